@@ -1,0 +1,50 @@
+"""The errors that threshnet raises on purpose. Each message is one line meant for the user."""
+
+import numbers
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+_LONGEST_QUOTE = 60
+
+
+class ThreshnetError(Exception):
+    """Base of every error that threshnet explains to its user."""
+
+
+class InputError(ThreshnetError, ValueError):
+    """An argument or a file is wrong, or lies past a documented limit."""
+
+
+class MissingToolError(ThreshnetError):
+    """A program or an optional package is not installed."""
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Put `place` before the message of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def quote(value: object) -> str:
+    """Show a user's value inside a message: short, and with control characters escaped."""
+    item = getattr(value, "item", None)
+    text = repr(item() if item and getattr(value, "ndim", None) == 0 else value)
+    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "..."
+
+
+def check_integer(name: str, value: object, low: int, high: int) -> int:
+    """Return `value` as an int, provided that it is an integer from `low` to `high`."""
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        number = int(value)
+        if low <= number <= high:
+            return number
+    raise InputError(f"{name} must be an integer from {low:,} to {high:,}, not {quote(value)}")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a `value` that is not among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {quote(value)}")

@@ -1,0 +1,214 @@
+"""The one description of a network that the simulator, the hardware and the reports share."""
+
+import json
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import network_file
+from .bits import as_matrix, pack, unpack
+from .errors import InputError, check_choice, check_integer, naming, quote
+from .files import PathLike
+from .layer import Layer
+from .limits import MAX_LAYERS, MAX_WEIGHTS
+
+Output = Literal["bits", "scores", "argmax"]
+ClassName = str | int
+Integers = NDArray[np.signedinteger[Any]]
+
+
+class Network:
+    """An immutable list of fully connected layers.
+
+    Parameters
+    ----------
+    layers
+        First to last. Each takes as many inputs as the one before has units.
+    output
+        What the last layer gives: its "bits", its "scores" (field - threshold), or the
+        "argmax" of those scores.
+    classes
+        Names for the answers. A single output bit has two, for -1 and +1; otherwise each unit
+        of the last layer has one.
+    tie_order
+        For "argmax": the units in the order in which they win a tie. By default the lowest wins.
+    provenance
+        How the network was made, as JSON values. It never changes an answer.
+    """
+
+    def __init__(
+        self,
+        layers: Iterable[Layer],
+        output: Output = "bits",
+        *,
+        classes: Iterable[ClassName] | None = None,
+        tie_order: Iterable[int] | None = None,
+        provenance: Mapping[str, Any] | None = None,
+    ) -> None:
+        check_choice("output", output, get_args(Output))
+        self._layers = _checked_layers(layers)
+        self._output = output
+        units = self._layers[-1].units
+        class_count = 2 if output != "argmax" and units == 1 else units
+        self._classes = None if classes is None else _checked_classes(classes, class_count)
+        self._tie_order = None if tie_order is None else _checked_order(tie_order, output, units)
+        self._provenance = _as_json(provenance or {})
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return self._layers
+
+    @property
+    def output(self) -> Output:
+        return self._output
+
+    @property
+    def classes(self) -> tuple[ClassName, ...] | None:
+        return self._classes
+
+    @property
+    def tie_order(self) -> tuple[int, ...] | None:
+        return self._tie_order
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """A copy of the record of how the network was made."""
+        return dict(json.loads(self._provenance))
+
+    @property
+    def inputs(self) -> int:
+        return self._layers[0].inputs
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of inputs, then the number of units in each layer."""
+        return (self.inputs, *(layer.units for layer in self._layers))
+
+    def check_inputs(self, x: ArrayLike) -> NDArray[np.generic]:
+        """View `x` as a (batch, inputs) array, refusing any other width."""
+        matrix = as_matrix(x, "the input")
+        if matrix.shape[1] != self.inputs:
+            raise InputError(
+                f"the network takes {self.inputs} inputs, but each row has {matrix.shape[1]}"
+            )
+        return matrix
+
+    def predict(self, x: ArrayLike) -> Integers:
+        """The network's output for a (batch, inputs) array of +-1, 0/1 or bool.
+
+        Returns (batch, units) of +-1 for "bits", (batch, units) of integers for "scores", and
+        (batch,) class indices for "argmax".
+        """
+        return self.decide(self.trace(x)[-1])
+
+    def trace(self, x: ArrayLike) -> list[Integers]:
+        """Every layer's outputs as +-1. The last entry is the scores unless output is "bits"."""
+        packed = pack(self.check_inputs(x))
+        trace: list[Integers] = []
+        for layer in self._layers if self._output == "bits" else self._layers[:-1]:
+            packed = layer.fire(packed)
+            trace.append(unpack(packed, layer.units))
+        if self._output != "bits":
+            trace.append(self._layers[-1].fields(packed) - self._layers[-1].thresholds)
+        return trace
+
+    def decide(self, last: Integers) -> Integers:
+        """The output that follows from the last entry of a trace."""
+        if self._output != "argmax":
+            return last
+        if self._tie_order is None:
+            return np.asarray(last.argmax(axis=1))
+        order = np.array(self._tie_order)
+        return np.asarray(order[last[:, order].argmax(axis=1)])
+
+    def save(self, path: PathLike) -> None:
+        """Write the network to one JSON file, atomically."""
+        network_file.write(path, self._arguments())
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Network":
+        """Read a file that `save` wrote."""
+        with naming(path):
+            return cls(**network_file.read(path))
+
+    def replace(self, **changes: Any) -> "Network":
+        """A copy with some of the constructor's arguments changed."""
+        return Network(**{**self._arguments(), **changes})
+
+    def _arguments(self) -> dict[str, Any]:
+        return {
+            "output": self._output,
+            "classes": self._classes,
+            "tie_order": self._tie_order,
+            "provenance": self.provenance,
+            "layers": self._layers,
+        }
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Network):
+            return NotImplemented
+        return self._arguments() == other._arguments()
+
+    def __hash__(self) -> int:
+        return hash((self._layers, self._output))
+
+    def __repr__(self) -> str:
+        return f"<Network {'-'.join(map(str, self.shape))}, output {self._output}>"
+
+
+def _checked_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
+    checked = _as_tuple("layers", layers)
+    check_integer("the number of layers", len(checked), 1, MAX_LAYERS)
+    for index, layer in enumerate(checked):
+        if not isinstance(layer, Layer):
+            raise InputError(f"layer {index} must be a Layer, not {quote(layer)}")
+    for index, (before, layer) in enumerate(pairwise(checked), start=1):
+        if layer.inputs != before.units:
+            raise InputError(
+                f"layer {index} takes {layer.inputs} inputs, "
+                f"but layer {index - 1} has {before.units} units"
+            )
+    weights = sum(layer.weights.size for layer in checked)
+    check_integer("the number of weights", weights, 1, MAX_WEIGHTS)
+    return checked
+
+
+def _checked_classes(classes: Iterable[ClassName], count: int) -> tuple[ClassName, ...]:
+    names = tuple(
+        name.item() if isinstance(name, np.generic) else name
+        for name in _as_tuple("classes", classes)
+    )
+    for name in names:
+        if not isinstance(name, ClassName) or isinstance(name, bool):
+            raise InputError(f"a class name must be text or an integer, not {quote(name)}")
+    if len(names) != count or len(set(names)) != count:
+        raise InputError(f"classes must be {count} different names, not {quote(list(names))}")
+    return names
+
+
+def _checked_order(tie_order: Iterable[int], output: Output, units: int) -> tuple[int, ...]:
+    if output != "argmax":
+        raise InputError(f"tie_order needs the output 'argmax', not {output!r}")
+    order = tuple(
+        check_integer("an entry of tie_order", unit, 0, units - 1)
+        for unit in _as_tuple("tie_order", tie_order)
+    )
+    if sorted(order) != list(range(units)):
+        raise InputError(f"tie_order must list each of {units} units once, not {quote(order)}")
+    return order
+
+
+def _as_tuple(name: str, items: object) -> tuple[Any, ...]:
+    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+        raise InputError(f"{name} must be a list, not {quote(items)}")
+    return tuple(items)
+
+
+def _as_json(provenance: Mapping[str, Any]) -> str:
+    try:
+        return json.dumps({**provenance}, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"provenance must be a mapping of JSON values: {error}") from None

@@ -1,0 +1,68 @@
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from threshnet.tools.cli import run
+
+settings.register_profile("threshnet", derandomize=True, deadline=None, database=None)
+settings.load_profile("threshnet")
+
+SIMULATORS = {"icarus": "iverilog", "verilator": "verilator"}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-simulators",
+        action="store_true",
+        help="fail, instead of skipping, a test whose Verilog simulator is not installed",
+    )
+
+
+def pytest_runtest_setup(item):
+    for marker, program in SIMULATORS.items():
+        if item.get_closest_marker(marker) and shutil.which(program) is None:
+            stop = pytest.fail if item.config.getoption("--require-simulators") else pytest.skip
+            stop(f"{program} is not installed")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = os.environ.get("THRESHNET_DATA")
+    if not folder:
+        pytest.skip("THRESHNET_DATA does not name the folder of public data")
+    return Path(folder)
+
+
+@dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+
+    def json(self, status=0):
+        assert (self.status, self.stderr) == (status, "")
+        return json.loads(self.stdout)
+
+    def refusal(self):
+        """The one line that bad input gets."""
+        assert (self.status, self.stdout) == (2, "")
+        (line,) = self.stderr.splitlines()
+        return line.removeprefix("threshnet: ")
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs `threshnet ...` in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments):
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        return Outcome(status, *capsys.readouterr())
+
+    return invoke

@@ -1,0 +1,66 @@
+"""The `threshnet` command: its subcommands, and how errors become an exit status."""
+
+import io
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from . import commands
+from .terminal import printable
+
+BAD_INPUT = 2
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for _module in pkgutil.iter_modules(commands.__path__):
+    if _module.name != "options":
+        app.command(_module.name)(import_module(f"{commands.__name__}.{_module.name}").command)
+
+
+@app.callback(invoke_without_command=True)
+def _top(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Capacity, Verilog and co-simulation for networks of binary weights and integer thresholds.
+
+    Start with `threshnet demo`.
+    """
+    if version:
+        from importlib import metadata
+
+        print(f"threshnet {metadata.version('threshnet')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        return int(app(arguments, prog_name="threshnet", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        describe = getattr(error, "format_message", error.__str__)
+        return _refuse(f"{describe().rstrip('.')}; see --help")
+    except MemoryError:
+        return _refuse("out of memory; ask for a smaller size")
+    except Exception as error:
+        from ..sim import ThreshnetError
+
+        if not isinstance(error, ThreshnetError | OSError):
+            raise
+        return _refuse(str(error))
+
+
+def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Names may not fit the locale.
+    sys.exit(run())
+
+
+def _refuse(message: str) -> int:
+    print(f"threshnet: {printable(message)}", file=sys.stderr)
+    return BAD_INPUT

@@ -1,0 +1,44 @@
+"""What commands show: results on stdout, progress and errors on stderr."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+
+def printable(text: str) -> str:
+    """Escape whatever a terminal would act on rather than show, line breaks included."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def show(result: Mapping[str, object], lines: Iterable[str], *, as_json: bool) -> None:
+    """Print a command's result: as one JSON object, or as lines of text."""
+    if as_json:
+        print(json.dumps(result, allow_nan=False))
+    else:
+        for line in lines:
+            print(printable(line))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    """Lines of a table whose first column is set left and whose others are set right."""
+    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+        for first, *rest in cells
+    ]
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[str], None]]:
+    """Show a spinner on a terminal. The function that this yields sets the text beside it."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(title)) as status:
+        yield lambda detail: status.update(Text(printable(f"{title}: {detail}")))
