@@ -1,0 +1,1 @@
+"""Compiled loops over packed bits. Importing this package itself loads no numba."""

@@ -1,0 +1,55 @@
+"""Threefry4x64-20 (Salmon, Moraes, Dror and Shaw, SC 2011), and streams of words made from it.
+
+docs/random-draws.md fixes the layout. Changing it would change every seeded result.
+"""
+
+from collections.abc import Sequence
+
+from .jit import primitive
+from .vectors import LANES, Code, Memory, Value
+
+PATTERN_STREAM = 0
+LABEL_STREAM = 1
+PAGE_WORDS = 32
+# One page is a chain of dependent instructions; two at once keep the vector units busy.
+_PAGES_AT_ONCE = 2
+DRAW_WORDS = _PAGES_AT_ONCE * PAGE_WORDS
+
+_ROUNDS = 20
+_KEY_PARITY = 0x1BD11BDAA9FC1A22
+_ROTATIONS = ((14, 16), (52, 57), (23, 40), (5, 37), (25, 33), (46, 12), (58, 22), (32, 32))
+
+
+def threefry(counter: Sequence[Value], key: Sequence[Value]) -> list[Value]:
+    """The four output words for four words of counter and four of key, in every lane."""
+    schedule = [*key, key[0] ^ key[1] ^ key[2] ^ key[3] ^ _KEY_PARITY]
+
+    def inject(state: Sequence[Value], number: int) -> list[Value]:
+        subkey = [schedule[(number + place) % 5] for place in range(4)]
+        subkey[3] += number
+        return [word + addend for word, addend in zip(state, subkey, strict=True)]
+
+    a, b, c, d = inject(counter, 0)
+    for done in range(1, _ROUNDS + 1):
+        first, second = _ROTATIONS[(done - 1) % 8]
+        a, c = a + b, c + d
+        b, d = d.rotate_left(second) ^ c, b.rotate_left(first) ^ a
+        if done % 4 == 0:
+            a, b, c, d = inject((a, b, c, d), done // 4)
+    return [a, b, c, d]
+
+
+@primitive
+def draw_words(
+    code: Code, out: Memory, seed: Value, trial: Value, stream: Value, first: Value, count: Value
+) -> None:
+    """Write `count` words of a stream, rounded up to DRAW_WORDS. `first` must start a page."""
+    zero = code.constant(0)
+    lanes = code.lane_numbers()
+    blocks = lanes.shuffle(lanes + LANES, range(_PAGES_AT_ONCE * LANES))
+    with code.loop(0, count, DRAW_WORDS) as done:
+        counter = (blocks + ((first + done) >> 2), trial, stream, zero)
+        for place, words in enumerate(threefry(counter, (seed, zero, zero, zero))):
+            for page in range(_PAGES_AT_ONCE):
+                part = words.shuffle(words, range(page * LANES, (page + 1) * LANES))
+                out[done + (page * PAGE_WORDS + place * LANES)] = part

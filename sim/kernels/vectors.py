@@ -1,0 +1,232 @@
+"""A small notation for LLVM vector code, in which primitives are written.
+
+Python runs once, at compile time: an operator on a `Value` emits an instruction, a Python list
+is a set of registers, and a Python loop is unrolled. LLVM splits the vectors to fit the CPU, so
+every target computes the same bits.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numpy.typing import NDArray
+
+LANES = 8
+_VECTOR_BYTES = 8 * LANES
+
+Operand: TypeAlias = "Value | int"
+Number = TypeVar("Number", "Value", int)
+Words = NDArray[np.int64]
+
+
+def whole_vectors(count: Number) -> Number:
+    """`count` rounded up to a multiple of LANES."""
+    return (count + (LANES - 1)) & -LANES
+
+
+def aligned_words(count: int) -> Words:
+    """Zeroed words that start on a cache line, so that no vector straddles two."""
+    words = np.zeros(count + LANES, np.int64)
+    start = -words.ctypes.data % _VECTOR_BYTES // words.itemsize
+    return words[start : start + count]
+
+
+class Value:
+    """A signed integer, or a vector of them. A scalar that meets a vector fills every lane."""
+
+    def __init__(self, code: "Code", value: Any) -> None:
+        self.code = code
+        self.ir = value
+        self.lanes: int = getattr(value.type, "count", 1)
+        self.bits: int = getattr(value.type, "element", value.type).width
+
+    def __add__(self, other: Operand) -> "Value":
+        return self._emit("add", other)
+
+    def __sub__(self, other: Operand) -> "Value":
+        return self._emit("sub", other)
+
+    def __mul__(self, other: Operand) -> "Value":
+        return self._emit("mul", other)
+
+    def __floordiv__(self, other: Operand) -> "Value":
+        """For values that are not negative."""
+        return self._emit("udiv", other)
+
+    def __and__(self, other: Operand) -> "Value":
+        return self._emit("and_", other)
+
+    def __or__(self, other: Operand) -> "Value":
+        return self._emit("or_", other)
+
+    def __xor__(self, other: Operand) -> "Value":
+        return self._emit("xor", other)
+
+    def __lshift__(self, other: Operand) -> "Value":
+        return self._emit("shl", other)
+
+    def __rshift__(self, other: Operand) -> "Value":
+        """Shifts zeros in, whatever the sign."""
+        return self._emit("lshr", other)
+
+    def __invert__(self) -> "Value":
+        return self ^ -1
+
+    def __lt__(self, other: Operand) -> "Value":
+        return self._emit("icmp_signed", other, "<")
+
+    def equals(self, other: Operand) -> "Value":
+        return self._emit("icmp_signed", other, "==")
+
+    def choose(self, if_true: Operand, if_false: Operand) -> "Value":
+        """Select by this condition, lane by lane."""
+        chosen = self.code.constant(if_true) if isinstance(if_true, int) else if_true
+        options = chosen.spread(self.lanes)._matched(if_false)
+        return Value(self.code, self.code.builder.select(self.ir, *options))
+
+    def at_most(self, other: Operand) -> "Value":
+        return (self < other).choose(self, other)
+
+    def popcount(self) -> "Value":
+        return self._call("ctpop", self.ir)
+
+    def rotate_left(self, distance: int) -> "Value":
+        return self._call("fshl", self.ir, *self._matched(distance))
+
+    def resize(self, bits: int) -> "Value":
+        """Truncate each lane to `bits` bits, or extend it with zeros."""
+        convert = self.code.builder.trunc if bits < self.bits else self.code.builder.zext
+        return Value(self.code, convert(self.ir, _type(bits, self.lanes)))
+
+    def as_bits(self) -> "Value":
+        """A vector of conditions as one integer, with lane i in bit i."""
+        return Value(self.code, self.code.builder.bitcast(self.ir, ir.IntType(self.lanes)))
+
+    def lane(self, index: int) -> "Value":
+        return Value(self.code, self.code.builder.extract_element(self.ir, ir.IntType(32)(index)))
+
+    def total(self) -> "Value":
+        """The sum of the lanes."""
+        return self._call("vector.reduce.add", self.ir, returns=ir.IntType(self.bits))
+
+    def shuffle(self, other: "Value", order: Sequence[int]) -> "Value":
+        """Pick lanes by number. Those of `other` are numbered after these."""
+        picks = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), list(order))
+        return Value(self.code, self.code.builder.shuffle_vector(self.ir, other.ir, picks))
+
+    def spread(self, lanes: int) -> "Value":
+        """A scalar in each of `lanes` lanes. A vector stays as it is."""
+        if self.lanes >= lanes:
+            return self
+        empty = ir.Constant(_type(self.bits, lanes), None)
+        first = Value(
+            self.code, self.code.builder.insert_element(empty, self.ir, ir.IntType(32)(0))
+        )
+        return first.shuffle(first, [0] * lanes)
+
+    def _matched(self, other: Operand) -> tuple[Any, Any]:
+        if isinstance(other, int):
+            other = Value(self.code, ir.IntType(self.bits)(other))
+        return self.spread(other.lanes).ir, other.spread(self.lanes).ir
+
+    def _emit(self, instruction: str, other: Operand, *options: str) -> "Value":
+        emit = getattr(self.code.builder, instruction)
+        return Value(self.code, emit(*options, *self._matched(other)))
+
+    def _call(self, name: str, *arguments: Any, returns: Any = None) -> "Value":
+        suffix = f"v{self.lanes}i{self.bits}" if self.lanes > 1 else f"i{self.bits}"
+        kind = ir.FunctionType(returns or self.ir.type, [value.type for value in arguments])
+        builder = self.code.builder
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
+        return Value(self.code, builder.call(function, arguments))
+
+
+class Memory:
+    """An array as a flat run of integers. Assigning a vector fills several elements."""
+
+    def __init__(self, code: "Code", pointer: Any, bits: int) -> None:
+        self.code = code
+        self.bits = bits
+        self._pointer = pointer
+
+    def __add__(self, offset: Operand) -> "Memory":
+        return Memory(self.code, self._address(offset, self.bits, 1), self.bits)
+
+    def __getitem__(self, index: Operand) -> Value:
+        return self.vector(index, 1)
+
+    def __setitem__(self, index: Operand, value: Value) -> None:
+        self.code.builder.store(value.ir, self._address(index, value.bits, value.lanes), align=1)
+
+    def vector(self, index: Operand, lanes: int = LANES) -> Value:
+        address = self._address(index, self.bits, lanes)
+        return Value(self.code, self.code.builder.load(address, align=1))
+
+    def _address(self, index: Operand, bits: int, lanes: int) -> Any:
+        builder = self.code.builder
+        offset = self.code.constant(index) if isinstance(index, int) else index
+        return builder.bitcast(
+            builder.gep(self._pointer, [offset.ir]), _type(bits, lanes).as_pointer()
+        )
+
+
+class Variable:
+    """A register that keeps its value from one turn of a loop to the next."""
+
+    def __init__(self, initial: Value) -> None:
+        self._code = initial.code
+        self._slot = cgutils.alloca_once(self._code.builder, initial.ir.type)
+        self.value = initial
+
+    @property
+    def value(self) -> Value:
+        return Value(self._code, self._code.builder.load(self._slot))
+
+    @value.setter
+    def value(self, value: Value) -> None:
+        self._code.builder.store(value.ir, self._slot)
+
+
+class Code:
+    """The function being written: its constants and its control flow."""
+
+    def __init__(self, builder: Any) -> None:
+        self.builder = builder
+
+    def constant(self, number: int) -> Value:
+        return Value(self, ir.IntType(64)(number))
+
+    def zeros(self) -> Value:
+        return self.constant(0).spread(LANES)
+
+    def lane_numbers(self) -> Value:
+        return Value(self, ir.Constant(_type(64, LANES), list(range(LANES))))
+
+    @contextmanager
+    def loop(self, start: Operand, stop: Value, step: int = 1) -> Iterator[Value]:
+        """A loop at run time, over range(start, stop, step)."""
+        first = self.constant(start) if isinstance(start, int) else start
+        stride = self.constant(step)
+        with cgutils.for_range_slice(self.builder, first.ir, stop.ir, stride.ir) as (index, _):
+            yield Value(self, index)
+
+    @contextmanager
+    def repeat_while(self, condition: Callable[[], Value]) -> Iterator[None]:
+        test = self.builder.append_basic_block("while")
+        self.builder.branch(test)
+        self.builder.position_at_end(test)
+        with self.when(condition()):
+            yield
+            self.builder.branch(test)
+
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        with self.builder.if_then(condition.ir):
+            yield
+
+
+def _type(bits: int, lanes: int) -> Any:
+    return ir.VectorType(ir.IntType(bits), lanes) if lanes > 1 else ir.IntType(bits)
