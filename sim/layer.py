@@ -1,11 +1,29 @@
 """One fully connected layer of threshold units."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .bits import Packed, Signs, as_matrix, pack, unpack
+from .bits import Packed, Signs, as_matrix, as_packed
 from .errors import InputError, check_integer, quote
 from .limits import MAX_INPUTS, MAX_UNITS, MAX_WEIGHTS
+
+if TYPE_CHECKING:
+    from .kernels.layers import PackedLayer
+
+
+class DistinctRows(NamedTuple):
+    """A layer's weights with equal and opposite rows merged, as read-only arrays.
+
+    Unit u has the weights `sign[u] * weights[row[u]]`. Rows stand in the order of the first unit
+    that has them, and that unit's sign is +1.
+    """
+
+    weights: Signs
+    row: NDArray[np.int64]
+    sign: Signs
 
 
 class Layer:
@@ -40,14 +58,29 @@ class Layer:
     def units(self) -> int:
         return int(self._weights.shape[0])
 
+    @cached_property
+    def distinct_rows(self) -> DistinctRows:
+        """The rows whose fields must be computed, and how each unit's follows from one."""
+        return _distinct_rows(self._weights)
+
     def fields(self, packed: Packed) -> NDArray[np.int32]:
         """The field of every unit for every packed input, as (batch, units)."""
-        x = unpack(packed, self.inputs).astype(np.float32)
-        return (x @ self._weights.T.astype(np.float32)).astype(np.int32)
+        packed = as_packed(packed, self.inputs)
+        return self._packed.fields(packed)
 
     def fire(self, packed: Packed) -> Packed:
-        """The packed outputs for packed inputs, as (batch, ceil(units / 64))."""
-        return pack(self.fields(packed) > self._thresholds)
+        """The packed outputs for packed inputs, as (batch, ceil(units / 64)).
+
+        Padding bits are ignored in the input, and 0 in the output.
+        """
+        packed = as_packed(packed, self.inputs)
+        return self._packed.fire(packed)
+
+    @cached_property
+    def _packed(self) -> "PackedLayer":
+        from .kernels.layers import PackedLayer  # Loads numba.
+
+        return PackedLayer(self.distinct_rows, self._thresholds)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Layer):
@@ -65,6 +98,20 @@ class Layer:
 
     def __repr__(self) -> str:
         return f"<Layer of {self.inputs} inputs and {self.units} units>"
+
+
+def _distinct_rows(weights: Signs) -> DistinctRows:
+    leading = weights[:, 0]
+    # Equal and opposite rows agree on which weights equal their first.
+    keys = np.packbits(weights == leading[:, np.newaxis], axis=1)
+    numbers: dict[bytes, int] = {}
+    row = np.array([numbers.setdefault(key.tobytes(), len(numbers)) for key in keys], np.int64)
+    first_units = np.unique(row, return_index=True)[1]
+    rows = weights if len(first_units) == len(weights) else weights[first_units]
+    distinct = DistinctRows(rows, row, leading * leading[first_units][row])
+    for array in distinct:
+        array.flags.writeable = False
+    return distinct
 
 
 def _checked_weights(weights: ArrayLike) -> Signs:

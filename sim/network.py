@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import network_file
-from .bits import as_matrix, pack, unpack
+from .bits import Packed, as_matrix, packed_chunks, unpack
 from .errors import InputError, check_choice, check_integer, naming, quote
 from .files import PathLike
 from .layer import Layer
@@ -102,18 +102,43 @@ class Network:
         Returns (batch, units) of +-1 for "bits", (batch, units) of integers for "scores", and
         (batch,) class indices for "argmax".
         """
-        return self.decide(self.trace(x)[-1])
+        matrix = self.check_inputs(x)
+        if self._output == "argmax":
+            out: Integers = np.empty(len(matrix), np.int64)
+        else:
+            out = self._empty_entry(len(matrix), len(self._layers) - 1)
+        for part, packed in packed_chunks(matrix, self._chunk_width()):
+            for layer in self._layers[:-1]:
+                packed = layer.fire(packed)
+            out[part] = self.decide(self._last_entry(packed))
+        return out
 
     def trace(self, x: ArrayLike) -> list[Integers]:
         """Every layer's outputs as +-1. The last entry is the scores unless output is "bits"."""
-        packed = pack(self.check_inputs(x))
-        trace: list[Integers] = []
-        for layer in self._layers if self._output == "bits" else self._layers[:-1]:
-            packed = layer.fire(packed)
-            trace.append(unpack(packed, layer.units))
-        if self._output != "bits":
-            trace.append(self._layers[-1].fields(packed) - self._layers[-1].thresholds)
+        matrix = self.check_inputs(x)
+        trace = [self._empty_entry(len(matrix), index) for index in range(len(self._layers))]
+        for part, packed in packed_chunks(matrix, self._chunk_width()):
+            for layer, entry in zip(self._layers[:-1], trace[:-1], strict=True):
+                packed = layer.fire(packed)
+                entry[part] = unpack(packed, layer.units)
+            trace[-1][part] = self._last_entry(packed)
         return trace
+
+    def _chunk_width(self) -> int:
+        """The entries that one sample takes while it is computed. Hidden layers stay packed."""
+        return max(self.inputs, self.shape[-1], max(self.shape) // 8)
+
+    def _empty_entry(self, batch: int, index: int) -> Integers:
+        scores = index == len(self._layers) - 1 and self._output != "bits"
+        return np.empty((batch, self._layers[index].units), np.int32 if scores else np.int8)
+
+    def _last_entry(self, packed: Packed) -> Integers:
+        last = self._layers[-1]
+        if self._output == "bits":
+            return unpack(last.fire(packed), last.units)
+        scores = last.fields(packed)
+        scores -= last.thresholds
+        return scores
 
     def decide(self, last: Integers) -> Integers:
         """The output that follows from the last entry of a trace."""

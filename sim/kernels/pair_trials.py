@@ -21,7 +21,7 @@ from .pair_plans import (
     labelled_plans,
 )
 from .steps import Shape, Span, prepare_step, run_steps, sample_scratch, shape_of
-from .tiles import distance_limit, lane_sums, panel_distances, words_of
+from .tiles import Tile, distance_limit, lane_sums, words_of
 from .vectors import LANES, Code, Memory, Value, Variable, Words, whole_vectors
 
 
@@ -206,10 +206,10 @@ def _recall(
     words = words_of(inputs)
     errors = Variable(code.zeros())
     with code.loop(0, count, LANES) as first:
-        samples = [patterns + (first + offset) * words for offset in range(LANES)]
-        votes = [Variable(code.zeros()) for _ in samples]
+        tile = Tile([patterns + (first + offset) * words for offset in range(LANES)], inputs)
+        votes = [Variable(code.zeros()) for _ in range(LANES)]
         with code.loop(0, pairs, LANES) as pair:
-            distances = panel_distances(code, samples, panels + pair * whole_vectors(words), inputs)
+            distances = tile.distances(panels + pair * whole_vectors(words))
             plus, minus = limits.vector(pair * 2), limits.vector(pair * 2 + LANES)
             for vote, distance in zip(votes, distances, strict=True):
                 vote.value += (distance < plus).resize(64) - (distance < minus).resize(64)

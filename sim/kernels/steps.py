@@ -128,7 +128,8 @@ def run_steps(
             arrays.insert(0, notes[part])
         for step in range(0, steps, steps_a_call):
             span = Span(trials[part.start], stride, step, min(step + steps_a_call, steps))
-            yield call(span, totals[part], *arrays)
+            call(span, totals[part], *arrays)
+            yield
 
     if trials:
         next(work(slice(0, 0)))  # Compiles in the caller's thread, where Ctrl-C can reach it.

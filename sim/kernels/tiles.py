@@ -6,7 +6,7 @@ word is broadcast against the panel's, so nothing is summed across lanes.
 
 from collections.abc import Sequence
 
-from .vectors import LANES, Code, Memory, Value, Variable
+from .vectors import LANES, Memory, Number, Value, Variable
 
 
 def words_of(inputs: Value) -> Value:
@@ -18,28 +18,29 @@ def last_word_mask(inputs: Value) -> Value:
     return inputs.code.constant(-1) >> (words_of(inputs) * 64 - inputs)
 
 
-def distance_limit(inputs: Value, threshold: Value) -> Value:
+def distance_limit(inputs: Number, threshold: Number) -> Number:
     """A unit fires when its distance is below this, since its field is inputs - 2 * distance."""
     return (inputs - threshold + 1) >> 1
 
 
-def tile_samples(first: Value, count: Value) -> list[Value]:
-    """Eight sample numbers from `first`. Past the end, the last sample repeats."""
-    return [(first + offset).at_most(count - 1) for offset in range(LANES)]
+class Tile:
+    """Eight packed samples, to be compared with one panel after another."""
 
+    def __init__(self, samples: Sequence[Memory], inputs: Value) -> None:
+        self._samples = samples
+        self._last = words_of(inputs) - 1
+        self._mask = last_word_mask(inputs)
+        self._ends = [(sample[self._last] & self._mask).spread(LANES) for sample in samples]
 
-def panel_distances(
-    code: Code, samples: Sequence[Memory], panel: Memory, inputs: Value
-) -> list[Value]:
-    """For each sample, its distances to the panel's rows. Padding bits do not count."""
-    last = words_of(inputs) - 1
-    weights, mask = panel.vector(last * LANES), last_word_mask(inputs)
-    sums = [Variable(((weights ^ sample[last]) & mask).popcount()) for sample in samples]
-    with code.loop(0, last) as word:
-        weights = panel.vector(word * LANES)
-        for total, sample in zip(sums, samples, strict=True):
-            total.value += (weights ^ sample[word]).popcount()
-    return [total.value for total in sums]
+    def distances(self, panel: Memory) -> list[Value]:
+        """For each sample, its distances to the panel's rows. Padding bits do not count."""
+        weights = panel.vector(self._last * LANES) & self._mask
+        sums = [Variable((weights ^ end).popcount()) for end in self._ends]
+        with panel.code.loop(0, self._last) as word:
+            weights = panel.vector(word * LANES)
+            for total, sample in zip(sums, self._samples, strict=True):
+                total.value += (weights ^ sample[word]).popcount()
+        return [total.value for total in sums]
 
 
 def lane_sums(vectors: Sequence[Value]) -> Value:
@@ -50,16 +51,6 @@ def lane_sums(vectors: Sequence[Value]) -> Value:
         vectors = [low + high for low, high in halves]
         span *= 2
     return vectors[0]
-
-
-def transposed(vectors: Sequence[Value]) -> list[Value]:
-    """Eight vectors, with lane j of vector i moved to lane i of vector j."""
-    rows = list(vectors)
-    for span in (1, 2, 4):
-        for row in range(LANES):
-            if not row & span:
-                rows[row], rows[row + span] = _exchange(rows[row], rows[row + span], span)
-    return rows
 
 
 def _exchange(a: Value, b: Value, span: int) -> tuple[Value, Value]:

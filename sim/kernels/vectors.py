@@ -93,8 +93,12 @@ class Value:
     def popcount(self) -> "Value":
         return self._call("ctpop", self.ir)
 
+    def shift_in(self, other: "Value", distance: int) -> "Value":
+        """Shift left, filling up with the top bits of `other`."""
+        return self._call("fshl", self.ir, *other._matched(distance))
+
     def rotate_left(self, distance: int) -> "Value":
-        return self._call("fshl", self.ir, *self._matched(distance))
+        return self.shift_in(self, distance)
 
     def resize(self, bits: int) -> "Value":
         """Truncate each lane to `bits` bits, or extend it with zeros."""
@@ -121,10 +125,7 @@ class Value:
         """A scalar in each of `lanes` lanes. A vector stays as it is."""
         if self.lanes >= lanes:
             return self
-        empty = ir.Constant(_type(self.bits, lanes), None)
-        first = Value(
-            self.code, self.code.builder.insert_element(empty, self.ir, ir.IntType(32)(0))
-        )
+        first = self.code.vector([self, self])
         return first.shuffle(first, [0] * lanes)
 
     def _matched(self, other: Operand) -> tuple[Any, Any]:
@@ -201,6 +202,12 @@ class Code:
 
     def zeros(self) -> Value:
         return self.constant(0).spread(LANES)
+
+    def vector(self, scalars: Sequence[Value]) -> Value:
+        vector = ir.Constant(_type(scalars[0].bits, len(scalars)), None)
+        for lane, scalar in enumerate(scalars):
+            vector = self.builder.insert_element(vector, scalar.ir, ir.IntType(32)(lane))
+        return Value(self, vector)
 
     def lane_numbers(self) -> Value:
         return Value(self, ir.Constant(_type(64, LANES), list(range(LANES))))
