@@ -4,7 +4,9 @@ Sixteen samples meet eight weight rows in registers. Each unit then shifts the s
 distance - limit into its samples' output words, so no distance reaches memory.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
 from ..bits import WORD_BITS, Packed
 from .jit import kernel, primitive
@@ -12,6 +14,7 @@ from .tiles import last_word_mask, words_of
 from .vectors import LANES, Code, Memory, Value, Variable, Words
 
 SAMPLES = 2 * LANES
+_PREFETCH_LEAD = 256  # Words; the next block of short rows is too near to hide the wait.
 
 
 @kernel
@@ -48,12 +51,17 @@ def _fire(
     columns: Memory,
     out: Memory,
 ) -> None:
-    with code.loop(0, batch, SAMPLES) as start:
-        first = start.at_most(batch - SAMPLES)  # The last block overlaps the one before.
-        _load_columns(x, first, inputs, columns)
-        _threshold(
-            lambda unit: _distances(columns, panels, unit, inputs), limits, units, out, first
-        )
+    def blocks(words: Value, out_words: Value) -> None:
+        with _block(x, batch, inputs, words, columns) as first:
+            distances = partial(_distances, columns, panels, words)
+            _threshold(distances, limits, units, out + first * out_words, out_words)
+
+    # The narrowest layers get a copy of the loop without the address arithmetic of wide rows.
+    narrow = (inputs < WORD_BITS + 1) & (units < WORD_BITS + 1)
+    with code.when(narrow):
+        blocks(code.constant(1), code.constant(1))
+    with code.when(~narrow):
+        blocks(words_of(inputs), words_of(units))
 
 
 @primitive
@@ -74,28 +82,34 @@ def _fire_shared(
     def look_up(unit: Value) -> list[Value]:
         return [distances.vector(row_of[unit + lane] * SAMPLES, SAMPLES) for lane in range(LANES)]
 
-    with code.loop(0, batch, SAMPLES) as start:
-        first = start.at_most(batch - SAMPLES)
-        _load_columns(x, first, inputs, columns)
+    words, out_words = words_of(inputs), words_of(units)
+    with _block(x, batch, inputs, words, columns) as first:
         with code.loop(0, rows, LANES) as row:
-            for lane, distance in enumerate(_distances(columns, panels, row, inputs)):
+            for lane, distance in enumerate(_distances(columns, panels, words, row)):
                 distances[(row + lane) * SAMPLES] = distance
-        _threshold(look_up, limits, units, out, first)
+        _threshold(look_up, limits, units, out + first * out_words, out_words)
 
 
-def _load_columns(x: Memory, first: Value, inputs: Value, columns: Memory) -> None:
-    """Copy a block of samples so that each word is one vector, and clear the padding bits."""
-    code, words, mask = x.code, words_of(inputs), last_word_mask(inputs)
-    with code.when(words.equals(1)):
-        columns[0] = x.vector(first, SAMPLES) & mask
-    with code.when(~words.equals(1)), code.loop(0, words) as word:
-        column = code.vector([x[(first + lane) * words + word] for lane in range(SAMPLES)])
-        columns[word * SAMPLES] = column & word.equals(words - 1).choose(mask, -1)
+@contextmanager
+def _block(
+    x: Memory, batch: Value, inputs: Value, words: Value, columns: Memory
+) -> Iterator[Value]:
+    """Loop over blocks of samples, each copied to `columns` as one vector a word, unpadded."""
+    code, mask = x.code, last_word_mask(inputs)
+    with code.loop(0, batch, SAMPLES) as start:
+        first = start.at_most(batch - SAMPLES)  # The last block overlaps the one before.
+        block = x + first * words
+        with code.loop(0, words) as word:
+            column = code.vector([block[words * lane + word] for lane in range(SAMPLES)])
+            columns[word * SAMPLES] = column & word.equals(words - 1).choose(mask, -1)
+            # The CPU does not foresee this strided walk, so the next block is fetched early.
+            for line in range(0, SAMPLES, LANES):
+                block.prefetch((words + word) * SAMPLES + (line + _PREFETCH_LEAD))
+        yield first
 
 
-def _distances(columns: Memory, panels: Memory, row: Value, inputs: Value) -> list[Value]:
+def _distances(columns: Memory, panels: Memory, words: Value, row: Value) -> list[Value]:
     """For each of eight rows from `row`, its distances to the block's samples."""
-    words = words_of(inputs)
     panel = panels + row * words
 
     def differences(word: Value | int) -> list[Value]:
@@ -114,10 +128,10 @@ def _threshold(
     limits: Memory,
     units: Value,
     out: Memory,
-    first: Value,
+    words: Value,
 ) -> None:
     """Store the block's output words. `distances(u)` gives those of eight units from u."""
-    code, words = out.code, words_of(units)
+    code = out.code
     with code.loop(0, words) as word:
         fired = Variable(code.constant(0).spread(SAMPLES))
         count = (units - word * WORD_BITS).at_most(WORD_BITS)
@@ -126,7 +140,7 @@ def _threshold(
             for lane, distance in reversed(list(enumerate(distances(unit)))):
                 fired.value = fired.value.shift_in(distance - limits[unit + lane], 1)
         with code.when(words.equals(1)):
-            out[first] = fired.value
+            out[0] = fired.value
         with code.when(~words.equals(1)):
             for lane in range(SAMPLES):
-                out[(first + lane) * words + word] = fired.value.lane(lane)
+                out[words * lane + word] = fired.value.lane(lane)

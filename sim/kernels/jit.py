@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import registry
 from numba.extending import intrinsic
 
 from .cache import cache_for
@@ -21,6 +22,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without numba's runtime, passing an array costs no atomic reference count.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_VECTORS = (
+    ("avx512vpopcntdq", "AVX-512"),
+    ("avx512f", "AVX-512 without popcount"),
+    ("avx2", "AVX2"),
+    ("neon", "NEON"),
+)
 
 
 def kernel(function: Function) -> Function:
@@ -62,3 +69,12 @@ def primitive(emit: Callable[..., Value | None]) -> Callable[..., int]:
         return numba.int64(*kinds), lower
 
     return cast(Callable[..., int], intrinsic(declare))
+
+
+def cpu_target() -> tuple[str, str]:
+    """The CPU that numba compiles for, and the widest vectors among the features it asks for."""
+    _, name, features = registry.cpu_target.target_context.codegen().magic_tuple()
+    enabled = features.split(",")
+    return name, next(
+        (text for flag, text in _VECTORS if f"+{flag}" in enabled), "default features"
+    )

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ..bits import word_count
 from .draws import Draws, count_wrong
 from .jit import kernel, primitive
 from .majority import add_votes, counter_words, plane_count, start_vote, winners
@@ -15,7 +16,7 @@ _add_votes = primitive(add_votes)
 
 def neuron_errors(draws: Draws, trials: range, threads: int) -> Words:
     """For each trial, how many of its samples the clipped-Hebb neuron misclassifies."""
-    shape = shape_of(draws)
+    shape = shape_of(draws, word_count(draws.inputs))
     planes = plane_count(shape.samples)
     return run_steps(
         partial(_neuron_trials, shape, planes),

@@ -1,5 +1,6 @@
 """Packs an array of any number type by comparing bit patterns, 64 entries at a time."""
 
+import math
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,9 @@ from .vectors import Code, Memory, Value, Variable
 
 Codes = NDArray[np.unsignedinteger[Any]]
 
+_LINE_BITS = 512
+_PREFETCH_LINES = 64
+
 
 def pack_rows(rows: NDArray[np.generic], out: Packed) -> int:
     """Set a bit of `out` for each 1, and return the SAW_ flags of the other values."""
@@ -23,7 +27,8 @@ def pack_rows(rows: NDArray[np.generic], out: Packed) -> int:
     entries = read_only(values).view(codes.dtype)
     # The kernel reads 64 entries at a time, so the last rows go through a longer copy.
     width = rows.shape[1]
-    safe = max(len(rows) - -(-(-width % WORD_BITS) // width), 0)
+    overrun = -width % WORD_BITS
+    safe = max(len(rows) - math.ceil(overrun / width), 0)
     rest = np.zeros(entries[safe:].size + WORD_BITS, codes.dtype)
     rest[:-WORD_BITS] = entries[safe:].ravel()
     is_bool = rows.dtype.kind == "b"
@@ -58,7 +63,10 @@ def _pack_words(
     saw = {flag: Variable(code.constant(0)) for flag in (SAW_ZERO, SAW_MINUS_ONE, SAW_OTHER)}
 
     def pack_word(row: Value, word: Value, mask: Value) -> None:
-        values = entries.vector(row * width + word * WORD_BITS, WORD_BITS)
+        source = entries + (row * width + word * WORD_BITS)
+        for line in range(entries.bits // 8):
+            source.prefetch((_PREFETCH_LINES + line) * _LINE_BITS // entries.bits)
+        values = source.vector(0, WORD_BITS)
         zeros = (values & ~sign_bit).equals(0).as_bits()
         # numpy takes any byte but 0 as True, and some image libraries write 255.
         ones = is_bool.equals(1).choose(~zeros, values.equals(one).as_bits())

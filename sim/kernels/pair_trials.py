@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from ..bits import word_count
 from ..errors import InputError, check_integer
 from ..limits import MAX_UNITS, MAX_WEIGHTS
 from .draws import Draws, count_wrong
@@ -41,7 +42,9 @@ def pair_errors(
     """
     most = min(MAX_UNITS, MAX_WEIGHTS // draws.inputs) // 2
     pairs = check_integer(f"the number of pairs for {draws.inputs:,} inputs", pairs, 1, most)
-    shape = shape_of(draws)
+    words, panels = word_count(draws.inputs), -(-pairs // LANES)
+    sample_work = words + panels * (words + 2) // 4
+    shape = shape_of(draws, sample_work)
     by_label = bool(positive_only) or draws.groups != pairs
     if by_label and pairs == 1 and not positive_only:
         raise InputError("splitting by label needs at least 2 pairs; add one, or store positives")
@@ -53,22 +56,22 @@ def pair_errors(
     else:
         plans, plan_of = grouped_plans(shape, pairs, window), np.zeros(len(trials), np.int64)
     planes = plane_count(int((plans[..., SAMPLES] // plans[..., PAIRS]).max()) + 1)
-    sides, panels = plans.shape[1], -(-pairs // LANES)
+    sides = plans.shape[1]
     return run_steps(
         partial(_pair_trials, shape, planes, by_label, plans),
         shape,
         trials,
         threads,
         steps=2 * shape.blocks,
-        sample_work=shape.words + panels * (shape.words + 2) // 4,
+        sample_work=sample_work,
         scratch=[
             *sample_scratch(shape),
-            sides * counter_words(shape.words, planes),
+            sides * counter_words(words, planes),
             sides,
-            panels * LANES * whole_vectors(shape.words),
+            panels * LANES * whole_vectors(words),
             panels * LANES * 2,
         ],
-        notes=plan_of,
+        per_trial=plan_of,
     )
 
 
@@ -90,6 +93,7 @@ def _pair_trials(
     panels: Words,
     limits: Words,
 ) -> None:
+    """`limits` holds two vectors a panel: the distance limits of its pairs' two units."""
     sides = plans.shape[1]
     for index in range(len(errors)):
         trial = span.first_trial + index * span.trial_stride

@@ -51,10 +51,12 @@ class Span(NamedTuple):
     stop_step: int
 
 
-def shape_of(draws: Draws) -> Shape:
+def shape_of(draws: Draws, sample_work: int) -> Shape:
+    """Cut the samples into blocks, given the work that each takes."""
     words = word_count(draws.inputs)
+    most = min(BLOCK_WORDS // words, CALL_WORK // sample_work, LABELS_AT_ONCE)
     # A whole number of pages, so that every block starts on one.
-    block = min(max(BLOCK_WORDS // words // PAGE_WORDS, 1) * PAGE_WORDS, LABELS_AT_ONCE)
+    block = max(most // PAGE_WORDS, 1) * PAGE_WORDS
     kept = draws.samples if draws.samples * (words + 1) <= KEPT_WORDS else block
     return Shape(
         seed=np.uint64(draws.seed),
@@ -106,12 +108,12 @@ def run_steps(
     steps: int,
     sample_work: int,
     scratch: list[int],
-    notes: Words | None = None,
+    per_trial: Words | None = None,
 ) -> Words:
     """Run `call(span, totals, *arrays)` over all steps of all trials, and return the totals.
 
     A call adds to the entry of `totals` of each of its trials. `arrays` are zeroed scratch of the
-    sizes in `scratch`, after those trials' entries of `notes` if there are any.
+    sizes in `scratch`, after those trials' entries of `per_trial` if given.
     """
     for trial in (*trials[:1], *trials[-1:]):
         check_trial(trial)
@@ -124,8 +126,8 @@ def run_steps(
 
     def work(part: slice) -> Iterator[None]:
         arrays = [aligned_words(size) for size in scratch]
-        if notes is not None:
-            arrays.insert(0, notes[part])
+        if per_trial is not None:
+            arrays.insert(0, per_trial[part])
         for step in range(0, steps, steps_a_call):
             span = Span(trials[part.start], stride, step, min(step + steps_a_call, steps))
             call(span, totals[part], *arrays)

@@ -166,6 +166,15 @@ class Memory:
         address = self._address(index, self.bits, lanes)
         return Value(self.code, self.code.builder.load(address, align=1))
 
+    def prefetch(self, index: Operand) -> None:
+        """Ask for an element's cache line. It need not exist."""
+        builder = self.code.builder
+        reading, keep_close, is_data = map(ir.IntType(32), (0, 3, 1))
+        arguments = [self._address(index, 8, 1), reading, keep_close, is_data]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, arguments)
+
     def _address(self, index: Operand, bits: int, lanes: int) -> Any:
         builder = self.code.builder
         offset = self.code.constant(index) if isinstance(index, int) else index
