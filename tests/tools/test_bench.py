@@ -1,0 +1,89 @@
+import sys
+
+import numpy as np
+import pytest
+
+from threshnet.sim import Layer, Network
+from threshnet.sim.kernels import peak
+from threshnet.tools.benchmarks import SUITES, layer, timing, trials
+
+pytest.importorskip("threadpoolctl")
+
+
+@pytest.fixture
+def peers():
+    pytest.importorskip("faiss")
+    pytest.importorskip("numkong")
+
+
+@pytest.mark.usefixtures("peers")
+def test_every_suite_runs_and_agrees_with_its_peers(cli):
+    report = cli("bench", "--quick", "--json", "--seed", 2**64 - 1).json()
+    suites = report["suites"]
+    assert (tuple(suites), report["seed"], report["agrees"]) == (SUITES, 2**64 - 1, True)
+    for name in ("layer", "trials", "threads", "predict"):
+        assert {case["agrees"] for case in suites[name]} == {True}
+    assert len(suites["layer"]) == len(layer.SHAPES)
+    for case in suites["layer"]:
+        figures = case["figures"]
+        assert case["ratio"] == figures["threshnet"] / max(figures["faiss"], figures["numkong"])
+        assert case["share_of_peak"] == figures["threshnet"] / figures["peak"]
+    assert all(10 < case["figures"]["threshnet"] < 1024 for case in suites["memory"])
+
+
+def test_the_text_names_the_blas_and_only_the_chosen_suites(cli):
+    outcome = cli("bench", "--quick", "--suite", "predict, trials")
+    assert (outcome.status, outcome.stderr) == (0, "")
+    header, *tables = outcome.stdout.split("\n\n")
+    assert "numpy's BLAS: " in header
+    assert [table.split()[0] for table in tables] == ["predict", "trials"]
+
+
+@pytest.mark.usefixtures("peers")
+@pytest.mark.parametrize(
+    ("suite", "owner", "name"),
+    [("layer", Layer, "fire"), ("predict", Network, "predict"), ("trials", trials, "pair_errors")],
+)
+def test_a_wrong_answer_fails_the_run(cli, monkeypatch, suite, owner, name):
+    right = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *arguments: right(*arguments) ^ 1)
+    outcome = cli("bench", "--quick", "--suite", suite)
+    assert outcome.status == 1
+    assert "DIFFER" in outcome.stdout
+
+
+def test_a_missing_peer_gives_the_install_command(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    assert cli("bench").refusal() == (
+        "this benchmark needs faiss; in the checkout, run: pip install '.[bench]'"
+    )
+
+
+def test_an_unknown_suite_is_refused_and_help_lists_the_known(cli):
+    message = f"a suite must be one of {', '.join(SUITES)}, not 'layers'"
+    assert cli("bench", "--suite", "layers").refusal() == message
+    assert all(name in cli("bench", "--help").stdout for name in SUITES)
+
+
+def test_contenders_take_turns_and_keep_their_best():
+    durations, calls, now = iter([4, 2, 5, 10]), [], [0]
+
+    def contender(name):
+        def run():
+            calls.append(name)
+            now[0] += next(durations)
+
+        return timing.Contender(run, 20)
+
+    rates = timing.best_rates({name: contender(name) for name in "ab"}, True, lambda: now[0])
+    assert (calls, rates) == (list("aabb"), {"a": 10, "b": 4})
+
+
+def test_the_peak_kernel_does_the_work_that_it_is_credited_with():
+    state = np.random.default_rng(0).integers(0, 2**62, peak.STATE_WORDS)
+    words, keys = state[:-8].reshape(-1, 8).copy(), state[-8:].copy()
+    for _ in range(5):
+        words += np.bitwise_count(words ^ keys)
+    peak.spin(state, 5)
+    assert np.array_equal(state[:-8], words.ravel())
+    assert words.size * 64 == peak.PRODUCTS_A_ROUND

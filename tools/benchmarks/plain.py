@@ -1,0 +1,70 @@
+"""The same work in plain numpy: int8 draws and float32 products."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...sim import Layer, Network
+
+Floats = NDArray[np.float32]
+
+
+def random_signs(rng: np.random.Generator, *shape: int) -> NDArray[np.int8]:
+    signs = rng.integers(0, 2, shape, np.int8)
+    signs += signs
+    signs -= 1
+    return signs
+
+
+def random_layer(rng: np.random.Generator, inputs: int, units: int) -> Layer:
+    spread = int(np.sqrt(inputs))
+    return Layer(random_signs(rng, units, inputs), rng.integers(-spread, spread, units))
+
+
+def random_classifier(rng: np.random.Generator, shape: tuple[int, ...]) -> Network:
+    return Network([random_layer(rng, *sizes) for sizes in pairwise(shape)], "argmax")
+
+
+def random_samples(
+    rng: np.random.Generator, inputs: int, samples: int, groups: int | None
+) -> tuple[Floats, Floats]:
+    labels = random_signs(rng, groups or samples).astype(np.float32)
+    patterns = random_signs(rng, samples, inputs).astype(np.float32)
+    return patterns, labels if groups is None else labels.repeat(samples // groups)
+
+
+def neuron_errors(x: Floats, y: Floats) -> int:
+    return int(np.count_nonzero((x @ _sign(y @ x) > 0) != (y > 0)))
+
+
+def pair_errors(x: Floats, y: Floats, pairs: int, a: int, b: int) -> int:
+    labels = y[:: len(y) // pairs]
+    weights = _sign(labels[:, np.newaxis] * x.reshape(pairs, -1, x.shape[1]).sum(axis=1))
+    fields = x @ weights.T
+    fired = (fields > labels * a).sum(axis=1) > (fields > labels * b).sum(axis=1)
+    return int(np.count_nonzero(fired != (y > 0)))
+
+
+def classifier(network: Network, batch: int) -> Callable[[NDArray[np.generic]], NDArray[np.intp]]:
+    """`network.predict` for batches of one size, with weights and buffers made beforehand."""
+    weights = [layer.weights.T.astype(np.float32) for layer in network.layers]
+    # Half a step up, so that the sign of a hidden score is the unit's output.
+    offsets = [layer.thresholds.astype(np.float32) + 0.5 for layer in network.layers]
+    buffers = [np.empty((batch, layer.units), np.float32) for layer in network.layers]
+
+    def predict(x: NDArray[np.generic]) -> NDArray[np.intp]:
+        values = x.astype(np.float32, copy=False)
+        for matrix, offset, buffer in zip(weights, offsets, buffers, strict=True):
+            values = np.matmul(values, matrix, out=buffer)
+            values -= offset
+            if buffer is not buffers[-1]:
+                np.copysign(1, values, out=values)
+        return np.asarray(values.argmax(axis=1))
+
+    return predict
+
+
+def _sign(values: Floats) -> Floats:
+    return np.where(values > 0, np.float32(1), np.float32(-1))

@@ -1,0 +1,58 @@
+"""The list of suites, and the function that runs them."""
+
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from typing import NamedTuple
+
+from ...sim.errors import check_choice, check_integer
+from ...sim.limits import MAX_SEED
+from .environment import describe_machine, require
+from .results import Comparison, Report
+
+
+class _Suite(NamedTuple):
+    """`function(seed, quick)` yields comparisons. Its module is imported only to run it."""
+
+    module: str
+    function: str = "run"
+    peers: tuple[str, ...] = ()
+
+
+_SUITES = {
+    "layer": _Suite("layer", peers=("faiss", "numkong")),
+    "trials": _Suite("trials"),
+    "threads": _Suite("trials", "run_on_threads"),
+    "predict": _Suite("predict"),
+    "memory": _Suite("memory"),
+}
+SUITES = tuple(_SUITES)
+
+
+def bench(
+    suites: Iterable[str] = SUITES,
+    *,
+    seed: int = 0,
+    quick: bool = False,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Report:
+    """Measure threshnet beside its peers, with every library held to one thread.
+
+    `quick` uses smaller sizes and a single round: it checks the answers, but its figures are rough.
+    `progress` is told each suite's name as it starts.
+    """
+    names = [suites] if isinstance(suites, str) else list(suites)
+    seed = check_integer("the seed", seed, 0, MAX_SEED)
+    for name in names:
+        check_choice("a suite", name, SUITES)
+    # Loaded first: a missing peer is refused at once, and the thread limit reaches the others.
+    for name in names:
+        for peer in _SUITES[name].peers:
+            require(peer)
+    results: dict[str, list[Comparison]] = {}
+    with require("threadpoolctl").threadpool_limits(1):
+        for name in dict.fromkeys(names):
+            progress(name)
+            suite = _SUITES[name]
+            run = getattr(import_module(f".{suite.module}", __package__), suite.function)
+            results[name] = list(run(seed, quick))
+    return Report(describe_machine(), seed, quick, results)
