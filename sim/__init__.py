@@ -2,17 +2,32 @@
 
 from .backend import Backend
 from .bits import pack, unpack
+from .capacity import Capacity, CurvePoint, SuccessCurve, capacity, random_samples, success_curve
+from .data import FileFit, Predictions, predict_file, train_file
 from .errors import InputError, MissingToolError, ThreshnetError
 from .layer import Layer
 from .network import Network
+from .rules import Fit, train
 
 __all__ = [
     "Backend",
+    "Capacity",
+    "CurvePoint",
+    "FileFit",
+    "Fit",
     "InputError",
     "Layer",
     "MissingToolError",
     "Network",
+    "Predictions",
+    "SuccessCurve",
     "ThreshnetError",
+    "capacity",
     "pack",
+    "predict_file",
+    "random_samples",
+    "success_curve",
+    "train",
+    "train_file",
     "unpack",
 ]

@@ -1,0 +1,142 @@
+"""Trials of one rule on one network: their samples, their cost and their tallies."""
+
+import math
+import numbers
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+import numpy as np
+
+from ..bits import Signs, unpack
+from ..errors import InputError, check_integer, quote
+from ..rules import Rule, Settings
+from ..theory.binomial import confidence_interval
+from .results import CurvePoint
+
+MAX_SAMPLES = 100_000_000
+MAX_TRIALS = 100_000_000
+MAX_WORK = 5 * 10**13
+MAX_SAMPLE_BITS = 1 << 30
+
+_USUAL_TRIALS = (10_000, 5_000, 2_000, 1_000, 500, 200)
+_USUAL_WORK = 4 * 10**11
+_BATCH_TRIALS, _BATCH_WORK = 1 << 17, 10**11
+
+Progress = Callable[[str], None]
+
+
+def first_trial(samples: int) -> int:
+    """Each size has trials of its own, so that the points of a curve are independent."""
+    return samples << 32
+
+
+def random_samples(
+    inputs: int, samples: int, *, groups: int | None = None, seed: int = 0, trial: int = 0
+) -> tuple[Signs, Signs]:
+    """The inputs and labels, as +-1, that `capacity` draws in one trial at this size.
+
+    With `groups`, each of that many equal runs of samples shares a label.
+    """
+    from ..kernels.trials import Draws
+
+    draws = Draws(inputs, samples, seed, groups)
+    if draws.inputs * draws.samples > MAX_SAMPLE_BITS:
+        raise InputError(f"inputs times samples must be at most {MAX_SAMPLE_BITS:,}; draw fewer")
+    number = first_trial(draws.samples) + check_integer("trial", trial, 0, MAX_TRIALS - 1)
+    return unpack(draws.patterns(number), draws.inputs), draws.labels(number)
+
+
+def as_written(value: float) -> Fraction:
+    """The fraction that a user meant: 0.29 of 100 is 29, though the float falls just short."""
+    return Fraction(value).limit_denominator(10**10)
+
+
+def check_epsilon(epsilon: object) -> float:
+    if isinstance(epsilon, numbers.Real) and 0 <= float(epsilon) < 0.5:
+        return float(epsilon)
+    raise InputError(
+        f"epsilon must be at least 0 and below 0.5, which guessing achieves, not {quote(epsilon)}"
+    )
+
+
+@dataclass
+class Tally:
+    """How many trials at one size have ended with each number of errors."""
+
+    samples: int
+    allowed_errors: int
+    counts: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def trials(self) -> int:
+        return self.counts.total()
+
+    @property
+    def successes(self) -> int:
+        return sum(n for errors, n in self.counts.items() if errors <= self.allowed_errors)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Everything that decides a trial's outcome, and the threads that do not."""
+
+    rule: Rule
+    settings: Settings
+    epsilon: float
+    threads: int
+    progress: Progress | None = None
+
+    @property
+    def step(self) -> int:
+        """Every possible number of samples is a multiple of this."""
+        return self.settings.groups or 1
+
+    def allowed_errors(self, samples: int) -> int:
+        return math.floor(as_written(self.epsilon) * samples)
+
+    def work(self, samples: int) -> int:
+        """The cost of one trial, in bits drawn. Recall by 32 pairs costs as much as the draw."""
+        return samples * (self.settings.inputs + 64) * (32 + (self.settings.pairs or 0)) // 32
+
+    def usual_trials(self, samples: int) -> int:
+        """As many trials as take a few seconds, within bounds."""
+        affordable = _USUAL_WORK // self.work(samples)
+        return next((trials for trials in _USUAL_TRIALS if trials <= affordable), _USUAL_TRIALS[-1])
+
+    def new_tally(self, samples: int) -> Tally:
+        return Tally(samples, self.allowed_errors(samples))
+
+    def run(self, tally: Tally, trials: int) -> None:
+        """Add trials to a tally until it has this many."""
+        from ..kernels.trials import Draws
+
+        settings, first = self.settings, first_trial(tally.samples)
+        draws = Draws(settings.inputs, tally.samples, settings.seed, settings.groups)
+        batch = self.threads * max(1, _BATCH_WORK // self.work(tally.samples))
+        while (done := tally.trials) < trials:
+            if self.progress:
+                self.progress(f"{tally.samples:,} samples, {done:,} trials done")
+            numbers = range(first + done, first + min(trials, done + min(batch, _BATCH_TRIALS)))
+            errors = self.rule.trial_errors(draws, settings, numbers, self.threads)
+            values, counts = np.unique(errors, return_counts=True)
+            tally.counts.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+
+    def point(self, tally: Tally) -> CurvePoint:
+        samples, trials = tally.samples, tally.trials
+        total = sum(errors * n for errors, n in tally.counts.items())
+        squares = sum(errors**2 * n for errors, n in tally.counts.items())
+        stderr = None
+        if trials > 1:
+            # Across trials: the samples of one trial share their weights, so they are correlated.
+            stderr = math.sqrt((trials * squares - total**2) / (trials - 1)) / (trials * samples)
+        return CurvePoint(
+            samples=samples,
+            trials=trials,
+            success=tally.successes / trials,
+            success_interval=confidence_interval(tally.successes, trials, 0.95),
+            mean_error=total / (trials * samples),
+            stderr=stderr,
+            exact_mean_error=self.rule.exact_mean_error(self.settings, samples),
+        )

@@ -1,0 +1,145 @@
+"""The two public measurements: a capacity, and the success curve at given sizes."""
+
+from collections.abc import Iterable
+
+from ..errors import InputError, check_integer
+from ..rules import LabelModel, Settings, choose_rule
+from ..rules.hebb import Hebb
+from ..rules.rule import check_between
+from ..theory import counting_bound
+from .experiment import (
+    MAX_SAMPLES,
+    MAX_TRIALS,
+    MAX_WORK,
+    Experiment,
+    Progress,
+    Tally,
+    check_epsilon,
+)
+from .results import Capacity, SuccessCurve
+from .search import Search
+from .verdicts import CONFIDENCE, Judge
+
+
+def capacity(
+    inputs: int,
+    pairs: int | None = None,
+    *,
+    rule: str | None = None,
+    k: float = 0.5,
+    epsilon: float = 0.0,
+    eta: float = 0.1,
+    label_model: LabelModel | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Capacity:
+    """The statistical capacity of N-1, or of N-2L-1 if `pairs` gives L.
+
+    That is the largest number of random samples of which the rule misclassifies at most the
+    fraction `epsilon`, with a chance of at least 1 - `eta` (Ji and Psaltis, eq. 2).
+
+    Parameters
+    ----------
+    rule, k
+        As for `train`.
+    label_model
+        By default "grouped" for N-2L-1 under "hebb", as in the paper, and else "independent".
+    trials
+        The most trials at any one size. A size far from the capacity stops sooner. By default
+        10,000, falling to 200 for large networks, and more if `eta` needs them.
+    threads
+        By default one for each CPU. They never change the result.
+    progress
+        Called now and then with a line of text.
+    """
+    experiment = _experiment(inputs, pairs, rule, k, epsilon, label_model, seed, threads, progress)
+    eta = check_between("eta", eta, 0, 1)
+    judge = Judge(experiment, eta, _checked_trials(trials))
+    search = Search(experiment, eta, judge)
+    search.run()
+    return Capacity(
+        **vars(_curve(experiment, judge.tallies)),
+        eta=eta,
+        capacity=search.capacity,
+        interval=search.interval,
+        confidence=CONFIDENCE,
+        dips=search.dips,
+    )
+
+
+def success_curve(
+    inputs: int,
+    pairs: int | None = None,
+    *,
+    samples: Iterable[int],
+    rule: str | None = None,
+    k: float = 0.5,
+    epsilon: float = 0.0,
+    label_model: LabelModel | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> SuccessCurve:
+    """Run exactly `trials` trials at each number of `samples`. The rest is as for `capacity`."""
+    experiment = _experiment(inputs, pairs, rule, k, epsilon, label_model, seed, threads, progress)
+    trials = _checked_trials(trials)
+    given = samples if isinstance(samples, Iterable) else [samples]
+    sizes = sorted({check_integer("samples", size, 1, MAX_SAMPLES) for size in given})
+    if not sizes:
+        raise InputError("samples must list at least one size")
+    plan = [(experiment.new_tally(size), trials or experiment.usual_trials(size)) for size in sizes]
+    for tally, count in plan:
+        experiment.settings.check_divisible(tally.samples)
+        if (work := count * experiment.work(tally.samples)) > MAX_WORK:
+            raise InputError(
+                f"{count:,} trials of {tally.samples:,} samples take {work:.1e} operations, past "
+                f"the limit of {MAX_WORK:.0e}; lower --trials or --samples"
+            )
+    for tally, count in plan:
+        experiment.run(tally, count)
+    return _curve(experiment, [tally for tally, _ in plan])
+
+
+def _experiment(
+    inputs: int,
+    pairs: int | None,
+    rule: str | None,
+    k: float,
+    epsilon: float,
+    label_model: LabelModel | None,
+    seed: int,
+    threads: int | None,
+    progress: Progress | None,
+) -> Experiment:
+    from ..kernels.threads import check_threads, default_threads
+
+    if label_model is None:
+        as_in_paper = pairs is not None and rule in (None, Hebb.name)
+        label_model = "grouped" if as_in_paper else "independent"
+    settings = Settings(inputs, pairs, k, label_model, seed)
+    threads = default_threads() if threads is None else check_threads(threads)
+    return Experiment(
+        choose_rule(rule, settings), settings, check_epsilon(epsilon), threads, progress
+    )
+
+
+def _checked_trials(trials: int | None) -> int | None:
+    return None if trials is None else check_integer("trials", trials, 1, MAX_TRIALS)
+
+
+def _curve(experiment: Experiment, tallies: Iterable[Tally]) -> SuccessCurve:
+    settings = experiment.settings
+    return SuccessCurve(
+        inputs=settings.inputs,
+        pairs=settings.pairs,
+        rule=experiment.rule.name,
+        k=None if settings.pairs is None else settings.k,
+        label_model=settings.label_model,
+        epsilon=experiment.epsilon,
+        seed=settings.seed,
+        bounds={"counting": counting_bound(settings.inputs, settings.pairs)},
+        curve=tuple(map(experiment.point, sorted(tallies, key=lambda tally: tally.samples))),
+    )

@@ -1,0 +1,73 @@
+"""What a capacity measurement returns. The fields are also the keys of the command's JSON."""
+
+from dataclasses import dataclass
+
+from ..rules import LabelModel
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """The trials at one number of samples.
+
+    Attributes
+    ----------
+    success, success_interval
+        The fraction of trials with at most epsilon * samples errors, and its 95% interval.
+    mean_error, stderr
+        The mean fraction of samples misclassified, and its standard error across trials, which
+        is None for a single trial.
+    exact_mean_error
+        What `mean_error` tends to, or None where no formula is known.
+    """
+
+    samples: int
+    trials: int
+    success: float
+    success_interval: tuple[float, float]
+    mean_error: float
+    stderr: float | None
+    exact_mean_error: float | None
+
+
+@dataclass(frozen=True)
+class SuccessCurve:
+    """The chance of storing random samples, against their number.
+
+    Attributes
+    ----------
+    k
+        None for N-1, which has no window.
+    bounds
+        "counting" is an upper bound on the architecture's VC dimension.
+    curve
+        In order of samples.
+    """
+
+    inputs: int
+    pairs: int | None
+    rule: str
+    k: float | None
+    label_model: LabelModel
+    epsilon: float
+    seed: int
+    bounds: dict[str, float]
+    curve: tuple[CurvePoint, ...]
+
+
+@dataclass(frozen=True)
+class Capacity(SuccessCurve):
+    """The most samples that are stored with a chance of at least 1 - eta, and the evidence.
+
+    Attributes
+    ----------
+    interval, confidence
+        Both ends belong to the interval, which holds the true capacity with at least that chance.
+    dips
+        The sizes below `capacity` that were tried and clearly failed.
+    """
+
+    eta: float
+    capacity: int
+    interval: tuple[int, int]
+    confidence: float
+    dips: tuple[int, ...]

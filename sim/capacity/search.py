@@ -1,0 +1,131 @@
+"""Choosing the sizes at which to run trials, so as to find the largest that succeeds.
+
+Success need not fall steadily. It jumps wherever epsilon * P reaches another whole error, it
+differs between odd and even groups, and rounded thresholds can make small groups fail. So the
+search bisects, but accepts a last success only after trying the sizes where success could return.
+Sizes here count steps: samples for independent labels, and samples per group for grouped ones.
+"""
+
+import math
+from collections.abc import Iterator
+
+from ..errors import InputError
+from ..theory.binomial import at_most
+from .experiment import MAX_SAMPLES, MAX_WORK, Experiment, as_written
+from .verdicts import Judge, Verdict
+
+_ABOVE = (1.1, 1.25, 1.5, 2.0)
+_BELOW = (0.9, 0.8, 0.65, 0.5, 0.25)
+_SMALL_SIZES = (1, 2, 3, 4)
+
+
+class Search:
+    def __init__(self, experiment: Experiment, eta: float, judge: Judge) -> None:
+        self._experiment, self._eta, self._judge = experiment, eta, judge
+        self._step = experiment.step
+        self._largest = judge.largest_size() // self._step
+        self._verdicts: dict[int, Verdict] = {}
+
+    def run(self) -> None:
+        start = self._predicted_capacity()
+        if start >= self._largest:
+            raise self._out_of_reach()
+        self._try(start)
+        while size := next((s for s in self._wanted() if s not in self._verdicts), None):
+            self._try(size)
+
+    @property
+    def capacity(self) -> int:
+        return self._last(Verdict.SUCCESS) * self._step
+
+    @property
+    def interval(self) -> tuple[int, int]:
+        """From the last clear success to just short of where all sizes clearly fail."""
+        high = self._next_tried(self._last(Verdict.FAILURE)) - 1
+        return self._last(Verdict.CLEAR_SUCCESS) * self._step, high * self._step
+
+    @property
+    def dips(self) -> tuple[int, ...]:
+        failed = (size for size, found in self._verdicts.items() if found == Verdict.CLEAR_FAILURE)
+        return tuple(sorted(s * self._step for s in failed if s * self._step < self.capacity))
+
+    def _try(self, size: int) -> None:
+        self._verdicts[size] = self._judge(size * self._step)
+        if size == self._largest and self._verdicts[size] != Verdict.CLEAR_FAILURE:
+            raise self._out_of_reach()
+
+    def _last(self, at_least: Verdict) -> int:
+        return max((size for size, found in self._verdicts.items() if found >= at_least), default=0)
+
+    def _next_tried(self, size: int) -> int:
+        return min(tried for tried in self._verdicts if tried > size)
+
+    def _wanted(self) -> Iterator[int]:
+        """The sizes that the verdicts so far call for, the most useful first."""
+        hopeful = self._last(Verdict.FAILURE)
+        if hopeful == max(self._verdicts):
+            yield min(2 * hopeful, self._largest)
+        for level in (Verdict.SUCCESS, Verdict.FAILURE, Verdict.CLEAR_SUCCESS):
+            low = self._last(level)
+            high = self._next_tried(low)
+            if high - low > self._resolution(high):
+                yield (low + high) // 2
+        yield from (size for size in self._comebacks(hopeful) if size <= self._largest)
+        for factor in _ABOVE if hopeful else ():
+            yield from self._near(hopeful * factor, hopeful * (factor - 1) / 2, above=hopeful)
+        # These fill in the curve and show dips.
+        best = self._last(Verdict.SUCCESS)
+        for factor in _BELOW if best else ():
+            yield from self._near(best * factor, best * 0.05, above=0)
+        yield from (size for size in _SMALL_SIZES if size <= self._largest)
+
+    def _near(self, size: float, slack: float, above: int) -> Iterator[int]:
+        """Ask for about this size, unless one close enough has been tried."""
+        if not any(abs(tried - size) <= slack and tried > above for tried in self._verdicts):
+            yield min(max(round(size), above + 1), self._largest)
+
+    def _resolution(self, size: int) -> int:
+        """Sizes closer than this differ in success by less than the trials can show."""
+        return max(1, int(size / (4 * math.sqrt(self._judge.most_trials(size * self._step)))))
+
+    def _comebacks(self, hopeful: int) -> Iterator[int]:
+        """The likeliest sizes for success to return at, past the last that did not clearly fail."""
+        failed = self._next_tried(hopeful)
+        if self._resolution(failed) == 1:
+            yield from (failed + 1, failed + 2)
+        if per_step := as_written(self._experiment.epsilon) * self._step:
+            allowed = math.floor(per_step * failed)
+            for more in (1, 2):
+                size = math.ceil((allowed + more) / per_step)
+                if size <= 4 * failed:
+                    yield size
+
+    def _predicted_capacity(self) -> int:
+        """Where to start: the capacity if each sample erred by itself at the rule's mean rate."""
+
+        def passes(size: int) -> bool:
+            experiment, samples = self._experiment, size * self._step
+            error = experiment.rule.rough_mean_error(experiment.settings, samples)
+            allowed = experiment.allowed_errors(samples)
+            return error is not None and bool(at_most(allowed, samples, error) >= 1 - self._eta)
+
+        top = MAX_SAMPLES // self._step
+        sizes = {min(top, round(1.3**power)) for power in range(int(math.log(top, 1.3)) + 2)}
+        low = next((size for size in sorted(sizes, reverse=True) if passes(size)), 1)
+        high = min(top, math.ceil(1.3 * low)) + 1
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if passes(middle) else (low, middle)
+        return low
+
+    def _out_of_reach(self) -> InputError:
+        if self._largest == MAX_SAMPLES // self._step:
+            return InputError(
+                f"the capacity is near or past the limit of {MAX_SAMPLES:,} samples; "
+                "lower epsilon or eta, or use a smaller network"
+            )
+        return InputError(
+            f"this search would pass the limit of {MAX_WORK:.0e} operations at one size, which "
+            f"allows {self._largest * self._step:,} samples; lower --trials or epsilon, or use "
+            "a smaller network"
+        )

@@ -1,0 +1,146 @@
+"""Running a network over a data file."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backend import Backend, ModelBackend
+from ..errors import InputError
+from ..files import PathLike
+from ..network import ClassName, Integers, Network
+from .dataset import Column, Dataset, find_column, read_labels
+from .formats import open_table
+from .labels import Labels
+from .table import Table
+
+MAX_OUTPUTS = 1 << 26
+_OUTPUTS_AT_ONCE = 1 << 24
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """A network's answers for the rows of a file.
+
+    Attributes
+    ----------
+    outputs
+        What `Network.predict` gives for those rows.
+    accuracy
+        The fraction of rows whose label the network gave, or None without labels.
+    """
+
+    network: Network
+    outputs: Integers
+    accuracy: float | None
+
+    def answers(self) -> list[ClassName] | list[list[int]]:
+        """A class for each row, or a list of numbers for scores and for several output bits."""
+        network = self.network
+        if network.output == "argmax":
+            indices = self.outputs
+        elif network.output == "bits" and network.shape[-1] == 1:
+            indices = (self.outputs[:, 0] > 0).view(np.int8)
+        else:
+            rows: list[list[int]] = self.outputs.tolist()
+            return rows
+        classes = _classes(network)
+        return [classes[index] for index in indices.tolist()]
+
+
+def predict_file(
+    network: Network,
+    path: PathLike,
+    *,
+    label: Column | None = None,
+    labels: PathLike | None = None,
+    backend: Backend | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Predictions:
+    """Predict every row of a CSV, NPY or NPZ file, a block at a time.
+
+    Parameters
+    ----------
+    label
+        The label's column, by name or by position from 1. Without it, a table that is one
+        column wider than the network has its label where the training data had it.
+    labels
+        A file of labels, one to a row, which then count instead of any in the table.
+    backend
+        What computes the outputs; by default the model.
+    """
+    truth = None
+    if labels is not None:
+        with open_table(labels, as_list=True) as table:
+            truth = read_labels(table)
+    with open_table(path) as table:
+        dataset = Dataset(table, _label_column(network, table, label))
+        outputs = _outputs(network, dataset, backend or ModelBackend(), progress)
+        if truth is None:
+            truth = read_labels(table) if table.labels else dataset.labels
+    if truth is None:
+        return Predictions(network, outputs, None)
+    if len(truth) == len(outputs) + 1:
+        truth.drop_heading(_classes(network))
+    if len(truth) != len(outputs):
+        raise InputError(
+            f"{labels} has {len(truth):,} labels, but {path} has {len(outputs):,} rows; "
+            "give one label to a row"
+        )
+    return Predictions(network, outputs, _accuracy(network, outputs, truth))
+
+
+def _label_column(network: Network, table: Table, label: Column | None) -> int | None:
+    """Which column is no input, given that the rest must be as many as the network takes."""
+    column = None if label is None else find_column(table, label)
+    if column is None and table.width == network.inputs + 1 and not table.labels:
+        trained = network.provenance.get("label_column")
+        column = find_column(table, trained if isinstance(trained, int) else -1)
+    inputs = table.width - (column is not None)
+    if inputs != network.inputs:
+        beside = "" if column is None else " beside the label"
+        raise InputError(
+            f"{table.source}: rows have {inputs:,} columns{beside}, but the network takes "
+            f"{network.inputs:,} inputs; give those, and at most a label"
+        )
+    return column
+
+
+def _outputs(
+    network: Network, dataset: Dataset, backend: Backend, progress: Callable[[str], None] | None
+) -> Integers:
+    step = max(1, _OUTPUTS_AT_ONCE // max(network.shape))
+    parts: list[Integers] = []
+    rows = 0
+    for bits in dataset.bits():
+        if not parts:
+            backend.load(network)  # May take a compiler minutes, so the data is looked at first.
+        for start in range(0, len(bits), step):
+            parts.append(backend.predict(bits[start : start + step]))
+            rows += len(parts[-1])
+            if rows * parts[-1][0].size > MAX_OUTPUTS:
+                raise InputError(f"the answers exceed {MAX_OUTPUTS:,} numbers; split the file")
+        if progress:
+            progress(f"{rows:,} rows")
+    return np.concatenate(parts)
+
+
+def _classes(network: Network) -> Sequence[ClassName]:
+    if network.classes:
+        return network.classes
+    units = network.shape[-1]
+    return (-1, 1) if units == 1 and network.output != "argmax" else range(units)
+
+
+def _accuracy(network: Network, outputs: Integers, truth: Labels) -> float:
+    wanted = truth.indices(_classes(network))
+    if network.output == "argmax":
+        right = outputs == wanted
+    elif outputs.shape[1] == 1:
+        right = (outputs[:, 0] > 0) == wanted
+    elif network.output == "scores":
+        right = outputs.argmax(axis=1) == wanted
+    else:
+        firing = outputs > 0
+        right = (firing.sum(axis=1) == 1) & (firing.argmax(axis=1) == wanted)
+    return int(np.count_nonzero(right)) / len(outputs)

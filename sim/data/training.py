@@ -1,0 +1,98 @@
+"""Training a network on a data file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..bits import Packed, pack
+from ..errors import InputError
+from ..files import PathLike
+from ..rules import Fit, LabelModel, Samples, Settings, choose_rule, train_packed
+from .dataset import Column, Dataset, find_column, read_labels
+from .formats import open_table
+from .prediction import predict_file
+
+MAX_PACKED_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class FileFit(Fit):
+    """A `Fit` to a file, whose network names the file's two classes.
+
+    Attributes
+    ----------
+    label_column
+        Which column held the labels, counted from 1. None if they were an array of their own.
+    test_accuracy
+        The fraction of the test file's rows that the network gets right, if there was one.
+    """
+
+    label_column: int | None
+    test_accuracy: float | None
+
+
+def train_file(
+    path: PathLike,
+    rule: str | None = None,
+    pairs: int | None = None,
+    seed: int = 0,
+    *,
+    k: float = 0.5,
+    label_model: LabelModel = "independent",
+    label: Column | None = None,
+    test: PathLike | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> FileFit:
+    """Do what `train` does, on a CSV, NPY or NPZ file.
+
+    Parameters
+    ----------
+    label
+        The label's column, by name or by position from 1. By default the last.
+    test
+        A second file with the same columns, on which the network is scored.
+    """
+    with open_table(path) as table:
+        separate = table.labels is not None and label is None
+        column = None if separate else find_column(table, -1 if label is None else label)
+        dataset = Dataset(table, column)
+        if not dataset.inputs:
+            raise InputError(
+                f"{table.source}: there is only one column; give the inputs and then a label, "
+                "parted by commas, semicolons, tabs or spaces"
+            )
+        settings = Settings(dataset.inputs, pairs, k, label_model, seed)
+        chosen = choose_rule(rule, settings)
+        patterns = _packed(dataset, table.source, progress)
+        labels = read_labels(table) if dataset.labels is None else dataset.labels
+    classes = labels.two_classes()
+    signs = labels.indices(classes).astype(np.int8) * np.int8(2) - np.int8(1)
+    fit = train_packed(Samples(patterns, signs), chosen, settings)
+
+    position = None if column is None else column + 1
+    provenance = fit.network.provenance
+    if position not in (None, table.width):
+        provenance["label_column"] = position
+    network = fit.network.replace(classes=classes, provenance=provenance)
+    accuracy = None
+    if test is not None:
+        accuracy = predict_file(network, test, label=label, progress=progress).accuracy
+        if accuracy is None:
+            raise InputError(f"{test}: there are no labels to test against; add their column")
+    return FileFit(network, fit.errors, fit.samples, fit.status, position, accuracy)
+
+
+def _packed(dataset: Dataset, source: str, progress: Callable[[str], None] | None) -> Packed:
+    # One growing buffer, since joining blocks at the end would hold everything twice.
+    buffer, rows = bytearray(), 0
+    for bits in dataset.bits():
+        buffer += pack(bits).tobytes()
+        rows += len(bits)
+        if len(buffer) > MAX_PACKED_BYTES:
+            raise InputError(
+                f"{source}: more than {8 * MAX_PACKED_BYTES:,} input bits; train on fewer rows"
+            )
+        if progress:
+            progress(f"{rows:,} rows")
+    return np.frombuffer(buffer, np.uint64).reshape(rows, -1)

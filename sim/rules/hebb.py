@@ -1,0 +1,142 @@
+"""The one-pass Hebbian constructions of Ji and Psaltis, NIPS 1991, and two variants of them."""
+
+from collections.abc import Iterable
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..bits import Signs, unpack
+from ..errors import InputError
+from ..layer import Layer
+from ..network import Network
+from ..theory import neuron_mean_error, pair_mean_error, window
+from .rule import Rule, Samples, Settings
+
+if TYPE_CHECKING:
+    from ..kernels.trials import Draws
+
+Rows = NDArray[np.intp]
+
+_BITS_AT_ONCE = 1 << 22
+
+
+class _Group(NamedTuple):
+    """The samples that one hidden pair stores."""
+
+    rows: Rows
+    label: int
+
+
+class Hebb(Rule):
+    """The clipped-Hebb neuron, and N-2L-1 with one pair for each group of samples.
+
+    Grouped samples are taken as they come, which is the paper's construction. Independently
+    labelled ones are first split by label.
+    """
+
+    name = "hebb"
+    _positive_only = False
+
+    def check(self, settings: Settings) -> None:
+        if settings.pairs == 1 and not settings.groups:
+            raise InputError(
+                "hebb needs a pair for each of the two labels; "
+                "use 2 or more pairs, or the rule hebb-positive"
+            )
+
+    def parameters(self, settings: Settings) -> dict[str, object]:
+        if settings.pairs is None:
+            return {}
+        return {"pairs": settings.pairs, "k": settings.k, "label_model": settings.label_model}
+
+    def fit(self, samples: Samples, settings: Settings) -> Network:
+        if settings.pairs is None:
+            weights = _clipped_hebb(samples, np.arange(len(samples)), settings.inputs)
+            return Network([Layer(weights[None], [0])])
+        rows, thresholds = [], []
+        for group in self._groups(samples.labels, settings.pairs, bool(settings.groups)):
+            rows += 2 * [_clipped_hebb(samples, group.rows, settings.inputs)]
+            thresholds += self._thresholds(group, settings)
+        return Network([Layer(rows, thresholds), Layer([[1, -1] * settings.pairs], [0])])
+
+    def _groups(self, labels: Signs, pairs: int, grouped: bool) -> Iterable[_Group]:
+        if grouped:
+            return [
+                _Group(rows, int(labels[rows[0]])) for rows in _cut(np.arange(len(labels)), pairs)
+            ]
+        positives, negatives = np.flatnonzero(labels > 0), np.flatnonzero(labels < 0)
+        share = (2 * pairs * len(positives) + len(labels)) // (2 * len(labels))  # Half rounds up.
+        share = min(max(share, 1), pairs - 1)
+        return [
+            *(_Group(rows, 1) for rows in _cut(positives, share)),
+            *(_Group(rows, -1) for rows in _cut(negatives, pairs - share)),
+        ]
+
+    def _thresholds(self, group: _Group, settings: Settings) -> list[int]:
+        if not len(group.rows):
+            return [settings.inputs, settings.inputs]
+        a, b = window(settings.inputs, len(group.rows), settings.k)
+        # Eq. 8. A negative pair's thresholds stay in falling order, which makes it subtract.
+        return [group.label * a, settings.inputs if self._positive_only else group.label * b]
+
+    def trial_errors(
+        self, draws: "Draws", settings: Settings, trials: range, threads: int
+    ) -> NDArray[np.int64]:
+        from ..kernels.trials import neuron_errors, pair_errors
+
+        if settings.pairs is None:
+            return neuron_errors(draws, trials, threads)
+        window_of = partial(window, settings.inputs, k=settings.k)
+        return pair_errors(
+            draws, settings.pairs, window_of, trials, threads, positive_only=self._positive_only
+        )
+
+    def exact_mean_error(self, settings: Settings, samples: int) -> float | None:
+        if settings.pairs is None:
+            return neuron_mean_error(settings.inputs, samples)
+        if self._positive_only or not settings.groups:
+            return None
+        return pair_mean_error(
+            settings.inputs, settings.pairs, samples // settings.pairs, settings.k
+        )
+
+    def rough_mean_error(self, settings: Settings, samples: int) -> float | None:
+        if settings.pairs is None:
+            return self.exact_mean_error(settings, samples)
+        stored = samples // 2 if self._positive_only else samples
+        odd_size = stored // settings.pairs | 1  # Odd groups have the quicker formula.
+        return pair_mean_error(settings.inputs, settings.pairs, odd_size, settings.k)
+
+
+class HebbPositive(Hebb):
+    """N-2L-1 as an OR of L detectors, which share out the positive samples and ignore the rest."""
+
+    name = "hebb-positive"
+    _positive_only = True
+
+    def check(self, settings: Settings) -> None:
+        if settings.pairs is None:
+            raise InputError("hebb-positive builds N-2L-1; give --pairs, or use the rule hebb")
+
+    def _groups(self, labels: Signs, pairs: int, grouped: bool) -> Iterable[_Group]:
+        return [_Group(rows, 1) for rows in _cut(np.flatnonzero(labels > 0), pairs)]
+
+
+def _cut(rows: Rows, groups: int) -> list[Rows]:
+    """Keep the order, and start group j at floor(j n / groups)."""
+    starts = [group * len(rows) // groups for group in range(groups + 1)]
+    return [rows[start:stop] for start, stop in pairwise(starts)]
+
+
+def _clipped_hebb(samples: Samples, rows: Rows, inputs: int) -> Signs:
+    """w = sgn(sum of label times input), with sgn(0) = -1 (eq. 7)."""
+    votes = np.zeros(inputs, np.int64)
+    step = max(1, _BITS_AT_ONCE // inputs)
+    for start in range(0, len(rows), step):
+        some = rows[start : start + step]
+        products = unpack(samples.patterns[some], inputs) * samples.labels[some, None]
+        votes += products.sum(axis=0, dtype=np.int32)
+    return np.where(votes > 0, np.int8(1), np.int8(-1))

@@ -1,0 +1,124 @@
+"""What every learning rule is given, and what it offers."""
+
+import numbers
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..bits import Packed, Signs
+from ..errors import InputError, check_choice, check_integer, quote
+from ..limits import MAX_INPUTS, MAX_SEED, MAX_UNITS, MAX_WEIGHTS
+from ..network import Network
+
+if TYPE_CHECKING:
+    from ..kernels.trials import Draws
+
+LabelModel = Literal["grouped", "independent"]
+
+_OUTPUTS_AT_ONCE = 1 << 26
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The network to build, N-1 if `pairs` is None and else N-2L-1, and how to build it."""
+
+    inputs: int
+    pairs: int | None = None
+    k: float = 0.5
+    label_model: LabelModel = "independent"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        # Stored as plain Python numbers, which neither overflow nor trouble JSON.
+        self._store("inputs", check_integer("inputs", self.inputs, 1, MAX_INPUTS))
+        self._store("seed", check_integer("seed", self.seed, 0, MAX_SEED))
+        self._store("k", check_between("k", self.k, 0, 1))
+        check_choice("the label model", self.label_model, get_args(LabelModel))
+        if self.pairs is not None:
+            most = min(MAX_UNITS, MAX_WEIGHTS // (self.inputs + 1)) // 2
+            self._store("pairs", check_integer("pairs", self.pairs, 1, most))
+        elif self.label_model == "grouped":
+            raise InputError("grouped labels need pairs, one for each group; give --pairs")
+
+    def _store(self, name: str, value: float) -> None:
+        object.__setattr__(self, name, value)
+
+    @property
+    def groups(self) -> int | None:
+        """How many runs of samples share a label, or None if each sample has its own."""
+        return self.pairs if self.label_model == "grouped" else None
+
+    def check_divisible(self, samples: int) -> None:
+        if self.groups and samples % self.groups:
+            raise InputError(
+                f"{samples:,} samples do not make {self.groups:,} equal groups; "
+                f"use a multiple of {self.groups:,}, or independent labels"
+            )
+
+
+def check_between(name: str, value: object, low: float, high: float) -> float:
+    """Return `value` as a float, provided that it lies strictly between `low` and `high`."""
+    if isinstance(value, numbers.Real) and low < float(value) < high:
+        return float(value)
+    raise InputError(f"{name} must be above {low:g} and below {high:g}, not {quote(value)}")
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Packed inputs, one row a sample, and their labels as +-1."""
+
+    patterns: Packed
+    labels: Signs
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def errors(self, network: Network) -> int:
+        """How many of the samples a network with one output bit gets wrong."""
+        rows = max(1, _OUTPUTS_AT_ONCE // max(network.shape))
+        errors = 0
+        for start in range(0, len(self), rows):
+            bits = self.patterns[start : start + rows]
+            for layer in network.layers:
+                bits = layer.fire(bits)
+            positive = self.labels[start : start + rows] > 0
+            errors += int(np.count_nonzero((bits[:, 0] != 0) != positive))
+        return errors
+
+
+class Rule(ABC):
+    """A way to choose weights and thresholds. Only `name` and `fit` are required."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def fit(self, samples: Samples, settings: Settings) -> Network:
+        """A network for these samples."""
+
+    def check(self, settings: Settings) -> None:  # noqa: B027 - most rules build every network
+        """Refuse settings that the rule cannot work with."""
+
+    def parameters(self, settings: Settings) -> dict[str, object]:
+        """The settings that shape the rule's result, for a network's provenance."""
+        return {"seed": settings.seed}
+
+    def trial_errors(
+        self, draws: "Draws", settings: Settings, trials: range, threads: int
+    ) -> NDArray[np.int64]:
+        """The number of misclassified samples in each trial. A fused kernel may replace this."""
+        errors = np.empty(len(trials), np.int64)
+        for index, trial in enumerate(trials):
+            samples = Samples(draws.patterns(trial), draws.labels(trial))
+            errors[index] = samples.errors(self.fit(samples, settings))
+        return errors
+
+    def exact_mean_error(self, settings: Settings, samples: int) -> float | None:
+        """The expected fraction of random samples misclassified, where a formula is known."""
+        return None
+
+    def rough_mean_error(self, settings: Settings, samples: int) -> float | None:
+        """A quick estimate of the same. It only decides where a capacity search starts."""
+        return self.exact_mean_error(settings, samples)
