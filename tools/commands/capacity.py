@@ -1,0 +1,126 @@
+"""`threshnet capacity`"""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..terminal import progress, show, table
+from .options import Json, Pairs, Rule, Seed, WindowWidth
+
+if TYPE_CHECKING:
+    from ...sim import SuccessCurve
+
+
+def command(
+    inputs: Annotated[int, typer.Option(metavar="N", help="The number of inputs.")],
+    pairs: Pairs = None,
+    rule: Rule = None,
+    k: WindowWidth = 0.5,
+    epsilon: Annotated[float, typer.Option(help="The allowed fraction of errors.")] = 0.0,
+    eta: Annotated[float, typer.Option(help="The allowed chance of failure.")] = 0.1,
+    label_model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="grouped|independent",
+            help="Whether each pair's samples share a label. Grouped for hebb with --pairs.",
+        ),
+    ] = None,
+    samples: Annotated[
+        str | None,
+        typer.Option(metavar="P[,P...]", help="Measure only these sizes, without a search."),
+    ] = None,
+    trials: Annotated[
+        int | None,
+        typer.Option(
+            metavar="T",
+            help="Trials at each size; a search stops sooner where the answer is clear. "
+            "By default 10,000, falling to 200 for large networks.",
+        ),
+    ] = None,
+    threads: Annotated[
+        int | None, typer.Option(metavar="J", help="By default one for each CPU.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the curve as .png, .svg or .pdf.")
+    ] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Measure how many random samples a network stores."""
+    from ...sim import capacity, success_curve
+    from ..plots import check_plot_path, plot_capacity
+
+    if plot:
+        check_plot_path(plot)
+    with progress("capacity") as report:
+        options: dict[str, Any] = {
+            "rule": rule,
+            "k": k,
+            "epsilon": epsilon,
+            "label_model": label_model,
+            "trials": trials,
+            "seed": seed,
+            "threads": threads,
+            "progress": report,
+        }
+        result: SuccessCurve
+        if samples is None:
+            result = capacity(inputs, pairs, eta=eta, **options)
+        else:
+            result = success_curve(inputs, pairs, samples=_sizes(samples), **options)
+    if plot:
+        plot_capacity(result, plot)
+    show(asdict(result), _lines(result), as_json=as_json)
+
+
+def _sizes(text: str) -> list[int]:
+    from ...sim.errors import InputError, quote
+
+    try:
+        return [int(size) for size in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"--samples takes whole numbers with commas between, such as 20,40, not {quote(text)}"
+        ) from None
+
+
+def _lines(result: "SuccessCurve") -> Iterator[str]:
+    from ...sim import Capacity
+    from ..plots import describe
+
+    def brief(value: float | None, digits: int = 4) -> str:
+        return "-" if value is None else f"{value:.{digits}g}"
+
+    yield f"{describe(result)}, epsilon {result.epsilon:g}, seed {result.seed}"
+    yield ""
+    yield from table(
+        ["samples", "trials", "success", "mean error", "stderr", "exact mean error"],
+        (
+            [
+                point.samples,
+                point.trials,
+                f"{point.success:.4f}",
+                brief(point.mean_error),
+                brief(point.stderr, 2),
+                brief(point.exact_mean_error),
+            ]
+            for point in result.curve
+        ),
+    )
+    yield ""
+    if isinstance(result, Capacity):
+        low, high = result.interval
+        yield (
+            f"Capacity at eta {result.eta:g}: {result.capacity} samples "
+            f"({result.confidence:.0%} interval {low} to {high})"
+        )
+        if not result.capacity:
+            yield f"No size tried succeeds with chance {1 - result.eta:g}."
+        elif not low:
+            yield "No size clearly succeeds; raise --trials for a lower end."
+        if result.dips:
+            yield f"Some smaller sizes fail: {', '.join(map(str, result.dips))}"
+    yield f"Counting bound: the VC dimension is at most {int(result.bounds['counting'])}"

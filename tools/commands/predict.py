@@ -1,0 +1,69 @@
+"""`threshnet predict`"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ..terminal import progress, show
+from .options import Json, NetworkFile
+
+
+def command(
+    network_file: NetworkFile,
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="CSV, NPY or NPZ, with or without labels.")
+    ],
+    label: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="The label's column: a name, or a position from 1. Else as in training.",
+        ),
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The true labels, one to a row.")
+    ] = None,
+    bits: Annotated[
+        bool,
+        typer.Option(
+            "--bits",
+            help="The rows are the network's input bits. Raw rows are the same thing for a "
+            "network that was trained on bits.",
+        ),
+    ] = False,
+    backend: Annotated[
+        Literal["model", "amaranth", "icarus", "verilator"],
+        typer.Option(help="The model, or a simulator that runs the network's circuit."),
+    ] = "model",
+    as_json: Json = False,
+) -> None:
+    """Print a network's answer for each row of a file."""
+    from ...sim import Network, predict_file
+
+    network = Network.load(network_file)
+    with ExitStack() as stack:
+        simulator = None
+        if backend != "model":
+            from ...hdl import SimulatorBackend
+
+            simulator = stack.enter_context(SimulatorBackend(backend))
+        report = stack.enter_context(progress("predict"))
+        result = predict_file(
+            network, data, label=label, labels=labels, backend=simulator, progress=report
+        )
+    answers = result.answers()
+    show(
+        {"predictions": answers, "accuracy": result.accuracy},
+        _lines(answers, result.accuracy),
+        as_json=as_json,
+    )
+
+
+def _lines(answers: Sequence[object], accuracy: float | None) -> Iterator[str]:
+    for answer in answers:
+        yield ",".join(map(str, answer)) if isinstance(answer, list) else str(answer)
+    if accuracy is not None:
+        yield f"Accuracy: {accuracy:.2%} of {len(answers)} rows"

@@ -1,0 +1,82 @@
+"""`threshnet train`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from ..terminal import progress, show
+from .options import Json, Pairs, Rule, Seed, WindowWidth
+
+if TYPE_CHECKING:
+    from ...sim.rules import LabelModel
+
+
+def command(
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="CSV, NPY or NPZ: input bits and a label.")
+    ],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="NET.json", help="Where to save the network.")
+    ],
+    rule: Rule = None,
+    pairs: Pairs = None,
+    k: WindowWidth = 0.5,
+    label: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="The label's column: a name, or a position from 1. Else the last.",
+        ),
+    ] = None,
+    label_model: Annotated[
+        str,
+        typer.Option(
+            metavar="grouped|independent",
+            help="Grouped: the rows come as L equal runs, each with one label.",
+        ),
+    ] = "independent",
+    test: Annotated[
+        Path | None, typer.Option(metavar="DATA", help="Also score the network on this file.")
+    ] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Train a network on a file of labelled bits."""
+    from ...sim import InputError, train_file
+    from ...sim.files import check_writable
+
+    check_writable(output)
+    for source in (data, test):
+        if source and source.is_file() and output.exists() and output.samefile(source):
+            raise InputError(f"cannot write {output}: it is the input data; choose another name")
+    with progress("train") as report:
+        model = cast("LabelModel", label_model)
+        fit = train_file(
+            data, rule, pairs, seed, k=k, label_model=model, label=label, test=test, progress=report
+        )
+    network = fit.network
+    network.save(output)
+
+    assert network.classes is not None
+    negative, positive = network.classes
+    source_of_labels = f"column {fit.label_column}" if fit.label_column else "their own array"
+    lines = [
+        f"Read {fit.samples} samples of {network.inputs} inputs, with labels from "
+        f"{source_of_labels}: {negative!r} is -1 and {positive!r} is +1",
+        f"Rule {network.provenance['rule']}: {fit.status}, {fit.errors} of {fit.samples} wrong "
+        f"({fit.errors / fit.samples:.2%})",
+        *([] if fit.test_accuracy is None else [f"Test accuracy: {fit.test_accuracy:.2%}"]),
+        f"Saved the {'-'.join(map(str, network.shape))} network to {output}",
+    ]
+    result = {
+        "rule": network.provenance["rule"],
+        "shape": network.shape,
+        "classes": network.classes,
+        "samples": fit.samples,
+        "errors": fit.errors,
+        "status": fit.status,
+        "train_error": fit.errors / fit.samples,
+        "test_accuracy": fit.test_accuracy,
+    }
+    show(result, lines, as_json=as_json)
