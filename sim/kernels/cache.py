@@ -38,6 +38,11 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         module = function.__module__.rpartition(".")[2]
         self._cache_file = _Entries(Path(self.cache_path), f"{module}.{function.__name__}")
 
+    def load_overload(self, signature: object, context: object) -> object:
+        # numba would first import all that its compiler knows, scipy.linalg included, which
+        # takes a quarter of a second. Finished kernels call none of it.
+        return self._load_overload(signature, context)
+
     def save_overload(self, signature: object, compiled: object) -> None:
         with suppress(OSError):
             super().save_overload(signature, compiled)
