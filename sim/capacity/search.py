@@ -1,8 +1,8 @@
 """Choosing the sizes at which to run trials, so as to find the largest that succeeds.
 
 Success need not fall steadily. It jumps wherever epsilon * P reaches another whole error, it
-differs between odd and even groups, and rounded thresholds can make small groups fail. So the
-search bisects, but accepts a last success only after trying the sizes where success could return.
+differs between odd and even groups, and it jumps where a rounded threshold moves. So the search
+bisects, but accepts a last success only after trying the sizes where success could return.
 Sizes here count steps: samples for independent labels, and samples per group for grouped ones.
 """
 
@@ -91,14 +91,16 @@ class Search:
     def _comebacks(self, hopeful: int) -> Iterator[int]:
         """The likeliest sizes for success to return at, past the last that did not clearly fail."""
         failed = self._next_tried(hopeful)
-        if self._resolution(failed) == 1:
-            yield from (failed + 1, failed + 2)
-        if per_step := as_written(self._experiment.epsilon) * self._step:
+        experiment = self._experiment
+        jumps = experiment.rule.jumps(experiment.settings, failed * self._step)
+        starts = [failed, *(samples // self._step for samples in jumps)]
+        if per_step := as_written(experiment.epsilon) * self._step:
             allowed = math.floor(per_step * failed)
-            for more in (1, 2):
-                size = math.ceil((allowed + more) / per_step)
-                if size <= 4 * failed:
-                    yield size
+            starts += [math.ceil((allowed + more) / per_step) for more in (1, 2)]
+        for start in sorted(starts):
+            if failed <= start <= 4 * failed:
+                # An odd and an even size, where the trials could tell them apart.
+                yield from range(start, start + 1 + (self._resolution(start) == 1))
 
     def _predicted_capacity(self) -> int:
         """Where to start: the capacity if each sample erred by itself at the rule's mean rate."""

@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..layer import Layer
 from ..network import Network
 from ..theory import neuron_mean_error, pair_mean_error, window
+from ..theory.window import next_window_moves
 from .rule import Rule, Samples, Settings
 
 if TYPE_CHECKING:
@@ -106,9 +107,19 @@ class Hebb(Rule):
     def rough_mean_error(self, settings: Settings, samples: int) -> float | None:
         if settings.pairs is None:
             return self.exact_mean_error(settings, samples)
-        stored = samples // 2 if self._positive_only else samples
-        odd_size = stored // settings.pairs | 1  # Odd groups have the quicker formula.
+        odd_size = samples // self._samples_per_member(settings.pairs) | 1  # The quicker formula.
         return pair_mean_error(settings.inputs, settings.pairs, odd_size, settings.k)
+
+    def jumps(self, settings: Settings, samples: int) -> list[int]:
+        if settings.pairs is None:
+            return []
+        scale = self._samples_per_member(settings.pairs)
+        sizes = next_window_moves(settings.inputs, max(1, samples // scale), settings.k)
+        return [size * scale for size in sizes]
+
+    def _samples_per_member(self, pairs: int) -> int:
+        """How many more samples make the typical group one larger."""
+        return 2 * pairs if self._positive_only else pairs
 
 
 class HebbPositive(Hebb):

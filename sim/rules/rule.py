@@ -122,3 +122,7 @@ class Rule(ABC):
     def rough_mean_error(self, settings: Settings, samples: int) -> float | None:
         """A quick estimate of the same. It only decides where a capacity search starts."""
         return self.exact_mean_error(settings, samples)
+
+    def jumps(self, settings: Settings, samples: int) -> list[int]:
+        """The next few sizes at which rounding changes the network, so that success may rise."""
+        return []

@@ -10,3 +10,14 @@ def window(inputs: int, group_size: int, k: float) -> tuple[int, int]:
     """
     mean_field = inputs * math.sqrt(2 / (math.pi * group_size))
     return math.floor((1 - k) * mean_field), min(inputs, math.floor((1 + k) * mean_field))
+
+
+def next_window_moves(inputs: int, group_size: int, k: float) -> list[int]:
+    """The next few group sizes at which rounding takes an end of the window past a field."""
+    sizes = set()
+    for factor, end in zip((1 - k, 1 + k), window(inputs, group_size, k), strict=True):
+        field = end - (inputs + end) % 2
+        for level in (field, field - 2):
+            if level > 0:
+                sizes.add(math.floor(2 / math.pi * (factor * inputs / level) ** 2) + 1)
+    return sorted(sizes)

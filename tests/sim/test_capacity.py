@@ -89,6 +89,14 @@ def test_a_dip_is_passed_and_reported():
     assert (result.capacity, result.dips) == (32, (8,))
 
 
+def test_success_that_returns_when_a_threshold_moves_is_found():
+    options = {"k": 0.3, "epsilon": 0.4, "trials": 2000}
+    every_size = success_curve(31, 4, samples=range(4, 200, 4), seed=1, **options).curve
+    passing = [point.samples for point in every_size if point.success >= 0.6]
+    assert 40 not in passing
+    assert capacity(31, 4, eta=0.4, **options).capacity == max(passing) == 48
+
+
 def test_capacity_zero():
     result = capacity(63, 64, trials=500)
     assert (result.capacity, result.interval, result.dips) == (0, (0, 0), ())
