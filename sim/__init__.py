@@ -3,7 +3,7 @@
 from .backend import Backend
 from .bits import pack, unpack
 from .capacity import Capacity, CurvePoint, SuccessCurve, capacity, random_samples, success_curve
-from .data import FileFit, Predictions, predict_file, train_file
+from .data import FileFit, Predictions, predict_file, read_inputs, train_file
 from .errors import InputError, MissingToolError, ThreshnetError
 from .layer import Layer
 from .network import Network
@@ -26,6 +26,7 @@ __all__ = [
     "pack",
     "predict_file",
     "random_samples",
+    "read_inputs",
     "success_curve",
     "train",
     "train_file",

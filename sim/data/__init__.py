@@ -1,6 +1,6 @@
 """Data files. `open_table` reads cells; `Dataset` gives them their meaning as bits and labels."""
 
-from .prediction import Predictions, predict_file
+from .prediction import Predictions, predict_file, read_inputs
 from .training import FileFit, train_file
 
-__all__ = ["FileFit", "Predictions", "predict_file", "train_file"]
+__all__ = ["FileFit", "Predictions", "predict_file", "read_inputs", "train_file"]

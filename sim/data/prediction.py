@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backend import Backend, ModelBackend
+from ..bits import Signs
 from ..errors import InputError
 from ..files import PathLike
 from ..network import ClassName, Integers, Network
@@ -15,6 +16,7 @@ from .labels import Labels
 from .table import Table
 
 MAX_OUTPUTS = 1 << 26
+MAX_INPUTS_AT_ONCE = 1 << 29
 _OUTPUTS_AT_ONCE = 1 << 24
 
 
@@ -88,6 +90,17 @@ def predict_file(
             "give one label to a row"
         )
     return Predictions(network, outputs, _accuracy(network, outputs, truth))
+
+
+def read_inputs(network: Network, path: PathLike, *, label: Column | None = None) -> Signs:
+    """All the rows that `predict_file` would give a network, as one array of +-1."""
+    buffer = bytearray()
+    with open_table(path) as table:
+        for bits in Dataset(table, _label_column(network, table, label)).bits():
+            buffer += np.where(bits, np.int8(1), np.int8(-1)).tobytes()
+            if len(buffer) > MAX_INPUTS_AT_ONCE:
+                raise InputError(f"{path}: more than {MAX_INPUTS_AT_ONCE:,} bits; use fewer rows")
+    return np.frombuffer(buffer, np.int8).reshape(-1, network.inputs)
 
 
 def _label_column(network: Network, table: Table, label: Column | None) -> int | None:

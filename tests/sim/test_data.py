@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from threshnet.sim import InputError, Layer, Network, predict_file, train, train_file
+from threshnet.sim import InputError, Layer, Network, predict_file, read_inputs, train, train_file
 from threshnet.sim.data import arrays, delimited
 
 from ..reference import plain_predict, random_network
@@ -91,6 +91,7 @@ def test_every_form_of_a_file_gives_one_network(form):
     assert fit.network == EXPECTED.replace(classes=(0, 1))
     assert fit.test_accuracy == pytest.approx(1 - fit.errors / 14)
     np.testing.assert_array_equal(predict_file(fit.network, path).outputs, EXPECTED.predict(X))
+    np.testing.assert_array_equal(read_inputs(fit.network, path), 2 * X - 1)
 
 
 @pytest.mark.parametrize(
@@ -195,7 +196,8 @@ BAD_FILES = [
     ),
     (
         text() + "1,0\n",
-        "data, row 15: the table has 6 columns, but this row has 2; give every row the same columns",
+        "data, row 15: the table has 6 columns, but this row has 2; "
+        "give every row the same columns",
     ),
     (
         "1,0,a\n1,1,b\n0,0,c\n",

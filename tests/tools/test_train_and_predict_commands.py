@@ -67,10 +67,10 @@ def test_a_label_cannot_drive_the_terminal(cli):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("-o link.csv", "cannot write link.csv: it is the input data; choose another name"),
+        ("-o link.csv", "cannot write link.csv: it is an input; choose another place"),
         (
             "-o test.csv --test ./test.csv",
-            "cannot write test.csv: it is the input data; choose another name",
+            "cannot write test.csv: it is an input; choose another place",
         ),
         ("-o .", "cannot write .: it is a folder; choose another place"),
         (

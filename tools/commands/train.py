@@ -43,13 +43,10 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Train a network on a file of labelled bits."""
-    from ...sim import InputError, train_file
+    from ...sim import train_file
     from ...sim.files import check_writable
 
-    check_writable(output)
-    for source in (data, test):
-        if source and source.is_file() and output.exists() and output.samefile(source):
-            raise InputError(f"cannot write {output}: it is the input data; choose another name")
+    check_writable(output, sources=[data, test])
     with progress("train") as report:
         model = cast("LabelModel", label_model)
         fit = train_file(
