@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,13 +47,20 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
                 draft.unlink()
 
 
-def check_writable(path: PathLike) -> None:
-    """Refuse a path that plainly cannot be written, before any long work that would be lost."""
+def check_writable(path: PathLike, sources: Iterable[PathLike | None] = ()) -> None:
+    """Refuse a path that plainly cannot be written, before any long work that would be lost.
+
+    It must also be none of `sources`, the files that the work reads.
+    """
     path = Path(path)
     try:
         if path.is_dir():
             raise _cannot_write(path, "it is a folder")
         if path.exists():
+            if any(
+                source and Path(source).is_file() and path.samefile(source) for source in sources
+            ):
+                raise _cannot_write(path, "it is an input")
             if not os.access(path, os.W_OK):
                 raise _cannot_write(path, "it is read-only")
             return

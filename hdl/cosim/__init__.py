@@ -1,0 +1,1 @@
+"""Co-simulation: the same vectors through the model and the hardware, compared bit by bit."""

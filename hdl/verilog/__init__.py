@@ -1,0 +1,1 @@
+"""The files that `export` writes: the core, its testbench and its data sheet."""

@@ -1,0 +1,84 @@
+# amaranth: UnusedElaboratable=no
+"""Gives a streaming core the ports of AXI4-Stream."""
+
+from amaranth.hdl import Cat, ClockDomain, Module
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from ...sim import Network
+from ..options import CoreOptions
+from ..ports import result_field, whole_bytes
+from .gather import Gather
+from .hierarchy import add_module
+from .probe import Probe
+from .unrolled import PipelinedCore
+
+
+class AxiStreamCore(wiring.Component):
+    """The top module of a clocked export. docs/hardware.md describes its ports."""
+
+    def __init__(self, network: Network, options: CoreOptions) -> None:
+        self._inputs = network.inputs
+        self._beat_width = options.stream_width or whole_bytes(network.inputs)
+        self._core = PipelinedCore(
+            network, target=options.target, pipeline_depth=options.pipeline_depth, sideband=1
+        )
+        super().__init__(
+            {
+                "aclk": In(1),
+                "aresetn": In(1),
+                "s_axis_tdata": In(self._beat_width),
+                "s_axis_tvalid": In(1),
+                "s_axis_tready": Out(1),
+                "s_axis_tlast": In(1),
+                "m_axis_tdata": Out(whole_bytes(result_field(network).bits)),
+                "m_axis_tvalid": Out(1),
+                "m_axis_tready": In(1),
+                "m_axis_tlast": Out(1),
+            }
+        )
+
+    @property
+    def beat_width(self) -> int:
+        return self._beat_width
+
+    @property
+    def beats(self) -> int:
+        """Beats in a vector."""
+        return -(-self._inputs // self._beat_width)
+
+    @property
+    def latency(self) -> int:
+        """Clocks from taking a vector's last beat to handing over its result."""
+        return self._core.latency + (self.beats > 1)
+
+    @property
+    def cycles_per_vector(self) -> int:
+        return max(self.beats, self._core.cycles_per_vector)
+
+    @property
+    def probes(self) -> tuple[Probe, ...]:
+        return self._core.probes
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.domains.sync = domain = ClockDomain(local=True)
+        m.d.comb += [domain.clk.eq(self.aclk), domain.rst.eq(~self.aresetn)]
+        core = self._core
+        add_module(m, platform, "core", core)
+        source = core.i
+        if self.beats > 1:
+            gather = Gather(self._beat_width, self._inputs)
+            add_module(m, platform, "gather", gather)
+            wiring.connect(m, gather.o, core.i)
+            source = gather.i
+        m.d.comb += [
+            source.payload.eq(Cat(self.s_axis_tdata[: len(source.payload) - 1], self.s_axis_tlast)),
+            source.valid.eq(self.s_axis_tvalid),
+            self.s_axis_tready.eq(source.ready),
+            self.m_axis_tdata.eq(core.o.payload[:-1]),
+            self.m_axis_tlast.eq(core.o.payload[-1]),
+            self.m_axis_tvalid.eq(core.o.valid),
+            core.o.ready.eq(self.m_axis_tready),
+        ]
+        return m

@@ -1,0 +1,176 @@
+"""Cores that give every weight its own logic."""
+
+from collections.abc import Sequence
+
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from ...sim import Network
+from ...sim.errors import check_integer
+from ..options import MAX_VECTOR_BITS, Target, check_pipeline_depth, check_target
+from ..plan.network import Netlist, plan_network, schedule_network
+from ..plan.schedule import Schedule
+from ..ports import check_widths, layer_field, result_field
+from .argmax import Argmax
+from .hierarchy import add_module
+from .logic import PlannedLogic
+from .probe import Probe, make_probes
+from .values import concatenate, delayed
+
+
+class CombinationalCore(wiring.Component):
+    """A whole network as logic without registers.
+
+    Ports
+    -----
+    x : In(network.inputs)
+        Bit i is input i; 1 stands for +1.
+    y : Out
+        The output bits, the class index, or the scores, as docs/hardware.md lays them out.
+    """
+
+    def __init__(self, network: Network, *, target: Target = "generic") -> None:
+        self._datapath = _Datapath(network, target, depth=1)
+        super().__init__({"x": In(network.inputs), "y": Out(result_field(network).bits)})
+
+    @property
+    def probes(self) -> tuple[Probe, ...]:
+        return self._datapath.probes
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        result = self._datapath.build(m, platform, self.x)
+        m.d.comb += self.y.eq(self._datapath.widened(result))
+        return m
+
+
+class PipelinedCore(wiring.Component):
+    """A whole network that takes a vector on every clock.
+
+    A result is offered `latency` clocks after its vector was taken. While `o` is stalled the
+    whole pipeline holds. `i.ready` comes straight from a register, and is 0 during reset.
+
+    Parameters
+    ----------
+    pipeline_depth
+        Register stages, which is also the latency. By default, one for about every four LUTs.
+    sideband
+        Extra bits at the top of both payloads, which travel along unchanged.
+
+    Ports
+    -----
+    i : In(stream.Signature(network.inputs + sideband))
+        Bit i is input i; 1 stands for +1.
+    o : Out(stream.Signature(...))
+        The output bits, the class index, or the scores, as docs/hardware.md lays them out.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        *,
+        target: Target = "generic",
+        pipeline_depth: int | None = None,
+        sideband: int = 0,
+    ) -> None:
+        if pipeline_depth is not None:
+            check_pipeline_depth(pipeline_depth)
+        sideband = check_integer("sideband", sideband, 0, MAX_VECTOR_BITS)
+        self._inputs = network.inputs
+        self._datapath = _Datapath(network, target, pipeline_depth)
+        super().__init__(
+            {
+                "i": In(stream.Signature(network.inputs + sideband)),
+                "o": Out(stream.Signature(result_field(network).bits + sideband)),
+            }
+        )
+
+    @property
+    def latency(self) -> int:
+        return self._datapath.schedule.depth
+
+    @property
+    def cycles_per_vector(self) -> int:
+        return 1
+
+    @property
+    def probes(self) -> tuple[Probe, ...]:
+        return self._datapath.probes
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        schedule = self._datapath.schedule
+        advance = Signal()
+        m.d.comb += self.i.ready.eq(advance)
+
+        def at_output(value: Value, name: str, first: int) -> Value:
+            for stage in range(first + 1, schedule.depth + 1):
+                value = delayed(m, value, advance, f"{name}_stage{stage}")
+            return value
+
+        x, sideband = self.i.payload[: self._inputs], self.i.payload[self._inputs :]
+        result = self._datapath.build(m, platform, x, advance)
+        result = at_output(result, "result", schedule.argmax.last)
+        if len(sideband):
+            result = Cat(result, at_output(sideband, "sideband", 0))
+        occupied = Signal(schedule.depth)
+        valid = Cat(self.i.valid, occupied)
+        m.d.sync += occupied.eq(Mux(advance, valid[:-1], occupied))
+        for probe, stages in zip(self.probes, schedule.layers, strict=True):
+            m.d.comb += probe.done.eq(valid[stages.last] & advance)
+
+        # The pipeline learns of a stall one clock late. `spare` catches the result it pushes out.
+        spare = delayed(m, result, advance, "spare")
+        spare_full = Signal()
+        offered = Signal(len(result))
+        stalled = self.o.valid & ~self.o.ready
+        m.d.sync += [spare_full.eq(stalled), advance.eq(~stalled)]
+        width = len(result) - len(sideband)
+        m.d.comb += [
+            offered.eq(Mux(spare_full, spare, result)),
+            self.o.valid.eq(spare_full | valid[-1]),
+            self.o.payload.eq(Cat(self._datapath.widened(offered[:width]), offered[width:])),
+        ]
+        return m
+
+
+class _Datapath:
+    """The layers and the argmax, which both cores chain in the same way."""
+
+    def __init__(self, network: Network, target: Target, depth: int | None) -> None:
+        check_target(target)
+        check_widths(network)
+        self._network = network
+        self._netlists: Sequence[Netlist] = plan_network(network, target)
+        self._last = layer_field(network, len(network.layers) - 1)
+        self.schedule: Schedule = schedule_network(network, target, depth)
+        self.probes = make_probes(network)
+
+    def build(self, m: Module, platform: object, x: Value, advance: Value = None) -> Value:
+        def add(name: str, block: wiring.Component) -> None:
+            add_module(m, platform, name, block)
+            if "advance" in block.signature.members:
+                m.d.comb += block.advance.eq(advance)
+
+        for index, (netlist, probe) in enumerate(zip(self._netlists, self.probes, strict=True)):
+            layer = PlannedLogic(netlist, self.schedule.layers[index])
+            add(f"layer{index}", layer)
+            m.d.comb += [layer.x.eq(x), probe.out.eq(layer.y)]
+            x = probe.out
+        if self._network.output != "argmax":
+            return x
+        order = self._network.tie_order or range(self._last.count)
+        index_width = result_field(self._network).width
+        argmax = Argmax(order, self._last.width, index_width, self.schedule.argmax)
+        add("argmax", argmax)
+        m.d.comb += argmax.scores.eq(x)
+        return argmax.winner
+
+    def widened(self, result: Value) -> Value:
+        """Extend each score's sign to the width that it has on the port."""
+        if self._network.output != "scores":
+            return result
+        extra = result_field(self._network).width - self._last.width
+        scores = (result.word_select(unit, self._last.width) for unit in range(self._last.count))
+        return concatenate([Cat(score, score[-1].replicate(extra)) for score in scores])

@@ -1,0 +1,64 @@
+"""A simulated core as a `Backend`."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...sim import InputError, Network, pack, unpack
+from ...sim.network import Integers
+from ..options import CoreOptions
+from ..ports import result_field
+from ..programs import ToolError
+from ..verilog.render import data_widths
+from .compare import UNKNOWN, parse_digits, stream_faults
+from .session import Session, SimulatorName, check_simulator
+from .traffic import make_traffic
+
+
+class SimulatorBackend:
+    """Computes a network's output on its simulated hardware.
+
+    `options` are those of `CoreOptions`. Use it in a `with` block, which removes its build files.
+    """
+
+    def __init__(self, simulator: SimulatorName = "amaranth", **options: Any) -> None:
+        self._options = CoreOptions(**options)
+        self._simulator = simulator
+        self._loaded: tuple[Network, Session] | None = None
+        check_simulator(simulator, self._options)
+
+    def load(self, network: Network) -> None:
+        """Build the core for `network`."""
+        self.close()
+        self._loaded = network, Session(network, self._options, self._simulator)
+
+    def predict(self, x: ArrayLike) -> Integers:
+        """Mean what `Network.predict` means."""
+        if self._loaded is None:
+            raise InputError("no network is loaded; call load first")
+        network, session = self._loaded
+        traffic = make_traffic(session.top, unpack(pack(network.check_inputs(x)), network.inputs))
+        seen = session.run(traffic)
+        bits = parse_digits([offer.data for offer in seen.offers], data_widths(session.top)[1])
+        if fault := next(stream_faults(seen, traffic), UNKNOWN in bits and "a result holds an X"):
+            raise ToolError(f"the simulated core misbehaved: {fault}; run cosim on this network")
+        values = result_field(network).decode(bits)
+        if network.output == "argmax":
+            return values[:, 0]
+        return (
+            (2 * values - 1).astype(np.int8)
+            if network.output == "bits"
+            else values.astype(np.int32)
+        )
+
+    def close(self) -> None:
+        if self._loaded:
+            self._loaded[1].close()
+            self._loaded = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,197 @@
+"""Co-simulation from end to end: choose vectors, run the core, compare, report."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...sim import InputError, Network, pack, unpack
+from ...sim.bits import Signs
+from ...sim.errors import check_integer
+from ...sim.files import PathLike, check_writable, write_file
+from ...sim.limits import MAX_SEED
+from ..cores.top import Top
+from ..options import CoreOptions
+from ..ports import layer_field, result_field
+from ..verilog.given import read_verilog
+from ..verilog.render import data_widths
+from .compare import Comparison, Mismatch, measured_timing, parse_digits, stream_faults
+from .coverage import Coverage, scores_by_layer
+from .expected import expected_layers, expected_results
+from .session import Session, SimulatorName
+from .traffic import Observation, make_traffic
+from .vectors import choose_vectors
+
+MAX_VECTORS = 1 << 20
+MAX_TOTAL_BITS = 1 << 29
+_LISTED_MISMATCHES = 20
+_EXTRA_PATIENCE = 1000
+
+
+@dataclass(frozen=True)
+class Cosimulation:
+    """The outcome of `cosimulate`.
+
+    Attributes
+    ----------
+    passed
+        Whether there was no mismatch and no fault.
+    vectors, exhaustive
+        How many vectors ran, and whether every possible input was among them.
+    mismatches, first_mismatches
+        How many vectors had a wrong bit anywhere, and the first few wrong values.
+    faults
+        Broken stream rules, lost results, and timing that is not as stated.
+    layers_compared
+        False if only the ports could be seen.
+    units, constant_units
+        The units that put out a bit, and those among them that can never change it.
+    units_in_both_states, units_fully_tested
+        Those seen both firing and not; and those in which any flipped weight, or the threshold
+        moved by 2 either way, would have changed the unit's bit.
+    latency, cycles_per_vector
+        As measured, in clocks; None if combinational or if too few vectors ran.
+    """
+
+    passed: bool
+    simulator: SimulatorName
+    options: CoreOptions
+    vectors: int
+    exhaustive: bool
+    mismatches: int
+    first_mismatches: tuple[Mismatch, ...]
+    faults: tuple[str, ...]
+    layers_compared: bool
+    units: int
+    constant_units: int
+    units_in_both_states: int
+    units_fully_tested: int
+    latency: int | None
+    cycles_per_vector: int | None
+
+
+def cosimulate(
+    network: Network,
+    *,
+    simulator: SimulatorName | None = None,
+    vectors: int | None = None,
+    data: ArrayLike | None = None,
+    verilog: PathLike | None = None,
+    vcd: PathLike | None = None,
+    seed: int = 0,
+    progress: Callable[[str], None] = lambda _: None,
+    **options: Any,
+) -> Cosimulation:
+    """Run the network's hardware beside the model, and compare every layer's outputs.
+
+    Parameters
+    ----------
+    simulator
+        By default "amaranth", or "icarus" for what only a Verilog simulator can run.
+    vectors
+        How many to generate. By default, all that are aimed at a threshold and some random ones.
+    data
+        Inputs of your own, (batch, inputs), to run after those.
+    verilog
+        A file to run in place of a fresh export.
+    vcd
+        Where to write the waveforms.
+    options
+        Those of `CoreOptions`. An exported `verilog` file supplies its own.
+    """
+    given, chosen = None, CoreOptions(**options)
+    if verilog is not None:
+        if simulator == "amaranth":
+            raise InputError("--verilog needs --simulator icarus or verilator, not amaranth")
+        given, chosen = read_verilog(Path(verilog), network, options)
+    simulator = simulator or ("icarus" if given or chosen.target != "generic" else "amaranth")
+    seed = check_integer("--seed", seed, 0, MAX_SEED)
+    own = _checked_data(network, vectors, data)
+    if vcd is not None:
+        check_writable(vcd)
+
+    progress("building the core")
+    with closing(
+        Session(network, chosen, simulator, verilog=given, vcd=vcd is not None)
+    ) as session:
+        progress("choosing vectors")
+        generated = choose_vectors(network, vectors, seed)
+        x = np.concatenate([generated, own])
+        traffic = make_traffic(session.top, x, np.random.default_rng(seed))
+        if given:  # Its latency may be anything.
+            traffic = replace(traffic, patience=traffic.patience + _EXTRA_PATIENCE)
+        progress(f"running {len(x):,} vectors in {simulator}")
+        seen = session.run(traffic)
+        if vcd is not None and session.waves:
+            write_file(vcd, session.waves.read_bytes())
+
+    comparisons = _comparisons(network, session.top, x, seen)
+    wrong = np.unique(np.concatenate([each.wrong_vectors() for each in comparisons])).tolist()
+    mismatches = (m for vector in wrong for each in comparisons for m in each.mismatches(vector))
+    faults = list(stream_faults(seen, traffic))
+    latency, cycles = measured_timing(seen, session.top)
+    for name, measured, stated in (
+        ("latency", latency, session.top.latency),
+        ("time between results", cycles, session.top.cycles_per_vector),
+    ):
+        if not given and measured not in (None, stated):
+            faults.append(f"the {name} should be {stated} clocks, but is {measured}")
+    return Cosimulation(
+        passed=not wrong and not faults,
+        simulator=simulator,
+        options=chosen,
+        vectors=len(x),
+        exhaustive=len(generated) == 1 << network.inputs,
+        mismatches=len(wrong),
+        first_mismatches=tuple(islice(mismatches, _LISTED_MISMATCHES)),
+        faults=tuple(faults),
+        layers_compared=bool(seen.layers),
+        latency=latency,
+        cycles_per_vector=cycles,
+        **_coverage(network, x),
+    )
+
+
+def _checked_data(network: Network, vectors: int | None, data: ArrayLike | None) -> Signs:
+    most = min(MAX_VECTORS, MAX_TOTAL_BITS // sum(network.shape))
+    if vectors is not None:
+        check_integer("--vectors", vectors, 1, most)
+    rows = network.check_inputs(np.zeros((0, network.inputs)) if data is None else data)
+    check_integer("the number of rows of data", len(rows), 0, most)
+    return unpack(pack(rows), network.inputs)
+
+
+def _comparisons(network: Network, top: Top, x: Signs, seen: Observation) -> list[Comparison]:
+    """First layer first, so that a vector's first mismatch is the cause of the others."""
+    trace = network.trace(x)
+    expected = expected_layers(network, trace)
+    comparisons = []
+    for index, values in seen.layers.items():
+        field = layer_field(network, index)
+        comparisons.append(
+            Comparison(index, field, expected[index], parse_digits(values, field.bits))
+        )
+    field, width = result_field(network), data_widths(top)[1]
+    padded = np.pad(expected_results(network, trace), ((0, 0), (0, width - field.bits)))
+    results = parse_digits([offer.data for offer in seen.offers if offer.ready], width)
+    return [*comparisons, Comparison(None, field, padded, results, network.output == "argmax")]
+
+
+def _coverage(network: Network, x: Signs) -> dict[str, int]:
+    coverage = Coverage(network)
+    coverage.add(scores_by_layer(network, x))
+    layers = coverage.layers
+    varying = sum(int(layer.watched.sum()) for layer in layers)
+    units = sum(len(layer.watched) for layer in layers)
+    return {
+        "units": units,
+        "constant_units": units - varying,
+        "units_in_both_states": varying
+        - sum(int(layer.missing_states.any(axis=0).sum()) for layer in layers),
+        "units_fully_tested": varying - sum(int(layer.open_units.sum()) for layer in layers),
+    }

@@ -1,0 +1,18 @@
+"""The bits that a correct core puts out, given the model's trace."""
+
+from ...sim import Network
+from ...sim.network import Integers
+from ..plan.pruning import prune
+from ..ports import Bits, layer_field, result_field
+
+
+def expected_layers(network: Network, trace: list[Integers]) -> list[Bits]:
+    """Units that nothing reads are not built, and stay at 0."""
+    layers = []
+    for index, (pruned, values) in enumerate(zip(prune(network), trace, strict=True)):
+        layers.append(layer_field(network, index).encode(values * ~pruned.dropped))
+    return layers
+
+
+def expected_results(network: Network, trace: list[Integers]) -> Bits:
+    return result_field(network).encode(network.decide(trace[-1]))

@@ -1,0 +1,73 @@
+"""A core that is ready to run in one of the simulators."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal, get_args
+
+from ...sim import InputError, Network
+from ...sim.errors import check_choice
+from ..cores.top import make_top
+from ..options import CoreOptions
+from ..verilog.given import GivenVerilog
+from ..verilog.source import verilog_source
+from .amaranth_simulator import run_in_amaranth
+from .traffic import Observation, Traffic
+from .verilog_simulators import CompiledHarness, require_simulator
+
+SimulatorName = Literal["amaranth", "icarus", "verilator"]
+
+
+def check_simulator(simulator: str, options: CoreOptions) -> None:
+    check_choice("--simulator", simulator, get_args(SimulatorName))
+    if simulator != "amaranth":
+        require_simulator(simulator)
+    elif options.target != "generic":
+        raise InputError(
+            f"Amaranth's simulator cannot run the primitives of --target {options.target}; "
+            "use --simulator icarus or verilator"
+        )
+
+
+class Session:
+    """Builds the core once, in a temporary folder that `close` removes."""
+
+    def __init__(
+        self,
+        network: Network,
+        options: CoreOptions,
+        simulator: SimulatorName,
+        *,
+        verilog: GivenVerilog | None = None,
+        vcd: bool = False,
+    ) -> None:
+        check_simulator(simulator, options)
+        self.top = make_top(network, options)
+        self._temporary = TemporaryDirectory(prefix="threshnet-")
+        folder = Path(self._temporary.name)
+        self.waves = folder / "waves.vcd" if vcd else None
+        self._harness = None
+        if simulator == "amaranth":
+            return
+        try:
+            verilog = verilog or GivenVerilog(verilog_source(network, options, self.top), True)
+            self._harness = CompiledHarness(
+                simulator,
+                folder,
+                verilog.text,
+                self.top,
+                options.name,
+                probed=verilog.probed,
+                vcd=vcd,
+            )
+        except BaseException:
+            self.close()
+            raise
+
+    def run(self, traffic: Traffic) -> Observation:
+        """Reset the core and play `traffic` to it."""
+        if self._harness:
+            return self._harness.run(traffic)
+        return run_in_amaranth(self.top, traffic, self.waves)
+
+    def close(self) -> None:
+        self._temporary.cleanup()

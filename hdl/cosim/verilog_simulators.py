@@ -1,0 +1,109 @@
+"""Runs Verilog in Icarus or Verilator."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..cores.top import Top
+from ..programs import ToolError, find_program, run_program
+from ..verilog.render import data_widths, render
+from .traffic import Observation, Offer, Traffic
+
+_SLICE_BITS = 1024
+_BUILD_TIMEOUT = 1800
+_RUN_TIMEOUT = 3600
+
+
+def require_simulator(simulator: str) -> list[str]:
+    """The paths of the programs that `simulator` consists of."""
+    if simulator == "icarus":
+        advice = "install Icarus Verilog (apt-get install iverilog), or use the amaranth simulator"
+        return [find_program(name, advice) for name in ("iverilog", "vvp")]
+    advice = "install Verilator 5 (apt-get install verilator g++ make), or use another simulator"
+    return [find_program(name, advice) for name in ("verilator", "make")]
+
+
+class CompiledHarness:
+    """A design and its harness, compiled once in `folder` and then run on any traffic.
+
+    `probed` says whether the design has the signals through which its layers are watched.
+    `models` are the files that define its primitives.
+    """
+
+    def __init__(
+        self,
+        simulator: str,
+        folder: Path,
+        source: str,
+        top: Top,
+        name: str,
+        *,
+        probed: bool,
+        vcd: bool = False,
+        models: Sequence[str] = (),
+    ) -> None:
+        compiler, runner = require_simulator(simulator)
+        self._simulator = simulator
+        self._folder = folder
+        self._input_bits = data_widths(top)[0]
+        self._layers = len(top.probes) if probed else 0
+        harness = render("harness.v", top, name, probed=probed, vcd=vcd, slice_bits=_SLICE_BITS)
+        # The harness comes first, so that the other files inherit its timescale.
+        files = {"harness.v": harness, "design.v": source}
+        files |= {f"models{index}.v": text for index, text in enumerate(models)}
+        for file, text in files.items():
+            (folder / file).write_text(text, encoding="utf-8")
+
+        module = f"{name}_harness"
+        if simulator == "icarus":
+            command = [compiler, "-g2005", "-o", "harness.vvp", "-s", module]
+            self._command = [runner, "-n", "harness.vvp"]
+        else:
+            command = [compiler, *_verilator_flags(vcd), "--top-module", module]
+            # Verilator knows no X. Random start values expose the same faults.
+            self._command = [str(folder / "build" / "harness"), "+verilator+rand+reset+2"]
+            self._command.append("+verilator+seed+1")
+        run_program(f"compiling in {simulator}", [*command, *files], folder, timeout=_BUILD_TIMEOUT)
+
+    @property
+    def waves(self) -> Path:
+        return self._folder / "waves.vcd"
+
+    def run(self, traffic: Traffic) -> Observation:
+        mask = (1 << _SLICE_BITS) - 1
+        with (self._folder / "beats.txt").open("w") as file:
+            for gap, last, data in traffic.beats:
+                slices = (data >> low & mask for low in range(0, self._input_bits, _SLICE_BITS))
+                print(gap, last, *(f"{piece:x}" for piece in slices), file=file)
+        numbers = [traffic.patience, *traffic.stalls]
+        (self._folder / "stalls.txt").write_text("".join(f"{number}\n" for number in numbers))
+        task = f"simulating in {self._simulator}"
+        run_program(task, self._command, self._folder, timeout=_RUN_TIMEOUT)
+        return self._read_log(task)
+
+    def _read_log(self, task: str) -> Observation:
+        seen = Observation(layers={index: [] for index in range(self._layers)})
+        with (self._folder / "seen.txt").open() as file:
+            for line in file:
+                match line.split():
+                    case ["in", clock]:
+                        seen.beats_taken.append(int(clock))
+                    case ["out", clock, ready, last, data]:
+                        seen.offers.append(Offer(int(clock), ready == "1", last, data))
+                    case ["layer", index, data]:
+                        seen.layers[int(index)].append(data)
+                    case ["unknown", clock]:
+                        seen.unknown_handshakes.append(int(clock))
+                    case ["end"]:
+                        return seen
+        raise ToolError(f"{task} stopped early; does the design call $finish?")
+
+
+def _verilator_flags(vcd: bool) -> list[str]:
+    return [
+        *("--binary", "--Mdir", "build", "-o", "harness", "-j", str(os.cpu_count() or 1)),
+        *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--x-assign", "unique"),
+        # Optimising the C++ takes far longer than running it.
+        *("-MAKEFLAGS", "OPT_FAST=-O0 OPT_SLOW=-O0 OPT_GLOBAL=-O0"),
+        *(["--trace"] if vcd else []),
+    ]

@@ -1,0 +1,80 @@
+"""What a user can ask of a core, and the limits on it. docs/hardware.md explains each."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from ..sim.errors import InputError, check_choice, check_integer, quote
+from .keywords import RESERVED
+
+Arch = Literal["combinational", "pipelined"]
+Target = Literal["generic", "ice40", "ecp5", "gowin"]
+
+MAX_UNROLLED_WEIGHTS = 250_000
+MAX_VECTOR_BITS = 32_768
+MAX_PIPELINE_DEPTH = 256
+MAX_NAME_LENGTH = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoreOptions:
+    """How a network becomes a core.
+
+    Attributes
+    ----------
+    arch
+        "combinational" has the ports `x` and `y`; "pipelined" has AXI4-Stream ports.
+    target
+        "generic" uses no vendor primitive.
+    name
+        The top module's name.
+    stream_width
+        Bits in an input beat, a multiple of 8. By default a beat is a whole vector.
+    pipeline_depth
+        Register stages in a pipelined core. By default, one for about every four LUTs.
+    """
+
+    arch: Arch = "pipelined"
+    target: Target = "generic"
+    name: str = "threshnet"
+    stream_width: int | None = None
+    pipeline_depth: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("--arch", self.arch, get_args(Arch))
+        check_target(self.target)
+        _check_name(self.name)
+        if self.stream_width is not None:
+            self._needs("--stream-width", "pipelined")
+            if check_integer("--stream-width", self.stream_width, 8, MAX_VECTOR_BITS) % 8:
+                raise InputError(
+                    f"--stream-width must be a multiple of 8, such as "
+                    f"{self.stream_width + -self.stream_width % 8}, not {self.stream_width}"
+                )
+        if self.pipeline_depth is not None:
+            self._needs("--pipeline-depth", "pipelined")
+            check_pipeline_depth(self.pipeline_depth)
+
+    def _needs(self, flag: str, *archs: Arch) -> None:
+        if self.arch not in archs:
+            raise InputError(f"{flag} needs --arch {' or '.join(archs)}, not {self.arch}")
+
+
+def check_target(target: object) -> None:
+    check_choice("--target", target, get_args(Target))
+
+
+def check_pipeline_depth(depth: object) -> None:
+    check_integer("--pipeline-depth", depth, 1, MAX_PIPELINE_DEPTH)
+
+
+def _check_name(name: object) -> None:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise InputError(
+            f"--name must be a Verilog identifier, not {quote(name)}; "
+            "use letters, digits and _, with no digit first"
+        )
+    if name in RESERVED:
+        raise InputError(f"--name {name} is a reserved word in Verilog; choose another")
+    if len(name) > MAX_NAME_LENGTH:
+        raise InputError(f"--name has {len(name)} characters; use at most {MAX_NAME_LENGTH}")

@@ -1,0 +1,180 @@
+"""Reduces heaps of weighted bits to a binary number or to one comparison."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from .graph import (
+    FALSE,
+    TRUE,
+    Adder,
+    Comparator,
+    Part,
+    Term,
+    complement,
+    complemented,
+    largest_sum,
+    literal_of,
+    net_of,
+)
+
+COUNTER_INPUTS = 7
+
+
+@dataclass(frozen=True)
+class Style:
+    """The kind of parts that a target builds well.
+
+    Attributes
+    ----------
+    widest
+        The most terms in a comparator, or in an adder that spans columns.
+    carry_save
+        Whether a counter leaves its carries side by side in the next column. If not, it gives a
+        binary number, as `+` does.
+    """
+
+    widest: int
+    carry_save: bool
+
+
+WORDS = Style(widest=15, carry_save=False)
+LUTS = Style(widest=4, carry_save=True)
+
+Columns = dict[int, list[int]]
+
+
+class Builder:
+    """Collects the parts of one layer. Adders take the bits that are ready first."""
+
+    def __init__(self, inputs: int, style: Style) -> None:
+        self.style = style
+        self.parts: list[Part] = []
+        self._depth = [0] * (inputs + 1)
+        self._serial: Counter[str] = Counter()
+
+    def depth(self, literal: int) -> int:
+        """Roughly how many LUTs lie between the layer's inputs and `literal`."""
+        return self._depth[net_of(literal)]
+
+    def add(self, owner: str, terms: Sequence[Term], constant: int = 0) -> tuple[Term, ...]:
+        """Make one adder and return its outputs."""
+        lowest, highest = min(term.column for term in terms), max(term.column for term in terms)
+        largest = largest_sum(terms) + constant
+        if self.style.carry_save:
+            columns = [*range(lowest, highest + 1), *[highest + 1] * (largest >> highest + 1)]
+        else:
+            columns = list(range(lowest, largest.bit_length()))
+        outputs = tuple(Term(self._new_literal(terms), column) for column in columns)
+        self.parts.append(Adder(self._name(f"{owner}_add"), tuple(terms), constant, outputs))
+        return outputs
+
+    def total(self, owner: str, terms: Iterable[Term], constant: int, width: int) -> list[int]:
+        """The `width` low bits of the sum of `terms` and `constant`."""
+        heap = self._heap(owner, terms, up_to=width)
+        bits: list[int] = []
+        while len(bits) < width:
+            bits += self._settle(owner, heap, range(len(bits), width), constant)
+        return bits
+
+    def compare(self, owner: str, terms: Sequence[Term], bound: int, below: bool = False) -> int:
+        """Whether `terms` add up to at least `bound` or, if `below`, to less."""
+        if 4 * bound > 3 * largest_sum(terms):
+            # Counting the zeros instead gives a low bound, which saturates sooner.
+            terms, bound, below = complemented(terms), largest_sum(terms) + 1 - bound, not below
+        saturating = (bound - 1).bit_length()
+        heap = self._heap(owner, terms, up_to=saturating)
+        ignored: list[Term] = []
+        column = 0
+        while column < saturating and sum(map(len, heap.values())) > self.style.widest:
+            # Rounding the bound up to whole columns makes their sum bits irrelevant.
+            padding = -bound % (1 << saturating)
+            for bit in self._settle(owner, heap, range(column, saturating), padding):
+                ignored.append(Term(bit, column))
+                bound += padding & 1 << column
+                column += 1
+
+        rest = [Term(bit, column) for column in sorted(heap) for bit in heap[column]]
+        while len(rest) > self.style.widest:
+            # Each of these reaches the bound by itself, so their OR can stand for them.
+            rest.sort(key=lambda term: self.depth(term.literal))
+            count = min(self.style.widest, len(rest) - self.style.widest + 1)
+            group, rest = [Term(term.literal, 0) for term in rest[:count]], rest[count:]
+            any_set = self._comparator(self._name(f"{owner}_any"), group, 1, False, [])
+            rest.append(Term(any_set, (bound - 1).bit_length()))
+        return self._comparator(self._name(f"{owner}_compare"), rest, bound, below, ignored)
+
+    def _heap(self, owner: str, terms: Iterable[Term], up_to: int) -> Columns:
+        """Sort terms into columns. For `+`, also count down to two rows that one adder takes."""
+        heap: Columns = defaultdict(list)
+        for literal, column in terms:
+            heap[column].append(literal)
+        for column in range(0 if self.style.carry_save else up_to):
+            while len(heap[column]) > 2:
+                size = COUNTER_INPUTS if len(heap[column]) >= COUNTER_INPUTS else 3
+                self._count(owner, heap, column, size)
+        return heap
+
+    def _settle(self, owner: str, heap: Columns, columns: range, constant: int) -> list[int]:
+        """Empty the first of `columns`, and maybe the next few. Returns a sum bit for each.
+
+        The bits that `constant` has in those columns are added in.
+        """
+        column = columns.start
+        while len(heap[column]) >= COUNTER_INPUTS:
+            self._count(owner, heap, column, COUNTER_INPUTS)
+        extra = constant & 1 << column
+        if len(heap[column]) > 1:
+            end = self._span(heap, columns, constant)
+            terms = [Term(bit, c) for c in range(column, end) for bit in self._take(heap, c)]
+            outputs = self.add(owner, terms, constant & (1 << end) - (1 << column))
+            for literal, carry_column in outputs[end - column :]:
+                heap[carry_column].append(literal)
+            return [term.literal for term in outputs[: end - column]]
+
+        (bit,) = self._take(heap, column) or [FALSE]
+        if not extra:
+            return [bit]
+        if bit == FALSE:
+            return [TRUE]
+        heap[column + 1].append(bit)  # bit + 1 = (not bit) + 2 * bit, with no logic.
+        return [complement(bit)]
+
+    def _span(self, heap: Columns, columns: range, constant: int) -> int:
+        """The end of the run of columns that one adder takes, leaving a single carry."""
+        column, end = columns.start, columns.start + 1
+        count, largest = len(heap[column]), (len(heap[column]) << column) + (constant & 1 << column)
+        for following in columns[1:]:
+            count += len(heap[following])
+            largest += (len(heap[following]) << following) + (constant & 1 << following)
+            if count > self.style.widest or not heap[following]:
+                break
+            if largest >> following + 1 <= 1 or not self.style.carry_save:
+                end = following + 1
+        return end
+
+    def _count(self, owner: str, heap: Columns, column: int, size: int) -> None:
+        bits = self._take(heap, column)
+        heap[column] = bits[size:]
+        terms = [Term(bit, column) for bit in bits[:size]]
+        for literal, output_column in self.add(owner, terms):
+            heap[output_column].append(literal)
+
+    def _take(self, heap: Columns, column: int) -> list[int]:
+        return sorted(heap.pop(column, []), key=self.depth)
+
+    def _comparator(
+        self, name: str, terms: Sequence[Term], bound: int, below: bool, ignored: Sequence[Term]
+    ) -> int:
+        output = self._new_literal(terms)
+        self.parts.append(Comparator(name, tuple(terms), bound, below, output, tuple(ignored)))
+        return output
+
+    def _new_literal(self, terms: Sequence[Term]) -> int:
+        ready = max(self.depth(term.literal) for term in terms)
+        self._depth.append(ready + (1 if len(terms) <= 4 else 2))
+        return literal_of(len(self._depth) - 1)
+
+    def _name(self, stem: str) -> str:
+        self._serial[stem] += 1
+        return f"{stem}{self._serial[stem] - 1}"

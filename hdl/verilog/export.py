@@ -1,0 +1,84 @@
+"""Writes a core's Verilog, its testbench and its data sheet."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...sim import Network
+from ...sim.files import PathLike, check_writable, write_files
+from ..cores.top import Top, make_top
+from ..cosim.expected import expected_layers, expected_results
+from ..cosim.traffic import make_traffic
+from ..cosim.vectors import choose_vectors
+from ..options import CoreOptions
+from ..ports import result_field, to_integers
+from .render import render
+from .source import network_digest, verilog_source
+
+_MOST_TESTBENCH_VECTORS = 4096
+_MOST_TESTBENCH_BEATS = 32_768
+
+
+@dataclass(frozen=True)
+class Export:
+    """The files that `export` wrote, and the core's timing in clocks."""
+
+    verilog: Path
+    testbench: Path
+    datasheet: Path
+    latency: int
+    cycles_per_vector: int
+
+
+def export(network: Network, folder: PathLike, **options: Any) -> Export:
+    """Write NAME.v, NAME_tb.v and NAME.md into `folder`. `options` are those of `CoreOptions`."""
+    chosen = CoreOptions(**options)
+    paths = [Path(folder, chosen.name + suffix) for suffix in (".v", "_tb.v", ".md")]
+    for path in paths:
+        check_writable(path)
+    top = make_top(network, chosen)
+    texts = (
+        verilog_source(network, chosen, top),
+        _testbench(network, chosen, top),
+        _datasheet(network, chosen, top),
+    )
+    write_files(dict(zip(paths, texts, strict=True)))
+    verilog, testbench, datasheet = paths
+    return Export(verilog, testbench, datasheet, top.latency, top.cycles_per_vector)
+
+
+def _testbench(network: Network, options: CoreOptions, top: Top) -> str:
+    most = min(_MOST_TESTBENCH_VECTORS, _MOST_TESTBENCH_BEATS // top.beats)
+    x = choose_vectors(network, None, seed=0)[:most]
+    traffic = make_traffic(top, x)
+    trace = network.trace(x)
+    return render(
+        "testbench.v",
+        top,
+        options.name,
+        beats=[beat.data for beat in traffic.beats],
+        layers=[to_integers(bits) for bits in expected_layers(network, trace)],
+        results=to_integers(expected_results(network, trace)),
+        patience=traffic.patience,
+    )
+
+
+def _datasheet(network: Network, options: CoreOptions, top: Top) -> str:
+    return render(
+        "datasheet.md",
+        top,
+        options.name,
+        network=network,
+        options=options,
+        shape="-".join(map(str, network.shape)),
+        digest=network_digest(network),
+        result=result_field(network),
+        classes=[_table_cell(name) for name in network.classes or ()],
+    )
+
+
+def _table_cell(name: str | int) -> str:
+    """A class name as JSON in a code span, where Markdown and HTML mean nothing."""
+    text = json.dumps(name, ensure_ascii=not str(name).isprintable())
+    return "`" + text.replace("`", "\\u0060").replace("|", "\\u007c") + "`"

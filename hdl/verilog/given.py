@@ -1,0 +1,62 @@
+"""Reads a Verilog file that the user wants checked."""
+
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ...sim import InputError, Network
+from ..options import CoreOptions
+from .source import read_header
+
+MAX_VERILOG_BYTES = 1 << 28
+
+
+@dataclass(frozen=True)
+class GivenVerilog:
+    """Verilog to run in place of a fresh export, and whether it has an export's inner signals."""
+
+    text: str
+    probed: bool
+
+
+def read_verilog(
+    path: Path, network: Network, options: dict[str, Any]
+) -> tuple[GivenVerilog, CoreOptions]:
+    """The file, and the options that describe it: those in its header, or else `options`."""
+    text = _read_text(path)
+    if header := read_header(text):
+        _check_network(path, header.shape, header.output, network)
+        recorded = asdict(header.options)
+        for key, value in options.items():
+            if value is not None and value != recorded.get(key, value):
+                flag = "--" + key.replace("_", "-")
+                raise InputError(f"{path} was not exported with {flag} {value}; leave that out")
+        options = {**options, **recorded}
+    chosen = CoreOptions(**options)
+    if not re.search(rf"\bmodule\s+\\?{chosen.name}\b(?!\$)", text):
+        raise InputError(f"{path} has no module {chosen.name}; name its top module with --name")
+    return GivenVerilog(text, probed=header is not None and "layer0_out" in text), chosen
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_VERILOG_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_VERILOG_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_VERILOG_BYTES:,} bytes")
+    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    return data.decode(encoding, errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _check_network(path: Path, shape: tuple[int, ...], output: str, network: Network) -> None:
+    def describe(shape: tuple[int, ...], output: str) -> str:
+        return f"{'-'.join(map(str, shape))} with output {output}"
+
+    if (shape, output) != (network.shape, network.output):
+        raise InputError(
+            f"{path} holds a network {describe(shape, output)}, "
+            f"not {describe(network.shape, network.output)}; export it again"
+        )

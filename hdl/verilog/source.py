@@ -1,0 +1,61 @@
+"""The text of NAME.v, whose header records how it was exported."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict, dataclass
+
+from ...sim import Network
+from ..cores.top import Top
+from ..options import CoreOptions
+from .convert import to_verilog
+
+# Amaranth leaves operands to be widened by Verilog's rules, and keeps every named signal. The
+# modules share one file on purpose.
+_WAIVED = ("WIDTH", "UNUSED", "DECLFILENAME")
+_RECORD = re.compile(r"^// threshnet: (\{.*\})\s*$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Header:
+    """What an exported file says about itself."""
+
+    shape: tuple[int, ...]
+    output: str
+    options: CoreOptions
+
+
+def network_digest(network: Network) -> str:
+    """A short hash of all that decides the network's answers."""
+    digest = hashlib.sha256(repr((network.shape, network.output, network.tie_order)).encode())
+    for layer in network.layers:
+        digest.update(layer.weights.tobytes() + layer.thresholds.astype("<i4").tobytes())
+    return digest.hexdigest()[:16]
+
+
+def verilog_source(network: Network, options: CoreOptions, top: Top) -> str:
+    chosen = {key: value for key, value in asdict(options).items() if value is not None}
+    record = {"shape": network.shape, "output": network.output, "options": chosen}
+    lines = [
+        f"// Network {network_digest(network)}, written by threshnet from an Amaranth design.",
+        "// The data sheet beside this file describes the ports. `cosim` reads the next line.",
+        f"// threshnet: {json.dumps(record)}",
+        "",
+        "/* verilator lint_save */",
+        *(f"/* verilator lint_off {warning} */" for warning in _WAIVED),
+        "",
+        to_verilog(top, options.name),
+        "/* verilator lint_restore */\n",
+    ]
+    return "\n".join(lines)
+
+
+def read_header(source: str) -> Header | None:
+    """None for Verilog from elsewhere, such as a netlist."""
+    if not (match := _RECORD.search(source)):
+        return None
+    try:
+        record = json.loads(match[1])
+        return Header(tuple(record["shape"]), record["output"], CoreOptions(**record["options"]))
+    except (ValueError, KeyError, TypeError):
+        return None

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from amaranth.sim import Simulator
+from hypothesis import strategies as st
+
+from threshnet.sim import Layer, Network, train
+
+from ..reference import random_signs
+
+ICARUS = pytest.param("icarus", marks=pytest.mark.icarus)
+VERILATOR = pytest.param("verilator", marks=pytest.mark.verilator)
+SIMULATORS = ["amaranth", ICARUS, VERILATOR]
+
+
+def as_number(signs):
+    return sum(1 << position for position, sign in enumerate(signs) if sign > 0)
+
+
+def evaluate(component, values):
+    """A combinational component's `y` for each `x`."""
+    results = []
+
+    async def testbench(context):
+        for value in values:
+            context.set(component.x, value)
+            results.append(context.get(component.y))
+
+    simulator = Simulator(component)
+    simulator.add_testbench(testbench)
+    simulator.run()
+    return results
+
+
+def paired_network(inputs, pairs, seed=0):
+    """N-2L-1 with three patterns a pair and alternating labels."""
+    x = random_signs(np.random.default_rng(seed), 3 * pairs, inputs)
+    y = np.repeat(np.resize([1, -1], pairs), 3)
+    return train(x, y, "hebb", pairs, label_model="grouped").network
+
+
+def changed(network, index, unit, *, flip=None, move=0):
+    """`network` with one weight flipped or one threshold moved."""
+    weights = network.layers[index].weights.copy()
+    thresholds = network.layers[index].thresholds.copy()
+    if flip is not None:
+        weights[unit, flip] *= -1
+    inputs = weights.shape[1]
+    thresholds[unit] = np.clip(thresholds[unit] + move, -inputs - 1, inputs)
+    layers = list(network.layers)
+    layers[index] = Layer(weights, thresholds)
+    return network.replace(layers=layers)
+
+
+@st.composite
+def awkward_networks(draw, most_inputs=40):
+    """Equal and opposite rows, twins, constant units and extreme thresholds are all likely."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    inputs, layers = draw(st.integers(1, most_inputs)), []
+    for _ in range(draw(st.integers(1, 3))):
+        units = draw(st.integers(1, 12))
+        rows = random_signs(rng, draw(st.integers(1, units)), inputs)
+        weights = rows[rng.integers(0, len(rows), units)] * random_signs(rng, units, 1)
+        spread = draw(st.sampled_from([1, int(inputs**0.5), inputs]))
+        layers.append(Layer(weights, rng.integers(-spread - 1, spread + 1, units)))
+        inputs = units
+    output = draw(st.sampled_from(["bits", "scores", "argmax"]))
+    shuffled = output == "argmax" and draw(st.booleans())
+    return Network(layers, output, tie_order=rng.permutation(inputs) if shuffled else None)

@@ -1,0 +1,210 @@
+import gzip
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from threshnet.hdl import SimulatorBackend, ToolError, cosimulate, export
+from threshnet.hdl.cosim import session
+from threshnet.sim import InputError, Layer, MissingToolError, Network, train
+
+from ..oracles import EXAMPLE, example_truth_table, signs
+from ..reference import plain_predict, random_network, random_signs
+from .helpers import ICARUS, SIMULATORS, VERILATOR, awkward_networks, changed, paired_network
+
+
+def example_network():
+    rows = np.repeat([signs(row) for row in EXAMPLE["weights"]], 2, axis=0)
+    thresholds = np.column_stack([EXAMPLE["t_plus"], EXAMPLE["t_minus"]]).ravel()
+    return Network([Layer(rows, thresholds), Layer([[1, -1, 1, -1]], [0])])
+
+
+@pytest.mark.parametrize("simulator", SIMULATORS)
+@pytest.mark.parametrize("arch", ["combinational", "pipelined"])
+def test_the_known_truth_table(simulator, arch):
+    x, y = example_truth_table()
+    with SimulatorBackend(simulator, arch=arch) as backend:
+        backend.load(example_network())
+        np.testing.assert_array_equal(backend.predict(x), y)
+        np.testing.assert_array_equal(backend.predict(x[::-1] > 0), y[::-1])
+        assert backend.predict(x[:0]).shape == (0, 1)
+
+
+@pytest.mark.parametrize("output", ["bits", "scores", "argmax"])
+def test_a_backend_answers_as_the_model_does(output):
+    network = random_network((17, 5, 3), output)
+    x = random_signs(np.random.default_rng(0), 50, 17)
+    with SimulatorBackend() as backend:
+        backend.load(network)
+        answers = backend.predict(x)
+    np.testing.assert_array_equal(answers, plain_predict(network, x))
+    assert answers.dtype == network.predict(x).dtype
+
+
+unrolled_options = st.one_of(
+    st.just({"arch": "combinational"}),
+    st.fixed_dictionaries(
+        {
+            "stream_width": st.sampled_from([None, 8, 16, 64]),
+            "pipeline_depth": st.sampled_from([None, 1, 2, 5, 20]),
+        }
+    ),
+)
+
+
+@pytest.mark.parametrize(
+    ("simulator", "examples"),
+    [("amaranth", 40), pytest.param("icarus", 15, marks=pytest.mark.icarus)],
+)
+def test_awkward_networks_agree(simulator, examples):
+    @settings(max_examples=examples)
+    @given(awkward_networks(), unrolled_options)
+    def check(network, options):
+        result = cosimulate(network, simulator=simulator, vectors=100, **options)
+        assert (result.first_mismatches, result.faults) == ((), ())
+        assert result.passed
+        assert result.layers_compared
+
+    check()
+
+
+@pytest.mark.parametrize("simulator", SIMULATORS)
+def test_timing_is_measured_and_waves_are_saved(simulator, tmp_path):
+    network, waves = random_network((1030, 2, 3), "argmax"), tmp_path / "my waves.vcd"
+    options = {"stream_width": 512, "pipeline_depth": 4}
+    result = cosimulate(network, simulator=simulator, vectors=20, vcd=waves, **options)
+    assert (result.passed, result.latency, result.cycles_per_vector) == (True, 5, 3)
+    assert "m_axis_tvalid" in waves.read_text()
+
+
+@pytest.mark.parametrize("simulator", [ICARUS, VERILATOR])
+def test_a_vector_wider_than_one_slice(simulator):
+    network = random_network((1100, 1), "scores")
+    assert cosimulate(network, simulator=simulator, arch="combinational", vectors=12).passed
+
+
+@pytest.mark.parametrize("fault", [{"flip": 2}, {"move": 2}, {"move": -2}], ids=str)
+@pytest.mark.parametrize(
+    "network", [paired_network(63, 4), random_network((33, 7, 4, 2))], ids=repr
+)
+def test_a_fault_in_any_unit_is_caught_and_named(network, fault, monkeypatch):
+    make_top = session.make_top
+    for index, layer in enumerate(network.layers):
+        for unit in range(layer.units):
+            faulty = changed(network, index, unit, **fault)
+            monkeypatch.setattr(session, "make_top", lambda _, o, n=faulty: make_top(n, o))
+            result = cosimulate(network, arch="combinational")
+            assert not result.passed
+            assert (index, unit) in {(m.layer, m.unit) for m in result.first_mismatches}
+
+
+@pytest.mark.parametrize("simulator", [ICARUS, VERILATOR])
+def test_a_fault_that_the_output_hides_is_caught_in_verilog(simulator, tmp_path):
+    network = paired_network(255, 4)
+    faulty = export(changed(network, 0, 3, flip=200), tmp_path, name="faulty", stream_width=64)
+    result = cosimulate(network, simulator=simulator, verilog=faulty.verilog)
+    assert result.mismatches > 0
+    assert {(m.layer, m.unit) for m in result.first_mismatches} == {(0, 3)}
+    assert re.fullmatch(
+        r"vector \d+, layer 0, unit 3: expected -?1, got -?1", str(result.first_mismatches[0])
+    )
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    network = random_network((13, 3))
+    return network, export(network, tmp_path_factory.mktemp("export")).verilog.read_text()
+
+
+@pytest.mark.icarus
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        (r"assign m_axis_tdata = .*", "", "vector 0, output, unit 0: expected -?1, got X"),
+        (r"assign m_axis_tdata = { 5'h00", "assign m_axis_tdata = { 5'h04", "expected 0, got 1"),
+        (r"assign m_axis_tlast = .*", "assign m_axis_tlast = 0;", "expected tlast 1, got 0"),
+        (r"\.o_ready\(m_axis_tready\)", ".o_ready(1'b1)", "a result was withdrawn or changed"),
+        (r"\.i_valid\(s_axis_tvalid\)", ".i_valid(1'b0)", r"\d+ vectors gave 0 results"),
+        (r"\.i_valid\(s_axis_tvalid\)", ".i_valid(1'b1)", r"148 vectors gave \d+ results"),
+        (r"\.o_valid\(m_axis_tvalid\)", ".o_valid()", "tready or tvalid is X in clock"),
+    ],
+)
+def test_a_broken_port_is_caught(exported, tmp_path, old, new, complaint):
+    network, text = exported
+    broken, count = re.subn(old, new, text)
+    assert count == 1
+    (tmp_path / "broken.v").write_text(broken)
+    result = cosimulate(network, verilog=tmp_path / "broken.v", vectors=148)
+    assert not result.passed
+    assert re.search(complaint, "\n".join(map(str, result.faults + result.first_mismatches)))
+
+
+@pytest.mark.icarus
+def test_verilog_from_elsewhere_is_checked_at_its_ports(tmp_path):
+    path = tmp_path / "vote.v"
+    path.write_text(
+        "module vote(input [2:0] x, output y); assign y = x[0] & x[1] | x[2] & (x[0] | x[1]);\n"
+        "endmodule"
+    )
+    options = {"verilog": path, "arch": "combinational", "name": "vote"}
+    result = cosimulate(Network([Layer([[1, 1, 1]], [0])]), **options)
+    assert (result.passed, result.exhaustive, result.layers_compared) == (True, True, False)
+    assert cosimulate(Network([Layer([[1, 1, 1]], [1])]), **options).mismatches == 3
+
+
+@pytest.mark.icarus
+def test_verilog_that_does_not_compile(exported, tmp_path):
+    network, text = exported
+    (tmp_path / "cut.v").write_text(text[: len(text) // 2])
+    with pytest.raises(ToolError, match=r"^compiling in icarus failed: .*error"):
+        cosimulate(network, verilog=tmp_path / "cut.v")
+
+
+def test_verilog_of_another_shape_is_refused(exported, tmp_path):
+    path = tmp_path / "other.v"
+    path.write_text(exported[1])
+    with pytest.raises(InputError) as refusal:
+        cosimulate(random_network((14, 3)), verilog=path)
+    assert str(refusal.value) == (
+        f"{path} holds a network 13-3 with output bits, not 14-3 with output bits; export it again"
+    )
+
+
+@pytest.mark.parametrize("simulator", ["icarus", "verilator"])
+def test_a_missing_simulator_says_how_to_install_it(simulator, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(MissingToolError, match=r"is not on PATH; install .*apt-get install"):
+        cosimulate(example_network(), simulator=simulator)
+
+
+@pytest.fixture(scope="module")
+def zeros_and_ones(public_data):
+    """MNIST's training bits and labels, then its test bits and labels."""
+    folder = public_data / "datasets"
+
+    def idx(name, header):
+        return np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, offset=header)
+
+    table = np.loadtxt(folder / "mnist_5k.csv.gz", np.uint8, delimiter=",")
+    table = table[table[:, -1] <= 1]
+    digits = idx("t10k-labels-idx1-ubyte.gz", 8)
+    images = idx("t10k-images-idx3-ubyte.gz", 16).reshape(-1, 784)
+    return table[:, :-1] >= 128, table[:, -1], images[digits <= 1] >= 128, digits[digits <= 1]
+
+
+@pytest.mark.verilator
+@pytest.mark.parametrize(("pairs", "busy_pixels_only"), [(None, False), (4, False), (None, True)])
+def test_mnist_zeros_against_ones(zeros_and_ones, tmp_path, pairs, busy_pixels_only):
+    x, y, test_x, test_y = zeros_and_ones
+    # The blank border swamps a Hebbian field. Without it, the answers vary and are mostly right.
+    pixels = x.mean(axis=0) > 0.2 if busy_pixels_only else slice(None)
+    network = train(x[:, pixels], y, "hebb", pairs).network
+    if busy_pixels_only:
+        assert np.mean((network.predict(test_x[:, pixels])[:, 0] > 0) == test_y) > 0.9
+    verilog = export(network, tmp_path).verilog
+    result = cosimulate(network, simulator="verilator", verilog=verilog, data=test_x[:, pixels])
+    assert result.passed
+    assert result.vectors > len(test_x) == 2115
+    assert result.units_in_both_states == result.units

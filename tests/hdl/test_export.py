@@ -1,0 +1,142 @@
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from threshnet.hdl import export
+from threshnet.sim import InputError, Layer, Network
+
+from ..reference import random_network
+from .helpers import changed, paired_network
+
+ARCHITECTURES = [{"arch": "combinational"}, {}, {"stream_width": 8}]
+
+
+def run_testbench(testbench, verilog, *flags):
+    program = testbench.with_suffix(".vvp")
+    subprocess.run(["iverilog", *flags, "-o", program, testbench, verilog], check=True)
+    return subprocess.run(["vvp", "-n", program], capture_output=True, text=True)
+
+
+def top_ports(path, name):
+    module = re.search(rf"module {name}\((.*?)\);(.*?)endmodule", path.read_text(), re.DOTALL)
+    declared = re.findall(r"(input|output) (?:\[(\d+):0\] )?(\w+);", module[2])
+    ports = {port: (flow, int(top or 0) + 1) for flow, top, port in declared}
+    return [(port, *ports[port]) for port in module[1].split(", ")]
+
+
+def test_combinational_ports(tmp_path):
+    result = export(random_network((13, 5), "argmax"), tmp_path, arch="combinational", name="net")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["net.md", "net.v", "net_tb.v"]
+    assert top_ports(result.verilog, "net") == [("x", "input", 13), ("y", "output", 3)]
+    assert result.latency == 0
+
+
+def test_stream_ports_and_modules(tmp_path):
+    result = export(random_network((13, 4, 9)), tmp_path, pipeline_depth=3)
+    assert top_ports(result.verilog, "threshnet") == [
+        ("aclk", "input", 1),
+        ("aresetn", "input", 1),
+        ("s_axis_tdata", "input", 16),
+        ("s_axis_tvalid", "input", 1),
+        ("s_axis_tready", "output", 1),
+        ("s_axis_tlast", "input", 1),
+        ("m_axis_tdata", "output", 16),
+        ("m_axis_tvalid", "output", 1),
+        ("m_axis_tready", "input", 1),
+        ("m_axis_tlast", "output", 1),
+    ]
+    assert (result.latency, result.cycles_per_vector) == (3, 1)
+    modules = re.findall(r"^module (\S+)\(", result.verilog.read_text(), re.MULTILINE)
+    assert modules == ["threshnet", "threshnet_core", "threshnet_layer0", "threshnet_layer1"]
+    assert "| Latency | 3 clocks" in result.datasheet.read_text()
+
+
+@pytest.mark.icarus
+@pytest.mark.parametrize("options", ARCHITECTURES, ids=str)
+def test_the_testbench_passes_its_core_and_fails_a_faulty_one(tmp_path, options):
+    network = paired_network(31, 2)
+    good = export(network, tmp_path / "good", **options)
+    for standard in ("-g2005", "-g2012", "-DPORTS_ONLY"):
+        run = run_testbench(good.testbench, good.verilog, standard)
+        assert (run.returncode, run.stdout[:5]) == (0, "PASS:")
+    bad = export(changed(network, 0, 2, flip=7), tmp_path / "bad", **options)
+    run = run_testbench(good.testbench, bad.verilog)
+    assert run.returncode != 0
+    assert "layer 0 is wrong" in run.stdout
+    assert "FAIL" in run.stdout
+
+
+@pytest.mark.icarus
+@pytest.mark.parametrize("options", ARCHITECTURES, ids=str)
+@pytest.mark.parametrize("output", ["bits", "argmax"])
+def test_a_network_without_any_logic(tmp_path, options, output):
+    result = export(Network([Layer([[1]], [1])], output), tmp_path, **options)
+    assert run_testbench(result.testbench, result.verilog).stdout.startswith("PASS")
+
+
+@pytest.mark.verilator
+@pytest.mark.parametrize("options", ARCHITECTURES, ids=str)
+@pytest.mark.parametrize("output", ["bits", "scores", "argmax"])
+def test_lint(tmp_path, options, output):
+    verilog = export(random_network((61, 17, 7, 3), output), tmp_path, **options).verilog
+    run = subprocess.run(["verilator", "--lint-only", "-Wall", verilog], capture_output=True)
+    assert (run.returncode, run.stderr) == (0, b"")
+
+
+def test_the_same_network_gives_the_same_bytes(tmp_path):
+    network = random_network((40, 9, 4), "argmax")
+    network.save(tmp_path / "net.json")
+    export(network, tmp_path / "here")
+    command = [sys.executable, "-m", "threshnet.tools", "export", "net.json", "-o", "else where"]
+    environment = {**os.environ, "PYTHONHASHSEED": "7", "AMARANTH_USE_YOSYS": "system"}
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True, capture_output=True)
+    for path in (tmp_path / "here").iterdir():
+        assert path.read_bytes() == (tmp_path / "else where" / path.name).read_bytes()
+        assert not re.search(r"(?<!\w)/\w+/\w+|\.py\b", path.read_text())
+
+
+def test_users_text_stays_text(tmp_path):
+    names = ["a|b`<script>", "*/\nendmodule\x1b[2J"]
+    network = random_network((5, 1), classes=names, provenance={"note": "*/\nendmodule"})
+    result = export(network, tmp_path / "named")
+    plain = export(random_network((5, 1)), tmp_path / "plain")
+    assert result.verilog.read_text() == plain.verilog.read_text()
+    rows = result.datasheet.read_text().splitlines()
+    assert r'| 0 | `"a\u007cb\u0060<script>"` |' in rows
+    assert r'| 1 | `"*/\nendmodule\u001b[2J"` |' in rows
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"name": "2fast"}, "--name must be a Verilog identifier, not '2fast'; use letters"),
+        ({"name": "../up"}, "--name must be a Verilog identifier, not '../up'"),
+        ({"name": "ok\n"}, r"--name must be a Verilog identifier, not 'ok\n'"),
+        ({"name": "module"}, "--name module is a reserved word in Verilog; choose another"),
+        ({"name": "n" * 65}, "--name has 65 characters; use at most 64"),
+        ({"stream_width": 12}, "--stream-width must be a multiple of 8, such as 16, not 12"),
+        ({"stream_width": 0}, "--stream-width must be an integer from 8 to 32,768, not 0"),
+        ({"pipeline_depth": 0}, "--pipeline-depth must be an integer from 1 to 256, not 0"),
+        ({"arch": "combinational", "stream_width": 8}, "--stream-width needs --arch pipelined"),
+        ({"arch": "serial"}, "--arch must be one of combinational, pipelined"),
+    ],
+)
+def test_bad_options_write_nothing(tmp_path, options, message):
+    with pytest.raises(InputError, match=f"^{re.escape(message)}"):
+        export(random_network((5, 1)), tmp_path / "out", **options)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [
+        ((1000, 251), "at most 250,000 distinct weights, but this network has 251,000"),
+        ((40_000, 1), "the input has 40,000 bits, but hardware takes at most 32,768"),
+    ],
+)
+def test_limits(tmp_path, shape, message):
+    with pytest.raises(InputError, match=message):
+        export(random_network(shape), tmp_path)
