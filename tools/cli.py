@@ -1,23 +1,18 @@
 """The `threshnet` command: its subcommands, and how errors become an exit status."""
 
 import io
-import pkgutil
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
-from . import commands
-from .terminal import printable
-
-BAD_INPUT = 2
+from .commands import bench, capacity, cosim, demo, export, info, predict, train
+from .terminal import BAD_INPUT, printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _module in pkgutil.iter_modules(commands.__path__):
-    if _module.name != "options":
-        app.command(_module.name)(import_module(f"{commands.__name__}.{_module.name}").command)
+for _module in (demo, capacity, train, predict, info, export, cosim, bench):
+    app.command(_module.__name__.rpartition(".")[2])(_module.command)
 
 
 @app.callback(invoke_without_command=True)

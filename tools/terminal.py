@@ -1,23 +1,37 @@
 """What commands show: results on stdout, progress and errors on stderr."""
 
 import json
+import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict, is_dataclass
+
+CHECK_FAILED = 1
+BAD_INPUT = 2
 
 
 def printable(text: str) -> str:
     """Escape whatever a terminal would act on rather than show, line breaks included."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def show(result: Mapping[str, object], lines: Iterable[str], *, as_json: bool) -> None:
-    """Print a command's result: as one JSON object, or as lines of text."""
+def show(result: object, lines: Iterable[str], *, as_json: bool) -> None:
+    """Print a command's result, a dict or a dataclass: as one JSON object, or as lines of text."""
     if as_json:
-        print(json.dumps(result, allow_nan=False))
+        print(json.dumps(result, allow_nan=False, default=_json_value))
     else:
-        for line in lines:
-            print(printable(line))
+        sys.stdout.writelines(f"{printable(line)}\n" for line in lines)
+
+
+def _json_value(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:

@@ -1,7 +1,7 @@
 """Flags that several commands share, so that each means one thing everywhere."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -19,3 +19,40 @@ WindowWidth = Annotated[
     float,
     typer.Option("--k", help="Half-width of a pair's window, as a fraction of the mean field."),
 ]
+Folder = Annotated[
+    Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write into.")
+]
+
+# A core's options default to None, so that a command can tell which ones the user gave.
+Arch = Annotated[
+    Literal["combinational", "pipelined"] | None,
+    typer.Option("--arch", help="The architecture; by default pipelined."),
+]
+Target = Annotated[
+    Literal["generic", "ice40", "ecp5", "gowin"] | None,
+    typer.Option("--target", help="The chip family; by default generic, with no primitives."),
+]
+Name = Annotated[
+    str | None, typer.Option("--name", help="The top module's name; by default threshnet.")
+]
+StreamWidth = Annotated[
+    int | None,
+    typer.Option(
+        "--stream-width",
+        metavar="W",
+        help="Bits in an input beat, a multiple of 8; by default a whole vector.",
+    ),
+]
+PipelineDepth = Annotated[
+    int | None,
+    typer.Option(
+        "--pipeline-depth",
+        metavar="S",
+        help="Register stages in a pipelined core; by default one for about every four LUTs.",
+    ),
+]
+
+
+def given(**options: object) -> dict[str, Any]:
+    """The options that the user set."""
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,93 @@
+import pytest
+
+from threshnet.sim import Network
+
+from ..hdl.helpers import SIMULATORS, changed, paired_network
+from ..reference import random_network
+
+
+@pytest.fixture
+def saved(cli):
+    network = paired_network(31, 2)
+    network.save("net.json")
+    return network
+
+
+def test_export(cli, saved, tmp_path):
+    result = cli("export", "net.json", "-o", "out", "--name", "core", "--stream-width", 8, "--json")
+    result = result.json()
+    assert (result["verilog"], result["cycles_per_vector"]) == ("out/core.v", 4)
+    assert f"| Latency | {result['latency']} clocks" in (tmp_path / "out/core.md").read_text()
+
+
+def test_cosim(cli, saved, tmp_path):
+    (tmp_path / "rows.csv").write_text(("0," * 31 + "1\n") * 3)
+    result = cli("cosim", "net.json", "--vectors", 50, "--data", "rows.csv", "--json").json()
+    assert (result["vectors"], result["mismatches"], result["simulator"]) == (53, 0, "amaranth")
+    assert (result["units"], result["units_in_both_states"]) == (5, 5)
+
+
+@pytest.mark.icarus
+def test_a_mismatch_gives_status_1(cli, saved):
+    changed(saved, 0, 1, move=2).save("faulty.json")
+    assert cli("export", "faulty.json", "-o", "out", "--arch", "combinational").status == 0
+    outcome = cli("cosim", "net.json", "--verilog", "out/threshnet.v")
+    assert outcome.status == 1
+    assert outcome.stdout.startswith("FAIL: ")
+    assert ", layer 0, unit 1: expected 1, got -1" in outcome.stdout
+    refusal = cli("cosim", "net.json", "--verilog", "out/threshnet.v", "--arch", "pipelined")
+    assert refusal.refusal() == (
+        "out/threshnet.v was not exported with --arch pipelined; leave that out"
+    )
+
+
+@pytest.mark.parametrize("backend", SIMULATORS[:2])
+def test_predict_on_a_simulator(cli, tmp_path, backend):
+    random_network((4, 3), "argmax", classes=["a", "b", "c"]).save("net.json")
+    (tmp_path / "rows.csv").write_text("".join(",".join(f"{n:04b}") + "\n" for n in range(16)))
+    model = cli("predict", "net.json", "rows.csv", "--json").json()
+    assert len(set(model["predictions"])) > 1
+    assert cli("predict", "net.json", "rows.csv", "--backend", backend, "--json").json() == model
+
+
+def test_info(cli, saved):
+    result = cli("info", "net.json", "--json").json()
+    assert (result["shape"], result["weights"], result["distinct_weights"]) == ([31, 4, 1], 128, 66)
+    saved.replace(provenance={"note": "\x1b[2J"}).save("net.json")
+    assert "Made with: note \\x1b[2J" in cli("info", "net.json").stdout
+
+
+def test_demo(cli, tmp_path):
+    result = cli("demo", "-o", "my demo", "--json").json()
+    assert result["passed"]
+    for run, shape in zip(result["runs"], [(255, 1), (255, 8, 1)], strict=True):
+        assert Network.load(run["network"]).shape == shape
+        assert (tmp_path / run["plot"]).read_bytes().startswith(b"\x89PNG")
+        recalled = cli("predict", run["network"], run["patterns"], "--json").json()
+        assert (len(recalled["predictions"]), recalled["accuracy"]) == (run["capacity"], 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["info", "gone.json"], "gone.json: cannot read the network: No such file or directory"),
+        (["export", "net.json"], "Missing option '-o' / '--output'; see --help"),
+        (
+            ["export", "net.json", "-o", "net.json"],
+            "net.json is not a folder; choose another place",
+        ),
+        (["export", "net.json", "-o", "out", "--name", "a b"], "must be a Verilog identifier"),
+        (["cosim", "net.json", "--vectors", 10**9], "--vectors must be an integer from 1 to"),
+        (["cosim", "net.json", "--vcd", "net.json"], "cannot write net.json: it is an input"),
+        (["cosim", "net.json", "--verilog", "gone.v"], "cannot read gone.v: No such file"),
+        (["cosim", "net.json", "--verilog", "net.json"], "net.json has no module threshnet"),
+        (
+            ["cosim", "net.json", "--target", "ice40", "--simulator", "amaranth"],
+            "Amaranth's simulator cannot run the primitives of --target ice40",
+        ),
+    ],
+)
+def test_bad_input(cli, saved, tmp_path, arguments, message):
+    assert message in cli(*arguments).refusal()
+    assert [path.name for path in tmp_path.iterdir()] == ["net.json"]
+    assert Network.load("net.json") == saved

@@ -1,0 +1,93 @@
+"""`threshnet cosim`"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from ..terminal import CHECK_FAILED, progress, show
+from . import options as flags
+
+if TYPE_CHECKING:
+    from ...hdl import Cosimulation
+
+
+def command(
+    network_file: flags.NetworkFile,
+    arch: flags.Arch = None,
+    target: flags.Target = None,
+    name: flags.Name = None,
+    stream_width: flags.StreamWidth = None,
+    pipeline_depth: flags.PipelineDepth = None,
+    simulator: Annotated[
+        Literal["amaranth", "icarus", "verilator"] | None,
+        typer.Option(help="By default amaranth, or icarus for primitives and for --verilog."),
+    ] = None,
+    vectors: Annotated[
+        int | None,
+        typer.Option(
+            metavar="V",
+            help="How many to generate; by default all that aim at a threshold, and 128 more.",
+        ),
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option("--data", metavar="DATA", help="Also run this file's rows.")
+    ] = None,
+    verilog: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Run this file, not a fresh export.")
+    ] = None,
+    vcd: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the waveforms.")] = None,
+    seed: flags.Seed = 0,
+    as_json: flags.Json = False,
+) -> None:
+    """Check that a network's hardware computes exactly what the model does."""
+    from ...hdl import cosimulate
+    from ...sim import Network, read_inputs
+    from ...sim.files import check_writable
+
+    network = Network.load(network_file)
+    if vcd:
+        check_writable(vcd, sources=[network_file, data, verilog])
+    options = flags.given(
+        arch=arch,
+        target=target,
+        name=name,
+        stream_width=stream_width,
+        pipeline_depth=pipeline_depth,
+    )
+    with progress("cosim") as report:
+        result = cosimulate(
+            network,
+            simulator=simulator,
+            vectors=vectors,
+            data=read_inputs(network, data) if data else None,
+            verilog=verilog,
+            vcd=vcd,
+            seed=seed,
+            progress=report,
+            **options,
+        )
+    show(result, describe(result), as_json=as_json)
+    if not result.passed:
+        raise typer.Exit(CHECK_FAILED)
+
+
+def describe(result: "Cosimulation") -> Iterator[str]:
+    every = " (every possible input)" if result.exhaustive else ""
+    yield (
+        f"{'PASS' if result.passed else 'FAIL'}: {result.vectors} vectors{every} through the "
+        f"{result.options.arch} core in {result.simulator}, {result.mismatches} with a mismatch"
+    )
+    for problem in (*result.faults, *result.first_mismatches):
+        yield f"  {problem}"
+    if not result.layers_compared:
+        yield "Only the ports were compared, which hides most faults in hidden units."
+    elif result.units:
+        constant = f", {result.constant_units} constant" if result.constant_units else ""
+        yield (
+            f"Units: {result.units}{constant}, {result.units_in_both_states} seen in both states, "
+            f"{result.units_fully_tested} tested for every flipped weight and moved threshold"
+        )
+    if result.latency is not None and result.cycles_per_vector is not None:
+        yield f"Clocks: {result.latency} of latency, {result.cycles_per_vector} a vector"

@@ -1,0 +1,41 @@
+"""`threshnet demo`"""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from ..terminal import CHECK_FAILED, progress, show
+from .cosim import describe
+from .options import Folder, Json, Seed
+
+if TYPE_CHECKING:
+    from ..demo import Demo
+
+
+def command(folder: Folder = Path("threshnet-demo"), seed: Seed = 0, as_json: Json = False) -> None:
+    """Run the whole job: capacity, training, Verilog and co-simulation."""
+    from ..demo import demo
+
+    with progress("demo") as report:
+        result = demo(folder, seed=seed, progress=report)
+    show(result, _lines(result), as_json=as_json)
+    if not result.passed:
+        raise typer.Exit(CHECK_FAILED)
+
+
+def _lines(result: "Demo") -> Iterator[str]:
+    for run in result.runs:
+        low, high = run.interval
+        yield run.title
+        yield f"  Capacity: {run.capacity} patterns (interval {low} to {high}), drawn in {run.plot}"
+        yield f"  Stored {run.capacity} patterns with {run.errors} errors in {run.network}"
+        yield f"  Verilog: {run.verilog}"
+        yield from (f"  {line}" for line in describe(run.cosimulation))
+        yield ""
+    last = result.runs[-1]
+    yield "Next, try:"
+    yield "  " + shlex.join(["threshnet", "predict", str(last.network), str(last.patterns)])
+    yield "  threshnet capacity --inputs 1023 --pairs 16 --plot capacity.png"

@@ -1,0 +1,92 @@
+"""The whole job on both of Ji and Psaltis's networks, from a capacity to verified Verilog."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from ..hdl import Cosimulation, cosimulate, export
+from ..sim import Fit, capacity, random_samples, train
+from ..sim.bits import Signs
+from ..sim.files import PathLike, check_writable, write_file
+from .plots import plot_capacity
+
+INPUTS = 255
+PAIRS = 4
+
+
+@dataclass(frozen=True)
+class DemoRun:
+    """One network's way through the demo. `errors` counts the stored patterns it gets wrong."""
+
+    title: str
+    capacity: int
+    interval: tuple[int, int]
+    errors: int
+    plot: Path
+    patterns: Path
+    network: Path
+    verilog: Path
+    cosimulation: Cosimulation
+
+
+@dataclass(frozen=True)
+class Demo:
+    runs: tuple[DemoRun, ...]
+    passed: bool
+
+
+def demo(
+    folder: PathLike, *, seed: int = 0, progress: Callable[[str], None] = lambda _: None
+) -> Demo:
+    """Measure, train, export and co-simulate N-1 and N-2L-1, each in a folder of its own."""
+    runs = (
+        _run(Path(folder, "n1"), f"N-1, N = {INPUTS}", None, seed, progress),
+        _run(Path(folder, "n2l1"), f"N-2L-1, N = {INPUTS}, L = {PAIRS}", PAIRS, seed, progress),
+    )
+    return Demo(runs, all(run.cosimulation.passed and not run.errors for run in runs))
+
+
+def _run(
+    folder: Path, title: str, pairs: int | None, seed: int, progress: Callable[[str], None]
+) -> DemoRun:
+    plot, patterns, saved = (folder / n for n in ("capacity.png", "patterns.csv", "network.json"))
+    check_writable(plot)
+    progress(f"{title}: measuring the capacity")
+    measured = capacity(INPUTS, pairs, seed=seed)
+    plot_capacity(measured, plot)
+
+    progress(f"{title}: storing {measured.capacity} patterns")
+    x, y, fit = _first_stored_draw(measured.capacity, pairs, seed)
+    rows = (np.column_stack([x, y]) > 0).astype(int).astype(str)
+    write_file(patterns, "".join(",".join(row) + "\n" for row in rows))
+    network = fit.network.replace(classes=(0, 1))
+    network.save(saved)
+
+    progress(f"{title}: writing Verilog")
+    verilog = export(network, folder).verilog
+    progress(f"{title}: co-simulating")
+    checked = cosimulate(network, data=x, seed=seed)
+    return DemoRun(
+        title,
+        measured.capacity,
+        measured.interval,
+        fit.errors,
+        plot,
+        patterns,
+        saved,
+        verilog,
+        checked,
+    )
+
+
+def _first_stored_draw(samples: int, pairs: int | None, seed: int) -> tuple[Signs, Signs, Fit]:
+    """At capacity, one draw in ten is not stored, and grouped labels may all be the same."""
+    for trial in count():
+        x, y = random_samples(INPUTS, samples, groups=pairs, seed=seed, trial=trial)
+        fit = train(x, y, "hebb", pairs, label_model="grouped" if pairs else "independent")
+        if not fit.errors and y.min() < y.max():
+            break
+    return x, y, fit
