@@ -4,8 +4,9 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..sim import MissingToolError, ThreshnetError
@@ -13,6 +14,21 @@ from ..sim import MissingToolError, ThreshnetError
 
 class ToolError(ThreshnetError):
     """A program failed or ran out of time."""
+
+
+@contextmanager
+def work_folder() -> Iterator[Path]:
+    """A temporary folder, which is kept only if an error points to a log in it."""
+    folder = Path(tempfile.mkdtemp(prefix="threshnet-"))
+    keep = False
+    try:
+        yield folder
+    except ToolError as error:
+        keep = str(folder) in str(error)
+        raise
+    finally:
+        if not keep:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def find_program(name: str, advice: str) -> str:

@@ -15,15 +15,18 @@ from ...sim.bits import Signs
 from ...sim.errors import check_integer
 from ...sim.files import PathLike, check_writable, write_file
 from ...sim.limits import MAX_SEED
-from ..cores.top import Top
+from ..cores.top import Top, make_top
 from ..options import CoreOptions
 from ..ports import layer_field, result_field
-from ..verilog.given import read_verilog
+from ..programs import work_folder
+from ..toolchain.flow import netlist_verilog
+from ..verilog.given import GivenVerilog, read_verilog
 from ..verilog.render import data_widths
+from ..verilog.source import verilog_source
 from .compare import Comparison, Mismatch, measured_timing, parse_digits, stream_faults
 from .coverage import Coverage, scores_by_layer
 from .expected import expected_layers, expected_results
-from .session import Session, SimulatorName
+from .session import Session, SimulatorName, check_simulator
 from .traffic import Observation, make_traffic
 from .vectors import choose_vectors
 
@@ -82,6 +85,7 @@ def cosimulate(
     vectors: int | None = None,
     data: ArrayLike | None = None,
     verilog: PathLike | None = None,
+    netlist: bool = False,
     vcd: PathLike | None = None,
     seed: int = 0,
     progress: Callable[[str], None] = lambda _: None,
@@ -99,6 +103,8 @@ def cosimulate(
         Inputs of your own, (batch, inputs), to run after those.
     verilog
         A file to run in place of a fresh export.
+    netlist
+        Run what Yosys synthesizes from the Verilog for the target. Only its ports can be compared.
     vcd
         Where to write the waveforms.
     options
@@ -115,6 +121,11 @@ def cosimulate(
     if vcd is not None:
         check_writable(vcd)
 
+    is_stated = given is None  # Whether the timing is ours to promise.
+    if netlist:
+        check_simulator(simulator, chosen)
+        progress("synthesizing")
+        given = _synthesized(network, chosen, given)
     progress("building the core")
     with closing(
         Session(network, chosen, simulator, verilog=given, vcd=vcd is not None)
@@ -139,7 +150,7 @@ def cosimulate(
         ("latency", latency, session.top.latency),
         ("time between results", cycles, session.top.cycles_per_vector),
     ):
-        if not given and measured not in (None, stated):
+        if is_stated and measured not in (None, stated):
             faults.append(f"the {name} should be {stated} clocks, but is {measured}")
     return Cosimulation(
         passed=not wrong and not faults,
@@ -155,6 +166,16 @@ def cosimulate(
         cycles_per_vector=cycles,
         **_coverage(network, x),
     )
+
+
+def _synthesized(
+    network: Network, options: CoreOptions, given: GivenVerilog | None
+) -> GivenVerilog:
+    if options.target == "generic":
+        raise InputError("--netlist needs a chip family; give --target ice40, ecp5 or gowin")
+    text = given.text if given else verilog_source(network, options, make_top(network, options))
+    with work_folder() as folder:
+        return GivenVerilog(netlist_verilog(folder, text, options.name, options.target), False)
 
 
 def _checked_data(network: Network, vectors: int | None, data: ArrayLike | None) -> Signs:

@@ -8,6 +8,7 @@ from ...sim import InputError, Network
 from ...sim.errors import check_choice
 from ..cores.top import make_top
 from ..options import CoreOptions
+from ..toolchain import cell_models
 from ..verilog.given import GivenVerilog
 from ..verilog.source import verilog_source
 from .amaranth_simulator import run_in_amaranth
@@ -41,6 +42,7 @@ class Session:
         vcd: bool = False,
     ) -> None:
         check_simulator(simulator, options)
+        models = cell_models(options.target)
         self.top = make_top(network, options)
         self._temporary = TemporaryDirectory(prefix="threshnet-")
         folder = Path(self._temporary.name)
@@ -58,6 +60,7 @@ class Session:
                 options.name,
                 probed=verilog.probed,
                 vcd=vcd,
+                models=[models] if models else [],
             )
         except BaseException:
             self.close()

@@ -37,6 +37,9 @@ def command(
     verilog: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Run this file, not a fresh export.")
     ] = None,
+    netlist: Annotated[
+        bool, typer.Option("--netlist", help="Run what Yosys synthesizes for the target.")
+    ] = False,
     vcd: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the waveforms.")] = None,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
@@ -63,6 +66,7 @@ def command(
             vectors=vectors,
             data=read_inputs(network, data) if data else None,
             verilog=verilog,
+            netlist=netlist,
             vcd=vcd,
             seed=seed,
             progress=report,

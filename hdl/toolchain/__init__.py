@@ -1,0 +1,7 @@
+"""Finds and runs Yosys and nextpnr."""
+
+from .measure import Measurement, measure
+from .models import cell_models
+from .tools import run_tool
+
+__all__ = ["Measurement", "cell_models", "measure", "run_tool"]

@@ -1,0 +1,102 @@
+"""The two steps of the open flow: Yosys, then nextpnr. Each leaves its log in the folder."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..options import Target
+from .devices import FAMILIES, Device
+from .tools import DEFAULT_TIMEOUT, run_tool
+
+SYNTHESIZED = "synthesized.json"
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What nextpnr counted.
+
+    Attributes
+    ----------
+    cells
+        On iCE40, logic cells: a LUT, its carry and its flip-flop. On ECP5, LUT slots, those of
+        carry chains included. On Gowin, LUTs and ALUs.
+    flip_flops
+        0 on iCE40, where they are part of the cells.
+    fmax_mhz
+        None unless the design was routed.
+    """
+
+    cells: int
+    flip_flops: int
+    ram_blocks: int
+    fmax_mhz: float | None
+
+
+def synthesize(
+    folder: Path,
+    verilog: str,
+    top: str,
+    family: Target,
+    *,
+    timeout: float = DEFAULT_TIMEOUT,
+    yosys: str | None = None,
+) -> None:
+    """Leave the netlist in `folder`, for `place_and_route`. `yosys` names another program."""
+    commands = [f"{FAMILIES[family].synthesis} -top {top} -json {SYNTHESIZED}"]
+    _run_yosys(folder, verilog, commands, timeout, yosys)
+
+
+def netlist_verilog(folder: Path, verilog: str, top: str, family: Target) -> str:
+    """The synthesized netlist as Verilog, for simulation.
+
+    Yosys has no models of ECP5's and Gowin's RAM, so there the memories are left unmapped.
+    """
+    command = f"{FAMILIES[family].synthesis} -top {top}"
+    if family == "ice40":
+        commands = [command]
+    else:
+        commands = [f"{command} -run :map_ram", f"{command} -run map_gates:check"]
+    # Icarus is many times slower on vectors that are driven a bit at a time.
+    commands += ["opt_clean -purge", "splitnets", "write_verilog -noattr netlist.v"]
+    _run_yosys(folder, verilog, commands, DEFAULT_TIMEOUT, None)
+    return (folder / "netlist.v").read_text(encoding="utf-8")
+
+
+def place_and_route(
+    folder: Path, device: Device, arguments: Sequence[str], *, timeout: float = DEFAULT_TIMEOUT
+) -> Measurement:
+    """Run nextpnr on what `synthesize` left. `arguments` may stop it early, with --pack-only."""
+    run_tool(
+        f"nextpnr-{device.family}",
+        [*device.arguments, "--json", SYNTHESIZED, "--report", "report.json", *arguments],
+        folder,
+        task="placing and routing",
+        timeout=timeout,
+        log=folder / "nextpnr.log",
+    )
+    report = json.loads((folder / "report.json").read_text(encoding="utf-8"))
+
+    def used(kinds: Sequence[str]) -> int:
+        return sum(report["utilization"].get(kind, {}).get("used", 0) for kind in kinds)
+
+    family = FAMILIES[device.family]
+    fmax = min((clock["achieved"] for clock in report["fmax"].values()), default=None)
+    return Measurement(used(family.cells), used(family.flip_flops), used(family.ram_blocks), fmax)
+
+
+def _run_yosys(
+    folder: Path, verilog: str, commands: list[str], timeout: float, program: str | None
+) -> None:
+    (folder / "design.v").write_text(verilog, encoding="utf-8")
+    (folder / "synthesis.ys").write_text("\n".join(["read_verilog design.v", *commands, ""]))
+    log = folder / "yosys.log"
+    run_tool(
+        "yosys",
+        ["synthesis.ys"],
+        folder,
+        task="synthesis",
+        timeout=timeout,
+        log=log,
+        program=program,
+    )

@@ -1,0 +1,107 @@
+"""The size and speed of a core on a chip, away from any board."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from amaranth.lib.wiring import In
+
+from ...sim import InputError, Network
+from ...sim.errors import check_choice
+from ..cores.top import make_top
+from ..options import CoreOptions
+from ..programs import work_folder
+from ..verilog.source import verilog_source
+from .devices import DEVICES, Device, default_device
+from .flow import Measurement, place_and_route, synthesize
+from .tools import DEFAULT_TIMEOUT
+
+_TOP = "threshnet__measured"
+# Gowin's nextpnr places no pin by itself.
+_GOWIN_PINS = 'IO_LOC "clk" 52;\nIO_LOC "serial_in" 18;\n'
+
+
+def measure(
+    network: Network, *, device: str | None = None, route: bool = False, **options: Any
+) -> Measurement:
+    """Synthesize and pack the exported core and, with `route`, find its highest clock rate.
+
+    `device` is hx1k, hx8k, up5k, lfe5u-85f or gw1nr-9; by default the largest of the target's
+    family. `options` are those of `CoreOptions`.
+    """
+    chosen = CoreOptions(**options)
+    device = device or default_device(chosen.target)
+    check_choice("device", device, DEVICES)
+    if chosen.target not in ("generic", DEVICES[device].family):
+        raise InputError(f"{device} needs the target {DEVICES[device].family} or generic")
+    top = make_top(network, chosen)
+    ports = top.signature.members
+    inputs = {name: len(getattr(top, name)) for name in ports if ports[name].flow == In}
+    outputs = {name: len(getattr(top, name)) for name in ports if name not in inputs}
+    verilog = verilog_source(network, chosen, top)
+    return measure_verilog(verilog, chosen.name, inputs, outputs, DEVICES[device], route=route)
+
+
+def measure_verilog(
+    verilog: str,
+    module: str,
+    inputs: Mapping[str, int],
+    outputs: Mapping[str, int],
+    device: Device,
+    *,
+    route: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
+    yosys: str | None = None,
+) -> Measurement:
+    """Measure any module, given the width of each port. An input named aclk is the clock.
+
+    The inputs come from a shift register, which is not counted.
+    """
+    shifted = {name: width for name, width in inputs.items() if name != "aclk"}
+
+    def run(folder: Path, routed: bool) -> Measurement:
+        harness = _harness(module, shifted, outputs, "aclk" in inputs, registered=routed)
+        synthesize(folder, verilog + harness, _TOP, device.family, timeout=timeout, yosys=yosys)
+        arguments = ["--seed", "1", "--timing-allow-fail"] if routed else ["--pack-only"]
+        if device.family == "gowin":
+            (folder / "pins.cst").write_text(_GOWIN_PINS)
+            arguments += ["--vopt", "cst=pins.cst"]
+        return place_and_route(folder, device, arguments, timeout=timeout)
+
+    with work_folder() as folder:
+        packed = run(folder, routed=False)
+        fmax = run(folder, routed=True).fmax_mhz if route else None
+    register = sum(shifted.values())
+    if device.family == "ice40":
+        return replace(packed, cells=packed.cells - register, fmax_mhz=fmax)
+    return replace(packed, flip_flops=packed.flip_flops - register, fmax_mhz=fmax)
+
+
+def _harness(
+    module: str,
+    inputs: Mapping[str, int],
+    outputs: Mapping[str, int],
+    clocked: bool,
+    registered: bool,
+) -> str:
+    """Outputs are `registered` so that the paths to them are timed too."""
+    connections = [".aclk(clk)"] * clocked
+    for bus, ports in (("shifted", inputs), ("outputs", outputs)):
+        low = 0
+        for name, width in ports.items():
+            connections.append(f".{name}({bus}[{low + width - 1}:{low}])")
+            low += width
+    top_in, top_out = sum(inputs.values()) - 1, sum(outputs.values()) - 1
+    # No chip has a pin for every output, so `keep` holds them. It also keeps the shift register
+    # whole where the core ignores an input, so that its size is known.
+    timed = f"(* keep *) reg [{top_out}:0] held; always @(posedge clk) held <= outputs;"
+    return f"""
+        module {_TOP}(input clk, input serial_in);
+          (* keep *) reg [{top_in}:0] shifted;
+          (* keep *) wire [{top_out}:0] outputs;
+          always @(posedge clk) shifted <= {{shifted, serial_in}};
+          {module} core({", ".join(connections)});
+          {timed if registered else ""}
+        endmodule
+    """
