@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 from .graph import (
@@ -19,6 +20,7 @@ from .graph import (
 )
 
 COUNTER_INPUTS = 7
+_TALLEST_IN_TRIALS = 10
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ WORDS = Style(widest=15, carry_save=False)
 LUTS = Style(widest=4, carry_save=True)
 
 Columns = dict[int, list[int]]
+Test = tuple[int, bool]
 
 
 class Builder:
@@ -50,7 +53,8 @@ class Builder:
     def __init__(self, inputs: int, style: Style) -> None:
         self.style = style
         self.parts: list[Part] = []
-        self._depth = [0] * (inputs + 1)
+        self._depth = dict.fromkeys(range(inputs + 1), 0)
+        self._nets = inputs + 1
         self._serial: Counter[str] = Counter()
 
     def depth(self, literal: int) -> int:
@@ -71,11 +75,39 @@ class Builder:
 
     def total(self, owner: str, terms: Iterable[Term], constant: int, width: int) -> list[int]:
         """The `width` low bits of the sum of `terms` and `constant`."""
-        heap = self._heap(owner, terms, up_to=width)
-        bits: list[int] = []
-        while len(bits) < width:
-            bits += self._settle(owner, heap, range(len(bits), width), constant)
-        return bits
+        return [term.literal for term in self._settled(owner, terms, constant, width)[:width]]
+
+    def compare_all(self, owner: str, terms: Sequence[Term], tests: Sequence[Test]) -> list[int]:
+        """Hold one sum against several bounds.
+
+        The low columns are added up once, and each comparison finishes the rest. How many are
+        best shared, and whether to round one bound up on the way, is found by trying.
+        """
+        if len(tests) == 1:
+            return [self.compare(owner, terms, *tests[0])]
+        heap = self._heap(owner, terms, up_to=0)
+        for column in range(largest_sum(terms).bit_length()):
+            while len(heap[column]) >= _TALLEST_IN_TRIALS:
+                self._count(owner, heap, column, COUNTER_INPUTS)
+        terms = _terms(heap)
+
+        def build(builder: Builder, shared: int, padding: int) -> list[int]:
+            rest = builder._settled(owner, terms, padding, shared)
+            padding -= sum(1 << column for literal, column in rest if literal == TRUE)
+            rest = [term for term in rest if net_of(term.literal)]
+            return [builder.compare(owner, rest, bound + padding, below) for bound, below in tests]
+
+        def cost(choice: tuple[int, int]) -> int:
+            trial = copy(self)
+            trial.parts, trial._depth, trial._serial = [], self._depth, Counter()
+            return _lut_count(trial.parts, build(trial, *choice))
+
+        choices = [
+            (shared, -bound % (1 << shared))
+            for shared in range(largest_sum(terms).bit_length() + 1)
+            for bound in (0, tests[0][0], tests[1][0])
+        ]
+        return build(self, *min(choices, key=cost))
 
     def compare(self, owner: str, terms: Sequence[Term], bound: int, below: bool = False) -> int:
         """Whether `terms` add up to at least `bound` or, if `below`, to less."""
@@ -94,7 +126,7 @@ class Builder:
                 bound += padding & 1 << column
                 column += 1
 
-        rest = [Term(bit, column) for column in sorted(heap) for bit in heap[column]]
+        rest = _terms(heap)
         while len(rest) > self.style.widest:
             # Each of these reaches the bound by itself, so their OR can stand for them.
             rest.sort(key=lambda term: self.depth(term.literal))
@@ -103,6 +135,14 @@ class Builder:
             any_set = self._comparator(self._name(f"{owner}_any"), group, 1, False, [])
             rest.append(Term(any_set, (bound - 1).bit_length()))
         return self._comparator(self._name(f"{owner}_compare"), rest, bound, below, ignored)
+
+    def _settled(self, owner: str, terms: Iterable[Term], constant: int, width: int) -> list[Term]:
+        """The sum with one term in each of its `width` low columns, then the terms above."""
+        heap = self._heap(owner, terms, up_to=width)
+        bits: list[int] = []
+        while len(bits) < width:
+            bits += self._settle(owner, heap, range(len(bits), width), constant)
+        return [*map(Term, bits, range(width)), *_terms(heap)]
 
     def _heap(self, owner: str, terms: Iterable[Term], up_to: int) -> Columns:
         """Sort terms into columns. For `+`, also count down to two rows that one adder takes."""
@@ -172,9 +212,23 @@ class Builder:
 
     def _new_literal(self, terms: Sequence[Term]) -> int:
         ready = max(self.depth(term.literal) for term in terms)
-        self._depth.append(ready + (1 if len(terms) <= 4 else 2))
-        return literal_of(len(self._depth) - 1)
+        self._depth[self._nets] = ready + (1 if len(terms) <= 4 else 2)
+        self._nets += 1
+        return literal_of(self._nets - 1)
 
     def _name(self, stem: str) -> str:
         self._serial[stem] += 1
         return f"{stem}{self._serial[stem] - 1}"
+
+
+def _terms(heap: Columns) -> list[Term]:
+    return [Term(bit, column) for column in sorted(heap) for bit in heap[column]]
+
+
+def _lut_count(parts: Sequence[Part], outputs: Iterable[int]) -> int:
+    read, count = set(map(net_of, outputs)), 0
+    for part in reversed(parts):
+        if live := sum(net_of(term.literal) in read for term in part.outputs):
+            count += live + (len(part.terms) > 4)
+            read.update(net_of(term.literal) for term in part.terms)
+    return count

@@ -95,12 +95,9 @@ def _comparisons(
     signs, needed = pruned.layer.distinct_rows.sign[units], pruned.needed_matches[units]
     bounds = np.where(signs > 0, needed, len(pruned.positions) + 1 - needed) - count.offset
     tests = list(zip(bounds.tolist(), (signs < 0).tolist(), strict=True))
-    if len(set(tests)) > 1:
-        count = _binary(builder, f"unit{units[0]}_count", count)
-    results: dict[tuple[int, bool], int] = {}
-    for unit, test in zip(units, tests, strict=True):
-        if test not in results:
-            results[test] = builder.compare(f"unit{unit}", count.terms, *test)
+    distinct = list(dict.fromkeys(tests))
+    bits = builder.compare_all(f"unit{units[0]}", count.terms, distinct)
+    results = dict(zip(distinct, bits, strict=True))
     return [(results[test],) for test in tests]
 
 
