@@ -2,10 +2,10 @@
 
 from .backend import Backend
 from .bits import pack, unpack
-from .capacity import Capacity, CurvePoint, SuccessCurve, capacity, random_samples, success_curve
 from .data import FileFit, Predictions, predict_file, read_inputs, train_file
 from .errors import InputError, MissingToolError, ThreshnetError
 from .layer import Layer
+from .montecarlo import Capacity, CurvePoint, SuccessCurve, capacity, random_samples, success_curve
 from .network import Network
 from .rules import Fit, train
 

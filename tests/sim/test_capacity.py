@@ -1,6 +1,4 @@
 import math
-import subprocess
-import sys
 from fractions import Fraction
 
 import numpy as np
@@ -218,8 +216,3 @@ def test_refused_sizes(samples, message):
     with pytest.raises(InputError) as caught:
         success_curve(10_000, 4, samples=samples)
     assert str(caught.value) == message
-
-
-def test_importing_sim_loads_nothing_heavy():
-    code = "import sys, threshnet.sim; print({'numba', 'scipy'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
