@@ -87,7 +87,7 @@ def _plausibility(sample: list[str], separator: str) -> tuple[int, int]:
 def _rows(source: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
     """Every row that is not blank."""
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
     try:

@@ -50,15 +50,25 @@ class Labels:
         for distinct in np.argsort(firsts):
             row = int(firsts[distinct])
             name = _class_name(block.value(row, self._column))
-            if name is None or len(self._codes) == MAX_LABELS:
-                problem = "the label is missing" if name is None else "too many different labels"
-                place = self._table.place(block.rows[row], self._column)
-                raise InputError(f"{place}: {problem}; give each row the name of its class")
-            if name not in self._codes:
+            if name is None or name not in self._codes:
+                name = self._checked(name, block.rows[row])
                 self._codes[name] = len(self._codes)
                 self._first_rows.append(block.rows[row])
             codes[distinct] = self._codes[name]
         self._blocks.append(codes.astype(np.min_scalar_type(len(self._codes)))[which])
+
+    def _checked(self, name: ClassName | None, row: int) -> ClassName:
+        """A label not seen before, provided that it can be one."""
+        if name is None:
+            problem = "the label is missing; give each row the name of its class"
+        elif len(self._codes) == MAX_LABELS:
+            problem = "too many different labels; give each row the name of its class"
+        elif isinstance(name, str) and ("\n" in name or "\r" in name):
+            # An unclosed quote swallows the rows below it, which would go missing unnoticed.
+            problem = "the label runs over several lines; look for a stray quotation mark"
+        else:
+            return name
+        raise InputError(f"{self._table.place(row, self._column)}: {problem}")
 
     def drop_heading(self, classes: Sequence[ClassName]) -> None:
         """Forget the first label if it names no class and never recurs."""

@@ -182,6 +182,7 @@ def test_predict_streams(monkeypatch, form):
 BITS = "inputs must be 0/1, -1/+1 or true/false, and --label names the label's column"
 DAMAGED = "the file is damaged or cut short; save it again"
 NO_ROWS = "data: there are no rows of data; give one sample to a row"
+STRAY_QUOTE = "the label runs over several lines; look for a stray quotation mark"
 BAD_FILES = [
     ("", NO_ROWS),
     (HEADER, NO_ROWS),
@@ -214,6 +215,8 @@ BAD_FILES = [
         "data: there is only one column; give the inputs and then a label, "
         "parted by commas, semicolons, tabs or spaces",
     ),
+    ('1,0,a\n1,1,"b\n0,0,a\n0,1,b\n', f"data, row 2, column 3: {STRAY_QUOTE}"),
+    ('1 0 a\n1 1 "b\n0 0 a\n0 1 b\n', f"data, row 2, column 3: {STRAY_QUOTE}"),
     (b"\x89PNG\0\0", "data: not a CSV, NPY or NPZ file; save it as one of those"),
     (b"\x1f\x8b\x08", "data: the file is compressed; unpack it first"),
     (b"\x93NUMPY\x01\x00\x04\x00{'(\n", f"data: {DAMAGED}"),
