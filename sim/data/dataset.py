@@ -54,7 +54,7 @@ def read_labels(table: Table) -> Labels:
 
 
 class Dataset:
-    """A table's inputs, a block at a time. `labels` fills up as they are read."""
+    """A table's inputs, a block at a time. Its labels are gathered as they are read."""
 
     def __init__(self, table: Table, label_column: int | None) -> None:
         self._table, self._label_column = table, label_column
@@ -63,14 +63,19 @@ class Dataset:
         )
         self._first_places: dict[int, tuple[int, int]] = {}
         self.inputs = len(self._columns)
-        self.labels = None if label_column is None else Labels(table, label_column)
+        self._labels = None if label_column is None else Labels(table, label_column)
+        self.labelled = label_column is not None or table.labels is not None
 
     def bits(self) -> Iterator[NDArray[np.bool_]]:
         for block in self._table.blocks:
             bits = self._bits(block)
-            if self.labels is not None:
-                self.labels.add(block)
+            if self._labels is not None:
+                self._labels.add(block)
             yield bits
+
+    def all_labels(self) -> Labels:
+        """The labels of a labelled table, once `bits` has run to its end."""
+        return read_labels(self._table) if self._labels is None else self._labels
 
     def _bits(self, block: Block) -> NDArray[np.bool_]:
         values = block.cells
@@ -112,3 +117,21 @@ class Dataset:
             f"{self._table.place(*place)}: {later} here, but {earlier} in row {row}, "
             f"{self._table.column(column)}; write the inputs as 0/1 or as -1/+1, not both"
         )
+
+
+def dataset_of_width(table: Table, inputs: int, label: Column | None, usual: int | None) -> Dataset:
+    """A table that must hold this many inputs, and may hold a label too.
+
+    Without `label`, a column too many is the label: the one at position `usual`, or the last.
+    """
+    column = None if label is None else find_column(table, label)
+    if column is None and table.width == inputs + 1 and not table.labels:
+        column = find_column(table, usual or -1)
+    dataset = Dataset(table, column)
+    if dataset.inputs != inputs:
+        beside = "" if column is None else " beside the label"
+        raise InputError(
+            f"{table.source}: rows have {dataset.inputs:,} columns{beside}, but the network takes "
+            f"{inputs:,} inputs; give those, and at most a label"
+        )
+    return dataset

@@ -10,7 +10,7 @@ from ..bits import Signs
 from ..errors import InputError
 from ..files import PathLike
 from ..network import ClassName, Integers, Network
-from .dataset import Column, Dataset, find_column, read_labels
+from .dataset import Column, Dataset, dataset_of_width, read_labels
 from .formats import open_table
 from .labels import Labels
 from .table import Table
@@ -76,10 +76,10 @@ def predict_file(
         with open_table(labels, as_list=True) as table:
             truth = read_labels(table)
     with open_table(path) as table:
-        dataset = Dataset(table, _label_column(network, table, label))
+        dataset = _dataset_for(network, table, label)
         outputs = _outputs(network, dataset, backend or ModelBackend(), progress)
-        if truth is None:
-            truth = read_labels(table) if table.labels else dataset.labels
+        if truth is None and dataset.labelled:
+            truth = dataset.all_labels()
     if truth is None:
         return Predictions(network, outputs, None)
     if len(truth) == len(outputs) + 1:
@@ -92,31 +92,26 @@ def predict_file(
     return Predictions(network, outputs, _accuracy(network, outputs, truth))
 
 
+def score(network: Network, dataset: Dataset, progress: Callable[[str], None] | None) -> float:
+    """The fraction of a labelled dataset that the model gets right."""
+    outputs = _outputs(network, dataset, ModelBackend(), progress)
+    return _accuracy(network, outputs, dataset.all_labels())
+
+
 def read_inputs(network: Network, path: PathLike, *, label: Column | None = None) -> Signs:
     """All the rows that `predict_file` would give a network, as one array of +-1."""
     buffer = bytearray()
     with open_table(path) as table:
-        for bits in Dataset(table, _label_column(network, table, label)).bits():
+        for bits in _dataset_for(network, table, label).bits():
             buffer += np.where(bits, np.int8(1), np.int8(-1)).tobytes()
             if len(buffer) > MAX_INPUTS_AT_ONCE:
                 raise InputError(f"{path}: more than {MAX_INPUTS_AT_ONCE:,} bits; use fewer rows")
     return np.frombuffer(buffer, np.int8).reshape(-1, network.inputs)
 
 
-def _label_column(network: Network, table: Table, label: Column | None) -> int | None:
-    """Which column is no input, given that the rest must be as many as the network takes."""
-    column = None if label is None else find_column(table, label)
-    if column is None and table.width == network.inputs + 1 and not table.labels:
-        trained = network.provenance.get("label_column")
-        column = find_column(table, trained if isinstance(trained, int) else -1)
-    inputs = table.width - (column is not None)
-    if inputs != network.inputs:
-        beside = "" if column is None else " beside the label"
-        raise InputError(
-            f"{table.source}: rows have {inputs:,} columns{beside}, but the network takes "
-            f"{network.inputs:,} inputs; give those, and at most a label"
-        )
-    return column
+def _dataset_for(network: Network, table: Table, label: Column | None) -> Dataset:
+    trained = network.provenance.get("label_column")
+    return dataset_of_width(table, network.inputs, label, trained if type(trained) is int else None)
 
 
 def _outputs(

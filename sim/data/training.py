@@ -1,6 +1,7 @@
 """Training a network on a data file."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,9 @@ from ..bits import Packed, pack
 from ..errors import InputError
 from ..files import PathLike
 from ..rules import Fit, LabelModel, Samples, Settings, choose_rule, train_packed
-from .dataset import Column, Dataset, find_column, read_labels
+from .dataset import Column, Dataset, dataset_of_width, find_column
 from .formats import open_table
-from .prediction import predict_file
+from .prediction import score
 
 MAX_PACKED_BYTES = 1 << 30
 
@@ -53,9 +54,11 @@ def train_file(
     test
         A second file with the same columns, on which the network is scored.
     """
-    with open_table(path) as table:
+    with ExitStack() as files:
+        table = files.enter_context(open_table(path))
         separate = table.labels is not None and label is None
         column = None if separate else find_column(table, -1 if label is None else label)
+        position = None if column is None else column + 1
         dataset = Dataset(table, column)
         if not dataset.inputs:
             raise InputError(
@@ -64,22 +67,25 @@ def train_file(
             )
         settings = Settings(dataset.inputs, pairs, k, label_model, seed)
         chosen = choose_rule(rule, settings)
-        patterns = _packed(dataset, table.source, progress)
-        labels = read_labels(table) if dataset.labels is None else dataset.labels
-    classes = labels.two_classes()
-    signs = labels.indices(classes).astype(np.int8) * np.int8(2) - np.int8(1)
-    fit = train_packed(Samples(patterns, signs), chosen, settings)
+        # Opened now, so that a wrong test file does not cost a whole training run.
+        test_set = None
+        if test is not None:
+            test_table = files.enter_context(open_table(test))
+            test_set = dataset_of_width(test_table, dataset.inputs, label, position)
+            if not test_set.labelled:
+                raise InputError(f"{test}: there are no labels to test against; add their column")
 
-    position = None if column is None else column + 1
-    provenance = fit.network.provenance
-    if position not in (None, table.width):
-        provenance["label_column"] = position
-    network = fit.network.replace(classes=classes, provenance=provenance)
-    accuracy = None
-    if test is not None:
-        accuracy = predict_file(network, test, label=label, progress=progress).accuracy
-        if accuracy is None:
-            raise InputError(f"{test}: there are no labels to test against; add their column")
+        patterns = _packed(dataset, table.source, progress)
+        labels = dataset.all_labels()
+        classes = labels.two_classes()
+        signs = labels.indices(classes).astype(np.int8) * np.int8(2) - np.int8(1)
+        fit = train_packed(Samples(patterns, signs), chosen, settings)
+
+        provenance = fit.network.provenance
+        if position not in (None, table.width):
+            provenance["label_column"] = position
+        network = fit.network.replace(classes=classes, provenance=provenance)
+        accuracy = None if test_set is None else score(network, test_set, progress)
     return FileFit(network, fit.errors, fit.samples, fit.status, position, accuracy)
 
 

@@ -120,8 +120,9 @@ def test_answers_come_in_the_files_own_labels(content, classes):
 @pytest.mark.parametrize("label", ["label", "Label", "1", 1, -6])
 def test_a_label_in_front_is_remembered(label):
     write("label,a,b,c,d,e\n" + text(np.column_stack([Y, X])))
-    fit = train_file("data", pairs=4, label=label)
+    fit = train_file("data", pairs=4, label=label, test="data")
     assert (fit.network.layers, fit.label_column) == (EXPECTED.layers, 1)
+    assert fit.test_accuracy == pytest.approx(1 - fit.errors / 14)
     assert predict_file(fit.network, "data").accuracy == pytest.approx(1 - fit.errors / 14)
 
 
@@ -130,6 +131,24 @@ def test_one_class_only(label, classes):
     network = train_file(write(named(label, label))).network
     assert network.classes == classes
     assert network.layers == train(X, [label] * 14).network.layers
+
+
+@pytest.mark.parametrize(
+    ("test", "message"),
+    [
+        (None, "cannot read test: No such file"),
+        (text(X), "test: there are no labels to test against"),
+        (text(X[:, :3]), "test: rows have 3 columns, but the network takes 5 inputs"),
+    ],
+    ids=["absent", "unlabelled", "narrow"],
+)
+def test_a_wrong_test_file_is_refused_before_training(test, message):
+    if test is not None:
+        write(test, "test")
+    reports = []
+    with pytest.raises(InputError, match=message):
+        train_file(write(text()), test="test", progress=reports.append)
+    assert not reports
 
 
 def test_labels_from_their_own_file():
