@@ -63,6 +63,7 @@ def test_the_figure_shows_the_result():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
+        ("--samples 5 --eta 7", "eta must be above 0 and below 1, not 7.0"),
         ("--plot plot.csv", "cannot plot to plot.csv: end its name in .png, .svg or .pdf"),
         (
             "--samples 5;6 --plot plot.png",

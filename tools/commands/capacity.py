@@ -51,8 +51,10 @@ def command(
 ) -> None:
     """Measure how many random samples a network stores."""
     from ...sim import capacity, success_curve
+    from ...sim.rules.rule import check_between
     from ..plots import check_plot_path, plot_capacity
 
+    check_between("eta", eta, 0, 1)  # Also with --samples, which has no use for it.
     if plot:
         check_plot_path(plot)
     with progress("capacity") as report:
