@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
+from operator import lshift
 
 from .graph import FALSE, TRUE, Adder, Comparator, LayerPlan, Part, is_inverted, literal_of, net_of
 
@@ -48,7 +50,9 @@ class Word:
     @property
     def levels(self) -> int:
         """Roughly how many LUTs deep synthesis makes it."""
-        return 1 if len(self.inputs) <= LUT_INPUTS else 3
+        if len(self.inputs) <= LUT_INPUTS:
+            return 1
+        return 2 if len({term.column for term in self.part.terms}) == 1 else 3
 
 
 Cell = Lut | Word
@@ -74,22 +78,21 @@ def map_to_luts(plan: LayerPlan) -> list[Cell]:
 
 
 def _comparator_lut(part: Comparator) -> Lut:
-    def answer(*bits: int) -> int:
-        return (_sum(part, bits) >= part.bound) != part.below
-
-    return _lut(part.name, [term.literal for term in part.terms], part.output, answer)
+    literals, columns = zip(*part.terms, strict=True)
+    return _lut(part.name, literals, part.output, _reaches, columns, part.bound, part.below)
 
 
 def _small_adder_luts(part: Adder) -> Iterator[Lut]:
+    literals, columns = zip(*part.terms, strict=True)
     top, carries = part.outputs[-1].column, 0
     for index, (output, column) in enumerate(part.outputs):
-        carries += column == top
-
-        def bit(*bits: int, column: int = column, rank: int = carries) -> int:
-            shifted = _sum(part, bits) + part.constant >> column
-            return shifted >= rank if rank else shifted & 1
-
-        yield _lut(f"{part.name}_{index}", [term.literal for term in part.terms], output, bit)
+        name = f"{part.name}_{index}"
+        if column < top:
+            yield _lut(name, literals, output, _sum_bit, columns, part.constant, column)
+        else:
+            carries += 1
+            bound = (carries << top) - part.constant
+            yield _lut(name, literals, output, _reaches, columns, bound, False)
 
 
 def _counter_luts(part: Adder, parity: int) -> Iterator[Lut]:
@@ -100,41 +103,78 @@ def _counter_luts(part: Adder, parity: int) -> Iterator[Lut]:
     """
     literals = [term.literal for term in part.terms] + [TRUE] * bool(part.constant)
     a, b, c, d, e, f, g = literals + [FALSE] * (7 - len(literals))
-    yield _lut(f"{part.name}_parity", [a, b, c, d], parity, lambda *bits: sum(bits) & 1)
-    functions: list[tuple[list[int], Callable[..., int]]] = [
-        ([parity, e, f, g], lambda *bits: sum(bits) & 1),
-        ([a, b, c], lambda *bits: sum(bits) >= 2),
-        ([parity, d, e], lambda p, fourth, fifth: fifth if p else fourth),
-        ([parity, e, f, g], lambda p, fifth, sixth, seventh: (p ^ fifth) + sixth + seventh >= 2),
+    yield _lut(f"{part.name}_parity", [a, b, c, d], parity, _parity)
+    outputs = [
+        ([parity, e, f, g], _parity),
+        ([a, b, c], _majority),
+        ([parity, d, e], _second_carry),
+        ([parity, e, f, g], _third_carry),
     ]
     # With five bits the third carry is always 0, and the part has no output for it.
-    for index, (output, (inputs, function)) in enumerate(
-        zip(part.outputs, functions, strict=False)
-    ):
+    for index, (output, (inputs, function)) in enumerate(zip(part.outputs, outputs, strict=False)):
         yield _lut(f"{part.name}_{index}", inputs, output.literal, function)
 
 
-def _sum(part: Part, bits: Sequence[int]) -> int:
-    return sum(bit << term.column for bit, term in zip(bits, part.terms, strict=True))
+def _reaches(bits: Sequence[int], columns: Sequence[int], bound: int, below: bool) -> int:
+    return (sum(map(lshift, bits, columns)) >= bound) != below
 
 
-def _lut(name: str, literals: Sequence[int], output: int, function: Callable[..., int]) -> Lut:
+def _sum_bit(bits: Sequence[int], columns: Sequence[int], constant: int, column: int) -> int:
+    return int(sum(map(lshift, bits, columns)) + constant >> column & 1)
+
+
+def _parity(bits: Sequence[int]) -> int:
+    return sum(bits) & 1
+
+
+def _majority(bits: Sequence[int]) -> int:
+    return sum(bits) >= 2
+
+
+def _second_carry(bits: Sequence[int]) -> int:
+    parity, fourth, fifth = bits
+    return fifth if parity else fourth
+
+
+def _third_carry(bits: Sequence[int]) -> int:
+    parity, fifth, sixth, seventh = bits
+    return _majority([parity ^ fifth, sixth, seventh])
+
+
+def _lut(
+    name: str,
+    literals: Sequence[int],
+    output: int,
+    function: Callable[..., int],
+    *arguments: object,
+) -> Lut:
     """Tabulate `function`, folding in constants and inversions and leaving out idle inputs."""
     nets = [net for net in dict.fromkeys(map(net_of, literals)) if net]
     # A literal is read from bit `place` of the table's index; the constant net lies beyond it.
     places = [(nets.index(n) if (n := net_of(x)) else len(nets), is_inverted(x)) for x in literals]
+    needed, table = _tabulate(len(nets), tuple(places), function, arguments)
+    return Lut(name, tuple(nets[place] for place in needed), net_of(output), table)
+
+
+@lru_cache(maxsize=4096)
+def _tabulate(
+    width: int,
+    places: tuple[tuple[int, bool], ...],
+    function: Callable[..., int],
+    arguments: tuple[object, ...],
+) -> tuple[list[int], int]:
+    """The places that matter, and the table over them."""
     rows = [
-        function(*(index >> place & 1 ^ inverted for place, inverted in places))
-        for index in range(1 << len(nets))
+        function([index >> place & 1 ^ inverted for place, inverted in places], *arguments)
+        for index in range(1 << width)
     ]
     needed = [
         place
-        for place in range(len(nets))
+        for place in range(width)
         if any(row != rows[index ^ 1 << place] for index, row in enumerate(rows))
     ]
     indices = (sum(chosen) for chosen in product(*[(0, 1 << place) for place in reversed(needed)]))
-    table = sum(rows[index] << row for row, index in enumerate(indices))
-    return Lut(name, tuple(nets[place] for place in needed), net_of(output), table)
+    return needed, sum(rows[index] << row for row, index in enumerate(indices))
 
 
 def _without_unread(cells: list[Cell], plan: LayerPlan) -> list[Cell]:
