@@ -5,15 +5,18 @@ from .cores.unrolled import CombinationalCore, PipelinedCore
 from .cosim.backend import SimulatorBackend
 from .cosim.check import Cosimulation, cosimulate
 from .cosim.compare import Mismatch
+from .folded.core import FoldedCore
+from .folded.image import load_image
 from .options import CoreOptions
 from .programs import ToolError
-from .verilog.export import Export, export
+from .verilog.export import Export, export, export_image
 
 __all__ = [
     "CombinationalCore",
     "CoreOptions",
     "Cosimulation",
     "Export",
+    "FoldedCore",
     "Mismatch",
     "PipelinedCore",
     "Popcount",
@@ -23,4 +26,6 @@ __all__ = [
     "ToolError",
     "cosimulate",
     "export",
+    "export_image",
+    "load_image",
 ]

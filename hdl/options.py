@@ -7,10 +7,12 @@ from typing import Literal, get_args
 from ..sim.errors import InputError, check_choice, check_integer, quote
 from .keywords import RESERVED
 
-Arch = Literal["combinational", "pipelined"]
+Arch = Literal["combinational", "pipelined", "folded"]
 Target = Literal["generic", "ice40", "ecp5", "gowin"]
 
 MAX_UNROLLED_WEIGHTS = 250_000
+MAX_FOLDED_WEIGHTS = 1 << 23
+MAX_CYCLES = 1 << 40
 MAX_VECTOR_BITS = 32_768
 MAX_PIPELINE_DEPTH = 256
 MAX_NAME_LENGTH = 64
@@ -23,7 +25,7 @@ class CoreOptions:
     Attributes
     ----------
     arch
-        "combinational" has the ports `x` and `y`; "pipelined" has AXI4-Stream ports.
+        "combinational" has the ports `x` and `y`; "pipelined" and "folded" have AXI4-Stream ports.
     target
         "generic" uses no vendor primitive.
     name
@@ -32,6 +34,10 @@ class CoreOptions:
         Bits in an input beat, a multiple of 8. By default a beat is a whole vector.
     pipeline_depth
         Register stages in a pipelined core. By default, one for about every four LUTs.
+    cycles
+        The most clocks that a folded core may take for a vector.
+    loadable
+        Whether a folded core takes other networks of its shape at run time.
     """
 
     arch: Arch = "pipelined"
@@ -39,13 +45,15 @@ class CoreOptions:
     name: str = "threshnet"
     stream_width: int | None = None
     pipeline_depth: int | None = None
+    cycles: int | None = None
+    loadable: bool = False
 
     def __post_init__(self) -> None:
         check_choice("--arch", self.arch, get_args(Arch))
         check_target(self.target)
         _check_name(self.name)
         if self.stream_width is not None:
-            self._needs("--stream-width", "pipelined")
+            self._needs("--stream-width", "pipelined", "folded")
             if check_integer("--stream-width", self.stream_width, 8, MAX_VECTOR_BITS) % 8:
                 raise InputError(
                     f"--stream-width must be a multiple of 8, such as "
@@ -54,6 +62,13 @@ class CoreOptions:
         if self.pipeline_depth is not None:
             self._needs("--pipeline-depth", "pipelined")
             check_pipeline_depth(self.pipeline_depth)
+        if self.cycles is not None:
+            self._needs("--cycles", "folded")
+            check_integer("--cycles", self.cycles, 1, MAX_CYCLES)
+        if not isinstance(self.loadable, bool):
+            raise InputError(f"loadable must be True or False, not {quote(self.loadable)}")
+        if self.loadable:
+            self._needs("--loadable", "folded")
 
     def _needs(self, flag: str, *archs: Arch) -> None:
         if self.arch not in archs:

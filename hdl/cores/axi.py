@@ -6,6 +6,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ...sim import Network
+from ..folded.core import FoldedCore
+from ..folded.plan import FoldedPlan
 from ..options import CoreOptions
 from ..ports import result_field, whole_bytes
 from .gather import Gather
@@ -20,9 +22,16 @@ class AxiStreamCore(wiring.Component):
     def __init__(self, network: Network, options: CoreOptions) -> None:
         self._inputs = network.inputs
         self._beat_width = options.stream_width or whole_bytes(network.inputs)
-        self._core = PipelinedCore(
-            network, target=options.target, pipeline_depth=options.pipeline_depth, sideband=1
-        )
+        self._core = _streaming_core(network, options)
+        # A folded core stores its beats itself, since RAM is cheaper than flip-flops.
+        self._gathers = self.beats > 1 and options.arch != "folded"
+        self.loadable = options.loadable
+        load_ports = {
+            "s_axis_load_tdata": In(8),
+            "s_axis_load_tvalid": In(1),
+            "s_axis_load_tready": Out(1),
+            "s_axis_load_tlast": In(1),
+        }
         super().__init__(
             {
                 "aclk": In(1),
@@ -35,8 +44,13 @@ class AxiStreamCore(wiring.Component):
                 "m_axis_tvalid": Out(1),
                 "m_axis_tready": In(1),
                 "m_axis_tlast": Out(1),
+                **(load_ports if self.loadable else {}),
             }
         )
+
+    @property
+    def folding(self) -> FoldedPlan | None:
+        return self._core.plan if isinstance(self._core, FoldedCore) else None
 
     @property
     def beat_width(self) -> int:
@@ -50,7 +64,7 @@ class AxiStreamCore(wiring.Component):
     @property
     def latency(self) -> int:
         """Clocks from taking a vector's last beat to handing over its result."""
-        return self._core.latency + (self.beats > 1)
+        return self._core.latency + self._gathers
 
     @property
     def cycles_per_vector(self) -> int:
@@ -67,13 +81,15 @@ class AxiStreamCore(wiring.Component):
         core = self._core
         add_module(m, platform, "core", core)
         source = core.i
-        if self.beats > 1:
+        if self._gathers:
             gather = Gather(self._beat_width, self._inputs)
             add_module(m, platform, "gather", gather)
             wiring.connect(m, gather.o, core.i)
             source = gather.i
+        # Where a core takes beats, tlast both ends a vector and is its sideband.
+        lasts = self.s_axis_tlast.replicate(2 if self.beats > 1 and not self._gathers else 1)
         m.d.comb += [
-            source.payload.eq(Cat(self.s_axis_tdata[: len(source.payload) - 1], self.s_axis_tlast)),
+            source.payload.eq(Cat(self.s_axis_tdata[: len(source.payload) - len(lasts)], lasts)),
             source.valid.eq(self.s_axis_tvalid),
             self.s_axis_tready.eq(source.ready),
             self.m_axis_tdata.eq(core.o.payload[:-1]),
@@ -81,4 +97,26 @@ class AxiStreamCore(wiring.Component):
             self.m_axis_tvalid.eq(core.o.valid),
             core.o.ready.eq(self.m_axis_tready),
         ]
+        if self.loadable:
+            m.d.comb += [
+                core.load.payload.eq(Cat(self.s_axis_load_tdata, self.s_axis_load_tlast)),
+                core.load.valid.eq(self.s_axis_load_tvalid),
+                self.s_axis_load_tready.eq(core.load.ready),
+            ]
         return m
+
+
+def _streaming_core(network: Network, options: CoreOptions) -> PipelinedCore | FoldedCore:
+    if options.arch == "pipelined":
+        return PipelinedCore(
+            network, target=options.target, pipeline_depth=options.pipeline_depth, sideband=1
+        )
+    width = options.stream_width
+    return FoldedCore(
+        network,
+        cycles=options.cycles,
+        loadable=options.loadable,
+        target=options.target,
+        stream_width=width if width and width < network.inputs else None,
+        sideband=1,
+    )

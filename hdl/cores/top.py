@@ -13,6 +13,8 @@ class CombinationalTop(CombinationalCore):
     beats = 1
     latency = 0
     cycles_per_vector = 1
+    loadable = False
+    folding = None
 
 
 Top = CombinationalTop | AxiStreamCore

@@ -57,15 +57,19 @@ async def _drive_streams(context: Any, top: Top, traffic: Traffic, seen: Observa
     clock = quiet = waited = 0
     while quiet <= traffic.patience:
         offering = beat is not None and waited >= beat.gap
-        context.set(top.s_axis_tvalid, offering)
+        port = "s_axis_load" if beat is not None and beat.load else "s_axis"
+        context.set(top.s_axis_tvalid, offering and port == "s_axis")
+        if top.loadable:
+            context.set(top.s_axis_load_tvalid, offering and port == "s_axis_load")
         context.set(top.m_axis_tready, stall == 0)
         if beat is not None and offering:
-            context.set(top.s_axis_tdata, beat.data)
-            context.set(top.s_axis_tlast, beat.last)
+            context.set(getattr(top, f"{port}_tdata"), beat.data)
+            context.set(getattr(top, f"{port}_tlast"), beat.last)
 
         quiet, waited = quiet + 1, waited + 1
-        if offering and context.get(top.s_axis_tready):
-            seen.beats_taken.append(clock)
+        if offering and context.get(getattr(top, f"{port}_tready")):
+            if port == "s_axis":
+                seen.beats_taken.append(clock)
             beat, quiet, waited = next(beats, None), 0, 0
         if context.get(top.m_axis_tvalid):
             last, data = _digits(context, top.m_axis_tlast), _digits(context, top.m_axis_tdata)

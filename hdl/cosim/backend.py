@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from ...sim import InputError, Network, pack, unpack
 from ...sim.network import Integers
+from ..folded.image import load_image
 from ..options import CoreOptions
 from ..ports import result_field
 from ..programs import ToolError
@@ -26,11 +27,18 @@ class SimulatorBackend:
         self._options = CoreOptions(**options)
         self._simulator = simulator
         self._loaded: tuple[Network, Session] | None = None
+        self._image = b""
         check_simulator(simulator, self._options)
 
     def load(self, network: Network) -> None:
-        """Build the core for `network`."""
+        """Build the core for `network`, unless a loadable one of its shape is there already."""
+        if self._loaded and self._options.loadable:
+            held, session = self._loaded
+            if (held.shape, held.output) == (network.shape, network.output):
+                self._loaded, self._image = (network, session), load_image(network)
+                return
         self.close()
+        self._image = b""
         self._loaded = network, Session(network, self._options, self._simulator)
 
     def predict(self, x: ArrayLike) -> Integers:
@@ -38,7 +46,10 @@ class SimulatorBackend:
         if self._loaded is None:
             raise InputError("no network is loaded; call load first")
         network, session = self._loaded
-        traffic = make_traffic(session.top, unpack(pack(network.check_inputs(x)), network.inputs))
+        signs = unpack(pack(network.check_inputs(x)), network.inputs)
+        traffic = make_traffic(session.top, signs)
+        if self._image:  # Each run starts from the network that the core was built with.
+            traffic = make_traffic(session.top, signs[:0]).then(self._image, traffic)
         seen = session.run(traffic)
         bits = parse_digits([offer.data for offer in seen.offers], data_widths(session.top)[1])
         if fault := next(stream_faults(seen, traffic), UNKNOWN in bits and "a result holds an X"):

@@ -23,11 +23,13 @@ from ..toolchain.flow import netlist_verilog
 from ..verilog.given import GivenVerilog, read_verilog
 from ..verilog.render import data_widths
 from ..verilog.source import verilog_source
+from .budget import affordable_vectors
 from .compare import Comparison, Mismatch, measured_timing, parse_digits, stream_faults
 from .coverage import Coverage, scores_by_layer
 from .expected import expected_layers, expected_results
+from .rounds import Round, plan_rounds, traffic_for
 from .session import Session, SimulatorName, check_simulator
-from .traffic import Observation, make_traffic
+from .traffic import Observation
 from .vectors import choose_vectors
 
 MAX_VECTORS = 1 << 20
@@ -46,6 +48,9 @@ class Cosimulation:
         Whether there was no mismatch and no fault.
     vectors, exhaustive
         How many vectors ran, and whether every possible input was among them.
+    vectors_after_loads
+        For a loadable core, how many more ran after loading another network, and after loading the
+        first again. Mismatches number them on from `vectors`.
     mismatches, first_mismatches
         How many vectors had a wrong bit anywhere, and the first few wrong values.
     faults
@@ -66,6 +71,7 @@ class Cosimulation:
     options: CoreOptions
     vectors: int
     exhaustive: bool
+    vectors_after_loads: tuple[int, ...]
     mismatches: int
     first_mismatches: tuple[Mismatch, ...]
     faults: tuple[str, ...]
@@ -98,7 +104,8 @@ def cosimulate(
     simulator
         By default "amaranth", or "icarus" for what only a Verilog simulator can run.
     vectors
-        How many to generate. By default, all that are aimed at a threshold and some random ones.
+        How many to generate. By default, all that are aimed at a threshold and some random ones,
+        or as many of those as a folded core runs in about half a minute.
     data
         Inputs of your own, (batch, inputs), to run after those.
     verilog
@@ -131,9 +138,11 @@ def cosimulate(
         Session(network, chosen, simulator, verilog=given, vcd=vcd is not None)
     ) as session:
         progress("choosing vectors")
-        generated = choose_vectors(network, vectors, seed)
+        most = affordable_vectors(session.top, simulator)
+        generated = choose_vectors(network, vectors, seed, most)
         x = np.concatenate([generated, own])
-        traffic = make_traffic(session.top, x, np.random.default_rng(seed))
+        rounds = plan_rounds(network, session.top, x, seed)
+        traffic = traffic_for(rounds, session.top, seed)
         if given:  # Its latency may be anything.
             traffic = replace(traffic, patience=traffic.patience + _EXTRA_PATIENCE)
         progress(f"running {len(x):,} vectors in {simulator}")
@@ -141,11 +150,11 @@ def cosimulate(
         if vcd is not None and session.waves:
             write_file(vcd, session.waves.read_bytes())
 
-    comparisons = _comparisons(network, session.top, x, seen)
+    comparisons = _comparisons(rounds, session.top, seen)
     wrong = np.unique(np.concatenate([each.wrong_vectors() for each in comparisons])).tolist()
     mismatches = (m for vector in wrong for each in comparisons for m in each.mismatches(vector))
     faults = list(stream_faults(seen, traffic))
-    latency, cycles = measured_timing(seen, session.top)
+    latency, cycles = measured_timing(seen, traffic, session.top)
     for name, measured, stated in (
         ("latency", latency, session.top.latency),
         ("time between results", cycles, session.top.cycles_per_vector),
@@ -158,6 +167,7 @@ def cosimulate(
         options=chosen,
         vectors=len(x),
         exhaustive=len(generated) == 1 << network.inputs,
+        vectors_after_loads=tuple(len(each.x) for each in rounds[1:]),
         mismatches=len(wrong),
         first_mismatches=tuple(islice(mismatches, _LISTED_MISMATCHES)),
         faults=tuple(faults),
@@ -187,10 +197,13 @@ def _checked_data(network: Network, vectors: int | None, data: ArrayLike | None)
     return unpack(pack(rows), network.inputs)
 
 
-def _comparisons(network: Network, top: Top, x: Signs, seen: Observation) -> list[Comparison]:
+def _comparisons(rounds: list[Round], top: Top, seen: Observation) -> list[Comparison]:
     """First layer first, so that a vector's first mismatch is the cause of the others."""
-    trace = network.trace(x)
-    expected = expected_layers(network, trace)
+    network = rounds[0].network
+    traces = [(each.network, each.network.trace(each.x)) for each in rounds]
+    by_round = [expected_layers(*trace, folded=bool(top.folding)) for trace in traces]
+    expected = [np.concatenate(layer) for layer in zip(*by_round, strict=True)]
+    answers = np.concatenate([expected_results(*trace) for trace in traces])
     comparisons = []
     for index, values in seen.layers.items():
         field = layer_field(network, index)
@@ -198,7 +211,7 @@ def _comparisons(network: Network, top: Top, x: Signs, seen: Observation) -> lis
             Comparison(index, field, expected[index], parse_digits(values, field.bits))
         )
     field, width = result_field(network), data_widths(top)[1]
-    padded = np.pad(expected_results(network, trace), ((0, 0), (0, width - field.bits)))
+    padded = np.pad(answers, ((0, 0), (0, width - field.bits)))
     results = parse_digits([offer.data for offer in seen.offers if offer.ready], width)
     return [*comparisons, Comparison(None, field, padded, results, network.output == "argmax")]
 

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from ..cores.top import Top
 from ..ports import Bits, Field
-from .traffic import STEADY_VECTORS, Observation, Traffic
+from .traffic import Observation, Traffic
 
 UNKNOWN = 2
+_FEWEST_TIMED = 3
 
 
 @dataclass(frozen=True)
@@ -99,10 +100,12 @@ def stream_faults(seen: Observation, traffic: Traffic) -> Iterator[str]:
             break
 
 
-def measured_timing(seen: Observation, top: Top) -> tuple[int | None, int | None]:
+def measured_timing(seen: Observation, traffic: Traffic, top: Top) -> tuple[int | None, int | None]:
     """The first vector's latency, and the clocks between results before the first pause."""
-    clocks = [offer.clock for offer in seen.offers if offer.ready][:STEADY_VECTORS]
+    clocks = [offer.clock for offer in seen.offers if offer.ready][: traffic.steady]
     if len(seen.beats_taken) < top.beats or not clocks:
         return None, None
     latency = clocks[0] - seen.beats_taken[top.beats - 1]
-    return latency, clocks[-1] - clocks[-2] if len(clocks) == STEADY_VECTORS else None
+    return latency, clocks[-1] - clocks[-2] if len(
+        clocks
+    ) == traffic.steady >= _FEWEST_TIMED else None

@@ -6,8 +6,10 @@ from ..plan.pruning import prune
 from ..ports import Bits, layer_field, result_field
 
 
-def expected_layers(network: Network, trace: list[Integers]) -> list[Bits]:
-    """Units that nothing reads are not built, and stay at 0."""
+def expected_layers(network: Network, trace: list[Integers], *, folded: bool = False) -> list[Bits]:
+    """Unless the core is `folded`, units that nothing reads are not built, and stay at 0."""
+    if folded:
+        return [layer_field(network, index).encode(values) for index, values in enumerate(trace)]
     layers = []
     for index, (pruned, values) in enumerate(zip(prune(network), trace, strict=True)):
         layers.append(layer_field(network, index).encode(values * ~pruned.dropped))

@@ -1,6 +1,7 @@
 """What goes into a simulated core, and what is seen coming out, in any simulator."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,24 +16,37 @@ STEADY_VECTORS = 8
 
 
 class Beat(NamedTuple):
-    """An input beat, offered after `gap` idle clocks."""
+    """An input beat, offered after `gap` idle clocks. With `load`, it is a byte of an image."""
 
     gap: int
     last: int
     data: int
+    load: int = 0
 
 
 @dataclass(frozen=True)
 class Traffic:
     """The beats to send, and how many clocks each result is left waiting.
 
-    A core that makes no transfer for `patience` clocks has finished or hung.
+    A core that makes no transfer for `patience` clocks has finished or hung. The first `steady`
+    vectors pass without a pause.
     """
 
     beats: list[Beat]
     stalls: list[int]
     lasts: list[int]
     patience: int
+    steady: int = 0
+
+    def then(self, image: bytes, following: "Traffic") -> "Traffic":
+        """This traffic, then the load of `image`, then `following`."""
+        load = [Beat(0, int(place == len(image)), octet, 1) for place, octet in enumerate(image, 1)]
+        return replace(
+            self,
+            beats=self.beats + load + following.beats,
+            stalls=self.stalls + following.stalls,
+            lasts=self.lasts + following.lasts,
+        )
 
 
 class Offer(NamedTuple):
@@ -72,9 +86,11 @@ def make_traffic(top: Top, x: Signs, rng: np.random.Generator | None = None) -> 
         for pauses in (gaps[STEADY_VECTORS:], stalls[STEADY_VECTORS:]):
             # Now and then a pause is long enough to empty the core, or to fill it.
             lengths = [0, 1, 2, drain]
-            pauses[...] = rng.choice(lengths, pauses.shape, p=[0.8, 0.14, 0.05, 0.01])
+            rare = 0.01 / math.prod(pauses.shape[1:])
+            pauses[...] = rng.choice(lengths, pauses.shape, p=[0.81 - rare, 0.14, 0.05, rare])
         # A stall must not hold up the vectors that are being timed.
         stalls[: 2 * STEADY_VECTORS] = 0
     data = to_integers(bits.reshape(-1, top.beat_width))
     beats = list(map(Beat, gaps.ravel().tolist(), lasts.ravel().tolist(), data))
-    return Traffic(beats, stalls.tolist(), lasts[:, -1].tolist(), 3 * drain + 16)
+    steady = min(count, STEADY_VECTORS)
+    return Traffic(beats, stalls.tolist(), lasts[:, -1].tolist(), 3 * drain + 16, steady)

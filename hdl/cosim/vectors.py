@@ -18,24 +18,31 @@ _PATIENCE = 60
 _STEPS_PER_GOAL = 20
 
 
-def choose_vectors(network: Network, count: int | None, seed: int) -> Signs:
-    """`count` vectors, or as many as the network calls for. Every input, if there are no more."""
-    inputs = network.inputs
-    if inputs <= (EXHAUSTIVE_INPUTS if count is None else count.bit_length() - 1):
+def choose_vectors(
+    network: Network, count: int | None, seed: int, most: int | None = None
+) -> Signs:
+    """`count` vectors, or as many as the network calls for, up to `most`.
+
+    Every input, if there are no more.
+    """
+    inputs, limit = network.inputs, count or most
+    if 1 << inputs <= (count or min(1 << EXHAUSTIVE_INPUTS, most or 1 << EXHAUSTIVE_INPUTS)):
         return unpack(np.arange(1 << inputs, dtype=np.uint64)[:, None], inputs)
     rng = np.random.default_rng(seed)
-    aimed = _aimed(network, rng)
+    aimed = _aimed(network, limit, rng)
     extra = RANDOM_VECTORS if count is None else max(0, count - len(aimed))
-    return np.concatenate([aimed[:count], _random(rng, extra, inputs)])
+    return np.concatenate([aimed, _random(rng, extra, inputs)])[:limit]
 
 
-def _aimed(network: Network, rng: np.random.Generator) -> Signs:
+def _aimed(network: Network, count: int | None, rng: np.random.Generator) -> Signs:
     """The vectors that expose most come first."""
-    coverage = Coverage(network)
     # All bits 0 comes first: logic that waits for an input to change then stays unknown.
     extremes = np.repeat(np.array([[-1], [1]], np.int8), network.inputs, axis=1)
     nearest, further = _first_layer(network.layers[0], rng)
     kept = [extremes, nearest]
+    if count is not None and count <= sum(map(len, kept)):
+        return np.concatenate(kept)
+    coverage = Coverage(network)
     coverage.add(scores_by_layer(network, np.concatenate(kept)))
 
     pool = np.concatenate([nearest, further, _random(rng, 8 * _WALKERS, network.inputs)])

@@ -72,9 +72,9 @@ class CompiledHarness:
     def run(self, traffic: Traffic) -> Observation:
         mask = (1 << _SLICE_BITS) - 1
         with (self._folder / "beats.txt").open("w") as file:
-            for gap, last, data in traffic.beats:
+            for gap, last, data, load in traffic.beats:
                 slices = (data >> low & mask for low in range(0, self._input_bits, _SLICE_BITS))
-                print(gap, last, *(f"{piece:x}" for piece in slices), file=file)
+                print(gap, last, load, *(f"{piece:x}" for piece in slices), file=file)
         numbers = [traffic.patience, *traffic.stalls]
         (self._folder / "stalls.txt").write_text("".join(f"{number}\n" for number in numbers))
         task = f"simulating in {self._simulator}"

@@ -8,9 +8,11 @@ from typing import Any
 from ...sim import Network
 from ...sim.files import PathLike, check_writable, write_files
 from ..cores.top import Top, make_top
+from ..cosim.budget import affordable_vectors
 from ..cosim.expected import expected_layers, expected_results
 from ..cosim.traffic import make_traffic
 from ..cosim.vectors import choose_vectors
+from ..folded.image import load_image
 from ..options import CoreOptions
 from ..ports import result_field, to_integers
 from .render import render
@@ -22,20 +24,28 @@ _MOST_TESTBENCH_BEATS = 32_768
 
 @dataclass(frozen=True)
 class Export:
-    """The files that `export` wrote, and the core's timing in clocks."""
+    """The files that `export` wrote, and the core's timing in clocks.
+
+    `image` is the load image of a loadable core.
+    """
 
     verilog: Path
     testbench: Path
     datasheet: Path
     latency: int
     cycles_per_vector: int
+    image: Path | None = None
 
 
 def export(network: Network, folder: PathLike, **options: Any) -> Export:
-    """Write NAME.v, NAME_tb.v and NAME.md into `folder`. `options` are those of `CoreOptions`."""
+    """Write NAME.v, NAME_tb.v and NAME.md into `folder`, and NAME.bin for a loadable core.
+
+    `options` are those of `CoreOptions`.
+    """
     chosen = CoreOptions(**options)
     paths = [Path(folder, chosen.name + suffix) for suffix in (".v", "_tb.v", ".md")]
-    for path in paths:
+    image = _image_path(folder, chosen) if chosen.loadable else None
+    for path in filter(None, [*paths, image]):
         check_writable(path)
     top = make_top(network, chosen)
     texts = (
@@ -43,14 +53,28 @@ def export(network: Network, folder: PathLike, **options: Any) -> Export:
         _testbench(network, chosen, top),
         _datasheet(network, chosen, top),
     )
-    write_files(dict(zip(paths, texts, strict=True)))
+    files: dict[Path, str | bytes] = dict(zip(paths, texts, strict=True))
+    if image:
+        files[image] = load_image(network)
+    write_files(files)
     verilog, testbench, datasheet = paths
-    return Export(verilog, testbench, datasheet, top.latency, top.cycles_per_vector)
+    return Export(verilog, testbench, datasheet, top.latency, top.cycles_per_vector, image)
+
+
+def export_image(network: Network, folder: PathLike, **options: Any) -> Path:
+    """Write NAME.bin alone. Of the `options`, only the name matters: an image fits any folding."""
+    path = _image_path(folder, CoreOptions(**{"arch": "folded", **options, "loadable": True}))
+    write_files({path: load_image(network)})
+    return path
+
+
+def _image_path(folder: PathLike, options: CoreOptions) -> Path:
+    return Path(folder, f"{options.name}.bin")
 
 
 def _testbench(network: Network, options: CoreOptions, top: Top) -> str:
     most = min(_MOST_TESTBENCH_VECTORS, _MOST_TESTBENCH_BEATS // top.beats)
-    x = choose_vectors(network, None, seed=0)[:most]
+    x = choose_vectors(network, None, seed=0, most=affordable_vectors(top, "icarus"))[:most]
     traffic = make_traffic(top, x)
     trace = network.trace(x)
     return render(
@@ -58,7 +82,7 @@ def _testbench(network: Network, options: CoreOptions, top: Top) -> str:
         top,
         options.name,
         beats=[beat.data for beat in traffic.beats],
-        layers=[to_integers(bits) for bits in expected_layers(network, trace)],
+        layers=list(map(to_integers, expected_layers(network, trace, folded=bool(top.folding)))),
         results=to_integers(expected_results(network, trace)),
         patience=traffic.patience,
     )
@@ -74,6 +98,7 @@ def _datasheet(network: Network, options: CoreOptions, top: Top) -> str:
         shape="-".join(map(str, network.shape)),
         digest=network_digest(network),
         result=result_field(network),
+        image_bytes=len(load_image(network)) if top.loadable else None,
         classes=[_table_cell(name) for name in network.classes or ()],
     )
 

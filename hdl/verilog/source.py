@@ -7,12 +7,14 @@ from dataclasses import asdict, dataclass
 
 from ...sim import Network
 from ..cores.top import Top
+from ..folded.memory import STYLES
 from ..options import CoreOptions
 from .convert import to_verilog
 
 # Amaranth leaves operands to be widened by Verilog's rules, and keeps every named signal. The
 # modules share one file on purpose.
 _WAIVED = ("WIDTH", "UNUSED", "DECLFILENAME")
+_MEMORY = re.compile(rf"^  (reg (?:\S+ )?({'|'.join(STYLES)})\d+ \[)", re.MULTILINE)
 _RECORD = re.compile(r"^// threshnet: (\{.*\})\s*$", re.MULTILINE)
 
 
@@ -34,7 +36,7 @@ def network_digest(network: Network) -> str:
 
 
 def verilog_source(network: Network, options: CoreOptions, top: Top) -> str:
-    chosen = {key: value for key, value in asdict(options).items() if value is not None}
+    chosen = {key: value for key, value in asdict(options).items() if value}
     record = {"shape": network.shape, "output": network.output, "options": chosen}
     lines = [
         f"// Network {network_digest(network)}, written by threshnet from an Amaranth design.",
@@ -44,10 +46,20 @@ def verilog_source(network: Network, options: CoreOptions, top: Top) -> str:
         "/* verilator lint_save */",
         *(f"/* verilator lint_off {warning} */" for warning in _WAIVED),
         "",
-        to_verilog(top, options.name),
+        _with_memory_styles(to_verilog(top, options.name)),
         "/* verilator lint_restore */\n",
     ]
     return "\n".join(lines)
+
+
+def _with_memory_styles(verilog: str) -> str:
+    """The conversion drops every attribute, but these decide where synthesis puts a memory."""
+
+    def restore(match: re.Match[str]) -> str:
+        pairs = (f"{key} = {json.dumps(value)}" for key, value in STYLES[match[2]].items())
+        return f"  (* {', '.join(pairs)} *)\n  {match[1]}"
+
+    return _MEMORY.sub(restore, verilog)
 
 
 def read_header(source: str) -> Header | None:

@@ -20,6 +20,8 @@ def command(
     name: flags.Name = None,
     stream_width: flags.StreamWidth = None,
     pipeline_depth: flags.PipelineDepth = None,
+    cycles: flags.Cycles = None,
+    loadable: flags.Loadable = False,
     simulator: Annotated[
         Literal["amaranth", "icarus", "verilator"] | None,
         typer.Option(help="By default amaranth, or icarus for primitives and for --verilog."),
@@ -28,7 +30,8 @@ def command(
         int | None,
         typer.Option(
             metavar="V",
-            help="How many to generate; by default all that aim at a threshold, and 128 more.",
+            help="How many to generate; by default all that aim at a threshold, and 128 more, "
+            "as far as a folded core runs them in about half a minute.",
         ),
     ] = None,
     data: Annotated[
@@ -58,6 +61,8 @@ def command(
         name=name,
         stream_width=stream_width,
         pipeline_depth=pipeline_depth,
+        cycles=cycles,
+        loadable=loadable or None,
     )
     with progress("cosim") as report:
         result = cosimulate(
@@ -83,6 +88,9 @@ def describe(result: "Cosimulation") -> Iterator[str]:
         f"{'PASS' if result.passed else 'FAIL'}: {result.vectors} vectors{every} through the "
         f"{result.options.arch} core in {result.simulator}, {result.mismatches} with a mismatch"
     )
+    if result.vectors_after_loads:
+        other, again = result.vectors_after_loads
+        yield f"Loads: {other} more vectors on another network, then {again} on the first again"
     for problem in (*result.faults, *result.first_mismatches):
         yield f"  {problem}"
     if not result.layers_compared:

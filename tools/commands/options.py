@@ -25,7 +25,7 @@ Folder = Annotated[
 
 # A core's options default to None, so that a command can tell which ones the user gave.
 Arch = Annotated[
-    Literal["combinational", "pipelined"] | None,
+    Literal["combinational", "pipelined", "folded"] | None,
     typer.Option("--arch", help="The architecture; by default pipelined."),
 ]
 Target = Annotated[
@@ -50,6 +50,19 @@ PipelineDepth = Annotated[
         metavar="S",
         help="Register stages in a pipelined core; by default one for about every four LUTs.",
     ),
+]
+Cycles = Annotated[
+    int | None,
+    typer.Option(
+        "--cycles",
+        metavar="C",
+        help="The most clocks that a folded core may take for a vector; it gets the smallest "
+        "design that does.",
+    ),
+]
+Loadable = Annotated[
+    bool,
+    typer.Option("--loadable", help="Let a folded core take other networks of its shape."),
 ]
 
 

@@ -1,0 +1,107 @@
+"""Estimates the size of a folded core's exported top module, without synthesis."""
+
+from ..plan.layer import score_bits
+from .plan import FoldedPlan
+from .storage import Cost, Family, family_of, index_bits, mux_cells
+
+# Cells for each of the things that `_amounts` counts.
+_RATES: dict[Family, dict[str, float]] = {
+    "ice40": {
+        "core": 30,
+        "counted": 2.5,
+        "staged": 0.4,
+        "added": 1.2,
+        "counters": 3,
+        "held": 1,
+        "chosen": 1,
+        "memories": 1,
+        "loader": 150,
+    },
+    "ecp5": {
+        "core": 30,
+        "counted": 2.5,
+        "staged": 0,
+        "added": 1.5,
+        "counters": 3,
+        "held": 0.5,
+        "chosen": 1,
+        "memories": 1,
+        "loader": 150,
+    },
+    "gowin": {
+        "core": 30,
+        "counted": 2.5,
+        "staged": 0,
+        "added": 1.5,
+        "counters": 3,
+        "held": 0.5,
+        "chosen": 1,
+        "memories": 1,
+        "loader": 150,
+    },
+}
+
+
+def folded_cost(plan: FoldedPlan, family: Family | None = None) -> Cost:
+    """The cells and RAM blocks of `plan`, by default on the family that it was made for."""
+    family = family or family_of(plan.task.target)
+    costs = [cost for _, cost in plan.memories.values()]
+    if family != family_of(plan.task.target):
+        costs = [storage.cost(family) for storage, _ in plan.memories.values()]
+    amounts = _amounts(plan) | {"memories": sum(cost.cells for cost in costs)}
+    cells = sum(_RATES[family][name] * amount for name, amount in amounts.items())
+    return Cost(round(cells), sum(cost.ram_blocks for cost in costs))
+
+
+def fewest_cells(lanes: int, width: int, family: Family) -> int:
+    """A bound below the cost of any plan with these lanes."""
+    return int(_RATES[family]["counted"] * lanes * (width - 2))
+
+
+def _amounts(plan: FoldedPlan) -> dict[str, float]:
+    task, passes = plan.task, plan.passes
+    first, last = passes[0], passes[-1]
+    count_bits, score = task.count_bits, score_bits(task.shape[-2])
+
+    # Bits of adders and comparators, bits of registers that only hold, and multiplexers.
+    added = plan.lanes * count_bits * (max(each.words for each in passes) > 1)
+    added += plan.lanes * task.taps * count_bits * (len(passes) > 1 or task.output == "bits")
+    held, chosen = 0.0, 0.0
+    if task.output == "bits":
+        held += last.groups * last.lanes * task.taps
+    elif task.output == "scores":
+        added += last.lanes * score
+        held += last.groups * last.lanes * score
+    else:
+        key = score + task.entry_fields["rank"]
+        matches = last.lanes - (last.groups == 1)
+        added += last.lanes * score + matches * key
+        chosen += matches * (key + index_bits(task.shape[-1]))
+
+    if plan.intake == "register":
+        chosen += task.shape[0] * (first.words > 1)
+        held += task.shape[0] * (first.words == 1)
+    else:
+        held += first.packing.pieces * first.packing.piece
+        chosen += first.packing.piece + mux_cells(first.packing.words, plan.width)
+    if len(passes) > 1:
+        held += last.packing.pieces * last.packing.piece
+        chosen += last.packing.line if plan.intake == "shared" else plan.width
+        if plan.intake != "shared":
+            chosen += mux_cells(last.packing.words, plan.width)
+
+    addresses = sum(index_bits(storage.depth) for storage, _ in plan.memories.values())
+    counters = addresses + index_bits(first.words) + 2 * (task.beats - 1).bit_length()
+    if task.loadable:
+        counters += 2 * addresses
+        chosen += plan.lanes * (plan.width // 8 + 1)
+    return {
+        "core": 1 + len(passes),
+        "counted": plan.lanes * (plan.width - 2),
+        "staged": plan.lanes * plan.width * (plan.count_stages - 1),
+        "added": added,
+        "counters": counters,
+        "held": held,
+        "chosen": chosen,
+        "loader": task.loadable,
+    }

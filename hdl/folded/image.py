@@ -1,0 +1,37 @@
+"""The bytes that load a network into a loadable core. docs/folded.md gives the format."""
+
+import struct
+import zlib
+
+import numpy as np
+
+from ...sim import Network
+from ...sim.network import Output
+from ..ports import check_widths
+from .contents import ranks
+
+MAGIC = b"TNLI"
+VERSION = 1
+THRESHOLD_BYTES = 4
+RANK_BYTES = 2
+CRC_BYTES = 4
+_OUTPUT_CODES: dict[Output, int] = {"bits": 0, "scores": 1, "argmax": 2}
+
+
+def load_image(network: Network) -> bytes:
+    """What to send to any loadable core of the network's shape and kind of output."""
+    check_widths(network)
+    parts = [image_header(network.shape, network.output)]
+    for index, layer in enumerate(network.layers):
+        columns = [layer.thresholds.astype(f"<i{THRESHOLD_BYTES}")[:, None].view(np.uint8)]
+        if network.output == "argmax" and index == len(network.layers) - 1:
+            columns.append(ranks(network).astype(f"<u{RANK_BYTES}")[:, None].view(np.uint8))
+        columns.append(np.packbits(layer.weights > 0, axis=1, bitorder="little"))
+        parts.append(np.hstack(columns).tobytes())
+    body = b"".join(parts)
+    return body + zlib.crc32(body).to_bytes(CRC_BYTES, "little")
+
+
+def image_header(shape: tuple[int, ...], output: Output) -> bytes:
+    fields = MAGIC, VERSION, _OUTPUT_CODES[output], len(shape) - 1, *shape
+    return struct.pack(f"<4sBBH{len(shape)}H", *fields)

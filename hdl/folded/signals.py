@@ -1,0 +1,36 @@
+"""Small pieces of Amaranth that the folded core's blocks share."""
+
+from collections.abc import Sequence
+
+from amaranth.hdl import Array, Const, Module, Mux, Signal, Value
+
+from ..cores.values import named
+from .storage import index_bits
+
+
+def counter(count: int, name: str) -> Signal:
+    """A register for a number below `count`, which its block sets before use."""
+    return Signal(index_bits(count), name=name, reset_less=True)
+
+
+def lookup(m: Module, table: Sequence[int], index: Value, name: str) -> Value:
+    """`table[index]`, as a constant where the entries agree."""
+    if len(set(table)) == 1:
+        return Const(table[0])
+    return named(m, Value.cast(Array(table)[index]), name)
+
+
+def select(words: Value, width: int, index: Value) -> Value:
+    """`word_select` as a tree of multiplexers, which is smaller than Amaranth's shifter."""
+    choices = [words[low : low + width] for low in range(0, len(words), width)]
+    for bit in index:
+        pairs = (choices[left : left + 2] for left in range(0, len(choices), 2))
+        choices = [Mux(bit, pair[1], pair[0]) if len(pair) > 1 else pair[0] for pair in pairs]
+    return choices[0]
+
+
+def registered(m: Module, value: Value, name: str, *, reset: bool = False) -> Signal:
+    """`value` one clock later."""
+    register = Signal(value.shape(), name=name, reset_less=not reset)
+    m.d.sync += register.eq(value)
+    return register

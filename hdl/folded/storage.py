@@ -1,0 +1,146 @@
+"""Memories as plain data, and the RAM blocks and cells that each chip family makes of them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from ..options import Target
+
+Family = Literal["ice40", "ecp5", "gowin"]
+
+
+class Cost(NamedTuple):
+    """Cells are logic cells on iCE40, and LUT4 places on the others, carry logic included."""
+
+    cells: int
+    ram_blocks: int
+
+
+class _Blocks(NamedTuple):
+    shapes: tuple[tuple[int, int], ...]  # Depth and width.
+    yosys_cost: int
+    worth: int  # The cells that the family's chips have for each block.
+
+
+_NINE_BIT_SHAPES = ((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36))
+_BLOCKS: dict[Family, _Blocks] = {
+    "ice40": _Blocks(((2048, 2), (1024, 4), (512, 8), (256, 16)), 64, 200),
+    "ecp5": _Blocks(_NINE_BIT_SHAPES, 128, 400),
+    "gowin": _Blocks(_NINE_BIT_SHAPES, 128, 330),
+}
+_MOST_BANKS = 4
+LUT_DEPTH = 16
+
+
+def family_of(target: Target) -> Family:
+    """The family whose costs guide a plan. The smallest chips stand in for the generic target."""
+    return "ice40" if target == "generic" else target
+
+
+def size(cost: Cost, family: Family) -> int:
+    """Cells and RAM blocks as one number, in cells."""
+    return cost.cells + cost.ram_blocks * _BLOCKS[family].worth
+
+
+def fewest_blocks(bits: int, family: Family) -> int:
+    return ceil_div(bits, max(depth * width for depth, width in _BLOCKS[family].shapes))
+
+
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def index_bits(count: int) -> int:
+    """The width of a number below `count`. It is never 0, which Verilog cannot declare."""
+    return max(1, (count - 1).bit_length())
+
+
+def mux_cells(choices: int, width: int) -> float:
+    return 0 if choices < 2 else width * max(1, 0.7 * choices - 0.7)
+
+
+@dataclass(frozen=True)
+class Storage:
+    """A memory with one read port, and a write port unless `granule` is 0.
+
+    Attributes
+    ----------
+    banks
+        The depths of its parts, lowest addresses first. All but the last are falling powers of
+        two. Unequal banks fill their blocks as well as many equal ones, with a smaller multiplexer.
+    granule
+        The bits that one write enable covers.
+    in_blocks
+        Whether it lies in block RAM, or else in LUTs and flip-flops.
+    """
+
+    width: int
+    banks: tuple[int, ...]
+    granule: int
+    in_blocks: bool
+
+    @property
+    def depth(self) -> int:
+        return sum(self.banks)
+
+    def cost(self, family: Family) -> Cost:
+        if not self.in_blocks:
+            return Cost(round(self._cells_in_logic(family)), 0)
+        tilings = [_tile(depth, self.width, self.granule, family) for depth in self.banks]
+        slices = sum(slices for _, slices in tilings)
+        selects = slices - 1 if not self.granule else slices * (1 + self.width // self.granule) - 2
+        cells = mux_cells(slices, self.width) + selects * (slices > 1)
+        return Cost(round(cells), sum(blocks for blocks, _ in tilings))
+
+    def _cells_in_logic(self, family: Family) -> float:
+        luts = ceil_div(self.depth, LUT_DEPTH)
+        if not self.granule:
+            # Columns of a very shallow table repeat, and are built once.
+            columns = min(self.width, 2 ** min(self.depth, LUT_DEPTH) - 2)
+            return columns * max(1, self.depth / (9 if family == "ice40" else 12))
+        granules = self.width // self.granule
+        if family == "ice40":
+            reading = max(self.width, mux_cells(self.depth, self.width))
+            return self.depth * (self.width + granules) + reading
+        # A RAM of 16 x 4 bits takes the place of six LUTs.
+        return 6 * luts * granules * ceil_div(self.granule, 4) + mux_cells(luts, self.width)
+
+
+@lru_cache(maxsize=1 << 14)
+def plan_storage(
+    depth: int,
+    width: int,
+    granule: int,
+    family: Family,
+    *,
+    logic_allowed: bool = True,
+    blocks_allowed: bool = True,
+) -> tuple[Storage, Cost]:
+    """The smallest way to build a memory."""
+    choices = [Storage(width, (depth,), granule, False)] * logic_allowed
+    whole: tuple[int, ...] = ()
+    for _ in range(_MOST_BANKS * blocks_allowed):
+        rest = depth - sum(whole)
+        choices.append(Storage(width, (*whole, rest), granule, True))
+        if rest <= _BLOCKS[family].shapes[-1][0] or rest.bit_count() == 1:
+            break
+        whole += (1 << rest.bit_length() - 1,)
+    costed = ((choice, choice.cost(family)) for choice in choices)
+    return min(costed, key=lambda pair: size(pair[1], family))
+
+
+@lru_cache(maxsize=1 << 14)
+def _tile(depth: int, width: int, granule: int, family: Family) -> tuple[int, int]:
+    """The blocks that Yosys takes for one bank, and how many of them lie one above another."""
+    tilings = []
+    for block_depth, block_width in _BLOCKS[family].shapes:
+        # The bits of a block that share a write enable.
+        shared = 1 if block_width == 16 else min(block_width, 9)
+        padded = width // granule * ceil_div(granule, shared) * shared if granule else width
+        slices = ceil_div(depth, block_depth)
+        blocks = ceil_div(slices * padded, block_width)
+        steering = (slices - 1) * width + (
+            slices * width // granule if granule and slices > 1 else 0
+        )
+        tilings.append((blocks * _BLOCKS[family].yosys_cost + steering / 2, blocks, slices))
+    return min(tilings)[1:]
