@@ -1,0 +1,223 @@
+"""Shows that plans compute a network, taking only each part's own relation for granted.
+
+An adder is a linear equation between bits. Substituting those equations turns the sum at a unit's
+comparator back into a sum of the layer's inputs, which must be the count that the weights ask for.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from ...sim import Layer, Network
+from ..plan.graph import (
+    FALSE,
+    TRUE,
+    Adder,
+    Comparator,
+    LayerPlan,
+    Part,
+    Term,
+    input_literal,
+    is_inverted,
+    largest_sum,
+    net_of,
+)
+from ..ports import layer_field
+from .gap import ProofGapError
+from .linear import CONSTANT, Equations, Form
+from .redundancy import Redundancy
+
+
+def check_plans(network: Network, plans: Sequence[LayerPlan]) -> None:
+    """Raise a ProofGapError unless the last plan's outputs are those of the network's last layer.
+
+    A hidden unit has to be right only if the next plan reads it. The next layer must then be shown
+    to do without the others.
+    """
+    if len(plans) != len(network.layers):
+        raise ProofGapError("the plan has the wrong number of layers")
+    for index, (layer, plan) in enumerate(zip(network.layers, plans, strict=True)):
+        widths = [layer_field(network, index).width] * layer.units
+        if plan.inputs != layer.inputs or list(map(len, plan.outputs)) != widths:
+            raise ProofGapError(f"the plan of layer {index} has the wrong shape", layer=index)
+        _check_form(plan, index)
+
+    reads = [*map(_inputs_read, plans), list(range(network.shape[-1]))]
+    inputs = Redundancy.none(network.inputs)
+    for index, (layer, plan) in enumerate(zip(network.layers, plans, strict=True)):
+        outputs = inputs.after(layer)
+        algebra = _LayerAlgebra(layer, plan, reads[index], inputs)
+        for unit in reads[index + 1]:
+            if layer_field(network, index).signed:
+                right = algebra.gives_score(unit)
+            elif plan.outputs[unit][0] in (FALSE, TRUE):
+                right = outputs.constant(unit) == (1 if plan.outputs[unit][0] == TRUE else -1)
+            else:
+                right = algebra.gives_bit(unit)
+            if not right:
+                reason = f"the plan of layer {index} does not add up to unit {unit}"
+                raise ProofGapError(reason, layer=index, unit=unit)
+        inputs = outputs
+
+
+def _check_form(plan: LayerPlan, layer: int) -> None:
+    """Each net is made once, before it is read, by a part whose relation can always be met."""
+    made = set(range(plan.inputs + 1))
+    for part in plan.parts:
+        fresh = {net_of(literal) for literal, _ in part.outputs if not is_inverted(literal)} - made
+        if not (
+            part.terms
+            and all(net_of(literal) in made and column >= 0 for literal, column in _read_by(part))
+            and len(fresh) == len(part.outputs) > 0
+            and (isinstance(part, Comparator) or _holds_every_sum(part))
+        ):
+            reason = f"part {part.name} in the plan of layer {layer} is malformed"
+            raise ProofGapError(reason, layer=layer, part=part.name)
+        made |= fresh
+    if not made.issuperset(net_of(literal) for unit in plan.outputs for literal in unit):
+        raise ProofGapError(f"the plan of layer {layer} has an output of no part", layer=layer)
+
+
+def _holds_every_sum(adder: Adder) -> bool:
+    columns = [column for _, column in adder.outputs]
+    lowest, top = columns[0], columns[-1]
+    return (
+        columns == [*range(lowest, top), *[top] * columns.count(top)]
+        and 0 <= lowest <= min(column for _, column in adder.terms)
+        and adder.constant >= 0
+        and adder.constant % (1 << lowest) == 0
+        and largest_sum(adder.terms) + adder.constant <= largest_sum(adder.outputs)
+    )
+
+
+def _read_by(part: Part) -> tuple[Term, ...]:
+    return part.terms + part.ignored if isinstance(part, Comparator) else part.terms
+
+
+def _inputs_read(plan: LayerPlan) -> list[int]:
+    nets = {net_of(literal) for part in plan.parts for literal, _ in _read_by(part)}
+    nets.update(net_of(literal) for unit in plan.outputs for literal in unit)
+    return [position for position in range(plan.inputs) if position + 1 in nets]
+
+
+def _overflow_bits(adders: Iterable[Adder]) -> Iterator[int]:
+    """Literals that are always 0, since each is worth more than all that flows into its count.
+
+    The equations of any set of adders can be summed. Names only suggest which sets are of use.
+    """
+    counts = defaultdict(list)
+    for adder in adders:
+        counts[adder.name.rstrip("0123456789")].append(adder)
+    for count in counts.values():
+        taken = Counter(term for adder in count for term in adder.terms)
+        given = Counter(term for adder in count for term in adder.outputs)
+        most = largest_sum((taken - given).elements()) + sum(adder.constant for adder in count)
+        yield from (literal for literal, column in given - taken if 1 << column > most)
+
+
+class _LayerAlgebra:
+    """The equations of one layer's plan, which reads the inputs at the positions `read`."""
+
+    def __init__(self, layer: Layer, plan: LayerPlan, read: list[int], inputs: Redundancy) -> None:
+        self._layer = layer
+        self._plan = plan
+        self._read = read
+        unread = layer.weights.copy()
+        unread[:, read] = 0
+        self._unread = inputs.merged(unread)
+        self._comparators = {p.output: p for p in plan.parts if isinstance(p, Comparator)}
+
+        # An adder's lowest output gets its highest variable, so that it is the one eliminated
+        # and coefficients stay whole.
+        nets = [net_of(literal) for part in plan.parts for literal, _ in reversed(part.outputs)]
+        self._variable = {net: k for k, net in enumerate([*range(plan.inputs + 1), *nets])}
+        self._equations = Equations()
+        adders = [part for part in plan.parts if isinstance(part, Adder)]
+        for adder in adders:
+            self._equations.add(self._difference(adder.terms, adder.outputs, adder.constant))
+        for literal in _overflow_bits(adders):
+            self._equations.add(self._difference([Term(literal, 0)], []))
+
+    def gives_score(self, unit: int) -> bool:
+        """The bits equal the score modulo 2 ** width, and every score fits in that width."""
+        if (offset := self._offset(unit)) is None:
+            return False
+        bits = [Term(literal, column) for column, literal in enumerate(self._plan.outputs[unit])]
+        modulus = 1 << len(bits)
+        rest = self._equations.reduce(self._difference(self._matches(unit, 1), bits, offset))
+        fits = -modulus // 2 <= offset and offset + 2 * len(self._read) < modulus // 2
+        return fits and all(value % modulus == 0 for value in rest.values())
+
+    def gives_bit(self, unit: int) -> bool:
+        offset = self._offset(unit)
+        comparator = self._comparators.get(self._plan.outputs[unit][0])
+        if offset is None or comparator is None:
+            return False
+        needed = -offset // 2 + 1
+        if comparator.below:  # The unit is silent when enough inputs do not match.
+            mismatches = self._matches(unit, 0, opposite=True)
+            return self._compares(comparator, mismatches, len(self._read) + 1 - needed)
+        return self._compares(comparator, self._matches(unit, 0), needed)
+
+    def _offset(self, unit: int) -> int | None:
+        """The score less twice the matches; None if the inputs that are not read affect it."""
+        if self._unread[unit, 1:].any():
+            return None
+        return int(self._unread[unit, 0]) - len(self._read) - int(self._layer.thresholds[unit])
+
+    def _matches(self, unit: int, column: int, opposite: bool = False) -> list[Term]:
+        inverted = np.not_equal(self._layer.weights[unit, self._read] < 0, opposite).tolist()
+        return [Term(literal, column) for literal in map(input_literal, self._read, inverted)]
+
+    def _compares(self, comparator: Comparator, count: list[Term], needed: int) -> bool:
+        """Whether the comparator's terms reach its bound exactly when `count` reaches `needed`."""
+        summed, saturating = self._split(comparator)
+        # An OR does not record what its inputs were worth. Each becomes a variable below 0, and
+        # its worth is then read off as that variable's coefficient.
+        equations = self._equations.copy() if saturating else self._equations
+        for number, literal in enumerate(saturating, start=1):
+            equations.add({**self._difference([Term(literal, 0)], []), -number: -1})
+        rest = equations.reduce(self._difference(count, [*summed, *comparator.ignored]))
+        goal = needed - rest.pop(CONSTANT, 0)
+        worths = [rest.pop(-number, 0) for number in range(1, len(saturating) + 1)]
+        if rest or any(worth < goal or worth < 0 for worth in worths):
+            return False
+        # The wired terms move in steps. The ignored ones must not bridge the step to the goal.
+        step = 1 << min(column for _, column in comparator.terms)
+        passing = comparator.bound + -comparator.bound % step
+        return passing - step + largest_sum(comparator.ignored) < goal <= passing
+
+    def _split(self, comparator: Comparator) -> tuple[list[Term], list[int]]:
+        """The terms that count as numbers, and the inputs of ORs that reach the bound alone."""
+        summed, pending = [], []
+        for term in comparator.terms:
+            if self._is_or(term.literal) and 1 << term.column >= comparator.bound:
+                pending.append(term.literal)
+            else:
+                summed.append(term)
+        seen = set(pending)
+        saturating = []
+        while pending:
+            if self._is_or(literal := pending.pop()):
+                inputs = {term.literal for term in self._comparators[literal].terms} - seen
+                seen |= inputs
+                pending += inputs
+            elif self._equations.reduce(self._difference([Term(literal, 0)], [])):
+                saturating.append(literal)  # One that is always 0 has no worth to find.
+        return summed, saturating
+
+    def _is_or(self, literal: int) -> bool:
+        part = self._comparators.get(literal)
+        return part is not None and part.bound == 1 and not part.below
+
+    def _difference(self, plus: Iterable[Term], minus: Iterable[Term], constant: int = 0) -> Form:
+        form: Form = defaultdict(int, {CONSTANT: constant})
+        for sign, terms in ((1, plus), (-1, minus)):
+            for literal, column in terms:
+                worth = sign << column
+                if is_inverted(literal):
+                    form[CONSTANT] += worth
+                if net := net_of(literal):
+                    form[self._variable[net]] += -worth if is_inverted(literal) else worth
+        return {variable: value for variable, value in form.items() if value}

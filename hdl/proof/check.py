@@ -1,0 +1,249 @@
+"""A proof from end to end: read the Verilog, choose a method, and say what was shown."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from ...sim import InputError, Network
+from ...sim.files import PathLike
+from ..cores.top import make_top
+from ..cosim.vectors import EXHAUSTIVE_INPUTS
+from ..options import CoreOptions
+from ..plan.network import plan_network
+from ..ports import from_integers, result_field
+from ..programs import work_folder
+from ..verilog.given import read_verilog
+from ..verilog.source import read_header, verilog_source
+from .algebra import check_plans
+from .circuit import Circuit
+from .difference import Counterexample, Difference, compare, search
+from .flatten import flatten
+from .gap import ProofGapError
+from .parts import check_layer
+from .result import check_result
+from .rtlil import Module
+from .yosys import Design
+
+Method = Literal["sat", "parts", "structure", "simulation"]
+
+# The largest fan-in, and the most weights, that the solver is quick for; see docs/proof.md.
+SAT_SIZES = ((12, 256), (24, 24))
+# After a proof by parts has failed, the solver may still find a rare fault in so many weights.
+MOST_WEIGHTS_TO_RETRY = 4096
+# Seconds for the solver on an export, and on other Verilog, which has no parts to fall back on.
+SAT_TIMEOUT = 15.0
+FOREIGN_SAT_TIMEOUT = 120.0
+
+_CHECKER = "threshnet's proof checker"
+
+
+@dataclass(frozen=True)
+class Proof:
+    """The outcome of `prove`.
+
+    Attributes
+    ----------
+    proved
+        Whether `y` was shown to be the network's answer for every `x`.
+    method
+        What decided: "sat", "parts", or "simulation", which proves only if it runs every input.
+        "structure" is the failure of a design that is not plain combinational logic.
+    statement
+        What was proved and what is trusted, or what went wrong, in words.
+    parts, matches
+        In a proof by parts: the adders and comparators checked against the gates, and the matches
+        of the argmax's tournament. Otherwise 0.
+    layer, unit, part
+        Where a proof failed, as far as that is known.
+    counterexample
+        An input on which the gates and the model were both run and gave different answers. A
+        design that is not proved and has none may still be right.
+    """
+
+    proved: bool
+    method: Method
+    statement: str
+    options: CoreOptions
+    parts: int = 0
+    matches: int = 0
+    layer: int | None = None
+    unit: int | None = None
+    part: str | None = None
+    counterexample: Counterexample | None = None
+
+
+def prove(
+    network: Network,
+    *,
+    verilog: PathLike | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+    **options: Any,
+) -> Proof:
+    """Prove that the combinational Verilog gives the network's answer for every input.
+
+    Parameters
+    ----------
+    verilog
+        A file to prove in place of a fresh export.
+    options
+        Those of `CoreOptions`, where `arch` can only be "combinational". An exported `verilog`
+        file supplies its own.
+    """
+    if (arch := options.pop("arch", None)) not in (None, "combinational"):
+        raise InputError(f"--prove needs --arch combinational, not {arch}; clocks are not proved")
+    chosen = CoreOptions(arch="combinational", **options)
+    if verilog is None:
+        progress("building the core")
+        text = verilog_source(network, chosen, make_top(network, chosen))
+    else:
+        text, chosen = _read_given(Path(verilog), network, options)
+
+    with work_folder() as folder:
+        design = Design(text, chosen, folder)
+        progress("reading the Verilog")
+        try:
+            circuit = _circuit(design.read(), network, chosen.name)
+        except ProofGapError as gap:
+            return _failure(chosen, "structure", gap, Difference())
+        return _Prover(network, design, circuit, progress).run()
+
+
+def _read_given(path: Path, network: Network, options: dict[str, Any]) -> tuple[str, CoreOptions]:
+    given, chosen = read_verilog(path, network, options)
+    if read_header(given.text) and chosen.arch != "combinational":
+        raise InputError(
+            f"--prove needs combinational logic, but {path} holds a {chosen.arch} core; "
+            "export it with --arch combinational"
+        )
+    return given.text, replace(chosen, arch="combinational")
+
+
+def _circuit(modules: dict[str, Module], network: Network, name: str) -> Circuit:
+    top, width = modules[f"\\{name}"], result_field(network).bits
+    ports = {port: (way, len(top.wires[port])) for port, way in top.directions.items()}
+    if ports != {"\\x": ("input", network.inputs), "\\y": ("output", width)}:
+        raise InputError(
+            f"--prove needs module {name} to have just the ports "
+            f"input [{network.inputs - 1}:0] x and output [{width - 1}:0] y"
+        )
+    return flatten(modules, f"\\{name}")
+
+
+@dataclass(frozen=True)
+class _Prover:
+    network: Network
+    design: Design
+    circuit: Circuit
+    progress: Callable[[str], None]
+
+    def run(self) -> Proof:
+        if "layer0.y" in self.circuit.signals:
+            return self._prove_export()
+        return self._without_parts(None, FOREIGN_SAT_TIMEOUT)
+
+    def _prove_export(self) -> Proof:
+        fan_in = max(self.network.shape[:-1])
+        weights = sum(layer.weights.size for layer in self.network.layers)
+        small = any(fan_in <= widest and weights <= most for widest, most in SAT_SIZES)
+        if small:
+            with suppress(ProofGapError):
+                return self._by_sat(SAT_TIMEOUT)
+        try:
+            return self._by_parts()
+        except ProofGapError as gap:
+            retry = not small and weights <= MOST_WEIGHTS_TO_RETRY
+            return self._without_parts(gap, SAT_TIMEOUT if retry else None)
+
+    def _without_parts(self, gap: ProofGapError | None, sat_timeout: float | None) -> Proof:
+        """Judge the design by its ports. `gap` is why a proof by parts failed, if one was tried."""
+        options = self.design.options
+        self.progress("looking for a counterexample")
+        difference = search(self.circuit, self.network)
+        if difference.counterexample:
+            return _failure(options, "parts" if gap else "simulation", gap, difference)
+        if self.network.inputs <= EXHAUSTIVE_INPUTS:
+            how = "Every one was run through its gates and the model"
+            return Proof(True, "simulation", self._statement(how, _CHECKER), options)
+        if sat_timeout is not None:
+            try:
+                return self._by_sat(sat_timeout)
+            except ProofGapError as error:
+                if gap is None:
+                    gap = ProofGapError(f"{error}, and only an export can be proved by parts")
+                    return _failure(options, "sat", gap, difference)
+        return _failure(options, "parts", gap, difference)
+
+    def _by_sat(self, timeout: float) -> Proof:
+        self.progress("running the SAT solver")
+        solution = self.design.solve(self.network, timeout)
+        if solution is None:
+            statement = self._statement(
+                "Yosys's SAT solver found no input on which it differs from the network written "
+                "as for-loops",
+                "that solver",
+            )
+            return Proof(True, "sat", statement, self.design.options)
+        x = 2 * from_integers([solution], self.network.inputs).astype(np.int8) - 1
+        difference = compare(self.circuit, self.network, x)
+        if difference.counterexample is None:
+            raise ProofGapError("the SAT solver's counterexample could not be confirmed")
+        return _failure(self.design.options, "sat", None, difference)
+
+    def _by_parts(self) -> Proof:
+        network, options = self.network, self.design.options
+        plans = [netlist.plan for netlist in plan_network(network, options.target)]
+        self.progress("checking the plan against the weights")
+        check_plans(network, plans)
+        wires, parts = list(self.circuit.inputs), 0
+        for index, plan in enumerate(plans):
+            self.progress(f"checking the parts of layer {index}")
+            wires, checked = check_layer(self.circuit, index, plan, wires)
+            parts += checked
+        matches = check_result(self.circuit, network, wires)
+        rest = "the argmax and the wiring were" if matches else "the wiring was"
+        statement = self._statement(
+            f"Each of its {parts:,} adders and comparators was checked on all its inputs, exact "
+            "algebra shows that together they apply the weights and thresholds, "
+            f"and {rest} checked",
+            _CHECKER,
+        )
+        return Proof(True, "parts", statement, options, parts, matches)
+
+    def _statement(self, how: str, checker: str) -> str:
+        options = self.design.options
+        models = f", its models of the {options.target} primitives" * (options.target != "generic")
+        return (
+            f"For all 2^{self.network.inputs} values of x, the combinational module {options.name} "
+            f"gives the network's answer on y. {how}. This trusts Yosys's reading of the "
+            f"Verilog{models} and {checker}. It leaves out synthesis, timing and clocked cores."
+        )
+
+
+def _failure(
+    options: CoreOptions, method: Method, gap: ProofGapError | None, difference: Difference
+) -> Proof:
+    layer, unit = difference.layer, difference.unit
+    place = f"unit {unit} of layer {layer}"
+    if example := difference.counterexample:
+        number = sum(1 << position for position, sign in enumerate(example.x) if sign > 0)
+        statement = f"The Verilog differs from the network for x = {len(example.x)}'h{number:x}"
+        statement += "." if layer is None else f", first at {place}."
+        statement += f" The proof stopped because {gap}." if gap else ""
+    else:
+        statement = f"Not proved: {gap}."
+        if layer is not None:
+            statement += f" Some inputs make {place} differ from the model."
+        if method != "structure":
+            statement += " No input was found that makes y wrong."
+    part = gap.part if gap else None
+    if gap and layer is None:
+        layer, unit = gap.layer, gap.unit
+    elif gap and gap.layer != layer:
+        part = None  # It lies in another layer than the one reported.
+    return Proof(
+        False, method, statement, options, layer=layer, unit=unit, part=part, counterexample=example
+    )
