@@ -13,7 +13,11 @@ from ..sim import MissingToolError, ThreshnetError
 
 
 class ToolError(ThreshnetError):
-    """A program failed or ran out of time."""
+    """A program failed."""
+
+
+class ToolTimeoutError(ToolError):
+    """A program ran out of time."""
 
 
 @contextmanager
@@ -58,18 +62,18 @@ def run_program(
     ) as process:
         try:
             output, _ = process.communicate(timeout=timeout)
-            problem = f"failed: {_first_error(output, process.returncode)}"
+            kind, problem = ToolError, f"failed: {_first_error(output, process.returncode)}"
         except subprocess.TimeoutExpired:
             _kill(process)
             output, _ = process.communicate()
-            problem = f"did not finish in {timeout:.0f} s"
+            kind, problem = ToolTimeoutError, f"did not finish in {timeout:.0f} s"
         except BaseException:
             _kill(process)
             raise
     if log:
         log.write_text(output, encoding="utf-8")
     if process.returncode:
-        raise ToolError(f"{task} {problem}" + (f"; see {log}" if log else ""))
+        raise kind(f"{task} {problem}" + (f"; see {log}" if log else ""))
     return output
 
 

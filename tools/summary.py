@@ -1,11 +1,14 @@
 """What `threshnet info` tells about a network."""
 
 from dataclasses import dataclass
-from typing import Any
+from itertools import product
+from typing import Any, get_args
 
+from ..hdl import CoreOptions, Estimate, estimate
+from ..hdl.options import Arch, Target
 from ..hdl.plan.pruning import prune
 from ..hdl.verilog.source import network_digest
-from ..sim import Network
+from ..sim import InputError, Network
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,10 @@ class LayerSummary:
 
 @dataclass(frozen=True)
 class Summary:
-    """`hash` covers all that decides the network's answers, and stands in its exports too."""
+    """`hash` covers all that decides the network's answers, and stands in its exports too.
+
+    `estimates` has each architecture on each target, but for those that `refusals` explains.
+    """
 
     shape: tuple[int, ...]
     output: str
@@ -31,9 +37,32 @@ class Summary:
     layers: tuple[LayerSummary, ...]
     hash: str
     provenance: dict[str, Any]
+    estimates: tuple[Estimate, ...]
+    refusals: dict[str, str]
 
 
-def summarize(network: Network) -> Summary:
+def summarize(
+    network: Network,
+    *,
+    stream_width: int | None = None,
+    pipeline_depth: int | None = None,
+    cycles: int | None = None,
+    loadable: bool = False,
+) -> Summary:
+    """Each option applies to the architectures that have it."""
+    options: dict[Arch, dict[str, Any]] = {
+        "combinational": {},
+        "pipelined": {"stream_width": stream_width, "pipeline_depth": pipeline_depth},
+        "folded": {"stream_width": stream_width, "cycles": cycles, "loadable": loadable},
+    }
+    estimates, refusals = [], {}
+    for arch, target in product(options, get_args(Target)):
+        CoreOptions(arch=arch, **options[arch])  # A bad option is the user's error, not a refusal.
+        try:
+            estimates.append(estimate(network, arch=arch, target=target, **options[arch]))
+        except InputError as error:
+            refusals[str(arch)] = str(error)
+
     layers = tuple(
         LayerSummary(
             inputs=layer.inputs,
@@ -53,4 +82,6 @@ def summarize(network: Network) -> Summary:
         layers=layers,
         hash=network_digest(network),
         provenance=network.provenance,
+        estimates=tuple(estimates),
+        refusals=refusals,
     )

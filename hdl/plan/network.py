@@ -35,13 +35,17 @@ def distinct_weights(network: Network) -> int:
     return sum(layer.distinct_rows.weights.size for layer in network.layers)
 
 
-@lru_cache(maxsize=2)  # Export and co-simulation each build the same core more than once.
-def plan_network(network: Network, target: Target) -> tuple[Netlist, ...]:
+def check_unrolled_size(network: Network) -> None:
     if (weights := distinct_weights(network)) > MAX_UNROLLED_WEIGHTS:
         raise InputError(
             f"an unrolled core holds at most {MAX_UNROLLED_WEIGHTS:,} distinct weights, "
-            f"but this network has {weights:,}; use a smaller network"
+            f"but this network has {weights:,}; use --arch folded"
         )
+
+
+@lru_cache(maxsize=2)  # Export and co-simulation each build the same core more than once.
+def plan_network(network: Network, target: Target) -> tuple[Netlist, ...]:
+    check_unrolled_size(network)
     plans = (plan_layer(layer, style_for(target)) for layer in prune(network))
     return tuple(Netlist.of(plan, target) for plan in plans)
 

@@ -1,14 +1,13 @@
 """The two things that Yosys does for a proof: read the Verilog, and run its SAT solver."""
 
 import re
-import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from ...sim import Network
 from ..options import CoreOptions
-from ..programs import ToolError, run_program, work_folder
+from ..programs import ToolTimeoutError, run_program, work_folder
 from ..toolchain import cell_models, run_tool
 from ..toolchain.tools import Tool, find_tool
 from .flatten import WORD_CELLS
@@ -79,12 +78,9 @@ class Design:
         }
         for name, text in files.items():
             (self.folder / name).write_text(text, encoding="utf-8")
-        deadline = time.monotonic() + timeout
         try:
             run_tool("yosys", ["-q", "proof.ys"], self.folder, task=task, timeout=timeout)
-        except ToolError as error:
-            if time.monotonic() < deadline:
-                raise
+        except ToolTimeoutError as error:
             raise ProofGapError(str(error)) from None
 
 

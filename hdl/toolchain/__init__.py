@@ -1,6 +1,7 @@
 """Finds and runs Yosys and nextpnr."""
 
-from .measure import Measurement, measure
+from .flow import Measurement
+from .measuring import measure
 from .models import cell_models
 from .tools import run_tool
 

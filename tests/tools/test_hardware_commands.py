@@ -41,6 +41,18 @@ def test_a_mismatch_gives_status_1(cli, saved):
     )
 
 
+@pytest.mark.icarus
+def test_prove(cli, saved):
+    proof = cli("cosim", "net.json", "--prove", "--json").json()["proof"]
+    assert (proof["proved"], proof["method"]) == (True, "parts")
+    changed(saved, 0, 0, flip=3).save("faulty.json")
+    cli("export", "faulty.json", "-o", "out", "--arch", "combinational")
+    # One vector misses the fault, so the failure is the proof's.
+    arguments = ["--verilog", "out/threshnet.v", "--vectors", 1, "--prove", "--json"]
+    result = cli("cosim", "net.json", *arguments).json(status=1)
+    assert (result["passed"], result["mismatches"], result["proof"]["proved"]) == (False, 0, False)
+
+
 @pytest.mark.parametrize("backend", SIMULATORS[:2])
 def test_predict_on_a_simulator(cli, tmp_path, backend):
     random_network((4, 3), "argmax", classes=["a", "b", "c"]).save("net.json")
@@ -57,6 +69,13 @@ def test_info(cli, saved):
     assert "Made with: note \\x1b[2J" in cli("info", "net.json").stdout
 
 
+def test_info_estimates_each_architecture_that_can_be_built(cli, saved):
+    estimates = cli("info", "net.json", "--stream-width", 8, "--json").json()["estimates"]
+    assert len({(each["arch"], each["target"]) for each in estimates}) == 12
+    assert {each["cycles_per_vector"] for each in estimates if each["arch"] == "pipelined"} == {4}
+    assert "No folded core: --cycles 2 is too few" in cli("info", "net.json", "--cycles", 2).stdout
+
+
 def test_demo(cli, tmp_path):
     result = cli("demo", "-o", "my demo", "--json").json()
     assert result["passed"]
@@ -71,6 +90,8 @@ def test_demo(cli, tmp_path):
     ("arguments", "message"),
     [
         (["info", "gone.json"], "gone.json: cannot read the network: No such file or directory"),
+        (["info", "net.json", "--stream-width", 7], "--stream-width must be an integer from 8"),
+        (["cosim", "net.json", "--prove", "--arch", "folded"], "needs --arch combinational"),
         (["export", "net.json"], "Missing option '-o' / '--output'; see --help"),
         (
             ["export", "net.json", "-o", "net.json"],

@@ -1,6 +1,7 @@
 """`threshnet cosim`"""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -43,12 +44,15 @@ def command(
     netlist: Annotated[
         bool, typer.Option("--netlist", help="Run what Yosys synthesizes for the target.")
     ] = False,
+    with_proof: Annotated[
+        bool, typer.Option("--prove", help="Also prove the combinational core for every input.")
+    ] = False,
     vcd: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the waveforms.")] = None,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
 ) -> None:
     """Check that a network's hardware computes exactly what the model does."""
-    from ...hdl import cosimulate
+    from ...hdl import cosimulate, prove
     from ...sim import Network, read_inputs
     from ...sim.files import check_writable
 
@@ -65,6 +69,9 @@ def command(
         loadable=loadable or None,
     )
     with progress("cosim") as report:
+        proof = prove(network, verilog=verilog, progress=report, **options) if with_proof else None
+        if proof:
+            options["arch"] = proof.options.arch
         result = cosimulate(
             network,
             simulator=simulator,
@@ -77,8 +84,10 @@ def command(
             progress=report,
             **options,
         )
-    show(result, describe(result), as_json=as_json)
-    if not result.passed:
+    passed = result.passed and (proof is None or proof.proved)
+    lines = [*describe(result), *([proof.statement] if proof else [])]
+    show({**asdict(result), "passed": passed, "proof": proof}, lines, as_json=as_json)
+    if not passed:
         raise typer.Exit(CHECK_FAILED)
 
 

@@ -4,18 +4,31 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ..terminal import show, table
-from .options import Json, NetworkFile
+from . import options as flags
 
 if TYPE_CHECKING:
     from ..summary import Summary
 
 
-def command(network_file: NetworkFile, as_json: Json = False) -> None:
-    """Describe a saved network."""
+def command(
+    network_file: flags.NetworkFile,
+    stream_width: flags.StreamWidth = None,
+    pipeline_depth: flags.PipelineDepth = None,
+    cycles: flags.Cycles = None,
+    loadable: flags.Loadable = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Describe a saved network, and estimate its hardware without synthesis."""
     from ...sim import Network
     from ..summary import summarize
 
-    summary = summarize(Network.load(network_file))
+    summary = summarize(
+        Network.load(network_file),
+        stream_width=stream_width,
+        pipeline_depth=pipeline_depth,
+        cycles=cycles,
+        loadable=loadable,
+    )
     show(summary, _lines(summary), as_json=as_json)
 
 
@@ -42,3 +55,19 @@ def _lines(summary: "Summary") -> Iterator[str]:
             for index, layer in enumerate(summary.layers)
         ),
     )
+    yield ""
+    yield from table(
+        ["estimates", "cells", "RAM blocks", "latency", "clocks a vector"],
+        (
+            [
+                f"{each.arch}, {each.target}",
+                f"{each.cells:,}",
+                each.ram_blocks,
+                f"{'' if each.exact_latency else 'about '}{each.latency:,}",
+                f"{each.cycles_per_vector:,}",
+            ]
+            for each in summary.estimates
+        ),
+    )
+    for arch, reason in summary.refusals.items():
+        yield f"No {arch} core: {reason}"
