@@ -2,16 +2,16 @@
 
 from ..cores.top import Top
 
-FEWEST_VECTORS = 3
+_FEWEST_VECTORS = 3
 # The work that each simulator does in half a minute or so. A unit is one weight in a lane, and
 # the rest of a clock costs as much as `_CLOCK_WORK` of them.
-_BUDGETS = {"amaranth": 8_000_000, "icarus": 30_000_000, "verilator": 2_000_000_000}
-_CLOCK_WORK = 50
+_BUDGETS = {"amaranth": 15_000_000, "icarus": 100_000_000, "verilator": 2_500_000_000}
+_CLOCK_WORK = 100
 
 
-def affordable_vectors(top: Top, simulator: str) -> int | None:
+def affordable_vectors(top: Top, simulator: str, share: float = 1) -> int | None:
     """None for an unrolled core, which takes a vector on every clock."""
     if (plan := top.folding) is None:
         return None
     work = plan.cycles_per_vector * (_CLOCK_WORK + plan.lanes * plan.width)
-    return max(FEWEST_VECTORS, _BUDGETS[simulator] // work)
+    return max(_FEWEST_VECTORS, int(share * _BUDGETS[simulator] / work))

@@ -1,44 +1,28 @@
 """Estimates the size of a folded core's exported top module, without synthesis."""
 
+from typing import get_args
+
 from ..plan.layer import score_bits
 from .plan import FoldedPlan
 from .storage import Cost, Family, family_of, index_bits, mux_cells
 
-# Cells for each of the things that `_amounts` counts.
+# Cells for each of the things that `_amounts` counts, on iCE40, ECP5 and Gowin. They are
+# fitted to what nextpnr packs.
+_TABLE = {
+    "core": (42, 10, 10),
+    "layers": (25, 41, 46),
+    "counted": (2.12, 2.48, 2.39),
+    "staged": (0.37, 0, 0.14),
+    "added": (1.22, 0.85, 0.98),
+    "counters": (1.46, 1.6, 2.2),
+    "held": (1.55, 0.32, 0.55),
+    "chosen": (1.11, 1.07, 1.11),
+    "memories": (0.82, 1.08, 1.27),
+    "loader": (120, 158, 199),
+}
 _RATES: dict[Family, dict[str, float]] = {
-    "ice40": {
-        "core": 30,
-        "counted": 2.5,
-        "staged": 0.4,
-        "added": 1.2,
-        "counters": 3,
-        "held": 1,
-        "chosen": 1,
-        "memories": 1,
-        "loader": 150,
-    },
-    "ecp5": {
-        "core": 30,
-        "counted": 2.5,
-        "staged": 0,
-        "added": 1.5,
-        "counters": 3,
-        "held": 0.5,
-        "chosen": 1,
-        "memories": 1,
-        "loader": 150,
-    },
-    "gowin": {
-        "core": 30,
-        "counted": 2.5,
-        "staged": 0,
-        "added": 1.5,
-        "counters": 3,
-        "held": 0.5,
-        "chosen": 1,
-        "memories": 1,
-        "loader": 150,
-    },
+    family: {name: rates[column] for name, rates in _TABLE.items()}
+    for column, family in enumerate(get_args(Family))
 }
 
 
@@ -96,7 +80,8 @@ def _amounts(plan: FoldedPlan) -> dict[str, float]:
         counters += 2 * addresses
         chosen += plan.lanes * (plan.width // 8 + 1)
     return {
-        "core": 1 + len(passes),
+        "core": 1,
+        "layers": len(passes) - 1,
         "counted": plan.lanes * (plan.width - 2),
         "staged": plan.lanes * plan.width * (plan.count_stages - 1),
         "added": added,

@@ -29,7 +29,7 @@ _COUNT_WIDTHS = (24, 256)
 
 @dataclass(frozen=True)
 class Task:
-    """All that a plan depends on. Only `rows` and `has_opposites` depend on the weights.
+    """All that a plan depends on. For a loadable core, that is no weight or threshold.
 
     Attributes
     ----------
@@ -40,6 +40,8 @@ class Task:
     taps, rows, has_opposites
         The thresholds that a row can serve, the rows that each layer then stores, and whether any
         unit has the opposite of its row.
+    varying_bits
+        The bits in which a unit's entry differs from others of its layer, on average.
     """
 
     shape: tuple[int, ...]
@@ -51,6 +53,7 @@ class Task:
     taps: int
     rows: tuple[int, ...]
     has_opposites: bool
+    varying_bits: float
 
     @classmethod
     def of(
@@ -73,6 +76,7 @@ class Task:
             taps=taps,
             rows=tuple(len(layer.owners) for layer in layers),
             has_opposites=any(layer.opposite.any() for layer in layers),
+            varying_bits=0 if loadable else _varying_bits(network),
         )
 
     @property
@@ -97,6 +101,13 @@ class Task:
     @cached_property
     def entry_bits(self) -> int:
         return sum(self.entry_fields.values())
+
+
+def _varying_bits(network: Network) -> float:
+    bits = [int(np.ptp(layer.thresholds)).bit_length() for layer in network.layers]
+    bits[-1] += network.output != "bits"
+    bits[-1] += index_bits(network.shape[-1]) if network.tie_order else 0
+    return float(np.average(bits, weights=network.shape[1:]))
 
 
 class Packing(NamedTuple):
@@ -224,13 +235,19 @@ class FoldedPlan:
         task, passes, family = self.task, self.passes, family_of(self.task.target)
         depth, groups = sum(each.clocks for each in passes), sum(each.groups for each in passes)
         weights, entries = self.lanes * self.width, self.lanes * task.taps * task.entry_bits
+        varying = min(entries, round(self.lanes * task.taps * task.varying_bits))
         granule = task.entry_bits * task.loadable
         memories = {
             "weights": plan_storage(
                 depth, weights, 8 * task.loadable, family, logic_allowed=depth <= LUT_DEPTH
             ),
             "thresholds": plan_storage(
-                groups, entries, granule, family, blocks_allowed=not self.spares_blocks
+                groups,
+                entries,
+                granule,
+                family,
+                varying=varying,
+                blocks_allowed=not self.spares_blocks,
             ),
         }
         if self.intake == "double":

@@ -52,7 +52,7 @@ def plan_folded(
     blocks = fewest_blocks(stored, family) * (stored > LUT_DEPTH * MAX_WEIGHTS_A_CLOCK)
     smallest, sized = inf, []
     for task, lanes, width in _parallelisms(tasks):
-        if size(Cost(fewest_cells(lanes, width, family), blocks), family) > smallest * slack:
+        if size(Cost(fewest_cells(lanes, width, family), blocks)) > smallest * slack:
             break
         if cycles and _fewest_cycles(task, lanes, width) > cycles:
             continue
@@ -71,7 +71,7 @@ def plan_size(plan: FoldedPlan) -> int:
     """What the search minimises, in cells."""
     cost, family = folded_cost(plan), family_of(plan.task.target)
     outgrows = family == "ice40" and any(map(gt, cost, _HX1K))
-    return size(cost, family) + _OUTGROWING * outgrows
+    return size(cost) + _OUTGROWING * outgrows
 
 
 def _with_spared_blocks(plan: FoldedPlan) -> Iterator[FoldedPlan]:

@@ -2,7 +2,7 @@
 
 from itertools import accumulate
 
-from amaranth.hdl import Module, Mux, Signal, Value
+from amaranth.hdl import Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -84,6 +84,8 @@ class Sequencer(wiring.Component):
             m.d.sync += resuming.eq(self.layer_done & ~is_last)
             with m.If(self.layer_done):
                 m.d.sync += self.layer.eq(Mux(is_last, 0, self.layer + 1))
+        else:
+            m.d.comb += self.layer.eq(0)
         m.d.sync += self.reading.eq(self.start | resuming | self.reading & ~self.last_read)
         return m
 
@@ -99,15 +101,14 @@ class Sequencer(wiring.Component):
         line = counter(line_count(plan), "line_counter")
         m.d.comb += self.line.eq(line)
         at_end, line_ends = line == by_layer(lasts, "last_line"), 1
-        row_ends = Signal()
+        row_ends, word = Signal(), Const(0)
         if (words := max(each.packing.words for each in passes)) > 1:
             word = counter(words, "word_counter")
             final = [(each.words - 1) % each.packing.words for each in passes]
             at_end &= word == by_layer(final, "last_word_in_row")
             line_ends = word == by_layer([each.packing.words - 1 for each in passes], "last_word")
             m.d.sync += word.eq(Mux(~self.reading | row_ends | line_ends, 0, word + 1))
-            m.d.comb += self.word.eq(word)
-        m.d.comb += row_ends.eq(self.reading & at_end)
+        m.d.comb += [self.word.eq(word), row_ends.eq(self.reading & at_end)]
         rewinding = ~self.reading | row_ends
         m.d.sync += line.eq(Mux(rewinding, by_layer(firsts, "first_line"), line + line_ends))
         return row_ends

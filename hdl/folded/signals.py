@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from amaranth.hdl import Array, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Const, Module, Mux, Signal, Value
 
 from ..cores.values import named
 from .storage import index_bits
@@ -15,9 +15,14 @@ def counter(count: int, name: str) -> Signal:
 
 def lookup(m: Module, table: Sequence[int], index: Value, name: str) -> Value:
     """`table[index]`, as a constant where the entries agree."""
-    if len(set(table)) == 1:
-        return Const(table[0])
-    return named(m, Value.cast(Array(table)[index]), name)
+
+    def tree(entries: Sequence[int]) -> Value:
+        if len(set(entries)) == 1:
+            return Const(entries[0])
+        bit = (len(entries) - 1).bit_length() - 1
+        return Mux(index[bit], tree(entries[1 << bit :]), tree(entries[: 1 << bit]))
+
+    return named(m, tree(table), name) if len(set(table)) > 1 else tree(table)
 
 
 def select(words: Value, width: int, index: Value) -> Value:

@@ -1,5 +1,6 @@
 """Memories as plain data, and the RAM blocks and cells that each chip family makes of them."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -19,16 +20,18 @@ class Cost(NamedTuple):
 class _Blocks(NamedTuple):
     shapes: tuple[tuple[int, int], ...]  # Depth and width.
     yosys_cost: int
-    worth: int  # The cells that the family's chips have for each block.
 
 
 _NINE_BIT_SHAPES = ((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36))
 _BLOCKS: dict[Family, _Blocks] = {
-    "ice40": _Blocks(((2048, 2), (1024, 4), (512, 8), (256, 16)), 64, 200),
-    "ecp5": _Blocks(_NINE_BIT_SHAPES, 128, 400),
-    "gowin": _Blocks(_NINE_BIT_SHAPES, 128, 330),
+    "ice40": _Blocks(((2048, 2), (1024, 4), (512, 8), (256, 16)), 64),
+    "ecp5": _Blocks(_NINE_BIT_SHAPES, 128),
+    "gowin": _Blocks(_NINE_BIT_SHAPES, 128),
 }
 _MOST_BANKS = 4
+# An iCE40 has about so many cells for each RAM block. The other families have twice as many, but
+# the rest of a design tends to want their logic and leave their RAM idle.
+_BLOCK_WORTH = 200
 LUT_DEPTH = 16
 
 
@@ -37,9 +40,9 @@ def family_of(target: Target) -> Family:
     return "ice40" if target == "generic" else target
 
 
-def size(cost: Cost, family: Family) -> int:
+def size(cost: Cost) -> int:
     """Cells and RAM blocks as one number, in cells."""
-    return cost.cells + cost.ram_blocks * _BLOCKS[family].worth
+    return cost.cells + cost.ram_blocks * _BLOCK_WORTH
 
 
 def fewest_blocks(bits: int, family: Family) -> int:
@@ -72,12 +75,15 @@ class Storage:
         The bits that one write enable covers.
     in_blocks
         Whether it lies in block RAM, or else in LUTs and flip-flops.
+    varying
+        Roughly how many bits of a word are neither constant nor copies of others.
     """
 
     width: int
     banks: tuple[int, ...]
     granule: int
     in_blocks: bool
+    varying: int
 
     @property
     def depth(self) -> int:
@@ -96,8 +102,9 @@ class Storage:
         luts = ceil_div(self.depth, LUT_DEPTH)
         if not self.granule:
             # Columns of a very shallow table repeat, and are built once.
-            columns = min(self.width, 2 ** min(self.depth, LUT_DEPTH) - 2)
-            return columns * max(1, self.depth / (9 if family == "ice40" else 12))
+            patterns = 2 ** min(self.depth, LUT_DEPTH)
+            columns = patterns * -math.expm1(-self.varying / patterns) * (self.depth > 1)
+            return columns * (luts + mux_cells(luts, 1))
         granules = self.width // self.granule
         if family == "ice40":
             reading = max(self.width, mux_cells(self.depth, self.width))
@@ -113,20 +120,21 @@ def plan_storage(
     granule: int,
     family: Family,
     *,
+    varying: int | None = None,
     logic_allowed: bool = True,
     blocks_allowed: bool = True,
 ) -> tuple[Storage, Cost]:
     """The smallest way to build a memory."""
-    choices = [Storage(width, (depth,), granule, False)] * logic_allowed
+    choices = [Storage(width, (depth,), granule, False, varying or width)] * logic_allowed
     whole: tuple[int, ...] = ()
     for _ in range(_MOST_BANKS * blocks_allowed):
         rest = depth - sum(whole)
-        choices.append(Storage(width, (*whole, rest), granule, True))
+        choices.append(Storage(width, (*whole, rest), granule, True, varying or width))
         if rest <= _BLOCKS[family].shapes[-1][0] or rest.bit_count() == 1:
             break
         whole += (1 << rest.bit_length() - 1,)
     costed = ((choice, choice.cost(family)) for choice in choices)
-    return min(costed, key=lambda pair: size(pair[1], family))
+    return min(costed, key=lambda pair: size(pair[1]))
 
 
 @lru_cache(maxsize=1 << 14)

@@ -74,7 +74,8 @@ def _image_path(folder: PathLike, options: CoreOptions) -> Path:
 
 def _testbench(network: Network, options: CoreOptions, top: Top) -> str:
     most = min(_MOST_TESTBENCH_VECTORS, _MOST_TESTBENCH_BEATS // top.beats)
-    x = choose_vectors(network, None, seed=0, most=affordable_vectors(top, "icarus"))[:most]
+    affordable = affordable_vectors(top, "icarus", share=0.5)
+    x = choose_vectors(network, None, seed=0, most=affordable)[:most]
     traffic = make_traffic(top, x)
     trace = network.trace(x)
     return render(

@@ -5,13 +5,14 @@ import sys
 
 import pytest
 
-from threshnet.hdl import export
+from threshnet.hdl import export, load_image
 from threshnet.sim import InputError, Layer, Network
 
 from ..reference import random_network
 from .helpers import changed, paired_network
 
-ARCHITECTURES = [{"arch": "combinational"}, {}, {"stream_width": 8}]
+ARCHITECTURES = [{"arch": "combinational"}, {}, {"stream_width": 8}, {"arch": "folded"}]
+ARCHITECTURES.append({"arch": "folded", "stream_width": 8, "cycles": 40, "loadable": True})
 
 
 def run_testbench(testbench, verilog, *flags):
@@ -54,6 +55,27 @@ def test_stream_ports_and_modules(tmp_path):
     assert "| Latency | 3 clocks" in result.datasheet.read_text()
 
 
+def test_a_loadable_core_has_a_load_port_and_an_image(tmp_path):
+    network = random_network((13, 4, 9))
+    result = export(network, tmp_path, arch="folded", loadable=True)
+    assert top_ports(result.verilog, "threshnet")[10:] == [
+        ("s_axis_load_tdata", "input", 8),
+        ("s_axis_load_tvalid", "input", 1),
+        ("s_axis_load_tready", "output", 1),
+        ("s_axis_load_tlast", "input", 1),
+    ]
+    assert result.image.read_bytes() == load_image(network)
+    assert f"{len(load_image(network))} bytes" in result.datasheet.read_text()
+
+
+def test_the_command_writes_an_image_alone(cli, tmp_path):
+    network = random_network((13, 4, 9))
+    network.save("net.json")
+    result = cli("export", "net.json", "-o", "out", "--name", "other", "--image-only", "--json")
+    assert result.json() == {"image": "out/other.bin"}
+    assert [path.read_bytes() for path in (tmp_path / "out").iterdir()] == [load_image(network)]
+
+
 @pytest.mark.icarus
 @pytest.mark.parametrize("options", ARCHITECTURES, ids=str)
 def test_the_testbench_passes_its_core_and_fails_a_faulty_one(tmp_path, options):
@@ -86,11 +108,13 @@ def test_lint(tmp_path, options, output):
     assert (run.returncode, run.stderr) == (0, b"")
 
 
-def test_the_same_network_gives_the_same_bytes(tmp_path):
+@pytest.mark.parametrize("arch", ["pipelined", "folded"])
+def test_the_same_network_gives_the_same_bytes(tmp_path, arch):
     network = random_network((40, 9, 4), "argmax")
     network.save(tmp_path / "net.json")
-    export(network, tmp_path / "here")
+    export(network, tmp_path / "here", arch=arch)
     command = [sys.executable, "-m", "threshnet.tools", "export", "net.json", "-o", "else where"]
+    command += ["--arch", arch]
     environment = {**os.environ, "PYTHONHASHSEED": "7", "AMARANTH_USE_YOSYS": "system"}
     subprocess.run(command, cwd=tmp_path, env=environment, check=True, capture_output=True)
     for path in (tmp_path / "here").iterdir():
@@ -121,6 +145,10 @@ def test_users_text_stays_text(tmp_path):
         ({"stream_width": 0}, "--stream-width must be an integer from 8 to 32,768, not 0"),
         ({"pipeline_depth": 0}, "--pipeline-depth must be an integer from 1 to 256, not 0"),
         ({"arch": "combinational", "stream_width": 8}, "--stream-width needs --arch pipelined"),
+        ({"cycles": 50}, "--cycles needs --arch folded, not pipelined"),
+        ({"loadable": True}, "--loadable needs --arch folded, not pipelined"),
+        ({"arch": "folded", "cycles": 0}, "--cycles must be an integer from 1 to"),
+        ({"arch": "folded", "cycles": 1}, "--cycles 1 is too few: a folded core needs 6"),
         ({"arch": "serial"}, "--arch must be one of combinational, pipelined"),
     ],
 )
@@ -140,3 +168,10 @@ def test_bad_options_write_nothing(tmp_path, options, message):
 def test_limits(tmp_path, shape, message):
     with pytest.raises(InputError, match=message):
         export(random_network(shape), tmp_path)
+
+
+def test_the_limit_of_a_folded_core(tmp_path):
+    with pytest.raises(
+        InputError, match="at most 8,388,608 weights, but this network has 8,392,704"
+    ):
+        export(random_network((4096, 2049)), tmp_path, arch="folded")
