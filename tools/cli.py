@@ -45,7 +45,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         from ..sim import ThreshnetError
 
-        if not isinstance(error, ThreshnetError | OSError):
+        if isinstance(error, OSError):
+            return _refuse(f"{error.filename or 'writing output'}: {error.strerror or error}")
+        if not isinstance(error, ThreshnetError):
             raise
         return _refuse(str(error))
 

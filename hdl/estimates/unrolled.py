@@ -12,9 +12,9 @@ from ..plan.cells import Cell, Lut
 from ..plan.graph import net_of
 from ..plan.layer import plan_layer
 from ..plan.network import Netlist, argmax_rounds, style_for
-from ..plan.schedule import DEFAULT_LEVELS, Stages, schedule
+from ..plan.schedule import DEFAULT_LEVELS, Schedule, Stages, schedule
 from ..ports import layer_field, result_field, whole_bytes
-from .sampling import Sample, sample_layers
+from .sampling import sample_layers
 
 # The figures below are fitted to nextpnr's counts.
 _LUTS_PER_BIT_REMOVED = 2.0
@@ -52,13 +52,12 @@ class UnrolledCost(NamedTuple):
 
 
 def unrolled_cost(network: Network, options: CoreOptions) -> UnrolledCost:
-    samples, netlists = _planned(network, "generic" if options.target == "generic" else "ice40")
     clocked = options.arch == "pipelined"
     depth = options.pipeline_depth if clocked else 1
-    stages = schedule([netlist.cells for netlist in netlists], argmax_rounds(network), depth)
-    total = _argmax(network, stages.argmax, options.target)
-    for sample, netlist, layer_stages in zip(samples, netlists, stages.layers, strict=True):
-        total += _layer(netlist, layer_stages) * sample.scale
+    # The families' LUTs differ only in name.
+    mapped_for: Target = "generic" if options.target == "generic" else "ice40"
+    samples, (stages, total) = _samples(network), _layers(network, mapped_for, depth)
+    total += _argmax(network, stages.argmax, options.target)
     if not clocked:
         return UnrolledCost(total.cells(options.target), 0, 1, True)
 
@@ -71,11 +70,22 @@ def unrolled_cost(network: Network, options: CoreOptions) -> UnrolledCost:
     return UnrolledCost(total.cells(options.target), latency + (beats > 1), beats, exact)
 
 
+# `info` asks for every architecture and target in turn, and they share most of the work.
+_samples = lru_cache(maxsize=1)(sample_layers)
+
+
 @lru_cache(maxsize=2)
-def _planned(network: Network, target: Target) -> tuple[list[Sample], list[Netlist]]:
-    samples = sample_layers(network)
-    plans = (plan_layer(sample.layer, style_for(target)) for sample in samples)
-    return samples, [Netlist.of(plan, target) for plan in plans]
+def _netlists(network: Network, target: Target) -> list[Netlist]:
+    plans = (plan_layer(sample.layer, style_for(target)) for sample in _samples(network))
+    return [Netlist.of(plan, target) for plan in plans]
+
+
+@lru_cache(maxsize=2)
+def _layers(network: Network, target: Target, depth: int | None) -> tuple[Schedule, Logic]:
+    netlists = _netlists(network, target)
+    stages = schedule([netlist.cells for netlist in netlists], argmax_rounds(network), depth)
+    layers = zip(netlists, stages.layers, _samples(network), strict=True)
+    return stages, sum((_layer(n, cuts) * sample.scale for n, cuts, sample in layers), Logic())
 
 
 def _layer(netlist: Netlist, stages: Stages) -> Logic:

@@ -44,6 +44,9 @@ def schedule(layers: Sequence[Sequence[Cell]], rounds: int, depth: int | None) -
     """Spread the logic evenly over `depth` stages, or over as many as run fast."""
     if depth is None:
         return _with_levels(layers, rounds, DEFAULT_LEVELS)
+    if depth == 1:
+        blocks = tuple(Stages.combinational(len(cells)) for cells in layers)
+        return Schedule(blocks, Stages.combinational(rounds), 1)
     too_few, enough = 0, sum(cell.levels for cells in layers for cell in cells)
     enough += rounds * _ROUND_LEVELS + 1
     while enough - too_few > 1:

@@ -1,6 +1,7 @@
 """The two steps of the open flow: Yosys, then nextpnr. Each leaves its log in the folder."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from .devices import FAMILIES, Device
 from .tools import DEFAULT_TIMEOUT, run_tool
 
 SYNTHESIZED = "synthesized.json"
+_UNMODELLED = re.compile(r"^  (P?DPW?16KD|(SP|S?DP|pROM)(X9)?B?) ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -50,17 +52,21 @@ def synthesize(
 def netlist_verilog(folder: Path, verilog: str, top: str, family: Target) -> str:
     """The synthesized netlist as Verilog, for simulation.
 
-    Yosys has no models of ECP5's and Gowin's RAM, so there the memories are left unmapped.
+    Yosys has no model of ECP5's or Gowin's block RAM. A design that uses one is synthesized again
+    with its memories left as they are.
     """
+
+    def netlist(*commands: str) -> str:
+        # Icarus is slow on vectors that are driven a bit at a time.
+        ending = ["splitnets", "opt_clean -purge", "write_verilog -noattr netlist.v"]
+        _run_yosys(folder, verilog, [*commands, *ending], DEFAULT_TIMEOUT, None)
+        return (folder / "netlist.v").read_text(encoding="utf-8")
+
     command = f"{FAMILIES[family].synthesis} -top {top}"
-    if family == "ice40":
-        commands = [command]
-    else:
-        commands = [f"{command} -run :map_ram", f"{command} -run map_gates:check"]
-    # Icarus is many times slower on vectors that are driven a bit at a time.
-    commands += ["opt_clean -purge", "splitnets", "write_verilog -noattr netlist.v"]
-    _run_yosys(folder, verilog, commands, DEFAULT_TIMEOUT, None)
-    return (folder / "netlist.v").read_text(encoding="utf-8")
+    if not _UNMODELLED.search(text := netlist(command)):
+        return text
+    tidy = "opt -mux_undef -undriven -fine"
+    return netlist(f"{command} -run :map_ram", tidy, f"{command} -run map_gates:check")
 
 
 def place_and_route(

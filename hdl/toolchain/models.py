@@ -26,4 +26,7 @@ def cell_models(target: Target) -> str:
         return re.sub(r'^`include "(.+)"', lambda match: inlined(match[1]), text, flags=re.M)
 
     # Icarus cannot parse $error outside a procedure.
-    return _PREAMBLE + re.sub(r"^\s*\$error\(.*\);$", "", inlined("cells_sim.v"), flags=re.M)
+    text = re.sub(r"^\s*\$error\(.*\);$", "", inlined("cells_sim.v"), flags=re.M)
+    # Where one net feeds two inputs of Gowin's ALU, Icarus 11 misses events or crashes on `@*`.
+    text = re.sub(r"@\*(?= begin\s+case \(ALU_MODE\))", "@({I0, I1, I3})", text)
+    return _PREAMBLE + text

@@ -1,0 +1,53 @@
+import pytest
+
+from threshnet.hdl import CoreOptions, estimate, measure
+from threshnet.hdl.cores.top import make_top
+from threshnet.hdl.plan.network import plan_network
+from threshnet.sim import InputError, Layer, Network
+
+from ..reference import random_network
+from .helpers import paired_network
+
+
+@pytest.mark.parametrize(
+    ("network", "options"),
+    [
+        (random_network((45, 11, 6), "argmax"), {"target": "ice40", "stream_width": 8}),
+        (random_network((90, 9), "scores"), {"target": "ecp5"}),
+        (random_network((130, 70)), {"target": "gowin", "arch": "combinational"}),
+        (random_network((50, 6, 2)), {"target": "generic", "pipeline_depth": 3}),
+        (paired_network(120, 6), {"target": "ice40"}),
+        (
+            random_network((320, 50, 5), "argmax"),
+            {"target": "ice40", "arch": "folded", "stream_width": 8, "cycles": 320},
+        ),
+    ],
+    ids=str,
+)
+def test_estimates_are_within_15_percent(network, options):
+    estimated, packed = estimate(network, **options), measure(network, **options)
+    assert estimated.cells == pytest.approx(packed.cells, rel=0.15)
+    assert estimated.ram_blocks == packed.ram_blocks
+    top = make_top(network, CoreOptions(**options))
+    assert (estimated.latency, estimated.cycles_per_vector) == (top.latency, top.cycles_per_vector)
+
+
+@pytest.mark.parametrize("shape", [(500, 40), (40, 400), (5000, 1)])
+def test_a_sample_stands_for_a_large_layer(shape):
+    network = random_network(shape)
+    (netlist,) = plan_network(network, "ice40")
+    cells = estimate(network, arch="combinational", target="ice40").cells
+    assert cells == pytest.approx(len(netlist.cells), rel=0.1)
+    assert not estimate(network).exact_latency
+
+
+@pytest.mark.parametrize("output", ["bits", "scores", "argmax"])
+def test_a_wide_network_that_is_all_constant(output):
+    wide = random_network((2000, 8)).layers[0]
+    network = Network([Layer(wide.weights, [2000] * 8), Layer([[1] * 8], [0])], output)
+    assert estimate(network, arch="combinational", target="ice40").cells == 0
+
+
+def test_what_export_would_refuse_is_refused():
+    with pytest.raises(InputError, match=r"251,000; use --arch folded$"):
+        estimate(random_network((1000, 251)))

@@ -1,0 +1,110 @@
+import re
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from threshnet.hdl import ToolError, cosimulate, estimate, export, measure
+from threshnet.hdl.programs import ToolTimeoutError, run_program
+from threshnet.hdl.toolchain import tools
+from threshnet.sim import InputError, MissingToolError
+
+from ..reference import random_network
+from .helpers import changed
+
+FAMILIES = ["ice40", "ecp5", "gowin"]
+
+
+def script(path, body):
+    path.write_text(f'#!/bin/sh\n[ "$1" = -V ] && echo "Stub 9.9" && exit 0\n{body}\n')
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.icarus
+@pytest.mark.parametrize("target", FAMILIES)
+@pytest.mark.parametrize("arch", ["combinational", "pipelined", "folded"])
+@pytest.mark.parametrize("netlist", [False, True], ids=["source", "netlist"])
+def test_primitives_and_netlists_agree_with_the_model(target, arch, netlist):
+    network = random_network((29, 9, 4), "argmax")
+    result = cosimulate(network, target=target, arch=arch, netlist=netlist, vectors=80)
+    assert (result.passed, result.simulator) == (True, "icarus")
+    assert result.layers_compared != netlist
+
+
+@pytest.mark.icarus
+@pytest.mark.parametrize("target", FAMILIES)
+def test_a_netlist_with_block_ram(target):
+    network = random_network((200, 40, 4), "argmax")
+    options = {"target": target, "arch": "folded", "stream_width": 8, "cycles": 600}
+    assert estimate(network, **options).ram_blocks > 0
+    assert cosimulate(network, netlist=True, vectors=5, **options).passed
+
+
+@pytest.mark.verilator
+@pytest.mark.parametrize("target", FAMILIES)
+def test_a_netlist_in_verilator(target):
+    network = random_network((20, 4))
+    assert cosimulate(network, simulator="verilator", target=target, netlist=True).passed
+
+
+@pytest.mark.icarus
+def test_a_faulty_netlist_is_caught(tmp_path):
+    network = random_network((29, 4))
+    faulty = export(changed(network, 0, 2, flip=5), tmp_path, target="ice40")
+    result = cosimulate(network, verilog=faulty.verilog, netlist=True)
+    assert {(mismatch.layer, mismatch.unit) for mismatch in result.first_mismatches} == {(None, 2)}
+
+
+def test_a_netlist_needs_a_family():
+    with pytest.raises(InputError, match=r"^--netlist needs a chip family; give --target ice40"):
+        cosimulate(random_network((5, 1)), netlist=True)
+
+
+@pytest.mark.parametrize("target", FAMILIES)
+def test_cells_a_weight(target):
+    packed = measure(random_network((64, 32)), arch="combinational", target=target)
+    assert 0.4 < packed.cells / (64 * 32) < 0.6
+    assert (packed.flip_flops, packed.ram_blocks, packed.fmax_mhz) == (0, 0, None)
+
+
+def test_pipelining_raises_the_clock_rate():
+    network = random_network((40, 3))
+    shallow, default = (
+        measure(network, target="ice40", route=True, pipeline_depth=depth) for depth in (1, None)
+    )
+    assert default.fmax_mhz > max(100, 1.5 * shallow.fmax_mhz)
+
+
+def test_a_yosys_on_the_path_is_not_used_unasked(tmp_path, monkeypatch):
+    script(tmp_path / "yosys", "exit 1")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("YOSYS", raising=False)
+    assert tools.find_tool("yosys").command[0] == sys.executable
+    monkeypatch.setenv("YOSYS", "yosys")
+    assert tools.find_tool("yosys") == tools.Tool((str(tmp_path / "yosys"),), "9.9")
+
+
+def test_a_failed_stage_names_its_log(tmp_path, monkeypatch):
+    monkeypatch.setenv("YOSYS", str(script(tmp_path / "stub", "echo 'ERROR: trap'; exit 1")))
+    with pytest.raises(ToolError) as failure:
+        measure(random_network((5, 1)))
+    log = Path(re.fullmatch("synthesis failed: ERROR: trap; see (.*)", str(failure.value))[1])
+    assert log.read_text() == "ERROR: trap\n"
+    shutil.rmtree(log.parent)
+
+
+def test_a_program_that_hangs_is_stopped_with_its_children(tmp_path):
+    stub = script(tmp_path / "stub", "echo started; (sleep 1; touch survived) & sleep 600")
+    with pytest.raises(ToolTimeoutError, match=r"^routing did not finish in 0 s; see "):
+        run_program("routing", [stub], tmp_path, timeout=0.3, log=tmp_path / "log")
+    time.sleep(1.2)
+    assert not (tmp_path / "survived").exists()
+
+
+def test_missing_tools_give_the_install_command(monkeypatch):
+    monkeypatch.setattr(tools.metadata, "entry_points", lambda **_: [])
+    with pytest.raises(MissingToolError, match=r"^yosys is not installed; .* '\.\[fpga\]'"):
+        measure(random_network((5, 1)))
