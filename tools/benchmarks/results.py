@@ -19,6 +19,8 @@ class Comparison:
         Whether all contenders gave the same answers; None where no answers are compared.
     share_of_peak
         threshnet's figure over what the CPU reaches without touching memory.
+    relative
+        The first figure over the second, where neither is a rival to beat.
     """
 
     case: str
@@ -28,6 +30,7 @@ class Comparison:
     ratio: float | None
     agrees: bool | None
     share_of_peak: float | None = None
+    relative: float | None = None
 
 
 @dataclass(frozen=True)

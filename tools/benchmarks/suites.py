@@ -24,8 +24,15 @@ _SUITES = {
     "threads": _Suite("trials", "run_on_threads"),
     "predict": _Suite("predict"),
     "memory": _Suite("memory"),
+    "area": _Suite("area", peers=("da4ml",)),
+    "clock": _Suite("hardware", "run_clock"),
+    "pairs": _Suite("hardware", "run_pairs"),
+    "estimates": _Suite("hardware", "run_estimates"),
+    "export": _Suite("hardware", "run_export"),
+    "icarus": _Suite("hardware", "run_icarus"),
 }
 SUITES = tuple(_SUITES)
+_GROUPS = {"cpu": SUITES[:5], "chip": SUITES[5:]}
 
 
 def bench(
@@ -37,10 +44,12 @@ def bench(
 ) -> Report:
     """Measure threshnet beside its peers, with every library held to one thread.
 
+    Among `suites`, "cpu" and "chip" each stand for several.
     `quick` uses smaller sizes and a single round: it checks the answers, but its figures are rough.
     `progress` is told each suite's name as it starts.
     """
     names = [suites] if isinstance(suites, str) else list(suites)
+    names = [member for name in names for member in _GROUPS.get(name, [name])]
     seed = check_integer("the seed", seed, 0, MAX_SEED)
     for name in names:
         check_choice("a suite", name, SUITES)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import progress, show, table
+from ..terminal import CHECK_FAILED, progress, show, table
 from .options import Json, Seed
 
 if TYPE_CHECKING:
@@ -17,7 +17,8 @@ Suites = Annotated[
     typer.Option(
         "--suite",
         metavar="NAME[,NAME...]",
-        help="Run only these of layer, trials, threads, predict and memory.",
+        help="Run only these: cpu (layer, trials, threads, predict, memory) "
+        "or chip (area, clock, pairs, estimates, export, icarus).",
     ),
 ]
 Quick = Annotated[bool, typer.Option("--quick", help="Small sizes, one round: rough figures.")]
@@ -26,7 +27,7 @@ Quick = Annotated[bool, typer.Option("--quick", help="Small sizes, one round: ro
 def command(
     suite: Suites = None, quick: Quick = False, seed: Seed = 0, as_json: Json = False
 ) -> None:
-    """Measure speed and memory beside faiss, numkong and plain numpy."""
+    """Measure speed, memory and chip area beside other tools."""
     from ..benchmarks import SUITES, bench
 
     names = SUITES if suite is None else [name.strip() for name in suite.split(",")]
@@ -34,7 +35,7 @@ def command(
         report = bench(names, seed=seed, quick=quick, progress=update)
     show({**asdict(report), "agrees": report.agrees}, _lines(report), as_json=as_json)
     if not report.agrees:
-        raise typer.Exit(1)
+        raise typer.Exit(CHECK_FAILED)
 
 
 def _lines(report: "Report") -> Iterator[str]:
@@ -46,7 +47,7 @@ def _lines(report: "Report") -> Iterator[str]:
         yield "A quick run: the figures are rough."
     for name, cases in report.suites.items():
         yield ""
-        yield from _table(name, cases)
+        yield from _table(name, cases) if cases else [f"{name}: not installed"]
 
 
 def _table(suite: str, cases: Sequence["Comparison"]) -> list[str]:
@@ -62,7 +63,12 @@ def _table(suite: str, cases: Sequence["Comparison"]) -> list[str]:
 
 
 def _cells(case: "Comparison") -> dict[str, str]:
-    cells = {name: f"{figure:,.0f}" for name, figure in case.figures.items()}
+    cells = {
+        name: f"{figure:,.{0 if figure >= 10 or figure == int(figure) else 3}f}"
+        for name, figure in case.figures.items()
+    }
+    if case.relative is not None:
+        cells["ratio"] = f"{case.relative:.2f}x"
     if case.share_of_peak is not None:
         cells["of peak"] = f"{case.share_of_peak:.0%}"
     if case.ratio is not None:

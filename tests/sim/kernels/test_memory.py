@@ -38,7 +38,7 @@ def test_wide_trials_on_many_threads_stay_under_a_gibibyte():
     script = """
         from threshnet.sim.kernels import steps
         from threshnet.sim.kernels.trials import Draws, neuron_errors, pair_errors
-        from threshnet.tools.benchmarks.memory import peak_bytes
+        from threshnet.tools.benchmarks.isolated import peak_bytes
 
         neuron_errors(Draws(100_000, 100_000, 0), range(1), 1)
 

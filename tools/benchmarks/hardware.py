@@ -1,0 +1,121 @@
+"""Clock rates, the cost of pairs, the accuracy of estimates, and the speed of the tools."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from ...hdl import CoreOptions, estimate, export, measure
+from ...hdl.cosim.session import Session
+from ...hdl.cosim.traffic import make_traffic
+from ...hdl.programs import work_folder
+from ...hdl.verilog.given import GivenVerilog
+from ...sim import Layer, Network, train
+from . import peer_verilog, plain
+from .isolated import in_fresh_process
+from .results import OURS, Comparison
+
+# None of these was used to fit the estimates.
+_ESTIMATED: tuple[tuple[tuple[int, ...], dict[str, Any]], ...] = (
+    ((24, 7, 4), {"target": "ice40"}),
+    ((61, 17, 7, 3), {"target": "generic", "stream_width": 16}),
+    ((80, 20, 5), {"target": "generic", "arch": "combinational"}),
+    ((200, 48, 10), {"target": "ice40", "stream_width": 8}),
+    ((150, 60, 12), {"target": "ecp5", "arch": "combinational"}),
+    ((96, 24, 8), {"target": "gowin"}),
+    ((400, 48, 48, 6), {"target": "ice40", "arch": "folded", "stream_width": 8, "cycles": 400}),
+    ((500, 100, 9), {"target": "ecp5", "arch": "folded", "stream_width": 32, "cycles": 250}),
+    ((300, 40, 7), {"target": "gowin", "arch": "folded", "stream_width": 8, "loadable": True}),
+)
+
+
+def run_clock(seed: int, quick: bool) -> Iterator[Comparison]:
+    inputs, units = (16, 2) if quick else (64, 32)
+    network = Network([plain.random_layer(np.random.default_rng(seed), inputs, units)])
+    for device in ("hx8k",) if quick else ("hx8k", "up5k"):
+        figures = {
+            name: measure(network, target=target, device=device, route=True).fmax_mhz or 0.0
+            for name, target in ((OURS, "ice40"), ("generic", "generic"))
+        }
+        yield Comparison(f"{inputs} x {units}, {device}", "MHz", figures, None, None, None)
+
+
+def run_pairs(seed: int, quick: bool) -> Iterator[Comparison]:
+    """A whole N-2L-1 network, beside a layer that has each of its rows once."""
+    rng = np.random.default_rng(seed)
+    for inputs, pairs in ((32, 2),) if quick else ((64, 8), (128, 8), (256, 8), (1024, 4)):
+        group = max(2, inputs // 48)
+        x = plain.random_signs(rng, group * pairs, inputs)
+        y = np.repeat(np.resize([1, -1], pairs), group)
+        network = train(x, y, "hebb", pairs, label_model="grouped").network
+        rows = Network([Layer(network.layers[0].weights[::2], network.layers[0].thresholds[::2])])
+        cells = measure(network, target="ice40").cells, measure(rows, target="ice40").cells
+        yield _relative(f"N = {inputs}, L = {pairs}", "iCE40 cells", ("N-2L-1", "rows"), cells)
+
+
+def run_estimates(seed: int, quick: bool) -> Iterator[Comparison]:
+    rng = np.random.default_rng(seed)
+    for shape, options in _ESTIMATED[: 1 if quick else None]:
+        network, chosen = plain.random_classifier(rng, shape), CoreOptions(**options)
+        case = f"{'-'.join(map(str, shape))}, {chosen.arch}, {chosen.target}"
+        estimated, packed = estimate(network, **options), measure(network, **options)
+        names = ("estimate", "packed")
+        yield _relative(case, "cells or blocks", names, (estimated.cells, packed.cells))
+        if packed.ram_blocks:
+            blocks = (estimated.ram_blocks, packed.ram_blocks)
+            yield _relative(f"{case}: RAM", "cells or blocks", names, blocks)
+
+
+def run_export(seed: int, quick: bool) -> Iterator[Comparison]:
+    small, large = (784, 64, 64, 64, 10), (784, 1024, 1024, 1024, 10)
+    cases = [
+        (small, "pipelined", "generic"),
+        (small, "pipelined", "ice40"),
+        (large, "folded", "ecp5"),
+    ]
+    for shape, arch, target in [((16, 2), "pipelined", "generic")] if quick else cases:
+        usage = in_fresh_process(_export, shape, arch, target, seed)
+        figures = {"seconds": usage.seconds, "MiB": usage.mebibytes}
+        case = f"{'-'.join(map(str, shape))}, {arch}, {target}"
+        yield Comparison(case, "a fresh process", figures, None, None, None)
+
+
+def run_icarus(seed: int, quick: bool) -> Iterator[Comparison]:
+    """Loading the design is counted; compiling it is not."""
+    if not shutil.which("iverilog"):
+        return
+    rng = np.random.default_rng(seed)
+    inputs, units, vectors = (16, 2, 20) if quick else (256, 32, 1000)
+    network = Network([plain.random_layer(rng, inputs, units)])
+    x = plain.random_signs(rng, vectors, inputs)
+
+    def rate(verilog: GivenVerilog | None = None, **options: Any) -> float:
+        chosen = CoreOptions(name=peer_verilog.MODULE, **options)
+        with closing(Session(network, chosen, "icarus", verilog=verilog)) as session:
+            start = time.perf_counter()
+            session.run(make_traffic(session.top, x))
+            return vectors / (time.perf_counter() - start)
+
+    loop = rate(GivenVerilog(peer_verilog.for_loop(network.layers[0]), False), arch="combinational")
+    for arch in ("combinational", "pipelined"):
+        figures = {
+            OURS: rate(arch=arch),
+            "ice40": rate(arch=arch, target="ice40"),
+            "for loop": loop,
+        }
+        case = f"{inputs} x {units}, {arch}"
+        yield Comparison(case, "vectors/s", figures, "for loop", figures[OURS] / loop, None)
+
+
+def _relative(case: str, unit: str, names: tuple[str, str], figures: tuple[int, int]) -> Comparison:
+    both = dict(zip(names, map(float, figures), strict=True))
+    return Comparison(case, unit, both, None, None, None, relative=figures[0] / figures[1])
+
+
+def _export(shape: list[int], arch: str, target: str, seed: int) -> None:
+    network = plain.random_classifier(np.random.default_rng(seed), tuple(shape))
+    with work_folder() as folder:
+        export(network, folder, arch=arch, target=target)

@@ -1,0 +1,58 @@
+"""Runs a function in a fresh process, to see what it costs with Python and its imports counted."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from ...sim import ThreshnetError
+
+_MEBIBYTE = 1 << 20
+
+
+class Usage(NamedTuple):
+    """Wall-clock time, and the peak resident size plus that of the largest child."""
+
+    seconds: float
+    mebibytes: float
+
+
+def in_fresh_process(function: Callable[..., None], *arguments: object) -> Usage:
+    """`function` must stand at the top of a module, and take JSON values."""
+    call = json.dumps([function.__module__, function.__name__, arguments])
+    start = time.perf_counter()
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", __name__, call], capture_output=True, text=True, check=False
+    )
+    if child.returncode:
+        reason = child.stderr.strip().rpartition("\n")[2] or f"status {child.returncode}"
+        raise ThreshnetError(f"measuring in a fresh process failed ({reason}); try --quick")
+    return Usage(time.perf_counter() - start, int(child.stdout) / _MEBIBYTE)
+
+
+def peak_bytes() -> int:
+    """The most memory that this process has had resident."""
+    # On Linux, getrusage would report the parent's peak if that was higher.
+    with suppress(OSError):
+        for line in Path("/proc/self/status").read_text().splitlines():
+            if line.startswith("VmHWM:"):
+                return int(line.split()[1]) * 1024
+    return _reported_peak("RUSAGE_SELF")
+
+
+def _reported_peak(who: str) -> int:
+    import resource
+
+    peak = resource.getrusage(getattr(resource, who)).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
+
+
+if __name__ == "__main__":
+    _module, _function, _arguments = json.loads(sys.argv[1])
+    getattr(import_module(_module), _function)(*_arguments)
+    print(peak_bytes() + _reported_peak("RUSAGE_CHILDREN"))
