@@ -20,7 +20,7 @@ def line_count(plan: FoldedPlan) -> int:
 
 
 def planned_memory(plan: FoldedPlan, name: str, contents: list[int]) -> BankedMemory:
-    return BankedMemory(plan.storage(name), contents, plan.task.target in ("ecp5", "gowin"))
+    return BankedMemory(plan.storage(name), contents, plan.task.target)
 
 
 class Buffers(wiring.Component):

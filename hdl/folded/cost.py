@@ -3,22 +3,25 @@
 from typing import get_args
 
 from ..plan.layer import score_bits
+from .blocks import Family
 from .plan import FoldedPlan
-from .storage import Cost, Family, family_of, index_bits, mux_cells
+from .storage import Cost, family_of, index_bits, mux_cells
 
 # Cells for each of the things that `_amounts` counts, on iCE40, ECP5 and Gowin. They are
 # fitted to what nextpnr packs.
 _TABLE = {
-    "core": (42, 10, 10),
-    "layers": (25, 41, 46),
-    "counted": (2.12, 2.48, 2.39),
-    "staged": (0.37, 0, 0.14),
-    "added": (1.22, 0.85, 0.98),
-    "counters": (1.46, 1.6, 2.2),
-    "held": (1.55, 0.32, 0.55),
-    "chosen": (1.11, 1.07, 1.11),
-    "memories": (0.82, 1.08, 1.27),
-    "loader": (120, 158, 199),
+    "core": (10, 0, 5),
+    "layers": (24, 29, 28),
+    "counted": (2.67, 2.49, 2.37),
+    "staged": (0, 0, 0.14),
+    "added": (0.59, 1.55, 2.07),
+    "counters": (1.79, 1.8, 3.22),
+    "ranked": (2.4, 1.44, 2.04),
+    "lanes": (2.26, 0.69, 1.51),
+    "held": (1.15, 0.19, 0.61),
+    "chosen": (1.08, 1.04, 1.09),
+    "memories": (1.15, 1.05, 1.03),
+    "loader": (136, 167, 177),
 }
 _RATES: dict[Family, dict[str, float]] = {
     family: {name: rates[column] for name, rates in _TABLE.items()}
@@ -32,7 +35,7 @@ def folded_cost(plan: FoldedPlan, family: Family | None = None) -> Cost:
     costs = [cost for _, cost in plan.memories.values()]
     if family != family_of(plan.task.target):
         costs = [storage.cost(family) for storage, _ in plan.memories.values()]
-    amounts = _amounts(plan) | {"memories": sum(cost.cells for cost in costs)}
+    amounts = _amounts(plan, costs)
     cells = sum(_RATES[family][name] * amount for name, amount in amounts.items())
     return Cost(round(cells), sum(cost.ram_blocks for cost in costs))
 
@@ -42,15 +45,15 @@ def fewest_cells(lanes: int, width: int, family: Family) -> int:
     return int(_RATES[family]["counted"] * lanes * (width - 2))
 
 
-def _amounts(plan: FoldedPlan) -> dict[str, float]:
+def _amounts(plan: FoldedPlan, memories: list[Cost]) -> dict[str, float]:
     task, passes = plan.task, plan.passes
     first, last = passes[0], passes[-1]
     count_bits, score = task.count_bits, score_bits(task.shape[-2])
 
-    # Bits of adders and comparators, bits of registers that only hold, and multiplexers.
+    # Bits of adders, of registers that only hold, of multiplexers, and of the argmax.
     added = plan.lanes * count_bits * (max(each.words for each in passes) > 1)
     added += plan.lanes * task.taps * count_bits * (len(passes) > 1 or task.output == "bits")
-    held, chosen = 0.0, 0.0
+    held, chosen, ranked = 0.0, 0.0, 0
     if task.output == "bits":
         held += last.groups * last.lanes * task.taps
     elif task.output == "scores":
@@ -59,8 +62,8 @@ def _amounts(plan: FoldedPlan) -> dict[str, float]:
     else:
         key = score + task.entry_fields["rank"]
         matches = last.lanes - (last.groups == 1)
-        added += last.lanes * score + matches * key
-        chosen += matches * (key + index_bits(task.shape[-1]))
+        added += last.lanes * score
+        ranked = matches * (key + index_bits(task.shape[-1]))
 
     if plan.intake == "register":
         chosen += task.shape[0] * (first.words > 1)
@@ -74,6 +77,10 @@ def _amounts(plan: FoldedPlan) -> dict[str, float]:
         if plan.intake != "shared":
             chosen += mux_cells(last.packing.words, plan.width)
 
+    # The LUT that compares a weight with its input has room to choose between two RAM blocks.
+    weights = plan.storage("weights")
+    merged = min(memories[0].cells, weights.width) * weights.in_blocks
+
     addresses = sum(index_bits(storage.depth) for storage, _ in plan.memories.values())
     counters = addresses + index_bits(first.words) + 2 * (task.beats - 1).bit_length()
     if task.loadable:
@@ -86,7 +93,10 @@ def _amounts(plan: FoldedPlan) -> dict[str, float]:
         "staged": plan.lanes * plan.width * (plan.count_stages - 1),
         "added": added,
         "counters": counters,
+        "ranked": ranked,
+        "lanes": plan.lanes * (task.taps + 1),
         "held": held,
         "chosen": chosen,
+        "memories": sum(cost.cells for cost in memories) - merged,
         "loader": task.loadable,
     }

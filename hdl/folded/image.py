@@ -15,7 +15,7 @@ VERSION = 1
 THRESHOLD_BYTES = 4
 RANK_BYTES = 2
 CRC_BYTES = 4
-_OUTPUT_CODES: dict[Output, int] = {"bits": 0, "scores": 1, "argmax": 2}
+OUTPUT_CODES: dict[Output, int] = {"bits": 0, "scores": 1, "argmax": 2}
 
 
 def load_image(network: Network) -> bytes:
@@ -33,5 +33,5 @@ def load_image(network: Network) -> bytes:
 
 
 def image_header(shape: tuple[int, ...], output: Output) -> bytes:
-    fields = MAGIC, VERSION, _OUTPUT_CODES[output], len(shape) - 1, *shape
+    fields = MAGIC, VERSION, OUTPUT_CODES[output], len(shape) - 1, *shape
     return struct.pack(f"<4sBBH{len(shape)}H", *fields)

@@ -9,10 +9,11 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..cores.values import concatenate, named
+from .blocks import ceil_div
 from .image import CRC_BYTES, RANK_BYTES, THRESHOLD_BYTES, image_header
 from .plan import FoldedPlan
 from .signals import counter, lookup
-from .storage import ceil_div, index_bits
+from .storage import index_bits
 
 _CRC_START = 0xFFFF_FFFF
 # What the register holds after any bytes that are followed by their own CRC.

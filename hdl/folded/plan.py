@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from ...sim import Network
 from ...sim.network import Output
 from ..options import Target
+from .blocks import ceil_div
 from .sharing import assign_rows
-from .storage import LUT_DEPTH, Cost, Storage, ceil_div, family_of, index_bits, plan_storage
+from .storage import LUT_DEPTH, Cost, Storage, family_of, index_bits, plan_storage
 
 Intake = Literal["register", "shared", "double"]
 """Where the input waits: in flip-flops, if it comes in one beat; in the memory of the hidden
@@ -262,3 +263,10 @@ class FoldedPlan:
 
     def storage(self, name: str) -> Storage:
         return self.memories[name][0]
+
+
+def fewest_cycles(task: Task, lanes: int, width: int) -> int:
+    """A quick bound below the cycles of every plan with this parallelism."""
+    layers = zip(task.rows, (task.shape[0], *task.rows[:-1]), strict=True)
+    reading = sum(ceil_div(rows, lanes) * ceil_div(fan_in, width) for rows, fan_in in layers)
+    return max(reading + len(task.rows) * (_FIXED_STAGES + 1), task.beats + 1)

@@ -5,14 +5,16 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 from math import inf
-from operator import gt, mul
+from operator import attrgetter, gt, mul
+from typing import NamedTuple
 
 from ...sim import InputError, Network
-from ..options import MAX_FOLDED_WEIGHTS, Target
-from ..ports import check_widths, whole_bytes
+from ..options import MAX_FOLDED_WEIGHTS, MAX_UNROLLED_WEIGHTS, Target
+from ..ports import check_widths
+from .blocks import ceil_div, fewest_blocks
 from .cost import fewest_cells, folded_cost
-from .plan import FoldedPlan, Intake, Task
-from .storage import LUT_DEPTH, Cost, ceil_div, family_of, fewest_blocks, size
+from .plan import FoldedPlan, Intake, Task, fewest_cycles
+from .storage import LUT_DEPTH, Cost, family_of, size
 
 MAX_WEIGHTS_A_CLOCK = 16_384
 _TAPS = (2, 4, 8)
@@ -23,6 +25,16 @@ _FINEST_STEP = 1.07
 # The smallest iCE40 has little RAM for its logic. Staying within it is worth some cells.
 _HX1K = Cost(cells=1280, ram_blocks=16)
 _OUTGROWING = 400
+
+
+class _Choice(NamedTuple):
+    """A parallelism, with bounds below the size and the cycles of each of its variants."""
+
+    task: Task
+    lanes: int
+    width: int
+    least_size: int
+    fewest_cycles: int
 
 
 @lru_cache(maxsize=8)  # Export and co-simulation each build the same core more than once.
@@ -45,28 +57,42 @@ def plan_folded(
             f"a folded core holds at most {MAX_FOLDED_WEIGHTS:,} weights, "
             f"but this network has {weights:,}; use a smaller network"
         )
-    tasks = _tasks(network, target, loadable, stream_width)
-    family, slack = family_of(target), 1 if cycles else _DEFAULT_GROWTH
-    stored = min(sum(map(mul, task.rows, task.shape)) for task in tasks)
-    # Weights lie in logic only if there are few enough to read in LUT_DEPTH clocks.
-    blocks = fewest_blocks(stored, family) * (stored > LUT_DEPTH * MAX_WEIGHTS_A_CLOCK)
-    smallest, sized = inf, []
-    for task, lanes, width in _parallelisms(tasks):
-        if size(Cost(fewest_cells(lanes, width, family), blocks)) > smallest * slack:
+    choices = _choices(_tasks(network, target, loadable, stream_width))
+    smallest = _smallest(choices, cycles or inf)
+    if smallest is None:
+        raise InputError(_too_few(cycles, _fastest(choices, inf)))
+    return smallest if cycles else _fastest(choices, _DEFAULT_GROWTH * plan_size(smallest))
+
+
+def _smallest(choices: list[_Choice], cycles: float) -> FoldedPlan | None:
+    best, least = None, (inf, inf)
+    for choice in sorted(choices, key=attrgetter("least_size")):
+        if choice.least_size > least[0]:
             break
-        if cycles and _fewest_cycles(task, lanes, width) > cycles:
-            continue
-        for plan in variants(task, lanes, width):
-            if plan.cycles_per_vector <= (cycles or inf):
-                choice = min(_with_spared_blocks(plan), key=plan_size)
-                sized.append((plan.cycles_per_vector, plan_size(choice), choice))
-                smallest = min(smallest, sized[-1][1])
-    if not sized:
-        raise InputError(_too_few(cycles or 0, tasks))
-    return min((each for each in sized if each[1] <= smallest * slack), key=lambda e: e[:2])[2]
+        for plan in _plans(choice, cycles):
+            if (merit := (plan_size(plan), plan.cycles_per_vector)) < least:
+                best, least = plan, merit
+    return best
 
 
-@lru_cache(maxsize=2)
+def _fastest(choices: list[_Choice], most_size: float) -> FoldedPlan:
+    """`most_size` must allow some plan."""
+    plans: list[FoldedPlan] = []
+    cycles = inf
+    for choice in sorted(choices, key=attrgetter("fewest_cycles")):
+        if choice.least_size <= most_size:
+            plans += (plan for plan in _plans(choice, cycles) if plan_size(plan) <= most_size)
+            cycles = min((plan.cycles_per_vector for plan in plans), default=inf)
+    return min(plans, key=lambda plan: (plan.cycles_per_vector, plan_size(plan)))
+
+
+def _plans(choice: _Choice, cycles: float) -> Iterator[FoldedPlan]:
+    if choice.fewest_cycles <= cycles:
+        for plan in variants(choice.task, choice.lanes, choice.width):
+            if plan.cycles_per_vector <= cycles:
+                yield from _with_spared_blocks(plan)
+
+
 def plan_size(plan: FoldedPlan) -> int:
     """What the search minimises, in cells."""
     cost, family = folded_cost(plan), family_of(plan.task.target)
@@ -107,19 +133,22 @@ def _tasks(network: Network, target: Target, loadable: bool, width: int | None) 
     return tasks
 
 
-def _parallelisms(tasks: list[Task]) -> list[tuple[Task, int, int]]:
-    """The lanes and widths worth trying, least logic first."""
+def _choices(tasks: list[Task]) -> list[_Choice]:
+    """The lanes and widths worth trying."""
     found = []
     for task in tasks:
+        family, stored = family_of(task.target), sum(map(mul, task.rows, task.shape))
         fan_ins = [task.shape[0], *(rows * task.taps for rows in task.rows[:-1])]
-        octets = _shares(whole_bytes(fan_in) // 8 for fan_in in fan_ins)
+        widths = {8 * octets for octets in _shares(ceil_div(fan_in, 8) for fan_in in fan_ins)}
         if task.beats > 1:
-            beat = task.beat_width // 8
-            octets |= {beat * k for k in _shares([task.beats])}
-        for lanes, width in product(sorted(_shares(task.rows)), sorted(octets)):
-            if lanes * width * 8 <= MAX_WEIGHTS_A_CLOCK:
-                found.append((task, lanes, width * 8))
-    return sorted(found, key=lambda each: each[1] * (each[2] - 2))
+            widths |= {task.beat_width * beats for beats in _shares([task.beats])}
+        for lanes, width in product(sorted(_shares(task.rows)), sorted(widths)):
+            if lanes * width <= MAX_WEIGHTS_A_CLOCK:
+                in_blocks = stored > LUT_DEPTH * lanes * width
+                blocks = fewest_blocks(stored, lanes * width, family) * in_blocks
+                least = size(Cost(fewest_cells(lanes, width, family), blocks))
+                found.append(_Choice(task, lanes, width, least, fewest_cycles(task, lanes, width)))
+    return found
 
 
 def _shares(totals: Iterable[int]) -> set[int]:
@@ -137,24 +166,14 @@ def _powers_of_two(most: int) -> list[int]:
     return [1 << exponent for exponent in range(most.bit_length())]
 
 
-def _fewest_cycles(task: Task, lanes: int, width: int) -> int:
-    """A quick bound below the cycles of every variant."""
-    fan_ins = (task.shape[0], *task.rows[:-1])
-    layers = zip(task.rows, fan_ins, strict=True)
-    reading = sum(ceil_div(rows, lanes) * ceil_div(fan_in, width) + 5 for rows, fan_in in layers)
-    return max(reading, task.beats + 1)
-
-
-def _too_few(cycles: int, tasks: list[Task]) -> str:
-    fewest = inf
-    for choice in sorted(_parallelisms(tasks), key=lambda each: _fewest_cycles(*each)):
-        if _fewest_cycles(*choice) >= fewest:
-            break
-        fewest = min([fewest, *(plan.cycles_per_vector for plan in variants(*choice))])
-    beats = tasks[0].beats
-    other = "a wider --stream-width" if fewest == beats + 1 else "--arch pipelined"
-    reason = f", with its {beats:,} input beats" if fewest == beats + 1 else ""
+def _too_few(cycles: int | None, fastest: FoldedPlan) -> str:
+    fewest, beats = fastest.cycles_per_vector, fastest.task.beats
+    reason, other = "", "--arch pipelined"
+    if fewest == beats + 1:
+        reason, other = f", with its {beats:,} input beats", "a wider --stream-width"
+    weights = sum(map(mul, fastest.task.rows, fastest.task.shape))
+    advice = f" or {other}" if reason or weights <= MAX_UNROLLED_WEIGHTS else ""
     return (
         f"--cycles {cycles} is too few: a folded core needs {fewest:,} for this network{reason}; "
-        f"use --cycles {fewest} or {other}"
+        f"use --cycles {fewest}{advice}"
     )

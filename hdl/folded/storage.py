@@ -3,11 +3,10 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ..options import Target
-
-Family = Literal["ice40", "ecp5", "gowin"]
+from .blocks import SHAPES, Family, ceil_div, tile
 
 
 class Cost(NamedTuple):
@@ -17,17 +16,6 @@ class Cost(NamedTuple):
     ram_blocks: int
 
 
-class _Blocks(NamedTuple):
-    shapes: tuple[tuple[int, int], ...]  # Depth and width.
-    yosys_cost: int
-
-
-_NINE_BIT_SHAPES = ((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36))
-_BLOCKS: dict[Family, _Blocks] = {
-    "ice40": _Blocks(((2048, 2), (1024, 4), (512, 8), (256, 16)), 64),
-    "ecp5": _Blocks(_NINE_BIT_SHAPES, 128),
-    "gowin": _Blocks(_NINE_BIT_SHAPES, 128),
-}
 _MOST_BANKS = 4
 # An iCE40 has about so many cells for each RAM block. The other families have twice as many, but
 # the rest of a design tends to want their logic and leave their RAM idle.
@@ -43,14 +31,6 @@ def family_of(target: Target) -> Family:
 def size(cost: Cost) -> int:
     """Cells and RAM blocks as one number, in cells."""
     return cost.cells + cost.ram_blocks * _BLOCK_WORTH
-
-
-def fewest_blocks(bits: int, family: Family) -> int:
-    return ceil_div(bits, max(depth * width for depth, width in _BLOCKS[family].shapes))
-
-
-def ceil_div(dividend: int, divisor: int) -> int:
-    return -(-dividend // divisor)
 
 
 def index_bits(count: int) -> int:
@@ -92,17 +72,17 @@ class Storage:
     def cost(self, family: Family) -> Cost:
         if not self.in_blocks:
             return Cost(round(self._cells_in_logic(family)), 0)
-        tilings = [_tile(depth, self.width, self.granule, family) for depth in self.banks]
-        slices = sum(slices for _, slices in tilings)
+        tilings = [tile(depth, self.width, self.granule, family) for depth in self.banks]
+        slices = sum(tiling.slices for tiling in tilings)
         selects = slices - 1 if not self.granule else slices * (1 + self.width // self.granule) - 2
         cells = mux_cells(slices, self.width) + selects * (slices > 1)
-        return Cost(round(cells), sum(blocks for blocks, _ in tilings))
+        return Cost(round(cells), sum(tiling.blocks for tiling in tilings))
 
     def _cells_in_logic(self, family: Family) -> float:
         luts = ceil_div(self.depth, LUT_DEPTH)
         if not self.granule:
             # Columns of a very shallow table repeat, and are built once.
-            patterns = 2 ** min(self.depth, LUT_DEPTH)
+            patterns = 1 << min(self.depth, LUT_DEPTH)
             columns = patterns * -math.expm1(-self.varying / patterns) * (self.depth > 1)
             return columns * (luts + mux_cells(luts, 1))
         granules = self.width // self.granule
@@ -130,25 +110,8 @@ def plan_storage(
     for _ in range(_MOST_BANKS * blocks_allowed):
         rest = depth - sum(whole)
         choices.append(Storage(width, (*whole, rest), granule, True, varying or width))
-        if rest <= _BLOCKS[family].shapes[-1][0] or rest.bit_count() == 1:
+        if rest <= SHAPES[family][-1][0] or rest.bit_count() == 1:
             break
         whole += (1 << rest.bit_length() - 1,)
     costed = ((choice, choice.cost(family)) for choice in choices)
     return min(costed, key=lambda pair: size(pair[1]))
-
-
-@lru_cache(maxsize=1 << 14)
-def _tile(depth: int, width: int, granule: int, family: Family) -> tuple[int, int]:
-    """The blocks that Yosys takes for one bank, and how many of them lie one above another."""
-    tilings = []
-    for block_depth, block_width in _BLOCKS[family].shapes:
-        # The bits of a block that share a write enable.
-        shared = 1 if block_width == 16 else min(block_width, 9)
-        padded = width // granule * ceil_div(granule, shared) * shared if granule else width
-        slices = ceil_div(depth, block_depth)
-        blocks = ceil_div(slices * padded, block_width)
-        steering = (slices - 1) * width + (
-            slices * width // granule if granule and slices > 1 else 0
-        )
-        tilings.append((blocks * _BLOCKS[family].yosys_cost + steering / 2, blocks, slices))
-    return min(tilings)[1:]

@@ -155,15 +155,28 @@ def test_too_few_cycles_are_refused(network, stream_width, fewest, advice):
 
 
 @pytest.mark.icarus
-def test_a_flipped_bit_in_the_exported_memory_is_named(tmp_path):
+def test_a_flipped_bit_in_the_exported_memory_is_named(tmp_path, monkeypatch):
     network = random_network(SHAPE)
-    verilog = export(network, tmp_path, arch="folded", cycles=1000).verilog
+    plan = FoldedPlan(Task.of(network), 1, 8, 1, "register")
+    monkeypatch.setattr(core, "plan_folded", lambda *_, **__: plan)
+    verilog = export(network, tmp_path, arch="folded").verilog
     before, weights = verilog.read_text().split("module threshnet_weights")
     # One lane of 8 bits reads 8 words a row, so word 42 belongs to unit 5.
     weights, count = re.subn(
-        r"(block_ram0\[42\] = 8'h)(\w+)", lambda row: f"{row[1]}{int(row[2], 16) ^ 4:02x}", weights
+        r"(block_ram0\[42\] = \d+'h)(\w+)", lambda row: f"{row[1]}{int(row[2], 16) ^ 4:x}", weights
     )
     assert count == 1
     verilog.write_text(f"{before}module threshnet_weights{weights}")
     first = cosimulate(network, verilog=verilog, vectors=40).first_mismatches[0]
     assert (first.layer, first.unit) == (0, 5)
+
+
+@pytest.mark.icarus
+@pytest.mark.parametrize("loadable", [False, True])
+def test_synthesis_keeps_memories_that_fill_no_block(loadable, monkeypatch):
+    """The weights are 22 words of 72 bits, which is four and a half blocks wide."""
+    network = random_network(SHAPE, "scores")
+    options = {"target": "ice40", "stream_width": 8, "loadable": loadable}
+    plan = FoldedPlan(Task.of(network, **options), 3, 24, 3, "shared")
+    monkeypatch.setattr(core, "plan_folded", lambda *_, **__: plan)
+    assert cosimulate(network, arch="folded", netlist=True, vectors=3, **options).passed
