@@ -60,8 +60,11 @@ def measure_verilog(
     """
     shifted = {name: width for name, width in inputs.items() if name != "aclk"}
 
+    # Packing takes any number of pins, except on Gowin, whose flip-flops are not among its cells.
+    has_pins = device.family != "gowin"
+
     def run(folder: Path, routed: bool) -> Measurement:
-        harness = _harness(module, shifted, outputs, "aclk" in inputs, registered=routed)
+        harness = _harness(module, shifted, outputs, "aclk" in inputs, registered=routed or not has_pins)
         synthesize(folder, verilog + harness, _TOP, device.family, timeout=timeout, yosys=yosys)
         arguments = ["--seed", "1", "--timing-allow-fail"] if routed else ["--pack-only"]
         if device.family == "gowin":
@@ -75,7 +78,8 @@ def measure_verilog(
     register = sum(shifted.values())
     if device.family == "ice40":
         return replace(packed, cells=packed.cells - register, fmax_mhz=fmax)
-    return replace(packed, flip_flops=packed.flip_flops - register, fmax_mhz=fmax)
+    register += 0 if has_pins else sum(outputs.values())
+    return replace(packed, flip_flops=max(0, packed.flip_flops - register), fmax_mhz=fmax)
 
 
 def _harness(
@@ -85,7 +89,7 @@ def _harness(
     clocked: bool,
     registered: bool,
 ) -> str:
-    """Outputs are `registered` so that the paths to them are timed too."""
+    """The outputs end in pins or, if `registered`, in flip-flops, which time the paths to them."""
     connections = [".aclk(clk)"] * clocked
     for bus, ports in (("shifted", inputs), ("outputs", outputs)):
         low = 0
@@ -93,15 +97,15 @@ def _harness(
             connections.append(f".{name}({bus}[{low + width - 1}:{low}])")
             low += width
     top_in, top_out = sum(inputs.values()) - 1, sum(outputs.values()) - 1
-    # No chip has a pin for every output, so `keep` holds them. It also keeps the shift register
-    # whole where the core ignores an input, so that its size is known.
-    timed = f"(* keep *) reg [{top_out}:0] held; always @(posedge clk) held <= outputs;"
+    # `keep` holds a flip-flop that nothing reads. It would not hold bare logic: ABC9 sweeps that.
+    ending = f"(* keep *) reg [{top_out}:0] held; always @(posedge clk) held <= outputs;"
+    pins = "" if registered else f", output [{top_out}:0] pins"
     return f"""
-        module {_TOP}(input clk, input serial_in);
+        module {_TOP}(input clk, input serial_in{pins});
           (* keep *) reg [{top_in}:0] shifted;
-          (* keep *) wire [{top_out}:0] outputs;
+          wire [{top_out}:0] outputs;
           always @(posedge clk) shifted <= {{shifted, serial_in}};
           {module} core({", ".join(connections)});
-          {timed if registered else ""}
+          {ending if registered else "assign pins = outputs;"}
         endmodule
     """
