@@ -1,4 +1,4 @@
-"""Finds and runs Yosys and nextpnr."""
+"""Finds and runs Yosys, nextpnr and the bitstream packers."""
 
 from .flow import Measurement
 from .measuring import measure

@@ -7,19 +7,28 @@ from ..options import Target
 
 @dataclass(frozen=True)
 class Family:
-    """A family's synthesis command, and the names under which nextpnr counts its resources."""
+    """A family's synthesis command, and the names under which nextpnr counts its resources.
+
+    `packer` makes a bitstream, whose file name ends in `suffix`.
+    """
 
     synthesis: str
     cells: tuple[str, ...]
     flip_flops: tuple[str, ...]
     ram_blocks: tuple[str, ...]
+    packer: str
+    suffix: str
 
 
 # Wide LUTs double the size of an adder tree.
 FAMILIES: dict[Target, Family] = {
-    "ice40": Family("synth_ice40", ("ICESTORM_LC",), (), ("ICESTORM_RAM",)),
-    "ecp5": Family("synth_ecp5 -nowidelut", ("TRELLIS_COMB",), ("TRELLIS_FF",), ("DP16KD",)),
-    "gowin": Family("synth_gowin -nowidelut", ("LUT4", "ALU"), ("DFF",), ("BSRAM",)),
+    "ice40": Family("synth_ice40", ("ICESTORM_LC",), (), ("ICESTORM_RAM",), "icepack", ".bin"),
+    "ecp5": Family(
+        "synth_ecp5 -nowidelut", ("TRELLIS_COMB",), ("TRELLIS_FF",), ("DP16KD",), "ecppack", ".bit"
+    ),
+    "gowin": Family(
+        "synth_gowin -nowidelut", ("LUT4", "ALU"), ("DFF",), ("BSRAM",), "gowin_pack", ".fs"
+    ),
 }
 
 

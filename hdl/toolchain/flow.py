@@ -81,12 +81,17 @@ def place_and_route(
         timeout=timeout,
         log=folder / "nextpnr.log",
     )
-    report = json.loads((folder / "report.json").read_text(encoding="utf-8"))
+    return read_report(folder / "report.json", device.family)
+
+
+def read_report(path: Path, target: Target) -> Measurement:
+    """Read what nextpnr wrote for --report."""
+    report = json.loads(path.read_text(encoding="utf-8"))
 
     def used(kinds: Sequence[str]) -> int:
         return sum(report["utilization"].get(kind, {}).get("used", 0) for kind in kinds)
 
-    family = FAMILIES[device.family]
+    family = FAMILIES[target]
     fmax = min((clock["achieved"] for clock in report["fmax"].values()), default=None)
     return Measurement(used(family.cells), used(family.flip_flops), used(family.ram_blocks), fmax)
 

@@ -64,7 +64,9 @@ def measure_verilog(
     has_pins = device.family != "gowin"
 
     def run(folder: Path, routed: bool) -> Measurement:
-        harness = _harness(module, shifted, outputs, "aclk" in inputs, registered=routed or not has_pins)
+        harness = _harness(
+            module, shifted, outputs, "aclk" in inputs, registered=routed or not has_pins
+        )
         synthesize(folder, verilog + harness, _TOP, device.family, timeout=timeout, yosys=yosys)
         arguments = ["--seed", "1", "--timing-allow-fail"] if routed else ["--pack-only"]
         if device.family == "gowin":

@@ -1,0 +1,47 @@
+"""What each chip holds, as nextpnr counts it.
+
+Some parts are larger dies sold under a smaller name, such as the HX4K and the ECP5 12F. The open
+tools use the whole die.
+"""
+
+import re
+from dataclasses import dataclass
+
+from ..options import Target
+
+
+@dataclass(frozen=True)
+class Chip:
+    """The counts mean what those of a `Measurement` do, so an iCE40 has no flip-flops apart."""
+
+    family: Target
+    cells: int
+    flip_flops: int
+    ram_blocks: int
+
+
+_CHIPS = {
+    "iCE40LP384": Chip("ice40", 384, 0, 0),
+    "iCE40(LP|HX)1K": Chip("ice40", 1280, 0, 16),
+    "iCE5LP[124]K": Chip("ice40", 3520, 0, 20),
+    "iCE40UP[35]K": Chip("ice40", 5280, 0, 30),
+    "iCE40(LP|HX)[48]K": Chip("ice40", 7680, 0, 32),
+    "LFE5U(M|M5G)?-(12|25)F": Chip("ecp5", 24_288, 24_288, 56),
+    "LFE5U(M|M5G)?-45F": Chip("ecp5", 43_848, 43_848, 108),
+    "LFE5U(M|M5G)?-85F": Chip("ecp5", 83_640, 83_640, 208),
+    "GW1N[RZ]?-1C?": Chip("gowin", 1152, 864, 4),
+    "GW1N[A-Z]*-4[BC]?": Chip("gowin", 4608, 3456, 10),
+    "GW1NR?-9C?": Chip("gowin", 8640, 6480, 26),
+    "GW2AR?-18C?": Chip("gowin", 20_736, 15_552, 46),
+}
+
+
+def find_chip(part: str) -> Chip | None:
+    """None for a part that the installed tools do not build for."""
+    return next((chip for pattern, chip in _CHIPS.items() if re.fullmatch(pattern, part)), None)
+
+
+def gowin_database(part: str) -> str:
+    """The name under which nextpnr and the packer know the die inside a Gowin part."""
+    die = re.sub(r"^(GW1N[SZ]?|GW2A)[A-Z]*", r"\1", part)
+    return re.sub(r"(-[14])[BC]$", r"\1", die)
