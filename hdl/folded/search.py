@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import product
+from heapq import heappop, heappush
+from itertools import count, product
 from math import inf
 from operator import attrgetter, gt, mul
 from typing import NamedTuple
@@ -51,17 +52,43 @@ def plan_folded(
     Without `cycles`, the fastest that is at most 15% larger than the smallest of all. The plans
     to choose from do not depend on `cycles`, so more cycles never give a larger core.
     """
+    choices = _checked_choices(network, target, loadable, stream_width)
+    smallest = _smallest(choices, cycles or inf)
+    if smallest is None:
+        raise InputError(_too_few(cycles, _fastest(choices, inf)))
+    return smallest if cycles else _fastest(choices, _DEFAULT_GROWTH * plan_size(smallest))
+
+
+def frontier(
+    network: Network, budget: Cost, *, loadable: bool, target: Target, stream_width: int | None
+) -> Iterator[FoldedPlan]:
+    """What `plan_folded` picks as `cycles` grows, fastest first, from the size of `budget` down."""
+    choices = _checked_choices(network, target, loadable, stream_width)
+    waiting = sorted(choices, key=attrgetter("fewest_cycles"), reverse=True)
+    found: list[tuple[int, int, int, FoldedPlan]] = []
+    limit, order = size(budget) + _OUTGROWING + 1, count()
+    while waiting or found:
+        if waiting and (not found or waiting[-1].fewest_cycles <= found[0][0]):
+            if (choice := waiting.pop()).least_size < limit:
+                for plan in _plans(choice, inf):
+                    heappush(found, (plan.cycles_per_vector, plan_size(plan), next(order), plan))
+            continue
+        _, fastest_size, _, fastest = heappop(found)
+        if fastest_size < limit:
+            limit = fastest_size
+            yield fastest
+
+
+def _checked_choices(
+    network: Network, target: Target, loadable: bool, stream_width: int | None
+) -> list[_Choice]:
     check_widths(network)
     if (weights := sum(layer.weights.size for layer in network.layers)) > MAX_FOLDED_WEIGHTS:
         raise InputError(
             f"a folded core holds at most {MAX_FOLDED_WEIGHTS:,} weights, "
             f"but this network has {weights:,}; use a smaller network"
         )
-    choices = _choices(_tasks(network, target, loadable, stream_width))
-    smallest = _smallest(choices, cycles or inf)
-    if smallest is None:
-        raise InputError(_too_few(cycles, _fastest(choices, inf)))
-    return smallest if cycles else _fastest(choices, _DEFAULT_GROWTH * plan_size(smallest))
+    return _choices(_tasks(network, target, loadable, stream_width))
 
 
 def _smallest(choices: list[_Choice], cycles: float) -> FoldedPlan | None:
