@@ -3,7 +3,7 @@
 from .cores.blocks import Popcount, ThresholdLayer, ThresholdUnit
 from .cores.unrolled import CombinationalCore, PipelinedCore
 from .cosim.backend import SimulatorBackend
-from .cosim.check import Cosimulation, cosimulate
+from .cosim.check import Cosimulation, check_backend, cosimulate
 from .cosim.compare import Mismatch
 from .estimates import Estimate, estimate
 from .folded.core import FoldedCore
@@ -31,6 +31,7 @@ __all__ = [
     "ThresholdLayer",
     "ThresholdUnit",
     "ToolError",
+    "check_backend",
     "cosimulate",
     "estimate",
     "export",

@@ -1,17 +1,28 @@
 """How vectors and results lie on a core's ports."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..sim import InputError, Network
-from ..sim.network import Integers
+from ..sim.network import Integers, Output
 from .options import MAX_VECTOR_BITS
 from .plan.layer import score_bits
 
 Bits = NDArray[np.uint8]
 """One row a value, least significant bit first."""
+
+
+class Outline(Protocol):
+    """As much of a network as decides its ports."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def output(self) -> Output: ...
 
 
 @dataclass(frozen=True)
@@ -38,22 +49,30 @@ class Field:
         return bits[:, : self.bits].reshape(len(bits), self.count, self.width) @ worth
 
 
-def layer_field(network: Network, index: int) -> Field:
+def layer_field(network: Outline, index: int) -> Field:
     """What a layer puts out inside the core: a bit or a score for each unit."""
-    layer = network.layers[index]
-    if network.output != "bits" and index == len(network.layers) - 1:
-        return Field(layer.units, score_bits(layer.inputs), signed=True)
-    return Field(layer.units, 1)
+    inputs, units = network.shape[index : index + 2]
+    if network.output != "bits" and index == len(network.shape) - 2:
+        return Field(units, score_bits(inputs), signed=True)
+    return Field(units, 1)
 
 
-def result_field(network: Network) -> Field:
+def result_field(network: Outline) -> Field:
     """The core's result. Scores are widened to 8, 16 or 32 bits, which software reads directly."""
-    last = layer_field(network, len(network.layers) - 1)
+    last = layer_field(network, len(network.shape) - 2)
     if network.output == "argmax":
         return Field(1, max(1, (last.count - 1).bit_length()))
     if network.output == "scores":
         return Field(last.count, max(8, 1 << (last.width - 1).bit_length()), signed=True)
     return last
+
+
+def decode_results(network: Outline, bits: Bits) -> Integers:
+    """A core's results, as `Network.predict` gives them."""
+    values = result_field(network).decode(bits)
+    if network.output == "argmax":
+        return values[:, 0]
+    return (2 * values - 1).astype(np.int8) if network.output == "bits" else values.astype(np.int32)
 
 
 def check_widths(network: Network) -> None:

@@ -8,7 +8,9 @@ _LONGEST_QUOTE = 60
 
 
 class ThreshnetError(Exception):
-    """Base of every error that threshnet explains to its user."""
+    """Base of every error that threshnet explains. A command that meets one exits with `status`."""
+
+    status = 2
 
 
 class InputError(ThreshnetError, ValueError):

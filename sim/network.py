@@ -89,12 +89,7 @@ class Network:
 
     def check_inputs(self, x: ArrayLike) -> NDArray[np.generic]:
         """View `x` as a (batch, inputs) array, refusing any other width."""
-        matrix = as_matrix(x, "the input")
-        if matrix.shape[1] != self.inputs:
-            raise InputError(
-                f"the network takes {self.inputs} inputs, but each row has {matrix.shape[1]}"
-            )
-        return matrix
+        return check_width(x, self.inputs)
 
     def predict(self, x: ArrayLike) -> Integers:
         """The network's output for a (batch, inputs) array of +-1, 0/1 or bool.
@@ -182,6 +177,13 @@ class Network:
 
     def __repr__(self) -> str:
         return f"<Network {'-'.join(map(str, self.shape))}, output {self._output}>"
+
+
+def check_width(x: ArrayLike, inputs: int) -> NDArray[np.generic]:
+    matrix = as_matrix(x, "the input")
+    if matrix.shape[1] != inputs:
+        raise InputError(f"the network takes {inputs} inputs, but each row has {matrix.shape[1]}")
+    return matrix
 
 
 def _checked_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:

@@ -16,7 +16,7 @@ from .argmax import Argmax
 from .hierarchy import add_module
 from .logic import PlannedLogic
 from .probe import Probe, make_probes
-from .values import concatenate, delayed
+from .values import delayed, widened
 
 
 class CombinationalCore(wiring.Component):
@@ -41,7 +41,7 @@ class CombinationalCore(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         result = self._datapath.build(m, platform, self.x)
-        m.d.comb += self.y.eq(self._datapath.widened(result))
+        m.d.comb += self.y.eq(widened(self._datapath.network, result))
         return m
 
 
@@ -130,7 +130,9 @@ class PipelinedCore(wiring.Component):
         m.d.comb += [
             offered.eq(Mux(spare_full, spare, result)),
             self.o.valid.eq(spare_full | valid[-1]),
-            self.o.payload.eq(Cat(self._datapath.widened(offered[:width]), offered[width:])),
+            self.o.payload.eq(
+                Cat(widened(self._datapath.network, offered[:width]), offered[width:])
+            ),
         ]
         return m
 
@@ -141,7 +143,7 @@ class _Datapath:
     def __init__(self, network: Network, target: Target, depth: int | None) -> None:
         check_target(target)
         check_widths(network)
-        self._network = network
+        self.network = network
         self._netlists: Sequence[Netlist] = plan_network(network, target)
         self._last = layer_field(network, len(network.layers) - 1)
         self.schedule: Schedule = schedule_network(network, target, depth)
@@ -158,19 +160,11 @@ class _Datapath:
             add(f"layer{index}", layer)
             m.d.comb += [layer.x.eq(x), probe.out.eq(layer.y)]
             x = probe.out
-        if self._network.output != "argmax":
+        if self.network.output != "argmax":
             return x
-        order = self._network.tie_order or range(self._last.count)
-        index_width = result_field(self._network).width
+        order = self.network.tie_order or range(self._last.count)
+        index_width = result_field(self.network).width
         argmax = Argmax(order, self._last.width, index_width, self.schedule.argmax)
         add("argmax", argmax)
         m.d.comb += argmax.scores.eq(x)
         return argmax.winner
-
-    def widened(self, result: Value) -> Value:
-        """Extend each score's sign to the width that it has on the port."""
-        if self._network.output != "scores":
-            return result
-        extra = result_field(self._network).width - self._last.width
-        scores = (result.word_select(unit, self._last.width) for unit in range(self._last.count))
-        return concatenate([Cat(score, score[-1].replicate(extra)) for score in scores])

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
 
+from ...sim import Network
+from ..ports import layer_field, result_field
+
 # Python cannot compile the simulator's code for a concatenation of thousands of values.
 _WIDEST_CAT = 256
 
@@ -29,3 +32,13 @@ def delayed(m: Module, value: Value, enable: Value, name: str) -> Signal:
     register = Signal(value.shape(), name=name, reset_less=True)
     m.d.sync += register.eq(Mux(enable, value, register))
     return register
+
+
+def widened(network: Network, result: Value) -> Value:
+    """Extend each score's sign to the width that it has on the port."""
+    if network.output != "scores":
+        return result
+    inner = layer_field(network, len(network.layers) - 1)
+    extra = result_field(network).width - inner.width
+    scores = (result.word_select(unit, inner.width) for unit in range(inner.count))
+    return concatenate([Cat(score, score[-1].replicate(extra)) for score in scores])

@@ -2,14 +2,13 @@
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ...sim import InputError, Network, pack, unpack
 from ...sim.network import Integers
 from ..folded.image import load_image
 from ..options import CoreOptions
-from ..ports import result_field
+from ..ports import decode_results
 from ..programs import ToolError
 from ..verilog.render import data_widths
 from .compare import UNKNOWN, parse_digits, stream_faults
@@ -54,14 +53,7 @@ class SimulatorBackend:
         bits = parse_digits([offer.data for offer in seen.offers], data_widths(session.top)[1])
         if fault := next(stream_faults(seen, traffic), UNKNOWN in bits and "a result holds an X"):
             raise ToolError(f"the simulated core misbehaved: {fault}; run cosim on this network")
-        values = result_field(network).decode(bits)
-        if network.output == "argmax":
-            return values[:, 0]
-        return (
-            (2 * values - 1).astype(np.int8)
-            if network.output == "bits"
-            else values.astype(np.int32)
-        )
+        return decode_results(network, bits)
 
     def close(self) -> None:
         if self._loaded:

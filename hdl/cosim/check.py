@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...sim import InputError, Network, pack, unpack
+from ...sim import Backend, InputError, Network, pack, unpack
 from ...sim.bits import Signs
 from ...sim.errors import check_integer
 from ...sim.files import PathLike, check_writable, write_file
@@ -46,6 +46,8 @@ class Cosimulation:
     ----------
     passed
         Whether there was no mismatch and no fault.
+    simulator, options
+        What ran; None for a backend, such as a board.
     vectors, exhaustive
         How many vectors ran, and whether every possible input was among them.
     vectors_after_loads
@@ -67,8 +69,8 @@ class Cosimulation:
     """
 
     passed: bool
-    simulator: SimulatorName
-    options: CoreOptions
+    simulator: SimulatorName | None
+    options: CoreOptions | None
     vectors: int
     exhaustive: bool
     vectors_after_loads: tuple[int, ...]
@@ -130,7 +132,7 @@ def cosimulate(
 
     is_stated = given is None  # Whether the timing is ours to promise.
     if netlist:
-        check_simulator(simulator, chosen)
+        check_simulator(simulator, chosen, netlist=True)
         progress("synthesizing")
         given = _synthesized(network, chosen, given)
     progress("building the core")
@@ -150,9 +152,6 @@ def cosimulate(
         if vcd is not None and session.waves:
             write_file(vcd, session.waves.read_bytes())
 
-    comparisons = _comparisons(rounds, session.top, seen)
-    wrong = np.unique(np.concatenate([each.wrong_vectors() for each in comparisons])).tolist()
-    mismatches = (m for vector in wrong for each in comparisons for m in each.mismatches(vector))
     faults = list(stream_faults(seen, traffic))
     latency, cycles = measured_timing(seen, traffic, session.top)
     for name, measured, stated in (
@@ -161,28 +160,60 @@ def cosimulate(
     ):
         if is_stated and measured not in (None, stated):
             faults.append(f"the {name} should be {stated} clocks, but is {measured}")
-    return Cosimulation(
-        passed=not wrong and not faults,
+    return replace(
+        _judged(network, generated, own, _comparisons(rounds, session.top, seen), faults),
         simulator=simulator,
         options=chosen,
-        vectors=len(x),
-        exhaustive=len(generated) == 1 << network.inputs,
         vectors_after_loads=tuple(len(each.x) for each in rounds[1:]),
+        latency=latency,
+        cycles_per_vector=cycles,
+    )
+
+
+def check_backend(
+    network: Network,
+    backend: Backend,
+    *,
+    vectors: int | None = None,
+    data: ArrayLike | None = None,
+    seed: int = 0,
+) -> Cosimulation:
+    """Run the vectors of `cosimulate` on any backend, such as a board, and compare its results."""
+    seed = check_integer("--seed", seed, 0, MAX_SEED)
+    own = _checked_data(network, vectors, data)
+    backend.load(network)
+    generated = choose_vectors(network, vectors, seed)
+    x, field = np.concatenate([generated, own]), result_field(network)
+    expected, actual = (field.encode(each.predict(x)) for each in (network, backend))
+    results = Comparison(None, field, expected, actual, network.output == "argmax")
+    return _judged(network, generated, own, [results], [])
+
+
+def _judged(
+    network: Network, generated: Signs, own: Signs, comparisons: list[Comparison], faults: list[str]
+) -> Cosimulation:
+    wrong = np.unique(np.concatenate([each.wrong_vectors() for each in comparisons])).tolist()
+    mismatches = (m for vector in wrong for each in comparisons for m in each.mismatches(vector))
+    return Cosimulation(
+        passed=not wrong and not faults,
+        simulator=None,
+        options=None,
+        vectors=len(generated) + len(own),
+        exhaustive=len(generated) == 1 << network.inputs,
+        vectors_after_loads=(),
         mismatches=len(wrong),
         first_mismatches=tuple(islice(mismatches, _LISTED_MISMATCHES)),
         faults=tuple(faults),
-        layers_compared=bool(seen.layers),
-        latency=latency,
-        cycles_per_vector=cycles,
-        **_coverage(network, x),
+        layers_compared=len(comparisons) > 1,
+        latency=None,
+        cycles_per_vector=None,
+        **_coverage(network, np.concatenate([generated, own])),
     )
 
 
 def _synthesized(
     network: Network, options: CoreOptions, given: GivenVerilog | None
 ) -> GivenVerilog:
-    if options.target == "generic":
-        raise InputError("--netlist needs a chip family; give --target ice40, ecp5 or gowin")
     text = given.text if given else verilog_source(network, options, make_top(network, options))
     with work_folder() as folder:
         return GivenVerilog(netlist_verilog(folder, text, options.name, options.target), False)

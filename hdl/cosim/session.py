@@ -18,8 +18,10 @@ from .verilog_simulators import CompiledHarness, require_simulator
 SimulatorName = Literal["amaranth", "icarus", "verilator"]
 
 
-def check_simulator(simulator: str, options: CoreOptions) -> None:
+def check_simulator(simulator: str, options: CoreOptions, *, netlist: bool = False) -> None:
     check_choice("--simulator", simulator, get_args(SimulatorName))
+    if netlist and options.target == "generic":
+        raise InputError("--netlist needs a chip family; give --target ice40, ecp5 or gowin")
     if simulator != "amaranth":
         require_simulator(simulator)
     elif options.target != "generic":
@@ -60,7 +62,7 @@ class Session:
                 options.name,
                 probed=verilog.probed,
                 vcd=vcd,
-                models=[models] if models else [],
+                models=models,
             )
         except BaseException:
             self.close()

@@ -23,11 +23,44 @@ def require_simulator(simulator: str) -> list[str]:
     return [find_program(name, advice) for name in ("verilator", "make")]
 
 
+def compile_simulation(
+    simulator: str,
+    folder: Path,
+    sources: Sequence[str],
+    module: str,
+    *,
+    vcd: bool = False,
+    optimize: bool = False,
+) -> list[str]:
+    """Compile a harness, a design and any models, and return the command that runs them.
+
+    The harness comes first, so that the others inherit its timescale. Optimizing Verilator's C++
+    pays only for millions of clocks.
+    """
+    compiler, runner = require_simulator(simulator)
+    files = dict(zip(("harness.v", "design.v", "models.v"), sources, strict=False))
+    for file, text in files.items():
+        (folder / file).write_text(text, encoding="utf-8")
+    if simulator == "icarus":
+        compiling = [compiler, "-g2005", "-o", "harness.vvp", "-s", module]
+        running = [runner, "-n", "harness.vvp"]
+    else:
+        compiling = [compiler, *_verilator_flags(vcd, optimize), "--top-module", module]
+        # Verilator knows no X. Random start values expose the same faults.
+        running = [
+            str(folder / "build" / "harness"),
+            "+verilator+rand+reset+2",
+            "+verilator+seed+1",
+        ]
+    run_program(f"compiling in {simulator}", [*compiling, *files], folder, timeout=_BUILD_TIMEOUT)
+    return running
+
+
 class CompiledHarness:
     """A design and its harness, compiled once in `folder` and then run on any traffic.
 
     `probed` says whether the design has the signals through which its layers are watched.
-    `models` are the files that define its primitives.
+    `models` defines its primitives.
     """
 
     def __init__(
@@ -40,30 +73,15 @@ class CompiledHarness:
         *,
         probed: bool,
         vcd: bool = False,
-        models: Sequence[str] = (),
+        models: str = "",
     ) -> None:
-        compiler, runner = require_simulator(simulator)
         self._simulator = simulator
         self._folder = folder
         self._input_bits = data_widths(top)[0]
         self._layers = len(top.probes) if probed else 0
         harness = render("harness.v", top, name, probed=probed, vcd=vcd, slice_bits=_SLICE_BITS)
-        # The harness comes first, so that the other files inherit its timescale.
-        files = {"harness.v": harness, "design.v": source}
-        files |= {f"models{index}.v": text for index, text in enumerate(models)}
-        for file, text in files.items():
-            (folder / file).write_text(text, encoding="utf-8")
-
-        module = f"{name}_harness"
-        if simulator == "icarus":
-            command = [compiler, "-g2005", "-o", "harness.vvp", "-s", module]
-            self._command = [runner, "-n", "harness.vvp"]
-        else:
-            command = [compiler, *_verilator_flags(vcd), "--top-module", module]
-            # Verilator knows no X. Random start values expose the same faults.
-            self._command = [str(folder / "build" / "harness"), "+verilator+rand+reset+2"]
-            self._command.append("+verilator+seed+1")
-        run_program(f"compiling in {simulator}", [*command, *files], folder, timeout=_BUILD_TIMEOUT)
+        sources = [harness, source, models]
+        self._command = compile_simulation(simulator, folder, sources, f"{name}_harness", vcd=vcd)
 
     @property
     def waves(self) -> Path:
@@ -99,11 +117,11 @@ class CompiledHarness:
         raise ToolError(f"{task} stopped early; does the design call $finish?")
 
 
-def _verilator_flags(vcd: bool) -> list[str]:
+def _verilator_flags(vcd: bool, optimize: bool) -> list[str]:
+    level = "-O1" if optimize else "-O0"
     return [
         *("--binary", "--Mdir", "build", "-o", "harness", "-j", str(os.cpu_count() or 1)),
         *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--x-assign", "unique"),
-        # Optimising the C++ takes far longer than running it.
-        *("-MAKEFLAGS", "OPT_FAST=-O0 OPT_SLOW=-O0 OPT_GLOBAL=-O0"),
+        *("-MAKEFLAGS", f"OPT_FAST={level} OPT_SLOW=-O0 OPT_GLOBAL={level}"),
         *(["--trace"] if vcd else []),
     ]

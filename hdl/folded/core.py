@@ -12,7 +12,7 @@ from ...sim import Network
 from ...sim.errors import check_integer
 from ..cores.hierarchy import add_module
 from ..cores.probe import make_probes
-from ..cores.values import concatenate, delayed, named
+from ..cores.values import concatenate, delayed, named, widened
 from ..options import MAX_VECTOR_BITS, CoreOptions, Target
 from ..ports import layer_field, result_field
 from .buffers import Buffers, planned_memory
@@ -152,7 +152,7 @@ class FoldedCore(wiring.Component):
                 m.d.comb += winner.ranks.eq(lanes.ranks)
             finishing, result = winner.done, winner.index
         else:
-            result = self._widened(self.probes[-1].out)
+            result = widened(network, self.probes[-1].out)
 
         blocked = Signal()
         is_read = steps.last_read & (in_last_layer if plan.intake == "shared" else steps.layer == 0)
@@ -191,7 +191,9 @@ class FoldedCore(wiring.Component):
         """Store the input. Returns whether a vector waits, and whether one is being filled up."""
         task = self._plan.task
         running = registered(m, Const(1), "running", reset=True)  # Is 0 during reset.
-        waiting, filling, in_use = Signal(), Signal(), Signal()
+        waiting = Signal()
+        filling = Signal()
+        in_use = Signal()
         taken = named(m, self.i.valid & self.i.ready, "taken")
         m.d.comb += [
             self.i.ready.eq(running & ~(waiting | filling | in_use | blocked)),
@@ -234,14 +236,6 @@ class FoldedCore(wiring.Component):
                 m.d.sync += held.eq(Cat(held[len(piece) :], piece))
             m.d.sync += probe.done.eq(steps.layer_done & here)
             m.d.comb += probe.out.eq(_picked(held, slots.tolist(), width))
-
-    def _widened(self, outputs: Value) -> Value:
-        """Extend each score's sign to the width that it has on the port."""
-        inner = layer_field(self._network, len(self.probes) - 1)
-        if not (extra := result_field(self._network).width - inner.width):
-            return outputs
-        scores = (outputs.word_select(unit, inner.width) for unit in range(inner.count))
-        return concatenate([Cat(score, score[-1].replicate(extra)) for score in scores])
 
 
 def _picked(words: Value, places: Sequence[int], width: int) -> Value:

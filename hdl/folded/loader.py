@@ -64,7 +64,9 @@ class Loader(wiring.Component):
         taken = named(m, self.i.valid & self.i.ready, "taken")
         # The memories keep their contents through a reset, so their verdict does too.
         is_good = Signal(init=1, reset_less=True)
-        wanted, judging, well_formed = Signal(), Signal(), Signal()
+        wanted = Signal()
+        judging = Signal()
+        well_formed = Signal()
         m.d.sync += [wanted.eq(self.i.valid & ~(taken & last)), judging.eq(taken & last)]
         with m.If(wanted & self.idle):
             m.d.sync += self.i.ready.eq(1)

@@ -15,7 +15,7 @@ from .blocks import ROWS_IN_A_WORD, ceil_div, fill_blocks, round_up
 from .signals import registered
 from .storage import Storage, family_of, index_bits
 
-STYLES: dict[str, dict[str, str | int]] = {
+_STYLES: dict[str, dict[str, str | int]] = {
     "block_ram": {"ram_style": "block", "no_rw_check": 1},
     "small_ram": {"ram_style": "distributed", "no_rw_check": 1},
     "registers": {"ram_style": "registers"},
@@ -68,7 +68,7 @@ class BankedMemory(wiring.Component):
         if self._fills_blocks:
             words, width, stride = _filled(words, width, stride)
         m.submodules[f"{self._style}{number}"] = bank = memory.Memory(
-            shape=width, depth=rows, init=words, attrs=STYLES[self._style]
+            shape=width, depth=rows, init=words, attrs=_STYLES[self._style]
         )
         read = bank.read_port()
         read.data.name = f"bank{number}_data"

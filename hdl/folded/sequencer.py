@@ -101,7 +101,8 @@ class Sequencer(wiring.Component):
         line = counter(line_count(plan), "line_counter")
         m.d.comb += self.line.eq(line)
         at_end, line_ends = line == by_layer(lasts, "last_line"), 1
-        row_ends, word = Signal(), Const(0)
+        row_ends = Signal()
+        word = Const(0)
         if (words := max(each.packing.words for each in passes)) > 1:
             word = counter(words, "word_counter")
             final = [(each.words - 1) % each.packing.words for each in passes]

@@ -7,14 +7,12 @@ from dataclasses import asdict, dataclass
 
 from ...sim import Network
 from ..cores.top import Top
-from ..folded.memory import STYLES
 from ..options import CoreOptions
 from .convert import to_verilog
 
 # Amaranth leaves operands to be widened by Verilog's rules, and keeps every named signal. The
 # modules share one file on purpose.
 _WAIVED = ("WIDTH", "UNUSED", "DECLFILENAME")
-_MEMORY = re.compile(rf"^  (reg (?:\S+ )?({'|'.join(STYLES)})\d+ \[)", re.MULTILINE)
 _RECORD = re.compile(r"^// threshnet: (\{.*\})\s*$", re.MULTILINE)
 
 
@@ -46,20 +44,10 @@ def verilog_source(network: Network, options: CoreOptions, top: Top) -> str:
         "/* verilator lint_save */",
         *(f"/* verilator lint_off {warning} */" for warning in _WAIVED),
         "",
-        _with_memory_styles(to_verilog(top, options.name)),
+        to_verilog(top, options.name),
         "/* verilator lint_restore */\n",
     ]
     return "\n".join(lines)
-
-
-def _with_memory_styles(verilog: str) -> str:
-    """The conversion drops every attribute, but these decide where synthesis puts a memory."""
-
-    def restore(match: re.Match[str]) -> str:
-        pairs = (f"{key} = {json.dumps(value)}" for key, value in STYLES[match[2]].items())
-        return f"  (* {', '.join(pairs)} *)\n  {match[1]}"
-
-    return _MEMORY.sub(restore, verilog)
 
 
 def read_header(source: str) -> Header | None:
