@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-PACKAGES := sim hdl tools
+PACKAGES := sim hdl boards tools
 
 .PHONY: demo test lint types bench clean
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ("sim", "hdl", "tools")
+PACKAGES = ("sim", "hdl", "boards", "tools")
 
 
 def python(*arguments, **options):

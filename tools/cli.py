@@ -2,17 +2,42 @@
 
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
 
 import typer
 
-from .commands import bench, capacity, cosim, demo, export, info, predict, train
+from .commands import (
+    bench,
+    boards,
+    build,
+    capacity,
+    cosim,
+    demo,
+    export,
+    info,
+    predict,
+    train,
+    virtual_board,
+)
 from .terminal import BAD_INPUT, printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _module in (demo, capacity, train, predict, info, export, cosim, bench):
-    app.command(_module.__name__.rpartition(".")[2])(_module.command)
+for _module in (
+    demo,
+    capacity,
+    train,
+    predict,
+    info,
+    export,
+    cosim,
+    boards,
+    build,
+    virtual_board,
+    bench,
+):
+    app.command(_module.__name__.rpartition(".")[2].replace("_", "-"))(_module.command)
 
 
 @app.callback(invoke_without_command=True)
@@ -49,15 +74,17 @@ def run(arguments: Sequence[str] | None = None) -> int:
             return _refuse(f"{error.filename or 'writing output'}: {error.strerror or error}")
         if not isinstance(error, ThreshnetError):
             raise
-        return _refuse(str(error))
+        return _refuse(str(error), error.status)
 
 
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may not fit the locale.
+    # Amaranth would report each component whose options were refused.
+    warnings.filterwarnings("ignore", message=".* created but never used")
     sys.exit(run())
 
 
-def _refuse(message: str) -> int:
+def _refuse(message: str, status: int = BAD_INPUT) -> int:
     print(f"threshnet: {printable(message)}", file=sys.stderr)
-    return BAD_INPUT
+    return status

@@ -13,7 +13,7 @@ from ...hdl.cosim.session import Session
 from ...hdl.cosim.traffic import make_traffic
 from ...hdl.programs import work_folder
 from ...hdl.verilog.given import GivenVerilog
-from ...sim import Layer, Network, train
+from ...sim import Layer, Network
 from . import peer_verilog, plain
 from .isolated import in_fresh_process
 from .results import OURS, Comparison
@@ -47,10 +47,7 @@ def run_pairs(seed: int, quick: bool) -> Iterator[Comparison]:
     """A whole N-2L-1 network, beside a layer that has each of its rows once."""
     rng = np.random.default_rng(seed)
     for inputs, pairs in ((32, 2),) if quick else ((64, 8), (128, 8), (256, 8), (1024, 4)):
-        group = max(2, inputs // 48)
-        x = plain.random_signs(rng, group * pairs, inputs)
-        y = np.repeat(np.resize([1, -1], pairs), group)
-        network = train(x, y, "hebb", pairs, label_model="grouped").network
+        network = plain.paired_network(rng, inputs, pairs)
         rows = Network([Layer(network.layers[0].weights[::2], network.layers[0].thresholds[::2])])
         cells = measure(network, target="ice40").cells, measure(rows, target="ice40").cells
         yield _relative(f"N = {inputs}, L = {pairs}", "iCE40 cells", ("N-2L-1", "rows"), cells)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from ...sim import Layer, Network
+from ...sim import Layer, Network, train
 
 Floats = NDArray[np.float32]
 
@@ -25,6 +25,13 @@ def random_layer(rng: np.random.Generator, inputs: int, units: int) -> Layer:
 
 def random_classifier(rng: np.random.Generator, shape: tuple[int, ...]) -> Network:
     return Network([random_layer(rng, *sizes) for sizes in pairwise(shape)], "argmax")
+
+
+def paired_network(rng: np.random.Generator, inputs: int, pairs: int) -> Network:
+    """N-2L-1, loaded to about its capacity, with labels that alternate."""
+    group = max(2, inputs // 48)
+    y = np.repeat(np.resize([1, -1], pairs), group)
+    return train(random_signs(rng, len(y), inputs), y, "hebb", pairs, label_model="grouped").network
 
 
 def random_samples(

@@ -30,6 +30,8 @@ _SUITES = {
     "estimates": _Suite("hardware", "run_estimates"),
     "export": _Suite("hardware", "run_export"),
     "icarus": _Suite("hardware", "run_icarus"),
+    "link": _Suite("link", "run_size"),
+    "line": _Suite("link", "run_line", peers=("serial",)),
 }
 SUITES = tuple(_SUITES)
 _GROUPS = {"cpu": SUITES[:5], "chip": SUITES[5:]}

@@ -18,7 +18,7 @@ Suites = Annotated[
         "--suite",
         metavar="NAME[,NAME...]",
         help="Run only these: cpu (layer, trials, threads, predict, memory) "
-        "or chip (area, clock, pairs, estimates, export, icarus).",
+        "or chip (area, clock, pairs, estimates, export, icarus, link, line).",
     ),
 ]
 Quick = Annotated[bool, typer.Option("--quick", help="Small sizes, one round: rough figures.")]

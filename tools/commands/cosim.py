@@ -11,7 +11,7 @@ from ..terminal import CHECK_FAILED, progress, show
 from . import options as flags
 
 if TYPE_CHECKING:
-    from ...hdl import Cosimulation
+    from ...hdl import Cosimulation, Proof
 
 
 def command(
@@ -41,19 +41,20 @@ def command(
     verilog: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Run this file, not a fresh export.")
     ] = None,
-    netlist: Annotated[
-        bool, typer.Option("--netlist", help="Run what Yosys synthesizes for the target.")
-    ] = False,
+    netlist: flags.Netlist = False,
     with_proof: Annotated[
         bool, typer.Option("--prove", help="Also prove the combinational core for every input.")
     ] = False,
     vcd: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the waveforms.")] = None,
+    port: flags.Port = None,
+    baud: flags.Baud = flags.DEFAULT_BAUD,
+    timeout: flags.Timeout = None,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
 ) -> None:
     """Check that a network's hardware computes exactly what the model does."""
-    from ...hdl import cosimulate, prove
-    from ...sim import Network, read_inputs
+    from ...hdl import check_backend, cosimulate, prove
+    from ...sim import InputError, Network, read_inputs
     from ...sim.files import check_writable
 
     network = Network.load(network_file)
@@ -68,6 +69,16 @@ def command(
         cycles=cycles,
         loadable=loadable or None,
     )
+    rows = read_inputs(network, data) if data else None
+    if port is not None:
+        from ...boards import Board
+
+        if options or simulator or verilog or netlist or with_proof or vcd:
+            raise InputError("--port runs the core on the board; leave out the simulation's flags")
+        with progress("cosim"), Board(port, baud=baud, timeout=timeout) as board:
+            result = check_backend(network, board, vectors=vectors, data=rows, seed=seed)
+        _report(result, None, as_json)
+        return
     with progress("cosim") as report:
         proof = prove(network, verilog=verilog, progress=report, **options) if with_proof else None
         if proof:
@@ -76,7 +87,7 @@ def command(
             network,
             simulator=simulator,
             vectors=vectors,
-            data=read_inputs(network, data) if data else None,
+            data=rows,
             verilog=verilog,
             netlist=netlist,
             vcd=vcd,
@@ -84,6 +95,10 @@ def command(
             progress=report,
             **options,
         )
+    _report(result, proof, as_json)
+
+
+def _report(result: "Cosimulation", proof: "Proof | None", as_json: bool) -> None:
     passed = result.passed and (proof is None or proof.proved)
     lines = [*describe(result), *([proof.statement] if proof else [])]
     show({**asdict(result), "passed": passed, "proof": proof}, lines, as_json=as_json)
@@ -93,9 +108,10 @@ def command(
 
 def describe(result: "Cosimulation") -> Iterator[str]:
     every = " (every possible input)" if result.exhaustive else ""
+    core = f"{result.options.arch} core in {result.simulator}" if result.options else "board"
     yield (
         f"{'PASS' if result.passed else 'FAIL'}: {result.vectors} vectors{every} through the "
-        f"{result.options.arch} core in {result.simulator}, {result.mismatches} with a mismatch"
+        f"{core}, {result.mismatches} with a mismatch"
     )
     if result.vectors_after_loads:
         other, again = result.vectors_after_loads

@@ -64,6 +64,23 @@ Loadable = Annotated[
     bool,
     typer.Option("--loadable", help="Let a folded core take other networks of its shape."),
 ]
+Baud = Annotated[int, typer.Option("--baud", help="The serial line's rate.")]
+Port = Annotated[
+    str | None, typer.Option("--port", metavar="PORT", help="Run on the board at this serial port.")
+]
+Netlist = Annotated[
+    bool, typer.Option("--netlist", help="Run what Yosys synthesizes for the target.")
+]
+Timeout = Annotated[
+    float | None,
+    typer.Option(
+        "--timeout",
+        metavar="SECONDS",
+        help="How long to wait for one step: a board's next answer, or a stage of a build.",
+    ),
+]
+# As in boards.protocol, which is too slow to import for --help.
+DEFAULT_BAUD = 115_200
 
 
 def given(**options: object) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from ..terminal import progress, show
-from .options import Json, NetworkFile
+from .options import DEFAULT_BAUD, Baud, Json, NetworkFile, Port, Timeout
 
 
 def command(
@@ -38,21 +38,30 @@ def command(
         Literal["model", "amaranth", "icarus", "verilator"],
         typer.Option(help="The model, or a simulator that runs the network's circuit."),
     ] = "model",
+    port: Port = None,
+    baud: Baud = DEFAULT_BAUD,
+    timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
     """Print a network's answer for each row of a file."""
-    from ...sim import Network, predict_file
+    from ...sim import Backend, InputError, Network, predict_file
 
     network = Network.load(network_file)
     with ExitStack() as stack:
-        simulator = None
-        if backend != "model":
+        hardware: Backend | None = None
+        if port is not None:
+            from ...boards import Board
+
+            if backend != "model":
+                raise InputError("--port and --backend each say what computes; leave one out")
+            hardware = stack.enter_context(Board(port, baud=baud, timeout=timeout))
+        elif backend != "model":
             from ...hdl import SimulatorBackend
 
-            simulator = stack.enter_context(SimulatorBackend(backend))
+            hardware = stack.enter_context(SimulatorBackend(backend))
         report = stack.enter_context(progress("predict"))
         result = predict_file(
-            network, data, label=label, labels=labels, backend=simulator, progress=report
+            network, data, label=label, labels=labels, backend=hardware, progress=report
         )
     answers = result.answers()
     show(

@@ -1,0 +1,169 @@
+"""The host's side of a board."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..hdl import load_image
+from ..hdl.ports import decode_results, result_field, whole_bytes
+from ..sim import InputError, Network, pack
+from ..sim.errors import quote
+from ..sim.network import Integers, Output, check_width
+from .exchange import BoardError, Exchange
+from .link.uart import check_baud
+from .protocol import DEFAULT_BAUD, VERSION, Command, Description, Response, Status, network_hash
+
+DEFAULT_TIMEOUT = 5.0
+# Loads to try, and times in a row that the network may go missing, before giving up.
+_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a board says of itself. `hash` is None while it holds no network, after a bad load."""
+
+    shape: tuple[int, ...]
+    output: Output
+    loadable: bool
+    hash: int | None
+    self_test_passed: bool
+
+
+class Board:
+    """A board on a serial port, as a `Backend`. Use it in a `with` block, or call `close`.
+
+    Lost and damaged bytes, and a reset, are made good. Whatever cannot be raises `BoardError`.
+
+    Parameters
+    ----------
+    network
+        Given to `load` at once. Without one, the board answers for the network that it holds.
+    baud
+        As given to `build`.
+    timeout
+        How many seconds may pass without any new answer, beyond the time that the bytes take.
+        By default 5.
+    """
+
+    def __init__(
+        self,
+        port: str,
+        network: Network | None = None,
+        *,
+        baud: int = DEFAULT_BAUD,
+        timeout: float | None = None,
+    ) -> None:
+        timeout = DEFAULT_TIMEOUT if timeout is None else timeout
+        if not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
+            raise InputError(
+                f"--timeout must be a positive number of seconds, not {quote(timeout)}"
+            )
+        self._exchange = Exchange(str(port), check_baud(baud), min(timeout, 1e6))
+        self._network: Network | None = None
+        try:
+            self._hash = self.identify().hash
+            if network is not None:
+                self.load(network)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def retries(self) -> int:
+        """How many requests have been sent again."""
+        return self._exchange.retries
+
+    def identify(self) -> Identity:
+        """Ask the board what it holds now."""
+        ((_, response),) = self._exchange.ask(Command.IDENTIFY, [b""])
+        description = Description.decode(response.body)
+        if description is None:
+            raise BoardError(
+                f"{self._exchange.port} speaks version {int.from_bytes(response.body[:1])} of the "
+                f"protocol, not {VERSION}; upgrade threshnet, or build the board again"
+            )
+        self._description = description
+        passed = Status.SELF_TEST_PASSED in response.status
+        shape, output, loadable = description.shape, description.output, description.loadable
+        return Identity(shape, output, loadable, _held(response), passed)
+
+    def load(self, network: Network) -> None:
+        """Make sure that the board holds `network`, sending it to a loadable core that does not."""
+        held, wanted, port = self.identify(), network_hash(network), self._exchange.port
+        if (held.shape, held.output) != (network.shape, network.output):
+            raise BoardError(
+                f"{port} holds a network {_named(held.shape, held.output)}, not "
+                f"{_named(network.shape, network.output)}; build and program this one"
+            )
+        if held.hash != wanted and not held.loadable:
+            raise BoardError(
+                f"{port} holds a different network of this shape; build and program this one, "
+                "with --loadable to change it later"
+            )
+        self._network, self._hash = network, wanted
+        current = held.hash
+        for _ in range(_ATTEMPTS):
+            if current != wanted:
+                ((_, response),) = self._exchange.ask(Command.LOAD, [load_image(network)])
+                current = _held(response)
+        if current != wanted:
+            raise BoardError(
+                f"{port} refused the network {_ATTEMPTS} times; program the board again"
+            )
+
+    def predict(self, x: ArrayLike) -> Integers:
+        """Mean what `Network.predict` means."""
+        shape = self._description.shape
+        size = whole_bytes(shape[0]) // 8
+        octets = pack(check_width(x, shape[0])).view(np.uint8)[:, :size]
+        field = result_field(self._description)
+        results = np.zeros((len(octets), whole_bytes(field.bits) // 8), np.uint8)
+        missing, failures = np.ones(len(octets), bool), 0
+        while (rows := np.flatnonzero(missing)).size:
+            if failures:
+                self._recover(failures)
+            payloads = [row.tobytes() for row in octets[rows]]
+            for index, response in self._exchange.ask(
+                Command.INFER, payloads, self._description.gap
+            ):
+                if not self._is_trusted(response, results.shape[1]):
+                    failures += 1
+                    break
+                results[rows[index]], missing[rows[index]], failures = list(response.body), False, 0
+        return decode_results(self._description, np.unpackbits(results, axis=1, bitorder="little"))
+
+    def _is_trusted(self, response: Response, size: int) -> bool:
+        if Status.SELF_TEST_PASSED not in response.status:
+            raise BoardError(
+                f"{self._exchange.port} failed its self-test, so its answers cannot be trusted; "
+                "program it again"
+            )
+        is_result = Status.RESULT in response.status and len(response.body) == size
+        return is_result and _held(response) == self._hash
+
+    def _recover(self, failures: int) -> None:
+        """The board was configured again, or another program loaded it."""
+        if self._network is None or failures > _ATTEMPTS:
+            problem = "holds no network" if self._hash is None else "has lost its network"
+            raise BoardError(f"{self._exchange.port} {problem}; load one, or program it again")
+        self.load(self._network)
+
+    def close(self) -> None:
+        self._exchange.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _held(response: Response) -> int | None:
+    return response.hash if Status.LOADED in response.status else None
+
+
+def _named(shape: tuple[int, ...], output: Output) -> str:
+    return f"{'-'.join(map(str, shape))} with output {output}"

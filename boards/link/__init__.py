@@ -1,0 +1,1 @@
+"""The gateware that puts a core behind a serial port."""

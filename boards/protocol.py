@@ -1,0 +1,108 @@
+"""The bytes on the serial line, as both ends know them. docs/protocol.md is the specification."""
+
+import struct
+import zlib
+from dataclasses import dataclass
+from enum import IntEnum, IntFlag
+from typing import NamedTuple
+
+from ..hdl import load_image
+from ..hdl.folded.image import CRC_BYTES, OUTPUT_CODES
+from ..sim import Network
+from ..sim.network import Output
+
+VERSION = 1
+DEFAULT_BAUD = 115_200
+BITS_PER_BYTE = 10  # With the start and stop bits.
+
+FLAG = 0x7E
+ESCAPE = 0x7D
+ESCAPE_XOR = 0x20
+
+TAG_BYTES = 2
+HASH_BYTES = 4
+# Status, tag and hash.
+_RESPONSE_HEAD = struct.Struct("<BHI")
+# Version, whether loadable, kind of output, gap, number of layers.
+_DESCRIPTION_HEAD = struct.Struct("<BBBIH")
+
+
+class Command(IntEnum):
+    IDENTIFY = 1
+    INFER = 2
+    UNLOCK = 3
+    LOAD = 4
+
+
+class Status(IntFlag):
+    RESULT = 1
+    LOADED = 2
+    SELF_TEST_PASSED = 4
+
+
+class Response(NamedTuple):
+    """`body` is a result if the status says so, and otherwise a description."""
+
+    status: Status
+    tag: int
+    hash: int
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Description:
+    """What never changes about a board. `gap` flags must follow each request to infer."""
+
+    shape: tuple[int, ...]
+    output: Output
+    loadable: bool
+    gap: int
+
+    def encode(self) -> bytes:
+        head = (VERSION, self.loadable, OUTPUT_CODES[self.output], self.gap, len(self.shape) - 1)
+        return _DESCRIPTION_HEAD.pack(*head) + struct.pack(f"<{len(self.shape)}H", *self.shape)
+
+    @classmethod
+    def decode(cls, body: bytes) -> "Description | None":
+        """None unless `body` is a description in this version of the protocol."""
+        try:
+            version, loadable, code, gap, layers = _DESCRIPTION_HEAD.unpack_from(body)
+            shape = struct.unpack_from(f"<{layers + 1}H", body, _DESCRIPTION_HEAD.size)
+            output = {code: output for output, code in OUTPUT_CODES.items()}[code]
+        except (struct.error, KeyError):
+            return None
+        return cls(shape, output, bool(loadable), gap) if version == VERSION else None
+
+
+def network_hash(network: Network) -> int:
+    """The CRC that ends the network's load image, so that a board can note it as it loads."""
+    return int.from_bytes(load_image(network)[-CRC_BYTES:], "little")
+
+
+def request_bytes(payload: int) -> int:
+    """The length of a request without escapes, with one flag."""
+    return 2 + payload + TAG_BYTES + CRC_BYTES
+
+
+def longest_response(body: int) -> int:
+    """The length of a response in which every byte is escaped."""
+    return 2 * (_RESPONSE_HEAD.size + body + CRC_BYTES) + 1
+
+
+def encode_request(command: Command, payload: bytes, tag: int) -> bytes:
+    message = bytes([command]) + payload + tag.to_bytes(TAG_BYTES, "little")
+    message += zlib.crc32(message).to_bytes(CRC_BYTES, "little")
+    for special in (ESCAPE, FLAG):
+        message = message.replace(bytes([special]), bytes([ESCAPE, special ^ ESCAPE_XOR]))
+    return bytes([FLAG]) + message
+
+
+def decode_response(frame: bytes) -> Response | None:
+    """The response in the bytes between two flags, or None if they are damaged."""
+    for special in (FLAG, ESCAPE):
+        frame = frame.replace(bytes([ESCAPE, special ^ ESCAPE_XOR]), bytes([special]))
+    message, check = frame[:-CRC_BYTES], frame[-CRC_BYTES:]
+    if len(message) < _RESPONSE_HEAD.size or zlib.crc32(message) != int.from_bytes(check, "little"):
+        return None
+    status, tag, held = _RESPONSE_HEAD.unpack_from(message)
+    return Response(Status(status), tag, held, message[_RESPONSE_HEAD.size :])

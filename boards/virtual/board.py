@@ -1,0 +1,195 @@
+# amaranth: UnusedElaboratable=no
+"""Joins a simulated top to a pseudo-terminal."""
+
+import os
+import select
+import shutil
+import threading
+import time
+from contextlib import ExitStack, suppress
+from typing import Any, Self
+
+from ...hdl import CoreOptions, ToolError
+from ...hdl.cosim.session import SimulatorName, check_simulator
+from ...hdl.programs import work_folder
+from ...hdl.toolchain import cell_models
+from ...hdl.toolchain.flow import netlist_verilog
+from ...sim import InputError, MissingToolError, Network
+from ...sim.errors import check_integer, quote
+from ...sim.limits import MAX_SEED
+from ..link.top import MODULE, BoardTop, board_verilog
+from ..link.uart import FEWEST_CLOCKS_PER_BIT, check_baud
+from ..protocol import BITS_PER_BYTE, DEFAULT_BAUD, longest_response
+from .faults import Faults
+from .lines import IDLE, RESET, AmaranthLine, Line, VerilogLine
+
+# The simulator is called for about this long, which bounds the delay that it adds.
+_STEP_SECONDS = 0.004
+_MOST_SLOTS = 1024
+_NAP_SECONDS = 0.02
+
+
+class VirtualBoard:
+    """The whole top that `build` makes, UART included, simulated behind a serial port.
+
+    Use it in a `with` block. Its line is never faster than `baud`, but may be slower.
+
+    Parameters
+    ----------
+    simulator
+        By default "verilator" if that is installed. The other two are far slower.
+    netlist
+        Simulate what Yosys synthesizes for the target.
+    fault_rate, seed
+        The chance that a byte, going either way, is lost, corrupted or gets another before it.
+    options
+        Those of `CoreOptions`.
+
+    Attributes
+    ----------
+    port
+        The name to give to `Board`, or to any other serial program.
+    byte_times
+        The time that has passed on the line, in bytes, busy or not.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        *,
+        simulator: SimulatorName | None = None,
+        baud: int = DEFAULT_BAUD,
+        netlist: bool = False,
+        fault_rate: float = 0.0,
+        seed: int = 0,
+        **options: Any,
+    ) -> None:
+        if options.get("loadable") or options.get("cycles"):
+            options.setdefault("arch", "folded")  # As `build` does.
+        chosen = CoreOptions(**options)
+        self.simulator = simulator or _best_simulator(chosen)
+        check_simulator(self.simulator, chosen, netlist=netlist)
+        if not 0 <= fault_rate <= 1:
+            raise InputError(f"--fault-rate must lie from 0 to 1, not {quote(fault_rate)}")
+        if not hasattr(os, "openpty"):
+            raise MissingToolError("a virtual board needs pseudo-terminals; use Linux or macOS")
+        seed = check_integer("--seed", seed, 0, MAX_SEED)
+        self._faults = Faults(fault_rate, f"in {seed}"), Faults(fault_rate, f"out {seed}")
+        self._byte_seconds = BITS_PER_BYTE / check_baud(baud)
+        self._resets, self._stopping = threading.Event(), threading.Event()
+        self._failure: Exception | None = None
+        self.byte_times = 0.0
+
+        top = BoardTop(network, chosen, FEWEST_CLOCKS_PER_BIT)
+        # After so much silence both ways, nothing more can happen until the host speaks.
+        self._settled = top.busy_bytes + longest_response(0)
+        with ExitStack() as stack:
+            self._line = self._start(top, chosen, netlist, stack)
+            for _ in range(top.self_test_bytes):
+                self._line.run([IDLE])
+            self._terminal, self.port = _open_terminal(stack)
+            self._thread = threading.Thread(target=self._serve, daemon=True)
+            self._thread.start()
+            self._resources = stack.pop_all()
+
+    @property
+    def led(self) -> bool:
+        """Lit once the self-test has passed."""
+        return self._line.led
+
+    @property
+    def faults(self) -> tuple[int, int]:
+        """How many bytes have been spoilt on the way to the board, and on the way back."""
+        return self._faults[0].count, self._faults[1].count
+
+    def reset(self) -> None:
+        """Press the board's reset button."""
+        self._resets.set()
+
+    def wait(self) -> None:
+        """Serve until `close` is called, or Ctrl-C."""
+        while self._thread.is_alive():
+            self._thread.join(0.2)
+        if self._failure:
+            raise self._failure
+
+    def close(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _start(self, top: BoardTop, options: CoreOptions, netlist: bool, stack: ExitStack) -> Line:
+        if self.simulator == "amaranth":
+            return AmaranthLine(top, FEWEST_CLOCKS_PER_BIT)
+        folder, source = stack.enter_context(work_folder()), board_verilog(top)
+        if netlist:
+            source = netlist_verilog(folder, source, MODULE, options.target)
+        sources = [source, cell_models(options.target)]
+        line = VerilogLine(self.simulator, folder, sources, FEWEST_CLOCKS_PER_BIT)
+        stack.callback(line.close)
+        return line
+
+    def _serve(self) -> None:
+        quiet, step, due = self._settled, 1, time.monotonic()
+        while not self._stopping.is_set():
+            if quiet >= self._settled and not self._resets.is_set():
+                due = self._nap()
+            slots = self._next_slots(step)
+            if not slots and quiet >= self._settled:
+                continue
+            started = time.monotonic()
+            try:
+                answer = self._line.run(slots or [IDLE] * step)
+            except ToolError as error:
+                self._failure = error
+                return
+            passed = len(slots) or step
+            quiet = 0 if slots or answer else quiet + passed
+            self.byte_times += passed
+            slot_seconds = max((time.monotonic() - started) / passed, self._byte_seconds)
+            step = min(int(_STEP_SECONDS / slot_seconds) + 1, _MOST_SLOTS)
+            due = max(due, started - _STEP_SECONDS) + passed * self._byte_seconds
+            time.sleep(max(0, due - time.monotonic()))
+            with suppress(BlockingIOError):  # As on a real line, what nobody reads is lost.
+                os.write(self._terminal, self._faults[1].apply(answer))
+
+    def _nap(self) -> float:
+        """Wait a little for the host, with the simulator standing still. Returns the time."""
+        start = time.monotonic()
+        select.select([self._terminal], [], [], _NAP_SECONDS)
+        self.byte_times += ((now := time.monotonic()) - start) / self._byte_seconds
+        return now
+
+    def _next_slots(self, most: int) -> list[int]:
+        slots = []
+        if self._resets.is_set():
+            self._resets.clear()
+            slots.append(RESET)
+        with suppress(BlockingIOError):
+            slots += self._faults[0].apply(os.read(self._terminal, most))
+        return slots
+
+
+def _best_simulator(options: CoreOptions) -> SimulatorName:
+    if shutil.which("verilator"):
+        return "verilator"
+    return "amaranth" if options.target == "generic" else "icarus"
+
+
+def _open_terminal(stack: ExitStack) -> tuple[int, str]:
+    """Our end of a new pseudo-terminal, and the name of the other."""
+    import tty
+
+    # Holding the other end open too lets programs come and go.
+    ours, theirs = os.openpty()
+    for descriptor in (ours, theirs):
+        stack.callback(os.close, descriptor)
+    tty.setraw(theirs)
+    os.set_blocking(ours, False)
+    return ours, os.ttyname(theirs)

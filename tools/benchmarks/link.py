@@ -1,0 +1,62 @@
+"""What the serial link costs on the chip, and how well it uses the line."""
+
+import shutil
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ...boards import Board, VirtualBoard
+from ...boards.link.top import MODULE, BoardTop, board_verilog
+from ...boards.link.uart import clocks_per_bit
+from ...boards.protocol import DEFAULT_BAUD
+from ...hdl import CoreOptions, measure
+from ...hdl.toolchain.devices import DEVICES
+from ...hdl.toolchain.measuring import measure_verilog
+from . import plain
+from .results import Comparison
+
+_CLASSIFIER = (784, 64, 64, 64, 10)
+_FOLDED: dict[str, Any] = {"arch": "folded", "cycles": 300}
+_CLOCKED = f"""
+module clocked(input aclk, rst, rx, output tx, led);
+  {MODULE} board(.clk(aclk), .rst(rst), .rx(rx), .tx(tx), .led(led));
+endmodule
+"""
+
+
+def run_size(seed: int, quick: bool) -> Iterator[Comparison]:
+    """The whole top less the exported core alone, at 12 MHz and the default baud rate."""
+    rng = np.random.default_rng(seed)
+    classifier = plain.random_classifier(rng, _CLASSIFIER)
+    cases = [
+        ("N = 64, L = 8", plain.paired_network(rng, 64, 8), {}),
+        ("784-64-64-64-10, folded", classifier, _FOLDED),
+        ("784-64-64-64-10, loadable", classifier, {**_FOLDED, "loadable": True}),
+    ]
+    for case, network, extra in cases[: 1 if quick else None]:
+        options = {"target": "ice40", "stream_width": 8, **extra}
+        top = BoardTop(network, CoreOptions(**options), clocks_per_bit(12e6, DEFAULT_BAUD))
+        ports = {"aclk": 1, "rst": 1, "rx": 1}, {"tx": 1, "led": 1}
+        whole = measure_verilog(board_verilog(top) + _CLOCKED, "clocked", *ports, DEVICES["hx8k"])
+        core = measure(network, **options).cells
+        figures = {"top": whole.cells, "core": core, "link": float(whole.cells - core)}
+        yield Comparison(case, "iCE40 cells", figures, None, None, None)
+
+
+def run_line(seed: int, quick: bool) -> Iterator[Comparison]:
+    """The real driver on a virtual board. The line's time runs on while the host is slow."""
+    if not shutil.which("iverilog" if quick else "verilator"):
+        return
+    rng = np.random.default_rng(seed)
+    network = plain.random_classifier(rng, (16, 3) if quick else _CLASSIFIER)
+    x = plain.random_signs(rng, 5 if quick else 1000, network.inputs)
+    with (
+        VirtualBoard(network, simulator="icarus" if quick else "verilator", **_FOLDED) as virtual,
+        Board(virtual.port, network) as board,
+    ):
+        start = virtual.byte_times
+        agrees = np.array_equal(board.predict(x), network.predict(x))
+        share = 100 * x.size / 8 / (virtual.byte_times - start)
+    case = f"{len(x):,} vectors of {network.inputs} bits"
+    yield Comparison(case, "% of the line", {"payload": share}, None, None, agrees)
