@@ -1,0 +1,13 @@
+"""From a network to a board's bitstream.
+
+`catalog` finds the board, `fit` chooses the core, `project` writes the sources around `pins`, and
+`stages` runs the tools. `building` does these in turn.
+"""
+
+from .building import build
+from .catalog import list_boards
+from .errors import DoesNotFitError, TimingError
+from .platforms import BoardInfo
+from .result import Build
+
+__all__ = ["BoardInfo", "Build", "DoesNotFitError", "TimingError", "build", "list_boards"]

@@ -1,0 +1,170 @@
+"""Builds a network for a board, falling back on other designs where the choice is ours."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+
+from amaranth.build import Platform
+
+from ...hdl.options import Arch
+from ...hdl.toolchain.chips import Chip
+from ...hdl.toolchain.tools import DEFAULT_TIMEOUT, find_tool
+from ...sim import InputError, Network
+from ...sim.errors import quote
+from ...sim.files import PathLike, check_writable
+from ..link.top import BoardTop, board_verilog
+from ..link.uart import clocks_per_bit
+from ..protocol import DEFAULT_BAUD, network_hash
+from .advice import refusal, what_to_try
+from .catalog import find_board
+from .errors import DoesNotFitError, TimingError
+from .fit import Design, Request, designs, unsized_design
+from .platforms import BoardInfo, chip_of
+from .programming import check_programmable, program_board
+from .project import SCRIPT, Project, make_project
+from .result import Build
+from .stages import RoutingTimeoutError, bitstream_name, remove_products, run_stages, write_project
+
+# Routing that runs out of time on an emptier chip than this was given too little of it.
+_CROWDED = 0.5
+_LONGEST_TIMEOUT = 1e6
+
+
+def build(
+    network: Network,
+    board: str | type[Platform] | Platform,
+    folder: PathLike,
+    *,
+    arch: Arch | None = None,
+    cycles: int | None = None,
+    loadable: bool = False,
+    pipeline_depth: int | None = None,
+    baud: int = DEFAULT_BAUD,
+    program: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Build:
+    """Write the bitstream of `network` and its serial link into `folder`. See docs/boards.md.
+
+    `board` is a name, "FILE.py:CLASS", "MODULE:CLASS", or an Amaranth platform class or instance.
+    Without `arch`, `cycles`, `loadable` or `pipeline_depth`, the core is the fastest that fits.
+    `timeout` is in seconds for each stage, and `progress` is told each stage as it starts.
+
+    Raises `DoesNotFitError`, `TimingError`, or `ToolError` for a stage that fails otherwise. A
+    refusal before the first stage leaves `folder` as it was. After that it holds a new bitstream
+    or none.
+    """
+    platform, info = find_board(board)
+    request = Request(arch, cycles, loadable, pipeline_depth)
+    request.options(info.target)
+    if not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
+        raise InputError(f"--timeout must be a positive number of seconds, not {quote(timeout)}")
+    if program:
+        check_programmable(platform, info)
+    job = _Job(network, platform, info, Path(folder), baud, min(timeout, _LONGEST_TIMEOUT))
+    clocks_per_bit(job.clock_hz, baud)
+    check_writable(job.folder / SCRIPT)
+
+    progress("choosing the core")
+    if (chip := chip_of(info)) is None:
+        design = unsized_design(network, request)
+        job.write(design, progress)
+        return replace(job.result(design), script=job.folder / SCRIPT)
+    candidates = designs(network, request, chip)
+    if (first := next(candidates, None)) is None:
+        raise refusal(network, request, info, chip)
+    result = _first_success(job, chain([first], candidates), request, chip, progress)
+    if program:
+        progress("programming")
+        program_board(platform, job.folder / bitstream_name(info))
+    return replace(result, programmed=program)
+
+
+@dataclass(frozen=True)
+class _Job:
+    """All that the tries of one build share."""
+
+    network: Network
+    platform: Platform
+    board: BoardInfo
+    folder: Path
+    baud: int
+    timeout: float
+
+    @property
+    def clock_hz(self) -> float:
+        return self.board.clock_mhz * 1e6
+
+    def write(self, design: Design, progress: Callable[[str], None]) -> Project:
+        remove_products(self.folder)
+        progress("writing Verilog")
+        top = BoardTop(self.network, design.options, clocks_per_bit(self.clock_hz, self.baud))
+        project = make_project(board_verilog(top), self.platform, self.board)
+        write_project(project, self.folder)
+        return project
+
+    def run(self, design: Design, progress: Callable[[str], None]) -> Build:
+        project = self.write(design, progress)
+        progress("starting the tools, which takes a minute the first time")
+        tools = {name: find_tool(name, None, self.timeout).version for name, *_ in project.commands}
+        measured = run_stages(
+            project, self.board, self.folder, timeout=self.timeout, progress=progress
+        )
+        bitstream = self.folder / bitstream_name(self.board)
+        return replace(self.result(design), bitstream=bitstream, tools=tools, **vars(measured))
+
+    def result(self, design: Design) -> Build:
+        return Build(
+            board=self.board,
+            arch=design.options.arch,
+            loadable=design.options.loadable,
+            cycles_per_vector=design.cycles_per_vector,
+            clock_mhz=self.board.clock_mhz,
+            baud=self.baud,
+            network_hash=network_hash(self.network),
+        )
+
+
+def _first_success(
+    job: _Job,
+    candidates: Iterator[Design],
+    request: Request,
+    chip: Chip,
+    progress: Callable[[str], None],
+) -> Build:
+    abandoned: list[str] = []
+    failed: Design | None = None
+    failure: Exception | None = None
+    for design in candidates:
+        # More registers cure a slow pipeline, but not a crowded one.
+        if failed and not isinstance(failure, TimingError) and design.cells >= failed.cells:
+            continue
+        try:
+            result = job.run(design, _prefixed(progress, _title(design)))
+            return replace(result, abandoned=tuple(abandoned))
+        except (DoesNotFitError, TimingError, RoutingTimeoutError) as error:
+            if isinstance(error, RoutingTimeoutError) and design.fits(chip, _CROWDED):
+                raise
+            failed, failure = design, error
+            # The next try overwrites the log.
+            abandoned.append(f"{_title(design)}: {str(error).partition('; see ')[0]}")
+    assert failed is not None
+    assert failure is not None
+    if isinstance(failure, RoutingTimeoutError):
+        raise failure
+    tries = f" (the last of {len(abandoned)} designs)" if len(abandoned) > 1 else ""
+    advice = what_to_try(failed, request, too_slow=isinstance(failure, TimingError))
+    raise type(failure)(f"{_title(failed)}{tries}: {failure}; {advice}")
+
+
+def _title(design: Design) -> str:
+    if design.options.arch == "folded":
+        return f"folded core of {design.cycles_per_vector:,} cycles"
+    depth = design.options.pipeline_depth
+    return f"pipelined core of depth {depth}" if depth else "pipelined core"
+
+
+def _prefixed(progress: Callable[[str], None], title: str) -> Callable[[str], None]:
+    return lambda stage: progress(f"{title}: {stage}")

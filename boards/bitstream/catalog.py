@@ -1,0 +1,91 @@
+"""The boards of amaranth-boards by name, and a user's own."""
+
+import difflib
+import importlib
+import inspect
+import pkgutil
+import re
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+import amaranth_boards
+from amaranth.build import Platform
+
+from ...sim.errors import InputError, quote
+from .platforms import BoardInfo, blaming, describe
+from .user_classes import load_class
+
+BUILT = ("icestick", "icebreaker", "tang_nano_9k", "ulx3s")
+# A module's own name stands for the first of its variants, but for these.
+_USUAL_VARIANTS = {"ulx3s": "ulx3s_85f"}
+
+
+class _Entry(NamedTuple):
+    name: str
+    platform: type[Platform]
+
+
+def list_boards() -> list[BoardInfo]:
+    """Every board of amaranth-boards that has a UART and a clock, by name."""
+    boards = []
+    for entry in sorted(set(_entries().values()), key=lambda entry: entry.name):
+        with suppress(InputError):
+            boards.append(find_board(entry.name)[1])
+    return boards
+
+
+def find_board(board: str | type[Platform] | Platform) -> tuple[Platform, BoardInfo]:
+    """`board` is a name, FILE.py:CLASS, MODULE:CLASS, or a platform class or instance."""
+    name = None
+    if isinstance(board, str):
+        name, board = (None, load_class(board)) if ":" in board else _look_up(board)
+    if isinstance(board, type) and issubclass(board, Platform):
+        with blaming(f"cannot set up the board {name or board.__name__}"):
+            board = board()
+    if not isinstance(board, Platform):
+        raise InputError(f"a board is a name or an Amaranth platform, not {quote(board)}")
+    return board, describe(name or type(board).__name__, board, built=name in BUILT)
+
+
+def _look_up(name: str) -> _Entry:
+    if entry := _entries().get(_key(name)):
+        return entry
+    names = {_key(board.name): board.name for board in list_boards()}
+    longer = [key for key in names if len(_key(name)) > 2 and _key(name) in key]
+    near = dict.fromkeys([*difflib.get_close_matches(_key(name), names), *longer])
+    hint = f"did you mean {' or '.join(names[key] for key in list(near)[:4])}? " if near else ""
+    raise InputError(
+        f"unknown board {quote(name)}; {hint}`threshnet boards` lists {', '.join(BUILT)} "
+        "and the rest, and --board FILE.py:CLASS takes your own"
+    )
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[-_ ]", "", name.lower()).removesuffix("platform")
+
+
+@cache
+def _entries() -> dict[str, _Entry]:
+    """Each board under the keys of its name and of its class."""
+    entries: dict[str, _Entry] = {}
+    for module in pkgutil.iter_modules(amaranth_boards.__path__):
+        variants = {} if module.ispkg else _variants(module.name)
+        usual = _USUAL_VARIANTS.get(module.name) or next(iter(variants), None)
+        for name, platform in variants.items():
+            entry = _Entry(module.name.lower() if name == usual else name, platform)
+            entries |= dict.fromkeys(map(_key, (name, entry.name, platform.__name__)), entry)
+    return entries
+
+
+def _variants(module_name: str) -> dict[str, type[Platform]]:
+    """A module's platforms, such as ulx3s_12f for ULX3S_12F_Platform."""
+    module = importlib.import_module(f"amaranth_boards.{module_name}")
+    variants = {}
+    for class_name, value in vars(module).items():
+        is_own = isinstance(value, type) and value.__module__ == module.__name__
+        if is_own and issubclass(value, Platform) and not inspect.isabstract(value):
+            stem, key = _key(module_name), _key(class_name)
+            name = f"{module_name}_{key.removeprefix(stem)}" if key.startswith(stem) else key
+            variants[name.rstrip("_").lower()] = value
+    return variants

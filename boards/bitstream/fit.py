@@ -1,0 +1,168 @@
+"""Chooses the cores to try on a chip, from estimates alone."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from itertools import chain
+from operator import attrgetter
+
+from ...hdl import CoreOptions, estimate
+from ...hdl.folded.cost import folded_cost
+from ...hdl.folded.search import frontier
+from ...hdl.folded.storage import Cost
+from ...hdl.options import MAX_CYCLES, MAX_PIPELINE_DEPTH, MAX_UNROLLED_WEIGHTS, Arch, Target
+from ...hdl.plan.network import distinct_weights
+from ...hdl.toolchain.chips import Chip
+from ...sim import Network
+from ..link.top import link_cells, link_options
+
+# The share of the cells that a core of our own choosing may take, so that it routes.
+FILL: dict[Target, float] = {"ice40": 0.88, "ecp5": 0.75, "gowin": 0.75}
+# Flip-flops for each LUT, on the families that count them apart. Both are a little above what
+# nextpnr packs. A pipeline also has those that only delay a signal.
+_FLIP_FLOPS = {"pipelined": 0.5, "folded": 0.75}
+_SHRINKING = 0.6
+_SMALLER_CORES = 2
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user has fixed about the core. The rest is ours to choose."""
+
+    arch: Arch | None = None
+    cycles: int | None = None
+    loadable: bool = False
+    pipeline_depth: int | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self == Request()
+
+    def options(self, target: Target) -> CoreOptions:
+        """Refuses flags that contradict each other."""
+        folded = self.cycles is not None or self.loadable
+        arch = self.arch or ("folded" if folded else "pipelined")
+        return link_options(CoreOptions(**{**asdict(self), "arch": arch}, target=target))
+
+
+@dataclass(frozen=True)
+class Design:
+    """A core, and an estimate of what it takes together with the link."""
+
+    options: CoreOptions
+    cells: int
+    flip_flops: int
+    ram_blocks: int
+    latency: int
+    cycles_per_vector: int
+
+    def fits(self, chip: Chip, fill: float = 1.0) -> bool:
+        return (
+            self.cells <= fill * chip.cells
+            and self.flip_flops <= fill * chip.flip_flops
+            and self.ram_blocks <= chip.ram_blocks
+        )
+
+
+def design_for(network: Network, options: CoreOptions) -> Design:
+    core = estimate(network, **asdict(options))
+    cells, flip_flops = core.cells + link_cells(network, options), 0
+    if options.target in ("ecp5", "gowin"):
+        flip_flops = round(_FLIP_FLOPS[options.arch] * cells)
+        if options.arch == "pipelined":
+            # The iCE40's count is of the same LUTs, and of the flip-flops that have none.
+            on_ice40 = estimate(network, **asdict(replace(options, target="ice40")))
+            flip_flops += max(0, on_ice40.cells - core.cells)
+    return Design(options, cells, flip_flops, core.ram_blocks, core.latency, core.cycles_per_vector)
+
+
+def unsized_design(network: Network, request: Request) -> Design:
+    """The core for a chip whose size we do not know."""
+    if request.is_open and not _can_unroll(network):
+        request = Request("folded")
+    return design_for(network, request.options("generic"))
+
+
+def smallest_design(network: Network, request: Request, target: Target) -> Design:
+    """The smallest that the request allows."""
+    options = request.options(target)
+    if options.arch == "folded":
+        return design_for(network, replace(options, cycles=request.cycles or MAX_CYCLES))
+    if not request.is_open:
+        return design_for(network, options)
+    folded = smallest_design(network, Request("folded"), target)
+    pipelined = [design_for(network, options)] if _can_unroll(network) else []
+    return min([*pipelined, folded], key=attrgetter("cells"))
+
+
+def designs(network: Network, request: Request, chip: Chip) -> Iterator[Design]:
+    """The fastest design that fits, and then those to fall back on.
+
+    A pipeline is followed by a deeper one, and a folded core by smaller ones. A design that leaves
+    no headroom is offered only where the request allows nothing roomier.
+    """
+    fill, offered = FILL[chip.family], False
+    folded = _folded(network, request, chip, fill)
+    for design in chain(_pipelined(network, request, chip, fill), _worth_trying(folded, request)):
+        offered = True
+        yield design
+    if not offered:
+        tight = [*_pipelined(network, request, chip, 1), *_folded(network, request, chip, 1)]
+        yield from sorted(tight, key=attrgetter("cells"))[:1]
+
+
+def _pipelined(network: Network, request: Request, chip: Chip, fill: float) -> Iterator[Design]:
+    options = request.options(chip.family)
+    if options.arch != "pipelined" or (request.is_open and not _can_unroll(network)):
+        return
+    if (usual := design_for(network, options)).fits(chip, fill):
+        yield usual
+        if request.pipeline_depth is None:
+            depth = min(2 * usual.latency, MAX_PIPELINE_DEPTH)
+            deeper = design_for(network, replace(options, pipeline_depth=depth))
+            if deeper.fits(chip, fill):
+                yield deeper
+
+
+def _folded(network: Network, request: Request, chip: Chip, fill: float) -> Iterator[Design]:
+    """Every folded design that is fast enough and fits, fastest first."""
+    if not request.is_open and request.options(chip.family).arch != "folded":
+        return
+    options = replace(request, arch="folded").options(chip.family)
+    link = link_cells(network, options)
+    budget = Cost(int(fill * chip.cells) - link, chip.ram_blocks)
+    plans = frontier(
+        network,
+        budget,
+        loadable=options.loadable,
+        target=options.target,
+        stream_width=options.stream_width,
+    )
+    for plan in plans:
+        cost, cycles = folded_cost(plan), plan.cycles_per_vector
+        if cycles > (request.cycles or MAX_CYCLES):
+            return
+        cells = cost.cells + link
+        flip_flops = round(_FLIP_FLOPS["folded"] * cells) if chip.flip_flops else 0
+        chosen = replace(options, cycles=cycles)
+        design = Design(chosen, cells, flip_flops, cost.ram_blocks, plan.latency, cycles)
+        if design.fits(chip, fill):
+            yield design
+
+
+def _worth_trying(fitting: Iterable[Design], request: Request) -> Iterator[Design]:
+    """The first, a few that are each much smaller, and the last. A try can take minutes."""
+    if request.cycles is not None:  # As in `export`, the smallest that is fast enough.
+        fitting = list(fitting)[-1:]
+    offered: list[Design] = []
+    design = None
+    for design in fitting:
+        is_smaller = not offered or design.cells <= _SHRINKING * offered[-1].cells
+        if is_smaller and len(offered) <= _SMALLER_CORES:
+            offered.append(design)
+            yield design
+    if design and design not in offered:
+        yield design
+
+
+def _can_unroll(network: Network) -> bool:
+    return distinct_weights(network) <= MAX_UNROLLED_WEIGHTS

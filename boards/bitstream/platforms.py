@@ -1,0 +1,85 @@
+"""What threshnet needs to know of an Amaranth platform."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from amaranth.build import Platform, Subsignal
+from amaranth.vendor import GowinPlatform
+
+from ...hdl.options import Target
+from ...hdl.toolchain.chips import Chip, find_chip
+from ...sim import InputError, ThreshnetError
+
+_OPEN_TOOLCHAINS = ("IceStorm", "Trellis", "Apicula")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoardInfo:
+    """A board. Its target is "generic" and its sizes are None if it needs another toolchain.
+
+    `built` marks the boards whose bitstreams docs/boards.md reports.
+    """
+
+    name: str
+    chip: str
+    target: Target
+    toolchain: str
+    cells: int | None
+    flip_flops: int | None
+    ram_blocks: int | None
+    clock_mhz: float
+    built: bool
+
+
+def describe(name: str, platform: Platform, *, built: bool = False) -> BoardInfo:
+    """Refuses a platform that has no UART or no clock."""
+    if find_uart(platform) is None:
+        raise InputError(
+            f"the board {name} has no uart resource with rx and tx; "
+            "add a UARTResource in a subclass, and use --board FILE.py:CLASS"
+        )
+    with blaming(f"the board {name} has no usable clock"):
+        clock_hz = float(platform.default_clk_frequency)
+    part = platform.family if isinstance(platform, GowinPlatform) else None
+    part = str(part or getattr(platform, "device", "unknown"))
+    toolchain = str(getattr(platform, "toolchain", "unknown"))
+    chip = find_chip(part) if toolchain in _OPEN_TOOLCHAINS else None
+    return BoardInfo(
+        name=name,
+        chip=part,
+        target=chip.family if chip else "generic",
+        toolchain=toolchain,
+        cells=chip.cells if chip else None,
+        flip_flops=chip.flip_flops if chip else None,
+        ram_blocks=chip.ram_blocks if chip else None,
+        clock_mhz=clock_hz / 1e6,
+        built=built,
+    )
+
+
+def chip_of(board: BoardInfo) -> Chip | None:
+    return None if board.target == "generic" else find_chip(board.chip)
+
+
+def find_uart(platform: Platform) -> int | None:
+    """The lowest number of a UART that goes both ways."""
+    numbers = [
+        number
+        for (name, number), resource in platform.resources.items()
+        if name == "uart"
+        and {"rx", "tx"} <= {pin.name for pin in resource.ios if isinstance(pin, Subsignal)}
+    ]
+    return min(numbers, default=None)
+
+
+@contextmanager
+def blaming(problem: str) -> Iterator[None]:
+    """A platform is somebody else's code, so whatever it raises is bad input."""
+    try:
+        yield
+    except ThreshnetError:
+        raise
+    except (Exception, SystemExit) as error:
+        reason = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":")
+        raise InputError(f"{problem}: {reason}") from error

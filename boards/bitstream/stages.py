@@ -1,0 +1,106 @@
+"""Runs a project's tools in a temporary folder, and moves only a finished bitstream out of it."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from ...hdl.programs import ToolError, ToolTimeoutError, work_folder
+from ...hdl.toolchain import Measurement, run_tool
+from ...hdl.toolchain.devices import FAMILIES
+from ...hdl.toolchain.flow import read_report
+from ...sim.files import write_files
+from .errors import DoesNotFitError, TimingError
+from .platforms import BoardInfo
+from .project import NAME, REPORT, Project
+
+ROUTING = "placing and routing"
+_PACKING = "packing"
+_LOGS = {"synthesis": "synthesis", ROUTING: "routing", _PACKING: "packing"}
+# Those of the vendors' toolchains too, which a written project may have been run through.
+_BITSTREAM_SUFFIXES = (".bin", ".bit", ".fs", ".svf", ".sof", ".rbf", ".jed", ".dfu")
+_NO_ROOM = re.compile(
+    r"^ERROR: .*(unable to (place|find (a )?(legal )?placement)|no bels remaining"
+    r"|failed to (place|route|expand region|find a route)|(routing|placing) design failed).*",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+class RoutingTimeoutError(ToolTimeoutError):
+    """On a crowded chip, this is how a design that cannot be routed ends."""
+
+
+def remove_products(folder: Path) -> None:
+    """Remove an earlier build's bitstream and logs, whichever board it was for."""
+    for suffix in (*_BITSTREAM_SUFFIXES, *(f".{log}.log" for log in _LOGS.values())):
+        (folder / f"{NAME}{suffix}").unlink(missing_ok=True)
+
+
+def bitstream_name(board: BoardInfo) -> str:
+    return NAME + FAMILIES[board.target].suffix
+
+
+def write_project(project: Project, folder: Path) -> None:
+    write_files({folder / name: content for name, content in project.files.items()})
+
+
+def run_stages(
+    project: Project,
+    board: BoardInfo,
+    folder: Path,
+    *,
+    timeout: float,
+    progress: Callable[[str], None],
+) -> Measurement:
+    """Each stage leaves its log in `folder`."""
+    # A platform's own steps may make more kinds of file than `remove_products` knows.
+    for argument in {each for command in project.commands for each in command} - {*project.files}:
+        if re.fullmatch(rf"{NAME}[\w.-]+", argument):
+            (folder / argument).unlink(missing_ok=True)
+    measured, products = None, set[Path]()
+    with work_folder() as work:
+        write_project(project, work)
+        for tool, *arguments in project.commands:
+            stage = _stage(tool, board)
+            progress(stage)
+            log = folder / f"{NAME}.{_LOGS.get(stage, Path(tool).name)}.log"
+            before = set(work.iterdir())
+            try:
+                run_tool(tool, arguments, work, task=stage, timeout=timeout, log=log)
+            except ToolTimeoutError as error:
+                kind = RoutingTimeoutError if stage == ROUTING else ToolTimeoutError
+                raise kind(f"{error}; raise --timeout, or try a smaller design") from None
+            except ToolError:
+                if stage == ROUTING and (line := _NO_ROOM.search(log.read_text(encoding="utf-8"))):
+                    raise DoesNotFitError(f"{stage} failed: {line[0][:300]}; see {log}") from None
+                raise
+            if stage == ROUTING:
+                measured = _check_timing(work / REPORT, board, log)
+            elif measured:
+                products |= set(work.iterdir()) - before
+            if stage == _PACKING and not _has_content(work / bitstream_name(board)):
+                raise ToolError(f"packing wrote no bitstream; see {log}")
+        if measured is None or work / bitstream_name(board) not in products:
+            raise ToolError(f"the commands of {board.name} do not run nextpnr and then a packer")
+        write_files({folder / path.name: path.read_bytes() for path in products if path.is_file()})
+    return measured
+
+
+def _stage(tool: str, board: BoardInfo) -> str:
+    stages = {"yosys": "synthesis", f"nextpnr-{board.target}": ROUTING}
+    return _PACKING if tool == FAMILIES[board.target].packer else stages.get(tool, tool)
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def _check_timing(report: Path, board: BoardInfo, log: Path) -> Measurement:
+    measured = read_report(report, board.target) if _has_content(report) else None
+    if measured is None or measured.fmax_mhz is None:
+        raise ToolError(f"{ROUTING} gave no timing report; see {log}")
+    if measured.fmax_mhz < board.clock_mhz:
+        raise TimingError(
+            f"timing failed: it reaches {measured.fmax_mhz:.2f} MHz, but the clock of "
+            f"{board.name} is {board.clock_mhz:g} MHz; see {log}"
+        )
+    return measured

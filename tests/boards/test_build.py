@@ -1,0 +1,95 @@
+"""Real bitstreams, one for each chip family, read back by the family's unpacker."""
+
+import re
+import subprocess
+import sys
+from importlib import metadata
+
+import pytest
+from amaranth.build import Clock, Pins, Resource
+from amaranth_boards.icestick import ICEStickPlatform
+
+from threshnet.boards.bitstream import TimingError, build
+from threshnet.boards.bitstream.fit import design_for
+from threshnet.boards.link.top import BoardTop, board_verilog, link_options
+from threshnet.hdl import CoreOptions
+
+from ..hdl.helpers import paired_network
+from ..reference import random_network
+
+NETWORK = paired_network(64, 8)
+
+
+def unpack(script, folder, *arguments):
+    (entry,) = metadata.entry_points(group="console_scripts", name=script)
+    call = f"import sys, {entry.module}; sys.exit({entry.module}.{entry.attr}())"
+    subprocess.run([sys.executable, "-c", call, *arguments], cwd=folder, check=True)
+
+
+@pytest.fixture
+def built(tmp_path, monkeypatch):
+    """Builds with nothing on PATH but tools that fail, and checks what all families share."""
+    for name in ("yosys", "nextpnr-ice40", "icepack", "ecppack", "gowin_pack"):
+        (tmp_path / name).write_text("#!/bin/sh\nexit 1\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    def run(board, clock_mhz):
+        folder = tmp_path / "a b; $(c)"
+        result = build(NETWORK, board, folder)
+        assert (result.arch, result.abandoned, result.ram_blocks) == ("pipelined", (), 0)
+        assert result.fmax_mhz >= result.clock_mhz == clock_mhz
+        assert f"PASS at {clock_mhz:.2f} MHz" in (folder / "threshnet_top.routing.log").read_text()
+        assert len(result.tools) == 3
+        assert all(re.search(r"\d\.\d", version) for version in result.tools.values())
+        options = link_options(CoreOptions(target=result.board.target))
+        assert design_for(NETWORK, options).cells == pytest.approx(result.cells, rel=0.25)
+        top = BoardTop(NETWORK, options, round(clock_mhz * 1e6 / result.baud))
+        assert (folder / "threshnet_board.v").read_text() == board_verilog(top)
+        return result
+
+    return run
+
+
+def test_ice40(built):
+    result = built("icestick", 12)
+    folder = result.bitstream.parent
+    unpack("yowasp-iceunpack", folder, result.bitstream.name, "back.asc")
+    text = (folder / "back.asc").read_text()
+    assert ".device 1k" in text
+    # A cell's 20 bits are columns 36 to 45 of two rows of its tile.
+    tiles = [tile.split() for tile in re.findall(r"\.logic_tile \d+ \d+\n([01\n]+)", text)]
+    cells = [rows[at][36:46] + rows[at + 1][36:46] for rows in tiles for at in range(0, 16, 2)]
+    assert sum("1" in cell for cell in cells) == pytest.approx(result.cells, rel=0.02)
+
+
+def test_ecp5(built):
+    result = built("ulx3s", 25)
+    folder = result.bitstream.parent
+    unpack("yowasp-ecpunpack", folder, result.bitstream.name, "back.config")
+    text = (folder / "back.config").read_text()
+    assert ".device LFE5U-85F" in text
+    assert len(re.findall(r"SLICE.\.K.\.INIT", text)) == pytest.approx(result.cells, rel=0.1)
+
+
+def test_gowin(built):
+    result = built("tang_nano_9k", 27)
+    rows = [row for row in result.bitstream.read_text().split() if set(row) <= {"0", "1"}]
+    words = [f"{int(row, 2):0{len(row) // 4}x}" for row in rows[:4]]
+    assert words[2:] == ["a5c3", "060000001100481b"]  # The sync word, and the GW1NR-9C's ID.
+    assert len(rows) > 712  # The chip's frames.
+
+
+def test_a_missed_clock_is_a_failure(tmp_path):
+    class Overclocked(ICEStickPlatform):
+        default_clk = "fast"
+        resources = (
+            *ICEStickPlatform.resources,
+            Resource("fast", 0, Pins("21", dir="i"), Clock(600e6)),
+        )
+
+    (tmp_path / "threshnet_top.bin").write_text("stale")
+    message = r"reaches [\d.]+ MHz, but the clock of Overclocked is 600 MHz; see .*routing.log; "
+    with pytest.raises(TimingError, match=message + "try --pipeline-depth 2, "):
+        build(random_network((8, 1)), Overclocked, tmp_path, pipeline_depth=1)
+    assert not list(tmp_path.glob("*.bin"))

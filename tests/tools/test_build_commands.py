@@ -1,0 +1,91 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from threshnet.boards.protocol import network_hash
+
+from ..boards import stub_tools
+from ..reference import random_network
+
+NETWORK = random_network((16, 4, 1))
+
+
+@pytest.fixture
+def build(cli, tmp_path, monkeypatch):
+    NETWORK.save("net.json")
+
+    def run(*arguments, **tools):
+        stub_tools.install(tmp_path / "tools", monkeypatch, **tools)
+        return cli("build", "net.json", "-o", "my out", *arguments)
+
+    return run
+
+
+def test_boards_lists_chip_size_and_clock(cli):
+    rows = [line.split() for line in cli("boards").stdout.splitlines()]
+    assert ["icebreaker", "iCE40UP5K", "5,280", "30", "12", "yes"] in rows
+    assert ["icesugar", "iCE40UP5K", "5,280", "30", "12", "no"] in rows
+    assert ["arty_a7", "xc7a35ti", "100", "Vivado"] in rows
+    boards = {board["name"]: board for board in cli("boards", "--json").json()["boards"]}
+    assert (boards["ulx3s"]["chip"], boards["ulx3s"]["built"]) == ("LFE5U-85F", True)
+    assert boards["arty_a7"]["cells"] is None
+
+
+def test_build_reports_what_the_tools_found(build):
+    flags = "--board", "iCEstick", "--loadable", "--cycles", 50, "--baud", 1_000_000
+    result = build(*flags, "--json", YOSYS="echo Stub 9.9").json()
+    assert Path(result["bitstream"]) == Path("my out/threshnet_top.bin")
+    assert Path(result["bitstream"]).read_text() == "bits\n"
+    expected = {"cells": 9, "ram_blocks": 0, "fmax_mhz": 50, "clock_mhz": 12, "baud": 1_000_000}
+    expected |= {"arch": "folded", "loadable": True, "network_hash": network_hash(NETWORK)}
+    assert {key: result[key] for key in expected} == expected
+    assert result["cycles_per_vector"] <= 50
+    assert (result["board"]["cells"], result["tools"]["yosys"]) == (1280, "9.9")
+    text = build(*flags).stdout
+    assert "Cells: 9 of 1,280\nRAM blocks: 0 of 16\nTiming met: Fmax 50.0 MHz, clock 12 MHz" in text
+
+
+def test_a_misfit_and_a_missed_clock_end_with_status_1(build):
+    missed = build("--board", "icestick", "--cycles", 50, NEXTPNR_ICE40=stub_tools.routes(5))
+    random_network((784, 128, 10)).save("net.json")
+    misfit = build("--board", "icestick", "--json")
+    for outcome, words in ((missed, "timing failed"), (misfit, "does not fit icestick")):
+        assert (outcome.status, outcome.stdout) == (1, "")
+        (line,) = outcome.stderr.splitlines()
+        assert words in line
+
+
+def test_bad_input_gets_one_line(build):
+    assert "did you mean icestick" in build("--board", "icestik").refusal()
+    assert "only Vivado makes one" in build("--board", "arty_a7", "--program").refusal()
+    Path("broken.py").write_text("class Mine(:\n")
+    assert "SyntaxError" in build("--board", "broken.py:Mine").refusal()
+    assert not Path("my out").exists()
+    Path("my out").write_text("a file")
+    assert "is not a folder" in build("--board", "icestick").refusal()
+
+
+def test_a_users_own_board(build):
+    Path("mine.py").write_text(
+        "from amaranth_boards.tinyfpga_bx import TinyFPGABXPlatform\n"
+        "from amaranth_boards.resources import UARTResource\n"
+        "class Mine(TinyFPGABXPlatform):\n"
+        "    resources = [*TinyFPGABXPlatform.resources, UARTResource(0, rx='A1', tx='A2')]\n"
+    )
+    result = build("--board", "mine.py:Mine", "--json").json()
+    assert (result["board"]["name"], result["clock_mhz"]) == ("Mine", 16)
+    assert "set_io uart_0__rx__io A1" in Path("my out/threshnet_top.pcf").read_text()
+
+
+def test_a_vendors_board_gets_a_whole_project(build):
+    result = build("--board", "arty_a7", "--json", YOSYS="exit 1").json()
+    assert (result["bitstream"], result["cells"], result["clock_mhz"]) == (None, None, 100)
+    assert "vivado" in Path(result["script"]).read_text()
+    script = Path("my out/threshnet_top.tcl").read_text()
+    for name in ("threshnet_board.v", "threshnet_top.v", "threshnet_top.xdc"):
+        assert name in script
+        assert Path("my out", name).stat().st_size
+    assert "SB_LUT4" not in Path("my out/threshnet_board.v").read_text()
+    assert "cd 'my out' && sh build_threshnet_top.sh" in build("--board", "arty_a7").stdout
+    assert "AMARANTH_USE_YOSYS" not in os.environ
