@@ -10,6 +10,7 @@ from .vectors import LANES, Code, Memory, Value
 
 PATTERN_STREAM = 0
 LABEL_STREAM = 1
+RULE_STREAM = 2
 PAGE_WORDS = 32
 # One page is a chain of dependent instructions; two at once keep the vector units busy.
 _PAGES_AT_ONCE = 2

@@ -1,16 +1,14 @@
 """Trials of one rule on one network: their samples, their cost and their tallies."""
 
 import math
-import numbers
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from fractions import Fraction
 
 import numpy as np
 
 from ..bits import Signs, unpack
-from ..errors import InputError, check_integer, quote
+from ..errors import InputError, check_integer
 from ..rules import Rule, Settings
 from ..theory.binomial import confidence_interval
 from .results import CurvePoint
@@ -48,19 +46,6 @@ def random_samples(
     return unpack(draws.patterns(number), draws.inputs), draws.labels(number)
 
 
-def as_written(value: float) -> Fraction:
-    """The fraction that a user meant: 0.29 of 100 is 29, though the float falls just short."""
-    return Fraction(value).limit_denominator(10**10)
-
-
-def check_epsilon(epsilon: object) -> float:
-    if isinstance(epsilon, numbers.Real) and 0 <= float(epsilon) < 0.5:
-        return float(epsilon)
-    raise InputError(
-        f"epsilon must be at least 0 and below 0.5, which guessing achieves, not {quote(epsilon)}"
-    )
-
-
 @dataclass
 class Tally:
     """How many trials at one size have ended with each number of errors."""
@@ -84,7 +69,6 @@ class Experiment:
 
     rule: Rule
     settings: Settings
-    epsilon: float
     threads: int
     progress: Progress | None = None
 
@@ -93,12 +77,8 @@ class Experiment:
         """Every possible number of samples is a multiple of this."""
         return self.settings.groups or 1
 
-    def allowed_errors(self, samples: int) -> int:
-        return math.floor(as_written(self.epsilon) * samples)
-
     def work(self, samples: int) -> int:
-        """The cost of one trial, in bits drawn. Recall by 32 pairs costs as much as the draw."""
-        return samples * (self.settings.inputs + 64) * (32 + (self.settings.pairs or 0)) // 32
+        return self.rule.work(self.settings, samples)
 
     def usual_trials(self, samples: int) -> int:
         """As many trials as take a few seconds, within bounds."""
@@ -106,7 +86,7 @@ class Experiment:
         return next((trials for trials in _USUAL_TRIALS if trials <= affordable), _USUAL_TRIALS[-1])
 
     def new_tally(self, samples: int) -> Tally:
-        return Tally(samples, self.allowed_errors(samples))
+        return Tally(samples, self.settings.allowed_errors(samples))
 
     def run(self, tally: Tally, trials: int) -> None:
         """Add trials to a tally until it has this many."""

@@ -14,7 +14,6 @@ from .experiment import (
     Experiment,
     Progress,
     Tally,
-    check_epsilon,
 )
 from .results import Capacity, SuccessCurve
 from .search import Search
@@ -119,10 +118,10 @@ def _experiment(
     if label_model is None:
         as_in_paper = pairs is not None and rule in (None, Hebb.name)
         label_model = "grouped" if as_in_paper else "independent"
-    settings = Settings(inputs, pairs, k, label_model, seed)
+    settings = Settings(inputs, pairs, k, label_model, seed, epsilon)
     threads = default_threads() if threads is None else check_threads(threads)
     return Experiment(
-        choose_rule(rule, settings), settings, check_epsilon(epsilon), threads, progress
+        choose_rule(rule, settings), settings, threads, progress
     )
 
 
@@ -138,7 +137,7 @@ def _curve(experiment: Experiment, tallies: Iterable[Tally]) -> SuccessCurve:
         rule=experiment.rule.name,
         k=None if settings.pairs is None else settings.k,
         label_model=settings.label_model,
-        epsilon=experiment.epsilon,
+        epsilon=settings.epsilon,
         seed=settings.seed,
         bounds={"counting": counting_bound(settings.inputs, settings.pairs)},
         curve=tuple(map(experiment.point, sorted(tallies, key=lambda tally: tally.samples))),

@@ -10,8 +10,9 @@ import math
 from collections.abc import Iterator
 
 from ..errors import InputError
+from ..rules.rule import as_written
 from ..theory.binomial import at_most
-from .experiment import MAX_SAMPLES, MAX_WORK, Experiment, as_written
+from .experiment import MAX_SAMPLES, MAX_WORK, Experiment
 from .verdicts import Judge, Verdict
 
 _ABOVE = (1.1, 1.25, 1.5, 2.0)
@@ -94,7 +95,7 @@ class Search:
         experiment = self._experiment
         jumps = experiment.rule.jumps(experiment.settings, failed * self._step)
         starts = [failed, *(samples // self._step for samples in jumps)]
-        if per_step := as_written(experiment.epsilon) * self._step:
+        if per_step := as_written(experiment.settings.epsilon) * self._step:
             allowed = math.floor(per_step * failed)
             starts += [math.ceil((allowed + more) / per_step) for more in (1, 2)]
         for start in sorted(starts):
@@ -108,7 +109,7 @@ class Search:
         def passes(size: int) -> bool:
             experiment, samples = self._experiment, size * self._step
             error = experiment.rule.rough_mean_error(experiment.settings, samples)
-            allowed = experiment.allowed_errors(samples)
+            allowed = experiment.settings.allowed_errors(samples)
             return error is not None and bool(at_most(allowed, samples, error) >= 1 - self._eta)
 
         top = MAX_SAMPLES // self._step

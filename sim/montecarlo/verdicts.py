@@ -9,8 +9,9 @@ import math
 from enum import IntEnum
 
 from ..errors import InputError
+from ..rules.rule import as_written
 from ..theory.binomial import at_least, at_most
-from .experiment import MAX_SAMPLES, MAX_TRIALS, MAX_WORK, Experiment, Tally, as_written
+from .experiment import MAX_SAMPLES, MAX_TRIALS, MAX_WORK, Experiment, Tally
 
 CONFIDENCE = 0.95
 _CLOSE_CALLS, _CLOSE_RISK = 45, 1e-3
@@ -88,7 +89,7 @@ def _lasting_success(experiment: Experiment, eta: float) -> float:
     groups = experiment.settings.groups
     if groups is None:
         return 0.0
-    chance = float(at_most(experiment.allowed_errors(groups), groups, 0.5))
+    chance = float(at_most(experiment.settings.allowed_errors(groups), groups, 0.5))
     if chance >= 1 - eta - 1e-12:
         raise InputError(
             f"the capacity is unbounded: with grouped labels and L = {groups:,}, always answering "

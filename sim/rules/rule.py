@@ -1,8 +1,10 @@
 """What every learning rule is given, and what it offers."""
 
+import math
 import numbers
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import TYPE_CHECKING, ClassVar, Literal, get_args
 
 import numpy as np
@@ -18,24 +20,39 @@ if TYPE_CHECKING:
 
 LabelModel = Literal["grouped", "independent"]
 
+MAX_SWEEPS = 10**9
+
 _OUTPUTS_AT_ONCE = 1 << 26
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The network to build, N-1 if `pairs` is None and else N-2L-1, and how to build it."""
+    """The network to build, N-1 if `pairs` is None and else N-2L-1, and how to build it.
+
+    `trial` numbers the random stream that the rule draws from. `sweeps` is None for the rule's
+    own budget.
+    """
 
     inputs: int
     pairs: int | None = None
     k: float = 0.5
     label_model: LabelModel = "independent"
     seed: int = 0
+    epsilon: float = 0.0
+    free_rows: bool = False
+    sweeps: int | None = None
+    trial: int = 0
 
     def __post_init__(self) -> None:
         # Stored as plain Python numbers, which neither overflow nor trouble JSON.
         self._store("inputs", check_integer("inputs", self.inputs, 1, MAX_INPUTS))
         self._store("seed", check_integer("seed", self.seed, 0, MAX_SEED))
         self._store("k", check_between("k", self.k, 0, 1))
+        self._store("epsilon", _checked_epsilon(self.epsilon))
+        if self.sweeps is not None:
+            self._store("sweeps", check_integer("sweeps", self.sweeps, 1, MAX_SWEEPS))
+        if self.free_rows and self.pairs is None:
+            raise InputError("free rows are those of N-2L-1; give --pairs")
         check_choice("the label model", self.label_model, get_args(LabelModel))
         if self.pairs is not None:
             most = min(MAX_UNITS, MAX_WEIGHTS // (self.inputs + 1)) // 2
@@ -51,12 +68,33 @@ class Settings:
         """How many runs of samples share a label, or None if each sample has its own."""
         return self.pairs if self.label_model == "grouped" else None
 
+    @property
+    def rows(self) -> int:
+        """How many distinct rows of weights the rule chooses."""
+        return (self.pairs or 1) * (2 if self.free_rows else 1)
+
+    def allowed_errors(self, samples: int) -> int:
+        return math.floor(as_written(self.epsilon) * samples)
+
     def check_divisible(self, samples: int) -> None:
         if self.groups and samples % self.groups:
             raise InputError(
                 f"{samples:,} samples do not make {self.groups:,} equal groups; "
                 f"use a multiple of {self.groups:,}, or independent labels"
             )
+
+
+def as_written(value: float) -> Fraction:
+    """The fraction that a user meant: 0.29 of 100 is 29, though the float falls just short."""
+    return Fraction(value).limit_denominator(10**10)
+
+
+def _checked_epsilon(epsilon: object) -> float:
+    if isinstance(epsilon, numbers.Real) and 0 <= float(epsilon) < 0.5:
+        return float(epsilon)
+    raise InputError(
+        f"epsilon must be at least 0 and below 0.5, which guessing achieves, not {quote(epsilon)}"
+    )
 
 
 def check_between(name: str, value: object, low: float, high: float) -> float:
@@ -93,6 +131,8 @@ class Rule(ABC):
     """A way to choose weights and thresholds. Only `name` and `fit` are required."""
 
     name: ClassVar[str]
+    # Whether success only falls as samples are added, so that a search need not look for dips.
+    is_steady: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, samples: Samples, settings: Settings) -> Network:
@@ -114,6 +154,17 @@ class Rule(ABC):
             samples = Samples(draws.patterns(trial), draws.labels(trial))
             errors[index] = samples.errors(self.fit(samples, settings))
         return errors
+
+    def work(self, settings: Settings, samples: int) -> int:
+        """The cost of one trial. The unit is a bit drawn, of which a core does about 1e11 a second.
+
+        For one pass over the samples, recall by 32 pairs costs as much as the draw.
+        """
+        return samples * (settings.inputs + 64) * (32 + (settings.pairs or 0)) // 32
+
+    def usual_capacity(self, settings: Settings) -> int | None:
+        """About how many samples the rule stores without error, where experience tells."""
+        return None
 
     def exact_mean_error(self, settings: Settings, samples: int) -> float | None:
         """The expected fraction of random samples misclassified, where a formula is known."""
