@@ -1,0 +1,156 @@
+"""Vectors of float32 for primitives, and the few functions that belief propagation needs.
+
+The order of every sum is written out, so a result depends only on whether the CPU fuses a
+multiplication with an addition.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numpy.typing import NDArray
+
+from .vectors import Code, Memory, Operand, Value, aligned_words
+
+WIDTH = 16
+
+Floats = NDArray[np.float32]
+Term: TypeAlias = "Real | float"
+
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+# A fit of the normal tail over the density, in t = 1 / (1 + 0.3 u), good to 4e-6 for u up to 6.
+_MILLS_SCALE = 0.3
+_MILLS = (0.000451, 0.297361, 0.2946897, 0.355307, -0.0552934, 0.5632007, -0.2024061)
+
+
+def aligned_floats(*shape: int) -> Floats:
+    """Zeros that start on a cache line."""
+    count = math.prod(shape)
+    return aligned_words((count + 1) // 2).view(np.float32)[:count].reshape(shape)
+
+
+class Real:
+    """WIDTH floats. A Python number that meets them fills every lane."""
+
+    def __init__(self, code: Code, value: Any) -> None:
+        self.code = code
+        self.ir = value
+
+    @classmethod
+    def constant(cls, code: Code, number: float) -> "Real":
+        return cls(code, ir.Constant(_FLOATS, [float(np.float32(number))] * WIDTH))
+
+    @classmethod
+    def of_bits(cls, bits: Value) -> "Real":
+        return cls(bits.code, bits.code.builder.bitcast(bits.spread(WIDTH).ir, _FLOATS))
+
+    @classmethod
+    def load(cls, memory: Memory, index: Operand) -> "Real":
+        return cls.of_bits(memory.vector(index, WIDTH))
+
+    @classmethod
+    def repeat(cls, memory: Memory, index: Operand) -> "Real":
+        """One element in every lane."""
+        return cls.of_bits(memory[index])
+
+    @property
+    def bits(self) -> Value:
+        return Value(self.code, self.code.builder.bitcast(self.ir, _INTEGERS))
+
+    def store(self, memory: Memory, index: Operand) -> None:
+        memory[index] = self.bits
+
+    def add_to(self, memory: Memory, index: Operand) -> None:
+        (Real.load(memory, index) + self).store(memory, index)
+
+    def __add__(self, other: Term) -> "Real":
+        return self._emit("fadd", other)
+
+    def __sub__(self, other: Term) -> "Real":
+        return self._emit("fsub", other)
+
+    def __rsub__(self, other: float) -> "Real":
+        return self._real(other) - self
+
+    def __mul__(self, other: Term) -> "Real":
+        return self._emit("fmul", other)
+
+    def __truediv__(self, other: Term) -> "Real":
+        return self._emit("fdiv", other)
+
+    def __rtruediv__(self, other: float) -> "Real":
+        return self._real(other) / self
+
+    def __gt__(self, other: Term) -> Value:
+        return Value(self.code, self.code.builder.fcmp_ordered(">", self.ir, self._real(other).ir))
+
+    def __abs__(self) -> "Real":
+        return Real.of_bits(self.bits & 0x7FFFFFFF)
+
+    def where(self, condition: Value, otherwise: Term) -> "Real":
+        chosen = self.code.builder.select(condition.ir, self.ir, self._real(otherwise).ir)
+        return Real(self.code, chosen)
+
+    def clip(self, limit: float) -> "Real":
+        """Limit to [-limit, limit]."""
+        above = self.where(self > -limit, -limit)
+        return above.where(self._real(limit) > above, limit)
+
+    def exp(self) -> "Real":
+        """For arguments between -80 and 80."""
+        # Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits.
+        rounded = self * math.log2(math.e) + 1.5 * 2**23
+        rest = self - (rounded - 1.5 * 2**23) * math.log(2)
+        series = rest.polynomial([1 / math.factorial(power) for power in range(7)])
+        return Real.of_bits(series.bits + (rounded.bits << 23))
+
+    def tanh(self) -> "Real":
+        return 1 - 2 / ((self.clip(10) * 2).exp() + 1)
+
+    def normal(self) -> tuple["Real", "Real", "Real"]:
+        """The standard normal's density here, and its mass below and above, within 6 of zero."""
+        density = (self * self * -0.5).exp() * (2 * math.pi) ** -0.5
+        tail = density * (1 / (abs(self) * _MILLS_SCALE + 1)).polynomial(_MILLS)
+        positive, rest = self > 0, 1 - tail
+        return density, rest.where(positive, tail), tail.where(positive, rest)
+
+    def polynomial(self, coefficients: Sequence[float]) -> "Real":
+        """The constant coefficient comes first."""
+        value = self._real(coefficients[-1])
+        for coefficient in reversed(coefficients[:-1]):
+            value = value * self + coefficient
+        return value
+
+    def _real(self, term: Term) -> "Real":
+        return term if isinstance(term, Real) else Real.constant(self.code, term)
+
+    def _emit(self, instruction: str, other: Term) -> "Real":
+        emit = getattr(self.code.builder, instruction)
+        return Real(self.code, emit(self.ir, self._real(other).ir, flags=["contract"]))
+
+
+class Sum:
+    """A register of floats that keeps its value from one turn of a loop to the next."""
+
+    def __init__(self, initial: Real) -> None:
+        self._code = initial.code
+        self._slot = cgutils.alloca_once(self._code.builder, _FLOATS)
+        self.value = initial
+
+    @property
+    def value(self) -> Real:
+        return Real(self._code, self._code.builder.load(self._slot))
+
+    @value.setter
+    def value(self, value: Real) -> None:
+        self._code.builder.store(value.ir, self._slot)
+
+
+def as_conditions(bits: Value) -> Value:
+    """An integer of WIDTH bits as a condition for each lane."""
+    kind = ir.VectorType(ir.IntType(1), WIDTH)
+    return Value(bits.code, bits.code.builder.bitcast(bits.ir, kind))

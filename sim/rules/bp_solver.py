@@ -1,0 +1,161 @@
+"""The arrays of one search by belief propagation, and one attempt after another on them."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from ..bits import Packed, unpack
+from ..kernels import bp_patterns, bp_weights
+from ..kernels.bp_floats import WIDTH, aligned_floats
+from ..kernels.bp_patterns import BLOCK
+from ..kernels.bp_sweeps import BIAS, RUN, Blocks, State, advance
+from ..kernels.draws import stream_words
+from ..kernels.threefry import RULE_STREAM
+from ..kernels.vectors import Words, aligned_words
+from ..layer import Layer
+from ..network import Network
+from .bp_plan import Attempt, block_work
+from .committee import Committee, paired
+from .problem import Problem
+
+_WORK_A_CALL = 10**9
+_BITS_AT_ONCE = 1 << 22
+_LEAST_DOUBT = 1e-10
+_NO_COST_YET = np.iinfo(np.int64).max
+
+
+class Solver:
+    """Keeps the best network through all its attempts. The problem must hold a pattern."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.committee = Committee.balanced(problem)
+        self.data = _blocks(problem)
+        self.state = _state(self.data, self.committee)
+        self.run = self.state.run[0]
+        self.run["best"], self.run["goal"] = _NO_COST_YET, problem.goal
+        # Halfway between the two possible fields on either side of the threshold.
+        threshold = self.committee.threshold
+        settings = problem.settings
+        self.run["cut"] = threshold + 1 - (threshold + settings.inputs) % 2
+        count = len(self.data.centres) * settings.rows
+        drawn = stream_words(settings.seed, settings.trial, RULE_STREAM, count // 2)
+        self._noise = drawn.view(np.uint32).reshape(settings.rows, -1)
+
+    def start(self, attempt: Attempt, sweeps: int) -> None:
+        """Forget all but the best network, and draw new preferences for the weights."""
+        state, run, settings = self.state, self.run, self.problem.settings
+        for array in (state.biases, state.beliefs, state.pulls, state.voter_totals):
+            array.fill(0)
+        beliefs = state.beliefs.reshape(settings.rows, bp_weights.BELIEF_ROWS, -1)
+        # A full-period congruential step takes each weight's draw on to its next.
+        self._noise = self._noise * np.uint32(1664525) + np.uint32(1013904223)
+        drawn = self._noise.view(np.int32).astype(np.float32) / 2**31
+        beliefs[:, bp_weights.PRIOR] = attempt.noise * drawn
+        beliefs[:, bp_weights.EVIDENCE] = 0.2 * drawn
+        # Each copy of a pattern would have to be mislabelled.
+        doubts = attempt.doubt ** np.abs(self.data.signed_costs)
+        state.doubts[:] = np.maximum(doubts, _LEAST_DOUBT)
+        run["sweep"] = run["frozen"] = run["motion"] = 0
+        run["sweeps"] = min(attempt.sweeps, sweeps)
+        run["rate"] = attempt.reinforcement / attempt.sweeps
+        run["step"] = run["longest_step"] = 1 - attempt.damping
+        run["blur"] = attempt.blur
+        run["slack"] = 0 if settings.pairs is None else attempt.slack * settings.inputs
+
+    def attempt(self, attempt: Attempt, sweeps: int) -> Iterator[int]:
+        """Make at most `sweeps` sweeps. Yield their number every few milliseconds, and at last."""
+        self.start(attempt, sweeps)
+        visits = max(1, _WORK_A_CALL // block_work(self.problem.settings))
+        over = False
+        while not over:
+            over = advance(self.data, self.state, visits)
+            yield int(self.run["sweep"])
+
+    @property
+    def cost(self) -> int:
+        """What the errors of the best network cost; more than any until a sweep has ended."""
+        return int(self.run["best"])
+
+    def snapshot(self) -> Callable[[], Network]:
+        """A way to build the best network so far, whatever the solver does next."""
+        return partial(self._network, self.state.best_rows.copy(), self.state.best_limits.copy())
+
+    def _network(self, packed: Packed, limits: Words) -> Network:
+        inputs = self.problem.settings.inputs
+        rows = unpack(packed, inputs)
+        if self.problem.settings.pairs is None:
+            return Network([Layer(rows, [0])])
+        thresholds = inputs - 2 * limits
+        voters = np.arange(len(rows))
+        if self.problem.settings.free_rows:
+            against = voters % 2 == 1
+        else:
+            against = voters < self.committee.quorum - 1
+        # A unit with output weight -1 fires for a no, so it takes the opposite row.
+        rows[against] *= -1
+        thresholds[against] = -thresholds[against] - 1
+        if self.problem.settings.free_rows:
+            return paired(rows, thresholds.tolist())
+        both = np.full((len(rows), 2), inputs)
+        both[voters, against.astype(int)] = thresholds
+        return paired(np.repeat(rows, 2, axis=0), both.ravel().tolist())
+
+
+def _blocks(problem: Problem) -> Blocks:
+    inputs, (count, words) = problem.settings.inputs, problem.patterns.shape
+    blocks = -(-count // BLOCK)
+    by_pattern = aligned_words(blocks * words * BLOCK).view(np.uint64).reshape(blocks, words, BLOCK)
+    by_input = np.empty((blocks, inputs, BLOCK // 8), np.uint8)
+    ones = np.zeros(inputs, np.int64)
+    at_once = max(1, _BITS_AT_ONCE // (BLOCK * inputs))
+    for first in range(0, blocks, at_once):
+        part = slice(first, first + at_once)
+        rows = problem.patterns[part.start * BLOCK : part.stop * BLOCK]
+        rows = np.pad(rows, ((0, -len(rows) % BLOCK), (0, 0))).reshape(-1, BLOCK, words)
+        by_pattern[part] = rows.transpose(0, 2, 1)
+        bits = np.unpackbits(rows.view(np.uint8), axis=2, count=inputs, bitorder="little")
+        by_input[part] = np.packbits(bits.transpose(0, 2, 1).copy(), axis=2, bitorder="little")
+        ones += bits.sum(axis=1, dtype=np.uint8).sum(axis=0, dtype=np.int64)
+    costs = np.pad(problem.costs * problem.labels, (0, -count % BLOCK)).reshape(blocks, BLOCK)
+    centres, present = aligned_floats(2, words * BLOCK)
+    means = 2 * ones / count - 1
+    # A mean that chance explains is better left in.
+    centres[:inputs] = np.where(np.abs(means) > 4 / count**0.5, means, 0)
+    present[:inputs] = 1
+    return Blocks(
+        inputs,
+        by_input.reshape(blocks, -1).view(np.uint16),
+        by_pattern.view(np.uint16),
+        by_pattern,
+        np.sign(costs).astype(np.float32),
+        costs,
+        centres,
+        present,
+    )
+
+
+def _state(data: Blocks, committee: Committee) -> State:
+    blocks, words, _ = data.words.shape
+    voters = committee.voters
+    rows = np.zeros((voters, words), np.uint64)
+    return State(
+        quorum=committee.quorum,
+        run=np.zeros(1, RUN),
+        biases=np.zeros(voters, BIAS),
+        beliefs=aligned_floats(voters, bp_weights.BELIEF_ROWS * words * BLOCK),
+        pulls=aligned_floats(blocks, voters, BLOCK),
+        doubts=aligned_floats(blocks, BLOCK),
+        rows=rows,
+        row_quarters=rows.view(np.uint16),
+        limits=np.zeros(voters, np.int64),
+        best_rows=rows.copy(),
+        best_limits=np.zeros(voters, np.int64),
+        voter_fields=aligned_floats(voters, bp_patterns.VOTER_FIELDS),
+        voter_totals=aligned_floats(voters, bp_patterns.VOTER_TOTALS * WIDTH),
+        weight_totals=aligned_floats(bp_weights.WEIGHT_TOTALS * WIDTH),
+        coefficients=aligned_floats(bp_weights.COEFFICIENTS),
+        fields=aligned_floats(voters * BLOCK),
+        scratch=aligned_floats(bp_patterns.scratch_floats(voters, committee.quorum)),
+    )
