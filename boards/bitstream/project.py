@@ -15,10 +15,10 @@ from dataclasses import dataclass
 
 from amaranth.build import Platform
 
-from ...hdl.toolchain.chips import gowin_database
+from ...hdl.toolchain.chips import Chip, gowin_database
 from ...hdl.toolchain.devices import FAMILIES
 from .pins import PinnedTop
-from .platforms import BoardInfo, blaming
+from .platforms import BoardInfo, blaming, chip_of
 
 NAME = "threshnet_top"
 SCRIPT = f"build_{NAME}.sh"
@@ -38,10 +38,10 @@ def make_project(verilog: str, platform: Platform, board: BoardInfo) -> Project:
     with blaming(f"cannot prepare the project for {board.name}"):
         with _amaranths_own_yosys(), redirect_stdout(sys.stderr):
             files = dict(copy.deepcopy(platform).prepare(PinnedTop(verilog), NAME).files)
-        if board.target == "generic":
+        if (chip := chip_of(board)) is None:
             return Project(files, [])
         commands = json.loads(files[f"build_{NAME}.json"])["commands"]
-        files[f"{NAME}.ys"] = _with_family_flags(files[f"{NAME}.ys"], board)
+        files[f"{NAME}.ys"] = _with_our_flags(files[f"{NAME}.ys"], chip)
         # Where threshnet is installed must not reach the bitstream.
         files[f"{NAME}.il"] = re.sub(r"(?m)^ *attribute \\src .*\n", "", files[f"{NAME}.il"])
     for unused in (SCRIPT, f"build_{NAME}.bat", f"build_{NAME}.json", f"{NAME}.debug.v"):
@@ -63,10 +63,12 @@ def _amaranths_own_yosys() -> Iterator[None]:
         del os.environ[variable]
 
 
-def _with_family_flags(script: str, board: BoardInfo) -> str:
-    command = FAMILIES[board.target].synthesis
-    flags = " -family gw2a" if board.chip.startswith("GW2A") else ""
-    return re.sub(rf"(?m)^ *{command.split()[0]}\b", command + flags, script)
+def _with_our_flags(script: str, chip: Chip) -> str:
+    command = f"{FAMILIES[chip.family].synthesis} {chip.synthesis}".strip()
+    start = rf"(?m)^ *{command.split()[0]}\b"
+    if not chip.has_lut_ram:  # A memory's attribute would outrank the flag.
+        command = f"setattr -unset ram_style a:ram_style=distributed\n{command} -nolutram"
+    return re.sub(start, command, script)
 
 
 def _adapted(command: list[str], board: BoardInfo) -> list[str]:

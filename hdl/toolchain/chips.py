@@ -12,12 +12,18 @@ from ..options import Target
 
 @dataclass(frozen=True)
 class Chip:
-    """The counts mean what those of a `Measurement` do, so an iCE40 has no flip-flops apart."""
+    """The counts mean what those of a `Measurement` do, so an iCE40 has no flip-flops apart.
+
+    `synthesis` holds the flags that the chip needs beyond its family's. `has_lut_ram` is False
+    where the family has such RAM and the chip lacks it.
+    """
 
     family: Target
     cells: int
     flip_flops: int
     ram_blocks: int
+    synthesis: str = ""
+    has_lut_ram: bool = True
 
 
 _CHIPS = {
@@ -29,10 +35,11 @@ _CHIPS = {
     "LFE5U(M|M5G)?-(12|25)F": Chip("ecp5", 24_288, 24_288, 56),
     "LFE5U(M|M5G)?-45F": Chip("ecp5", 43_848, 43_848, 108),
     "LFE5U(M|M5G)?-85F": Chip("ecp5", 83_640, 83_640, 208),
-    "GW1N[RZ]?-1C?": Chip("gowin", 1152, 864, 4),
-    "GW1N[A-Z]*-4[BC]?": Chip("gowin", 4608, 3456, 10),
+    "GW1NZ-1C?": Chip("gowin", 1152, 864, 4),
+    "GW1NR?-1": Chip("gowin", 1152, 864, 4, has_lut_ram=False),
+    "GW1N[A-Z]*-4[BC]?": Chip("gowin", 4608, 3456, 10, has_lut_ram=False),
     "GW1NR?-9C?": Chip("gowin", 8640, 6480, 26),
-    "GW2AR?-18C?": Chip("gowin", 20_736, 15_552, 46),
+    "GW2AR?-18C?": Chip("gowin", 20_736, 15_552, 46, "-family gw2a"),
 }
 
 

@@ -54,6 +54,7 @@ def test_every_open_board_gets_a_project(name):
     assert packer[0] in ("icepack", "ecppack", "gowin_pack")
     assert float(nextpnr[nextpnr.index("--freq") + 1]) == board.clock_mhz
     assert ("-nowidelut" in project.files["threshnet_top.ys"]) == (board.target != "ice40")
+    assert ("-nolutram" in project.files["threshnet_top.ys"]) == (name == "tang_nano")
     assert "pins.py" not in project.files["threshnet_top.il"]
     pins = constraints(name)
     assert "uart_0__rx" in pins
