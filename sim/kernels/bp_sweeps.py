@@ -20,12 +20,24 @@ from .jit import helper, kernel
 from .vectors import Words
 
 RUN = np.dtype(
-    [(name, np.int64) for name in ("sweep", "sweeps", "block", "cost", "best", "goal", "frozen")]
-    + [
-        (name, np.float64)
-        for name in ("step", "longest_step", "rate", "blur", "slack", "cut", "motion")
+    [
+        ("sweep", np.int64),
+        ("sweeps", np.int64),
+        ("block", np.int64),  # The next to visit.
+        ("cost", np.int64),  # Of the errors in the blocks before it.
+        ("lowest", np.int64),  # The lowest cost in this attempt.
+        ("best", np.int64),  # The lowest in any attempt.
+        ("goal", np.int64),
+        ("frozen", np.int64),  # For how many sweeps nearly all weights have been certain.
+        ("step", np.float64),  # One minus the damping.
+        ("longest_step", np.float64),
+        ("blur", np.float64),
+        ("cut", np.float64),  # The threshold, as a real number between two possible fields.
+        ("slack", np.float64),  # The variance of a learned threshold about `cut`.
+        ("motion", np.float64),  # The squared length of the means' last move.
     ]
 )
+# The bias, the pull on it, and the mean and variance of the field that centring took out.
 BIAS = np.dtype([(name, np.float64) for name in ("value", "pull", "centre", "spread")])
 
 _FROZEN_SWEEPS = 30
@@ -78,6 +90,7 @@ def advance(data: Blocks, state: State, visits: int) -> bool:
         _visit(data, state, run["block"])
         run["block"] += 1
         if run["block"] == len(data.labels):
+            run["lowest"] = min(run["lowest"], run["cost"])
             if run["cost"] < run["best"]:
                 _keep(state)
             run["block"] = run["cost"] = 0
@@ -129,7 +142,7 @@ def _update_voters(data: Blocks, state: State) -> None:
     run, given, totals = state.run[0], state.coefficients, state.weight_totals
     voters, inputs, step = len(state.rows), data.inputs, run["step"]
     given[weights.STEP] = step
-    given[weights.REINFORCEMENT] = min(run["rate"] * run["sweep"], 1.0)
+    given[weights.REINFORCEMENT] = run["sweep"] / run["sweeps"]
     turn = motion = all_spread = 0.0
     for voter in range(voters):
         bias = state.biases[voter]

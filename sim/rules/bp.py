@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import InputError
 from ..layer import Layer
 from ..network import Network
-from .bp_plan import attempts, block_work, default_sweeps
+from .bp_plan import attempts, sweep_budget, sweep_work
 from .committee import paired
 from .problem import Problem
 from .rule import Settings
@@ -48,10 +48,11 @@ class BeliefPropagation(SearchRule):
         if best.cost <= problem.goal:
             return
         solver = Solver(problem)
-        budget = settings.sweeps or default_sweeps(settings, len(problem))
+        budget = sweep_budget(settings, len(problem))
         spent = 0
-        for number, attempt in enumerate(attempts(settings), 1):
-            for sweeps in solver.attempt(attempt, budget - spent):
+        for number, planned in enumerate(attempts(settings, budget, lambda: solver.last_cost), 1):
+            attempt = planned._replace(sweeps=min(planned.sweeps, budget - spent))
+            for sweeps in solver.attempt(attempt):
                 note = f"attempt {number}, sweep {spent + sweeps:,} of {budget:,}"
                 if solver.cost < best.cost:
                     best = Candidate(solver.cost, solver.snapshot(), note)
@@ -61,8 +62,7 @@ class BeliefPropagation(SearchRule):
                 return
 
     def work(self, settings: Settings, samples: int) -> int:
-        sweeps = settings.sweeps or default_sweeps(settings, samples)
-        return sweeps * block_work(settings) * (samples // 64 + 2) // 4
+        return sweep_budget(settings, samples) * sweep_work(settings, samples) // 4
 
     def usual_capacity(self, settings: Settings) -> int:
         load = 0.73 if settings.rows == 1 else 0.5 if settings.free_rows else 0.6
@@ -70,21 +70,20 @@ class BeliefPropagation(SearchRule):
 
 
 def _first_guess(problem: Problem) -> Candidate:
-    """A network that needs no sweep. With a hidden layer, it always gives the commoner label."""
-    settings = problem.settings
-    inputs, positive = settings.inputs, problem.labels > 0
-    if settings.pairs is None:
-        rows = np.ones((1, inputs), np.int8)
+    """A network that needs no sweep. With a hidden layer, it gives the commoner label."""
+    inputs, pairs = problem.settings.inputs, problem.settings.pairs
+    rows = np.ones((2 * pairs if pairs else 1, inputs), np.int8)
+    if pairs is None:
         network = Network([Layer(rows, [0])])
-        wrong = (network.layers[0].fire(problem.patterns)[:, 0] != 0) != positive
-        return Candidate(int(problem.costs[wrong].sum()), lambda: network, "starting")
-    rows = np.ones((2 * settings.pairs, inputs), np.int8)
-    thresholds = [inputs] * len(rows)
-    if_no, if_yes = int(problem.costs[positive].sum()), int(problem.costs[~positive].sum())
-    if if_yes < if_no:
-        # No threshold in [-N, N] always fires, but this one misses only the row's opposite.
-        thresholds[0] = -inputs
-        missed = ~problem.patterns.any(axis=1)
-        if_yes += int((problem.costs * problem.labels)[missed].sum())
-    cost = if_no if thresholds[0] == inputs else if_yes
-    return Candidate(cost, lambda: paired(rows, thresholds), "starting")
+        says_yes = network.layers[0].fire(problem.patterns)[:, 0] != 0
+    else:
+        thresholds = [inputs] * len(rows)
+        says_yes = np.zeros(len(problem), bool)
+        if problem.costs @ problem.labels > 0:
+            # A threshold of -N misses the row's opposite, which a second pair can catch.
+            rows[2:] = -1
+            thresholds[::2] = [-inputs] * pairs
+            says_yes = problem.patterns.any(axis=1) | (pairs > 1)
+        network = paired(rows, thresholds)
+    cost = int(problem.costs[says_yes != (problem.labels > 0)].sum())
+    return Candidate(cost, lambda: network, "starting")

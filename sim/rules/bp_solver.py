@@ -1,11 +1,12 @@
 """The arrays of one search by belief propagation, and one attempt after another on them."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ..bits import Packed, unpack
+from ..bits import Packed, pack, unpack
 from ..kernels import bp_patterns, bp_weights
 from ..kernels.bp_floats import WIDTH, aligned_floats
 from ..kernels.bp_patterns import BLOCK
@@ -31,7 +32,7 @@ class Solver:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.committee = Committee.balanced(problem)
-        self.data = _blocks(problem)
+        self.data = _blocks(_facing_one_way(problem))
         self.state = _state(self.data, self.committee)
         self.run = self.state.run[0]
         self.run["best"], self.run["goal"] = _NO_COST_YET, problem.goal
@@ -43,9 +44,10 @@ class Solver:
         drawn = stream_words(settings.seed, settings.trial, RULE_STREAM, count // 2)
         self._noise = drawn.view(np.uint32).reshape(settings.rows, -1)
 
-    def start(self, attempt: Attempt, sweeps: int) -> None:
+    def start(self, attempt: Attempt) -> None:
         """Forget all but the best network, and draw new preferences for the weights."""
         state, run, settings = self.state, self.run, self.problem.settings
+        style = attempt.style
         for array in (state.biases, state.beliefs, state.pulls, state.voter_totals):
             array.fill(0)
         beliefs = state.beliefs.reshape(settings.rows, bp_weights.BELIEF_ROWS, -1)
@@ -55,18 +57,18 @@ class Solver:
         beliefs[:, bp_weights.PRIOR] = attempt.noise * drawn
         beliefs[:, bp_weights.EVIDENCE] = 0.2 * drawn
         # Each copy of a pattern would have to be mislabelled.
-        doubts = attempt.doubt ** np.abs(self.data.signed_costs)
+        doubts = style.doubt ** np.abs(self.data.signed_costs)
         state.doubts[:] = np.maximum(doubts, _LEAST_DOUBT)
         run["sweep"] = run["frozen"] = run["motion"] = 0
-        run["sweeps"] = min(attempt.sweeps, sweeps)
-        run["rate"] = attempt.reinforcement / attempt.sweeps
-        run["step"] = run["longest_step"] = 1 - attempt.damping
-        run["blur"] = attempt.blur
-        run["slack"] = 0 if settings.pairs is None else attempt.slack * settings.inputs
+        run["sweeps"] = attempt.sweeps
+        run["lowest"] = _NO_COST_YET
+        run["step"] = run["longest_step"] = 1 - style.damping
+        run["blur"] = style.blur
+        run["slack"] = 0 if settings.pairs is None else style.slack * settings.inputs
 
-    def attempt(self, attempt: Attempt, sweeps: int) -> Iterator[int]:
-        """Make at most `sweeps` sweeps. Yield their number every few milliseconds, and at last."""
-        self.start(attempt, sweeps)
+    def attempt(self, attempt: Attempt) -> Iterator[int]:
+        """Yield the number of sweeps made, about every 10 ms and at the end."""
+        self.start(attempt)
         visits = max(1, _WORK_A_CALL // block_work(self.problem.settings))
         over = False
         while not over:
@@ -77,6 +79,11 @@ class Solver:
     def cost(self) -> int:
         """What the errors of the best network cost; more than any until a sweep has ended."""
         return int(self.run["best"])
+
+    @property
+    def last_cost(self) -> int:
+        """The same for the best network of the latest attempt."""
+        return int(self.run["lowest"])
 
     def snapshot(self) -> Callable[[], Network]:
         """A way to build the best network so far, whatever the solver does next."""
@@ -101,6 +108,18 @@ class Solver:
         both = np.full((len(rows), 2), inputs)
         both[voters, against.astype(int)] = thresholds
         return paired(np.repeat(rows, 2, axis=0), both.ravel().tolist())
+
+
+def _facing_one_way(problem: Problem) -> Problem:
+    """N-1 with odd N may get any pattern reversed, which would hide their mean from centring."""
+    inputs = problem.settings.inputs
+    if problem.settings.pairs is not None or inputs % 2 == 0:
+        return problem
+    away = Layer(unpack(problem.patterns[:1], inputs), [0]).fire(problem.patterns)[:, 0] == 0
+    patterns = problem.patterns.copy()
+    patterns[away] ^= pack(np.ones((1, inputs), bool))
+    labels = np.where(away, -problem.labels, problem.labels)
+    return replace(problem, patterns=patterns, labels=labels)
 
 
 def _blocks(problem: Problem) -> Blocks:
