@@ -9,7 +9,7 @@ BLOCK = 64
 # and a pattern that is hopelessly wrong pulls no harder than one that is badly wrong.
 FURTHEST = 6.0
 # What `answer` reads about each voter, and what it adds up for each, lane by lane.
-OFFSET, VARIANCE, SHARPNESS, VOTER_FIELDS = range(4)
+OFFSET, VARIANCE, SHARPNESS, REACH, VOTER_FIELDS = range(5)
 PULL, STIFFNESS, VOTER_TOTALS = range(3)
 
 _VOTERS_AT_ONCE = 4
@@ -72,12 +72,18 @@ def answer(
     """Replace `fields` by how hard each pattern pulls on each voter, and move `pulls` that way.
 
     A pull is the derivative of ln(Z + doubt) in the voter's mean field, where Z is the chance
-    that the vote gives the label. The stiffness is minus the second derivative.
+    that the vote gives the label. The stiffness is minus the second derivative. A voter says yes
+    above its threshold, and changes its mind again at a distance REACH from it, unless that is 0.
     """
     zero, one = Real.constant(code, 0), Real.constant(code, 1)
     row = quorum * WIDTH
     last = row - WIDTH
-    yeses, noes, densities, later, earlier = (scratch + voters * (WIDTH * n) for n in range(5))
+    yeses, noes, slopes, bends, later, earlier = (scratch + voters * (WIDTH * n) for n in range(6))
+
+    def keep(voter: Value, *values: Real) -> None:
+        """The chances of yes and no, and the first and minus the second derivative of the first."""
+        for value, memory in zip(values, (yeses, noes, slopes, bends), strict=True):
+            value.store(memory, voter * WIDTH)
 
     def no_votes(counts: Memory) -> None:
         one.store(counts, 0)
@@ -102,9 +108,21 @@ def answer(
             mean = Real.load(fields, at) * 2 + about(voter, OFFSET)
             cavity = mean - about(voter, VARIANCE) * Real.load(pulls, at)
             distance = (cavity * about(voter, SHARPNESS)).clip(FURTHEST)
-            distance.store(fields, at)
-            for value, memory in zip(distance.normal(), (densities, yeses, noes), strict=True):
-                value.store(memory, voter * WIDTH)
+            density, yes, no = distance.normal()
+            keep(voter, yes, no, density, distance * density)
+            with code.when(~voter_fields[voter * VOTER_FIELDS + REACH].equals(0)):
+                reach = about(voter, REACH)
+                far = ((cavity - reach) * about(voter, SHARPNESS)).clip(FURTHEST)
+                far_density, beyond, short = far.normal()
+                # The difference of the two small tails keeps its precision.
+                inside = abs((no - short).where(distance + far > 0, yes - beyond))
+                keep(
+                    voter,
+                    inside.where(reach > 0, yes + short),
+                    (no + beyond).where(reach > 0, inside),
+                    density - far_density,
+                    distance * density - far * far_density,
+                )
 
         # Both outcomes are summed, since one minus the other would lose the small chances.
         carried, lost = Sum(zero), Sum(zero)
@@ -128,9 +146,10 @@ def answer(
                 decisive.value += before * Real.load(later, last - count)
             add_vote(later, later, voter)
             sharpness = about(voter, SHARPNESS)
-            pull = (decisive.value * scale) * Real.load(densities, voter * WIDTH) * sharpness
+            leverage = decisive.value * scale * sharpness
+            pull = leverage * Real.load(slopes, voter * WIDTH)
             pull = pull.where(abs(pull) > _LEAST_CHANCE, 0)
-            stiffness = pull * (pull + Real.load(fields, at) * sharpness)
+            stiffness = pull * pull + leverage * Real.load(bends, voter * WIDTH) * sharpness
             pull.store(fields, at)
             old = Real.load(pulls, at)
             (old + ((pull - old) * Real.repeat(step, 0) + _LEAST_CHANCE)).store(pulls, at)
@@ -140,7 +159,7 @@ def answer(
 
 def scratch_floats(voters: int, quorum: int) -> int:
     """How much scratch `answer` needs."""
-    return WIDTH * (4 * voters + (voters + 1) * quorum)
+    return WIDTH * (5 * voters + (voters + 1) * quorum)
 
 
 @primitive
@@ -152,11 +171,12 @@ def cost_of_errors(
     limits: Memory,
     words: Value,
     voters: Value,
-    quorum: Value,
+    needed: Value,
 ) -> Value:
     """What the integer network's errors cost.
 
-    A voter says yes to a pattern that differs from its row in fewer bits than its limit.
+    Each row has two limits. A pattern that differs from it in fewer bits than the first gains a
+    vote, and in fewer than the second loses one. The output is +1 from `needed` votes on.
     """
     parts = range(0, BLOCK, LANES)
     votes = [Variable(code.zeros()) for _ in parts]
@@ -167,10 +187,11 @@ def cost_of_errors(
             for distance, part in zip(distances, parts, strict=True):
                 distance.value += (patterns.vector(word * BLOCK + part) ^ weights).popcount()
         for vote, distance in zip(votes, distances, strict=True):
-            vote.value += (distance.value < limits[voter]).resize(64)
+            vote.value += (distance.value < limits[voter * 2]).resize(64)
+            vote.value -= (distance.value < limits[voter * 2 + 1]).resize(64)
     total = code.zeros()
     for vote, part in zip(votes, parts, strict=True):
         cost = signed_costs.vector(part)
-        if_wrong = (vote.value < quorum).choose(cost, code.zeros() - cost)
+        if_wrong = (vote.value < needed).choose(cost, code.zeros() - cost)
         total += (if_wrong < 0).choose(0, if_wrong)
     return total.total()

@@ -34,6 +34,7 @@ RUN = np.dtype(
         ("blur", np.float64),
         ("cut", np.float64),  # The threshold, as a real number between two possible fields.
         ("slack", np.float64),  # The variance of a learned threshold about `cut`.
+        ("width", np.float64),  # Of the slab between a pair's thresholds, or 0 for no far side.
         ("motion", np.float64),  # The squared length of the means' last move.
     ]
 )
@@ -62,6 +63,7 @@ class State(NamedTuple):
     """All that an attempt changes. `run` is one RUN, and `biases` has a BIAS for each voter."""
 
     quorum: int
+    against: int  # How many voters, from the first on, are pairs that add -1 or 0.
     run: NDArray[np.void]
     biases: NDArray[np.void]
     beliefs: Floats
@@ -133,7 +135,7 @@ def _visit(data: Blocks, state: State, block: int) -> None:
         state.limits,
         words,
         voters,
-        state.quorum,
+        state.quorum - state.against,
     )
 
 
@@ -181,7 +183,7 @@ def _update_voters(data: Blocks, state: State) -> None:
         cut = run["cut"]
         if run["slack"]:
             cut = _take(totals, weights.SIGNS_CENTRE) - bias["value"]
-        state.limits[voter] = math.ceil((inputs - min(max(cut, 0.5 - inputs), inputs - 0.5)) / 2)
+        _place_thresholds(state, voter, inputs, cut)
         turn += _take(totals, weights.TURN)
         motion += _take(totals, weights.MOTION)
         all_spread += spread + bias["spread"]
@@ -193,6 +195,22 @@ def _update_voters(data: Blocks, state: State) -> None:
         run["step"] = min(step * 1.02, run["longest_step"])
     run["motion"] = motion
     run["frozen"] = run["frozen"] + 1 if all_spread < _FROZEN_SPREAD * voters * inputs else 0
+
+
+@helper
+def _place_thresholds(state: State, voter: int, inputs: int, cut: float) -> None:
+    """Round both sides of a voter's slab to numbers of differing bits."""
+    width = state.run[0]["width"]
+    is_against = voter < state.against
+    side = -1 if is_against else 1
+    state.voter_fields[voter, patterns.REACH] = side * width if width else 0
+    far = cut + side * (width if width else math.inf)
+    # With a threshold in [-N, N] a unit may never fire, but cannot always fire.
+    lowest = -inputs - 0.5 if is_against else 0.5 - inputs
+    near = min(max(cut, 0.5 - inputs), inputs - 0.5)
+    far = min(max(far, lowest), lowest + 2 * inputs)
+    state.limits[voter, 0] = math.ceil((inputs - near) / 2)
+    state.limits[voter, 1] = math.ceil((inputs - far) / 2)
 
 
 @helper
@@ -209,6 +227,7 @@ def _take(totals: Floats, which: int) -> float:
 def _keep(state: State) -> None:
     state.run[0]["best"] = state.run[0]["cost"]
     for voter in range(len(state.rows)):
-        state.best_limits[voter] = state.limits[voter]
+        for side in range(2):
+            state.best_limits[voter, side] = state.limits[voter, side]
         for word in range(state.rows.shape[1]):
             state.best_rows[voter, word] = state.rows[voter, word]

@@ -1,5 +1,6 @@
 """Reinforced belief propagation, in the form that costs O(NP) a sweep for each row of weights."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -65,7 +66,11 @@ class BeliefPropagation(SearchRule):
         return sweep_budget(settings, samples) * sweep_work(settings, samples) // 4
 
     def usual_capacity(self, settings: Settings) -> int:
-        load = 0.73 if settings.rows == 1 else 0.5 if settings.free_rows else 0.6
+        # Rough fits to searches on random labels: each doubling of the rows costs some load.
+        load = 0.75
+        if settings.pairs is not None:
+            doublings = math.log2(settings.rows)
+            load = max(0.1, (0.82 if settings.free_rows else 0.86) - 0.07 * doublings)
         return max(1, round(load * settings.rows * settings.inputs))
 
 

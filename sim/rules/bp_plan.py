@@ -27,12 +27,16 @@ class Style(NamedTuple):
         The variance of a hidden threshold about its first value, over N. At 0 it stays there.
     damping
         The least share of the old messages that a sweep keeps. It rises while they oscillate.
+    width
+        With shared rows, the distance between a pair's thresholds over sqrt(N). At 0 a pair uses
+        only one of its units.
     """
 
     doubt: float
     blur: float
     slack: float
     damping: float
+    width: float = 0
 
 
 class Attempt(NamedTuple):
@@ -44,13 +48,15 @@ class Attempt(NamedTuple):
 
 
 # The first suits random labels that can all be stored, and the last those that cannot.
-# The others suit data with structure.
+# The others suit data with structure, or with unbalanced labels.
 STYLES = (
-    Style(doubt=0, blur=0.1, slack=0, damping=0.6),
+    Style(doubt=0, blur=0.1, slack=0, damping=0.6, width=1.7),
     Style(doubt=0.02, blur=2, slack=1, damping=0.7),
     Style(doubt=0.3, blur=2, slack=10, damping=0.7),
     Style(doubt=0.02, blur=0.5, slack=0.05, damping=0.9),
-    Style(doubt=0.1, blur=0.5, slack=0, damping=0.6),
+    Style(doubt=0, blur=0.1, slack=0, damping=0.6),
+    Style(doubt=0.02, blur=2, slack=1, damping=0.7, width=1.7),
+    Style(doubt=0.1, blur=0.5, slack=0, damping=0.6, width=1.7),
 )
 
 
@@ -59,16 +65,19 @@ def attempts(settings: Settings, budget: int, last_cost: Callable[[], int]) -> I
 
     `last_cost` gives the lowest cost that the latest attempt reached.
     """
+    styles = list(STYLES)
+    if settings.pairs is None or settings.free_rows:
+        styles = list(dict.fromkeys(style._replace(width=0) for style in styles))
     weights = settings.rows * settings.inputs
     # A small network has few solutions, and needs a harder push to try another.
     noises = cycle(scale / weights**0.5 for scale in (1, 2, 4))
     length = min(_QUICK_SWEEPS, max(_FEWEST_SWEEPS, budget // 8))
     while True:
         costs = []
-        for style in STYLES:
+        for style in styles:
             yield Attempt(style, length, next(noises))
             costs.append(last_cost())
-        winner = STYLES[costs.index(min(costs))]
+        winner = styles[costs.index(min(costs))]
         for stretch in _STRETCHES:
             yield Attempt(winner, length * stretch, next(noises))
         length = min(4 * length, max(weights, _QUICK_SWEEPS))
@@ -77,7 +86,7 @@ def attempts(settings: Settings, budget: int, last_cost: Callable[[], int]) -> I
 def block_work(settings: Settings) -> int:
     """What a sweep spends on 64 patterns, in the units of Rule.work."""
     rows = settings.rows
-    return (settings.inputs + 64) * (160 * rows + 110) + 300 * rows**2
+    return (settings.inputs + 64) * (160 * rows + 110) + 600 * rows**2
 
 
 def sweep_work(settings: Settings, patterns: int) -> int:

@@ -63,6 +63,8 @@ class Solver:
         run["sweeps"] = attempt.sweeps
         run["lowest"] = _NO_COST_YET
         run["step"] = run["longest_step"] = 1 - style.damping
+        # Even, so that the far threshold too lies between two possible fields.
+        run["width"] = 2 * round(style.width * settings.inputs**0.5 / 2)
         run["blur"] = style.blur
         run["slack"] = 0 if settings.pairs is None else style.slack * settings.inputs
 
@@ -95,19 +97,15 @@ class Solver:
         if self.problem.settings.pairs is None:
             return Network([Layer(rows, [0])])
         thresholds = inputs - 2 * limits
-        voters = np.arange(len(rows))
-        if self.problem.settings.free_rows:
-            against = voters % 2 == 1
-        else:
-            against = voters < self.committee.quorum - 1
+        free_rows = self.problem.settings.free_rows
+        turned = slice(1, None, 2) if free_rows else slice(self.state.against)
         # A unit with output weight -1 fires for a no, so it takes the opposite row.
-        rows[against] *= -1
-        thresholds[against] = -thresholds[against] - 1
-        if self.problem.settings.free_rows:
-            return paired(rows, thresholds.tolist())
-        both = np.full((len(rows), 2), inputs)
-        both[voters, against.astype(int)] = thresholds
-        return paired(np.repeat(rows, 2, axis=0), both.ravel().tolist())
+        rows[turned] *= -1
+        thresholds[turned] = np.minimum(-thresholds[turned] - 1, inputs)
+        if free_rows:
+            return paired(rows, thresholds[:, 0].tolist())
+        thresholds[turned] = thresholds[turned, ::-1]
+        return paired(np.repeat(rows, 2, axis=0), thresholds.ravel().tolist())
 
 
 def _facing_one_way(problem: Problem) -> Problem:
@@ -161,6 +159,7 @@ def _state(data: Blocks, committee: Committee) -> State:
     rows = np.zeros((voters, words), np.uint64)
     return State(
         quorum=committee.quorum,
+        against=0 if committee.settings.free_rows else committee.quorum - 1,
         run=np.zeros(1, RUN),
         biases=np.zeros(voters, BIAS),
         beliefs=aligned_floats(voters, bp_weights.BELIEF_ROWS * words * BLOCK),
@@ -168,9 +167,9 @@ def _state(data: Blocks, committee: Committee) -> State:
         doubts=aligned_floats(blocks, BLOCK),
         rows=rows,
         row_quarters=rows.view(np.uint16),
-        limits=np.zeros(voters, np.int64),
+        limits=np.zeros((voters, 2), np.int64),
         best_rows=rows.copy(),
-        best_limits=np.zeros(voters, np.int64),
+        best_limits=np.zeros((voters, 2), np.int64),
         voter_fields=aligned_floats(voters, bp_patterns.VOTER_FIELDS),
         voter_totals=aligned_floats(voters, bp_patterns.VOTER_TOTALS * WIDTH),
         weight_totals=aligned_floats(bp_weights.WEIGHT_TOTALS * WIDTH),

@@ -54,12 +54,13 @@ def assert_architecture(network, settings):
     assert settings.free_rows or np.array_equal(first.weights[::2], first.weights[1::2])
 
 
-def enumerated_log_chance(means, deviations, y, quorum, doubt):
+def enumerated_log_chance(means, deviations, y, quorum, doubt, reaches):
     """ln(Z + doubt) for each pattern, by listing every way that the voters can vote."""
     chance = np.zeros(len(y))
+    yes = ndtr(means / deviations) - ndtr((means - reaches) / deviations) + (reaches < 0)
     for votes in product((-1, 1), repeat=means.shape[1]):
         agrees = (votes.count(1) >= quorum) == (y > 0)
-        chance += agrees * ndtr(means / deviations * votes).prod(axis=1)
+        chance += agrees * np.where(np.array(votes) > 0, yes, 1 - yes).prod(axis=1)
     return np.log(chance + doubt)
 
 
@@ -79,8 +80,14 @@ def by_pattern(pulls, count):
     return pulls.transpose(0, 2, 1).reshape(-1, pulls.shape[1])[:count].astype(float)
 
 
-@pytest.mark.parametrize(("pairs", "free_rows"), [*SHAPES, (5, False)])
-@pytest.mark.parametrize("style", [Style(0, 0.5, 0, 0.6), Style(0.05, 2, 1, 0.8)])
+@pytest.mark.parametrize(
+    ("pairs", "free_rows", "style"),
+    [
+        *((*shape, Style(0, 0.5, 0, 0.6)) for shape in SHAPES),
+        *((*shape, Style(0.05, 2, 1, 0.8)) for shape in SHAPES),
+        *((pairs, False, Style(0, 0.5, 0, 0.6, width=1.5)) for pairs in (1, 2, 5)),
+    ],
+)
 def test_a_sweep_follows_the_equations(pairs, free_rows, style):
     inputs, count = 150, 100
     x, y = random_data(inputs, count, positives=0.4)
@@ -103,8 +110,11 @@ def test_a_sweep_follows_the_equations(pairs, free_rows, style):
     variance = (1 - means**2) @ (1 - centres**2)
     cavity = (x - centres) @ means.T + bias - variance * old_pulls
     deviations = np.sqrt(variance + style.blur)
+    sides = np.where(np.arange(len(means)) < state.quorum - 1, -1, 1)
+    reaches = sides * (18 if style.width else np.inf)
     pulls, stiffnesses = finite_differences(
-        lambda at: enumerated_log_chance(at, deviations, y, state.quorum, style.doubt), cavity
+        lambda at: enumerated_log_chance(at, deviations, y, state.quorum, style.doubt, reaches),
+        cavity,
     )
     step = state.coefficients[bp_weights.STEP]
     damped = old_pulls + step * (pulls - old_pulls)
@@ -135,9 +145,9 @@ def test_a_sweep_follows_the_equations(pairs, free_rows, style):
         (501, None, False, 0.68),
         (500, None, False, 0.68),
         (101, 1, False, 0.65),
-        (100, 4, False, 0.6),
+        (100, 4, False, 0.65),
         (101, 4, True, 0.5),
-        (63, 33, False, 0.3),
+        (63, 33, False, 0.4),
     ],
 )
 def test_stores_many_random_labels(inputs, pairs, free_rows, load):
@@ -194,6 +204,12 @@ def test_learns_a_threshold_on_sparse_inputs():
     assert errors_left(x, np.where(x @ teacher > -21, 1, -1), Settings(60, 1)) == 0
 
 
+def test_one_pair_learns_exclusive_or():
+    x = np.array(list(product((-1, 1), repeat=2)))
+    for sign in (1, -1):
+        assert errors_left(x, sign * x.prod(axis=1), Settings(2, 1)) == 0
+
+
 def test_stops_within_epsilon():
     x, y = random_data(201, 130)
     assert errors_left(x, y, Settings(201)) == 0
@@ -222,7 +238,7 @@ def test_depends_on_seed_and_trial_but_not_on_pauses(monkeypatch):
 
 def test_the_best_style_gets_the_long_attempts():
     made = []
-    plan = attempts(Settings(1001), 10**5, lambda: int(made[-1].style != STYLES[2]))
+    plan = attempts(Settings(1001, 1), 10**5, lambda: int(made[-1].style != STYLES[2]))
     for _ in range(30):
         made.append(next(plan))
     assert {attempt.style for attempt in made} == set(STYLES)
