@@ -1,6 +1,7 @@
 """Exact values for the two networks, worked out apart from threshnet's own code.
 
 `n1` and `n2l1` give the expected training error, and for tiny sizes the chance of none.
+`storable` gives the chance that some N-1 network stores P random samples.
 `example` is one small N-2L-1 network with its samples and its whole truth table.
 """
 

@@ -34,20 +34,23 @@ def describe(result: SuccessCurve) -> str:
     if result.pairs is None:
         network = f"N-1 with N = {result.inputs}"
     else:
-        network = f"N-2L-1 with N = {result.inputs}, L = {result.pairs}, k = {result.k:g}"
+        network = f"N-2L-1 with N = {result.inputs}, L = {result.pairs}"
+        network += f", k = {result.k:g}" if result.k else ", free rows" * result.free_rows
     return f"{network}, rule {result.rule}, {result.label_model} labels"
 
 
 def plot_capacity(result: SuccessCurve, path: PathLike) -> None:
     """Draw the success curve above the mean error, as PNG, SVG or PDF by the path's suffix."""
+    save_figure(capacity_figure(result), path)
+
+
+def save_figure(figure: "Figure", path: PathLike) -> None:
     from matplotlib import rc_context
 
     file_format = check_plot_path(path)
     image = io.BytesIO()
     with rc_context({"svg.hashsalt": "threshnet"}):
-        capacity_figure(result).savefig(
-            image, format=file_format, dpi=150, metadata=_FORMATS[file_format]
-        )
+        figure.savefig(image, format=file_format, dpi=150, metadata=_FORMATS[file_format])
     write_file(path, image.getvalue())
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..bits import Packed, pack
 from ..errors import InputError
 from ..files import PathLike
 from ..rules import Fit, LabelModel, Samples, Settings, choose_rule, train_packed
+from ..rules.training import check_time_limit
 from .dataset import Column, Dataset, dataset_of_width, find_column
 from .formats import open_table
 from .prediction import score
@@ -41,6 +42,10 @@ def train_file(
     *,
     k: float = 0.5,
     label_model: LabelModel = "independent",
+    free_rows: bool = False,
+    epsilon: float = 0.0,
+    sweeps: int | None = None,
+    time_limit: float | None = None,
     label: Column | None = None,
     test: PathLike | None = None,
     progress: Callable[[str], None] | None = None,
@@ -54,6 +59,7 @@ def train_file(
     test
         A second file with the same columns, on which the network is scored.
     """
+    check_time_limit(time_limit)
     with ExitStack() as files:
         table = files.enter_context(open_table(path))
         separate = table.labels is not None and label is None
@@ -65,7 +71,7 @@ def train_file(
                 f"{table.source}: there is only one column; give the inputs and then a label, "
                 "parted by commas, semicolons, tabs or spaces"
             )
-        settings = Settings(dataset.inputs, pairs, k, label_model, seed)
+        settings = Settings(dataset.inputs, pairs, k, label_model, seed, epsilon, free_rows, sweeps)
         chosen = choose_rule(rule, settings)
         # Opened now, so that a wrong test file does not cost a whole training run.
         test_set = None
@@ -79,14 +85,16 @@ def train_file(
         labels = dataset.all_labels()
         classes = labels.two_classes()
         signs = labels.indices(classes).astype(np.int8) * np.int8(2) - np.int8(1)
-        fit = train_packed(Samples(patterns, signs), chosen, settings)
+        fit = train_packed(Samples(patterns, signs), chosen, settings, time_limit, progress)
 
         provenance = fit.network.provenance
         if position not in (None, table.width):
             provenance["label_column"] = position
         network = fit.network.replace(classes=classes, provenance=provenance)
         accuracy = None if test_set is None else score(network, test_set, progress)
-    return FileFit(network, fit.errors, fit.samples, fit.status, position, accuracy)
+    return FileFit(
+        **vars(replace(fit, network=network)), label_column=position, test_accuracy=accuracy
+    )
 
 
 def _packed(dataset: Dataset, source: str, progress: Callable[[str], None] | None) -> Packed:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ..errors import InputError, check_integer
 from ..rules import LabelModel, Settings, choose_rule
-from ..rules.hebb import Hebb
+from ..rules.hebb import Hebb, HebbPositive
 from ..rules.rule import check_between
 from ..theory import counting_bound
 from .experiment import (
@@ -26,6 +26,8 @@ def capacity(
     *,
     rule: str | None = None,
     k: float = 0.5,
+    free_rows: bool = False,
+    sweeps: int | None = None,
     epsilon: float = 0.0,
     eta: float = 0.1,
     label_model: LabelModel | None = None,
@@ -41,8 +43,8 @@ def capacity(
 
     Parameters
     ----------
-    rule, k
-        As for `train`.
+    rule, k, free_rows, sweeps
+        As for `train`, but the rule is "hebb" by default.
     label_model
         By default "grouped" for N-2L-1 under "hebb", as in the paper, and else "independent".
     trials
@@ -53,7 +55,9 @@ def capacity(
     progress
         Called now and then with a line of text.
     """
-    experiment = _experiment(inputs, pairs, rule, k, epsilon, label_model, seed, threads, progress)
+    label_model = label_model or _usual_label_model(rule, pairs)
+    settings = Settings(inputs, pairs, k, label_model, seed, epsilon, free_rows, sweeps)
+    experiment = _experiment(rule, settings, threads, progress)
     eta = check_between("eta", eta, 0, 1)
     judge = Judge(experiment, eta, _checked_trials(trials))
     search = Search(experiment, eta, judge)
@@ -75,6 +79,8 @@ def success_curve(
     samples: Iterable[int],
     rule: str | None = None,
     k: float = 0.5,
+    free_rows: bool = False,
+    sweeps: int | None = None,
     epsilon: float = 0.0,
     label_model: LabelModel | None = None,
     trials: int | None = None,
@@ -83,7 +89,9 @@ def success_curve(
     progress: Progress | None = None,
 ) -> SuccessCurve:
     """Run exactly `trials` trials at each number of `samples`. The rest is as for `capacity`."""
-    experiment = _experiment(inputs, pairs, rule, k, epsilon, label_model, seed, threads, progress)
+    label_model = label_model or _usual_label_model(rule, pairs)
+    settings = Settings(inputs, pairs, k, label_model, seed, epsilon, free_rows, sweeps)
+    experiment = _experiment(rule, settings, threads, progress)
     trials = _checked_trials(trials)
     given = samples if isinstance(samples, Iterable) else [samples]
     sizes = sorted({check_integer("samples", size, 1, MAX_SAMPLES) for size in given})
@@ -102,27 +110,19 @@ def success_curve(
     return _curve(experiment, [tally for tally, _ in plan])
 
 
+def _usual_label_model(rule: str | None, pairs: int | None) -> LabelModel:
+    return "grouped" if pairs is not None and rule in (None, Hebb.name) else "independent"
+
+
 def _experiment(
-    inputs: int,
-    pairs: int | None,
-    rule: str | None,
-    k: float,
-    epsilon: float,
-    label_model: LabelModel | None,
-    seed: int,
-    threads: int | None,
-    progress: Progress | None,
+    rule: str | None, settings: Settings, threads: int | None, progress: Progress | None
 ) -> Experiment:
     from ..kernels.threads import check_threads, default_threads
 
-    if label_model is None:
-        as_in_paper = pairs is not None and rule in (None, Hebb.name)
-        label_model = "grouped" if as_in_paper else "independent"
-    settings = Settings(inputs, pairs, k, label_model, seed, epsilon)
+    if rule is None:
+        rule = HebbPositive.name if settings.pairs == 1 and not settings.groups else Hebb.name
     threads = default_threads() if threads is None else check_threads(threads)
-    return Experiment(
-        choose_rule(rule, settings), settings, threads, progress
-    )
+    return Experiment(choose_rule(rule, settings), settings, threads, progress)
 
 
 def _checked_trials(trials: int | None) -> int | None:
@@ -135,10 +135,12 @@ def _curve(experiment: Experiment, tallies: Iterable[Tally]) -> SuccessCurve:
         inputs=settings.inputs,
         pairs=settings.pairs,
         rule=experiment.rule.name,
-        k=None if settings.pairs is None else settings.k,
+        k=settings.k if settings.pairs and isinstance(experiment.rule, Hebb) else None,
+        free_rows=settings.free_rows,
+        sweeps=settings.sweeps,
         label_model=settings.label_model,
         epsilon=settings.epsilon,
         seed=settings.seed,
-        bounds={"counting": counting_bound(settings.inputs, settings.pairs)},
+        bounds={"counting": counting_bound(settings.inputs, settings.pairs, settings.free_rows)},
         curve=tuple(map(experiment.point, sorted(tallies, key=lambda tally: tally.samples))),
     )

@@ -36,7 +36,9 @@ class SuccessCurve:
     Attributes
     ----------
     k
-        None for N-1, which has no window.
+        None but for a Hebbian N-2L-1, which has windows.
+    sweeps
+        None for the rule's own budget.
     bounds
         "counting" is an upper bound on the architecture's VC dimension.
     curve
@@ -47,6 +49,8 @@ class SuccessCurve:
     pairs: int | None
     rule: str
     k: float | None
+    free_rows: bool
+    sweeps: int | None
     label_model: LabelModel
     epsilon: float
     seed: int

@@ -25,6 +25,9 @@ class Search:
         self._experiment, self._eta, self._judge = experiment, eta, judge
         self._step = experiment.step
         self._largest = judge.largest_size() // self._step
+        # A rule that searches spends its whole budget on a trial that fails, so few must fail.
+        self._is_steady = experiment.rule.is_steady
+        self._growth = 1.15 if self._is_steady else 2
         self._verdicts: dict[int, Verdict] = {}
 
     def run(self) -> None:
@@ -65,14 +68,16 @@ class Search:
         """The sizes that the verdicts so far call for, the most useful first."""
         hopeful = self._last(Verdict.FAILURE)
         if hopeful == max(self._verdicts):
-            yield min(2 * hopeful, self._largest)
+            yield min(math.ceil(self._growth * hopeful), self._largest)
+        if self._is_steady and not self._last(Verdict.SUCCESS):
+            yield max(1, int(min(self._verdicts) / self._growth))
         for level in (Verdict.SUCCESS, Verdict.FAILURE, Verdict.CLEAR_SUCCESS):
             low = self._last(level)
             high = self._next_tried(low)
             if high - low > self._resolution(high):
                 yield (low + high) // 2
         yield from (size for size in self._comebacks(hopeful) if size <= self._largest)
-        for factor in _ABOVE if hopeful else ():
+        for factor in _ABOVE[: 1 if self._is_steady else None] if hopeful else ():
             yield from self._near(hopeful * factor, hopeful * (factor - 1) / 2, above=hopeful)
         # These fill in the curve and show dips.
         best = self._last(Verdict.SUCCESS)
@@ -98,13 +103,15 @@ class Search:
         if per_step := as_written(experiment.settings.epsilon) * self._step:
             allowed = math.floor(per_step * failed)
             starts += [math.ceil((allowed + more) / per_step) for more in (1, 2)]
-        for start in sorted(starts):
+        for start in sorted(starts[self._is_steady :]):
             if failed <= start <= 4 * failed:
                 # An odd and an even size, where the trials could tell them apart.
                 yield from range(start, start + 1 + (self._resolution(start) == 1))
 
     def _predicted_capacity(self) -> int:
         """Where to start: the capacity if each sample erred by itself at the rule's mean rate."""
+        if usual := self._experiment.rule.usual_capacity(self._experiment.settings):
+            return max(1, usual // self._step)
 
         def passes(size: int) -> bool:
             experiment, samples = self._experiment, size * self._step

@@ -6,6 +6,7 @@ trials are its own, so the risks below add up however the sizes were chosen:
 """
 
 import math
+from bisect import bisect_right
 from enum import IntEnum
 
 from ..errors import InputError
@@ -16,7 +17,7 @@ from .experiment import MAX_SAMPLES, MAX_TRIALS, MAX_WORK, Experiment, Tally
 CONFIDENCE = 0.95
 _CLOSE_CALLS, _CLOSE_RISK = 45, 1e-3
 _MAX_SIZES, _HALVINGS, _PLAIN_RISK = 1000, 4, 1e-6
-_FEWEST_TRIALS = 32
+_FEWEST_TRIALS = 12
 
 
 class Verdict(IntEnum):
@@ -53,7 +54,8 @@ class Judge:
     def largest_size(self) -> int:
         """The most samples within the limits on size and work."""
         trials = self._trials or max(self._experiment.usual_trials(MAX_SAMPLES), self._least_trials)
-        return min(MAX_SAMPLES, 32 * MAX_WORK // (trials * self._experiment.work(32)))
+        sizes = range(1, MAX_SAMPLES + 1)
+        return bisect_right(sizes, MAX_WORK // trials, key=self._experiment.work)
 
     def __call__(self, samples: int) -> Verdict:
         if len(self.tallies) == _MAX_SIZES:

@@ -38,7 +38,9 @@ class Committee:
         cut = NormalDist().inv_cdf(1 - yes) * settings.inputs**0.5
         # The best cut lies halfway between two possible fields, which have the parity of N.
         threshold = 2 * round((cut - 1 - settings.inputs) / 2) + settings.inputs
-        return cls(settings, voters, quorum, min(max(threshold, -settings.inputs), settings.inputs - 1))
+        return cls(
+            settings, voters, quorum, min(max(threshold, -settings.inputs), settings.inputs - 1)
+        )
 
     def network(self, rows: Signs) -> Network:
         """A unit with output weight -1 fires for a no, so it takes the opposite row."""

@@ -42,11 +42,17 @@ class Hebb(Rule):
     _positive_only = False
 
     def check(self, settings: Settings) -> None:
+        self._refuse_search_options(settings)
         if settings.pairs == 1 and not settings.groups:
             raise InputError(
                 "hebb needs a pair for each of the two labels; "
                 "use 2 or more pairs, or the rule hebb-positive"
             )
+
+    def _refuse_search_options(self, settings: Settings) -> None:
+        for flag, value in (("--free-rows", settings.free_rows), ("--sweeps", settings.sweeps)):
+            if value:
+                raise InputError(f"{self.name} takes no {flag}; use the rule bp or sbpi")
 
     def parameters(self, settings: Settings) -> dict[str, object]:
         if settings.pairs is None:
@@ -129,6 +135,7 @@ class HebbPositive(Hebb):
     _positive_only = True
 
     def check(self, settings: Settings) -> None:
+        self._refuse_search_options(settings)
         if settings.pairs is None:
             raise InputError("hebb-positive builds N-2L-1; give --pairs, or use the rule hebb")
 

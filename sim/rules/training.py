@@ -1,6 +1,10 @@
 """Training a network on arrays."""
 
+import math
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,8 +12,12 @@ from numpy.typing import ArrayLike
 from ..bits import Signs, as_matrix, pack
 from ..errors import InputError, quote
 from ..network import Network
+from .problem import Problem
 from .registry import choose_rule
-from .rule import LabelModel, Rule, Samples, Settings
+from .rule import LabelModel, Rule, Samples, Settings, check_between
+from .searching import SearchRule
+
+Status = Literal["solved", "impossible", "out of budget", "unsolved"]
 
 
 @dataclass(frozen=True)
@@ -23,14 +31,19 @@ class Fit:
     samples
         How many samples there were.
     status
-        "solved" if `errors` is 0. Otherwise "unsolved": the rule has finished, which does not
-        show that no network would do better.
+        "solved": the errors are within epsilon. "impossible": `reason` says what was ruled out.
+        "out of budget": the search ran out of sweeps or time. "unsolved": a rule of one pass has
+        finished. The last two do not show that no network would do better.
+    contradictions
+        How many samples must be wrong, because their inputs also occur with the other label.
     """
 
     network: Network
     errors: int
     samples: int
-    status: str
+    status: Status
+    reason: str | None
+    contradictions: int
 
 
 def train(
@@ -42,6 +55,11 @@ def train(
     *,
     k: float = 0.5,
     label_model: LabelModel = "independent",
+    free_rows: bool = False,
+    epsilon: float = 0.0,
+    sweeps: int | None = None,
+    time_limit: float | None = None,
+    progress: Callable[[str], None] | None = None,
 ) -> Fit:
     """Train N-1, or N-2L-1 if `pairs` gives L.
 
@@ -50,32 +68,87 @@ def train(
     x : (samples, inputs) array of +-1, 0/1 or bool
     y : (samples,) array of +-1, 0/1 or bool
     rule
-        "hebb" or "hebb-positive". By default "hebb", unless one pair must serve both labels.
+        "bp", "sbpi", "exact", "hebb" or "hebb-positive". By default "bp", but "exact" for N-1 with
+        up to 20 inputs, and "hebb" for grouped labels.
     seed
         For rules that draw. The Hebbian ones do not.
     k
-        Half the width of a pair's window, as a fraction of the mean field.
+        Half the width of a Hebbian pair's window, as a fraction of the mean field.
     label_model
         "grouped" says that the samples come as L equal runs, each with one label.
+    free_rows
+        Give each of the 2L hidden units its own weights, instead of each pair.
+    epsilon
+        The fraction of samples that may be wrong. A search stops once it is within that.
+    sweeps, time_limit
+        A search's budget, in passes over the samples and in seconds. Only the first repeats.
     """
+    check_time_limit(time_limit)
     matrix = as_matrix(x, "x")
     if not matrix.size:
         raise InputError(f"x must hold at least one sample and input, not the shape {matrix.shape}")
-    settings = Settings(matrix.shape[1], pairs, k, label_model, seed)
+    settings = Settings(matrix.shape[1], pairs, k, label_model, seed, epsilon, free_rows, sweeps)
     chosen = choose_rule(rule, settings)
     labels = _checked_labels(y, len(matrix))
-    return train_packed(Samples(pack(matrix), labels), chosen, settings)
+    return train_packed(Samples(pack(matrix), labels), chosen, settings, time_limit, progress)
 
 
-def train_packed(samples: Samples, rule: Rule, settings: Settings) -> Fit:
+def train_packed(
+    samples: Samples,
+    rule: Rule,
+    settings: Settings,
+    time_limit: float | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Fit:
     """Fit, record how, and count the errors on the network that came out."""
     if settings.groups:
         settings.check_divisible(len(samples))
         _check_groups(samples.labels, settings.groups)
+    problem = Problem.of(samples, settings)
+    status: Status = "unsolved"
+    searched = None
+    if isinstance(rule, SearchRule):
+        network, finished = _search(rule, problem, time_limit, progress)
+        status, searched = "out of budget", rule.searched_class(settings) if finished else None
+    else:
+        network = rule.fit(samples, settings)
     provenance = {"rule": rule.name, **rule.parameters(settings), "samples": len(samples)}
-    network = rule.fit(samples, settings).replace(provenance=provenance)
-    errors = samples.errors(network)
-    return Fit(network, errors, len(samples), "unsolved" if errors else "solved")
+    network = network.replace(provenance=provenance)
+
+    errors, allowed, reason = samples.errors(network), settings.allowed_errors(len(samples)), None
+    if errors <= allowed:
+        status = "solved"
+    elif searched:
+        status, reason = "impossible", f"no {searched} gets fewer than {errors:,} wrong"
+    elif problem.contradictions > allowed:
+        kind = "function of the inputs" if settings.pairs else "N-1 network"
+        status = "impossible"
+        least = problem.contradictions
+        reason = f"samples contradict each other, so no {kind} gets fewer than {least:,} wrong"
+    return Fit(network, errors, len(samples), status, reason, problem.contradictions)
+
+
+def check_time_limit(seconds: float | None) -> None:
+    if seconds is not None:
+        check_between("the time limit", seconds, 0, math.inf)
+
+
+def _search(
+    rule: SearchRule,
+    problem: Problem,
+    time_limit: float | None,
+    progress: Callable[[str], None] | None,
+) -> tuple[Network, bool]:
+    """The best network, and whether the search came to its own end."""
+    deadline = None
+    for best in rule.search(problem):
+        if progress:
+            progress(f"{best.note}, {best.cost + problem.contradictions:,} wrong at best")
+        # The clock starts at the first result, so that compiling a kernel uses none of the limit.
+        deadline = deadline or time.monotonic() + (time_limit or math.inf)
+        if time.monotonic() > deadline:
+            return best.build(), False
+    return best.build(), True
 
 
 def _checked_labels(y: ArrayLike, samples: int) -> Signs:

@@ -3,7 +3,7 @@
 import math
 
 
-def counting_bound(inputs: int, pairs: int | None = None) -> float:
+def counting_bound(inputs: int, pairs: int | None = None, free_rows: bool = False) -> float:
     """An upper bound on the VC dimension: log2 of the number of distinct networks.
 
     This is the counting argument of Ji and Psaltis, with both thresholds of a pair counted.
@@ -11,4 +11,4 @@ def counting_bound(inputs: int, pairs: int | None = None) -> float:
     """
     if pairs is None:
         return inputs
-    return pairs * (inputs + 2 * math.log2(inputs + 1))
+    return pairs * ((1 + free_rows) * inputs + 2 * math.log2(inputs + 1))

@@ -35,7 +35,7 @@ def test_monte_carlo_meets_the_oracle(row):
 def test_a_point_summarises_training_on_its_random_samples(pairs, label_model):
     (point,) = success_curve(40, pairs, samples=[100], epsilon=0.29, trials=80, seed=9).curve
     draws = (random_samples(40, 100, groups=pairs, seed=9, trial=trial) for trial in range(80))
-    errors = np.array([train(*xy, pairs=pairs, label_model=label_model).errors for xy in draws])
+    errors = np.array([train(*xy, "hebb", pairs, label_model=label_model).errors for xy in draws])
     assert 29 in errors, "0.29 * 100 is just under 29 as a float"
     assert point.success == np.mean(errors <= 29)
     assert point.mean_error == pytest.approx(errors.mean() / 100)

@@ -42,13 +42,14 @@ def labelled_samples(draw):
 def assert_scored(fit, x, y):
     errors = (plain_predict(fit.network, x)[:, 0] != y).sum()
     assert (fit.errors, fit.samples) == (errors, len(y))
-    assert fit.status == ("unsolved" if errors else "solved")
+    failure = "impossible" if fit.contradictions else "unsolved"
+    assert fit.status == (failure if errors else "solved")
 
 
 @given(labelled_samples())
 def test_neuron_is_clipped_hebb(samples):
     x, y = samples
-    fit = train(x, y)
+    fit = train(x, y, "hebb")
     (layer,) = fit.network.layers
     assert layer.weights.tolist() == [np.where(y @ x > 0, 1, -1).tolist()]
     assert layer.thresholds.tolist() == [0]
@@ -116,15 +117,11 @@ def test_every_spelling_of_bits_gives_one_network():
     assert train((x > 0).astype(float), (y[:, None] > 0).astype(int), pairs=3).network == expected
 
 
-def test_a_lone_pair_stores_the_positives_by_default():
-    assert train([[1, 1], [1, -1]], [1, -1], pairs=1).network.provenance["rule"] == "hebb-positive"
-
-
 def test_memory_follows_the_data():
     x = np.ones((40_000, 1000), np.int8)
-    train(x[:2], [1, 1])
+    train(x[:2], [1, 1], "hebb")
     tracemalloc.start()
-    fit = train(x, x[:, 0])
+    fit = train(x, x[:, 0], "hebb")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert fit.errors == 0
@@ -139,7 +136,10 @@ def test_memory_follows_the_data():
         ({"y": list("abab")}, "y must hold +-1, 0/1 or bool, not <U1"),
         ({"y": [1, 0, 1, -1]}, "y[1] is 0 but y[3] is -1; use +-1 or 0/1, not both"),
         ({"x": np.ones((0, 3))}, "x must hold at least one sample and input, not the shape (0, 3)"),
-        ({"rule": "hebbian"}, "the rule must be one of hebb, hebb-positive, not 'hebbian'"),
+        (
+            {"rule": "hebbian"},
+            "the rule must be one of hebb, hebb-positive, sbpi, bp, exact, not 'hebbian'",
+        ),
         ({"k": 1}, "k must be above 0 and below 1, not 1"),
         ({"pairs": 0}, "pairs must be an integer from 1 to 524,288, not 0"),
         (

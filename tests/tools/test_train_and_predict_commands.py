@@ -20,11 +20,11 @@ def trained(cli):
 def test_train_says_what_it_did(trained):
     assert trained.stdout.splitlines() == [
         "Read 6 samples of 3 inputs, with labels from column 4: 'no' is -1 and 'yes' is +1",
-        "Rule hebb: solved, 0 of 6 wrong (0.00%)",
+        "Rule exact: solved, 0 of 6 wrong (0.00%)",
         "Test accuracy: 50.00%",
         "Saved the 3-1 network to net.json",
     ]
-    assert Network.load("net.json").provenance == {"rule": "hebb", "samples": 6}
+    assert Network.load("net.json").provenance == {"rule": "exact", "samples": 6}
 
 
 def test_train_passes_its_flags_on(cli, trained):
@@ -85,3 +85,22 @@ def test_a_refusal_changes_no_file(cli, trained, flags, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert cli("train", "votes.csv", *flags.split()).refusal() == message
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_train_tells_why_errors_remain(cli, tmp_path):
+    (tmp_path / "xor.csv").write_text("0,0,0\n0,1,1\n1,0,1\n1,1,0\n")
+    result = cli("train", "xor.csv", "-o", "net.json", "--json").json()
+    assert (result["status"], result["errors"], result["contradictions"]) == ("impossible", 1, 0)
+    assert result["reason"].startswith("no N-1 network with N = 2")
+    flags = ["--rule", "sbpi", "--sweeps", 5, "--time-limit", 60]
+    assert "out of budget" in cli("train", "xor.csv", "-o", "net.json", *flags).stdout
+    flags = ["--rule", "exact", "--pairs", 1, "--free-rows", "--json"]
+    assert cli("train", "xor.csv", "-o", "net.json", *flags).json()["status"] == "solved"
+
+    (tmp_path / "both.csv").write_text("0,1,0\n0,1,1\n0,1,1\n")
+    assert (
+        "Contradictory samples, wrong under any rule: 1"
+        in cli("train", "both.csv", "-o", "net.json").stdout
+    )
+    flags = ["--epsilon", 0.34, "--json"]
+    assert cli("train", "both.csv", "-o", "net.json", *flags).json()["status"] == "solved"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..terminal import progress, show, table
-from .options import Json, Pairs, Rule, Seed, WindowWidth
+from .options import Epsilon, FreeRows, Json, Pairs, Rule, Seed, Sweeps, WindowWidth
 
 if TYPE_CHECKING:
     from ...sim import SuccessCurve
@@ -19,7 +19,9 @@ def command(
     pairs: Pairs = None,
     rule: Rule = None,
     k: WindowWidth = 0.5,
-    epsilon: Annotated[float, typer.Option(help="The allowed fraction of errors.")] = 0.0,
+    free_rows: FreeRows = False,
+    sweeps: Sweeps = None,
+    epsilon: Epsilon = 0.0,
     eta: Annotated[float, typer.Option(help="The allowed chance of failure.")] = 0.1,
     label_model: Annotated[
         str | None,
@@ -61,6 +63,8 @@ def command(
         options: dict[str, Any] = {
             "rule": rule,
             "k": k,
+            "free_rows": free_rows,
+            "sweeps": sweeps,
             "epsilon": epsilon,
             "label_model": label_model,
             "trials": trials,

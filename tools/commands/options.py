@@ -13,11 +13,20 @@ Pairs = Annotated[
     typer.Option("--pairs", metavar="L", help="Hidden pairs of N-2L-1. Without it, N-1."),
 ]
 Rule = Annotated[
-    str | None, typer.Option("--rule", help="The learning rule: hebb or hebb-positive.")
+    str | None,
+    typer.Option("--rule", help="The learning rule: hebb, hebb-positive, sbpi, bp or exact."),
+]
+FreeRows = Annotated[
+    bool, typer.Option("--free-rows", help="Give both units of a pair weights of their own.")
+]
+Epsilon = Annotated[float, typer.Option("--epsilon", help="The allowed fraction of errors.")]
+Sweeps = Annotated[
+    int | None,
+    typer.Option("--sweeps", help="A search's budget, in passes over the samples."),
 ]
 WindowWidth = Annotated[
     float,
-    typer.Option("--k", help="Half-width of a pair's window, as a fraction of the mean field."),
+    typer.Option("--k", help="Half-width of a Hebbian window, as a fraction of the mean field."),
 ]
 Folder = Annotated[
     Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write into.")

@@ -1,14 +1,16 @@
 """`threshnet train`"""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from ..terminal import progress, show
-from .options import Json, Pairs, Rule, Seed, WindowWidth
+from .options import Epsilon, FreeRows, Json, Pairs, Rule, Seed, Sweeps, WindowWidth
 
 if TYPE_CHECKING:
+    from ...sim import Fit
     from ...sim.rules import LabelModel
 
 
@@ -21,6 +23,12 @@ def command(
     ],
     rule: Rule = None,
     pairs: Pairs = None,
+    free_rows: FreeRows = False,
+    epsilon: Epsilon = 0.0,
+    sweeps: Sweeps = None,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop a search after this long.")
+    ] = None,
     k: WindowWidth = 0.5,
     label: Annotated[
         str | None,
@@ -50,7 +58,19 @@ def command(
     with progress("train") as report:
         model = cast("LabelModel", label_model)
         fit = train_file(
-            data, rule, pairs, seed, k=k, label_model=model, label=label, test=test, progress=report
+            data,
+            rule,
+            pairs,
+            seed,
+            k=k,
+            label_model=model,
+            free_rows=free_rows,
+            epsilon=epsilon,
+            sweeps=sweeps,
+            time_limit=time_limit,
+            label=label,
+            test=test,
+            progress=report,
         )
     network = fit.network
     network.save(output)
@@ -63,6 +83,7 @@ def command(
         f"{source_of_labels}: {negative!r} is -1 and {positive!r} is +1",
         f"Rule {network.provenance['rule']}: {fit.status}, {fit.errors} of {fit.samples} wrong "
         f"({fit.errors / fit.samples:.2%})",
+        *_explanation(fit),
         *([] if fit.test_accuracy is None else [f"Test accuracy: {fit.test_accuracy:.2%}"]),
         f"Saved the {'-'.join(map(str, network.shape))} network to {output}",
     ]
@@ -73,7 +94,18 @@ def command(
         "samples": fit.samples,
         "errors": fit.errors,
         "status": fit.status,
+        "reason": fit.reason,
+        "contradictions": fit.contradictions,
         "train_error": fit.errors / fit.samples,
         "test_accuracy": fit.test_accuracy,
     }
     show(result, lines, as_json=as_json)
+
+
+def _explanation(fit: "Fit") -> Iterator[str]:
+    if fit.contradictions:
+        yield f"Contradictory samples, wrong under any rule: {fit.contradictions}"
+    if fit.reason:
+        yield f"Proof: {fit.reason}"
+    elif fit.status == "out of budget":
+        yield "This is the best network seen. More --sweeps or more --pairs may find a better one."
