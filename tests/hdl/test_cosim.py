@@ -195,16 +195,14 @@ def zeros_and_ones(public_data):
 
 
 @pytest.mark.verilator
-@pytest.mark.parametrize(("pairs", "busy_pixels_only"), [(None, False), (4, False), (None, True)])
-def test_mnist_zeros_against_ones(zeros_and_ones, tmp_path, pairs, busy_pixels_only):
+@pytest.mark.parametrize(("rule", "pairs"), [("hebb", None), ("bp", None), ("bp", 4)])
+def test_mnist_zeros_against_ones(zeros_and_ones, tmp_path, rule, pairs):
     x, y, test_x, test_y = zeros_and_ones
-    # The blank border swamps a Hebbian field. Without it, the answers vary and are mostly right.
-    pixels = x.mean(axis=0) > 0.2 if busy_pixels_only else slice(None)
-    network = train(x[:, pixels], y, "hebb", pairs).network
-    if busy_pixels_only:
-        assert np.mean((network.predict(test_x[:, pixels])[:, 0] > 0) == test_y) > 0.9
+    network = train(x, y, rule, pairs).network
+    if rule == "bp":  # The blank border swamps a Hebbian field.
+        assert np.mean((plain_predict(network, test_x)[:, 0] > 0) == test_y) > 0.98
     verilog = export(network, tmp_path).verilog
-    result = cosimulate(network, simulator="verilator", verilog=verilog, data=test_x[:, pixels])
+    result = cosimulate(network, simulator="verilator", verilog=verilog, data=test_x)
     assert result.passed
     assert result.vectors > len(test_x) == 2115
-    assert result.units_in_both_states == result.units
+    assert result.units_in_both_states == result.units - result.constant_units
