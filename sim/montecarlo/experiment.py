@@ -19,6 +19,8 @@ MAX_WORK = 5 * 10**13
 MAX_SAMPLE_BITS = 1 << 30
 
 _USUAL_TRIALS = (10_000, 5_000, 2_000, 1_000, 500, 200)
+# For rules whose trials can take seconds: just enough to show clearly a success rate of 0.9.
+_FEWEST_SEARCHES = 70
 _USUAL_WORK = 4 * 10**11
 _BATCH_TRIALS, _BATCH_WORK = 1 << 17, 10**11
 
@@ -77,13 +79,20 @@ class Experiment:
         """Every possible number of samples is a multiple of this."""
         return self.settings.groups or 1
 
+    @property
+    def most_samples(self) -> int:
+        """A rule that searches holds all of a trial's samples in memory."""
+        held = MAX_SAMPLE_BITS // (self.settings.inputs + 64)
+        return min(held, MAX_SAMPLES) if self.rule.is_steady else MAX_SAMPLES
+
     def work(self, samples: int) -> int:
         return self.rule.work(self.settings, samples)
 
     def usual_trials(self, samples: int) -> int:
         """As many trials as take a few seconds, within bounds."""
         affordable = _USUAL_WORK // self.work(samples)
-        return next((trials for trials in _USUAL_TRIALS if trials <= affordable), _USUAL_TRIALS[-1])
+        fewest = _FEWEST_SEARCHES if self.rule.is_steady else _USUAL_TRIALS[-1]
+        return next((trials for trials in _USUAL_TRIALS if trials <= affordable), fewest)
 
     def new_tally(self, samples: int) -> Tally:
         return Tally(samples, self.settings.allowed_errors(samples))

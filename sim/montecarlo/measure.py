@@ -8,7 +8,6 @@ from ..rules.hebb import Hebb, HebbPositive
 from ..rules.rule import check_between
 from ..theory import counting_bound
 from .experiment import (
-    MAX_SAMPLES,
     MAX_TRIALS,
     MAX_WORK,
     Experiment,
@@ -94,7 +93,7 @@ def success_curve(
     experiment = _experiment(rule, settings, threads, progress)
     trials = _checked_trials(trials)
     given = samples if isinstance(samples, Iterable) else [samples]
-    sizes = sorted({check_integer("samples", size, 1, MAX_SAMPLES) for size in given})
+    sizes = sorted({check_integer("samples", size, 1, experiment.most_samples) for size in given})
     if not sizes:
         raise InputError("samples must list at least one size")
     plan = [(experiment.new_tally(size), trials or experiment.usual_trials(size)) for size in sizes]

@@ -129,9 +129,10 @@ class Search:
         return low
 
     def _out_of_reach(self) -> InputError:
-        if self._largest == MAX_SAMPLES // self._step:
+        most = self._experiment.most_samples
+        if self._largest == most // self._step:
             return InputError(
-                f"the capacity is near or past the limit of {MAX_SAMPLES:,} samples; "
+                f"the capacity is near or past the limit of {most:,} samples; "
                 "lower epsilon or eta, or use a smaller network"
             )
         return InputError(

@@ -40,8 +40,9 @@ class Judge:
                 f"with eta {eta:g}, {trials:,} trials cannot show that a size fails; "
                 f"use at least {needed:,}, or a smaller eta"
             )
-        # By default, enough to expect 20 failures at the capacity.
-        self._least_trials = math.ceil(min(max(4 * needed, 20 / eta), 2 * MAX_TRIALS))
+        # By default, enough to expect so many failures at the capacity.
+        failures = 7 if experiment.rule.is_steady else 20
+        self._least_trials = math.ceil(min(max(4 * needed, failures / eta), 2 * MAX_TRIALS))
         if trials is None and self._least_trials > MAX_TRIALS:
             raise InputError(
                 f"eta {eta} needs more than {MAX_TRIALS:,} trials at each size; "
@@ -54,7 +55,7 @@ class Judge:
     def largest_size(self) -> int:
         """The most samples within the limits on size and work."""
         trials = self._trials or max(self._experiment.usual_trials(MAX_SAMPLES), self._least_trials)
-        sizes = range(1, MAX_SAMPLES + 1)
+        sizes = range(1, self._experiment.most_samples + 1)
         return bisect_right(sizes, MAX_WORK // trials, key=self._experiment.work)
 
     def __call__(self, samples: int) -> Verdict:

@@ -207,3 +207,8 @@ def test_a_network_that_bp_filled_recalls_every_pattern_in_verilator():
     result = cosimulate(fit.network, simulator="verilator", data=x)
     assert result.passed
     assert result.vectors > len(x)
+
+
+def test_a_search_that_would_not_fit_in_memory_is_refused():
+    with pytest.raises(InputError, match=r"^the capacity is near or past the limit of 10,730 sam"):
+        capacity(100_000, rule="bp")
