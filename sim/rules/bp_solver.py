@@ -63,8 +63,9 @@ class Solver:
         run["sweeps"] = attempt.sweeps
         run["lowest"] = _NO_COST_YET
         run["step"] = run["longest_step"] = 1 - style.damping
+        width = style.width if settings.pairs and not settings.free_rows else 0
         # Even, so that the far threshold too lies between two possible fields.
-        run["width"] = 2 * round(style.width * settings.inputs**0.5 / 2)
+        run["width"] = 2 * round(width * settings.inputs**0.5 / 2)
         run["blur"] = style.blur
         run["slack"] = 0 if settings.pairs is None else style.slack * settings.inputs
 

@@ -170,6 +170,10 @@ def test_any_problem_gets_a_true_cost_and_sound_messages(inputs, pairs, free_row
                 list(solver.attempt(Attempt(style, 60, 0.1)))
                 assert np.isfinite(solver.state.beliefs).all()
                 assert np.isfinite(solver.state.pulls).all()
+                network = solver.snapshot()()
+                assert_architecture(network, settings)
+                errors = np.count_nonzero(plain_predict(network, x)[:, 0] != y)
+                assert errors == solver.cost + problem.contradictions
 
 
 @pytest.mark.parametrize(("pairs", "free_rows"), SHAPES)
