@@ -24,6 +24,7 @@ _SUITES = {
     "threads": _Suite("trials", "run_on_threads"),
     "predict": _Suite("predict"),
     "memory": _Suite("memory"),
+    "rules": _Suite("rules"),
     "area": _Suite("area", peers=("da4ml",)),
     "clock": _Suite("hardware", "run_clock"),
     "pairs": _Suite("hardware", "run_pairs"),
@@ -34,7 +35,7 @@ _SUITES = {
     "line": _Suite("link", "run_line", peers=("serial",)),
 }
 SUITES = tuple(_SUITES)
-_GROUPS = {"cpu": SUITES[:5], "chip": SUITES[5:]}
+_GROUPS = {"cpu": SUITES[:5], "chip": SUITES[6:]}
 
 
 def bench(
