@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ...sim import pack
 from ...sim.bits import Signs
 from .graph import Term
 from .heap import Builder
@@ -23,14 +22,27 @@ def nearest_reference(rows: Signs) -> Signs:
 
     Alternates between turning each row towards the reference and taking their majority.
     """
-    matrix = rows.astype(np.float64)  # Exact, and much faster than integer products.
-    candidates = matrix[:_REFERENCE_STARTS].T
-    best = -1.0
-    while (score := np.abs(overlaps := matrix @ candidates).sum()) > best:
-        best = score
-        majority = np.sign(matrix.T @ np.where(overlaps < 0, -1.0, 1.0))
-        candidates = np.where(majority == 0, candidates, majority)
-    return np.asarray(candidates[:, np.abs(matrix @ candidates).sum(axis=0).argmax()], np.int8)
+    by_row, by_input = _pack(rows > 0), _pack(rows.T > 0)
+    candidates, best = rows[:_REFERENCE_STARTS] > 0, -1
+    while True:
+        overlaps = _overlaps(_pack(candidates), by_row, rows.shape[1])
+        scores = np.abs(overlaps).sum(axis=1)
+        if scores.sum() <= best:
+            return np.where(candidates[scores.argmax()], 1, -1).astype(np.int8)
+        best = scores.sum()
+        votes = _overlaps(_pack(overlaps >= 0), by_input, len(rows))
+        candidates = np.where(votes == 0, candidates, votes > 0)
+
+
+def _overlaps(left: NDArray[np.uint64], right: NDArray[np.uint64], bits: int) -> NDArray[np.int64]:
+    """The products of packed rows of +-1. At these sizes, BLAS mostly waits for its threads."""
+    return bits - 2 * _counts(left[:, None] ^ right[None, :])
+
+
+def _pack(flags: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    """As `sim.pack`, whose kernel takes longer to load than a small layer takes to plan."""
+    padded = np.pad(flags, ((0, 0), (0, -flags.shape[1] % 64)))
+    return np.ascontiguousarray(np.packbits(padded, axis=1, bitorder="little")).view(np.uint64)
 
 
 def share_adders(
@@ -43,7 +55,7 @@ def share_adders(
     sums: list[list[Term]] = [[] for _ in members]
     for start in range(0, len(literals), _BLOCK):
         bits = list(literals[start : start + _BLOCK])
-        readers = pack(members[:, start : start + _BLOCK].T)
+        readers = _pack(members[:, start : start + _BLOCK].T)
         column = 0
         while bits:
             carries, carry_readers, readers = _share_column(builder, column, bits, readers)
