@@ -1,5 +1,6 @@
 """Runs the programs that threshnet relies on, each with a time limit."""
 
+import math
 import os
 import shutil
 import signal
@@ -9,7 +10,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..sim import MissingToolError, ThreshnetError
+from ..sim import InputError, MissingToolError, ThreshnetError
+from ..sim.errors import quote
+
+# Far longer waits overflow the system's timers.
+_LONGEST_TIMEOUT = 1e6
 
 
 class ToolError(ThreshnetError):
@@ -18,6 +23,12 @@ class ToolError(ThreshnetError):
 
 class ToolTimeoutError(ToolError):
     """A program ran out of time."""
+
+
+def check_timeout(timeout: object) -> float:
+    if not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
+        raise InputError(f"--timeout must be a positive number of seconds, not {quote(timeout)}")
+    return min(timeout, _LONGEST_TIMEOUT)
 
 
 @contextmanager
@@ -43,11 +54,18 @@ def find_program(name: str, advice: str) -> str:
 
 
 def run_program(
-    task: str, command: Sequence[str], folder: Path, *, timeout: float, log: Path | None = None
+    task: str,
+    command: Sequence[str],
+    folder: Path,
+    *,
+    timeout: float,
+    log: Path | None = None,
+    transcript: Path | None = None,
 ) -> str:
     """Run `command` in `folder` and return all that it printed, which also goes to `log`.
 
-    `task` names the work in an error message.
+    `task` names the work in an error message. `transcript` is a file in which the program itself
+    records its output, and is removed.
     """
     # In a process group of its own, the compilers that it starts can be stopped with it.
     with subprocess.Popen(
@@ -62,19 +80,32 @@ def run_program(
     ) as process:
         try:
             output, _ = process.communicate(timeout=timeout)
-            kind, problem = ToolError, f"failed: {_first_error(output, process.returncode)}"
+            is_late = False
         except subprocess.TimeoutExpired:
             _kill(process)
             output, _ = process.communicate()
-            kind, problem = ToolTimeoutError, f"did not finish in {timeout:.0f} s"
+            is_late = True
         except BaseException:
             _kill(process)
+            process.wait()
             raise
+    if transcript and transcript.exists():
+        output = _merged(transcript.read_text(encoding="utf-8", errors="replace"), output)
+        transcript.unlink()
     if log:
         log.write_text(output, encoding="utf-8")
+    see = f"; see {log}" if log else ""
+    if is_late:
+        raise ToolTimeoutError(f"{task} did not finish in {timeout:g} s{see}")
     if process.returncode:
-        raise kind(f"{task} {problem}" + (f"; see {log}" if log else ""))
+        raise ToolError(f"{task} failed: {_first_error(output, process.returncode)}{see}")
     return output
+
+
+def _merged(recorded: str, printed: str) -> str:
+    """A crash is printed, but not recorded."""
+    known = set(recorded.splitlines())
+    return recorded + "".join(f"{line}\n" for line in printed.splitlines() if line not in known)
 
 
 def _kill(process: "subprocess.Popen[str]") -> None:
@@ -87,5 +118,6 @@ def _kill(process: "subprocess.Popen[str]") -> None:
 
 def _first_error(output: str, status: int) -> str:
     lines = [line.strip() for line in output.splitlines() if line.strip()]
-    errors = [line for line in lines if "error" in line.lower()] or lines[-1:]
+    errors = [line for line in lines if "ERROR:" in line]
+    errors = errors or [line for line in lines if "error" in line.lower()] or lines[-1:]
     return errors[0][:300] if errors else f"exit status {status}"

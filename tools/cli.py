@@ -1,6 +1,7 @@
 """The `threshnet` command: its subcommands, and how errors become an exit status."""
 
 import io
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -82,6 +83,10 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may not fit the locale.
     # Amaranth would report each component whose options were refused.
     warnings.filterwarnings("ignore", message=".* created but never used")
+    # Unwinding stops the tools, which run in sessions of their own, and removes temporary files.
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     sys.exit(run())
 
 

@@ -72,13 +72,11 @@ def _with_our_flags(script: str, chip: Chip) -> str:
 
 
 def _adapted(command: list[str], board: BoardInfo) -> list[str]:
-    # Silent tools would leave empty logs.
     tool, *arguments = command
-    if tool == "yosys":
-        arguments = [each for each in arguments if each != "-q"]
-    elif tool == "gowin_pack" and "-d" in arguments:
+    if tool == "gowin_pack" and "-d" in arguments:
         arguments[arguments.index("-d") + 1] = gowin_database(board.chip)
     elif tool.startswith("nextpnr-"):
+        # A silent one would leave an empty log.
         arguments = _routing([each for each in arguments if each != "--quiet"], board)
     return [tool, *arguments]
 

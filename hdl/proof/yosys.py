@@ -79,7 +79,7 @@ class Design:
         for name, text in files.items():
             (self.folder / name).write_text(text, encoding="utf-8")
         try:
-            run_tool("yosys", ["-q", "proof.ys"], self.folder, task=task, timeout=timeout)
+            run_tool("yosys", ["proof.ys"], self.folder, task=task, timeout=timeout)
         except ToolTimeoutError as error:
             raise ProofGapError(str(error)) from None
 

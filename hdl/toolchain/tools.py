@@ -20,6 +20,7 @@ from ..programs import ToolError, find_program, run_program, work_folder
 INSTALL_ADVICE = "install the FPGA tools with pip install '.[fpga]' in threshnet's folder"
 DEFAULT_TIMEOUT = 1800
 _UNKNOWN = "unknown"
+_TRANSCRIPT = "yosys.transcript"
 
 # Each tool's variable, as Amaranth names it, and the script that its package installs.
 _TOOLS = {
@@ -78,8 +79,11 @@ def run_tool(
 
     Give paths relative to `folder`: YoWASP hides the system's temporary folder behind its own.
     """
+    transcript = None
+    if name == "yosys":  # YoWASP's prints nothing more once it has run ABC, not even an error.
+        arguments, transcript = ["-q", "-L", _TRANSCRIPT, *arguments], folder / _TRANSCRIPT
     command = [*find_tool(name, program, timeout).command, *arguments]
-    return run_program(task, command, folder, timeout=timeout, log=log)
+    return run_program(task, command, folder, timeout=timeout, log=log, transcript=transcript)
 
 
 def _command(program: str, advice: str) -> tuple[str, ...]:

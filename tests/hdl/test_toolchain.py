@@ -1,5 +1,8 @@
+import os
 import re
 import shutil
+import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -98,10 +101,40 @@ def test_a_failed_stage_names_its_log(tmp_path, monkeypatch):
 
 def test_a_program_that_hangs_is_stopped_with_its_children(tmp_path):
     stub = script(tmp_path / "stub", "echo started; (sleep 1; touch survived) & sleep 600")
-    with pytest.raises(ToolTimeoutError, match=r"^routing did not finish in 0 s; see "):
+    with pytest.raises(ToolTimeoutError, match=r"^routing did not finish in 0.3 s; see "):
         run_program("routing", [stub], tmp_path, timeout=0.3, log=tmp_path / "log")
     time.sleep(1.2)
     assert not (tmp_path / "survived").exists()
+
+
+def test_an_error_after_abc_is_reported_and_logged(tmp_path):
+    (tmp_path / "a.v").write_text("module a(input [3:0] x, output y); assign y = ^x; endmodule")
+    commands, log = "read_verilog a.v; techmap; abc -lut 4; stat; absent", tmp_path / "log"
+    with pytest.raises(ToolError, match=r"^synthesis failed: ERROR: No such command: absent"):
+        tools.run_tool("yosys", ["-p", commands], tmp_path, task="synthesis", log=log)
+    assert log.read_text().count("Printing statistics") == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_to_threshnet_stops_its_tool(number, tmp_path):
+    random_network((5, 1)).save(tmp_path / "net.json")
+    # More than a pipe holds, so that threshnet is surely waiting for the stub by then.
+    body = (
+        f"echo $$ $PWD > {tmp_path}/stub.txt; seq 99999; kill -{int(number)} $PPID; exec sleep 60"
+    )
+    result = subprocess.run(
+        [sys.executable, "-m", "threshnet.tools", "cosim", "net.json", "--prove"],
+        cwd=tmp_path,
+        env=os.environ | {"YOSYS": str(script(tmp_path / "stub", body))},
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+        capture_output=True,
+        check=False,
+    )
+    assert (result.returncode, result.stderr.strip()) == (128 + number, b"")
+    stub, folder = (tmp_path / "stub.txt").read_text().split()
+    assert not Path(folder).exists()
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(stub), 0)
 
 
 def test_missing_tools_give_the_install_command(monkeypatch):
