@@ -1,6 +1,5 @@
 """The host's side of a board."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from ..hdl import load_image
 from ..hdl.ports import decode_results, result_field, whole_bytes
-from ..sim import InputError, Network, pack
-from ..sim.errors import quote
+from ..hdl.programs import check_timeout
+from ..sim import Network, pack
 from ..sim.network import Integers, Output, check_width
 from .exchange import BoardError, Exchange
 from .link.uart import check_baud
@@ -56,12 +55,8 @@ class Board:
         baud: int = DEFAULT_BAUD,
         timeout: float | None = None,
     ) -> None:
-        timeout = DEFAULT_TIMEOUT if timeout is None else timeout
-        if not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
-            raise InputError(
-                f"--timeout must be a positive number of seconds, not {quote(timeout)}"
-            )
-        self._exchange = Exchange(str(port), check_baud(baud), min(timeout, 1e6))
+        timeout = check_timeout(DEFAULT_TIMEOUT if timeout is None else timeout)
+        self._exchange = Exchange(str(port), check_baud(baud), timeout)
         self._network: Network | None = None
         try:
             self._hash = self.identify().hash

@@ -1,6 +1,5 @@
 """Builds a network for a board, falling back on other designs where the choice is ours."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -9,10 +8,10 @@ from pathlib import Path
 from amaranth.build import Platform
 
 from ...hdl.options import Arch
+from ...hdl.programs import check_timeout
 from ...hdl.toolchain.chips import Chip
 from ...hdl.toolchain.tools import DEFAULT_TIMEOUT, find_tool
-from ...sim import InputError, Network
-from ...sim.errors import quote
+from ...sim import Network
 from ...sim.files import PathLike, check_writable
 from ..link.top import BoardTop, board_verilog
 from ..link.uart import clocks_per_bit
@@ -29,7 +28,6 @@ from .stages import RoutingTimeoutError, bitstream_name, remove_products, run_st
 
 # Routing that runs out of time on an emptier chip than this was given too little of it.
 _CROWDED = 0.5
-_LONGEST_TIMEOUT = 1e6
 
 
 def build(
@@ -59,11 +57,9 @@ def build(
     platform, info = find_board(board)
     request = Request(arch, cycles, loadable, pipeline_depth)
     request.options(info.target)
-    if not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
-        raise InputError(f"--timeout must be a positive number of seconds, not {quote(timeout)}")
     if program:
         check_programmable(platform, info)
-    job = _Job(network, platform, info, Path(folder), baud, min(timeout, _LONGEST_TIMEOUT))
+    job = _Job(network, platform, info, Path(folder), baud, check_timeout(timeout))
     clocks_per_bit(job.clock_hz, baud)
     check_writable(job.folder / SCRIPT)
 
