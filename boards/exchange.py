@@ -5,6 +5,7 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ..sim import MissingToolError, ThreshnetError
@@ -14,6 +15,7 @@ from .protocol import (
     TAG_BYTES,
     Command,
     Response,
+    Status,
     decode_response,
     encode_request,
 )
@@ -112,11 +114,15 @@ class Exchange:
                 raise BoardError(self._silence())
             elif now > retry_at:
                 # One more request finds out. The others stay open, in case the board is only slow.
-                size = send(next(s.request for s in open_tags.values() if not answered[s.request]))
+                # All that are open may be repeats of requests that have been answered since.
+                oldest_first = chain((sent.request for sent in open_tags.values()), waiting)
+                size = send(next(index for index in oldest_first if not answered[index]))
                 ahead, patience, self.retries = ahead + size, 1.5 * patience, self.retries + 1
                 retry_at = time.monotonic() + size * self._byte_seconds + patience
 
             for response in self._receive():
+                if command != Command.INFER and Status.RESULT in response.status:
+                    continue  # It was meant for an earlier program, whatever its tag.
                 while response.tag in open_tags:
                     tag = next(iter(open_tags))
                     index, size, sent_at = open_tags.pop(tag)

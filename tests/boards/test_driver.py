@@ -1,6 +1,7 @@
 """The real driver and the real pyserial, against the virtual board."""
 
 import os
+import re
 import sys
 import threading
 import tty
@@ -211,6 +212,38 @@ def test_a_board_that_cannot_answer_gives_a_clear_error(reply, message):
     with fake_board(reply) as port, pytest.raises(BoardError, match=message):
         with Board(port, timeout=0.5) as board:
             board.predict([[1, 0, 1]])
+
+
+def test_lost_repeats_of_answered_requests_do_not_block_the_rest():
+    """The first two vectors are answered only after two repeats, which are never answered."""
+    # With a gap of 1,000 flags, two requests are all that the driver sends ahead.
+    description = bytes.fromhex("01 00 00 e8030000 0100 0300 0100")
+    heard, vectors = bytearray(), []
+
+    def reply(data):
+        heard.extend(data)
+        answers = b""
+        while request := re.match(rb"~*((?:}.|[^}~]){7})(?=~|$)|~*(\x02[^~]+)~", heard, re.DOTALL):
+            identify, vector = (bytes(group or b"") for group in request.groups())
+            if identify.startswith(b"\x02"):
+                break
+            del heard[: request.end()]
+            if identify:
+                answers += describing(6, description)(identify)
+                continue
+            vectors.append(describing(7, b"\x01")(vector))
+            if len(vectors) >= 4:
+                answers += b"".join(vectors[:2]) if len(vectors) == 4 else vectors[-1]
+        return answers
+
+    with fake_board(reply) as port, Board(port, timeout=30) as board:
+        assert board.predict([[1, 0, 1]] * 3).tolist() == [[1]] * 3
+
+
+def test_an_earlier_programs_result_is_not_taken_for_a_description():
+    stale, fresh = describing(7, b"\x00"), describing(6, ONE_UNIT)
+    with fake_board(lambda data: stale(data) + fresh(data)) as port, Board(port) as board:
+        assert board.identify().shape == (3, 1)
 
 
 def test_a_port_that_is_not_there(tmp_path):
