@@ -9,15 +9,28 @@ import pytest
 from amaranth.build import Clock, Pins, Resource
 from amaranth_boards.icestick import ICEStickPlatform
 
+from threshnet.boards import Board, VirtualBoard
 from threshnet.boards.bitstream import TimingError, build
 from threshnet.boards.bitstream.fit import design_for
 from threshnet.boards.link.top import BoardTop, board_verilog, link_options
-from threshnet.hdl import CoreOptions
+from threshnet.hdl import CoreOptions, check_backend
+from threshnet.hdl.toolchain import run_tool
 
 from ..hdl.helpers import paired_network
 from ..reference import random_network
+from . import stub_tools
 
 NETWORK = paired_network(64, 8)
+# The iCEBreaker as the virtual board sees it. Its LED is lit by a 0, and it has no reset pin.
+ICEBREAKER = """
+module threshnet_board(input clk, rst, rx, output tx, led);
+  wire clk_pin = clk, rx_pin = rx;
+  wire tx_pin, led_pin;
+  assign tx = tx_pin, led = !led_pin;
+  threshnet_top chip(
+    .clk12_0__io(clk_pin), .uart_0__rx__io(rx_pin), .uart_0__tx__io(tx_pin), .led_0__io(led_pin));
+endmodule
+"""
 
 
 def unpack(script, folder, *arguments):
@@ -40,6 +53,7 @@ def built(tmp_path, monkeypatch):
         assert (result.arch, result.abandoned, result.ram_blocks) == ("pipelined", (), 0)
         assert result.fmax_mhz >= result.clock_mhz == clock_mhz
         assert f"PASS at {clock_mhz:.2f} MHz" in (folder / "threshnet_top.routing.log").read_text()
+        assert "End of script" in (folder / "threshnet_top.synthesis.log").read_text()
         assert len(result.tools) == 3
         assert all(re.search(r"\d\.\d", version) for version in result.tools.values())
         options = link_options(CoreOptions(target=result.board.target))
@@ -61,6 +75,23 @@ def test_ice40(built):
     tiles = [tile.split() for tile in re.findall(r"\.logic_tile \d+ \d+\n([01\n]+)", text)]
     cells = [rows[at][36:46] + rows[at + 1][36:46] for rows in tiles for at in range(0, 16, 2)]
     assert sum("1" in cell for cell in cells) == pytest.approx(result.cells, rel=0.02)
+
+
+@pytest.mark.icarus
+def test_the_netlist_that_nextpnr_gets_answers_the_driver(tmp_path, monkeypatch):
+    """Pins and power-on reset included. This rate is the virtual board's four clocks a bit."""
+    keeps = f"cp threshnet_top.json {tmp_path}; {stub_tools.routes(50)}"
+    stub_tools.install(tmp_path / "tools", monkeypatch, NEXTPNR_ICE40=keeps)
+    monkeypatch.delenv("YOSYS")
+    baud = build(NETWORK, "icebreaker", tmp_path / "out", baud=3_000_000).baud
+    script = "read_json threshnet_top.json; splitnets; opt_clean -purge; write_verilog -noattr n.v"
+    run_tool("yosys", ["-p", script], tmp_path, task="converting")
+    source = ICEBREAKER + (tmp_path / "n.v").read_text()
+    monkeypatch.setattr("threshnet.boards.virtual.board.board_verilog", lambda _: source)
+    with VirtualBoard(NETWORK, simulator="icarus", target="ice40", baud=baud) as virtual:
+        with Board(virtual.port, NETWORK, baud=baud, timeout=60) as board:
+            result = check_backend(NETWORK, board, vectors=40)
+    assert (virtual.led, result.passed, result.vectors) == (True, True, 40)
 
 
 def test_ecp5(built):
