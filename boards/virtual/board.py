@@ -64,7 +64,7 @@ class VirtualBoard:
         seed: int = 0,
         **options: Any,
     ) -> None:
-        if options.get("loadable") or options.get("cycles"):
+        if options.get("loadable") or options.get("cycles") is not None:
             options.setdefault("arch", "folded")  # As `build` does.
         chosen = CoreOptions(**options)
         self.simulator = simulator or _best_simulator(chosen)

@@ -41,6 +41,8 @@ def test_commands_use_a_virtual_board_in_another_process(cli, tmp_path):
         (["cosim", "--port", "net.json"], "cannot open net.json: "),
         (["cosim", "--port", "gone", "--arch", "folded"], "leave out the simulation's flags"),
         (["cosim", "--port", "gone", "--baud", 0], "--baud must be an integer from 300"),
+        (["cosim", "--timeout", "9"], "--baud and --timeout are for a board; give --port"),
+        (["virtual-board", "--cycles", "0"], "--cycles must be an integer from 1 to"),
         (["cosim", "--port", "gone", "--timeout", "nan"], "--timeout must be a positive number"),
         (["predict", "x.csv", "--port", "gone", "--backend", "icarus"], "leave one out"),
         (["virtual-board", "--arch", "combinational"], "a board needs a clocked core"),

@@ -69,7 +69,8 @@ def _lines(result: "Build") -> Iterator[str]:
     else:
         yield f"Wrote {result.bitstream} for {board.name} ({board.chip})"
     arch = result.arch + ", loadable" * result.loadable
-    yield f"Core: {arch}, {result.cycles_per_vector:,} clocks a vector"
+    clocks = "clock" if result.cycles_per_vector == 1 else "clocks"
+    yield f"Core: {arch}, {result.cycles_per_vector:,} {clocks} a vector"
     if result.bitstream:
         yield f"Cells: {result.cells:,} of {board.cells:,}"
         if board.flip_flops:

@@ -69,6 +69,8 @@ def command(
         cycles=cycles,
         loadable=loadable or None,
     )
+    if port is None and (timeout is not None or baud != flags.DEFAULT_BAUD):
+        raise InputError("--baud and --timeout are for a board; give --port, or leave them out")
     rows = read_inputs(network, data) if data else None
     if port is not None:
         from ...boards import Board

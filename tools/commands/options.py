@@ -35,7 +35,7 @@ Folder = Annotated[
 # A core's options default to None, so that a command can tell which ones the user gave.
 Arch = Annotated[
     Literal["combinational", "pipelined", "folded"] | None,
-    typer.Option("--arch", help="The architecture; by default pipelined."),
+    typer.Option("--arch", help="By default pipelined; `build` takes the fastest that fits."),
 ]
 Target = Annotated[
     Literal["generic", "ice40", "ecp5", "gowin"] | None,
