@@ -20,7 +20,7 @@ from .graph import (
 )
 
 COUNTER_INPUTS = 7
-_TALLEST_IN_TRIALS = 10
+_TALLEST_IN_TRIALS = 9
 
 
 @dataclass(frozen=True)
@@ -80,21 +80,18 @@ class Builder:
     def compare_all(self, owner: str, terms: Sequence[Term], tests: Sequence[Test]) -> list[int]:
         """Hold one sum against several bounds.
 
-        The low columns are added up once, and each comparison finishes the rest. How many are
-        best shared, and whether to round one bound up on the way, is found by trying.
+        The low columns are added up once and the others down to two rows, and each comparison
+        finishes the rest. How many count as low, and whether to round one bound up on the way, is
+        found by trying.
         """
         if len(tests) == 1:
             return [self.compare(owner, terms, *tests[0])]
-        heap = self._heap(owner, terms, up_to=0)
-        for column in range(largest_sum(terms).bit_length()):
-            while len(heap[column]) >= _TALLEST_IN_TRIALS:
-                self._count(owner, heap, column, COUNTER_INPUTS)
-        terms = _terms(heap)
+        terms = self._lowered(owner, terms, _TALLEST_IN_TRIALS)
 
         def build(builder: Builder, shared: int, padding: int) -> list[int]:
             rest = builder._settled(owner, terms, padding, shared)
             padding -= sum(1 << column for literal, column in rest if literal == TRUE)
-            rest = [term for term in rest if net_of(term.literal)]
+            rest = builder._lowered(owner, [term for term in rest if net_of(term.literal)], 2)
             return [builder.compare(owner, rest, bound + padding, below) for bound, below in tests]
 
         def cost(choice: tuple[int, int]) -> int:
@@ -104,10 +101,10 @@ class Builder:
 
         choices = [
             (shared, -bound % (1 << shared))
-            for shared in range(largest_sum(terms).bit_length() + 1)
+            for shared in range(max(1, largest_sum(terms).bit_length() - 1))
             for bound in (0, tests[0][0], tests[1][0])
         ]
-        return build(self, *min(choices, key=cost))
+        return build(self, *min(dict.fromkeys(choices), key=cost))
 
     def compare(self, owner: str, terms: Sequence[Term], bound: int, below: bool = False) -> int:
         """Whether `terms` add up to at least `bound` or, if `below`, to less."""
@@ -144,15 +141,24 @@ class Builder:
             bits += self._settle(owner, heap, range(len(bits), width), constant)
         return [*map(Term, bits, range(width)), *_terms(heap)]
 
+    def _lowered(self, owner: str, terms: Sequence[Term], height: int) -> list[Term]:
+        """The same sum with at most `height` terms a column. No half adder is spent on it."""
+        heap = self._heap(owner, terms, up_to=0)
+        for column in range(largest_sum(terms).bit_length()):
+            self._lower(owner, heap, column, height)
+        return _terms(heap)
+
+    def _lower(self, owner: str, heap: Columns, column: int, height: int) -> None:
+        while (count := len(heap[column])) > height:
+            self._count(owner, heap, column, COUNTER_INPUTS if count >= COUNTER_INPUTS else 3)
+
     def _heap(self, owner: str, terms: Iterable[Term], up_to: int) -> Columns:
         """Sort terms into columns. For `+`, also count down to two rows that one adder takes."""
         heap: Columns = defaultdict(list)
         for literal, column in terms:
             heap[column].append(literal)
         for column in range(0 if self.style.carry_save else up_to):
-            while len(heap[column]) > 2:
-                size = COUNTER_INPUTS if len(heap[column]) >= COUNTER_INPUTS else 3
-                self._count(owner, heap, column, size)
+            self._lower(owner, heap, column, 2)
         return heap
 
     def _settle(self, owner: str, heap: Columns, columns: range, constant: int) -> list[int]:
