@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from threshnet.tools.cli import run
 
 settings.register_profile("threshnet", derandomize=True, deadline=None, database=None)
 settings.load_profile("threshnet")
+
+# A shell's background jobs ignore Ctrl-C, as would every process that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SIMULATORS = {"icarus": "iverilog", "verilator": "verilator"}
 

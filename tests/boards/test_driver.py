@@ -210,7 +210,7 @@ ONE_UNIT = bytes.fromhex("01 00 00 00000000 0100 0300 0100")
 )
 def test_a_board_that_cannot_answer_gives_a_clear_error(reply, message):
     with fake_board(reply) as port, pytest.raises(BoardError, match=message):
-        with Board(port, timeout=0.5) as board:
+        with Board(port, timeout=0.5 if "no answer" in message else 30) as board:
             board.predict([[1, 0, 1]])
 
 

@@ -100,10 +100,10 @@ def test_a_failed_stage_names_its_log(tmp_path, monkeypatch):
 
 
 def test_a_program_that_hangs_is_stopped_with_its_children(tmp_path):
-    stub = script(tmp_path / "stub", "echo started; (sleep 1; touch survived) & sleep 600")
+    stub = script(tmp_path / "stub", "echo started; (sleep 2; touch survived) & sleep 600")
     with pytest.raises(ToolTimeoutError, match=r"^routing did not finish in 0.3 s; see "):
         run_program("routing", [stub], tmp_path, timeout=0.3, log=tmp_path / "log")
-    time.sleep(1.2)
+    time.sleep(2.2)
     assert not (tmp_path / "survived").exists()
 
 
