@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # Krauth and Mezard (1989), for large N.
 NEURON_CAPACITY = 0.833
 
-_INPUTS = 63
+_INPUTS = 201
 _SEARCH: dict[str, Any] = {"trials": 12, "sweeps": 3000}
 _RULES: dict[str, dict[str, Any]] = {
     "bp": {"rule": "bp", **_SEARCH},

@@ -140,12 +140,10 @@ def _search(
     progress: Callable[[str], None] | None,
 ) -> tuple[Network, bool]:
     """The best network, and whether the search came to its own end."""
-    deadline = None
+    deadline = time.monotonic() + (time_limit or math.inf)
     for best in rule.search(problem):
         if progress:
             progress(f"{best.note}, {best.cost + problem.contradictions:,} wrong at best")
-        # The clock starts at the first result, so that compiling a kernel uses none of the limit.
-        deadline = deadline or time.monotonic() + (time_limit or math.inf)
         if time.monotonic() > deadline:
             return best.build(), False
     return best.build(), True
