@@ -8,6 +8,7 @@ from ...sim import InputError, Network
 from ...sim.errors import check_choice
 from ..cores.top import make_top
 from ..options import CoreOptions
+from ..programs import ToolError
 from ..toolchain import cell_models
 from ..verilog.given import GivenVerilog
 from ..verilog.source import verilog_source
@@ -64,8 +65,10 @@ class Session:
                 vcd=vcd,
                 models=models,
             )
-        except BaseException:
+        except BaseException as error:
             self.close()
+            if isinstance(error, ToolError) and verilog and verilog.path:
+                raise ToolError(str(error).replace("design.v", str(verilog.path))) from None
             raise
 
     def run(self, traffic: Traffic) -> Observation:

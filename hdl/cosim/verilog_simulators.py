@@ -38,7 +38,7 @@ def compile_simulation(
     pays only for millions of clocks.
     """
     compiler, runner = require_simulator(simulator)
-    files = dict(zip(("harness.v", "design.v", "models.v"), sources, strict=False))
+    files = dict(zip(("harness.v", "design.v", "models.v"), filter(None, sources), strict=False))
     for file, text in files.items():
         (folder / file).write_text(text, encoding="utf-8")
     if simulator == "icarus":

@@ -18,6 +18,7 @@ class GivenVerilog:
 
     text: str
     probed: bool
+    path: Path | None = None
 
 
 def read_verilog(
@@ -36,7 +37,7 @@ def read_verilog(
     chosen = CoreOptions(**options)
     if not re.search(rf"\bmodule\s+\\?{chosen.name}\b(?!\$)", text):
         raise InputError(f"{path} has no module {chosen.name}; name its top module with --name")
-    return GivenVerilog(text, probed=header is not None and "layer0_out" in text), chosen
+    return GivenVerilog(text, probed=header is not None and "layer0_out" in text, path=path), chosen
 
 
 def _read_text(path: Path) -> str:

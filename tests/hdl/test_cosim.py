@@ -158,7 +158,7 @@ def test_verilog_from_elsewhere_is_checked_at_its_ports(tmp_path):
 def test_verilog_that_does_not_compile(exported, tmp_path):
     network, text = exported
     (tmp_path / "cut.v").write_text(text[: len(text) // 2])
-    with pytest.raises(ToolError, match=r"^compiling in icarus failed: .*error"):
+    with pytest.raises(ToolError, match=r"^compiling in icarus failed: .*cut\.v:\d+: .*error"):
         cosimulate(network, verilog=tmp_path / "cut.v")
 
 
