@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..hdl import load_image
-from ..hdl.ports import decode_results, result_field, whole_bytes
+from ..hdl.ports import decode_results, outline_text, result_field, whole_bytes
 from ..hdl.programs import check_timeout
 from ..sim import Network, pack
 from ..sim.network import Integers, Output, check_width
@@ -90,8 +90,8 @@ class Board:
         held, wanted, port = self.identify(), network_hash(network), self._exchange.port
         if (held.shape, held.output) != (network.shape, network.output):
             raise BoardError(
-                f"{port} holds a network {_named(held.shape, held.output)}, not "
-                f"{_named(network.shape, network.output)}; build and program this one"
+                f"{port} holds a network {outline_text(held.shape, held.output)}, not "
+                f"{outline_text(network.shape, network.output)}; build and program this one"
             )
         if held.hash != wanted and not held.loadable:
             raise BoardError(
@@ -101,9 +101,10 @@ class Board:
         self._network, self._hash = network, wanted
         current = held.hash
         for _ in range(_ATTEMPTS):
-            if current != wanted:
-                ((_, response),) = self._exchange.ask(Command.LOAD, [load_image(network)])
-                current = _held(response)
+            if current == wanted:
+                break
+            ((_, response),) = self._exchange.ask(Command.LOAD, [load_image(network)])
+            current = _held(response)
         if current != wanted:
             raise BoardError(
                 f"{port} refused the network {_ATTEMPTS} times; program the board again"
@@ -158,7 +159,3 @@ class Board:
 
 def _held(response: Response) -> int | None:
     return response.hash if Status.LOADED in response.status else None
-
-
-def _named(shape: tuple[int, ...], output: Output) -> str:
-    return f"{'-'.join(map(str, shape))} with output {output}"

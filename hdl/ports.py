@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..sim import InputError, Network
-from ..sim.network import Integers, Output
+from ..sim.network import Integers, Output, shape_text
 from .options import MAX_VECTOR_BITS
 from .plan.layer import score_bits
 
@@ -23,6 +23,10 @@ class Outline(Protocol):
 
     @property
     def output(self) -> Output: ...
+
+
+def outline_text(shape: tuple[int, ...], output: str) -> str:
+    return f"{shape_text(shape)} with output {output}"
 
 
 @dataclass(frozen=True)

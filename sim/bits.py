@@ -116,3 +116,11 @@ def unpack(packed: Packed, width: int) -> Signs:
 def _first(found: NDArray[np.bool_], first_row: int) -> tuple[int, int]:
     row, column = divmod(int(found.argmax()), found.shape[1])
     return first_row + row, column
+
+
+def random_signs(rng: np.random.Generator, *shape: int) -> Signs:
+    """Fair +-1, for test vectors and benchmarks. Trials draw from their own streams."""
+    signs = rng.integers(0, 2, shape, np.int8)
+    signs += signs
+    signs -= 1
+    return signs

@@ -176,7 +176,12 @@ class Network:
         return hash((self._layers, self._output))
 
     def __repr__(self) -> str:
-        return f"<Network {'-'.join(map(str, self.shape))}, output {self._output}>"
+        return f"<Network {shape_text(self.shape)}, output {self._output}>"
+
+
+def shape_text(shape: Iterable[int]) -> str:
+    """Such as 784-64-10."""
+    return "-".join(map(str, shape))
 
 
 def check_width(x: ArrayLike, inputs: int) -> NDArray[np.generic]:

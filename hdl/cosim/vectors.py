@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...sim import Layer, Network, unpack
-from ...sim.bits import Packed, Signs
+from ...sim.bits import Packed, Signs, random_signs
 from .coverage import Coverage, Scores, scores_by_layer
 
 EXHAUSTIVE_INPUTS = 12
@@ -31,7 +31,7 @@ def choose_vectors(
     rng = np.random.default_rng(seed)
     aimed = _aimed(network, limit, rng)
     extra = RANDOM_VECTORS if count is None else max(0, count - len(aimed))
-    return np.concatenate([aimed, _random(rng, extra, inputs)])[:limit]
+    return np.concatenate([aimed, random_signs(rng, extra, inputs)])[:limit]
 
 
 def _aimed(network: Network, count: int | None, rng: np.random.Generator) -> Signs:
@@ -45,7 +45,7 @@ def _aimed(network: Network, count: int | None, rng: np.random.Generator) -> Sig
     coverage = Coverage(network)
     coverage.add(scores_by_layer(network, np.concatenate(kept)))
 
-    pool = np.concatenate([nearest, further, _random(rng, 8 * _WALKERS, network.inputs)])
+    pool = np.concatenate([nearest, further, random_signs(rng, 8 * _WALKERS, network.inputs)])
     kept.append(pool[coverage.add(scores_by_layer(network, pool))])
     for depth in range(1, len(coverage.layers)):
         kept += _Search(coverage, depth, pool, rng).run()
@@ -66,10 +66,6 @@ def _first_layer(layer: Layer, rng: np.random.Generator) -> tuple[Signs, Signs]:
 
     # Counters overflow, if at all, when every input matches or none does.
     return matching(needed - 1, needed), matching(needed - 2, needed + 1, 0, layer.inputs)
-
-
-def _random(rng: np.random.Generator, count: int, inputs: int) -> Signs:
-    return rng.integers(0, 2, (count, inputs), dtype=np.int8) * 2 - 1
 
 
 class _Search:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...sim import Network
 from ...sim.files import PathLike, check_writable, write_files
+from ...sim.network import shape_text
 from ..cores.top import Top, make_top
 from ..cosim.budget import affordable_vectors
 from ..cosim.expected import expected_layers, expected_results
@@ -96,7 +97,7 @@ def _datasheet(network: Network, options: CoreOptions, top: Top) -> str:
         options.name,
         network=network,
         options=options,
-        shape="-".join(map(str, network.shape)),
+        shape=shape_text(network.shape),
         digest=network_digest(network),
         result=result_field(network),
         image_bytes=len(load_image(network)) if top.loadable else None,

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...sim import InputError, Network
 from ..options import CoreOptions
+from ..ports import outline_text
 from .source import read_header
 
 MAX_VERILOG_BYTES = 1 << 28
@@ -53,11 +54,8 @@ def _read_text(path: Path) -> str:
 
 
 def _check_network(path: Path, shape: tuple[int, ...], output: str, network: Network) -> None:
-    def describe(shape: tuple[int, ...], output: str) -> str:
-        return f"{'-'.join(map(str, shape))} with output {output}"
-
     if (shape, output) != (network.shape, network.output):
         raise InputError(
-            f"{path} holds a network {describe(shape, output)}, "
-            f"not {describe(network.shape, network.output)}; export it again"
+            f"{path} holds a network {outline_text(shape, output)}, "
+            f"not {outline_text(network.shape, network.output)}; export it again"
         )

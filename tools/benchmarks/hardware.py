@@ -14,6 +14,8 @@ from ...hdl.cosim.traffic import make_traffic
 from ...hdl.programs import work_folder
 from ...hdl.verilog.given import GivenVerilog
 from ...sim import Layer, Network
+from ...sim.bits import random_signs
+from ...sim.network import shape_text
 from . import peer_verilog, plain
 from .isolated import in_fresh_process
 from .results import OURS, Comparison
@@ -57,7 +59,7 @@ def run_estimates(seed: int, quick: bool) -> Iterator[Comparison]:
     rng = np.random.default_rng(seed)
     for shape, options in _ESTIMATED[: 1 if quick else None]:
         network, chosen = plain.random_classifier(rng, shape), CoreOptions(**options)
-        case = f"{'-'.join(map(str, shape))}, {chosen.arch}, {chosen.target}"
+        case = f"{shape_text(shape)}, {chosen.arch}, {chosen.target}"
         estimated, packed = estimate(network, **options), measure(network, **options)
         names = ("estimate", "packed")
         yield _relative(case, "cells or blocks", names, (estimated.cells, packed.cells))
@@ -76,7 +78,7 @@ def run_export(seed: int, quick: bool) -> Iterator[Comparison]:
     for shape, arch, target in [((16, 2), "pipelined", "generic")] if quick else cases:
         usage = in_fresh_process(_export, shape, arch, target, seed)
         figures = {"seconds": usage.seconds, "MiB": usage.mebibytes}
-        case = f"{'-'.join(map(str, shape))}, {arch}, {target}"
+        case = f"{shape_text(shape)}, {arch}, {target}"
         yield Comparison(case, "a fresh process", figures, None, None, None)
 
 
@@ -87,7 +89,7 @@ def run_icarus(seed: int, quick: bool) -> Iterator[Comparison]:
     rng = np.random.default_rng(seed)
     inputs, units, vectors = (16, 2, 20) if quick else (256, 32, 1000)
     network = Network([plain.random_layer(rng, inputs, units)])
-    x = plain.random_signs(rng, vectors, inputs)
+    x = random_signs(rng, vectors, inputs)
 
     def rate(verilog: GivenVerilog | None = None, **options: Any) -> float:
         chosen = CoreOptions(name=peer_verilog.MODULE, **options)

@@ -13,6 +13,7 @@ from ...boards.protocol import DEFAULT_BAUD
 from ...hdl import CoreOptions, measure
 from ...hdl.toolchain.devices import DEVICES
 from ...hdl.toolchain.measuring import measure_verilog
+from ...sim.bits import random_signs
 from . import plain
 from .results import Comparison
 
@@ -50,7 +51,7 @@ def run_line(seed: int, quick: bool) -> Iterator[Comparison]:
         return
     rng = np.random.default_rng(seed)
     network = plain.random_classifier(rng, (16, 3) if quick else _CLASSIFIER)
-    x = plain.random_signs(rng, 5 if quick else 1000, network.inputs)
+    x = random_signs(rng, 5 if quick else 1000, network.inputs)
     with (
         VirtualBoard(network, simulator="icarus" if quick else "verilator", **_FOLDED) as virtual,
         Board(virtual.port, network) as board,

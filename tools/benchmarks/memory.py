@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...sim.bits import random_signs
+from ...sim.network import shape_text
 from . import plain
 from .isolated import in_fresh_process
 from .results import OURS, Comparison
@@ -16,7 +18,7 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
     batch, few, many = (2_000, 50, 5_000) if quick else (100_000, 1_000, 1_000_000)
     for job in ("predict", "trial"):
         _work(job, OURS, 1, seed)  # Compiles here, so that the compiler's memory is not counted.
-    network = "-".join(map(str, _SHAPE))
+    network = shape_text(_SHAPE)
     for job, size, case, with_numpy in (
         ("predict", batch, f"predict {network}, batch {batch:,}", True),
         ("trial", few, f"trial N = {_INPUTS:,}, M = {few:,}", True),
@@ -35,7 +37,7 @@ def _work(job: str, contender: str, size: int, seed: int) -> None:
     if job == "predict":
         network = plain.random_classifier(rng, _SHAPE)
         predict = network.predict if contender == OURS else plain.classifier(network, size)
-        predict(plain.random_signs(rng, size, network.inputs))
+        predict(random_signs(rng, size, network.inputs))
     elif contender == OURS:
         from ...sim.kernels.trials import Draws, neuron_errors  # numpy's process loads no numba.
 

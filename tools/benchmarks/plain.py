@@ -7,15 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...sim import Layer, Network, train
+from ...sim.bits import random_signs
 
 Floats = NDArray[np.float32]
-
-
-def random_signs(rng: np.random.Generator, *shape: int) -> NDArray[np.int8]:
-    signs = rng.integers(0, 2, shape, np.int8)
-    signs += signs
-    signs -= 1
-    return signs
 
 
 def random_layer(rng: np.random.Generator, inputs: int, units: int) -> Layer:

@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from ...sim.bits import random_signs
+from ...sim.network import shape_text
 from . import plain
 from .results import OURS, Comparison
 from .timing import Contender, best_rates
@@ -16,7 +18,7 @@ _BATCH = 10_000
 def run(seed: int, quick: bool) -> Iterator[Comparison]:
     rng = np.random.default_rng(seed)
     network = plain.random_classifier(rng, SHAPE)
-    signs = plain.random_signs(rng, _BATCH, network.inputs)
+    signs = random_signs(rng, _BATCH, network.inputs)
     by_numpy = plain.classifier(network, _BATCH)
     # Both get the same array. numpy must convert int8, and threshnet must read four times the
     # bytes of float32, so the two rows bracket what a user sees.
@@ -27,7 +29,7 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
         }
         rates = best_rates(contenders, quick)
         yield Comparison(
-            f"{'-'.join(map(str, SHAPE))} from {x.dtype}",
+            f"{shape_text(SHAPE)} from {x.dtype}",
             "rows/s",
             rates,
             "numpy",

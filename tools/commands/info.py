@@ -33,7 +33,9 @@ def command(
 
 
 def _lines(summary: "Summary") -> Iterator[str]:
-    shape = "-".join(map(str, summary.shape))
+    from ...sim.network import shape_text
+
+    shape = shape_text(summary.shape)
     yield f"Network {shape}, output {summary.output}, hash {summary.hash}"
     yield f"Weights: {summary.weights:,}, of which {summary.distinct_weights:,} in distinct rows"
     if summary.classes:

@@ -53,6 +53,7 @@ def command(
     """Train a network on a file of labelled bits."""
     from ...sim import train_file
     from ...sim.files import check_writable
+    from ...sim.network import shape_text
 
     check_writable(output, sources=[data, test])
     with progress("train") as report:
@@ -85,7 +86,7 @@ def command(
         f"({fit.errors / fit.samples:.2%})",
         *_explanation(fit),
         *([] if fit.test_accuracy is None else [f"Test accuracy: {fit.test_accuracy:.2%}"]),
-        f"Saved the {'-'.join(map(str, network.shape))} network to {output}",
+        f"Saved the {shape_text(network.shape)} network to {output}",
     ]
     result = {
         "rule": network.provenance["rule"],
