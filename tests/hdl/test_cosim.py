@@ -206,3 +206,22 @@ def test_mnist_zeros_against_ones(zeros_and_ones, tmp_path, rule, pairs):
     assert result.passed
     assert result.vectors > len(test_x) == 2115
     assert result.units_in_both_states == result.units - result.constant_units
+
+
+def test_a_mismatch_names_the_sample_that_shows_it(monkeypatch):
+    network = Network([Layer([[1] * 15, [1, -1] * 7 + [1]], [14, 0])])
+    faulty = changed(network, 0, 0, move=1)
+    make_top = session.make_top
+    monkeypatch.setattr(session, "make_top", lambda _, options: make_top(faulty, options))
+    data = random_signs(np.random.default_rng(0), 9, 15)
+    data[6] = 1  # The only input that fires unit 0.
+    (mismatch,) = cosimulate(network, vectors=1, data=data).first_mismatches[:1]
+    assert str(mismatch) == "vector 7, layer 0, unit 0: expected 1, got -1"
+
+
+@pytest.mark.parametrize("inputs", [784, 1024])
+def test_a_wide_unit_exports_and_runs_in_amaranths_simulator(inputs, tmp_path):
+    """A plain sum of this many bits exhausts Python's recursion limit in both."""
+    network = random_network((inputs, 1))
+    assert cosimulate(network, simulator="amaranth", arch="combinational", vectors=6).passed
+    assert f"input [{inputs - 1}:0] s_axis_tdata" in export(network, tmp_path).verilog.read_text()
