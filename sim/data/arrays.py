@@ -16,6 +16,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from ..errors import InputError, quote
+from .cells import text_block
 from .table import BLOCK_CELLS, Block, Table, check_size, no_data
 
 _LONGEST_CELL_BYTES = 4096
@@ -116,7 +117,7 @@ def _read_array(source: str, file: IO[bytes], size: int, resources: ExitStack) -
     if width * dtype.itemsize > _LONGEST_ROW_BYTES:
         raise InputError(f"{source}: a row is over {_LONGEST_ROW_BYTES:,} bytes; save it as int8")
     blocks = _blocks(source, file, (rows, width), dtype, by_columns, resources)
-    return Table(source, width, blocks), rows
+    return Table(source, width, blocks, reading="NumPy array"), rows
 
 
 def _blocks(
@@ -155,7 +156,9 @@ def _blocks(
             if dtype.kind in "US":
                 values, places = np.unique(cells, return_inverse=True)
                 texts = [_as_text(value) for value in values.tolist()]
-                yield Block(places.reshape(cells.shape), numbers, texts)
+                yield text_block(places.reshape(cells.shape), numbers, texts)
+            elif dtype.kind == "f" and (missing := np.isnan(cells)).any():
+                yield Block(cells, numbers, missing.astype(np.int32) - 1, [""])
             else:
                 yield Block(cells, numbers)
 

@@ -11,7 +11,7 @@ from itertools import chain, islice
 import numpy as np
 
 from ..errors import InputError
-from .cells import is_bit, number
+from .cells import is_bit, number, text_block
 from .table import BLOCK_CELLS, Block, Table, check_size, no_data
 
 # A tie goes to the earliest: "1,0;0,0" is two numbers with decimal commas.
@@ -24,7 +24,7 @@ Row = tuple[int, list[str]]
 
 
 def read_delimited(
-    source: str, file: io.BufferedReader, resources: ExitStack, as_list: bool
+    source: str, file: io.BufferedReader, resources: ExitStack, as_list: bool, header: bool | None
 ) -> Table:
     wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig", "surrogateescape")
@@ -38,14 +38,15 @@ def read_delimited(
     names = None
     if head and not as_list:
         head = head[_title_rows([cells for _, cells in head]) :]
-        if _is_header(first := _trimmed(head[0][1])):
+        first = _trimmed(head[0][1])
+        if _is_header(first) if header is None else header:
             names = [first[0].removeprefix("#").strip(), *first[1:]]
             head = head[1:]
     if not head and not (head := list(islice(rows, 1))):
         raise no_data(source)
     width = len(names) if names else _usual_width(cells for _, cells in head)
     check_size(source, 0, width)
-    return Table(source, width, _blocks(source, chain(head, rows), width), names)
+    return Table(source, width, _blocks(source, chain(head, rows), width), names, reading="CSV")
 
 
 def _lines(source: str, text: io.TextIOWrapper) -> Iterator[str]:
@@ -168,4 +169,4 @@ def _blocks(source: str, rows: Iterator[Row], width: int) -> Iterator[Block]:
         check_size(source, total, width)
         places = _Places()
         codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
-        yield Block(codes.reshape(len(lines), width), lines, [_clean(text) for text in places])
+        yield text_block(codes.reshape(len(lines), width), lines, [_clean(text) for text in places])

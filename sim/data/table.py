@@ -1,9 +1,10 @@
 """A table as a file holds it: cells in blocks of rows, with no meaning given to them yet."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError, quote
@@ -14,25 +15,49 @@ MAX_COLUMNS = MAX_INPUTS + 1
 BLOCK_CELLS = 1 << 20
 
 
+# Some different texts, and each row's place among them.
+Spellings = tuple[Sequence[str], NDArray[np.integer]]
+
+
 @dataclass(frozen=True)
 class Block:
     """Consecutive rows.
 
     Attributes
     ----------
-    cells : (rows, columns) array
-        The values themselves or, if there are `texts`, places in that list.
+    values : (rows, columns) array
+        The numbers: of an array's own type, or float64 for text. NaN where a cell is no number.
     rows
         The number by which a user would find each row, from 1.
+    codes : (rows, columns) int32 array, or None if every cell is a number
+        -1 for a number, otherwise a place in `texts`.
+    texts
+        Stripped, and all different. A missing cell has the text "". True and false are texts.
+    written
+        Gives `spellings`, where the file has its numbers as text.
     """
 
-    cells: NDArray[Any]
+    values: NDArray[Any]
     rows: Sequence[int]
-    texts: Sequence[str] | None = None
+    codes: NDArray[np.int32] | None = None
+    texts: Sequence[str] = ()
+    written: Callable[[int], Spellings] | None = None
 
     def value(self, row: int, column: int) -> object:
-        cell = self.cells[row, column]
-        return cell.item() if self.texts is None else self.texts[cell]
+        if self.codes is None or self.codes[row, column] < 0:
+            return self.values[row, column].item()
+        return self.texts[self.codes[row, column]]
+
+    def spellings(self, column: int) -> Spellings:
+        """A column as it was written, for numbers that may be names.
+
+        007 and 7, 1e5 and 100000, or two 19-digit numbers have one value but two spellings.
+        Only a decimal comma is changed, to a point. A missing cell is "".
+        """
+        if self.written:
+            return self.written(column)
+        distinct, places = np.unique(self.values[:, column], return_inverse=True)
+        return ["" if value != value else str(value) for value in distinct], places
 
 
 @dataclass(frozen=True)
@@ -47,6 +72,13 @@ class Table:
         The header, if there is one.
     labels
         The file's separate array of labels, if it has one.
+    reading
+        One line on how the file was read.
+    categories
+        The values that the file declares for a column, by the column's index.
+    has_index
+        Whether the first column has no name in a header that names the rest, as pandas and R
+        save their row labels. It still counts as a column.
     """
 
     source: str
@@ -54,6 +86,9 @@ class Table:
     blocks: Iterator[Block]
     names: Sequence[str] | None = None
     labels: "Table | None" = None
+    reading: str = ""
+    categories: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    has_index: bool = False
 
     def column(self, index: int) -> str:
         """How a message refers to a column."""
@@ -62,6 +97,16 @@ class Table:
 
     def place(self, row: int, column: int) -> str:
         return f"{self.source}, row {row}, {self.column(column)}"
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the caller knows about a text file's first rows. `open_table` explains each."""
+
+    as_list: bool = False
+    header: bool | None = None
+    known: Collection[str] = ()
+    known_values: Collection[str] = ()
 
 
 def check_size(source: str, rows: int, columns: int) -> None:
