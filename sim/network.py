@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import network_file
-from .bits import Packed, as_matrix, packed_chunks, unpack
+from .bits import Packed, Signs, as_matrix, pack, packed_chunks, unpack
+from .encoding import Encoding
+from .encoding.encoders import as_list
 from .errors import InputError, check_choice, check_integer, naming, quote
 from .files import PathLike
 from .layer import Layer
@@ -30,6 +32,8 @@ class Network:
     output
         What the last layer gives: its "bits", its "scores" (field - threshold), or the
         "argmax" of those scores.
+    encoding
+        How `encode` turns raw rows into input bits.
     classes
         Names for the answers. A single output bit has two, for -1 and +1; otherwise each unit
         of the last layer has one.
@@ -44,6 +48,7 @@ class Network:
         layers: Iterable[Layer],
         output: Output = "bits",
         *,
+        encoding: Encoding | None = None,
         classes: Iterable[ClassName] | None = None,
         tie_order: Iterable[int] | None = None,
         provenance: Mapping[str, Any] | None = None,
@@ -51,6 +56,7 @@ class Network:
         check_choice("output", output, get_args(Output))
         self._layers = _checked_layers(layers)
         self._output = output
+        self._encoding = None if encoding is None else _checked_encoding(encoding, self.inputs)
         units = self._layers[-1].units
         class_count = 2 if output != "argmax" and units == 1 else units
         self._classes = None if classes is None else _checked_classes(classes, class_count)
@@ -64,6 +70,10 @@ class Network:
     @property
     def output(self) -> Output:
         return self._output
+
+    @property
+    def encoding(self) -> Encoding | None:
+        return self._encoding
 
     @property
     def classes(self) -> tuple[ClassName, ...] | None:
@@ -90,6 +100,14 @@ class Network:
     def check_inputs(self, x: ArrayLike) -> NDArray[np.generic]:
         """View `x` as a (batch, inputs) array, refusing any other width."""
         return check_width(x, self.inputs)
+
+    def encode(self, rows: Any) -> Signs:
+        """Raw rows as a (batch, inputs) array of +-1, by the encoding."""
+        if self._encoding is None:
+            return unpack(pack(self.check_inputs(rows)), self.inputs)
+        values = check_width(rows, len(self._encoding.columns)).astype(np.float64)
+        levels = [column.at for column in self._encoding.columns]  # type: ignore[attr-defined]
+        return np.where(values >= levels, np.int8(1), np.int8(-1))
 
     def predict(self, x: ArrayLike) -> Integers:
         """The network's output for a (batch, inputs) array of +-1, 0/1 or bool.
@@ -164,6 +182,7 @@ class Network:
             "classes": self._classes,
             "tie_order": self._tie_order,
             "provenance": self.provenance,
+            "encoding": self._encoding,
             "layers": self._layers,
         }
 
@@ -192,7 +211,7 @@ def check_width(x: ArrayLike, inputs: int) -> NDArray[np.generic]:
 
 
 def _checked_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
-    checked = _as_tuple("layers", layers)
+    checked = as_list("layers", layers)
     check_integer("the number of layers", len(checked), 1, MAX_LAYERS)
     for index, layer in enumerate(checked):
         if not isinstance(layer, Layer):
@@ -211,7 +230,7 @@ def _checked_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
 def _checked_classes(classes: Iterable[ClassName], count: int) -> tuple[ClassName, ...]:
     names = tuple(
         name.item() if isinstance(name, np.generic) else name
-        for name in _as_tuple("classes", classes)
+        for name in as_list("classes", classes)
     )
     for name in names:
         if not isinstance(name, ClassName) or isinstance(name, bool):
@@ -226,17 +245,21 @@ def _checked_order(tie_order: Iterable[int], output: Output, units: int) -> tupl
         raise InputError(f"tie_order needs the output 'argmax', not {output!r}")
     order = tuple(
         check_integer("an entry of tie_order", unit, 0, units - 1)
-        for unit in _as_tuple("tie_order", tie_order)
+        for unit in as_list("tie_order", tie_order)
     )
     if sorted(order) != list(range(units)):
         raise InputError(f"tie_order must list each of {units} units once, not {quote(order)}")
     return order
 
 
-def _as_tuple(name: str, items: object) -> tuple[Any, ...]:
-    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
-        raise InputError(f"{name} must be a list, not {quote(items)}")
-    return tuple(items)
+def _checked_encoding(encoding: Encoding, inputs: int) -> Encoding:
+    if not isinstance(encoding, Encoding):
+        raise InputError(f"encoding must be an Encoding, not {quote(encoding)}")
+    if encoding.width != inputs:
+        raise InputError(
+            f"the encoding gives {encoding.width} bits, but the network takes {inputs} inputs"
+        )
+    return encoding
 
 
 def _as_json(provenance: Mapping[str, Any]) -> str:

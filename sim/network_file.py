@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .encoding.document import from_document, to_document
 from .errors import InputError, naming, quote
 from .files import PathLike, write_file
+from .json_keys import check_keys
 from .layer import Layer
 from .limits import MAX_WEIGHTS
 
@@ -17,7 +19,7 @@ VERSION = 1
 MAX_FILE_BYTES = 2 * MAX_WEIGHTS
 
 _REQUIRED = ("format", "version", "output", "layers")
-_OPTIONAL = ("classes", "tie_order", "provenance")
+_OPTIONAL = ("classes", "tie_order", "provenance", "encoding")
 # In ASCII, "+" and "-" lie on either side of ",": a weight is the comma's code minus its own.
 _COMMA = ord(",")
 
@@ -25,6 +27,8 @@ _COMMA = ord(",")
 def write(path: PathLike, arguments: Mapping[str, Any]) -> None:
     """Save the arguments of `Network`."""
     document = {"format": FORMAT, "version": VERSION, **arguments}
+    if arguments["encoding"] is not None:
+        document["encoding"] = to_document(arguments["encoding"])
     document["layers"] = [
         {
             "weights": [row.tobytes().decode() for row in _COMMA - layer.weights],
@@ -41,9 +45,12 @@ def read(path: PathLike) -> dict[str, Any]:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError("not a threshnet network; `threshnet train` makes one")
     _check_version(document.get("version"))
-    _check_keys(document, _REQUIRED, _OPTIONAL)
+    check_keys(document, _REQUIRED, _OPTIONAL)
     if not isinstance(document["layers"], list):
         raise InputError(f"layers must be a list, not {quote(document['layers'])}")
+    if document.get("encoding") is not None:
+        with naming("the encoding"):
+            document["encoding"] = from_document(document["encoding"])
     layers = []
     for index, entry in enumerate(document["layers"]):
         with naming(f"layer {index}"):
@@ -96,22 +103,10 @@ def _check_version(version: object) -> None:
         )
 
 
-def _check_keys(
-    entry: Mapping[str, Any], required: tuple[str, ...], optional: tuple[str, ...] = ()
-) -> None:
-    known = required + optional
-    for key in entry:
-        if key not in known:
-            raise InputError(f"unknown key {quote(key)}; the keys are {', '.join(known)}")
-    for key in required:
-        if key not in entry:
-            raise InputError(f"the key {key!r} is missing")
-
-
 def _read_layer(entry: object) -> Layer:
     if not isinstance(entry, dict):
         raise InputError(f"a layer must be a JSON object, not {quote(entry)}")
-    _check_keys(entry, ("weights", "thresholds"))
+    check_keys(entry, ("weights", "thresholds"))
     rows = entry["weights"]
     if not isinstance(rows, list) or not rows or not all(isinstance(row, str) for row in rows):
         raise InputError('weights must be a list of rows such as "+--+"')

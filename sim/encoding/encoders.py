@@ -1,0 +1,193 @@
+"""The ways in which one column of a table becomes input bits."""
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
+from typing import Any, ClassVar
+
+from ..errors import InputError, quote
+
+Category = str | int | float
+MISSING = ""
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """What becomes of one column."""
+
+    kind: ClassVar[str]
+
+    @property
+    def width(self) -> int:
+        """The number of input bits."""
+        raise NotImplementedError
+
+    def _set(self, **fields: object) -> None:
+        for name, value in fields.items():
+            object.__setattr__(self, name, value)
+
+
+@dataclass(frozen=True)
+class Skip(Encoder):
+    """No bits: the network does not look at the column."""
+
+    kind = "skip"
+
+    @property
+    def width(self) -> int:
+        return 0
+
+
+@dataclass(frozen=True)
+class Bit(Encoder):
+    """The column is an input bit already: 0/1, -1/+1 or false/true."""
+
+    kind = "bit"
+
+    @property
+    def width(self) -> int:
+        return 1
+
+
+@dataclass(frozen=True)
+class Categorical(Encoder):
+    """An encoder of texts and numbers that have no order. The empty text is a missing value."""
+
+    categories: tuple[Category, ...]
+
+    def __post_init__(self) -> None:
+        categories = tuple(map(_category, as_list("categories", self.categories)))
+        if not categories or len(set(categories)) != len(categories):
+            raise InputError(f"categories must be different values, not {quote(list(categories))}")
+        self._set(categories=categories)
+
+
+@dataclass(frozen=True)
+class Binary(Categorical):
+    """One bit, which is +1 for the second of two categories."""
+
+    kind = "binary"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.categories) != 2:
+            raise InputError(f"binary takes two categories, not {quote(list(self.categories))}")
+
+    @property
+    def width(self) -> int:
+        return 1
+
+
+@dataclass(frozen=True)
+class OneHot(Categorical):
+    """A bit for each category."""
+
+    kind = "onehot"
+
+    @property
+    def width(self) -> int:
+        return len(self.categories)
+
+
+@dataclass(frozen=True)
+class Numeric(Encoder):
+    """A bit for each of some levels, which is +1 when value >= level, compared in float64.
+
+    Attributes
+    ----------
+    fill
+        What stands in for a missing value. Without it, a missing value reaches no level.
+    missing_bit
+        Whether one more bit follows, which is +1 for a missing value.
+    span
+        The least and greatest value in training, by which data on another scale is noticed.
+    """
+
+    _: KW_ONLY
+    fill: float | None = None
+    missing_bit: bool = False
+    span: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        if self.fill is not None:
+            self._set(fill=_finite("fill", self.fill))
+        if not isinstance(self.missing_bit, bool):
+            raise InputError(f"missing_bit must be true or false, not {quote(self.missing_bit)}")
+        if self.span is not None:
+            span = tuple(_finite("an end of span", end) for end in as_list("span", self.span))
+            if len(span) != 2 or span[0] > span[1]:
+                raise InputError(f"span must be a least and a greatest value, not {quote(span)}")
+            self._set(span=span)
+
+    @property
+    def cuts(self) -> tuple[float, ...]:
+        """The level of each bit."""
+        raise NotImplementedError
+
+    @property
+    def width(self) -> int:
+        return len(self.cuts) + self.missing_bit
+
+
+@dataclass(frozen=True)
+class Threshold(Numeric):
+    """One bit, which is +1 when value >= `at`."""
+
+    kind = "threshold"
+    at: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(at=_finite("a threshold", self.at))
+
+    @property
+    def cuts(self) -> tuple[float, ...]:
+        return (self.at,)
+
+
+@dataclass(frozen=True)
+class Thermometer(Numeric):
+    """A bit for each of some rising `levels`, which is +1 when value >= level."""
+
+    kind = "thermometer"
+    levels: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        levels = tuple(_finite("a level", level) for level in as_list("levels", self.levels))
+        if not levels or any(low >= high for low, high in pairwise(levels)):
+            raise InputError(f"levels must be rising numbers, not {quote(list(levels))}")
+        self._set(levels=levels)
+
+    @property
+    def cuts(self) -> tuple[float, ...]:
+        return self.levels
+
+
+KINDS: dict[str, type[Encoder]] = {
+    each.kind: each for each in (Bit, Binary, OneHot, Threshold, Thermometer, Skip)
+}
+
+
+def as_list(name: str, items: object) -> tuple[Any, ...]:
+    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+        raise InputError(f"{name} must be a list, not {quote(items)}")
+    return tuple(items)
+
+
+def _finite(name: str, value: object) -> float:
+    try:
+        if isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value):
+            return float(value)
+    except OverflowError:
+        pass
+    raise InputError(f"{name} must be a finite number, not {quote(value)}")
+
+
+def _category(value: object) -> Category:
+    if isinstance(value, str):
+        return str(value)
+    real = _finite("a category that is not text", value)
+    return int(real) if real.is_integer() and abs(real) <= 2**53 else real
