@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..bits import Packed, Signs, pack
-from .rule import Samples, Settings
+from ..bits import CHUNK_ENTRIES, Packed, Signs, pack
+from .rule import MAX_CLASSES, Samples, Settings
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Problem:
             ones = pack(np.ones((1, settings.inputs), bool))
             patterns = np.where(turned[:, None], patterns ^ ones, patterns)
             labels = np.where(turned, -labels, labels)
-        rows = np.ascontiguousarray(patterns).view(f"V{patterns.shape[1] * 8}").ravel()
+        rows = _as_rows(patterns)
         _, first, kind = np.unique(rows, return_index=True, return_inverse=True)
         balance = np.bincount(kind, labels).astype(np.int64)
         contradictions = (len(labels) - int(np.abs(balance).sum())) // 2
@@ -56,3 +56,24 @@ class Problem:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+
+def count_contradictions(samples: Samples) -> int:
+    """How many samples lack the commonest label of their pattern, for any number of classes."""
+    rows = _as_rows(samples.patterns)
+    order = np.argsort(rows)
+    # Compared in pieces, so that the patterns are never held twice.
+    starts = np.zeros(len(rows), bool)
+    size = max(1, CHUNK_ENTRIES // rows.itemsize)
+    for first in range(1, len(rows), size):
+        piece = rows[order[first - 1 : first + size]]
+        starts[first : first + size] = piece[1:] != piece[:-1]
+    labels = np.maximum(samples.labels[order], 0)
+    keys, counts = np.unique(np.cumsum(starts) * MAX_CLASSES + labels, return_counts=True)
+    firsts = np.flatnonzero(np.diff(keys // MAX_CLASSES, prepend=-1))
+    return len(rows) - int(np.maximum.reduceat(counts, firsts).sum())
+
+
+def _as_rows(patterns: Packed) -> NDArray[np.void]:
+    """Each pattern as one item, which numpy can sort and compare."""
+    return np.ascontiguousarray(patterns).view(f"V{patterns.shape[1] * 8}").ravel()

@@ -1,14 +1,16 @@
 """The rules by name."""
 
-from ..errors import check_choice
+from ..errors import InputError, check_choice
 from .bp import BeliefPropagation
 from .exact import Exact
 from .hebb import Hebb, HebbPositive
 from .rule import Rule, Settings
 from .sbpi import Sbpi
+from .ste import StraightThrough
 
 RULES: dict[str, Rule] = {
-    rule.name: rule for rule in (Hebb(), HebbPositive(), Sbpi(), BeliefPropagation(), Exact())
+    rule.name: rule
+    for rule in (Hebb(), HebbPositive(), Sbpi(), BeliefPropagation(), Exact(), StraightThrough())
 }
 
 # Up to here, trying every neuron takes less time than starting anything else.
@@ -20,11 +22,29 @@ def choose_rule(name: str | None, settings: Settings) -> Rule:
     if name is None:
         name = _best_rule(settings)
     check_choice("the rule", name, RULES)
+    if not RULES[name].is_general and (need := _general_need(settings)):
+        raise InputError(f"{name} {need}, or use the rule ste")
     RULES[name].check(settings)
     return RULES[name]
 
 
+def _general_need(settings: Settings) -> str | None:
+    """What the rules for N-1 and N-2L-1 cannot do with these settings, and the way out."""
+    if settings.classes > 2:
+        return f"tells two classes apart, not {settings.classes:,}; keep two"
+    given = {
+        "--hidden": settings.hidden or None,
+        "--epochs": settings.epochs,
+        "--learning-rate": settings.learning_rate,
+        "--dropout": settings.dropout,
+    }
+    flags = [flag for flag, value in given.items() if value is not None]
+    return f"does not use {flags[0]}; leave it out" if flags else None
+
+
 def _best_rule(settings: Settings) -> str:
+    if settings.hidden is not None or settings.classes > 2:
+        return StraightThrough.name
     if settings.groups and not (settings.free_rows or settings.sweeps):
         return Hebb.name
     is_tiny = settings.pairs is None and settings.inputs <= _EXACT_INPUTS

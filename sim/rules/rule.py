@@ -3,16 +3,17 @@
 import math
 import numbers
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, ClassVar, Literal, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..bits import Packed, Signs
+from ..bits import Packed
 from ..errors import InputError, check_choice, check_integer, quote
-from ..limits import MAX_INPUTS, MAX_SEED, MAX_UNITS, MAX_WEIGHTS
+from ..limits import MAX_INPUTS, MAX_LAYERS, MAX_SEED, MAX_UNITS, MAX_WEIGHTS
 from ..network import Network
 
 if TYPE_CHECKING:
@@ -21,16 +22,18 @@ if TYPE_CHECKING:
 LabelModel = Literal["grouped", "independent"]
 
 MAX_SWEEPS = 10**9
+MAX_CLASSES = 1 << 12
 
 _OUTPUTS_AT_ONCE = 1 << 26
+_SCORES_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The network to build, N-1 if `pairs` is None and else N-2L-1, and how to build it.
+    """The network to build, and how: N-2L-1 with `pairs`, else `hidden` layers or none.
 
-    `trial` numbers the random stream that the rule draws from. `sweeps` is None for the rule's
-    own budget.
+    `trial` numbers the random stream that the rule draws from. `sweeps`, `epochs`,
+    `learning_rate` and `dropout` are None for the rule's own choice.
     """
 
     inputs: int
@@ -42,6 +45,11 @@ class Settings:
     free_rows: bool = False
     sweeps: int | None = None
     trial: int = 0
+    hidden: Sequence[int] | None = None
+    classes: int = 2
+    epochs: int | None = None
+    learning_rate: float | None = None
+    dropout: float | None = None
 
     def __post_init__(self) -> None:
         # Stored as plain Python numbers, which neither overflow nor trouble JSON.
@@ -59,9 +67,35 @@ class Settings:
             self._store("pairs", check_integer("pairs", self.pairs, 1, most))
         elif self.label_model == "grouped":
             raise InputError("grouped labels need pairs, one for each group; give --pairs")
+        self._check_descent()
 
-    def _store(self, name: str, value: float) -> None:
+    def _check_descent(self) -> None:
+        self._store("classes", check_integer("the number of classes", self.classes, 2, MAX_CLASSES))
+        if self.hidden is not None:
+            if self.pairs is not None:
+                raise InputError("--pairs and --hidden both set the hidden units; give only one")
+            self._store("hidden", _checked_hidden(self.hidden))
+        if self.epochs is not None:
+            self._store("epochs", check_integer("epochs", self.epochs, 1, MAX_SWEEPS))
+        if self.learning_rate is not None:
+            rate = check_between("the learning rate", self.learning_rate, 0, 10)
+            self._store("learning_rate", rate)
+        if self.dropout is not None:
+            self._store("dropout", _checked_dropout(self.dropout))
+
+    def _store(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of inputs, then of units in each layer. Two classes share one output."""
+        hidden = (2 * self.pairs,) if self.pairs else self.hidden or ()
+        return (self.inputs, *hidden, self.classes if self.classes > 2 else 1)
+
+    @property
+    def is_neuron(self) -> bool:
+        """Whether the network is N-1."""
+        return self.shape[1:] == (1,)
 
     @property
     def groups(self) -> int | None:
@@ -97,6 +131,22 @@ def _checked_epsilon(epsilon: object) -> float:
     )
 
 
+def _checked_hidden(hidden: object) -> tuple[int, ...]:
+    if isinstance(hidden, str | bytes) or not isinstance(hidden, Iterable):
+        raise InputError(f"hidden must be a list of layer sizes, not {quote(hidden)}")
+    sizes = tuple(hidden)
+    check_integer("the number of hidden layers", len(sizes), 0, MAX_LAYERS - 1)
+    fewest = 0 if len(sizes) == 1 else 1
+    checked = (check_integer("a hidden layer's size", size, fewest, MAX_UNITS) for size in sizes)
+    return tuple(size for size in checked if size)
+
+
+def _checked_dropout(dropout: object) -> float:
+    if isinstance(dropout, numbers.Real) and 0 <= float(dropout) < 1:
+        return float(dropout)
+    raise InputError(f"dropout must be at least 0 and below 1, not {quote(dropout)}")
+
+
 def check_between(name: str, value: object, low: float, high: float) -> float:
     """Return `value` as a float, provided that it lies strictly between `low` and `high`."""
     if isinstance(value, numbers.Real) and low < float(value) < high:
@@ -106,24 +156,31 @@ def check_between(name: str, value: object, low: float, high: float) -> float:
 
 @dataclass(frozen=True)
 class Samples:
-    """Packed inputs, one row a sample, and their labels as +-1."""
+    """Packed inputs, one row a sample, and their labels.
+
+    Labels are +-1 for two classes, and class indices for more.
+    """
 
     patterns: Packed
-    labels: Signs
+    labels: NDArray[np.signedinteger[Any]]
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def errors(self, network: Network) -> int:
-        """How many of the samples a network with one output bit gets wrong."""
-        rows = max(1, _OUTPUTS_AT_ONCE // max(network.shape))
+        """How many of the samples a network with one output bit, or an argmax, gets wrong."""
+        *hidden, last = network.layers
+        rows = max(1, min(_OUTPUTS_AT_ONCE // max(network.shape), _SCORES_AT_ONCE // last.units))
         errors = 0
         for start in range(0, len(self), rows):
-            bits = self.patterns[start : start + rows]
-            for layer in network.layers:
+            bits, labels = self.patterns[start : start + rows], self.labels[start : start + rows]
+            for layer in hidden:
                 bits = layer.fire(bits)
-            positive = self.labels[start : start + rows] > 0
-            errors += int(np.count_nonzero((bits[:, 0] != 0) != positive))
+            if network.output == "argmax":
+                wrong = network.decide(last.fields(bits) - last.thresholds) != labels
+            else:
+                wrong = (last.fire(bits)[:, 0] != 0) != (labels > 0)
+            errors += int(np.count_nonzero(wrong))
         return errors
 
 
@@ -133,6 +190,8 @@ class Rule(ABC):
     name: ClassVar[str]
     # Whether success only falls as samples are added, so that a search need not look for dips.
     is_steady: ClassVar[bool] = False
+    # Whether it takes hidden layers, more than two classes and the options of gradient descent.
+    is_general: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, samples: Samples, settings: Settings) -> Network:

@@ -2,20 +2,21 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..bits import Signs, as_matrix, pack
 from ..errors import InputError, quote
 from ..network import Network
-from .problem import Problem
+from .problem import Problem, count_contradictions
 from .registry import choose_rule
-from .rule import LabelModel, Rule, Samples, Settings, check_between
+from .rule import MAX_CLASSES, LabelModel, Rule, Samples, Settings, check_between
 from .searching import SearchRule
+from .ste import StraightThrough
 
 Status = Literal["solved", "impossible", "out of budget", "unsolved"]
 
@@ -32,10 +33,10 @@ class Fit:
         How many samples there were.
     status
         "solved": the errors are within epsilon. "impossible": `reason` says what was ruled out.
-        "out of budget": the search ran out of sweeps or time. "unsolved": a rule of one pass has
-        finished. The last two do not show that no network would do better.
+        "out of budget": the search ran out of sweeps or time. "unsolved": a rule of one pass, or
+        ste, has finished. The last two do not show that no network would do better.
     contradictions
-        How many samples must be wrong, because their inputs also occur with the other label.
+        How many samples must be wrong, because their inputs also occur with another label.
     """
 
     network: Network
@@ -53,6 +54,10 @@ def train(
     pairs: int | None = None,
     seed: int = 0,
     *,
+    hidden: Sequence[int] | None = None,
+    epochs: int | None = None,
+    learning_rate: float | None = None,
+    dropout: float | None = None,
     k: float = 0.5,
     label_model: LabelModel = "independent",
     free_rows: bool = False,
@@ -61,17 +66,24 @@ def train(
     time_limit: float | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Fit:
-    """Train N-1, or N-2L-1 if `pairs` gives L.
+    """Train N-1, N-2L-1 if `pairs` gives L, or a network with `hidden` layers.
 
     Parameters
     ----------
     x : (samples, inputs) array of +-1, 0/1 or bool
-    y : (samples,) array of +-1, 0/1 or bool
+    y : (samples,) array of +-1, 0/1 or bool, or of class indices from 0
+        Two classes give one output bit, and more an argmax.
     rule
-        "bp", "sbpi", "exact", "hebb" or "hebb-positive". By default "bp", but "exact" for N-1 with
-        up to 20 inputs, and "hebb" for grouped labels.
+        "bp", "sbpi", "exact", "ste", "hebb" or "hebb-positive". By default "bp", but "ste" with
+        `hidden` or more than two classes, "exact" for N-1 with up to 20 inputs, and "hebb" for
+        grouped labels.
     seed
         For rules that draw. The Hebbian ones do not.
+    hidden
+        The sizes of the hidden layers, for ste. [] and [0] mean none.
+    epochs, learning_rate, dropout
+        For ste: the passes over the samples, Adam's first step size, and the share of input bits
+        that are disturbed in training. docs/ste.md gives the defaults.
     k
         Half the width of a Hebbian pair's window, as a fraction of the mean field.
     label_model
@@ -82,14 +94,29 @@ def train(
         The fraction of samples that may be wrong. A search stops once it is within that.
     sweeps, time_limit
         A search's budget, in passes over the samples and in seconds. Only the first repeats.
+        The time limit also holds for ste.
     """
     check_time_limit(time_limit)
     matrix = as_matrix(x, "x")
     if not matrix.size:
         raise InputError(f"x must hold at least one sample and input, not the shape {matrix.shape}")
-    settings = Settings(matrix.shape[1], pairs, k, label_model, seed, epsilon, free_rows, sweeps)
+    labels, classes = _checked_labels(y, len(matrix))
+    settings = Settings(
+        matrix.shape[1],
+        pairs,
+        k,
+        label_model,
+        seed,
+        epsilon,
+        free_rows,
+        sweeps,
+        hidden=hidden,
+        classes=classes,
+        epochs=epochs,
+        learning_rate=learning_rate,
+        dropout=dropout,
+    )
     chosen = choose_rule(rule, settings)
-    labels = _checked_labels(y, len(matrix))
     return train_packed(Samples(pack(matrix), labels), chosen, settings, time_limit, progress)
 
 
@@ -100,16 +127,27 @@ def train_packed(
     time_limit: float | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Fit:
-    """Fit, record how, and count the errors on the network that came out."""
+    """Fit, record how, and count the errors on the network that came out.
+
+    The labels are +-1 if `settings.classes` is 2, and else class indices.
+    """
     if settings.groups:
         settings.check_divisible(len(samples))
         _check_groups(samples.labels, settings.groups)
-    problem = Problem.of(samples, settings)
+    if settings.is_neuron or settings.pairs:
+        problem = Problem.of(samples, settings)
+        contradictions = problem.contradictions
+    else:
+        contradictions = count_contradictions(samples)
     status: Status = "unsolved"
     searched = None
     if isinstance(rule, SearchRule):
         network, finished = _search(rule, problem, time_limit, progress)
         status, searched = "out of budget", rule.searched_class(settings) if finished else None
+    elif isinstance(rule, StraightThrough):
+        settings = rule.with_defaults(settings, len(samples))
+        network, finished = rule.descend(samples, settings, time_limit, progress)
+        status = "unsolved" if finished else "out of budget"
     else:
         network = rule.fit(samples, settings)
     provenance = {"rule": rule.name, **rule.parameters(settings), "samples": len(samples)}
@@ -120,12 +158,12 @@ def train_packed(
         status = "solved"
     elif searched:
         status, reason = "impossible", f"no {searched} gets fewer than {errors:,} wrong"
-    elif problem.contradictions > allowed:
-        kind = "function of the inputs" if settings.pairs else "N-1 network"
+    elif contradictions > allowed:
+        kind = "N-1 network" if settings.is_neuron else "function of the inputs"
         status = "impossible"
-        least = problem.contradictions
+        least = contradictions
         reason = f"samples contradict each other, so no {kind} gets fewer than {least:,} wrong"
-    return Fit(network, errors, len(samples), status, reason, problem.contradictions)
+    return Fit(network, errors, len(samples), status, reason, contradictions)
 
 
 def check_time_limit(seconds: float | None) -> None:
@@ -149,7 +187,8 @@ def _search(
     return best.build(), True
 
 
-def _checked_labels(y: ArrayLike, samples: int) -> Signs:
+def _checked_labels(y: ArrayLike, samples: int) -> tuple[NDArray[np.signedinteger[Any]], int]:
+    """The labels as `Samples` holds them, and the number of classes."""
     try:
         labels = np.asarray(y)
     except ValueError:
@@ -159,18 +198,26 @@ def _checked_labels(y: ArrayLike, samples: int) -> Signs:
             f"y must hold one label for each of {samples:,} samples, not the shape {labels.shape}"
         )
     if labels.dtype.kind not in "biuf":
-        raise InputError(f"y must hold +-1, 0/1 or bool, not {labels.dtype}")
+        raise InputError(f"y must hold +-1, 0/1, bool or class indices, not {labels.dtype}")
     labels = labels.ravel()
-    positive, zero, negative = labels == 1, labels == 0, labels == -1
-    wrong = ~(positive | zero | negative)
+    wrong = ~np.isin(labels, np.arange(-1, MAX_CLASSES))
     if wrong.any():
         index = wrong.argmax()
-        raise InputError(f"y must hold +-1, 0/1 or bool, but y[{index}] is {quote(labels[index])}")
-    if zero.any() and negative.any():
         raise InputError(
-            f"y[{zero.argmax()}] is 0 but y[{negative.argmax()}] is -1; use +-1 or 0/1, not both"
+            f"y must hold +-1, 0/1, bool or class indices below {MAX_CLASSES:,}, "
+            f"but y[{index}] is {quote(labels[index])}"
         )
-    return np.where(positive, np.int8(1), np.int8(-1))
+    indices = labels.astype(np.int16)
+    negative, unsigned = indices == -1, np.abs(indices) != 1
+    if negative.any() and unsigned.any():
+        index = unsigned.argmax()
+        raise InputError(
+            f"y[{index}] is {indices[index]} but y[{negative.argmax()}] is -1; "
+            "use +-1 or indices from 0, not both"
+        )
+    if indices.max() > 1:
+        return indices, int(indices.max()) + 1
+    return np.where(indices == 1, np.int8(1), np.int8(-1)), 2
 
 
 def _check_groups(labels: Signs, groups: int) -> None:

@@ -132,13 +132,16 @@ def test_memory_follows_the_data():
     ("changes", "message"),
     [
         ({"y": [1, -1]}, "y must hold one label for each of 4 samples, not the shape (2,)"),
-        ({"y": [1, 2, 1, 1]}, "y must hold +-1, 0/1 or bool, but y[1] is 2"),
-        ({"y": list("abab")}, "y must hold +-1, 0/1 or bool, not <U1"),
-        ({"y": [1, 0, 1, -1]}, "y[1] is 0 but y[3] is -1; use +-1 or 0/1, not both"),
+        (
+            {"y": [1, 2.5, 1, 1]},
+            "y must hold +-1, 0/1, bool or class indices below 4,096, but y[1] is 2.5",
+        ),
+        ({"y": list("abab")}, "y must hold +-1, 0/1, bool or class indices, not <U1"),
+        ({"y": [1, 0, 1, -1]}, "y[1] is 0 but y[3] is -1; use +-1 or indices from 0, not both"),
         ({"x": np.ones((0, 3))}, "x must hold at least one sample and input, not the shape (0, 3)"),
         (
             {"rule": "hebbian"},
-            "the rule must be one of hebb, hebb-positive, sbpi, bp, exact, not 'hebbian'",
+            "the rule must be one of hebb, hebb-positive, sbpi, bp, exact, ste, not 'hebbian'",
         ),
         ({"k": 1}, "k must be above 0 and below 1, not 1"),
         ({"pairs": 0}, "pairs must be an integer from 1 to 524,288, not 0"),
