@@ -3,6 +3,7 @@
 from .backend import Backend
 from .bits import pack, unpack
 from .data import FileFit, Predictions, predict_file, read_inputs, train_file
+from .encoding import Encoding
 from .errors import InputError, MissingToolError, ThreshnetError
 from .layer import Layer
 from .montecarlo import Capacity, CurvePoint, SuccessCurve, capacity, random_samples, success_curve
@@ -13,6 +14,7 @@ __all__ = [
     "Backend",
     "Capacity",
     "CurvePoint",
+    "Encoding",
     "FileFit",
     "Fit",
     "InputError",

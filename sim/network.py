@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import network_file
-from .bits import Packed, Signs, as_matrix, pack, packed_chunks, unpack
+from .bits import Packed, Signs, as_matrix, packed_chunks, unpack
 from .encoding import Encoding
 from .encoding.encoders import as_list
 from .errors import InputError, check_choice, check_integer, naming, quote
@@ -101,13 +101,16 @@ class Network:
         """View `x` as a (batch, inputs) array, refusing any other width."""
         return check_width(x, self.inputs)
 
-    def encode(self, rows: Any) -> Signs:
-        """Raw rows as a (batch, inputs) array of +-1, by the encoding."""
-        if self._encoding is None:
-            return unpack(pack(self.check_inputs(rows)), self.inputs)
-        values = check_width(rows, len(self._encoding.columns)).astype(np.float64)
-        levels = [column.at for column in self._encoding.columns]  # type: ignore[attr-defined]
-        return np.where(values >= levels, np.int8(1), np.int8(-1))
+    def encode(self, rows: object) -> Signs:
+        """Raw rows as a (batch, inputs) array of +-1. Without an encoding they must be bits.
+
+        `rows` is an array, a list of rows, or something with names, by which the columns are then
+        matched: a list of dicts, a dict of columns, a structured array or a data frame.
+        A category never seen in training, or data on another scale, gives a warning.
+        """
+        from .data.rows import encode_rows  # The data package builds on this module.
+
+        return encode_rows(self, rows)
 
     def predict(self, x: ArrayLike) -> Integers:
         """The network's output for a (batch, inputs) array of +-1, 0/1 or bool.

@@ -9,6 +9,7 @@ from ..hdl.options import Arch, Target
 from ..hdl.plan.pruning import prune
 from ..hdl.verilog.source import network_digest
 from ..sim import InputError, Network
+from ..sim.encoding.description import Meaning, meanings, summary
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,14 @@ class Summary:
     """`hash` covers all that decides the network's answers, and stands in its exports too.
 
     `estimates` has each architecture on each target, but for those that `refusals` explains.
+    `encoding` sums up the input encoding, if there is one, and `input_bits` gives it in full.
     """
 
     shape: tuple[int, ...]
     output: str
     classes: tuple[str | int, ...] | None
+    encoding: str | None
+    input_bits: tuple[Meaning, ...]
     weights: int
     distinct_weights: int
     layers: tuple[LayerSummary, ...]
@@ -77,6 +81,8 @@ def summarize(
         shape=network.shape,
         output=network.output,
         classes=network.classes,
+        encoding=summary(network.encoding) if network.encoding else None,
+        input_bits=tuple(meanings(network.encoding)) if network.encoding else (),
         weights=sum(layer.inputs * layer.units for layer in layers),
         distinct_weights=sum(layer.inputs * layer.distinct_rows for layer in layers),
         layers=layers,

@@ -26,6 +26,12 @@ def show(result: object, lines: Iterable[str], *, as_json: bool) -> None:
         sys.stdout.writelines(f"{printable(line)}\n" for line in lines)
 
 
+def warn(lines: Iterable[str]) -> None:
+    """Print warnings on stderr, after whatever stdout has been given."""
+    sys.stdout.flush()
+    sys.stderr.writelines(f"threshnet: warning: {printable(line)}\n" for line in lines)
+
+
 def _json_value(value: object) -> object:
     if isinstance(value, os.PathLike):
         return os.fspath(value)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...sim import Network
+from ...sim.encoding.description import meanings
 from ...sim.files import PathLike, check_writable, write_files
 from ...sim.network import shape_text
 from ..cores.top import Top, make_top
@@ -102,10 +103,11 @@ def _datasheet(network: Network, options: CoreOptions, top: Top) -> str:
         result=result_field(network),
         image_bytes=len(load_image(network)) if top.loadable else None,
         classes=[_table_cell(name) for name in network.classes or ()],
+        input_meanings=list(meanings(network.encoding, _table_cell)) if network.encoding else [],
     )
 
 
-def _table_cell(name: str | int) -> str:
-    """A class name as JSON in a code span, where Markdown and HTML mean nothing."""
+def _table_cell(name: str | int | float) -> str:
+    """A name or a category as JSON in a code span, where Markdown and HTML mean nothing."""
     text = json.dumps(name, ensure_ascii=not str(name).isprintable())
     return "`" + text.replace("`", "\\u0060").replace("|", "\\u007c") + "`"

@@ -2,18 +2,24 @@
 
 import math
 import re
-import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..encoding.categories import Finder, folded
 from ..errors import InputError, quote
+from ..files import PathLike
 from ..network import ClassName
+from ..rules.rule import MAX_CLASSES
 from .cells import number
+from .formats import open_table
 from .table import Block, Table
 
 MAX_LABELS = 1 << 20
+# Up to this many labels are classes, however few rows each has.
+_FEW_CLASSES = 20
 
 # A leading zero marks a code, such as 007, which stays text.
 _INTEGER = re.compile(r"([-+\N{MINUS SIGN}]?(0|[1-9][0-9]{0,17}))([.,]0*)?")
@@ -43,13 +49,14 @@ class Labels:
         return self._table.place(self._first_rows[self._codes[name]], self._column)
 
     def add(self, block: Block) -> None:
-        _, firsts, which = np.unique(
-            block.cells[:, self._column], return_index=True, return_inverse=True
-        )
+        spellings, places = block.spellings(self._column)
+        if block.values.dtype == np.bool_:
+            spellings = [str(int(number(each) or 0)) for each in spellings]
+        _, firsts, which = np.unique(places, return_index=True, return_inverse=True)
         codes = np.empty(len(firsts), np.uint32)
         for distinct in np.argsort(firsts):
             row = int(firsts[distinct])
-            name = _class_name(block.value(row, self._column))
+            name = _class_name(spellings[places[row]])
             if name is None or name not in self._codes:
                 name = self._checked(name, block.rows[row])
                 self._codes[name] = len(self._codes)
@@ -70,36 +77,58 @@ class Labels:
             return name
         raise InputError(f"{self._table.place(row, self._column)}: {problem}")
 
-    def drop_heading(self, classes: Sequence[ClassName]) -> None:
-        """Forget the first label if it names no class and never recurs."""
+    def fit_to(self, rows: int, source: str, classes: Sequence[ClassName]) -> None:
+        """Insist on a label for each row. One more is a heading if it is no class and unique."""
         first = self.names[0]
-        once = sum(np.count_nonzero(block == 0) for block in self._blocks) == 1
-        if once and len(self) > 1 and _finder(classes)(first) is None:
+        if len(self) == rows + 1 and self._counts()[first] == 1 and _finder(classes)(first) is None:
             self._codes = {name: code for code, name in enumerate(self.names[1:])}
             self._blocks = [block[block > 0] - 1 for block in self._blocks]
             del self._first_rows[0]
-
-    def two_classes(self) -> tuple[ClassName, ClassName]:
-        """The names for -1 and +1, which are the two labels in sorted order."""
-        names = self.names
-        if len(names) > 2:
-            spellings = {_folded(name): name for name in reversed(names)}
-            names = [name for name in names if spellings[_folded(name)] == name]
-        if len(names) > 2:
+        if len(self) != rows:
             raise InputError(
-                f"{self.place(names[2])}: a third label, {quote(names[2])}, after "
-                f"{quote(names[0])} and {quote(names[1])}; keep two classes, or choose another "
-                "column with --label"
+                f"{self._table.source} has {len(self):,} labels, but {source} has {rows:,} rows; "
+                "give one label to a row"
             )
-        if len(names) == 2:
-            low, high = sorted(names, key=_order)
-            return low, high
+
+    def _counts(self) -> Counter[ClassName]:
+        counts = np.bincount(np.concatenate(self._blocks), minlength=len(self._codes))
+        return Counter(dict(zip(self._codes, counts.tolist(), strict=True)))
+
+    def classes(self, *, keep_case: bool) -> tuple[list[ClassName], list[str]]:
+        """The classes in sorted order, each in its commonest spelling, and notes for the user."""
+        counts = self._counts()
+        groups = _spellings(counts, keep_case=keep_case)
+        if len(groups) == 1:
+            groups = _spellings(counts, keep_case=True)
+        classes = sorted((group[0] for group in groups), key=_order)
+        if len(classes) == 1:
+            return self._completed(classes[0]), []
+        if len(classes) > min(MAX_CLASSES, max(_FEW_CLASSES, len(self) / 2)):
+            most = f" (at most {MAX_CLASSES:,})" if len(classes) > MAX_CLASSES else ""
+            raise InputError(
+                f"{self._table.source}, {self._table.column(self._column)}: {len(classes):,} "
+                f"different labels in {len(self):,} rows are too many for classes{most}; name the "
+                "label's column with --label, or a file of labels with --labels"
+            )
+        notes = [
+            f"Spellings such as {quote(group[0])} and {quote(group[1])} are one class; "
+            "--keep-case tells cases apart"
+            for group in groups
+            if len(group) > 1
+        ][:1]
+        lone = [group[0] for group in groups if len(group) == counts[group[0]] == 1]
+        if lone and len(self) > _FEW_CLASSES:
+            notes.append(f"Only one row has the class {quote(lone[0])}: {self.place(lone[0])}")
+        return classes, notes
+
+    def _completed(self, only: ClassName) -> list[ClassName]:
+        """Two classes, if the only label has an obvious opposite."""
         for pair in _USUAL_PAIRS:
-            if _folded(names[0]) in map(_folded, pair):
-                return (names[0], pair[1]) if _bit(names[0]) == 0 else (pair[0], names[0])
+            if folded(str(only)) in map(str, pair):
+                return [only, pair[1]] if _bit(only) == 0 else [pair[0], only]
         raise InputError(
-            f"{self.place(names[0])}: every label is {quote(names[0])}; "
-            "add samples of the other class"
+            f"{self.place(only)}: every label is {quote(only)}; add samples of another class, "
+            "or name the label's column with --label, or a file of labels with --labels"
         )
 
     def indices(self, classes: Sequence[ClassName]) -> NDArray[np.unsignedinteger]:
@@ -118,29 +147,44 @@ class Labels:
         return np.asarray(table[np.concatenate(self._blocks)])
 
 
-def _class_name(value: object) -> ClassName | None:
+def read_labels(table: Table) -> Labels:
+    """A file's separate array of labels, or else its only column beside any row labels."""
+    if table.labels:
+        table = table.labels
+    if table.width != 1 + table.has_index:
+        raise InputError(f"{table.source}: labels must be one column, not {table.width}")
+    labels = Labels(table, table.width - 1)
+    for block in table.blocks:
+        labels.add(block)
+    return labels
+
+
+def read_label_file(path: PathLike) -> Labels:
+    with open_table(path, as_list=True) as table:
+        return read_labels(table)
+
+
+def _class_name(text: str) -> ClassName | None:
     """A whole number is an integer however it is spelt. None stands for a missing label."""
-    if isinstance(value, int):
-        return int(value)
-    if isinstance(value, str):
-        if whole := _INTEGER.fullmatch(value):
-            return int(whole[1].replace("\N{MINUS SIGN}", "-"))
-        if not _SCIENTIFIC.fullmatch(value):
-            return value or None
-    real = float(str(value))
-    if math.isnan(real):
-        return None
+    if whole := _INTEGER.fullmatch(text):
+        return int(whole[1].replace("\N{MINUS SIGN}", "-"))
+    if not _SCIENTIFIC.fullmatch(text):
+        return text or None
+    real = float(text)
     return int(real) if real.is_integer() else str(real)
 
 
-def _folded(name: ClassName) -> str:
-    """The same for every case of a name, and for both ways of storing its accents."""
-    return unicodedata.normalize("NFKC", str(name)).casefold()
+def _spellings(counts: Counter[ClassName], *, keep_case: bool) -> list[list[ClassName]]:
+    """The spellings of each class, the commonest first."""
+    groups: dict[str, list[ClassName]] = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], str(name))):
+        groups.setdefault(folded(str(name), keep_case=keep_case), []).append(name)
+    return list(groups.values())
 
 
 def _order(name: ClassName) -> tuple[float, str, str]:
     value = number(str(name))
-    return math.inf if value is None else value, _folded(name), str(name)
+    return math.inf if value is None else value, folded(str(name)), str(name)
 
 
 def _bit(name: ClassName) -> int | None:
@@ -150,11 +194,11 @@ def _bit(name: ClassName) -> int | None:
 
 def _finder(classes: Sequence[ClassName]) -> Callable[[ClassName], int | None]:
     """Match exactly, then in any case, then as another spelling of the same bit."""
-    exact = {str(name): index for index, name in enumerate(classes)}
-    folded = {_folded(name): index for index, name in enumerate(classes)}
+    finder = Finder([str(name) for name in classes])
     are_bits = len(classes) == 2 and [_bit(name) for name in classes] == [0, 1]
 
     def find(name: ClassName) -> int | None:
-        return exact.get(str(name), folded.get(_folded(name), _bit(name) if are_bits else None))
+        place = finder.place(str(name))
+        return place if place >= 0 else _bit(name) if are_bits else None
 
     return find

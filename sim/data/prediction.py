@@ -1,19 +1,21 @@
 """Running a network over a data file."""
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..backend import Backend, ModelBackend
 from ..bits import Signs
+from ..encoding.unseen import Unseen
 from ..errors import InputError
 from ..files import PathLike
 from ..network import ClassName, Integers, Network
-from .dataset import Column, Dataset, dataset_of_width, read_labels
-from .formats import open_table
-from .labels import Labels
-from .table import Table
+from .columns import Column
+from .dataset import Dataset, encoding_of, open_for
+from .labels import read_label_file
+from .scoring import class_indices, classes_of
 
 MAX_OUTPUTS = 1 << 26
 MAX_INPUTS_AT_ONCE = 1 << 29
@@ -30,24 +32,28 @@ class Predictions:
         What `Network.predict` gives for those rows.
     accuracy
         The fraction of rows whose label the network gave, or None without labels.
+    unseen
+        The first 100 different values that their columns never had in training.
+    warnings
+        What the user should know, a line each: those values, data on another scale, and columns
+        that were not used.
     """
 
     network: Network
     outputs: Integers
     accuracy: float | None
+    unseen: tuple[Unseen, ...]
+    warnings: tuple[str, ...]
 
     def answers(self) -> list[ClassName] | list[list[int]]:
         """A class for each row, or a list of numbers for scores and for several output bits."""
         network = self.network
-        if network.output == "argmax":
-            indices = self.outputs
-        elif network.output == "bits" and network.shape[-1] == 1:
-            indices = (self.outputs[:, 0] > 0).view(np.int8)
-        else:
+        one_bit = network.output == "bits" and network.shape[-1] == 1
+        if network.output != "argmax" and not one_bit:
             rows: list[list[int]] = self.outputs.tolist()
             return rows
-        classes = _classes(network)
-        return [classes[index] for index in indices.tolist()]
+        classes = classes_of(network)
+        return [classes[index] for index in class_indices(network, self.outputs).tolist()]
 
 
 def predict_file(
@@ -56,62 +62,66 @@ def predict_file(
     *,
     label: Column | None = None,
     labels: PathLike | None = None,
+    bits: bool = False,
+    header: bool | None = None,
     backend: Backend | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Predictions:
-    """Predict every row of a CSV, NPY or NPZ file, a block at a time.
+    """Predict every row of a data file, a block at a time.
 
     Parameters
     ----------
     label
-        The label's column, by name or by position from 1. Without it, a table that is one
-        column wider than the network has its label where the training data had it.
+        The label's column, by name or by position from 1. By default it is the one
+        named as in training or, without names, a column too many.
     labels
         A file of labels, one to a row, which then count instead of any in the table.
+    bits
+        Whether the rows are the network's input bits, to which its encoding does not apply.
+    header
+        Whether the first row names the columns. By default its cells decide.
     backend
         What computes the outputs; by default the model.
     """
-    truth = None
-    if labels is not None:
-        with open_table(labels, as_list=True) as table:
-            truth = read_labels(table)
-    with open_table(path) as table:
-        dataset = _dataset_for(network, table, label)
+    encoding, classes = encoding_of(network, bits=bits), classes_of(network)
+    truth = None if labels is None else read_label_file(labels)
+    with open_for(path, encoding, classes, header) as table:
+        dataset = Dataset(table, encoding, label)
         outputs = _outputs(network, dataset, backend or ModelBackend(), progress)
         if truth is None and dataset.labelled:
             truth = dataset.all_labels()
-    if truth is None:
-        return Predictions(network, outputs, None)
-    if len(truth) == len(outputs) + 1:
-        truth.drop_heading(_classes(network))
-    if len(truth) != len(outputs):
-        raise InputError(
-            f"{labels} has {len(truth):,} labels, but {path} has {len(outputs):,} rows; "
-            "give one label to a row"
-        )
-    return Predictions(network, outputs, _accuracy(network, outputs, truth))
+    accuracy = None
+    if truth is not None:
+        truth.fit_to(len(outputs), table.source, classes)
+        right = class_indices(network, outputs) == truth.indices(classes)
+        accuracy = int(np.count_nonzero(right)) / len(outputs)
+    lines = tuple(dataset.warnings())
+    return Predictions(network, outputs, accuracy, dataset.unseen.listed(), lines)
 
 
-def score(network: Network, dataset: Dataset, progress: Callable[[str], None] | None) -> float:
-    """The fraction of a labelled dataset that the model gets right."""
-    outputs = _outputs(network, dataset, ModelBackend(), progress)
-    return _accuracy(network, outputs, dataset.all_labels())
+def read_inputs(
+    network: Network,
+    path: PathLike,
+    *,
+    label: Column | None = None,
+    bits: bool = False,
+    header: bool | None = None,
+    warn: Callable[[str], None] = warnings.warn,
+) -> Signs:
+    """All the rows that `predict_file` would give a network, as one array of +-1.
 
-
-def read_inputs(network: Network, path: PathLike, *, label: Column | None = None) -> Signs:
-    """All the rows that `predict_file` would give a network, as one array of +-1."""
-    buffer = bytearray()
-    with open_table(path) as table:
-        for bits in _dataset_for(network, table, label).bits():
-            buffer += np.where(bits, np.int8(1), np.int8(-1)).tobytes()
+    `warn` gets each line that `predict_file` would list among its warnings.
+    """
+    encoding, buffer = encoding_of(network, bits=bits), bytearray()
+    with open_for(path, encoding, classes_of(network), header) as table:
+        dataset = Dataset(table, encoding, label)
+        for part in dataset.bits():
+            buffer += np.where(part, np.int8(1), np.int8(-1)).tobytes()
             if len(buffer) > MAX_INPUTS_AT_ONCE:
                 raise InputError(f"{path}: more than {MAX_INPUTS_AT_ONCE:,} bits; use fewer rows")
+    for line in dataset.warnings():
+        warn(line)
     return np.frombuffer(buffer, np.int8).reshape(-1, network.inputs)
-
-
-def _dataset_for(network: Network, table: Table, label: Column | None) -> Dataset:
-    trained = network.provenance.get("label_column")
-    return dataset_of_width(table, network.inputs, label, trained if type(trained) is int else None)
 
 
 def _outputs(
@@ -131,24 +141,3 @@ def _outputs(
         if progress:
             progress(f"{rows:,} rows")
     return np.concatenate(parts)
-
-
-def _classes(network: Network) -> Sequence[ClassName]:
-    if network.classes:
-        return network.classes
-    units = network.shape[-1]
-    return (-1, 1) if units == 1 and network.output != "argmax" else range(units)
-
-
-def _accuracy(network: Network, outputs: Integers, truth: Labels) -> float:
-    wanted = truth.indices(_classes(network))
-    if network.output == "argmax":
-        right = outputs == wanted
-    elif outputs.shape[1] == 1:
-        right = (outputs[:, 0] > 0) == wanted
-    elif network.output == "scores":
-        right = outputs.argmax(axis=1) == wanted
-    else:
-        firing = outputs > 0
-        right = (firing.sum(axis=1) == 1) & (firing.argmax(axis=1) == wanted)
-    return int(np.count_nonzero(right)) / len(outputs)

@@ -1,37 +1,77 @@
 """Training a network on a data file."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from inspect import signature
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..bits import Packed, pack
-from ..errors import InputError
+from ..encoding import Bit, Encoding
+from ..encoding.applying import TableEncoder
+from ..encoding.requests import parse_request
+from ..errors import InputError, check_integer
 from ..files import PathLike
-from ..rules import Fit, LabelModel, Samples, Settings, choose_rule, train_packed
+from ..network import ClassName
+from ..rules import Fit, Samples, Settings, choose_rule, train, train_packed
 from ..rules.training import check_time_limit
-from .dataset import Column, Dataset, dataset_of_width, find_column
-from .formats import open_table
-from .prediction import score
+from .columns import Column
+from .dataset import Dataset, open_for
+from .fitting import fit_encoding, label_doubt
+from .labels import read_label_file
+from .scoring import Confusion, confusion
+from .source import Source
+from .table import MAX_ROWS
 
 MAX_PACKED_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
 class FileFit(Fit):
-    """A `Fit` to a file, whose network names the file's two classes.
+    """A `Fit` to a file, whose network has the file's encoding and names its classes.
 
     Attributes
     ----------
+    reading
+        How the file was read, in one line.
     label_column
-        Which column held the labels, counted from 1. None if they were an array of their own.
-    test_accuracy
-        The fraction of the test file's rows that the network gets right, if there was one.
+        Which column held the labels, counted from 1. None if they were stored apart.
+    notes
+        The choices that might surprise, such as skipped columns.
+    warnings
+        What was amiss in rows that were encoded, such as a category never seen in training.
+    confusion
+        How the network does on the rows that it was "train"ed on, and on any "holdout" and "test"
+        rows.
     """
 
+    reading: str
     label_column: int | None
-    test_accuracy: float | None
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    confusion: dict[str, Confusion]
+
+    @property
+    def holdout_accuracy(self) -> float | None:
+        """The fraction of the held-out rows that the network gets right, if there were any."""
+        return self.confusion["holdout"].accuracy if "holdout" in self.confusion else None
+
+    @property
+    def test_accuracy(self) -> float | None:
+        """The same for the test file, or without one for the held-out rows."""
+        test = self.confusion.get("test")
+        return test.accuracy if test else self.holdout_accuracy
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Encoded rows, with each one's class index."""
+
+    patterns: Packed
+    truth: NDArray[np.unsignedinteger]
+    warnings: list[str]
 
 
 def train_file(
@@ -40,73 +80,138 @@ def train_file(
     pairs: int | None = None,
     seed: int = 0,
     *,
-    k: float = 0.5,
-    label_model: LabelModel = "independent",
-    free_rows: bool = False,
-    epsilon: float = 0.0,
-    sweeps: int | None = None,
-    time_limit: float | None = None,
     label: Column | None = None,
+    labels: PathLike | None = None,
+    header: bool | None = None,
+    encode: str | Iterable[str] = (),
+    keep_case: bool = False,
+    holdout: int | None = None,
     test: PathLike | None = None,
+    test_labels: PathLike | None = None,
     progress: Callable[[str], None] | None = None,
+    **options: Any,
 ) -> FileFit:
-    """Do what `train` does, on a CSV, NPY or NPZ file.
+    """Encode a file's rows and train on them. `options` are those of `train`, such as `hidden`.
 
     Parameters
     ----------
     label
         The label's column, by name or by position from 1. By default the last.
-    test
-        A second file with the same columns, on which the network is scored.
+    labels
+        A file of labels, one to a row, for a table that has none.
+    header
+        Whether the first row names the columns. By default its cells decide.
+    encode
+        Encoders in place of the automatic ones, each as "KIND" or "COLUMN=KIND".
+    keep_case
+        Whether categories and classes that differ only in case are different.
+    holdout
+        K keeps every K-th row from the encoders and the rule, and scores the network on those.
+    test, test_labels
+        A second file on which the network is scored, and its labels if it has none.
     """
+    if unknown := options.keys() - {*signature(train).parameters} - {"x", "y"}:
+        raise TypeError(f"train_file() got an unexpected keyword argument {min(unknown)!r}")
+    # All that can be checked without the data is checked before it is read.
+    time_limit = options.pop("time_limit", None)
     check_time_limit(time_limit)
-    with ExitStack() as files:
-        table = files.enter_context(open_table(path))
-        separate = table.labels is not None and label is None
-        column = None if separate else find_column(table, -1 if label is None else label)
-        position = None if column is None else column + 1
-        dataset = Dataset(table, column)
-        if not dataset.inputs:
-            raise InputError(
-                f"{table.source}: there is only one column; give the inputs and then a label, "
-                "parted by commas, semicolons, tabs or spaces"
-            )
-        settings = Settings(dataset.inputs, pairs, k, label_model, seed, epsilon, free_rows, sweeps)
-        chosen = choose_rule(rule, settings)
-        # Opened now, so that a wrong test file does not cost a whole training run.
-        test_set = None
-        if test is not None:
-            test_table = files.enter_context(open_table(test))
-            test_set = dataset_of_width(test_table, dataset.inputs, label, position)
-            if not test_set.labelled:
-                raise InputError(f"{test}: there are no labels to test against; add their column")
+    settings = Settings(1, pairs, seed=seed, **options)
+    requests = [parse_request(text) for text in ([encode] if isinstance(encode, str) else encode)]
+    if holdout is not None:
+        check_integer("--holdout K holds out every K-th row, so K", holdout, 2, MAX_ROWS)
+    if test_labels is not None and test is None:
+        raise InputError("--test-labels are the labels of a test file; give --test too")
 
-        patterns = _packed(dataset, table.source, progress)
-        labels = dataset.all_labels()
-        classes = labels.two_classes()
-        signs = labels.indices(classes).astype(np.int8) * np.int8(2) - np.int8(1)
-        fit = train_packed(Samples(patterns, signs), chosen, settings, time_limit, progress)
+    report = progress or (lambda _: None)
+    source = Source(
+        path, label=label, labels=labels, header=header, holdout=holdout, progress=report
+    )
+    classes, notes = source.labels.classes(keep_case=keep_case)
+    encoding, encoding_notes = fit_encoding(source, requests, keep_case=keep_case)
+    notes += [*(label_doubt(source) if label is None else ()), *encoding_notes]
+    settings = replace(settings, inputs=encoding.width, classes=len(classes))
+    chosen = choose_rule(rule, settings)
 
-        provenance = fit.network.provenance
-        if position not in (None, table.width):
-            provenance["label_column"] = position
-        network = fit.network.replace(classes=classes, provenance=provenance)
-        accuracy = None if test_set is None else score(network, test_set, progress)
+    sets = {"train": _own_rows(source, encoding, classes, held_out=False)}
+    if holdout:
+        sets["holdout"] = _own_rows(source, encoding, classes, held_out=True)
+    # Read now, so that a wrong test file does not cost a whole training run.
+    if test is not None:
+        sets["test"] = _test_rows(test, test_labels, encoding, classes, header, report)
+
+    truth = sets["train"].truth.astype(np.int16)
+    targets = truth if len(classes) > 2 else (2 * truth - 1).astype(np.int8)
+    samples = Samples(sets["train"].patterns, targets)
+    fit = train_packed(samples, chosen, settings, time_limit, progress)
+    says_nothing = encoding == Encoding([Bit()] * len(encoding.columns))
+    network = fit.network.replace(
+        classes=classes,
+        encoding=None if says_nothing else encoding,
+        provenance=fit.network.provenance | ({"holdout": int(holdout)} if holdout else {}),
+    )
     return FileFit(
-        **vars(replace(fit, network=network)), label_column=position, test_accuracy=accuracy
+        **vars(replace(fit, network=network)),
+        reading=source.table.reading,
+        label_column=None if source.label is None or labels else source.label + 1,
+        notes=tuple(notes),
+        warnings=tuple(line for rows in sets.values() for line in rows.warnings),
+        confusion={
+            name: confusion(network, rows.patterns, rows.truth) for name, rows in sets.items()
+        },
     )
 
 
-def _packed(dataset: Dataset, source: str, progress: Callable[[str], None] | None) -> Packed:
+def _own_rows(
+    source: Source, encoding: Encoding, classes: Sequence[ClassName], *, held_out: bool
+) -> _Rows:
+    encoder = TableEncoder(encoding, source.table, source.columns)
+    parts = (bits for block in source.blocks(held_out=held_out) for bits in encoder.encode(block))
+    patterns = _packed(parts, source.table.source, lambda _: None)
+    truth = source.labels.indices(classes)[source.held_out(0, source.rows) == held_out]
+    if held_out:
+        return _Rows(patterns, truth, list(encoder.unseen.lines()))
+    # Like columns share an encoder with no bit for a missing value, which is all that is unseen.
+    filled = [
+        f"{source.table.place(first.row, first.column - 1)}: the value is missing; it counts as "
+        f"the median, as do all {encoder.unseen.cells:,} under a fixed threshold"
+        for first in encoder.unseen.listed()[:1]
+    ]
+    return _Rows(patterns, truth, filled)
+
+
+def _test_rows(
+    path: PathLike,
+    labels: PathLike | None,
+    encoding: Encoding,
+    classes: Sequence[ClassName],
+    header: bool | None,
+    progress: Callable[[str], None],
+) -> _Rows:
+    given = None if labels is None else read_label_file(labels)
+    with open_for(path, encoding, classes, header) as table:
+        dataset = Dataset(table, encoding)
+        if given is None and not dataset.labelled:
+            raise InputError(
+                f"{path}: there are no labels to test against; add their column, "
+                "or give --test-labels"
+            )
+        patterns = _packed(dataset.bits(), table.source, progress)
+        truth = dataset.all_labels() if given is None else given
+    truth.fit_to(len(patterns), table.source, classes)
+    return _Rows(patterns, truth.indices(classes), dataset.warnings())
+
+
+def _packed(
+    parts: Iterable[NDArray[np.bool_]], source: str, progress: Callable[[str], None]
+) -> Packed:
     # One growing buffer, since joining blocks at the end would hold everything twice.
     buffer, rows = bytearray(), 0
-    for bits in dataset.bits():
+    for bits in parts:
         buffer += pack(bits).tobytes()
         rows += len(bits)
         if len(buffer) > MAX_PACKED_BYTES:
             raise InputError(
-                f"{source}: more than {8 * MAX_PACKED_BYTES:,} input bits; train on fewer rows"
+                f"{source}: more than {8 * MAX_PACKED_BYTES:,} input bits; use fewer rows"
             )
-        if progress:
-            progress(f"{rows:,} rows")
+        progress(f"{rows:,} rows of {source}")
     return np.frombuffer(buffer, np.uint64).reshape(rows, -1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from ..errors import InputError, check_integer, quote
 from ..limits import MAX_INPUTS
@@ -60,6 +60,11 @@ class Encoding:
     def width(self) -> int:
         """The number of input bits."""
         return sum(column.width for column in self.columns)
+
+    @cached_property
+    def starts(self) -> tuple[int, ...]:
+        """Each column's first input bit."""
+        return (0, *accumulate(column.width for column in self.columns[:-1]))
 
     def runs(self) -> Iterator[tuple[range, Encoder]]:
         """Each stretch of neighbouring columns that have equal encoders."""

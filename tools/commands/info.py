@@ -9,6 +9,8 @@ from . import options as flags
 if TYPE_CHECKING:
     from ..summary import Summary
 
+_MOST_MEANINGS = 40
+
 
 def command(
     network_file: flags.NetworkFile,
@@ -42,6 +44,13 @@ def _lines(summary: "Summary") -> Iterator[str]:
         yield f"Classes: {', '.join(map(repr, summary.classes))}"
     if summary.provenance:
         yield "Made with: " + ", ".join(f"{k} {v}" for k, v in summary.provenance.items())
+    if summary.encoding:
+        yield ""
+        yield f"Encodes {summary.encoding}"
+        for each in summary.input_bits[:_MOST_MEANINGS]:
+            yield f"  input {each.bits}: column {each.columns} {each.condition}"
+        if rest := len(summary.input_bits[_MOST_MEANINGS:]):
+            yield f"  and {rest:,} more, which --json and the data sheet list"
     yield ""
     yield from table(
         ["layer", "inputs", "units", "distinct rows", "constant units", "thresholds"],

@@ -1,5 +1,6 @@
 """Flags that several commands share, so that each means one thing everywhere."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,7 +15,11 @@ Pairs = Annotated[
 ]
 Rule = Annotated[
     str | None,
-    typer.Option("--rule", help="The learning rule: hebb, hebb-positive, sbpi, bp or exact."),
+    typer.Option("--rule", help="The learning rule: hebb, hebb-positive, sbpi, bp, exact or ste."),
+]
+Hidden = Annotated[
+    str | None,
+    typer.Option("--hidden", metavar="64,64", help="The hidden layers' sizes, or 0 for none."),
 ]
 FreeRows = Annotated[
     bool, typer.Option("--free-rows", help="Give both units of a pair weights of their own.")
@@ -27,6 +32,18 @@ Sweeps = Annotated[
 WindowWidth = Annotated[
     float,
     typer.Option("--k", help="Half-width of a Hebbian window, as a fraction of the mean field."),
+]
+Labels = Annotated[
+    Path | None,
+    typer.Option("--labels", metavar="FILE", help="The true labels, one to a row, or as IDX."),
+]
+Header = Annotated[
+    bool | None,
+    typer.Option(
+        "--header/--no-header",
+        help="Whether the first row names the columns. By default its cells decide.",
+        show_default=False,
+    ),
 ]
 Folder = Annotated[
     Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write into.")
@@ -90,6 +107,15 @@ Timeout = Annotated[
 ]
 # As in boards.protocol, which is too slow to import for --help.
 DEFAULT_BAUD = 115_200
+
+
+def layer_sizes(hidden: str | None) -> list[int] | None:
+    """The sizes in the value of --hidden."""
+    if hidden is None:
+        return None
+    if not re.fullmatch(r" *[0-9]{1,9} *(, *[0-9]{1,9} *)*", hidden):
+        raise typer.BadParameter("give sizes such as 64,64, or 0 for none", param_hint="--hidden")
+    return [int(size) for size in hidden.split(",")]
 
 
 def given(**options: object) -> dict[str, Any]:

@@ -7,15 +7,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..terminal import progress, show
-from .options import DEFAULT_BAUD, Baud, Json, NetworkFile, Port, Timeout
+from ..terminal import progress, show, warn
+from .options import DEFAULT_BAUD, Baud, Header, Json, Labels, NetworkFile, Port, Timeout
 
 
 def command(
     network_file: NetworkFile,
-    data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="CSV, NPY or NPZ, with or without labels.")
-    ],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="Raw rows, with or without labels.")],
     label: Annotated[
         str | None,
         typer.Option(
@@ -23,16 +21,10 @@ def command(
             help="The label's column: a name, or a position from 1. Else as in training.",
         ),
     ] = None,
-    labels: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The true labels, one to a row.")
-    ] = None,
+    labels: Labels = None,
+    header: Header = None,
     bits: Annotated[
-        bool,
-        typer.Option(
-            "--bits",
-            help="The rows are the network's input bits. Raw rows are the same thing for a "
-            "network that was trained on bits.",
-        ),
+        bool, typer.Option("--bits", help="The rows are the network's input bits, not raw rows.")
     ] = False,
     backend: Annotated[
         Literal["model", "amaranth", "icarus", "verilator"],
@@ -61,14 +53,28 @@ def command(
             hardware = stack.enter_context(SimulatorBackend(backend))
         report = stack.enter_context(progress("predict"))
         result = predict_file(
-            network, data, label=label, labels=labels, backend=hardware, progress=report
+            network,
+            data,
+            label=label,
+            labels=labels,
+            bits=bits,
+            header=header,
+            backend=hardware,
+            progress=report,
         )
     answers = result.answers()
     show(
-        {"predictions": answers, "accuracy": result.accuracy},
+        {
+            "predictions": answers,
+            "accuracy": result.accuracy,
+            "unseen": result.unseen,
+            "warnings": result.warnings,
+        },
         _lines(answers, result.accuracy),
         as_json=as_json,
     )
+    if not as_json:
+        warn(result.warnings)
 
 
 def _lines(answers: Sequence[object], accuracy: float | None) -> Iterator[str]:

@@ -1,35 +1,47 @@
 """`threshnet train`"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import progress, show
-from .options import Epsilon, FreeRows, Json, Pairs, Rule, Seed, Sweeps, WindowWidth
+from ..terminal import printable, progress, show, table, warn
+from . import options as flags
 
 if TYPE_CHECKING:
-    from ...sim import Fit
-    from ...sim.rules import LabelModel
+    from ...sim import FileFit
+    from ...sim.data.scoring import Confusion
+
+_MOST_CLASSES_SHOWN = 20
+_LONGEST_NAME = 12
+_ROWS = {"train": "training", "holdout": "held-out", "test": "test"}
 
 
 def command(
     data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="CSV, NPY or NPZ: input bits and a label.")
+        Path, typer.Argument(metavar="DATA", help="A labelled table: CSV, ARFF, IDX, NPY or NPZ.")
     ],
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="NET.json", help="Where to save the network.")
     ],
-    rule: Rule = None,
-    pairs: Pairs = None,
-    free_rows: FreeRows = False,
-    epsilon: Epsilon = 0.0,
-    sweeps: Sweeps = None,
-    time_limit: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Stop a search after this long.")
+    rule: flags.Rule = None,
+    hidden: flags.Hidden = None,
+    epochs: Annotated[int | None, typer.Option(help="For ste: passes over the samples.")] = None,
+    learning_rate: Annotated[
+        float | None, typer.Option(help="For ste: the first step size.")
     ] = None,
-    k: WindowWidth = 0.5,
+    dropout: Annotated[
+        float | None, typer.Option(help="For ste: the share of input bits disturbed in training.")
+    ] = None,
+    pairs: flags.Pairs = None,
+    free_rows: flags.FreeRows = False,
+    epsilon: flags.Epsilon = 0.0,
+    sweeps: flags.Sweeps = None,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop training after this long.")
+    ] = None,
+    k: flags.WindowWidth = 0.5,
     label: Annotated[
         str | None,
         typer.Option(
@@ -37,6 +49,19 @@ def command(
             help="The label's column: a name, or a position from 1. Else the last.",
         ),
     ] = None,
+    labels: flags.Labels = None,
+    header: flags.Header = None,
+    encode: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[COLUMN=]KIND",
+            help="The encoder for one column, or for all: auto, binary, onehot, threshold:T, "
+            "thermometer:K or skip. May be repeated.",
+        ),
+    ] = None,
+    keep_case: Annotated[
+        bool, typer.Option("--keep-case", help="Tell categories and classes apart by case.")
+    ] = False,
     label_model: Annotated[
         str,
         typer.Option(
@@ -47,48 +72,61 @@ def command(
     test: Annotated[
         Path | None, typer.Option(metavar="DATA", help="Also score the network on this file.")
     ] = None,
-    seed: Seed = 0,
-    as_json: Json = False,
+    test_labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The test file's labels, if it has none.")
+    ] = None,
+    holdout: Annotated[
+        int | None,
+        typer.Option(metavar="K", help="Keep every K-th row from training, and score on those."),
+    ] = None,
+    seed: flags.Seed = 0,
+    as_json: flags.Json = False,
 ) -> None:
-    """Train a network on a file of labelled bits."""
+    """Train a network on a table of labelled rows."""
     from ...sim import train_file
     from ...sim.files import check_writable
-    from ...sim.network import shape_text
 
-    check_writable(output, sources=[data, test])
+    check_writable(output, sources=[data, labels, test, test_labels])
     with progress("train") as report:
-        model = cast("LabelModel", label_model)
         fit = train_file(
             data,
             rule,
             pairs,
             seed,
+            label=label,
+            labels=labels,
+            header=header,
+            encode=encode or (),
+            keep_case=keep_case,
+            holdout=holdout,
+            test=test,
+            test_labels=test_labels,
+            progress=report,
+            hidden=flags.layer_sizes(hidden),
+            epochs=epochs,
+            learning_rate=learning_rate,
+            dropout=dropout,
             k=k,
-            label_model=model,
+            label_model=label_model,
             free_rows=free_rows,
             epsilon=epsilon,
             sweeps=sweeps,
             time_limit=time_limit,
-            label=label,
-            test=test,
-            progress=report,
         )
-    network = fit.network
-    network.save(output)
+    fit.network.save(output)
+    show(_result(fit), _lines(fit, data, output), as_json=as_json)
+    if not as_json:
+        warn(fit.warnings)
 
-    assert network.classes is not None
-    negative, positive = network.classes
-    source_of_labels = f"column {fit.label_column}" if fit.label_column else "their own array"
-    lines = [
-        f"Read {fit.samples} samples of {network.inputs} inputs, with labels from "
-        f"{source_of_labels}: {negative!r} is -1 and {positive!r} is +1",
-        f"Rule {network.provenance['rule']}: {fit.status}, {fit.errors} of {fit.samples} wrong "
-        f"({fit.errors / fit.samples:.2%})",
-        *_explanation(fit),
-        *([] if fit.test_accuracy is None else [f"Test accuracy: {fit.test_accuracy:.2%}"]),
-        f"Saved the {shape_text(network.shape)} network to {output}",
-    ]
-    result = {
+
+def _result(fit: "FileFit") -> dict[str, object]:
+    network = fit.network
+    return {
+        "reading": fit.reading,
+        "label_column": fit.label_column,
+        "encoding": _encoding(fit),
+        "notes": fit.notes,
+        "warnings": fit.warnings,
         "rule": network.provenance["rule"],
         "shape": network.shape,
         "classes": network.classes,
@@ -98,15 +136,80 @@ def command(
         "reason": fit.reason,
         "contradictions": fit.contradictions,
         "train_error": fit.errors / fit.samples,
+        "holdout_accuracy": fit.holdout_accuracy,
         "test_accuracy": fit.test_accuracy,
+        "confusion": fit.confusion,
     }
-    show(result, lines, as_json=as_json)
 
 
-def _explanation(fit: "Fit") -> Iterator[str]:
+def _encoding(fit: "FileFit") -> str:
+    from ...sim.data.dataset import encoding_of
+    from ...sim.encoding.description import summary
+
+    return summary(encoding_of(fit.network))
+
+
+def _lines(fit: "FileFit", data: Path, output: Path) -> Iterator[str]:
+    from ...sim.network import shape_text
+
+    network = fit.network
+    rows = sum(each.samples for name, each in fit.confusion.items() if name != "test")
+    yield f"Read {rows:,} rows of {data}: {fit.reading}"
+    yield _labels(fit)
+    yield f"Encoded {_encoding(fit)}"
+    yield from fit.notes
+    yield (
+        f"Rule {network.provenance['rule']}: {fit.status}, {fit.errors:,} of {fit.samples:,} wrong "
+        f"({fit.errors / fit.samples:.2%})"
+    )
+    yield from _explanation(fit)
+    name, last = list(fit.confusion.items())[-1]
+    yield ""
+    yield from _confusion(last, network.classes or (), _ROWS[name])
+    yield ""
+    for name, each in list(fit.confusion.items())[1:]:
+        yield f"{_ROWS[name].capitalize()} accuracy: {each.accuracy:.2%} of {each.samples:,} rows"
+    yield f"Saved the {shape_text(network.shape)} network to {output}"
+
+
+def _labels(fit: "FileFit") -> str:
+    from ...sim.errors import quote
+
+    encoding, classes = fit.network.encoding, fit.network.classes or ()
+    source = f"column {fit.label_column}" if fit.label_column else "a list of their own"
+    if fit.label_column and encoding and encoding.label_name:
+        source += f" ({quote(encoding.label_name)})"
+    if len(classes) == 2:
+        return f"Labels from {source}: {quote(classes[0])} is -1 and {quote(classes[1])} is +1"
+    names = ", ".join(map(quote, classes[:_MOST_CLASSES_SHOWN]))
+    more = ", ..." if classes[_MOST_CLASSES_SHOWN:] else ""
+    return f"Labels from {source}, in {len(classes):,} classes: {names}{more}"
+
+
+def _explanation(fit: "FileFit") -> Iterator[str]:
+    is_ste = fit.network.provenance["rule"] == "ste"
     if fit.contradictions:
         yield f"Contradictory samples, wrong under any rule: {fit.contradictions}"
     if fit.reason:
         yield f"Proof: {fit.reason}"
+    elif fit.status == "out of budget" and is_ste:
+        yield "Training stopped at the time limit."
     elif fit.status == "out of budget":
-        yield "This is the best network seen. More --sweeps or more --pairs may find a better one."
+        yield (
+            "This is the best network seen. More --sweeps or --pairs, or --hidden layers, "
+            "may find a better one."
+        )
+
+
+def _confusion(confusion: "Confusion", classes: Sequence[object], rows: str) -> Iterator[str]:
+    if confusion.matrix and len(classes) <= _MOST_CLASSES_SHOWN:
+        names = [printable(str(name)) for name in classes]
+        heads = [n if len(n) <= _LONGEST_NAME else n[: _LONGEST_NAME - 3] + "..." for n in names]
+        yield f"Confusion on the {rows} rows, with a line for each true class:"
+        lines = ([name, *counts] for name, counts in zip(names, confusion.matrix, strict=True))
+        yield from table(["", *heads], lines)
+    elif confusion.mistakes:
+        yield f"The commonest mistakes on the {rows} rows:"
+        yield from table(["true class", "answer", "rows"], confusion.mistakes)
+    else:
+        yield f"No mistakes on the {rows} rows"

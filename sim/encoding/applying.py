@@ -1,0 +1,199 @@
+"""Turning a table's cells into input bits, a block at a time."""
+
+from collections.abc import Iterator, Sequence
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.table import Block, Table
+from ..errors import InputError, quote
+from .blocks import Mask, categories, first_true, numbers, some_rows
+from .categories import Finder
+from .encoders import MISSING, Binary, Bit, Categorical, Encoder, Numeric
+from .encoding import Encoding
+from .scale import ScaleWatch
+from .unseen import UnseenRecord
+
+_BITS_AT_ONCE = 1 << 24
+
+Kind = TypeVar("Kind", bound=Encoder)
+
+
+class TableEncoder:
+    """Encodes the blocks of one table, and keeps what should be reported about them.
+
+    `columns` says where the table has each of the encoding's columns.
+    """
+
+    def __init__(self, encoding: Encoding, table: Table, columns: Sequence[int]) -> None:
+        self._table, self._width = table, encoding.width
+        self.unseen = UnseenRecord(table)
+        self._bits = _Bits(Bit, encoding, columns, table, self.unseen)
+        self._numbers = _Numbers(Numeric, encoding, columns, table, self.unseen)
+        self._categories = _Categories(Categorical, encoding, columns, table, self.unseen)
+
+    def encode(self, block: Block) -> Iterator[Mask]:
+        """The block's rows as (rows, inputs) arrays."""
+        step = max(1, _BITS_AT_ONCE // self._width)
+        for start in range(0, len(block.rows), step):
+            part = some_rows(block, slice(start, start + step))
+            if len(self._bits.columns) == self._width:
+                yield self._bits.read(part)
+                continue
+            # With a row for each input, every encoder writes to contiguous memory.
+            out = np.zeros((self._width, len(part.rows)), np.bool_)
+            for group in (self._bits, self._numbers, self._categories):
+                if group.encoders:
+                    group.write(part, out)
+            yield np.ascontiguousarray(out.T)
+
+    def warnings(self) -> list[str]:
+        """What the user should know about the rows so far."""
+        lines = list(self.unseen.lines())
+        if complaint := self._numbers.scale.complaint():
+            index, difference = complaint
+            column = self._table.column(int(self._numbers.columns[index]))
+            lines.insert(
+                0,
+                f"{self._table.source}: the data seems to be on another scale. In {column} and "
+                f"those like it, {difference}; rescale it, or give --bits if it is input bits",
+            )
+        return lines
+
+
+class _Group(Generic[Kind]):
+    """The columns whose encoders are of one kind. `starts` has the first input bit of each."""
+
+    def __init__(
+        self,
+        kind: type[Kind],
+        encoding: Encoding,
+        columns: Sequence[int],
+        table: Table,
+        unseen: UnseenRecord,
+    ) -> None:
+        self._table, self._unseen = table, unseen
+        self.encoders = [each for each in encoding.columns if isinstance(each, kind)]
+        members = [index for index, each in enumerate(encoding.columns) if isinstance(each, kind)]
+        self.columns = np.array([columns[index] for index in members], np.intp)
+        self._starts = np.array(encoding.starts, np.intp)[members]
+        self._prepare()
+
+    def _prepare(self) -> None:
+        raise NotImplementedError
+
+    def write(self, block: Block, out: Mask) -> None:
+        """Set this group's bits in an (inputs, rows) array that starts out false."""
+        raise NotImplementedError
+
+    def _first_cell(self, block: Block, found: Mask) -> tuple[str, object]:
+        """The place and the value of the first cell that was found."""
+        row, index = first_true(found)
+        column = int(self.columns[index])
+        return self._table.place(block.rows[row], column), block.value(row, column)
+
+
+class _Bits(_Group[Bit]):
+    def _prepare(self) -> None:
+        self._first_places: dict[int, tuple[int, int]] = {}
+
+    def write(self, block: Block, out: Mask) -> None:
+        out[self._starts] = self.read(block).T
+
+    def read(self, block: Block) -> Mask:
+        values, _ = numbers(block, self.columns)
+        ones: Mask = values == 1
+        lows = {0: values == 0, -1: values == -1}
+        valid = ones | lows[0] | lows[-1]
+        if not valid.all():
+            place, value = self._first_cell(block, ~valid)
+            missing = value == MISSING or value != value
+            problem = "the value is missing" if missing else f"{quote(value)} is not a bit"
+            raise InputError(
+                f"{place}: {problem}; "
+                "inputs must be 0/1, -1/+1 or true/false, and --label names the label's column"
+            )
+        for low, found in lows.items():
+            if low not in self._first_places and found.any():
+                row, index = first_true(found)
+                self._first_places[low] = (block.rows[row], int(self.columns[index]))
+        if len(self._first_places) == 2:
+            raise self._mixed()
+        return ones
+
+    def _mixed(self) -> InputError:
+        (earlier, (row, column)), (later, place) = sorted(
+            self._first_places.items(), key=lambda item: item[1]
+        )
+        return InputError(
+            f"{self._table.place(*place)}: {later} here, but {earlier} in row {row}, "
+            f"{self._table.column(column)}; write the inputs as 0/1 or as -1/+1, not both"
+        )
+
+
+class _Numbers(_Group[Numeric]):
+    def _prepare(self) -> None:
+        self.scale = ScaleWatch(self.encoders)
+        counts = np.array([len(each.cuts) for each in self.encoders], np.intp)
+        # For each level of each column: the column, the level, and the input bit that it decides.
+        self._sources = np.repeat(np.arange(len(counts)), counts)
+        self._cuts = np.array([cut for each in self.encoders for cut in each.cuts])[:, None]
+        shifts = self._starts - (np.cumsum(counts) - counts)
+        self._targets = np.arange(len(self._sources)) + shifts[self._sources]
+
+    def write(self, block: Block, out: Mask) -> None:
+        cells, words = numbers(block, self.columns)
+        if words is not None:
+            place, word = self._first_cell(block, words)
+            raise InputError(
+                f"{place}: {quote(word)} is not a number, but the network takes one here; "
+                "correct it, or leave the cell empty if the value is missing"
+            )
+        values = np.array(cells.T, np.float64, order="C")
+        self.scale.add(values)
+        missing = np.isnan(values)
+        for index in np.flatnonzero(missing.any(axis=1)).tolist():
+            self._fill(block, index, values[index], missing[index], out)
+        step = len(values)
+        for start in range(0, len(self._cuts), step):
+            part = slice(start, start + step)
+            out[self._targets[part]] = values[self._sources[part]] >= self._cuts[part]
+
+    def _fill(
+        self, block: Block, index: int, values: NDArray[np.float64], missing: Mask, out: Mask
+    ) -> None:
+        encoder = self.encoders[index]
+        if encoder.fill is not None:
+            values[missing] = encoder.fill
+        if encoder.missing_bit:
+            out[self._starts[index] + len(encoder.cuts)] = missing
+        else:
+            outcome = "it gives -1" if encoder.fill is None else f"it counts as {encoder.fill:g}"
+            row, count = block.rows[int(missing.argmax())], int(missing.sum())
+            self._unseen.add(row, int(self.columns[index]), MISSING, count, outcome)
+
+
+class _Categories(_Group[Categorical]):
+    def _prepare(self) -> None:
+        finders = {each: Finder(each.categories) for each in set(self.encoders)}
+        self._finders = [finders[each] for each in self.encoders]
+
+    def write(self, block: Block, out: Mask) -> None:
+        for index, (values, which) in enumerate(categories(block, self.columns)):
+            encoder, start = self.encoders[index], self._starts[index]
+            known = np.array([self._finders[index].place(value) for value in values])
+            places = known[which]
+            if isinstance(encoder, Binary):
+                out[start] = places == 1
+                outcome = f"it counts as {quote(encoder.categories[0])}"
+            else:
+                rows = np.flatnonzero(places >= 0)
+                out[start + places[rows], rows] = True
+                outcome = "it sets none of the column's bits"
+            if (known < 0).any():
+                _, firsts, counts = np.unique(which, return_index=True, return_counts=True)
+                column = int(self.columns[index])
+                for each in np.flatnonzero(known < 0).tolist():
+                    row = block.rows[firsts[each]]
+                    self._unseen.add(row, column, values[each], int(counts[each]), outcome)

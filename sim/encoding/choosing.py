@@ -1,0 +1,205 @@
+"""Choosing each column's encoder from the training rows. docs/encoding.md has the rules."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from ..data.table import Block, Table
+from ..errors import InputError, quote
+from .categories import merged
+from .encoders import MISSING, Binary, Bit, Category, Encoder, OneHot, Skip, Thermometer, Threshold
+from .levels import default_levels, image_threshold, median, quantile_levels, shared_threshold
+from .requests import Request
+from .survey import MAX_CATEGORIES, Survey, count_categories, is_uncounted
+
+MAX_AUTOMATIC_CATEGORIES = 256
+# Up to this many different values can be categories in a table of any length.
+_FEW = 20
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|unnamed: 0)|.*[a-z]I[dD]")
+
+
+class Chooser:
+    """Chooses encoders for some columns of a table.
+
+    Parameters
+    ----------
+    blocks
+        Gives the training rows, as often as it is called.
+    requests
+        What the user asked for, by the table's column. The key None stands for all others.
+
+    Attributes
+    ----------
+    encoders
+        One for each of `columns`.
+    skipped
+        For each reason to leave columns out unasked, the table's columns that it applied to.
+    merges
+        For a table's column, two spellings that were taken for one category.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        blocks: Callable[[], Iterable[Block]],
+        columns: Sequence[int],
+        requests: Mapping[int | None, Request],
+        *,
+        keep_case: bool,
+    ) -> None:
+        self._table, self._columns, self._keep_case = table, columns, keep_case
+        self._survey = Survey(blocks(), columns)
+        self._is_bit = self._survey.bit_columns()
+        self._requests = [requests.get(each, requests.get(None, Request())) for each in columns]
+        self._chosen: dict[int, Encoder] = {}
+        self.skipped: dict[str, list[int]] = {}
+        self.merges: dict[int, Sequence[Category]] = {}
+
+        for index, request in enumerate(self._requests):
+            if request.kind == "skip":
+                self._chosen[index] = Skip()
+            elif request.column is None and self._is_row_label(index):
+                self._skip(index, "row numbers or ids")
+        self._keep_bits()
+        nominal = [index for index in self._open() if self._is_nominal(index)]
+        counters = count_categories(blocks(), [columns[index] for index in nominal])
+        for index, counts in zip(nominal, counters, strict=True):
+            self._choose_for_categories(index, counts)
+        self._share_thresholds()
+        numeric = self._open()
+        for index in numeric:
+            self._choose_for_numbers(index, default_levels(len(numeric)))
+        self.encoders = [self._chosen[index] for index in range(len(columns))]
+
+    def _open(self) -> list[int]:
+        return [index for index in range(len(self._columns)) if index not in self._chosen]
+
+    def _skip(self, index: int, reason: str) -> None:
+        self._chosen[index] = Skip()
+        self.skipped.setdefault(reason, []).append(self._columns[index])
+
+    def _has_id_name(self, index: int) -> bool:
+        names = self._table.names
+        return bool(names and _ID_NAME.fullmatch(names[self._columns[index]]))
+
+    def _is_row_label(self, index: int) -> bool:
+        survey, table, is_first = self._survey, self._table, self._columns[index] == 0
+        if is_first and table.has_index:
+            return True
+        if self._is_bit[index] or survey.words[index] or not survey.whole[index]:
+            return False
+        unnamed = is_first and not table.names and len(self._columns) > 1
+        if not unnamed and not self._has_id_name(index):
+            return False
+        values = survey.sample(index)
+        different = len(np.unique(values))
+        if not unnamed:
+            return different > 0.9 * len(values)
+        # A hold-out may have taken every other number.
+        counts_rows = survey.lows[index] >= 0 and survey.highs[index] <= 2 * survey.rows + 1
+        return bool(counts_rows and different == len(values) > _FEW)
+
+    def _keep_bits(self) -> None:
+        """A file of bits keeps every one, whether or not it varies."""
+        survey, rest = self._survey, self._open()
+        complete = self._is_bit & (survey.missing == 0)
+        kinds = {self._requests[index].kind for index in rest}
+        mixed = survey.bits[0][rest].any() and survey.bits[-1][rest].any()
+        if complete[rest].all() and kinds <= {"auto", "binary"} and not mixed:
+            self._chosen |= dict.fromkeys(rest, Bit())
+
+    def _is_nominal(self, index: int) -> bool:
+        request, words = self._requests[index], self._survey.words[index]
+        if request.is_numeric and request.column is not None:
+            if words:
+                raise self._stray_word(index)
+            return False
+        declared = self._columns[index] in self._table.categories and not self._is_bit[index]
+        return bool(words) or declared or request.is_categorical
+
+    def _choose_for_categories(self, index: int, counts: Counter[Category]) -> None:
+        request, column = self._requests[index], self._columns[index]
+        if not request.is_categorical and self._has_stray_words(index):
+            raise self._stray_word(index)
+        groups = merged(counts, keep_case=self._keep_case)
+        categories = tuple(spellings[0] for spellings in groups)
+        size, cells = len(categories), self._survey.rows - counts[MISSING]
+        varied = size > max(_FEW, cells / 2) or (size == cells > 2 and self._has_id_name(index))
+        too_many = is_uncounted(counts) or size > MAX_AUTOMATIC_CATEGORIES
+        if size == 1:
+            self._skip(index, "constant")
+        elif not request.is_categorical and (varied or too_many):
+            self._skip(index, "free text, ids or too many categories")
+        elif request.kind == "binary" and size > 2:
+            raise self._refusal(
+                index, f"binary takes two values, not {quote(list(categories))}; choose onehot"
+            )
+        elif is_uncounted(counts) or size > MAX_CATEGORIES:
+            raise self._refusal(
+                index, f"more than {MAX_CATEGORIES:,} categories; choose thermometer or skip"
+            )
+        else:
+            kind = Binary if size == 2 and request.kind != "onehot" else OneHot
+            self._chosen[index] = kind(categories)
+            if spellings := next((group for group in groups if len(group) > 1), None):
+                self.merges[column] = spellings[:2]
+
+    def _has_stray_words(self, index: int) -> bool:
+        """Numbers with a few words among them, unlike the categories 2, 3, 4 and "more"."""
+        words, numbers = self._survey.words[index], self._survey.numbers[index]
+        if not words or words > numbers or self._columns[index] in self._table.categories:
+            return False
+        if self._has_id_name(index):
+            return False
+        different = len(np.unique(self._survey.sample(index)))
+        return bool(words == 1 or 20 * words < numbers or different > _FEW / 2)
+
+    def _share_thresholds(self) -> None:
+        groups: dict[float | None, list[int]] = {}
+        for index in self._open():
+            request = self._requests[index]
+            if request.at is not None or request.kind == "auto":
+                groups.setdefault(request.at, []).append(index)
+        for asked, members in groups.items():
+            at = image_threshold(self._survey, members) if asked is None else asked
+            if at is not None:
+                encoder = shared_threshold(self._survey, members, at)
+                self._chosen |= dict.fromkeys(members, encoder)
+
+    def _choose_for_numbers(self, index: int, usual_levels: int) -> None:
+        survey, request = self._survey, self._requests[index]
+        values, span = survey.sample(index), (survey.lows[index], survey.highs[index])
+        count = 1 if request.kind == "threshold" else request.levels or usual_levels
+        # A column that is nearly constant may be wholly so in a sample, but not in its range.
+        levels = quantile_levels(values, count) or (
+            quantile_levels(np.array(span), 1) if span[0] < span[1] else ()
+        )
+        if levels and self._is_bit[index]:
+            levels = (0.5,)  # Right for 0/1, -1/+1 and false/true alike.
+        missing = bool(survey.missing[index])
+        if len(levels) == 1:
+            self._chosen[index] = Threshold(
+                levels[0], fill=median(values), missing_bit=missing, span=span
+            )
+        elif levels:
+            self._chosen[index] = Thermometer(
+                levels, fill=median(values), missing_bit=missing, span=span
+            )
+        elif missing and span[0] == span[1]:
+            self._chosen[index] = Binary((MISSING, span[0]))
+        else:
+            self._skip(index, "constant")
+
+    def _stray_word(self, index: int) -> InputError:
+        (row, word), column = self._survey.first_words[index], self._columns[index]
+        return InputError(
+            f"{self._table.place(row, column)}: {quote(word)} is not a number, unlike others in "
+            "its column; correct it, leave the cell empty if the value is missing, or give "
+            f"--encode {column + 1}=onehot or --encode {column + 1}=skip"
+        )
+
+    def _refusal(self, index: int, problem: str) -> InputError:
+        column = self._table.column(self._columns[index])
+        return InputError(f"{self._table.source}, {column}: {problem}")

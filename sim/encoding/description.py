@@ -1,0 +1,87 @@
+"""An encoding in words, for the terminal and the data sheet."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from .encoders import MISSING, Binary, Bit, Categorical, Category, Encoder, Numeric, Threshold
+from .encoding import Encoding
+
+Show = Callable[[Category], str]
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """A row of a table: some input bits, their columns, and when a bit is 1."""
+
+    bits: str
+    columns: str
+    condition: str
+
+
+def summary(encoding: Encoding) -> str:
+    """Such as "3 columns as 9 inputs: 2 thermometer (8 bits), 1 binary"."""
+    columns: Counter[str] = Counter()
+    bits: Counter[str] = Counter()
+    levels = {each.at for each in encoding.columns if isinstance(each, Threshold)}
+    for run, encoder in encoding.runs():
+        kind = encoder.kind
+        if isinstance(encoder, Threshold) and len(levels) == 1:
+            kind += f" at {_number(encoder.at)}"
+        columns[kind] += len(run)
+        bits[kind] += len(run) * encoder.width
+    parts = [
+        f"{count:,} {kind}" + (f" ({bits[kind]:,} bits)" if bits[kind] > count else "")
+        for kind, count in columns.most_common()
+    ]
+    counts = _counted(len(encoding.columns), "column"), _counted(encoding.width, "input")
+    return f"{counts[0]} as {counts[1]}: {', '.join(parts)}"
+
+
+def meanings(encoding: Encoding, show: Show = repr) -> Iterator[Meaning]:
+    """What every input bit means. `show` makes the user's names and categories safe to display.
+
+    Columns count from 1 without the label's. Like columns of one bit each share a row.
+    """
+    for run, encoder in encoding.runs():
+        for part in [run] if encoder.width <= 1 else (range(each, each + 1) for each in run):
+            columns = _stretch(part[0] + 1, part[-1] + 1)
+            if encoding.names:
+                ends = sorted({part[0], part[-1]})
+                columns += f" ({' to '.join(show(encoding.names[end]) for end in ends)})"
+            if not encoder.width:
+                yield Meaning("none", columns, "is not used")
+            for bit, condition in enumerate(_conditions(encoder, show), encoding.starts[part[0]]):
+                yield Meaning(_stretch(bit, bit + len(part) - 1), columns, condition)
+
+
+def _conditions(encoder: Encoder, show: Show) -> list[str]:
+    def named(category: Category) -> str:
+        return "missing" if category == MISSING else show(category)
+
+    if isinstance(encoder, Bit):
+        return ["is 1 or true"]
+    if isinstance(encoder, Binary):
+        return ["is {1}, not {0}".format(*map(named, encoder.categories))]
+    if isinstance(encoder, Categorical):
+        return [f"is {named(category)}" for category in encoder.categories]
+    if isinstance(encoder, Numeric):
+        fill = encoder.fill
+        return [
+            f"is at least {_number(cut)}"
+            + (", or is missing" if fill is not None and fill >= cut else "")
+            for cut in encoder.cuts
+        ] + ["is missing"] * encoder.missing_bit
+    return []
+
+
+def _number(value: float) -> str:
+    return repr(value).removesuffix(".0")
+
+
+def _stretch(first: int, last: int) -> str:
+    return str(first) if first == last else f"{first} to {last}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
