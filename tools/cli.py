@@ -17,6 +17,8 @@ from .commands import (
     cosim,
     demo,
     export,
+    export_qonnx,
+    import_,
     info,
     predict,
     train,
@@ -29,16 +31,19 @@ for _module in (
     demo,
     capacity,
     train,
+    import_,
     predict,
     info,
     export,
+    export_qonnx,
     cosim,
     boards,
     build,
     virtual_board,
     bench,
 ):
-    app.command(_module.__name__.rpartition(".")[2].replace("_", "-"))(_module.command)
+    _name = _module.__name__.rpartition(".")[2].rstrip("_").replace("_", "-")
+    app.command(_name)(_module.command)
 
 
 @app.callback(invoke_without_command=True)

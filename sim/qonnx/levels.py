@@ -1,0 +1,208 @@
+"""Reading bits and weights off the stages of a chain."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..layer import Layer
+from .chain import Stage
+from .elementwise import QUANTIZERS
+from .graph import Node, Tensor
+
+_FARTHEST_INPUT = 2.0**100  # Leaves float32 room for the model's own scaling.
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The values that the graph gives each channel where our bit is -1 and where it is +1."""
+
+    off: Tensor
+    on: Tensor
+
+    @property
+    def varies(self) -> Tensor:
+        return np.asarray(self.off != self.on)
+
+    @property
+    def constant_bits(self) -> Tensor:
+        """The bit of each channel that never varies."""
+        return np.where(self.on > 0, 1, -1).astype(np.int8)
+
+    def values(self, bits: Tensor) -> Tensor:
+        return np.where(bits > 0, self.on, self.off)
+
+
+@dataclass(frozen=True)
+class Sums:
+    """A matrix product as `gain * (field + offset)`, where field is `signs @ bits`."""
+
+    signs: Tensor
+    gain: Tensor
+    offset: Tensor
+    dtype: np.dtype[Any]
+
+    @property
+    def inputs(self) -> int:
+        return int(self.signs.shape[1])
+
+    def at(self, fields: Tensor) -> Tensor:
+        return np.asarray(self.gain * (fields + self.offset)).astype(self.dtype)
+
+    @property
+    def noise(self) -> Tensor:
+        """About how far, in units of the field, a runtime's order of summation can move a sum."""
+        if self.dtype.kind != "f":
+            return np.zeros_like(self.gain)
+        # Sums are exact if the gain's digits leave room for every multiple of it.
+        room = np.finfo(self.dtype).nmant + 1 - self.inputs.bit_length()
+        exact = (np.frexp(self.gain)[0] * 2.0 ** max(room, 1)) % 1 == 0
+        return np.where(exact, 0.0, self.inputs * float(np.finfo(self.dtype).eps))
+
+
+def read_sums(stage: Stage, levels: Levels) -> Sums:
+    assert stage.node
+    weights = stage.weights.T.astype(np.float64)
+    if not np.isfinite(weights).all():
+        raise InputError(f"{stage.node.label} has a weight that is not a finite number")
+    off, on, varies = levels.off.astype(np.float64), levels.on.astype(np.float64), levels.varies
+    swings = weights * ((on - off) / 2)
+    sizes = np.abs(swings[:, varies] if varies.any() else weights)
+    gain = sizes.max(axis=1)
+    uneven = sizes.min(axis=1) != gain
+    if varies.any() and uneven.any():
+        raise _uneven(stage, int(uneven.argmax()), varies)
+    signs = np.where(np.where(varies, swings, weights) < 0, -1, 1).astype(np.int8)
+    offset = (weights * ((on + off) / 2) / np.where(gain > 0, gain, 1)[:, np.newaxis]).sum(axis=1)
+    offset -= signs[:, ~varies] @ levels.constant_bits[~varies].astype(np.float64)
+    # A sum of exactly 0 must stay so, since quantizers step there.
+    offset = np.where(abs(offset - np.rint(offset)) < 1e-10, np.rint(offset), offset)
+    return Sums(signs, gain, offset, np.result_type(levels.on, stage.weights))
+
+
+def _uneven(stage: Stage, unit: int, varies: Tensor) -> InputError:
+    assert stage.node
+    sizes = np.abs(stage.weights[varies, unit])
+    if sizes.min() == sizes.max():
+        return stage.node.refusal("adds inputs that each have a different scale")
+    origin = f" from {stage.quantizer.label}" if stage.quantizer else ""
+    return stage.node.refusal(
+        f"has weights{origin} that are not binary: in unit {unit} "
+        f"their sizes run from {sizes.min():.6g} to {sizes.max():.6g}"
+    )
+
+
+def read_layer(stage: Stage, sums: Sums, reader: Node | None) -> tuple[Layer, Levels, int]:
+    """A layer of bits, their levels, and how many units a runtime's rounding could decide."""
+    inputs = sums.inputs
+    step, first, last = _find_step(
+        stage, reader, lambda agreeing: sums.at(2 * agreeing - inputs), 0, inputs
+    )
+    levels = Levels(np.minimum(first, last), np.maximum(first, last))
+    field = 2 * step - inputs  # The lowest that gives `last`.
+    falling = last < first
+    thresholds = np.where(falling, 1 - field, field - 1)
+    constant = np.where(levels.constant_bits > 0, -inputs - 1, inputs)
+    layer = Layer(
+        np.where(falling[:, np.newaxis], -sums.signs, sums.signs),
+        np.where(levels.varies, thresholds, constant),
+    )
+    fragile = (stage.apply(sums.at(field - sums.noise)) != last) | (
+        stage.apply(sums.at(field - 2 + sums.noise)) != first
+    )
+    return layer, levels, int((fragile & levels.varies).sum())
+
+
+def model_input(data: Tensor, scale: float, dtype: np.dtype[Any]) -> Tensor:
+    """What the model receives for the user's data."""
+    values = data * scale
+    if dtype.kind == "f":
+        return values.astype(dtype)
+    bounds = np.iinfo(dtype)
+    return np.asarray(np.rint(values).clip(bounds.min, min(bounds.max, 2**62)), dtype)
+
+
+def read_input(
+    stage: Stage, reader: Node | None, scale: float, dtype: np.dtype[Any]
+) -> tuple[Tensor, Levels]:
+    """For each input, the value of the user's data from which its bit is +1, and the levels."""
+
+    def received(data: Tensor) -> Tensor:
+        return model_input(data, scale, dtype)
+
+    farthest = min(_FARTHEST_INPUT, float(np.finfo(dtype).max)) if dtype.kind == "f" else 2.0**31
+    end = int(np.float64(farthest / scale).view(np.int64))
+    step, first, last = _find_step(stage, reader, lambda rank: received(_ranked(rank)), -end, end)
+    levels = Levels(first, last)
+    if not levels.varies.any():
+        node = _last(stage, {"Relu"}) or _last(stage, QUANTIZERS) or reader
+        assert node
+        raise node.refusal("leaves the same value for every input")
+
+    # The exact step lies half a float32 spacing below a round threshold such as 127.5.
+    exact = _ranked(step)
+    rounded = np.array([float(f"{at:.6g}") if abs(at) > 1e-35 else 0.0 for at in exact])
+    near = np.isclose(rounded, exact, rtol=2.0**-23, atol=1e-35)
+    at = np.where(near & (stage.apply(received(rounded)) == last), rounded, exact)
+    return np.where(levels.varies, at, -levels.constant_bits * np.finfo(np.float64).max), levels
+
+
+def _ranked(rank: Tensor) -> Tensor:
+    """The float64 values that lie `rank` places above zero."""
+    return np.asarray(np.copysign(np.abs(rank).view(np.float64), rank))
+
+
+def _find_step(
+    stage: Stage, reader: Node | None, entering: Callable[[Tensor], Tensor], start: int, end: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Bisect each channel for the first integer at which the stage's result changes.
+
+    The result is monotonic, so it has two values only if it reaches its last one right there.
+    Returns those integers, and the results at `start` and at `end`.
+    """
+    low, high = np.full(stage.channels, start), np.full(stage.channels, end)
+    first, last = stage.apply(entering(low)), stage.apply(entering(high))
+    _check_numbers(stage, entering(low))
+    for _ in range((end - start).bit_length()):
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        unchanged = stage.apply(entering(middle)) == first
+        low, high = np.where(unchanged, middle, low), np.where(unchanged, high, middle)
+    between = stage.apply(entering(high))
+    if (wrong := between != last).any():
+        channel = int(wrong.argmax())
+        raise _not_binary(stage, reader, channel, [v[channel] for v in (first, between, last)])
+    if stage.node and (first == last).all() and (relu := _last(stage, {"Relu"})):
+        raise relu.refusal("leaves no negative value, so the sign after it never changes")
+    return high, first, last
+
+
+def _check_numbers(stage: Stage, values: Tensor) -> None:
+    """Refuse a NaN that a quantizer would hide, such as the root of a negative variance."""
+    for step in stage.steps:
+        values = step.apply(values)
+        if np.isnan(values).any():
+            raise InputError(f"{step.node.label} gives NaN; check its parameters")
+
+
+def _not_binary(stage: Stage, reader: Node | None, channel: int, seen: list[Any]) -> InputError:
+    which = f"{'unit' if stage.node else 'input'} {channel}"
+    if quantizer := _last(stage, QUANTIZERS):
+        if quantizer.op == "Sign":
+            return quantizer.refusal(f"can give a third value, 0, for {which}")
+        values = ", ".join(f"{value + 0:.6g}" for value in seen)
+        return quantizer.refusal(f"gives more than one bit: {which} takes the values {values}")
+    if activation := _last(stage, {"Relu", "Clip", "Min", "Max"}):
+        return activation.refusal("gives real values, not bits")
+    assert reader
+    if stage.node:
+        return reader.refusal("reads real values: no 1-bit quantizer follows the layer before it")
+    return reader.refusal(
+        "is a real-valued first layer: its input is neither binarized in the graph "
+        "nor annotated BIPOLAR or BINARY"
+    )
+
+
+def _last(stage: Stage, ops: set[str]) -> Node | None:
+    return next((step.node for step in reversed(stage.steps) if step.node.op in ops), None)
