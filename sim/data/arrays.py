@@ -1,61 +1,84 @@
-"""NumPy's NPY and NPZ files, read a block at a time. Nothing is unpickled."""
+"""NumPy's NPY and NPZ files and MNIST's IDX, read a block at a time. Nothing is unpickled."""
 
 import dataclasses
+import io
 import math
-import os
-import shutil
-import tempfile
+import re
+import struct
+import sys
 import tokenize
+import warnings
 import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import IO, Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from ..errors import InputError, quote
-from .cells import text_block
+from .cells import Notation
+from .lines import decode
+from .streams import Stream, damaged, open_member
 from .table import BLOCK_CELLS, Block, Table, check_size, no_data
 
+IDX_START = re.compile(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x20]")
+_IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+_INPUT_NAMES = ("x", "inputs", "features", "images", "data", "x_train", "x_test")
+_LABEL_NAMES = ("y", "labels", "label", "targets", "target", "y_train", "y_test")
+_LONGEST_HEADER = 10_000
 _LONGEST_CELL_BYTES = 4096
 _LONGEST_ROW_BYTES = 1 << 24
 # What numpy's header parser and zipfile raise on a damaged file.
 _DAMAGE = (
     EOFError,
+    IndexError,
     OSError,
+    OverflowError,
     RuntimeError,
     SyntaxError,
     TypeError,
     ValueError,
+    struct.error,
     tokenize.TokenError,
     zipfile.BadZipFile,
-    zlib.error,
 )
 
 
-def read_npy(source: str, file: IO[bytes], resources: ExitStack) -> Table:
-    return _read_array(source, file, os.fstat(file.fileno()).st_size, resources)[0]
+@dataclasses.dataclass(frozen=True)
+class _Header:
+    shape: tuple[int, ...]
+    by_columns: bool
+    dtype: np.dtype[Any]
+    length: int
 
 
-def read_npz(source: str, file: IO[bytes], resources: ExitStack) -> Table:
-    """The array x with the labels y, or an archive's only array."""
+def read_idx(stream: Stream) -> Table:
+    with _reporting_damage(stream.source):
+        kind, dimensions = stream.file.read(4)[2:]
+        shape = struct.unpack(f">{dimensions}I", stream.file.read(4 * dimensions))
+    header = _Header(shape, False, np.dtype(_IDX_TYPES[kind]), 4 + 4 * dimensions)
+    return _table(stream, header, "IDX")
+
+
+def read_npy(stream: Stream) -> Table:
+    return _table(stream, _npy_header(stream), "NPY")
+
+
+def read_npz(stream: Stream) -> Table:
+    """The inputs with their labels, or an archive's only array."""
+    source = stream.source
     with _reporting_damage(source):
-        archive = resources.enter_context(zipfile.ZipFile(file))
-    members = {
-        member.filename.removesuffix(".npy"): member
-        for member in archive.infolist()
-        if member.filename.endswith(".npy")
-    }
+        archive = stream.resources.enter_context(zipfile.ZipFile(stream.seekable()))
 
     def read(name: str) -> tuple[Table, int]:
         with _reporting_damage(source):
-            stream = resources.enter_context(archive.open(members[name]))
-        where = f"{source}, array {quote(name)}"
-        return _read_array(where, stream, members[name].file_size, resources)
+            member = open_member(stream, archive, f"{name}.npy", f"{source}, array {quote(name)}")
+        header = _npy_header(member)
+        return _table(member, header, "NPZ", f"array {quote(name)}"), header.shape[0]
 
-    inputs_name, labels_name = _choose_arrays(source, list(members))
+    inputs_name, labels_name = _choose_arrays(source, archive.namelist())
     table, rows = read(inputs_name)
     if labels_name is None:
         return table
@@ -65,17 +88,25 @@ def read_npz(source: str, file: IO[bytes], resources: ExitStack) -> Table:
             f"{source}: {inputs_name} has {rows:,} rows but {labels_name} has {label_count:,}; "
             "give one label to a row"
         )
-    return dataclasses.replace(table, labels=labels)
+    reading = f"{table.reading}, labels from {quote(labels_name)}"
+    return dataclasses.replace(table, labels=labels, reading=reading)
 
 
-def _choose_arrays(source: str, names: list[str]) -> tuple[str, str | None]:
+def _choose_arrays(source: str, members: list[str]) -> tuple[str, str | None]:
+    names = [member.removesuffix(".npy") for member in members if member.endswith(".npy")]
     if not names:
-        raise InputError(f"{source}: a zip file with no arrays; save a spreadsheet as CSV")
+        if "[Content_Types].xml" in members or "mimetype" in members:
+            raise InputError(f"{source}: an Excel or OpenDocument file; save the sheet as CSV")
+        raise InputError(f"{source}: a zip file with no arrays; unpack it first")
     if len(names) == 1:
         return names[0], None
     if sorted(names) == ["arr_0", "arr_1"]:
         return "arr_0", "arr_1"
-    inputs, labels = ([name for name in names if name.lower() == key] for key in "xy")
+    inputs, labels = (
+        [name for name in names if name.lower() == usual[0]]
+        or [name for name in names if name.lower() in usual]
+        for usual in (_INPUT_NAMES, _LABEL_NAMES)
+    )
     if len(inputs) != 1 or len(labels) != 1:
         raise InputError(
             f"{source}: the arrays are {quote(names)}; name the inputs x and the labels y"
@@ -87,81 +118,87 @@ def _choose_arrays(source: str, names: list[str]) -> tuple[str, str | None]:
 def _reporting_damage(source: str) -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except _DAMAGE:
-        raise InputError(f"{source}: the file is damaged or cut short; save it again") from None
+        raise damaged(source) from None
 
 
-def _read_array(source: str, file: IO[bytes], size: int, resources: ExitStack) -> tuple[Table, int]:
-    """A table and its number of rows. A flat array is one column."""
-    with _reporting_damage(source):
-        first_version = npy.read_magic(file) == (1, 0)
-        read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
-        shape, by_columns, dtype = read_header(file)
+def _npy_header(stream: Stream) -> _Header:
+    with _reporting_damage(stream.source), warnings.catch_warnings(action="ignore"):
+        first_version = npy.read_magic(stream.file) == (1, 0)
+        # numpy would read a header of any length before it refused it.
+        field = stream.file.read(2 if first_version else 4)
+        text = field + stream.file.read(min(int.from_bytes(field, "little"), _LONGEST_HEADER))
+        read = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+        return _Header(*read(io.BytesIO(text)), npy.MAGIC_LEN + len(text))
+
+
+def _table(stream: Stream, header: _Header, form: str, name: str = "") -> Table:
+    """A flat array is one column. Axes beyond the second are flattened, the last fastest."""
+    source, shape, dtype = stream.source, header.shape, header.dtype
     if dtype.kind not in "biufUS" or not 0 < dtype.itemsize <= _LONGEST_CELL_BYTES:
         raise InputError(
             f"{source}: holds values of type {quote(str(dtype))}; "
             "save numbers, bools or short text, such as with astype(int) or astype(str)"
         )
-    if len(shape) not in (1, 2):
-        raise InputError(f"{source}: has the shape {quote(shape)}; reshape it to a row a sample")
-    if min(shape) <= 0:
+    if not shape or min(shape) <= 0:
         raise no_data(source)
-    claimed, held = math.prod(shape) * dtype.itemsize, size - file.tell()
-    if claimed > held:
+    if stream.size is not None and math.prod(shape) * dtype.itemsize > stream.size - header.length:
+        held = f"the {stream.size - header.length:,} bytes there are"
         raise InputError(
-            f"{source}: the shape {quote(shape)} needs more than the {held:,} bytes there are; "
-            "save it again"
+            f"{source}: the shape {quote(shape)} needs more than "
+            f"{'the file may unpack to' if stream.packing else held}; save it again"
         )
-    rows, width = shape[0], math.prod(shape[1:])
-    check_size(source, rows, width)
+    width = math.prod(shape[1:])
+    check_size(source, shape[0], width)
     if width * dtype.itemsize > _LONGEST_ROW_BYTES:
         raise InputError(f"{source}: a row is over {_LONGEST_ROW_BYTES:,} bytes; save it as int8")
-    blocks = _blocks(source, file, (rows, width), dtype, by_columns, resources)
-    return Table(source, width, blocks, reading="NumPy array"), rows
+    kind = "text" if dtype.kind in "US" else dtype.name
+    reading = stream.reading(form, name, f"{' x '.join(map(str, shape))} of {kind}")
+    table = Table(source, width, iter(()), reading=reading)
+    return dataclasses.replace(table, blocks=_blocks(table, stream, header))
 
 
-def _blocks(
-    source: str,
-    file: IO[bytes],
-    shape: tuple[int, int],
-    dtype: np.dtype[Any],
-    by_columns: bool,
-    resources: ExitStack,
-) -> Iterator[Block]:
+def _blocks(table: Table, stream: Stream, header: _Header) -> Iterator[Block]:
     # Plain reads, since every page of a memory map that was touched counts as memory in use.
-    rows, width = shape
-    step = max(1, 8 * BLOCK_CELLS // (width * max(dtype.itemsize, 2)))
-    with _reporting_damage(source):
-        if by_columns and isinstance(file, zipfile.ZipExtFile):
-            # Seeking back in a compressed stream would start it again for every block.
-            unpacked = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            shutil.copyfileobj(file, unpacked)
-            file = unpacked
-            file.seek(0)
-        origin = file.tell()
+    rows, width, size = header.shape[0], table.width, header.dtype.itemsize
+    step = max(1, 8 * BLOCK_CELLS // (width * max(size, 2)))
+    with _reporting_damage(table.source):
+        file = stream.seekable() if header.by_columns else stream.file
+        origin = file.tell() if header.by_columns else 0
         for start in range(0, rows, step):
             count = min(step, rows - start)
-            if by_columns:
+            if header.by_columns:
                 pieces = []
                 for column in range(width):
-                    file.seek(origin + (column * rows + start) * dtype.itemsize)
-                    pieces.append(file.read(count * dtype.itemsize))
+                    file.seek(origin + (column * rows + start) * size)
+                    pieces.append(file.read(count * size))
                 data = b"".join(pieces)
             else:
-                data = file.read(count * width * dtype.itemsize)
-            cells = np.frombuffer(data, dtype).reshape(
-                count, width, order="F" if by_columns else "C"
+                data = file.read(count * width * size)
+            cells = np.frombuffer(data, header.dtype).reshape(
+                (count, *header.shape[1:]), order="F" if header.by_columns else "C"
             )
-            numbers = range(start + 1, start + count + 1)
-            if dtype.kind in "US":
-                values, places = np.unique(cells, return_inverse=True)
-                texts = [_as_text(value) for value in values.tolist()]
-                yield text_block(places.reshape(cells.shape), numbers, texts)
-            elif dtype.kind == "f" and (missing := np.isnan(cells)).any():
-                yield Block(cells, numbers, missing.astype(np.int32) - 1, [""])
-            else:
-                yield Block(cells, numbers)
+            yield _block(table, cells.reshape(count, width), range(start + 1, start + count + 1))
+        # Reading on to the end also has gzip and zip test their checksums.
+        if file.read(1):
+            raise InputError(
+                f"{table.source}: there is more than the shape {quote(header.shape)} holds; "
+                "save one array to a file"
+            )
 
 
-def _as_text(value: str | bytes) -> str:
-    return (value.decode(errors="replace") if isinstance(value, bytes) else value).strip()
+def _block(table: Table, cells: NDArray[Any], rows: Sequence[int]) -> Block:
+    cells = np.ascontiguousarray(cells, cells.dtype.newbyteorder("="))
+    if cells.dtype.kind == "U":
+        points = cells.view(np.uint32)
+        if ((points > sys.maxunicode) | (points >> 11 == 0xD800 >> 11)).any():
+            raise damaged(table.source)
+    if cells.dtype.kind in "US":
+        distinct, places = np.unique(cells, return_inverse=True)
+        words = [decode(word) if isinstance(word, bytes) else word for word in distinct.tolist()]
+        return Notation(table.place).block(places.reshape(cells.shape), rows, words)
+    if cells.dtype.kind == "f" and (missing := np.isnan(cells)).any():
+        return Block(cells, rows, missing.astype(np.int32) - 1, [""])
+    return Block(cells, rows)

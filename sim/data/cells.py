@@ -1,48 +1,133 @@
 """What the text of one cell stands for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import InputError, quote
 from .table import Block, Spellings
 
-MISSING = frozenset(["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
+MISSING = frozenset(
+    ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "-nan", "NULL", "null"]
+)
+LONGEST_NUMBER = 400
 
-# Spreadsheets in much of the world write a decimal comma, and typeset text a real minus sign.
-_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
-_PLAIN = str.maketrans({",": ".", "\N{MINUS SIGN}": "-"})
 _TRUTHS = {"false": 0.0, "true": 1.0}
-_LONGEST_NUMBER = 64
+_PLAIN = re.compile(
+    r"[-+]?(([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[-+]?[0-9]+)?|inf|infinity)(?<!,)", re.I | re.A
+)
+_GROUPED = re.compile(
+    r"[-+]?[1-9][0-9]{0,2}(?P<gap>[.,' \xa0\u2009\u202f\u2019])[0-9]{3}((?P=gap)[0-9]{3})*"
+    r"((?!(?P=gap))(?P<mark>[.,])[0-9]+)?"
+)
+_TWO_WAYS = re.compile(r"[-+\N{MINUS SIGN}]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+
+
+def plain_number(text: str) -> str | None:
+    """A number as Python writes it, or None. A lone point or comma is the decimal mark."""
+    if len(text) > LONGEST_NUMBER:
+        return None
+    text = text.replace("\N{MINUS SIGN}", "-")
+    if _PLAIN.fullmatch(text):
+        return text.replace(",", ".")
+    grouped = _GROUPED.fullmatch(text)
+    # Four groups with points between them are more often an address than a number.
+    if grouped and (grouped["mark"] or text.count(".") < 3):
+        return text.replace(grouped["gap"], "").replace(",", ".")
+    return None
 
 
 def number(text: str) -> float | None:
     """The value of a number, or of true or false in any case; otherwise None."""
-    if len(text) > _LONGEST_NUMBER:
+    plain = plain_number(text)
+    return _TRUTHS.get(text.lower()) if plain is None else float(plain)
+
+
+def doubtful_mark(text: str) -> str | None:
+    """The point or comma of a number such as 1,234, which could part decimals or thousands."""
+    match = _TWO_WAYS.fullmatch(text)
+    return match[1] if match else None
+
+
+def sure_mark(text: str) -> str | None:
+    """The decimal mark of a number that can be read only one way."""
+    if "." not in (plain_number(text) or "") or doubtful_mark(text):
         return None
-    plain = text.translate(_PLAIN)
-    return float(plain) if _NUMBER.fullmatch(plain) else _TRUTHS.get(text.lower())
+    return "," if text.rfind(",") > text.rfind(".") else "."
 
 
-def is_bit(text: str) -> bool:
-    return number(text) in (-1, 0, 1)
+class Places(dict[str, int]):
+    """Gives each new text the next number."""
+
+    def __missing__(self, text: str) -> int:
+        self[text] = place = len(self)
+        return place
 
 
-def text_block(places: NDArray[np.integer], rows: Sequence[int], words: Sequence[str]) -> Block:
-    """The block whose cells are `words[places]`."""
-    words = ["" if word in MISSING else word for word in words]
-    numbers = [None if word.lower() in _TRUTHS else number(word) for word in words]
-    texts: dict[str, int] = {}
-    codes = [
-        texts.setdefault(word, len(texts)) if value is None else -1
-        for word, value in zip(words, numbers, strict=True)
-    ]
+@dataclass(frozen=True)
+class Notation:
+    """How a file writes its cells.
 
-    def written(column: int) -> Spellings:
-        return_words = np.array(words, object)[places[:, column]]
-        distinct, which = np.unique(return_words, return_inverse=True)
-        return distinct.tolist(), which
+    Attributes
+    ----------
+    place
+        What a message calls a row and column.
+    mark
+        The decimal mark, or "" if nothing shows which it is.
+    """
 
-    all_codes = np.array(codes, np.int32)[places] if texts else None
-    return Block(np.array(numbers, float)[places], rows, all_codes, list(texts), written)
+    place: Callable[[int, int], str]
+    mark: str = "."
+    missing: Collection[str] = MISSING
+
+    def block_of_cells(self, cells: Sequence[str], rows: Sequence[int]) -> Block:
+        """The block with these cells, row after row."""
+        words = Places()
+        places = np.fromiter(map(words.__getitem__, cells), np.int32, len(cells))
+        return self.block(places.reshape(len(rows), -1), rows, list(words))
+
+    def block(
+        self,
+        places: NDArray[np.integer],
+        rows: Sequence[int],
+        words: Sequence[str],
+        parsed: NDArray[np.float64] | None = None,
+    ) -> Block:
+        """The block whose cells are `words[places]` or, where a place is -1, `parsed`."""
+        texts = Places()
+        numbers = np.full(len(words) + 1, np.nan)
+        codes = np.full(len(words) + 1, -1, np.int32)
+        for index, word in enumerate(map(str.strip, words)):
+            if (plain := plain_number(word)) is None:
+                codes[index] = texts["" if word in self.missing else word]
+            elif doubtful_mark(word) in (None, self.mark):
+                numbers[index] = float(plain)
+            else:
+                row, column = np.argwhere(places == index)[0].tolist()
+                raise InputError(
+                    f"{self.place(rows[row], column)}: {quote(word)} could be {plain} or "
+                    f"{plain.replace('.', '')}; save the numbers with decimal points and no "
+                    "thousands separators"
+                )
+        if parsed is None:
+            parsed = numbers.take(places)
+        elif not np.isnan(numbers).all():
+            parsed = np.where(places < 0, parsed, numbers.take(places))
+
+        def written(column: int) -> Spellings:
+            used, which = np.unique(places[:, column], return_inverse=True)
+            return self.spellings([words[index] for index in used.tolist()], which)
+
+        return Block(parsed, rows, codes.take(places) if texts else None, list(texts), written)
+
+    def spellings(self, words: Sequence[str], which: NDArray[np.integer]) -> Spellings:
+        """The column `words[which]`, as `Block.spellings` gives it."""
+        distinct = Places()
+        places = [
+            distinct["" if word in self.missing else plain_number(word) or word]
+            for word in map(str.strip, words)
+        ]
+        return list(distinct), np.array(places, np.intp)[which]

@@ -1,172 +1,69 @@
 """CSV and its relatives as people save them, read a block at a time."""
 
-import codecs
-import csv
-import io
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from itertools import chain, islice
+import dataclasses
+from collections.abc import Iterator
 
-import numpy as np
+from ..errors import InputError, quote
+from .cells import Notation
+from .layout import Layout, find_layout
+from .lines import Lines, decode_lines
+from .scanning import Scanner
+from .streams import Stream
+from .table import BLOCK_CELLS, Block, Hints, Table, uneven_row, with_rows
 
-from ..errors import InputError
-from .cells import is_bit, number, text_block
-from .table import BLOCK_CELLS, Block, Table, check_size, no_data
-
-# A tie goes to the earliest: "1,0;0,0" is two numbers with decimal commas.
-_SEPARATORS = "\t;,| "
-_LONGEST_LINE = 1 << 25
-_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 50, 1 << 16
-
-# A row's line number and its cells.
-Row = tuple[int, list[str]]
+_LONGEST_RUN = 1 << 23
 
 
-def read_delimited(
-    source: str, file: io.BufferedReader, resources: ExitStack, as_list: bool, header: bool | None
-) -> Table:
-    wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig", "surrogateescape")
-    lines = _lines(source, resources.enter_context(text))
-    sample = _sample(lines)
-    separators = _SEPARATORS.strip(" ") if as_list else _SEPARATORS
-    separator = max(separators, key=lambda separator: _plausibility(sample, separator))
-    rows = _rows(source, chain(sample, lines), separator)
-
-    head = list(islice(rows, min(max(2, len(sample)), _SAMPLE_ROWS)))
-    names = None
-    if head and not as_list:
-        head = head[_title_rows([cells for _, cells in head]) :]
-        first = _trimmed(head[0][1])
-        if _is_header(first) if header is None else header:
-            names = [first[0].removeprefix("#").strip(), *first[1:]]
-            head = head[1:]
-    if not head and not (head := list(islice(rows, 1))):
-        raise no_data(source)
-    width = len(names) if names else _usual_width(cells for _, cells in head)
-    check_size(source, 0, width)
-    return Table(source, width, _blocks(source, chain(head, rows), width), names, reading="CSV")
-
-
-def _lines(source: str, text: io.TextIOWrapper) -> Iterator[str]:
-    not_text = InputError(f"{source}: not a CSV, NPY or NPZ file; save it as one of those")
-    try:
-        while line := text.readline(_LONGEST_LINE):
-            if "\0" in line:
-                raise not_text
-            if len(line) == _LONGEST_LINE:
-                raise InputError(f"{source}: a line is too long; give one sample to a line")
-            yield line
-    except UnicodeError:
-        raise not_text from None
-
-
-def _sample(lines: Iterator[str]) -> list[str]:
-    """Enough of the first lines to judge the layout by."""
-    sample, filled, characters = [], 0, 0
-    for line in lines:
-        sample.append(line)
-        filled += not line.isspace()
-        characters += len(line)
-        if filled >= _SAMPLE_ROWS or characters >= (_SAMPLE_CHARACTERS if filled > 3 else 1 << 24):
-            break
-    return sample
-
-
-def _plausibility(sample: list[str], separator: str) -> tuple[int, int]:
-    """The right separator uncovers the most numbers and, failing that, the most cells."""
-    starts = (line[: _SAMPLE_CHARACTERS // 8] for line in sample)
-    try:
-        cells = [cell for _, row in _rows("", starts, separator) for cell in row]
-    except InputError:
-        return -1, -1
-    numbers = sum(number(_clean(cell)) is not None for cell in cells)
-    return numbers, 0 if separator == " " else len(cells)
-
-
-def _rows(source: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
-    """Every row that is not blank."""
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error:
-        raise InputError(
-            f"{source}, row {line}: a cell never ends; look for a stray quotation mark"
-        ) from None
-
-
-def _clean(cell: str) -> str:
-    """Strip the spaces, and read bytes that were not UTF-8 as Windows writes them."""
-    try:
-        cell.encode()
-    except UnicodeError:
-        cell = cell.encode(errors="surrogateescape").decode("cp1252", errors="replace")
-    return cell.strip()
-
-
-def _trimmed(cells: list[str]) -> list[str]:
-    end = len(cells)
-    while not cells[end - 1].strip():
-        end -= 1
-    return [_clean(cell) for cell in cells[:end]]
-
-
-def _usual_width(rows: Iterable[list[str]]) -> int:
-    return Counter(len(_trimmed(cells)) for cells in rows).most_common(1)[0][0]
-
-
-def _title_rows(rows: list[list[str]]) -> int:
-    """How many rows of words stand above the table and are narrower than it."""
-    for index, cells in enumerate(rows[:-1]):
-        words = _trimmed(cells)
-        if any(map(is_bit, words)) or len(words) >= _usual_width(rows[index + 1 :]):
-            return index
-    return len(rows) - 1
-
-
-def _is_header(cells: list[str]) -> bool:
-    """A row with a bit in it is data, so that a slip in the first row is not taken for a name."""
-    numbers = [value for value in map(number, cells) if value is not None]
-    numbered = len(numbers) > 2 and any(
-        numbers == list(range(first, first + len(numbers))) for first in (0, 1)
+def read_delimited(stream: Stream, lines: Lines, hints: Hints) -> Table:
+    layout = find_layout(stream.source, decode_lines(lines.head), hints)
+    form = "TSV" if layout.dialect.separator == "\t" else "CSV"
+    table = Table(
+        stream.source,
+        layout.width,
+        iter(()),
+        layout.names,
+        reading=stream.reading(form, lines.encoding, *layout.details()),
+        has_index=layout.has_index,
     )
-    return numbered or (len(numbers) < len(cells) and not any(map(is_bit, cells)))
+    return dataclasses.replace(table, blocks=with_rows(table, _blocks(table, lines, layout)))
 
 
-class _Places(dict[str, int]):
-    """Gives each new text the next number."""
+def _blocks(table: Table, lines: Lines, layout: Layout) -> Iterator[Block]:
+    notation = Notation(table.place, layout.mark)
+    scanner = Scanner(layout.dialect, notation, layout.width, layout.margin)
+    cell_bytes = len(lines.head) // (lines.head.count(b"\n") * (layout.width + 4)) + 1
+    for first, run in lines.runs(layout.first_line, min(BLOCK_CELLS * cell_bytes, _LONGEST_RUN)):
+        if block := scanner.block(first, run) or _plain_block(table, layout, notation, first, run):
+            yield block
 
-    def __missing__(self, text: str) -> int:
-        self[text] = place = len(self)
-        return place
 
-
-def _blocks(source: str, rows: Iterator[Row], width: int) -> Iterator[Block]:
-    total = 0
-    while True:
-        lines: list[int] = []
-        cells: list[str] = []
-        for line, row in islice(rows, max(1, BLOCK_CELLS // (width + 8))):
-            if len(row) != width:
-                if len(row) < width or any(map(str.strip, row[width:])):
+def _plain_block(
+    table: Table, layout: Layout, notation: Notation, first: int, run: bytes
+) -> Block | None:
+    """Read any lines with the csv module, and explain whatever is wrong with them."""
+    numbers: list[int] = []
+    cells: list[str] = []
+    start, end = layout.margin, layout.margin + layout.width
+    for line, last_line, row in layout.dialect.rows(table.source, decode_lines(run), first):
+        # An unclosed quote swallows the rows below it, which would go missing unnoticed.
+        if last_line > line or "\n" in row[-1]:
+            column = next(index for index, cell in enumerate(row) if "\n" in cell)
+            raise InputError(
+                f"{table.place(line, min(max(column, start), end - 1) - start)}: "
+                "the cell runs over several lines; look for a stray quotation mark"
+            )
+        if len(row) < end:
+            if row[0].startswith("# ") or (len(row) == 1 and row[0].startswith("#")):
+                continue
+            raise uneven_row(table.source, line, max(len(row) - start, 0), layout.width)
+        if start or len(row) > end:
+            for column in (*range(start), *range(end, len(row))):
+                if row[column].strip():
                     raise InputError(
-                        f"{source}, row {line}: the table has {width} columns, but this row has "
-                        f"{len(_trimmed(row))}; give every row the same columns"
+                        f"{table.source}, row {line}, column {column + 1}: {quote(row[column])} "
+                        f"lies outside the table's {layout.width} columns; "
+                        "give every row the same columns"
                     )
-                del row[width:]
-            lines.append(line)
-            cells += row
-        if not lines:
-            return
-        total += len(lines)
-        check_size(source, total, width)
-        places = _Places()
-        codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
-        yield text_block(codes.reshape(len(lines), width), lines, [_clean(text) for text in places])
+        numbers.append(line)
+        cells += row[start:end]
+    return notation.block_of_cells(cells, numbers) if numbers else None

@@ -1,16 +1,36 @@
 """Opening a data file. Its first bytes decide its format, whatever its name."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from ..errors import InputError
 from ..files import PathLike
-from .arrays import read_npy, read_npz
+from .arff import is_arff, read_arff
+from .arrays import IDX_START, read_idx, read_npy, read_npz
 from .delimited import read_delimited
-from .table import Table
+from .lines import Lines
+from .streams import Stream, open_stream
+from .table import Hints, Table
 
-_COMPRESSED = (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+_AS_CSV = "save the table as CSV"
+_FOREIGN = {
+    rb"\xfd7zXZ|\x28\xb5\x2f\xfd|BZh[1-9]1AY|7z\xbc\xaf|Rar!\x1a|\x1f\x8b|.{257}ustar[\0 ]{2}": (
+        "an archive, or compressed otherwise than by gzip; unpack it first"
+    ),
+    rb"\xd0\xcf\x11\xe0": f"an Excel workbook or another Office file; {_AS_CSV}",
+    rb"PAR1\x15": f"a Parquet file; {_AS_CSV}",
+    rb"ARROW1\0": f"an Arrow or Feather file; {_AS_CSV}",
+    rb"\x89HDF": "an HDF5 file; save the arrays as NPZ",
+    rb"MATLAB \d\.\d MAT": "a MATLAB file; save the arrays as CSV or NPZ",
+    rb"SQLite format 3\0": f"an SQLite database; {_AS_CSV}",
+    rb"\x80[\x02-\x05]": "a pickle, which could run code and is never read; save it as CSV or NPZ",
+    rb"%PDF-": f"a PDF document; {_AS_CSV}",
+}
+_FOREIGN_TEXT = {
+    rb'\s*(\{\s*"|\[\s*[\[{])': f"JSON, not a table; {_AS_CSV}",
+    rb"(?i)\s*<(\?xml|!doctype|html|table)": f"HTML or XML, not a table; {_AS_CSV}",
+}
 
 
 @contextmanager
@@ -22,21 +42,38 @@ def open_table(
     known: Collection[str] = (),
     known_values: Collection[str] = (),
 ) -> Iterator[Table]:
-    """With `as_list` every line of text is a row, since a header would look like any other."""
-    source = str(path)
+    """Open a table. To open one twice that may be a pipe, use `streams.rereadable`.
+
+    Parameters
+    ----------
+    as_list
+        Every line of text is a row, since a header would look like any other, and spaces part
+        nothing.
+    header
+        Whether a text file has a row of names; by default its first rows decide.
+    known, known_values
+        The column names, and the categories and classes, that a network knows. They are evidence
+        for that decision.
+    """
     with ExitStack() as resources:
-        try:
-            file = resources.enter_context(Path(path).open("rb"))
-            start = file.peek(8)
-        except OSError as error:
-            raise InputError(f"cannot read {source}: {error.strerror}") from None
-        if start.startswith(_COMPRESSED):
-            raise InputError(f"{source}: the file is compressed; unpack it first")
-        if not start.startswith((b"\x93NUMPY", b"PK\x03\x04", b"PK\x05\x06")):
-            yield read_delimited(source, file, resources, as_list, header)
-        elif not file.seekable():
-            raise InputError(f"{source}: arrays cannot be read from a pipe; save them to a file")
-        elif start.startswith(b"PK"):
-            yield read_npz(source, file, resources)
-        else:
-            yield read_npy(source, file, resources)
+        yield _read(open_stream(path, resources), Hints(as_list, header, known, known_values))
+
+
+def _read(stream: Stream, hints: Hints) -> Table:
+    start = stream.file.peek(512)
+    if start.startswith(b"\x93NUMPY"):
+        return read_npy(stream)
+    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return read_npz(stream)
+    if IDX_START.match(start):
+        return read_idx(stream)
+    _refuse_foreign(stream.source, start, _FOREIGN)
+    lines = Lines(stream)
+    _refuse_foreign(stream.source, lines.head, _FOREIGN_TEXT)
+    return read_arff(stream, lines) if is_arff(lines) else read_delimited(stream, lines, hints)
+
+
+def _refuse_foreign(source: str, start: bytes, kinds: dict[bytes, str]) -> None:
+    for pattern, message in kinds.items():
+        if re.match(pattern, start, re.DOTALL):
+            raise InputError(f"{source}: {message}")

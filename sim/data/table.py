@@ -118,3 +118,20 @@ def check_size(source: str, rows: int, columns: int) -> None:
 
 def no_data(source: str) -> InputError:
     return InputError(f"{source}: there are no rows of data; give one sample to a row")
+
+
+def with_rows(table: Table, blocks: Iterator[Block]) -> Iterator[Block]:
+    """The same blocks, provided that there is one."""
+    found = False
+    for block in blocks:
+        found = True
+        yield block
+    if not found:
+        raise no_data(table.source)
+
+
+def uneven_row(source: str, row: int, count: int, width: int) -> InputError:
+    return InputError(
+        f"{source}, row {row}: the table has {width} columns, but this row has {count}; "
+        "give every row the same columns"
+    )

@@ -1,0 +1,190 @@
+"""Weka's ARFF files, dense and sparse."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from ..errors import InputError, naming, quote
+from .cells import Notation, Places, plain_number
+from .dialect import Dialect
+from .lines import Lines, decode_lines
+from .scanning import Scanner
+from .streams import Stream
+from .table import BLOCK_CELLS, Block, Table, check_size, no_data, uneven_row, with_rows
+
+MAX_SPARSE_CELLS = 1 << 30
+MAX_DECLARATION_BYTES = 1 << 25
+_RUN_BYTES = 1 << 21
+_MISSING = frozenset(["", "?", "NaN"])
+_NUMERIC, _TEXT = ("numeric", "real", "integer"), ("string", "date")
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_START = re.compile(rb"(?:\s++|%.*+)*+(@relation|@attribute)\s", re.IGNORECASE)
+_ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(\S.*)", re.IGNORECASE)
+_BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%'"]++|(?<=\w)['"])*+""")
+_VALUE = re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^,\t]*+) *+(,|\t\s*+,?|$)""")
+_ENTRY = re.compile(rf"""\s*+([0-9]{{1,9}})\s++({_QUOTED}|(?!['"])[^,]++)\s*+(,|$)""")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+
+Runs = Iterator[tuple[int, bytes]]
+
+
+def is_arff(lines: Lines) -> bool:
+    return bool(_START.match(lines.head))
+
+
+def read_arff(stream: Stream, lines: Lines) -> Table:
+    source = stream.source
+    names: list[str] = []
+    # What a sparse row leaves out is 0, which for a nominal attribute means its first value.
+    defaults: list[str] = []
+    numeric: list[bool] = []
+    categories: dict[int, Sequence[str]] = {}
+    runs, size = lines.runs(1, _RUN_BYTES), 0
+    for first, run in runs:
+        for number, line in enumerate(decode_lines(run), first):
+            keyword = line.lstrip()[:10].lower()
+            if keyword.startswith("@data") and names:
+                reading = stream.reading("ARFF", lines.encoding)
+                table = Table(source, len(names), iter(()), names, None, reading, categories)
+                rest = (number + 1, run.split(b"\n", number + 1 - first)[-1])
+                blocks = _Rows(table, defaults, numeric).blocks(chain([rest], runs))
+                return dataclasses.replace(table, blocks=with_rows(table, blocks))
+            if keyword and not keyword.startswith(("%", "@relation")):
+                with naming(f"{source}, row {number}"):
+                    name, kind, values = _attribute(_without_comment(line))
+                if values:
+                    categories[len(names)] = values
+                names.append(name)
+                numeric.append(kind in _NUMERIC)
+                defaults.append(values[0] if values else "0" if numeric[-1] else "")
+        check_size(source, 0, len(names))
+        if (size := size + len(run)) > MAX_DECLARATION_BYTES:
+            raise InputError(
+                f"{source}: no @data in the first {MAX_DECLARATION_BYTES:,} bytes; "
+                "declare fewer attributes"
+            )
+    raise no_data(source)
+
+
+def _attribute(line: str) -> tuple[str, str, list[str]]:
+    """A declaration's name, type and nominal values."""
+    if not (match := _ATTRIBUTE.fullmatch(line)):
+        raise InputError(f"{quote(line)} is no declaration; write @attribute NAME TYPE")
+    name, kind = _unquoted(match[1]), match[2].split()[0].lower()
+    if match[2].startswith("{") and match[2].endswith("}"):
+        values = [plain_number(value) or value for value in _values(match[2][1:-1])]
+        return name, "nominal", list(dict.fromkeys(filter(None, values)))
+    if kind not in _NUMERIC + _TEXT:
+        raise InputError(
+            f"{quote(name)} has the type {quote(match[2])}; "
+            "use numeric, string, date or a list of values in braces"
+        )
+    return name, kind, []
+
+
+def _without_comment(line: str) -> str:
+    match = _BEFORE_COMMENT.match(line) if "%" in line else None
+    return (match[0] if match and line[match.end() :].startswith("%") else line).strip()
+
+
+def _unquoted(text: str) -> str:
+    if text.startswith(("'", '"')):
+        text = re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), text[1:-1])
+    return text.strip()
+
+
+def _values(text: str) -> list[str]:
+    if not any(special in text for special in "'\"\t"):
+        return [value.strip() for value in text.split(",")]
+    values: list[str] = []
+    position = 0
+    while match := _VALUE.match(text, position):
+        values.append(_unquoted(match[1]))
+        if not match[2]:
+            return values
+        position = match.end()
+    raise InputError(f"value {len(values) + 1} has a stray quotation mark; close or remove it")
+
+
+class _Rows:
+    """The lines below @data."""
+
+    def __init__(self, table: Table, defaults: list[str], numeric: list[bool]) -> None:
+        self._table, self._defaults, self._numeric = table, defaults, np.flatnonzero(numeric)
+        self._notation = Notation(table.place, missing=_MISSING)
+        self._sparse_cells = 0
+
+    def blocks(self, runs: Runs) -> Iterator[Block]:
+        scanner = Scanner(Dialect(",", "'"), self._notation, self._table.width)
+        for first, run in runs:
+            regular = not any(special in run for special in b'"\\%{\t')
+            block = scanner.block(first, run) if regular else None
+            yield from map(self._checked, [block] if block else self._plain_blocks(first, run))
+
+    def _plain_blocks(self, first: int, run: bytes) -> Iterator[Block]:
+        source, width = self._table.source, self._table.width
+        texts = enumerate(map(_without_comment, decode_lines(run)), first)
+        lines = [(number, text) for number, text in texts if text.strip(", ")]
+        self._sparse_cells += width * sum(text.startswith("{") for _, text in lines)
+        if self._sparse_cells > MAX_SPARSE_CELLS:
+            raise InputError(
+                f"{source}: the sparse rows stand for over {MAX_SPARSE_CELLS:,} cells; "
+                "split the file, or use fewer attributes"
+            )
+        step = max(1, BLOCK_CELLS // width)
+        for start in range(0, len(lines), step):
+            part, words = lines[start : start + step], Places()
+            places = np.empty((len(part), width), np.int32)
+            places[:] = [words[default] for default in self._defaults]
+            for row, (number, text) in zip(places, part, strict=True):
+                if text.startswith("{"):
+                    for column, value in self._entries(number, text).items():
+                        row[column] = words[value]
+                else:
+                    row[:] = [words[value] for value in self._dense(number, text)]
+            yield self._notation.block(places, [number for number, _ in part], list(words))
+
+    def _dense(self, number: int, text: str) -> list[str]:
+        source, width = self._table.source, self._table.width
+        with naming(f"{source}, row {number}"):
+            values = _values(text)
+        if len(values) > width and values[-1].startswith("{"):
+            raise InputError(f"{source}, row {number}: the row has a weight; remove the weights")
+        if len(values) < width or any(values[width:]):
+            raise uneven_row(source, number, len(values), width)
+        return values[:width]
+
+    def _entries(self, number: int, text: str) -> dict[int, str]:
+        entries: dict[int, str] = {}
+        inner, position = text[1:-1].strip(), 0
+        while match := _ENTRY.match(inner, position):
+            column = int(match[1])
+            braced = "}" in match[2] and match[2][0] not in "'\""
+            if column >= self._table.width or column in entries or braced:
+                break
+            entries[column], position = _unquoted(match[2]), match.end()
+        if position < len(inner) or not text.endswith("}"):
+            raise InputError(
+                f"{self._table.source}, row {number}: cannot read {quote(inner[position:])}; write "
+                f"{{INDEX VALUE, ...}} with each index once, from 0 to {self._table.width - 1}, "
+                "and no weight"
+            )
+        return entries
+
+    def _checked(self, block: Block) -> Block:
+        """A block whose numeric attributes hold no words."""
+        if block.codes is not None:
+            is_word = np.array([*map(bool, block.texts), False])
+            if (wrong := is_word[block.codes[:, self._numeric]]).any():
+                row, index = np.argwhere(wrong)[0].tolist()
+                column = int(self._numeric[index])
+                raise InputError(
+                    f"{self._table.place(block.rows[row], column)}: "
+                    f"{quote(block.value(row, column))} is not a number; write one, or ? if it "
+                    "is missing"
+                )
+        return block

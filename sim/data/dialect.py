@@ -1,0 +1,109 @@
+"""How a text file parts its cells and writes its decimals, judged by its first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..errors import InputError
+from .cells import doubtful_mark, plain_number, sure_mark
+
+# A tie goes to the earliest: "1,0;0,0" is two numbers with decimal commas.
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces", ",": "commas"}
+_JUDGED_LINES, _JUDGED_CELLS = 60, 200
+_SINGLE_QUOTED = re.compile(r"(^|[,;|\t]) *'[^'\n]*' *($|[,;|\t])")
+
+
+class Row(NamedTuple):
+    """The numbers of a row's first and last lines, and its cells."""
+
+    line: int
+    last_line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A space as the separator stands for any run of spaces and tabs."""
+
+    separator: str
+    quote: str = '"'
+
+    def rows(self, source: str, lines: Iterable[str], first: int = 1) -> Iterator[Row]:
+        """Every row that is not blank. `first` is the number of the first line."""
+        if self.separator == " ":
+            lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+        reader = csv.reader(
+            lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True
+        )
+        line = first
+        try:
+            for cells in reader:
+                following = first + reader.line_num
+                if any(map(str.strip, cells)):
+                    yield Row(line, following - 1, cells)
+                line = following
+        except csv.Error:
+            raise InputError(
+                f"{source}, row {line}: a cell is over {csv.field_size_limit():,} characters; "
+                "look for a stray quotation mark"
+            ) from None
+
+
+def usual(counts: Sequence[int]) -> int:
+    """The commonest in the later half, which is clear of any title. A tie goes to the last."""
+    return Counter(reversed(counts[(len(counts) - 1) // 2 :])).most_common(1)[0][0]
+
+
+def choose_dialect(lines: Sequence[str], separators: Iterable[str]) -> Dialect:
+    filled = [line for line in lines if line.strip(",;| \t\n")][:_JUDGED_LINES]
+    single = not any('"' in line for line in filled) and any(
+        _SINGLE_QUOTED.search(line) for line in filled if "'" in line
+    )
+    dialects = [Dialect(separator, "'" if single else '"') for separator in separators]
+    scores = {dialect: score for dialect in dialects if (score := _score(dialect, filled))}
+    if not scores:
+        # One column, or a slip in a very short file.
+        return dialects[-1]
+    return max(scores, key=scores.__getitem__)
+
+
+def _score(dialect: Dialect, lines: Sequence[str]) -> tuple[int, int, int] | None:
+    """The right separator puts the most text into numbers, then gives even rows, then cells."""
+    try:
+        # A line at a time, so that a stray quotation mark spoils only its own.
+        rows = [row.cells for line in lines for row in dialect.rows("", [line])]
+    except InputError:
+        return None
+    if not rows or (width := usual([len(row) for row in rows])) == 1:
+        return None
+    even = [row for row in rows if len(row) == width]
+    cells = [cell.strip() for row in even for cell in row[:_JUDGED_CELLS]]
+    words = [cell for cell in cells if plain_number(cell) is None]
+    if dialect.separator == " ":
+        unquoted = not any(dialect.quote in line for line in lines[-1:])
+        parted = sum(any(other in word for other in ",;|") for word in words)
+        if parted * (2 if unquoted else 1) >= len(even):
+            return None
+    digits = sum(map(len, cells)) - sum(map(len, words))
+    return digits, len(even), min(width, 2) if dialect.separator == " " else width
+
+
+def choose_mark(rows: Sequence[Sequence[str]], separator: str) -> str:
+    """The decimal mark, or "" if numbers such as 1.234 could be read both ways."""
+    cells = {cell for row in rows for cell in row if "," in cell or "." in cell}
+    if separator != ";" and not any("," in cell for cell in cells):
+        return "."
+    votes = Counter(map(sure_mark, cells))
+    if votes[","] or votes["."]:
+        return "," if votes[","] > votes["."] else "."
+    if separator != ";":
+        return "."
+    # Semicolons come with decimal commas, and so with points between thousands.
+    marks = set(map(doubtful_mark, cells))
+    for column in zip(*rows, strict=False):
+        if any(map(doubtful_mark, column)) and any(cell.lstrip("-").isdigit() for cell in column):
+            return ""
+    return "," if "," in marks else "."

@@ -1,0 +1,158 @@
+"""Whether a row names the columns, judged against the rows below it."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from ..errors import InputError, quote
+from .cells import MISSING, number
+from .table import Hints
+
+_JUDGED_COLUMNS = 1000
+_USUAL_NAMES = frozenset(["label", "class", "target"])
+# How unlikely a row of data must be before it is taken for names.
+_UNLIKELY = 0.01
+_SURELY_NUMBERED = 16
+
+
+@dataclass
+class Evidence:
+    """A row's cells, by the index of their column, sorted by how they compare with it.
+
+    Attributes
+    ----------
+    over_numbers
+        Words above numbers.
+    numbers
+        Numbers above numbers.
+    outliers
+        Those of `numbers` that lie far from all the rest.
+    recurring
+        Words that recur below, or that the network knows as values.
+    new
+        Other cells above words, each with the chance that a row of data has a new word there.
+    """
+
+    over_numbers: list[int] = field(default_factory=list)
+    numbers: list[int] = field(default_factory=list)
+    outliers: list[int] = field(default_factory=list)
+    recurring: list[int] = field(default_factory=list)
+    new: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def fitting(self) -> int:
+        return len(self.numbers) + len(self.recurring)
+
+    @property
+    def strange(self) -> int:
+        return len(self.over_numbers) + len(self.new)
+
+
+def weigh(cells: Sequence[str], below: Sequence[Sequence[str]], hints: Hints) -> Evidence:
+    evidence, known = Evidence(), _folded(hints.known_values)
+    for index in sorted({*range(min(len(cells), _JUDGED_COLUMNS)), len(cells) - 1}):
+        if (cell := cells[index]) in MISSING:
+            continue
+        column = Counter(
+            row[index].casefold() for row in below if index < len(row) and row[index] not in MISSING
+        )
+        values = [value for word in column if (value := number(word)) is not None]
+        # One slip does not make a column of numbers a column of words.
+        words = sum(count for word, count in column.items() if number(word) is None)
+        numeric = 4 * words <= column.total()
+        if numeric and (value := number(cell)) is not None:
+            evidence.numbers.append(index)
+            if column.total() > 3 and _is_far(value, values):
+                evidence.outliers.append(index)
+        elif cell.casefold() in column or cell.casefold() in known:
+            evidence.recurring.append(index)
+        elif numeric and values:
+            evidence.over_numbers.append(index)
+        elif cell.casefold() in _USUAL_NAMES or (column and known.issuperset(column)):
+            evidence.new[index] = _UNLIKELY / 2
+        else:
+            # Good and Turing's estimate: new words are as common as those seen once.
+            once = sum(count == 1 for count in column.values())
+            evidence.new[index] = (once + 1) / (column.total() + 1)
+    return evidence
+
+
+def has_known_names(cells: Sequence[str], hints: Hints) -> bool:
+    names = [cell.casefold() for cell in cells if cell]
+    found = _folded(hints.known).intersection(names) - _folded(hints.known_values)
+    return 2 * len(found) > len(names) and any(number(name) is None for name in found)
+
+
+def is_header(
+    where: str, cells: Sequence[str], below: Sequence[Sequence[str]], hints: Hints
+) -> bool:
+    """Decide, or refuse a row that could be either. `where` names the file and the row."""
+    if has_known_names(cells, hints) or (len(cells) > 2 and list(cells) == list(hints.known)):
+        return True
+    evidence = weigh(cells, below, hints)
+    if not below:
+        return not evidence.fitting
+    decision = _numbered(cells, below, evidence) if _counts_up(cells) else verdict(evidence)
+    if decision is None:
+        column = next(iter([*evidence.over_numbers, *evidence.new, 0]))
+        raise InputError(
+            f"{where}, column {column + 1}: {quote(cells[column])} could be a column's name or a "
+            "value; say which with --header or --no-header"
+        )
+    return decision
+
+
+def verdict(evidence: Evidence) -> bool | None:
+    """True for names, False for data, None if the row could be either."""
+    if not evidence.strange:
+        return False
+    chance = math.prod(evidence.new.values())
+    if evidence.numbers:
+        # Years or wavelengths as names.
+        if evidence.outliers == evidence.numbers and not evidence.recurring:
+            if evidence.over_numbers:
+                return True
+            if chance < 10 * _UNLIKELY:
+                return None
+        if not evidence.over_numbers or evidence.fitting > evidence.strange:
+            return False
+        return None
+    if evidence.strange > evidence.fitting:
+        if evidence.over_numbers or chance < _UNLIKELY ** (1 + evidence.fitting / 2):
+            return True
+        return False if evidence.fitting and chance > 10 * _UNLIKELY else None
+    return None if evidence.over_numbers or chance < _UNLIKELY**2 else False
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    """Whether a row numbers its columns, as pandas does when they have no names."""
+    numbers = [cell for cell in cells if number(cell) is not None]
+    return len(numbers) > 2 and any(
+        numbers == [str(first + step) for step in range(len(numbers))] for first in (0, 1)
+    )
+
+
+def _numbered(
+    cells: Sequence[str], below: Sequence[Sequence[str]], evidence: Evidence
+) -> bool | None:
+    if len(cells) >= _SURELY_NUMBERED or not cells[0]:
+        return True
+    if any(number(cells[index]) is None for index in evidence.recurring):
+        return False
+    values = {number(row[index]) for row in below for index in evidence.numbers if index < len(row)}
+    unlike = values <= {-1, 0, 1, None} or any(value % 1 for value in values if value)
+    if evidence.over_numbers or min(evidence.new.values(), default=1) < 10 * _UNLIKELY:
+        return True
+    if "0" in cells:
+        return unlike or None
+    return None if len(evidence.numbers) > 4 else False
+
+
+def _is_far(value: float, values: Sequence[float]) -> bool:
+    low, high = min(values), max(values)
+    return not low - (high - low) - 1 <= value <= high + (high - low) + 1
+
+
+def _folded(names: Collection[str]) -> set[str]:
+    return {str(name).strip().casefold() for name in names}

@@ -1,0 +1,194 @@
+"""Where the table lies in a text file: below which titles, under which names, in which columns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from ..errors import InputError, quote
+from .dialect import SEPARATORS, Dialect, Row, choose_dialect, choose_mark, usual
+from .header import has_known_names, is_header, verdict, weigh
+from .table import Hints, check_size, no_data, uneven_row
+
+_JUDGED_ROWS = 500
+_MOST_TITLES, _MOST_WIDE_TITLES = 100, 20
+_EXCEL_SEPARATOR = re.compile(r'"?sep=([\t!#-/:-@|~^ ])"?[,;\t ]*\n', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a text file's first lines show.
+
+    Attributes
+    ----------
+    first_line
+        The number of the line where the data may start.
+    margin
+        How many empty columns lie left of the table.
+    """
+
+    dialect: Dialect
+    mark: str
+    first_line: int
+    margin: int
+    width: int
+    names: list[str] | None
+    titles: int
+
+    @property
+    def has_index(self) -> bool:
+        return bool(self.names and self.names[0] in ("", "Unnamed: 0") and self.names[1:])
+
+    def details(self) -> list[str]:
+        return [
+            f"parted by {SEPARATORS.get(self.dialect.separator, repr(self.dialect.separator))}",
+            "decimal commas" if self.mark == "," else "decimal points",
+            "a header" if self.names else "no header",
+            f"{self.titles} title row{'s' * (self.titles > 1)} skipped" if self.titles else "",
+        ]
+
+
+def find_layout(source: str, lines: list[str], hints: Hints) -> Layout:
+    """Judge a file by its first lines."""
+    if lines and (declared := _EXCEL_SEPARATOR.fullmatch(lines[0])):
+        dialect, lines = Dialect(declared[1]), ["\n", *lines[1:]]
+    else:
+        dialect = choose_dialect(
+            lines, [key for key in SEPARATORS if key != " " or not hints.as_list]
+        )
+    rows = [
+        row._replace(cells=[cell.strip() for cell in row.cells])
+        for row in islice(dialect.rows(source, lines), _JUDGED_ROWS)
+    ]
+    if not rows:
+        raise no_data(source)
+    if hints.as_list:
+        titles, names = 0, rows[0].cells if hints.header else None
+    else:
+        titles, names = _find_header(source, rows, dialect, hints)
+    if names and any(name.count("\n") > 2 for name in names):
+        raise InputError(
+            f"{source}, row {rows[titles].line}: a name runs over several lines; "
+            "look for a stray quotation mark"
+        )
+    body = [row.cells for row in rows[titles + bool(names) :]]
+    first_line = rows[titles].last_line + 1 if names else rows[titles].line
+    end = max(_table_end(body) if body else 0, _end(names or []))
+    margin = 0
+    if names:
+        if len(names) < end:
+            raise uneven_row(source, rows[titles].line, len(names), end)
+        margin = min(_start(cells) for cells in [names, *body])
+        names = [" ".join(name.split("\n")) for name in names[margin:end]]
+    check_size(source, 0, end - margin)
+    mark = choose_mark(body, dialect.separator)
+    return Layout(dialect, mark, first_line, margin, end - margin, names, titles)
+
+
+def _find_header(
+    source: str, rows: Sequence[Row], dialect: Dialect, hints: Hints
+) -> tuple[int, list[str] | None]:
+    """How many rows are titles, and the names in the next if it is a header."""
+    table = [row.cells for row in rows]
+    length, end = usual([len(cells) for cells in table]), _table_end(table)
+    filled = usual([_filled(cells) for cells in table])
+
+    def is_odd(cells: list[str]) -> bool:
+        sparse = 2 * _filled(cells) <= filled and _end(cells) < end
+        return sparse or len(cells) < end or _end(cells) > length
+
+    def is_comment(cells: list[str]) -> bool:
+        return cells[0].startswith("#") and not table[-1][0].startswith("#")
+
+    def is_named(index: int, cells: list[str]) -> bool:
+        return is_header(f"{source}, row {rows[index].line}", cells, table[index + 1 :], hints)
+
+    top, last = 0, min(len(rows) - 1, _MOST_TITLES)
+    while top < last and not has_known_names(table[top], hints):
+        if not (is_odd(table[top]) or is_comment(table[top])):
+            break
+        top += 1
+
+    if hints.header is not False:
+        top += _wide_titles(source, rows[top:], dialect, hints)
+        # numpy.savetxt writes its header as a comment, and R has no name above its row names.
+        above = _uncommented(table[top - 1], dialect) if top else []
+        if top and not is_comment(table[top - 1]) and _lacks_index_name(above, table[top:]):
+            above = ["", *above]
+        may_be_above = bool(above) and not is_odd(above)
+        if hints.header:
+            is_data = may_be_above and weigh(table[top], table[top + 1 :], hints).fitting
+            return (top - 1, above) if is_data else (top, table[top])
+        if is_named(top, table[top]):
+            return top, table[top]
+        if may_be_above and is_named(top - 1, above):
+            return top - 1, above
+
+    # With no header to mark the start, a short row of data must not pass for a title.
+    for index, cells in enumerate(table[:top]):
+        if is_comment(cells):
+            continue
+        evidence = weigh(cells, table[top:], hints)
+        if evidence.fitting > (evidence.strange if len(cells) != length else 0):
+            return index, None
+        if index == top - 1 and dialect.separator != " " and _filled(cells) > max(2, end / 2):
+            raise uneven_row(source, rows[index].line, _end(cells), end)
+    return top, None
+
+
+def _wide_titles(source: str, rows: Sequence[Row], dialect: Dialect, hints: Hints) -> int:
+    """How many titles that happen to be as wide as the table stand above a plain header."""
+    table = [row.cells for row in rows]
+    for index in range(1, min(len(rows) - 1, _MOST_WIDE_TITLES + 1)):
+        title, cells, below = table[index - 1], table[index], table[index + 1 :]
+        if has_known_names(title, hints):
+            break
+        upper = weigh(title, below[len(below) // 2 :], hints)
+        if upper.strange < max(1, upper.fitting):
+            break
+        if has_known_names(cells, hints):
+            return index
+        lower = weigh(cells, below, hints)
+        if lower.fitting or lower.strange < 2 or not verdict(lower):
+            continue
+        gap_above = rows[index].line > rows[index - 1].last_line + 1
+        apart = gap_above and rows[index + 1].line == rows[index].last_line + 1
+        narrower = _filled(title) < _filled(cells) and title[0]
+        if apart or narrower or upper.numbers or dialect.separator == " ":
+            return index
+        if hints.header is None and len(lower.over_numbers) > 1 and len(below) > 2:
+            column = lower.over_numbers[0]
+            raise InputError(
+                f"{source}, row {rows[index].line}, column {column + 1}: {quote(cells[column])} "
+                "is in a second row of names or units; keep one row of names above the data"
+            )
+    return 0
+
+
+def _uncommented(cells: list[str], dialect: Dialect) -> list[str]:
+    if cells[0] == "#":
+        return cells[1:] if dialect.separator == " " else cells
+    return [cells[0].removeprefix("#").strip(), *cells[1:]]
+
+
+def _lacks_index_name(names: list[str], below: Sequence[list[str]]) -> bool:
+    numbered = all(cells[0] == str(row) for row, cells in enumerate(below, 1))
+    return numbered and len(names) > 1 and len(names) + 1 == len(below[0])
+
+
+def _table_end(rows: Sequence[list[str]]) -> int:
+    """The columns of the usual row, less those on the right that nothing fills."""
+    length = usual([len(cells) for cells in rows])
+    return max(_end(cells) for cells in rows if len(cells) == length)
+
+
+def _filled(cells: list[str]) -> int:
+    return len(cells) - cells.count("")
+
+
+def _start(cells: list[str]) -> int:
+    return next((index for index, cell in enumerate(cells) if cell), len(cells))
+
+
+def _end(cells: list[str]) -> int:
+    return len(cells) - _start(cells[::-1])
