@@ -21,16 +21,20 @@ def adam_step(
     mean: Floats,
     square: Floats,
     rate: np.float32,
+    kept: np.float32,
     bound: np.float32,
 ) -> None:
-    """Move flat `values` within +-`bound`, and write their signs. `rate` holds Adam's debiasing."""
+    """Shrink flat `values` to the share `kept`, move them within +-`bound`, and write their signs.
+
+    `rate` includes Adam's correction for moments that start at 0.
+    """
     one, floor = np.float32(1), np.float32(_FLOOR)
     mean_share, square_share = np.float32(1 - MEAN_DECAY), np.float32(1 - SQUARE_DECAY)
     for i in range(len(values)):
         slope = gradient[i]
         new_mean = mean[i] + mean_share * (slope - mean[i]) + floor
         new_square = square[i] + square_share * (slope * slope - square[i]) + floor
-        value = values[i] - rate * new_mean / np.sqrt(new_square)
+        value = kept * values[i] - rate * new_mean / np.sqrt(new_square)
         value = bound if value > bound else value
         value = -bound if value < -bound else value
         mean[i], square[i], values[i] = new_mean, new_square, value

@@ -22,6 +22,8 @@ def fold(model: Model, patterns: Packed) -> Network:
 
     signs = model.weights[-1].signs
     offsets = model.biases[-1].values.astype(np.float64) / model.scale
+    if not layers:  # Otherwise batch norm has removed the centre, along with the mean.
+        offsets -= signs @ model.centre
     if len(signs) == 1:
         return Network([*layers, _cut_layer(signs, -offsets)])
     thresholds, tie_order = _split_offsets(offsets, signs.shape[1])
