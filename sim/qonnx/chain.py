@@ -18,6 +18,8 @@ from .elementwise import EITHER_SIDE, ELEMENTWISE, aligned
 from .graph import ACCEPTED, Graph, Node, Tensor
 from .operators import CHOICES, LAYOUTS, PRODUCTS, SHAPES, SOFTMAXES, evaluate, running
 
+MAX_STAGE_NODES = 128
+
 
 @dataclass(frozen=True)
 class Step:
@@ -65,6 +67,7 @@ class Chain:
         self._quantizers: dict[str, Node] = {}
         self._data = {source.name: np.zeros(source.shape, source.dtype)}
         self._head = source.name
+        self._stage_nodes = 0
         self._numbers: Tensor = np.arange(size).reshape(source.shape)  # sample * channels + channel
         for node in graph.nodes:
             operators.check_known(node)
@@ -91,9 +94,13 @@ class Chain:
         carrying = [index for index, name in enumerate(node.inputs) if name in self._data]
         if not carrying or node.op in SHAPES:
             self._fold(node, operands)
-        elif len(carrying) > 1 or node.inputs[carrying[0]] != self._head:
+            return
+        self._stage_nodes = 0 if node.op in PRODUCTS else self._stage_nodes + 1
+        if self._stage_nodes > MAX_STAGE_NODES:
+            raise node.refusal(f"is past the limit of {MAX_STAGE_NODES} nodes between two layers")
+        if len(carrying) > 1 or node.inputs[carrying[0]] != self._head:
             raise node.refusal("is where the data branch or join")
-        elif self.softmax or self.choice or node.op in SOFTMAXES | CHOICES:
+        if self.softmax or self.choice or node.op in SOFTMAXES | CHOICES:
             self._take_ending(node, operands)
         else:
             self._take_step(node, operands, carrying[0])

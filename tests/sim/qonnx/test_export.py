@@ -1,0 +1,88 @@
+import numpy as np
+import onnx
+import pytest
+
+from threshnet.sim import Layer, Network
+from threshnet.sim.encoding import Encoding, Thermometer, Threshold
+from threshnet.sim.qonnx import export_qonnx, import_qonnx
+
+from ...reference import plain_predict, random_network, random_signs
+from .models import EVERY_INPUT, execute
+
+
+def run(path, rows):
+    """The executor's answers, in one batch."""
+    proto = onnx.load(path)
+    onnx.checker.check_model(proto, full_check=True)
+    graph = proto.graph
+    for tensor in (*graph.input, *graph.value_info, *graph.output):
+        tensor.type.tensor_type.shape.dim[0].dim_value = len(rows)
+    return execute(proto, rows)[graph.output[0].name]
+
+
+def with_constant_units(network):
+    layers = []
+    for layer in network.layers:
+        thresholds = layer.thresholds.copy()
+        thresholds[:2] = -layer.inputs - 1, layer.inputs
+        layers.append(Layer(layer.weights, thresholds))
+    return network.replace(layers=layers)
+
+
+NETWORKS = {
+    "one unit": random_network((8, 1), classes=["no", "sí"]),
+    "bits": random_network((8, 7, 6, 3)),
+    "scores": random_network((8, 6, 4), "scores"),
+    "one score": random_network((8, 6, 1), "scores"),
+    "argmax": random_network((8, 6, 4), "argmax", classes=[7, "7", "b", -1]),
+    "one class": random_network((8, 1), "argmax"),
+    "tie order": random_network((8, 6, 5), "argmax", tie_order=[3, 0, 4, 2, 1]),
+    **{
+        f"constant units, {output}": with_constant_units(random_network((8, 9, 7, 5), output))
+        for output in ("bits", "scores", "argmax")
+    },
+    "no unit that varies": with_constant_units(random_network((8, 2, 3), "scores")),
+}
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_network_runs_in_qonnx_and_comes_back(name, tmp_path):
+    network = NETWORKS[name]
+    path = export_qonnx(network, tmp_path / "model.onnx")
+    expected = plain_predict(network, EVERY_INPUT)
+    np.testing.assert_array_equal(run(path, EVERY_INPUT).reshape(expected.shape), expected)
+    back = import_qonnx(path)
+    assert (back.output, back.classes, back.encoding) == (network.output, network.classes, None)
+    np.testing.assert_array_equal(plain_predict(back, EVERY_INPUT), expected)
+
+
+def test_the_file_runs_as_it_is(tmp_path):
+    network = NETWORKS["tie order"]
+    proto = onnx.load(export_qonnx(network, tmp_path / "model.onnx"))
+    for row in EVERY_INPUT[::50, np.newaxis]:
+        assert execute(proto, row)["class"].item() == plain_predict(network, row).item()
+
+
+def test_a_tie_order_too_fine_for_float32(tmp_path, monkeypatch):
+    monkeypatch.setattr("threshnet.sim.qonnx.exporting._FLOAT32_DIGITS", 5)
+    test_a_network_runs_in_qonnx_and_comes_back("tie order", tmp_path)
+    assert "Cast" in {node.op_type for node in onnx.load(tmp_path / "model.onnx").graph.node}
+
+
+def test_thresholds_on_the_input_travel_with_the_model(tmp_path):
+    at = np.array([127.5, 0, 0.1, -0.3, 1e-60, 1e300, 0.123456789012, 5])
+    network = random_network((8, 5), encoding=Encoding([Threshold(each) for each in at]))
+    nudges = np.random.default_rng(0).choice([-1, -1e-4, 0, 1e-4], EVERY_INPUT.shape)
+    rows = np.where(np.isin(at, [1e-60, 1e300]), 0, at) + nudges
+    expected = plain_predict(network, rows >= at)
+    path = export_qonnx(network, tmp_path / "model.onnx")
+    np.testing.assert_array_equal(run(path, rows), expected)
+    back = import_qonnx(path)
+    np.testing.assert_array_equal(plain_predict(back, back.encode(rows)), expected)
+
+
+def test_any_other_encoding_leaves_a_model_of_bits(tmp_path):
+    layer = Layer(random_signs(np.random.default_rng(0), 3, 8), [0, 1, -2])
+    network = Network([layer], encoding=Encoding([Thermometer(range(7)), Threshold(3)]))
+    path = export_qonnx(network, tmp_path / "model.onnx")
+    np.testing.assert_array_equal(run(path, EVERY_INPUT), plain_predict(network, EVERY_INPUT))

@@ -1,0 +1,206 @@
+"""Models that have no exact form here, and files that are not models."""
+
+import gzip
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto
+
+from threshnet.sim import InputError, MissingToolError
+from threshnet.sim.qonnx import import_qonnx
+
+from .models import Model, saved
+
+
+def hidden():
+    return Model().sign().dense(8, 4)
+
+
+def residual():
+    model = hidden().sign()
+    skipped = model.head
+    return model.dense(4, 4).then("Add", skipped).sign()
+
+
+def endless():
+    model = hidden()
+    for _ in range(200):
+        model.then("Neg")
+    return model
+
+
+def two_bit_weights():
+    model = Model().sign()
+    latent = model.rng.normal(size=(8, 4))
+    return model.then("MatMul", model.node("Quant", latent, 1.0, 0.0, 2.0, signed=1, narrow=1))
+
+
+UNREPRESENTABLE = [
+    (lambda: Model().quant(bits=2.0).dense(8, 4), "Quant_0", "more than one bit"),
+    (lambda: hidden().quant(bits=2.0).dense(4, 2), "Quant_2", "more than one bit"),
+    (lambda: hidden().steps([[-2.0, 2.0]]), "MultiThreshold_2", "more than one bit"),
+    (two_bit_weights, "Quant_1", "not binary"),
+    (lambda: Model().sign().then("MatMul", np.eye(8) + 0.3), "MatMul_1", "not binary"),
+    (lambda: hidden().then("Relu").dense(4, 2), "Relu_2", "real values"),
+    (lambda: hidden().then("Relu").sign().dense(4, 2), "Relu_2", "never changes"),
+    (lambda: hidden().then("Relu"), "Relu_2", "bends their scores"),
+    (lambda: Model().quant(signed=0, narrow=1).dense(8, 4), "Quant_0", "same value"),
+    (lambda: hidden().dense(4, 2), "MatMul_2", "reads real values"),
+    (lambda: Model().dense(8, 4).sign(), "MatMul_0", "real-valued first layer"),
+    (lambda: Model(datatype="UINT8").dense(8, 4), "MatMul_0", "real-valued first layer"),
+    (lambda: Model((1, 1, 4, 4)).then("Conv", np.ones((1, 1, 3, 3))), "Conv_0", "convolutional"),
+    (lambda: hidden().then("Sign").dense(4, 2), "Sign_2", "third value"),
+    (lambda: Model().then("Sign").dense(8, 2), "Sign_0", "third value"),
+    (lambda: hidden().then("Mul", [1, 1, 2, 1]).then("Add", 1), "Mul_2", "different scales"),
+    (lambda: hidden().norm([1, 1, 1, 1]), "BatchNormalization_2", "different scales"),
+    (lambda: Model().sign().dense(8, 2, [1, 1.5]), "MatMul_1", "different scales"),
+    (lambda: hidden().then("Mul", 0.0), "Mul_2", "independent of the input"),
+    (lambda: hidden().sign([1, 2, 1, 1]).dense(4, 2), "MatMul_3", "different scale"),
+    (endless, "Neg_130", "past the limit"),
+    (residual, "Add_4", "branch"),
+    (lambda: hidden().then("Abs").sign(), "Abs_2", "cannot express"),
+    (lambda: hidden().then("Erf").sign(), "Erf_2", "no exact form"),
+    (lambda: hidden().then("Cast", to=TensorProto.BOOL), "Cast_2", "do not fit"),
+    (lambda: hidden().then("Softmax").dense(4, 2), "Softmax_2", "must end the model"),
+    (lambda: hidden().then("ArgMax", axis=0), "ArgMax_2", "one sample"),
+    (lambda: hidden().then("TopK", np.array([3])), "TopK_2", "k = 1"),
+    (lambda: Model((1, 2, 4)).sign().dense(4, 4), "MatMul_1", "one sample"),
+    (lambda: Model(domain="other").sign().dense(8, 2), "BipolarQuant_0", "domain 'other'"),
+]
+
+
+@pytest.mark.parametrize(("build", "node", "reason"), UNREPRESENTABLE)
+def test_a_refusal_gives_the_node_the_reason_and_what_is_accepted(build, node, reason, tmp_path):
+    with pytest.raises(InputError, match=f"node '{node}'.*{reason}.*; threshnet takes "):
+        build().imported(tmp_path)
+
+
+def test_the_public_two_bit_model_is_refused(public_data):
+    with pytest.raises(InputError, match=r"node 'Quant_13' \(Quant\) gives more than one bit"):
+        import_qonnx(public_data / "models" / "TFC_1W2A.onnx")
+
+
+def claim(*dims):
+    def change(graph):
+        graph.initializer[1].dims[:] = dims
+
+    return change
+
+
+def rewire(node, name):
+    def change(graph):
+        graph.node[node].input[0] = name
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (claim(1 << 40, 1 << 40), "claims the shape"),
+        (claim(1 << 14, 1 << 14), "do not fill its shape"),
+        (claim(-8, -4), "claims the shape"),
+        (claim(4, 8), "'MatMul_1' .* is malformed"),
+        (rewire(1, "BipolarQuant_2_out"), "cycle"),
+        (rewire(1, "lost"), "reads 'lost', which the model lacks"),
+        (lambda graph: graph.node[2].input.pop(), "'BipolarQuant_2' .* is malformed"),
+    ],
+)
+def test_damaged_graphs(change, message, tmp_path):
+    proto = hidden().sign().proto()
+    change(proto.graph)
+    with pytest.raises(InputError, match=message):
+        import_qonnx(saved(proto, tmp_path))
+
+
+def test_sizes_that_are_only_claimed(tmp_path):
+    with pytest.raises(InputError, match="the limits are"):
+        Model((1, 1 << 40)).sign().dense(8, 4).imported(tmp_path)
+    with pytest.raises(InputError, match="fixed size"):
+        Model((1, "width")).sign().dense(8, 4).imported(tmp_path)
+    for op in ("Mul", "MatMul"):
+        model = Model().sign()
+        model.then("MatMul", model.node(op, np.ones((1 << 16, 1)), np.ones((1, 1 << 16))))
+        with pytest.raises(InputError, match="far larger than the model"):
+            model.imported(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: hidden().then("Add", [0, np.nan, 0, 0]).sign(),
+        lambda: hidden().then("BatchNormalization", *np.ones((3, 4)), -np.ones(4)).sign(),
+        lambda: Model().sign().dense(8, 4, np.inf).sign(),
+    ],
+)
+def test_parameters_that_are_not_numbers(build, tmp_path):
+    with pytest.raises(InputError, match=r"NaN|not a finite number"):
+        build().imported(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("content", "remedy"),
+    [
+        (b"", "copy it again"),
+        (b'{"format": "threshnet-network"}', "copy it again"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        (gzip.compress(b"model"), "gzipped"),
+        (b"PK\x03\x04", "checkpoint"),
+    ],
+)
+def test_other_files(content, remedy, tmp_path):
+    (tmp_path / "model.onnx").write_bytes(content)
+    with pytest.raises(InputError, match=f"not an ONNX model.*{remedy}"):
+        import_qonnx(tmp_path / "model.onnx")
+
+
+def test_external_data_is_read_only_from_the_models_folder(tmp_path):
+    expected = hidden().imported(tmp_path).layers
+    folder = tmp_path / "inner"
+    folder.mkdir()
+    path = folder / "model.onnx"
+    onnx.save(hidden().proto(), path, save_as_external_data=True, location="w", size_threshold=0)
+    assert import_qonnx(path).layers == expected
+
+    (folder / "w").rename(tmp_path / "w")
+    (folder / "link").symlink_to(tmp_path / "w")
+    (folder / "short").write_bytes(b"1234")
+    cases = {"../w": "outside", tmp_path / "w": "outside", "link": "outside"}
+    for location, message in (cases | {"w": "missing", "short": "too short"}).items():
+        proto = onnx.load(path, load_external_data=False)
+        for tensor in proto.graph.initializer:
+            tensor.external_data[0].value = str(location)
+        with pytest.raises(InputError, match=message):
+            import_qonnx(saved(proto, folder))
+
+
+def test_a_damaged_file_is_imported_or_refused(tmp_path):
+    model = Model((1, 2, 4)).then("Flatten").quant().dense(8, 3).norm([1, -1, 0]).steps([[0.0]])
+    model.then("Gemm", model.signs(2, 3), [0.5, 0], transB=1).then("TopK", np.array([1]))
+    content, rng = model.proto().SerializeToString(), np.random.default_rng(0)
+    refused = 0
+    for trial in range(400):
+        damaged = bytearray(content[: rng.integers(len(content))] if trial < 20 else content)
+        if damaged:
+            damaged[rng.integers(len(damaged))] ^= 1 << rng.integers(8)
+        (tmp_path / "model.onnx").write_bytes(damaged)
+        try:
+            import_qonnx(tmp_path / "model.onnx")
+        except InputError:
+            refused += 1
+    assert 100 < refused < 400
+
+
+@pytest.mark.parametrize("scale", ["0", "1/0", "-1", "nan", "inf", "1/2/3", "1e999999", "", None])
+def test_bad_input_scales(scale, tmp_path):
+    with pytest.raises(InputError, match="the input scale must be"):
+        hidden().imported(tmp_path, input_scale=scale)
+
+
+def test_a_missing_onnx_gives_the_install_command(tmp_path, monkeypatch):
+    path = saved(hidden().proto(), tmp_path)
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(MissingToolError, match=r"pip install 'threshnet\[onnx\]'"):
+        import_qonnx(path)
