@@ -71,6 +71,10 @@ class Settings:
 
     def _check_descent(self) -> None:
         self._store("classes", check_integer("the number of classes", self.classes, 2, MAX_CLASSES))
+        if self.pairs is not None and self.classes > 2:
+            raise InputError(
+                f"--pairs is for two classes, not {self.classes:,}; give --hidden instead"
+            )
         if self.hidden is not None:
             if self.pairs is not None:
                 raise InputError("--pairs and --hidden both set the hidden units; give only one")

@@ -58,9 +58,9 @@ class _Pass(NamedTuple):
 class Model:
     """Layers of `shape`, which starts with the inputs. Only the weights' signs enter a field.
 
-    It sees +-1 inputs less their `centre`.
-    A hidden unit fires if (field - mean) / deviation + bias > 0. The logits are
-    scale * field + bias, with one scale for all; a single logit stands against a fixed 0.
+    It sees +-1 inputs less their `centre`. A hidden unit fires if
+    (field - mean) / deviation + bias > 0. The logits are scale * field + bias, with one scale for
+    all; a single logit stands against a fixed 0.
     """
 
     def __init__(self, shape: tuple[int, ...], centre: Floats, rng: np.random.Generator) -> None:
@@ -130,7 +130,7 @@ def summable(matrix: Floats) -> Floats:
 
 def _chances(logits: Floats) -> Floats:
     if logits.shape[1] == 1:
-        return (1 + np.tanh(logits / 2)) / 2
+        return np.asarray((1 + np.tanh(logits / 2)) / 2)
     powers = np.exp(logits - logits.max(axis=1, keepdims=True))
     chances: Floats = powers / powers.sum(axis=1, keepdims=True)
     return chances
