@@ -27,8 +27,8 @@ _COMMA = ord(",")
 def write(path: PathLike, arguments: Mapping[str, Any]) -> None:
     """Save the arguments of `Network`."""
     document = {"format": FORMAT, "version": VERSION, **arguments}
-    if arguments["encoding"] is not None:
-        document["encoding"] = to_document(arguments["encoding"])
+    if encoding := document.pop("encoding"):
+        document["encoding"] = to_document(encoding)
     document["layers"] = [
         {
             "weights": [row.tobytes().decode() for row in _COMMA - layer.weights],

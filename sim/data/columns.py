@@ -70,7 +70,7 @@ def _by_name(table: Table, encoding: Encoding, label: int | None) -> Layout:
     names = encoding.names or ()
     wanted: list[str | None] = list(names)
     # The label keeps its place among the names, in case an input has the same one.
-    label_place = (encoding.label_column or len(wanted) + 1) - 1
+    label_place = encoding.label_index
     wanted.insert(label_place, None if label is not None or table.labels else encoding.label_name)
     free = {index: name for index, name in enumerate(table.names or ()) if index != label}
     found = [_ABSENT] * len(wanted)
@@ -115,7 +115,6 @@ def _in_order(table: Table, encoding: Encoding, label: int | None) -> Layout:
     had_index = bool(encoding.names and not encoding.names[0] and encoding.columns[0] == Skip())
     columns = [index for index in range(table.width) if index != label]
     may_have_label = label is None and not table.labels
-    usual = (encoding.label_column or count + 1) - 1
     if table.has_index and not had_index and label != 0 and len(columns) > count:
         if encoding.columns[0] != Skip():
             del columns[0]
@@ -128,7 +127,7 @@ def _in_order(table: Table, encoding: Encoding, label: int | None) -> Layout:
         if len(columns) == count - 1:
             columns.insert(0, _ABSENT)
     if may_have_label and len(columns) == count + 1:
-        label = columns.pop(usual)
+        label = columns.pop(encoding.label_index)
     if len(columns) != count:
         beside = "" if label is None else " beside the label"
         hint = ", or give --bits" if count != encoding.width == len(columns) else ""

@@ -55,9 +55,11 @@ def open_for(
     path: PathLike, encoding: Encoding, classes: Sequence[ClassName], header: bool | None
 ) -> AbstractContextManager[Table]:
     """Open a table, telling a header from a row of data by what the network knows of both."""
-    names = {*(encoding.names or ()), encoding.label_name or MISSING}
+    names = list(encoding.names or ())
+    if encoding.label_name:
+        names.insert(encoding.label_index, encoding.label_name)
     values = {str(name) for name in classes}
     for _, encoder in encoding.runs():
         if isinstance(encoder, Categorical):
             values.update(map(str, encoder.categories))
-    return open_table(path, header=header, known=names - {MISSING}, known_values=values - {MISSING})
+    return open_table(path, header=header, known=names, known_values=values - {MISSING})

@@ -102,7 +102,8 @@ class Labels:
             groups = _spellings(counts, keep_case=True)
         classes = sorted((group[0] for group in groups), key=_order)
         if len(classes) == 1:
-            return self._completed(classes[0]), []
+            note = f"Every label is {quote(classes[0])}; is --label or --labels missing?"
+            return self._completed(classes[0]), [note]
         if len(classes) > min(MAX_CLASSES, max(_FEW_CLASSES, len(self) / 2)):
             most = f" (at most {MAX_CLASSES:,})" if len(classes) > MAX_CLASSES else ""
             raise InputError(

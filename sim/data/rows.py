@@ -13,7 +13,7 @@ from ..errors import InputError, quote
 from ..network import Network
 from .cells import MISSING, number
 from .dataset import Dataset, encoding_of
-from .table import BLOCK_CELLS, Block, Table
+from .table import BLOCK_CELLS, Block, Spellings, Table
 
 _SOURCE = "the data"
 _SHAPE = "give a list of rows, or an array with a row for each sample"
@@ -103,7 +103,11 @@ def _mixed_block(cells: NDArray[Any], rows: range) -> Block:
             codes[place] = texts.setdefault(meaning, len(texts))
         else:
             values[place] = meaning
-    return Block(values, rows, codes, list(texts))
+
+    def written(column: int) -> Spellings:
+        return [str(cell).strip() for cell in cells[:, column]], np.arange(len(cells))
+
+    return Block(values, rows, codes, list(texts), written)
 
 
 def _meaning(cell: object) -> float | str | None:

@@ -34,12 +34,13 @@ class Source:
         holdout: int | None,
         progress: Callable[[str], None],
     ) -> None:
+        if header is None and isinstance(label, str) and any(map(str.isalpha, label)):
+            header = True  # Only a header can give the label a name.
         self._path, self._header, self._holdout, self._progress = path, header, holdout, progress
         self._kept: list[Block] | None = []
         self._kept_bytes = self.rows = 0
-        self._known = [label] if isinstance(label, str) and not label.lstrip("+-").isdigit() else []
         given = None if labels is None else read_label_file(labels)
-        with open_table(path, header=header, known=self._known) as table:
+        with open_table(path, header=header) as table:
             self.table = table
             separate = label is None and (given is not None or table.labels is not None)
             self.label = None if separate else find_label(table, -1 if label is None else label)
@@ -84,7 +85,7 @@ class Source:
             raise InputError(f"{self.table.source}: the file changed while it was read; try again")
 
     def _read_again(self) -> Iterator[Block]:
-        with open_table(self._path, header=self._header, known=self._known) as table:
+        with open_table(self._path, header=self._header) as table:
             yield from table.blocks
 
     def _keep(self, block: Block) -> None:

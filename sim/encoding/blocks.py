@@ -71,7 +71,7 @@ def some_rows(block: Block, rows: slice | Mask) -> Block:
 
 def first_true(found: Mask) -> tuple[int, int]:
     """The row and column of the first true entry."""
-    return divmod(int(found.argmax()), found.shape[1])
+    return divmod(int(found.argmax()), int(found.shape[1]))
 
 
 def _take(cells: NDArray[Any], columns: Indices) -> NDArray[Any]:

@@ -14,7 +14,7 @@ Show = Callable[[Category], str]
 class Meaning:
     """A row of a table: some input bits, their columns, and when a bit is 1."""
 
-    bits: str
+    bits: str | None
     columns: str
     condition: str
 
@@ -50,7 +50,7 @@ def meanings(encoding: Encoding, show: Show = repr) -> Iterator[Meaning]:
                 ends = sorted({part[0], part[-1]})
                 columns += f" ({' to '.join(show(encoding.names[end]) for end in ends)})"
             if not encoder.width:
-                yield Meaning("none", columns, "is not used")
+                yield Meaning(None, columns, "is not used")
             for bit, condition in enumerate(_conditions(encoder, show), encoding.starts[part[0]]):
                 yield Meaning(_stretch(bit, bit + len(part) - 1), columns, condition)
 

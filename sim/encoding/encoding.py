@@ -66,6 +66,11 @@ class Encoding:
         """Each column's first input bit."""
         return (0, *accumulate(column.width for column in self.columns[:-1]))
 
+    @property
+    def label_index(self) -> int:
+        """How many of the columns stood before the label."""
+        return len(self.columns) if self.label_column is None else self.label_column - 1
+
     def runs(self) -> Iterator[tuple[range, Encoder]]:
         """Each stretch of neighbouring columns that have equal encoders."""
         start = 0

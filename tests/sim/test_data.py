@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from threshnet.sim import InputError, Layer, Network, predict_file, read_inputs, train, train_file
-from threshnet.sim.data import arrays, delimited
+from threshnet.sim.data import arrays, delimited, training
 
 from ..reference import plain_predict, random_network
 
@@ -88,7 +88,7 @@ SAME_DATA = {
 def test_every_form_of_a_file_gives_one_network(form):
     path = write(SAME_DATA[form])
     fit = train_file(path, pairs=4, test=path)
-    assert fit.network == EXPECTED.replace(classes=(0, 1))
+    assert fit.network.replace(encoding=None) == EXPECTED.replace(classes=(0, 1))
     assert fit.test_accuracy == pytest.approx(1 - fit.errors / 14)
     np.testing.assert_array_equal(predict_file(fit.network, path).outputs, EXPECTED.predict(X))
     np.testing.assert_array_equal(read_inputs(fit.network, path), 2 * X - 1)
@@ -101,8 +101,8 @@ def test_every_form_of_a_file_gives_one_network(form):
         (named(9, "10.0"), (9, 10)),
         (named("007", "08"), ("007", "08")),
         (named("no", "Yes"), ("no", "Yes")),
-        (named("no", "yes").replace("yes", "YES", 1), ("no", "YES")),
-        (named("é", "ü").replace("é", "e\u0301", 1), ("e\u0301", "ü")),
+        (named("no", "yes").replace("yes", "YES", 1), ("no", "yes")),
+        (named("é", "ü").replace("é", "e\u0301", 1), ("é", "ü")),
         (named('"a, b"', "c;d"), ("a, b", "c;d")),
         (named("café", "thé").encode("cp1252"), ("café", "thé")),
         (saved(np.savez, x=X, y=np.array(["cat", "dog"])[Y]), ("cat", "dog")),
@@ -138,17 +138,16 @@ def test_one_class_only(label, classes):
     [
         (None, "cannot read test: No such file"),
         (text(X), "test: there are no labels to test against"),
-        (text(X[:, :3]), "test: rows have 3 columns, but the network takes 5 inputs"),
+        (text(X[:, :3]), "test: rows have 3 columns, but the network takes 5"),
     ],
     ids=["absent", "unlabelled", "narrow"],
 )
-def test_a_wrong_test_file_is_refused_before_training(test, message):
+def test_a_wrong_test_file_is_refused_before_training(monkeypatch, test, message):
     if test is not None:
         write(test, "test")
-    reports = []
+    monkeypatch.setattr(training, "train_packed", None)
     with pytest.raises(InputError, match=message):
-        train_file(write(text()), test="test", progress=reports.append)
-    assert not reports
+        train_file(write(text()), test="test")
 
 
 def test_labels_from_their_own_file():
@@ -198,33 +197,23 @@ def test_predict_streams(monkeypatch, form):
     assert peak < x.nbytes / 2
 
 
-BITS = "inputs must be 0/1, -1/+1 or true/false, and --label names the label's column"
 DAMAGED = "the file is damaged or cut short; save it again"
 NO_ROWS = "data: there are no rows of data; give one sample to a row"
-STRAY_QUOTE = "the label runs over several lines; look for a stray quotation mark"
+STRAY_QUOTE = "the cell runs over several lines; look for a stray quotation mark"
 BAD_FILES = [
     ("", NO_ROWS),
     (HEADER, NO_ROWS),
     (saved(np.save, np.ones((0, 3))), NO_ROWS),
-    ("1,o,1\n1,0,0\n", f"data, row 1, column 2: 'o' is not a bit; {BITS}"),
-    ("a,b,y\n\n1,,1\n", f"data, row 3, column 2 ('b'): the cell is empty; {BITS}"),
-    (saved(np.save, [[1, 1], [np.nan, 0]]), f"data, row 2, column 1: nan is not a bit; {BITS}"),
-    (
-        "1,0,1\n" + "1,1,0\n" * 30 + "-1,1,1\n",
-        "data, row 32, column 1: -1 here, but 0 in row 1, column 2; "
-        "write the inputs as 0/1 or as -1/+1, not both",
-    ),
     (
         text() + "1,0\n",
         "data, row 15: the table has 6 columns, but this row has 2; "
         "give every row the same columns",
     ),
     (
-        "1,0,a\n1,1,b\n0,0,c\n",
-        "data, row 3, column 3: a third label, 'c', after 'a' and 'b'; "
-        "keep two classes, or choose another column with --label",
+        "1,0,a\n",
+        "data, row 1, column 3: every label is 'a'; add samples of another class, "
+        "or name the label's column with --label, or a file of labels with --labels",
     ),
-    ("1,0,a\n", "data, row 1, column 3: every label is 'a'; add samples of the other class"),
     (
         "1,0,a\n1,1,b\n0,0,\n",
         "data, row 3, column 3: the label is missing; give each row the name of its class",
@@ -236,8 +225,8 @@ BAD_FILES = [
     ),
     ('1,0,a\n1,1,"b\n0,0,a\n0,1,b\n', f"data, row 2, column 3: {STRAY_QUOTE}"),
     ('1 0 a\n1 1 "b\n0 0 a\n0 1 b\n', f"data, row 2, column 3: {STRAY_QUOTE}"),
-    (b"\x89PNG\0\0", "data: not a CSV, NPY or NPZ file; save it as one of those"),
-    (b"\x1f\x8b\x08", "data: the file is compressed; unpack it first"),
+    (b"\x89PNG\0\0", "data: not a CSV, ARFF, IDX, NPY or NPZ file; save it as one of those"),
+    (b"\x1f\x8b\x08", f"data: {DAMAGED}"),
     (b"\x93NUMPY\x01\x00\x04\x00{'(\n", f"data: {DAMAGED}"),
     (SAME_DATA["npz"][:-30], f"data: {DAMAGED}"),
     (
@@ -255,15 +244,11 @@ BAD_FILES = [
         "save numbers, bools or short text, such as with astype(int) or astype(str)",
     ),
     (
-        saved(np.save, np.ones((2, 3, 3))),
-        "data: has the shape (2, 3, 3); reshape it to a row a sample",
-    ),
-    (
         saved(np.savez, a=X, b=Y),
         "data: the arrays are ['a', 'b']; name the inputs x and the labels y",
     ),
     (saved(np.savez, x=X, y=Y[1:]), "data: x has 14 rows but y has 13; give one label to a row"),
-    (zipped("sheet.xml", ""), "data: a zip file with no arrays; save a spreadsheet as CSV"),
+    (zipped("sheet.xml", ""), "data: a zip file with no arrays; unpack it first"),
 ]
 
 
@@ -280,8 +265,7 @@ def test_bad_files(content, message):
         (
             text(X[:, :4]),
             {},
-            "data: rows have 4 columns, but the network takes 5 inputs; "
-            "give those, and at most a label",
+            "data: rows have 4 columns, but the network takes 5; give those, and at most a label",
         ),
         (
             HEADER + text(),
@@ -295,11 +279,23 @@ def test_bad_files(content, message):
             "data, row 1, column 6: the label 7 is not among the network's classes, [-1, 1]; "
             "correct it, or choose another column with --label",
         ),
+        (
+            HEADER + "1,,1,1,1,1\n",
+            {},
+            "data, row 2, column 2 ('b'): the value is missing; "
+            "inputs must be 0/1, -1/+1 or true/false, and --label names the label's column",
+        ),
+        (
+            "1,0,1,1,1\n" + "1,1,0,1,1\n" * 30 + "-1,1,1,1,1\n",
+            {},
+            "data, row 32, column 1: -1 here, but 0 in row 1, column 2; "
+            "write the inputs as 0/1 or as -1/+1, not both",
+        ),
         (text(), {"labels": "y"}, "y has 2 labels, but data has 14 rows; give one label to a row"),
         (text(), {"labels": "data"}, "data: labels must be one column, not 6"),
         (text(), {"labels": "absent"}, "cannot read absent: No such file or directory"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_bad_predictions(content, options, message):
     write("1\n0\n", "y")
@@ -317,7 +313,7 @@ def test_damage_is_read_or_refused_but_never_crashes(form):
         damaged = bytearray(original)
         damaged[rng.integers(len(damaged))] = rng.integers(256)
         try:
-            train_file(write(damaged))
+            train_file(write(damaged), "hebb")
         except InputError:
             refused += 1
-    assert refused > 50
+    assert refused > 20

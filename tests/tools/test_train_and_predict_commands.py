@@ -1,5 +1,7 @@
+import struct
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from threshnet.sim import Network
@@ -18,10 +20,19 @@ def trained(cli):
 
 
 def test_train_says_what_it_did(trained):
-    assert trained.stdout.splitlines() == [
-        "Read 6 samples of 3 inputs, with labels from column 4: 'no' is -1 and 'yes' is +1",
+    reading, *lines = trained.stdout.splitlines()
+    assert reading.startswith("Read 6 rows of votes.csv: CSV")
+    assert lines == [
+        "Labels from column 4 ('vote'): 'no' is -1 and 'yes' is +1",
+        "Encoded 3 columns as 3 inputs: 3 bit",
         "Rule exact: solved, 0 of 6 wrong (0.00%)",
-        "Test accuracy: 50.00%",
+        "",
+        "Confusion on the test rows, with a line for each true class:",
+        "     no  yes",
+        "no    0    0",
+        "yes   1    1",
+        "",
+        "Test accuracy: 50.00% of 2 rows",
         "Saved the 3-1 network to net.json",
     ]
     assert Network.load("net.json").provenance == {"rule": "exact", "samples": 6}
@@ -44,6 +55,8 @@ def test_predict_with_and_without_labels(cli, trained):
     assert cli(*predict, "--bits", "--json").json() == {
         "predictions": ["yes", "no"],
         "accuracy": None,
+        "unseen": [],
+        "warnings": [],
     }
     assert cli(*predict, "--labels", "labels.csv").stdout == (
         "yes\nno\nAccuracy: 100.00% of 2 rows\n"
@@ -75,7 +88,16 @@ def test_a_label_cannot_drive_the_terminal(cli):
         ("-o .", "cannot write .: it is a folder; choose another place"),
         (
             "-o net.json --pairs 2 --test rows.csv",
-            "rows.csv: there are no labels to test against; add their column",
+            "rows.csv: there are no labels to test against; add their column, "
+            "or give --test-labels",
+        ),
+        (
+            "-o rows.csv --labels rows.csv",
+            "cannot write rows.csv: it is an input; choose another place",
+        ),
+        (
+            "-o net.json --hidden 8,,8",
+            "Invalid value for --hidden: give sizes such as 64,64, or 0 for none; see --help",
         ),
     ],
 )
@@ -104,3 +126,88 @@ def test_train_tells_why_errors_remain(cli, tmp_path):
     )
     flags = ["--epsilon", 0.34, "--json"]
     assert cli("train", "both.csv", "-o", "net.json", *flags).json()["status"] == "solved"
+
+
+def write_idx(name, array):
+    head = struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape)
+    Path(name).write_bytes(head + array.astype(np.uint8).tobytes())
+
+
+def test_images_from_idx_to_a_confusion_matrix(cli):
+    rng = np.random.default_rng(0)
+    labels = np.arange(90) % 3
+    lit = (rng.random((3, 10, 10)) < 0.5)[labels] ^ (rng.random((90, 10, 10)) < 0.3)
+    for name, array in {"x": 255 * lit[:60], "y": labels[:60], "tx": 255 * lit[60:]}.items():
+        write_idx(name, array)
+    write_idx("ty", labels[60:])
+    flags = "--labels y --test tx --test-labels ty --hidden 16,8 --epochs 30 --learning-rate 0.1"
+    result = cli("train", "x", "-o", "net.json", *flags.split(), "--dropout", 0, "--json").json()
+    assert result["shape"] == [100, 16, 8, 3]
+    assert result["encoding"] == "100 columns as 100 inputs: 100 threshold at 128"
+    network = Network.load("net.json")
+    asked = {"rule": "ste", "epochs": 30, "learning_rate": 0.1, "dropout": 0}
+    assert asked.items() <= network.provenance.items()
+
+    answers = plain_predict(network, lit[60:].reshape(30, 100))
+    matrix = np.bincount(3 * labels[60:] + answers, minlength=9).reshape(3, 3)
+    assert result["confusion"]["test"]["matrix"] == matrix.tolist()
+    assert result["test_accuracy"] == matrix.trace() / 30 > 0.5
+    predicted = cli("predict", "net.json", "tx", "--labels", "ty", "--json").json()
+    assert predicted["predictions"] == answers.tolist()
+    assert predicted["accuracy"] == result["test_accuracy"]
+
+    write_idx("bits", lit)
+    assert "on another scale" in cli("predict", "net.json", "bits").stderr
+    assert cli("predict", "net.json", "bits", "--bits").stderr == ""
+
+
+def test_many_classes_get_a_list_of_mistakes(cli):
+    Path("data.csv").write_text("".join(f"{i % 7},{i % 300}\n" for i in range(900)))
+    train = ("train", "data.csv", "-o", "net.json", "--epochs", 1)
+    confusion = cli(*train, "--json").json()["confusion"]["train"]
+    assert (confusion["matrix"], len(confusion["mistakes"])) == (None, 10)
+    assert len(cli(*train).stdout.splitlines()) < 25
+
+
+def test_a_new_category_is_reported(cli):
+    Path("data.csv").write_text("sky,go\nsun,yes\nrain,no\nfog,no\n")
+    Path("rows.csv").write_text("sky\nsun\nhail\n")
+    cli("train", "data.csv", "-o", "net.json", "--header")
+    printed = cli("predict", "net.json", "rows.csv")
+    assert (printed.status, len(printed.stdout.splitlines())) == (0, 2)
+    assert printed.stderr == (
+        "threshnet: warning: rows.csv, row 3, column 1 ('sky'): 'hail' was never seen in "
+        "training; it sets none of the column's bits\n"
+    )
+    assert cli("predict", "net.json", "rows.csv", "--json").json()["unseen"] == [
+        {"row": 3, "column": 1, "name": "sky", "value": "hail", "count": 1}
+    ]
+    result = cli("predict", "net.json", "rows.csv", "--no-header", "--json").json()
+    assert len(result["predictions"]) == 3
+
+
+def test_info_and_the_data_sheet_say_what_each_bit_means(cli):
+    Path("data.csv").write_text("t,<b>|`,k,y\n1,a|b,7,p\n,c,7,q\n2,\x1b,7,p\n2,c,7,q\n")
+    cli("train", "data.csv", "-o", "net.json")
+    info = cli("info", "net.json").stdout
+    assert "  input 0: column 1 ('t') is at least 1.5, or is missing\n" in info
+    assert "\x1b" not in info
+    cli("export", "net.json", "-o", "out")
+    column = '2 (`"<b>\\u007c\\u0060"`)'
+    assert (
+        '| 0 | 1 (`"t"`) | is at least 1.5, or is missing |\n'
+        '| 1 | 1 (`"t"`) | is missing |\n'
+        f'| 2 | {column} | is `"\\u001b"` |\n'
+        f'| 3 | {column} | is `"a\\u007cb"` |\n'
+        f'| 4 | {column} | is `"c"` |\n'
+        '| none | 3 (`"k"`) | is not used |\n'
+    ) in Path("out/threshnet.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "least"),
+    [("tic-tac-toe.data", "", 0.97), ("agaricus-lepiota.data", "--label 1 --epochs 10", 0.998)],
+)
+def test_public_tables(cli, public_data, name, flags, least):
+    flags = f"-o net.json --hidden 64,64 --holdout 5 --json {flags}".split()
+    assert cli("train", public_data / "datasets" / name, *flags).json()["holdout_accuracy"] >= least

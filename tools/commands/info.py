@@ -48,7 +48,8 @@ def _lines(summary: "Summary") -> Iterator[str]:
         yield ""
         yield f"Encodes {summary.encoding}"
         for each in summary.input_bits[:_MOST_MEANINGS]:
-            yield f"  input {each.bits}: column {each.columns} {each.condition}"
+            text = f"column {each.columns} {each.condition}"
+            yield f"  {'no input' if each.bits is None else 'input ' + each.bits}: {text}"
         if rest := len(summary.input_bits[_MOST_MEANINGS:]):
             yield f"  and {rest:,} more, which --json and the data sheet list"
     yield ""

@@ -192,6 +192,8 @@ def _explanation(fit: "FileFit") -> Iterator[str]:
         yield f"Contradictory samples, wrong under any rule: {fit.contradictions}"
     if fit.reason:
         yield f"Proof: {fit.reason}"
+        if fit.network.shape[1:] == (1,) and fit.errors > fit.contradictions:
+            yield "Hidden layers, such as --hidden 64,64, may do better."
     elif fit.status == "out of budget" and is_ste:
         yield "Training stopped at the time limit."
     elif fit.status == "out of budget":

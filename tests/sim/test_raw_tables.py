@@ -1,0 +1,269 @@
+"""Choosing encoders from a file, and matching later files to them."""
+
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from threshnet.sim import InputError, predict_file, read_inputs, train_file
+from threshnet.sim.data import source
+from threshnet.sim.encoding import Binary, OneHot, Skip, Thermometer, Threshold, applying, survey
+
+from ..reference import plain_predict
+
+RNG = np.random.default_rng(0)
+ROWS = 60
+SIZE = RNG.permutation(ROWS) * 2.5
+COLOUR = RNG.choice(["red", "green", "sky blue"], ROWS)
+RIPE = RNG.choice(["yes", "no"], ROWS)
+KIND = np.where(SIZE > 70, "big fruit", "berry")
+FRUIT = {"size": SIZE, "colour": COLOUR, "ripe": RIPE, "kind": KIND}
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(columns, name="data", *, header=True):
+    rows = [columns] * header + list(zip(*columns.values(), strict=True))
+    Path(name).write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    return name
+
+
+def fit(columns=FRUIT, **options):
+    return train_file(write(columns), "hebb", **options)
+
+
+def changed(column, row, value):
+    return [value if index == row else cell for index, cell in enumerate(column)]
+
+
+def encoder_of(cells, name="extra", **options):
+    return fit({name: cells, **FRUIT}, **options).network.encoding.columns[0]
+
+
+def test_the_bits_of_a_table():
+    network = fit(encode="size=thermometer:3").network
+    expected = np.column_stack(
+        [
+            SIZE[:, None] > np.quantile(SIZE, [0.25, 0.5, 0.75]),
+            COLOUR[:, None] == ["green", "red", "sky blue"],
+            RIPE == "yes",
+        ]
+    )
+    np.testing.assert_array_equal(read_inputs(network, "data"), 2 * expected - 1)
+    result = predict_file(network, "data")
+    np.testing.assert_array_equal(result.outputs, plain_predict(network, expected))
+    assert result.warnings == ()
+    write(dict(enumerate(expected.T * 1)), "bits", header=False)
+    np.testing.assert_array_equal(predict_file(network, "bits", bits=True).outputs, result.outputs)
+    with pytest.raises(InputError, match=r"rows have 7 columns, but .* or give --bits"):
+        predict_file(network, "bits")
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected"),
+    [
+        ("c", [7] * ROWS, Skip()),
+        ("c", ["same", "SAME"] * 30, Skip()),
+        ("c", ["?"] * ROWS, Skip()),
+        ("", range(ROWS), Skip()),
+        ("PlantId", range(900, 900 + ROWS), Skip()),
+        ("id", changed(range(ROWS), 3, "x7"), Skip()),
+        ("remark", [f"note {i}" for i in range(ROWS)], Skip()),
+        ("c", ["x", ""] * 30, Binary(["", "x"])),
+        ("c", [5, ""] * 30, Binary(["", 5])),
+        ("c", ["b", "?", "a"] * 20, OneHot(["", "a", "b"])),
+        ("doors", [4, "more", 2] * 20, OneHot([2, 4, "more"])),
+        ("c", ["true", "false", "maybe"] * 20, OneHot(["false", "true", "maybe"])),
+        ("c", ["TRUE", "false"] * 30, Threshold(0.5, fill=0, span=(0, 1))),
+        ("c", [-1, 1] * 30, Threshold(0.5, fill=-1, span=(-1, 1))),
+        ("c", [0, 1, 1, ""] * 15, Threshold(0.5, fill=1, missing_bit=True, span=(0, 1))),
+        ("c", [-1, 0, 1] * 20, Thermometer([-0.5, 0.5], fill=0, span=(-1, 1))),
+    ],
+)
+def test_the_automatic_choice(name, cells, expected):
+    assert encoder_of(cells, name) == expected
+
+
+def test_a_count_is_no_id_unless_it_looks_like_one():
+    assert encoder_of(range(ROWS), "age").kind == "thermometer"
+    write({"n": range(1, ROWS + 1), **FRUIT}, header=False)
+    assert train_file("data", "hebb").notes == ("Skipped as row numbers or ids: column 1",)
+
+
+def test_ties_do_not_leave_a_column_without_a_level():
+    assert encoder_of([0] * 57 + [2, 3, 4], encode="extra=threshold").at == 1
+
+
+@pytest.mark.parametrize(
+    ("request_", "expected"),
+    [
+        ("extra=onehot", OneHot([1, 2, 3])),
+        ("1=skip", Skip()),
+        ("threshold:2", Threshold(2, fill=3, span=(0, 147.5))),
+        ("EXTRA=threshold:2", Threshold(2, fill=2, span=(1, 3))),
+        (["skip", "1=auto"], Thermometer([1.5, 2.5], fill=2, span=(1, 3))),
+    ],
+)
+def test_requests(request_, expected):
+    assert encoder_of([3, 1, 2] * 20, encode=request_) == expected
+
+
+@pytest.mark.parametrize(("scale", "at"), [(1, 128), (1 / 255, 0.5), (16, 2040)])
+def test_pixels_get_one_bit_each(scale, at):
+    pixels = RNG.choice([0] * 12 + [255] * 8 + [127, 128], (40, 100))
+    pixels[:, :9] = 0
+    np.save("x.npy", np.column_stack([pixels * scale, np.arange(40) % 2]))
+    network = train_file("x.npy", "hebb").network
+    assert {column.at for column in network.encoding.columns} == {at}
+    np.testing.assert_array_equal(read_inputs(network, "x.npy") > 0, pixels >= 128)
+
+
+def test_many_measurements_are_not_pixels():
+    np.save("x.npy", np.column_stack([RNG.random((40, 100)), np.arange(40) % 2]))
+    assert train_file("x.npy", "hebb").network.inputs == 400
+
+
+def test_row_order_case_and_spacing_change_nothing():
+    clean = fit().network
+    untidy = {name: column[::-1].tolist() for name, column in FRUIT.items()}
+    for name in ("colour", "ripe", "kind"):
+        untidy[name][:9] = [f" {cell.upper().replace(' ', '  ')}" for cell in untidy[name][:9]]
+    result = fit(untidy)
+    assert result.network == clean
+    assert len(result.notes) == 2
+    assert predict_file(clean, "data").warnings == ()
+
+
+def test_case_can_be_kept():
+    genes = ["AA", "Aa", "aa"] * 20
+    result = fit({"gene": genes, "y": ["b", "B", "b"] * 20}, keep_case=True)
+    assert result.network.classes == ("B", "b")
+    np.testing.assert_array_equal(read_inputs(result.network, "data")[:3] > 0, np.eye(3))
+
+
+def test_held_out_rows_do_not_shape_the_network():
+    odd = FRUIT | {"size": changed(SIZE, 4, 1e6), "colour": changed(COLOUR, 9, "mauve")}
+    result = fit(odd, holdout=5)
+    assert "row 11, column 2 ('colour'): 'mauve' was never seen" in result.warnings[0]
+    held = np.arange(ROWS) % 5 == 4
+    answers = np.array(predict_file(result.network, "data").answers())
+    assert result.holdout_accuracy == np.mean(answers[held] == KIND[held])
+    classes = result.network.classes
+    assert result.confusion["holdout"].matrix == [
+        [np.sum(held & (truth == KIND) & (answers == answer)) for answer in classes]
+        for truth in classes
+    ]
+    rest = fit({name: column[~held] for name, column in FRUIT.items()}).network
+    assert (result.network.encoding, result.network.layers) == (rest.encoding, rest.layers)
+
+
+def test_a_large_file_is_read_again_and_sampled(monkeypatch):
+    values = RNG.normal(size=3000)
+    table = {"v": values, "c": RNG.choice(["a", "b", "c"], 3000), "y": values > 0}
+    monkeypatch.setattr(survey, "SAMPLE_CELLS", 1000)
+    kept = fit(table, holdout=3, encode="thermometer:3").network
+    shares = [np.mean(values < level) for level in kept.encoding.columns[0].levels]
+    assert shares == pytest.approx([0.25, 0.5, 0.75], abs=0.07)
+    monkeypatch.setattr(source, "MAX_KEPT_BYTES", 0)
+    monkeypatch.setattr(applying, "_BITS_AT_ONCE", 1000)
+    assert fit(table, holdout=3, encode="thermometer:3").network == kept
+
+
+@pytest.mark.parametrize(
+    ("columns", "header", "labelled", "warning"),
+    [
+        (dict(reversed(FRUIT.items())), True, True, None),
+        ({"RIPE": RIPE, " Size": SIZE, "colour": COLOUR}, True, False, None),
+        ({"": range(ROWS), **FRUIT}, True, True, None),
+        ({"other": RIPE, **FRUIT}, True, True, "does not use the columns ['other']"),
+        (dict(zip("abcd", FRUIT.values(), strict=True)), True, True, "taken in order"),
+        (FRUIT, False, True, None),
+        ({"size": SIZE, "colour": COLOUR, "ripe": RIPE}, False, False, None),
+    ],
+)
+def test_columns_are_matched(columns, header, labelled, warning):
+    network = fit().network
+    expected = predict_file(network, "data")
+    result = predict_file(network, write(columns, "other", header=header))
+    np.testing.assert_array_equal(result.outputs, expected.outputs)
+    assert result.accuracy == (expected.accuracy if labelled else None)
+    assert [warning in line for line in result.warnings] == [True] * bool(warning)
+
+
+def test_row_labels_may_be_left_out():
+    network = fit({"": range(ROWS), **FRUIT}).network
+    expected = read_inputs(network, "data")
+    np.testing.assert_array_equal(read_inputs(network, write(FRUIT)), expected)
+    write(FRUIT, header=False)
+    np.testing.assert_array_equal(read_inputs(network, "data", label=-1), expected)
+    with pytest.raises(InputError, match="may start with one or hold the label"):
+        read_inputs(network, "data")
+
+
+def test_unseen_values_are_listed_with_their_places():
+    network = fit().network
+    rows = {"ripe": ["no", "", "no"], "size": [1, 2, "?"], "colour": ["pink", "red", "pink"]}
+    result = predict_file(network, write(rows))
+    assert list(map(astuple, result.unseen)) == [
+        (2, 3, "colour", "pink", 2),
+        (3, 1, "ripe", None, 1),
+        (4, 2, "size", None, 1),
+    ]
+    filled = network.encode([[np.sort(SIZE)[29], "red", "no"]])[0, :-4]
+    np.testing.assert_array_equal(read_inputs(network, "data", warn=print)[2, :-4], filled)
+
+
+def test_the_list_of_unseen_values_is_bounded():
+    network = fit().network
+    rows = {"size": [1] * 500, "colour": [f"c{500 - i}" for i in range(500)], "ripe": ["no"] * 500}
+    result = predict_file(network, write(rows))
+    assert [each.row for each in result.unseen] == list(range(2, 102))
+    assert result.warnings[10:] == ("data: more cells with values never seen in training: 490",)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"size": SIZE, "color": COLOUR, "ripe": RIPE}, r"no column 'colour'; .* \['color'\]"),
+        (FRUIT | {"size": changed(SIZE, 7, "1O")}, r"row 9, column 1 \('size'\): '1O' is not a"),
+        (FRUIT | {"size ": SIZE}, "several columns are called 'size'"),
+    ],
+)
+def test_bad_rows_to_predict(columns, message):
+    network = fit().network
+    with pytest.raises(InputError, match=message):
+        predict_file(network, write(columns))
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({"size": changed(SIZE, 7, "tall")}, {}, r"row 9, column 1 \('size'\): 'tall' is not a"),
+        ({"size": changed([0, 1] * 30, 7, "o")}, {}, "row 9, .* --encode 1=onehot"),
+        ({"kind": SIZE}, {}, "60 different labels in 60 rows are too many for classes"),
+        ({}, {"encode": "colour=thermometer"}, r"row 2, column 2 \('colour'\): .* not a number"),
+        ({}, {"encode": "colour=binary"}, "binary takes two values"),
+        ({}, {"encode": "kind=skip"}, r"column 4 \('kind'\) is the label"),
+        ({}, {"encode": "weight=skip"}, "there is no column 'weight'"),
+        ({}, {"encode": "skip"}, "no column is left to learn from"),
+        ({}, {"encode": "fourier"}, "where KIND is auto, binary"),
+        ({}, {"encode": "threshold:nan"}, "T must be a finite number"),
+        ({}, {"encode": "thermometer:0"}, "K must be an integer from 1 to 1,024"),
+        ({}, {"holdout": 1}, "K must be an integer from 2"),
+        ({}, {"holdout": 61}, "holds out none of 60 rows"),
+        ({}, {"test_labels": "y"}, "give --test too"),
+    ],
+)
+def test_bad_training(columns, options, message):
+    with pytest.raises(InputError, match=message):
+        fit(FRUIT | columns, **options)
+
+
+def test_declared_categories_are_not_measurements():
+    head = "@relation r\n@attribute c {1,2,3}\n@attribute y {a,b}\n@data\n"
+    Path("data").write_text(head + "1,a\n2,b\n3,a\n")
+    assert train_file("data", "hebb").network.encoding.columns == (OneHot([1, 2, 3]),)
