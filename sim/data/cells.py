@@ -16,6 +16,8 @@ MISSING = frozenset(
 LONGEST_NUMBER = 400
 
 _TRUTHS = {"false": 0.0, "true": 1.0}
+# Full-width characters, and the minus sign of typeset text.
+_TO_ASCII = {0xFEE0 + code: code for code in b"+,-.0123456789"} | {0x2212: ord("-")}
 _PLAIN = re.compile(
     r"[-+]?(([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[-+]?[0-9]+)?|inf|infinity)(?<!,)", re.I | re.A
 )
@@ -23,14 +25,15 @@ _GROUPED = re.compile(
     r"[-+]?[1-9][0-9]{0,2}(?P<gap>[.,' \xa0\u2009\u202f\u2019])[0-9]{3}((?P=gap)[0-9]{3})*"
     r"((?!(?P=gap))(?P<mark>[.,])[0-9]+)?"
 )
-_TWO_WAYS = re.compile(r"[-+\N{MINUS SIGN}]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_TWO_WAYS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 
 
 def plain_number(text: str) -> str | None:
     """A number as Python writes it, or None. A lone point or comma is the decimal mark."""
     if len(text) > LONGEST_NUMBER:
         return None
-    text = text.replace("\N{MINUS SIGN}", "-")
+    if not text.isascii():
+        text = text.translate(_TO_ASCII)
     if _PLAIN.fullmatch(text):
         return text.replace(",", ".")
     grouped = _GROUPED.fullmatch(text)
@@ -48,7 +51,7 @@ def number(text: str) -> float | None:
 
 def doubtful_mark(text: str) -> str | None:
     """The point or comma of a number such as 1,234, which could part decimals or thousands."""
-    match = _TWO_WAYS.fullmatch(text)
+    match = _TWO_WAYS.fullmatch(text if text.isascii() else text.translate(_TO_ASCII))
     return match[1] if match else None
 
 

@@ -32,7 +32,8 @@ def _blocks(table: Table, lines: Lines, layout: Layout) -> Iterator[Block]:
     notation = Notation(table.place, layout.mark)
     scanner = Scanner(layout.dialect, notation, layout.width, layout.margin)
     cell_bytes = len(lines.head) // (lines.head.count(b"\n") * (layout.width + 4)) + 1
-    for first, run in lines.runs(layout.first_line, min(BLOCK_CELLS * cell_bytes, _LONGEST_RUN)):
+    size = min(BLOCK_CELLS * cell_bytes, _LONGEST_RUN)
+    for first, run in lines.runs(layout.first_line, size, layout.dialect.separator):
         if block := scanner.block(first, run) or _plain_block(table, layout, notation, first, run):
             yield block
 

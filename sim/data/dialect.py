@@ -11,7 +11,7 @@ from ..errors import InputError
 from .cells import doubtful_mark, plain_number, sure_mark
 
 # A tie goes to the earliest: "1,0;0,0" is two numbers with decimal commas.
-SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces", ",": "commas"}
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _JUDGED_LINES, _JUDGED_CELLS = 60, 200
 _SINGLE_QUOTED = re.compile(r"(^|[,;|\t]) *'[^'\n]*' *($|[,;|\t])")
 
@@ -53,8 +53,9 @@ class Dialect:
 
 
 def usual(counts: Sequence[int]) -> int:
-    """The commonest in the later half, which is clear of any title. A tie goes to the last."""
-    return Counter(reversed(counts[(len(counts) - 1) // 2 :])).most_common(1)[0][0]
+    """The commonest in the later half, which is clear of any title; then in all; then the last."""
+    later, overall = Counter(reversed(counts[(len(counts) - 1) // 2 :])), Counter(counts)
+    return max(later, key=lambda count: (later[count], overall[count]))
 
 
 def choose_dialect(lines: Sequence[str], separators: Iterable[str]) -> Dialect:
@@ -62,12 +63,10 @@ def choose_dialect(lines: Sequence[str], separators: Iterable[str]) -> Dialect:
     single = not any('"' in line for line in filled) and any(
         _SINGLE_QUOTED.search(line) for line in filled if "'" in line
     )
-    dialects = [Dialect(separator, "'" if single else '"') for separator in separators]
+    quote = "'" if single else '"'
+    dialects = [Dialect(separator, quote) for separator in separators]
     scores = {dialect: score for dialect in dialects if (score := _score(dialect, filled))}
-    if not scores:
-        # One column, or a slip in a very short file.
-        return dialects[-1]
-    return max(scores, key=scores.__getitem__)
+    return max(scores, key=scores.__getitem__, default=Dialect(",", quote))
 
 
 def _score(dialect: Dialect, lines: Sequence[str]) -> tuple[int, int, int] | None:
@@ -81,7 +80,7 @@ def _score(dialect: Dialect, lines: Sequence[str]) -> tuple[int, int, int] | Non
         return None
     even = [row for row in rows if len(row) == width]
     cells = [cell.strip() for row in even for cell in row[:_JUDGED_CELLS]]
-    words = [cell for cell in cells if plain_number(cell) is None]
+    words = [cell for cell in cells if plain_number(cell) is None or cell.startswith(",")]
     if dialect.separator == " ":
         unquoted = not any(dialect.quote in line for line in lines[-1:])
         parted = sum(any(other in word for other in ",;|") for word in words)

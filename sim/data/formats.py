@@ -42,7 +42,7 @@ def open_table(
     known: Collection[str] = (),
     known_values: Collection[str] = (),
 ) -> Iterator[Table]:
-    """Open a table. To open one twice that may be a pipe, use `streams.rereadable`.
+    """Open a table. A pipe can be opened only once.
 
     Parameters
     ----------

@@ -93,6 +93,8 @@ def is_header(
     evidence = weigh(cells, below, hints)
     if not below:
         return not evidence.fitting
+    if _numbers_two_columns(cells, below):
+        return True
     decision = _numbered(cells, below, evidence) if _counts_up(cells) else verdict(evidence)
     if decision is None:
         column = next(iter([*evidence.over_numbers, *evidence.new, 0]))
@@ -108,6 +110,8 @@ def verdict(evidence: Evidence) -> bool | None:
     if not evidence.strange:
         return False
     chance = math.prod(evidence.new.values())
+    if len(evidence.over_numbers) > 2 * evidence.fitting:
+        return True
     if evidence.numbers:
         # Years or wavelengths as names.
         if evidence.outliers == evidence.numbers and not evidence.recurring:
@@ -131,6 +135,16 @@ def _counts_up(cells: Sequence[str]) -> bool:
     return len(numbers) > 2 and any(
         numbers == [str(first + step) for step in range(len(numbers))] for first in (0, 1)
     )
+
+
+def _numbers_two_columns(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """0 and 1 are names only beside pandas' index, or above nothing but fractions."""
+    if list(cells[:3]) == ["", "0", "1"]:
+        return len(below) > 1 and all(row[0] == str(index) for index, row in enumerate(below))
+    if list(cells[:2]) != ["0", "1"] or len(below) < 4 or any(map(number, cells[2:])):
+        return False
+    whole = sum(not (number(cell) or 0) % 1 for row in below for cell in row[:2])
+    return 4 * whole < len(below)
 
 
 def _numbered(

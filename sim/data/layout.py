@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from ..errors import InputError, quote
+from .cells import number
 from .dialect import SEPARATORS, Dialect, Row, choose_dialect, choose_mark, usual
 from .header import has_known_names, is_header, verdict, weigh
 from .table import Hints, check_size, no_data, uneven_row
@@ -104,8 +105,10 @@ def _find_header(
         return is_header(f"{source}, row {rows[index].line}", cells, table[index + 1 :], hints)
 
     top, last = 0, min(len(rows) - 1, _MOST_TITLES)
-    while top < last and not has_known_names(table[top], hints):
-        if not (is_odd(table[top]) or is_comment(table[top])):
+    while top < last and (is_comment(table[top]) or is_odd(table[top])):
+        # A header with a name too few is still the header, and no title.
+        named = not is_comment(table[top]) and has_known_names(table[top], hints)
+        if named and 2 * _filled(table[top]) > end:
             break
         top += 1
 
@@ -113,6 +116,8 @@ def _find_header(
         top += _wide_titles(source, rows[top:], dialect, hints)
         # numpy.savetxt writes its header as a comment, and R has no name above its row names.
         above = _uncommented(table[top - 1], dialect) if top else []
+        if _lacks_index_name(table[top], table[top + 1 :]):
+            return top, ["", *table[top]]
         if top and not is_comment(table[top - 1]) and _lacks_index_name(above, table[top:]):
             above = ["", *above]
         may_be_above = bool(above) and not is_odd(above)
@@ -126,12 +131,15 @@ def _find_header(
 
     # With no header to mark the start, a short row of data must not pass for a title.
     for index, cells in enumerate(table[:top]):
-        if is_comment(cells):
+        # #DIV/0! and #ff0000 are cells.
+        if is_comment(cells) and (is_odd(cells) or cells[0].split()[0] == "#"):
             continue
         evidence = weigh(cells, table[top:], hints)
         if evidence.fitting > (evidence.strange if len(cells) != length else 0):
             return index, None
-        if index == top - 1 and dialect.separator != " " and _filled(cells) > max(2, end / 2):
+        words = sum(number(cell) is None for cell in cells if cell)
+        touches = rows[index].last_line + 1 == rows[top].line and dialect.separator != " "
+        if touches and hints.header is None and words > max(1, end / 2):
             raise uneven_row(source, rows[index].line, _end(cells), end)
     return top, None
 
@@ -172,8 +180,9 @@ def _uncommented(cells: list[str], dialect: Dialect) -> list[str]:
 
 
 def _lacks_index_name(names: list[str], below: Sequence[list[str]]) -> bool:
-    numbered = all(cells[0] == str(row) for row, cells in enumerate(below, 1))
-    return numbered and len(names) > 1 and len(names) + 1 == len(below[0])
+    if not below or not 1 < len(names) == len(below[0]) - 1 or number(names[0]) is not None:
+        return False
+    return all(cells[0] == str(row) for row, cells in enumerate(below, 1))
 
 
 def _table_end(rows: Sequence[list[str]]) -> int:

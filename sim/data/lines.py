@@ -62,8 +62,11 @@ class Lines:
             return self._codec
         return "UTF-8" if decode(self.head).encode() == self.head else "Windows-1252"
 
-    def runs(self, first: int, size: int) -> Iterator[tuple[int, bytes]]:
-        """From line number `first`, which is in the head: about `size` bytes, and their number."""
+    def runs(self, first: int, size: int, separator: str = ",") -> Iterator[tuple[int, bytes]]:
+        """Runs of about `size` bytes that are not all blank, each with its first line's number.
+
+        They start at line `first`, which is in the head.
+        """
         *_, rest = self.head.split(b"\n", first - 1)
         start = 0
         while True:
@@ -74,7 +77,7 @@ class Lines:
                 return
             count = run.count(b"\n")
             check_size(self._source, first + count - 2, 0)
-            if not run.isspace():
+            if run.lstrip(f" \t\n{separator}".encode()):
                 yield first, run
             first += count
 

@@ -7,8 +7,7 @@ import stat
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -74,10 +73,20 @@ def open_stream(path: PathLike, resources: ExitStack) -> Stream:
         raise InputError(f"{source}: the pipe is empty, or was read already; save it to a file")
     if not start.startswith(b"\x1f\x8b"):
         return Stream(source, file, size, "", resources)
+    most = None
+    if size is not None:
+        most = max(MAX_UNPACKED_BYTES, MAX_RATIO * size)
+        # Unpacking is much quicker than parsing, so a bomb is found soonest by a trial run.
+        packed, trial = _gunzipped(source, file)
+        while packed.count * MAX_RATIO <= MAX_UNPACKED_BYTES and trial.read(_PIECE):
+            pass
+        file.seek(0)
+    return Stream(source, _gunzipped(source, file)[1], most, "gzipped", resources)
+
+
+def _gunzipped(source: str, file: IO[bytes]) -> tuple["_Guarded", io.BufferedReader]:
     packed = _Guarded(source, file)
-    unpacked = _Guarded(source, gzip.GzipFile(fileobj=packed), packed)
-    most = None if size is None else max(MAX_UNPACKED_BYTES, MAX_RATIO * size)
-    return Stream(source, io.BufferedReader(unpacked), most, "gzipped", resources)
+    return packed, io.BufferedReader(_Guarded(source, gzip.GzipFile(fileobj=packed), packed))
 
 
 def open_member(whole: Stream, archive: zipfile.ZipFile, name: str, source: str) -> Stream:
@@ -90,34 +99,8 @@ def open_member(whole: Stream, archive: zipfile.ZipFile, name: str, source: str)
     return Stream(source, io.BufferedReader(file), member.file_size, whole.packing, whole.resources)
 
 
-@contextmanager
-def rereadable(path: PathLike) -> Iterator[PathLike]:
-    """A path that can be opened many times. A pipe is copied, but keeps its name in messages."""
-    if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        yield path
-        return
-    with ExitStack() as resources:
-        stream = open_stream(path, resources)
-        copy = Path(resources.enter_context(tempfile.TemporaryDirectory())) / "data"
-        with copy.open("wb") as file:
-            _copy(stream, file)
-        yield _Copy(copy, stream.source)
-
-
 def damaged(source: str) -> InputError:
     return InputError(f"{source}: the file is damaged or cut short; save it again")
-
-
-@dataclass(frozen=True)
-class _Copy(os.PathLike[str]):
-    path: Path
-    name: str
-
-    def __fspath__(self) -> str:
-        return str(self.path)
-
-    def __str__(self) -> str:
-        return self.name
 
 
 def _copy(stream: Stream, target: IO[bytes]) -> None:

@@ -143,22 +143,16 @@ def test_huge_files_are_refused_in_little_memory(monkeypatch, kind):
 
 @pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="pipes have no names")  # noqa: PTH112
 @pytest.mark.parametrize("form", ["csv", "gzip", "idx", "npy", "npz"])
-@pytest.mark.parametrize("twice", [False, True])
-def test_pipes(form, twice):
+def test_pipes(form):
     def cells(path):
         with open_table(path) as found:
-            assert found.source.startswith(pipe)
             return cells_of(found)
 
     reading, writing = os.pipe()
     os.write(writing, SEEDS[form])
     os.close(writing)
     pipe, expected = f"/dev/fd/{reading}", read(SEEDS[form])[1]
-    if twice:
-        with streams.rereadable(pipe) as path:
-            assert cells(path) == cells(path) == expected
-    else:
-        assert cells(pipe) == expected
+    assert cells(pipe) == expected
     with pytest.raises(InputError, match="the pipe is empty, or was read already"):
         cells(pipe)
     os.close(reading)

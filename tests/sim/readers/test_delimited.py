@@ -92,12 +92,18 @@ NAMES = ["a", "b", "y"]
 def test_what_stands_above_the_data(top, names):
     table, cells = read(top + BODY)
     assert (table.names, cells) == (names, read(BODY)[1])
+    table, again = read(top + BODY, known=names or NAMES, known_values=["no", "yes"])
+    assert (table.names, again) == (names, cells)
 
 
 @pytest.mark.parametrize(
     ("content", "names", "cells"),
     [
         ("1,,\n1,2,a\n3,4,b\n", None, [[1, "", ""], [1, 2, "a"], [3, 4, "b"]]),
+        ("1 ,2 ,3\n4 ,5 ,6\n", None, [[1, 2, 3], [4, 5, 6]]),
+        ("#DIV/0!,1,1\n\uff15,2,2\n", None, [["#DIV/0!", 1, 1], [5, 2, 2]]),
+        (",0,1\n0,5,6\n1,7,8\n", ["", "0", "1"], [[0, 5, 6], [1, 7, 8]]),
+        ("0,1\n" + "0.5,1.5\n" * 4, ["0", "1"], [[0.5, 1.5]] * 4),
         ("1,2,3\n4,5,6\n", None, [[1, 2, 3], [4, 5, 6]]),
         (",,\n,,a,b\n,,1,2\n", ["a", "b"], [[1, 2]]),
         ("'a','b'\n'1','x y'\n", ["a", "b"], [[1, "x y"]]),
@@ -187,6 +193,8 @@ STRAY = "the cell runs over several lines; look for a stray quotation mark"
         ("a,b\n\n", ": there are no rows of data; give one sample to a row"),
         (BODY + "1,2\n" + BODY, f", row 5: the table has 3 columns, but this row has 2; {EVEN}"),
         ("1,2\n" + BODY, f", row 1: the table has 3 columns, but this row has 2; {EVEN}"),
+        ("a,b\n" + BODY, f", row 1: the table has 3 columns, but this row has 2; {EVEN}"),
+        ("a;b\n1;2\nIn all: 1", f", row 3: the table has 2 columns, but this row has 1; {EVEN}"),
         ("a,b,c,d\n" + BODY, f", row 1: the table has 3 columns, but this row has 4; {EVEN}"),
         (
             BODY + "1,2,no,x\n" + BODY,
@@ -205,7 +213,7 @@ STRAY = "the cell runs over several lines; look for a stray quotation mark"
         ),
         (BODY.encode("utf-16")[:-1], ": the UTF-16LE text is damaged or cut short; save it again"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_refusals(content, message):
     assert refusal(content) == "data" + message
