@@ -14,9 +14,9 @@ import numpy as np
 from ..errors import InputError, quote
 from ..limits import MAX_LAYERS
 from . import operators
-from .elementwise import EITHER_SIDE, ELEMENTWISE, aligned
+from .elementwise import EITHER_SIDE, ELEMENTWISE, aligned, check_no_wrapping
 from .graph import ACCEPTED, Graph, Node, Tensor
-from .operators import CHOICES, LAYOUTS, PRODUCTS, SHAPES, SOFTMAXES, evaluate, running
+from .operators import CHOICES, ENDINGS, LAYOUTS, PRODUCTS, SHAPES, SOFTMAXES, evaluate, running
 
 MAX_STAGE_NODES = 128
 
@@ -51,14 +51,14 @@ class Stage:
 
 
 class Chain:
-    """A graph as its `stages`, which may be followed by a `softmax` and by a `choice` of class."""
+    """A graph as its `stages` and its `ending`: a Sigmoid, a softmax or a choice of class."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.constants = dict(graph.constants)
         self.path: list[Node] = []  # The nodes that carry data, up to the last stage's result.
-        self.softmax: Node | None = None
-        self.choice: Node | None = None
+        self.ending: Node | None = None  # The choice, if one follows a softmax.
+        self.ranked = 1  # How many classes a TopK lists.
         source = graph.source
         size = math.prod(source.shape)
         self.stages = [Stage(size // source.batch)]
@@ -77,6 +77,11 @@ class Chain:
             raise InputError(f"the model's output comes from no fully connected layer; {ACCEPTED}")
         if not self.stages[-1].result:
             self._end_stage()
+        if any(
+            (np.diff(each) < 0).any() for each in (self.stages[-1].positions, self._positions())
+        ):
+            assert self.stages[-1].node
+            raise self.stages[-1].node.refusal("has its outputs shuffled by a later Transpose")
 
     def run(self, x: Tensor) -> dict[str, Tensor]:
         """The graph's tensors for the input `x`, computed node by node as the graph says."""
@@ -100,7 +105,7 @@ class Chain:
             raise node.refusal(f"is past the limit of {MAX_STAGE_NODES} nodes between two layers")
         if len(carrying) > 1 or node.inputs[carrying[0]] != self._head:
             raise node.refusal("is where the data branch or join")
-        if self.softmax or self.choice or node.op in SOFTMAXES | CHOICES:
+        if self.ending or node.op in ENDINGS:
             self._take_ending(node, operands)
         else:
             self._take_step(node, operands, carrying[0])
@@ -143,13 +148,7 @@ class Chain:
 
         def apply(values: Tensor) -> Any:
             result = function(node, *before, values, *after)
-            # A cast that wraps around, or to bool from below zero, is not monotonic.
-            if (
-                node.op == "Cast"
-                and result.dtype.kind != "f"
-                and (abs(values - 1.0 * result) >= 1).any()
-            ):
-                raise node.refusal(f"casts values that do not fit {result.dtype}")
+            check_no_wrapping(node, [*before, values, *after], result)
             return result
 
         self.stages[-1].steps.append(Step(node, apply))
@@ -205,35 +204,32 @@ class Chain:
         return np.asarray(rows[0])
 
     def _end_stage(self) -> None:
-        stage = self.stages[-1]
-        stage.result = self._head
-        stage.positions = np.argsort(self._numbers, axis=None)[: stage.channels]
+        self.stages[-1].result = self._head
+        self.stages[-1].positions = self._positions()
+
+    def _positions(self) -> Tensor:
+        return np.argsort(self._numbers, axis=None)[: self.stages[-1].channels]
 
     def _take_ending(self, node: Node, operands: list[Any]) -> None:
-        """Take a node at or after the first softmax or choice, where no value may change."""
-        result, output = operands[0], node.outputs[0]
-        if node.op in SOFTMAXES | CHOICES and not self.choice:
-            if not self.softmax:
+        """Take a node that ends the last stage or comes later, where no answer may change."""
+        output, last = node.outputs[0], self.ending
+        if last is None or (last.op in SOFTMAXES and node.op in SOFTMAXES | CHOICES):
+            if last is None:
                 self._end_stage()
-            self._check_across_classes(node)
-            if node.op in SOFTMAXES:
-                self.softmax = node
-            else:
-                self.choice = node
-                if node.op == "TopK":
-                    output = node.outputs[1]
-                    count = operands[1].item() if len(operands) > 1 else node.attributes["k"]
-                    if count != 1 or output not in self._wanted():
-                        raise node.refusal("must give the index of one class, with k = 1")
-        elif self.choice and (node.op in LAYOUTS or node.op == "Cast"):
-            pass
-        elif node.op in LAYOUTS:
-            result = self._numbers = evaluate(node, [self._numbers, *operands[1:]])
-        else:
-            last = self.choice or self.softmax or node
+            if node.op != "Sigmoid":
+                self._check_across_classes(node)
+            self.ending = node
+            if node.op == "TopK":
+                output = node.outputs[1]
+                self.ranked = int(operands[1].item() if len(operands) > 1 else node.attributes["k"])
+                if self.ranked < 1 or output not in self._wanted():
+                    raise node.refusal("must give the index of the best class")
+        elif last.op not in CHOICES and node.op in LAYOUTS:
+            self._numbers = evaluate(node, [self._numbers, *operands[1:]])
+        elif last.op not in CHOICES or node.op not in (*LAYOUTS, "Cast"):
             raise last.refusal(f"must end the model, but {node.label} follows it")
         self._head = output
-        self._data[output] = result
+        self._data[output] = self._numbers
 
     def _wanted(self) -> set[str]:
         return {*self.graph.outputs, *(name for node in self.graph.nodes for name in node.inputs)}
@@ -245,8 +241,7 @@ class Chain:
         else:
             axis = node.attributes.get("axis", 0 if node.op.startswith("Arg") else -1)
             rows = np.moveaxis(numbers, axis, -1).reshape(-1, numbers.shape[axis])
-        order = self._sample_order(node, rows)
-        if (order != np.argsort(self.stages[-1].positions)).any():
+        if (np.diff(self._sample_order(node, rows)) < 0).any():
             raise node.refusal("sees the classes in another order than the layer before it")
 
 

@@ -137,7 +137,7 @@ def _compare(
     elif network.output == "scores":
         wrong = ours != theirs
     else:
-        direction, places = preference(chain.choice, stage.channels)
+        direction, places = preference(chain.ending, stage.channels)
         theirs = direction * theirs.astype(np.float64)
         rows, chosen = np.arange(len(ours)), network.decide(ours)
         winners = places[theirs[:, places].argmax(axis=1)]

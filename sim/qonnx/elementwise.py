@@ -56,7 +56,8 @@ def _multithreshold(node: Node, x: Tensor, *thresholds: Tensor) -> Any:
 def _batch_norm(
     node: Node, x: Tensor, gamma: Tensor, beta: Tensor, mean: Tensor, variance: Tensor
 ) -> Any:
-    if node.attributes.get("training_mode"):
+    # Before opset 14, the statistics as further outputs were the only sign of it.
+    if node.attributes.get("training_mode") or any(node.outputs[1:]):
         raise node.refusal("is in training mode, so export the model in evaluation mode")
     # One product and one sum, which rounds as ONNX Runtime does.
     scale = 1 / np.sqrt(variance + node.attributes.get("epsilon", 1e-5)) * gamma
@@ -65,6 +66,13 @@ def _batch_norm(
 
 def _clip(node: Node, x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Any:
     return np.clip(x, node.attributes.get("min", low), node.attributes.get("max", high))
+
+
+def _leaky(node: Node, x: Tensor, slope: Tensor | None = None) -> Any:
+    factor = node.attributes.get("alpha", 0.01) if slope is None else slope
+    if np.any(factor < 0):
+        raise node.refusal("has a negative slope, so a unit would need two thresholds")
+    return np.where(x < 0, x * factor, x)
 
 
 def _divide(_: Node, x: Tensor, y: Tensor) -> Any:
@@ -89,7 +97,12 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Min": lambda _, *values: reduce(np.minimum, values),
     "Max": lambda _, *values: reduce(np.maximum, values),
     "Relu": lambda _, x: np.maximum(x, 0),
+    "LeakyRelu": _leaky,
+    "PRelu": _leaky,
     "Clip": _clip,
+    "Floor": _plain(np.floor, 1),
+    "Ceil": _plain(np.ceil, 1),
+    "Round": _plain(np.rint, 1),
     "Cast": lambda node, x: x.astype(number_type(node.attributes["to"])),
     "BatchNormalization": _batch_norm,
     "Sign": _plain(np.sign, 1),
@@ -116,6 +129,16 @@ _COMPARISONS = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
 QUANTIZERS = {"BipolarQuant", "Quant", "IntQuant", "MultiThreshold", "Sign", *_COMPARISONS}
 # The others take data as their first operand only.
 EITHER_SIDE = {"Add", "Sub", "Mul", "Min", "Max", *_COMPARISONS}
+
+
+def check_no_wrapping(node: Node, operands: list[Any], result: Tensor) -> None:
+    """Integers that wrap around are not monotonic, nor is a cast to bool from below zero."""
+    if result.dtype.kind == "f" or node.op not in ("Cast", "Add", "Sub", "Mul", "Neg"):
+        return
+    wide = [each.astype(np.float64) for each in operands]
+    exact = wide[0] if node.op == "Cast" else ELEMENTWISE[node.op](node, *wide)
+    if (abs(exact - result) >= 1).any():
+        raise node.refusal(f"can give values that do not fit {result.dtype}")
 
 
 def aligned(node: Node, operands: list[Any]) -> list[Any]:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,8 @@ from ..network import Network, Output
 from .chain import Chain, Stage, Step
 from .check import Translation, check, two_valued_input
 from .elementwise import QUANTIZERS
-from .graph import CLASSES_KEY, OUTPUT_KEY, Tensor
-from .levels import Levels, read_input, read_layer, read_sums
+from .graph import CLASSES_KEY, OUTPUT_KEY, Node, Tensor
+from .levels import Levels, Sums, read_input, read_layer, read_sums
 from .reading import read_graph
 from .scores import integer_scores, read_ranking
 
@@ -66,33 +67,11 @@ def _checked_scale(scale: float | Fraction | str) -> float:
 def _translate(chain: Chain, scale: float, notes: list[str]) -> Translation:
     at, input_levels = _input(chain, scale)
     levels, layers = [input_levels], []
-    output: Output = "bits"
-    tie_order, tolerance = None, 0.0
-    _check_output_order(chain.stages[-1])
-    for index, stage in enumerate(chain.stages[1:], start=1):
+    encoding = None if at is None else Encoding([Threshold(each) for each in at.tolist()])
+
+    def add_bits(stage: Stage, reader: Node | None) -> None:
         assert stage.node
-        sums = read_sums(stage, levels[-1])
-        reader = chain.stages[index + 1].node if stage is not chain.stages[-1] else None
-        chosen = chain.choice or chain.softmax
-        if not reader and (chosen or not any(s.node.op in QUANTIZERS for s in stage.steps)):
-            wanted = not chosen and chain.graph.metadata.get(OUTPUT_KEY) == "scores"
-            if wanted and (exact := integer_scores(stage, sums)):
-                output = "scores"
-                layers.append(exact)
-                break
-            if chosen or stage.channels > 1:
-                ranking = read_ranking(stage, sums, chain.choice)
-                output, tie_order, tolerance = "argmax", ranking.tie_order, ranking.tolerance
-                layers.append(ranking.layer)
-                if ranking.fragile:
-                    notes.append(
-                        f"Classes after {stage.node.label} can tie, and rounding then picks the "
-                        "model's winner. Here they tie as in exact arithmetic."
-                    )
-                break
-            _keep_sign(stage, chain)
-            notes.append("The model gives one real score. The output bit is +1 where it is >= 0.")
-        layer, result, fragile = read_layer(stage, sums, reader)
+        layer, result, fragile = read_layer(stage, read_sums(stage, levels[-1]), reader)
         layers.append(layer)
         levels.append(result)
         if fragile:
@@ -100,9 +79,56 @@ def _translate(chain: Chain, scale: float, notes: list[str]) -> Translation:
                 f"The sum of {stage.node.label} can fall on the threshold in {fragile} of its "
                 "units, where a runtime's rounding decides. Here the sum is exact."
             )
-    encoding = None if at is None else Encoding([Threshold(each) for each in at.tolist()])
-    network = Network(layers, output, tie_order=tie_order, encoding=encoding)
-    return Translation(network, levels, at, scale, tolerance)
+
+    def finish(output: Output, order: list[int] | None = None, blur: float = 0.0) -> Translation:
+        network = Network(layers, output, tie_order=order, encoding=encoding)
+        return Translation(network, levels, at, scale, blur)
+
+    for stage, following in pairwise(chain.stages[1:]):
+        add_bits(stage, following.node)
+    last, ending = chain.stages[-1], chain.ending
+    assert last.node
+    sums = read_sums(last, levels[-1])
+    wants_scores = not ending and chain.graph.metadata.get(OUTPUT_KEY) == "scores"
+    if wants_scores and (exact := integer_scores(last, sums)):
+        layers.append(exact)
+        return finish("scores")
+
+    if not ending and _gives_bits(last, sums):
+        add_bits(last, None)
+        return finish("bits")
+
+    if ending.op == "Sigmoid" if ending else last.channels == 1:
+        _keep_sign(last, chain)
+        add_bits(last, None)
+        if not ending and not levels[-1].varies.any():
+            raise last.node.refusal("gives one real score that never changes sign, so is no bit")
+        notes.append(
+            "The model gives probabilities. An output bit is +1 where its own is >= 0.5."
+            if ending
+            else "The model gives one real score. The output bit is +1 where it is >= 0."
+        )
+        return finish("bits")
+
+    ranking = read_ranking(last, sums, ending)
+    layers.append(ranking.layer)
+    if ranking.tolerance:
+        notes.append(
+            f"Classes after {last.node.label} can tie, and rounding then picks the "
+            "model's winner. Here they tie as in exact arithmetic."
+        )
+    if chain.ranked > 1:
+        notes.append(f"The model lists its {chain.ranked} best classes. Here the best is given.")
+    return finish("argmax", ranking.tie_order, ranking.tolerance)
+
+
+def _gives_bits(stage: Stage, sums: Sums) -> bool:
+    """Whether a last stage is meant as bits. Scores too may be quantized, to a larger width."""
+    if not any(step.node.op in QUANTIZERS for step in stage.steps):
+        return False
+    # Scores follow every step of the field, which five sums around 0 are enough to show.
+    fields = np.arange(-2, 3)[:, np.newaxis] * 2 + sums.inputs % 2
+    return not np.diff(stage.apply(sums.at(fields)), axis=0).all(axis=0).any()
 
 
 def _input(chain: Chain, scale: float) -> tuple[Tensor | None, Levels]:
@@ -117,13 +143,6 @@ def _input(chain: Chain, scale: float) -> tuple[Tensor | None, Levels]:
     if not levels.varies.all():
         raise stage.steps[-1].node.refusal("gives one value for both values of an input bit")
     return None, levels
-
-
-def _check_output_order(stage: Stage) -> None:
-    """Refuse a model whose outputs are not in the order of its last layer's units."""
-    if (np.diff(stage.positions) < 0).any():
-        assert stage.node
-        raise stage.node.refusal("has its outputs shuffled by a later Transpose")
 
 
 def _keep_sign(stage: Stage, chain: Chain) -> None:

@@ -1,7 +1,7 @@
 """Reading bits and weights off the stages of a chain."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,19 @@ from .elementwise import QUANTIZERS
 from .graph import Node, Tensor
 
 _FARTHEST_INPUT = 2.0**100  # Leaves float32 room for the model's own scaling.
+_NEGLIGIBLE = 1e-10  # Of a step of the field: the error of our own float64 arithmetic.
 
 
 @dataclass(frozen=True)
 class Levels:
-    """The values that the graph gives each channel where our bit is -1 and where it is +1."""
+    """The values that the graph gives each channel where our bit is -1 and where it is +1.
+
+    A channel that never varies has the bit +1 if its value is above `middle`.
+    """
 
     off: Tensor
     on: Tensor
+    middle: Tensor | float = 0.0
 
     @property
     def varies(self) -> Tensor:
@@ -29,7 +34,7 @@ class Levels:
     @property
     def constant_bits(self) -> Tensor:
         """The bit of each channel that never varies."""
-        return np.where(self.on > 0, 1, -1).astype(np.int8)
+        return np.where(self.on > self.middle, 1, -1).astype(np.int8)
 
     def values(self, bits: Tensor) -> Tensor:
         return np.where(bits > 0, self.on, self.off)
@@ -37,12 +42,16 @@ class Levels:
 
 @dataclass(frozen=True)
 class Sums:
-    """A matrix product as `gain * (field + offset)`, where field is `signs @ bits`."""
+    """A matrix product as `gain * (field + offset)`, where field is `signs @ bits`.
+
+    `noise` is about how far, in units of the field, a runtime's order of operations can move it.
+    """
 
     signs: Tensor
     gain: Tensor
     offset: Tensor
     dtype: np.dtype[Any]
+    noise: Tensor
 
     @property
     def inputs(self) -> int:
@@ -51,16 +60,6 @@ class Sums:
     def at(self, fields: Tensor) -> Tensor:
         return np.asarray(self.gain * (fields + self.offset)).astype(self.dtype)
 
-    @property
-    def noise(self) -> Tensor:
-        """About how far, in units of the field, a runtime's order of summation can move a sum."""
-        if self.dtype.kind != "f":
-            return np.zeros_like(self.gain)
-        # Sums are exact if the gain's digits leave room for every multiple of it.
-        room = np.finfo(self.dtype).nmant + 1 - self.inputs.bit_length()
-        exact = (np.frexp(self.gain)[0] * 2.0 ** max(room, 1)) % 1 == 0
-        return np.where(exact, 0.0, self.inputs * float(np.finfo(self.dtype).eps))
-
 
 def read_sums(stage: Stage, levels: Levels) -> Sums:
     assert stage.node
@@ -68,8 +67,14 @@ def read_sums(stage: Stage, levels: Levels) -> Sums:
     if not np.isfinite(weights).all():
         raise InputError(f"{stage.node.label} has a weight that is not a finite number")
     off, on, varies = levels.off.astype(np.float64), levels.on.astype(np.float64), levels.varies
+    values = np.abs([off, on])
+    if (values[values > 0] < 10 * _NEGLIGIBLE * abs(on - off).max()).any():
+        raise stage.node.refusal(
+            f"adds values as unlike as {values[values > 0].min():.6g} and {values.max():.6g}, "
+            "so that rounding decides its sums"
+        )
     swings = weights * ((on - off) / 2)
-    sizes = np.abs(swings[:, varies] if varies.any() else weights)
+    sizes = np.abs(swings[:, varies] if varies.any() else weights * (values.max() or 1))
     gain = sizes.max(axis=1)
     uneven = sizes.min(axis=1) != gain
     if varies.any() and uneven.any():
@@ -78,8 +83,26 @@ def read_sums(stage: Stage, levels: Levels) -> Sums:
     offset = (weights * ((on + off) / 2) / np.where(gain > 0, gain, 1)[:, np.newaxis]).sum(axis=1)
     offset -= signs[:, ~varies] @ levels.constant_bits[~varies].astype(np.float64)
     # A sum of exactly 0 must stay so, since quantizers step there.
-    offset = np.where(abs(offset - np.rint(offset)) < 1e-10, np.rint(offset), offset)
-    return Sums(signs, gain, offset, np.result_type(levels.on, stage.weights))
+    offset = np.where(abs(offset - np.rint(offset)) < _NEGLIGIBLE, np.rint(offset), offset)
+    dtype = np.result_type(levels.on, stage.weights)
+    noise = np.zeros_like(gain)
+    if dtype.kind == "f":
+        reach = abs(weights) @ values.max(axis=0) / np.where(gain > 0, gain, 1)
+        noise = np.where(_exact(stage, gain, offset, dtype), 0, reach * np.finfo(dtype).eps)
+    return Sums(signs, gain, offset, dtype, noise)
+
+
+def _exact(stage: Stage, gain: Tensor, offset: Tensor, dtype: np.dtype[Any]) -> Tensor:
+    """For each unit, whether the digits of its terms leave room for every sum of them."""
+    assert stage.node
+    inputs = len(stage.weights)
+    terms = [np.frexp(gain)[0], offset]
+    if stage.node.op == "Gemm":  # It may fuse alpha with the bias, or start the sum from the bias.
+        scaled = gain * stage.node.attributes.get("alpha", 1.0)
+        bias = stage.steps[0].apply(np.zeros(stage.channels, dtype))
+        terms += [np.frexp(scaled)[0], bias / np.where(scaled, scaled, 1)]
+    room = max(np.finfo(dtype).nmant + 1 - inputs.bit_length(), 1)
+    return np.asarray((np.array(terms) * 2.0**room % 1 == 0).all(axis=0))
 
 
 def _uneven(stage: Stage, unit: int, varies: Tensor) -> InputError:
@@ -100,7 +123,7 @@ def read_layer(stage: Stage, sums: Sums, reader: Node | None) -> tuple[Layer, Le
     step, first, last = _find_step(
         stage, reader, lambda agreeing: sums.at(2 * agreeing - inputs), 0, inputs
     )
-    levels = Levels(np.minimum(first, last), np.maximum(first, last))
+    levels = Levels(np.minimum(first, last), np.maximum(first, last), _middle(stage))
     field = 2 * step - inputs  # The lowest that gives `last`.
     falling = last < first
     thresholds = np.where(falling, 1 - field, field - 1)
@@ -109,10 +132,19 @@ def read_layer(stage: Stage, sums: Sums, reader: Node | None) -> tuple[Layer, Le
         np.where(falling[:, np.newaxis], -sums.signs, sums.signs),
         np.where(levels.varies, thresholds, constant),
     )
-    fragile = (stage.apply(sums.at(field - sums.noise)) != last) | (
-        stage.apply(sums.at(field - 2 + sums.noise)) != first
-    )
-    return layer, levels, int((fragile & levels.varies).sum())
+    # Move the sums that lie nearest to the step towards it. A constant unit's is past one end.
+    above = np.where(levels.varies, field, -inputs) - sums.noise
+    below = np.where(levels.varies, field - 2, inputs) + sums.noise
+    fragile = (stage.apply(sums.at(above)) != last) | (stage.apply(sums.at(below)) != first)
+    return layer, levels, int(fragile.sum())
+
+
+def _middle(stage: Stage) -> Tensor:
+    """Halfway between the two values of the last quantizer, whether a unit reaches both or not."""
+    start = max((i for i, s in enumerate(stage.steps) if s.node.op in QUANTIZERS), default=0)
+    ends = np.repeat(np.array([[-np.inf], [np.inf]], np.float32), stage.channels, axis=1)
+    low, high = replace(stage, steps=stage.steps[start:]).apply(ends).astype(np.float64)
+    return np.where(np.isfinite(high - low) & (low != high), (low + high) / 2, 0.0)
 
 
 def model_input(data: Tensor, scale: float, dtype: np.dtype[Any]) -> Tensor:
@@ -193,14 +225,14 @@ def _not_binary(stage: Stage, reader: Node | None, channel: int, seen: list[Any]
             return quantizer.refusal(f"can give a third value, 0, for {which}")
         values = ", ".join(f"{value + 0:.6g}" for value in seen)
         return quantizer.refusal(f"gives more than one bit: {which} takes the values {values}")
-    if activation := _last(stage, {"Relu", "Clip", "Min", "Max"}):
+    if activation := _last(stage, {"Relu", "LeakyRelu", "PRelu", "Clip", "Min", "Max"}):
         return activation.refusal("gives real values, not bits")
     assert reader
     if stage.node:
         return reader.refusal("reads real values: no 1-bit quantizer follows the layer before it")
     return reader.refusal(
-        "is a real-valued first layer: its input is neither binarized in the graph "
-        "nor annotated BIPOLAR or BINARY"
+        "is a real-valued first layer: its input is neither binarized in the graph nor annotated "
+        "BIPOLAR or BINARY (if it is bits, say so with qonnx's set_tensor_datatype)"
     )
 
 

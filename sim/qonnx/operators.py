@@ -119,13 +119,14 @@ _ON_CONSTANTS: dict[str, Callable[..., Any]] = {
 }
 SOFTMAXES = {"Softmax", "LogSoftmax"}
 CHOICES = {"ArgMax", "ArgMin", "TopK"}
+ENDINGS = {"Sigmoid", *SOFTMAXES, *CHOICES}
 _OPERATORS = ELEMENTWISE | CONSTANT_ELEMENTWISE | PRODUCTS | LAYOUTS | SHAPES | _ON_CONSTANTS
 
 
 def check_known(node: Node) -> None:
     if node.domain and not (node.op in _QONNX_OPERATORS and node.domain in _QONNX_DOMAINS):
         raise node.refusal(f"of the domain {quote(node.domain)} is not supported")
-    if node.op not in _OPERATORS and node.op not in SOFTMAXES | CHOICES:
+    if node.op not in _OPERATORS and node.op not in ENDINGS:
         if "Conv" in node.op or "Pool" in node.op or node.op == "Im2Col":
             raise node.refusal("belongs to a convolutional layer, not a fully connected one")
         raise node.refusal("has no exact form in binary weights and thresholds")

@@ -18,19 +18,18 @@ _ROUNDINGS = 4
 class Ranking:
     """A layer whose argmax is the graph's, apart from scores within `tolerance` of each other.
 
-    `fragile` says that rounding in the graph can separate classes that tie in exact arithmetic.
+    That is 0 unless rounding in the graph can separate classes that tie in exact arithmetic.
     """
 
     layer: Layer
     tie_order: list[int] | None
     tolerance: float
-    fragile: bool
 
 
-def preference(choice: Node | None, classes: int) -> tuple[int, Tensor]:
+def preference(ending: Node | None, classes: int) -> tuple[int, Tensor]:
     """+1 if the largest score wins and -1 if the least, and each class's place in a tie."""
-    get = (choice.attributes if choice else {}).get
-    least = choice is not None and (choice.op == "ArgMin" or not get("largest", 1))
+    get = (ending.attributes if ending else {}).get
+    least = ending is not None and (ending.op == "ArgMin" or not get("largest", 1))
     places = np.arange(classes)
     return -1 if least else 1, places[::-1] if get("select_last_index") else places
 
@@ -45,9 +44,9 @@ def integer_scores(stage: Stage, sums: Sums) -> Layer | None:
     return None
 
 
-def read_ranking(stage: Stage, sums: Sums, choice: Node | None) -> Ranking:
+def read_ranking(stage: Stage, sums: Sums, ending: Node | None) -> Ranking:
     inputs = sums.inputs
-    direction, places = preference(choice, stage.channels)
+    direction, places = preference(ending, stage.channels)
     fields, table = _table(stage, sums)
     table = direction * table
     falling = table[-1] < table[0]
@@ -66,10 +65,13 @@ def read_ranking(stage: Stage, sums: Sums, choice: Node | None) -> Ranking:
     slope = slope or 1.0
     handicaps = (biases.max() - biases) / slope
 
-    for blur in (tolerance / slope, 0.0):
+    # Only where the sums are exact does the table show how a runtime breaks near ties.
+    noise = float(sums.noise[rivals].max())
+    tolerance = max(tolerance, slope * noise)
+    for blur in (tolerance / slope,) if noise else (tolerance / slope, 0.0):
         gaps, ranks, ties = _split(handicaps, places, blur)
         if _same_order(table, fields - gaps, ranks, places):
-            tolerance = 0.0
+            tolerance = tolerance if noise and ties else 0.0
             break
     else:
         if abs(table - slope * fields - biases).max() > tolerance or tolerance > slope / 4:
@@ -86,8 +88,7 @@ def read_ranking(stage: Stage, sums: Sums, choice: Node | None) -> Ranking:
     thresholds += min(max(common, -inputs - 1), inputs - int(thresholds.max()))
     order = [*rivals[np.argsort(ranks)].tolist(), *np.setdiff1d(range(len(signs)), rivals).tolist()]
     plain = order == sorted(order) or _same_order(table, fields - gaps, rivals, places)
-    fragile = tolerance > 0 or (ties and bool(sums.noise.any()))
-    return Ranking(Layer(signs, thresholds), None if plain else order, 2 * tolerance, fragile)
+    return Ranking(Layer(signs, thresholds), None if plain else order, 2 * tolerance)
 
 
 def _table(stage: Stage, sums: Sums) -> tuple[Tensor, Tensor]:
@@ -112,7 +113,8 @@ def _split(handicaps: Tensor, places: Tensor, blur: float) -> tuple[Tensor, Tens
     groups[ascending[1:]] = np.cumsum(np.diff(fractions[ascending]) > blur)
     # All fields have one parity, so only gaps of one parity can meet.
     ties = len(np.unique(2 * groups + gaps % 2)) < len(gaps)
-    return gaps, np.argsort(np.lexsort((places, groups))), ties
+    # A blur of 1 or more, from huge scores, has raised every gap.
+    return gaps - gaps.min(), np.argsort(np.lexsort((places, groups))), ties
 
 
 def _same_order(table: Tensor, scores: Tensor, ranks: Tensor, places: Tensor) -> bool:

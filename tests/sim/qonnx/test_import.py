@@ -38,6 +38,12 @@ ACTIVATIONS = {
         .sign()
     ),
     "hard tanh": lambda m: m.norm(GAMMAS).then("Clip", -1.0, 1.0).then("Dropout").sign(),
+    "leaky ReLU": lambda m: m.then("LeakyRelu", alpha=0.25).steps(COLUMN / 4),
+    "PReLU": lambda m: m.then("PRelu", np.abs(GAMMAS)).steps(COLUMN),
+    **{
+        op: lambda m, op=op: m.then("Div", 4.0).then(op).steps(COLUMN / 2)
+        for op in ("Floor", "Ceil", "Round")
+    },
     "negative scale": lambda m: m.sign(-2.0),
     "signed Quant": lambda m: m.norm(GAMMAS).quant(0.5, narrow=1),
     "IntQuant with a zero point": lambda m: m.quant(2.0, 0.5, op="IntQuant"),
@@ -142,6 +148,7 @@ ENDINGS = {
     "scales of both signs": lambda m: m.then("Mul", [0.3, -0.3, 0.3, -0.3, 0.3]),
     "classes that never win": lambda m: m.then("Add", [-1e30, 0, -17, 0.5, -16]),
     "a large common bias": lambda m: m.then("Add", np.add(FRACTIONS, 1000)),
+    "quantized scores": lambda m: m.then("Add", FRACTIONS).quant(0.25, bits=8.0),
     "softmax": lambda m: m.then("Add", FRACTIONS).then("Softmax"),
     "log softmax, argmax": lambda m: m.then("LogSoftmax").then("Identity").then("ArgMax", axis=1),
     "the last of equals": lambda m: m.then("ArgMax", axis=-1, select_last_index=1, keepdims=0),
@@ -161,6 +168,55 @@ def test_one_score_becomes_its_sign(tmp_path):
     network = assert_same(Model().sign().dense(8, 1).then("Add", 2.5), tmp_path)
     assert network.output == "bits"
     assert "one real score" in network.provenance["notes"][0]
+
+
+@pytest.mark.parametrize("units", [1, 4])
+def test_probabilities_become_bits_at_one_half(units, tmp_path):
+    model = Model().sign().dense(8, units).then("Add", [2, 0.5, -30, 0][:units]).then("Sigmoid")
+    network = model.imported(tmp_path)
+    theirs = execute(model.proto(), EVERY_INPUT)[model.head]
+    np.testing.assert_array_equal(network.predict(EVERY_INPUT) > 0, theirs >= 0.5)
+    assert "probabilities" in network.provenance["notes"][0]
+
+
+def test_the_first_of_several_best_classes_is_kept(tmp_path):
+    model = Model().sign().dense(8, 5).then("Add", FRACTIONS).then("TopK", integers(3))
+    assert "3 best classes" in assert_same(model, tmp_path).provenance["notes"][0]
+
+
+@pytest.mark.parametrize("bias", [2.0**24, 1e30])
+def test_a_class_with_a_huge_bias_always_wins(bias, tmp_path):
+    network = Model().sign().dense(8, 3).then("Add", [0, bias, 1]).imported(tmp_path)
+    assert (network.predict(EVERY_INPUT) == 1).all()
+
+
+@pytest.mark.parametrize("low", [-1.0, 0.0, -2.0, 1.0])
+def test_a_constant_output_is_the_bit_of_its_level(low, tmp_path):
+    model = Model().sign().dense(8, 3).steps([[-9.0], [0.0], [9.0]], 2.0, low)
+    theirs = execute(model.proto(), EVERY_INPUT)[model.head]
+    np.testing.assert_array_equal(model.imported(tmp_path).predict(EVERY_INPUT) > 0, theirs > low)
+
+
+def test_a_tie_at_a_units_highest_sum_is_reported(tmp_path):
+    beyond = np.nextafter(np.float32(0.8), np.float32(1))
+    model = Model().sign().dense(8, 2, 0.1).steps([[beyond], [0.1]])
+    assert "threshold in 1 of its units" in model.imported(tmp_path).provenance["notes"][0]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_classes_that_tie_on_inexact_levels_are_reported(seed, tmp_path):
+    network = Model(seed=seed).steps([[0.0]], 0.6, -0.2).dense(8, 6).imported(tmp_path)
+    whole = Model(seed=seed).steps([[0.0]], 3.0, -1.0).dense(8, 6)
+    theirs = execute(whole.proto(), EVERY_INPUT)[whole.head]
+    np.testing.assert_array_equal(network.predict(EVERY_INPUT), theirs.argmax(axis=1))
+    assert "can tie" in network.provenance["notes"][0]
+
+
+def test_a_tie_between_gemms_alpha_and_bias_is_reported(tmp_path):
+    """A fused multiply-add sees that 6 * 0.1 is not 0.6 in float32, and separate ones do not."""
+    model = Model().sign()
+    model.then("Gemm", model.signs(8, 2), [-0.6, 0.05], alpha=0.1).sign()
+    assert "threshold in 1 of its units" in model.imported(tmp_path).provenance["notes"][0]
 
 
 @pytest.mark.parametrize("inputs", [7, 8])

@@ -31,6 +31,21 @@ def endless():
     return model
 
 
+def shuffled(model):
+    return model.then("Reshape", np.array([-1, 2, 2])).then("Transpose", perm=[0, 2, 1])
+
+
+def wrapping():
+    model = hidden().then("Cast", to=TensorProto.INT8).then("Mul", np.int8(40))
+    return model.then("Cast", to=TensorProto.FLOAT).sign()
+
+
+def batch_statistics():
+    model = hidden().norm([1, 1, 1, 1])
+    model.nodes[-1].output.extend(["mean", "variance", "saved_mean", "saved_variance"])
+    return model.sign()
+
+
 def two_bit_weights():
     model = Model().sign()
     latent = model.rng.normal(size=(8, 4))
@@ -65,7 +80,15 @@ UNREPRESENTABLE = [
     (lambda: hidden().then("Cast", to=TensorProto.BOOL), "Cast_2", "do not fit"),
     (lambda: hidden().then("Softmax").dense(4, 2), "Softmax_2", "must end the model"),
     (lambda: hidden().then("ArgMax", axis=0), "ArgMax_2", "one sample"),
-    (lambda: hidden().then("TopK", np.array([3])), "TopK_2", "k = 1"),
+    (lambda: hidden().then("TopK", np.array([0])), "TopK_2", "best class"),
+    (lambda: hidden().then("Sigmoid").dense(4, 2), "Sigmoid_2", "must end the model"),
+    (lambda: hidden().then("PRelu", [1, -1, 1, 1]).sign(), "PRelu_2", "negative slope"),
+    (lambda: Model().sign().dense(8, 1).then("Add", 20.5), "MatMul_1", "never changes sign"),
+    (lambda: hidden().steps([[0.0]], 1e15, 0.6).dense(4, 2).sign(), "MatMul_3", "as unlike as"),
+    (lambda: shuffled(hidden()), "MatMul_1", "shuffled"),
+    (lambda: shuffled(hidden().then("Softmax")), "MatMul_1", "shuffled"),
+    (wrapping, "Mul_3", "do not fit int8"),
+    (batch_statistics, "BatchNormalization_2", "training mode"),
     (lambda: Model((1, 2, 4)).sign().dense(4, 4), "MatMul_1", "one sample"),
     (lambda: Model(domain="other").sign().dense(8, 2), "BipolarQuant_0", "domain 'other'"),
 ]
