@@ -1,4 +1,4 @@
-"""Data files. `open_table` reads cells; `Dataset` gives them their meaning as bits and labels."""
+"""Data files. `readers` gives cells; `Dataset` gives them their meaning as bits and labels."""
 
 from .prediction import Predictions, predict_file, read_inputs
 from .training import FileFit, train_file

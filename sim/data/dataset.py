@@ -12,8 +12,8 @@ from ..encoding.encoders import MISSING, Categorical
 from ..files import PathLike
 from ..network import ClassName, Network
 from .columns import Column, match_columns
-from .formats import open_table
 from .labels import Labels, read_labels
+from .readers.formats import open_table
 from .table import Table
 
 

@@ -14,7 +14,7 @@ from ..files import PathLike
 from ..network import ClassName
 from ..rules.rule import MAX_CLASSES
 from .cells import number
-from .formats import open_table
+from .readers.formats import open_table
 from .table import Block, Table
 
 MAX_LABELS = 1 << 20

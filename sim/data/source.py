@@ -10,8 +10,8 @@ from ..encoding.blocks import Mask, some_rows
 from ..errors import InputError
 from ..files import PathLike
 from .columns import Column, find_label
-from .formats import open_table
 from .labels import Labels, read_label_file, read_labels
+from .readers.formats import open_table
 from .table import Block
 
 # A larger file is read again for each pass.

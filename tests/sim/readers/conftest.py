@@ -1,6 +1,6 @@
 import pytest
 
-from threshnet.sim.data import scanning
+from threshnet.sim.data.readers import scanning
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..errors import InputError
-from .cells import doubtful_mark, plain_number, sure_mark
+from ...errors import InputError
+from ..cells import doubtful_mark, plain_number, sure_mark
 
 # A tie goes to the earliest: "1,0;0,0" is two numbers with decimal commas.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}

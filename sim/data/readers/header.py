@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from ..errors import InputError, quote
-from .cells import MISSING, number
-from .table import Hints
+from ...errors import InputError, quote
+from ..cells import MISSING, number
+from ..table import Hints
 
 _JUDGED_COLUMNS = 1000
 _USUAL_NAMES = frozenset(["label", "class", "target"])

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from ..errors import InputError
-from ..files import PathLike
+from ...errors import InputError
+from ...files import PathLike
 
 # A file may unpack to MAX_UNPACKED_BYTES or to MAX_RATIO times its size, whichever is more.
 MAX_UNPACKED_BYTES = 1 << 29

@@ -5,11 +5,10 @@ import dataclasses
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import parsing
-from .cells import LONGEST_NUMBER, Notation
+from ..cells import LONGEST_NUMBER, Notation
+from ..table import Block, Spellings
 from .dialect import Dialect
 from .lines import decode
-from .table import Block, Spellings
 
 # Python reads this much in less time than the kernels take to compile.
 PLAIN_BYTES = 1 << 21
@@ -28,6 +27,8 @@ class Scanner:
         self._bytes_seen += len(run)
         if self._bytes_seen <= PLAIN_BYTES:
             return None
+        from ...kernels import parsing  # Only now is numba worth its import.
+
         data, width = np.frombuffer(run, np.uint8), self._width
         most = min(int(np.count_nonzero(data == ord("\n"))), len(run) // width)
         spans, lines = np.empty((most * width, 2), np.int32), np.empty(most, np.int64)
@@ -62,6 +63,8 @@ class Scanner:
         self, run: bytes, spans: NDArray[np.int32], values: NDArray[np.float64]
     ) -> tuple[list[str], NDArray[np.int32]]:
         """The texts of the cells whose value is NaN, and each cell's place among them or -1."""
+        from ...kernels import parsing
+
         places, firsts = np.empty(len(spans), np.int32), np.empty(len(spans), np.int32)
         slots = np.full(_SLOTS, -1, np.int32)
         count = parsing.gather_words(

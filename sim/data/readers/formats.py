@@ -4,14 +4,14 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 
-from ..errors import InputError
-from ..files import PathLike
+from ...errors import InputError
+from ...files import PathLike
+from ..table import Hints, Table
 from .arff import is_arff, read_arff
 from .arrays import IDX_START, read_idx, read_npy, read_npz
 from .delimited import read_delimited
 from .lines import Lines
 from .streams import Stream, open_stream
-from .table import Hints, Table
 
 _AS_CSV = "save the table as CSV"
 _FOREIGN = {

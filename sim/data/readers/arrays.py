@@ -17,11 +17,11 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from ..errors import InputError, quote
-from .cells import Notation
+from ...errors import InputError, quote
+from ..cells import Notation
+from ..table import BLOCK_CELLS, Block, Table, check_size, no_data
 from .lines import decode
 from .streams import Stream, damaged, open_member
-from .table import BLOCK_CELLS, Block, Table, check_size, no_data
 
 IDX_START = re.compile(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x20]")
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

@@ -3,13 +3,13 @@
 import dataclasses
 from collections.abc import Iterator
 
-from ..errors import InputError, quote
-from .cells import Notation
+from ...errors import InputError, quote
+from ..cells import Notation
+from ..table import BLOCK_CELLS, Block, Hints, Table, uneven_row, with_rows
 from .layout import Layout, find_layout
 from .lines import Lines, decode_lines
 from .scanning import Scanner
 from .streams import Stream
-from .table import BLOCK_CELLS, Block, Hints, Table, uneven_row, with_rows
 
 _LONGEST_RUN = 1 << 23
 

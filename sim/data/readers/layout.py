@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from ..errors import InputError, quote
-from .cells import number
+from ...errors import InputError, quote
+from ..cells import number
+from ..table import Hints, check_size, no_data, uneven_row
 from .dialect import SEPARATORS, Dialect, Row, choose_dialect, choose_mark, usual
 from .header import has_known_names, is_header, verdict, weigh
-from .table import Hints, check_size, no_data, uneven_row
 
 _JUDGED_ROWS = 500
 _MOST_TITLES, _MOST_WIDE_TITLES = 100, 20

@@ -4,9 +4,9 @@ import codecs
 import io
 from collections.abc import Iterator
 
-from ..errors import InputError
+from ...errors import InputError
+from ..table import MAX_COLUMNS, check_size
 from .streams import Stream
-from .table import MAX_COLUMNS, check_size
 
 MAX_LINE_BYTES = 1 << 25
 _HEAD_BYTES, _HEAD_LINES, _LONGEST_HEAD = 1 << 17, 12, 1 << 22

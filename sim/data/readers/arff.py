@@ -7,13 +7,13 @@ from itertools import chain
 
 import numpy as np
 
-from ..errors import InputError, naming, quote
-from .cells import Notation, Places, plain_number
+from ...errors import InputError, naming, quote
+from ..cells import Notation, Places, plain_number
+from ..table import BLOCK_CELLS, Block, Table, check_size, no_data, uneven_row, with_rows
 from .dialect import Dialect
 from .lines import Lines, decode_lines
 from .scanning import Scanner
 from .streams import Stream
-from .table import BLOCK_CELLS, Block, Table, check_size, no_data, uneven_row, with_rows
 
 MAX_SPARSE_CELLS = 1 << 30
 MAX_DECLARATION_BYTES = 1 << 25
