@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..hdl import load_image
+from ..hdl.folded.image import network_hash
 from ..hdl.ports import decode_results, outline_text, result_field, whole_bytes
 from ..hdl.programs import check_timeout
 from ..sim import Network, pack
 from ..sim.network import Integers, Output, check_width
 from .exchange import BoardError, Exchange
 from .link.uart import check_baud
-from .protocol import DEFAULT_BAUD, VERSION, Command, Description, Response, Status, network_hash
+from .protocol import DEFAULT_BAUD, VERSION, Command, Description, Response, Status
 
 DEFAULT_TIMEOUT = 5.0
 # Loads to try, and times in a row that the network may go missing, before giving up.

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
-from ..hdl import load_image
 from ..hdl.folded.image import CRC_BYTES, OUTPUT_CODES
-from ..sim import Network
 from ..sim.network import Output
 
 VERSION = 1
@@ -72,11 +70,6 @@ class Description:
         except (struct.error, KeyError):
             return None
         return cls(shape, output, bool(loadable), gap) if version == VERSION else None
-
-
-def network_hash(network: Network) -> int:
-    """The CRC that ends the network's load image, so that a board can note it as it loads."""
-    return int.from_bytes(load_image(network)[-CRC_BYTES:], "little")
 
 
 def request_bytes(payload: int) -> int:

@@ -5,9 +5,9 @@ from itertools import product
 from typing import Any, get_args
 
 from ..hdl import CoreOptions, Estimate, estimate
+from ..hdl.folded.image import network_hash
 from ..hdl.options import Arch, Target
 from ..hdl.plan.pruning import prune
-from ..hdl.verilog.source import network_digest
 from ..sim import InputError, Network
 from ..sim.encoding.description import Meaning, meanings, summary
 
@@ -25,7 +25,7 @@ class LayerSummary:
 
 @dataclass(frozen=True)
 class Summary:
-    """`hash` covers all that decides the network's answers, and stands in its exports too.
+    """`network_hash` is the one that exports state and that a board reports.
 
     `estimates` has each architecture on each target, but for those that `refusals` explains.
     `encoding` sums up the input encoding, if there is one, and `input_bits` gives it in full.
@@ -39,7 +39,7 @@ class Summary:
     weights: int
     distinct_weights: int
     layers: tuple[LayerSummary, ...]
-    hash: str
+    network_hash: int
     provenance: dict[str, Any]
     estimates: tuple[Estimate, ...]
     refusals: dict[str, str]
@@ -86,7 +86,7 @@ def summarize(
         weights=sum(layer.inputs * layer.units for layer in layers),
         distinct_weights=sum(layer.inputs * layer.distinct_rows for layer in layers),
         layers=layers,
-        hash=network_digest(network),
+        network_hash=network_hash(network),
         provenance=network.provenance,
         estimates=tuple(estimates),
         refusals=refusals,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from amaranth.build import Platform
 
+from ...hdl.folded.image import network_hash
 from ...hdl.options import Arch
 from ...hdl.programs import check_timeout
 from ...hdl.toolchain.chips import Chip
@@ -15,7 +16,7 @@ from ...sim import Network
 from ...sim.files import PathLike, check_writable
 from ..link.top import BoardTop, board_verilog
 from ..link.uart import clocks_per_bit
-from ..protocol import DEFAULT_BAUD, network_hash
+from ..protocol import DEFAULT_BAUD
 from .advice import refusal, what_to_try
 from .catalog import find_board
 from .errors import DoesNotFitError, TimingError

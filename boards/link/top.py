@@ -11,10 +11,11 @@ from amaranth.lib.wiring import In, Out
 from ...hdl import CoreOptions, FoldedCore, PipelinedCore, load_image
 from ...hdl.cores.gather import Gather
 from ...hdl.cores.hierarchy import add_module
+from ...hdl.folded.image import network_hash
 from ...hdl.ports import result_field, whole_bytes
 from ...hdl.verilog.convert import to_verilog
 from ...sim import InputError, Network
-from ..protocol import BITS_PER_BYTE, Description, longest_response, network_hash, request_bytes
+from ..protocol import BITS_PER_BYTE, Description, longest_response, request_bytes
 from .requests import Requests
 from .responses import Responses
 from .self_test import VECTORS, SelfTest

@@ -14,11 +14,11 @@ from ..cosim.budget import affordable_vectors
 from ..cosim.expected import expected_layers, expected_results
 from ..cosim.traffic import make_traffic
 from ..cosim.vectors import choose_vectors
-from ..folded.image import load_image
+from ..folded.image import load_image, network_hash
 from ..options import CoreOptions
 from ..ports import result_field, to_integers
 from .render import render
-from .source import network_digest, verilog_source
+from .source import verilog_source
 
 _MOST_TESTBENCH_VECTORS = 4096
 _MOST_TESTBENCH_BEATS = 32_768
@@ -99,7 +99,7 @@ def _datasheet(network: Network, options: CoreOptions, top: Top) -> str:
         network=network,
         options=options,
         shape=shape_text(network.shape),
-        digest=network_digest(network),
+        network_hash=f"{network_hash(network):08x}",
         result=result_field(network),
         image_bytes=len(load_image(network)) if top.loadable else None,
         classes=[_table_cell(name) for name in network.classes or ()],

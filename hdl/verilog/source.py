@@ -1,12 +1,12 @@
 """The text of NAME.v, whose header records how it was exported."""
 
-import hashlib
 import json
 import re
 from dataclasses import asdict, dataclass
 
 from ...sim import Network
 from ..cores.top import Top
+from ..folded.image import network_hash
 from ..options import CoreOptions
 from .convert import to_verilog
 
@@ -25,19 +25,11 @@ class Header:
     options: CoreOptions
 
 
-def network_digest(network: Network) -> str:
-    """A short hash of all that decides the network's answers."""
-    digest = hashlib.sha256(repr((network.shape, network.output, network.tie_order)).encode())
-    for layer in network.layers:
-        digest.update(layer.weights.tobytes() + layer.thresholds.astype("<i4").tobytes())
-    return digest.hexdigest()[:16]
-
-
 def verilog_source(network: Network, options: CoreOptions, top: Top) -> str:
     chosen = {key: value for key, value in asdict(options).items() if value}
     record = {"shape": network.shape, "output": network.output, "options": chosen}
     lines = [
-        f"// Network {network_digest(network)}, written by threshnet from an Amaranth design.",
+        f"// Network {network_hash(network):08x}, written by threshnet from an Amaranth design.",
         "// The data sheet beside this file describes the ports. `cosim` reads the next line.",
         f"// threshnet: {json.dumps(record)}",
         "",

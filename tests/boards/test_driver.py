@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 from threshnet.boards import Board, BoardError, Identity, VirtualBoard
-from threshnet.boards.protocol import network_hash
 from threshnet.boards.virtual.lines import RESET
 from threshnet.hdl import check_backend
+from threshnet.hdl.folded.image import network_hash
 from threshnet.sim import InputError, MissingToolError
 
 from ..hdl.helpers import changed, paired_network

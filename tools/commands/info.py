@@ -38,7 +38,7 @@ def _lines(summary: "Summary") -> Iterator[str]:
     from ...sim.network import shape_text
 
     shape = shape_text(summary.shape)
-    yield f"Network {shape}, output {summary.output}, hash {summary.hash}"
+    yield f"Network {shape}, output {summary.output}, hash {summary.network_hash:08x}"
     yield f"Weights: {summary.weights:,}, of which {summary.distinct_weights:,} in distinct rows"
     if summary.classes:
         yield f"Classes: {', '.join(map(repr, summary.classes))}"
