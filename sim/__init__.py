@@ -8,6 +8,7 @@ from .errors import InputError, MissingToolError, ThreshnetError
 from .layer import Layer
 from .montecarlo import Capacity, CurvePoint, SuccessCurve, capacity, random_samples, success_curve
 from .network import Network
+from .qonnx import export_qonnx, import_qonnx
 from .rules import Fit, train
 
 __all__ = [
@@ -25,6 +26,8 @@ __all__ = [
     "SuccessCurve",
     "ThreshnetError",
     "capacity",
+    "export_qonnx",
+    "import_qonnx",
     "pack",
     "predict_file",
     "random_samples",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ..terminal import CHECK_FAILED, progress, show
+from ..terminal import CHECK_FAILED, progress, show, warn
 from . import options as flags
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def command(
     )
     if port is None and (timeout is not None or baud != flags.DEFAULT_BAUD):
         raise InputError("--baud and --timeout are for a board; give --port, or leave them out")
-    rows = read_inputs(network, data) if data else None
+    rows = read_inputs(network, data, warn=lambda line: warn([line])) if data else None
     if port is not None:
         from ...boards import Board
 

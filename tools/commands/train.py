@@ -158,8 +158,11 @@ def _lines(fit: "FileFit", data: Path, output: Path) -> Iterator[str]:
     yield _labels(fit)
     yield f"Encoded {_encoding(fit)}"
     yield from fit.notes
+    rule = network.provenance["rule"]
+    # ste aims at new rows, so errors on these ones are no failure.
+    status = "" if rule == "ste" else f"{fit.status}, "
     yield (
-        f"Rule {network.provenance['rule']}: {fit.status}, {fit.errors:,} of {fit.samples:,} wrong "
+        f"Rule {rule}: {status}{fit.errors:,} of {fit.samples:,} wrong "
         f"({fit.errors / fit.samples:.2%})"
     )
     yield from _explanation(fit)
@@ -190,7 +193,7 @@ def _explanation(fit: "FileFit") -> Iterator[str]:
     is_ste = fit.network.provenance["rule"] == "ste"
     if fit.contradictions:
         yield f"Contradictory samples, wrong under any rule: {fit.contradictions}"
-    if fit.reason:
+    if fit.reason and not is_ste:
         yield f"Proof: {fit.reason}"
         if fit.network.shape[1:] == (1,) and fit.errors > fit.contradictions:
             yield "Hidden layers, such as --hidden 64,64, may do better."

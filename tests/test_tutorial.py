@@ -1,0 +1,36 @@
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+TUTORIAL = Path(__file__).parents[1] / "docs" / "tutorial.md"
+
+
+def test_the_tutorial_goes_from_a_csv_to_a_bitstream(tmp_path):
+    """With nothing on PATH, as for someone who has only run pip."""
+
+    def python(*arguments):
+        environment = {**os.environ, "PATH": ""}
+        command = [sys.executable, *arguments]
+        run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert (run.returncode, run.stderr) == (0, ""), run.stdout
+        return run.stdout
+
+    printed = {}
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", TUTORIAL.read_text(), re.M | re.S):
+        if language == "python":
+            python("-c", block)
+        elif language == "sh":
+            for program, command, *arguments in map(shlex.split, block.splitlines()):
+                assert program == "threshnet"
+                printed[command] = python("-m", "threshnet.tools", command, *arguments)
+        elif language == "text":
+            assert block == list(printed.values())[-1]
+
+    assert 92 < float(re.search(r"Held-out accuracy: ([\d.]+)%", printed["train"])[1]) < 98
+    assert "vibration" in (tmp_path / "rtl" / "threshnet.md").read_text()
+    assert "PASS" in printed["cosim"]
+    assert "Timing met" in printed["build"]
+    assert (tmp_path / "out" / "threshnet_top.bin").stat().st_size > 30_000
