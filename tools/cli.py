@@ -1,6 +1,7 @@
 """The `threshnet` command: its subcommands, and how errors become an exit status."""
 
 import io
+import os
 import signal
 import sys
 import warnings
@@ -84,6 +85,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
+    # Our matrices are small. BLAS threads gain little on them, and on a busy machine cost fourfold.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may not fit the locale.
     # Amaranth would report each component whose options were refused.
