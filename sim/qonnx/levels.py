@@ -85,24 +85,33 @@ def read_sums(stage: Stage, levels: Levels) -> Sums:
     # A sum of exactly 0 must stay so, since quantizers step there.
     offset = np.where(abs(offset - np.rint(offset)) < _NEGLIGIBLE, np.rint(offset), offset)
     dtype = np.result_type(levels.on, stage.weights)
-    noise = np.zeros_like(gain)
-    if dtype.kind == "f":
-        reach = abs(weights) @ values.max(axis=0) / np.where(gain > 0, gain, 1)
-        noise = np.where(_exact(stage, gain, offset, dtype), 0, reach * np.finfo(dtype).eps)
+    noise = _rounding(stage, weights, off, on, dtype) / np.where(gain > 0, gain, np.inf)
     return Sums(signs, gain, offset, dtype, noise)
 
 
-def _exact(stage: Stage, gain: Tensor, offset: Tensor, dtype: np.dtype[Any]) -> Tensor:
-    """For each unit, whether the digits of its terms leave room for every sum of them."""
+def _rounding(
+    stage: Stage, weights: Tensor, off: Tensor, on: Tensor, dtype: np.dtype[Any]
+) -> Tensor:
+    """About how far rounding can move each unit's sum: 0 if it is exact in any order."""
     assert stage.node
-    inputs = len(stage.weights)
-    terms = [np.frexp(gain)[0], offset]
+    if dtype.kind != "f":
+        return np.zeros(stage.channels)
+    precision = np.finfo(dtype)
+    reach = abs(weights) @ np.maximum(abs(off), abs(on))
+
+    def exact(factor: float, bias: Tensor) -> Tensor:
+        """Whether all terms are multiples of the last digit of the largest possible sum."""
+        exponents = np.frexp(abs(factor) * reach + abs(bias))[1] - precision.nmant - 1
+        digit = np.ldexp(1.0, exponents)[:, np.newaxis]
+        terms = (weights * (factor * off), weights * (factor * on), bias[:, np.newaxis])
+        fits = [(np.rint(t / digit) * digit == t).all(axis=1) for t in terms]
+        return np.asarray(np.all(fits, axis=0))
+
+    zeros = np.zeros(stage.channels, dtype)
+    safe = exact(1.0, zeros)
     if stage.node.op == "Gemm":  # It may fuse alpha with the bias, or start the sum from the bias.
-        scaled = gain * stage.node.attributes.get("alpha", 1.0)
-        bias = stage.steps[0].apply(np.zeros(stage.channels, dtype))
-        terms += [np.frexp(scaled)[0], bias / np.where(scaled, scaled, 1)]
-    room = max(np.finfo(dtype).nmant + 1 - inputs.bit_length(), 1)
-    return np.asarray((np.array(terms) * 2.0**room % 1 == 0).all(axis=0))
+        safe &= exact(stage.node.attributes.get("alpha", 1.0), stage.steps[0].apply(zeros))
+    return np.where(safe, 0.0, reach * float(precision.eps))
 
 
 def _uneven(stage: Stage, unit: int, varies: Tensor) -> InputError:

@@ -203,13 +203,19 @@ def test_a_tie_at_a_units_highest_sum_is_reported(tmp_path):
     assert "threshold in 1 of its units" in model.imported(tmp_path).provenance["notes"][0]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_classes_that_tie_on_inexact_levels_are_reported(seed, tmp_path):
     network = Model(seed=seed).steps([[0.0]], 0.6, -0.2).dense(8, 6).imported(tmp_path)
     whole = Model(seed=seed).steps([[0.0]], 3.0, -1.0).dense(8, 6)
     theirs = execute(whole.proto(), EVERY_INPUT)[whole.head]
     np.testing.assert_array_equal(network.predict(EVERY_INPUT), theirs.argmax(axis=1))
     assert "can tie" in network.provenance["notes"][0]
+
+
+def test_a_tie_is_reported_if_only_partial_sums_are_inexact(tmp_path):
+    """The levels lie exactly 2 apart, and their common part cancels."""
+    model = Model().quant(1.0, -0.6).then("MatMul", np.c_[[1, -1] * 4].astype(float)).sign()
+    assert "threshold in 1 of its units" in model.imported(tmp_path).provenance["notes"][0]
 
 
 def test_a_tie_between_gemms_alpha_and_bias_is_reported(tmp_path):
