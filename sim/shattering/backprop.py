@@ -1,0 +1,129 @@
+"""Kraaijveld and Duin's learning rule: a sigmoid network, trained one pattern at a time."""
+
+import numbers
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import InputError, check_integer, quote
+from ..kernels.draws import stream_words
+from ..kernels.threads import check_threads
+from ..limits import MAX_SEED
+
+MAX_INPUTS = 10_000
+MAX_HIDDEN = 10_000
+MAX_WEIGHTS = 1_000_000
+MAX_UPDATES = 10**12
+# Training is in float32, where products of a few such numbers must stay finite.
+MAX_MAGNITUDE = 1e9
+
+_WEIGHT_STREAM = 8
+
+
+@dataclass(frozen=True)
+class Backprop:
+    """Logistic units with biases, squared error, targets 0 and 1, and patterns in cyclic order.
+
+    Every training starts from the same weights. It has learned once all its outputs are on the
+    right side of 0.5. That is checked after the fewest whole sweeps that make 200 updates, again
+    at that interval, and after the last update; never before the first.
+    With `hidden` 0 the network is one unit, a linear classifier.
+    """
+
+    inputs: int
+    hidden: int = 100
+    init_range: float = 0.01
+    init_seed: int = 0
+    learning_rate: float = 0.1
+    momentum: float = 0.0
+    updates: int = 100_000
+
+    def __post_init__(self) -> None:
+        checked = {
+            "inputs": check_integer("the number of inputs", self.inputs, 1, MAX_INPUTS),
+            "hidden": check_integer("the number of hidden units", self.hidden, 0, MAX_HIDDEN),
+            "init_range": _check_real("the initial range", self.init_range, MAX_MAGNITUDE),
+            "init_seed": check_integer("the initial weights' seed", self.init_seed, 0, MAX_SEED),
+            "learning_rate": _check_real("the learning rate", self.learning_rate, MAX_MAGNITUDE),
+            "momentum": _check_real("the momentum", self.momentum, 1),
+            "updates": check_integer("the number of updates", self.updates, 1, MAX_UPDATES),
+        }
+        for field, value in checked.items():
+            object.__setattr__(self, field, value)
+        if self.learning_rate == 0:
+            raise InputError("the learning rate must be above 0")
+        if self.weight_count > MAX_WEIGHTS:
+            raise InputError(
+                f"{self.inputs:,} inputs and {self.hidden:,} hidden units make "
+                f"{self.weight_count:,} weights, past the limit of {MAX_WEIGHTS:,}; use fewer"
+            )
+
+    @property
+    def weight_count(self) -> int:
+        """The paper's W, biases included."""
+        return self.hidden * (self.inputs + 1) + (self.hidden or self.inputs) + 1
+
+    def initial_weights(self) -> NDArray[np.float64]:
+        """Unit after unit, the output unit last: its bias, then its weights."""
+        words = stream_words(self.init_seed, 0, _WEIGHT_STREAM, self.weight_count)
+        return ((words >> np.uint64(11)) * 2.0**-52 - 1) * self.init_range
+
+    def learns(self, points: ArrayLike, labels: ArrayLike, threads: int = 1) -> NDArray[np.bool_]:
+        """Whether each job is learned, from (jobs, m, inputs) points and (jobs, m) labels of +-1.
+
+        A job's outcome depends neither on the other jobs nor on `threads`.
+        """
+        x, y = self._checked_jobs(points, labels)
+        check_threads(threads)
+        from ..kernels.backprop import train_one
+
+        start = self.initial_weights()
+        return np.array(
+            [
+                train_one(
+                    start.copy(),
+                    np.zeros_like(start),
+                    np.zeros(self.hidden or self.inputs),
+                    a,
+                    b,
+                    self.hidden,
+                    self.learning_rate,
+                    self.momentum,
+                    self.updates,
+                )
+                for a, b in zip(x, y)
+            ],
+            bool,
+        )
+
+    def seconds(self) -> float:
+        """Rough core-seconds of a training that uses all its updates, among many."""
+        return self.updates * 1e-9 * (1 + self.hidden * (0.16 + 0.025 * self.inputs))
+
+    def _checked_jobs(
+        self, points: ArrayLike, labels: ArrayLike
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        x, y = np.asarray(points), np.asarray(labels)
+        if x.ndim != 3 or x.shape[1] == 0 or x.shape[2] != self.inputs or y.shape != x.shape[:2]:
+            raise InputError(
+                f"points must have the shape (jobs, m, {self.inputs}) and labels (jobs, m), "
+                f"with m at least 1, not {x.shape} and {y.shape}"
+            )
+        if x.dtype.kind not in "iuf" or not (
+            -MAX_MAGNITUDE <= float(x.min(initial=0)) <= float(x.max(initial=0)) <= MAX_MAGNITUDE
+        ):
+            raise InputError(
+                f"points must be numbers from {-MAX_MAGNITUDE:g} to {MAX_MAGNITUDE:g}; "
+                "scale the data down, and leave out missing values"
+            )
+        if y.dtype.kind not in "iuf" or not (np.abs(y) == 1).all():
+            raise InputError("labels must be +1 or -1")
+        return np.ascontiguousarray(x, np.float32), np.ascontiguousarray(y, np.float32)
+
+
+def _check_real(name: str, value: object, below: float) -> float:
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        if not value < 0 and value < below:
+            return float(value)
+    raise InputError(f"{name} must be at least 0 and below {below:g}, not {quote(value)}")
