@@ -1,0 +1,56 @@
+"""`threshnet reproduce`"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..terminal import progress, show, warn
+from .options import Folder, Json, Seed
+
+if TYPE_CHECKING:
+    from ..papers.reproducing import Reproduction
+
+
+def command(
+    paper: Annotated[str, typer.Argument(metavar="ji-psaltis|kraaijveld-duin", help="The paper.")],
+    folder: Folder,
+    full: Annotated[
+        bool,
+        typer.Option("--full", help="Use the paper's settings, not a cut that takes minutes."),
+    ] = False,
+    only: Annotated[
+        str | None,
+        typer.Option(metavar="PART[,PART...]", help="Run only these parts, such as table-2."),
+    ] = None,
+    threads: Annotated[
+        int | None, typer.Option(metavar="J", help="By default one for each CPU.")
+    ] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Repeat a paper's experiments, and write a report.
+
+    The same command resumes after an interruption.
+    """
+    from ..papers.reproducing import reproduce
+
+    parts = None if only is None else [part.strip() for part in only.split(",")]
+    try:
+        with progress(paper) as report:
+            result = reproduce(
+                paper, folder, full=full, only=parts, seed=seed, threads=threads, progress=report
+            )
+    except KeyboardInterrupt:
+        warn([f"interrupted; finished cells are kept in {folder}, and the same command resumes"])
+        raise
+    show(result, _lines(result), as_json=as_json)
+
+
+def _lines(result: "Reproduction") -> Iterator[str]:
+    yield from result.findings
+    yield from (f"Cut: {cut}" for cut in result.cuts)
+    yield ""
+    reused = f" and reused {result.reused} from earlier runs" * bool(result.reused)
+    yield f"Computed {result.computed} cell{'s' * (result.computed != 1)}{reused}."
+    yield f"Wrote {result.report}, with {len(result.files)} files of plots and data."

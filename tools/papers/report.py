@@ -1,0 +1,142 @@
+"""A report, and its files: Markdown, with a CSV behind each table and each plot."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...sim.files import write_files
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+REPORT, ATTACHMENTS = "report.md", "report"
+
+# The rows of a CSV. The first one's keys are its header, and None is an empty field.
+Records = Sequence[Mapping[str, object]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`header` and `rows` are shown. NAME.csv holds `data`, or without it what is shown."""
+
+    name: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    data: Records | None = None
+
+
+@dataclass(frozen=True)
+class Plot:
+    """`draw` fills an empty figure of `size` inches for NAME.png. NAME.csv holds `data`."""
+
+    name: str
+    caption: str
+    draw: Callable[["Figure"], None]
+    data: Records
+    size: tuple[float, float] = (7.5, 4.5)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """Any other file, linked from the report. `name` includes its suffix."""
+
+    name: str
+    caption: str
+    content: str
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading and what stands under it. A string is a paragraph of Markdown."""
+
+    title: str
+    blocks: Sequence[str | Table | Plot | Attachment]
+
+
+@dataclass(frozen=True)
+class Report:
+    """`cuts` says, a sentence each, where this run did less than the paper.
+
+    `findings` are the headlines, a sentence each, and `figures` the same as JSON. The report
+    opens with the findings and the cuts, and the command prints both.
+    """
+
+    title: str
+    introduction: str
+    sections: Sequence[Section]
+    findings: Sequence[str] = ()
+    cuts: Sequence[str] = ()
+    figures: Mapping[str, Any] = field(default_factory=dict)
+
+
+def write_report(report: Report, folder: Path, command: str) -> tuple[Path, ...]:
+    """Write every file or none, and return their paths, the Markdown's first."""
+    files: dict[str, str | bytes] = {}
+    paragraphs = [f"# {report.title}", report.introduction, f"Made by `{command}`."]
+    for title, items in (("Findings", report.findings), ("What was cut", report.cuts)):
+        if items:
+            paragraphs += [f"## {title}", "\n".join(f"- {item}" for item in items)]
+    for section in report.sections:
+        paragraphs.append(f"## {section.title}")
+        for block in section.blocks:
+            paragraphs.append(_markdown(block))
+            for name, content in _files(block):
+                if files.setdefault(name, content) != content:
+                    raise ValueError(f"two parts of the report write {name}")
+    attached = {folder / ATTACHMENTS / name: content for name, content in files.items()}
+    write_files({**attached, folder / REPORT: "\n\n".join(paragraphs) + "\n"})
+    return (folder / REPORT, *attached)
+
+
+def _markdown(block: str | Table | Plot | Attachment) -> str:
+    if isinstance(block, str):
+        return block
+    if isinstance(block, Attachment):
+        return f"{block.caption}: {_link(block.name)}"
+    source = f"Data: {_link(f'{block.name}.csv')}"
+    if isinstance(block, Plot):
+        return f"![{block.caption}]({ATTACHMENTS}/{block.name}.png)\n\n{block.caption} {source}"
+    rule = ["---", *["---:"] * (len(block.header) - 1)]
+    return "\n".join([*map(_table_row, (block.header, rule, *block.rows)), "", source])
+
+
+def _link(name: str) -> str:
+    return f"[{name}]({ATTACHMENTS}/{name})"
+
+
+def _table_row(cells: Sequence[object]) -> str:
+    texts = ("-" if cell is None else str(cell).replace("|", r"\|") for cell in cells)
+    return f"| {' | '.join(texts)} |"
+
+
+def _files(block: str | Table | Plot | Attachment) -> Iterator[tuple[str, str | bytes]]:
+    if isinstance(block, str):
+        return
+    if isinstance(block, Attachment):
+        yield block.name, block.content
+        return
+    if block.data:
+        header = list(block.data[0])
+        yield (
+            f"{block.name}.csv",
+            _csv(header, [[row[key] for key in header] for row in block.data]),
+        )
+    elif isinstance(block, Table):
+        yield f"{block.name}.csv", _csv(block.header, block.rows)
+    if isinstance(block, Plot):
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=block.size, layout="constrained")
+        block.draw(figure)
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=150)
+        yield f"{block.name}.png", image.getvalue()
+
+
+def _csv(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    return text.getvalue()

@@ -1,0 +1,101 @@
+"""`reproduce`: run a paper's cells in a folder, and write its report there."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ...sim.errors import InputError, check_choice, check_integer
+from ...sim.files import PathLike, check_writable
+from ...sim.kernels.threads import check_threads, default_threads
+from ..studies import LocalThreads, Progress, open_study, run_cells
+from .paper import Paper, Request
+from .report import ATTACHMENTS, REPORT, write_report
+
+# Each paper's module, imported only when it is asked for.
+PAPERS = {"ji-psaltis": ".ji_psaltis", "kraaijveld-duin": ".kraaijveld_duin"}
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """A finished report. `files` are its plots and data.
+
+    Of its cells, this call `computed` some and `reused` those that the folder held. `findings`
+    and `cuts` are the sentences that the report opens with; `figures` has the findings' numbers.
+    """
+
+    paper: str
+    full: bool
+    seed: int
+    report: Path
+    files: tuple[Path, ...]
+    computed: int
+    reused: int
+    findings: tuple[str, ...]
+    cuts: tuple[str, ...]
+    figures: Mapping[str, Any]
+
+
+def reproduce(
+    paper: str,
+    folder: PathLike,
+    *,
+    full: bool = False,
+    only: str | Sequence[str] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Reproduction:
+    """Repeat the experiments of "ji-psaltis" or "kraaijveld-duin", and report them in `folder`.
+
+    `full` uses the paper's settings instead of a cut that takes minutes. `only` picks parts, such
+    as "table-2". Cells are stored as they finish, so the same call resumes after an interruption.
+    """
+    check_choice("the paper", paper, PAPERS)
+    seed = check_integer("the seed", seed, 0, 2**64 - 1)
+    execute = LocalThreads(default_threads() if threads is None else check_threads(threads))
+    source: Paper = import_module(PAPERS[paper], __package__).PAPER
+    request = Request(bool(full), seed, _parts(paper, source, only))
+    cells = source.cells(request)
+
+    study = {"command": "reproduce", "paper": paper, "seed": seed}
+    with open_study(folder, study, (REPORT, ATTACHMENTS)) as opened:
+        check_writable(opened.path / REPORT)
+        tally = run_cells(opened, cells, execute, progress)
+        if progress:
+            progress("writing the report")
+        report = source.report(request, tally.results)
+        markdown, *files = write_report(report, opened.path, _command(paper, source, request))
+    return Reproduction(
+        paper=paper,
+        full=request.full,
+        seed=seed,
+        report=markdown,
+        files=tuple(files),
+        computed=tally.computed,
+        reused=tally.reused,
+        findings=tuple(report.findings),
+        cuts=tuple(report.cuts),
+        figures=report.figures,
+    )
+
+
+def _parts(name: str, paper: Paper, only: str | Sequence[str] | None) -> tuple[str, ...]:
+    if not only:
+        return paper.parts
+    if not paper.parts:
+        raise InputError(f"{name} has no parts to choose from; run all of it")
+    chosen = [only] if isinstance(only, str) else list(only)
+    for part in chosen:
+        check_choice(f"a part of {name}", part, paper.parts)
+    return tuple(part for part in paper.parts if part in chosen)
+
+
+def _command(name: str, paper: Paper, request: Request) -> str:
+    words = ["threshnet reproduce", name, "-o DIR", f"--seed {request.seed}"]
+    if request.full:
+        words.append("--full")
+    if request.parts != paper.parts:
+        words.append(f"--only {','.join(request.parts)}")
+    return " ".join(words)

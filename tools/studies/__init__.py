@@ -1,0 +1,18 @@
+"""Long computations, cut into cells and stored as they finish so that they can be resumed."""
+
+from .cells import Cell, Progress, Results
+from .execution import Executor, LocalThreads
+from .folder import StudyFolder, open_study
+from .running import Tally, run_cells
+
+__all__ = [
+    "Cell",
+    "Executor",
+    "LocalThreads",
+    "Progress",
+    "Results",
+    "StudyFolder",
+    "Tally",
+    "open_study",
+    "run_cells",
+]

@@ -1,0 +1,116 @@
+"""A study's folder: a manifest that says what it holds, and the journal of its cells."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...sim.errors import InputError, quote
+from ...sim.files import PathLike, check_writable, write_file
+from .cells import canonical
+from .journal import Journal
+
+MANIFEST, JOURNAL = "study.json", "journal.txt"
+FORMAT, FORMAT_VERSION = "threshnet-study", 1
+# Raise this with any change that gives some cell another result for the same arguments.
+RESULTS_VERSION = 1
+
+_LARGEST_MANIFEST = 1 << 24
+
+
+@dataclass(frozen=True)
+class StudyFolder:
+    path: Path
+    journal: Journal
+
+
+@contextmanager
+def open_study(
+    folder: PathLike, study: Mapping[str, Any], outputs: Sequence[str]
+) -> Iterator[StudyFolder]:
+    """Begin or resume `study` in `folder`, and keep other runs out meanwhile.
+
+    `study` is a JSON object that tells this study from others. `outputs` names the files and
+    folders that the caller will write there: a new study is refused if one exists already.
+    """
+    path = Path(folder)
+    for name in (MANIFEST, JOURNAL):
+        check_writable(path / name)
+    _check_folder(path, study, outputs)  # Before the lock, so that a refusal leaves no file.
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        journal = Journal(path / JOURNAL)
+    except OSError as error:
+        raise InputError(
+            f"cannot keep a journal in {path}: {error.strerror or error}; choose another folder"
+        ) from error
+    with closing(journal):
+        _check_folder(path, study, outputs)  # Another run may have got in first.
+        if not (path / MANIFEST).exists():
+            manifest = {
+                "format": FORMAT,
+                "version": FORMAT_VERSION,
+                "results_version": RESULTS_VERSION,
+                "study": study,
+            }
+            write_file(path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
+        yield StudyFolder(path, journal)
+
+
+def _check_folder(path: Path, study: Mapping[str, Any], outputs: Sequence[str]) -> None:
+    if (path / MANIFEST).exists():
+        _check_manifest(path, study)
+        return
+    taken = [name for name in outputs if os.path.lexists(path / name)]
+    # An empty journal is what a run leaves that was killed before it wrote its manifest.
+    if (path / JOURNAL).exists() and (path / JOURNAL).stat().st_size:
+        taken.append(JOURNAL)
+    if taken:
+        raise InputError(
+            f"{path} has no {MANIFEST} but holds {' and '.join(taken)}, which this run would "
+            "write over; move what is there, or choose another folder"
+        )
+
+
+def _check_manifest(path: Path, study: Mapping[str, Any]) -> None:
+    manifest = _read_manifest(path / MANIFEST)
+    if manifest["version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{path} holds a study in format {manifest['version']}, and this threshnet reads up "
+            f"to {FORMAT_VERSION}; upgrade threshnet, or choose another folder"
+        )
+    found, wanted = manifest["study"], json.loads(canonical(study))
+    for key in (*study, *found):
+        if found.get(key) != wanted.get(key):
+            raise InputError(
+                f"{path} holds a different study, whose {quote(key)} is {quote(found.get(key))} "
+                f"and not {quote(wanted.get(key))}; ask for that study, or choose another folder"
+            )
+    if manifest.get("results_version") != RESULTS_VERSION:
+        raise InputError(
+            f"{path} holds results that this threshnet would compute differently (results "
+            f"version {quote(manifest.get('results_version'))}, now {RESULTS_VERSION}); "
+            "finish with the threshnet that began it, or choose another folder"
+        )
+
+
+def _read_manifest(path: Path) -> dict[str, Any]:
+    manifest = None
+    try:
+        if path.is_file() and path.stat().st_size <= _LARGEST_MANIFEST:
+            manifest = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+    except (ValueError, RecursionError):
+        pass
+    if (
+        isinstance(manifest, dict)
+        and manifest.get("format") == FORMAT
+        and isinstance(manifest.get("version"), int)
+        and (manifest["version"] > FORMAT_VERSION or isinstance(manifest.get("study"), dict))
+    ):
+        return manifest
+    raise InputError(f"{path} is not the manifest of a threshnet study; choose another folder")
