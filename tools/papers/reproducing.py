@@ -9,6 +9,7 @@ from typing import Any
 from ...sim.errors import InputError, check_choice, check_integer
 from ...sim.files import PathLike, check_writable
 from ...sim.kernels.threads import check_threads, default_threads
+from ...sim.limits import MAX_SEED
 from ..studies import LocalThreads, Progress, open_study, run_cells
 from .paper import Paper, Request
 from .report import ATTACHMENTS, REPORT, write_report
@@ -53,7 +54,7 @@ def reproduce(
     as "table-2". Cells are stored as they finish, so the same call resumes after an interruption.
     """
     check_choice("the paper", paper, PAPERS)
-    seed = check_integer("the seed", seed, 0, 2**64 - 1)
+    seed = check_integer("the seed", seed, 0, MAX_SEED)
     execute = LocalThreads(default_threads() if threads is None else check_threads(threads))
     source: Paper = import_module(PAPERS[paper], __package__).PAPER
     request = Request(bool(full), seed, _parts(paper, source, only))

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from .cells import Cell, Progress
 
 # A wait without a timeout misses a signal that the system hands to another thread.
 _POLL_SECONDS = 0.1
+# How long an abandoned cell may take to unwind before it is left behind.
+_GRACE_SECONDS = 3.0
 
 
 class Executor(Protocol):
@@ -65,10 +68,13 @@ class LocalThreads:
             except BaseException as error:
                 events.put(error)
 
+        workers = []
         try:
             # Daemons, so that Ctrl-C need not wait for a cell that is compiling its kernel.
             for _ in range(min(self.threads, left)):
-                threading.Thread(target=work, name="threshnet-cell", daemon=True).start()
+                worker = threading.Thread(target=work, name="threshnet-cell", daemon=True)
+                worker.start()
+                workers.append(worker)
             while left:
                 try:
                     event = events.get(timeout=_POLL_SECONDS)
@@ -79,3 +85,6 @@ class LocalThreads:
                 event()
         finally:
             stop.set()
+            deadline = time.monotonic() + _GRACE_SECONDS
+            for worker in workers:
+                worker.join(max(0, deadline - time.monotonic()))
