@@ -2,11 +2,13 @@
 
 import numbers
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, check_integer, quote
+from ..kernels.backprop import Training, final_weights, learn
 from ..kernels.draws import stream_words
 from ..kernels.threads import check_threads
 from ..limits import MAX_SEED
@@ -75,31 +77,20 @@ class Backprop:
         A job's outcome depends neither on the other jobs nor on `threads`.
         """
         x, y = self._checked_jobs(points, labels)
-        check_threads(threads)
-        from ..kernels.backprop import train_one
+        return learn(self._training(), x, y, check_threads(threads))
 
-        start = self.initial_weights()
-        return np.array(
-            [
-                train_one(
-                    start.copy(),
-                    np.zeros_like(start),
-                    np.zeros(self.hidden or self.inputs),
-                    a,
-                    b,
-                    self.hidden,
-                    self.learning_rate,
-                    self.momentum,
-                    self.updates,
-                )
-                for a, b in zip(x, y)
-            ],
-            bool,
-        )
+    def final_weights(self, points: ArrayLike, labels: ArrayLike) -> NDArray[np.float64]:
+        """The weights with which one job ends, in the order of `initial_weights`."""
+        x, y = self._checked_jobs(np.asarray(points)[None], np.asarray(labels)[None])
+        return final_weights(self._training(), x[0], y[0])
 
     def seconds(self) -> float:
         """Rough core-seconds of a training that uses all its updates, among many."""
         return self.updates * 1e-9 * (1 + self.hidden * (0.16 + 0.025 * self.inputs))
+
+    def _training(self) -> Training:
+        weights = self.initial_weights()
+        return Training(self.hidden, weights, self.learning_rate, self.momentum, self.updates)
 
     def _checked_jobs(
         self, points: ArrayLike, labels: ArrayLike
@@ -123,7 +114,7 @@ class Backprop:
 
 
 def _check_real(name: str, value: object, below: float) -> float:
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        if not value < 0 and value < below:
-            return float(value)
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if is_number and 0 <= (number := cast(float, value)) < below:
+        return float(number)
     raise InputError(f"{name} must be at least 0 and below {below:g}, not {quote(value)}")
