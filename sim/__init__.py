@@ -10,6 +10,7 @@ from .montecarlo import Capacity, CurvePoint, SuccessCurve, capacity, random_sam
 from .network import Network
 from .qonnx import export_qonnx, import_qonnx
 from .rules import Fit, train
+from .shattering import Shattering, shatter
 
 __all__ = [
     "Backend",
@@ -23,6 +24,7 @@ __all__ = [
     "MissingToolError",
     "Network",
     "Predictions",
+    "Shattering",
     "SuccessCurve",
     "ThreshnetError",
     "capacity",
@@ -32,6 +34,7 @@ __all__ = [
     "predict_file",
     "random_samples",
     "read_inputs",
+    "shatter",
     "success_curve",
     "train",
     "train_file",

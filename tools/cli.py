@@ -22,6 +22,7 @@ from .commands import (
     import_,
     info,
     predict,
+    shatter,
     train,
     virtual_board,
 )
@@ -31,6 +32,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 for _module in (
     demo,
     capacity,
+    shatter,
     train,
     import_,
     predict,

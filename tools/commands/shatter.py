@@ -1,0 +1,172 @@
+"""`threshnet shatter`"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..terminal import CHECK_FAILED, progress, show, table
+from .options import FreeRows, Header, Json, Pairs, Seed, Sweeps, layer_sizes
+
+if TYPE_CHECKING:
+    from ...sim import Shattering
+
+
+def command(
+    inputs: Annotated[
+        int | None, typer.Option(metavar="D", help="The number of inputs. --data has its own.")
+    ] = None,
+    rule: Annotated[
+        str, typer.Option(help="backprop, hebb, hebb-positive, sbpi, bp, exact or ste.")
+    ] = "backprop",
+    hidden: Annotated[
+        str | None,
+        typer.Option(
+            metavar="H",
+            help="The hidden layers' sizes, or 0 for none. backprop has one, by default of 100.",
+        ),
+    ] = None,
+    subsets: Annotated[
+        str, typer.Option(metavar="S|all", help="How many subsets of a size must fail.")
+    ] = "1000",
+    most: Annotated[int | None, typer.Option(metavar="M", help="The largest size to try.")] = None,
+    points: Annotated[
+        int | None, typer.Option(metavar="P", help="How many points to draw; by default 200.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option("--data", metavar="DATA", help="Take the points from this file.")
+    ] = None,
+    label: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The column to leave out; by default the last."),
+    ] = None,
+    no_label: Annotated[bool, typer.Option("--no-label", help="Every column is an input.")] = False,
+    header: Header = None,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="For backprop: do not standardize the file's columns.")
+    ] = False,
+    scale: Annotated[float, typer.Option(help="For backprop: multiplies the points.")] = 1.0,
+    init_range: Annotated[
+        float | None,
+        typer.Option(metavar="R", help="For backprop: weights start within +-R; by default 0.01."),
+    ] = None,
+    init_seed: Annotated[
+        int | None, typer.Option(help="For backprop: decides the initial weights; by default 0.")
+    ] = None,
+    learning_rate: Annotated[
+        float | None, typer.Option(help="The step size of backprop, by default 0.1, or of ste.")
+    ] = None,
+    momentum: Annotated[float | None, typer.Option(help="For backprop; by default 0.")] = None,
+    updates: Annotated[
+        int | None, typer.Option(help="For backprop: a training's budget; by default 100,000.")
+    ] = None,
+    pairs: Pairs = None,
+    free_rows: FreeRows = False,
+    k: Annotated[
+        float | None, typer.Option("--k", help="Half-width of a Hebbian window; by default 0.5.")
+    ] = None,
+    sweeps: Sweeps = None,
+    epochs: Annotated[int | None, typer.Option(help="For ste: a training's budget.")] = None,
+    recheck: Annotated[
+        bool, typer.Option("--recheck", help="Train on every labelling of the witness again.")
+    ] = False,
+    threads: Annotated[
+        int | None, typer.Option(metavar="J", help="By default one for each CPU.")
+    ] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Measure how many points a rule can label in every way."""
+    from ...sim import shatter
+
+    with progress("shatter") as report:
+        result = shatter(
+            inputs,
+            rule=rule,
+            hidden=layer_sizes(hidden),
+            pairs=pairs,
+            subsets=_subset_count(subsets),
+            most=most,
+            points=points,
+            data=data,
+            label=label,
+            labelled=not no_label,
+            header=header,
+            standardize=not raw,
+            scale=scale,
+            init_range=init_range,
+            init_seed=init_seed,
+            learning_rate=learning_rate,
+            momentum=momentum,
+            updates=updates,
+            free_rows=free_rows,
+            k=k,
+            sweeps=sweeps,
+            epochs=epochs,
+            seed=seed,
+            threads=threads,
+            progress=report,
+        )
+        report("rechecking the witness")
+        rechecked = result.recheck(threads) if recheck else None
+    show(asdict(result) | {"rechecked": rechecked}, _lines(result, rechecked), as_json=as_json)
+    if rechecked is False:
+        raise typer.Exit(CHECK_FAILED)
+
+
+def _subset_count(text: str) -> int | None:
+    if not re.fullmatch(r"all|[0-9]{1,18}", text):
+        raise typer.BadParameter("give a number such as 1000, or all", param_hint="--subsets")
+    return None if text == "all" else int(text)
+
+
+def _lines(result: "Shattering", rechecked: bool | None) -> Iterator[str]:
+    options = [
+        f"{name.replace('_', ' ')} {','.join(map(str, value)) if name == 'hidden' else value}"
+        for name, value in result.settings.items()
+    ]
+    options += [f"scale {result.scale:g}"] * (result.scale != 1)
+    yield f"{result.rule} on {result.points:,} points of {result.inputs:,} inputs, seed {result.seed}"
+    if options:
+        yield ", ".join(options).replace("free rows True", "free rows")
+    yield from result.notes
+    yield ""
+    yield from table(
+        ["size", "subsets", "trainings", "shattered"],
+        (
+            [row.size, f"{row.subsets:,}", f"{row.trainings:,}", "yes" if row.shattered else "no"]
+            for row in result.sizes
+        ),
+    )
+    yield ""
+    yield f"Effective capacity: {_verdict(result)}"
+    if result.witness.indices:
+        yield f"Witness, counted from 0: points {', '.join(map(str, result.witness.indices))}"
+    if rechecked is not None:
+        yield f"Recheck: {'every labelling was learned' if rechecked else 'a labelling FAILED'}"
+    if result.vc_dimension is not None:
+        yield f"Every network was tried on the whole cube: the VC dimension is {result.vc_dimension}"
+    yield from _bounds(result.bounds)
+
+
+def _verdict(result: "Shattering") -> str:
+    capacity = result.effective_capacity
+    if result.ended == "points":
+        return f"{capacity} (all the points)"
+    if result.ended != "failed":
+        return f"at least {capacity} (larger subsets were not tried)"
+    if result.exhaustive:
+        return f"{capacity} (exhaustive: no subset of {capacity + 1} is shattered)"
+    return f"{capacity} (no subset of {capacity + 1} shattered in {result.subsets:,} tried)"
+
+
+def _bounds(bounds: dict[str, int]) -> Iterator[str]:
+    if "counting" in bounds:
+        yield f"Counting bound: the VC dimension is at most {bounds['counting']:,}"
+        return
+    yield f"VC dimension of this network of {bounds['weights']:,} real weights, as threshold units:"
+    yield f"  at least {bounds['baum_lower']:,} (Baum), or roughly {bounds['baum_lower_rough']:,}"
+    yield f"  at most {bounds['baum_haussler_upper']:,} (Baum and Haussler)"
