@@ -57,6 +57,9 @@ def doubtful_mark(text: str) -> str | None:
 
 def sure_mark(text: str) -> str | None:
     """The decimal mark of a number that can be read only one way."""
+    grouped = _GROUPED.fullmatch(text)
+    if grouped and grouped["gap"] in ".," and text.count(grouped["gap"]) > 1 and plain_number(text):
+        return "." if grouped["gap"] == "," else ","
     if "." not in (plain_number(text) or "") or doubtful_mark(text):
         return None
     return "," if text.rfind(",") > text.rfind(".") else "."
@@ -80,11 +83,14 @@ class Notation:
         What a message calls a row and column.
     mark
         The decimal mark, or "" if nothing shows which it is.
+    grouped
+        The columns in which the other of point and comma is known to part thousands.
     """
 
     place: Callable[[int, int], str]
     mark: str = "."
     missing: Collection[str] = MISSING
+    grouped: Sequence[int] = ()
 
     def block_of_cells(self, cells: Sequence[str], rows: Sequence[int]) -> Block:
         """The block with these cells, row after row."""
@@ -103,18 +109,16 @@ class Notation:
         texts = Places()
         numbers = np.full(len(words) + 1, np.nan)
         codes = np.full(len(words) + 1, -1, np.int32)
+        doubtful = np.zeros(len(words) + 1, np.bool_)
         for index, word in enumerate(map(str.strip, words)):
             if (plain := plain_number(word)) is None:
                 codes[index] = texts["" if word in self.missing else word]
             elif doubtful_mark(word) in (None, self.mark):
                 numbers[index] = float(plain)
             else:
-                row, column = np.argwhere(places == index)[0].tolist()
-                raise InputError(
-                    f"{self.place(rows[row], column)}: {quote(word)} could be {plain} or "
-                    f"{plain.replace('.', '')}; save the numbers with decimal points and no "
-                    "thousands separators"
-                )
+                numbers[index], doubtful[index] = float(plain.replace(".", "")), True
+        if doubtful.any():
+            self._check_grouped(doubtful.take(places), places, rows, words)
         if parsed is None:
             parsed = numbers.take(places)
         elif not np.isnan(numbers).all():
@@ -125,6 +129,24 @@ class Notation:
             return self.spellings([words[index] for index in used.tolist()], which)
 
         return Block(parsed, rows, codes.take(places) if texts else None, list(texts), written)
+
+    def _check_grouped(
+        self,
+        doubtful: NDArray[np.bool_],
+        places: NDArray[np.integer],
+        rows: Sequence[int],
+        words: Sequence[str],
+    ) -> None:
+        doubtful[:, list(self.grouped)] = False
+        if doubtful.any():
+            row, column = np.argwhere(doubtful)[0].tolist()
+            word = words[places[row, column]].strip()
+            plain = plain_number(word) or ""
+            raise InputError(
+                f"{self.place(rows[row], column)}: {quote(word)} could be {plain} or "
+                f"{plain.replace('.', '')}; save the numbers with decimal points and no "
+                "thousands separators"
+            )
 
     def spellings(self, words: Sequence[str], which: NDArray[np.integer]) -> Spellings:
         """The column `words[which]`, as `Block.spellings` gives it."""

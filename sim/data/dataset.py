@@ -20,11 +20,19 @@ from .table import Table
 class Dataset:
     """A table's inputs, a block at a time. Its labels are gathered as they are read."""
 
-    def __init__(self, table: Table, encoding: Encoding, label: Column | None = None) -> None:
+    def __init__(
+        self,
+        table: Table,
+        encoding: Encoding,
+        label: Column | None = None,
+        *,
+        optional_labels: bool = False,
+    ) -> None:
         self._table, self.source = table, table.source
         self._layout = match_columns(table, encoding, label)
         self._encoder = TableEncoder(encoding, table, self._layout.columns)
-        self._labels = None if self._layout.label is None else Labels(table, self._layout.label)
+        column = self._layout.label
+        self._labels = None if column is None else Labels(table, column, optional=optional_labels)
         self.labelled = self._labels is not None or table.labels is not None
         self.unseen = self._encoder.unseen
 
@@ -40,7 +48,7 @@ class Dataset:
 
     def warnings(self) -> list[str]:
         """What the user should know about the table, once `bits` has run to its end."""
-        return [*self._layout.warnings, *self._encoder.warnings()]
+        return [*self._table.doubts, *self._layout.warnings, *self._encoder.warnings()]
 
 
 def encoding_of(network: Network, *, bits: bool = False) -> Encoding:
@@ -62,4 +70,10 @@ def open_for(
     for _, encoder in encoding.runs():
         if isinstance(encoder, Categorical):
             values.update(map(str, encoder.categories))
-    return open_table(path, header=header, known=names, known_values=values - {MISSING})
+    return open_table(
+        path,
+        header=header,
+        known=names,
+        known_values=values - {MISSING},
+        columns=len(encoding.columns),
+    )

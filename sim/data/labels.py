@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..encoding.categories import Finder, folded
+from ..encoding.encoders import MISSING
 from ..errors import InputError, quote
 from ..files import PathLike
 from ..network import ClassName
@@ -28,10 +29,10 @@ _USUAL_PAIRS: list[tuple[ClassName, ClassName]] = [(0, 1), (-1, 1), ("false", "t
 
 
 class Labels:
-    """One column's labels, gathered block by block."""
+    """One column's labels, gathered block by block. Only if `optional` may a row lack its own."""
 
-    def __init__(self, table: Table, column: int) -> None:
-        self._table, self._column = table, column
+    def __init__(self, table: Table, column: int, *, optional: bool = False) -> None:
+        self._table, self._column, self._optional = table, column, optional
         self._codes: dict[ClassName, int] = {}
         self._blocks: list[NDArray[np.unsignedinteger]] = []
         self._first_rows: list[int] = []
@@ -57,16 +58,16 @@ class Labels:
         for distinct in np.argsort(firsts):
             row = int(firsts[distinct])
             name = _class_name(spellings[places[row]])
-            if name is None or name not in self._codes:
-                name = self._checked(name, block.rows[row])
+            if name not in self._codes:
+                self._check(name, block.rows[row])
                 self._codes[name] = len(self._codes)
                 self._first_rows.append(block.rows[row])
             codes[distinct] = self._codes[name]
         self._blocks.append(codes.astype(np.min_scalar_type(len(self._codes)))[which])
 
-    def _checked(self, name: ClassName | None, row: int) -> ClassName:
-        """A label not seen before, provided that it can be one."""
-        if name is None:
+    def _check(self, name: ClassName, row: int) -> None:
+        """Refuse a new label that cannot be one."""
+        if name == MISSING and not self._optional:
             problem = "the label is missing; give each row the name of its class"
         elif len(self._codes) == MAX_LABELS:
             problem = "too many different labels; give each row the name of its class"
@@ -74,7 +75,7 @@ class Labels:
             # An unclosed quote swallows the rows below it, which would go missing unnoticed.
             problem = "the label runs over several lines; look for a stray quotation mark"
         else:
-            return name
+            return
         raise InputError(f"{self._table.place(row, self._column)}: {problem}")
 
     def fit_to(self, rows: int, source: str, classes: Sequence[ClassName]) -> None:
@@ -85,9 +86,10 @@ class Labels:
             self._blocks = [block[block > 0] - 1 for block in self._blocks]
             del self._first_rows[0]
         if len(self) != rows:
+            heading = f", and remove {quote(first)} if it is a heading" * (len(self) == rows + 1)
             raise InputError(
                 f"{self._table.source} has {len(self):,} labels, but {source} has {rows:,} rows; "
-                "give one label to a row"
+                f"give one label to a row{heading}"
             )
 
     def _counts(self) -> Counter[ClassName]:
@@ -133,11 +135,11 @@ class Labels:
         )
 
     def indices(self, classes: Sequence[ClassName]) -> NDArray[np.unsignedinteger]:
-        """Each row's label as a place in `classes`."""
+        """Each row's label as a place in `classes`. A missing one comes after them all."""
         find = _finder(classes)
         places = []
         for name in self._codes:
-            if (found := find(name)) is None:
+            if (found := len(classes) if name == MISSING else find(name)) is None:
                 raise InputError(
                     f"{self.place(name)}: the label {quote(name)} is not among the network's "
                     f"classes, {quote(list(classes))}; correct it, or choose another column "
@@ -165,12 +167,12 @@ def read_label_file(path: PathLike) -> Labels:
         return read_labels(table)
 
 
-def _class_name(text: str) -> ClassName | None:
-    """A whole number is an integer however it is spelt. None stands for a missing label."""
+def _class_name(text: str) -> ClassName:
+    """A whole number is an integer however it is spelt."""
     if whole := _INTEGER.fullmatch(text):
         return int(whole[1].replace("\N{MINUS SIGN}", "-"))
     if not _SCIENTIFIC.fullmatch(text):
-        return text or None
+        return text
     real = float(text)
     return int(real) if real.is_integer() else str(real)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..backend import Backend, ModelBackend
 from ..bits import Signs
+from ..encoding.encoders import MISSING
 from ..encoding.unseen import Unseen
 from ..errors import InputError
 from ..files import PathLike
@@ -31,7 +32,9 @@ class Predictions:
     outputs
         What `Network.predict` gives for those rows.
     accuracy
-        The fraction of rows whose label the network gave, or None without labels.
+        The fraction of the labelled rows whose label the network gave, or None without any.
+    labelled
+        How many rows have a label.
     unseen
         The first 100 different values that their columns never had in training.
     warnings
@@ -42,6 +45,7 @@ class Predictions:
     network: Network
     outputs: Integers
     accuracy: float | None
+    labelled: int
     unseen: tuple[Unseen, ...]
     warnings: tuple[str, ...]
 
@@ -86,17 +90,24 @@ def predict_file(
     encoding, classes = encoding_of(network, bits=bits), classes_of(network)
     truth = None if labels is None else read_label_file(labels)
     with open_for(path, encoding, classes, header) as table:
-        dataset = Dataset(table, encoding, label)
+        dataset = Dataset(table, encoding, label, optional_labels=True)
         outputs = _outputs(network, dataset, backend or ModelBackend(), progress)
         if truth is None and dataset.labelled:
             truth = dataset.all_labels()
-    accuracy = None
+    right = labelled = 0
     if truth is not None:
         truth.fit_to(len(outputs), table.source, classes)
-        right = class_indices(network, outputs) == truth.indices(classes)
-        accuracy = int(np.count_nonzero(right)) / len(outputs)
-    lines = tuple(dataset.warnings())
-    return Predictions(network, outputs, accuracy, dataset.unseen.listed(), lines)
+        wanted = truth.indices(classes)
+        right = int(np.count_nonzero(class_indices(network, outputs) == wanted))
+        labelled = int(np.count_nonzero(wanted < len(classes)))
+    lines = dataset.warnings()
+    if truth is not None and 0 < labelled < len(outputs):
+        lines.append(
+            f"{truth.place(MISSING)}: the label is missing; "
+            f"the accuracy is that of the {labelled:,} rows that have one"
+        )
+    accuracy = right / labelled if labelled else None
+    return Predictions(network, outputs, accuracy, labelled, dataset.unseen.listed(), tuple(lines))
 
 
 def read_inputs(
@@ -114,7 +125,7 @@ def read_inputs(
     """
     encoding, buffer = encoding_of(network, bits=bits), bytearray()
     with open_for(path, encoding, classes_of(network), header) as table:
-        dataset = Dataset(table, encoding, label)
+        dataset = Dataset(table, encoding, label, optional_labels=True)
         for part in dataset.bits():
             buffer += np.where(part, np.int8(1), np.int8(-1)).tobytes()
             if len(buffer) > MAX_INPUTS_AT_ONCE:

@@ -79,6 +79,8 @@ class Table:
     has_index
         Whether the first column has no name in a header that names the rest, as pandas and R
         save their row labels. It still counts as a column.
+    doubts
+        A line for each guess about the layout that the user should check.
     """
 
     source: str
@@ -89,6 +91,7 @@ class Table:
     reading: str = ""
     categories: Mapping[int, Sequence[str]] = field(default_factory=dict)
     has_index: bool = False
+    doubts: Sequence[str] = ()
 
     def column(self, index: int) -> str:
         """How a message refers to a column."""
@@ -101,12 +104,27 @@ class Table:
 
 @dataclass(frozen=True)
 class Hints:
-    """What the caller knows about a text file's first rows. `open_table` explains each."""
+    """What the caller knows about a text file's first rows.
+
+    Attributes
+    ----------
+    as_list
+        Every line of text is a row, since a header would look like any other, and spaces part
+        nothing.
+    header
+        Whether there is a row of names; by default the first rows decide.
+    known, known_values
+        The column names, and the categories and classes, that a network knows. They are evidence
+        for that decision.
+    columns
+        How many columns that network takes, or 0.
+    """
 
     as_list: bool = False
     header: bool | None = None
     known: Collection[str] = ()
     known_values: Collection[str] = ()
+    columns: int = 0
 
 
 def check_size(source: str, rows: int, columns: int) -> None:

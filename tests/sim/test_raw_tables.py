@@ -267,3 +267,60 @@ def test_declared_categories_are_not_measurements():
     head = "@relation r\n@attribute c {1,2,3}\n@attribute y {a,b}\n@data\n"
     Path("data").write_text(head + "1,a\n2,b\n3,a\n")
     assert train_file("data", "hebb").network.encoding.columns == (OneHot([1, 2, 3]),)
+
+
+def predicted(network, text, **options):
+    Path("new").write_text(text)
+    return predict_file(network, "new", **options)
+
+
+def test_a_first_row_of_unseen_categories_is_never_lost_silently():
+    network = fit({"colour": COLOUR, "ripe": RIPE, "kind": KIND}).network
+    below = "red,yes\ngreen,no\n"
+    with pytest.raises(InputError, match="row 1, column 1: 'brown' could be a column's name"):
+        predicted(network, "brown,maybe\n" + below)
+    assert len(predicted(network, "brown,maybe\n" + below, header=False).outputs) == 3
+    assert len(predicted(network, "brown,maybe\n").outputs) == 1
+    assert (
+        "row 1: 'brown' is taken for a title" in predicted(network, "brown,\n" + below).warnings[0]
+    )
+
+
+def test_rows_without_a_label_are_predicted_and_not_scored():
+    network = fit().network
+    rows = ["150,red,yes,{}\n", "5,green,no,{}\n", "9,red,no,{}\n"]
+    blank = predicted(network, "".join(row.format("?") for row in rows))
+    assert (blank.accuracy, blank.labelled, blank.warnings) == (None, 0, ())
+    first, _, last = blank.answers()
+    other = next(name for name in network.classes if name != last)
+    some = predicted(network, "".join(rows).format(first, "", other))
+    assert (some.answers(), some.accuracy, some.labelled) == (blank.answers(), 0.5, 2)
+    assert "row 2, column 4: the label is missing" in some.warnings[0]
+
+
+def test_a_lone_row_may_end_in_a_missing_value():
+    assert [each.column for each in predicted(fit().network, "5,red,\n").unseen] == [3]
+
+
+@pytest.mark.parametrize(
+    ("text", "sizes"),
+    [
+        ("size\n99,5\n4,25\n", [99.5, 4.25]),
+        ("99,5\n4,25\n", [99.5, 4.25]),
+        ("99\n4,5\n7\n", [99, 4.5, 7]),
+        ("99,berry\n4,berry\n", [99, 4]),
+        ('size\n99\n""\n4\n', [99, None, 4]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*(missing value|decimal marks)")
+def test_a_network_of_one_column(text, sizes):
+    network = fit({"size": SIZE, "kind": KIND}).network
+    Path("new").write_text(text)
+    assert np.array_equal(read_inputs(network, "new"), network.encode([[size] for size in sizes]))
+
+
+def test_a_label_file_with_the_index_of_pandas():
+    Path("labels").write_text(",0\n" + "".join(f"{row},{kind}\n" for row, kind in enumerate(KIND)))
+    inputs = {name: cells for name, cells in FRUIT.items() if name != "kind"}
+    apart = fit(inputs, labels="labels")
+    assert apart.confusion == fit().confusion

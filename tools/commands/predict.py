@@ -70,15 +70,15 @@ def command(
             "unseen": result.unseen,
             "warnings": result.warnings,
         },
-        _lines(answers, result.accuracy),
+        _lines(answers, result.accuracy, result.labelled),
         as_json=as_json,
     )
     if not as_json:
         warn(result.warnings)
 
 
-def _lines(answers: Sequence[object], accuracy: float | None) -> Iterator[str]:
+def _lines(answers: Sequence[object], accuracy: float | None, labelled: int) -> Iterator[str]:
     for answer in answers:
         yield ",".join(map(str, answer)) if isinstance(answer, list) else str(answer)
     if accuracy is not None:
-        yield f"Accuracy: {accuracy:.2%} of {len(answers)} rows"
+        yield f"Accuracy: {accuracy:.2%} of {labelled} rows"

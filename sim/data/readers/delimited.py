@@ -1,11 +1,13 @@
 """CSV and its relatives as people save them, read a block at a time."""
 
 import dataclasses
+import re
 from collections.abc import Iterator
 
 from ...errors import InputError, quote
 from ..cells import Notation
 from ..table import BLOCK_CELLS, Block, Hints, Table, uneven_row, with_rows
+from .dialect import Row
 from .layout import Layout, find_layout
 from .lines import Lines, decode_lines
 from .scanning import Scanner
@@ -24,47 +26,103 @@ def read_delimited(stream: Stream, lines: Lines, hints: Hints) -> Table:
         layout.names,
         reading=stream.reading(form, lines.encoding, *layout.details()),
         has_index=layout.has_index,
+        doubts=layout.doubts,
     )
     return dataclasses.replace(table, blocks=with_rows(table, _blocks(table, lines, layout)))
 
 
 def _blocks(table: Table, lines: Lines, layout: Layout) -> Iterator[Block]:
-    notation = Notation(table.place, layout.mark)
+    notation = Notation(table.place, layout.mark, grouped=layout.grouped)
     scanner = Scanner(layout.dialect, notation, layout.width, layout.margin)
+    plain = _PlainReader(table, layout, notation)
     cell_bytes = len(lines.head) // (lines.head.count(b"\n") * (layout.width + 4)) + 1
     size = min(BLOCK_CELLS * cell_bytes, _LONGEST_RUN)
     for first, run in lines.runs(layout.first_line, size, layout.dialect.separator):
-        if block := scanner.block(first, run) or _plain_block(table, layout, notation, first, run):
+        first, run = plain.resumed(first, run)
+        run = _tidied(run, layout)
+        if not run.isspace() and (block := scanner.block(first, run) or plain.block(first, run)):
             yield block
+    plain.finish()
 
 
-def _plain_block(
-    table: Table, layout: Layout, notation: Notation, first: int, run: bytes
-) -> Block | None:
-    """Read any lines with the csv module, and explain whatever is wrong with them."""
-    numbers: list[int] = []
-    cells: list[str] = []
-    start, end = layout.margin, layout.margin + layout.width
-    for line, last_line, row in layout.dialect.rows(table.source, decode_lines(run), first):
-        # An unclosed quote swallows the rows below it, which would go missing unnoticed.
-        if last_line > line or "\n" in row[-1]:
-            column = next(index for index, cell in enumerate(row) if "\n" in cell)
-            raise InputError(
-                f"{table.place(line, min(max(column, start), end - 1) - start)}: "
-                "the cell runs over several lines; look for a stray quotation mark"
-            )
-        if len(row) < end:
-            if row[0].startswith("# ") or (len(row) == 1 and row[0].startswith("#")):
-                continue
-            raise uneven_row(table.source, line, max(len(row) - start, 0), layout.width)
-        if start or len(row) > end:
-            for column in (*range(start), *range(end, len(row))):
-                if row[column].strip():
-                    raise InputError(
-                        f"{table.source}, row {line}, column {column + 1}: {quote(row[column])} "
-                        f"lies outside the table's {layout.width} columns; "
-                        "give every row the same columns"
-                    )
-        numbers.append(line)
-        cells += row[start:end]
-    return notation.block_of_cells(cells, numbers) if numbers else None
+def _tidied(run: bytes, layout: Layout) -> bytes:
+    """The same lines, in a form that suits both readers."""
+    separator, quote_mark = layout.dialect.separator.encode(), layout.dialect.quote.encode()
+    if layout.width == 1:
+        # This is how pandas tells a missing value from a blank line.
+        return re.sub(rb'(?m)^""$', b"?", run) if b'""' in run else run
+    if b"#" not in run or quote_mark in run or separator == b" ":
+        return run
+    # Comments would keep the whole run from the kernels.
+    gap = re.escape(separator)
+    cell = rb"[^%s\n]*+" % gap
+    comment = rb"(?m)^#(?:%s| %s(?:%s%s){0,%d})$" % (cell, cell, gap, cell, layout.width - 2)
+    return re.sub(comment, b"", run)
+
+
+class _PlainReader:
+    """Reads any lines with the csv module, and explains whatever is wrong with them."""
+
+    def __init__(self, table: Table, layout: Layout, notation: Notation) -> None:
+        self._table, self._dialect, self._notation = table, layout.dialect, notation
+        self._start, self._end = layout.margin, layout.margin + layout.width
+        # The row whose quotes were still open at the end of a run, and its lines so far.
+        self._open: tuple[Row, bytes] | None = None
+
+    def resumed(self, first: int, run: bytes) -> tuple[int, bytes]:
+        """A run with the start of the row that it completes, if there is one."""
+        if self._open is None:
+            return first, run
+        (row, start), self._open = self._open, None
+        return row.line, start + b"\n" * (first - row.last_line - 1) + run
+
+    def finish(self) -> None:
+        if self._open:
+            raise self._stray_quote(self._open[0])
+
+    def block(self, first: int, run: bytes) -> Block | None:
+        numbers: list[int] = []
+        cells: list[str] = []
+        for row in self._dialect.rows(self._table.source, decode_lines(run), first):
+            if row.last_line > row.line or "\n" in row.cells[-1]:
+                if self._hides_rows(row):
+                    raise self._stray_quote(row)
+                if sum(cell.count("\n") for cell in row.cells) > row.last_line - row.line:
+                    self._open = row, run.split(b"\n", row.line - first)[-1]
+                    break
+            if self._is_data(row):
+                numbers.append(row.line)
+                cells += row.cells[self._start : self._end]
+        return self._notation.block_of_cells(cells, numbers) if numbers else None
+
+    def _hides_rows(self, row: Row) -> bool:
+        """Whether a row's first line and another would each be a whole row without the quotes."""
+        separator = self._dialect.separator
+        first, *rest = separator.join(row.cells).split("\n")
+        most = max((line.count(separator) for line in rest), default=-1)
+        return min(first.count(separator), most) >= self._end - 1
+
+    def _stray_quote(self, row: Row) -> InputError:
+        column = next(index for index, cell in enumerate(row.cells) if "\n" in cell)
+        column = min(max(column, self._start), self._end - 1) - self._start
+        return InputError(
+            f"{self._table.place(row.line, column)}: "
+            "the cell runs over several lines; look for a stray quotation mark"
+        )
+
+    def _is_data(self, row: Row) -> bool:
+        """False for a comment. A row that is neither is refused."""
+        source, width, cells = self._table.source, self._table.width, row.cells
+        if len(cells) < self._end:
+            if cells[0].startswith("# ") or (len(cells) == 1 and cells[0].startswith("#")):
+                return False
+            if row.last_line > row.line:
+                raise self._stray_quote(row)
+            raise uneven_row(source, row.line, max(len(cells) - self._start, 0), width)
+        for column in (*range(self._start), *range(self._end, len(cells))):
+            if cells[column].strip():
+                raise InputError(
+                    f"{source}, row {row.line}, column {column + 1}: {quote(cells[column])} "
+                    f"lies outside the table's {width} columns; give every row the same columns"
+                )
+        return True

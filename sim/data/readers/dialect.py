@@ -5,14 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from ...errors import InputError
-from ..cells import doubtful_mark, plain_number, sure_mark
+from ..cells import MISSING, doubtful_mark, plain_number, sure_mark
+from ..table import Hints
 
 # A tie goes to the earliest: "1,0;0,0" is two numbers with decimal commas.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _JUDGED_LINES, _JUDGED_CELLS = 60, 200
+_LINES_OF_A_ROW = 50
 _SINGLE_QUOTED = re.compile(r"(^|[,;|\t]) *'[^'\n]*' *($|[,;|\t])")
 
 
@@ -59,7 +62,7 @@ def usual(counts: Sequence[int]) -> int:
 
 
 def choose_dialect(lines: Sequence[str], separators: Iterable[str]) -> Dialect:
-    filled = [line for line in lines if line.strip(",;| \t\n")][:_JUDGED_LINES]
+    filled = list(islice(_whole_rows(lines), _JUDGED_LINES))
     single = not any('"' in line for line in filled) and any(
         _SINGLE_QUOTED.search(line) for line in filled if "'" in line
     )
@@ -69,10 +72,41 @@ def choose_dialect(lines: Sequence[str], separators: Iterable[str]) -> Dialect:
     return max(scores, key=scores.__getitem__, default=Dialect(",", quote))
 
 
+def _whole_rows(lines: Sequence[str]) -> Iterator[str]:
+    """The lines that are not blank. One that opens a quote is joined to those that close it."""
+    start = 0
+    while start < len(lines):
+        stop = start + 1
+        if lines[start].count('"') % 2:
+            later = enumerate(lines[stop : start + _LINES_OF_A_ROW], stop + 1)
+            stop = next((end for end, line in later if line.count('"') % 2), stop)
+        if (row := "".join(lines[start:stop])).strip(",;| \t\n"):
+            yield row
+        start = stop
+
+
+def is_one_column(lines: Sequence[str], dialect: Dialect, hints: Hints) -> bool:
+    """Whether commas or spaces lie inside the cells of the only column that a network takes."""
+    if hints.columns != 1 or dialect.separator not in ", ":
+        return False
+    texts = [line.strip() for line in islice(_whole_rows(lines), _JUDGED_LINES)]
+    if texts and texts[0].casefold() in map(str.casefold, hints.known):
+        return True
+    if dialect.separator == "," and not all(t in MISSING or plain_number(t) for t in texts[1:]):
+        return False
+    # What follows the separator would have to be a label.
+    classes = {value.casefold() for value in hints.known_values} | {"0", "1", *MISSING}
+    ends = [text.rpartition(dialect.separator)[2].strip('"').casefold() for text in texts[1:]]
+    lone = any(dialect.separator not in text for text in texts[len(texts) // 2 + 1 :])
+    return lone or (
+        dialect.separator == "," and 2 * sum(end in classes for end in ends) < len(ends)
+    )
+
+
 def _score(dialect: Dialect, lines: Sequence[str]) -> tuple[int, int, int] | None:
     """The right separator puts the most text into numbers, then gives even rows, then cells."""
     try:
-        # A line at a time, so that a stray quotation mark spoils only its own.
+        # A row at a time, so that a stray quotation mark spoils only its own.
         rows = [row.cells for line in lines for row in dialect.rows("", [line])]
     except InputError:
         return None
@@ -106,3 +140,24 @@ def choose_mark(rows: Sequence[Sequence[str]], separator: str) -> str:
         if any(map(doubtful_mark, column)) and any(cell.lstrip("-").isdigit() for cell in column):
             return ""
     return "," if "," in marks else "."
+
+
+def grouped_columns(rows: Sequence[Sequence[str]], separator: str, mark: str) -> list[int]:
+    """The columns that surely part thousands by whichever of point and comma is not the `mark`."""
+    gap = "," if mark == "." else "."
+    if not mark or not any(gap in cell for row in rows for cell in row):
+        return []
+    whole = re.compile(rf"[-+]?[0-9]{{1,3}}([{gap}][0-9]{{3}})*")
+    marks = {sure_mark(cell) for row in rows for cell in row} - {None}
+    # Between commas, only a program that meant it would have quoted the cell.
+    meant = separator == gap and marks == {mark}
+    return [
+        index
+        for index, column in enumerate(zip_longest(*rows, fillvalue=""))
+        if (parted := [cell for cell in column if gap in cell])
+        and gap not in map(sure_mark, parted)
+        and (
+            mark in map(sure_mark, parted)
+            or (meant and all(cell in MISSING or whole.fullmatch(cell) for cell in column))
+        )
+    ]

@@ -1,8 +1,9 @@
 """Opening a data file. Its first bytes decide its format, whatever its name."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from ...errors import InputError
 from ...files import PathLike
@@ -30,33 +31,17 @@ _FOREIGN = {
 _FOREIGN_TEXT = {
     rb'\s*(\{\s*"|\[\s*[\[{])': f"JSON, not a table; {_AS_CSV}",
     rb"(?i)\s*<(\?xml|!doctype|html|table)": f"HTML or XML, not a table; {_AS_CSV}",
+    rb"(?:(?:#+ |#*(?=\n)|%)[^\n]*\n)++\Z(?<=.{131072})": (
+        "the first 128 KiB hold only comments or blank lines; remove some"
+    ),
 }
 
 
 @contextmanager
-def open_table(
-    path: PathLike,
-    *,
-    as_list: bool = False,
-    header: bool | None = None,
-    known: Collection[str] = (),
-    known_values: Collection[str] = (),
-) -> Iterator[Table]:
-    """Open a table. A pipe can be opened only once.
-
-    Parameters
-    ----------
-    as_list
-        Every line of text is a row, since a header would look like any other, and spaces part
-        nothing.
-    header
-        Whether a text file has a row of names; by default its first rows decide.
-    known, known_values
-        The column names, and the categories and classes, that a network knows. They are evidence
-        for that decision.
-    """
+def open_table(path: PathLike, **hints: Any) -> Iterator[Table]:
+    """Open a table, given any of the `Hints`. A pipe can be opened only once."""
     with ExitStack() as resources:
-        yield _read(open_stream(path, resources), Hints(as_list, header, known, known_values))
+        yield _read(open_stream(path, resources), Hints(**hints))
 
 
 def _read(stream: Stream, hints: Hints) -> Table:

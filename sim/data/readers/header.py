@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from ...errors import InputError, quote
 from ..cells import MISSING, number
@@ -81,7 +82,10 @@ def weigh(cells: Sequence[str], below: Sequence[Sequence[str]], hints: Hints) ->
 def has_known_names(cells: Sequence[str], hints: Hints) -> bool:
     names = [cell.casefold() for cell in cells if cell]
     found = _folded(hints.known).intersection(names) - _folded(hints.known_values)
-    return 2 * len(found) > len(names) and any(number(name) is None for name in found)
+    if any(number(name) is None for name in found):
+        return 2 * len(found) > len(names)
+    # Years or wavelengths, which no row of data would hit one and all; it might hit 0, 1, 2.
+    return len(found) == len(names) > 1 and min(map(len, found)) > 2
 
 
 def is_header(
@@ -92,10 +96,14 @@ def is_header(
         return True
     evidence = weigh(cells, below, hints)
     if not below:
-        return not evidence.fitting
+        return not (evidence.fitting or hints.known_values)
     if _numbers_two_columns(cells, below):
         return True
     decision = _numbered(cells, below, evidence) if _counts_up(cells) else verdict(evidence)
+    if decision and hints.known_values and _may_be_unseen(cells, evidence):
+        decision = None
+    if decision is False and _may_be_years(cells, evidence):
+        decision = None if cells[0] else True
     if decision is None:
         column = next(iter([*evidence.over_numbers, *evidence.new, 0]))
         raise InputError(
@@ -127,6 +135,20 @@ def verdict(evidence: Evidence) -> bool | None:
             return True
         return False if evidence.fitting and chance > 10 * _UNLIKELY else None
     return None if evidence.over_numbers or chance < _UNLIKELY**2 else False
+
+
+def _may_be_unseen(cells: Sequence[str], evidence: Evidence) -> bool:
+    """Whether words taken for names could as well be categories that a network never saw."""
+    if evidence.over_numbers or evidence.numbers or cells[-1].casefold() in _USUAL_NAMES:
+        return False
+    return bool(evidence.recurring) or len({cells[index] for index in evidence.new}) < 3
+
+
+def _may_be_years(cells: Sequence[str], evidence: Evidence) -> bool:
+    """Rising numbers, each far from all those below it."""
+    values = [number(cells[index]) or 0 for index in evidence.outliers]
+    rising = all(low < high for low, high in pairwise(values))
+    return rising and len(values) == evidence.fitting > 1
 
 
 def _counts_up(cells: Sequence[str]) -> bool:

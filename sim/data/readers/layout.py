@@ -8,11 +8,21 @@ from itertools import islice
 from ...errors import InputError, quote
 from ..cells import number
 from ..table import Hints, check_size, no_data, uneven_row
-from .dialect import SEPARATORS, Dialect, Row, choose_dialect, choose_mark, usual
+from .dialect import (
+    SEPARATORS,
+    Dialect,
+    Row,
+    choose_dialect,
+    choose_mark,
+    grouped_columns,
+    is_one_column,
+    usual,
+)
 from .header import has_known_names, is_header, verdict, weigh
 
 _JUDGED_ROWS = 500
 _MOST_TITLES, _MOST_WIDE_TITLES = 100, 20
+_COMMENT = re.compile(r"#+[ \n]")
 _EXCEL_SEPARATOR = re.compile(r'"?sep=([\t!#-/:-@|~^ ])"?[,;\t ]*\n', re.IGNORECASE)
 
 
@@ -26,6 +36,8 @@ class Layout:
         The number of the line where the data may start.
     margin
         How many empty columns lie left of the table.
+    grouped, doubts
+        As in `Notation` and in `Table`.
     """
 
     dialect: Dialect
@@ -35,6 +47,8 @@ class Layout:
     width: int
     names: list[str] | None
     titles: int
+    grouped: list[int]
+    doubts: list[str]
 
     @property
     def has_index(self) -> bool:
@@ -51,12 +65,21 @@ class Layout:
 
 def find_layout(source: str, lines: list[str], hints: Hints) -> Layout:
     """Judge a file by its first lines."""
+    # Of a long preamble only the last line matters, which may hold the names.
+    preamble = next((n for n, line in enumerate(lines) if not _COMMENT.match(line)), 0)
+    comments = max(preamble - 1, 0)
+    lines = ["\n"] * comments + lines[comments:]
+    doubts = []
     if lines and (declared := _EXCEL_SEPARATOR.fullmatch(lines[0])):
         dialect, lines = Dialect(declared[1]), ["\n", *lines[1:]]
     else:
         dialect = choose_dialect(
             lines, [key for key in SEPARATORS if key != " " or not hints.as_list]
         )
+        if is_one_column(lines, dialect, hints):
+            if dialect.separator == "," and "," in lines[comments]:
+                doubts.append(f"{source}: the commas are taken for decimal marks, in one column")
+            dialect = Dialect(";", dialect.quote)
     rows = [
         row._replace(cells=[cell.strip() for cell in row.cells])
         for row in islice(dialect.rows(source, lines), _JUDGED_ROWS)
@@ -64,7 +87,10 @@ def find_layout(source: str, lines: list[str], hints: Hints) -> Layout:
     if not rows:
         raise no_data(source)
     if hints.as_list:
-        titles, names = 0, rows[0].cells if hints.header else None
+        beside_index = len(rows[0].cells) == 2 and not rows[0].cells[0]
+        titles, names = 0, rows[0].cells if hints.header or beside_index else None
+    elif hints.header is not False and _is_r_table(rows, lines):
+        titles, names = 0, ["", *rows[0].cells]
     else:
         titles, names = _find_header(source, rows, dialect, hints)
     if names and any(name.count("\n") > 2 for name in names):
@@ -81,9 +107,19 @@ def find_layout(source: str, lines: list[str], hints: Hints) -> Layout:
             raise uneven_row(source, rows[titles].line, len(names), end)
         margin = min(_start(cells) for cells in [names, *body])
         names = [" ".join(name.split("\n")) for name in names[margin:end]]
+    elif end < hints.columns <= min(map(len, body)):
+        end = hints.columns  # Those are missing values, not trailing separators.
     check_size(source, 0, end - margin)
     mark = choose_mark(body, dialect.separator)
-    return Layout(dialect, mark, first_line, margin, end - margin, names, titles)
+    grouped = [column - margin for column in grouped_columns(body, dialect.separator, mark)]
+    doubts += [
+        f"{source}, row {row.line}: {quote(row.cells[_start(row.cells)])} is taken for a title; "
+        "if the row is data, add a header above it"
+        for row in rows[:titles]
+        if not names and len(row.cells) == end and not row.cells[0].startswith("#")
+    ]
+    width, titles = end - margin, titles + comments
+    return Layout(dialect, mark, first_line, margin, width, names, titles, grouped, doubts)
 
 
 def _find_header(
@@ -183,6 +219,17 @@ def _lacks_index_name(names: list[str], below: Sequence[list[str]]) -> bool:
     if not below or not 1 < len(names) == len(below[0]) - 1 or number(names[0]) is not None:
         return False
     return all(cells[0] == str(row) for row, cells in enumerate(below, 1))
+
+
+def _is_r_table(rows: Sequence[Row], lines: Sequence[str]) -> bool:
+    """R's write.table quotes a different name before each row, and has none above them."""
+    names, *below = (row.cells for row in rows)
+    return (
+        len({cells[0] for cells in below}) == len(below) > 1
+        and len(below[0]) == len(names) + 1 > 2
+        and all(lines[row.line - 1].startswith('"') for row in rows)
+        and all(number(name) is None for name in names)
+    )
 
 
 def _table_end(rows: Sequence[list[str]]) -> int:

@@ -100,8 +100,9 @@ def test_mutated_bytes_are_read_or_refused_alike_by_both_parsers(monkeypatch, fo
         (b'[{"a": 1, "b": 2}]', "JSON, not a table"),
         (b"<!DOCTYPE html>", "HTML or XML, not a table"),
         (b"\x89PNG\0\0", "not a CSV, ARFF, IDX, NPY or NPZ file"),
+        (b"# a, b\n" * 20_000 + b"1,2", "the first 128 KiB hold only comments or blank lines"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_foreign_files_are_named(content, message):
     assert refusal(content).partition(";")[0] == f"data: {message}"

@@ -137,10 +137,62 @@ def test_a_doubtful_header_is_settled_by_the_user_or_the_network():
         "data, row 1, column 1: 'sky' could be a column's name or a value; "
         "say which with --header or --no-header"
     )
-    for hints in [{"header": True}, {"known": ["Wind", "Sky"]}, {"known_values": ["sun", "rain"]}]:
+    for hints in [{"header": True}, {"known": ["Wind", "Sky"]}]:
         assert read(content, **hints)[0].names == ["sky", "wind"]
     for hints in [{"header": False}, {"known_values": ["sky", "wind"]}]:
         assert len(read(content, **hints)[1]) == 3
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("column", range(3))
+def test_quoted_line_breaks_wherever_a_block_ends(monkeypatch, separator, column):
+    monkeypatch.setattr(delimited, "BLOCK_CELLS", 2)
+    notes = ["one\ntwo", "a, b\n\n\n\n# c\nd", 'say "x"\nagain', "plain"]
+    rows = [[row, row / 4] for row in range(24)]
+    for index, row in enumerate(rows):
+        row.insert(column, notes[index % 4])
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=separator).writerows([NAMES, *rows])
+    table, cells = read(buffer.getvalue())
+    assert (table.names, cells) == (NAMES, rows)
+    below = buffer.getvalue().count("\n") + 1
+    assert refusal(buffer.getvalue() + "7\n").startswith(f"data, row {below}: ")
+
+
+@pytest.mark.parametrize(
+    ("content", "column"),
+    [
+        ('0.5,"1,234"\n1.5,987\n', [1234, 987]),
+        ("1\t1,234\n2\t1,000,000\n", [1234, 1e6]),
+        ("1;1,234\n2;1,000,000\n", [1234, 1e6]),
+        ("1;1.234\n2;2.000,5\n", [1234, 2000.5]),
+    ],
+)
+def test_thousands_separators_that_the_file_proves(content, column):
+    assert [row[1] for row in read(content)[1]] == column
+
+
+@pytest.mark.parametrize("content", ['1,"1,234"\n2,987\n', '0.5,"1,234"\n1.5,1.233\n'])
+def test_thousands_separators_that_it_does_not(content):
+    assert refusal(content).startswith("data, row 1, column 2: '1,234' could be")
+
+
+def test_comments_above_and_among_the_rows():
+    table, cells = read("# a, note\n" * 300 + "a,b,y\n" + (BODY + "#\n# more, text\n") * 2)
+    assert (table.names, cells) == (NAMES, read(BODY * 2)[1])
+
+
+def test_r_names_its_rows_freely():
+    table, cells = read('"a" "y"\n"17" 5 1\n"Fiat 128" 6 0\n')
+    assert (table.names, cells) == (["", "a", "y"], [[17, 5, 1], ["Fiat 128", 6, 0]])
+
+
+def test_years_above_numbers_are_never_taken_for_data():
+    body = "".join(f"{row}.5,{row}.25\n" for row in range(6))
+    assert refusal("2019,2020\n" + body).startswith("data, row 1, column 1: '2019' could be")
+    assert read("2020,2019\n" + body, known=["2019", "2020", "y"])[0].names == ["2020", "2019"]
+    indexed = "".join(f"{row},{row}.5,1.5\n" for row in range(6))
+    assert read(",2019,2020\n" + indexed)[0].has_index
 
 
 def test_the_reading_is_described():
