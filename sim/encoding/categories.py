@@ -6,11 +6,15 @@ from collections.abc import Mapping, Sequence
 from .encoders import Category
 
 TRUTHS = {"false": 0, "true": 1}
+# NFKC would do this too, but would also make x² and x2 one.
+_NARROW = {0xFEE0 + code: code for code in range(0x21, 0x7F)}
 
 
 def folded(text: str, *, keep_case: bool = False) -> str:
-    """The same for every case and spacing of a text, and for both ways of storing its accents."""
-    spaced = " ".join(unicodedata.normalize("NFC", text).split())
+    """The same for every case, spacing and width of a text, however its accents are stored."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_NARROW))
+    spaced = " ".join(text.split())
     return spaced if keep_case else spaced.casefold()
 
 

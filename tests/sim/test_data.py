@@ -189,7 +189,7 @@ def test_predict_streams(monkeypatch, form):
     x, network = np.ones((4000, 500), np.int8), Network([Layer(np.ones((1, 500)), [0])])
     savers = {"npy": np.save, "npz": np.savez_compressed}
     write(text(x[:1]) * len(x) if form == "csv" else saved(savers[form], x))
-    network.predict(x[:1] > 0)
+    predict_file(network, "data")  # Loading the kernels is no cost of the file.
     tracemalloc.start()
     outputs = predict_file(network, "data").outputs
     peak = tracemalloc.get_traced_memory()[1]

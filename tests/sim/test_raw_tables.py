@@ -324,3 +324,9 @@ def test_a_label_file_with_the_index_of_pandas():
     inputs = {name: cells for name, cells in FRUIT.items() if name != "kind"}
     apart = fit(inputs, labels="labels")
     assert apart.confusion == fit().confusion
+
+
+def test_full_width_letters_are_the_same_category():
+    network = fit().network
+    wide = "\uff52\uff45\uff44"
+    assert np.array_equal(network.encode([[5, wide, "no"]]), network.encode([[5, "red", "no"]]))
