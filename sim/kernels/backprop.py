@@ -18,8 +18,7 @@ from .jit import helper, kernel, primitive
 from .threads import run_chunks
 from .vectors import Code, Memory, Value, Words
 
-CHECK_INTERVAL = 200
-
+_CHECK_INTERVAL = 200
 _MOST_BANKS = 4
 _L1_BYTES = 40 << 10
 # Both in updates of one float: some tens of milliseconds, and about the time to start a thread.
@@ -36,6 +35,11 @@ class Training(NamedTuple):
     rate: float
     momentum: float
     updates: int
+
+
+def check_period(samples: int) -> int:
+    """The updates from one check of the outputs to the next: whole sweeps, and at least 200."""
+    return -(-_CHECK_INTERVAL // samples) * samples
 
 
 def learn(training: Training, points: Floats, labels: Floats, threads: int) -> NDArray[np.bool_]:
@@ -75,7 +79,7 @@ class _Queue:
     def drain(self, banks: Floats) -> Iterator[None]:
         """Train in these banks until no job is left, and yield after each short call."""
         layout = self.layout
-        period = -(-CHECK_INTERVAL // layout.samples) * layout.samples
+        period = check_period(layout.samples)
         rounds = max(1, _WORK_A_CALL // (period * len(banks) * layout.patterns))
         jobs = np.full((len(banks), WIDTH // layout.span), _FREE, np.int64)
         ages, busy = np.zeros_like(jobs), np.zeros(len(banks), np.int64)
@@ -105,7 +109,8 @@ def _train(
 ) -> bool:
     """Run so many rounds. Returns whether any work may be left.
 
-    Each slot has a job and its age in updates. `busy` is scratch.
+    Each slot has a job and its age in updates. `busy` is scratch, for where the banks that
+    have a job start.
     """
     # Every round pauses where a job's last round would end, whether or not one does.
     pause = (updates - 1) % period + 1
@@ -126,7 +131,7 @@ def _train(
                         _load(banks, start, lanes, fresh, layout.patterns, patterns, job, floats)
                 occupied |= jobs[bank, slot] != _FREE
             if occupied:
-                busy[count] = bank
+                busy[count] = start
                 count += 1
         if count == 0:
             if first == 0:
@@ -135,22 +140,18 @@ def _train(
 
         sample = first % layout.samples
         for turn in range(count):
-            forward(banks, busy[turn] * layout.size, shape, settings, sample)
-        for _ in range(first, stop):
-            following = sample + 1 if sample + 1 < layout.samples else 0
-            for turn in range(count):
-                advance(banks, busy[turn] * layout.size, shape, settings, sample, following)
-            sample = following
+            forward(banks, busy[turn], shape, settings, sample)
+        advance(banks, busy, count, shape, settings, sample, stop - first)
 
         for turn in range(count):
-            bank, right = busy[turn], 0
+            bank, right = busy[turn] // layout.size, 0
             for slot in range(jobs.shape[1]):
                 ages[bank, slot] += stop - first
                 if jobs[bank, slot] != _FREE and (stop == period or ages[bank, slot] == updates):
                     right |= _lanes(layout, slot)
             sample = 0
             while right and sample < layout.samples:
-                right &= forward(banks, bank * layout.size, shape, settings, sample)
+                right &= forward(banks, busy[turn], shape, settings, sample)
                 sample += 1
             for slot in range(jobs.shape[1]):
                 if right & _lanes(layout, slot):

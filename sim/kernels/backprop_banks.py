@@ -5,7 +5,7 @@ vector. A row is `span` hidden units of each job, and a tile is the rows that ar
 together in registers. The span depends on the network alone, so a job's arithmetic is the same
 in any company. A bank's vectors are, in order:
 
-- the output unit's DELTA and BIAS and, without hidden units, its weights from BODY on;
+- the output unit's FIELD, DELTA and BIAS and, without hidden units, its weights from BODY on;
 - from BODY on, the tiles, each as planes of one vector a row;
 - with momentum, all that again, for each weight's last move;
 - the patterns, each a label and then its inputs.
@@ -19,12 +19,17 @@ from numpy.typing import NDArray
 
 from .bp_floats import WIDTH, Floats
 
-DELTA, BIAS, BODY = range(3)
+FIELD, DELTA, BIAS, BODY = range(4)
 # A tile's planes. A unit that only pads a row is not PRESENT, and its output is always 0.
 OUTPUT, PRESENT, OUTGOING, UNIT_BIAS, INCOMING = range(5)
-TILE_ROWS = (7, 5, 2, 1)
+TILE_ROWS = (5, 3, 1)
 # Incoming weights are stored times this, so that a unit's output is 1 / (1 + 2^field).
 TO_EXPONENT = -math.log2(math.e)
+
+# More rows waste less on padding and on the output unit, but slow a job that runs alone.
+_MOST_ROWS = 25
+# Two networks of this many vectors fit the L1 cache.
+_MOST_VECTORS = 320
 
 
 class Layout(NamedTuple):
@@ -41,9 +46,9 @@ class Layout(NamedTuple):
 
 
 def plan_bank(inputs: int, hidden: int, samples: int, momentum: bool) -> Layout:
-    """Spread a job over the fewest lanes that make it one tile, which keeps banks in L1."""
-    span = 1
-    while span < WIDTH and span * TILE_ROWS[0] < hidden:
+    """Spread a job over the fewest lanes that keep a bank small."""
+    span, most_rows = 1, min(_MOST_ROWS, _MOST_VECTORS // (INCOMING + inputs))
+    while span < WIDTH and span * most_rows < hidden:
         span *= 2
     rows = -(-hidden // span)
     network = WIDTH * (BODY + (rows * (INCOMING + inputs) or inputs))
@@ -74,7 +79,8 @@ def _places(layout: Layout) -> tuple[NDArray[np.int64], NDArray[np.float64], NDA
     inputs, hidden, span = layout.inputs, layout.hidden, layout.span
     if not hidden:
         return BIAS + np.arange(1 + inputs), np.ones(1 + inputs), np.arange(0)
-    tiles, start, left = [], BODY * span, layout.rows
+    tiles: list[NDArray[np.int64]] = []
+    start, left = BODY * span, layout.rows
     for rows in TILE_ROWS:
         count, left = divmod(left, rows)
         floats = np.arange(count * (INCOMING + inputs) * rows * span)

@@ -10,6 +10,7 @@ from .backprop_banks import (
     BIAS,
     BODY,
     DELTA,
+    FIELD,
     INCOMING,
     OUTGOING,
     OUTPUT,
@@ -37,27 +38,38 @@ _LEAST_MOVE = 1e-30
 
 @primitive
 def forward(
-    code: Code, banks: Memory, bank: Value, shape: Memory, settings: Memory, sample: Value
+    code: Code, banks: Memory, start: Value, shape: Memory, settings: Memory, sample: Value
 ) -> Value:
-    """Prepare the update for one pattern. Returns a bit for each lane that has it right."""
-    return _Pass(code, banks + bank, shape, settings, sample, None).emit().as_bits().resize(64)
+    """Prepare a bank's update for one pattern. Returns a bit for each lane that has it right."""
+    step = _Pass(code, banks + start, _read(shape), settings, sample, None)
+    step.hidden_units()
+    return step.output_unit().as_bits().resize(64)
 
 
 @primitive
 def advance(
     code: Code,
     banks: Memory,
-    bank: Value,
+    starts: Memory,
+    count: Value,
     shape: Memory,
     settings: Memory,
-    prepared: Value,
-    sample: Value,
+    first: Value,
+    updates: Value,
 ) -> None:
-    """Make the update that was prepared for one pattern, and prepare that for `sample`."""
-    plain = _field(shape, "moves").equals(0)
+    """Update `count` banks so many times, from the prepared update for pattern `first` on."""
+    layout = _read(shape)
+    plain = layout["moves"].equals(0)
+    prepared = Variable(first)
     for condition, momentum in ((plain, False), (~plain, True)):
-        with code.when(condition):
-            _Pass(code, banks + bank, shape, settings, sample, _Update(prepared, momentum)).emit()
+        with code.when(condition), code.loop(0, updates):
+            update = _Update(prepared.value, momentum)
+            sample = (update.sample + 1 < layout["samples"]).choose(update.sample + 1, 0)
+            # An output unit is one long chain. The CPU overlaps those that follow each other.
+            for stage in (_Pass.hidden_units, _Pass.output_unit):
+                with code.loop(0, count) as turn:
+                    stage(_Pass(code, banks + starts[turn], layout, settings, sample, update))
+            prepared.value = sample
 
 
 class _Update(NamedTuple):
@@ -66,13 +78,13 @@ class _Update(NamedTuple):
 
 
 class _Pass:
-    """Writes a pass. Lists hold a tile's rows, which hide each other's latency."""
+    """Writes a pass over one bank. Lists hold a tile's rows, which hide each other's latency."""
 
     def __init__(
         self,
         code: Code,
         bank: Memory,
-        shape: Memory,
+        layout: dict[str, Value],
         settings: Memory,
         sample: Value,
         update: _Update | None,
@@ -80,18 +92,18 @@ class _Pass:
         self.code, self.bank, self.settings = code, bank, settings
         self.updates = update is not None
         self.momentum = Real.repeat(settings, MOMENTUM) if update and update.momentum else None
-        self.inputs, self.span, self.rows, self.moves, patterns = (
-            _field(shape, name) for name in ("inputs", "span", "rows", "moves", "patterns")
+        self.inputs, self.span, self.rows, self.moves = (
+            layout[name] for name in ("inputs", "span", "rows", "moves")
         )
         self.pattern, self.prepared = (
-            bank + (patterns + number * (self.inputs + 1) * WIDTH)
+            bank + (layout["patterns"] + number * (self.inputs + 1) * WIDTH)
             for number in (sample, update.sample if update else sample)
         )
         self.delta = Real.load(bank, DELTA * WIDTH)
         self.field = Sum(Real.constant(code, 0))
 
-    def emit(self) -> Value:
-        """Returns the lanes whose output is on the right side of 0.5."""
+    def hidden_units(self) -> None:
+        """Leave each lane's share of the output unit's field in FIELD."""
         code = self.code
         with code.when(self.rows.equals(0)), code.loop(0, self.inputs) as index:
             before, now = self._input(index)
@@ -99,10 +111,10 @@ class _Pass:
             self.field.value = weight * now + self.field.value
         done = Variable(code.constant(0))
         for rows in TILE_ROWS:
-            with code.repeat_while(lambda rows=rows: done.value + (rows - 1) < self.rows):  # type: ignore[misc]
-                self._tile(self.bank + (done.value * (self.inputs + INCOMING) + BODY) * WIDTH, rows)
-                done.value += rows
-        return self._output_unit()
+            with code.loop(done.value, self.rows - (rows - 1), rows) as row:
+                self._tile(self.bank + (row * (self.inputs + INCOMING) + BODY) * WIDTH, rows)
+                done.value = row + rows
+        self.field.value.store(self.bank, FIELD * WIDTH)
 
     def _tile(self, tile: Memory, rows: int) -> None:
         def plane(number: Value | int) -> list[Memory]:
@@ -130,8 +142,9 @@ class _Pass:
             total = now * Real.load(outgoing, 0) + total
         self.field.value = total
 
-    def _output_unit(self) -> Value:
-        """Every lane of a job computes the same numbers here."""
+    def output_unit(self) -> Value:
+        """Every lane of a job computes the same here. Returns those that have the pattern right."""
+        self.field.value = Real.load(self.bank, FIELD * WIDTH)
         distance = 1
         while distance < WIDTH:
             with self.code.when(self.code.constant(distance) < self.span):
@@ -169,8 +182,8 @@ class _Pass:
         return weight
 
 
-def _field(shape: Memory, name: str) -> Value:
-    return shape[Layout._fields.index(name)]
+def _read(shape: Memory) -> dict[str, Value]:
+    return {name: shape[index] for index, name in enumerate(Layout._fields)}
 
 
 def _powers_of_two(exponents: Sequence[Real]) -> list[Real]:

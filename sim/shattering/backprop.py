@@ -69,7 +69,7 @@ class Backprop:
     def initial_weights(self) -> NDArray[np.float64]:
         """Unit after unit, the output unit last: its bias, then its weights."""
         words = stream_words(self.init_seed, 0, _WEIGHT_STREAM, self.weight_count)
-        return ((words >> np.uint64(11)) * 2.0**-52 - 1) * self.init_range
+        return ((words >> 11).astype(np.float64) * 2.0**-52 - 1) * self.init_range
 
     def learns(self, points: ArrayLike, labels: ArrayLike, threads: int = 1) -> NDArray[np.bool_]:
         """Whether each job is learned, from (jobs, m, inputs) points and (jobs, m) labels of +-1.
@@ -86,7 +86,9 @@ class Backprop:
 
     def seconds(self) -> float:
         """Rough core-seconds of a training that uses all its updates, among many."""
-        return self.updates * 1e-9 * (1 + self.hidden * (0.16 + 0.025 * self.inputs))
+        # Nanoseconds an update, fitted on a Zen 5 core with AVX-512.
+        per_unit = 0.2 + self.inputs * (0.09 if self.momentum else 0.045)
+        return self.updates * 1e-9 * (1 + max(self.hidden, 1) * per_unit)
 
     def _training(self) -> Training:
         weights = self.initial_weights()

@@ -25,6 +25,7 @@ _SUITES = {
     "predict": _Suite("predict"),
     "memory": _Suite("memory"),
     "rules": _Suite("rules"),
+    "backprop": _Suite("backprop"),
     "area": _Suite("area", peers=("da4ml",)),
     "clock": _Suite("hardware", "run_clock"),
     "pairs": _Suite("hardware", "run_pairs"),
@@ -35,7 +36,7 @@ _SUITES = {
     "line": _Suite("link", "run_line", peers=("serial",)),
 }
 SUITES = tuple(_SUITES)
-_GROUPS = {"cpu": SUITES[:5], "chip": SUITES[6:]}
+_GROUPS = {"cpu": SUITES[:5], "chip": SUITES[7:]}
 
 
 def bench(
