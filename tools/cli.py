@@ -22,6 +22,7 @@ from .commands import (
     import_,
     info,
     predict,
+    reproduce,
     shatter,
     train,
     virtual_board,
@@ -43,6 +44,7 @@ for _module in (
     boards,
     build,
     virtual_board,
+    reproduce,
     bench,
 ):
     _name = _module.__name__.rpartition(".")[2].rstrip("_").replace("_", "-")

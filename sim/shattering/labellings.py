@@ -20,13 +20,15 @@ def signs(numbers: Numbers, size: int) -> Signs:
 
 def gaussian_kernel(points: Floats, spread: float) -> Floats:
     """Similarities of points whose columns' variances add up to `spread`."""
-    distances = np.square(points[:, None] - points).sum(axis=2)
+    offsets = points - points[0]
+    products = offsets @ offsets.T
+    distances = products.diagonal()[:, None] + products.diagonal() - 2 * products
     return np.asarray(np.exp(-distances / (8 * spread or 1)))
 
 
 def linear_kernel(points: Floats) -> Floats:
     """Similarities of +-1 points, as a unit without a bias sees them."""
-    return points @ points.T / points.shape[1]
+    return np.asarray(points @ points.T / points.shape[1])
 
 
 class Labellings:

@@ -1,5 +1,6 @@
 """The procedure of Kraaijveld and Duin: grow a subset while one of that size is shattered."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,10 +17,9 @@ from .plan import MAX_SIZE, MAX_SUBSETS, Plan
 from .points import Pool, binary_pool, normal_points
 from .results import Ending, Shattering, SizeTried, Witness
 from .search import Search
-from .tables import array_pool, file_pool
+from .tables import Reading, array_pool, file_pool
 
 MAX_POINTS = 1 << 20
-MAX_SCALE = 1e12
 
 _PAPERS_POINTS = 200
 
@@ -39,6 +39,7 @@ def shatter(
     label: Column | None = None,
     labelled: bool = True,
     header: bool | None = None,
+    encode: str | Sequence[str] = (),
     standardize: bool = True,
     scale: float = 1.0,
     init_range: float | None = None,
@@ -56,7 +57,7 @@ def shatter(
 ) -> Shattering:
     """Measure the most points that a rule can give all their labellings.
 
-    The defaults are the paper's standard experiment, which has 2 inputs.
+    `shatter(2)` is the paper's standard experiment.
 
     Parameters
     ----------
@@ -72,11 +73,14 @@ def shatter(
         The largest size to try.
     points
         How many points to draw, by default 200: standard normal for backprop, else +-1.
+        With `data`, how many of its first rows to take, by default all.
     data
         A file as `train_file` reads it, or a (points, inputs) array, which is taken as it is.
     label, labelled, header, standardize
         For a file: the column to leave out, by default the last; whether there is one; whether
         the first row has names; and whether backprop gets each column at mean 0 and variance 1.
+    encode
+        For a file: encoders in place of the automatic ones, as for `train_file`.
     scale
         For backprop, multiplies the points.
     init_range, init_seed, learning_rate, momentum, updates
@@ -91,11 +95,13 @@ def shatter(
     report = progress or (lambda _: None)
     threads = default_threads() if threads is None else check_threads(threads)
     seed = check_integer("seed", seed, 0, MAX_SEED)
-    scale = check_between("the scale", scale, 1 / MAX_SCALE, MAX_SCALE)
+    scale = check_between("the scale", scale, 0, math.inf)
     if subsets is not None:
         subsets = check_integer("the number of subsets", subsets, 1, MAX_SUBSETS)
     if most is not None:
         most = check_integer("--most", most, 1, MAX_POINTS)
+    if points is not None:
+        points = check_integer("the number of points", points, 1, MAX_POINTS)
     if inputs is not None:
         inputs = check_integer("inputs", inputs, 1, MAX_INPUTS)
     is_real = rule == BACKPROP
@@ -116,19 +122,23 @@ def shatter(
     if not is_real and (scale != 1 or not standardize):
         raise InputError(f"{rule} takes bits, which have no scale; leave out --scale and --raw")
 
+    requests = (encode,) if isinstance(encode, str) else tuple(encode)
+    reading = Reading(label, labelled, header, requests, standardize)
     if isinstance(data, str | os.PathLike):
-        pool = file_pool(data, is_real, label, labelled, header, standardize, report)
-    elif label is not None or header is not None or not (labelled and standardize):
-        raise InputError("--label, --no-label, --header and --raw describe a file; give --data")
+        pool = file_pool(data, points, reading, report, is_real=is_real)
+    elif reading != Reading():
+        raise InputError(
+            "--label, --no-label, --header, --encode and --raw describe a file; give --data"
+        )
+    elif data is not None:
+        pool = array_pool(data, points, is_real=is_real)
     else:
-        pool = _drawn(inputs, points, is_real, seed) if data is None else array_pool(data, is_real)
+        pool = _drawn(inputs, points or _PAPERS_POINTS, seed, is_real=is_real)
     width = pool.points.shape[1]
-    if data is not None and points is not None:
-        raise InputError("--points and --data both give the points; give only one")
     if inputs not in (None, width):
         raise InputError(f"the data gives {width:,} inputs, not {inputs:,}; leave out --inputs")
     if is_real:
-        pool = replace(pool, points=pool.points * scale)
+        pool = _scaled(pool, scale)
 
     plan = Plan(choose_learner(rule, width, seed, options), pool, subsets, seed)
     _refuse_if_out_of_reach(plan, most)
@@ -156,13 +166,24 @@ def shatter(
     )
 
 
-def _drawn(inputs: int | None, points: int | None, is_real: bool, seed: int) -> Pool:
+def _drawn(inputs: int | None, count: int, seed: int, *, is_real: bool) -> Pool:
     if inputs is None:
         raise InputError("give --inputs, or --data for points of your own")
-    count = _PAPERS_POINTS if points is None else check_integer("points", points, 1, MAX_POINTS)
     if is_real:
         return Pool.of(normal_points(count, inputs, seed))
     return binary_pool(count, inputs, seed)
+
+
+def _scaled(pool: Pool, scale: float) -> Pool:
+    from .backprop import MAX_MAGNITUDE
+
+    largest = float(abs(pool.points).max()) * scale
+    if not largest <= MAX_MAGNITUDE:
+        raise InputError(
+            f"backprop takes coordinates within +-{MAX_MAGNITUDE:g}, not {largest:.3g}; "
+            "use a smaller scale, and finite numbers"
+        )
+    return replace(pool, points=pool.points * scale)
 
 
 def _refuse_if_out_of_reach(plan: Plan, most: int | None) -> None:

@@ -37,11 +37,11 @@ class Pool:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, rows: Points, notes: tuple[str, ...] = ()) -> "Pool":
+    def of(cls, rows: Points) -> "Pool":
         plain = np.ascontiguousarray(rows + 0)  # Adding 0 turns -0.0 into 0.0.
         _, first = np.unique(plain.view(f"V{plain[0].nbytes}"), return_index=True)
         first.sort()
-        return cls(plain[first], first, notes=notes)
+        return cls(plain[first], first)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -56,7 +56,7 @@ def check_cells(rows: int, inputs: int) -> None:
     if rows * inputs > MAX_CELLS:
         raise InputError(
             f"points times inputs must be at most {MAX_CELLS:,}, not {rows:,} times {inputs:,}; "
-            "use fewer points"
+            "give a smaller --points"
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -39,7 +40,8 @@ class Search:
     def __init__(self, learner: Learner, pool: Pool, subsets: Iterator[Subset]) -> None:
         self._learner, self._pool, self._waiting = learner, pool, subsets
         self._candidates: list[_Candidate] = []
-        self._begun = 0
+        self._begun = self._failed = 0
+        self._is_closed = False
         self._found: _Candidate | None = None
         self.trainings = 0
 
@@ -62,10 +64,11 @@ class Search:
         fewest, most = self._learner.batches
         room = min(max(self.trainings // 2, fewest), most)
         jobs: list[tuple[_Candidate, Signs]] = []
-        # Once only a few candidates are left, lanes that would idle might as well look ahead.
-        share = max(1, fewest // max(1, len(self._candidates))) if self._found else 1
+        # While few have failed, an early subset is likely to do: lanes had better look ahead in it.
+        width = max(len(self._candidates), 1 if self._is_closed else 2 + 3 * self._failed)
+        share = max(1, fewest // width)
         cells = 0
-        for candidate in self._in_turn():
+        for candidate in islice(self._in_turn(), width):
             affordable = max(1, (_CELLS_A_ROUND - cells) // candidate.points.size)
             labels = candidate.next_labellings(min(max(candidate.learned, share), room, affordable))
             jobs.append((candidate, labels))
@@ -76,15 +79,16 @@ class Search:
         return jobs
 
     def _in_turn(self) -> Iterator[_Candidate]:
-        """The candidates, and then new ones unless an earlier subset is already shattered."""
+        """The candidates, and then new ones, until none is left or one is shattered."""
         yield from tuple(self._candidates)
-        while not self._found and (subset := next(self._waiting, None)):
+        while not self._is_closed and (subset := next(self._waiting, None)):
             points = self._pool.points[list(subset)]
             kernel = self._learner.kernel(points.astype(np.float64), self._pool.spread)
             labellings = Labellings(kernel, symmetric=self._learner.is_symmetric)
             self._begun += 1
             self._candidates.append(_Candidate(self._begun, subset, points, labellings))
             yield self._candidates[-1]
+        self._is_closed = True
 
     def _train(self, jobs: list[tuple[_Candidate, Signs]], threads: int) -> None:
         counts = [len(labels) for _, labels in jobs]
@@ -95,13 +99,14 @@ class Search:
         )
         self.trainings += len(learned)
         passed = np.logical_and.reduceat(learned, np.cumsum([0, *counts[:-1]]))
-        survivors = []
+        survivors: list[_Candidate] = []
         for (candidate, labels), has_passed in zip(jobs, passed, strict=True):
             if not has_passed:
+                self._failed += 1
                 continue
             candidate.learned += len(labels)
             if candidate.learned == candidate.labellings.count:
-                self._found, self._candidates = candidate, survivors
+                self._found, self._candidates, self._is_closed = candidate, survivors, True
                 return
             survivors.append(candidate)
         self._candidates[: len(jobs)] = survivors

@@ -1,14 +1,15 @@
 """`threshnet shatter`"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import CHECK_FAILED, progress, show, table
+from ..terminal import CHECK_FAILED, progress, show, table, warn
 from .options import FreeRows, Header, Json, Pairs, Seed, Sweeps, layer_sizes
 
 if TYPE_CHECKING:
@@ -34,7 +35,8 @@ def command(
     ] = "1000",
     most: Annotated[int | None, typer.Option(metavar="M", help="The largest size to try.")] = None,
     points: Annotated[
-        int | None, typer.Option(metavar="P", help="How many points to draw; by default 200.")
+        int | None,
+        typer.Option(metavar="P", help="Draw P points, by default 200; or take the first P rows."),
     ] = None,
     data: Annotated[
         Path | None, typer.Option("--data", metavar="DATA", help="Take the points from this file.")
@@ -45,6 +47,10 @@ def command(
     ] = None,
     no_label: Annotated[bool, typer.Option("--no-label", help="Every column is an input.")] = False,
     header: Header = None,
+    encode: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[COLUMN=]KIND", help="An encoder, as for `train`. May be repeated."),
+    ] = None,
     raw: Annotated[
         bool, typer.Option("--raw", help="For backprop: do not standardize the file's columns.")
     ] = False,
@@ -82,7 +88,7 @@ def command(
     """Measure how many points a rule can label in every way."""
     from ...sim import shatter
 
-    with progress("shatter") as report:
+    with _progress_that_outlasts_ctrl_c() as report:
         result = shatter(
             inputs,
             rule=rule,
@@ -95,6 +101,7 @@ def command(
             label=label,
             labelled=not no_label,
             header=header,
+            encode=encode or (),
             standardize=not raw,
             scale=scale,
             init_range=init_range,
@@ -110,11 +117,27 @@ def command(
             threads=threads,
             progress=report,
         )
-        report("rechecking the witness")
+        report(f"{result.effective_capacity} shattered; rechecking the witness")
         rechecked = result.recheck(threads) if recheck else None
     show(asdict(result) | {"rechecked": rechecked}, _lines(result, rechecked), as_json=as_json)
     if rechecked is False:
         raise typer.Exit(CHECK_FAILED)
+
+
+@contextmanager
+def _progress_that_outlasts_ctrl_c() -> Iterator[Callable[[str], None]]:
+    latest: list[str] = []
+
+    def report(detail: str) -> None:
+        latest[:] = [detail]
+        spinner(detail)
+
+    try:
+        with progress("shatter") as spinner:
+            yield report
+    except KeyboardInterrupt:
+        warn(f"interrupted at: {detail}" for detail in latest)
+        raise
 
 
 def _subset_count(text: str) -> int | None:
@@ -129,7 +152,7 @@ def _lines(result: "Shattering", rechecked: bool | None) -> Iterator[str]:
         for name, value in result.settings.items()
     ]
     options += [f"scale {result.scale:g}"] * (result.scale != 1)
-    yield f"{result.rule} on {result.points:,} points of {result.inputs:,} inputs, seed {result.seed}"
+    yield f"{result.rule}, {result.inputs:,} inputs, {result.points:,} points, seed {result.seed}"
     if options:
         yield ", ".join(options).replace("free rows True", "free rows")
     yield from result.notes
@@ -148,7 +171,9 @@ def _lines(result: "Shattering", rechecked: bool | None) -> Iterator[str]:
     if rechecked is not None:
         yield f"Recheck: {'every labelling was learned' if rechecked else 'a labelling FAILED'}"
     if result.vc_dimension is not None:
-        yield f"Every network was tried on the whole cube: the VC dimension is {result.vc_dimension}"
+        yield f"No network shatters more of the cube: the VC dimension is {result.vc_dimension}"
+    if result.rule == "backprop" and result.settings["hidden"] == [0]:
+        yield f"A linear classifier has the VC dimension d + 1 = {result.inputs + 1:,}"
     yield from _bounds(result.bounds)
 
 
@@ -168,5 +193,6 @@ def _bounds(bounds: dict[str, int]) -> Iterator[str]:
         yield f"Counting bound: the VC dimension is at most {bounds['counting']:,}"
         return
     yield f"VC dimension of this network of {bounds['weights']:,} real weights, as threshold units:"
-    yield f"  at least {bounds['baum_lower']:,} (Baum), or roughly {bounds['baum_lower_rough']:,}"
+    lower, rough = bounds["baum_lower"], bounds["baum_lower_rough"]
+    yield f"  at least {lower:,} (Baum; the rough form W - 2h gives {rough:,})"
     yield f"  at most {bounds['baum_haussler_upper']:,} (Baum and Haussler)"
