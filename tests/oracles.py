@@ -2,6 +2,8 @@
 
 `n1` and `n2l1` give the expected training error, and for tiny sizes the chance of none.
 `storable` gives the chance that some N-1 network stores P random samples.
+`A` is the constant of Theorem 1, and `n1_limit` the capacity of a large N-1 for each input.
+`function_counts` gives how many functions N-2L-1 computes with one pair.
 `example` is one small N-2L-1 network with its samples and its whole truth table.
 """
 

@@ -1,10 +1,32 @@
 """Exact results for the two networks of Ji and Psaltis, NIPS 1991, pp. 928-935.
 
 N is the number of inputs, L of hidden pairs, M of samples in a group and P of all samples.
+docs/theory.md gives the formulas.
 """
 
-from .bounds import counting_bound
+from .asymptotic import asymptotic_neuron_capacity, asymptotic_pair_capacity
+from .bounds import construction_bound, counting_bound, printed_counting_bound, sauer_bound
+from .deviation import (
+    deviation_bound,
+    log_deviation_bound,
+    sample_bound_constant,
+    universal_sample_bound,
+)
 from .mean_error import neuron_mean_error, pair_mean_error
 from .window import window
 
-__all__ = ["counting_bound", "neuron_mean_error", "pair_mean_error", "window"]
+__all__ = [
+    "asymptotic_neuron_capacity",
+    "asymptotic_pair_capacity",
+    "construction_bound",
+    "counting_bound",
+    "deviation_bound",
+    "log_deviation_bound",
+    "neuron_mean_error",
+    "pair_mean_error",
+    "printed_counting_bound",
+    "sample_bound_constant",
+    "sauer_bound",
+    "universal_sample_bound",
+    "window",
+]

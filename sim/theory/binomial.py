@@ -45,11 +45,14 @@ def masses(draws: int, chance: float, deviations: float) -> tuple[NDArray[np.int
     return counts, weights / weights.sum()
 
 
-def confidence_interval(successes: int, trials: int, level: float) -> tuple[float, float]:
-    """Clopper and Pearson's two-sided interval for a chance of success."""
+def lower_limit(successes: int, trials: int, risk: float) -> float:
+    """Clopper and Pearson's limit, which exceeds the true chance of success with at most `risk`."""
     from scipy.special import betaincinv
 
-    def lower(count: int) -> float:
-        return float(betaincinv(count, trials - count + 1, (1 - level) / 2)) if count else 0.0
+    return float(betaincinv(successes, trials - successes + 1, risk)) if successes else 0.0
 
-    return lower(successes), 1 - lower(trials - successes)
+
+def confidence_interval(successes: int, trials: int, level: float) -> tuple[float, float]:
+    """Clopper and Pearson's two-sided interval for a chance of success."""
+    risk = (1 - level) / 2
+    return lower_limit(successes, trials, risk), 1 - lower_limit(trials - successes, trials, risk)
