@@ -1,7 +1,19 @@
-"""Statistical capacity, measured by Monte Carlo."""
+"""Statistical capacity and generalisation, measured by Monte Carlo."""
 
+from .classes import OverlappingClasses
 from .experiment import random_samples
+from .generalisation import Generalisation, generalisation_curve
 from .measure import capacity, success_curve
 from .results import Capacity, CurvePoint, SuccessCurve
 
-__all__ = ["Capacity", "CurvePoint", "SuccessCurve", "capacity", "random_samples", "success_curve"]
+__all__ = [
+    "Capacity",
+    "CurvePoint",
+    "Generalisation",
+    "OverlappingClasses",
+    "SuccessCurve",
+    "capacity",
+    "generalisation_curve",
+    "random_samples",
+    "success_curve",
+]

@@ -6,7 +6,7 @@ from ..errors import InputError, check_integer
 from ..rules import LabelModel, Settings, choose_rule
 from ..rules.hebb import Hebb, HebbPositive
 from ..rules.rule import check_between
-from ..theory import counting_bound
+from .evidence import vc_bounds
 from .experiment import (
     MAX_TRIALS,
     MAX_WORK,
@@ -14,9 +14,9 @@ from .experiment import (
     Progress,
     Tally,
 )
-from .results import Capacity, SuccessCurve
+from .results import Bounds, Capacity, SuccessCurve
 from .search import Search
-from .verdicts import CONFIDENCE, Judge
+from .verdicts import CONFIDENCE, MAX_LOOKS, Judge
 
 
 def capacity(
@@ -61,8 +61,10 @@ def capacity(
     judge = Judge(experiment, eta, _checked_trials(trials))
     search = Search(experiment, eta, judge)
     search.run()
+    at_capacity = [tally for tally in judge.tallies if tally.samples == search.capacity]
+    bounds = vc_bounds(experiment, at_capacity, MAX_LOOKS, search.capacity)
     return Capacity(
-        **vars(_curve(experiment, judge.tallies)),
+        **vars(_curve(experiment, judge.tallies, bounds)),
         eta=eta,
         capacity=search.capacity,
         interval=search.interval,
@@ -106,7 +108,8 @@ def success_curve(
             )
     for tally, count in plan:
         experiment.run(tally, count)
-    return _curve(experiment, [tally for tally, _ in plan])
+    tallies = [tally for tally, _ in plan]
+    return _curve(experiment, tallies, vc_bounds(experiment, tallies, len(tallies)))
 
 
 def _usual_label_model(rule: str | None, pairs: int | None) -> LabelModel:
@@ -128,7 +131,7 @@ def _checked_trials(trials: int | None) -> int | None:
     return None if trials is None else check_integer("trials", trials, 1, MAX_TRIALS)
 
 
-def _curve(experiment: Experiment, tallies: Iterable[Tally]) -> SuccessCurve:
+def _curve(experiment: Experiment, tallies: Iterable[Tally], bounds: Bounds) -> SuccessCurve:
     settings = experiment.settings
     return SuccessCurve(
         inputs=settings.inputs,
@@ -140,6 +143,6 @@ def _curve(experiment: Experiment, tallies: Iterable[Tally]) -> SuccessCurve:
         label_model=settings.label_model,
         epsilon=settings.epsilon,
         seed=settings.seed,
-        bounds={"counting": counting_bound(settings.inputs, settings.pairs, settings.free_rows)},
+        bounds=bounds,
         curve=tuple(map(experiment.point, sorted(tallies, key=lambda tally: tally.samples))),
     )

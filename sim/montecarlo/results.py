@@ -1,8 +1,37 @@
 """What a capacity measurement returns. The fields are also the keys of the command's JSON."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 from ..rules import LabelModel
+
+
+class Bounds(TypedDict):
+    """What is known of the architecture's VC dimension. An entry that does not apply is None.
+
+    Attributes
+    ----------
+    counting
+        An upper bound.
+    construction
+        A lower bound for N-2L-1: min(L, 2^N).
+    sauer, sauer_confidence
+        A lower bound from trials with independent labels, and the chance that it holds.
+    sauer_samples, sauer_chance
+        What it rests on: so many samples are stored with at least this chance.
+    asymptotic_a, asymptotic_c_over_a
+        The constant A, and the capacity divided by it. Corollary 1 of Ji and Psaltis makes that a
+        lower bound only as networks grow without limit.
+    """
+
+    counting: float
+    construction: int | None
+    sauer: int | None
+    sauer_confidence: float | None
+    sauer_samples: int | None
+    sauer_chance: float | None
+    asymptotic_a: float | None
+    asymptotic_c_over_a: float | None
 
 
 @dataclass(frozen=True)
@@ -39,8 +68,6 @@ class SuccessCurve:
         None but for a Hebbian N-2L-1, which has windows.
     sweeps
         None for the rule's own budget.
-    bounds
-        "counting" is an upper bound on the architecture's VC dimension.
     curve
         In order of samples.
     """
@@ -54,7 +81,7 @@ class SuccessCurve:
     label_model: LabelModel
     epsilon: float
     seed: int
-    bounds: dict[str, float]
+    bounds: Bounds
     curve: tuple[CurvePoint, ...]
 
 

@@ -18,6 +18,8 @@ CONFIDENCE = 0.95
 _CLOSE_CALLS, _CLOSE_RISK = 45, 1e-3
 _MAX_SIZES, _HALVINGS, _PLAIN_RISK = 1000, 4, 1e-6
 _FEWEST_TRIALS = 12
+# How often a search may look at a tally, and so how many it can be said to choose among.
+MAX_LOOKS = _MAX_SIZES * (_HALVINGS + 1)
 
 
 class Verdict(IntEnum):

@@ -181,7 +181,7 @@ def test_no_rule_beats_exact_and_both_beat_hebb():
 
 def test_free_rows_raise_the_counting_bound():
     result = success_curve(63, 2, samples=[5], rule="sbpi", free_rows=True, trials=2)
-    assert (result.label_model, result.k, result.bounds) == ("independent", None, {"counting": 276})
+    assert (result.label_model, result.k, result.bounds["counting"]) == ("independent", None, 276)
 
 
 @pytest.mark.parametrize(

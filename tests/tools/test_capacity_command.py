@@ -13,7 +13,7 @@ def test_json_is_the_python_result(cli):
     printed = cli("capacity", *flags.split(), "--threads", 1, "--json").json()
     result = capacity(255, 4, k=0.4, epsilon=0.05, eta=0.2, trials=300, seed=3)
     assert printed == json.loads(json.dumps(dataclasses.asdict(result)))
-    assert (printed["label_model"], printed["bounds"]) == ("grouped", {"counting": 1084})
+    assert (printed["label_model"], printed["bounds"]["counting"]) == ("grouped", 1084)
 
 
 def test_given_sizes_only(cli):
@@ -29,10 +29,24 @@ def test_given_sizes_only(cli):
 
 def test_text_reports_the_capacity_the_dip_and_the_bound(cli):
     outcome = cli("capacity", "--inputs", 1023, "--pairs", 8, "--k", 0.25)
-    assert outcome.stdout.splitlines()[-3:] == [
+    assert outcome.stdout.splitlines()[-6:] == [
         "Capacity at eta 0.1: 32 samples (95% interval 32 to 32)",
         "Some smaller sizes fail: 8",
+        "",
         "Counting bound: the VC dimension is at most 8344",
+        "One pair for each point: the VC dimension is at least 8",
+        "Grouped labels give no Sauer bound; for one, use --label-model independent.",
+    ]
+
+
+def test_text_keeps_the_capacity_apart_from_the_bounds(cli):
+    assert cli("capacity", "--inputs", 255).stdout.splitlines()[-6:] == [
+        "Capacity at eta 0.1: 23 samples (95% interval 23 to 24)",
+        "",
+        "Counting bound: the VC dimension is at most 255",
+        "Sauer bound: the VC dimension is at least 15, for certain",
+        "  (23 samples succeed with a chance of at least 0.922)",
+        "Asymptotic only, no bound at this size: C/A = 0.101, with A = 227.907",
     ]
 
 

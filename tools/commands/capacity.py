@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from decimal import ROUND_FLOOR, Context
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -129,4 +130,27 @@ def _lines(result: "SuccessCurve") -> Iterator[str]:
             yield "No size clearly succeeds; raise --trials for a lower end."
         if result.dips:
             yield f"Some smaller sizes fail: {', '.join(map(str, result.dips))}"
-    yield f"Counting bound: the VC dimension is at most {int(result.bounds['counting'])}"
+        yield ""
+    yield from _bound_lines(result)
+
+
+def _bound_lines(result: "SuccessCurve") -> Iterator[str]:
+    bounds = result.bounds
+    yield f"Counting bound: the VC dimension is at most {int(bounds['counting'])}"
+    if bounds["construction"]:
+        yield f"One pair for each point: the VC dimension is at least {bounds['construction']}"
+    if result.label_model == "grouped":
+        yield "Grouped labels give no Sauer bound; for one, use --label-model independent."
+    elif bounds["sauer_chance"] is None:
+        yield "Sauer bound: none, since too little was stored."
+    else:
+        confidence = bounds["sauer_confidence"]
+        sureness = "for certain" if confidence == 1 else f"with {confidence:.0%} confidence"
+        chance = Context(prec=3, rounding=ROUND_FLOOR).create_decimal(bounds["sauer_chance"])
+        yield f"Sauer bound: the VC dimension is at least {bounds['sauer']}, {sureness}"
+        yield f"  ({bounds['sauer_samples']} samples succeed with a chance of at least {chance:g})"
+    if bounds["asymptotic_a"]:
+        yield (
+            f"Asymptotic only, no bound at this size: C/A = {bounds['asymptotic_c_over_a']:.3g}, "
+            f"with A = {bounds['asymptotic_a']:.6g}"
+        )

@@ -1,0 +1,217 @@
+"""The experiment behind Theorem 2 and Figure 1 of Ji and Psaltis."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError, check_integer, quote
+from ..rules import Rule, Settings, choose_rule
+from ..theory import deviation_bound, universal_sample_bound
+from ..theory.arguments import check_tolerance
+from ..theory.binomial import confidence_interval, lower_limit
+from .classes import DRAWS_PER_TRIAL, OverlappingClasses, binary_digits, draw_samples
+from .experiment import MAX_SAMPLE_BITS, MAX_WORK, Progress, first_trial
+
+MAX_TRIALS = 1_000_000
+
+_MOST_TRIALS, _FEWEST_TRIALS, _USUAL_BITS = 400, 10, 1 << 28
+# These trials are not fused, and so cost this much more for each bit, and for being a trial.
+_WORK_PER_BIT, _WORK_PER_TRIAL = 100, 3 * 10**7
+_RISK = 1e-3
+
+
+@dataclass(frozen=True)
+class GeneralisationPoint:
+    """The trials at one number of samples.
+
+    Attributes
+    ----------
+    train_error, true_error
+        Means over the trials. Each trained network's true error is exact.
+    train_stderr, true_stderr
+        Their standard errors, or None for a single trial.
+    success, success_interval
+        The fraction of trials with a training error of at most epsilon, and its 95% interval.
+    below_bayes
+        The fraction with a training error below the Bayes error less the tolerance.
+    bound
+        h(2M; N, tolerance), which by inequalities 4 and 5 neither chance exceeds.
+    holds
+        False if the trials show, at the level 0.001, that the chance of success exceeds `bound`.
+    """
+
+    samples: int
+    trials: int
+    train_error: float
+    train_stderr: float | None
+    true_error: float
+    true_stderr: float | None
+    success: float
+    success_interval: tuple[float, float]
+    below_bayes: float
+    bound: float
+    holds: bool
+
+
+@dataclass(frozen=True)
+class Generalisation:
+    """Training and true error against the number of samples, beside Theorem 2's bound.
+
+    Attributes
+    ----------
+    epsilon
+        `best_error` less `tolerance`: a training error so low is memorisation.
+    sample_bound
+        A d, with the counting bound N for d.
+    """
+
+    classes: OverlappingClasses
+    rule: str
+    seed: int
+    tolerance: float
+    bayes_error: float
+    best_error: float
+    epsilon: float
+    sample_bound: float
+    curve: tuple[GeneralisationPoint, ...]
+
+    @property
+    def holds(self) -> bool:
+        """Whether inequality 4 stood at every size."""
+        return all(point.holds for point in self.curve)
+
+
+def generalisation_curve(
+    classes: OverlappingClasses | None = None,
+    *,
+    samples: Iterable[int] | None = None,
+    tolerance: float = 0.1,
+    rule: str = "hebb",
+    sweeps: int | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Generalisation:
+    """Train N-1 on more and more samples of two classes, until it can no longer memorise them.
+
+    Parameters
+    ----------
+    samples
+        By default 1, 3, 7, 15 and so on, up to the first past the universal sample bound.
+    tolerance
+        The paper's e', above 0 and below the best error.
+    rule, sweeps
+        As for `train`.
+    trials
+        At each size. By default 400, falling to 10 for large sizes.
+    """
+    classes = OverlappingClasses() if classes is None else classes
+    if not isinstance(classes, OverlappingClasses):
+        raise InputError(f"classes must be an OverlappingClasses, not {quote(classes)}")
+    best_error = classes.best_error
+    if (tolerance := check_tolerance(tolerance)) >= best_error:
+        raise InputError(
+            f"the tolerance must be below the best error, {best_error:.4g}, not {tolerance:g}; "
+            "lower it, or let the classes overlap more"
+        )
+    settings = Settings(classes.inputs, seed=seed, sweeps=sweeps)
+    trainer = _Trainer(classes, choose_rule(rule, settings), settings, tolerance, progress)
+    sample_bound = universal_sample_bound(classes.inputs, tolerance)
+    if samples is None and 2 * sample_bound > trainer.most_samples:
+        raise InputError(
+            f"the universal sample bound, {sample_bound:.3g}, is too far to train up to; "
+            "give samples, or a larger tolerance"
+        )
+    sizes = _doubling_sizes(sample_bound) if samples is None else samples
+    plan = trainer.plan(sizes if isinstance(sizes, Iterable) else [sizes], trials)
+    return Generalisation(
+        classes=classes,
+        rule=trainer.rule.name,
+        seed=settings.seed,
+        tolerance=tolerance,
+        bayes_error=classes.bayes_error,
+        best_error=best_error,
+        epsilon=best_error - tolerance,
+        sample_bound=sample_bound,
+        curve=tuple(trainer.point(size, count) for size, count in plan),
+    )
+
+
+def _doubling_sizes(past: float) -> list[int]:
+    """Odd sizes, since a tied Hebbian weight becomes -1, which these classes would punish."""
+    return [(1 << power) - 1 for power in range(1, math.ceil(past).bit_length() + 1)]
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    classes: OverlappingClasses
+    rule: Rule
+    settings: Settings
+    tolerance: float
+    progress: Progress | None
+
+    @property
+    def most_samples(self) -> int:
+        return MAX_SAMPLE_BITS // (self.classes.inputs + 64)
+
+    def plan(self, samples: Iterable[int], trials: int | None) -> list[tuple[int, int]]:
+        """Each size with its trials, all checked before any is run."""
+        width, most = self.classes.inputs + 64, self.most_samples
+        sizes = sorted({check_integer("each size in samples", size, 1, most) for size in samples})
+        if not sizes:
+            raise InputError("samples must list at least one size")
+        if trials is not None:
+            trials = check_integer("trials", trials, 1, MAX_TRIALS)
+        work_per_bit = _WORK_PER_BIT + 2 * len(binary_digits(self.classes.agreement))
+        plan = []
+        for size in sizes:
+            count = trials or min(_MOST_TRIALS, max(_FEWEST_TRIALS, _USUAL_BITS // (size * width)))
+            each = _WORK_PER_TRIAL + work_per_bit * size * width
+            if (work := count * (each + self.rule.work(self.settings, size))) > MAX_WORK:
+                raise InputError(
+                    f"{count:,} trials of {size:,} samples take {work:.1e} operations, past the "
+                    f"limit of {MAX_WORK:.0e}; give fewer trials or smaller samples"
+                )
+            plan.append((size, count))
+        return plan
+
+    def point(self, samples: int, trials: int) -> GeneralisationPoint:
+        classes, tolerance = self.classes, self.tolerance
+        train, true = self._errors(samples, trials)
+        successes = int(np.count_nonzero(train <= classes.best_error - tolerance))
+        bound = deviation_bound(samples, classes.inputs, tolerance)
+        return GeneralisationPoint(
+            samples=samples,
+            trials=trials,
+            train_error=float(train.mean()),
+            train_stderr=_stderr(train),
+            true_error=float(true.mean()),
+            true_stderr=_stderr(true),
+            success=successes / trials,
+            success_interval=confidence_interval(successes, trials, 0.95),
+            below_bayes=float(np.mean(train < classes.bayes_error - tolerance)),
+            bound=bound,
+            holds=lower_limit(successes, trials, _RISK) <= bound,
+        )
+
+    def _errors(self, samples: int, trials: int) -> NDArray[np.float64]:
+        """The training errors of the trials, above their true errors."""
+        classes, errors = self.classes, np.empty((2, trials))
+        error_with = cache(classes.error_with)
+        for trial in range(trials):
+            if self.progress:
+                self.progress(f"{samples:,} samples, {trial:,} trials done")
+            first = first_trial(samples) + trial * DRAWS_PER_TRIAL
+            drawn = draw_samples(classes, samples, self.settings.seed, first)
+            network = self.rule.fit(drawn, replace(self.settings, trial=first))
+            right = np.count_nonzero(network.layers[0].weights[0, : classes.informative] > 0)
+            errors[:, trial] = drawn.errors(network) / samples, error_with(int(right))
+        return errors
+
+
+def _stderr(values: NDArray[np.float64]) -> float | None:
+    return float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else None
