@@ -1,0 +1,68 @@
+import csv
+from pathlib import Path
+
+import pytest
+
+from threshnet.sim import capacity
+from threshnet.sim.theory import neuron_mean_error
+from threshnet.tools.papers import (
+    ji_psaltis_bounds,
+    ji_psaltis_figure,
+    ji_psaltis_neuron,
+    ji_psaltis_pairs,
+)
+from threshnet.tools.papers.ji_psaltis import PAPER
+from threshnet.tools.papers.paper import Request
+
+from ..oracles import ORACLES
+
+
+def rows(name):
+    return list(csv.DictReader(Path(f"out/report/{name}.csv").read_text().splitlines()))
+
+
+def test_the_whole_report_on_small_networks(cli, monkeypatch):
+    monkeypatch.setattr(ji_psaltis_figure, "_SIZES", (1, 63, 4095))
+    monkeypatch.setattr(ji_psaltis_neuron, "_INPUTS", (63, 255))
+    monkeypatch.setattr(ji_psaltis_neuron, "_TOLERANCES", (0.25, 0.4))
+    monkeypatch.setattr(ji_psaltis_pairs, "_SHAPES", [(127, 4), (127, 16)])
+    monkeypatch.setattr(ji_psaltis_bounds, "_SHAPES", [(63, None), (255, 4)])
+    for part in (ji_psaltis_neuron, ji_psaltis_pairs):
+        monkeypatch.setattr(part, "affordable_trials", lambda *_: 200)
+    printed = cli("reproduce", "ji-psaltis", "-o", "out", "--json").json()
+    figures = printed["figures"]
+
+    assert list(figures) == list(PAPER.parts)
+    constants = [float(row["a"]) for row in rows("constant-a")]
+    assert constants == pytest.approx([oracle["A"] for oracle in ORACLES["A"]])
+    limits = {oracle["eps_prime"]: oracle["M_over_N"] for oracle in ORACLES["n1_limit"]}
+    for trend in figures["neuron"]:
+        assert trend["limit_over_n"] == pytest.approx(limits[trend["tolerance"]])
+        assert 0.7 < trend["capacity_over_n"] / trend["limit_over_n"] < 1
+    row = rows("neuron")[0]
+    assert int(row["capacity"]) == capacity(63, epsilon=0.25, trials=int(row["trials"])).capacity
+    counts = [(int(row["functions"]), int(row["paper"])) for row in rows("function-counts")]
+    assert counts == [(o["shared"], o["printed_bound_W_eq_N"]) for o in ORACLES["function_counts"]]
+    assert [int(row["true_rows"]) for row in rows("dnf")[:4]] == [5, 2, 64, 32]
+    assert figures["dnf"]["mismatches"] == 0
+    assert figures["pairs"]["above_theorem"] == 2
+    assert figures["figure-1"]["sizes_holding"] == 3
+
+    plots = sorted(Path("out/report").glob("*.png"))
+    assert len(plots) == 6
+    assert all(rows(plot.stem) for plot in plots)
+    assert "## What was cut" in Path("out/report.md").read_text()
+
+
+def test_a_full_run_goes_further():
+    def shapes(full):
+        cells = PAPER.cells(Request(full, 0, PAPER.parts))
+        return {tuple(map(cell.arguments.get, ("inputs", "pairs", "epsilon"))) for cell in cells}
+
+    assert shapes(False) < shapes(True)
+
+
+@pytest.mark.parametrize(("inputs", "epsilon"), [(63, 0.01), (255, 0.25), (1023, 0.45)])
+def test_the_mean_error_crossing(inputs, epsilon):
+    samples = ji_psaltis_neuron.mean_error_crossing(inputs, epsilon)
+    assert neuron_mean_error(inputs, samples) <= epsilon < neuron_mean_error(inputs, samples + 1)
