@@ -118,6 +118,8 @@ def _train(
         first, stop = (pause, period) if half & 1 else (0, pause)
         if first == stop:
             continue
+        if first == 0 and taken[0] >= len(learned):
+            _close_ranks(banks, jobs, ages, layout)
         count = 0
         for bank in range(len(busy)):
             start, occupied = bank * layout.size, False
@@ -159,6 +161,26 @@ def _train(
                 if right & _lanes(layout, slot) or ages[bank, slot] == updates:
                     jobs[bank, slot] = _FREE
     return True
+
+
+@helper
+def _close_ranks(banks: Floats, jobs: Words, ages: Words, layout: Layout) -> None:
+    """Move the last jobs into the free slots of earlier banks, so that fewer banks run."""
+    slots = jobs.shape[1]
+    free, last = 0, jobs.size - 1
+    while free // slots < last // slots:
+        to, source = divmod(free, slots), divmod(last, slots)
+        if jobs[to] != _FREE:
+            free += 1
+        elif jobs[source] == _FREE:
+            last -= 1
+        else:
+            jobs[to], ages[to], jobs[source] = jobs[source], ages[source], _FREE
+            new = to[0] * layout.size + to[1] * layout.span
+            old = source[0] * layout.size + source[1] * layout.span
+            for vector in range(0, layout.size, WIDTH):
+                for index in range(vector, vector + layout.span):
+                    banks[new + index] = banks[old + index]
 
 
 @helper

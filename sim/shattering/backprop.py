@@ -87,7 +87,7 @@ class Backprop:
     def seconds(self) -> float:
         """Rough core-seconds of a training that uses all its updates, among many."""
         # Nanoseconds an update, fitted on a Zen 5 core with AVX-512.
-        per_unit = 0.2 + self.inputs * (0.09 if self.momentum else 0.045)
+        per_unit = (0.2 + 0.045 * self.inputs) * (2 if self.momentum else 1)
         return self.updates * 1e-9 * (1 + max(self.hidden, 1) * per_unit)
 
     def _training(self) -> Training:

@@ -11,6 +11,7 @@ from threshnet.sim.errors import InputError
 from threshnet.sim.kernels import backprop as kernel
 from threshnet.sim.kernels.draws import stream_words
 from threshnet.sim.shattering.backprop import Backprop
+from threshnet.tools.benchmarks import backprop as suite
 
 from .kernels.processes import run_python
 
@@ -108,13 +109,18 @@ def test_outcomes_are_the_textbook_s(settings, samples, scale):
 
 
 def test_whole_trainings_end_as_in_float64():
-    from threshnet.tools.benchmarks.backprop import plain_learns
-
     rule = Backprop(2)
     x, y = jobs(16, 7, 2)
-    expected = plain_learns(rule, x, y.astype(float))
+    expected = suite.plain_learns(rule, x, y.astype(float))
     assert 0 < sum(expected) < len(expected)
     assert rule.learns(x, y, 2).tolist() == expected
+
+
+def test_the_benchmark_notices_a_wrong_outcome(monkeypatch):
+    assert next(suite.run(0, True)).agrees
+    right = Backprop.learns
+    monkeypatch.setattr(Backprop, "learns", lambda *arguments: ~right(*arguments))
+    assert not next(suite.run(0, True)).agrees
 
 
 @pytest.mark.parametrize(("hidden", "momentum"), [(0, 0), (7, 0.9), (40, 0), (100, 0.5)])
