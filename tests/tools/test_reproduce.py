@@ -14,6 +14,7 @@ from threshnet.tools.papers import kraaijveld_duin, kraaijveld_duin_cells
 from threshnet.tools.papers.kraaijveld_duin_tables import LINEAR, TABLES
 from threshnet.tools.papers.paper import Request
 from threshnet.tools.papers.report import Report, Section, Table, write_report
+from threshnet.tools.studies.folder import RESULTS_VERSION
 
 PAPER = "kraaijveld-duin"
 EVERYTHING = Request(parts=kraaijveld_duin.PAPER.parts)
@@ -52,6 +53,15 @@ def test_the_linear_check_finds_d_plus_one_with_witnesses(tmp_path, monkeypatch)
         assert np.linalg.matrix_rank(points[1:] - points[0]) == inputs == len(points) - 1
         labels = list(product((-1, 1), repeat=inputs + 1))
         assert Backprop(inputs, hidden=0).learns([points] * len(labels), labels).all()
+
+
+def test_results_change_only_with_their_version():
+    # If this fails, stored cells would mix with different new ones: raise RESULTS_VERSION.
+    result = kraaijveld_duin_cells.effective_capacity(
+        inputs=2, hidden=0, subsets=40, threads=1, progress=lambda _: None
+    )
+    assert (RESULTS_VERSION, result["witness"]["indices"]) == (1, [40, 135, 198])
+    assert result["witness"]["points"][0] == pytest.approx([0.926351868, 0.400222836])
 
 
 def test_the_report_sets_every_cell_beside_the_papers(cli, calls, tmp_path):

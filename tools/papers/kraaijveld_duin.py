@@ -175,7 +175,11 @@ def _cuts(table: PaperTable, found: Sequence[Outcome]) -> Iterator[str]:
             settings.setdefault(outcome.subsets, {})[outcome.setting] = None
     if settings:
         groups = (f"{count:,} for {' / '.join(values)}" for count, values in settings.items())
-        yield f"In {table.mention} ({table.symbol}), fewer subsets than 1,000: {'; '.join(groups)}."
+        yield (
+            f"In {table.mention} ({table.symbol}), fewer subsets than 1,000: {'; '.join(groups)}"
+            + ", except in the standard experiment" * table.has_realisations
+            + "."
+        )
 
 
 def _witnesses(everything: Sequence[Outcome]) -> Attachment:
