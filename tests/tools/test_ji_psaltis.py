@@ -44,6 +44,7 @@ def test_the_whole_report_on_small_networks(cli, monkeypatch):
     counts = [(int(row["functions"]), int(row["paper"])) for row in rows("function-counts")]
     assert counts == [(o["shared"], o["printed_bound_W_eq_N"]) for o in ORACLES["function_counts"]]
     assert [int(row["true_rows"]) for row in rows("dnf")[:4]] == [5, 2, 64, 32]
+    assert 0.05 < int(rows("dnf")[4]["true_rows"]) / 2**16 < 0.95
     assert figures["dnf"]["mismatches"] == 0
     assert figures["pairs"]["above_theorem"] == 2
     assert figures["figure-1"]["sizes_holding"] == 3

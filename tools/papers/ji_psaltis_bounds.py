@@ -99,12 +99,14 @@ def _draw(records: list[Record], figure: "Figure") -> None:
 
 
 def _row(record: Record) -> list[object]:
+    confidence = record["sauer_confidence"]
+    sureness = confidence and ("certain" if confidence == 1 else f"{confidence:.0%}")
     return [
         network_name(record["inputs"], record["pairs"]),
         f"{record['epsilon']:g}",
         f"{record['capacity']:,}",
         f"{record['asymptotic_c_over_a']:.3g}",
-        record["sauer"] and f"{record['sauer']:,} ({record['sauer_confidence']:.0%})",
+        record["sauer"] and f"{record['sauer']:,} ({sureness})",
         record["construction"],
         f"{int(record['counting']):,}",
         f"{int(record['paper_counting']):,}",

@@ -19,9 +19,9 @@ Terms = list[list[int]]
 
 def _expressions(seed: int) -> dict[str, Terms]:
     odd = (signs for signs in product((-1, 1), repeat=6) if math.prod(signs) < 0)
-    drawn, _ = random_samples(16, 3 * 40, seed=seed)
-    # Two signs decide whether a term has a variable at all, and a third which way.
-    literals = drawn[::3] * (drawn[1::3] + drawn[2::3] > 0) * np.arange(1, 17)
+    drawn, _ = random_samples(16, 2 * 40, seed=seed)
+    # One sign decides whether a term has a variable at all, and another which way.
+    literals = drawn[::2] * (drawn[1::2] > 0) * np.arange(1, 17)
     return {
         "a & ~b | c": [[1, -2], [3]],
         "a & ~a | b & b | b": [[1, -1], [2, 2], [2]],

@@ -129,7 +129,12 @@ def _chapter(request: Request, results: Results) -> Chapter:
         f"With e = {_TOLERANCE} and epsilon = best error - e, inequality 4 says that the training "
         "error r is below epsilon with a chance of at most h. For d we take its upper bound N. "
         "Below A d, h is 1 and the inequality says nothing.",
-        Plot("figure-1", "Figure 1, measured.", partial(_draw_transitions, points), points),
+        Plot(
+            "figure-1",
+            "Figure 1, measured. The interval widens on the right, where there are few trials.",
+            partial(_draw_transitions, points),
+            points,
+        ),
         Table("theorem-2", header, [_row(point) for point in points], points),
     ]
     finding = (

@@ -120,15 +120,15 @@ def _span(values: list[float], style: str) -> str:
 
 
 def _findings(trends: list[Record]) -> list[str]:
-    def share(key: str) -> str:
-        return _span([trend[key] / trend["limit_over_n"] for trend in trends], ".1%")
+    def share(key: str, style: str = ".1%") -> str:
+        return _span([trend[key] / trend["limit_over_n"] for trend in trends], style)
 
     powers = _span(column(trends, "exponent"), ".2f")
     return [
         f"Theorem 4: N-1 capacity grows as N to the power {powers}. "
         f"At the largest N it is {share('capacity_over_n')} of the limit, and extrapolates to "
         f"{share('extrapolated_over_n')}; the exact mean error crosses at "
-        f"{share('crossing_over_n')}."
+        f"{share('crossing_over_n', '.2%')}."
     ]
 
 
