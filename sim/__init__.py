@@ -3,10 +3,21 @@
 from .backend import Backend
 from .bits import pack, unpack
 from .data import FileFit, Predictions, predict_file, read_inputs, train_file
+from .dnf import dnf_network
 from .encoding import Encoding
 from .errors import InputError, MissingToolError, ThreshnetError
 from .layer import Layer
-from .montecarlo import Capacity, CurvePoint, SuccessCurve, capacity, random_samples, success_curve
+from .montecarlo import (
+    Capacity,
+    CurvePoint,
+    Generalisation,
+    OverlappingClasses,
+    SuccessCurve,
+    capacity,
+    generalisation_curve,
+    random_samples,
+    success_curve,
+)
 from .network import Network
 from .qonnx import export_qonnx, import_qonnx
 from .rules import Fit, train
@@ -19,16 +30,20 @@ __all__ = [
     "Encoding",
     "FileFit",
     "Fit",
+    "Generalisation",
     "InputError",
     "Layer",
     "MissingToolError",
     "Network",
+    "OverlappingClasses",
     "Predictions",
     "Shattering",
     "SuccessCurve",
     "ThreshnetError",
     "capacity",
+    "dnf_network",
     "export_qonnx",
+    "generalisation_curve",
     "import_qonnx",
     "pack",
     "predict_file",
