@@ -11,6 +11,7 @@ from .vectors import LANES, Code, Memory, Value
 PATTERN_STREAM = 0
 LABEL_STREAM = 1
 RULE_STREAM = 2
+FIRST_FAULT_STREAM = 3
 PAGE_WORDS = 32
 # One page is a chain of dependent instructions; two at once keep the vector units busy.
 _PAGES_AT_ONCE = 2
@@ -40,8 +41,7 @@ def threefry(counter: Sequence[Value], key: Sequence[Value]) -> list[Value]:
     return [a, b, c, d]
 
 
-@primitive
-def draw_words(
+def write_words(
     code: Code, out: Memory, seed: Value, trial: Value, stream: Value, first: Value, count: Value
 ) -> None:
     """Write `count` words of a stream, rounded up to DRAW_WORDS. `first` must start a page."""
@@ -54,3 +54,6 @@ def draw_words(
             for page in range(_PAGES_AT_ONCE):
                 part = words.shuffle(words, range(page * LANES, (page + 1) * LANES))
                 out[done + (page * PAGE_WORDS + place * LANES)] = part
+
+
+draw_words = primitive(write_words)

@@ -1,8 +1,10 @@
 """The two public measurements: a capacity, and the success curve at given sizes."""
 
 from collections.abc import Iterable
+from dataclasses import asdict, replace
 
 from ..errors import InputError, check_integer
+from ..faults import Faults
 from ..rules import LabelModel, Settings, choose_rule
 from ..rules.hebb import Hebb, HebbPositive
 from ..rules.rule import check_between
@@ -30,6 +32,11 @@ def capacity(
     epsilon: float = 0.0,
     eta: float = 0.1,
     label_model: LabelModel | None = None,
+    weight_flips: float = 0.0,
+    stuck_at_0: float = 0.0,
+    stuck_at_1: float = 0.0,
+    input_flips: float = 0.0,
+    counter_bits: int | None = None,
     trials: int | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -42,10 +49,15 @@ def capacity(
 
     Parameters
     ----------
-    rule, k, free_rows, sweeps
+    rule, k, free_rows, sweeps, counter_bits
         As for `train`, but the rule is "hebb" by default.
     label_model
         By default "grouped" for N-2L-1 under "hebb", as in the paper, and else "independent".
+    weight_flips, stuck_at_0, stuck_at_1
+        The chance that a stored bit of the first layer's weights is flipped after training, reads
+        as -1, or reads as +1. A row that a pair shares is stored once.
+    input_flips
+        The chance that an input bit is flipped at recall.
     trials
         The most trials at any one size. A size far from the capacity stops sooner. By default
         10,000, falling to 200 for large networks, and more if `eta` needs them.
@@ -55,7 +67,9 @@ def capacity(
         Called now and then with a line of text.
     """
     label_model = label_model or _usual_label_model(rule, pairs)
+    faults = Faults(weight_flips, stuck_at_0, stuck_at_1, input_flips)
     settings = Settings(inputs, pairs, k, label_model, seed, epsilon, free_rows, sweeps)
+    settings = replace(settings, counter_bits=counter_bits, faults=faults)
     experiment = _experiment(rule, settings, threads, progress)
     eta = check_between("eta", eta, 0, 1)
     judge = Judge(experiment, eta, _checked_trials(trials))
@@ -84,6 +98,11 @@ def success_curve(
     sweeps: int | None = None,
     epsilon: float = 0.0,
     label_model: LabelModel | None = None,
+    weight_flips: float = 0.0,
+    stuck_at_0: float = 0.0,
+    stuck_at_1: float = 0.0,
+    input_flips: float = 0.0,
+    counter_bits: int | None = None,
     trials: int | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -91,7 +110,9 @@ def success_curve(
 ) -> SuccessCurve:
     """Run exactly `trials` trials at each number of `samples`. The rest is as for `capacity`."""
     label_model = label_model or _usual_label_model(rule, pairs)
+    faults = Faults(weight_flips, stuck_at_0, stuck_at_1, input_flips)
     settings = Settings(inputs, pairs, k, label_model, seed, epsilon, free_rows, sweeps)
+    settings = replace(settings, counter_bits=counter_bits, faults=faults)
     experiment = _experiment(rule, settings, threads, progress)
     trials = _checked_trials(trials)
     given = samples if isinstance(samples, Iterable) else [samples]
@@ -142,6 +163,8 @@ def _curve(experiment: Experiment, tallies: Iterable[Tally], bounds: Bounds) -> 
         sweeps=settings.sweeps,
         label_model=settings.label_model,
         epsilon=settings.epsilon,
+        **asdict(settings.faults),
+        counter_bits=settings.counter_bits,
         seed=settings.seed,
         bounds=bounds,
         curve=tuple(map(experiment.point, sorted(tallies, key=lambda tally: tally.samples))),

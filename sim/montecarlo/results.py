@@ -68,6 +68,8 @@ class SuccessCurve:
         None but for a Hebbian N-2L-1, which has windows.
     sweeps
         None for the rule's own budget.
+    counter_bits
+        None for counters that never saturate.
     curve
         In order of samples.
     """
@@ -80,6 +82,11 @@ class SuccessCurve:
     sweeps: int | None
     label_model: LabelModel
     epsilon: float
+    weight_flips: float
+    stuck_at_0: float
+    stuck_at_1: float
+    input_flips: float
+    counter_bits: int | None
     seed: int
     bounds: Bounds
     curve: tuple[CurvePoint, ...]

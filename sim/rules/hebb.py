@@ -39,6 +39,7 @@ class Hebb(Rule):
     """
 
     name = "hebb"
+    has_counters = True
     _positive_only = False
 
     def check(self, settings: Settings) -> None:
@@ -55,17 +56,21 @@ class Hebb(Rule):
                 raise InputError(f"{self.name} takes no {flag}; use the rule bp or sbpi")
 
     def parameters(self, settings: Settings) -> dict[str, object]:
+        counters: dict[str, object] = {}
+        if settings.counter_bits is not None:
+            counters["counter_bits"] = settings.counter_bits
         if settings.pairs is None:
-            return {}
-        return {"pairs": settings.pairs, "k": settings.k, "label_model": settings.label_model}
+            return counters
+        pairs = {"pairs": settings.pairs, "k": settings.k, "label_model": settings.label_model}
+        return pairs | counters
 
     def fit(self, samples: Samples, settings: Settings) -> Network:
         if settings.pairs is None:
-            weights = _clipped_hebb(samples, np.arange(len(samples)), settings.inputs)
+            weights = _clipped_hebb(samples, np.arange(len(samples)), settings)
             return Network([Layer(weights[None], [0])])
         rows, thresholds = [], []
         for group in self._groups(samples.labels, settings.pairs, bool(settings.groups)):
-            rows += 2 * [_clipped_hebb(samples, group.rows, settings.inputs)]
+            rows += 2 * [_clipped_hebb(samples, group.rows, settings)]
             thresholds += self._thresholds(group, settings)
         return Network([Layer(rows, thresholds), Layer([[1, -1] * settings.pairs], [0])])
 
@@ -94,6 +99,8 @@ class Hebb(Rule):
     ) -> NDArray[np.int64]:
         from ..kernels.trials import neuron_errors, pair_errors
 
+        if not settings.is_perfect:
+            return super().trial_errors(draws, settings, trials, threads)
         if settings.pairs is None:
             return neuron_errors(draws, trials, threads)
         window_of = partial(window, settings.inputs, k=settings.k)
@@ -102,6 +109,8 @@ class Hebb(Rule):
         )
 
     def exact_mean_error(self, settings: Settings, samples: int) -> float | None:
+        if not settings.is_perfect:
+            return None
         if settings.pairs is None:
             return neuron_mean_error(settings.inputs, samples)
         if self._positive_only or not settings.groups:
@@ -112,7 +121,7 @@ class Hebb(Rule):
 
     def rough_mean_error(self, settings: Settings, samples: int) -> float | None:
         if settings.pairs is None:
-            return self.exact_mean_error(settings, samples)
+            return neuron_mean_error(settings.inputs, samples)
         odd_size = samples // self._samples_per_member(settings.pairs) | 1  # The quicker formula.
         return pair_mean_error(settings.inputs, settings.pairs, odd_size, settings.k)
 
@@ -149,8 +158,13 @@ def _cut(rows: Rows, groups: int) -> list[Rows]:
     return [rows[start:stop] for start, stop in pairwise(starts)]
 
 
-def _clipped_hebb(samples: Samples, rows: Rows, inputs: int) -> Signs:
-    """w = sgn(sum of label times input), with sgn(0) = -1 (eq. 7)."""
+def _clipped_hebb(samples: Samples, rows: Rows, settings: Settings) -> Signs:
+    """w = sgn(sum of label times input), with sgn(0) = -1 (eq. 7). The sum may saturate."""
+    inputs, bits = settings.inputs, settings.counter_bits
+    if bits is not None and len(rows) > 1 << (bits - 1):
+        from ..kernels.saturating import saturated_row
+
+        return saturated_row(samples.patterns, samples.labels, rows, inputs, bits)
     votes = np.zeros(inputs, np.int64)
     step = max(1, _BITS_AT_ONCE // inputs)
     for start in range(0, len(rows), step):

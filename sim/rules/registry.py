@@ -24,6 +24,10 @@ def choose_rule(name: str | None, settings: Settings) -> Rule:
     check_choice("the rule", name, RULES)
     if not RULES[name].is_general and (need := _general_need(settings)):
         raise InputError(f"{name} {need}, or use the rule ste")
+    if settings.counter_bits is not None and not RULES[name].has_counters:
+        raise InputError(
+            f"{name} has no Hebbian counters; leave out --counter-bits, or use the rule hebb"
+        )
     RULES[name].check(settings)
     return RULES[name]
 
@@ -43,6 +47,8 @@ def _general_need(settings: Settings) -> str | None:
 
 
 def _best_rule(settings: Settings) -> str:
+    if settings.counter_bits is not None:
+        return HebbPositive.name if settings.pairs == 1 and not settings.groups else Hebb.name
     if settings.hidden is not None or settings.classes > 2:
         return StraightThrough.name
     if settings.groups and not (settings.free_rows or settings.sweeps):

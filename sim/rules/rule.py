@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..bits import Packed
 from ..errors import InputError, check_choice, check_integer, quote
+from ..faults import MAX_COUNTER_BITS, NO_FAULTS, Faults
 from ..limits import MAX_INPUTS, MAX_LAYERS, MAX_SEED, MAX_UNITS, MAX_WEIGHTS
 from ..network import Network
 
@@ -33,7 +34,8 @@ class Settings:
     """The network to build, and how: N-2L-1 with `pairs`, else `hidden` layers or none.
 
     `trial` numbers the random stream that the rule draws from. `sweeps`, `epochs`,
-    `learning_rate` and `dropout` are None for the rule's own choice.
+    `learning_rate` and `dropout` are None for the rule's own choice. `counter_bits` is None for
+    counters that never saturate. `faults` strike in trials, after training.
     """
 
     inputs: int
@@ -50,6 +52,8 @@ class Settings:
     epochs: int | None = None
     learning_rate: float | None = None
     dropout: float | None = None
+    counter_bits: int | None = None
+    faults: Faults = NO_FAULTS
 
     def __post_init__(self) -> None:
         # Stored as plain Python numbers, which neither overflow nor trouble JSON.
@@ -59,6 +63,9 @@ class Settings:
         self._store("epsilon", _checked_epsilon(self.epsilon))
         if self.sweeps is not None:
             self._store("sweeps", check_integer("sweeps", self.sweeps, 1, MAX_SWEEPS))
+        if self.counter_bits is not None:
+            bits = check_integer("counter_bits", self.counter_bits, 1, MAX_COUNTER_BITS)
+            self._store("counter_bits", bits)
         if self.free_rows and self.pairs is None:
             raise InputError("free rows are those of N-2L-1; give --pairs")
         check_choice("the label model", self.label_model, get_args(LabelModel))
@@ -110,6 +117,11 @@ class Settings:
     def rows(self) -> int:
         """How many distinct rows of weights the rule chooses."""
         return (self.pairs or 1) * (2 if self.free_rows else 1)
+
+    @property
+    def is_perfect(self) -> bool:
+        """Whether the hardware has neither faults nor counters that can saturate."""
+        return not self.faults and self.counter_bits is None
 
     def allowed_errors(self, samples: int) -> int:
         return math.floor(as_written(self.epsilon) * samples)
@@ -188,6 +200,16 @@ class Samples:
         return errors
 
 
+def as_recalled(
+    network: Network, samples: Samples, settings: Settings, trial: int
+) -> tuple[Network, Samples]:
+    """A trial's trained network and its samples, once the faults have struck."""
+    faults, seed = settings.faults, settings.seed
+    patterns = faults.damaged_inputs(samples.patterns, settings.inputs, seed, trial)
+    damaged = faults.damaged_network(network, settings.rows, seed, trial)
+    return damaged, Samples(patterns, samples.labels)
+
+
 class Rule(ABC):
     """A way to choose weights and thresholds. Only `name` and `fit` are required."""
 
@@ -196,6 +218,8 @@ class Rule(ABC):
     is_steady: ClassVar[bool] = False
     # Whether it takes hidden layers, more than two classes and the options of gradient descent.
     is_general: ClassVar[bool] = False
+    # Whether it learns by counting, and so takes `counter_bits`.
+    has_counters: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, samples: Samples, settings: Settings) -> Network:
@@ -215,7 +239,8 @@ class Rule(ABC):
         errors = np.empty(len(trials), np.int64)
         for index, trial in enumerate(trials):
             samples = Samples(draws.patterns(trial), draws.labels(trial))
-            errors[index] = samples.errors(self.fit(samples, settings))
+            network, recalled = as_recalled(self.fit(samples, settings), samples, settings, trial)
+            errors[index] = recalled.errors(network)
         return errors
 
     def work(self, settings: Settings, samples: int) -> int:

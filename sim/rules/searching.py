@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..network import Network
 from .problem import Problem
-from .rule import Rule, Samples, Settings
+from .rule import Rule, Samples, Settings, as_recalled
 
 if TYPE_CHECKING:
     from ..kernels.trials import Draws
@@ -69,7 +69,8 @@ class SearchRule(Rule):
             samples = Samples(draws.patterns(trial), draws.labels(trial))
             for best in self.search(Problem.of(samples, replace(settings, trial=trial))):  # noqa: B007
                 yield
-            errors[chunk.start] = samples.errors(best.build())
+            network, recalled = as_recalled(best.build(), samples, settings, trial)
+            errors[chunk.start] = recalled.errors(network)
 
         run_chunks(work, len(trials), 1, threads)
         return errors

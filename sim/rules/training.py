@@ -60,6 +60,7 @@ def train(
     dropout: float | None = None,
     k: float = 0.5,
     label_model: LabelModel = "independent",
+    counter_bits: int | None = None,
     free_rows: bool = False,
     epsilon: float = 0.0,
     sweeps: int | None = None,
@@ -76,7 +77,7 @@ def train(
     rule
         "bp", "sbpi", "exact", "ste", "hebb" or "hebb-positive". By default "bp", but "ste" with
         `hidden` or more than two classes, "exact" for N-1 with up to 20 inputs, and "hebb" for
-        grouped labels.
+        grouped labels or `counter_bits`.
     seed
         For rules that draw. The Hebbian ones do not.
     hidden
@@ -88,6 +89,9 @@ def train(
         Half the width of a Hebbian pair's window, as a fraction of the mean field.
     label_model
         "grouped" says that the samples come as L equal runs, each with one label.
+    counter_bits
+        For the Hebbian rules: each weight's sum is kept in a counter of B bits, which takes the
+        samples in order and saturates at -(2^(B-1) - 1) and 2^(B-1).
     free_rows
         Give each of the 2L hidden units its own weights, instead of each pair.
     epsilon
@@ -115,6 +119,7 @@ def train(
         epochs=epochs,
         learning_rate=learning_rate,
         dropout=dropout,
+        counter_bits=counter_bits,
     )
     chosen = choose_rule(rule, settings)
     return train_packed(Samples(pack(matrix), labels), chosen, settings, time_limit, progress)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..terminal import progress, show, table
-from .options import Epsilon, FreeRows, Json, Pairs, Rule, Seed, Sweeps, WindowWidth
+from . import options as flags
 
 if TYPE_CHECKING:
     from ...sim import SuccessCurve
@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 
 def command(
     inputs: Annotated[int, typer.Option(metavar="N", help="The number of inputs.")],
-    pairs: Pairs = None,
-    rule: Rule = None,
-    k: WindowWidth = 0.5,
-    free_rows: FreeRows = False,
-    sweeps: Sweeps = None,
-    epsilon: Epsilon = 0.0,
+    pairs: flags.Pairs = None,
+    rule: flags.Rule = None,
+    k: flags.WindowWidth = 0.5,
+    free_rows: flags.FreeRows = False,
+    sweeps: flags.Sweeps = None,
+    epsilon: flags.Epsilon = 0.0,
     eta: Annotated[float, typer.Option(help="The allowed chance of failure.")] = 0.1,
     label_model: Annotated[
         str | None,
@@ -31,6 +31,11 @@ def command(
             help="Whether each pair's samples share a label. Grouped for hebb with --pairs.",
         ),
     ] = None,
+    weight_flips: flags.WeightFlips = 0.0,
+    stuck_at_0: flags.StuckAt0 = 0.0,
+    stuck_at_1: flags.StuckAt1 = 0.0,
+    input_flips: flags.InputFlips = 0.0,
+    counter_bits: flags.CounterBits = None,
     samples: Annotated[
         str | None,
         typer.Option(metavar="P[,P...]", help="Measure only these sizes, without a search."),
@@ -49,8 +54,8 @@ def command(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the curve as .png, .svg or .pdf.")
     ] = None,
-    seed: Seed = 0,
-    as_json: Json = False,
+    seed: flags.Seed = 0,
+    as_json: flags.Json = False,
 ) -> None:
     """Measure how many random samples a network stores."""
     from ...sim import capacity, success_curve
@@ -68,6 +73,11 @@ def command(
             "sweeps": sweeps,
             "epsilon": epsilon,
             "label_model": label_model,
+            "weight_flips": weight_flips,
+            "stuck_at_0": stuck_at_0,
+            "stuck_at_1": stuck_at_1,
+            "input_flips": input_flips,
+            "counter_bits": counter_bits,
             "trials": trials,
             "seed": seed,
             "threads": threads,

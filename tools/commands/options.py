@@ -33,6 +33,24 @@ WindowWidth = Annotated[
     float,
     typer.Option("--k", help="Half-width of a Hebbian window, as a fraction of the mean field."),
 ]
+CounterBits = Annotated[
+    int | None,
+    typer.Option(
+        "--counter-bits", metavar="B", help="Hebbian counters saturate at this many bits."
+    ),
+]
+WeightFlips = Annotated[
+    float, typer.Option("--weight-flips", help="The chance that a stored weight bit is flipped.")
+]
+StuckAt0 = Annotated[
+    float, typer.Option("--stuck-at-0", help="The chance that a weight bit reads 0, which is -1.")
+]
+StuckAt1 = Annotated[
+    float, typer.Option("--stuck-at-1", help="The chance that a weight bit reads 1, which is +1.")
+]
+InputFlips = Annotated[
+    float, typer.Option("--input-flips", help="The chance that an input bit is flipped at recall.")
+]
 Labels = Annotated[
     Path | None,
     typer.Option("--labels", metavar="FILE", help="The true labels, one to a row, or as IDX."),

@@ -42,6 +42,7 @@ def command(
         float | None, typer.Option(metavar="SECONDS", help="Stop training after this long.")
     ] = None,
     k: flags.WindowWidth = 0.5,
+    counter_bits: flags.CounterBits = None,
     label: Annotated[
         str | None,
         typer.Option(
@@ -107,6 +108,7 @@ def command(
             learning_rate=learning_rate,
             dropout=dropout,
             k=k,
+            counter_bits=counter_bits,
             label_model=label_model,
             free_rows=free_rows,
             epsilon=epsilon,
