@@ -12,6 +12,7 @@ from ..kernels.backprop import Training, final_weights, learn
 from ..kernels.draws import stream_words
 from ..kernels.threads import check_threads
 from ..limits import MAX_SEED
+from ..theory.baum import weight_count
 
 MAX_INPUTS = 10_000
 MAX_HIDDEN = 10_000
@@ -64,7 +65,7 @@ class Backprop:
     @property
     def weight_count(self) -> int:
         """The paper's W, biases included."""
-        return self.hidden * (self.inputs + 1) + (self.hidden or self.inputs) + 1
+        return weight_count(self.inputs, self.hidden)
 
     def initial_weights(self) -> NDArray[np.float64]:
         """Unit after unit, the output unit last: its bias, then its weights."""
