@@ -114,7 +114,7 @@ def _unbracketed(term: str) -> str:
 
 def _literal(text: str) -> Literal:
     signed = _unbracketed(text).replace("!", "~")
-    name = signed.lstrip("~ \t\r\n").rstrip()
+    name = _unbracketed(signed.lstrip("~ \t\r\n")).strip()
     value = signed.count("~") % 2 == 0
     if name.lower() in _CONSTANTS:
         return None, value == _CONSTANTS[name.lower()]

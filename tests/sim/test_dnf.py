@@ -102,3 +102,9 @@ def test_the_hardware_computes_the_expression():
 def test_refusals(expression, variables, message):
     with pytest.raises(InputError, match=message):
         dnf_network(expression, variables)
+
+
+def test_a_negation_may_stand_outside_its_variables_brackets():
+    network = dnf_network("not (a) & ~( b )")
+    rows = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    assert network.predict(network.encode(rows))[:, 0].tolist() == [1, -1, -1, -1]
