@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -12,16 +13,22 @@ from ..files import PathLike
 from .columns import Column, find_label
 from .labels import Labels, read_label_file, read_labels
 from .readers.formats import open_table
-from .table import Block
+from .table import Block, Table
 
 # A larger file is read again for each pass.
 MAX_KEPT_BYTES = 1 << 28
+
+LabelUse = Literal["read", "skipped", "absent"]
+
+_ADD_A_LABEL = "give the inputs and then a label, parted by commas, semicolons, tabs or spaces"
 
 
 class Source:
     """Reads the file once, for its labels. `table` then still describes it, but has no rows left.
 
-    With `holdout` K, the rows K, 2K, 3K and so on are held out.
+    With `holdout` K, the rows K, 2K, 3K and so on are held out. With `most_rows`, the file ends
+    there. `label_use` says whether the labels are "read", are "skipped" whatever they hold, or are
+    "absent", so that every column is an input.
     """
 
     def __init__(
@@ -29,29 +36,36 @@ class Source:
         path: PathLike,
         *,
         label: Column | None,
-        labels: PathLike | None,
         header: bool | None,
-        holdout: int | None,
         progress: Callable[[str], None],
+        labels: PathLike | None = None,
+        holdout: int | None = None,
+        most_rows: int | None = None,
+        label_use: LabelUse = "read",
     ) -> None:
         if header is None and isinstance(label, str) and any(map(str.isalpha, label)):
             header = True  # Only a header can give the label a name.
         self._path, self._header, self._holdout, self._progress = path, header, holdout, progress
+        self._most_rows = most_rows
+        self._labels: Labels | None = None
         self._kept: list[Block] | None = []
         self._kept_bytes = self.rows = 0
         given = None if labels is None else read_label_file(labels)
         with open_table(path, header=header) as table:
             self.table = table
-            separate = label is None and (given is not None or table.labels is not None)
-            self.label = None if separate else find_label(table, -1 if label is None else label)
+            is_apart = given is not None or table.labels is not None or label_use == "absent"
+            has_column = label is not None or not is_apart
+            self.label = find_label(table, -1 if label is None else label) if has_column else None
             self.columns = [index for index in range(table.width) if index != self.label]
             if not self.columns:
-                raise InputError(
-                    f"{table.source}: there is only one column; give the inputs and then a label, "
-                    "parted by commas, semicolons, tabs or spaces"
+                remedy = (
+                    _ADD_A_LABEL if label_use == "read" else "give --no-label if it is an input"
                 )
-            own = None if self.label is None or given is not None else Labels(table, self.label)
-            for block in table.blocks:
+                raise InputError(f"{table.source}: there is only one column; {remedy}")
+            own = None
+            if label_use == "read" and self.label is not None and given is None:
+                own = Labels(table, self.label)
+            for block in self._first_rows(table):
                 if own is not None:
                     own.add(block)
                 self._keep(block)
@@ -59,12 +73,18 @@ class Source:
                 progress(f"reading, {self.rows:,} rows")
             if given is not None:
                 given.fit_to(self.rows, table.source, ())
-            self.labels = given or own or read_labels(table)
+            if label_use == "read":
+                self._labels = given or own or read_labels(table)
         if holdout and holdout > self.rows:
             raise InputError(
                 f"{table.source}: --holdout {holdout} holds out none of {self.rows:,} rows; "
                 "give a smaller number"
             )
+
+    @property
+    def labels(self) -> Labels:
+        assert self._labels is not None, "the labels were not read"
+        return self._labels
 
     def held_out(self, start: int, count: int) -> Mask:
         """Which of `count` rows are held out, after `start` others."""
@@ -86,7 +106,17 @@ class Source:
 
     def _read_again(self) -> Iterator[Block]:
         with open_table(self._path, header=self._header) as table:
-            yield from table.blocks
+            yield from self._first_rows(table)
+
+    def _first_rows(self, table: Table) -> Iterator[Block]:
+        left = self._most_rows
+        for block in table.blocks:
+            if left is not None:
+                if len(block.rows) >= left:
+                    yield some_rows(block, slice(left))
+                    return
+                left -= len(block.rows)
+            yield block
 
     def _keep(self, block: Block) -> None:
         if self._kept is None:

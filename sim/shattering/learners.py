@@ -27,7 +27,8 @@ BACKPROP = "backprop"
 _BACKPROP_OPTIONS = ("hidden", "init_range", "init_seed", "learning_rate", "momentum", "updates")
 _BINARY_OPTIONS = ("pairs", "free_rows", "k", "sweeps", "hidden", "epochs", "learning_rate")
 _WORK_A_SECOND = 1e11
-_LEAST_SECONDS = 1e-4
+# What the Python around even the smallest training takes.
+_LEAST_SECONDS = 1e-3
 
 
 class Learner(ABC):
@@ -69,7 +70,7 @@ def choose_learner(rule: str, inputs: int, seed: int, options: Mapping[str, Any]
         given["hidden"] = [given["hidden"]]
     if rule == BACKPROP:
         return _RealWeights(inputs, given)
-    return _BinaryWeights(rule, Settings(inputs, seed=seed, **given))
+    return _BinaryWeights(rule, inputs, seed, given)
 
 
 class _RealWeights(Learner):
@@ -101,10 +102,11 @@ class _RealWeights(Learner):
 class _BinaryWeights(Learner):
     batches = (2, 32)
 
-    def __init__(self, name: str, settings: Settings) -> None:
+    def __init__(self, name: str, inputs: int, seed: int, options: dict[str, Any]) -> None:
+        settings = Settings(inputs, seed=seed, **options)
         self._rule, self._settings = choose_rule(name, settings), settings
         has_window = settings.pairs and not isinstance(self._rule, SearchRule)
-        if settings.k != Settings.k and not has_window:
+        if "k" in options and not has_window:
             raise InputError("--k sets the window of a Hebbian pair; leave it out")
         self.settings = {
             key: list(value) if key == "hidden" else value

@@ -22,6 +22,8 @@ from .tables import Reading, array_pool, file_pool
 MAX_POINTS = 1 << 20
 
 _PAPERS_POINTS = 200
+# Reached in about 8,000 trainings, which mostly take seconds.
+_QUICK_SIZE = 12
 
 Progress = Callable[[str], None]
 
@@ -40,6 +42,7 @@ def shatter(
     labelled: bool = True,
     header: bool | None = None,
     encode: str | Sequence[str] = (),
+    keep_case: bool = False,
     standardize: bool = True,
     scale: float = 1.0,
     init_range: float | None = None,
@@ -70,7 +73,7 @@ def shatter(
     subsets
         How many subsets of a size must fail before the search ends. None tries every one.
     most
-        The largest size to try.
+        The largest size to try. With `data` it is by default 12, whatever the table's width.
     points
         How many points to draw, by default 200: standard normal for backprop, else +-1.
         With `data`, how many of its first rows to take, by default all.
@@ -79,8 +82,8 @@ def shatter(
     label, labelled, header, standardize
         For a file: the column to leave out, by default the last; whether there is one; whether
         the first row has names; and whether backprop gets each column at mean 0 and variance 1.
-    encode
-        For a file: encoders in place of the automatic ones, as for `train_file`.
+    encode, keep_case
+        For a file: how its columns are encoded, as for `train_file`.
     scale
         For backprop, multiplies the points.
     init_range, init_seed, learning_rate, momentum, updates
@@ -123,12 +126,13 @@ def shatter(
         raise InputError(f"{rule} takes bits, which have no scale; leave out --scale and --raw")
 
     requests = (encode,) if isinstance(encode, str) else tuple(encode)
-    reading = Reading(label, labelled, header, requests, standardize)
+    reading = Reading(label, labelled, header, requests, keep_case, standardize)
     if isinstance(data, str | os.PathLike):
         pool = file_pool(data, points, reading, report, is_real=is_real)
     elif reading != Reading():
         raise InputError(
-            "--label, --no-label, --header, --encode and --raw describe a file; give --data"
+            "--label, --no-label, --header, --encode, --keep-case and --raw describe a file; "
+            "give --data"
         )
     elif data is not None:
         pool = array_pool(data, points, is_real=is_real)
@@ -141,12 +145,22 @@ def shatter(
         pool = _scaled(pool, scale)
 
     plan = Plan(choose_learner(rule, width, seed, options), pool, subsets, seed)
+    # Nobody chose a table's width, so it is no request for that many labellings.
+    is_capped = data is not None and most is None
+    most = _QUICK_SIZE if is_capped else most
     _refuse_if_out_of_reach(plan, most)
     sizes, witness, ended = _grow(plan, most, threads, report)
     capacity = len(witness.indices)
     exhaustive = ended == "points" or (ended == "failed" and sizes[-1].exhaustive)
     is_proof = exhaustive and plan.learner.is_exact and len(pool) == 1 << width
-    limit = [f"Stopped because {plan.obstacle(capacity + 1)}"] if ended == "limit" else []
+    notes = list(pool.notes)
+    if ended == "limit":
+        notes.append(f"Stopped because {plan.obstacle(capacity + 1)}")
+    elif ended == "most" and is_capped:
+        notes.append(
+            f"Stopped at {capacity} points, since each further one doubles the labellings; "
+            f"give --most {capacity + 1}, or up to {MAX_SIZE}, to go on"
+        )
     return Shattering(
         effective_capacity=capacity,
         ended=ended,
@@ -162,7 +176,7 @@ def shatter(
         scale=scale,
         subsets=subsets,
         seed=seed,
-        notes=[*pool.notes, *limit],
+        notes=notes,
     )
 
 
@@ -192,7 +206,7 @@ def _refuse_if_out_of_reach(plan: Plan, most: int | None) -> None:
     if likely > MAX_SIZE:
         raise InputError(
             f"this network may shatter about {plan.learner.likely_size:,} points, but "
-            f"{plan.obstacle(likely)}, so give --most {MAX_SIZE} or less, or fewer inputs"
+            f"{plan.obstacle(likely)}, so give --most {_QUICK_SIZE} for a quick lower bound"
         )
     # The first size that fails is the one whose subsets are all tried.
     if obstacle := plan.obstacle(min(likely + 1, largest, MAX_SIZE)):

@@ -56,7 +56,7 @@ def check_cells(rows: int, inputs: int) -> None:
     if rows * inputs > MAX_CELLS:
         raise InputError(
             f"points times inputs must be at most {MAX_CELLS:,}, not {rows:,} times {inputs:,}; "
-            "give a smaller --points"
+            f"give --points {MAX_CELLS // inputs} or less"
         )
 
 

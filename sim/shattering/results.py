@@ -94,8 +94,9 @@ class Shattering:
 
     def recheck(self, threads: int | None = None) -> bool:
         """Train on every labelling of the witness, skipping none. True if all are learned."""
-        from ..kernels.threads import default_threads
+        from ..kernels.threads import check_threads, default_threads
 
+        threads = default_threads() if threads is None else check_threads(threads)
         learner = choose_learner(self.rule, self.inputs, self.seed, self.settings)
         points, size = np.array(self.witness.points), len(self.witness.points)
         if not size:
@@ -104,6 +105,6 @@ class Shattering:
         for start in range(0, 1 << size, step):
             labels = signs(np.arange(start, min(start + step, 1 << size)), size)
             copies = np.repeat(points[None], len(labels), axis=0)
-            if not learner.learns(copies, labels, threads or default_threads()).all():
+            if not learner.learns(copies, labels, threads).all():
                 return False
         return True

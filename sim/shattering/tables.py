@@ -1,20 +1,19 @@
 """The user's own points: an array as it is, or the rows of a file without their label."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..bits import as_matrix, pack, unpack
-from ..data.columns import Column, find_label
+from ..data.columns import Column
 from ..data.fitting import fit_encoding, label_doubt
-from ..data.readers.formats import open_table
 from ..data.source import Source
 from ..data.table import Block
 from ..encoding import Encoding
 from ..encoding.applying import TableEncoder
-from ..encoding.blocks import first_true, numbers, some_rows
+from ..encoding.blocks import first_true, numbers
 from ..encoding.encoders import Categorical
 from ..encoding.requests import parse_request
 from ..errors import InputError, naming
@@ -22,7 +21,7 @@ from ..files import PathLike
 from .labellings import Floats
 from .points import Points, Pool, check_cells
 
-# The variance of larger numbers would overflow.
+# Sums of larger numbers might overflow.
 _MAX_VALUE = 1e100
 
 
@@ -34,6 +33,7 @@ class Reading:
     labelled: bool = True
     header: bool | None = None
     encode: Sequence[str] = ()
+    keep_case: bool = False
     standardize: bool = True
 
 
@@ -55,11 +55,23 @@ def file_pool(
 ) -> Pool:
     """The first `count` rows. The encoders that `train` would choose say what each column is."""
     requests = [parse_request(text) for text in reading.encode]
-    source = _Inputs(path, count, reading, progress)
-    encoding, notes = fit_encoding(source, requests, keep_case=False)
+    if reading.label is not None and not reading.labelled:
+        raise InputError("--label and --no-label contradict each other; give only one")
+    source = Source(
+        path,
+        label=reading.label,
+        header=reading.header,
+        progress=progress,
+        most_rows=count,
+        label_use="skipped" if reading.labelled else "absent",
+    )
+    with naming(source.table.source):
+        check_cells(source.rows, len(source.columns))
+    encoding, choices = fit_encoding(source, requests, keep_case=reading.keep_case)
+    notes = [f"Read {source.rows:,} rows: {source.table.reading}", *source.table.doubts]
     if source.label is not None:
-        doubt = label_doubt(source) if reading.label is None else ()
-        notes = [f"Left out as the label: {source.table.column(source.label)}", *doubt, *notes]
+        notes.append(f"Left out as the label: {source.table.column(source.label)}")
+    notes += [*(label_doubt(source) if reading.label is None else ()), *choices]
     if not is_real:
         bits = _bits(source, encoding, source.columns)
         return _distinct(np.where(bits, np.int8(1), np.int8(-1)), notes)
@@ -69,48 +81,15 @@ def file_pool(
         for column in rows.T:
             gaps = np.isnan(column)
             column[gaps] = 0 if gaps.all() else np.median(column[~gaps])
-    if reading.standardize:
-        varies = np.ptp(rows, axis=0) > 0
-        rows = (rows - rows.mean(axis=0)) / np.where(varies, rows.std(axis=0), np.inf)
-    return _distinct(rows, notes)
+    return _distinct(_standardized(rows) if reading.standardize else rows, notes)
 
 
-class _Inputs(Source):
-    """A file's first rows, all in memory. It need have no labels, and none are read."""
-
-    def __init__(
-        self, path: PathLike, count: int | None, reading: Reading, progress: Callable[[str], None]
-    ) -> None:
-        label, header = reading.label, reading.header
-        if label is not None and not reading.labelled:
-            raise InputError("--label and --no-label contradict each other; give only one")
-        if header is None and isinstance(label, str) and any(map(str.isalpha, label)):
-            header = True
-        self._blocks: list[Block] = []
-        self.rows = 0
-        with open_table(path, header=header) as table:
-            self.table = table
-            has_column = label is not None or (reading.labelled and table.labels is None)
-            self.label = find_label(table, -1 if label is None else label) if has_column else None
-            self.columns = [index for index in range(table.width) if index != self.label]
-            if not self.columns:
-                raise InputError(
-                    f"{table.source}: the only column is taken for the label; give --no-label"
-                )
-            for whole in table.blocks:
-                block = some_rows(whole, slice(count and count - self.rows))
-                self.rows += len(block.rows)
-                with naming(table.source):
-                    check_cells(self.rows, len(self.columns))
-                # A reader may fill the same arrays again.
-                codes = None if block.codes is None else block.codes.copy()
-                self._blocks.append(replace(block, values=block.values.copy(), codes=codes))
-                progress(f"reading, {self.rows:,} rows")
-                if self.rows == count:
-                    break
-
-    def blocks(self, *, held_out: bool = False) -> Iterator[Block]:
-        return iter(() if held_out else self._blocks)
+def _standardized(rows: Floats) -> Floats:
+    """Each column at mean 0 and variance 1, or at 0 if it is constant."""
+    ranges = np.ptp(rows, axis=0)
+    # Within a range of 1, the squares of tiny numbers do not underflow.
+    units = (rows - rows.mean(axis=0)) / np.where(ranges > 0, ranges, np.inf)
+    return np.asarray(units / np.where(ranges > 0, units.std(axis=0), 1))
 
 
 def _bits(source: Source, encoding: Encoding, columns: Sequence[int]) -> NDArray[np.bool_]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from threshnet.sim import shatter, train_file
+from threshnet.sim.data import source
 from threshnet.sim.shattering.search import Search
 
 TABLE = """\
@@ -56,7 +57,8 @@ def test_backprop_gets_a_tables_real_values(cli, table):
         indices = output["witness"]["indices"]
         assert len(indices) >= 3
         assert np.allclose(output["witness"]["points"], points[indices])
-    assert output["notes"] == [
+    assert output["notes"][0].startswith("Read 5 rows: CSV")
+    assert output["notes"][1:] == [
         "Left out as the label: column 5 ('class')",
         "Skipped as row numbers or ids: column 1 ('id')",
         "Skipped as constant: column 4 ('site')",
@@ -96,6 +98,7 @@ def test_options_choose_a_tables_rows_and_columns(cli, table, flags, inputs, poi
         ("", "give --inputs, or --data"),
         ("--inputs 100", "2^101 labellings, which would take up to 10^"),
         ("--inputs 1000000 --rule hebb --points 30", "2^30 labellings"),
+        ("--inputs 1000000 --rule hebb", "give --points 33 or less"),
         ("--inputs 2 --subsets all", "6.5e+07 different subsets of 4 points, which would take"),
         ("--inputs 2 --subsets many", "give a number such as 1000, or all"),
         ("--inputs 2 --subsets 0", "the number of subsets must be"),
@@ -107,7 +110,7 @@ def test_options_choose_a_tables_rows_and_columns(cli, table, flags, inputs, poi
         ("--inputs 2 --rule best", "the rule must be one of backprop, hebb"),
         ("--inputs 5 --rule bp --momentum 0.5", "bp does not use --momentum"),
         ("--inputs 5 --rule bp --scale 2", "bits, which have no scale"),
-        ("--inputs 5 --rule bp --k 0.3", "--k sets the window of a Hebbian pair"),
+        ("--inputs 5 --rule bp --k 0.5", "--k sets the window of a Hebbian pair"),
         ("--inputs 5 --rule exact --sweeps 1", "exact tries every network"),
         ("--inputs 40 --rule exact --most 3", "exact takes at most 32 inputs"),
         ("--data t.csv --inputs 5", "the data gives 2 inputs, not 5"),
@@ -117,6 +120,24 @@ def test_options_choose_a_tables_rows_and_columns(cli, table, flags, inputs, poi
 )
 def test_refusals(cli, table, flags, message):
     assert message in cli("shatter", *flags.split()).refusal()
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 1 << 20])
+def test_the_first_rows_are_taken_whatever_their_labels_hold(cli, monkeypatch, kept_bytes):
+    monkeypatch.setattr(source, "MAX_KEPT_BYTES", kept_bytes)
+    Path("t.csv").write_text("x,y\n1e-200,a\n3e-200,\n8e-200,0.37\n5,b\n")
+    output = cli("shatter", "--data", "t.csv", "--points", 3, *QUICK, "--json").json()
+    values = np.array([[1], [3], [8]])
+    points = (values - values.mean()) / values.std()
+    assert (output["points"], output["inputs"]) == (3, 1)
+    assert np.allclose(output["witness"]["points"], points[output["witness"]["indices"]])
+
+
+@pytest.mark.parametrize(("flags", "points"), [([], 2), (["--keep-case"], 3)])
+def test_case_is_kept_on_request(cli, flags, points):
+    Path("t.csv").write_text("Red,a\nred,b\nblue,a\n" * 3)
+    output = cli("shatter", "--data", "t.csv", "--no-header", "--most", 1, *flags, "--json").json()
+    assert output["points"] == points
 
 
 def test_an_infinite_value_is_refused_with_its_place(cli):

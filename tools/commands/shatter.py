@@ -33,7 +33,10 @@ def command(
     subsets: Annotated[
         str, typer.Option(metavar="S|all", help="How many subsets of a size must fail.")
     ] = "1000",
-    most: Annotated[int | None, typer.Option(metavar="M", help="The largest size to try.")] = None,
+    most: Annotated[
+        int | None,
+        typer.Option(metavar="M", help="The largest size to try; with --data by default 12."),
+    ] = None,
     points: Annotated[
         int | None,
         typer.Option(metavar="P", help="Draw P points, by default 200; or take the first P rows."),
@@ -51,6 +54,9 @@ def command(
         list[str] | None,
         typer.Option(metavar="[COLUMN=]KIND", help="An encoder, as for `train`. May be repeated."),
     ] = None,
+    keep_case: Annotated[
+        bool, typer.Option("--keep-case", help="Tell categories apart by case.")
+    ] = False,
     raw: Annotated[
         bool, typer.Option("--raw", help="For backprop: do not standardize the file's columns.")
     ] = False,
@@ -102,6 +108,7 @@ def command(
             labelled=not no_label,
             header=header,
             encode=encode or (),
+            keep_case=keep_case,
             standardize=not raw,
             scale=scale,
             init_range=init_range,

@@ -15,7 +15,11 @@ from threshnet.sim.shattering.labellings import Labellings, gaussian_kernel
 from threshnet.sim.shattering.learners import choose_learner
 from threshnet.sim.shattering.points import normal_points
 from threshnet.sim.shattering.subsets import random_subsets, unlike_subsets
-from threshnet.sim.theory.baum import real_weight_bounds
+from threshnet.sim.theory.baum import (
+    baum_haussler_upper_bound,
+    baum_lower_bound,
+    real_weight_bounds,
+)
 
 from ...oracles import ORACLES
 
@@ -207,6 +211,26 @@ def test_the_bounds_are_those_of_tables_2_and_7(inputs, hidden, weights, lower, 
         "baum_lower_rough": weights - 2 * hidden,
         "baum_haussler_upper": upper,
     }
+
+
+@pytest.mark.parametrize("bound", [baum_lower_bound, baum_haussler_upper_bound])
+@pytest.mark.parametrize("shape", [(0, 2), (2, -1), (2, np.nan), (2.5, 2), (10**400, 2), ("2", 2)])
+def test_baums_bounds_check_their_arguments(bound, shape):
+    with pytest.raises(InputError):
+        bound(*shape)
+
+
+def test_wide_data_gets_a_lower_bound_unless_more_is_asked_for():
+    options = {"data": np.eye(30), "hidden": 0, "learning_rate": 1}
+    result = shatter(**options)
+    assert (result.effective_capacity, result.ended) == (12, "most")
+    assert "give --most 13, or up to 21" in result.notes[-1]
+    further = shatter(most=13, **options)
+    assert (further.effective_capacity, further.notes) == (13, [])
+    with pytest.raises(InputError, match=r"2\^22 labellings.* give --most 12 "):
+        shatter(most=22, **options)
+    with pytest.raises(InputError, match="threads"):
+        result.recheck(threads=0)
 
 
 def test_the_papers_largest_dimension_is_within_the_limit():
