@@ -1,19 +1,26 @@
 """The command line, plots, studies and benchmarks."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .papers.reproducing import Reproduction, reproduce
+    from .studies.sweeping import Sweep, sweep
 
-__all__ = ["Reproduction", "reproduce"]
+__all__ = ["Reproduction", "Sweep", "reproduce", "sweep"]
+
+_MODULES = {
+    "Reproduction": ".papers.reproducing",
+    "reproduce": ".papers.reproducing",
+    "Sweep": ".studies.sweeping",
+    "sweep": ".studies.sweeping",
+}
 
 
 def __getattr__(name: str) -> object:
     # Imported on first use, since `--help` passes through this package and must stay quick.
-    if name in __all__:
-        from .papers import reproducing
-
-        return getattr(reproducing, name)
+    if name in _MODULES:
+        return getattr(import_module(_MODULES[name], __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

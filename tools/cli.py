@@ -24,6 +24,7 @@ from .commands import (
     predict,
     reproduce,
     shatter,
+    sweep,
     train,
     virtual_board,
 )
@@ -34,6 +35,7 @@ for _module in (
     demo,
     capacity,
     shatter,
+    sweep,
     train,
     import_,
     predict,

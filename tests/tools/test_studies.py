@@ -132,7 +132,7 @@ def test_a_failing_cell_stops_the_others(tmp_path, monkeypatch):
     ("change", "message"),
     [
         ({"study": {"command": "squares", "seed": 1}}, "study, whose 'seed' is 1 and not 0; ask"),
-        ({"study": {**tiny_study.STUDY, "k": 2}}, "whose 'k' is 2 and not None"),
+        ({"study": {**tiny_study.STUDY, "k": 2}}, "whose 'k' is 2 and not the default"),
         ({"results_version": 0}, "would compute differently"),
         ({"version": 2, "study": []}, "in format 2, and this threshnet reads up to 1; upgrade"),
         ({"format": "other"}, "is not the manifest of a threshnet study"),

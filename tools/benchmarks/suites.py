@@ -26,6 +26,7 @@ _SUITES = {
     "memory": _Suite("memory"),
     "rules": _Suite("rules"),
     "backprop": _Suite("backprop"),
+    "sweep": _Suite("sweep"),
     "area": _Suite("area", peers=("da4ml",)),
     "clock": _Suite("hardware", "run_clock"),
     "pairs": _Suite("hardware", "run_pairs"),
@@ -36,7 +37,7 @@ _SUITES = {
     "line": _Suite("link", "run_line", peers=("serial",)),
 }
 SUITES = tuple(_SUITES)
-_GROUPS = {"cpu": SUITES[:5], "chip": SUITES[7:]}
+_GROUPS = {"cpu": SUITES[:5], "chip": SUITES[SUITES.index("area") :]}
 
 
 def bench(

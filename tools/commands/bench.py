@@ -17,7 +17,7 @@ Suites = Annotated[
     typer.Option(
         "--suite",
         metavar="NAME[,NAME...]",
-        help="Run only these: cpu (layer, trials, threads, predict, memory), rules, backprop "
+        help="Run only these: cpu (layer, trials, threads, predict, memory), rules, backprop, sweep "
         "or chip (area, clock, pairs, estimates, export, icarus, link, line).",
     ),
 ]

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import progress, show, warn
+from ..terminal import show
 from .options import Folder, Json, Seed
+from .sweep import Scheduler, Threads, resumable, warn_outdated
 
 if TYPE_CHECKING:
     from ..papers.reproducing import Reproduction
@@ -23,9 +24,8 @@ def command(
         str | None,
         typer.Option(metavar="PART[,PART...]", help="Run only these parts, such as table-2."),
     ] = None,
-    threads: Annotated[
-        int | None, typer.Option(metavar="J", help="By default one for each CPU.")
-    ] = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -36,15 +36,20 @@ def command(
     from ..papers.reproducing import reproduce
 
     parts = None if only is None else [part.strip() for part in only.split(",")]
-    try:
-        with progress(paper) as report:
-            result = reproduce(
-                paper, folder, full=full, only=parts, seed=seed, threads=threads, progress=report
-            )
-    except KeyboardInterrupt:
-        warn([f"interrupted; finished cells are kept in {folder}, and the same command resumes"])
-        raise
+    with resumable(paper, folder) as report:
+        result = reproduce(
+            paper,
+            folder,
+            full=full,
+            only=parts,
+            seed=seed,
+            threads=threads,
+            scheduler=scheduler,
+            progress=report,
+        )
     show(result, _lines(result), as_json=as_json)
+    if result.outdated:
+        warn_outdated(folder)
 
 
 def _lines(result: "Reproduction") -> Iterator[str]:

@@ -8,14 +8,18 @@ from typing import Any
 
 from ...sim.errors import InputError, check_choice, check_integer
 from ...sim.files import PathLike, check_writable
-from ...sim.kernels.threads import check_threads, default_threads
 from ...sim.limits import MAX_SEED
-from ..studies import LocalThreads, Progress, open_study, run_cells
+from ..studies import Progress, executor, open_study, run_cells
+from ..studies.probes import BACKPROP_PROBE, probes_for
 from .paper import Paper, Request
 from .report import ATTACHMENTS, REPORT, write_report
 
 # Each paper's module, imported only when it is asked for.
 PAPERS = {"ji-psaltis": ".ji_psaltis", "kraaijveld-duin": ".kraaijveld_duin"}
+_PROBES = {
+    "ji-psaltis": probes_for([{}, {"pairs": 2}, {"pairs": 2, "label_model": "independent"}]),
+    "kraaijveld-duin": [BACKPROP_PROBE],
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Reproduction:
 
     Of its cells, this call `computed` some and `reused` those that the folder held. `findings`
     and `cuts` are the sentences that the report opens with; `figures` has the findings' numbers.
+    `outdated` says that all cells were reused, and that they would now come out differently.
     """
 
     paper: str
@@ -33,6 +38,7 @@ class Reproduction:
     files: tuple[Path, ...]
     computed: int
     reused: int
+    outdated: bool
     findings: tuple[str, ...]
     cuts: tuple[str, ...]
     figures: Mapping[str, Any]
@@ -46,24 +52,28 @@ def reproduce(
     only: str | Sequence[str] | None = None,
     seed: int = 0,
     threads: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Reproduction:
     """Repeat the experiments of "ji-psaltis" or "kraaijveld-duin", and report them in `folder`.
 
     `full` uses the paper's settings instead of a cut that takes minutes. `only` picks parts, such
     as "table-2". Cells are stored as they finish, so the same call resumes after an interruption.
+    They run on local `threads`, or on the Dask cluster whose `scheduler` has this address.
     """
     check_choice("the paper", paper, PAPERS)
     seed = check_integer("the seed", seed, 0, MAX_SEED)
-    execute = LocalThreads(default_threads() if threads is None else check_threads(threads))
     source: Paper = import_module(PAPERS[paper], __package__).PAPER
     request = Request(bool(full), seed, _parts(paper, source, only))
     cells = source.cells(request)
 
     study = {"command": "reproduce", "paper": paper, "seed": seed}
-    with open_study(folder, study, (REPORT, ATTACHMENTS)) as opened:
+    with (
+        executor(threads, scheduler, _PROBES[paper]) as execute,
+        open_study(folder, study, (REPORT, ATTACHMENTS)) as opened,
+    ):
         check_writable(opened.path / REPORT)
-        tally = run_cells(opened, cells, execute, progress)
+        tally = run_cells(opened, cells, execute, progress, _PROBES[paper])
         if progress:
             progress("writing the report")
         report = source.report(request, tally.results)
@@ -76,6 +86,7 @@ def reproduce(
         files=tuple(files),
         computed=tally.computed,
         reused=tally.reused,
+        outdated=tally.outdated,
         findings=tuple(report.findings),
         cuts=tuple(report.cuts),
         figures=report.figures,

@@ -1,7 +1,7 @@
 """Long computations, cut into cells and stored as they finish so that they can be resumed."""
 
 from .cells import Cell, Progress, Results
-from .execution import Executor, LocalThreads
+from .execution import Executor, LocalThreads, executor
 from .folder import StudyFolder, open_study
 from .running import Tally, run_cells
 
@@ -13,6 +13,7 @@ __all__ = [
     "Results",
     "StudyFolder",
     "Tally",
+    "executor",
     "open_study",
     "run_cells",
 ]

@@ -1,5 +1,6 @@
 """The unit of work that a study runs, stores and never repeats."""
 
+import hashlib
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,11 @@ Progress = Callable[[str], None]
 def canonical(value: object) -> str:
     """JSON on one line of ASCII, the same for equal objects. NaN and infinity are refused."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
+def digest(value: object) -> str:
+    """A short name for a JSON value, which only equal values share."""
+    return hashlib.sha256(canonical(value).encode()).hexdigest()[:16]
 
 
 def cell_key(task: str, arguments: Mapping[str, Any]) -> str:

@@ -4,17 +4,22 @@ import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
+from ...sim.kernels.threads import check_threads, default_threads
 from .cells import Cell, Progress
+from .helper import Helper
 
 # A wait without a timeout misses a signal that the system hands to another thread.
 _POLL_SECONDS = 0.1
 # How long an abandoned cell may take to unwind before it is left behind.
 _GRACE_SECONDS = 3.0
+# How long threads are watched before a helper starts, and how much work must then be left.
+_TRIAL_SECONDS, _HELPER_SECONDS = 0.5, 3.0
 
 
 class Executor(Protocol):
@@ -27,64 +32,121 @@ class Executor(Protocol):
         """
 
 
+@contextmanager
+def executor(
+    threads: int | None, scheduler: str | None, probes: Sequence[Cell], helpers: int = 0
+) -> Iterator[Executor]:
+    """Local threads, or the Dask cluster at `scheduler`, whose workers must agree on `probes`."""
+    threads = None if threads is None else check_threads(threads)
+    if scheduler is None:
+        yield LocalThreads(threads or default_threads(), helpers)
+        return
+    from .cluster import connect
+
+    with connect(scheduler, threads, probes) as cluster:
+        yield cluster
+
+
 class _AbandonedError(Exception):
     """Unwinds a cell whose result is no longer wanted."""
 
 
 @dataclass(frozen=True)
 class LocalThreads:
-    """Starts cells in order, one to a thread. The last few share all the threads between them."""
+    """Starts cells in order, one to a thread. The last few share all the threads between them.
+
+    If many cheap cells leave cores idle, up to `helpers` threads pass theirs to a process each.
+    """
 
     threads: int
+    helpers: int = 0
 
     def __call__(
         self, cells: Sequence[Cell], finished: Callable[[Cell, Any], None], progress: Progress
     ) -> None:
-        waiting, turn, stop = deque(cells), threading.Lock(), threading.Event()
-        # Each is a call for the caller's thread to make, or a cell's error.
-        events: queue.SimpleQueue[Callable[[], None] | BaseException] = queue.SimpleQueue()
-        left = len(cells)
-
-        def deliver(cell: Cell, result: Any) -> None:
-            nonlocal left
-            finished(cell, result)
-            left -= 1
-
-        def relay(cell: Cell, detail: str) -> None:
-            if stop.is_set():
-                raise _AbandonedError
-            events.put(partial(progress, ": ".join(filter(None, (cell.label, detail)))))
-
-        def work() -> None:
-            try:
-                while True:
-                    with turn:
-                        if not waiting:
-                            return
-                        share = -(-self.threads // len(waiting))
-                        cell = waiting.popleft()
-                    relay(cell, "")
-                    events.put(partial(deliver, cell, cell.compute(share, partial(relay, cell))))
-            except BaseException as error:
-                events.put(error)
-
-        workers = []
+        run = _Run(cells, self.threads)
+        workers, left = [], len(cells)
         try:
             # Daemons, so that Ctrl-C need not wait for a cell that is compiling its kernel.
-            for _ in range(min(self.threads, left)):
+            for number in range(min(self.threads, left)):
+                work = partial(run.work, may_delegate=0 < number <= self.helpers)
                 worker = threading.Thread(target=work, name="threshnet-cell", daemon=True)
                 worker.start()
                 workers.append(worker)
             while left:
                 try:
-                    event = events.get(timeout=_POLL_SECONDS)
+                    event = run.events.get(timeout=_POLL_SECONDS)
                 except queue.Empty:
                     continue
                 if isinstance(event, BaseException):
                     raise event
-                event()
+                if isinstance(event, str):
+                    progress(event)
+                else:
+                    finished(*event)
+                    left -= 1
         finally:
-            stop.set()
+            run.stop.set()
+            for helper in run.helpers:
+                helper.close()
             deadline = time.monotonic() + _GRACE_SECONDS
             for worker in workers:
                 worker.join(max(0, deadline - time.monotonic()))
+
+
+class _Run:
+    """What the threads share. `events` are results, lines of progress, or a cell's error."""
+
+    def __init__(self, cells: Sequence[Cell], threads: int) -> None:
+        self.events: queue.SimpleQueue[tuple[Cell, Any] | str | BaseException] = queue.SimpleQueue()
+        self.stop = threading.Event()
+        self.helpers: list[Helper] = []
+        self._waiting, self._turn = deque(cells), threading.Lock()
+        self._threads, self._cells = threads, len(cells)
+        self._start, self._start_cpu = time.monotonic(), time.process_time()
+
+    def work(self, may_delegate: bool) -> None:
+        try:
+            while not self.stop.is_set():
+                if may_delegate and self._is_starved():
+                    may_delegate = False
+                    self._delegate()
+                with self._turn:
+                    if not self._waiting:
+                        return
+                    share = -(-self._threads // len(self._waiting))
+                    cell = self._waiting.popleft()
+                self._relay(cell, "")
+                self.events.put((cell, cell.compute(share, partial(self._relay, cell))))
+        except BaseException as error:
+            self.events.put(error)
+
+    def _relay(self, cell: Cell, detail: str) -> None:
+        if self.stop.is_set():
+            raise _AbandonedError
+        self.events.put(": ".join(filter(None, (cell.label, detail))))
+
+    def _is_starved(self) -> bool:
+        """Whether cores stand idle, with enough work left to repay starting a process."""
+        seconds, left = time.monotonic() - self._start, len(self._waiting)
+        if seconds < _TRIAL_SECONDS or left < 4 * self._threads:
+            return False
+        cores = min(self._threads, default_threads())
+        is_idle = cores > 1 and time.process_time() - self._start_cpu < 0.85 * cores * seconds
+        return is_idle and seconds * left > _HELPER_SECONDS * (self._cells - left)
+
+    def _delegate(self) -> None:
+        """Pass cells to a helper until it fails, or until only the last few are left."""
+        with closing(Helper()) as helper:
+            self.helpers.append(helper)
+            size = 1
+            while size and not self.stop.is_set():
+                with self._turn:
+                    count = min(size, len(self._waiting) // (2 * self._threads))
+                    batch = [self._waiting.popleft() for _ in range(count)]
+                results = helper.compute(batch) if batch else []
+                with self._turn:
+                    self._waiting.extendleft(reversed(batch[len(results) :]))
+                for pair in zip(batch, results, strict=False):
+                    self.events.put(pair)
+                size = 2 * len(results)

@@ -15,7 +15,8 @@ from .journal import Journal
 
 MANIFEST, JOURNAL = "study.json", "journal.txt"
 FORMAT, FORMAT_VERSION = "threshnet-study", 1
-# Raise this with any change that gives some cell another result for the same arguments.
+# Raise this with any change that gives some cell another result for the same arguments. The probes
+# notice most such changes by themselves, but not one that shows only in large networks.
 RESULTS_VERSION = 1
 
 _LARGEST_MANIFEST = 1 << 24
@@ -25,6 +26,30 @@ _LARGEST_MANIFEST = 1 << 24
 class StudyFolder:
     path: Path
     journal: Journal
+
+    def difference(self, probes: Mapping[str, str]) -> str | None:
+        """What shows that the stored results would now come out differently, if anything does.
+
+        `probes` has the digest of each probe's result today, by the probe's label.
+        """
+        if not self.journal.results:
+            return None
+        manifest = _read_manifest(self.path / MANIFEST)
+        if (version := manifest.get("results_version")) != RESULTS_VERSION:
+            return f"results version {quote(version)}, now {RESULTS_VERSION}"
+        stored = manifest.get("probes", {})
+        for label, found in probes.items():
+            if stored.get(label, found) != found:
+                return f"a small check of {label} has another result"
+        return None
+
+    def adopt(self, probes: Mapping[str, str]) -> None:
+        """Note how the results that are about to be stored are computed."""
+        manifest = _read_manifest(self.path / MANIFEST)
+        earlier = manifest.get("probes", {}) if self.journal.results else {}
+        updated = manifest | {"results_version": RESULTS_VERSION, "probes": {**earlier, **probes}}
+        if updated != manifest:
+            _write_manifest(self.path, updated)
 
 
 @contextmanager
@@ -37,9 +62,7 @@ def open_study(
     folders that the caller will write there: a new study is refused if one exists already.
     """
     path = Path(folder)
-    for name in (MANIFEST, JOURNAL):
-        check_writable(path / name)
-    _check_folder(path, study, outputs)  # Before the lock, so that a refusal leaves no file.
+    holds_study(path, study, outputs)  # Before the lock, so that a refusal leaves no file.
     try:
         path.mkdir(parents=True, exist_ok=True)
         journal = Journal(path / JOURNAL)
@@ -56,8 +79,21 @@ def open_study(
                 "results_version": RESULTS_VERSION,
                 "study": study,
             }
-            write_file(path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
+            _write_manifest(path, manifest)
         yield StudyFolder(path, journal)
+
+
+def holds_study(folder: PathLike, study: Mapping[str, Any], outputs: Sequence[str]) -> bool:
+    """Whether `study` was begun in `folder`. Refuses as `open_study` does, but only reads."""
+    path = Path(folder)
+    for name in (MANIFEST, JOURNAL):
+        check_writable(path / name)
+    _check_folder(path, study, outputs)
+    return (path / MANIFEST).exists()
+
+
+def _write_manifest(path: Path, manifest: Mapping[str, Any]) -> None:
+    write_file(path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
 
 
 def _check_folder(path: Path, study: Mapping[str, Any], outputs: Sequence[str]) -> None:
@@ -85,16 +121,11 @@ def _check_manifest(path: Path, study: Mapping[str, Any]) -> None:
     found, wanted = manifest["study"], json.loads(canonical(study))
     for key in (*study, *found):
         if found.get(key) != wanted.get(key):
+            theirs, ours = (quote(s[key]) if key in s else "the default" for s in (found, wanted))
             raise InputError(
-                f"{path} holds a different study, whose {quote(key)} is {quote(found.get(key))} "
-                f"and not {quote(wanted.get(key))}; ask for that study, or choose another folder"
+                f"{path} holds a different study, whose {quote(key)} is {theirs} and not {ours}; "
+                "ask for that study, or choose another folder"
             )
-    if manifest.get("results_version") != RESULTS_VERSION:
-        raise InputError(
-            f"{path} holds results that this threshnet would compute differently (results "
-            f"version {quote(manifest.get('results_version'))}, now {RESULTS_VERSION}); "
-            "finish with the threshnet that began it, or choose another folder"
-        )
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:
@@ -110,7 +141,10 @@ def _read_manifest(path: Path) -> dict[str, Any]:
         isinstance(manifest, dict)
         and manifest.get("format") == FORMAT
         and isinstance(manifest.get("version"), int)
-        and (manifest["version"] > FORMAT_VERSION or isinstance(manifest.get("study"), dict))
+        and (
+            manifest["version"] > FORMAT_VERSION
+            or all(isinstance(x, dict) for x in (manifest.get("study"), manifest.get("probes", {})))
+        )
     ):
         return manifest
     raise InputError(f"{path} is not the manifest of a threshnet study; choose another folder")

@@ -3,12 +3,16 @@
 import json
 import os
 import sys
+import time
 import zlib
 from pathlib import Path
 from typing import Any
 
 from ...sim.errors import InputError
 from .cells import Cell, canonical, cell_key
+
+# A written line outlives the process at once. Only a power cut needs the flush, which is slow.
+_FLUSH_SECONDS = 1.0
 
 
 class Journal:
@@ -17,7 +21,8 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.results: dict[str, Any] = {}
-        self._torn = False
+        self._torn = self._unflushed = False
+        self._flush_due = 0.0
         # Unbuffered, so that a failed write leaves nothing behind to be tried again on closing.
         self._file = path.open("a+b", buffering=0)
         try:
@@ -31,7 +36,7 @@ class Journal:
         self._file.close()
 
     def record(self, cell: Cell, result: Any) -> None:
-        """Put a result on disk, and then among `results` just as a later run will read it."""
+        """Put a result in the file, and then among `results` just as a later run will read it."""
         entry = canonical({"task": cell.task, "arguments": cell.arguments, "result": result})
         line = b"%s %s\n" % (_checksum(entry.encode()), entry.encode())
         rest = b"\n" + line if self._torn else line
@@ -39,14 +44,26 @@ class Journal:
         try:
             while rest:
                 rest = rest[self._file.write(rest) :]
+        except OSError as error:
+            raise self._cannot_write(error) from error
+        self._torn, self._unflushed = False, True
+        self._accept(line)
+
+    def flush(self, *, only_if_due: bool = False) -> None:
+        """Make what has been recorded safe from a power cut."""
+        if not self._unflushed or (only_if_due and time.monotonic() < self._flush_due):
+            return
+        try:
             os.fsync(self._file.fileno())
         except OSError as error:
-            raise InputError(
-                f"cannot write {self.path}: {error.strerror or error}; "
-                "finished cells are kept, so make room and run the same command again"
-            ) from error
-        self._torn = False
-        self._accept(line)
+            raise self._cannot_write(error) from error
+        self._unflushed, self._flush_due = False, time.monotonic() + _FLUSH_SECONDS
+
+    def _cannot_write(self, error: OSError) -> InputError:
+        return InputError(
+            f"cannot write {self.path}: {error.strerror or error}; "
+            "finished cells are kept, so make room and run the same command again"
+        )
 
     def _read(self) -> None:
         self._file.seek(0)

@@ -1,0 +1,272 @@
+import csv
+import inspect
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from threshnet.sim import InputError, capacity, success_curve
+from threshnet.sim.montecarlo import experiment
+from threshnet.tools import sweep
+from threshnet.tools.studies import execution, folder, grid_plots, helper, points, sweeping
+from threshnet.tools.studies.cells import digest
+from threshnet.tools.studies.grid import grid_of
+from threshnet.tools.studies.probes import probes_for
+
+STUDY = {"inputs": [31, 70], "pairs": [0, 4], "samples": [4, 12, 20], "trials": 50}
+FAULTS = ("weight_flips", "stuck_at_0", "stuck_at_1", "input_flips")
+PINNED = {
+    "hebb": 0.1388888889,
+    "sbpi": 0.2729166667,
+    "exact": 0.2890625,
+    "hebb pairs": 0.2744444444,
+    "hebb-positive pairs": 0.17,
+    "sbpi pairs": 0.2020833333,
+    "exact pairs": 0.1744791667,
+    "hebb independent pairs": 0.3256944444,
+    "hebb weight_flips": 0.1905555556,
+    "hebb pairs weight_flips": 0.2861111111,
+    "hebb stuck_at_0": 0.1630555556,
+    "hebb pairs stuck_at_0": 0.2719444444,
+    "hebb stuck_at_1": 0.1677777778,
+    "hebb pairs stuck_at_1": 0.2783333333,
+    "hebb input_flips": 0.19,
+    "hebb pairs input_flips": 0.2819444444,
+    "hebb counter_bits": 0.3998611111,
+    "hebb pairs counter_bits": 0.3975,
+    "the search": 25,
+}
+
+
+@pytest.fixture(autouse=True)
+def no_plots(monkeypatch, request):
+    if "plot" not in request.node.name:
+        monkeypatch.setattr(sweeping, "draw_plots", lambda *_: [])
+
+
+def interrupted(study, path, after):
+    def interrupt(text):
+        if text.startswith(f"{after} of") and "done" in text:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sweep(study, path, progress=interrupt)
+
+
+def test_rows_are_what_capacity_measures_in_grid_order(tmp_path):
+    with sweep(STUDY, tmp_path).results.open() as file:
+        rows = list(csv.DictReader(file))
+    grid = [(n, pairs, p) for n in (31, 70) for pairs in (None, 4) for p in (4, 12, 20)]
+    for row, (inputs, pairs, samples) in zip(rows, grid, strict=True):
+        (point,) = success_curve(inputs, pairs, samples=[samples], trials=50).curve
+        assert (row["inputs"], row["pairs"]) == (str(inputs), str(pairs or ""))
+        assert (row["k"], row["rule"], row["error"]) == ("0.5" if pairs else "", "hebb", "")
+        for column in ("samples", "trials", "success", "mean_error", "stderr", "exact_mean_error"):
+            assert float(row[column]) == pytest.approx(getattr(point, column), rel=1e-9)
+
+
+def test_the_command_searches_and_plots(cli, tmp_path):
+    (tmp_path / "s.toml").write_text("inputs = [31, 63]\neta = 0.2\ntrials = 100\n")
+    result = cli("sweep", "s.toml", "-o", "out", "--json").json()
+    for row in result["rows"]:
+        found = capacity(row["inputs"], eta=0.2, trials=100)
+        assert row["capacity"] == found.capacity
+        assert (row["capacity_low"], row["capacity_high"]) == found.interval
+    assert (result["computed"], result["plots"]) == (2, ["out/capacity.png"])
+    assert (tmp_path / "out/capacity.png").read_bytes().startswith(b"\x89PNG")
+    assert "Computed 0 points and reused 2" in cli("sweep", "s.toml", "-o", "out").stdout
+
+
+def test_threads_helpers_and_resuming_give_one_file(tmp_path, monkeypatch):
+    study = {**STUDY, "seed": [0, 1], "label_model": "independent"}
+    expected = sweep(study, tmp_path / "one", threads=1).results.read_bytes()
+    assert sweep(study, tmp_path / "two", threads=2).results.read_bytes() == expected
+    interrupted(study, tmp_path / "resumed", 5)
+    resumed = sweep(study, tmp_path / "resumed")
+    assert (resumed.reused, resumed.computed, resumed.results.read_bytes()) == (5, 19, expected)
+
+    delegated, compute = [], helper.Helper.compute
+
+    def spy(self, cells):
+        results = compute(self, cells)
+        delegated.extend(results)
+        if len(delegated) > 1:
+            self.close()  # What a dead helper leaves must still be computed.
+        return results
+
+    def slow_until_delegated(**options):
+        time.sleep(0.3 * (len(delegated) < 2))
+        return success_curve(**options)
+
+    monkeypatch.setattr(helper.Helper, "compute", spy)
+    monkeypatch.setattr(points, "success_curve", slow_until_delegated)
+    monkeypatch.setattr(sweeping.Grid, "check", lambda *_: None)
+    monkeypatch.setattr(execution._Run, "_is_starved", lambda run: run._cells > 10)
+    assert sweep(study, tmp_path / "helped", threads=2).results.read_bytes() == expected
+    assert delegated
+
+
+def test_a_killed_sweep_resumes(tmp_path):
+    study = {"inputs": [31, 70], "samples": list(range(1, 201)), "trials": 50}
+    script = (
+        "import os, sys; from threshnet.tools import sweep\n"
+        f"sweep({study}, sys.argv[1], progress=lambda text: text.startswith('90 of 400 points d') "
+        "and os.kill(os.getpid(), 9))"
+    )
+    killed = subprocess.run([sys.executable, "-c", script, tmp_path / "a"])
+    assert killed.returncode == -signal.SIGKILL
+    resumed = sweep(study, tmp_path / "a")
+    assert (resumed.reused, resumed.computed) == (90, 310)
+    assert resumed.results.read_bytes() == sweep(study, tmp_path / "b").results.read_bytes()
+
+
+def test_cheap_points_share_their_flushes(tmp_path, monkeypatch):
+    flushes = []
+    monkeypatch.setattr(os, "fsync", flushes.append)
+    sweep({"inputs": 31, "samples": range(1, 101), "trials": 1}, tmp_path)
+    assert 4 <= len(flushes) < 25
+
+
+def test_equal_studies_resume_each_other(tmp_path):
+    (tmp_path / "a.toml").write_text("inputs=[31,70]\npairs=[0,4]\nsamples=4\ntrials=50\nk=0.4\n")
+    (tmp_path / "b.toml").write_text(
+        'k = 0.40 # caf\u00e9\r\ntrials = 5e1\r\nsamples = [4, 4]\r\npairs = ["none", 4]\r\n'
+        "free-rows = false\r\nepsilon = -0.0\r\ninputs = [31, 70.0]",
+        "utf-16",
+    )
+    first = sweep(tmp_path / "a.toml", tmp_path / "out").results.read_bytes()
+    again = sweep(tmp_path / "b.toml", tmp_path / "out")
+    assert (again.computed, again.results.read_bytes()) == (0, first)
+    with pytest.raises(InputError, match=r"different study, whose 'k' is \[0.4\] and not the def"):
+        sweep({"inputs": [70, 31], "pairs": [0, 4], "samples": 4, "trials": 50}, tmp_path / "out")
+
+
+def test_every_option_of_capacity_is_a_key():
+    names = {*inspect.signature(capacity).parameters, "samples"}
+    assert set(points.OPTIONS) == names - set(points.NOT_KEYS) >= {*FAULTS, "counter_bits"}
+
+
+def test_faults_reach_the_measurement(tmp_path):
+    faults = dict.fromkeys(FAULTS, 0.05)
+    study = {"inputs": 70, "samples": 12, "trials": 50, "counter-bits": ["none", 2], **faults}
+    for row, bits in zip(sweep(study, tmp_path).rows, (None, 2), strict=True):
+        (point,) = success_curve(70, samples=[12], trials=50, counter_bits=bits, **faults).curve
+        assert (row["counter_bits"], row["mean_error"]) == (bits, pytest.approx(point.mean_error))
+
+
+def test_an_option_multiplies_only_the_points_that_use_it():
+    rules = ["hebb", "hebb-positive", "bp"]
+    grid = grid_of({"inputs": 9, "rule": rules, "pairs": [0, 2], "k": [0.4, 0.5], "sweeps": 7})
+    grid.check(lambda _: None)
+    assert [points.describe_point(p).removeprefix("inputs = 9, ") for p in grid.points] == [
+        "rule = hebb",
+        "rule = bp, sweeps = 7",
+        "pairs = 2, rule = hebb, k = 0.4",
+        "pairs = 2, rule = hebb",
+        "pairs = 2, rule = hebb-positive, k = 0.4",
+        "pairs = 2, rule = hebb-positive",
+        "pairs = 2, rule = bp, sweeps = 7",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("inputs = 9\nepsilom = 0", "unknown key 'epsilom'; did you mean epsilon?"),
+        ("N = 9", "did you mean inputs?"),
+        ("", "the key inputs is missing"),
+        ("[study]\ninputs = 9", "'study' is a table"),
+        ("inputs = 9\nrule = hebb", "not valid TOML: Invalid value (at line 2"),
+        ("inputs = []", "inputs is an empty list"),
+        ("inputs = [[9]]", "inputs must be a whole number"),
+        ("inputs = true", "inputs must be a whole number"),
+        ("inputs = 9\nepsilon = nan", "epsilon must be a number"),
+        ("inputs = 9\nrule = 'heb'", "rule must be one of hebb"),
+        ("inputs = 9\nfree-rows = true\nfree_rows = true", "free_rows is given twice"),
+        ("inputs = 9\nthreads = 2", "threads changes no result"),
+        ("inputs = [9, 0]", "at inputs = 0: inputs must be an integer from 1"),
+        ("inputs = 9\npairs = 4\nsamples = [8, 9]", "samples = 9: 9 samples do not make 4 equal"),
+        ("inputs = 9\npairs = 2\neta = [0.1, 0.9]", "eta = 0.9: the capacity is unbounded"),
+        ("inputs = 9\nsamples = 4\neta = 0.2", "only a search uses eta"),
+        ("inputs = 9\nk = [0.4, 0.5]", "k = 0.4 has no meaning"),
+        ("inputs = 9\nrule = 'bp'\ncounter_bits = 3", "counter_bits = 3 has no meaning"),
+        ("inputs = 9\nrule = 'hebb-positive'", "rule = 'hebb-positive' has no meaning"),
+        pytest.param(
+            f"inputs = {[*range(1, 401)]}\nseed = {[*range(400)]}", "160,000 points", id="large"
+        ),
+    ],
+)
+def test_a_bad_study_makes_no_folder(cli, tmp_path, text, message):
+    (tmp_path / "s.toml").write_text(text)
+    refusal = cli("sweep", "s.toml", "-o", "out").refusal()
+    assert refusal.startswith("s.toml: ")
+    assert message in refusal
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_point_that_fails_part_way_spares_the_others(cli, tmp_path, monkeypatch):
+    def limited(**options):
+        options["progress"]("a first trial")
+        if options["inputs"] == 31:
+            raise InputError("past the limit")
+        return success_curve(**options)
+
+    monkeypatch.setattr(points, "success_curve", limited)
+    (tmp_path / "s.toml").write_text("inputs = [31, 63]\nsamples = 4\ntrials = 5")
+    rows = cli("sweep", "s.toml", "-o", "out", "--json").json(status=1)["rows"]
+    assert [(r["error"], r["success"]) for r in rows] == [("past the limit", None), (None, 1)]
+
+
+@pytest.mark.parametrize("cause", ["results version", "a small check of hebb"])
+def test_other_results_are_never_mixed_in_but_a_finished_study_opens(tmp_path, monkeypatch, cause):
+    interrupted(STUDY, tmp_path / "begun", 2)
+    finished = sweep(STUDY, tmp_path / "finished").results
+    expected, before = finished.read_bytes(), (tmp_path / "begun/journal.txt").read_bytes()
+    finished.unlink()
+    if cause == "results version":
+        monkeypatch.setattr(folder, "RESULTS_VERSION", folder.RESULTS_VERSION + 1)
+    else:
+        monkeypatch.setattr(experiment, "first_trial", lambda samples: samples << 31)
+    with pytest.raises(InputError, match=f"would compute differently \\({cause}"):
+        sweep(STUDY, tmp_path / "begun")
+    assert (tmp_path / "begun/journal.txt").read_bytes() == before
+    assert sweep(STUDY, tmp_path / "finished").outdated
+    assert finished.read_bytes() == expected
+
+
+def test_results_change_only_with_their_version():
+    # If this fails, stored points would mix with different new ones: raise RESULTS_VERSION.
+    # bp and ste vary with the CPU type, so only a folder's own probes can hold them.
+    kinds = [{"rule": rule} for rule in ("hebb", "sbpi", "exact")]
+    kinds += [{"rule": rule, "pairs": 2} for rule in ("hebb", "hebb-positive", "sbpi", "exact")]
+    kinds += [{"pairs": 2, "label_model": "independent"}]
+    kinds += [{key: 1, **more} for key in (*FAULTS, "counter_bits") for more in ({}, {"pairs": 2})]
+    found = {probe.label: probe.compute() for probe in probes_for(kinds)}
+    assert not [label for label, row in found.items() if "error" in row]
+    figures = {label: row.get("mean_error", row.get("capacity")) for label, row in found.items()}
+    assert (folder.RESULTS_VERSION, figures) == (1, PINNED)
+
+
+@pytest.mark.parametrize("rule", ["bp", "ste"])
+def test_the_probe_of_a_floating_point_rule_repeats_and_has_errors_to_compare(rule):
+    (probe,) = probes_for([{"rule": rule, "samples": 1}])
+    assert probe.compute()["stderr"] > 0
+    assert digest(probe.compute(1)) == digest(probe.compute(2))
+
+
+@pytest.mark.parametrize(
+    ("lengths", "panels", "lines"),
+    [((1,), 1, 1), ((5, 3), 1, 3), ((40, 40), 2, 0), ((6, 5, 4), 4, 5), ((20, 20, 20), 3, 1)],
+)
+def test_the_layout_suits_the_grid(lengths, panels, lines):
+    keys = ("samples", "inputs", "trials")
+    grid = grid_of(
+        {"inputs": 9} | {k: range(1, n + 1) for k, n in zip(keys, lengths, strict=False)}
+    )
+    result = {"success": 0.5, "success_low": 0.4, "success_high": 0.6, "rule": "hebb"}
+    rows = [{**point, **result} for point in grid.points]
+    figure = grid_plots._figure(rows, grid, grid_plots._CURVE[0])
+    assert (len(figure.axes), len(figure.axes[0].lines)) == (panels, lines)

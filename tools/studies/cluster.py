@@ -1,0 +1,217 @@
+"""Computes cells on a Dask cluster. Results come back to the client, so workers share no disk."""
+
+import asyncio
+import logging
+import pickle
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from typing import Any
+
+from ...sim.errors import InputError, MissingToolError, ThreshnetError, quote
+from ...sim.kernels.threads import MAX_THREADS
+from .cells import Cell, Progress
+from .worker import FINGERPRINT, Batch, Outcome, entry_point
+
+# How long the scheduler may take to answer, and the cluster may be without workers.
+ANSWER_SECONDS = 10.0
+WORKERLESS_SECONDS = 15.0
+
+# A task costs Dask milliseconds, so cheap cells travel in batches that last about this long.
+_BATCH_SECONDS, _LARGEST_BATCH = 1.0, 512
+_POLL_SECONDS, _SURVEY_SECONDS = 0.1, 1.0
+_RESUME = "finished work is kept, and the same command resumes"
+
+
+class ClusterError(ThreshnetError):
+    """The scheduler or a worker is missing, or cannot be used."""
+
+
+@contextmanager
+def connect(address: str, threads: int | None, probes: Sequence[Cell]) -> Iterator["Cluster"]:
+    """The cluster of the scheduler at `address`, once it has a worker and all are fit for use."""
+    try:
+        distributed = import_module("distributed")
+    except ImportError:
+        raise MissingToolError(
+            "--scheduler needs Dask; in the checkout, run: pip install '.[cluster]'"
+        ) from None
+    if not isinstance(address, str) or not address.rpartition(":")[2].isdigit():
+        raise InputError(f"a scheduler's address looks like tcp://HOST:8786, not {quote(address)}")
+    with _silenced("distributed", "distributed.client", "tornado", "asyncio"):
+        try:
+            client = _client(distributed, address)
+        except Exception as error:
+            reason = error.__cause__ or error
+            raise ClusterError(
+                f"cannot reach a Dask scheduler at {address} ({_brief(reason)}); "
+                "check the address, or start one with `dask scheduler`"
+            ) from error
+        try:
+            cluster = Cluster(client, address, threads or MAX_THREADS, probes)
+            while not cluster.survey():
+                time.sleep(_POLL_SECONDS)
+            yield cluster
+        finally:
+            with suppress(Exception, asyncio.CancelledError):
+                client.close(timeout=2)
+
+
+def _client(distributed: Any, address: str) -> Any:
+    """Connects on a thread, since Dask waits for ever on a port that accepts and stays silent."""
+    made: Future[Any] = Future()
+
+    def make() -> None:
+        try:
+            client = distributed.Client(address, timeout=ANSWER_SECONDS, set_as_default=False)
+            made.set_result(client)
+        except Exception as error:
+            made.set_exception(error)
+
+    threading.Thread(target=make, name="threshnet-connect", daemon=True).start()
+    return made.result(1.25 * ANSWER_SECONDS)
+
+
+class Cluster:
+    """An `Executor`. Dask itself gives a lost worker's batches to another."""
+
+    def __init__(self, client: Any, address: str, threads: int, probes: Sequence[Cell]) -> None:
+        self._client, self._address, self._threads, self._probes = client, address, threads, probes
+        self._entry = entry_point()
+        self._workers: dict[str, int] = {}
+        self._staffed_at = time.monotonic()
+        self._first_probes: tuple[str, dict[str, str]] | None = None
+
+    def survey(self) -> int:
+        """Check the workers that have joined since the last call, and count all their threads."""
+        with self._talking():
+            workers = self._ask(self._client.nthreads)
+        if joined := [address for address in workers if address not in self._workers]:
+            answers = {}
+            # A worker that is slow to answer is no danger, since each batch checks it again.
+            with self._talking(), suppress(TimeoutError):
+                answers = self._ask(
+                    self._client.run, self._entry, "", b"", workers=joined, on_error="ignore"
+                )
+            for address, fingerprint, _ in answers.values():
+                _check_version(address, fingerprint)
+        self._workers = workers
+        if workers:
+            self._staffed_at = time.monotonic()
+        elif time.monotonic() - self._staffed_at > WORKERLESS_SECONDS:
+            raise ClusterError(
+                f"the scheduler at {self._address} has had no workers for "
+                f"{WORKERLESS_SECONDS:g} s; start some with `dask worker {self._address}`, "
+                "and run the same command again"
+            )
+        return sum(workers.values())
+
+    def __call__(
+        self, cells: Sequence[Cell], finished: Callable[[Cell, Any], None], progress: Progress
+    ) -> None:
+        waiting = deque(cells)
+        running: dict[Any, list[Cell]] = {}
+        ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        size, slots, survey_due = 1, 0, 0.0
+        while waiting or running:
+            if time.monotonic() >= survey_due:
+                slots, survey_due = self.survey(), time.monotonic() + _SURVEY_SECONDS
+                progress(f"{len(self._workers)} workers, {slots} threads")
+            # A few batches more than threads, so that none waits for the network.
+            while waiting and len(running) < 1.5 * slots:
+                share = min(-(-slots // len(waiting)), self._threads)
+                count = max(1, min(size, len(waiting) // (2 * slots)))
+                batch = [waiting.popleft() for _ in range(count)]
+                future = self._submit(Batch(batch, self._probes, share, _BATCH_SECONDS))
+                running[future] = batch
+                future.add_done_callback(ended.put)
+            try:
+                future = ended.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                continue
+            batch, outcome = running.pop(future), self._collect(future)
+            for cell, result in zip(batch, outcome.results, strict=False):
+                finished(cell, result)
+            if outcome.error:
+                raise outcome.error
+            waiting.extendleft(reversed(batch[len(outcome.results) :]))
+            size = min(4 * len(outcome.results), _LARGEST_BATCH)
+
+    def _submit(self, batch: Batch) -> Any:
+        with self._talking():
+            return self._client.submit(self._entry, FINGERPRINT, pickle.dumps(batch), pure=False)
+
+    def _collect(self, future: Any) -> Outcome:
+        try:
+            with self._talking():
+                if future.status == "error":
+                    reason = _brief(self._ask(future.exception))
+                    raise ClusterError(
+                        f"the cluster failed to run a task ({reason}); "
+                        f"see that its workers have enough memory and this Python; {_RESUME}"
+                    )
+                with suppress(TimeoutError):
+                    ((worker, fingerprint, pickled),) = self._ask(self._client.gather, [future])
+                    _check_version(worker, fingerprint)
+                    outcome: Outcome = pickle.loads(pickled)
+                    if outcome.results:
+                        self._check_probes(worker, outcome.probes)
+                    return outcome
+            return Outcome({}, [], None)  # Its worker was lost just now, so it is sent again.
+        finally:
+            future.release()
+
+    def _check_probes(self, worker: str, probes: dict[str, str]) -> None:
+        first, expected = self._first_probes = self._first_probes or (worker, probes)
+        for label, found in probes.items():
+            if found != expected[label]:
+                raise ClusterError(
+                    f"the workers {first} and {worker} get different results for {label}; "
+                    "use workers with one CPU type and the same packages"
+                )
+
+    def _ask(self, method: Callable[..., Any], *arguments: object, **options: object) -> Any:
+        """Call one of the client's methods, which by themselves would wait for ever."""
+        return self._client.sync(method, *arguments, callback_timeout=ANSWER_SECONDS, **options)
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        """Dask reports a lost connection by errors of many kinds."""
+        try:
+            yield
+        except ThreshnetError:
+            raise
+        except (Exception, asyncio.CancelledError) as error:
+            raise ClusterError(f"lost the scheduler at {self._address}; {_RESUME}") from error
+
+
+def _check_version(worker: str, fingerprint: str | None) -> None:
+    if fingerprint != FINGERPRINT:
+        found = f"another version of threshnet ({fingerprint})" if fingerprint else "no threshnet"
+        raise ClusterError(
+            f"the worker {worker} has {found}; install this one ({FINGERPRINT}) there, "
+            "restart the worker, and run the same command again"
+        )
+
+
+def _brief(error: BaseException) -> str:
+    """The end of Dask's message, whose start names its own objects."""
+    return str(error).partition("\n")[0].rpartition(">: ")[2][:200] or "no answer"
+
+
+@contextmanager
+def _silenced(*names: str) -> Iterator[None]:
+    """Dask logs tracebacks for the failures that are reported here in one line."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, names)}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)

@@ -1,0 +1,135 @@
+"""One point of a sweep: a call of `capacity` or `success_curve`, and its row of results."""
+
+import inspect
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple, get_args, get_origin
+
+from ...sim import Capacity, InputError, SuccessCurve, capacity, success_curve
+from ...sim.rules.bp import BeliefPropagation
+from ...sim.rules.hebb import Hebb, HebbPositive
+from ...sim.rules.sbpi import Sbpi
+from ...sim.rules.ste import StraightThrough
+from .cells import Progress
+
+Value = bool | int | float | str | None
+Point = Mapping[str, Value]
+Row = dict[str, Value]
+
+CAPACITY_COLUMNS = ("capacity", "capacity_low", "capacity_high", "dips", "counting", "sauer")
+CURVE_COLUMNS = (
+    "success",
+    "success_low",
+    "success_high",
+    "mean_error",
+    "stderr",
+    "exact_mean_error",
+)
+# Options that say where or how fast a result is computed, and never what it is.
+NOT_KEYS = ("threads", "progress", "backend", "port", "baud", "timeout")
+
+# The last digits of a special function vary with the library and the CPU.
+_DIGITS = 10
+
+
+class Option(NamedTuple):
+    kind: type
+    default: Value
+
+
+def _kind(annotation: Any) -> type | None:
+    """The plain type within an annotation such as `int | None` or `Iterable[int]`."""
+    if annotation in (bool, int, float, str):
+        return annotation  # type: ignore[no-any-return]
+    if get_origin(annotation) is Literal:
+        return type(get_args(annotation)[0])
+    return next(filter(None, map(_kind, get_args(annotation))), None)
+
+
+def _options() -> dict[str, Option]:
+    parameters = {
+        **inspect.signature(capacity).parameters,
+        **inspect.signature(success_curve).parameters,
+    }
+    return {
+        name: Option(kind, None if given.default is given.empty else given.default)
+        for name, given in parameters.items()
+        if name not in NOT_KEYS and (kind := _kind(given.annotation))
+    }
+
+
+# In the order of the columns and of the grid, whose last key changes fastest.
+OPTIONS = _options()
+SEARCH_ONLY = set(OPTIONS) - set(inspect.signature(success_curve).parameters)
+
+
+def applies(key: str, point: Point) -> bool:
+    """Whether the rule and the network of `point` have any use for this option."""
+    rule, has_pairs = point.get("rule") or Hebb.name, point.get("pairs") is not None
+    is_hebbian = rule in (Hebb.name, HebbPositive.name)
+    match key:
+        case "k":
+            return is_hebbian and has_pairs
+        case "counter_bits":
+            return is_hebbian
+        case "sweeps":
+            return rule in (BeliefPropagation.name, Sbpi.name)
+        case "free_rows":
+            return has_pairs and not is_hebbian
+        case "label_model":
+            return has_pairs
+    return True
+
+
+def exists(point: Point) -> bool:
+    """Whether the point's rule builds its kind of network."""
+    has_pairs = point.get("pairs") is not None
+    return point.get("rule") != (StraightThrough.name if has_pairs else HebbPositive.name)
+
+
+def describe_point(point: Point) -> str:
+    return ", ".join(f"{key} = {value_text(value)}" for key, value in point.items())
+
+
+def value_text(value: Value) -> str:
+    """A value as a study's file would spell it."""
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+class _AcceptedError(Exception):
+    """Ends a measurement that has got as far as its first trial."""
+
+
+def check_point(point: Point) -> None:
+    """Refuse all that the measurement itself refuses before its first trial."""
+
+    def stop(_: str) -> None:
+        raise _AcceptedError
+
+    with suppress(_AcceptedError):
+        _measure(point, 1, stop)
+
+
+def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
+    """A point's results, or why it has none: a search can meet a limit part-way."""
+    try:
+        result = _measure(point, threads, progress)
+    except InputError as error:
+        return {"error": str(error)}
+    row: Row = {"rule": result.rule, "label_model": result.label_model}
+    values: tuple[Value, ...]
+    if isinstance(result, Capacity):
+        dips, bounds = " ".join(map(str, result.dips)) or None, result.bounds
+        values = (result.capacity, *result.interval, dips, int(bounds["counting"]), bounds["sauer"])
+        return row | dict(zip(CAPACITY_COLUMNS, values, strict=True))
+    (at,) = result.curve
+    figures = (at.success, *at.success_interval, at.mean_error, at.stderr, at.exact_mean_error)
+    values = tuple(None if x is None else float(f"{x:.{_DIGITS}g}") for x in figures)
+    return row | {"trials": at.trials} | dict(zip(CURVE_COLUMNS, values, strict=True))
+
+
+def _measure(point: Point, threads: int, progress: Progress) -> SuccessCurve:
+    options: dict[str, Any] = {**point, "threads": threads, "progress": progress}
+    if "samples" in options:
+        return success_curve(samples=[options.pop("samples")], **options)
+    return capacity(**options)

@@ -1,0 +1,66 @@
+"""Cells of a few milliseconds whose results show whether two runs compute alike.
+
+A changed rule, fault or search gives them other results, and so may a floating-point rule on
+another type of CPU. A probe is known by its label, so one that is changed needs a new label.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ...sim import shatter
+from ...sim.shattering.backprop import Backprop
+from .cells import Cell, Progress
+from .points import Point, Value, measure_point
+
+# Each network is overloaded, so that its errors depend on every detail of its rule.
+_SIZES: dict[Value, Point] = {
+    "exact": {"inputs": 5, "samples": 24, "trials": 16},
+    "ste": {"inputs": 31, "samples": 48, "trials": 2},
+    "bp": {"inputs": 47, "samples": 160, "trials": 6, "sweeps": 40},
+    "sbpi": {"inputs": 47, "samples": 160, "trials": 6, "sweeps": 40},
+}
+_HEBBIAN_SIZE: Point = {"inputs": 70, "samples": 36, "trials": 200}
+# The options that choose which code runs, with the value that stands for any but the default.
+_SWITCHES: Point = {
+    "pairs": 2,
+    "free_rows": True,
+    "counter_bits": 2,
+    "weight_flips": 0.1,
+    "stuck_at_0": 0.1,
+    "stuck_at_1": 0.1,
+    "input_flips": 0.1,
+}
+
+
+def probes_for(points: Iterable[Point]) -> list[Cell]:
+    """A probe for each rule, network and fault among `points`, and one for a search."""
+    kinds: dict[str, Point] = {}
+    searches = False
+    for point in points:
+        searches |= "samples" not in point
+        kind: dict[str, Value] = {"rule": "hebb"}
+        kind |= {key: point[key] for key in ("rule", "label_model") if key in point}
+        kind |= {key: value for key, value in _SWITCHES.items() if key in point}
+        words = (key if key in _SWITCHES else str(value) for key, value in kind.items())
+        kinds[" ".join(words)] = kind
+    probes = [
+        Cell(measure_point, {**_SIZES.get(kind["rule"], _HEBBIAN_SIZE), **kind}, label)
+        for label, kind in kinds.items()
+    ]
+    if searches:
+        probes.append(
+            Cell(measure_point, {"inputs": 255, "epsilon": 0.02, "trials": 200}, "the search")
+        )
+    return probes
+
+
+def _shatter_briefly(*, threads: int, progress: Progress) -> Any:
+    linear = shatter(
+        inputs=2, hidden=0, updates=2000, subsets=8, threads=threads, progress=progress
+    )
+    square, parity = [[0, 0], [0, 1], [1, 0], [1, 1]], [1, -1, -1, 1]
+    weights = Backprop(2, hidden=3, updates=200).final_weights(square, parity)
+    return [list(linear.witness.indices), weights.tolist()]
+
+
+BACKPROP_PROBE = Cell(_shatter_briefly, {}, "backprop")

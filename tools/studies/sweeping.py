@@ -1,0 +1,129 @@
+"""`sweep`: measure a grid of networks in a folder, and write results.csv and plots there."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...sim.errors import naming
+from ...sim.files import PathLike, check_writable, write_file
+from .cells import Cell, Progress
+from .execution import executor
+from .folder import holds_study, open_study
+from .grid import Grid, grid_of, read_study
+from .grid_plots import draw_plots, plot_names
+from .points import (
+    CAPACITY_COLUMNS,
+    CURVE_COLUMNS,
+    OPTIONS,
+    SEARCH_ONLY,
+    Point,
+    Row,
+    applies,
+    describe_point,
+    measure_point,
+    value_text,
+)
+from .probes import probes_for
+from .running import run_cells
+
+RESULTS = "results.csv"
+# Each costs about 150 MiB, and so many keep a sweep under 1 GiB.
+_HELPERS = 3
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A finished sweep. `rows` are those of the file `results`, with None for an empty field.
+
+    Of its `points`, this call `computed` some and `reused` those that the folder held. Those that
+    `failed` part-way have an "error" in their row. `varying` names the keys with several values.
+    `outdated` says that all points were reused, and that they would now come out differently.
+    """
+
+    results: Path
+    plots: tuple[Path, ...]
+    points: int
+    computed: int
+    reused: int
+    failed: int
+    outdated: bool
+    varying: tuple[str, ...]
+    rows: tuple[Row, ...]
+
+
+def sweep(
+    study: PathLike | Mapping[str, Any],
+    folder: PathLike,
+    *,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Sweep:
+    """Measure every point of a grid, given as a TOML file or as the mapping that one would hold.
+
+    Keys are the options of `capacity`, and lists span the grid. With "samples" those sizes are
+    measured, and without it the capacity is searched. Points are stored in `folder` as they
+    finish, so the same call resumes after an interruption. They run on local `threads`, or on the
+    Dask cluster whose `scheduler` has this address.
+    """
+    progress = progress or (lambda _: None)
+    blame = nullcontext if isinstance(study, Mapping) else partial(naming, study)
+    with blame():
+        grid = grid_of(study if isinstance(study, Mapping) else read_study(study))
+    outputs = (RESULTS, *plot_names(grid.searches))
+    is_begun = holds_study(folder, grid.identity, outputs)
+    for name in outputs:
+        check_writable(Path(folder, name))
+    probes = probes_for(grid.points)
+
+    with executor(threads, scheduler, probes, _HELPERS) as execute:
+        if not is_begun:  # A finished study opens even if today's limits would refuse it.
+            with blame():
+                grid.check(progress)
+        cells = [Cell(measure_point, point, describe_point(point)) for point in grid.points]
+        with open_study(folder, grid.identity, outputs) as opened:
+            tally = run_cells(opened, cells, execute, progress, probes, "points")
+            progress("writing the results")
+            blank = _blank_row(grid)
+            rows = [_row(blank, cell.arguments, tally.results[cell]) for cell in cells]
+            write_file(opened.path / RESULTS, _csv(rows))
+            plots = draw_plots(rows, grid, opened.path)
+    return Sweep(
+        results=opened.path / RESULTS,
+        plots=tuple(plots),
+        points=len(rows),
+        computed=tally.computed,
+        reused=tally.reused,
+        failed=sum(row["error"] is not None for row in rows),
+        outdated=tally.outdated,
+        varying=tuple(grid.varying),
+        rows=tuple(rows),
+    )
+
+
+def _blank_row(grid: Grid) -> Row:
+    """Every column, with each option at its default."""
+    absent = {"samples"} if grid.searches else SEARCH_ONLY
+    row = {key: option.default for key, option in OPTIONS.items() if key not in absent}
+    return row | dict.fromkeys([*(CAPACITY_COLUMNS if grid.searches else CURVE_COLUMNS), "error"])
+
+
+def _row(blank: Row, point: Point, result: Row) -> Row:
+    known = {**point, **result}
+    return {
+        key: known.get(key, default if default is not None and applies(key, point) else None)
+        for key, default in blank.items()
+    }
+
+
+def _csv(rows: Sequence[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(rows[0])
+    writer.writerows(["" if x is None else value_text(x) for x in row.values()] for row in rows)
+    return text.getvalue()
