@@ -8,6 +8,12 @@ from .cosim.compare import Mismatch
 from .estimates import Estimate, estimate
 from .folded.core import FoldedCore
 from .folded.image import load_image
+from .learning.check import LearningCosimulation, cosimulate_learning
+from .learning.compare import LearningMismatch
+from .learning.core import LearningCore
+from .learning.export import LearningExport, export_learning, measure_learning
+from .learning.options import LearningOptions, Operation
+from .learning.ordering import learning_groups
 from .options import CoreOptions
 from .programs import ToolError
 from .proof import Counterexample, Proof, prove
@@ -22,8 +28,14 @@ __all__ = [
     "Estimate",
     "Export",
     "FoldedCore",
+    "LearningCore",
+    "LearningCosimulation",
+    "LearningExport",
+    "LearningMismatch",
+    "LearningOptions",
     "Measurement",
     "Mismatch",
+    "Operation",
     "PipelinedCore",
     "Popcount",
     "Proof",
@@ -33,10 +45,14 @@ __all__ = [
     "ToolError",
     "check_backend",
     "cosimulate",
+    "cosimulate_learning",
     "estimate",
     "export",
     "export_image",
+    "export_learning",
+    "learning_groups",
     "load_image",
     "measure",
+    "measure_learning",
     "prove",
 ]

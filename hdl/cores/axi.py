@@ -16,15 +16,67 @@ from .probe import Probe
 from .unrolled import PipelinedCore
 
 
-class AxiStreamCore(wiring.Component):
+class AxiStreamTop(wiring.Component):
     """The top module of a clocked export. docs/hardware.md describes its ports."""
+
+    loadable = False
+
+    def __init__(
+        self,
+        inputs: int,
+        beat_width: int,
+        result_bits: int,
+        more_ports: dict[str, wiring.Member],
+        user_bits: int = 0,
+    ) -> None:
+        self.beat_width = beat_width
+        self.beats = -(-inputs // beat_width)
+        self.user_bits = user_bits
+        super().__init__(
+            {
+                "aclk": In(1),
+                "aresetn": In(1),
+                "s_axis_tdata": In(beat_width),
+                "s_axis_tvalid": In(1),
+                "s_axis_tready": Out(1),
+                "s_axis_tlast": In(1),
+                **({"s_axis_tuser": In(user_bits)} if user_bits else {}),
+                "m_axis_tdata": Out(whole_bytes(result_bits)),
+                "m_axis_tvalid": Out(1),
+                "m_axis_tready": In(1),
+                "m_axis_tlast": Out(1),
+                **more_ports,
+            }
+        )
+
+    @property
+    def folding(self) -> FoldedPlan | None:
+        return None
+
+    def _around(self, core: wiring.Component, platform: object) -> Module:
+        """A module with the clock, the reset, and `core` driving the output stream."""
+        m = Module()
+        m.domains.sync = domain = ClockDomain(local=True)
+        m.d.comb += [domain.clk.eq(self.aclk), domain.rst.eq(~self.aresetn)]
+        add_module(m, platform, "core", core)
+        m.d.comb += [
+            self.m_axis_tdata.eq(core.o.payload[:-1]),
+            self.m_axis_tlast.eq(core.o.payload[-1]),
+            self.m_axis_tvalid.eq(core.o.valid),
+            core.o.ready.eq(self.m_axis_tready),
+        ]
+        return m
+
+
+class AxiStreamCore(AxiStreamTop):
+    """A pipelined or folded core behind those ports."""
 
     def __init__(self, network: Network, options: CoreOptions) -> None:
         self._inputs = network.inputs
-        self._beat_width = options.stream_width or whole_bytes(network.inputs)
+        beat_width = options.stream_width or whole_bytes(network.inputs)
         self._core = _streaming_core(network, options)
         # A folded core stores its beats itself, since RAM is cheaper than flip-flops.
-        self._gathers = self.beats > 1 and options.arch != "folded"
+        self._gathers = beat_width < network.inputs and options.arch != "folded"
         self.loadable = options.loadable
         load_ports = {
             "s_axis_load_tdata": In(8),
@@ -33,33 +85,15 @@ class AxiStreamCore(wiring.Component):
             "s_axis_load_tlast": In(1),
         }
         super().__init__(
-            {
-                "aclk": In(1),
-                "aresetn": In(1),
-                "s_axis_tdata": In(self._beat_width),
-                "s_axis_tvalid": In(1),
-                "s_axis_tready": Out(1),
-                "s_axis_tlast": In(1),
-                "m_axis_tdata": Out(whole_bytes(result_field(network).bits)),
-                "m_axis_tvalid": Out(1),
-                "m_axis_tready": In(1),
-                "m_axis_tlast": Out(1),
-                **(load_ports if self.loadable else {}),
-            }
+            network.inputs,
+            beat_width,
+            result_field(network).bits,
+            load_ports if self.loadable else {},
         )
 
     @property
     def folding(self) -> FoldedPlan | None:
         return self._core.plan if isinstance(self._core, FoldedCore) else None
-
-    @property
-    def beat_width(self) -> int:
-        return self._beat_width
-
-    @property
-    def beats(self) -> int:
-        """Beats in a vector."""
-        return -(-self._inputs // self._beat_width)
 
     @property
     def latency(self) -> int:
@@ -75,14 +109,11 @@ class AxiStreamCore(wiring.Component):
         return self._core.probes
 
     def elaborate(self, platform: object) -> Module:
-        m = Module()
-        m.domains.sync = domain = ClockDomain(local=True)
-        m.d.comb += [domain.clk.eq(self.aclk), domain.rst.eq(~self.aresetn)]
         core = self._core
-        add_module(m, platform, "core", core)
+        m = self._around(core, platform)
         source = core.i
         if self._gathers:
-            gather = Gather(self._beat_width, self._inputs)
+            gather = Gather(self.beat_width, self._inputs)
             add_module(m, platform, "gather", gather)
             wiring.connect(m, gather.o, core.i)
             source = gather.i
@@ -92,10 +123,6 @@ class AxiStreamCore(wiring.Component):
             source.payload.eq(Cat(self.s_axis_tdata[: len(source.payload) - len(lasts)], lasts)),
             source.valid.eq(self.s_axis_tvalid),
             self.s_axis_tready.eq(source.ready),
-            self.m_axis_tdata.eq(core.o.payload[:-1]),
-            self.m_axis_tlast.eq(core.o.payload[-1]),
-            self.m_axis_tvalid.eq(core.o.valid),
-            core.o.ready.eq(self.m_axis_tready),
         ]
         if self.loadable:
             m.d.comb += [

@@ -3,7 +3,7 @@
 
 from ...sim import Network
 from ..options import CoreOptions
-from .axi import AxiStreamCore
+from .axi import AxiStreamCore, AxiStreamTop
 from .unrolled import CombinationalCore
 
 
@@ -13,11 +13,12 @@ class CombinationalTop(CombinationalCore):
     beats = 1
     latency = 0
     cycles_per_vector = 1
+    user_bits = 0
     loadable = False
     folding = None
 
 
-Top = CombinationalTop | AxiStreamCore
+Top = CombinationalTop | AxiStreamTop
 
 
 def make_top(network: Network, options: CoreOptions) -> Top:

@@ -7,7 +7,7 @@ from typing import Any
 from amaranth.hdl import ClockDomain, Module, Signal
 from amaranth.sim import Simulator
 
-from ..cores.axi import AxiStreamCore
+from ..cores.axi import AxiStreamTop
 from ..cores.top import Top
 from .traffic import Observation, Offer, Traffic
 
@@ -19,15 +19,15 @@ def run_in_amaranth(top: Top, traffic: Traffic, vcd: Path | None = None) -> Obse
     seen = Observation(layers={index: [] for index in range(len(top.probes))})
     m = Module()
     m.submodules.dut = top
-    if isinstance(top, AxiStreamCore):
+    if isinstance(top, AxiStreamTop):
         m.domains.harness = domain = ClockDomain()
         m.d.comb += top.aclk.eq(domain.clk)
     simulator = Simulator(m)
-    if isinstance(top, AxiStreamCore):
+    if isinstance(top, AxiStreamTop):
         simulator.add_clock(_PERIOD, domain="harness")
 
     async def testbench(context: Any) -> None:
-        drive = _drive_streams if isinstance(top, AxiStreamCore) else _drive_logic
+        drive = _drive_streams if isinstance(top, AxiStreamTop) else _drive_logic
         await drive(context, top, traffic, seen)
 
     simulator.add_testbench(testbench)
@@ -65,6 +65,8 @@ async def _drive_streams(context: Any, top: Top, traffic: Traffic, seen: Observa
         if beat is not None and offering:
             context.set(getattr(top, f"{port}_tdata"), beat.data)
             context.set(getattr(top, f"{port}_tlast"), beat.last)
+            if top.user_bits:
+                context.set(top.s_axis_tuser, beat.user)
 
         quiet, waited = quiet + 1, waited + 1
         if offering and context.get(getattr(top, f"{port}_tready")):

@@ -1,10 +1,14 @@
 """A simulated core as a `Backend`."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ...sim import InputError, Network, pack, unpack
+from ...sim.backend import Job
 from ...sim.network import Integers
 from ..folded.image import load_image
 from ..options import CoreOptions
@@ -13,7 +17,7 @@ from ..programs import ToolError
 from ..verilog.render import data_widths
 from .compare import UNKNOWN, parse_digits, stream_faults
 from .session import Session, SimulatorName, check_simulator
-from .traffic import make_traffic
+from .traffic import Traffic, make_traffic
 
 
 class SimulatorBackend:
@@ -49,6 +53,35 @@ class SimulatorBackend:
         traffic = make_traffic(session.top, signs)
         if self._image:  # Each run starts from the network that the core was built with.
             traffic = make_traffic(session.top, signs[:0]).then(self._image, traffic)
+        return self._run(network, session, traffic)
+
+    def predict_each(self, jobs: Sequence[Job]) -> list[Integers]:
+        """Load each network in turn, and predict for its inputs of +-1.
+
+        A loadable core does all that in one run of the simulator, if the networks are of one kind.
+        """
+        kinds = {(network.shape, network.output) for network, _ in jobs}
+        if not self._options.loadable or len(kinds) != 1:
+            answers = []
+            for network, x in jobs:
+                self.load(network)
+                answers.append(self.predict(x))
+            return answers
+        self.load(jobs[-1][0])
+        assert self._loaded
+        last, session = self._loaded
+        nothing = make_traffic(session.top, jobs[0][1][:0])
+        parts = [nothing.then(load_image(net), make_traffic(session.top, x)) for net, x in jobs]
+        traffic = replace(
+            nothing,
+            beats=[beat for part in parts for beat in part.beats],
+            stalls=[stall for part in parts for stall in part.stalls],
+            lasts=[mark for part in parts for mark in part.lasts],
+        )
+        ends = np.cumsum([len(x) for _, x in jobs])
+        return np.split(self._run(last, session, traffic), ends[:-1])
+
+    def _run(self, network: Network, session: Session, traffic: Traffic) -> Integers:
         seen = session.run(traffic)
         bits = parse_digits([offer.data for offer in seen.offers], data_widths(session.top)[1])
         if fault := next(stream_faults(seen, traffic), UNKNOWN in bits and "a result holds an X"):

@@ -13,5 +13,9 @@ def affordable_vectors(top: Top, simulator: str, share: float = 1) -> int | None
     """None for an unrolled core, which takes a vector on every clock."""
     if (plan := top.folding) is None:
         return None
-    work = plan.cycles_per_vector * (_CLOCK_WORK + plan.lanes * plan.width)
-    return max(_FEWEST_VECTORS, int(share * _BUDGETS[simulator] / work))
+    clocks = affordable_clocks(plan.lanes * plan.width, simulator, share)
+    return max(_FEWEST_VECTORS, int(clocks / plan.cycles_per_vector))
+
+
+def affordable_clocks(weights_per_clock: int, simulator: str, share: float = 1) -> float:
+    return share * _BUDGETS[simulator] / (_CLOCK_WORK + weights_per_clock)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...sim import Backend, InputError, Network, pack, unpack
+from ...sim import Backend, Network, pack, unpack
 from ...sim.bits import Signs
 from ...sim.errors import check_integer
 from ...sim.files import PathLike, check_writable, write_file
@@ -28,14 +28,14 @@ from .compare import Comparison, Mismatch, measured_timing, parse_digits, stream
 from .coverage import Coverage, scores_by_layer
 from .expected import expected_layers, expected_results
 from .rounds import Round, plan_rounds, traffic_for
-from .session import Session, SimulatorName, check_simulator
+from .session import Session, SimulatorName, check_simulator, choose_simulator
 from .traffic import Observation
 from .vectors import choose_vectors
 
 MAX_VECTORS = 1 << 20
 MAX_TOTAL_BITS = 1 << 29
-_LISTED_MISMATCHES = 20
-_EXTRA_PATIENCE = 1000
+LISTED_MISMATCHES = 20
+EXTRA_PATIENCE = 1000
 
 
 @dataclass(frozen=True)
@@ -121,10 +121,8 @@ def cosimulate(
     """
     given, chosen = None, CoreOptions(**options)
     if verilog is not None:
-        if simulator == "amaranth":
-            raise InputError("--verilog needs --simulator icarus or verilator, not amaranth")
         given, chosen = read_verilog(Path(verilog), network, options)
-    simulator = simulator or ("icarus" if given or chosen.target != "generic" else "amaranth")
+    simulator = choose_simulator(simulator, chosen, given)
     seed = check_integer("--seed", seed, 0, MAX_SEED)
     own = _checked_data(network, vectors, data)
     if vcd is not None:
@@ -134,7 +132,8 @@ def cosimulate(
     if netlist:
         check_simulator(simulator, chosen, netlist=True)
         progress("synthesizing")
-        given = _synthesized(network, chosen, given)
+        text = given.text if given else verilog_source(network, chosen, make_top(network, chosen))
+        given = synthesized(text, chosen)
     progress("building the core")
     with closing(
         Session(network, chosen, simulator, verilog=given, vcd=vcd is not None)
@@ -146,7 +145,7 @@ def cosimulate(
         rounds = plan_rounds(network, session.top, x, seed)
         traffic = traffic_for(rounds, session.top, seed)
         if given:  # Its latency may be anything.
-            traffic = replace(traffic, patience=traffic.patience + _EXTRA_PATIENCE)
+            traffic = replace(traffic, patience=traffic.patience + EXTRA_PATIENCE)
         progress(f"running {len(x):,} vectors in {simulator}")
         seen = session.run(traffic)
         if vcd is not None and session.waves:
@@ -202,7 +201,7 @@ def _judged(
         exhaustive=len(generated) == 1 << network.inputs,
         vectors_after_loads=(),
         mismatches=len(wrong),
-        first_mismatches=tuple(islice(mismatches, _LISTED_MISMATCHES)),
+        first_mismatches=tuple(islice(mismatches, LISTED_MISMATCHES)),
         faults=tuple(faults),
         layers_compared=len(comparisons) > 1,
         latency=None,
@@ -211,10 +210,7 @@ def _judged(
     )
 
 
-def _synthesized(
-    network: Network, options: CoreOptions, given: GivenVerilog | None
-) -> GivenVerilog:
-    text = given.text if given else verilog_source(network, options, make_top(network, options))
+def synthesized(text: str, options: CoreOptions) -> GivenVerilog:
     with work_folder() as folder:
         return GivenVerilog(netlist_verilog(folder, text, options.name, options.target), False)
 

@@ -1,12 +1,14 @@
 """A core that is ready to run in one of the simulators."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, get_args
 
 from ...sim import InputError, Network
 from ...sim.errors import check_choice
-from ..cores.top import make_top
+from ..cores.top import Top, make_top
 from ..options import CoreOptions
 from ..programs import ToolError
 from ..toolchain import cell_models
@@ -17,6 +19,15 @@ from .traffic import Observation, Traffic
 from .verilog_simulators import CompiledHarness, require_simulator
 
 SimulatorName = Literal["amaranth", "icarus", "verilator"]
+
+
+def choose_simulator(
+    simulator: SimulatorName | None, options: CoreOptions, given: GivenVerilog | None
+) -> SimulatorName:
+    """By default Amaranth's, unless only a Verilog simulator can run the core."""
+    if given and simulator == "amaranth":
+        raise InputError("--verilog needs --simulator icarus or verilator, not amaranth")
+    return simulator or ("icarus" if given or options.target != "generic" else "amaranth")
 
 
 def check_simulator(simulator: str, options: CoreOptions, *, netlist: bool = False) -> None:
@@ -32,21 +43,24 @@ def check_simulator(simulator: str, options: CoreOptions, *, netlist: bool = Fal
         )
 
 
-class Session:
-    """Builds the core once, in a temporary folder that `close` removes."""
+class Bench:
+    """Builds a top module once, in a temporary folder that `close` removes.
+
+    `source` gives its Verilog, unless `verilog` stands in for that.
+    """
 
     def __init__(
         self,
-        network: Network,
+        top: Top,
+        source: Callable[[], str],
         options: CoreOptions,
         simulator: SimulatorName,
         *,
         verilog: GivenVerilog | None = None,
         vcd: bool = False,
     ) -> None:
-        check_simulator(simulator, options)
         models = cell_models(options.target)
-        self.top = make_top(network, options)
+        self.top = top
         self._temporary = TemporaryDirectory(prefix="threshnet-")
         folder = Path(self._temporary.name)
         self.waves = folder / "waves.vcd" if vcd else None
@@ -54,7 +68,7 @@ class Session:
         if simulator == "amaranth":
             return
         try:
-            verilog = verilog or GivenVerilog(verilog_source(network, options, self.top), True)
+            verilog = verilog or GivenVerilog(source(), True)
             self._harness = CompiledHarness(
                 simulator,
                 folder,
@@ -79,3 +93,21 @@ class Session:
 
     def close(self) -> None:
         self._temporary.cleanup()
+
+
+class Session(Bench):
+    """A network's core on a bench."""
+
+    def __init__(
+        self,
+        network: Network,
+        options: CoreOptions,
+        simulator: SimulatorName,
+        *,
+        verilog: GivenVerilog | None = None,
+        vcd: bool = False,
+    ) -> None:
+        check_simulator(simulator, options)
+        top = make_top(network, options)
+        source = partial(verilog_source, network, options, top)
+        super().__init__(top, source, options, simulator, verilog=verilog, vcd=vcd)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...sim.bits import Signs
-from ..cores.axi import AxiStreamCore
+from ..cores.axi import AxiStreamTop
 from ..cores.top import Top
 from ..ports import to_integers
 
@@ -16,12 +17,16 @@ STEADY_VECTORS = 8
 
 
 class Beat(NamedTuple):
-    """An input beat, offered after `gap` idle clocks. With `load`, it is a byte of an image."""
+    """An input beat, offered after `gap` idle clocks. With `load`, it is a byte of an image.
+
+    `user` goes to `s_axis_tuser`, where there is one.
+    """
 
     gap: int
     last: int
     data: int
     load: int = 0
+    user: int = 0
 
 
 @dataclass(frozen=True)
@@ -68,10 +73,18 @@ class Observation:
     unknown_handshakes: list[int] = field(default_factory=list)
 
 
+def random_pauses(
+    rng: np.random.Generator, shape: tuple[int, ...], drain: int
+) -> NDArray[np.int64]:
+    """Now and then a pause lasts `drain` clocks, enough to empty the core or to fill it."""
+    rare = 0.01 / math.prod(shape[1:])
+    return rng.choice([0, 1, 2, drain], shape, p=[0.81 - rare, 0.14, 0.05, rare])
+
+
 def make_traffic(top: Top, x: Signs, rng: np.random.Generator | None = None) -> Traffic:
     """Send `x` flat out or, given `rng`, with gaps, stalls, `tlast` and noise in the padding."""
     count, inputs = x.shape
-    if not isinstance(top, AxiStreamCore):
+    if not isinstance(top, AxiStreamTop):
         beats = [Beat(0, 0, value) for value in to_integers((x > 0).view(np.uint8))]
         return Traffic(beats, [0] * count, [0] * count, 0)
 
@@ -84,10 +97,7 @@ def make_traffic(top: Top, x: Signs, rng: np.random.Generator | None = None) -> 
         bits[:, inputs:] = rng.integers(0, 2, bits[:, inputs:].shape)
         lasts[:, -1] = rng.integers(0, 2, count)
         for pauses in (gaps[STEADY_VECTORS:], stalls[STEADY_VECTORS:]):
-            # Now and then a pause is long enough to empty the core, or to fill it.
-            lengths = [0, 1, 2, drain]
-            rare = 0.01 / math.prod(pauses.shape[1:])
-            pauses[...] = rng.choice(lengths, pauses.shape, p=[0.81 - rare, 0.14, 0.05, rare])
+            pauses[...] = random_pauses(rng, pauses.shape, drain)
         # A stall must not hold up the vectors that are being timed.
         stalls[: 2 * STEADY_VECTORS] = 0
     data = to_integers(bits.reshape(-1, top.beat_width))

@@ -38,7 +38,7 @@ def _aimed(network: Network, count: int | None, rng: np.random.Generator) -> Sig
     """The vectors that expose most come first."""
     # All bits 0 comes first: logic that waits for an input to change then stays unknown.
     extremes = np.repeat(np.array([[-1], [1]], np.int8), network.inputs, axis=1)
-    nearest, further = _first_layer(network.layers[0], rng)
+    nearest, further = boundary_vectors(network.layers[0], rng)
     kept = [extremes, nearest]
     if count is not None and count <= sum(map(len, kept)):
         return np.concatenate(kept)
@@ -52,7 +52,7 @@ def _aimed(network: Network, count: int | None, rng: np.random.Generator) -> Sig
     return np.concatenate([*kept, further])
 
 
-def _first_layer(layer: Layer, rng: np.random.Generator) -> tuple[Signs, Signs]:
+def boundary_vectors(layer: Layer, rng: np.random.Generator) -> tuple[Signs, Signs]:
     """For each unit, vectors on both sides of its boundary; then some a step or more away.
 
     The two nearest differ in one input, so between them they expose every weight.

@@ -78,8 +78,9 @@ class CompiledHarness:
         self._simulator = simulator
         self._folder = folder
         self._input_bits = data_widths(top)[0]
-        self._layers = len(top.probes) if probed else 0
-        harness = render("harness.v", top, name, probed=probed, vcd=vcd, slice_bits=_SLICE_BITS)
+        probes = top.probes if probed else ()
+        self._layers = len(probes)
+        harness = render("harness.v", top, name, probes=probes, vcd=vcd, slice_bits=_SLICE_BITS)
         sources = [harness, source, models]
         self._command = compile_simulation(simulator, folder, sources, f"{name}_harness", vcd=vcd)
 
@@ -90,9 +91,9 @@ class CompiledHarness:
     def run(self, traffic: Traffic) -> Observation:
         mask = (1 << _SLICE_BITS) - 1
         with (self._folder / "beats.txt").open("w") as file:
-            for gap, last, data, load in traffic.beats:
+            for gap, last, data, load, user in traffic.beats:
                 slices = (data >> low & mask for low in range(0, self._input_bits, _SLICE_BITS))
-                print(gap, last, load, *(f"{piece:x}" for piece in slices), file=file)
+                print(gap, last, load, user, *(f"{piece:x}" for piece in slices), file=file)
         numbers = [traffic.patience, *traffic.stalls]
         (self._folder / "stalls.txt").write_text("".join(f"{number}\n" for number in numbers))
         task = f"simulating in {self._simulator}"

@@ -9,8 +9,8 @@ from amaranth.lib.wiring import In
 
 from ...sim import InputError, Network
 from ...sim.errors import check_choice
-from ..cores.top import make_top
-from ..options import CoreOptions
+from ..cores.top import Top, make_top
+from ..options import CoreOptions, Target
 from ..programs import work_folder
 from ..verilog.source import verilog_source
 from .devices import DEVICES, Device, default_device
@@ -31,16 +31,24 @@ def measure(
     family. `options` are those of `CoreOptions`.
     """
     chosen = CoreOptions(**options)
-    device = device or default_device(chosen.target)
-    check_choice("device", device, DEVICES)
-    if chosen.target not in ("generic", DEVICES[device].family):
-        raise InputError(f"{device} needs the target {DEVICES[device].family} or generic")
+    chip = choose_device(device, chosen.target)
     top = make_top(network, chosen)
+    return measure_top(top, verilog_source(network, chosen, top), chosen.name, chip, route=route)
+
+
+def choose_device(name: str | None, target: Target) -> Device:
+    name = name or default_device(target)
+    check_choice("device", name, DEVICES)
+    if target not in ("generic", DEVICES[name].family):
+        raise InputError(f"{name} needs the target {DEVICES[name].family} or generic")
+    return DEVICES[name]
+
+
+def measure_top(top: Top, verilog: str, module: str, device: Device, *, route: bool) -> Measurement:
     ports = top.signature.members
     inputs = {name: len(getattr(top, name)) for name in ports if ports[name].flow == In}
     outputs = {name: len(getattr(top, name)) for name in ports if name not in inputs}
-    verilog = verilog_source(network, chosen, top)
-    return measure_verilog(verilog, chosen.name, inputs, outputs, DEVICES[device], route=route)
+    return measure_verilog(verilog, module, inputs, outputs, device, route=route)
 
 
 def measure_verilog(

@@ -45,7 +45,7 @@ def export(network: Network, folder: PathLike, **options: Any) -> Export:
     `options` are those of `CoreOptions`.
     """
     chosen = CoreOptions(**options)
-    paths = [Path(folder, chosen.name + suffix) for suffix in (".v", "_tb.v", ".md")]
+    paths = export_paths(folder, chosen.name)
     image = _image_path(folder, chosen) if chosen.loadable else None
     for path in filter(None, [*paths, image]):
         check_writable(path)
@@ -70,6 +70,11 @@ def export_image(network: Network, folder: PathLike, **options: Any) -> Path:
     return path
 
 
+def export_paths(folder: PathLike, name: str) -> list[Path]:
+    """Those of the Verilog, the testbench and the data sheet."""
+    return [Path(folder, name + suffix) for suffix in (".v", "_tb.v", ".md")]
+
+
 def _image_path(folder: PathLike, options: CoreOptions) -> Path:
     return Path(folder, f"{options.name}.bin")
 
@@ -86,6 +91,7 @@ def _testbench(network: Network, options: CoreOptions, top: Top) -> str:
         options.name,
         beats=[beat.data for beat in traffic.beats],
         layers=list(map(to_integers, expected_layers(network, trace, folded=bool(top.folding)))),
+        labels=[f"layer {index}" for index in range(len(trace))],
         results=to_integers(expected_results(network, trace)),
         patience=traffic.patience,
     )

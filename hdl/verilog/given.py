@@ -8,7 +8,7 @@ from typing import Any
 from ...sim import InputError, Network
 from ..options import CoreOptions
 from ..ports import outline_text
-from .source import read_header
+from .source import read_header, read_record
 
 MAX_VERILOG_BYTES = 1 << 28
 
@@ -26,22 +26,32 @@ def read_verilog(
     path: Path, network: Network, options: dict[str, Any]
 ) -> tuple[GivenVerilog, CoreOptions]:
     """The file, and the options that describe it: those in its header, or else `options`."""
-    text = _read_text(path)
+    text = read_text(path)
+    if "learning" in read_record(text):
+        raise InputError(f"{path} holds a learning core; give --learning, and no network")
     if header := read_header(text):
         _check_network(path, header.shape, header.output, network)
-        recorded = asdict(header.options)
-        for key, value in options.items():
-            if value is not None and value != recorded.get(key, value):
-                flag = "--" + key.replace("_", "-")
-                raise InputError(f"{path} was not exported with {flag} {value}; leave that out")
-        options = {**options, **recorded}
+        options = as_recorded(path, options, asdict(header.options))
     chosen = CoreOptions(**options)
-    if not re.search(rf"\bmodule\s+\\?{chosen.name}\b(?!\$)", text):
-        raise InputError(f"{path} has no module {chosen.name}; name its top module with --name")
+    check_module(path, text, chosen.name)
     return GivenVerilog(text, probed=header is not None and "layer0_out" in text, path=path), chosen
 
 
-def _read_text(path: Path) -> str:
+def as_recorded(path: Path, options: dict[str, Any], recorded: dict[str, Any]) -> dict[str, Any]:
+    """The options that a file's header records. The user's must not contradict them."""
+    for key, value in options.items():
+        if value is not None and value != recorded.get(key, value):
+            flag = "--" + key.replace("_", "-")
+            raise InputError(f"{path} was not exported with {flag} {value}; leave that out")
+    return {**options, **recorded}
+
+
+def check_module(path: Path, text: str, name: str) -> None:
+    if not re.search(rf"\bmodule\s+\\?{name}\b(?!\$)", text):
+        raise InputError(f"{path} has no module {name}; name its top module with --name")
+
+
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_VERILOG_BYTES + 1)

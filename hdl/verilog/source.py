@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from ...sim import Network
 from ..cores.top import Top
@@ -28,26 +30,37 @@ class Header:
 def verilog_source(network: Network, options: CoreOptions, top: Top) -> str:
     chosen = {key: value for key, value in asdict(options).items() if value}
     record = {"shape": network.shape, "output": network.output, "options": chosen}
+    return recorded_source(f"Network {network_hash(network):08x}", record, top, options.name)
+
+
+def recorded_source(title: str, record: Mapping[str, object], top: Top, name: str) -> str:
+    """The Verilog of `top`, under a header from which `read_record` gets `record` back."""
     lines = [
-        f"// Network {network_hash(network):08x}, written by threshnet from an Amaranth design.",
+        f"// {title}, written by threshnet from an Amaranth design.",
         "// The data sheet beside this file describes the ports. `cosim` reads the next line.",
         f"// threshnet: {json.dumps(record)}",
         "",
         "/* verilator lint_save */",
         *(f"/* verilator lint_off {warning} */" for warning in _WAIVED),
         "",
-        to_verilog(top, options.name),
+        to_verilog(top, name),
         "/* verilator lint_restore */\n",
     ]
     return "\n".join(lines)
 
 
+def read_record(source: str) -> dict[str, Any]:
+    """Empty unless the file has an export's header."""
+    try:
+        return dict(json.loads(match[1])) if (match := _RECORD.search(source)) else {}
+    except ValueError:
+        return {}
+
+
 def read_header(source: str) -> Header | None:
     """None for Verilog from elsewhere, such as a netlist."""
-    if not (match := _RECORD.search(source)):
-        return None
+    record = read_record(source)
     try:
-        record = json.loads(match[1])
         return Header(tuple(record["shape"]), record["output"], CoreOptions(**record["options"]))
     except (ValueError, KeyError, TypeError):
         return None

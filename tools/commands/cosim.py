@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..terminal import CHECK_FAILED, progress, show, warn
+from . import learning
 from . import options as flags
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    network_file: flags.NetworkFile,
+    network_file: learning.NetworkFile = None,
     arch: flags.Arch = None,
     target: flags.Target = None,
     name: flags.Name = None,
@@ -50,14 +51,19 @@ def command(
     baud: flags.Baud = flags.DEFAULT_BAUD,
     timeout: flags.Timeout = None,
     seed: flags.Seed = 0,
+    learns: learning.Learning = False,
+    inputs: learning.Inputs = None,
+    pairs: learning.Pairs = None,
+    counter_bits: learning.CounterBits = None,
+    k: learning.WindowWidth = None,
+    max_group: learning.MaxGroup = None,
     as_json: flags.Json = False,
 ) -> None:
     """Check that a network's hardware computes exactly what the model does."""
-    from ...hdl import check_backend, cosimulate, prove
-    from ...sim import InputError, Network, read_inputs
+    from ...hdl import check_backend, cosimulate, cosimulate_learning, prove
+    from ...sim import InputError, read_inputs
     from ...sim.files import check_writable
 
-    network = Network.load(network_file)
     if vcd:
         check_writable(vcd, sources=[network_file, data, verilog])
     options = flags.given(
@@ -71,6 +77,25 @@ def command(
     )
     if port is None and (timeout is not None or baud != flags.DEFAULT_BAUD):
         raise InputError("--baud and --timeout are for a board; give --port, or leave them out")
+    shape = flags.given(
+        inputs=inputs, pairs=pairs, counter_bits=counter_bits, k=k, max_group=max_group
+    )
+    if learns:
+        options |= flags.given(vectors=vectors, data=data, prove=with_proof or None, port=port)
+        options = learning.learning_options(network_file, shape, options)
+        with progress("cosim") as report:
+            learnt = cosimulate_learning(
+                simulator=simulator,
+                verilog=verilog,
+                netlist=netlist,
+                vcd=vcd,
+                seed=seed,
+                progress=report,
+                **options,
+            )
+        show(learnt, learning.describe(learnt), as_json=as_json)
+        raise typer.Exit(0 if learnt.passed else CHECK_FAILED)
+    network = learning.load_network(network_file, shape)
     rows = read_inputs(network, data, warn=lambda line: warn([line])) if data else None
     if port is not None:
         from ...boards import Board

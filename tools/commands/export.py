@@ -5,12 +5,13 @@ from typing import Annotated
 import typer
 
 from ..terminal import progress, show
+from . import learning
 from . import options as flags
 
 
 def command(
-    network_file: flags.NetworkFile,
     folder: flags.Folder,
+    network_file: learning.NetworkFile = None,
     arch: flags.Arch = None,
     target: flags.Target = None,
     name: flags.Name = None,
@@ -22,13 +23,17 @@ def command(
         bool,
         typer.Option("--image-only", help="Write only NAME.bin, for an existing loadable core."),
     ] = False,
+    learns: learning.Learning = False,
+    inputs: learning.Inputs = None,
+    pairs: learning.Pairs = None,
+    counter_bits: learning.CounterBits = None,
+    k: learning.WindowWidth = None,
+    max_group: learning.MaxGroup = None,
     as_json: flags.Json = False,
 ) -> None:
     """Write a network's Verilog, its testbench and its data sheet."""
-    from ...hdl import export, export_image
-    from ...sim import Network
+    from ...hdl import export, export_image, export_learning
 
-    network = Network.load(network_file)
     options = flags.given(
         arch=arch,
         target=target,
@@ -38,6 +43,17 @@ def command(
         cycles=cycles,
         loadable=loadable or None,
     )
+    shape = flags.given(
+        inputs=inputs, pairs=pairs, counter_bits=counter_bits, k=k, max_group=max_group
+    )
+    if learns:
+        others = options | flags.given(image_only=image_only or None)
+        with progress("export"):
+            core = export_learning(folder, **learning.learning_options(network_file, shape, others))
+        wrote = f"Wrote {core.verilog}, {core.testbench} and {core.datasheet}"
+        show(core, [wrote, learning.clocks(core)], as_json=as_json)
+        return
+    network = learning.load_network(network_file, shape)
     if image_only:
         image = export_image(network, folder, **options)
         show({"image": image}, [f"Wrote {image}"], as_json=as_json)
