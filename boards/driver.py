@@ -1,6 +1,7 @@
 """The host's side of a board."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,8 @@ from ..hdl.folded.image import network_hash
 from ..hdl.ports import decode_results, outline_text, result_field, whole_bytes
 from ..hdl.programs import check_timeout
 from ..sim import Network, pack
-from ..sim.network import Integers, Output, check_width
+from ..sim.backend import Job
+from ..sim.network import Integers, Output, check_width, shape_text
 from .exchange import BoardError, Exchange
 from .link.uart import check_baud
 from .protocol import DEFAULT_BAUD, VERSION, Command, Description, Response, Status
@@ -88,7 +90,34 @@ class Board:
 
     def load(self, network: Network) -> None:
         """Make sure that the board holds `network`, sending it to a loadable core that does not."""
-        held, wanted, port = self.identify(), network_hash(network), self._exchange.port
+        self._load(network, self.identify())
+
+    def check_takes(self, shape: tuple[int, ...]) -> None:
+        """Refuse, saying what to build, unless any N-1 or N-2L-1 of this shape can be loaded."""
+        held = self.identify()
+        if (held.shape, held.output, held.loadable) == (shape, "bits", True):
+            return
+        kind = "a loadable" if held.loadable else "a fixed"
+        pairs = f" --pairs {shape[1] // 2}" if len(shape) > 2 else ""
+        raise BoardError(
+            f"{self._exchange.port} holds {kind} core {outline_text(held.shape, held.output)}, "
+            f"but these trials need a loadable {shape_text(shape)} one with bits as output; run "
+            f"`threshnet capacity --inputs {shape[0]}{pairs} --placeholder net.json`, then "
+            "`threshnet build net.json --board BOARD -o board --loadable --program`"
+        )
+
+    def predict_each(self, jobs: Sequence[Job]) -> list[Integers]:
+        """Load each network in turn, and predict for its inputs."""
+        # Asked only once, since every answer names the network that computed it.
+        held, answers = self.identify(), []
+        for network, x in jobs:
+            self._load(network, held)
+            held = replace(held, hash=self._hash)
+            answers.append(self.predict(x))
+        return answers
+
+    def _load(self, network: Network, held: Identity) -> None:
+        wanted, port = network_hash(network), self._exchange.port
         if (held.shape, held.output) != (network.shape, network.output):
             raise BoardError(
                 f"{port} holds a network {outline_text(held.shape, held.output)}, not "

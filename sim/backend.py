@@ -1,13 +1,18 @@
 """What the model, a hardware simulator and a board have in common."""
 
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
 
 from numpy.typing import ArrayLike
 
+from .bits import Signs
 from .errors import InputError
 from .network import Integers, Network
 
+Job = tuple[Network, Signs]
 
+
+@runtime_checkable
 class Backend(Protocol):
     """Something that computes a network's output."""
 
@@ -16,6 +21,33 @@ class Backend(Protocol):
 
     def predict(self, x: ArrayLike) -> Integers:
         """Mean what `Network.predict` means."""
+
+
+@runtime_checkable
+class BatchBackend(Protocol):
+    """A `Backend` for which one run of many networks is quicker than many runs."""
+
+    def predict_each(self, jobs: Sequence[Job]) -> list[Integers]:
+        """Load each network in turn, and predict for its inputs."""
+
+
+@runtime_checkable
+class FixedShapeBackend(Protocol):
+    """A `Backend` that was built beforehand, and cannot take every network."""
+
+    def check_takes(self, shape: tuple[int, ...]) -> None:
+        """Refuse, saying what to build, unless any N-1 or N-2L-1 of this shape can be loaded."""
+
+
+def predict_each(backend: Backend, jobs: Sequence[Job]) -> list[Integers]:
+    """What any backend answers for each network on its inputs."""
+    if isinstance(backend, BatchBackend):
+        return backend.predict_each(jobs)
+    answers = []
+    for network, x in jobs:
+        backend.load(network)
+        answers.append(backend.predict(x))
+    return answers
 
 
 class ModelBackend:

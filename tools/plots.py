@@ -39,6 +39,20 @@ def describe(result: SuccessCurve) -> str:
     return f"{network}, rule {result.rule}, {result.label_model} labels"
 
 
+def describe_faults(result: SuccessCurve) -> str:
+    """What is imperfect about the hardware. Empty if nothing is."""
+    chances = {
+        "weight flips": result.weight_flips,
+        "stuck at 0": result.stuck_at_0,
+        "stuck at 1": result.stuck_at_1,
+        "input flips": result.input_flips,
+    }
+    parts = [f"{name} {chance:g}" for name, chance in chances.items() if chance]
+    if result.counter_bits:
+        parts.append(f"{result.counter_bits}-bit counters")
+    return ", ".join(parts)
+
+
 def plot_capacity(result: SuccessCurve, path: PathLike) -> None:
     """Draw the success curve above the mean error, as PNG, SVG or PDF by the path's suffix."""
     save_figure(capacity_figure(result), path)
@@ -61,7 +75,7 @@ def capacity_figure(result: SuccessCurve) -> "Figure":
     figure = Figure(figsize=(7.5, 6.5), layout="constrained")
     top = figure.add_subplot(2, 1, 1)
     bottom = figure.add_subplot(2, 1, 2, sharex=top)
-    top.set_title(describe(result), fontsize="medium")
+    top.set_title(f"{describe(result)}\n{describe_faults(result)}".strip(), fontsize="medium")
     top.tick_params(labelbottom=False)
     _draw_success(top, result)
     if isinstance(result, Capacity):

@@ -3,29 +3,53 @@
 from functools import partial
 
 from ..bits import word_count
+from .damage import (
+    PERFECT,
+    Chances,
+    Damage,
+    damage_inputs,
+    damage_of,
+    damage_scratch,
+    damage_weights,
+    damage_work,
+)
 from .draws import Draws, count_wrong
 from .jit import kernel, primitive
 from .majority import add_votes, counter_words, plane_count, start_vote, winners
+from .saturating import add_counts, can_saturate, start_count
 from .steps import Shape, Span, prepare_step, run_steps, sample_scratch, shape_of
 from .tiles import lane_sums, last_word_mask, words_of
 from .vectors import LANES, Code, Memory, Value, Variable, Words
 
 _start_vote = primitive(start_vote)
 _add_votes = primitive(add_votes)
+_start_count = primitive(start_count)
+_add_counts = primitive(add_counts)
 
 
-def neuron_errors(draws: Draws, trials: range, threads: int) -> Words:
-    """For each trial, how many of its samples the clipped-Hebb neuron misclassifies."""
-    shape = shape_of(draws, word_count(draws.inputs))
-    planes = plane_count(shape.samples)
+def neuron_errors(
+    draws: Draws,
+    trials: range,
+    threads: int,
+    counter_bits: int | None = None,
+    chances: Chances = PERFECT,
+) -> Words:
+    """For each trial, how many of its samples the clipped-Hebb neuron misclassifies.
+
+    `chances` are those of the four kinds of mask.
+    """
+    words, saturating = word_count(draws.inputs), can_saturate(counter_bits, draws.samples)
+    sample_work = words + damage_work(words, counter_bits, chances)
+    shape = shape_of(draws, sample_work)
+    planes = counter_bits if counter_bits and saturating else plane_count(shape.samples)
     return run_steps(
-        partial(_neuron_trials, shape, planes),
+        partial(_neuron_trials, shape, planes, damage_of(saturating, chances)),
         shape,
         trials,
         threads,
         steps=2 * shape.blocks,
-        sample_work=shape.words,
-        scratch=[*sample_scratch(shape), counter_words(shape.words, planes)],
+        sample_work=sample_work,
+        scratch=[*sample_scratch(shape), counter_words(words, planes), damage_scratch(shape)],
     )
 
 
@@ -33,6 +57,7 @@ def neuron_errors(draws: Draws, trials: range, threads: int) -> Words:
 def _neuron_trials(
     shape: Shape,
     planes: int,
+    damage: Damage | None,
     span: Span,
     errors: Words,
     patterns: Words,
@@ -40,19 +65,30 @@ def _neuron_trials(
     bits: Words,
     members: Words,
     counter: Words,
+    masks: Words,
 ) -> None:
     for sample in range(min(shape.block, shape.samples)):
         members[sample] = sample
     for index in range(len(errors)):
         trial = span.first_trial + index * span.trial_stride
         if span.first_step == 0:
-            _start_vote(counter, planes, shape.words, shape.samples)
+            if damage is not None and damage.saturating:
+                _start_count(counter, planes, shape.words, shape.samples)
+            else:
+                _start_vote(counter, planes, shape.words, shape.samples)
         for step in range(span.first_step, span.stop_step):
             rows, labels, count = prepare_step(shape, trial, step, patterns, flips, bits)
-            if step < shape.blocks:
-                _add_votes(counter, planes, shape.words, rows, labels, members, count)
-            else:
+            if step >= shape.blocks:
+                if damage is not None:
+                    if step == shape.blocks:
+                        row = counter[(planes - 1) * LANES :]
+                        damage_weights(damage, shape, trial, masks, row, 1, planes * LANES, 1)
+                    damage_inputs(damage, shape, trial, masks, rows, count)
                 errors[index] += _recall(counter, planes, shape.inputs, rows, labels, count)
+            elif damage is not None and damage.saturating:
+                _add_counts(counter, planes, shape.words, rows, labels, members, count)
+            else:
+                _add_votes(counter, planes, shape.words, rows, labels, members, count)
 
 
 @primitive

@@ -7,22 +7,32 @@ import numpy as np
 from ..bits import word_count
 from ..errors import InputError, check_integer
 from ..limits import MAX_UNITS, MAX_WEIGHTS
+from .damage import (
+    PERFECT,
+    Chances,
+    Damage,
+    damage_inputs,
+    damage_of,
+    damage_scratch,
+    damage_weights,
+    damage_work,
+)
 from .draws import Draws, count_wrong
 from .jit import kernel, primitive
-from .majority import add_votes, counter_words, plane_count, start_vote, winners
+from .majority import counter_words, plane_count
+from .pair_learning import learn_by_vote, learn_saturating
 from .pair_plans import (
-    FIRST_PAIR,
     PAIRS,
     SAMPLES,
-    WINDOWS,
     Plans,
     Window,
     count_positives,
     grouped_plans,
     labelled_plans,
 )
+from .saturating import can_saturate
 from .steps import Shape, Span, prepare_step, run_steps, sample_scratch, shape_of
-from .tiles import Tile, distance_limit, lane_sums, words_of
+from .tiles import Tile, lane_sums, words_of
 from .vectors import LANES, Code, Memory, Value, Variable, Words, whole_vectors
 
 
@@ -33,17 +43,20 @@ def pair_errors(
     trials: range,
     threads: int,
     positive_only: bool = False,
+    counter_bits: int | None = None,
+    chances: Chances = PERFECT,
 ) -> Words:
     """For each trial, how many of its samples the N-2L-1 network misclassifies.
 
     `window(M)` gives the integers (a, b) for a group of M >= 1 samples. With `positive_only`,
     all pairs store positive samples. Otherwise pair l stores group l if `draws.groups` equals
     `pairs`, as in the paper; if not, the pairs are split by label, the positives' first.
+    `chances` are those of the four kinds of mask.
     """
     most = min(MAX_UNITS, MAX_WEIGHTS // draws.inputs) // 2
     pairs = check_integer(f"the number of pairs for {draws.inputs:,} inputs", pairs, 1, most)
     words, panels = word_count(draws.inputs), -(-pairs // LANES)
-    sample_work = words + panels * (words + 2) // 4
+    sample_work = words + panels * (words + 2) // 4 + damage_work(words, counter_bits, chances)
     shape = shape_of(draws, sample_work)
     by_label = bool(positive_only) or draws.groups != pairs
     if by_label and pairs == 1 and not positive_only:
@@ -55,10 +68,14 @@ def pair_errors(
         plans = labelled_plans(shape, pairs, window, positives, positive_only)
     else:
         plans, plan_of = grouped_plans(shape, pairs, window), np.zeros(len(trials), np.int64)
-    planes = plane_count(int((plans[..., SAMPLES] // plans[..., PAIRS]).max()) + 1)
+    largest = int((-(-plans[..., SAMPLES] // plans[..., PAIRS])).max())
+    saturating = can_saturate(counter_bits, largest)
+    planes = counter_bits if counter_bits and saturating else plane_count(largest)
     sides = plans.shape[1]
     return run_steps(
-        partial(_pair_trials, shape, planes, by_label, plans),
+        partial(
+            _pair_trials, shape, planes, by_label, plans, pairs, damage_of(saturating, chances)
+        ),
         shape,
         trials,
         threads,
@@ -70,6 +87,7 @@ def pair_errors(
             sides,
             panels * LANES * whole_vectors(words),
             panels * LANES * 2,
+            damage_scratch(shape),
         ],
         per_trial=plan_of,
     )
@@ -81,6 +99,8 @@ def _pair_trials(
     planes: int,
     by_label: bool,
     plans: Plans,
+    pairs: int,
+    damage: Damage | None,
     span: Span,
     errors: Words,
     plan_of: Words,
@@ -92,9 +112,10 @@ def _pair_trials(
     progress: Words,
     panels: Words,
     limits: Words,
+    masks: Words,
 ) -> None:
     """`limits` holds two vectors a panel: the distance limits of its pairs' two units."""
-    sides = plans.shape[1]
+    sides, inputs = plans.shape[1], shape.inputs
     for index in range(len(errors)):
         trial = span.first_trial + index * span.trial_stride
         if span.first_step == 0:
@@ -103,25 +124,46 @@ def _pair_trials(
         for step in range(span.first_step, span.stop_step):
             rows, labels, count = prepare_step(shape, trial, step, patterns, flips, bits)
             if step >= shape.blocks:
+                if damage is not None:
+                    if step == shape.blocks:
+                        damage_weights(damage, shape, trial, masks, panels, pairs, LANES**2, LANES)
+                    damage_inputs(damage, shape, trial, masks, rows, count)
                 errors[index] += _recall(
-                    panels, limits, len(limits) // 2, shape.inputs, rows, labels, count
+                    panels, limits, len(limits) // 2, inputs, rows, labels, count
                 )
                 continue
             for side in range(sides):
                 found = _list_members(members, labels, count, by_label, side)
-                _learn(
-                    plans[plan_of[index], side],
-                    progress[side:],
-                    counters[side * (len(counters) // sides) :],
-                    planes,
-                    panels,
-                    limits,
-                    shape.inputs,
-                    rows,
-                    labels,
-                    members,
-                    found,
-                )
+                plan, dealt = plans[plan_of[index], side], progress[side:]
+                counter = counters[side * (len(counters) // sides) :]
+                if damage is not None and damage.saturating:
+                    learn_saturating(
+                        plan,
+                        dealt,
+                        counter,
+                        planes,
+                        panels,
+                        limits,
+                        inputs,
+                        rows,
+                        labels,
+                        members,
+                        found,
+                    )
+                else:
+                    learn_by_vote(
+                        plan,
+                        dealt,
+                        counter,
+                        planes,
+                        panels,
+                        limits,
+                        inputs,
+                        rows,
+                        labels,
+                        members,
+                        found,
+                    )
 
 
 @primitive
@@ -142,57 +184,6 @@ def _list_members(
         members[found.value] = sample
         found.value += (flips[sample] & 1).equals(side).resize(64)
     return by_label.equals(1).choose(found.value, count)
-
-
-@primitive
-def _learn(
-    code: Code,
-    plan: Memory,
-    progress: Memory,
-    counter: Memory,
-    planes: Value,
-    panels: Memory,
-    limits: Memory,
-    inputs: Value,
-    patterns: Memory,
-    flips: Memory,
-    members: Memory,
-    count: Value,
-) -> None:
-    """Deal a side's next `count` samples to its groups, and store each group that fills up.
-
-    `progress` holds how many of the side's samples earlier blocks have dealt.
-    """
-    words, samples, pairs = words_of(inputs), plan[SAMPLES], plan[PAIRS]
-    dealt = Variable(code.constant(0))
-    with code.repeat_while(lambda: dealt.value < count):
-        learnt = progress[0]
-        # Group j starts at floor(j * samples / pairs). This skips the empty ones.
-        group = ((learnt + 1) * pairs - 1) // samples
-        start, stop = group * samples // pairs, (group + 1) * samples // pairs
-        taken, voters = (stop - learnt).at_most(count - dealt.value), members + dealt.value
-        with code.when(learnt.equals(start)):
-            start_vote(code, counter, planes, words, stop - start)
-        add_votes(code, counter, planes, words, patterns, flips, voters, taken)
-        with code.when((learnt + taken).equals(stop)):
-            pair = plan[FIRST_PAIR] + group
-            panel, lane = pair & -LANES, pair & (LANES - 1)
-            _store_row(code, panels + (panel * whole_vectors(words) + lane), counter, planes, words)
-            label = flips[voters[0]] | 1
-            window = plan + ((stop - start - samples // pairs) * 2 + WINDOWS)
-            for unit in range(2):
-                limit = distance_limit(inputs, window[unit] * label)
-                limits[panel * 2 + lane + unit * LANES] = limit
-        progress[0] = learnt + taken
-        dealt.value += taken
-
-
-def _store_row(code: Code, lane: Memory, counter: Memory, planes: Value, words: Value) -> None:
-    """Copy a counter's weight row into one lane of a panel."""
-    with code.loop(0, words, LANES) as column:
-        row = winners(counter, planes, column)
-        for word in range(LANES):
-            lane[(column + word) * LANES] = row[word]
 
 
 @primitive

@@ -15,6 +15,11 @@ from .vectors import LANES, Code, Memory, Value, Variable, Words, aligned_words
 _WORDS_A_CALL = 1 << 19
 
 
+def can_saturate(counter_bits: int | None, largest_group: int) -> bool:
+    """Whether the counters can give other weights than a majority vote does."""
+    return counter_bits is not None and largest_group > 1 << (counter_bits - 1)
+
+
 def start_count(code: Code, counter: Memory, planes: Value, words: Value, _voters: Value) -> None:
     """Set every count to 0. The arguments are those of `start_vote`."""
     with code.loop(0, planes) as plane:

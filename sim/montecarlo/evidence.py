@@ -1,4 +1,8 @@
-"""What a measurement shows about the VC dimension."""
+"""What a measurement shows about the VC dimension.
+
+Faults leave the argument whole. A damaged network is still one of the architecture, and flipped
+inputs are still fair points that are independent of the labels: they are the points it fits.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

@@ -2,15 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..backend import Backend
 from ..bits import Signs, unpack
 from ..errors import InputError, check_integer
 from ..rules import Rule, Settings
 from ..theory.binomial import confidence_interval
+from .pace import check_duration, duration_text
+from .recall import recall_errors, trials_at_once
 from .results import CurvePoint
 
 MAX_SAMPLES = 100_000_000
@@ -67,12 +70,14 @@ class Tally:
 
 @dataclass(frozen=True)
 class Experiment:
-    """Everything that decides a trial's outcome, and the threads that do not."""
+    """Everything that decides a trial's outcome, and the threads and the backend that do not."""
 
     rule: Rule
     settings: Settings
     threads: int
     progress: Progress | None = None
+    backend: Backend | None = None
+    max_hours: float = 1.0
 
     @property
     def step(self) -> int:
@@ -97,6 +102,15 @@ class Experiment:
     def new_tally(self, samples: int) -> Tally:
         return Tally(samples, self.settings.allowed_errors(samples))
 
+    def paced(self, plan: Sequence[tuple[int, int]]) -> "Experiment":
+        """Make sure that a backend can run these (samples, trials), and report the time."""
+        if self.backend is None:
+            return self
+        report = self.progress or (lambda _: None)
+        report("preparing and timing the circuit")
+        total = duration_text(check_duration(self.backend, self.settings, plan, self.max_hours))
+        return replace(self, progress=lambda note: report(f"{note}; about {total} in all"))
+
     def run(self, tally: Tally, trials: int) -> None:
         """Add trials to a tally until it has this many."""
         from ..kernels.trials import Draws
@@ -104,11 +118,19 @@ class Experiment:
         settings, first = self.settings, first_trial(tally.samples)
         draws = Draws(settings.inputs, tally.samples, settings.seed, settings.groups)
         batch = self.threads * max(1, _BATCH_WORK // self.work(tally.samples))
+        is_fused = self.backend is None and (self.rule.fuses_faults or not settings.faults)
+        if not is_fused:
+            batch = min(batch, trials_at_once(settings, tally.samples, self.threads))
         while (done := tally.trials) < trials:
             if self.progress:
                 self.progress(f"{tally.samples:,} samples, {done:,} trials done")
             numbers = range(first + done, first + min(trials, done + min(batch, _BATCH_TRIALS)))
-            errors = self.rule.trial_errors(draws, settings, numbers, self.threads)
+            if is_fused:
+                errors = self.rule.trial_errors(draws, settings, numbers, self.threads)
+            else:
+                errors = recall_errors(
+                    self.rule, draws, settings, numbers, self.threads, self.backend
+                )
             values, counts = np.unique(errors, return_counts=True)
             tally.counts.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
 

@@ -1,9 +1,11 @@
 """The two public measurements: a capacity, and the success curve at given sizes."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 
-from ..errors import InputError, check_integer
+from ..backend import Backend
+from ..errors import InputError, check_integer, quote
 from ..faults import Faults
 from ..rules import LabelModel, Settings, choose_rule
 from ..rules.hebb import Hebb, HebbPositive
@@ -40,6 +42,8 @@ def capacity(
     trials: int | None = None,
     seed: int = 0,
     threads: int | None = None,
+    backend: Backend | None = None,
+    max_hours: float = 1.0,
     progress: Progress | None = None,
 ) -> Capacity:
     """The statistical capacity of N-1, or of N-2L-1 if `pairs` gives L.
@@ -63,6 +67,11 @@ def capacity(
         10,000, falling to 200 for large networks, and more if `eta` needs them.
     threads
         By default one for each CPU. They never change the result.
+    backend
+        Recall on this, such as a loadable `hdl.SimulatorBackend` or a `boards.Board`. Every trial's
+        network is loaded into it. A sound circuit never changes the result.
+    max_hours
+        With a backend, a few trials are timed first, and a run that would take longer is refused.
     progress
         Called now and then with a line of text.
     """
@@ -70,9 +79,13 @@ def capacity(
     faults = Faults(weight_flips, stuck_at_0, stuck_at_1, input_flips)
     settings = Settings(inputs, pairs, k, label_model, seed, epsilon, free_rows, sweeps)
     settings = replace(settings, counter_bits=counter_bits, faults=faults)
-    experiment = _experiment(rule, settings, threads, progress)
+    experiment = _experiment(rule, settings, threads, progress, backend, max_hours)
     eta = check_between("eta", eta, 0, 1)
-    judge = Judge(experiment, eta, _checked_trials(trials))
+    trials = _checked_trials(trials)
+    if backend is not None:
+        plan = Search(experiment, eta, Judge(experiment, eta, trials)).likely_plan()
+        experiment = experiment.paced(plan)
+    judge = Judge(experiment, eta, trials)
     search = Search(experiment, eta, judge)
     search.run()
     at_capacity = [tally for tally in judge.tallies if tally.samples == search.capacity]
@@ -106,6 +119,8 @@ def success_curve(
     trials: int | None = None,
     seed: int = 0,
     threads: int | None = None,
+    backend: Backend | None = None,
+    max_hours: float = 1.0,
     progress: Progress | None = None,
 ) -> SuccessCurve:
     """Run exactly `trials` trials at each number of `samples`. The rest is as for `capacity`."""
@@ -113,7 +128,7 @@ def success_curve(
     faults = Faults(weight_flips, stuck_at_0, stuck_at_1, input_flips)
     settings = Settings(inputs, pairs, k, label_model, seed, epsilon, free_rows, sweeps)
     settings = replace(settings, counter_bits=counter_bits, faults=faults)
-    experiment = _experiment(rule, settings, threads, progress)
+    experiment = _experiment(rule, settings, threads, progress, backend, max_hours)
     trials = _checked_trials(trials)
     given = samples if isinstance(samples, Iterable) else [samples]
     sizes = sorted({check_integer("samples", size, 1, experiment.most_samples) for size in given})
@@ -127,6 +142,7 @@ def success_curve(
                 f"{count:,} trials of {tally.samples:,} samples take {work:.1e} operations, past "
                 f"the limit of {MAX_WORK:.0e}; lower --trials or --samples"
             )
+    experiment = experiment.paced([(tally.samples, count) for tally, count in plan])
     for tally, count in plan:
         experiment.run(tally, count)
     tallies = [tally for tally, _ in plan]
@@ -138,14 +154,25 @@ def _usual_label_model(rule: str | None, pairs: int | None) -> LabelModel:
 
 
 def _experiment(
-    rule: str | None, settings: Settings, threads: int | None, progress: Progress | None
+    rule: str | None,
+    settings: Settings,
+    threads: int | None,
+    progress: Progress | None,
+    backend: Backend | None,
+    max_hours: float,
 ) -> Experiment:
     from ..kernels.threads import check_threads, default_threads
 
     if rule is None:
         rule = HebbPositive.name if settings.pairs == 1 and not settings.groups else Hebb.name
     threads = default_threads() if threads is None else check_threads(threads)
-    return Experiment(choose_rule(rule, settings), settings, threads, progress)
+    if backend is not None and not isinstance(backend, Backend):
+        raise InputError(
+            "backend must have load and predict, as does hdl.SimulatorBackend('verilator', "
+            f"arch='folded', loadable=True), not {quote(backend)}"
+        )
+    max_hours = check_between("--max-hours", max_hours, 0, math.inf)
+    return Experiment(choose_rule(rule, settings), settings, threads, progress, backend, max_hours)
 
 
 def _checked_trials(trials: int | None) -> int | None:

@@ -3,14 +3,18 @@
 Success need not fall steadily. It jumps wherever epsilon * P reaches another whole error, it
 differs between odd and even groups, and it jumps where a rounded threshold moves. So the search
 bisects, but accepts a last success only after trying the sizes where success could return.
+On imperfect hardware it can fail at every small size and yet succeed at larger ones, so there the
+search also climbs a ladder of sizes.
 Sizes here count steps: samples for independent labels, and samples per group for grouped ones.
 """
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..errors import InputError
-from ..rules.rule import as_written
+from ..faults import NO_FAULTS
+from ..rules.rule import Settings, as_written
 from ..theory.binomial import at_most
 from .experiment import MAX_SAMPLES, MAX_WORK, Experiment
 from .verdicts import Judge, Verdict
@@ -18,6 +22,11 @@ from .verdicts import Judge, Verdict
 _ABOVE = (1.1, 1.25, 1.5, 2.0)
 _BELOW = (0.9, 0.8, 0.65, 0.5, 0.25)
 _SMALL_SIZES = (1, 2, 3, 4)
+_RUNG = 1.3
+# The prediction finds a peak among more samples than this, whose errors are nearly their mean.
+_HIGHEST_RUNG = 10_000
+# A search's trials add up to about this many times the most at one size.
+_USUAL_ROUNDS = 4
 
 
 class Search:
@@ -31,12 +40,46 @@ class Search:
         self._verdicts: dict[int, Verdict] = {}
 
     def run(self) -> None:
-        start = self._predicted_capacity()
+        self._try(self._start())
+        self._settle()
+        for size in self._ladder():
+            if size > self._last(Verdict.FAILURE) and size not in self._verdicts:
+                self._try(size)
+                self._settle()
+
+    def likely_plan(self) -> list[tuple[int, int]]:
+        """Roughly what the search will run, as (samples, trials)."""
+        samples = self._start() * self._step
+        return [(samples, _USUAL_ROUNDS * self._judge.most_trials(samples))]
+
+    def _start(self) -> int:
+        start = self._predicted_capacity(self._experiment.settings)
         if start >= self._largest:
             raise self._out_of_reach()
-        self._try(start)
+        return start
+
+    def _settle(self) -> None:
         while size := next((s for s in self._wanted() if s not in self._verdicts), None):
             self._try(size)
+
+    def _ladder(self) -> Iterator[int]:
+        """Sizes at which imperfect hardware may succeed again, however the smaller ones did.
+
+        Faults add errors at a rate that hardly depends on the size. If that rate is just below
+        epsilon, it takes many samples for their errors to stay within it.
+        """
+        settings = self._experiment.settings
+        per_step = as_written(settings.epsilon) * self._step
+        # A rule that searches has come down from its usual capacity already.
+        if settings.is_perfect or self._is_steady or not per_step:
+            return
+        perfect = replace(settings, faults=NO_FAULTS, counter_bits=None)
+        top = min(self._predicted_capacity(perfect), self._largest, _HIGHEST_RUNG // self._step)
+        errors = 1
+        # Each is the least size that allows so many errors, where success peaks.
+        while (size := math.ceil(errors / per_step)) <= top:
+            yield size
+            errors = math.ceil(_RUNG * errors)
 
     @property
     def capacity(self) -> int:
@@ -108,15 +151,15 @@ class Search:
                 # An odd and an even size, where the trials could tell them apart.
                 yield from range(start, start + 1 + (self._resolution(start) == 1))
 
-    def _predicted_capacity(self) -> int:
+    def _predicted_capacity(self, settings: Settings) -> int:
         """Where to start: the capacity if each sample erred by itself at the rule's mean rate."""
-        if usual := self._experiment.rule.usual_capacity(self._experiment.settings):
+        if usual := self._experiment.rule.usual_capacity(settings):
             return max(1, usual // self._step)
 
         def passes(size: int) -> bool:
             experiment, samples = self._experiment, size * self._step
-            error = experiment.rule.rough_mean_error(experiment.settings, samples)
-            allowed = experiment.settings.allowed_errors(samples)
+            error = experiment.rule.rough_mean_error(settings, samples)
+            allowed = settings.allowed_errors(samples)
             return error is not None and bool(at_most(allowed, samples, error) >= 1 - self._eta)
 
         top = MAX_SAMPLES // self._step

@@ -1,6 +1,6 @@
 """The one-pass Hebbian constructions of Ji and Psaltis, NIPS 1991, and two variants of them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,7 +12,8 @@ from ..bits import Signs, unpack
 from ..errors import InputError
 from ..layer import Layer
 from ..network import Network
-from ..theory import neuron_mean_error, pair_mean_error, window
+from ..theory import window
+from ..theory.faulty_error import faulty_mean_error, rough_mean_error
 from ..theory.window import next_window_moves
 from .rule import Rule, Samples, Settings
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 Rows = NDArray[np.intp]
 
 _BITS_AT_ONCE = 1 << 22
+# In bits drawn: the cost of one fault, and of one bit of a saturating counter for one input.
+_FAULT_WORK, _COUNTER_BIT_WORK = 300, 0.25
 
 
 class _Group(NamedTuple):
@@ -40,6 +43,7 @@ class Hebb(Rule):
 
     name = "hebb"
     has_counters = True
+    fuses_faults = True
     _positive_only = False
 
     def check(self, settings: Settings) -> None:
@@ -99,31 +103,31 @@ class Hebb(Rule):
     ) -> NDArray[np.int64]:
         from ..kernels.trials import neuron_errors, pair_errors
 
-        if not settings.is_perfect:
-            return super().trial_errors(draws, settings, trials, threads)
+        bits, chances = settings.counter_bits, settings.faults.mask_chances
         if settings.pairs is None:
-            return neuron_errors(draws, trials, threads)
+            return neuron_errors(draws, trials, threads, bits, chances)
         window_of = partial(window, settings.inputs, k=settings.k)
         return pair_errors(
-            draws, settings.pairs, window_of, trials, threads, positive_only=self._positive_only
+            draws, settings.pairs, window_of, trials, threads, self._positive_only, bits, chances
         )
+
+    def work(self, settings: Settings, samples: int) -> int:
+        faults, bits = settings.faults, settings.counter_bits
+        struck = samples * faults.input_flips + settings.rows * sum(faults.mask_chances[:3])
+        counted = samples * bits if bits and samples > 1 << (bits - 1) else 0
+        extra = (settings.inputs + 64) * (_FAULT_WORK * struck + _COUNTER_BIT_WORK * counted)
+        return super().work(settings, samples) + int(extra)
 
     def exact_mean_error(self, settings: Settings, samples: int) -> float | None:
-        if not settings.is_perfect:
+        if settings.pairs and (self._positive_only or not settings.groups):
             return None
-        if settings.pairs is None:
-            return neuron_mean_error(settings.inputs, samples)
-        if self._positive_only or not settings.groups:
-            return None
-        return pair_mean_error(
-            settings.inputs, settings.pairs, samples // settings.pairs, settings.k
-        )
+        return _mean_error(faulty_mean_error, settings, samples // (settings.pairs or 1))
 
     def rough_mean_error(self, settings: Settings, samples: int) -> float | None:
-        if settings.pairs is None:
-            return neuron_mean_error(settings.inputs, samples)
-        odd_size = samples // self._samples_per_member(settings.pairs) | 1  # The quicker formula.
-        return pair_mean_error(settings.inputs, settings.pairs, odd_size, settings.k)
+        size = (
+            samples // self._samples_per_member(settings.pairs) | 1 if settings.pairs else samples
+        )
+        return _mean_error(rough_mean_error, settings, size)
 
     def jumps(self, settings: Settings, samples: int) -> list[int]:
         if settings.pairs is None:
@@ -150,6 +154,13 @@ class HebbPositive(Hebb):
 
     def _groups(self, labels: Signs, pairs: int, grouped: bool) -> Iterable[_Group]:
         return [_Group(rows, 1) for rows in _cut(np.flatnonzero(labels > 0), pairs)]
+
+
+def _mean_error(
+    formula: Callable[..., float | None], settings: Settings, size: int
+) -> float | None:
+    hardware = settings.faults, settings.counter_bits
+    return formula(settings.inputs, settings.pairs, size, settings.k, *hardware)
 
 
 def _cut(rows: Rows, groups: int) -> list[Rows]:

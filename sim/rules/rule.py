@@ -200,16 +200,6 @@ class Samples:
         return errors
 
 
-def as_recalled(
-    network: Network, samples: Samples, settings: Settings, trial: int
-) -> tuple[Network, Samples]:
-    """A trial's trained network and its samples, once the faults have struck."""
-    faults, seed = settings.faults, settings.seed
-    patterns = faults.damaged_inputs(samples.patterns, settings.inputs, seed, trial)
-    damaged = faults.damaged_network(network, settings.rows, seed, trial)
-    return damaged, Samples(patterns, samples.labels)
-
-
 class Rule(ABC):
     """A way to choose weights and thresholds. Only `name` and `fit` are required."""
 
@@ -220,6 +210,8 @@ class Rule(ABC):
     is_general: ClassVar[bool] = False
     # Whether it learns by counting, and so takes `counter_bits`.
     has_counters: ClassVar[bool] = False
+    # Whether `trial_errors` applies the settings' faults. If not, faults take a slower path.
+    fuses_faults: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, samples: Samples, settings: Settings) -> Network:
@@ -239,8 +231,7 @@ class Rule(ABC):
         errors = np.empty(len(trials), np.int64)
         for index, trial in enumerate(trials):
             samples = Samples(draws.patterns(trial), draws.labels(trial))
-            network, recalled = as_recalled(self.fit(samples, settings), samples, settings, trial)
-            errors[index] = recalled.errors(network)
+            errors[index] = samples.errors(self.fit(samples, settings))
         return errors
 
     def work(self, settings: Settings, samples: int) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..network import Network
 from .problem import Problem
-from .rule import Rule, Samples, Settings, as_recalled
+from .rule import Rule, Samples, Settings
 
 if TYPE_CHECKING:
     from ..kernels.trials import Draws
@@ -69,8 +69,7 @@ class SearchRule(Rule):
             samples = Samples(draws.patterns(trial), draws.labels(trial))
             for best in self.search(Problem.of(samples, replace(settings, trial=trial))):  # noqa: B007
                 yield
-            network, recalled = as_recalled(best.build(), samples, settings, trial)
-            errors[chunk.start] = recalled.errors(network)
+            errors[chunk.start] = samples.errors(best.build())
 
         run_chunks(work, len(trials), 1, threads)
         return errors

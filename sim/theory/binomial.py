@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 
 
-def at_most(count: ArrayLike, draws: ArrayLike, chance: float) -> Floats:
+def at_most(count: ArrayLike, draws: ArrayLike, chance: float | Floats) -> Floats:
     """Pr(Bin(draws, chance) <= count), element by element."""
     from scipy.special import betaincc
 

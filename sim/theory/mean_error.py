@@ -8,16 +8,17 @@ import math
 
 import numpy as np
 
-from .binomial import at_least, at_most, masses
+from .binomial import Floats, at_least, at_most, masses
 from .window import window
 
 # Sums over a binomial stop this many deviations out. The short reach leaves out 1e-26, which
 # only a tiny result can feel; the long one leaves out less than a float can hold.
 _SHORT_REACH, _LONG_REACH, _TINY = 11.0, 39.0, 1e-13
+# The variance of a weight in a group of two, the least that perfect hardware gives.
+_SMOOTH_VARIANCE = 0.75
 
 # The sum of two independent binomials, each as (draws, chance).
 Sum = tuple[tuple[int, float], tuple[int, float]]
-_NOTHING = (0, 0.0)
 
 
 def majority_bias(group_size: int) -> float:
@@ -31,53 +32,81 @@ def majority_bias(group_size: int) -> float:
 
 def neuron_mean_error(inputs: int, samples: int) -> float:
     """For the clipped-Hebb neuron: Pr(2K < N) + Pr(2K = N) / 2, with K ~ Bin(N, (1 + rho) / 2)."""
-    agree = (1 + majority_bias(samples)) / 2
-    return float(at_most([(inputs - 1) // 2, inputs // 2], inputs, agree).mean())
+    return float(neuron_error_at(inputs, np.array([majority_bias(samples)]))[0])
+
+
+def neuron_error_at(inputs: int, correlations: Floats) -> Floats:
+    """The same for each rho: the mean of a weight times a sample's input and label."""
+    agree = (1 + correlations) / 2
+    return (at_most((inputs - 1) // 2, inputs, agree) + at_most(inputs // 2, inputs, agree)) / 2
 
 
 def pair_mean_error(inputs: int, pairs: int, group_size: int, k: float) -> float:
     """For N-2L-1 built by eqs. 7 and 8 from L groups that each share a fair label."""
-    error = _PairModel(inputs, pairs, group_size, k, _SHORT_REACH).mean_error()
+    rho = majority_bias(group_size)
+    # Tied weights become -1.
+    mean_weight = 0.0 if group_size % 2 else -rho
+    return pair_error_at(inputs, pairs, group_size, k, mean_weight, np.array([rho]), np.ones(1))
+
+
+def pair_error_at(
+    inputs: int,
+    pairs: int,
+    group_size: int,
+    k: float,
+    mean_weight: float,
+    correlations: Floats,
+    shares: Floats,
+) -> float:
+    """The same for weights of any mean, where these shares of the samples have each rho."""
+    own = correlations, shares / shares.sum()
+    error = _PairModel(inputs, pairs, group_size, k, _SHORT_REACH).mean_error(mean_weight, *own)
     if error < _TINY:
-        return _PairModel(inputs, pairs, group_size, k, _LONG_REACH).mean_error()
+        return _PairModel(inputs, pairs, group_size, k, _LONG_REACH).mean_error(mean_weight, *own)
     return error
 
 
 class _PairModel:
     def __init__(self, inputs: int, pairs: int, group_size: int, k: float, reach: float) -> None:
-        self._inputs, self._pairs, self._group_size, self._reach = inputs, pairs, group_size, reach
+        self._inputs, self._pairs, self._reach = inputs, pairs, reach
         a, b = window(inputs, group_size, k)
         # A pair responds when low < K <= high.
         self._positive = ((inputs + a) // 2, (inputs + b) // 2)
         self._negative = ((inputs - b) // 2, (inputs - a) // 2)
 
-    def mean_error(self) -> float:
-        inputs, rho = self._inputs, majority_bias(self._group_size)
-        if self._group_size % 2:
-            return self._error(
-                positive=((inputs, (1 + rho) / 2), _NOTHING),
-                negative=((inputs, (1 - rho) / 2), _NOTHING),
-                other=((inputs, 0.5), _NOTHING),
-            )
-        # Tied weights become -1, so the pairs are independent only given the sample's number
-        # of +1 inputs. The terms vary smoothly over a deviation of that number, and four of
-        # them to a deviation give the whole sum to rounding error, in O(sqrt N) time.
-        stride = max(1, math.isqrt(inputs) // 8)
-        counts, weights = (part[::stride] for part in masses(inputs, 0.5, self._reach))
-        errors = [
-            self._error(
-                positive=((ones, 0.5), (inputs - ones, 0.5 + rho)),
-                negative=((ones, 0.5 - rho), (inputs - ones, 0.5)),
-                other=((ones, (1 - rho) / 2), (inputs - ones, (1 + rho) / 2)),
-            )
-            for ones in counts.tolist()
-        ]
-        return float(np.average(errors, weights=weights))
+    def mean_error(self, mean_weight: float, correlations: Floats, shares: Floats) -> float:
+        inputs = self._inputs
 
-    def _error(self, positive: Sum, negative: Sum, other: Sum) -> float:
-        """The error, given the law of K in the sample's own pair, by label, and in any other."""
-        positive_miss = self._outside(positive, *self._positive)
-        negative_miss = self._outside(negative, *self._negative)
+        def given(ones: int) -> float:
+            def law(rho: float) -> Sum:
+                at_one, at_minus_one = (
+                    0.5 + (rho + bias) / 2 for bias in (mean_weight, -mean_weight)
+                )
+                return (ones, at_one), (inputs - ones, at_minus_one)
+
+            misses = [
+                (
+                    self._outside(law(rho), *self._positive),
+                    self._outside(law(-rho), *self._negative),
+                )
+                for rho in correlations.tolist()
+            ]
+            positive_miss, negative_miss = (shares @ np.array(misses)).tolist()
+            return self._error(positive_miss, negative_miss, other=law(0.0))
+
+        if not mean_weight:
+            return given(inputs)
+        # With biased weights, the pairs are independent only given the sample's number of +1
+        # inputs. The terms vary smoothly over a deviation of that number, and four of them to a
+        # deviation give the whole sum to rounding error, in O(sqrt N) time. Where nearly all
+        # weights are equal, though, a term changes faster.
+        sharpness = min(1.0, math.sqrt(max(0.0, 1 - mean_weight**2) / _SMOOTH_VARIANCE))
+        stride = max(1, int(math.isqrt(inputs) // 8 * sharpness))
+        counts, weights = (part[::stride] for part in masses(inputs, 0.5, self._reach))
+        return float(np.average([given(ones) for ones in counts.tolist()], weights=weights))
+
+    def _error(self, positive_miss: float, negative_miss: float, other: Sum) -> float:
+        """The error, given how often a sample's own pair misses it, and K's law in any other."""
         below, above = self._tails(other, (*self._negative, *self._positive))
         up, down = max(0.0, above[2] - above[3]) / 2, max(0.0, below[1] - below[0]) / 2
 

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...sim import unpack
+from ...sim.faults import Faults
+from ...sim.kernels.masks import mask_words
 from ...sim.kernels.trials import Draws, neuron_errors, pair_errors
 from ...sim.theory.window import window
 from . import plain
@@ -57,6 +59,65 @@ class Case(NamedTuple):
 CASES = (Case(1023, 101, None, 100), Case(1023, 10_001, None, 1), Case(1023, 32 * 15, 32, 15))
 
 
+class FaultyNeuron(NamedTuple):
+    """N-1 with every kind of fault at once."""
+
+    case: Case
+    counter_bits: int
+    chance: float
+
+    def __str__(self) -> str:
+        return f"{self.case}, B = {self.counter_bits}, faults {self.chance:g}"
+
+    @property
+    def chances(self) -> tuple[float, float, float, float]:
+        return Faults(*4 * [self.chance]).mask_chances
+
+    def errors(self, seed: int, trials: int) -> NDArray[np.int64]:
+        draws = self.case.draws(seed)
+        return neuron_errors(draws, range(trials), 1, self.counter_bits, self.chances)
+
+    def plain_errors(self, x: plain.Floats, y: plain.Floats, masks: list[NDArray[np.bool_]]) -> int:
+        flips, zeros, ones, noise = masks
+        top, counts = 1 << (self.counter_bits - 1), np.zeros(x.shape[1], np.float32)
+        for vote in x * y[:, None]:
+            counts += vote
+            np.minimum(np.maximum(counts, 1 - top, out=counts), top, out=counts)
+        weights = np.where(((counts > 0) ^ flips | ones) & ~zeros, np.float32(1), np.float32(-1))
+        return int(np.count_nonzero((np.where(noise, -x, x) @ weights.ravel() > 0) != (y > 0)))
+
+    def run_numpy(self, seed: int) -> None:
+        rng, (inputs, samples, _, trials) = np.random.default_rng(seed), self.case
+        for _ in range(trials):
+            masks = [
+                rng.random((rows, inputs), np.float32) < chance
+                for rows, chance in zip((1, 1, 1, samples), self.chances, strict=True)
+            ]
+            self.plain_errors(*plain.random_samples(rng, inputs, samples, None), masks)
+
+    def agrees(self, seed: int) -> bool:
+        draws, (inputs, samples, *_) = self.case.draws(seed), self.case
+        expected = []
+        for trial in range(_CHECKED_TRIALS):
+            patterns = draws.patterns(trial)
+            words = patterns.shape[1]
+            masks = [
+                unpack(
+                    mask_words(seed, trial, kind, chance, rows * words).reshape(rows, -1), inputs
+                )
+                > 0
+                for kind, (rows, chance) in enumerate(
+                    zip((1, 1, 1, samples), self.chances, strict=True)
+                )
+            ]
+            x, y = unpack(patterns, inputs), draws.labels(trial)
+            expected.append(self.plain_errors(x.astype(np.float32), y.astype(np.float32), masks))
+        return np.array_equal(self.errors(seed, _CHECKED_TRIALS), expected)
+
+
+FAULTY = FaultyNeuron(Case(1023, 101, None, 30), counter_bits=4, chance=0.01)
+
+
 def run(seed: int, quick: bool) -> Iterator[Comparison]:
     for case in CASES:
         trials = case.numpy_trials * _MORE_TRIALS
@@ -67,6 +128,14 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
         rates = best_rates(contenders, quick)
         ratio = rates[OURS] / rates["numpy"]
         yield Comparison(str(case), "trials/s", rates, "numpy", ratio, _agrees(case, seed))
+    trials = FAULTY.case.numpy_trials * _MORE_TRIALS
+    contenders = {
+        OURS: Contender(partial(FAULTY.errors, seed, trials), trials),
+        "numpy": Contender(partial(FAULTY.run_numpy, seed), FAULTY.case.numpy_trials),
+    }
+    rates = best_rates(contenders, quick)
+    ratio = rates[OURS] / rates["numpy"]
+    yield Comparison(str(FAULTY), "trials/s", rates, "numpy", ratio, FAULTY.agrees(seed))
 
 
 def run_on_threads(seed: int, quick: bool) -> Iterator[Comparison]:

@@ -1,10 +1,11 @@
 """`threshnet capacity`"""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import asdict
 from decimal import ROUND_FLOOR, Context
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -12,7 +13,12 @@ from ..terminal import progress, show, table
 from . import options as flags
 
 if TYPE_CHECKING:
+    from ...boards import Board
+    from ...hdl import SimulatorBackend
     from ...sim import SuccessCurve
+
+_BackendName = Literal["model", "amaranth", "icarus", "verilator"]
+_WIDENING = 6
 
 
 def command(
@@ -51,6 +57,24 @@ def command(
     threads: Annotated[
         int | None, typer.Option(metavar="J", help="By default one for each CPU.")
     ] = None,
+    backend: Annotated[
+        _BackendName,
+        typer.Option(help="Recall on the model, or on the loadable folded core in a simulator."),
+    ] = "model",
+    port: flags.Port = None,
+    baud: flags.Baud = flags.DEFAULT_BAUD,
+    timeout: flags.Timeout = None,
+    max_hours: Annotated[
+        float,
+        typer.Option(metavar="H", help="Refuse a run on a circuit that would take longer."),
+    ] = 1.0,
+    placeholder: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="NET.json",
+            help="Only save a network of this shape, from which to build a board for --port.",
+        ),
+    ] = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the curve as .png, .svg or .pdf.")
     ] = None,
@@ -62,10 +86,21 @@ def command(
     from ...sim.rules.rule import check_between
     from ..plots import check_plot_path, plot_capacity
 
+    if placeholder:
+        _save_placeholder(inputs, pairs, placeholder, as_json)
+        return
     check_between("eta", eta, 0, 1)  # Also with --samples, which has no use for it.
     if plot:
         check_plot_path(plot)
-    with progress("capacity") as report:
+    with ExitStack() as stack:
+        hardware = (
+            _board(port, backend, baud, timeout)
+            if port is not None
+            else _simulator(backend, inputs, pairs)
+        )
+        if hardware:
+            stack.enter_context(hardware)
+        report = stack.enter_context(progress("capacity"))
         options: dict[str, Any] = {
             "rule": rule,
             "k": k,
@@ -81,6 +116,8 @@ def command(
             "trials": trials,
             "seed": seed,
             "threads": threads,
+            "backend": hardware,
+            "max_hours": max_hours,
             "progress": report,
         }
         result: SuccessCurve
@@ -90,7 +127,47 @@ def command(
             result = success_curve(inputs, pairs, samples=_sizes(samples), **options)
     if plot:
         plot_capacity(result, plot)
-    show(asdict(result), _lines(result), as_json=as_json)
+    where = f"the board at {port}" if port else f"the loadable folded core in {backend}"
+    show(asdict(result), _lines(result, where if hardware else None), as_json=as_json)
+
+
+def _board(port: str, backend: str, baud: int, timeout: float | None) -> "Board":
+    from ...boards import Board
+    from ...sim import InputError
+
+    if backend != "model":
+        raise InputError("--port and --backend each say what computes; leave one out")
+    return Board(port, baud=baud, timeout=timeout)
+
+
+def _simulator(backend: _BackendName, inputs: int, pairs: int | None) -> "SimulatorBackend | None":
+    if backend == "model":
+        return None
+    from ...hdl import SimulatorBackend
+    from ...hdl.folded.search import plan_folded
+    from ...sim import InputError
+    from ...sim.montecarlo.pace import placeholder_network
+
+    # A simulator pays for every clock, so a wider core than the default one is quicker.
+    network = placeholder_network(inputs, pairs)
+    cycles = max(1, plan_folded(network, loadable=True).cycles_per_vector // _WIDENING)
+    while True:
+        try:
+            plan_folded(network, loadable=True, cycles=cycles)
+        except InputError:  # No core is that fast.
+            cycles += 1 + cycles // 4
+        else:
+            return SimulatorBackend(backend, arch="folded", loadable=True, cycles=cycles)
+
+
+def _save_placeholder(inputs: int, pairs: int | None, path: Path, as_json: bool) -> None:
+    from ...sim.montecarlo.pace import placeholder_network
+    from ...sim.network import shape_text
+
+    network = placeholder_network(inputs, pairs)
+    network.save(path)
+    line = f"Saved a {shape_text(network.shape)} network to {path}; build it with --loadable"
+    show({"placeholder": path, "shape": network.shape}, [line], as_json=as_json)
 
 
 def _sizes(text: str) -> list[int]:
@@ -104,14 +181,18 @@ def _sizes(text: str) -> list[int]:
         ) from None
 
 
-def _lines(result: "SuccessCurve") -> Iterator[str]:
+def _lines(result: "SuccessCurve", circuit: str | None) -> Iterator[str]:
     from ...sim import Capacity
-    from ..plots import describe
+    from ..plots import describe, describe_faults
 
     def brief(value: float | None, digits: int = 4) -> str:
         return "-" if value is None else f"{value:.{digits}g}"
 
     yield f"{describe(result)}, epsilon {result.epsilon:g}, seed {result.seed}"
+    if faults := describe_faults(result):
+        yield f"Imperfect hardware: {faults}"
+    if circuit:
+        yield f"Recalled on {circuit}"
     yield ""
     yield from table(
         ["samples", "trials", "success", "mean error", "stderr", "exact mean error"],

@@ -1,0 +1,75 @@
+"""How long a measurement will take on a backend, found by timing a few trials beforehand."""
+
+import time
+from collections.abc import Sequence
+
+from ..backend import Backend, FixedShapeBackend
+from ..errors import InputError
+from ..network import Network
+from ..rules import Samples, Settings
+from ..rules.hebb import Hebb, HebbPositive
+from .recall import recall_errors, trials_at_once
+
+# A probe grows until it takes this long, so that starting a simulator counts for little.
+_PROBE_SECONDS = 0.2
+_GROWTH = 4
+
+
+def placeholder_network(inputs: int, pairs: int | None = None) -> Network:
+    """Some N-1 or N-2L-1, from which to build a loadable core for trials on that shape."""
+    from ..kernels.trials import Draws
+
+    settings = Settings(inputs, pairs)
+    draws = Draws(settings.inputs, 2 * settings.rows, seed=0)
+    rule = Hebb() if pairs is None else HebbPositive()
+    return rule.fit(Samples(draws.patterns(0), draws.labels(0)), settings)
+
+
+def check_duration(
+    backend: Backend, settings: Settings, plan: Sequence[tuple[int, int]], max_hours: float
+) -> float:
+    """The seconds that `plan`, a list of (samples, trials), should take. Refuses too many."""
+    if isinstance(backend, FixedShapeBackend):
+        backend.check_takes(settings.shape)
+    # The rows loaded and the samples sent are about as long as each other.
+    loaded = sum(settings.shape[1:])
+    rows = sum(trials * (samples + loaded) for samples, trials in plan)
+    seconds = rows * _seconds_a_row(backend, settings, max(plan)[0], loaded)
+    if seconds > 3600 * max_hours:
+        raise InputError(
+            f"these trials would take about {duration_text(seconds)} on this backend, past "
+            f"--max-hours {max_hours:g}; lower --trials, give a few sizes with --samples, use a "
+            "faster backend or a smaller network, or raise --max-hours"
+        )
+    return seconds
+
+
+def duration_text(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"
+
+
+def _seconds_a_row(backend: Backend, settings: Settings, largest: int, loaded: int) -> float:
+    from ..kernels.trials import Draws
+
+    # One pass of training, so that the backend is what is timed.
+    rule = Hebb() if settings.pairs is None else HebbPositive()
+    shape = Settings(settings.inputs, settings.pairs)
+
+    def timed(samples: int, trials: int) -> float:
+        draws, start = Draws(shape.inputs, samples, seed=0), time.perf_counter()
+        recall_errors(rule, draws, shape, range(trials), 1, backend)
+        return time.perf_counter() - start
+
+    timed(1, 1)  # Builds the core, and compiles the kernels.
+    samples, trials, most_trials = min(_GROWTH, largest), 1, trials_at_once(shape, largest, 1)
+    while (seconds := timed(samples, trials)) < _PROBE_SECONDS and (
+        samples < largest or trials < most_trials
+    ):
+        if samples < largest:
+            samples = min(_GROWTH * samples, largest)
+        else:
+            trials = min(_GROWTH * trials, most_trials)
+    return seconds / (trials * (samples + loaded))
