@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .papers.reproducing import Reproduction, reproduce
+    from .sizing import Sizing, size
     from .studies.sweeping import Sweep, sweep
 
-__all__ = ["Reproduction", "Sweep", "reproduce", "sweep"]
+__all__ = ["Reproduction", "Sizing", "Sweep", "reproduce", "size", "sweep"]
 
 _MODULES = {
     "Reproduction": ".papers.reproducing",
     "reproduce": ".papers.reproducing",
+    "Sizing": ".sizing",
+    "size": ".sizing",
     "Sweep": ".studies.sweeping",
     "sweep": ".studies.sweeping",
 }

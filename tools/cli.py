@@ -24,6 +24,7 @@ from .commands import (
     predict,
     reproduce,
     shatter,
+    size,
     sweep,
     train,
     virtual_board,
@@ -34,8 +35,9 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 for _module in (
     demo,
     capacity,
-    shatter,
+    size,
     sweep,
+    shatter,
     train,
     import_,
     predict,

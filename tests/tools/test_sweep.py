@@ -134,7 +134,7 @@ def test_equal_studies_resume_each_other(tmp_path):
     (tmp_path / "a.toml").write_text("inputs=[31,70]\npairs=[0,4]\nsamples=4\ntrials=50\nk=0.4\n")
     (tmp_path / "b.toml").write_text(
         'k = 0.40 # caf\u00e9\r\ntrials = 5e1\r\nsamples = [4, 4]\r\npairs = ["none", 4]\r\n'
-        "free-rows = false\r\nepsilon = -0.0\r\ninputs = [31, 70.0]",
+        "rule = 'hebb'\r\nfree-rows = false\r\nepsilon = -0.0\r\ninputs = [31, 70.0]",
         "utf-16",
     )
     first = sweep(tmp_path / "a.toml", tmp_path / "out").results.read_bytes()
@@ -147,6 +147,11 @@ def test_equal_studies_resume_each_other(tmp_path):
 def test_every_option_of_capacity_is_a_key():
     names = {*inspect.signature(capacity).parameters, "samples"}
     assert set(points.OPTIONS) == names - set(points.NOT_KEYS) >= {*FAULTS, "counter_bits"}
+    # A new option becomes a column. If it changes no result, it belongs in NOT_KEYS instead.
+    assert " ".join(points.OPTIONS) == (
+        "inputs pairs rule k free_rows sweeps epsilon eta label_model weight_flips stuck_at_0 "
+        "stuck_at_1 input_flips counter_bits trials seed samples"
+    )
 
 
 def test_faults_reach_the_measurement(tmp_path):

@@ -14,6 +14,7 @@ from typing import Any, cast
 
 from ...sim.errors import InputError, check_choice, quote
 from ...sim.files import PathLike
+from ...sim.rules.hebb import Hebb
 from ...sim.rules.registry import RULES
 from .cells import Progress
 from .points import (
@@ -123,6 +124,9 @@ def grid_of(study: Mapping[str, Any]) -> Grid:
             raise InputError(f"{key} is an empty list; give at least one value")
     if "inputs" not in given:
         raise InputError("the key inputs is missing; add a line such as inputs = [63, 255]")
+    # It is the default rule, but for a single pair.
+    if given.get("rule") == (Hebb.name,) and 1 not in given.get("pairs", ()):
+        del given["rule"]
     axes = {
         key: given[key] for key in OPTIONS if given.get(key) not in (None, (OPTIONS[key].default,))
     }

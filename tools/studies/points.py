@@ -26,7 +26,7 @@ CURVE_COLUMNS = (
     "exact_mean_error",
 )
 # Options that say where or how fast a result is computed, and never what it is.
-NOT_KEYS = ("threads", "progress", "backend", "port", "baud", "timeout")
+NOT_KEYS = ("threads", "progress", "backend", "max_hours", "port", "baud", "timeout")
 
 # The last digits of a special function vary with the library and the CPU.
 _DIGITS = 10
