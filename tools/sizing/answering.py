@@ -1,0 +1,221 @@
+"""The public function: it shares the budget between the rules, and ranks what they offer."""
+
+import numbers
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ...boards.bitstream.advice import refusal
+from ...boards.bitstream.catalog import find_board
+from ...boards.bitstream.fit import Request
+from ...boards.bitstream.platforms import BoardInfo, chip_of
+from ...hdl.options import MAX_VECTOR_BITS
+from ...sim import InputError, Network
+from ...sim.errors import check_choice, check_integer, quote
+from ...sim.rules import Settings, choose_rule
+from . import forecast, hardware, search
+from .bounds import impossibility, least_pairs
+from .goal import Goal
+from .results import Offer, Sizing
+from .search import Finding
+from .trials import Trials
+
+# In the units of Rule.work: about 50 s of one AVX-512 core.
+_BUDGET = 5 * 10**12
+# The most of it that each rule may take. bp gets what the others leave, or would.
+_SHARES_FOR_SAMPLES = {"exact": 0.1, "bp": 0.8, "sbpi": 0.25, "hebb-positive": 0.1, "hebb": 0.05}
+_SHARES_FOR_BOARD = {"exact": 0.05, "hebb-positive": 0.35, "hebb": 0.15, "sbpi": 0.1, "bp": 0.7}
+_LEAST_SHARE = 0.05
+_MOST_EXACT_INPUTS = 20
+
+
+@dataclass
+class _Budget:
+    """Hands each rule its trials. A rule on its own gets the whole."""
+
+    total: float
+    threads: int | None
+    progress: Callable[[str], None]
+
+    def shared(
+        self, rules: Sequence[str], shares: dict[str, float]
+    ) -> Iterator[tuple[str, Trials]]:
+        left = self.total
+        for rule in filter(rules.__contains__, shares):
+            work = min(shares[rule] * self.total, max(left, _LEAST_SHARE * self.total))
+            trials = Trials(work if len(rules) > 1 else self.total, self.threads, self.progress)
+            yield rule, trials
+            left -= trials.spent
+
+
+def size(
+    inputs: int,
+    samples: int | None = None,
+    *,
+    epsilon: float = 0.0,
+    eta: float = 0.1,
+    board: str | None = None,
+    rule: str | None = None,
+    effort: float = 1.0,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Sizing:
+    """The smallest network that stores `samples` random patterns, or the most that `board` stores.
+
+    To store is to get at most the fraction `epsilon` wrong, with a chance of at least 1 - `eta`.
+    A request that cannot be met gives a result whose `reason` says why. See docs/sizing.md.
+
+    Parameters
+    ----------
+    board
+        As for `build`: a name, "FILE.py:CLASS" or "MODULE:CLASS".
+    rule
+        Consider only this one.
+    effort
+        Multiplies the budget, which counts work and not seconds.
+    threads
+        By default one for each CPU. They never change the result.
+    """
+    from ...sim.kernels.threads import check_threads
+
+    inputs = check_integer("inputs", inputs, 1, MAX_VECTOR_BITS)
+    checked = Settings(inputs, seed=seed, epsilon=epsilon)
+    eta, effort = _within("eta", eta, 1e-4, 0.99), _within("effort", effort, 0.01, 100)
+    goal = Goal(inputs, checked.epsilon, eta, checked.seed, effort)
+    budget = _Budget(
+        _BUDGET * effort, threads if threads is None else check_threads(threads), progress
+    )
+    rules = _rules(inputs, rule)
+    if board is not None and not isinstance(board, str):
+        raise InputError(f"a board is a name or FILE.py:CLASS, not {quote(board)}")
+    info = None if board is None else find_board(board)[1]
+    if samples is None:
+        findings, reason = _for_board(goal, rules, info, budget)
+    else:
+        samples = check_integer("samples", samples, 1, goal.most_samples)
+        findings, reason = _for_samples(goal, rules, samples, budget)
+
+    progress("estimating the hardware")
+    priced = [_offer(finding, info) for finding in findings]
+    if samples is None:
+        priced.sort(key=lambda pair: not pair[0].fits)
+    best = priced[0][0] if priced else None
+    chip = chip_of(info) if info else None
+    if info and chip and best and not best.fits:
+        reason = str(refusal(priced[0][1], Request(), info, chip))
+    samples = best.samples if best else samples or 0
+    return Sizing(
+        **vars(goal),
+        board=info.name if info else None,
+        samples=samples,
+        pairs=best.pairs if best else None,
+        rule=best.rule if best else None,
+        extrapolated=bool(best and best.extrapolated),
+        fits=best.fits if best else False if chip else None,
+        least_pairs=least_pairs(goal, samples) if samples else 0,
+        reason=reason,
+        offers=tuple(offer for offer, _ in priced),
+        build_command=None if reason else _build_command(board),
+    )
+
+
+def _within(name: str, value: object, low: float, high: float) -> float:
+    if isinstance(value, numbers.Real) and low <= float(value) <= high:
+        return float(value)
+    raise InputError(f"{name} must be from {low:g} to {high:g}, not {quote(value)}")
+
+
+def _rules(inputs: int, rule: str | None) -> list[str]:
+    if rule is None:
+        return [name for name in forecast.RULES if name != "exact" or inputs <= _MOST_EXACT_INPUTS]
+    check_choice("the rule", rule, forecast.RULES)
+    if rule == "exact":
+        choose_rule(rule, Settings(inputs))
+    return [rule]
+
+
+def _for_samples(
+    goal: Goal, rules: list[str], samples: int, budget: _Budget
+) -> tuple[list[Finding], str | None]:
+    """Each rule in turn tries to undercut the best that is confirmed so far."""
+    if reason := impossibility(goal, samples):
+        return [], reason
+    best, failed = None, -1
+    for rule, trials in budget.shared(rules, _SHARES_FOR_SAMPLES):
+        most = best.plan.pairs - 1 if best else goal.most_pairs
+        best = search.fewest_pairs(goal, rule, samples, most, trials) or best
+        if rule == "bp":
+            failed = max((plan.pairs for plan in trials.failed), default=-1)
+    findings = [best] if best else []
+    if "bp" in rules and not (best and best.plan.rule == "bp"):
+        # Well clear of any size that was seen to fail.
+        sizes = range(
+            failed + 1 + max(failed, 0) // 8, best.plan.pairs if best else goal.most_pairs
+        )
+        enough = (n for n in sizes if forecast.extrapolated_samples(goal, n) >= samples)
+        if (pairs := next(enough, None)) is not None:
+            plan = forecast.extrapolated_plan(goal, pairs, samples)
+            findings.insert(0, Finding(plan, budget_limited=True))
+    if findings:
+        return findings, None
+    who = "no rule" if len(rules) > 1 else f"no network trained by {rules[0]}"
+    return [], (
+        f"{who} was found to store {samples:,} patterns of {goal.inputs:,} bits, though nothing "
+        "proves it impossible; raise --effort or --epsilon, use more inputs, or lower --samples"
+    )
+
+
+def _for_board(
+    goal: Goal, rules: list[str], board: BoardInfo | None, budget: _Budget
+) -> tuple[list[Finding], str | None]:
+    if board is None:
+        raise InputError("give --samples to size a network, or --board to see how much it stores")
+    if (chip := chip_of(board)) is None:
+        raise InputError(
+            f"the size of {board.name}'s {board.chip} is unknown, since it needs "
+            f"{board.toolchain}; give --samples, and compare the cost with its data sheet"
+        )
+    budget.progress(f"finding the largest network that fits {board.name}")
+    if (room := hardware.room_for_pairs(goal, chip)) < 0:
+        return [], f"not even N-1 with {goal.inputs:,} inputs fits {board.name}; use a larger board"
+    findings = []
+    for rule, trials in budget.shared(rules, _SHARES_FOR_BOARD):
+        found = search.most_samples(goal, rule, room, trials)
+        findings += [found] if found else []
+        pairs = min(room, forecast.most_extrapolated_pairs(goal))
+        if rule == "bp" and pairs > (found.plan.pairs if found else -1):
+            samples = forecast.extrapolated_samples(goal, pairs)
+            if samples > (found.plan.samples if found else 0):
+                plan = forecast.extrapolated_plan(goal, pairs, samples)
+                findings.append(Finding(plan, budget_limited=True))
+    findings.sort(key=lambda f: (-f.plan.samples, f.plan.pairs, forecast.RULES.index(f.plan.rule)))
+    return findings, None if findings else "no size could be confirmed; raise --effort or --eta"
+
+
+def _offer(finding: Finding, board: BoardInfo | None) -> tuple[Offer, Network]:
+    plan = finding.plan
+    if finding.evidence:
+        network = hardware.trained_network(plan)
+    else:
+        network = hardware.stand_in(plan.goal.inputs, plan.pairs)
+    cost, fits = hardware.cost_of(network, plan.pairs, chip_of(board) if board else None)
+    offer = Offer(
+        rule=plan.rule,
+        pairs=plan.pairs or None,
+        samples=plan.samples,
+        k=plan.k,
+        sweeps=plan.sweeps,
+        extrapolated=finding.evidence is None,
+        evidence=finding.evidence,
+        smaller=finding.smaller,
+        budget_limited=finding.budget_limited,
+        cost=cost,
+        fits=fits,
+        train_command=plan.train_command,
+    )
+    return offer, network
+
+
+def _build_command(board: str | None) -> str:
+    return f"threshnet build net.json --board {shlex.quote(board or 'BOARD')} -o out"

@@ -1,0 +1,149 @@
+"""What experience says of each rule: its settings, its cost, and about how much it stores.
+
+Only `extrapolated_samples` reaches an answer. The rest decides where a search starts.
+"""
+
+import math
+from dataclasses import replace
+from itertools import takewhile
+
+import numpy as np
+
+from ...sim import InputError
+from ...sim.rules import Settings, choose_rule
+from ...sim.rules.bp_plan import sweep_budget, sweep_work
+from ...sim.theory import neuron_mean_error, window
+from ...sim.theory.binomial import at_most
+from .goal import Goal, Plan
+
+HEBBIAN = ("hebb-positive", "hebb")
+# Of two equal networks, the earlier rule's is offered: it asks less of the data.
+RULES = ("exact", "bp", "sbpi", *HEBBIAN)
+
+# bp's first round of attempts, and its first two.
+_BP_ROUND, _BP_ROUNDS = 3_100, 15_500
+_CHEAP_SWEEP = 2 * 10**6
+_SBPI_SWEEPS = 1_000
+# Past these, more pairs store no more.
+_MOST_PAIRS = {"bp": 256, "sbpi": 32}
+# Extrapolation stays near the trainings that docs/sizing.md lists.
+_FEWEST_EXTRAPOLATED_INPUTS = 32
+_MOST_EXTRAPOLATED_WEIGHTS = 1 << 16
+# A search for a network runs Python between its kernels.
+_SEARCH_OVERHEAD = 3 * 10**8
+_KS = [step / 20 for step in range(1, 15)]
+
+
+def plan(goal: Goal, rule: str, pairs: int, samples: int) -> Plan:
+    """With the settings that suit this size."""
+    bare = Plan(goal, rule, pairs, samples)
+    if rule == "bp":
+        is_cheap = sweep_work(bare.settings, samples) <= _CHEAP_SWEEP * goal.effort
+        sweeps = min(_BP_ROUNDS, sweep_budget(bare.settings, samples)) if is_cheap else _BP_ROUND
+        return replace(bare, sweeps=sweeps)
+    if rule == "sbpi":
+        return replace(bare, sweeps=_SBPI_SWEEPS)
+    if rule in HEBBIAN and pairs:
+        return replace(bare, k=_best_window(bare)[1])
+    return bare
+
+
+def trial_work(plan: Plan, *, succeeds: bool = True) -> int:
+    """In the units of Rule.work. A search that succeeds is charged half its sweeps."""
+    settings = plan.settings
+    work = choose_rule(plan.rule, settings).work(settings, plan.samples)
+    if plan.rule in HEBBIAN:
+        return work
+    if plan.rule == "bp":
+        work = sweep_budget(settings, plan.samples) * sweep_work(settings, plan.samples) // 2
+    return _SEARCH_OVERHEAD + work * (1 if succeeds else 2)
+
+
+def most_pairs(goal: Goal, rule: str, samples: int) -> int:
+    """The most pairs that are of use to the rule."""
+    if rule == "exact":
+        return len(list(takewhile(lambda n: _exact_takes(goal, n), range(goal.most_pairs)))) - 1
+    # A pair for each positive sample, with four standard deviations to spare.
+    useful = samples // 2 + 2 * math.isqrt(samples) if rule == "hebb-positive" else samples
+    return min(goal.most_pairs, _MOST_PAIRS.get(rule, goal.most_pairs), max(useful, 2))
+
+
+def _exact_takes(goal: Goal, pairs: int) -> bool:
+    try:
+        choose_rule("exact", Settings(goal.inputs, pairs or None))
+    except InputError:
+        return False
+    return True
+
+
+def seems_enough(goal: Goal, rule: str, pairs: int, samples: int) -> bool:
+    """A guess at whether the rule meets the goal."""
+    allowed = goal.allowed_errors(samples)
+    bearable = goal.eta + max(0, allowed - 1.5 * math.sqrt(allowed))
+    if math.ldexp(samples * (samples - 1), -goal.inputs - 2) > bearable:
+        return False
+    if rule in HEBBIAN:
+        bare = Plan(goal, rule, pairs, samples)
+        error = _best_window(bare)[0] if pairs else neuron_mean_error(goal.inputs, samples)
+        return error * samples <= bearable
+    rows = max(pairs, 1)
+    if rule == "sbpi":
+        load = min(0.55 * rows**0.6, 3.2) / rows
+    else:
+        load = max(0.75 - 0.075 * math.log2(rows), 0.1)
+    return samples * (1 - 2 * goal.epsilon) ** 2.5 <= load * rows * goal.inputs
+
+
+def extrapolated_samples(goal: Goal, pairs: int) -> int:
+    """How many samples bp stores, by a line drawn below its trainings. 0 where none back it."""
+    rows = max(pairs, 1)
+    if pairs > most_extrapolated_pairs(goal):
+        return 0
+    load = min(0.5, 0.7 - 0.07 * math.log2(rows)) * (1 + 3 * min(goal.epsilon, 0.1))
+    return min(int(load * rows * goal.inputs), goal.most_samples)
+
+
+def most_extrapolated_pairs(goal: Goal) -> int:
+    """-1 if not even N-1 is extrapolated."""
+    if goal.inputs < _FEWEST_EXTRAPOLATED_INPUTS:
+        return -1
+    return min(_MOST_PAIRS["bp"], _MOST_EXTRAPOLATED_WEIGHTS // goal.inputs)
+
+
+def extrapolated_plan(goal: Goal, pairs: int, samples: int) -> Plan:
+    # At these sizes the rule's own budget ends before its first long attempt.
+    return Plan(goal, "bp", pairs, samples, sweeps=_BP_ROUNDS)
+
+
+def _best_window(plan: Plan) -> tuple[float, float]:
+    """About the least mean error of a Hebbian N-2L-1, and the k that gives it."""
+    inputs, positive_only = plan.goal.inputs, plan.rule == "hebb-positive"
+    stored = (plan.samples + math.sqrt(plan.samples)) / 2 if positive_only else plan.samples
+    mean_size = max(stored / plan.pairs, 1)
+    missed, strays = np.zeros(len(_KS)), np.zeros(len(_KS))
+    for size in (int(mean_size), int(mean_size) + 1):
+        share = 1 - abs(size - mean_size)
+        # The windows as numbers of inputs that agree with the row.
+        ends = (np.array([window(inputs, size, k) for k in _KS]) + inputs) // 2
+        if positive_only:
+            ends[:, 1] = inputs
+        agreement = (1 + _majority_agreement(size)) / 2
+        missed += share * size / mean_size * (1 - _between(ends, inputs, agreement))
+        strays += share * min(plan.pairs, stored) * _between(ends, inputs, 0.5)
+    # Under hebb, half the pairs are negative, and one that strays undoes a positive one.
+    errors = (np.clip(missed, 0, 1) - np.expm1(-strays)) / 2
+    # Where several do as well as need be, the usual k leaves room on both sides.
+    errors = np.maximum(errors, 1e-4 * plan.goal.eta / plan.samples)
+    best = min(range(len(_KS)), key=lambda i: (errors[i], abs(_KS[i] - Settings.k)))
+    return float(errors[best]), _KS[best]
+
+
+def _between(ends: np.ndarray, draws: int, chance: float) -> np.ndarray:
+    return np.diff(at_most(ends, draws, chance))[:, 0]
+
+
+def _majority_agreement(voters: int) -> float:
+    """The correlation of one fair vote with the majority."""
+    half = voters // 2
+    log_ways = math.lgamma(2 * half + 1) - 2 * math.lgamma(half + 1)
+    return math.exp(log_ways - 2 * half * math.log(2))

@@ -1,0 +1,64 @@
+"""What is asked, and one way that might meet it. In this package, 0 pairs stand for N-1."""
+
+from dataclasses import dataclass
+
+from ...hdl.options import MAX_FOLDED_WEIGHTS, MAX_VECTOR_BITS
+from ...sim.rules import Settings
+
+_MOST_SAMPLE_BITS = 1 << 30
+
+
+@dataclass(frozen=True)
+class Goal:
+    inputs: int
+    epsilon: float
+    eta: float
+    seed: int
+    effort: float
+
+    @property
+    def most_pairs(self) -> int:
+        """The most that any core holds."""
+        return min(MAX_VECTOR_BITS, MAX_FOLDED_WEIGHTS // (self.inputs + 1)) // 2
+
+    @property
+    def most_samples(self) -> int:
+        """The most that a training holds in memory."""
+        return _MOST_SAMPLE_BITS // (self.inputs + 64)
+
+    def allowed_errors(self, samples: int) -> int:
+        return Settings(self.inputs, epsilon=self.epsilon).allowed_errors(samples)
+
+
+@dataclass(frozen=True)
+class Plan:
+    goal: Goal
+    rule: str
+    pairs: int
+    samples: int
+    k: float | None = None
+    sweeps: int | None = None
+
+    @property
+    def settings(self) -> Settings:
+        goal = self.goal
+        return Settings(
+            goal.inputs,
+            self.pairs or None,
+            self.k or Settings.k,
+            seed=goal.seed,
+            epsilon=goal.epsilon,
+            sweeps=self.sweeps,
+        )
+
+    @property
+    def train_command(self) -> str:
+        values = {
+            "rule": self.rule,
+            "pairs": self.pairs,
+            "epsilon": self.goal.epsilon,
+            "k": self.k,
+            "sweeps": self.sweeps,
+        }
+        flags = " ".join(f"--{name} {value}" for name, value in values.items() if value)
+        return f"threshnet train DATA -o net.json {flags}"

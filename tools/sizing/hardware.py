@@ -1,0 +1,74 @@
+"""What a plan's network costs, and how large a one a chip holds. All from estimates."""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from ...boards.bitstream.fit import FILL, Request, designs, smallest_design, unsized_design
+from ...hdl.toolchain.chips import Chip
+from ...sim import Layer, Network
+from ...sim.rules import Samples, choose_rule
+from ...sim.rules.committee import paired
+from .goal import Goal, Plan
+from .results import HardwareCost
+
+# An estimate for a large network takes a while, so its room is found only this finely.
+_STEPS = 512
+
+
+def trained_network(plan: Plan) -> Network:
+    """What the rule gives for one draw of the samples."""
+    from ...sim.kernels.trials import Draws
+
+    settings = plan.settings
+    draws = Draws(settings.inputs, plan.samples, settings.seed, None)
+    samples = Samples(draws.patterns(0), draws.labels(0))
+    return choose_rule(plan.rule, settings).fit(samples, settings)
+
+
+def stand_in(inputs: int, pairs: int) -> Network:
+    """Random rows, each with the two thresholds of one of bp's slabs. No rule's are dearer."""
+    rows = np.random.default_rng(0).integers(0, 2, (max(pairs, 1), inputs), np.int8) * 2 - 1
+    if not pairs:
+        return Network([Layer(rows, [0])])
+    far = min(round(1.7 * inputs**0.5), inputs)
+    against = pairs // 2
+    return paired(
+        np.repeat(rows, 2, axis=0), [-1, -far - 1] * against + [0, far] * (pairs - against)
+    )
+
+
+def cost_of(network: Network, pairs: int, chip: Chip | None) -> tuple[HardwareCost, bool | None]:
+    """The core that `build` would choose, and whether there is one."""
+    fits = None
+    if chip is None:
+        design = unsized_design(network, Request())
+    else:
+        first = next(designs(network, Request(), chip), None)
+        design, fits = first or smallest_design(network, Request(), chip.family), first is not None
+    cost = HardwareCost(
+        weights=network.inputs * max(pairs, 1),
+        arch=design.options.arch,
+        target=design.options.target,
+        cells=design.cells,
+        ram_blocks=design.ram_blocks,
+        cycles_per_vector=design.cycles_per_vector,
+    )
+    return cost, fits
+
+
+def room_for_pairs(goal: Goal, chip: Chip) -> int:
+    """The most pairs that fit with the headroom that `build` likes. -1 if not even N-1 does."""
+
+    request = Request("folded" if chip.ram_blocks else None)
+
+    def is_too_large(pairs: int) -> bool:
+        smallest = smallest_design(stand_in(goal.inputs, pairs), request, chip.family)
+        return not smallest.fits(chip, FILL[chip.family])
+
+    # No block holds more than 18 kbit, and no cell more than 16 bits.
+    bits = 18 * 1024 * chip.ram_blocks + 16 * chip.cells
+    most = min(goal.most_pairs, bits // goal.inputs)
+    sizes = range(0, most + 1, 1 + most // _STEPS)
+    fitting = sizes[: bisect_left(sizes, True, key=is_too_large)]
+    return fitting[-1] if fitting else -1
