@@ -179,13 +179,13 @@ class LearningCore(wiring.Component):
         return ~votes[-1]
 
     def _address(self, beat: Value, row: Value) -> Value:
-        """Needs no multiplier if either count is a power of two."""
+        """Shifts and adds, since synthesis would spend a DSP block on a product."""
         beats, rows = self._options.beats, self._options.rows
         if rows.bit_count() == 1:
             return Cat(row[: rows.bit_length() - 1], beat)
         if beats.bit_count() == 1:
             return Cat(beat[: beats.bit_length() - 1], row)
-        return beat * rows + row
+        return sum((beat << bit for bit in range(rows.bit_length()) if rows >> bit & 1), row)
 
     def _opposite_field(
         self, m: Module, platform: object, intake: Intake, differing: Value, adding: Value

@@ -16,7 +16,6 @@ from .ordering import learning_groups
 TIMED = 3
 """A lesson opens with so many recalls, and then as many samples, that are timed."""
 
-_GROUP_SIZE = 3
 _MOST_RECALLS = 512
 _MIXED_OPERATIONS = 80
 
@@ -68,7 +67,9 @@ class Lesson:
     def _whole_sets(self) -> None:
         """Both label models, against the network that `train` makes of the same samples."""
         options = self._options
-        size = min(_GROUP_SIZE, options.max_group)
+        # Long enough for some counters to saturate, with room for the split's uneven groups.
+        affordable = self._samples_affordable // (16 * options.rows)
+        size = max(1, min((1 << options.counter_bits) + 1, options.max_group // 2, affordable))
         grouped = np.repeat(np.resize([1, -1], options.rows), size)
         sets: dict[LabelModel, Signs] = {"grouped": grouped} if options.pairs else {}
         if options.pairs != 1:

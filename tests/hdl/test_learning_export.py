@@ -72,7 +72,9 @@ def test_a_wrong_threshold_is_named(exported, tmp_path, cli):
     faulty = planted(exported, tmp_path, WRONG_THRESHOLD)
     outcome = cli("cosim", "--learning", "--verilog", faulty)
     assert outcome.status == 1
-    assert re.search(r"vector \d+, row 0, threshold 0: expected 2, got 3", outcome.stdout)
+    assert re.search(
+        r"vector \d+, row \d, threshold 0: expected (-?)2, got (?:\1)3", outcome.stdout
+    )
 
 
 @pytest.mark.icarus
@@ -97,6 +99,7 @@ def test_the_command_writes_the_same_bytes(exported, cli, tmp_path):
     assert cli("export", "--learning", *FLAGS, "-o", "rtl").status == 0
     for path in (exported.verilog, exported.testbench, exported.datasheet):
         assert (tmp_path / "rtl" / path.name).read_bytes() == path.read_bytes()
+    assert " * " not in exported.verilog.read_text()  # A product would take a DSP block.
     assert "| 12 | 2 | 7 |" in exported.datasheet.read_text()
 
 

@@ -10,19 +10,21 @@ if TYPE_CHECKING:
     from ...hdl import LearningCosimulation, LearningExport
     from ...sim import Network
 
-_PANEL = "Learning on the chip"
 _SHARED = ("target", "name", "stream_width")
 
 
 def _option(flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=_PANEL)
+    return typer.Option(flag, metavar=metavar, help=text)
 
 
 NetworkFile = Annotated[
     Path | None, typer.Argument(metavar="NET.json", help="A saved network; none with --learning.")
 ]
 Learning = Annotated[
-    bool, _option("--learning", None, "A core that learns Hebbian weights from its input stream.")
+    bool,
+    _option(
+        "--learning", None, "A core that learns Hebbian weights, in beats of 8 bits by default."
+    ),
 ]
 Inputs = Annotated[int | None, _option("--inputs", "N", "Bits in a vector.")]
 Pairs = Annotated[int | None, _option("--pairs", "L", "Hidden pairs of N-2L-1. Without it, N-1.")]
