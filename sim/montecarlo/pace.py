@@ -10,8 +10,8 @@ from ..rules import Samples, Settings
 from ..rules.hebb import Hebb, HebbPositive
 from .recall import recall_errors, trials_at_once
 
-# A probe grows until it takes this long, so that starting a simulator counts for little.
-_PROBE_SECONDS = 0.2
+# A probe grows until starting a simulator counts for little in it, within these bounds.
+_SHORTEST_PROBE, _LONGEST_PROBE = 0.2, 5.0
 _GROWTH = 4
 
 
@@ -64,8 +64,9 @@ def _seconds_a_row(backend: Backend, settings: Settings, largest: int, loaded: i
         return time.perf_counter() - start
 
     timed(1, 1)  # Builds the core, and compiles the kernels.
+    enough = min(max(_GROWTH * timed(1, 1), _SHORTEST_PROBE), _LONGEST_PROBE)
     samples, trials, most_trials = min(_GROWTH, largest), 1, trials_at_once(shape, largest, 1)
-    while (seconds := timed(samples, trials)) < _PROBE_SECONDS and (
+    while (seconds := timed(samples, trials)) < enough and (
         samples < largest or trials < most_trials
     ):
         if samples < largest:
