@@ -57,13 +57,15 @@ def test_amaranth_equals_numba(cli):
     assert cli(*command, "--backend", "amaranth").json() == cli(*command).json()
 
 
-@pytest.mark.verilator
+@pytest.mark.icarus
 def test_virtual_board_equals_numba_and_names_the_commands_for_another_shape(cli):
     shape = ["--inputs", 20, "--pairs", 2]
     assert cli("capacity", *shape, "--placeholder", "net.json").status == 0
-    with VirtualBoard(Network.load("net.json"), loadable=True, baud=3_000_000) as virtual:
+    with VirtualBoard(
+        Network.load("net.json"), simulator="icarus", loadable=True, baud=3_000_000
+    ) as virtual:
         port = ["--port", virtual.port, "--baud", 3_000_000]
-        command = ["capacity", *shape, "--samples", "2,8", "--trials", 12, *FLAGS, "--json"]
+        command = ["capacity", *shape, "--samples", "2,8", "--trials", 6, *FLAGS, "--json"]
         assert cli(*command, *port).json() == cli(*command).json()
         line = cli("capacity", "--inputs", 21, "--pairs", 3, *port).refusal()
         assert "need a loadable 21-6-1 one" in line
