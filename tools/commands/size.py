@@ -96,6 +96,8 @@ def _lines(result: "Sizing", *, by_rule: bool) -> Iterator[str]:
 
 def _table(result: "Sizing") -> list[str]:
     def basis(offer: "Offer") -> str:
+        if not offer.fits:
+            return "does not fit"
         if offer.evidence is None:
             return "extrapolated"
         tally = f"{offer.evidence.successes:,} of {offer.evidence.trials:,}"
@@ -132,18 +134,17 @@ def _offer_lines(title: str, offer: "Offer", result: "Sizing") -> Iterator[str]:
         yield "  EXTRAPOLATED from other trainings: not simulated, and no chance is promised"
     if smaller := offer.smaller:
         verdict = "too small" if smaller.limit < 1 - result.eta else "not ruled out"
-        yield (
-            f"  {_network(smaller.pairs)} is {verdict}: {smaller.successes:,} of "
-            f"{smaller.trials:,} trials, so its chance is at most "
-            f"{math.ceil(smaller.limit * 1e4) / 1e4:g}"
-        )
+        tally = f"{smaller.successes:,} of {smaller.trials:,} trials"
+        if smaller.limit < 1:
+            tally += f", so its chance is at most {math.ceil(smaller.limit * 1e4) / 1e4:g}"
+        yield f"  {_network(smaller.pairs)} is {verdict}: {tally}"
     yield (
         f"  Cost: {_count(cost.weights, 'weight')}; a {cost.arch} {cost.target} core and the link "
         f"take about {cost.cells:,} cells and {_count(cost.ram_blocks, 'RAM block')}, "
         f"{_count(cost.cycles_per_vector, 'cycle')} a vector"
     )
     if result.board:
-        verdicts = {True: "yes", False: "no", None: "unknown, since the chip's size is"}
+        verdicts = {True: "yes", False: "no", None: "not checked; the chip's size is unknown"}
         yield f"  Fits {result.board}: {verdicts[offer.fits]}"
     yield f"  Train: {offer.train_command}"
 

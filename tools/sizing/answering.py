@@ -24,7 +24,7 @@ from .trials import Trials
 _BUDGET = 5 * 10**12
 # The most of it that each rule may take. bp gets what the others leave, or would.
 _SHARES_FOR_SAMPLES = {"exact": 0.1, "bp": 0.8, "sbpi": 0.25, "hebb-positive": 0.1, "hebb": 0.05}
-_SHARES_FOR_BOARD = {"exact": 0.05, "hebb-positive": 0.35, "hebb": 0.15, "sbpi": 0.1, "bp": 0.7}
+_SHARES_FOR_BOARD = {"exact": 0.05, "hebb-positive": 0.55, "hebb": 0.15, "sbpi": 0.1, "bp": 0.7}
 _LEAST_SHARE = 0.05
 _MOST_EXACT_INPUTS = 20
 

@@ -31,6 +31,7 @@ _FEWEST_EXTRAPOLATED_INPUTS = 32
 _MOST_EXTRAPOLATED_WEIGHTS = 1 << 16
 # A search for a network runs Python between its kernels.
 _SEARCH_OVERHEAD = 3 * 10**8
+_SPENT_ON_SUCCESS = {"exact": 0.5, "bp": 0.45, "sbpi": 0.25}
 _KS = [step / 20 for step in range(1, 15)]
 
 
@@ -49,14 +50,16 @@ def plan(goal: Goal, rule: str, pairs: int, samples: int) -> Plan:
 
 
 def trial_work(plan: Plan, *, succeeds: bool = True) -> int:
-    """In the units of Rule.work. A search that succeeds is charged half its sweeps."""
+    """In the units of Rule.work. A search that succeeds is charged a part of its sweeps."""
     settings = plan.settings
     work = choose_rule(plan.rule, settings).work(settings, plan.samples)
     if plan.rule in HEBBIAN:
-        return work
+        return 2 * work if plan.pairs else work  # Many pairs outgrow the cache.
     if plan.rule == "bp":
-        work = sweep_budget(settings, plan.samples) * sweep_work(settings, plan.samples) // 2
-    return _SEARCH_OVERHEAD + work * (1 if succeeds else 2)
+        whole = sweep_budget(settings, plan.samples) * sweep_work(settings, plan.samples)
+    else:
+        whole = 2 * work  # A search's Rule.work is of a trial that ends half-way.
+    return _SEARCH_OVERHEAD + (int(whole * _SPENT_ON_SUCCESS[plan.rule]) if succeeds else whole)
 
 
 def most_pairs(goal: Goal, rule: str, samples: int) -> int:
@@ -85,12 +88,12 @@ def seems_enough(goal: Goal, rule: str, pairs: int, samples: int) -> bool:
     if rule in HEBBIAN:
         bare = Plan(goal, rule, pairs, samples)
         error = _best_window(bare)[0] if pairs else neuron_mean_error(goal.inputs, samples)
-        return error * samples <= bearable
+        return bool(error * samples <= bearable)
     rows = max(pairs, 1)
     if rule == "sbpi":
         load = min(0.55 * rows**0.6, 3.2) / rows
     else:
-        load = max(0.75 - 0.075 * math.log2(rows), 0.1)
+        load = min(0.8 - 0.072 * math.log2(rows), 0.7)
     return samples * (1 - 2 * goal.epsilon) ** 2.5 <= load * rows * goal.inputs
 
 

@@ -13,7 +13,7 @@ from .goal import Goal, Plan
 from .results import HardwareCost
 
 # An estimate for a large network takes a while, so its room is found only this finely.
-_STEPS = 512
+_STEPS = 2_048
 
 
 def trained_network(plan: Plan) -> Network:
@@ -27,15 +27,18 @@ def trained_network(plan: Plan) -> Network:
 
 
 def stand_in(inputs: int, pairs: int) -> Network:
-    """Random rows, each with the two thresholds of one of bp's slabs. No rule's are dearer."""
+    """Random rows, each with the two thresholds of one of bp's slabs.
+
+    One pair's span the whole range, as a rule's may, and that makes their table as wide as it gets.
+    """
     rows = np.random.default_rng(0).integers(0, 2, (max(pairs, 1), inputs), np.int8) * 2 - 1
     if not pairs:
         return Network([Layer(rows, [0])])
-    far = min(round(1.7 * inputs**0.5), inputs)
-    against = pairs // 2
-    return paired(
-        np.repeat(rows, 2, axis=0), [-1, -far - 1] * against + [0, far] * (pairs - against)
-    )
+    far, against = min(round(1.7 * inputs**0.5), inputs), pairs // 2
+    thresholds = [-1, -far - 1] * against + [0, far] * (pairs - against)
+    if against:
+        thresholds[:2] = [inputs - 1, -inputs]
+    return paired(np.repeat(rows, 2, axis=0), thresholds)
 
 
 def cost_of(network: Network, pairs: int, chip: Chip | None) -> tuple[HardwareCost, bool | None]:

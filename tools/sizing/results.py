@@ -44,7 +44,7 @@ class Offer:
     extrapolated
         Whether the size comes from a formula. If not, `evidence` confirms it.
     smaller
-        Trials of a smaller network under the same rule, where the budget allowed them.
+        Trials of a smaller network under the same rule, if there is one. Only with samples.
     budget_limited
         Whether more effort might find a better offer by this rule.
     fits

@@ -42,9 +42,11 @@ def fewest_pairs(goal: Goal, rule: str, samples: int, most: int, trials: Trials)
         if found := _hardest(within, guess, plan_for, trials):
             pairs = found.plan.pairs
             fewer = 0 if (rule, pairs) == ("hebb", 2) else pairs - max(1, pairs // 20)
-            if fewer in sizes:
-                return replace(found, smaller=trials.bound_from_above(plan_for(fewer)))
-            return found
+            if fewer not in sizes:
+                return found
+            smaller = trials.bound_from_above(plan_for(fewer))
+            is_open = smaller.limit >= 1 - goal.eta and smaller.trials < _TRUSTED_PILOT
+            return replace(found, smaller=smaller, budget_limited=found.budget_limited or is_open)
     return None
 
 
@@ -95,7 +97,7 @@ def _pairs_worth_trying(
         enough = len(_while(sizes, lambda pairs: expected(pairs) < expected(most)))
         sizes = sizes[: 2 * enough + 2]
     within = _while(
-        sizes, lambda n: trials.is_within_reach(_filled_plan(goal, rule, n, expected(n) * 6 // 5))
+        sizes, lambda n: trials.is_within_reach(_filled_plan(goal, rule, n, expected(n) * 9 // 8))
     )
     return (within[-1] if within else sizes[0]), within != sizes
 
@@ -134,7 +136,7 @@ def _hardest(
 
     if passed >= 0 or not is_cut:
         index = passed
-    if 0 <= index < len(sizes) - 1 and trials.pilot_trials(plan_for(sizes[index])) < _TRUSTED_PILOT:
+    if index >= 0 and trials.pilot_trials(plan_for(sizes[index])) < _TRUSTED_PILOT:
         index = max(0, index - int(_MARGIN * sizes[index]))
     for attempt in range(_MOST_CONFIRMATIONS if index >= 0 else 0):
         plan = plan_for(sizes[index])

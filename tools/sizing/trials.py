@@ -23,7 +23,7 @@ _RISK_KEPT = 0.3
 # Where trials are cheap, more of them tell closer sizes apart.
 _CONFIRMATION_WORK = 4 * 10**11
 _PILOT_SHARE = 0.15
-_EXPECTED_FAILURES_HEBBIAN, _EXPECTED_FAILURES_SEARCH = 200, 20
+_EXPECTED_FAILURES_HEBBIAN, _EXPECTED_FAILURES_SEARCH = 200, 100
 _LEAST_BATCH_WORK, _MOST_BATCH_WORK = 2 * 10**10, 10**13
 # The share of the budget that the first confirmation may need. The rest is for the search.
 _CONFIRMATION_SHARE = 0.6

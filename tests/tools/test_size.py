@@ -1,0 +1,201 @@
+import math
+import shlex
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from threshnet.boards.bitstream.catalog import find_board
+from threshnet.boards.bitstream.fit import Request, designs
+from threshnet.boards.bitstream.platforms import chip_of
+from threshnet.sim import InputError, Network, random_samples, success_curve, train
+from threshnet.tools.sizing import bounds, forecast, hardware, search, size, trials
+from threshnet.tools.sizing.goal import Goal
+
+QUICK = ("--effort", 0.05)
+
+
+def goal(inputs, epsilon=0.0, seed=0):
+    return Goal(inputs, epsilon, eta=0.1, seed=seed, effort=1.0)
+
+
+@pytest.fixture(scope="module")
+def answer():
+    return size(40, 80, board="icestick", effort=0.1, threads=1)
+
+
+def test_other_trials_bear_the_answer_out(answer):
+    (offer,) = answer.offers
+    assert (answer.rule, answer.fits, answer.extrapolated) == ("bp", True, False)
+
+    def success(pairs):
+        options = {"rule": "bp", "sweeps": offer.sweeps, "trials": 40, "seed": 99}
+        return success_curve(40, pairs, samples=[80], **options).curve[0].success
+
+    assert success(answer.pairs) >= 0.9 > success(answer.pairs - 1)
+    assert offer.smaller.pairs == answer.pairs - 1
+    assert offer.smaller.limit < 0.9 <= offer.evidence.limit
+    assert binom.sf(offer.evidence.successes - 1, offer.evidence.trials, 0.9) <= 0.05
+
+
+def test_threads_do_not_change_the_answer(answer):
+    assert asdict(size(40, 80, board="icestick", effort=0.1, threads=3)) == asdict(answer)
+
+
+def test_the_train_command_gives_a_network_of_the_stated_cost(cli, answer):
+    x, y = random_samples(40, 80, seed=5)
+    np.savetxt("DATA", np.column_stack([x, y]) > 0, fmt="%d", delimiter=",")
+    (offer,) = answer.offers
+    assert cli(*shlex.split(offer.train_command)[1:], "--json").json()["train_error"] == 0
+    chip = chip_of(find_board("icestick")[1])
+    design = next(designs(Network.load("net.json"), Request(), chip))
+    assert design.cells == pytest.approx(offer.cost.cells, rel=0.1)
+    assert offer.cost.weights == 40 * answer.pairs
+
+
+@pytest.mark.parametrize(
+    ("inputs", "samples", "epsilon"), [(1, 1, 0), (255, 10, 0), (64, 500, 0.49)]
+)
+def test_one_neuron_where_it_suffices(cli, inputs, samples, epsilon):
+    flags = ("--inputs", inputs, "--samples", samples, "--epsilon", epsilon, "--rule", "hebb")
+    result = cli("size", *flags, *QUICK, "--json").json()
+    assert (result["pairs"], result["rule"], result["fits"]) == (None, "hebb", None)
+
+
+def test_every_trial_is_fresh_and_independently_labelled(monkeypatch):
+    calls = []
+
+    def spy(*arguments, **options):
+        calls.append(options)
+        return success_curve(*arguments, **options)
+
+    monkeypatch.setattr(trials, "success_curve", spy)
+    assert size(255, 60, rule="hebb", effort=0.05).pairs > 2
+    assert {call["label_model"] for call in calls} == {"independent"}
+    assert len({call["seed"] for call in calls}) == len(calls) > 5
+
+
+@pytest.mark.parametrize(("chance", "fewest", "most"), [(0.895, 0, 12), (0.999, 140, 150)])
+def test_retries_do_not_inflate_the_risk(monkeypatch, chance, fewest, most):
+    random = np.random.default_rng(0)
+    monkeypatch.setattr(
+        trials.Trials, "_failures", lambda self, plan, n: random.binomial(n, 1 - chance)
+    )
+    monkeypatch.setattr(trials, "trial_work", lambda plan, succeeds=True: 10**11)
+    plan, confirmed = forecast.plan(goal(64), "hebb", 0, 10), 0
+    for _ in range(150):
+        runner = trials.Trials(math.inf, 1, lambda _: None)
+        confirmed += any(runner.confirm(plan) for _ in range(8))
+    assert fewest <= confirmed <= most
+
+
+@pytest.mark.parametrize("guess", [0, 30, 199])
+def test_the_search_finds_a_sharp_edge_from_any_guess(monkeypatch, guess):
+    monkeypatch.setattr(trials.Trials, "_failures", lambda self, plan, n: n * (plan.samples > 41))
+    runner = trials.Trials(1e12, 1, lambda _: None)
+    found = search._hardest(
+        range(1, 201), guess, lambda samples: forecast.plan(goal(64), "hebb", 0, samples), runner
+    )
+    assert found.plan.samples == 41
+
+
+def test_an_extrapolated_answer_is_marked_and_comes_with_a_confirmed_one(cli):
+    flags = ("size", "--inputs", 128, "--samples", 700, "--effort", 0.02)
+    result = cli(*flags, "--json").json()
+    first, second = result["offers"]
+    assert result["extrapolated"]
+    assert (first["rule"], first["evidence"]) == ("bp", None)
+    assert not second["extrapolated"]
+    assert second["evidence"]["limit"] >= 0.9
+    x, y = random_samples(128, 700)
+    assert train(x, y, "bp", first["pairs"], sweeps=first["sweeps"]).errors == 0
+    text = cli(*flags).stdout
+    assert all(words in text for words in ("EXTRAPOLATED", "Best confirmed", "--effort"))
+
+
+def test_extrapolation_stops_where_no_training_backs_it():
+    assert forecast.extrapolated_samples(goal(256), 256) > 0
+    for inputs, pairs in [(64, 257), (1024, 65), (31, 4)]:
+        assert forecast.extrapolated_samples(goal(inputs), pairs) == 0
+
+
+def test_too_large_for_the_board(cli):
+    flags = ("--inputs", 512, "--samples", 1200, "--rule", "hebb-positive", "--board", "icestick")
+    result = cli("size", *flags, *QUICK, "--json").json(status=1)
+    assert (result["fits"], result["build_command"]) == (False, None)
+    assert result["offers"][0]["cost"]["ram_blocks"] > 16
+    assert result["reason"].endswith("would do")
+
+
+def test_the_most_that_a_board_stores(cli):
+    flags = ("--inputs", 1024, "--board", "icestick", "--rule", "hebb-positive")
+    result = cli("size", *flags, *QUICK, "--json").json()
+    (offer,) = result["offers"]
+    assert result["fits"]
+    assert 0.8 * 16 * 4096 < offer["cost"]["weights"] <= 16 * 4096
+    sizes = [result["samples"], result["samples"] * 5 // 4]
+    options = {"rule": "hebb-positive", "k": offer["k"], "trials": 200, "seed": 99}
+    stored, more = success_curve(1024, result["pairs"], samples=sizes, **options).curve
+    assert stored.success >= 0.9 > more.success
+
+
+def test_a_real_network_fits_where_its_stand_in_does():
+    # Hebbian thresholds range widely, which on this chip takes RAM blocks from the weights.
+    chip = chip_of(find_board("icebreaker")[1])
+    pairs = hardware.room_for_pairs(goal(256), chip)
+    network = hardware.trained_network(forecast.plan(goal(256), "hebb", pairs, 600))
+    assert hardware.cost_of(network, pairs, chip)[1]
+
+
+def test_a_board_of_unknown_size(cli):
+    flags = ("size", "--inputs", 64, "--board", "arty_a7", "--rule", "hebb")
+    assert cli(*flags, "--samples", 4, *QUICK, "--json").json()["fits"] is None
+    assert "is unknown" in cli(*flags).refusal()
+
+
+@pytest.mark.parametrize(
+    ("inputs", "samples", "why"), [(8, 40, "opposite labels"), (64, 5_000_000, "any rule")]
+)
+def test_impossible_requests_say_why(cli, inputs, samples, why):
+    result = cli("size", "--inputs", inputs, "--samples", samples, "--json").json(status=1)
+    assert (result["rule"], result["offers"]) == (None, [])
+    assert why in result["reason"]
+
+
+def test_repeats_rule_a_request_out_only_past_the_exact_edge():
+    # 10 and 14 patterns of 8 bits are free of contradiction with chances of 0.916 and 0.838.
+    assert bounds.impossibility(goal(8), 10) is None
+    assert bounds.impossibility(goal(8), 14)
+
+
+@pytest.mark.parametrize(("samples", "epsilon"), [(10, 0), (500, 0), (2000, 0.1)])
+def test_the_counting_bound_is_below_the_exact_count(samples, epsilon):
+    near = sum(math.comb(samples, errors) for errors in range(int(epsilon * samples) + 1))
+    pairs = 0
+    while 10 * near * ((2**20 * 21**2) ** pairs if pairs else 2**20) < 9 * 2**samples:
+        pairs += 1
+    assert pairs - 1 <= bounds.least_pairs(goal(20, epsilon), samples) <= pairs
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("", "give --samples"),
+        ("--samples 0", "samples must be"),
+        ("--samples 9 --epsilon 0.5", "epsilon must be"),
+        ("--samples 9 --eta nan", "eta must be"),
+        ("--samples 9 --effort 0", "effort must be"),
+        ("--samples 9 --threads 0", "threads must be"),
+        ("--samples 9 --rule ste", "the rule must be"),
+        ("--samples 9 --rule exact", "exact takes at most"),
+        ("--board icestik", "did you mean icestick"),
+    ],
+)
+def test_refusals(cli, flags, words):
+    assert words in cli("size", "--inputs", 64, *flags.split()).refusal()
+
+
+def test_a_board_is_given_by_name():
+    with pytest.raises(InputError, match="a board is a name"):
+        size(64, 9, board=3)
