@@ -1,11 +1,9 @@
 import os
 import re
-import shlex
 import subprocess
 import sys
-from pathlib import Path
 
-TUTORIAL = Path(__file__).parents[1] / "docs" / "tutorial.md"
+from .manual import ROOT, examples
 
 
 def test_the_tutorial_goes_from_a_csv_to_a_bitstream(tmp_path):
@@ -19,15 +17,15 @@ def test_the_tutorial_goes_from_a_csv_to_a_bitstream(tmp_path):
         return run.stdout
 
     printed = {}
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", TUTORIAL.read_text(), re.M | re.S):
-        if language == "python":
-            python("-c", block)
-        elif language == "sh":
-            for program, command, *arguments in map(shlex.split, block.splitlines()):
+    for example in examples(ROOT / "docs" / "tutorial.md"):
+        if example.language == "python":
+            python("-c", example.text)
+        elif example.language == "text":
+            assert example.text == list(printed.values())[-1]
+        elif example.is_run:
+            for (program, command, *arguments), _ in example.commands():
                 assert program == "threshnet"
                 printed[command] = python("-m", "threshnet.tools", command, *arguments)
-        elif language == "text":
-            assert block == list(printed.values())[-1]
 
     assert 92 < float(re.search(r"Held-out accuracy: ([\d.]+)%", printed["train"])[1]) < 98
     assert "vibration" in (tmp_path / "rtl" / "threshnet.md").read_text()
