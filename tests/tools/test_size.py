@@ -115,8 +115,8 @@ def test_an_extrapolated_answer_is_marked_and_comes_with_a_confirmed_one(cli):
 
 
 def test_extrapolation_stops_where_no_training_backs_it():
-    assert forecast.extrapolated_samples(goal(256), 256) > 0
-    for inputs, pairs in [(64, 257), (1024, 65), (31, 4)]:
+    assert forecast.extrapolated_samples(goal(256), 64) > 0
+    for inputs, pairs in [(64, 257), (1024, 17), (31, 4)]:
         assert forecast.extrapolated_samples(goal(inputs), pairs) == 0
 
 

@@ -44,8 +44,7 @@ def _contradictions(goal: Goal, samples: int) -> str | None:
     from ...sim.kernels.trials import Draws
 
     allowed = goal.allowed_errors(samples)
-    clashes = math.ldexp(samples * (samples - 1), -goal.inputs - 2)
-    if clashes <= goal.eta * (allowed + 1):  # Markov's inequality clears the request.
+    if goal.clashes(samples) <= goal.eta * (allowed + 1):  # Markov's inequality clears the request.
         return None
     draws = Draws(goal.inputs, samples, goal.seed, None)
     trials = min(max(_SAMPLES_DRAWN // samples, _FEWEST_DRAWS), _MOST_DRAWS)

@@ -22,13 +22,15 @@ RULES = ("exact", "bp", "sbpi", *HEBBIAN)
 
 # bp's first round of attempts, and its first two.
 _BP_ROUND, _BP_ROUNDS = 3_100, 15_500
-_CHEAP_SWEEP = 2 * 10**6
+_CHEAP_SWEEP = 6 * 10**6
+# Most trials that succeed at all have done so by then.
+_BP_PATIENCE = 8_000
 _SBPI_SWEEPS = 1_000
 # Past these, more pairs store no more.
 _MOST_PAIRS = {"bp": 256, "sbpi": 32}
-# Extrapolation stays near the trainings that docs/sizing.md lists.
+# Extrapolation stays within the trainings that docs/sizing.md lists.
 _FEWEST_EXTRAPOLATED_INPUTS = 32
-_MOST_EXTRAPOLATED_WEIGHTS = 1 << 16
+_MOST_EXTRAPOLATED_WEIGHTS = 1 << 14
 # A search for a network runs Python between its kernels.
 _SEARCH_OVERHEAD = 3 * 10**8
 _SPENT_ON_SUCCESS = {"exact": 0.5, "bp": 0.45, "sbpi": 0.25}
@@ -56,7 +58,10 @@ def trial_work(plan: Plan, *, succeeds: bool = True) -> int:
     if plan.rule in HEBBIAN:
         return 2 * work if plan.pairs else work  # Many pairs outgrow the cache.
     if plan.rule == "bp":
-        whole = sweep_budget(settings, plan.samples) * sweep_work(settings, plan.samples)
+        sweeps = sweep_budget(settings, plan.samples)
+        whole = (min(sweeps, _BP_PATIENCE) if succeeds else sweeps) * sweep_work(
+            settings, plan.samples
+        )
     else:
         whole = 2 * work  # A search's Rule.work is of a trial that ends half-way.
     return _SEARCH_OVERHEAD + (int(whole * _SPENT_ON_SUCCESS[plan.rule]) if succeeds else whole)
@@ -83,7 +88,7 @@ def seems_enough(goal: Goal, rule: str, pairs: int, samples: int) -> bool:
     """A guess at whether the rule meets the goal."""
     allowed = goal.allowed_errors(samples)
     bearable = goal.eta + max(0, allowed - 1.5 * math.sqrt(allowed))
-    if math.ldexp(samples * (samples - 1), -goal.inputs - 2) > bearable:
+    if goal.clashes(samples) > bearable:
         return False
     if rule in HEBBIAN:
         bare = Plan(goal, rule, pairs, samples)
@@ -94,7 +99,7 @@ def seems_enough(goal: Goal, rule: str, pairs: int, samples: int) -> bool:
         load = min(0.55 * rows**0.6, 3.2) / rows
     else:
         load = min(0.8 - 0.072 * math.log2(rows), 0.7)
-    return samples * (1 - 2 * goal.epsilon) ** 2.5 <= load * rows * goal.inputs
+    return samples * math.pow(1 - 2 * goal.epsilon, 2.5) <= load * rows * goal.inputs
 
 
 def extrapolated_samples(goal: Goal, pairs: int) -> int:

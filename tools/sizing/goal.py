@@ -1,5 +1,6 @@
 """What is asked, and one way that might meet it. In this package, 0 pairs stand for N-1."""
 
+import math
 from dataclasses import dataclass
 
 from ...hdl.options import MAX_FOLDED_WEIGHTS, MAX_VECTOR_BITS
@@ -25,6 +26,10 @@ class Goal:
     def most_samples(self) -> int:
         """The most that a training holds in memory."""
         return _MOST_SAMPLE_BITS // (self.inputs + 64)
+
+    def clashes(self, samples: int) -> float:
+        """The expected number of pairs of equal patterns with opposite labels."""
+        return math.ldexp(samples * (samples - 1), -self.inputs - 2)
 
     def allowed_errors(self, samples: int) -> int:
         return Settings(self.inputs, epsilon=self.epsilon).allowed_errors(samples)

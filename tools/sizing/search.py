@@ -87,7 +87,8 @@ def _pairs_worth_trying(
     """The network that should store the most within the budget, and whether that held it back."""
     expected = cache(lambda pairs: _expected_samples(goal, rule, pairs))
     most = min(room, forecast.most_pairs(goal, rule, goal.most_samples))
-    if rule == "hebb" and (most < 2 or expected(0) >= expected(most)):
+    # The forecast for pairs is a few samples too high where there are few inputs.
+    if rule == "hebb" and (most < 2 or expected(0) + 4 >= expected(most)):
         return 0, False
     sizes = range({"hebb": 2, "hebb-positive": 1}.get(rule, 0), most + 1)
     if not sizes:
@@ -95,7 +96,7 @@ def _pairs_worth_trying(
     if rule not in forecast.HEBBIAN:
         # Where repeated patterns set the limit, pairs to spare would only slow the trials.
         enough = len(_while(sizes, lambda pairs: expected(pairs) < expected(most)))
-        sizes = sizes[: 2 * enough + 2]
+        sizes = sizes[: enough * 4 // 3 + 2]
     within = _while(
         sizes, lambda n: trials.is_within_reach(_filled_plan(goal, rule, n, expected(n) * 9 // 8))
     )
@@ -138,6 +139,9 @@ def _hardest(
         index = passed
     if index >= 0 and trials.pilot_trials(plan_for(sizes[index])) < _TRUSTED_PILOT:
         index = max(0, index - int(_MARGIN * sizes[index]))
+    # Fewer samples repeat less often, whereas more pairs would not help.
+    while sizes.step > 0 and index > 0 and not trials.bears_repeats(plan_for(sizes[index])):
+        index = max(0, index - step(index, _FINEST_STEP))
     for attempt in range(_MOST_CONFIRMATIONS if index >= 0 else 0):
         plan = plan_for(sizes[index])
         if not trials.can_confirm(plan):

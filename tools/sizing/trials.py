@@ -34,8 +34,11 @@ class Trials:
         self.budget, self.spent = budget, 0
         self.failed: list[Plan] = []
         self._threads, self._progress = threads, progress
-        self._risk = (1 - CONFIDENCE) * (1 - _RISK_KEPT)
-        self._batches = count()
+        self._attempts, self._batches = 0, count()
+
+    @property
+    def _risk(self) -> float:
+        return (1 - CONFIDENCE) * (1 - _RISK_KEPT) * _RISK_KEPT**self._attempts
 
     def is_within_reach(self, plan: Plan) -> bool:
         """Whether the budget covers both a search and a confirmation at this size."""
@@ -57,11 +60,16 @@ class Trials:
         allowed = int(0.8 * trials * self._allowed_failures(plan, full) / full)
         return self._run(plan, trials, allowed, "trying") <= allowed
 
+    def bears_repeats(self, plan: Plan) -> bool:
+        """Whether a confirmation allows for the trials that contradictory patterns will spoil."""
+        trials = self._full_trials(plan)
+        return _doomed_share(plan) * trials <= max(0.7 * self._allowed_failures(plan, trials), 0.3)
+
     def confirm(self, plan: Plan) -> Evidence | None:
         """Trials that show a chance of success of at least 1 - eta, or None if they do not."""
         trials = self._full_trials(plan)
         allowed, risk = self._allowed_failures(plan, trials), self._risk
-        self._risk *= _RISK_KEPT
+        self._attempts += 1
         if (failures := self._run(plan, trials, allowed, "confirming")) > allowed:
             return None
         limit = lower_limit(trials - failures, trials, risk)
@@ -77,14 +85,17 @@ class Trials:
     def _fewest_trials(self, plan: Plan) -> int:
         return math.ceil(math.log(self._risk) / math.log1p(-plan.goal.eta))
 
-    def _wanted_trials(self, plan: Plan) -> int:
+    def _wanted_trials(self, plan: Plan, *, is_final: bool = False) -> int:
         goal = plan.goal
         failures = _EXPECTED_FAILURES_HEBBIAN if plan.rule in HEBBIAN else _EXPECTED_FAILURES_SEARCH
-        work = min(_CONFIRMATION_WORK * goal.effort, 0.3 * self.budget, self.budget - self.spent)
+        left = self.budget - self.spent
+        work = min(_CONFIRMATION_WORK * goal.effort, 0.3 * self.budget, left)
+        if is_final and (self._attempts or _doomed_share(plan) > goal.eta / 10):
+            work = max(work, left / 2)  # Some failures are to be expected, so allow for them.
         return int(min(work / trial_work(plan), failures / goal.eta * max(goal.effort, 0.25)))
 
     def _full_trials(self, plan: Plan) -> int:
-        return max(self._fewest_trials(plan), self._wanted_trials(plan))
+        return max(self._fewest_trials(plan), self._wanted_trials(plan, is_final=True))
 
     def _allowed_failures(self, plan: Plan, trials: int) -> int:
         def chance(failures: int) -> float:
@@ -127,3 +138,11 @@ class Trials:
             threads=self._threads,
         ).curve
         return trials - round(point.success * trials)
+
+
+def _doomed_share(plan: Plan) -> float:
+    """About the share of trials whose patterns contradict each other too often."""
+    from scipy.special import pdtrc
+
+    goal = plan.goal
+    return float(pdtrc(goal.allowed_errors(plan.samples), goal.clashes(plan.samples)))
