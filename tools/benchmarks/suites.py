@@ -24,6 +24,9 @@ _SUITES = {
     "threads": _Suite("trials", "run_on_threads"),
     "predict": _Suite("predict"),
     "memory": _Suite("memory"),
+    "start": _Suite("commands", "run_start"),
+    "table": _Suite("commands", "run_table"),
+    "scaling": _Suite("scaling"),
     "rules": _Suite("rules"),
     "backprop": _Suite("backprop"),
     "sweep": _Suite("sweep"),
@@ -37,7 +40,7 @@ _SUITES = {
     "line": _Suite("link", "run_line", peers=("serial",)),
 }
 SUITES = tuple(_SUITES)
-_GROUPS = {"cpu": SUITES[:5], "chip": SUITES[SUITES.index("area") :]}
+_GROUPS = {"cpu": SUITES[: SUITES.index("start")], "chip": SUITES[SUITES.index("area") :]}
 
 
 def bench(

@@ -17,8 +17,9 @@ Suites = Annotated[
     typer.Option(
         "--suite",
         metavar="NAME[,NAME...]",
-        help="Run only these: cpu (layer, trials, threads, predict, memory), rules, backprop, "
-        "sweep or chip (area, clock, pairs, estimates, export, icarus, link, line).",
+        help="Run only these: cpu (layer, trials, threads, predict, memory), start, table, "
+        "scaling, rules, backprop, sweep or chip (area, clock, pairs, estimates, export, icarus, "
+        "link, line).",
     ),
 ]
 Quick = Annotated[bool, typer.Option("--quick", help="Small sizes, one round: rough figures.")]
