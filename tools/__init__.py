@@ -4,26 +4,47 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .benchmarks import Report, bench
+    from .capacity_plot import plot_capacity
+    from .demonstration import Demo, demo
+    from .network_info import NetworkInfo, info
     from .papers.reproducing import Reproduction, reproduce
     from .sizing import Sizing, size
     from .studies.sweeping import Sweep, sweep
 
-__all__ = ["Reproduction", "Sizing", "Sweep", "reproduce", "size", "sweep"]
+__all__ = [
+    "Demo",
+    "NetworkInfo",
+    "Report",
+    "Reproduction",
+    "Sizing",
+    "Sweep",
+    "bench",
+    "demo",
+    "info",
+    "plot_capacity",
+    "reproduce",
+    "size",
+    "sweep",
+]
 
+# No submodule may share a public name, since importing it would put the module in its place.
 _MODULES = {
-    "Reproduction": ".papers.reproducing",
-    "reproduce": ".papers.reproducing",
-    "Sizing": ".sizing",
-    "size": ".sizing",
-    "Sweep": ".studies.sweeping",
-    "sweep": ".studies.sweeping",
+    ".benchmarks": ("Report", "bench"),
+    ".capacity_plot": ("plot_capacity",),
+    ".demonstration": ("Demo", "demo"),
+    ".network_info": ("NetworkInfo", "info"),
+    ".papers.reproducing": ("Reproduction", "reproduce"),
+    ".sizing": ("Sizing", "size"),
+    ".studies.sweeping": ("Sweep", "sweep"),
 }
 
 
 def __getattr__(name: str) -> object:
     # Imported on first use, since `--help` passes through this package and must stay quick.
-    if name in _MODULES:
-        return getattr(import_module(_MODULES[name], __name__), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(module, __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

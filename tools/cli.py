@@ -1,6 +1,7 @@
 """The `threshnet` command: its subcommands, and how errors become an exit status."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -32,24 +33,13 @@ from .commands import (
 from .terminal import BAD_INPUT, printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+# In the order of --help: what a network stores, making one, its hardware, and our own claims.
 for _module in (
     demo,
-    capacity,
-    size,
-    sweep,
-    shatter,
-    train,
-    import_,
-    predict,
-    info,
-    export,
-    export_qonnx,
-    cosim,
-    boards,
-    build,
-    virtual_board,
-    reproduce,
-    bench,
+    *(size, capacity, sweep, shatter),
+    *(train, import_, info, predict, export_qonnx),
+    *(export, cosim, boards, build, virtual_board),
+    *(reproduce, bench),
 ):
     _name = _module.__name__.rpartition(".")[2].rstrip("_").replace("_", "-")
     app.command(_name)(_module.command)
@@ -99,6 +89,8 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may not fit the locale.
     # Amaranth would report each component whose options were refused.
     warnings.filterwarnings("ignore", message=".* created but never used")
+    # After Ctrl-C, Dask's threads log tracebacks for as long as they live.
+    logging.disable()
     # Unwinding stops the tools, which run in sessions of their own, and removes temporary files.
     for name in ("SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from threshnet.sim import capacity, success_curve
-from threshnet.tools.plots import capacity_figure, plot_capacity
+from threshnet.tools import plot_capacity
+from threshnet.tools.capacity_plot import capacity_figure
 
 
 def test_json_is_the_python_result(cli):
@@ -78,6 +79,7 @@ def test_the_figure_shows_the_result():
     ("flags", "message"),
     [
         ("--samples 5 --eta 7", "eta must be above 0 and below 1, not 7.0"),
+        ("--baud 9600", "--baud and --timeout are for a board; give --port, or leave them out"),
         ("--plot plot.csv", "cannot plot to plot.csv: end its name in .png, .svg or .pdf"),
         (
             "--samples 5;6 --plot plot.png",

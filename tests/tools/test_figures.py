@@ -1,14 +1,16 @@
 from fractions import Fraction
+from pathlib import Path
+from runpy import run_path
 
 import pytest
 
-from threshnet.tools import figures
-
 from ..oracles import ORACLES
+
+SCRIPT = run_path(str(Path(__file__).parents[2] / "docs/figures.py"))
 
 
 def test_the_exact_plot_meets_the_known_chances():
-    odd, even, _ = figures.exact_figure([3, 4], trials=2000).axes[0].lines
+    odd, even, _ = SCRIPT["exact_figure"]([3, 4], trials=2000).axes[0].lines
     for line, inputs, samples in ((odd, 3, 3), (even, 4, 4)):
         chances = ORACLES["storable"][inputs - 1]["p_storable_for_P_from_1"]
         high, low = map(Fraction, chances[samples - 1 : samples + 1])
@@ -17,6 +19,6 @@ def test_the_exact_plot_meets_the_known_chances():
 
 
 def test_the_pairs_plot_has_every_rule():
-    *lines, _ = figures.pairs_figure([1, 2], inputs=21).axes[0].lines
+    *lines, _ = SCRIPT["pairs_figure"]([1, 2], inputs=21).axes[0].lines
     loads = {line.get_label().split(",")[0]: line.get_ydata()[-1] for line in lines}
     assert min(loads["bp"], loads["sbpi"]) > loads["hebb-positive"] > loads["hebb"] > 0

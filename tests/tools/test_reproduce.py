@@ -10,10 +10,11 @@ import pytest
 from threshnet import tools
 from threshnet.sim.shattering.backprop import Backprop
 from threshnet.sim.theory.baum import real_weight_bounds
-from threshnet.tools.papers import kraaijveld_duin, kraaijveld_duin_cells
+from threshnet.tools.papers import ji_psaltis, kraaijveld_duin, kraaijveld_duin_cells
 from threshnet.tools.papers.kraaijveld_duin_tables import LINEAR, TABLES
 from threshnet.tools.papers.paper import Request
 from threshnet.tools.papers.report import Report, Section, Table, write_report
+from threshnet.tools.studies.cells import digest
 from threshnet.tools.studies.folder import RESULTS_VERSION
 
 PAPER = "kraaijveld-duin"
@@ -62,6 +63,16 @@ def test_results_change_only_with_their_version():
     )
     assert (RESULTS_VERSION, result["witness"]["indices"]) == (1, [40, 135, 198])
     assert result["witness"]["points"][0] == pytest.approx([0.926351868, 0.400222836])
+
+
+@pytest.mark.parametrize(
+    ("paper", "expected"),
+    [(ji_psaltis.PAPER, "9631515bc66e7180"), (kraaijveld_duin.PAPER, "b55ba760da527d76")],
+)
+def test_stored_cells_keep_their_keys(paper, expected):
+    # If this fails, a finished folder would no longer hold all that its report needs.
+    requests = [Request(full, 0, paper.parts) for full in (False, True)]
+    assert digest(sorted({cell.key for each in requests for cell in paper.cells(each)})) == expected
 
 
 def test_the_report_sets_every_cell_beside_the_papers(cli, calls, tmp_path):

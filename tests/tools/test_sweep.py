@@ -4,14 +4,14 @@ import os
 import signal
 import subprocess
 import sys
-import time
+from collections import Counter
 
 import pytest
 
 from threshnet.sim import InputError, capacity, success_curve
 from threshnet.sim.montecarlo import experiment
 from threshnet.tools import sweep
-from threshnet.tools.studies import execution, folder, grid_plots, helper, points, sweeping
+from threshnet.tools.studies import folder, grid_plots, points, probes, sweeping
 from threshnet.tools.studies.cells import digest
 from threshnet.tools.studies.grid import grid_of
 from threshnet.tools.studies.probes import probes_for
@@ -80,33 +80,13 @@ def test_the_command_searches_and_plots(cli, tmp_path):
     assert "Computed 0 points and reused 2" in cli("sweep", "s.toml", "-o", "out").stdout
 
 
-def test_threads_helpers_and_resuming_give_one_file(tmp_path, monkeypatch):
+def test_threads_and_resuming_give_one_file(tmp_path):
     study = {**STUDY, "seed": [0, 1], "label_model": "independent"}
     expected = sweep(study, tmp_path / "one", threads=1).results.read_bytes()
     assert sweep(study, tmp_path / "two", threads=2).results.read_bytes() == expected
     interrupted(study, tmp_path / "resumed", 5)
     resumed = sweep(study, tmp_path / "resumed")
     assert (resumed.reused, resumed.computed, resumed.results.read_bytes()) == (5, 19, expected)
-
-    delegated, compute = [], helper.Helper.compute
-
-    def spy(self, cells):
-        results = compute(self, cells)
-        delegated.extend(results)
-        if len(delegated) > 1:
-            self.close()  # What a dead helper leaves must still be computed.
-        return results
-
-    def slow_until_delegated(**options):
-        time.sleep(0.3 * (len(delegated) < 2))
-        return success_curve(**options)
-
-    monkeypatch.setattr(helper.Helper, "compute", spy)
-    monkeypatch.setattr(points, "success_curve", slow_until_delegated)
-    monkeypatch.setattr(sweeping.Grid, "check", lambda *_: None)
-    monkeypatch.setattr(execution._Run, "_is_starved", lambda run: run._cells > 10)
-    assert sweep(study, tmp_path / "helped", threads=2).results.read_bytes() == expected
-    assert delegated
 
 
 def test_a_killed_sweep_resumes(tmp_path):
@@ -145,13 +125,30 @@ def test_equal_studies_resume_each_other(tmp_path):
 
 
 def test_every_option_of_capacity_is_a_key():
-    names = {*inspect.signature(capacity).parameters, "samples"}
-    assert set(points.OPTIONS) == names - set(points.NOT_KEYS) >= {*FAULTS, "counter_bits"}
-    # A new option becomes a column. If it changes no result, it belongs in NOT_KEYS instead.
-    assert " ".join(points.OPTIONS) == (
-        "inputs pairs rule k free_rows sweeps epsilon eta label_model weight_flips stuck_at_0 "
-        "stuck_at_1 input_flips counter_bits trials seed samples"
-    )
+    # A new option joins OPTIONS, or NOT_KEYS if it changes no result.
+    search, curve = (inspect.signature(each).parameters for each in (capacity, success_curve))
+    assert set(search) - set(curve) == points.SEARCH_ONLY
+    assert {key: option.default for key, option in points.OPTIONS.items()} == {
+        name: None if given.default is given.empty else given.default
+        for name, given in {**search, **curve}.items()
+        if name not in points.NOT_KEYS
+    }
+
+
+def test_a_later_option_and_a_later_column_orphan_no_study(tmp_path, monkeypatch):
+    interrupted(STUDY, tmp_path, 5)
+    measure = points.measure_point
+    monkeypatch.setitem(points.OPTIONS, "drift", points.Option(float, 0.0))
+    monkeypatch.setattr(points, "success_curve", lambda drift, **rest: success_curve(**rest))
+    monkeypatch.setattr(sweeping, "CURVE_COLUMNS", (*points.CURVE_COLUMNS, "median"))
+    for module in (points, probes):
+        monkeypatch.setattr(module, "measure_point", lambda **o: measure(**o) | {"median": 1})
+    result = sweep(STUDY, tmp_path)
+    assert (result.reused, result.computed) == (5, 7)
+    assert Counter((row["drift"], row["median"]) for row in result.rows) == {
+        (0, None): 5,
+        (0, 1): 7,
+    }
 
 
 def test_faults_reach_the_measurement(tmp_path):
@@ -250,7 +247,6 @@ def test_results_change_only_with_their_version():
     kinds += [{"pairs": 2, "label_model": "independent"}]
     kinds += [{key: 1, **more} for key in (*FAULTS, "counter_bits") for more in ({}, {"pairs": 2})]
     found = {probe.label: probe.compute() for probe in probes_for(kinds)}
-    assert not [label for label, row in found.items() if "error" in row]
     figures = {label: row.get("mean_error", row.get("capacity")) for label, row in found.items()}
     assert (folder.RESULTS_VERSION, figures) == (1, PINNED)
 

@@ -21,7 +21,7 @@ def square(number, *, threads, progress):
     return {"square": number**2, "pair": (number, 0.1 * number)}
 
 
-CELLS = [Cell(square, {"number": number}) for number in range(COUNT)]
+CELLS = [Cell("square", square, {"number": number}) for number in range(COUNT)]
 EXPECTED = [{"square": n**2, "pair": [n, 0.1 * n]} for n in range(COUNT)]
 
 

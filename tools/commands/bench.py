@@ -1,4 +1,4 @@
-"""`threshnet bench`."""
+"""`threshnet bench`"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..terminal import CHECK_FAILED, progress, show, table
-from .options import Json, Seed
+from . import options as flags
 
 if TYPE_CHECKING:
     from ..benchmarks import Comparison, Report
@@ -26,13 +26,13 @@ Quick = Annotated[bool, typer.Option("--quick", help="Small sizes, one round: ro
 
 
 def command(
-    suite: Suites = None, quick: Quick = False, seed: Seed = 0, as_json: Json = False
+    suite: Suites = None, quick: Quick = False, seed: flags.Seed = 0, as_json: flags.Json = False
 ) -> None:
     """Measure speed, memory and chip area beside other tools."""
     from ..benchmarks import SUITES, bench
 
-    names = SUITES if suite is None else [name.strip() for name in suite.split(",")]
-    with progress("Measuring") as update:
+    names = SUITES if suite is None else flags.names(suite)
+    with progress("bench") as update:
         report = bench(names, seed=seed, quick=quick, progress=update)
     show({**asdict(report), "agrees": report.agrees}, _lines(report), as_json=as_json)
     if not report.agrees:

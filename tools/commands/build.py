@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import progress, show
+from ..terminal import count, progress, show
 from . import options as flags
 
 if TYPE_CHECKING:
@@ -15,14 +15,7 @@ if TYPE_CHECKING:
 
 def command(
     network_file: flags.NetworkFile,
-    board: Annotated[
-        str,
-        typer.Option(
-            "--board",
-            metavar="BOARD",
-            help="A name from `threshnet boards`, or your own FILE.py:CLASS or MODULE:CLASS.",
-        ),
-    ],
+    board: Annotated[str, flags.BOARD],
     folder: flags.Folder,
     arch: flags.Arch = None,
     pipeline_depth: flags.PipelineDepth = None,
@@ -35,9 +28,10 @@ def command(
     timeout: flags.Timeout = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Build a board's bitstream: the fastest core that fits, behind a serial link.
+    """Build a network into a bitstream for a board.
 
-    The core is pipelined if that fits, and otherwise folded.
+    It holds the fastest core that fits, behind a serial link: pipelined if that fits, and otherwise
+    folded.
     """
     from ...boards.bitstream import build
     from ...sim import Network
@@ -69,8 +63,7 @@ def _lines(result: "Build") -> Iterator[str]:
     else:
         yield f"Wrote {result.bitstream} for {board.name} ({board.chip})"
     arch = result.arch + ", loadable" * result.loadable
-    clocks = "clock" if result.cycles_per_vector == 1 else "clocks"
-    yield f"Core: {arch}, {result.cycles_per_vector:,} {clocks} a vector"
+    yield f"Core: {arch}, {count(result.cycles_per_vector, 'clock')} a vector"
     if result.bitstream:
         yield f"Cells: {result.cells:,} of {board.cells:,}"
         if board.flip_flops:

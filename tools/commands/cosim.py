@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def command(
-    network_file: learning.NetworkFile = None,
+    network_file: Annotated[Path | None, flags.NETWORK_FILE] = None,
     arch: flags.Arch = None,
     target: flags.Target = None,
     name: flags.Name = None,
@@ -24,10 +24,7 @@ def command(
     pipeline_depth: flags.PipelineDepth = None,
     cycles: flags.Cycles = None,
     loadable: flags.Loadable = False,
-    simulator: Annotated[
-        Literal["amaranth", "icarus", "verilator"] | None,
-        typer.Option(help="By default amaranth, or icarus for primitives and for --verilog."),
-    ] = None,
+    simulator: flags.Simulator = None,
     vectors: Annotated[
         int | None,
         typer.Option(
@@ -36,9 +33,7 @@ def command(
             "as far as a folded core runs them in about half a minute.",
         ),
     ] = None,
-    data: Annotated[
-        Path | None, typer.Option("--data", metavar="DATA", help="Also run this file's rows.")
-    ] = None,
+    data: flags.Data = None,
     verilog: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Run this file, not a fresh export.")
     ] = None,
@@ -51,15 +46,20 @@ def command(
     baud: flags.Baud = flags.DEFAULT_BAUD,
     timeout: flags.Timeout = None,
     seed: flags.Seed = 0,
-    learns: learning.Learning = False,
-    inputs: learning.Inputs = None,
-    pairs: learning.Pairs = None,
-    counter_bits: learning.CounterBits = None,
-    k: learning.WindowWidth = None,
-    max_group: learning.MaxGroup = None,
+    learns: flags.Learning = False,
+    inputs: Annotated[int | None, flags.INPUTS] = None,
+    pairs: flags.Pairs = None,
+    counter_bits: flags.CounterBits = None,
+    k: Annotated[float | None, flags.WINDOW_WIDTH] = None,
+    max_group: flags.MaxGroup = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Check that a network's hardware computes exactly what the model does."""
+    """Check that the hardware computes what the model does.
+
+    Generated vectors, and any rows of --data, are compared bit for bit. The simulator is amaranth
+    by default, or icarus for primitives and for --verilog. --inputs, --pairs, --counter-bits, --k
+    and --max-group describe a --learning core.
+    """
     from ...hdl import check_backend, cosimulate, cosimulate_learning, prove
     from ...sim import InputError, read_inputs
     from ...sim.files import check_writable
@@ -75,8 +75,7 @@ def command(
         cycles=cycles,
         loadable=loadable or None,
     )
-    if port is None and (timeout is not None or baud != flags.DEFAULT_BAUD):
-        raise InputError("--baud and --timeout are for a board; give --port, or leave them out")
+    flags.check_port(port, baud, timeout)
     shape = flags.given(
         inputs=inputs, pairs=pairs, counter_bits=counter_bits, k=k, max_group=max_group
     )

@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING
 import typer
 
 from ..terminal import CHECK_FAILED, progress, show
+from . import options as flags
 from .cosim import describe
-from .options import Folder, Json, Seed
 
 if TYPE_CHECKING:
-    from ..demo import Demo
+    from ..demonstration import Demo
 
 
-def command(folder: Folder = Path("threshnet-demo"), seed: Seed = 0, as_json: Json = False) -> None:
-    """Run the whole job: capacity, training, Verilog and co-simulation."""
-    from ..demo import demo
+def command(
+    folder: flags.Folder = Path("threshnet-demo"), seed: flags.Seed = 0, as_json: flags.Json = False
+) -> None:
+    """Run the whole job, from a capacity to checked Verilog."""
+    from ..demonstration import demo
 
     with progress("demo") as report:
         result = demo(folder, seed=seed, progress=report)

@@ -1,5 +1,6 @@
 """`threshnet export`"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,7 +12,7 @@ from . import options as flags
 
 def command(
     folder: flags.Folder,
-    network_file: learning.NetworkFile = None,
+    network_file: Annotated[Path | None, flags.NETWORK_FILE] = None,
     arch: flags.Arch = None,
     target: flags.Target = None,
     name: flags.Name = None,
@@ -23,15 +24,18 @@ def command(
         bool,
         typer.Option("--image-only", help="Write only NAME.bin, for an existing loadable core."),
     ] = False,
-    learns: learning.Learning = False,
-    inputs: learning.Inputs = None,
-    pairs: learning.Pairs = None,
-    counter_bits: learning.CounterBits = None,
-    k: learning.WindowWidth = None,
-    max_group: learning.MaxGroup = None,
+    learns: flags.Learning = False,
+    inputs: Annotated[int | None, flags.INPUTS] = None,
+    pairs: flags.Pairs = None,
+    counter_bits: flags.CounterBits = None,
+    k: Annotated[float | None, flags.WINDOW_WIDTH] = None,
+    max_group: flags.MaxGroup = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Write a network's Verilog, its testbench and its data sheet."""
+    """Write a network's Verilog, testbench and data sheet.
+
+    --inputs, --pairs, --counter-bits, --k and --max-group describe a --learning core.
+    """
     from ...hdl import export, export_image, export_learning
 
     options = flags.given(

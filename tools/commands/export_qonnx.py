@@ -3,17 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from ..terminal import show
 from . import options as flags
 
 
 def command(
     network_file: flags.NetworkFile,
-    model: Annotated[
-        Path, typer.Option("-o", "--output", metavar="MODEL.onnx", help="The model to write.")
-    ],
+    model: Annotated[Path, flags.output("MODEL.onnx", "The model to write.")],
     as_json: flags.Json = False,
 ) -> None:
     """Write a network as a QONNX model."""

@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 
 def command(
     model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="A QONNX model.")],
-    network_file: Annotated[
-        Path, typer.Option("-o", "--output", metavar="NET.json", help="The network to write.")
-    ],
+    network_file: flags.NetworkOutput,
     input_scale: Annotated[
         str,
         typer.Option(
@@ -28,7 +26,10 @@ def command(
     ] = "1",
     as_json: flags.Json = False,
 ) -> None:
-    """Read a binary network from Brevitas or FINN, and check it against the model's graph."""
+    """Read a binary network from Brevitas or FINN.
+
+    Every layer is checked against the model's own graph.
+    """
     from ...sim.files import check_writable
     from ...sim.network import shape_text
     from ...sim.qonnx import import_qonnx

@@ -7,7 +7,7 @@ from ..terminal import show, table
 from . import options as flags
 
 if TYPE_CHECKING:
-    from ..summary import Summary
+    from ..network_info import NetworkInfo
 
 _MOST_MEANINGS = 40
 
@@ -20,37 +20,37 @@ def command(
     loadable: flags.Loadable = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Describe a saved network, and estimate its hardware without synthesis."""
+    """Describe a network, and estimate its hardware."""
     from ...sim import Network
-    from ..summary import summarize
+    from ..network_info import info
 
-    summary = summarize(
+    result = info(
         Network.load(network_file),
         stream_width=stream_width,
         pipeline_depth=pipeline_depth,
         cycles=cycles,
         loadable=loadable,
     )
-    show(summary, _lines(summary), as_json=as_json)
+    show(result, _lines(result), as_json=as_json)
 
 
-def _lines(summary: "Summary") -> Iterator[str]:
+def _lines(result: "NetworkInfo") -> Iterator[str]:
     from ...sim.network import shape_text
 
-    shape = shape_text(summary.shape)
-    yield f"Network {shape}, output {summary.output}, hash {summary.network_hash:08x}"
-    yield f"Weights: {summary.weights:,}, of which {summary.distinct_weights:,} in distinct rows"
-    if summary.classes:
-        yield f"Classes: {', '.join(map(repr, summary.classes))}"
-    if summary.provenance:
-        yield "Made with: " + ", ".join(f"{k} {v}" for k, v in summary.provenance.items())
-    if summary.encoding:
+    shape = shape_text(result.shape)
+    yield f"Network {shape}, output {result.output}, hash {result.network_hash:08x}"
+    yield f"Weights: {result.weights:,}, of which {result.distinct_weights:,} in distinct rows"
+    if result.classes:
+        yield f"Classes: {', '.join(map(repr, result.classes))}"
+    if result.provenance:
+        yield "Made with: " + ", ".join(f"{k} {v}" for k, v in result.provenance.items())
+    if result.encoding:
         yield ""
-        yield f"Encodes {summary.encoding}"
-        for each in summary.input_bits[:_MOST_MEANINGS]:
+        yield f"Encodes {result.encoding}"
+        for each in result.input_bits[:_MOST_MEANINGS]:
             text = f"column {each.columns} {each.condition}"
             yield f"  {'no input' if each.bits is None else 'input ' + each.bits}: {text}"
-        if rest := len(summary.input_bits[_MOST_MEANINGS:]):
+        if rest := len(result.input_bits[_MOST_MEANINGS:]):
             yield f"  and {rest:,} more, which --json and the data sheet list"
     yield ""
     yield from table(
@@ -64,7 +64,7 @@ def _lines(summary: "Summary") -> Iterator[str]:
                 layer.constant_units,
                 "{} to {}".format(*layer.thresholds),
             ]
-            for index, layer in enumerate(summary.layers)
+            for index, layer in enumerate(result.layers)
         ),
     )
     yield ""
@@ -78,8 +78,8 @@ def _lines(summary: "Summary") -> Iterator[str]:
                 f"{'' if each.exact_latency else 'about '}{each.latency:,}",
                 f"{each.cycles_per_vector:,}",
             ]
-            for each in summary.estimates
+            for each in result.estimates
         ),
     )
-    for arch, reason in summary.refusals.items():
+    for arch, reason in result.refusals.items():
         yield f"No {arch} core: {reason}"

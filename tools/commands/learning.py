@@ -1,45 +1,14 @@
-"""What `export` and `cosim` share for `--learning`: its flags, their checks, and the report."""
+"""What `export` and `cosim` share for `--learning`: the checks of its flags, and the report."""
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ...hdl import LearningCosimulation, LearningExport
     from ...sim import Network
 
 _SHARED = ("target", "name", "stream_width")
-
-
-def _option(flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text)
-
-
-NetworkFile = Annotated[
-    Path | None, typer.Argument(metavar="NET.json", help="A saved network; none with --learning.")
-]
-Learning = Annotated[
-    bool,
-    _option(
-        "--learning", None, "A core that learns Hebbian weights, in beats of 8 bits by default."
-    ),
-]
-Inputs = Annotated[int | None, _option("--inputs", "N", "Bits in a vector.")]
-Pairs = Annotated[int | None, _option("--pairs", "L", "Hidden pairs of N-2L-1. Without it, N-1.")]
-CounterBits = Annotated[
-    int | None, _option("--counter-bits", "B", "Bits in a saturating counter; by default 8.")
-]
-WindowWidth = Annotated[
-    float | None,
-    _option(
-        "--k", None, "Half-width of a window, as a fraction of the mean field; by default 0.5."
-    ),
-]
-MaxGroup = Annotated[
-    int | None, _option("--max-group", "M", "The most samples that a pair learns; by default 255.")
-]
 
 
 def load_network(network_file: Path | None, learning_flags: dict[str, Any]) -> "Network":

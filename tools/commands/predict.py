@@ -1,57 +1,37 @@
 """`threshnet predict`"""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from ..terminal import progress, show, warn
-from .options import DEFAULT_BAUD, Baud, Header, Json, Labels, NetworkFile, Port, Timeout
+from . import options as flags
 
 
 def command(
-    network_file: NetworkFile,
+    network_file: flags.NetworkFile,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="Raw rows, with or without labels.")],
-    label: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="The label's column: a name, or a position from 1. Else as in training.",
-        ),
-    ] = None,
-    labels: Labels = None,
-    header: Header = None,
+    label: flags.Label = None,
+    labels: flags.Labels = None,
+    header: flags.Header = None,
     bits: Annotated[
         bool, typer.Option("--bits", help="The rows are the network's input bits, not raw rows.")
     ] = False,
-    backend: Annotated[
-        Literal["model", "amaranth", "icarus", "verilator"],
-        typer.Option(help="The model, or a simulator that runs the network's circuit."),
-    ] = "model",
-    port: Port = None,
-    baud: Baud = DEFAULT_BAUD,
-    timeout: Timeout = None,
-    as_json: Json = False,
+    backend: flags.Backend = "model",
+    port: flags.Port = None,
+    baud: flags.Baud = flags.DEFAULT_BAUD,
+    timeout: flags.Timeout = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Print a network's answer for each row of a file."""
-    from ...sim import Backend, InputError, Network, predict_file
+    from ...sim import Network, predict_file
+    from ..backends import open_backend
 
+    flags.check_port(port, baud, timeout)
     network = Network.load(network_file)
-    with ExitStack() as stack:
-        hardware: Backend | None = None
-        if port is not None:
-            from ...boards import Board
-
-            if backend != "model":
-                raise InputError("--port and --backend each say what computes; leave one out")
-            hardware = stack.enter_context(Board(port, baud=baud, timeout=timeout))
-        elif backend != "model":
-            from ...hdl import SimulatorBackend
-
-            hardware = stack.enter_context(SimulatorBackend(backend))
-        report = stack.enter_context(progress("predict"))
+    with open_backend(backend, port, baud, timeout) as hardware, progress("predict") as report:
         result = predict_file(
             network,
             data,

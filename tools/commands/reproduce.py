@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..terminal import show
-from .options import Folder, Json, Seed
-from .sweep import Scheduler, Threads, resumable, warn_outdated
+from . import options as flags
+from .resuming import resumable, tally, warn_outdated
 
 if TYPE_CHECKING:
     from ..papers.reproducing import Reproduction
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def command(
     paper: Annotated[str, typer.Argument(metavar="ji-psaltis|kraaijveld-duin", help="The paper.")],
-    folder: Folder,
+    folder: flags.Folder,
     full: Annotated[
         bool,
         typer.Option("--full", help="Use the paper's settings, not a cut that takes minutes."),
@@ -24,10 +24,10 @@ def command(
         str | None,
         typer.Option(metavar="PART[,PART...]", help="Run only these parts, such as table-2."),
     ] = None,
-    scheduler: Scheduler = None,
-    threads: Threads = None,
-    seed: Seed = 0,
-    as_json: Json = False,
+    scheduler: flags.Scheduler = None,
+    threads: flags.Threads = None,
+    seed: flags.Seed = 0,
+    as_json: flags.Json = False,
 ) -> None:
     """Repeat a paper's experiments, and write a report.
 
@@ -35,7 +35,7 @@ def command(
     """
     from ..papers.reproducing import reproduce
 
-    parts = None if only is None else [part.strip() for part in only.split(",")]
+    parts = None if only is None else flags.names(only)
     with resumable(paper, folder) as report:
         result = reproduce(
             paper,
@@ -56,6 +56,5 @@ def _lines(result: "Reproduction") -> Iterator[str]:
     yield from result.findings
     yield from (f"Cut: {cut}" for cut in result.cuts)
     yield ""
-    reused = f" and reused {result.reused} from earlier runs" * bool(result.reused)
-    yield f"Computed {result.computed} cell{'s' * (result.computed != 1)}{reused}."
+    yield tally(result.computed, result.reused, "cell")
     yield f"Wrote {result.report}, with {len(result.files)} files of plots and data."

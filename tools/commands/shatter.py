@@ -4,34 +4,23 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..terminal import CHECK_FAILED, progress, show, table, warn
-from .options import FreeRows, Header, Json, Pairs, Seed, Sweeps, layer_sizes
+from . import options as flags
 
 if TYPE_CHECKING:
     from ...sim import Shattering
 
 
 def command(
-    inputs: Annotated[
-        int | None, typer.Option(metavar="D", help="The number of inputs. --data has its own.")
-    ] = None,
-    rule: Annotated[
-        str, typer.Option(help="backprop, hebb, hebb-positive, sbpi, bp, exact or ste.")
-    ] = "backprop",
-    hidden: Annotated[
-        str | None,
-        typer.Option(
-            metavar="H",
-            help="The hidden layers' sizes, or 0 for none. backprop has one, by default of 100.",
-        ),
-    ] = None,
+    inputs: Annotated[int | None, flags.INPUTS] = None,
+    rule: Annotated[str, flags.RULE] = "backprop",
+    hidden: flags.Hidden = None,
     subsets: Annotated[
-        str, typer.Option(metavar="S|all", help="How many subsets of a size must fail.")
+        str, typer.Option(metavar="COUNT|all", help="How many subsets of a size must fail.")
     ] = "1000",
     most: Annotated[
         int | None,
@@ -41,64 +30,61 @@ def command(
         int | None,
         typer.Option(metavar="P", help="Draw P points, by default 200; or take the first P rows."),
     ] = None,
-    data: Annotated[
-        Path | None, typer.Option("--data", metavar="DATA", help="Take the points from this file.")
-    ] = None,
-    label: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="The column to leave out; by default the last."),
-    ] = None,
+    data: flags.Data = None,
+    label: flags.Label = None,
     no_label: Annotated[bool, typer.Option("--no-label", help="Every column is an input.")] = False,
-    header: Header = None,
-    encode: Annotated[
-        list[str] | None,
-        typer.Option(metavar="[COLUMN=]KIND", help="An encoder, as for `train`. May be repeated."),
-    ] = None,
-    keep_case: Annotated[
-        bool, typer.Option("--keep-case", help="Tell categories apart by case.")
-    ] = False,
+    header: flags.Header = None,
+    encode: flags.Encode = None,
+    keep_case: flags.KeepCase = False,
     raw: Annotated[
         bool, typer.Option("--raw", help="For backprop: do not standardize the file's columns.")
     ] = False,
-    scale: Annotated[float, typer.Option(help="For backprop: multiplies the points.")] = 1.0,
+    scale: Annotated[
+        float, typer.Option(metavar="F", help="For backprop: multiplies the points.")
+    ] = 1.0,
     init_range: Annotated[
         float | None,
         typer.Option(metavar="R", help="For backprop: weights start within +-R; by default 0.01."),
     ] = None,
     init_seed: Annotated[
-        int | None, typer.Option(help="For backprop: decides the initial weights; by default 0.")
+        int | None,
+        typer.Option(metavar="S", help="For backprop: decides the initial weights; by default 0."),
     ] = None,
-    learning_rate: Annotated[
-        float | None, typer.Option(help="The step size of backprop, by default 0.1, or of ste.")
+    learning_rate: flags.LearningRate = None,
+    momentum: Annotated[
+        float | None, typer.Option(metavar="F", help="For backprop; by default 0.")
     ] = None,
-    momentum: Annotated[float | None, typer.Option(help="For backprop; by default 0.")] = None,
     updates: Annotated[
-        int | None, typer.Option(help="For backprop: a training's budget; by default 100,000.")
+        int | None,
+        typer.Option(
+            metavar="COUNT", help="For backprop: a training's budget; by default 100,000."
+        ),
     ] = None,
-    pairs: Pairs = None,
-    free_rows: FreeRows = False,
-    k: Annotated[
-        float | None, typer.Option("--k", help="Half-width of a Hebbian window; by default 0.5.")
-    ] = None,
-    sweeps: Sweeps = None,
-    epochs: Annotated[int | None, typer.Option(help="For ste: a training's budget.")] = None,
+    pairs: flags.Pairs = None,
+    free_rows: flags.FreeRows = False,
+    k: Annotated[float | None, flags.WINDOW_WIDTH] = None,
+    sweeps: flags.Sweeps = None,
+    epochs: flags.Epochs = None,
     recheck: Annotated[
         bool, typer.Option("--recheck", help="Train on every labelling of the witness again.")
     ] = False,
-    threads: Annotated[
-        int | None, typer.Option(metavar="J", help="By default one for each CPU.")
-    ] = None,
-    seed: Seed = 0,
-    as_json: Json = False,
+    threads: flags.Threads = None,
+    seed: flags.Seed = 0,
+    as_json: flags.Json = False,
 ) -> None:
-    """Measure how many points a rule can label in every way."""
+    """Measure how many points a rule can label in every way.
+
+    The rules are backprop, hebb, hebb-positive, sbpi, bp, exact and ste. By default backprop has
+    100 hidden units and a learning rate of 0.1. The points are random, with --inputs, or the rows
+    of --data without their label.
+    """
     from ...sim import shatter
 
     with _progress_that_outlasts_ctrl_c() as report:
         result = shatter(
             inputs,
             rule=rule,
-            hidden=layer_sizes(hidden),
+            hidden=flags.layer_sizes(hidden),
             pairs=pairs,
             subsets=_subset_count(subsets),
             most=most,

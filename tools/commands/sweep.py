@@ -1,28 +1,17 @@
 """`threshnet sweep`"""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import CHECK_FAILED, progress, show, table, warn
-from .options import Folder, Json
+from ..terminal import CHECK_FAILED, show, table
+from . import options as flags
+from .resuming import resumable, tally, warn_outdated
 
 if TYPE_CHECKING:
     from ..studies.sweeping import Sweep
-
-Scheduler = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, such as tcp://HOST:8786."),
-]
-Threads = Annotated[
-    int | None,
-    typer.Option(
-        metavar="J", help="By default one for each CPU. On a cluster, the most for one task."
-    ),
-]
 
 _MOST_ROWS = 40
 
@@ -35,10 +24,10 @@ def command(
             help="Options of `capacity`, with lists for those that vary: inputs = [63, 255].",
         ),
     ],
-    folder: Folder,
-    scheduler: Scheduler = None,
-    threads: Threads = None,
-    as_json: Json = False,
+    folder: flags.Folder,
+    scheduler: flags.Scheduler = None,
+    threads: flags.Threads = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Measure a grid of networks into results.csv and plots.
 
@@ -55,26 +44,6 @@ def command(
         raise typer.Exit(CHECK_FAILED)
 
 
-@contextmanager
-def resumable(title: str, folder: Path) -> Iterator[Callable[[str], None]]:
-    """Show progress, and on Ctrl-C say how to go on."""
-    try:
-        with progress(title) as report:
-            yield report
-    except KeyboardInterrupt:
-        warn([f"interrupted; finished work is kept in {folder}, and the same command resumes"])
-        raise
-
-
-def warn_outdated(folder: Path) -> None:
-    warn(
-        [
-            f"{folder} was finished by a threshnet or a CPU that computes differently; its results "
-            "are given as they were, so for new ones choose another folder"
-        ]
-    )
-
-
 def _lines(result: "Sweep") -> Iterator[str]:
     def brief(value: object) -> str:
         return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
@@ -86,8 +55,7 @@ def _lines(result: "Sweep") -> Iterator[str]:
         ]
         yield from table(columns, ([brief(row[key]) for key in columns] for row in result.rows))
         yield ""
-    reused = f" and reused {result.reused:,} from earlier runs" * bool(result.reused)
-    yield f"Computed {result.computed:,} point{'s' * (result.computed != 1)}{reused}."
+    yield tally(result.computed, result.reused, "point")
     if result.failed:
         first = next(row["error"] for row in result.rows if row["error"])
         yield f"{result.failed:,} failed, as the column error says. The first: {first}"

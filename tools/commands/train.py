@@ -22,17 +22,16 @@ def command(
     data: Annotated[
         Path, typer.Argument(metavar="DATA", help="A labelled table: CSV, ARFF, IDX, NPY or NPZ.")
     ],
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="NET.json", help="Where to save the network.")
-    ],
+    output: flags.NetworkOutput,
     rule: flags.Rule = None,
     hidden: flags.Hidden = None,
-    epochs: Annotated[int | None, typer.Option(help="For ste: passes over the samples.")] = None,
-    learning_rate: Annotated[
-        float | None, typer.Option(help="For ste: the first step size.")
-    ] = None,
+    epochs: flags.Epochs = None,
+    learning_rate: flags.LearningRate = None,
     dropout: Annotated[
-        float | None, typer.Option(help="For ste: the share of input bits disturbed in training.")
+        float | None,
+        typer.Option(
+            metavar="FRACTION", help="For ste: the share of input bits disturbed in training."
+        ),
     ] = None,
     pairs: flags.Pairs = None,
     free_rows: flags.FreeRows = False,
@@ -43,33 +42,12 @@ def command(
     ] = None,
     k: flags.WindowWidth = 0.5,
     counter_bits: flags.CounterBits = None,
-    label: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="The label's column: a name, or a position from 1. Else the last.",
-        ),
-    ] = None,
+    label: flags.Label = None,
     labels: flags.Labels = None,
     header: flags.Header = None,
-    encode: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="[COLUMN=]KIND",
-            help="The encoder for one column, or for all: auto, binary, onehot, threshold:T, "
-            "thermometer:K or skip. May be repeated.",
-        ),
-    ] = None,
-    keep_case: Annotated[
-        bool, typer.Option("--keep-case", help="Tell categories and classes apart by case.")
-    ] = False,
-    label_model: Annotated[
-        str,
-        typer.Option(
-            metavar="grouped|independent",
-            help="Grouped: the rows come as L equal runs, each with one label.",
-        ),
-    ] = "independent",
+    encode: flags.Encode = None,
+    keep_case: flags.KeepCase = False,
+    label_model: Annotated[str, flags.LABEL_MODEL] = "independent",
     test: Annotated[
         Path | None, typer.Option(metavar="DATA", help="Also score the network on this file.")
     ] = None,
@@ -83,7 +61,10 @@ def command(
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
 ) -> None:
-    """Train a network on a table of labelled rows."""
+    """Train a network on a table of labelled rows.
+
+    The rules are hebb, hebb-positive, sbpi, bp, exact and ste. By default the network decides.
+    """
     from ...sim import train_file
     from ...sim.files import check_writable
 

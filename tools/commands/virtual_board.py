@@ -3,11 +3,11 @@
 import signal
 import sys
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from ..terminal import progress, show
+from ..terminal import CHECK_FAILED, progress, show
 from . import options as flags
 
 
@@ -19,18 +19,22 @@ def command(
     cycles: flags.Cycles = None,
     loadable: flags.Loadable = False,
     baud: flags.Baud = flags.DEFAULT_BAUD,
-    simulator: Annotated[
-        Literal["amaranth", "icarus", "verilator"] | None,
-        typer.Option(help="By default verilator, if that is installed."),
-    ] = None,
+    simulator: flags.Simulator = None,
     netlist: flags.Netlist = False,
     fault_rate: Annotated[
-        float, typer.Option(help="The chance that a byte is lost, corrupted or gains another.")
+        float,
+        typer.Option(
+            metavar="CHANCE",
+            help="The chance that a serial byte is lost, corrupted or gains another.",
+        ),
     ] = 0.0,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
 ) -> None:
-    """Simulate a whole board behind a serial port, until Ctrl-C."""
+    """Simulate a whole board behind a serial port.
+
+    It runs until Ctrl-C, by default in verilator if that is installed.
+    """
     from ...boards import VirtualBoard
     from ...sim import Network
 
@@ -54,8 +58,10 @@ def command(
             seed=seed,
             **options,
         )
+    passed = True
     with board, suppress(KeyboardInterrupt):
-        verdict = "passed" if board.led else "FAILED"
+        passed = board.led
+        verdict = "passed" if passed else "FAILED"
         show(
             {"port": board.port, "baud": baud, "simulator": board.simulator, "led": board.led},
             [
@@ -66,3 +72,5 @@ def command(
         )
         sys.stdout.flush()
         board.wait()
+    if not passed:
+        raise typer.Exit(CHECK_FAILED)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...sim.theory import counting_bound, printed_counting_bound
+from ..plots import COLOURS
 from ..studies import Cell, Progress, Results
 from .ji_psaltis_common import (
-    COLOURS,
     Chapter,
     Part,
     Record,
@@ -47,7 +47,9 @@ def count_pair_functions(*, inputs: int, threads: int, progress: Progress) -> in
 
 
 def _count_cell(inputs: int) -> Cell:
-    return Cell(count_pair_functions, {"inputs": inputs}, f"functions of {inputs} inputs")
+    return Cell(
+        "pair-functions", count_pair_functions, {"inputs": inputs}, f"functions of {inputs} inputs"
+    )
 
 
 def _capacity_cells(request: Request) -> list[Cell]:

@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 
 Record = dict[str, Any]
 
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
-INK = "#222222"
 FEWEST_TRIALS = 200
 
 
@@ -51,7 +49,8 @@ def capacity_cell(
         "label_model": labels,
         "seed": request.seed,
     }
-    return Cell(hebb_capacity, arguments, f"{network_name(inputs, pairs)}, epsilon {epsilon:g}")
+    label = f"{network_name(inputs, pairs)}, epsilon {epsilon:g}"
+    return Cell("hebb-capacity", hebb_capacity, arguments, label)
 
 
 def affordable_trials(request: Request, work: float) -> int:

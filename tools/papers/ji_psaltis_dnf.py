@@ -51,7 +51,10 @@ def dnf_truth_table(*, terms: Terms, threads: int, progress: Progress) -> Record
 
 def _cells(request: Request) -> list[Cell]:
     expressions = _expressions(request.seed)
-    return [Cell(dnf_truth_table, {"terms": terms}, name) for name, terms in expressions.items()]
+    return [
+        Cell("dnf-truth-table", dnf_truth_table, {"terms": terms}, name)
+        for name, terms in expressions.items()
+    ]
 
 
 def _chapter(request: Request, results: Results) -> Chapter:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from ...sim.montecarlo import OverlappingClasses, generalisation_curve
 from ...sim.theory import deviation_bound, universal_sample_bound
+from ..plots import COLOURS, INK
 from ..studies import Cell, Progress, Results
-from .ji_psaltis_common import COLOURS, INK, Chapter, Part, Record, column, finish
+from .ji_psaltis_common import Chapter, Part, Record, column, finish
 from .paper import Request
 from .report import Plot, Section, Table
 
@@ -43,6 +44,7 @@ def _trials(samples: int, full: bool) -> int:
 def _cells(request: Request) -> list[Cell]:
     return [
         Cell(
+            "figure-1-point",
             generalisation_point,
             {"samples": size, "trials": _trials(size, request.full), "seed": request.seed},
             f"Figure 1, {size:,} samples",

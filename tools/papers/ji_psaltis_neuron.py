@@ -6,10 +6,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...sim.theory import asymptotic_neuron_capacity, neuron_mean_error
+from ..plots import COLOURS, INK
 from ..studies import Cell, Results
 from .ji_psaltis_common import (
-    COLOURS,
-    INK,
     Chapter,
     Part,
     Record,

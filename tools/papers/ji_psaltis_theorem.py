@@ -6,8 +6,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...sim.theory import deviation_bound, sample_bound_constant, universal_sample_bound
+from ..plots import COLOURS
 from ..studies import Results
-from .ji_psaltis_common import COLOURS, Chapter, Part, Record, column, finish, grouped
+from .ji_psaltis_common import Chapter, Part, Record, column, finish, grouped
 from .paper import Request
 from .report import Plot, Section, Table
 

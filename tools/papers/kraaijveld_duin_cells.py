@@ -34,6 +34,7 @@ def cell_of(experiment: Experiment, request: Request) -> Cell:
     settings, standard = asdict(experiment), asdict(STANDARD)
     changes = [f"{name} {value:g}" for name, value in settings.items() if value != standard[name]]
     return Cell(
+        "effective-capacity",
         effective_capacity,
         {**settings, "subsets": subsets_for(experiment, request.full), "seed": request.seed},
         ", ".join(changes).replace("_", " ") or "the standard experiment",

@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Experiment:
-    """Arguments of `shatter`. The defaults are the paper's standard experiment."""
+    """Arguments of `shatter`, as journals store them. The defaults are the standard experiment."""
 
     inputs: int = 2
     hidden: int = 100

@@ -22,9 +22,9 @@ class Paper:
 
     `report` finds a result by building its cell again: `results[cell]`. A cell that the default
     and the full run have in common is computed once for a folder. `parts` names what `--only`
-    may pick; a paper with none always runs whole.
+    may pick.
     """
 
     cells: Callable[[Request], Sequence[Cell]]
     report: Callable[[Request, Results], Report]
-    parts: tuple[str, ...] = ()
+    parts: tuple[str, ...]

@@ -1,13 +1,13 @@
 """A report, and its files: Markdown, with a CSV behind each table and each plot."""
 
-import csv
-import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...sim.files import write_files
+from ..csv_text import csv_text
+from ..plots import figure_bytes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -120,23 +120,13 @@ def _files(block: str | Table | Plot | Attachment) -> Iterator[tuple[str, str | 
         return
     if block.data:
         header = list(block.data[0])
-        yield (
-            f"{block.name}.csv",
-            _csv(header, [[row[key] for key in header] for row in block.data]),
-        )
+        rows = ([row[key] for key in header] for row in block.data)
+        yield f"{block.name}.csv", csv_text([header, *rows])
     elif isinstance(block, Table):
-        yield f"{block.name}.csv", _csv(block.header, block.rows)
+        yield f"{block.name}.csv", csv_text([block.header, *block.rows])
     if isinstance(block, Plot):
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=block.size, layout="constrained")
         block.draw(figure)
-        image = io.BytesIO()
-        figure.savefig(image, format="png", dpi=150)
-        yield f"{block.name}.png", image.getvalue()
-
-
-def _csv(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, *rows])
-    return text.getvalue()
+        yield f"{block.name}.png", figure_bytes(figure, "png")

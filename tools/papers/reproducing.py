@@ -1,12 +1,12 @@
 """`reproduce`: run a paper's cells in a folder, and write its report there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ...sim.errors import InputError, check_choice, check_integer
+from ...sim.errors import check_choice, check_integer
 from ...sim.files import PathLike, check_writable
 from ...sim.limits import MAX_SEED
 from ..studies import Progress, executor, open_study, run_cells
@@ -96,9 +96,7 @@ def reproduce(
 def _parts(name: str, paper: Paper, only: str | Sequence[str] | None) -> tuple[str, ...]:
     if not only:
         return paper.parts
-    if not paper.parts:
-        raise InputError(f"{name} has no parts to choose from; run all of it")
-    chosen = [only] if isinstance(only, str) else list(only)
+    chosen = list(only) if isinstance(only, Iterable) and not isinstance(only, str) else [only]
     for part in chosen:
         check_choice(f"a part of {name}", part, paper.parts)
     return tuple(part for part in paper.parts if part in chosen)

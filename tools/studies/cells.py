@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -32,17 +32,15 @@ class Cell:
     depends on `arguments` alone, which are JSON too, and holds no timings. It should call
     `progress` with a line of text every second or so: that is also where it is abandoned.
 
-    Cells are equal when their functions' names and their arguments are, so those are part of the
-    stored format. `label` only names the cell while it runs.
+    Cells are equal when their `task` and `arguments` are. Journals hold both, and the result, so
+    none of them may change its spelling: a new argument is left out where it has the old meaning,
+    and whoever reads a result must do without a new key. `label` only names the cell while it runs.
     """
 
+    task: str
     function: Callable[..., Any]
     arguments: Mapping[str, Any]
-    label: str = field(default="")
-
-    @property
-    def task(self) -> str:
-        return self.function.__name__
+    label: str = ""
 
     @cached_property
     def key(self) -> str:

@@ -25,6 +25,8 @@ WORKERLESS_SECONDS = 15.0
 # A task costs Dask milliseconds, so cheap cells travel in batches that last about this long.
 _BATCH_SECONDS, _LARGEST_BATCH = 1.0, 512
 _POLL_SECONDS, _SURVEY_SECONDS = 0.1, 1.0
+# Dask gives some of them levels of their own, so their parents do not cover them.
+_LOGGERS = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
 _RESUME = "finished work is kept, and the same command resumes"
 
 
@@ -43,7 +45,7 @@ def connect(address: str, threads: int | None, probes: Sequence[Cell]) -> Iterat
         ) from None
     if not isinstance(address, str) or not address.rpartition(":")[2].isdigit():
         raise InputError(f"a scheduler's address looks like tcp://HOST:8786, not {quote(address)}")
-    with _silenced("distributed", "distributed.client", "tornado", "asyncio"):
+    with _silenced(*_LOGGERS):
         try:
             client = _client(distributed, address)
         except Exception as error:

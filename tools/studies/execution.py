@@ -5,21 +5,18 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
 from ...sim.kernels.threads import check_threads, default_threads
 from .cells import Cell, Progress
-from .helper import Helper
 
 # A wait without a timeout misses a signal that the system hands to another thread.
 _POLL_SECONDS = 0.1
 # How long an abandoned cell may take to unwind before it is left behind.
 _GRACE_SECONDS = 3.0
-# How long threads are watched before a helper starts, and how much work must then be left.
-_TRIAL_SECONDS, _HELPER_SECONDS = 0.5, 3.0
 
 
 class Executor(Protocol):
@@ -34,12 +31,12 @@ class Executor(Protocol):
 
 @contextmanager
 def executor(
-    threads: int | None, scheduler: str | None, probes: Sequence[Cell], helpers: int = 0
+    threads: int | None, scheduler: str | None, probes: Sequence[Cell]
 ) -> Iterator[Executor]:
     """Local threads, or the Dask cluster at `scheduler`, whose workers must agree on `probes`."""
     threads = None if threads is None else check_threads(threads)
     if scheduler is None:
-        yield LocalThreads(threads or default_threads(), helpers)
+        yield LocalThreads(threads or default_threads())
         return
     from .cluster import connect
 
@@ -53,13 +50,9 @@ class _AbandonedError(Exception):
 
 @dataclass(frozen=True)
 class LocalThreads:
-    """Starts cells in order, one to a thread. The last few share all the threads between them.
-
-    If many cheap cells leave cores idle, up to `helpers` threads pass theirs to a process each.
-    """
+    """Starts cells in order, one to a thread. The last few share all the threads between them."""
 
     threads: int
-    helpers: int = 0
 
     def __call__(
         self, cells: Sequence[Cell], finished: Callable[[Cell, Any], None], progress: Progress
@@ -68,9 +61,8 @@ class LocalThreads:
         workers, left = [], len(cells)
         try:
             # Daemons, so that Ctrl-C need not wait for a cell that is compiling its kernel.
-            for number in range(min(self.threads, left)):
-                work = partial(run.work, may_delegate=0 < number <= self.helpers)
-                worker = threading.Thread(target=work, name="threshnet-cell", daemon=True)
+            for _ in range(min(self.threads, left)):
+                worker = threading.Thread(target=run.work, name="threshnet-cell", daemon=True)
                 worker.start()
                 workers.append(worker)
             while left:
@@ -87,8 +79,6 @@ class LocalThreads:
                     left -= 1
         finally:
             run.stop.set()
-            for helper in run.helpers:
-                helper.close()
             deadline = time.monotonic() + _GRACE_SECONDS
             for worker in workers:
                 worker.join(max(0, deadline - time.monotonic()))
@@ -100,17 +90,12 @@ class _Run:
     def __init__(self, cells: Sequence[Cell], threads: int) -> None:
         self.events: queue.SimpleQueue[tuple[Cell, Any] | str | BaseException] = queue.SimpleQueue()
         self.stop = threading.Event()
-        self.helpers: list[Helper] = []
         self._waiting, self._turn = deque(cells), threading.Lock()
-        self._threads, self._cells = threads, len(cells)
-        self._start, self._start_cpu = time.monotonic(), time.process_time()
+        self._threads = threads
 
-    def work(self, may_delegate: bool) -> None:
+    def work(self) -> None:
         try:
             while not self.stop.is_set():
-                if may_delegate and self._is_starved():
-                    may_delegate = False
-                    self._delegate()
                 with self._turn:
                     if not self._waiting:
                         return
@@ -125,28 +110,3 @@ class _Run:
         if self.stop.is_set():
             raise _AbandonedError
         self.events.put(": ".join(filter(None, (cell.label, detail))))
-
-    def _is_starved(self) -> bool:
-        """Whether cores stand idle, with enough work left to repay starting a process."""
-        seconds, left = time.monotonic() - self._start, len(self._waiting)
-        if seconds < _TRIAL_SECONDS or left < 4 * self._threads:
-            return False
-        cores = min(self._threads, default_threads())
-        is_idle = cores > 1 and time.process_time() - self._start_cpu < 0.85 * cores * seconds
-        return is_idle and seconds * left > _HELPER_SECONDS * (self._cells - left)
-
-    def _delegate(self) -> None:
-        """Pass cells to a helper until it fails, or until only the last few are left."""
-        with closing(Helper()) as helper:
-            self.helpers.append(helper)
-            size = 1
-            while size and not self.stop.is_set():
-                with self._turn:
-                    count = min(size, len(self._waiting) // (2 * self._threads))
-                    batch = [self._waiting.popleft() for _ in range(count)]
-                results = helper.compute(batch) if batch else []
-                with self._turn:
-                    self._waiting.extendleft(reversed(batch[len(results) :]))
-                for pair in zip(batch, results, strict=False):
-                    self.events.put(pair)
-                size = 2 * len(results)

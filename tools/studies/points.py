@@ -1,16 +1,15 @@
 """One point of a sweep: a call of `capacity` or `success_curve`, and its row of results."""
 
-import inspect
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple, get_args, get_origin
+from typing import Any, NamedTuple
 
 from ...sim import Capacity, InputError, SuccessCurve, capacity, success_curve
 from ...sim.rules.bp import BeliefPropagation
 from ...sim.rules.hebb import Hebb, HebbPositive
 from ...sim.rules.sbpi import Sbpi
 from ...sim.rules.ste import StraightThrough
-from .cells import Progress
+from .cells import Cell, Progress
 
 Value = bool | int | float | str | None
 Point = Mapping[str, Value]
@@ -37,30 +36,28 @@ class Option(NamedTuple):
     default: Value
 
 
-def _kind(annotation: Any) -> type | None:
-    """The plain type within an annotation such as `int | None` or `Iterable[int]`."""
-    if annotation in (bool, int, float, str):
-        return annotation  # type: ignore[no-any-return]
-    if get_origin(annotation) is Literal:
-        return type(get_args(annotation)[0])
-    return next(filter(None, map(_kind, get_args(annotation))), None)
-
-
-def _options() -> dict[str, Option]:
-    parameters = {
-        **inspect.signature(capacity).parameters,
-        **inspect.signature(success_curve).parameters,
-    }
-    return {
-        name: Option(kind, None if given.default is given.empty else given.default)
-        for name, given in parameters.items()
-        if name not in NOT_KEYS and (kind := _kind(given.annotation))
-    }
-
-
-# In the order of the columns and of the grid, whose last key changes fastest.
-OPTIONS = _options()
-SEARCH_ONLY = set(OPTIONS) - set(inspect.signature(success_curve).parameters)
+# In the order of the columns and of the grid, whose last key changes fastest. Stored studies leave
+# out what is at its default, so a default here never changes, whatever `capacity`'s does.
+OPTIONS = {
+    "inputs": Option(int, None),
+    "pairs": Option(int, None),
+    "rule": Option(str, None),
+    "k": Option(float, 0.5),
+    "free_rows": Option(bool, False),
+    "sweeps": Option(int, None),
+    "epsilon": Option(float, 0.0),
+    "eta": Option(float, 0.1),
+    "label_model": Option(str, None),
+    "weight_flips": Option(float, 0.0),
+    "stuck_at_0": Option(float, 0.0),
+    "stuck_at_1": Option(float, 0.0),
+    "input_flips": Option(float, 0.0),
+    "counter_bits": Option(int, None),
+    "trials": Option(int, None),
+    "seed": Option(int, 0),
+    "samples": Option(int, None),
+}
+SEARCH_ONLY = {"eta"}
 
 
 def applies(key: str, point: Point) -> bool:
@@ -110,6 +107,10 @@ def check_point(point: Point) -> None:
         _measure(point, 1, stop)
 
 
+def point_cell(point: Point) -> Cell:
+    return Cell("point", measure_point, point, describe_point(point))
+
+
 def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
     """A point's results, or why it has none: a search can meet a limit part-way."""
     try:
@@ -129,7 +130,10 @@ def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
 
 
 def _measure(point: Point, threads: int, progress: Progress) -> SuccessCurve:
-    options: dict[str, Any] = {**point, "threads": threads, "progress": progress}
-    if "samples" in options:
-        return success_curve(samples=[options.pop("samples")], **options)
-    return capacity(**options)
+    options: dict[str, Any] = {key: option.default for key, option in OPTIONS.items()}
+    options |= {**point, "threads": threads, "progress": progress}
+    if (samples := options.pop("samples")) is None:
+        return capacity(**options)
+    return success_curve(
+        samples=[samples], **{key: x for key, x in options.items() if key not in SEARCH_ONLY}
+    )

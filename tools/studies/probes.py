@@ -10,7 +10,7 @@ from typing import Any
 from ...sim import shatter
 from ...sim.shattering.backprop import Backprop
 from .cells import Cell, Progress
-from .points import Point, Value, measure_point
+from .points import Point, Row, Value, measure_point
 
 # Each network is overloaded, so that its errors depend on every detail of its rule.
 _SIZES: dict[Value, Point] = {
@@ -30,6 +30,12 @@ _SWITCHES: Point = {
     "stuck_at_1": 0.1,
     "input_flips": 0.1,
 }
+# Not simply every column: one that is added later must not make stored studies look different.
+_COMPARED = (
+    *("capacity", "capacity_low", "capacity_high", "counting", "sauer"),
+    *("success", "success_low", "success_high", "mean_error", "stderr", "exact_mean_error"),
+)
+_SEARCH: Point = {"inputs": 255, "epsilon": 0.02, "trials": 200}
 
 
 def probes_for(points: Iterable[Point]) -> list[Cell]:
@@ -43,15 +49,17 @@ def probes_for(points: Iterable[Point]) -> list[Cell]:
         kind |= {key: value for key, value in _SWITCHES.items() if key in point}
         words = (key if key in _SWITCHES else str(value) for key, value in kind.items())
         kinds[" ".join(words)] = kind
-    probes = [
-        Cell(measure_point, {**_SIZES.get(kind["rule"], _HEBBIAN_SIZE), **kind}, label)
-        for label, kind in kinds.items()
-    ]
+    sized: dict[str, Point] = {
+        label: {**_SIZES.get(kind["rule"], _HEBBIAN_SIZE), **kind} for label, kind in kinds.items()
+    }
     if searches:
-        probes.append(
-            Cell(measure_point, {"inputs": 255, "epsilon": 0.02, "trials": 200}, "the search")
-        )
-    return probes
+        sized["the search"] = _SEARCH
+    return [Cell("probe", _measure_briefly, point, label) for label, point in sized.items()]
+
+
+def _measure_briefly(*, threads: int, progress: Progress, **point: Value) -> Row:
+    row = measure_point(threads=threads, progress=progress, **point)
+    return {key: row[key] for key in _COMPARED if key in row}
 
 
 def _shatter_briefly(*, threads: int, progress: Progress) -> Any:
@@ -60,7 +68,8 @@ def _shatter_briefly(*, threads: int, progress: Progress) -> Any:
     )
     square, parity = [[0, 0], [0, 1], [1, 0], [1, 1]], [1, -1, -1, 1]
     weights = Backprop(2, hidden=3, updates=200).final_weights(square, parity)
-    return [list(linear.witness.indices), weights.tolist()]
+    # Sorted, since their layout in memory is no result.
+    return [list(linear.witness.indices), sorted(weights.ravel().tolist())]
 
 
-BACKPROP_PROBE = Cell(_shatter_briefly, {}, "backprop")
+BACKPROP_PROBE = Cell("backprop-probe", _shatter_briefly, {}, "backprop")

@@ -1,7 +1,6 @@
 """`sweep`: measure a grid of networks in a folder, and write results.csv and plots there."""
 
-import csv
-import io
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -9,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...sim.errors import naming
+from ...sim.errors import InputError, naming, quote
 from ...sim.files import PathLike, check_writable, write_file
-from .cells import Cell, Progress
+from ..csv_text import csv_text
+from .cells import Progress
 from .execution import executor
 from .folder import holds_study, open_study
 from .grid import Grid, grid_of, read_study
@@ -24,16 +24,13 @@ from .points import (
     Point,
     Row,
     applies,
-    describe_point,
-    measure_point,
+    point_cell,
     value_text,
 )
 from .probes import probes_for
 from .running import run_cells
 
 RESULTS = "results.csv"
-# Each costs about 150 MiB, and so many keep a sweep under 1 GiB.
-_HELPERS = 3
 
 
 @dataclass(frozen=True)
@@ -71,6 +68,8 @@ def sweep(
     finish, so the same call resumes after an interruption. They run on local `threads`, or on the
     Dask cluster whose `scheduler` has this address.
     """
+    if not isinstance(study, Mapping | str | os.PathLike):
+        raise InputError(f"a study is a TOML file's path or a mapping, not {quote(study)}")
     progress = progress or (lambda _: None)
     blame = nullcontext if isinstance(study, Mapping) else partial(naming, study)
     with blame():
@@ -81,11 +80,11 @@ def sweep(
         check_writable(Path(folder, name))
     probes = probes_for(grid.points)
 
-    with executor(threads, scheduler, probes, _HELPERS) as execute:
+    with executor(threads, scheduler, probes) as execute:
         if not is_begun:  # A finished study opens even if today's limits would refuse it.
             with blame():
                 grid.check(progress)
-        cells = [Cell(measure_point, point, describe_point(point)) for point in grid.points]
+        cells = [point_cell(point) for point in grid.points]
         with open_study(folder, grid.identity, outputs) as opened:
             tally = run_cells(opened, cells, execute, progress, probes, "points")
             progress("writing the results")
@@ -122,8 +121,5 @@ def _row(blank: Row, point: Point, result: Row) -> Row:
 
 
 def _csv(rows: Sequence[Row]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(rows[0])
-    writer.writerows(["" if x is None else value_text(x) for x in row.values()] for row in rows)
-    return text.getvalue()
+    fields = (["" if x is None else value_text(x) for x in row.values()] for row in rows)
+    return csv_text([list(rows[0]), *fields])

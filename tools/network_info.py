@@ -10,10 +10,11 @@ from ..hdl.options import Arch, Target
 from ..hdl.plan.pruning import prune
 from ..sim import InputError, Network
 from ..sim.encoding.description import Meaning, meanings, summary
+from ..sim.errors import quote
 
 
 @dataclass(frozen=True)
-class LayerSummary:
+class LayerInfo:
     """`distinct_rows` counts equal and opposite rows once; `thresholds` is their range."""
 
     inputs: int
@@ -24,7 +25,7 @@ class LayerSummary:
 
 
 @dataclass(frozen=True)
-class Summary:
+class NetworkInfo:
     """`network_hash` is the one that exports state and that a board reports.
 
     `estimates` has each architecture on each target, but for those that `refusals` explains.
@@ -38,22 +39,27 @@ class Summary:
     input_bits: tuple[Meaning, ...]
     weights: int
     distinct_weights: int
-    layers: tuple[LayerSummary, ...]
+    layers: tuple[LayerInfo, ...]
     network_hash: int
     provenance: dict[str, Any]
     estimates: tuple[Estimate, ...]
     refusals: dict[str, str]
 
 
-def summarize(
+def info(
     network: Network,
     *,
     stream_width: int | None = None,
     pipeline_depth: int | None = None,
     cycles: int | None = None,
     loadable: bool = False,
-) -> Summary:
-    """Each option applies to the architectures that have it."""
+) -> NetworkInfo:
+    """Describe a network, and estimate its hardware without synthesis.
+
+    Each option applies to the architectures that have it.
+    """
+    if not isinstance(network, Network):
+        raise InputError(f"give a Network, such as Network.load(path), not {quote(network)}")
     options: dict[Arch, dict[str, Any]] = {
         "combinational": {},
         "pipelined": {"stream_width": stream_width, "pipeline_depth": pipeline_depth},
@@ -68,7 +74,7 @@ def summarize(
             refusals[str(arch)] = str(error)
 
     layers = tuple(
-        LayerSummary(
+        LayerInfo(
             inputs=layer.inputs,
             units=layer.units,
             distinct_rows=len(layer.distinct_rows.weights),
@@ -77,7 +83,7 @@ def summarize(
         )
         for layer, pruned in zip(network.layers, prune(network), strict=True)
     )
-    return Summary(
+    return NetworkInfo(
         shape=network.shape,
         output=network.output,
         classes=network.classes,

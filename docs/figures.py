@@ -1,13 +1,12 @@
-"""Measures and draws the manual's two plots: `python -m threshnet.tools.figures docs`."""
+"""Measures and draws the manual's two plots: `python docs/figures.py`."""
 
 import math
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..sim import capacity
-from .plots import save_figure
+from threshnet.sim import capacity
+from threshnet.tools.plots import save_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -81,5 +80,5 @@ def _axes(title: str, across: str) -> tuple["Figure", "Axes"]:
 
 
 if __name__ == "__main__":
-    save_figure(exact_figure(), Path(sys.argv[1], "exact.png"))
-    save_figure(pairs_figure(), Path(sys.argv[1], "rules.png"))
+    save_figure(exact_figure(), Path(__file__).with_name("exact.png"))
+    save_figure(pairs_figure(), Path(__file__).with_name("rules.png"))

@@ -11,7 +11,7 @@ from ..hdl import Cosimulation, cosimulate, export
 from ..sim import Fit, capacity, random_samples, train
 from ..sim.bits import Signs
 from ..sim.files import PathLike, check_writable, write_file
-from .plots import plot_capacity
+from .capacity_plot import plot_capacity
 
 INPUTS = 255
 PAIRS = 4
@@ -34,14 +34,15 @@ class DemoRun:
 
 @dataclass(frozen=True)
 class Demo:
+    """`passed` says that both networks stored their patterns and equalled their hardware."""
+
     runs: tuple[DemoRun, ...]
     passed: bool
 
 
-def demo(
-    folder: PathLike, *, seed: int = 0, progress: Callable[[str], None] = lambda _: None
-) -> Demo:
+def demo(folder: PathLike, *, seed: int = 0, progress: Callable[[str], None] | None = None) -> Demo:
     """Measure, train, export and co-simulate N-1 and N-2L-1, each in a folder of its own."""
+    progress = progress or (lambda _: None)
     runs = (
         _run(Path(folder, "n1"), f"N-1, N = {INPUTS}", None, seed, progress),
         _run(Path(folder, "n2l1"), f"N-2L-1, N = {INPUTS}, L = {PAIRS}", PAIRS, seed, progress),
