@@ -1,32 +1,54 @@
 """Networks of binary weights and integer thresholds: the model, its rules and its capacity."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from . import encoding, theory
 from .backend import Backend
 from .bits import pack, unpack
-from .data import FileFit, Predictions, predict_file, read_inputs, train_file
 from .dnf import dnf_network
 from .encoding import Encoding
 from .errors import InputError, MissingToolError, ThreshnetError
 from .layer import Layer
 from .montecarlo import (
     Capacity,
-    CurvePoint,
     Generalisation,
     OverlappingClasses,
     SuccessCurve,
     capacity,
     generalisation_curve,
+    placeholder_network,
     random_samples,
     success_curve,
 )
 from .network import Network
-from .qonnx import export_qonnx, import_qonnx
 from .rules import Fit, train
-from .shattering import Shattering, shatter
+
+if TYPE_CHECKING:
+    from .data import FileFit, Predictions, predict_file, read_inputs, train_file
+    from .qonnx import export_qonnx, import_qonnx
+    from .shattering import Shattering, shatter
+else:
+    # These subpackages take as long to import as all the rest, and most commands need none.
+    _ON_DEMAND = {
+        "data": ("FileFit", "Predictions", "predict_file", "read_inputs", "train_file"),
+        "qonnx": ("export_qonnx", "import_qonnx"),
+        "shattering": ("Shattering", "shatter"),
+    }
+
+    def __getattr__(name: str) -> object:
+        for subpackage, names in _ON_DEMAND.items():
+            if name in names:
+                return getattr(import_module(f".{subpackage}", __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "Backend",
     "Capacity",
-    "CurvePoint",
     "Encoding",
     "FileFit",
     "Fit",
@@ -42,15 +64,18 @@ __all__ = [
     "ThreshnetError",
     "capacity",
     "dnf_network",
+    "encoding",
     "export_qonnx",
     "generalisation_curve",
     "import_qonnx",
     "pack",
+    "placeholder_network",
     "predict_file",
     "random_samples",
     "read_inputs",
     "shatter",
     "success_curve",
+    "theory",
     "train",
     "train_file",
     "unpack",

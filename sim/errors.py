@@ -1,8 +1,9 @@
 """The errors that threshnet raises on purpose. Each message is one line meant for the user."""
 
+import math
 import numbers
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _LONGEST_QUOTE = 60
 
@@ -44,6 +45,35 @@ def check_integer(name: str, value: object, low: int, high: int) -> int:
         if low <= number <= high:
             return number
     raise InputError(f"{name} must be an integer from {low:,} to {high:,}, not {quote(value)}")
+
+
+def check_real(name: str, value: object, low: float, high: float) -> float:
+    """Return `value` as a float, provided that it is a number from `low` to `high`."""
+    if low <= (number := as_real(value)) <= high:
+        return number
+    raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {quote(value)}")
+
+
+def check_between(name: str, value: object, low: float, high: float) -> float:
+    """The same, without either end."""
+    if low < (number := as_real(value)) < high:
+        return number
+    raise InputError(f"{name} must be above {low:g} and below {high:g}, not {quote(value)}")
+
+
+def check_below(name: str, value: object, high: float) -> float:
+    """The same, from 0 to just short of `high`."""
+    if 0 <= (number := as_real(value)) < high:
+        return number
+    raise InputError(f"{name} must be at least 0 and below {high:g}, not {quote(value)}")
+
+
+def as_real(value: object) -> float:
+    """`value` as a float, or NaN, which lies in no range, if it is not a number that fits one."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        with suppress(OverflowError):
+            return float(value) + 0.0  # Adding 0 turns -0.0 into 0.0.
+    return math.nan
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

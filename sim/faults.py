@@ -5,10 +5,9 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from .bits import Packed, pack, unpack, word_count
-from .errors import InputError
+from .errors import InputError, check_real
 from .layer import Layer
 from .network import Network
-from .theory.arguments import check_real
 
 MAX_COUNTER_BITS = 32
 # The slack in a sum of two decimal fractions that make 1.
@@ -27,9 +26,7 @@ class Faults:
     def __post_init__(self) -> None:
         for field in fields(self):
             name = f"{field.name}, a chance for each bit,"
-            # Adding 0 turns -0.0 into 0.0.
-            chance = check_real(name, getattr(self, field.name), 0, 1) + 0.0
-            object.__setattr__(self, field.name, chance)
+            object.__setattr__(self, field.name, check_real(name, getattr(self, field.name), 0, 1))
         if self.stuck_at_0 + self.stuck_at_1 > 1 + _ROUNDING:
             raise InputError(
                 "a bit is stuck only one way, so stuck_at_0 and stuck_at_1 must add up to at "

@@ -4,6 +4,7 @@ from .classes import OverlappingClasses
 from .experiment import random_samples
 from .generalisation import Generalisation, generalisation_curve
 from .measure import capacity, success_curve
+from .pace import placeholder_network
 from .results import Capacity, CurvePoint, SuccessCurve
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "SuccessCurve",
     "capacity",
     "generalisation_curve",
+    "placeholder_network",
     "random_samples",
     "success_curve",
 ]

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..bits import pack
-from ..errors import InputError, check_integer
+from ..errors import InputError, check_between, check_integer
 from ..limits import MAX_INPUTS
 from ..rules import Samples
-from ..rules.rule import check_between
 from ..theory.binomial import at_most, masses
 
 # A sample takes fair patterns from this many numbered draws at most: a float has 53 digits.
@@ -47,30 +46,30 @@ class OverlappingClasses:
     @property
     def best_error(self) -> float:
         """The paper's P_eo: the least error of N-1, with +1 on every informative input."""
-        return self.error_with(self.informative)
+        return error_with(self, self.informative)
 
     def true_error(self, weights: ArrayLike) -> float:
         """The chance that the N-1 network with these weights misclassifies a new sample."""
         row = np.ravel(weights)
         if len(row) != self.inputs or not np.isin(row, (-1, 1)).all():
             raise InputError(f"weights must be {self.inputs:,} values, each +1 or -1")
-        return self.error_with(int(np.count_nonzero(row[: self.informative] > 0)))
+        return error_with(self, int(np.count_nonzero(row[: self.informative] > 0)))
 
-    def error_with(self, right: int) -> float:
-        """The true error when `right` of the informative inputs have the weight +1."""
-        right = check_integer("right", right, 0, self.informative)
-        # The law of the number of inputs that push the field towards the label.
-        fewest, law = 0, np.ones(1)
-        for draws, chance in (
-            (right, self.agreement),
-            (self.informative - right, 1 - self.agreement),
-            (self.inputs - self.informative, 0.5),
-        ):
-            counts, weights = masses(draws, chance, _DEVIATIONS)
-            fewest, law = fewest + int(counts[0]), np.convolve(law, weights)
-        margins = 2 * (fewest + np.arange(len(law))) - self.inputs
-        # A field of 0 gives -1, which is wrong for one class of the two.
-        return float(law[margins < 0].sum() + law[margins == 0].sum() / 2)
+
+def error_with(classes: OverlappingClasses, right: int) -> float:
+    """The true error when `right` of the informative inputs have the weight +1."""
+    # The law of the number of inputs that push the field towards the label.
+    fewest, law = 0, np.ones(1)
+    for draws, chance in (
+        (right, classes.agreement),
+        (classes.informative - right, 1 - classes.agreement),
+        (classes.inputs - classes.informative, 0.5),
+    ):
+        counts, weights = masses(draws, chance, _DEVIATIONS)
+        fewest, law = fewest + int(counts[0]), np.convolve(law, weights)
+    margins = 2 * (fewest + np.arange(len(law))) - classes.inputs
+    # A field of 0 gives -1, which is wrong for one class of the two.
+    return float(law[margins < 0].sum() + law[margins == 0].sum() / 2)
 
 
 def binary_digits(chance: float) -> list[int]:

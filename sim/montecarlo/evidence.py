@@ -4,11 +4,13 @@ Faults leave the argument whole. A damaged network is still one of the architect
 inputs are still fair points that are independent of the labels: they are the points it fits.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..theory import construction_bound, counting_bound, sample_bound_constant, sauer_bound
+from ..theory import counting_bound, sample_bound_constant, sauer_bound
 from ..theory.binomial import lower_limit
+from ..theory.bounds import construction_bound
 from .experiment import Experiment, Tally
 from .results import Bounds
 from .verdicts import CONFIDENCE
@@ -43,7 +45,7 @@ def vc_bounds(
         ratio = capacity / constant
     pairs = settings.pairs
     return Bounds(
-        counting=counting_bound(settings.inputs, pairs, settings.free_rows),
+        counting=math.floor(counting_bound(settings.inputs, pairs, free_rows=settings.free_rows)),
         construction=construction_bound(settings.inputs, pairs) if pairs else None,
         sauer=best.dimension if best else None,
         sauer_confidence=best.confidence if best else None,
@@ -70,4 +72,4 @@ def _evidence(experiment: Experiment, tally: Tally, risk: float) -> Iterator[_Ev
         # Markov's inequality, on the number of errors.
         chances[1.0] = max(0.0, 1 - samples * mean_error / (allowed + 1) - _ROUNDING)
     for confidence, chance in chances.items():
-        yield _Evidence(sauer_bound(samples, chance, allowed), confidence, samples, chance)
+        yield _Evidence(sauer_bound(samples, chance, errors=allowed), confidence, samples, chance)

@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..backend import Backend
 from ..bits import Signs, unpack
-from ..errors import InputError, check_integer
+from ..errors import InputError, check_integer, quote
 from ..rules import Rule, Settings
 from ..theory.binomial import confidence_interval
 from .pace import check_duration, duration_text
@@ -33,6 +33,16 @@ Progress = Callable[[str], None]
 def first_trial(samples: int) -> int:
     """Each size has trials of its own, so that the points of a curve are independent."""
     return samples << 32
+
+
+def checked_sizes(samples: Iterable[int] | int, most: int) -> list[int]:
+    """The distinct numbers of samples, in order."""
+    if isinstance(samples, str | bytes):
+        raise InputError(f"samples must be a list of sizes, not {quote(samples)}")
+    given = samples if isinstance(samples, Iterable) else [samples]
+    if sizes := sorted({check_integer("samples", size, 1, most) for size in given}):
+        return sizes
+    raise InputError("samples must list at least one size")
 
 
 def random_samples(

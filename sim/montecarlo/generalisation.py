@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,8 @@ from ..rules import Rule, Settings, choose_rule
 from ..theory import deviation_bound, universal_sample_bound
 from ..theory.arguments import check_tolerance
 from ..theory.binomial import confidence_interval, lower_limit
-from .classes import DRAWS_PER_TRIAL, OverlappingClasses, binary_digits, draw_samples
-from .experiment import MAX_SAMPLE_BITS, MAX_WORK, Progress, first_trial
+from .classes import DRAWS_PER_TRIAL, OverlappingClasses, binary_digits, draw_samples, error_with
+from .experiment import MAX_SAMPLE_BITS, MAX_WORK, Progress, checked_sizes, first_trial
 
 MAX_TRIALS = 1_000_000
 
@@ -127,7 +127,7 @@ def generalisation_curve(
             "give samples, or a larger tolerance"
         )
     sizes = _doubling_sizes(sample_bound) if samples is None else samples
-    plan = trainer.plan(sizes if isinstance(sizes, Iterable) else [sizes], trials)
+    plan = trainer.plan(sizes, trials)
     return Generalisation(
         classes=classes,
         rule=trainer.rule.name,
@@ -160,10 +160,7 @@ class _Trainer:
 
     def plan(self, samples: Iterable[int], trials: int | None) -> list[tuple[int, int]]:
         """Each size with its trials, all checked before any is run."""
-        width, most = self.classes.inputs + 64, self.most_samples
-        sizes = sorted({check_integer("each size in samples", size, 1, most) for size in samples})
-        if not sizes:
-            raise InputError("samples must list at least one size")
+        width, sizes = self.classes.inputs + 64, checked_sizes(samples, self.most_samples)
         if trials is not None:
             trials = check_integer("trials", trials, 1, MAX_TRIALS)
         work_per_bit = _WORK_PER_BIT + 2 * len(binary_digits(self.classes.agreement))
@@ -201,7 +198,7 @@ class _Trainer:
     def _errors(self, samples: int, trials: int) -> NDArray[np.float64]:
         """The training errors of the trials, above their true errors."""
         classes, errors = self.classes, np.empty((2, trials))
-        error_with = cache(classes.error_with)
+        true_error = cache(partial(error_with, classes))
         for trial in range(trials):
             if self.progress:
                 self.progress(f"{samples:,} samples, {trial:,} trials done")
@@ -209,7 +206,7 @@ class _Trainer:
             drawn = draw_samples(classes, samples, self.settings.seed, first)
             network = self.rule.fit(drawn, replace(self.settings, trial=first))
             right = np.count_nonzero(network.layers[0].weights[0, : classes.informative] > 0)
-            errors[:, trial] = drawn.errors(network) / samples, error_with(int(right))
+            errors[:, trial] = drawn.errors(network) / samples, true_error(int(right))
         return errors
 
 

@@ -5,19 +5,12 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 
 from ..backend import Backend
-from ..errors import InputError, check_integer, quote
+from ..errors import InputError, check_between, check_integer, quote
 from ..faults import Faults
 from ..rules import LabelModel, Settings, choose_rule
-from ..rules.hebb import Hebb, HebbPositive
-from ..rules.rule import check_between
+from ..rules.hebb import Hebb, hebbian_name
 from .evidence import vc_bounds
-from .experiment import (
-    MAX_TRIALS,
-    MAX_WORK,
-    Experiment,
-    Progress,
-    Tally,
-)
+from .experiment import MAX_TRIALS, MAX_WORK, Experiment, Progress, Tally, checked_sizes
 from .results import Bounds, Capacity, SuccessCurve
 from .search import Search
 from .verdicts import CONFIDENCE, MAX_LOOKS, Judge
@@ -75,7 +68,7 @@ def capacity(
     progress
         Called now and then with a line of text.
     """
-    label_model = label_model or _usual_label_model(rule, pairs)
+    label_model = _usual_label_model(rule, pairs) if label_model is None else label_model
     faults = Faults(weight_flips, stuck_at_0, stuck_at_1, input_flips)
     settings = Settings(inputs, pairs, k, label_model, seed, epsilon, free_rows, sweeps)
     settings = replace(settings, counter_bits=counter_bits, faults=faults)
@@ -124,16 +117,13 @@ def success_curve(
     progress: Progress | None = None,
 ) -> SuccessCurve:
     """Run exactly `trials` trials at each number of `samples`. The rest is as for `capacity`."""
-    label_model = label_model or _usual_label_model(rule, pairs)
+    label_model = _usual_label_model(rule, pairs) if label_model is None else label_model
     faults = Faults(weight_flips, stuck_at_0, stuck_at_1, input_flips)
     settings = Settings(inputs, pairs, k, label_model, seed, epsilon, free_rows, sweeps)
     settings = replace(settings, counter_bits=counter_bits, faults=faults)
     experiment = _experiment(rule, settings, threads, progress, backend, max_hours)
     trials = _checked_trials(trials)
-    given = samples if isinstance(samples, Iterable) else [samples]
-    sizes = sorted({check_integer("samples", size, 1, experiment.most_samples) for size in given})
-    if not sizes:
-        raise InputError("samples must list at least one size")
+    sizes = checked_sizes(samples, experiment.most_samples)
     plan = [(experiment.new_tally(size), trials or experiment.usual_trials(size)) for size in sizes]
     for tally, count in plan:
         experiment.settings.check_divisible(tally.samples)
@@ -164,7 +154,7 @@ def _experiment(
     from ..kernels.threads import check_threads, default_threads
 
     if rule is None:
-        rule = HebbPositive.name if settings.pairs == 1 and not settings.groups else Hebb.name
+        rule = hebbian_name(settings)
     threads = default_threads() if threads is None else check_threads(threads)
     if backend is not None and not isinstance(backend, Backend):
         raise InputError(
@@ -185,7 +175,7 @@ def _curve(experiment: Experiment, tallies: Iterable[Tally], bounds: Bounds) -> 
         inputs=settings.inputs,
         pairs=settings.pairs,
         rule=experiment.rule.name,
-        k=settings.k if settings.pairs and isinstance(experiment.rule, Hebb) else None,
+        k=settings.k if experiment.rule.has_windows(settings) else None,
         free_rows=settings.free_rows,
         sweeps=settings.sweeps,
         label_model=settings.label_model,

@@ -1,4 +1,4 @@
-"""How long a measurement will take on a backend, found by timing a few trials beforehand."""
+"""Getting ready for trials on a backend: a network to build it from, and how long they take."""
 
 import time
 from collections.abc import Sequence
@@ -16,13 +16,15 @@ _GROWTH = 4
 
 
 def placeholder_network(inputs: int, pairs: int | None = None) -> Network:
-    """Some N-1 or N-2L-1, from which to build a loadable core for trials on that shape."""
+    """Some N-1, or N-2L-1 if `pairs` gives L, from which to build a loadable core of that shape.
+
+    Such a core can be the `backend` of `capacity` and `success_curve`.
+    """
     from ..kernels.trials import Draws
 
     settings = Settings(inputs, pairs)
     draws = Draws(settings.inputs, 2 * settings.rows, seed=0)
-    rule = Hebb() if pairs is None else HebbPositive()
-    return rule.fit(Samples(draws.patterns(0), draws.labels(0)), settings)
+    return _one_pass_rule(settings).fit(Samples(draws.patterns(0), draws.labels(0)), settings)
 
 
 def check_duration(
@@ -51,11 +53,14 @@ def duration_text(seconds: float) -> str:
     return f"{max(seconds, 1):.0f} s"
 
 
+def _one_pass_rule(settings: Settings) -> Hebb:
+    return Hebb() if settings.pairs is None else HebbPositive()
+
+
 def _seconds_a_row(backend: Backend, settings: Settings, largest: int, loaded: int) -> float:
     from ..kernels.trials import Draws
 
-    # One pass of training, so that the backend is what is timed.
-    rule = Hebb() if settings.pairs is None else HebbPositive()
+    rule = _one_pass_rule(settings)  # So that the backend is what is timed.
     shape = Settings(settings.inputs, settings.pairs)
 
     def timed(samples: int, trials: int) -> float:

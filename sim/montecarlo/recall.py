@@ -11,8 +11,6 @@ from ..backend import Backend, predict_each
 from ..bits import unpack
 from ..network import Network
 from ..rules import Rule, Samples, Settings
-from ..rules.problem import Problem
-from ..rules.searching import SearchRule
 
 if TYPE_CHECKING:
     from ..kernels.trials import Draws
@@ -66,16 +64,10 @@ def _cases(
     def work(chunk: slice) -> Iterator[None]:
         trial = trials[chunk.start]
         samples = Samples(draws.patterns(trial), draws.labels(trial))
-        if isinstance(rule, SearchRule):
-            for best in rule.search(Problem.of(samples, replace(goal, trial=trial))):  # noqa: B007
-                yield
-            network = best.build()
-        else:
-            network = rule.fit(samples, replace(goal, trial=trial))
+        network = yield from rule.fit_in_steps(samples, replace(goal, trial=trial))
         patterns = faults.damaged_inputs(samples.patterns, settings.inputs, seed, trial)
         network = faults.damaged_network(network, settings.rows, seed, trial)
         cases[trial] = _Case(network, Samples(patterns, samples.labels))
 
-    # The other rules' steps are short and hold the GIL.
-    run_chunks(work, len(trials), 1, threads if isinstance(rule, SearchRule) else 1)
+    run_chunks(work, len(trials), 1, threads if rule.is_parallel else 1)
     return [cases[trial] for trial in trials]

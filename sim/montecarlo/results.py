@@ -12,7 +12,7 @@ class Bounds(TypedDict):
     Attributes
     ----------
     counting
-        An upper bound.
+        An upper bound, rounded down.
     construction
         A lower bound for N-2L-1: min(L, 2^N).
     sauer, sauer_confidence
@@ -24,7 +24,7 @@ class Bounds(TypedDict):
         lower bound only as networks grow without limit.
     """
 
-    counting: float
+    counting: int
     construction: int | None
     sauer: int | None
     sauer_confidence: float | None

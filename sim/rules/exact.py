@@ -60,7 +60,7 @@ class Exact(SearchRule):
             most = min(most, MAX_TABLE_BYTES // _options(settings))
         if len(problem) > most:
             raise InputError(
-                f"exact takes at most {most:,} different patterns for this architecture, "
+                f"exact takes at most {most:,} distinct patterns for this architecture, "
                 f"not {len(problem):,}; use the rule bp"
             )
         return _search_neurons(problem) if settings.pairs is None else _search_pairs(problem)

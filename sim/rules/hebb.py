@@ -12,9 +12,9 @@ from ..bits import Signs, unpack
 from ..errors import InputError
 from ..layer import Layer
 from ..network import Network
-from ..theory import window
 from ..theory.faulty_error import faulty_mean_error, rough_mean_error
-from ..theory.window import next_window_moves
+from ..theory.window import next_window_moves, window
+from .committee import paired
 from .rule import Rule, Samples, Settings
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Hebb(Rule):
     """
 
     name = "hebb"
-    has_counters = True
+    is_hebbian = True
     fuses_faults = True
     _positive_only = False
 
@@ -76,7 +76,7 @@ class Hebb(Rule):
         for group in self._groups(samples.labels, settings.pairs, bool(settings.groups)):
             rows += 2 * [_clipped_hebb(samples, group.rows, settings)]
             thresholds += self._thresholds(group, settings)
-        return Network([Layer(rows, thresholds), Layer([[1, -1] * settings.pairs], [0])])
+        return paired(np.array(rows), thresholds)
 
     def _groups(self, labels: Signs, pairs: int, grouped: bool) -> Iterable[_Group]:
         if grouped:
@@ -154,6 +154,11 @@ class HebbPositive(Hebb):
 
     def _groups(self, labels: Signs, pairs: int, grouped: bool) -> Iterable[_Group]:
         return [_Group(rows, 1) for rows in _cut(np.flatnonzero(labels > 0), pairs)]
+
+
+def hebbian_name(settings: Settings) -> str:
+    """hebb, unless it lacks a pair for each label."""
+    return HebbPositive.name if settings.pairs == 1 and not settings.groups else Hebb.name
 
 
 def _mean_error(

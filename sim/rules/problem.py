@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from ..bits import CHUNK_ENTRIES, Packed, Signs, pack
 from .rule import MAX_CLASSES, Samples, Settings
 
+_LABEL_BITS = (MAX_CLASSES - 1).bit_length()
+_MULTIPLIER = 0x9E3779B97F4A7C15
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -32,13 +35,8 @@ class Problem:
 
     @classmethod
     def of(cls, samples: Samples, settings: Settings) -> "Problem":
+        samples = without_opposites(samples, settings)
         patterns, labels = samples.patterns, samples.labels
-        if settings.pairs is None and settings.inputs % 2:
-            # Such a neuron answers a pattern's opposite with the opposite, so the two are one.
-            turned = (patterns[:, 0] & np.uint64(1)).astype(bool)
-            ones = pack(np.ones((1, settings.inputs), bool))
-            patterns = np.where(turned[:, None], patterns ^ ones, patterns)
-            labels = np.where(turned, -labels, labels)
         rows = _as_rows(patterns)
         _, first, kind = np.unique(rows, return_index=True, return_inverse=True)
         balance = np.bincount(kind, labels).astype(np.int64)
@@ -58,20 +56,48 @@ class Problem:
         return len(self.labels)
 
 
+def without_opposites(samples: Samples, settings: Settings) -> Samples:
+    """N-1 with odd N answers a pattern's opposite with the opposite, so the two become one."""
+    if not settings.is_neuron or settings.inputs % 2 == 0:
+        return samples
+    turned = samples.patterns[:, :1] & np.uint64(1)
+    patterns = turned * pack(np.ones((1, settings.inputs), bool))
+    patterns ^= samples.patterns
+    return Samples(patterns, samples.labels * (1 - 2 * turned[:, 0].astype(np.int8)))
+
+
 def count_contradictions(samples: Samples) -> int:
-    """How many samples lack the commonest label of their pattern, for any number of classes."""
-    rows = _as_rows(samples.patterns)
-    order = np.argsort(rows)
-    # Compared in pieces, so that the patterns are never held twice.
-    starts = np.zeros(len(rows), bool)
-    size = max(1, CHUNK_ENTRIES // rows.itemsize)
-    for first in range(1, len(rows), size):
-        piece = rows[order[first - 1 : first + size]]
-        starts[first : first + size] = piece[1:] != piece[:-1]
-    labels = np.maximum(samples.labels[order], 0)
-    keys, counts = np.unique(np.cumsum(starts) * MAX_CLASSES + labels, return_counts=True)
-    firsts = np.flatnonzero(np.diff(keys // MAX_CLASSES, prepend=-1))
-    return len(rows) - int(np.maximum.reduceat(counts, firsts).sum())
+    """How many samples lack the commonest label of their pattern, for any number of classes.
+
+    Sorting whole patterns is slow, so it is left for those whose hashes meet different labels.
+    """
+    patterns, labels = samples.patterns, np.maximum(samples.labels, 0).astype(np.uint64)
+    if patterns.shape[1] == 1 and not int(patterns.max()) >> (64 - _LABEL_BITS):
+        return _outvoted(patterns[:, 0], labels)
+    hashes = _hashes(patterns)
+    keys = np.sort(hashes << _LABEL_BITS | labels)
+    changes = keys[1:] ^ keys[:-1]
+    disputed = keys[1:][(changes > 0) & (changes < MAX_CLASSES)] >> _LABEL_BITS
+    if not len(disputed):
+        return 0
+    rows = np.flatnonzero(np.isin(hashes, disputed))
+    _, kinds = np.unique(_as_rows(patterns[rows]), return_inverse=True)
+    return _outvoted(kinds.astype(np.uint64), labels[rows])
+
+
+def _outvoted(kinds: NDArray[np.uint64], labels: NDArray[np.uint64]) -> int:
+    """How many lack the commonest label of their kind."""
+    keys, counts = np.unique(kinds << _LABEL_BITS | labels, return_counts=True)
+    firsts = np.flatnonzero(np.append(True, keys[1:] ^ keys[:-1] >= MAX_CLASSES))
+    return len(kinds) - int(np.maximum.reduceat(counts, firsts).sum())
+
+
+def _hashes(patterns: Packed) -> NDArray[np.uint64]:
+    """A number for each pattern, which leaves room for a label in its word."""
+    factors = np.cumprod(np.full(patterns.shape[1], _MULTIPLIER, np.uint64))
+    size = max(1, CHUNK_ENTRIES // patterns[0].nbytes)
+    pieces = (patterns[first : first + size] for first in range(0, len(patterns), size))
+    return np.concatenate([(piece ^ piece >> 32) @ factors >> _LABEL_BITS for piece in pieces])
 
 
 def _as_rows(patterns: Packed) -> NDArray[np.void]:

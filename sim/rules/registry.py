@@ -3,7 +3,7 @@
 from ..errors import InputError, check_choice
 from .bp import BeliefPropagation
 from .exact import Exact
-from .hebb import Hebb, HebbPositive
+from .hebb import Hebb, HebbPositive, hebbian_name
 from .rule import Rule, Settings
 from .sbpi import Sbpi
 from .ste import StraightThrough
@@ -22,14 +22,18 @@ def choose_rule(name: str | None, settings: Settings) -> Rule:
     if name is None:
         name = _best_rule(settings)
     check_choice("the rule", name, RULES)
-    if not RULES[name].is_general and (need := _general_need(settings)):
+    rule = RULES[name]
+    if not rule.is_general and (need := _general_need(settings)):
         raise InputError(f"{name} {need}, or use the rule ste")
-    if settings.counter_bits is not None and not RULES[name].has_counters:
+    if settings.counter_bits is not None and not rule.is_hebbian:
         raise InputError(
             f"{name} has no Hebbian counters; leave out --counter-bits, or use the rule hebb"
         )
-    RULES[name].check(settings)
-    return RULES[name]
+    rule.check(settings)
+    if settings.k != Settings.k and not rule.has_windows(settings):
+        way_out = "give --pairs" if rule.is_hebbian else "use hebb with --pairs"
+        raise InputError(f"--k sets the window of a Hebbian pair; leave it out, or {way_out}")
+    return rule
 
 
 def _general_need(settings: Settings) -> str | None:
@@ -48,7 +52,7 @@ def _general_need(settings: Settings) -> str | None:
 
 def _best_rule(settings: Settings) -> str:
     if settings.counter_bits is not None:
-        return HebbPositive.name if settings.pairs == 1 and not settings.groups else Hebb.name
+        return hebbian_name(settings)
     if settings.hidden is not None or settings.classes > 2:
         return StraightThrough.name
     if settings.groups and not (settings.free_rows or settings.sweeps):

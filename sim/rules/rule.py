@@ -1,10 +1,9 @@
 """What every learning rule is given, and what it offers."""
 
 import math
-import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
@@ -12,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..bits import Packed
-from ..errors import InputError, check_choice, check_integer, quote
+from ..errors import InputError, as_real, check_below, check_choice, check_integer, quote
+from ..errors import check_between as check_between
 from ..faults import MAX_COUNTER_BITS, NO_FAULTS, Faults
 from ..limits import MAX_INPUTS, MAX_LAYERS, MAX_SEED, MAX_UNITS, MAX_WEIGHTS
 from ..network import Network
@@ -66,6 +66,9 @@ class Settings:
         if self.counter_bits is not None:
             bits = check_integer("counter_bits", self.counter_bits, 1, MAX_COUNTER_BITS)
             self._store("counter_bits", bits)
+        if not isinstance(self.free_rows, bool | np.bool_):
+            raise InputError(f"free_rows must be True or False, not {quote(self.free_rows)}")
+        self._store("free_rows", bool(self.free_rows))
         if self.free_rows and self.pairs is None:
             raise InputError("free rows are those of N-2L-1; give --pairs")
         check_choice("the label model", self.label_model, get_args(LabelModel))
@@ -92,7 +95,7 @@ class Settings:
             rate = check_between("the learning rate", self.learning_rate, 0, 10)
             self._store("learning_rate", rate)
         if self.dropout is not None:
-            self._store("dropout", _checked_dropout(self.dropout))
+            self._store("dropout", check_below("dropout", self.dropout, 1))
 
     def _store(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
@@ -140,8 +143,8 @@ def as_written(value: float) -> Fraction:
 
 
 def _checked_epsilon(epsilon: object) -> float:
-    if isinstance(epsilon, numbers.Real) and 0 <= float(epsilon) < 0.5:
-        return float(epsilon)
+    if 0 <= (number := as_real(epsilon)) < 0.5:
+        return number
     raise InputError(
         f"epsilon must be at least 0 and below 0.5, which guessing achieves, not {quote(epsilon)}"
     )
@@ -155,19 +158,6 @@ def _checked_hidden(hidden: object) -> tuple[int, ...]:
     fewest = 0 if len(sizes) == 1 else 1
     checked = (check_integer("a hidden layer's size", size, fewest, MAX_UNITS) for size in sizes)
     return tuple(size for size in checked if size)
-
-
-def _checked_dropout(dropout: object) -> float:
-    if isinstance(dropout, numbers.Real) and 0 <= float(dropout) < 1:
-        return float(dropout)
-    raise InputError(f"dropout must be at least 0 and below 1, not {quote(dropout)}")
-
-
-def check_between(name: str, value: object, low: float, high: float) -> float:
-    """Return `value` as a float, provided that it lies strictly between `low` and `high`."""
-    if isinstance(value, numbers.Real) and low < float(value) < high:
-        return float(value)
-    raise InputError(f"{name} must be above {low:g} and below {high:g}, not {quote(value)}")
 
 
 @dataclass(frozen=True)
@@ -208,14 +198,25 @@ class Rule(ABC):
     is_steady: ClassVar[bool] = False
     # Whether it takes hidden layers, more than two classes and the options of gradient descent.
     is_general: ClassVar[bool] = False
-    # Whether it learns by counting, and so takes `counter_bits`.
-    has_counters: ClassVar[bool] = False
+    # Whether it learns by counting, and so takes `counter_bits` and, with pairs, `k`.
+    is_hebbian: ClassVar[bool] = False
+    # Whether its steps release the GIL, so that threads can run several trials at once.
+    is_parallel: ClassVar[bool] = False
     # Whether `trial_errors` applies the settings' faults. If not, faults take a slower path.
     fuses_faults: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, samples: Samples, settings: Settings) -> Network:
         """A network for these samples."""
+
+    def fit_in_steps(self, samples: Samples, settings: Settings) -> Generator[None, None, Network]:
+        """The same, pausing wherever a thread may be told to stop."""
+        yield
+        return self.fit(samples, settings)
+
+    def has_windows(self, settings: Settings) -> bool:
+        """Whether `k` plays a part."""
+        return self.is_hebbian and settings.pairs is not None
 
     def check(self, settings: Settings) -> None:  # noqa: B027 - most rules build every network
         """Refuse settings that the rule cannot work with."""
@@ -228,10 +229,17 @@ class Rule(ABC):
         self, draws: "Draws", settings: Settings, trials: range, threads: int
     ) -> NDArray[np.int64]:
         """The number of misclassified samples in each trial. A fused kernel may replace this."""
+        from ..kernels.threads import run_chunks
+
         errors = np.empty(len(trials), np.int64)
-        for index, trial in enumerate(trials):
+
+        def work(chunk: slice) -> Iterator[None]:
+            trial = trials[chunk.start]
             samples = Samples(draws.patterns(trial), draws.labels(trial))
-            errors[index] = samples.errors(self.fit(samples, settings))
+            network = yield from self.fit_in_steps(samples, replace(settings, trial=trial))
+            errors[chunk] = samples.errors(network)
+
+        run_chunks(work, len(trials), 1, threads if self.is_parallel else 1)
         return errors
 
     def work(self, settings: Settings, samples: int) -> int:

@@ -1,19 +1,12 @@
 """Rules that search for a network, within a budget."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Callable, Generator, Iterator
+from typing import NamedTuple
 
 from ..network import Network
 from .problem import Problem
 from .rule import Rule, Samples, Settings
-
-if TYPE_CHECKING:
-    from ..kernels.trials import Draws
 
 
 class Candidate(NamedTuple):
@@ -31,6 +24,7 @@ class SearchRule(Rule):
     """A rule that improves a network until it is good enough or the budget is spent."""
 
     is_steady = True
+    is_parallel = True
 
     @abstractmethod
     def search(self, problem: Problem) -> Iterator[Candidate]:
@@ -57,19 +51,7 @@ class SearchRule(Rule):
         *_, best = self.search(Problem.of(samples, settings))
         return best.build()
 
-    def trial_errors(
-        self, draws: "Draws", settings: Settings, trials: range, threads: int
-    ) -> NDArray[np.int64]:
-        from ..kernels.threads import run_chunks
-
-        errors = np.empty(len(trials), np.int64)
-
-        def work(chunk: slice) -> Iterator[None]:
-            trial = trials[chunk.start]
-            samples = Samples(draws.patterns(trial), draws.labels(trial))
-            for best in self.search(Problem.of(samples, replace(settings, trial=trial))):  # noqa: B007
-                yield
-            errors[chunk.start] = samples.errors(best.build())
-
-        run_chunks(work, len(trials), 1, threads)
-        return errors
+    def fit_in_steps(self, samples: Samples, settings: Settings) -> Generator[None, None, Network]:
+        for best in self.search(Problem.of(samples, settings)):  # noqa: B007
+            yield
+        return best.build()

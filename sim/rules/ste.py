@@ -3,17 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
-
-import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..network import Network
 from .rule import Rule, Samples, Settings
-
-if TYPE_CHECKING:
-    from ..kernels.trials import Draws
 
 MAX_WEIGHTS = 1 << 24
 MAX_SIGNALS = 1 << 17
@@ -40,8 +33,6 @@ class StraightThrough(Rule):
             raise InputError("ste does not build pairs; leave out --pairs, or use the rule bp")
         if settings.sweeps is not None:
             raise InputError("ste does not use --sweeps; leave it out")
-        if settings.k != Settings.k:
-            raise InputError("ste does not use --k; leave it out")
         for count, most, what in (
             (_weights(settings), MAX_WEIGHTS, "weights"),
             (sum(settings.shape), MAX_SIGNALS, "inputs and units"),
@@ -91,16 +82,6 @@ class StraightThrough(Rule):
             if descent.has_stored:
                 break
         return descent.best
-
-    def trial_errors(
-        self, draws: "Draws", settings: Settings, trials: range, threads: int
-    ) -> NDArray[np.int64]:
-        # One thread: the steps are short and hold the GIL.
-        errors = np.empty(len(trials), np.int64)
-        for index, trial in enumerate(trials):
-            samples = Samples(draws.patterns(trial), draws.labels(trial))
-            errors[index] = samples.errors(self.fit(samples, replace(settings, trial=trial)))
-        return errors
 
     def work(self, settings: Settings, samples: int) -> int:
         steps = (settings.epochs or _usual_epochs(settings, samples)) * batch_count(samples)

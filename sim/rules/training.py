@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..bits import Signs, as_matrix, pack
-from ..errors import InputError, quote
+from ..errors import InputError, check_between, quote
 from ..network import Network
-from .problem import Problem, count_contradictions
+from .problem import Problem, count_contradictions, without_opposites
 from .registry import choose_rule
-from .rule import MAX_CLASSES, LabelModel, Rule, Samples, Settings, check_between
+from .rule import MAX_CLASSES, LabelModel, Rule, Samples, Settings
 from .searching import SearchRule
 from .ste import StraightThrough
 
@@ -139,15 +139,11 @@ def train_packed(
     if settings.groups:
         settings.check_divisible(len(samples))
         _check_groups(samples.labels, settings.groups)
-    if settings.is_neuron or settings.pairs:
-        problem = Problem.of(samples, settings)
-        contradictions = problem.contradictions
-    else:
-        contradictions = count_contradictions(samples)
+    contradictions = count_contradictions(without_opposites(samples, settings))
     status: Status = "unsolved"
     searched = None
     if isinstance(rule, SearchRule):
-        network, finished = _search(rule, problem, time_limit, progress)
+        network, finished = _search(rule, Problem.of(samples, settings), time_limit, progress)
         status, searched = "out of budget", rule.searched_class(settings) if finished else None
     elif isinstance(rule, StraightThrough):
         settings = rule.with_defaults(settings, len(samples))
@@ -166,8 +162,9 @@ def train_packed(
     elif contradictions > allowed:
         kind = "N-1 network" if settings.is_neuron else "function of the inputs"
         status = "impossible"
-        least = contradictions
-        reason = f"samples contradict each other, so no {kind} gets fewer than {least:,} wrong"
+        reason = (
+            f"samples contradict each other, so no {kind} gets fewer than {contradictions:,} wrong"
+        )
     return Fit(network, errors, len(samples), status, reason, contradictions)
 
 

@@ -1,6 +1,6 @@
 """The effective capacity of Kraaijveld and Duin, ICPR 1994: how many points a rule can shatter."""
 
 from .measure import shatter
-from .results import Shattering, SizeTried, Witness
+from .results import Shattering
 
-__all__ = ["Shattering", "SizeTried", "Witness", "shatter"]
+__all__ = ["Shattering", "shatter"]

@@ -1,13 +1,11 @@
 """Kraaijveld and Duin's learning rule: a sigmoid network, trained one pattern at a time."""
 
-import numbers
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError, check_integer, quote
+from ..errors import InputError, check_below, check_integer
 from ..kernels.backprop import Training, final_weights, learn
 from ..kernels.draws import stream_words
 from ..kernels.threads import check_threads
@@ -46,10 +44,10 @@ class Backprop:
         checked = {
             "inputs": check_integer("the number of inputs", self.inputs, 1, MAX_INPUTS),
             "hidden": check_integer("the number of hidden units", self.hidden, 0, MAX_HIDDEN),
-            "init_range": _check_real("the initial range", self.init_range, MAX_MAGNITUDE),
+            "init_range": check_below("the initial range", self.init_range, MAX_MAGNITUDE),
             "init_seed": check_integer("the initial weights' seed", self.init_seed, 0, MAX_SEED),
-            "learning_rate": _check_real("the learning rate", self.learning_rate, MAX_MAGNITUDE),
-            "momentum": _check_real("the momentum", self.momentum, 1),
+            "learning_rate": check_below("the learning rate", self.learning_rate, MAX_MAGNITUDE),
+            "momentum": check_below("the momentum", self.momentum, 1),
             "updates": check_integer("the number of updates", self.updates, 1, MAX_UPDATES),
         }
         for field, value in checked.items():
@@ -114,10 +112,3 @@ class Backprop:
         if y.dtype.kind not in "iuf" or not (np.abs(y) == 1).all():
             raise InputError("labels must be +1 or -1")
         return np.ascontiguousarray(x, np.float32), np.ascontiguousarray(y, np.float32)
-
-
-def _check_real(name: str, value: object, below: float) -> float:
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if is_number and 0 <= (number := cast(float, value)) < below:
-        return float(number)
-    raise InputError(f"{name} must be at least 0 and below {below:g}, not {quote(value)}")

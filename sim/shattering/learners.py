@@ -14,11 +14,10 @@ from ..bits import Signs, pack
 from ..errors import InputError, check_choice
 from ..rules import Samples, Settings, choose_rule
 from ..rules.exact import Exact
-from ..rules.problem import Problem
 from ..rules.registry import RULES
-from ..rules.searching import SearchRule
 from ..theory import counting_bound
 from ..theory.baum import real_weight_bounds
+from ..theory.bounds import construction_bound
 from .labellings import Floats, gaussian_kernel, linear_kernel
 from .points import Points
 
@@ -105,7 +104,7 @@ class _BinaryWeights(Learner):
     def __init__(self, name: str, inputs: int, seed: int, options: dict[str, Any]) -> None:
         settings = Settings(inputs, seed=seed, **options)
         self._rule, self._settings = choose_rule(name, settings), settings
-        has_window = settings.pairs and not isinstance(self._rule, SearchRule)
+        has_window = self._rule.has_windows(settings)
         if "k" in options and not has_window:
             raise InputError("--k sets the window of a Hebbian pair; leave it out")
         self.settings = {
@@ -114,6 +113,8 @@ class _BinaryWeights(Learner):
             if key in _BINARY_OPTIONS and value and (key != "k" or has_window)
         }
         self.bounds = {"counting": math.floor(_counting_bound(settings))}
+        if settings.pairs:
+            self.bounds["construction"] = construction_bound(settings.inputs, settings.pairs)
         # One labelling of m points can set all their cross-talk, about m sqrt(N), against one.
         hebbian = math.isqrt(settings.inputs) + (settings.pairs or 0)
         self.likely_size = self._rule.usual_capacity(settings) or hebbian
@@ -129,16 +130,11 @@ class _BinaryWeights(Learner):
 
         def work(job: slice) -> Iterator[None]:
             samples = Samples(pack(points[job.start]), labels[job.start])
-            if isinstance(rule, SearchRule):
-                for best in rule.search(Problem.of(samples, settings)):  # noqa: B007
-                    yield
-                network = best.build()
-            else:
-                network = rule.fit(samples, settings)
+            network = yield from rule.fit_in_steps(samples, settings)
             learned[job] = samples.errors(network) == 0
 
         # Short trainings hold the GIL, and threads would only queue for it.
-        is_long = isinstance(rule, SearchRule) and self.seconds(labels.shape[1]) > 0.01
+        is_long = rule.is_parallel and self.seconds(labels.shape[1]) > 0.01
         run_chunks(work, len(labels), 1, threads if is_long else 1)
         return learned
 
@@ -151,6 +147,6 @@ class _BinaryWeights(Learner):
 
 def _counting_bound(settings: Settings) -> float:
     if not settings.hidden:
-        return counting_bound(settings.inputs, settings.pairs, settings.free_rows)
+        return counting_bound(settings.inputs, settings.pairs, free_rows=settings.free_rows)
     # A threshold from -N - 1 to N cuts a field of N inputs in N + 2 ways.
     return sum(units * (n + math.log2(n + 2)) for n, units in pairwise(settings.shape))

@@ -8,10 +8,9 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 
 from ..data.columns import Column
-from ..errors import InputError, check_integer
+from ..errors import InputError, check_between, check_integer
 from ..files import PathLike
 from ..limits import MAX_INPUTS, MAX_SEED
-from ..rules.rule import check_between
 from .learners import BACKPROP, choose_learner
 from .plan import MAX_SIZE, MAX_SUBSETS, Plan
 from .points import Pool, binary_pool, normal_points

@@ -64,8 +64,9 @@ class Shattering:
     vc_dimension
         The architecture's true VC dimension, if `exact` ruled out every larger subset of the cube.
     bounds
-        On the VC dimension: "counting" for a binary rule; for backprop "baum_lower",
-        "baum_lower_rough" and "baum_haussler_upper", with the number of "weights".
+        On the VC dimension: for a binary rule "counting" and, with pairs, "construction"; for
+        backprop "baum_lower", "baum_lower_rough" and "baum_haussler_upper",
+        with the number of "weights".
     settings
         The rule's options, as `shatter` takes them.
     points

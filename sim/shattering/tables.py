@@ -34,7 +34,7 @@ class Reading:
     header: bool | None = None
     encode: Sequence[str] = ()
     keep_case: bool = False
-    standardize: bool = True
+    standardise: bool = True
 
 
 def array_pool(data: ArrayLike, count: int | None, *, is_real: bool) -> Pool:
@@ -81,10 +81,10 @@ def file_pool(
         for column in rows.T:
             gaps = np.isnan(column)
             column[gaps] = 0 if gaps.all() else np.median(column[~gaps])
-    return _distinct(_standardized(rows) if reading.standardize else rows, notes)
+    return _distinct(_standardised(rows) if reading.standardise else rows, notes)
 
 
-def _standardized(rows: Floats) -> Floats:
+def _standardised(rows: Floats) -> Floats:
     """Each column at mean 0 and variance 1, or at 0 if it is constant."""
     ranges = np.ptp(rows, axis=0)
     # Within a range of 1, the squares of tiny numbers do not underflow.

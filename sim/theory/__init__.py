@@ -1,11 +1,13 @@
-"""Exact results for the two networks of Ji and Psaltis, NIPS 1991, pp. 928-935.
+"""Exact results for the two networks of Ji and Psaltis (NIPS 1991), and Baum's bounds.
 
 N is the number of inputs, L of hidden pairs, M of samples in a group and P of all samples.
 docs/theory.md gives the formulas.
 """
 
 from .asymptotic import asymptotic_neuron_capacity, asymptotic_pair_capacity
-from .bounds import construction_bound, counting_bound, printed_counting_bound, sauer_bound
+from .baum import baum_haussler_upper_bound, baum_lower_bound
+from .bounds import counting_bound, sauer_bound
+from .bounds import printed_counting_bound as printed_counting_bound
 from .deviation import (
     deviation_bound,
     log_deviation_bound,
@@ -18,13 +20,13 @@ from .window import window
 __all__ = [
     "asymptotic_neuron_capacity",
     "asymptotic_pair_capacity",
-    "construction_bound",
+    "baum_haussler_upper_bound",
+    "baum_lower_bound",
     "counting_bound",
     "deviation_bound",
     "log_deviation_bound",
     "neuron_mean_error",
     "pair_mean_error",
-    "printed_counting_bound",
     "sample_bound_constant",
     "sauer_bound",
     "universal_sample_bound",

@@ -2,8 +2,8 @@
 
 import math
 
-from ..errors import InputError, quote
-from .arguments import check_count, check_real, check_tolerance
+from ..errors import check_between
+from .arguments import check_count, check_tolerance
 
 
 def asymptotic_neuron_capacity(inputs: int, tolerance: float, *, short_form: bool = False) -> float:
@@ -27,6 +27,4 @@ def asymptotic_pair_capacity(inputs: int, pairs: int, k: float = 0.5) -> float:
     This is the leading order in L only, and is approached far too slowly to size a network by.
     """
     inputs, pairs = check_count("inputs", inputs), check_count("pairs", pairs, 2)
-    if check_real("k", k, 0, 1) in (0, 1):
-        raise InputError(f"k must be above 0 and below 1, not {quote(k)}")
-    return (1 - float(k)) ** 2 * inputs * pairs / (math.pi * math.log(pairs))
+    return (1 - check_between("k", k, 0, 1)) ** 2 * inputs * pairs / (math.pi * math.log(pairs))

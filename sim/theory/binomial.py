@@ -9,6 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
+Counts = NDArray[np.int64]
+
+_LEAST_DIVISOR = 1e-300
 
 
 def at_most(count: ArrayLike, draws: ArrayLike, chance: float | Floats) -> Floats:
@@ -21,28 +24,32 @@ def at_most(count: ArrayLike, draws: ArrayLike, chance: float | Floats) -> Float
     return np.where(inside, tail, k >= n)
 
 
-def at_least(count: ArrayLike, draws: ArrayLike, chance: float) -> Floats:
+def at_least(count: ArrayLike, draws: ArrayLike, chance: float | Floats) -> Floats:
     """Pr(Bin(draws, chance) >= count), element by element."""
     return at_most(np.subtract(draws, count), draws, 1 - chance)
 
 
-def masses(draws: int, chance: float, deviations: float) -> tuple[NDArray[np.int64], Floats]:
-    """The counts near the mean, in order, and their probabilities.
+def masses(draws: ArrayLike, chance: ArrayLike, deviations: float) -> tuple[Counts, Floats]:
+    """The counts near the mean and their probabilities, in order along a new last axis.
 
-    By Bernstein's inequality, less than 2 exp(-deviations^2 / 2) is left out.
+    By Bernstein's inequality, less than 2 exp(-deviations^2 / 2) is left out. Several laws are
+    padded to one length with impossible counts.
     """
-    if not 0 < chance < 1:
-        return np.array([draws if chance >= 1 else 0]), np.ones(1)
-    mean, skew = draws * chance, deviations**2 / 6
-    reach = skew + math.sqrt(skew**2 + deviations**2 * mean * (1 - chance))
-    counts = np.arange(max(0, math.floor(mean - reach)), min(draws, math.ceil(mean + reach)) + 1)
+    n, p = np.asarray(draws)[..., None], np.clip(chance, 0.0, 1.0)[..., None]
+    mode, skew = np.minimum(np.floor((n + 1) * p), n), deviations**2 / 6
+    reach = math.ceil(skew + math.sqrt(skew**2 + deviations**2 * (n * p * (1 - p)).max())) + 1
+    below, above = int(min(reach, mode.max())), int(min(reach, (n - mode).max()))
+
     # Ratios of neighbours avoid the cancellation between large log-factorials.
-    ratios = (draws - counts[:-1]) / counts[1:] * (chance / (1 - chance))
-    peak = int(np.count_nonzero(ratios > 1))
-    weights = np.concatenate(
-        [np.cumprod(1 / ratios[:peak][::-1])[::-1], [1.0], np.cumprod(ratios[peak:])]
-    )
-    return counts, weights / weights.sum()
+    def side(length: int, ahead: Floats, forth: Floats, back: Floats) -> Floats:
+        steps = np.arange(length, dtype=np.float64)
+        ratios = np.maximum(ahead - steps, 0) / (n - ahead + 1 + steps)
+        return np.cumprod(ratios * (forth / np.maximum(back, _LEAST_DIVISOR)), axis=-1)
+
+    lower, upper = side(below, mode, 1 - p, p), side(above, n - mode, p, 1 - p)
+    weights = np.concatenate([lower[..., ::-1], np.ones_like(mode), upper], axis=-1)
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return mode.astype(np.int64) + np.arange(-below, above + 1), weights
 
 
 def lower_limit(successes: int, trials: int, risk: float) -> float:

@@ -4,8 +4,8 @@ import math
 from bisect import bisect_left
 from decimal import Decimal, localcontext
 
-from ..errors import InputError, check_integer
-from .arguments import check_count, check_real
+from ..errors import InputError, check_real
+from .arguments import check_count
 from .logs import LOG_TWO, PRECISE, log_subsets
 
 MAX_SAUER_SAMPLES = 10**12
@@ -13,7 +13,7 @@ MAX_SAUER_SAMPLES = 10**12
 _SLACK = Decimal("1e-10")
 
 
-def counting_bound(inputs: int, pairs: int | None = None, free_rows: bool = False) -> float:
+def counting_bound(inputs: int, pairs: int | None = None, *, free_rows: bool = False) -> float:
     """An upper bound on the VC dimension: log2 of the number of distinct networks.
 
     This is the counting argument of Ji and Psaltis, with both thresholds of a pair counted.
@@ -43,7 +43,7 @@ def construction_bound(inputs: int, pairs: int) -> int:
     return min(pairs, 1 << min(inputs, pairs.bit_length()))
 
 
-def sauer_bound(samples: int, chance: float, errors: int = 0) -> int:
+def sauer_bound(samples: int, chance: float, *, errors: int = 0) -> int:
     """A lower bound on the VC dimension, from what some rule is known to store.
 
     The rule must make at most `errors` errors, with at least this `chance`, on P `samples` with
@@ -51,8 +51,8 @@ def sauer_bound(samples: int, chance: float, errors: int = 0) -> int:
     labellings, each within reach of S(P, errors) others, so S(P, d) S(P, errors) >= chance 2^P.
     The result is the least such d.
     """
-    samples = check_integer("samples", check_count("samples", samples, 0), 0, MAX_SAUER_SAMPLES)
-    errors = check_integer("errors", check_count("errors", errors, 0), 0, samples)
+    samples = check_count("samples", samples, 0, MAX_SAUER_SAMPLES)
+    errors = check_count("errors", errors, 0, samples)
     chance = check_real("the chance", chance, 0, 1)
     if not chance:
         return 0

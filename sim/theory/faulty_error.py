@@ -4,15 +4,11 @@ Faults and saturation act on each bit alone, so they change only the two numbers
 of `mean_error` rest on: the mean of a weight, and its correlation with a stored input.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from ..faults import Faults
 from .counters import Traces, counter_traces, remembered, saturates
-from .mean_error import majority_bias, neuron_error_at, pair_error_at
-
-if TYPE_CHECKING:
-    from ..faults import Faults
+from .mean_error import majority_bias, majority_mean, neuron_error_at, pair_error_at
 
 # Each age of sample in a pair costs milliseconds.
 _LARGEST_SATURATING_GROUP = 64
@@ -23,13 +19,13 @@ def faulty_mean_error(
     pairs: int | None,
     group_size: int,
     k: float,
-    faults: "Faults",
+    faults: Faults,
     counter_bits: int | None,
 ) -> float | None:
     """For N-1, or for N-2L-1 with grouped labels. None where the sum would take too long."""
     if counter_bits is None or not saturates(counter_bits, group_size):
-        rho = majority_bias(group_size)
-        traces: Traces | None = Traces(0.0 if group_size % 2 else -rho, np.array([rho]))
+        rho = np.array([majority_bias(group_size)])
+        traces: Traces | None = Traces(majority_mean(group_size), rho)
         forgotten = 0
     elif pairs and group_size > _LARGEST_SATURATING_GROUP:
         return None
@@ -51,7 +47,7 @@ def rough_mean_error(
     pairs: int | None,
     group_size: int,
     k: float,
-    faults: "Faults",
+    faults: Faults,
     counter_bits: int | None,
 ) -> float:
     """Quickly, as if the weights had no bias and the counters held just their last samples."""

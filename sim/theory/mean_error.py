@@ -8,17 +8,18 @@ import math
 
 import numpy as np
 
-from .binomial import Floats, at_least, at_most, masses
+from ..limits import MAX_INPUTS, MAX_UNITS
+from .arguments import check_count
+from .binomial import Counts, Floats, at_least, at_most, masses
 from .window import window
 
-# Sums over a binomial stop this many deviations out. The short reach leaves out 1e-26, which
-# only a tiny result can feel; the long one leaves out less than a float can hold.
-_SHORT_REACH, _LONG_REACH, _TINY = 11.0, 39.0, 1e-13
-# The variance of a weight in a group of two, the least that perfect hardware gives.
-_SMOOTH_VARIANCE = 0.75
-
-# The sum of two independent binomials, each as (draws, chance).
-Sum = tuple[tuple[int, float], tuple[int, float]]
+# Sums over a binomial stop this many deviations out. A tiny result needs a longer reach, and the
+# longest leaves out less than a float can hold.
+_USUAL_REACH, _LONGEST_REACH = 8.5, 39.0
+_LEFT_OUT = 1e-11
+# A smooth sum is thinned to terms this many deviations apart, if each third of them is so close.
+_SPACING, _AGREEMENT = 0.38, 1e-6
+_MASSES_AT_ONCE = 1 << 15
 
 
 def majority_bias(group_size: int) -> float:
@@ -30,8 +31,14 @@ def majority_bias(group_size: int) -> float:
     return series / math.sqrt(math.pi * j)
 
 
+def majority_mean(group_size: int) -> float:
+    """The mean of a vote of M fair signs, in which a tie becomes -1."""
+    return 0.0 if group_size % 2 else -majority_bias(group_size)
+
+
 def neuron_mean_error(inputs: int, samples: int) -> float:
     """For the clipped-Hebb neuron: Pr(2K < N) + Pr(2K = N) / 2, with K ~ Bin(N, (1 + rho) / 2)."""
+    inputs, samples = check_count("inputs", inputs, 1, MAX_INPUTS), check_count("samples", samples)
     return float(neuron_error_at(inputs, np.array([majority_bias(samples)]))[0])
 
 
@@ -41,12 +48,13 @@ def neuron_error_at(inputs: int, correlations: Floats) -> Floats:
     return (at_most((inputs - 1) // 2, inputs, agree) + at_most(inputs // 2, inputs, agree)) / 2
 
 
-def pair_mean_error(inputs: int, pairs: int, group_size: int, k: float) -> float:
+def pair_mean_error(inputs: int, pairs: int, group_size: int, k: float = 0.5) -> float:
     """For N-2L-1 built by eqs. 7 and 8 from L groups that each share a fair label."""
-    rho = majority_bias(group_size)
-    # Tied weights become -1.
-    mean_weight = 0.0 if group_size % 2 else -rho
-    return pair_error_at(inputs, pairs, group_size, k, mean_weight, np.array([rho]), np.ones(1))
+    inputs = check_count("inputs", inputs, 1, MAX_INPUTS)
+    pairs = check_count("pairs", pairs, 1, MAX_UNITS)
+    group_size = check_count("the group size", group_size)
+    rho = np.array([majority_bias(group_size)])
+    return pair_error_at(inputs, pairs, group_size, k, majority_mean(group_size), rho, np.ones(1))
 
 
 def pair_error_at(
@@ -60,80 +68,86 @@ def pair_error_at(
 ) -> float:
     """The same for weights of any mean, where these shares of the samples have each rho."""
     own = correlations, shares / shares.sum()
-    error = _PairModel(inputs, pairs, group_size, k, _SHORT_REACH).mean_error(mean_weight, *own)
-    if error < _TINY:
-        return _PairModel(inputs, pairs, group_size, k, _LONG_REACH).mean_error(mean_weight, *own)
-    return error
+    error = _PairModel(inputs, pairs, group_size, k, _USUAL_REACH).mean_error(mean_weight, *own)
+    needed = math.sqrt(-2 * (math.log(_LEFT_OUT) + math.log(error))) if error else math.inf
+    if needed <= _USUAL_REACH:
+        return error
+    model = _PairModel(inputs, pairs, group_size, k, min(needed, _LONGEST_REACH))
+    return model.mean_error(mean_weight, *own)
 
 
 class _PairModel:
     def __init__(self, inputs: int, pairs: int, group_size: int, k: float, reach: float) -> None:
         self._inputs, self._pairs, self._reach = inputs, pairs, reach
         a, b = window(inputs, group_size, k)
-        # A pair responds when low < K <= high.
-        self._positive = ((inputs + a) // 2, (inputs + b) // 2)
-        self._negative = ((inputs - b) // 2, (inputs - a) // 2)
+        # A negative pair responds when K is above the first cut but not the second, and a
+        # positive pair likewise for the other two.
+        self._cuts = (inputs + np.array([-b, -a, a, b])) // 2
 
     def mean_error(self, mean_weight: float, correlations: Floats, shares: Floats) -> float:
         inputs = self._inputs
-
-        def given(ones: int) -> float:
-            def law(rho: float) -> Sum:
-                at_one, at_minus_one = (
-                    0.5 + (rho + bias) / 2 for bias in (mean_weight, -mean_weight)
-                )
-                return (ones, at_one), (inputs - ones, at_minus_one)
-
-            misses = [
-                (
-                    self._outside(law(rho), *self._positive),
-                    self._outside(law(-rho), *self._negative),
-                )
-                for rho in correlations.tolist()
-            ]
-            positive_miss, negative_miss = (shares @ np.array(misses)).tolist()
-            return self._error(positive_miss, negative_miss, other=law(0.0))
-
         if not mean_weight:
-            return given(inputs)
+            return float(self._errors_given(np.array([inputs]), 0.0, correlations, shares)[0])
         # With biased weights, the pairs are independent only given the sample's number of +1
-        # inputs. The terms vary smoothly over a deviation of that number, and four of them to a
-        # deviation give the whole sum to rounding error, in O(sqrt N) time. Where nearly all
-        # weights are equal, though, a term changes faster.
-        sharpness = min(1.0, math.sqrt(max(0.0, 1 - mean_weight**2) / _SMOOTH_VARIANCE))
-        stride = max(1, int(math.isqrt(inputs) // 8 * sharpness))
-        counts, weights = (part[::stride] for part in masses(inputs, 0.5, self._reach))
-        return float(np.average([given(ones) for ones in counts.tolist()], weights=weights))
+        # inputs. The terms vary smoothly with that number, so a few of them give the whole sum.
+        # It takes more where pairs are many, or where nearly all weights are equal.
+        ones, chances = masses(inputs, 0.5, self._reach)
+        errors = np.full(len(ones), np.nan)
+        stride = max(1, int(_SPACING * math.sqrt(inputs * max(0.0, 1 - mean_weight**2)) / 2))
+        while True:
+            new = stride * np.flatnonzero(np.isnan(errors[::stride]))
+            errors[new] = self._errors_given(ones[new], mean_weight, correlations, shares)
+            terms = errors[::stride] * chances[::stride]
+            thirds = [terms[first::3].sum() for first in range(3)]
+            if stride == 1 or np.ptp(thirds) <= _AGREEMENT * min(thirds):
+                return float(terms.sum() / chances[::stride].sum())
+            stride //= 2
 
-    def _error(self, positive_miss: float, negative_miss: float, other: Sum) -> float:
-        """The error, given how often a sample's own pair misses it, and K's law in any other."""
-        below, above = self._tails(other, (*self._negative, *self._positive))
-        up, down = max(0.0, above[2] - above[3]) / 2, max(0.0, below[1] - below[0]) / 2
+    def _errors_given(
+        self, ones: Counts, mean_weight: float, correlations: Floats, shares: Floats
+    ) -> Floats:
+        """The error for each number of +1 inputs."""
+        # For a sample in another pair, in its own positive one, and in its own negative one.
+        rhos = np.concatenate([[0.0], correlations, -correlations])[:, None]
+        width = self._reach * (len(rhos) * math.sqrt(self._inputs) + math.sqrt(self._pairs))
+        step = max(1, int(_MASSES_AT_ONCE / width))
+        errors = [
+            self._errors(*self._tails(ones[first : first + step], mean_weight, rhos), shares)
+            for first in range(0, len(ones), step)
+        ]
+        return np.concatenate(errors)
+
+    def _tails(self, ones: Counts, mean_weight: float, rhos: Floats) -> tuple[Floats, Floats]:
+        """Pr(K <= cut) and Pr(K > cut) as (cuts, rhos, ones), each summed from its own end."""
+        first, first_masses = masses(ones, 0.5 + (rhos + mean_weight) / 2, self._reach)
+        second, second_masses = masses(
+            self._inputs - ones, 0.5 + (rhos - mean_weight) / 2, self._reach
+        )
+        laws, length = first.shape[:-1], first.shape[-1]
+        below, above = np.zeros((2, *laws, length + 1))
+        np.cumsum(first_masses, axis=-1, out=below[..., 1:])
+        np.cumsum(first_masses[..., ::-1], axis=-1, out=above[..., -2::-1])
+        places = (self._cuts[:, None, None, None] + 1 - first[..., :1] - second).clip(0, length)
+        places += np.arange(0, below.size, length + 1).reshape(*laws, 1)
+        return (
+            np.einsum("...i,...i", below.take(places), second_masses),
+            np.einsum("...i,...i", above.take(places), second_masses),
+        )
+
+    def _errors(self, below: Floats, above: Floats, shares: Floats) -> Floats:
+        positive, negative = slice(1, 1 + len(shares)), slice(1 + len(shares), None)
+        positive_miss = (shares @ (below[2, positive] + above[3, positive]))[:, None]
+        negative_miss = (shares @ (below[0, negative] + above[1, negative]))[:, None]
+        up = np.maximum(above[2, 0] - above[3, 0], 0) / 2
+        down = np.maximum(below[1, 0] - below[0, 0], 0) / 2
 
         # The other L - 1 pairs add D = ups - downs, in units of 2, and a sum of 0 gives -1.
         active, weights = masses(self._pairs - 1, up + down, self._reach)
-        share = up / (up + down) if up + down else 0.5
+        share = np.divide(up, up + down, out=np.full_like(up, 0.5), where=up + down > 0)[:, None]
         wrong = (
             (1 - positive_miss) * at_most((active - 1) // 2, active, share)  # D <= -1
             + positive_miss * at_most(active // 2, active, share)  # D <= 0
             + (1 - negative_miss) * at_least((active + 3) // 2, active, share)  # D >= 2
             + negative_miss * at_least(active // 2 + 1, active, share)  # D >= 1
         )
-        return float(weights @ wrong) / 2
-
-    def _outside(self, law: Sum, low: int, high: int) -> float:
-        below, above = self._tails(law, (low, high))
-        return below[0] + above[1]
-
-    def _tails(self, law: Sum, cuts: tuple[int, ...]) -> tuple[list[float], list[float]]:
-        """Pr(K <= cut) and Pr(K > cut), each summed from its own end."""
-        (first, first_masses), (second, second_masses) = (
-            masses(draws, chance, self._reach) for draws, chance in law
-        )
-        below = np.concatenate([[0.0], np.cumsum(first_masses)])
-        above = np.concatenate([np.cumsum(first_masses[::-1])[::-1], [0.0]])
-        places = np.clip(np.array(cuts)[:, None] - second - first[0] + 1, 0, len(first))
-        return (
-            (below[places] * second_masses).sum(axis=1).tolist(),
-            (above[places] * second_masses).sum(axis=1).tolist(),
-        )
+        return np.asarray((weights * wrong).sum(axis=1) / 2)

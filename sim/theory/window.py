@@ -2,12 +2,17 @@
 
 import math
 
+from ..errors import check_between
+from .arguments import check_count
 
-def window(inputs: int, group_size: int, k: float) -> tuple[int, int]:
+
+def window(inputs: int, group_size: int, k: float = 0.5) -> tuple[int, int]:
     """The integers (a, b) for which a pair that stores M samples responds to a < field <= b.
 
     Ji and Psaltis, eq. 8: (1 - k) and (1 + k) times a stored sample's mean field, rounded down.
     """
+    inputs, group_size = check_count("inputs", inputs), check_count("the group size", group_size)
+    k = check_between("k", k, 0, 1)
     mean_field = inputs * math.sqrt(2 / (math.pi * group_size))
     return math.floor((1 - k) * mean_field), min(inputs, math.floor((1 + k) * mean_field))
 

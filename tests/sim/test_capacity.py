@@ -4,7 +4,14 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from threshnet.sim import InputError, capacity, random_samples, success_curve, train
+from threshnet.sim import (
+    InputError,
+    capacity,
+    placeholder_network,
+    random_samples,
+    success_curve,
+    train,
+)
 from threshnet.sim.rules import Rule
 from threshnet.sim.rules.registry import RULES
 
@@ -100,6 +107,11 @@ def test_capacity_zero():
     assert (result.capacity, result.interval, result.dips) == (0, (0, 0), ())
 
 
+@pytest.mark.parametrize(("pairs", "shape"), [(None, (9, 1)), (1, (9, 2, 1)), (3, (9, 6, 1))])
+def test_a_placeholder_has_the_shape_of_the_trials(pairs, shape):
+    assert placeholder_network(9, pairs).shape == shape
+
+
 class Coin(Rule):
     """Errs on every sample or on none, with a known chance, and gives the search no hint."""
 
@@ -187,6 +199,8 @@ def test_a_rule_that_never_fails_meets_the_limit(monkeypatch):
             "this search would pass the limit of 5e+13 operations at one size, which allows "
             "249,984 samples; lower --trials or epsilon, or use a smaller network",
         ),
+        ({"k": 0.3}, "--k sets the window of a Hebbian pair; leave it out, or give --pairs"),
+        ({"label_model": ""}, "the label model must be one of grouped, independent, not ''"),
         ({"inputs": 0}, "inputs must be an integer from 1 to 1,048,576, not 0"),
         ({"trials": 0}, "trials must be an integer from 1 to 100,000,000, not 0"),
     ],

@@ -3,7 +3,7 @@ import math
 import pytest
 from scipy.stats import binom
 
-from threshnet.sim import capacity, success_curve
+from threshnet.sim import capacity, shatter, success_curve
 
 from .test_theorems import exact_sauer
 
@@ -45,6 +45,13 @@ def test_grouped_labels_show_nothing():
     bounds = capacity(255, 4, trials=300).bounds
     known = {key: value for key, value in bounds.items() if value is not None}
     assert known == {"counting": 1084, "construction": 4}
+
+
+def test_shatter_gives_the_same_bounds_under_the_same_keys():
+    bounds = success_curve(10, 3, samples=[3], trials=1).bounds
+    shared = shatter(10, rule="hebb", pairs=3, most=1).bounds
+    assert shared == {"counting": 50, "construction": 3}
+    assert shared.items() <= bounds.items()
 
 
 def test_nothing_stored_shows_nothing():

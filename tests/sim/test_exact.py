@@ -117,7 +117,7 @@ def test_the_true_capacity():
         ((3, 33), {}, "exact takes at most 32 inputs for this architecture; use the rule bp"),
         ((3, 12), {"pairs": 2}, "exact takes at most 11 inputs for this architecture"),
         ((3, 3), {"pairs": 40}, "exact takes fewer pairs"),
-        ((2000, 32), {}, "exact takes at most 931 different patterns for this architecture"),
+        ((2000, 32), {}, "exact takes at most 931 distinct patterns for this architecture"),
         ((3, 3), {"sweeps": 5}, "exact tries every network; leave out --sweeps"),
     ],
 )

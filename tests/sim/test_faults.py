@@ -243,11 +243,17 @@ def test_mean_error_agrees_with_its_formula(pairs, samples, options):
     assert abs(point.mean_error - point.exact_mean_error) < 4 * point.stderr
 
 
-def test_thinned_sum_holds_for_nearly_equal_weights(monkeypatch):
-    arguments = (1000, 3, 2, 0.5, Faults(stuck_at_0=0.9), None)
+@pytest.mark.parametrize(
+    ("inputs", "pairs", "size", "stuck"),
+    [(1000, 3, 2, 0.9), (256, 1024, 12, 0.6), (300, 999, 2, 0)],
+)
+def test_thinned_sum_holds_for_biased_weights_and_many_pairs(
+    monkeypatch, inputs, pairs, size, stuck
+):
+    arguments = (inputs, pairs, size, 0.5, Faults(stuck_at_0=stuck), None)
     thinned = faulty_mean_error(*arguments)
-    monkeypatch.setattr(mean_error, "_SMOOTH_VARIANCE", 1e9)
-    assert thinned == pytest.approx(faulty_mean_error(*arguments), rel=1e-9)
+    monkeypatch.setattr(mean_error, "_SPACING", 0)
+    assert thinned == pytest.approx(faulty_mean_error(*arguments), rel=1e-10)
 
 
 def test_no_formula_gives_none():

@@ -1,14 +1,15 @@
 import math
 import tracemalloc
+from collections import Counter
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threshnet.sim import InputError, train
+from threshnet.sim import InputError, pack, train
 from threshnet.sim.kernels.trials import Draws
-from threshnet.sim.rules import Rule, Settings, choose_rule
+from threshnet.sim.rules import Rule, Samples, Settings, choose_rule, problem
 
 from ..oracles import EXAMPLE, example_truth_table, signs
 from ..reference import plain_predict, random_signs
@@ -102,7 +103,7 @@ def test_grouped_example_gives_its_weights_thresholds_and_truth_table():
     ],
 )
 def test_fused_trials_equal_fitting_each_trial(name, inputs, pairs, samples, label_model):
-    settings = Settings(inputs, pairs, 0.4, label_model, seed=5)
+    settings = Settings(inputs, pairs, 0.4 if pairs else 0.5, label_model, seed=5)
     rule, draws = choose_rule(name, settings), Draws(inputs, samples, 5, settings.groups)
     fused = rule.trial_errors(draws, settings, range(3, 43), 2)
     assert len(set(fused)) > 1
@@ -115,6 +116,20 @@ def test_every_spelling_of_bits_gives_one_network():
     expected = train(x, y, pairs=np.int8(3)).network
     assert train(x > 0, y > 0, pairs=3).network == expected
     assert train((x > 0).astype(float), (y[:, None] > 0).astype(int), pairs=3).network == expected
+
+
+@pytest.mark.parametrize("hashes_collide", [False, True])
+@pytest.mark.parametrize("classes", [1, 2, 4096])
+@pytest.mark.parametrize("inputs", [3, 52, 53, 64, 200])
+def test_contradictions_are_counted_exactly(monkeypatch, inputs, classes, hashes_collide):
+    monkeypatch.setattr(problem, "CHUNK_ENTRIES", 100)
+    if hashes_collide:
+        monkeypatch.setattr(problem, "_hashes", lambda patterns: patterns[:, 0] & np.uint64(3))
+    rng = np.random.default_rng(6)
+    x = random_signs(rng, 90, inputs)[rng.integers(0, 90, 200)]
+    y = rng.choice([0, classes // 2, classes - 1], 200)
+    right = sum(max(Counter(y[(x == row).all(axis=1)]).values()) for row in np.unique(x, axis=0))
+    assert problem.count_contradictions(Samples(pack(x), y)) == 200 - right
 
 
 def test_memory_follows_the_data():
@@ -144,6 +159,15 @@ def test_memory_follows_the_data():
             "the rule must be one of hebb, hebb-positive, sbpi, bp, exact, ste, not 'hebbian'",
         ),
         ({"k": 1}, "k must be above 0 and below 1, not 1"),
+        (
+            {"k": 0.3, "pairs": 2},
+            "--k sets the window of a Hebbian pair; leave it out, or use hebb with --pairs",
+        ),
+        (
+            {"k": 0.3, "rule": "hebb"},
+            "--k sets the window of a Hebbian pair; leave it out, or give --pairs",
+        ),
+        ({"free_rows": "no", "pairs": 2}, "free_rows must be True or False, not 'no'"),
         ({"pairs": 0}, "pairs must be an integer from 1 to 524,288, not 0"),
         (
             {"rule": "hebb-positive"},

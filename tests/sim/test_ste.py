@@ -1,6 +1,5 @@
 import itertools
 import re
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -8,7 +7,7 @@ from scipy.special import log_softmax
 
 from threshnet.sim import InputError, pack, train
 from threshnet.sim.bits import random_signs
-from threshnet.sim.rules import Samples, Settings, choose_rule, problem, ste_descent
+from threshnet.sim.rules import Samples, Settings, choose_rule, ste_descent
 from threshnet.sim.rules.ste_folding import fold
 from threshnet.sim.rules.ste_model import Model, Parameter, summable
 
@@ -183,15 +182,6 @@ def test_a_large_set_is_checked_on_a_part_but_scored_in_full(monkeypatch):
     assert 140 <= fit.errors == np.count_nonzero(answers(fit.network, x) != y) < 200
 
 
-def test_contradictions_among_many_classes(monkeypatch):
-    monkeypatch.setattr(problem, "CHUNK_ENTRIES", 100)
-    rng = np.random.default_rng(6)
-    kinds, y = rng.integers(0, 30, 200), rng.integers(0, 4, 200)
-    right = sum(max(Counter(y[kinds == kind]).values()) for kind in set(kinds))
-    samples = Samples(pack(random_signs(rng, 30, 70)[kinds]), y)
-    assert problem.count_contradictions(samples) == 200 - right
-
-
 def test_an_experiment_stores_what_train_stores():
     rng = np.random.default_rng(7)
     settings, stored = Settings(31, epochs=100), set()
@@ -227,7 +217,7 @@ def test_default_epochs_fall_as_the_data_grow():
         ({"y": [1, 0, np.nan, 2]}, "but y[2] is nan"),
         ({"rule": "ste", "pairs": 2}, "ste does not build pairs"),
         ({"rule": "ste", "sweeps": 2}, "ste does not use --sweeps"),
-        ({"rule": "ste", "k": 0.3}, "ste does not use --k"),
+        ({"rule": "ste", "k": 0.3}, "--k sets the window of a Hebbian pair"),
         ({"hidden": 64}, "hidden must be a list of layer sizes, not 64"),
         ({"hidden": "64"}, "hidden must be a list of layer sizes, not '64'"),
         ({"hidden": [4, 0]}, "a hidden layer's size must be an integer from 1"),

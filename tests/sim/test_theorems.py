@@ -1,10 +1,12 @@
 import math
 from fractions import Fraction
+from functools import partial
 from itertools import accumulate
 
 import pytest
 
 from threshnet.sim import InputError, theory
+from threshnet.sim.theory.bounds import construction_bound, printed_counting_bound
 
 from ..oracles import ORACLES
 
@@ -91,12 +93,12 @@ def test_counting_bounds_against_enumeration(oracle):
     assert 2 ** theory.counting_bound(inputs, 1) >= oracle["shared"]
     assert 2 ** theory.counting_bound(inputs, 1, free_rows=True) >= oracle["unshared"]
     for free_rows, key in ((False, "printed_bound_W_eq_N"), (True, "printed_bound_W_eq_2N")):
-        assert round(2 ** theory.printed_counting_bound(inputs, 1, free_rows)) == oracle[key]
+        assert round(2 ** printed_counting_bound(inputs, 1, free_rows)) == oracle[key]
 
 
 def test_a_pair_for_each_point():
     shapes = [(3, 7), (3, 8), (3, 9), (1, 5), (10**18, 4)]
-    assert [theory.construction_bound(*shape) for shape in shapes] == [7, 8, 8, 2, 4]
+    assert [construction_bound(*shape) for shape in shapes] == [7, 8, 8, 2, 4]
 
 
 @pytest.mark.parametrize("samples", [0, 1, 2, 5, 16, 73, 99, 200, 1001])
@@ -104,7 +106,7 @@ def test_sauer_against_integers(samples):
     for chance in (0, 1e-300, 0.001, 0.25, 0.5, 0.75, 0.8, 1 - 2**-50, 1):
         for errors in {0, min(1, samples), samples // 10, samples // 3, samples // 2, samples}:
             expected = exact_sauer(samples, chance, errors)
-            assert theory.sauer_bound(samples, chance, errors) == expected
+            assert theory.sauer_bound(samples, chance, errors=errors) == expected
 
 
 def test_sauer_at_huge_sizes():
@@ -112,7 +114,7 @@ def test_sauer_at_huge_sizes():
     one_deviation = (1 + math.erf(0.5**0.5)) / 2
     assert theory.sauer_bound(4 * 10**10, one_deviation) == pytest.approx(2e10 + 1e5, abs=1)
     # The two entropies add up to one bit.
-    share = theory.sauer_bound(10**12, 0.9, 10**11) / 1e12
+    share = theory.sauer_bound(10**12, 0.9, errors=10**11) / 1e12
     entropies = [-p * math.log2(p) - (1 - p) * math.log2(1 - p) for p in (share, 0.1)]
     assert sum(entropies) == pytest.approx(1, abs=1e-9)
 
@@ -128,10 +130,19 @@ def test_sauer_at_huge_sizes():
         (theory.asymptotic_neuron_capacity, (9, 0.6), "to 0.5, not 0.6"),
         (theory.asymptotic_pair_capacity, (9, 1), "pairs must be an integer from 2"),
         (theory.asymptotic_pair_capacity, (9, 2, 1), "k must be above 0 and below 1"),
-        (theory.counting_bound, (9, None, True), "free rows are those of N-2L-1"),
+        (partial(theory.counting_bound, free_rows=True), (9,), "free rows are those of N-2L-1"),
         (theory.sauer_bound, (9, 1.5), "the chance must be a number from 0 to 1"),
-        (theory.sauer_bound, (9, 0.5, 10), "errors must be an integer from 0 to 9"),
+        (partial(theory.sauer_bound, errors=10), (9, 0.5), "errors must be an integer from 0 to 9"),
         (theory.sauer_bound, (10**13, 0.5), "to 1,000,000,000,000, not"),
+        (theory.window, (0, 0, math.nan), "inputs must be an integer from 1"),
+        (theory.window, (10, 0), "the group size must be an integer from 1"),
+        (theory.window, (10, 5, -3), "k must be above 0 and below 1, not -3"),
+        (theory.window, (10, 5, 10**400), "k must be above 0 and below 1"),
+        (theory.neuron_mean_error, (9, -1), "samples must be an integer from 1"),
+        (theory.neuron_mean_error, (10**9, 5), "inputs must be an integer from 1 to 1,048,576"),
+        (theory.pair_mean_error, (9, 0, 3), "pairs must be an integer from 1"),
+        (theory.pair_mean_error, (9, 2, 2.5), "the group size must be an integer"),
+        (theory.pair_mean_error, (9, 2, 3, True), "k must be above 0 and below 1, not True"),
     ],
 )
 def test_refusals(function, arguments, message):

@@ -9,17 +9,15 @@ from scipy.optimize import linprog
 
 from threshnet.sim import InputError, shatter, train
 from threshnet.sim.kernels.draws import stream_words
-from threshnet.sim.shattering import Witness, measure, plan
+from threshnet.sim.shattering import measure, plan
 from threshnet.sim.shattering.backprop import Backprop
 from threshnet.sim.shattering.labellings import Labellings, gaussian_kernel
 from threshnet.sim.shattering.learners import choose_learner
 from threshnet.sim.shattering.points import normal_points
+from threshnet.sim.shattering.results import Witness
 from threshnet.sim.shattering.subsets import random_subsets, unlike_subsets
-from threshnet.sim.theory.baum import (
-    baum_haussler_upper_bound,
-    baum_lower_bound,
-    real_weight_bounds,
-)
+from threshnet.sim.theory import baum_haussler_upper_bound, baum_lower_bound
+from threshnet.sim.theory.baum import real_weight_bounds
 
 from ...oracles import ORACLES
 
@@ -131,6 +129,7 @@ def test_exact_gives_the_vc_dimension_of_brute_force(inputs, pairs, free_rows):
     assert result.exhaustive
     assert result.witness.indices == first_shattered(tables, result.vc_dimension)
     assert first_shattered(tables, result.vc_dimension + 1) is None
+    assert result.bounds.get("construction") == pairs
     assert result.vc_dimension <= min(log2(len(tables)), result.bounds["counting"])
 
 
