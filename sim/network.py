@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -11,11 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 from . import network_file
 from .bits import Packed, Signs, as_matrix, packed_chunks, unpack
 from .encoding import Encoding
-from .encoding.encoders import as_list
-from .errors import InputError, check_choice, check_integer, naming, quote
+from .errors import InputError, check_choice, naming, quote
 from .files import PathLike
 from .layer import Layer
-from .limits import MAX_LAYERS, MAX_WEIGHTS
+from .network_arguments import (
+    checked_classes,
+    checked_encoding,
+    checked_layers,
+    checked_order,
+    checked_provenance,
+)
 
 Output = Literal["bits", "scores", "argmax"]
 ClassName = str | int
@@ -54,14 +58,14 @@ class Network:
         provenance: Mapping[str, Any] | None = None,
     ) -> None:
         check_choice("output", output, get_args(Output))
-        self._layers = _checked_layers(layers)
+        self._layers = checked_layers(layers)
         self._output = output
-        self._encoding = None if encoding is None else _checked_encoding(encoding, self.inputs)
+        self._encoding = None if encoding is None else checked_encoding(encoding, self.inputs)
         units = self._layers[-1].units
         class_count = 2 if output != "argmax" and units == 1 else units
-        self._classes = None if classes is None else _checked_classes(classes, class_count)
-        self._tie_order = None if tie_order is None else _checked_order(tie_order, output, units)
-        self._provenance = _as_json(provenance or {})
+        self._classes = None if classes is None else checked_classes(classes, class_count)
+        self._tie_order = None if tie_order is None else checked_order(tie_order, output, units)
+        self._provenance = checked_provenance({} if provenance is None else provenance)
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -213,60 +217,8 @@ def check_width(x: ArrayLike, inputs: int) -> NDArray[np.generic]:
     return matrix
 
 
-def _checked_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
-    checked = as_list("layers", layers)
-    check_integer("the number of layers", len(checked), 1, MAX_LAYERS)
-    for index, layer in enumerate(checked):
-        if not isinstance(layer, Layer):
-            raise InputError(f"layer {index} must be a Layer, not {quote(layer)}")
-    for index, (before, layer) in enumerate(pairwise(checked), start=1):
-        if layer.inputs != before.units:
-            raise InputError(
-                f"layer {index} takes {layer.inputs} inputs, "
-                f"but layer {index - 1} has {before.units} units"
-            )
-    weights = sum(layer.weights.size for layer in checked)
-    check_integer("the number of weights", weights, 1, MAX_WEIGHTS)
-    return checked
-
-
-def _checked_classes(classes: Iterable[ClassName], count: int) -> tuple[ClassName, ...]:
-    names = tuple(
-        name.item() if isinstance(name, np.generic) else name
-        for name in as_list("classes", classes)
-    )
-    for name in names:
-        if not isinstance(name, ClassName) or isinstance(name, bool):
-            raise InputError(f"a class name must be text or an integer, not {quote(name)}")
-    if len(names) != count or len(set(names)) != count:
-        raise InputError(f"classes must be {count} different names, not {quote(list(names))}")
-    return names
-
-
-def _checked_order(tie_order: Iterable[int], output: Output, units: int) -> tuple[int, ...]:
-    if output != "argmax":
-        raise InputError(f"tie_order needs the output 'argmax', not {output!r}")
-    order = tuple(
-        check_integer("an entry of tie_order", unit, 0, units - 1)
-        for unit in as_list("tie_order", tie_order)
-    )
-    if sorted(order) != list(range(units)):
-        raise InputError(f"tie_order must list each of {units} units once, not {quote(order)}")
-    return order
-
-
-def _checked_encoding(encoding: Encoding, inputs: int) -> Encoding:
-    if not isinstance(encoding, Encoding):
-        raise InputError(f"encoding must be an Encoding, not {quote(encoding)}")
-    if encoding.width != inputs:
+def check_network(network: object) -> None:
+    if not isinstance(network, Network):
         raise InputError(
-            f"the encoding gives {encoding.width} bits, but the network takes {inputs} inputs"
+            f"the network must be a Network, not {quote(network)}; Network.load reads a saved one"
         )
-    return encoding
-
-
-def _as_json(provenance: Mapping[str, Any]) -> str:
-    try:
-        return json.dumps({**provenance}, allow_nan=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"provenance must be a mapping of JSON values: {error}") from None

@@ -18,6 +18,7 @@ FORMAT = "threshnet-network"
 VERSION = 1
 MAX_FILE_BYTES = 2 * MAX_WEIGHTS
 
+_SIZE_LIMIT = f"a network file holds at most {MAX_FILE_BYTES:,} bytes"
 _REQUIRED = ("format", "version", "output", "layers")
 _OPTIONAL = ("classes", "tie_order", "provenance", "encoding")
 # In ASCII, "+" and "-" lie on either side of ",": a weight is the comma's code minus its own.
@@ -36,7 +37,10 @@ def write(path: PathLike, arguments: Mapping[str, Any]) -> None:
         }
         for layer in arguments["layers"]
     ]
-    write_file(path, json.dumps(document, indent=1) + "\n")
+    text = json.dumps(document, indent=1) + "\n"
+    if len(text) > MAX_FILE_BYTES:  # It could never be loaded.
+        raise InputError(f"cannot write {path}: {_SIZE_LIMIT}")
+    write_file(path, text)
 
 
 def read(path: PathLike) -> dict[str, Any]:
@@ -63,7 +67,7 @@ def read(path: PathLike) -> dict[str, Any]:
 
 
 def _parse(path: Path) -> object:
-    too_large = InputError(f"a network file holds at most {MAX_FILE_BYTES:,} bytes")
+    too_large = InputError(_SIZE_LIMIT)
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise too_large

@@ -100,6 +100,11 @@ def layer(**changes):
             layer(thresholds=[0.5, 0]),
             "layer 0: the threshold of unit 0 must be an integer from -4 to 3, not 0.5",
         ),
+        ({"classes": [1, "1"]}, "classes must be 2 different names, not [1, '1']"),
+        (
+            {"provenance": []},
+            "provenance must be a mapping of JSON values: 'list' object is not a mapping",
+        ),
         (layer(bias=[]), "layer 0: unknown key 'bias'; the keys are weights, thresholds"),
     ],
 )
@@ -134,6 +139,12 @@ def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "net.json").open("wb") as file:
         file.truncate(1 << 32)
     assert "holds at most 536,870,912 bytes" in refusal(Network.load, tmp_path / "net.json")
+
+
+def test_a_file_too_large_to_load_is_not_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr("threshnet.sim.network_file.MAX_FILE_BYTES", 100)
+    assert "holds at most" in refusal(Network([Layer([[1]], [0])]).save, tmp_path / "net.json")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_full_disk_leaves_the_old_files(tmp_path, monkeypatch):

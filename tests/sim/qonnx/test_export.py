@@ -34,7 +34,7 @@ NETWORKS = {
     "bits": random_network((8, 7, 6, 3)),
     "scores": random_network((8, 6, 4), "scores"),
     "one score": random_network((8, 6, 1), "scores"),
-    "argmax": random_network((8, 6, 4), "argmax", classes=[7, "7", "b", -1]),
+    "argmax": random_network((8, 6, 4), "argmax", classes=[7, "8", "b", -1]),
     "one class": random_network((8, 1), "argmax"),
     "tie order": random_network((8, 6, 5), "argmax", tie_order=[3, 0, 4, 2, 1]),
     **{
