@@ -2,7 +2,7 @@
 
 from .bitstream import BoardInfo, Build, DoesNotFitError, TimingError, build, list_boards
 from .driver import Board, Identity
-from .exchange import BoardError
+from .port import BoardError
 from .virtual.board import VirtualBoard
 
 __all__ = [

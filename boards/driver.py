@@ -13,9 +13,11 @@ from ..hdl.ports import decode_results, outline_text, result_field, whole_bytes
 from ..hdl.programs import check_timeout
 from ..sim import Network, pack
 from ..sim.backend import Job
-from ..sim.network import Integers, Output, check_width, shape_text
-from .exchange import BoardError, Exchange
+from ..sim.files import PathLike
+from ..sim.network import Integers, Output, check_network, check_width, shape_text
+from .exchange import Exchange
 from .link.uart import check_baud
+from .port import BoardError
 from .protocol import DEFAULT_BAUD, VERSION, Command, Description, Response, Status
 
 DEFAULT_TIMEOUT = 5.0
@@ -41,6 +43,8 @@ class Board:
 
     Parameters
     ----------
+    port
+        A device, such as "/dev/ttyUSB1" or "COM4".
     network
         Given to `load` at once. Without one, the board answers for the network that it holds.
     baud
@@ -52,7 +56,7 @@ class Board:
 
     def __init__(
         self,
-        port: str,
+        port: PathLike,
         network: Network | None = None,
         *,
         baud: int = DEFAULT_BAUD,
@@ -90,6 +94,7 @@ class Board:
 
     def load(self, network: Network) -> None:
         """Make sure that the board holds `network`, sending it to a loadable core that does not."""
+        check_network(network)
         self._load(network, self.identify())
 
     def check_takes(self, shape: tuple[int, ...]) -> None:
@@ -178,6 +183,7 @@ class Board:
         self.load(self._network)
 
     def close(self) -> None:
+        """Free the port for other programs. The board keeps its network."""
         self._exchange.close()
 
     def __enter__(self) -> Self:

@@ -6,9 +6,9 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..sim import MissingToolError, ThreshnetError
+from .port import BoardError, Port
 from .protocol import (
     BITS_PER_BYTE,
     FLAG,
@@ -24,17 +24,11 @@ _TAGS = 1 << 8 * TAG_BYTES
 # So much is sent ahead. It covers a USB adapter's delay, usually 16 ms, and the host's own.
 _WINDOW_SECONDS = 0.05
 _MOST_IN_FLIGHT = 1024
-_POLL_SECONDS = 0.01
 _FIRST_RETRY_SECONDS = 0.1
 _LONGEST_FRAME = 1 << 14
-_WRITE_BYTES = 256
 # A simulated board can be far slower than its baud rate. Its first answers show by how much.
 _ADAPTER_SECONDS = 0.03
 _SLOWEST_BYTE_SECONDS = 0.02
-
-
-class BoardError(ThreshnetError):
-    """A board cannot be reached, or is not fit to answer."""
 
 
 class _Sent(NamedTuple):
@@ -44,7 +38,7 @@ class _Sent(NamedTuple):
 
 
 class Exchange:
-    """A serial port, and the protocol's tags, pacing and retries.
+    """The protocol's tags, pacing and retries, on a port that it opens.
 
     A board answers in order. So an answer shows that every earlier request still open was lost,
     and only a loss at the very end has to be found by waiting.
@@ -57,14 +51,14 @@ class Exchange:
         self._timeout = timeout
         self._byte_seconds = BITS_PER_BYTE / baud
         self._measured_byte_seconds = math.inf
-        self._serial = _open(port, baud, timeout + _WRITE_BYTES * self._byte_seconds)
+        self._line = Port(port, baud, timeout)
         self._partial = b""
         self._heard = 0
         # Answers meant for an earlier program may still be on their way.
         self._tag = secrets.randbelow(_TAGS)
 
     def close(self) -> None:
-        self._serial.close()
+        self._line.close()
 
     def ask(
         self, command: Command, payloads: Sequence[bytes], gap: int = 0
@@ -74,14 +68,7 @@ class Exchange:
         Gives up when the line has had time to carry what was sent, and `timeout` more has passed
         without a new answer.
         """
-        try:
-            yield from self._ask(command, payloads, bytes([FLAG]) * gap)
-        except OSError as error:  # pyserial's errors are among them.
-            raise BoardError(f"lost {self.port}: {error}; check the cable and try again") from None
-
-    def _ask(
-        self, command: Command, payloads: Sequence[bytes], padding: bytes
-    ) -> Iterator[tuple[int, Response]]:
+        padding = bytes([FLAG]) * gap
         waiting, open_tags = deque(range(len(payloads))), dict[int, _Sent]()
         answered = bytearray(len(payloads))
         remaining, ahead = len(payloads), 0
@@ -95,8 +82,7 @@ class Exchange:
             if command == Command.LOAD:
                 frame = self._unlocking() + frame
             open_tags[self._tag] = _Sent(index, len(frame), time.monotonic())
-            for start in range(0, len(frame), _WRITE_BYTES):
-                self._serial.write(frame[start : start + _WRITE_BYTES])
+            self._line.write(frame)
             return len(frame)
 
         while remaining:
@@ -148,8 +134,7 @@ class Exchange:
         return encode_request(Command.UNLOCK, b"", (self._tag + _TAGS // 2) % _TAGS)
 
     def _receive(self) -> Iterator[Response]:
-        # A read returns at the first byte, or after a short wait with none.
-        data = self._serial.read(max(1, self._serial.in_waiting))
+        data = self._line.read()
         self._heard += len(data)
         *frames, partial = (self._partial + data).split(bytes([FLAG]))
         self._partial = partial[-_LONGEST_FRAME:]
@@ -161,21 +146,3 @@ class Exchange:
         if self._heard:
             return f"{waited}, though bytes arrived; check the cable, {baud}"
         return f"{waited}; check that the board is programmed, {baud}"
-
-
-def _open(port: str, baud: int, write_timeout: float) -> Any:
-    try:
-        import serial
-    except ImportError:
-        raise MissingToolError(
-            "talking to a board needs pyserial; in the checkout, run: pip install '.[fpga]'"
-        ) from None
-    try:
-        return serial.Serial(
-            port, baud, timeout=_POLL_SECONDS, write_timeout=write_timeout, exclusive=True
-        )
-    except (OSError, ValueError) as error:
-        reason = getattr(error.__context__, "strerror", None) or error
-        raise BoardError(
-            f"cannot open {port}: {reason}; check its name, and that no other program has it"
-        ) from None

@@ -14,6 +14,7 @@ from ...hdl.toolchain.chips import Chip
 from ...hdl.toolchain.tools import DEFAULT_TIMEOUT, find_tool
 from ...sim import Network
 from ...sim.files import PathLike, check_writable
+from ...sim.network import check_network
 from ..link.top import BoardTop, board_verilog
 from ..link.uart import clocks_per_bit
 from ..protocol import DEFAULT_BAUD
@@ -43,7 +44,7 @@ def build(
     baud: int = DEFAULT_BAUD,
     program: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Callable[[str], None] | None = None,
 ) -> Build:
     """Write the bitstream of `network` and its serial link into `folder`. See docs/boards.md.
 
@@ -55,6 +56,8 @@ def build(
     refusal before the first stage leaves `folder` as it was. After that it holds a new bitstream
     or none.
     """
+    check_network(network)
+    progress = progress or (lambda _: None)
     platform, info = find_board(board)
     request = Request(arch, cycles, loadable, pipeline_depth)
     request.options(info.target)

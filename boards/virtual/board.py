@@ -7,16 +7,19 @@ import shutil
 import threading
 import time
 from contextlib import ExitStack, suppress
-from typing import Any, Self
+from typing import Self
 
 from ...hdl import CoreOptions, ToolError
 from ...hdl.cosim.session import SimulatorName, check_simulator
+from ...hdl.options import Arch, Target
 from ...hdl.programs import work_folder
 from ...hdl.toolchain import cell_models
 from ...hdl.toolchain.flow import netlist_verilog
 from ...sim import InputError, MissingToolError, Network
 from ...sim.errors import check_integer, quote
 from ...sim.limits import MAX_SEED
+from ...sim.network import check_network
+from ..bitstream.fit import Request
 from ..link.top import MODULE, BoardTop, board_verilog
 from ..link.uart import FEWEST_CLOCKS_PER_BIT, check_baud
 from ..protocol import BITS_PER_BYTE, DEFAULT_BAUD, longest_response
@@ -36,14 +39,14 @@ class VirtualBoard:
 
     Parameters
     ----------
+    arch, target, cycles, loadable, pipeline_depth
+        The core, as for `export`. `cycles` and `loadable` imply "folded", as they do in `build`.
     simulator
         By default "verilator" if that is installed. The other two are far slower.
     netlist
         Simulate what Yosys synthesizes for the target.
     fault_rate, seed
         The chance that a byte, going either way, is lost, corrupted or gets another before it.
-    options
-        Those of `CoreOptions`.
 
     Attributes
     ----------
@@ -57,19 +60,22 @@ class VirtualBoard:
         self,
         network: Network,
         *,
+        arch: Arch | None = None,
+        target: Target = "generic",
+        cycles: int | None = None,
+        loadable: bool = False,
+        pipeline_depth: int | None = None,
         simulator: SimulatorName | None = None,
         baud: int = DEFAULT_BAUD,
         netlist: bool = False,
         fault_rate: float = 0.0,
         seed: int = 0,
-        **options: Any,
     ) -> None:
-        if options.get("loadable") or options.get("cycles") is not None:
-            options.setdefault("arch", "folded")  # As `build` does.
-        chosen = CoreOptions(**options)
+        check_network(network)
+        chosen = Request(arch, cycles, loadable, pipeline_depth).options(target)
         self.simulator = simulator or _best_simulator(chosen)
         check_simulator(self.simulator, chosen, netlist=netlist)
-        if not 0 <= fault_rate <= 1:
+        if not (isinstance(fault_rate, int | float) and 0 <= fault_rate <= 1):
             raise InputError(f"--fault-rate must lie from 0 to 1, not {quote(fault_rate)}")
         if not hasattr(os, "openpty"):
             raise MissingToolError("a virtual board needs pseudo-terminals; use Linux or macOS")
@@ -114,6 +120,7 @@ class VirtualBoard:
             raise self._failure
 
     def close(self) -> None:
+        """Stop the simulator, and remove the port."""
         self._stopping.set()
         self._thread.join()
         self._resources.close()

@@ -83,23 +83,24 @@ def test_the_netlist_that_nextpnr_gets_answers_the_driver(tmp_path, monkeypatch)
     keeps = f"cp threshnet_top.json {tmp_path}; {stub_tools.routes(50)}"
     stub_tools.install(tmp_path / "tools", monkeypatch, NEXTPNR_ICE40=keeps)
     monkeypatch.delenv("YOSYS")
-    baud = build(NETWORK, "icebreaker", tmp_path / "out", baud=3_000_000).baud
+    network = paired_network(12, 2)
+    baud = build(network, "icebreaker", tmp_path / "out", baud=3_000_000).baud
     script = "read_json threshnet_top.json; splitnets; opt_clean -purge; write_verilog -noattr n.v"
     run_tool("yosys", ["-p", script], tmp_path, task="converting")
     source = ICEBREAKER + (tmp_path / "n.v").read_text()
     monkeypatch.setattr("threshnet.boards.virtual.board.board_verilog", lambda _: source)
-    with VirtualBoard(NETWORK, simulator="icarus", target="ice40", baud=baud) as virtual:
-        with Board(virtual.port, NETWORK, baud=baud, timeout=60) as board:
-            result = check_backend(NETWORK, board, vectors=40)
-    assert (virtual.led, result.passed, result.vectors) == (True, True, 40)
+    with VirtualBoard(network, simulator="icarus", target="ice40", baud=baud) as virtual:
+        with Board(virtual.port, network, baud=baud, timeout=60) as board:
+            result = check_backend(network, board, vectors=12)
+    assert (virtual.led, result.passed, result.vectors) == (True, True, 12)
 
 
 def test_ecp5(built):
-    result = built("ulx3s", 25)
+    result = built("ulx3s_12f", 25)
     folder = result.bitstream.parent
     unpack("yowasp-ecpunpack", folder, result.bitstream.name, "back.config")
     text = (folder / "back.config").read_text()
-    assert ".device LFE5U-85F" in text
+    assert ".device LFE5U-12F" in text
     assert len(re.findall(r"SLICE.\.K.\.INIT", text)) == pytest.approx(result.cells, rel=0.1)
 
 

@@ -107,7 +107,7 @@ def test_a_crowded_chip_falls_back_only_on_smaller_cores(tools, folder):
     tools(NEXTPNR_ICE40=NO_ROOM)
     stages = []
     with pytest.raises(DoesNotFitError, match=r"\(the last of \d designs\): .*no BELs.*larger"):
-        build(random_network((64, 32, 1)), "icebreaker", folder, progress=stages.append)
+        build(random_network((32, 12, 1)), "icebreaker", folder, progress=stages.append)
     tried = [stage for stage in stages if stage.endswith("synthesis")]
     assert [stage.split()[0] for stage in tried] == ["pipelined"] + ["folded"] * (len(tried) - 1)
     assert bitstreams(folder) == {}

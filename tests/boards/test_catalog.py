@@ -1,3 +1,4 @@
+import inspect
 import re
 
 import pytest
@@ -56,7 +57,12 @@ def test_every_open_board_gets_a_project(name):
     assert ("-nowidelut" in project.files["threshnet_top.ys"]) == (board.target != "ice40")
     assert ("-nolutram" in project.files["threshnet_top.ys"]) == (name == "tang_nano")
     assert "pins.py" not in project.files["threshnet_top.il"]
-    pins = constraints(name)
+    pins = project.files[f"threshnet_top.{CONSTRAINTS[board.target]}"]
+    # What the platform's programmer will ask for.
+    source = inspect.getsource(find_board(name)[0].toolchain_program)
+    wanted = {f"threshnet_top{end}" for end in re.findall(r'"\{\}([-.][\w.]+)"', source)}
+    assert wanted
+    assert wanted <= {*project.files, *packer}
     assert "uart_0__rx" in pins
     assert "uart_0__tx" in pins
     # The Colorlight's only LED is on the UART's pin.

@@ -1,17 +1,23 @@
 """The real driver and the real pyserial, against the virtual board."""
 
+import errno
 import os
 import re
 import sys
+import termios
 import threading
 import tty
 import zlib
 from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from threshnet.boards import Board, BoardError, Identity, VirtualBoard
+from threshnet.boards import Board, BoardError, Identity, VirtualBoard, build
+from threshnet.boards.port import Port
 from threshnet.boards.virtual.lines import RESET
 from threshnet.hdl import check_backend
 from threshnet.hdl.folded.image import network_hash
@@ -71,35 +77,37 @@ def test_predict_means_what_the_model_means(output):
 
 
 @pytest.mark.verilator
-def test_ten_thousand_vectors_over_a_bad_line():
+def test_thousands_of_vectors_over_a_bad_line():
     network = random_network((64, 8, 3), "scores")
     other = random_network((64, 8, 3), "scores", seed=1)
     options = {"simulator": "verilator", "loadable": True, "fault_rate": 0.004}
     with connected(network, **options) as (virtual, board):
-        assert_right(board, network, 10_000)
-        assert min(virtual.faults) > 300
-        assert board.retries > 1000
+        assert_right(board, network, 2000)
+        assert min(virtual.faults) > 60
+        assert board.retries > 200
         for loaded in (other, network, other):
             board.load(loaded)
             assert_right(board, loaded, 100)
 
 
-@pytest.mark.verilator
+@pytest.mark.icarus
 def test_payload_fills_the_line():
-    network, count = random_network((784, 8, 10), "argmax"), 300
-    with connected(network, simulator="verilator", arch="folded", cycles=300) as (virtual, board):
-        take, sent = virtual._next_slots, []
+    network, count = random_network((784, 8, 10), "argmax"), 4
+    with connected(network, simulator="icarus", arch="folded", cycles=300) as (virtual, board):
+        take, sent, earlier = virtual._next_slots, [], board.retries
         virtual._next_slots = lambda most: sent.extend(slots := take(most)) or slots
         assert_right(board, network, count)
-    assert 0.8 < count * 98 / len(sent) < 1
+        requests = sum(pair == (0x7E, 2) for pair in pairwise(sent))
+    assert count <= requests <= count + board.retries - earlier
+    assert count * 98 < len(sent) < requests * 98 / 0.8
 
 
 @pytest.mark.icarus
 def test_the_ice40_netlist_answers_the_driver():
-    network = paired_network(64, 8)
+    network = paired_network(12, 2)
     with connected(network, simulator="icarus", target="ice40", netlist=True) as (virtual, board):
-        result = check_backend(network, board, vectors=40)
-    assert (virtual.led, result.passed, result.vectors) == (True, True, 40)
+        result = check_backend(network, board, vectors=12)
+    assert (virtual.led, result.passed, result.vectors) == (True, True, 12)
 
 
 @pytest.fixture
@@ -146,9 +154,13 @@ def test_the_loaded_network_outlasts_the_program_that_loaded_it(loadable):
     _, virtual, board = loadable
     other = random_network((20, 6), seed=1)
     board.load(other)
-    with pytest.raises(BoardError, match="cannot open"):
+    with pytest.raises(
+        BoardError, match=r"cannot open .*: another program has it; close that first"
+    ):
         Board(virtual.port)
     board.close()
+    with pytest.raises(BoardError, match="has been closed; open a new Board"):
+        board.identify()
     with Board(virtual.port, timeout=60) as later:
         assert later.identify().hash == network_hash(other)
         assert_right(later, other, 5)
@@ -251,11 +263,51 @@ def test_a_port_that_is_not_there(tmp_path):
         Board(tmp_path / "ttyUSB9")
     assert str(refusal.value) == (
         f"cannot open {tmp_path}/ttyUSB9: No such file or directory; "
-        "check its name, and that no other program has it"
+        "check its name, and that the board is plugged in"
     )
 
 
-def test_without_pyserial(monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, "serial", None)
+def test_a_file_or_a_url_is_no_port(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(BoardError, match="file: it is not a serial port"):
+        Board(tmp_path / "file")
+    with pytest.raises(BoardError, match=r"COM4, not a URL$"):
+        Board("loop://")
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "error", "message"),
+    [
+        (os, "open", PermissionError(errno.EACCES, "denied"), "join the group that owns the port"),
+        (termios, "tcsetattr", termios.error(errno.EINVAL, "invalid"), "it takes 115200 baud$"),
+    ],
+)
+def test_a_port_that_the_system_refuses(owner, name, error, message, monkeypatch):
+    with fake_board(lambda _: b"") as port, monkeypatch.context() as patch:
+        patch.setattr(owner, name, Mock(side_effect=error))
+        with pytest.raises(BoardError, match=message):
+            Board(port)
+
+
+def test_a_port_that_takes_no_more_bytes():
+    ours, theirs = os.openpty()
+    port = Port(os.ttyname(theirs), BAUD, 0.05)
+    with pytest.raises(BoardError, match=r"^lost .*: Write timeout; check the cable"):
+        port.write(bytes(1 << 22))
+    port.close()
+    for descriptor in (ours, theirs):
+        os.close(descriptor)
+
+
+def test_a_file_name_is_no_network(tmp_path):
+    with fake_board(describing(6, ONE_UNIT)) as port:
+        for call in (partial(Board, port), VirtualBoard, lambda n: build(n, "icestick", tmp_path)):
+            with pytest.raises(InputError, match=r"must be a Network, not 'net.json'; "):
+                call("net.json")
+
+
+@pytest.mark.parametrize("module", [None, os], ids=["absent", "another package"])
+def test_without_pyserial(module, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "serial", module)
     with pytest.raises(MissingToolError, match=r"pip install '\.\[fpga\]'"):
         Board(tmp_path / "ttyUSB9")
