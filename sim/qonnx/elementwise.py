@@ -61,11 +61,14 @@ def _batch_norm(
         raise node.refusal("is in training mode, so export the model in evaluation mode")
     # One product and one sum, which rounds as ONNX Runtime does.
     scale = 1 / np.sqrt(variance + node.attributes.get("epsilon", 1e-5)) * gamma
-    return x * scale + (beta - mean * scale)
+    # Since opset 15 the parameters may be of a wider type than the data and the result.
+    result = x * scale + (beta - mean * scale)
+    return result.astype(x.dtype) if x.dtype.kind == "f" else result
 
 
 def _clip(node: Node, x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Any:
-    return np.clip(x, node.attributes.get("min", low), node.attributes.get("max", high))
+    low, high = node.attributes.get("min", low), node.attributes.get("max", high)
+    return x if low is None and high is None else np.clip(x, low, high)
 
 
 def _leaky(node: Node, x: Tensor, slope: Tensor | None = None) -> Any:
@@ -76,7 +79,7 @@ def _leaky(node: Node, x: Tensor, slope: Tensor | None = None) -> Any:
 
 
 def _divide(_: Node, x: Tensor, y: Tensor) -> Any:
-    return x / y if x.dtype.kind == "f" else np.trunc(x / y).astype(x.dtype)
+    return x / y if x.dtype.kind == "f" else (x - np.fmod(x, y)) // y
 
 
 def _plain(function: Callable[..., Any], operands: int) -> Callable[..., Any]:
@@ -137,14 +140,15 @@ def check_no_wrapping(node: Node, operands: list[Any], result: Tensor) -> None:
         return
     wide = [each.astype(np.float64) for each in operands]
     exact = wide[0] if node.op == "Cast" else ELEMENTWISE[node.op](node, *wide)
-    if (abs(exact - result) >= 1).any():
+    if (exact < 0 if result.dtype.kind == "b" else abs(exact - result) >= 1).any():
         raise node.refusal(f"can give values that do not fit {result.dtype}")
 
 
 def aligned(node: Node, operands: list[Any]) -> list[Any]:
     """The operands, with those that hold one value a channel shaped to broadcast."""
     x, *rest = operands
-    if node.op == "BatchNormalization":
+    # Before opset 9, it could have parameters shaped like a sample, which broadcast already.
+    if node.op == "BatchNormalization" and node.attributes.get("spatial", 1):
         return [x, *(_along(each, 1, x) for each in rest)]
     if node.op == "MultiThreshold":
         (thresholds,) = rest

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..encoding import Threshold
 from ..files import PathLike, check_writable, write_file
-from ..network import Network
+from ..network import Network, check_network
 from .graph import CLASSES_KEY, OUTPUT_KEY, Tensor, load_onnx
 
 _DOMAIN = "qonnx.custom_op.general"
@@ -23,6 +23,7 @@ def export_qonnx(network: Network, path: PathLike) -> Path:
     If the network's encoding is one threshold a column, the model takes the raw values.
     Otherwise it takes the input bits as -1 and +1.
     """
+    check_network(network)
     check_writable(path)
     builder = _Builder(network.inputs)
     at = input_thresholds(network)

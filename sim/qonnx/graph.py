@@ -67,6 +67,6 @@ def load_onnx() -> ModuleType:
         import onnx
     except ImportError:
         raise MissingToolError(
-            "QONNX files need the onnx package: pip install 'threshnet[onnx]'"
+            "QONNX files need the onnx package; in the checkout, run: pip install '.[onnx]'"
         ) from None
     return onnx

@@ -18,6 +18,10 @@ _QONNX_DOMAINS = {
     "qonnx.custom_op.general", "qonnx.custom_ops.general", "finn.custom_op.general",
     "onnx.brevitas", "finn",
 }  # fmt: skip
+_CONSTANT_TYPES = {
+    "value": None, "value_float": "float32", "value_floats": "float32",
+    "value_int": "int64", "value_ints": "int64",
+}  # fmt: skip
 
 
 def product(x: Tensor, weights: Tensor) -> Tensor:
@@ -27,7 +31,8 @@ def product(x: Tensor, weights: Tensor) -> Tensor:
     scales = np.abs(weights, dtype=np.float64).max(axis=0)
     scales = np.where(scales > 0, scales, 1.0)
     sums = (x.astype(np.float64) / x_scale) @ (weights / scales)
-    return np.asarray(sums * (x_scale * scales), np.result_type(x, weights))
+    dtype, sums = np.result_type(x, weights), sums * (x_scale * scales)
+    return np.asarray(sums if dtype.kind == "f" else np.rint(sums), dtype)
 
 
 def _matmul(_: Node, a: Tensor, b: Tensor) -> Tensor:
@@ -41,7 +46,8 @@ def gemm_operands(node: Node, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 
 def gemm_finish(node: Node, sums: Tensor, bias: Tensor | None = None) -> Any:
     scaled = sums * node.attributes.get("alpha", 1.0)
-    return scaled if bias is None else scaled + bias * node.attributes.get("beta", 1.0)
+    result = scaled if bias is None else scaled + bias * node.attributes.get("beta", 1.0)
+    return result.astype(sums.dtype)
 
 
 def _gemm(node: Node, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Any:
@@ -76,14 +82,23 @@ def _slice(node: Node, x: Tensor, *operands: Tensor | None) -> Tensor:
     parts = [slice(None)] * x.ndim
     count = len(given["starts"])
     axes, steps = given.get("axes", range(count)), given.get("steps", [1] * count)
-    for axis, *bounds in zip(axes, given["starts"], given["ends"], steps, strict=True):
-        parts[axis] = slice(*bounds)
+    for axis, start, end, step in zip(axes, given["starts"], given["ends"], steps, strict=True):
+        # Going backwards from before the first entry, ONNX takes that entry and Python none.
+        parts[axis] = slice(max(start, -x.shape[axis]), end, step)
     return x[tuple(parts)]
 
 
 def _constant(node: Node) -> Any:
-    ((name, value),) = node.attributes.items()
-    return np.array(value, np.float32) if name.startswith("value_float") else value
+    for name, value in node.attributes.items():
+        if name in _CONSTANT_TYPES:
+            return np.asarray(value, _CONSTANT_TYPES[name])
+    raise node.refusal("is not a dense tensor of numbers")
+
+
+def _reduce_product(node: Node, x: Tensor, axes: Tensor | None = None) -> Any:
+    get = node.attributes.get
+    chosen = _axes(node, axes) or (() if get("noop_with_empty_axes") else None)
+    return x.prod(chosen, x.dtype, keepdims=bool(get("keepdims", 1)))
 
 
 def _shape(node: Node, x: Tensor) -> Tensor:
@@ -113,9 +128,7 @@ _ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "Gather": lambda node, x, at: np.take(x, at, node.attributes.get("axis", 0)),
     "Concat": lambda node, *parts: np.concatenate(parts, node.attributes["axis"]),
     "Slice": _slice,
-    "ReduceProd": lambda node, x, axes=None: x.prod(
-        _axes(node, axes), keepdims=bool(node.attributes.get("keepdims", 1))
-    ),
+    "ReduceProd": _reduce_product,
 }
 SOFTMAXES = {"Softmax", "LogSoftmax"}
 CHOICES = {"ArgMax", "ArgMin", "TopK"}

@@ -39,6 +39,8 @@ def read_graph(path: Path) -> Graph:
         raise InputError(f"ONNX opset {opset} is too old; export with {_OLDEST_OPSET} or later")
     if len(graph.node) > MAX_NODES:
         raise InputError(f"the model has {len(graph.node):,} nodes; the limit is {MAX_NODES:,}")
+    if graph.sparse_initializer:
+        raise InputError("the model has sparse tensors; export it with dense ones")
 
     stored = {tensor.name: tensor for tensor in graph.initializer}
     inputs = {each.name: each for each in graph.input if each.name not in stored}
