@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..encoding.encoders import TRUTHS
 from ..errors import InputError, quote
 from .table import Block, Spellings
 
-MISSING = frozenset(
+MISSING_SPELLINGS = frozenset(
     ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "-nan", "NULL", "null"]
 )
 LONGEST_NUMBER = 400
 
-_TRUTHS = {"false": 0.0, "true": 1.0}
 # Full-width characters, and the minus sign of typeset text.
 _TO_ASCII = {0xFEE0 + code: code for code in b"+,-.0123456789"} | {0x2212: ord("-")}
 _PLAIN = re.compile(
@@ -46,7 +46,7 @@ def plain_number(text: str) -> str | None:
 def number(text: str) -> float | None:
     """The value of a number, or of true or false in any case; otherwise None."""
     plain = plain_number(text)
-    return _TRUTHS.get(text.lower()) if plain is None else float(plain)
+    return TRUTHS.get(text.lower()) if plain is None else float(plain)
 
 
 def doubtful_mark(text: str) -> str | None:
@@ -89,7 +89,7 @@ class Notation:
 
     place: Callable[[int, int], str]
     mark: str = "."
-    missing: Collection[str] = MISSING
+    missing: Collection[str] = MISSING_SPELLINGS
     grouped: Sequence[int] = ()
 
     def block_of_cells(self, cells: Sequence[str], rows: Sequence[int]) -> Block:

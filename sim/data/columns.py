@@ -14,7 +14,7 @@ _ABSENT = -1
 
 
 @dataclass(frozen=True)
-class Layout:
+class Matching:
     """Where a table has each of an encoding's columns, and its label. A skipped one may be -1."""
 
     columns: list[int]
@@ -51,22 +51,22 @@ def find_label(table: Table, label: Column) -> int:
     return find_column(table, label)
 
 
-def match_columns(table: Table, encoding: Encoding, label: Column | None) -> Layout:
+def match_columns(table: Table, encoding: Encoding, label: Column | None) -> Matching:
     """By name if both have names and share some, and otherwise in order."""
     column = None if label is None else find_label(table, label)
     if not (table.names and encoding.names):
         return _in_order(table, encoding, column)
     if {*map(folded, table.names)} & {*map(folded, encoding.names)} - {""}:
         return _by_name(table, encoding, column)
-    layout = _in_order(table, encoding, column)
+    matching = _in_order(table, encoding, column)
     warning = (
         f"{table.source}: the header has none of the network's names, "
         f"{quote(list(encoding.names))}, so the columns are taken in order"
     )
-    return Layout(layout.columns, layout.label, (warning,))
+    return Matching(matching.columns, matching.label, (warning,))
 
 
-def _by_name(table: Table, encoding: Encoding, label: int | None) -> Layout:
+def _by_name(table: Table, encoding: Encoding, label: int | None) -> Matching:
     names = encoding.names or ()
     wanted: list[str | None] = list(names)
     # The label keeps its place among the names, in case an input has the same one.
@@ -103,13 +103,13 @@ def _by_name(table: Table, encoding: Encoding, label: int | None) -> Layout:
         )
     extra = [name for index, name in free.items() if index or not table.has_index]
     if not extra:
-        return Layout(found, label)
+        return Matching(found, label)
     hint = "; --label names the label's column" if label is None and not table.labels else ""
     warning = f"{table.source}: the network does not use the columns {quote(extra)}{hint}"
-    return Layout(found, label, (warning,))
+    return Matching(found, label, (warning,))
 
 
-def _in_order(table: Table, encoding: Encoding, label: int | None) -> Layout:
+def _in_order(table: Table, encoding: Encoding, label: int | None) -> Matching:
     """A column too many is the label. Row labels may be in either table alone."""
     count = len(encoding.columns)
     had_index = bool(encoding.names and not encoding.names[0] and encoding.columns[0] == Skip())
@@ -135,4 +135,4 @@ def _in_order(table: Table, encoding: Encoding, label: int | None) -> Layout:
             f"{table.source}: rows have {len(columns):,} columns{beside}, but the network takes "
             f"{count:,}; give those, and at most a label{hint}"
         )
-    return Layout(columns, label)
+    return Matching(columns, label)

@@ -29,9 +29,9 @@ class Dataset:
         optional_labels: bool = False,
     ) -> None:
         self._table, self.source = table, table.source
-        self._layout = match_columns(table, encoding, label)
-        self._encoder = TableEncoder(encoding, table, self._layout.columns)
-        column = self._layout.label
+        self._matching = match_columns(table, encoding, label)
+        self._encoder = TableEncoder(encoding, table, self._matching.columns)
+        column = self._matching.label
         self._labels = None if column is None else Labels(table, column, optional=optional_labels)
         self.labelled = self._labels is not None or table.labels is not None
         self.unseen = self._encoder.unseen
@@ -48,7 +48,7 @@ class Dataset:
 
     def warnings(self) -> list[str]:
         """What the user should know about the table, once `bits` has run to its end."""
-        return [*self._table.doubts, *self._layout.warnings, *self._encoder.warnings()]
+        return [*self._table.doubts, *self._matching.warnings, *self._encoder.warnings()]
 
 
 def encoding_of(network: Network, *, bits: bool = False) -> Encoding:

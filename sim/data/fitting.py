@@ -10,10 +10,9 @@ from ..errors import InputError, naming, quote
 from ..limits import MAX_INPUTS
 from .columns import find_column
 from .source import Source
-from .table import Table
+from .table import USUAL_LABEL_NAMES, Table
 
 _MOST_NAMED = 5
-_LABEL_NAMES = {"class", "label", "target"}
 
 
 def fit_encoding(
@@ -46,7 +45,7 @@ def fit_encoding(
 def label_doubt(source: Source) -> Iterator[str]:
     """A note if the last column was taken for the label, though another is called that."""
     names = [folded(name) for name in source.table.names or ()]
-    found = [index for index, name in enumerate(names) if name in _LABEL_NAMES]
+    found = [index for index, name in enumerate(names) if name in USUAL_LABEL_NAMES]
     if found and source.label not in (None, *found):
         yield f"If the label is {source.table.column(found[0])}, give --label {found[0] + 1}"
 

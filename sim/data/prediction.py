@@ -12,7 +12,7 @@ from ..encoding.encoders import MISSING
 from ..encoding.unseen import Unseen
 from ..errors import InputError
 from ..files import PathLike
-from ..network import ClassName, Integers, Network
+from ..network import ClassName, Integers, Network, check_network
 from .columns import Column
 from .dataset import Dataset, encoding_of, open_for
 from .labels import read_label_file
@@ -87,6 +87,7 @@ def predict_file(
     backend
         What computes the outputs; by default the model.
     """
+    check_network(network)
     encoding, classes = encoding_of(network, bits=bits), classes_of(network)
     truth = None if labels is None else read_label_file(labels)
     with open_for(path, encoding, classes, header) as table:
@@ -123,6 +124,7 @@ def read_inputs(
 
     `warn` gets each line that `predict_file` would list among its warnings.
     """
+    check_network(network)
     encoding, buffer = encoding_of(network, bits=bits), bytearray()
     with open_for(path, encoding, classes_of(network), header) as table:
         dataset = Dataset(table, encoding, label, optional_labels=True)

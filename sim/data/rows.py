@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..bits import Signs
 from ..errors import InputError, quote
 from ..network import Network
-from .cells import MISSING, number
+from .cells import MISSING_SPELLINGS, plain_number
 from .dataset import Dataset, encoding_of
 from .table import BLOCK_CELLS, Block, Spellings, Table
 
@@ -119,7 +119,7 @@ def _meaning(cell: object) -> float | str | None:
     if isinstance(cell, bytes):
         cell = cell.decode(errors="replace")
     text = "" if cell is None else str(cell).strip()
-    if text in MISSING:
+    if text in MISSING_SPELLINGS:
         return ""
-    value = number(text)
-    return text if value is None or text.isalpha() else value
+    plain = plain_number(text)
+    return text if plain is None else float(plain)

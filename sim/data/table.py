@@ -13,6 +13,7 @@ from ..limits import MAX_INPUTS
 MAX_ROWS = 50_000_000
 MAX_COLUMNS = MAX_INPUTS + 1
 BLOCK_CELLS = 1 << 20
+USUAL_LABEL_NAMES = frozenset(["class", "label", "target"])
 
 
 # Some different texts, and each row's place among them.

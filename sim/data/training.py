@@ -41,7 +41,7 @@ class FileFit(Fit):
     notes
         The choices that might surprise, such as skipped columns.
     warnings
-        What was amiss in rows that were encoded, such as a category never seen in training.
+        What may be amiss, such as a row taken for a title or a category never seen in training.
     confusion
         How the network does on the rows that it was "train"ed on, and on any "holdout" and "test"
         rows.
@@ -154,7 +154,10 @@ def train_file(
         reading=source.table.reading,
         label_column=None if source.label is None or labels else source.label + 1,
         notes=tuple(notes),
-        warnings=tuple(line for rows in sets.values() for line in rows.warnings),
+        warnings=(
+            *source.table.doubts,
+            *(line for rows in sets.values() for line in rows.warnings),
+        ),
         confusion={
             name: confusion(network, rows.patterns, rows.truth) for name, rows in sets.items()
         },

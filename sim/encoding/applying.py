@@ -6,11 +6,12 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.cells import plain_number
 from ..data.table import Block, Table
 from ..errors import InputError, quote
 from .blocks import Mask, categories, first_true, numbers, some_rows
 from .categories import Finder
-from .encoders import MISSING, Binary, Bit, Categorical, Encoder, Numeric
+from .encoders import MISSING, Binary, Bit, Categorical, Category, Encoder, Numeric, number_category
 from .encoding import Encoding
 from .scale import ScaleWatch
 from .unseen import UnseenRecord
@@ -176,7 +177,9 @@ class _Numbers(_Group[Numeric]):
 
 class _Categories(_Group[Categorical]):
     def _prepare(self) -> None:
-        finders = {each: Finder(each.categories) for each in set(self.encoders)}
+        finders = {
+            each: Finder([_as_read(c) for c in each.categories]) for each in set(self.encoders)
+        }
         self._finders = [finders[each] for each in self.encoders]
 
     def write(self, block: Block, out: Mask) -> None:
@@ -197,3 +200,9 @@ class _Categories(_Group[Categorical]):
                 for each in np.flatnonzero(known < 0).tolist():
                     row = block.rows[firsts[each]]
                     self._unseen.add(row, column, values[each], int(counts[each]), outcome)
+
+
+def _as_read(category: Category) -> Category:
+    """A cell that spells a number is read as that number, so a category must be too."""
+    plain = plain_number(category.strip()) if isinstance(category, str) else None
+    return category if plain is None else number_category(float(plain))

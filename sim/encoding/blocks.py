@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.table import Block
-from .categories import TRUTHS
-from .encoders import MISSING, Category
+from .encoders import MISSING, TRUTHS, Category, number_category
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -55,7 +54,7 @@ def categories(block: Block, columns: Indices) -> Iterator[tuple[list[Category],
             values = block.values[rows, column].astype(np.float64)
             distinct = np.unique(values)
             places[rows] = len(found) + np.searchsorted(distinct, values)
-            found += map(_number_category, distinct.tolist())
+            found += map(number_category, distinct.tolist())
         yield found, places
 
 
@@ -79,9 +78,3 @@ def _take(cells: NDArray[Any], columns: Indices) -> NDArray[Any]:
     if len(columns) and (np.diff(columns) == 1).all():
         return cells[:, columns[0] : columns[-1] + 1]
     return cells.take(columns, axis=1)
-
-
-def _number_category(value: float) -> Category:
-    if not np.isfinite(value):
-        return MISSING if np.isnan(value) else str(value)
-    return int(value) if value.is_integer() and abs(value) <= 2**53 else value

@@ -3,9 +3,8 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 
-from .encoders import Category
+from .encoders import TRUTHS, Category
 
-TRUTHS = {"false": 0, "true": 1}
 # NFKC would do this too, but would also make x² and x2 one.
 _NARROW = {0xFEE0 + code: code for code in range(0x21, 0x7F)}
 

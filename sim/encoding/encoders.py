@@ -11,6 +11,7 @@ from ..errors import InputError, quote
 
 Category = str | int | float
 MISSING = ""
+TRUTHS = {"false": 0, "true": 1}
 
 
 @dataclass(frozen=True)
@@ -189,5 +190,11 @@ def _finite(name: str, value: object) -> float:
 def _category(value: object) -> Category:
     if isinstance(value, str):
         return str(value)
-    real = _finite("a category that is not text", value)
+    return number_category(_finite("a category that is not text", value))
+
+
+def number_category(real: float) -> Category:
+    """A whole number is an integer, as far as a float tells integers apart."""
+    if not math.isfinite(real):
+        return MISSING if math.isnan(real) else str(real)
     return int(real) if real.is_integer() and abs(real) <= 2**53 else real

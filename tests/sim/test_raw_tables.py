@@ -6,7 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from threshnet.sim import InputError, predict_file, read_inputs, train_file
+from threshnet.sim import (
+    Encoding,
+    InputError,
+    Layer,
+    Network,
+    predict_file,
+    read_inputs,
+    train_file,
+)
 from threshnet.sim.data import source
 from threshnet.sim.encoding import Binary, OneHot, Skip, Thermometer, Threshold, applying, survey
 
@@ -272,6 +280,36 @@ def test_declared_categories_are_not_measurements():
 def predicted(network, text, **options):
     Path("new").write_text(text)
     return predict_file(network, "new", **options)
+
+
+def test_a_header_that_training_lacked_is_reported():
+    columns = {"colour": COLOUR, "ripe": RIPE, "again": RIPE[::-1], "kind": KIND}
+    network = train_file(write(columns, header=False), "hebb").network
+    below = "red,yes,no\ngreen,no,no\n"
+    result = predicted(network, "brown,maybe,soon\n" + below)
+    assert len(result.outputs) == 2
+    assert result.warnings == (
+        "new, row 1: ['brown', 'maybe', 'soon'] is taken for a header, though training had none; "
+        "give --header if it is one, or --no-header if it is data",
+    )
+    assert predicted(network, "colour,ripe,again\n" + below, header=True).warnings == ()
+    assert len(predicted(network, "brown,maybe,soon\n" + below, header=False).outputs) == 3
+    network = train_file(write(FRUIT, header=False), "hebb").network
+    assert predicted(network, "size,colour,ripe\n5,red,no\n99,red,yes\n").warnings == ()
+
+
+def test_a_training_row_that_is_taken_for_a_title_is_reported():
+    rows = Path(write(FRUIT, header=False)).read_text()
+    Path("data").write_text("unknown,,,\n" + rows)
+    (warning,) = train_file("data", "hebb").warnings
+    assert warning.startswith("data, row 1: 'unknown' is taken for a title")
+
+
+def test_a_category_that_spells_a_number_matches_that_number():
+    network = Network(
+        [Layer([[1, 1, 1]], [0])], encoding=Encoding([OneHot(["1", "02.5", "Infinity"])])
+    )
+    assert network.encode([["1"], [2.5], ["Infinity"]]).tolist() == (2 * np.eye(3) - 1).tolist()
 
 
 def test_a_first_row_of_unseen_categories_is_never_lost_silently():

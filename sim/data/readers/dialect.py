@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from ...errors import InputError
-from ..cells import MISSING, doubtful_mark, plain_number, sure_mark
+from ..cells import MISSING_SPELLINGS, doubtful_mark, plain_number, sure_mark
 from ..table import Hints
 
 # A tie goes to the earliest: "1,0;0,0" is two numbers with decimal commas.
@@ -92,10 +92,12 @@ def is_one_column(lines: Sequence[str], dialect: Dialect, hints: Hints) -> bool:
     texts = [line.strip() for line in islice(_whole_rows(lines), _JUDGED_LINES)]
     if texts and texts[0].casefold() in map(str.casefold, hints.known):
         return True
-    if dialect.separator == "," and not all(t in MISSING or plain_number(t) for t in texts[1:]):
+    if dialect.separator == "," and not all(
+        t in MISSING_SPELLINGS or plain_number(t) for t in texts[1:]
+    ):
         return False
     # What follows the separator would have to be a label.
-    classes = {value.casefold() for value in hints.known_values} | {"0", "1", *MISSING}
+    classes = {value.casefold() for value in hints.known_values} | {"0", "1", *MISSING_SPELLINGS}
     ends = [text.rpartition(dialect.separator)[2].strip('"').casefold() for text in texts[1:]]
     lone = any(dialect.separator not in text for text in texts[len(texts) // 2 + 1 :])
     return lone or (
@@ -158,6 +160,8 @@ def grouped_columns(rows: Sequence[Sequence[str]], separator: str, mark: str) ->
         and gap not in map(sure_mark, parted)
         and (
             mark in map(sure_mark, parted)
-            or (meant and all(cell in MISSING or whole.fullmatch(cell) for cell in column))
+            or (
+                meant and all(cell in MISSING_SPELLINGS or whole.fullmatch(cell) for cell in column)
+            )
         )
     ]

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ...errors import InputError, quote
-from ..cells import MISSING, number
-from ..table import Hints
+from ..cells import MISSING_SPELLINGS, number
+from ..table import USUAL_LABEL_NAMES, Hints
 
 _JUDGED_COLUMNS = 1000
-_USUAL_NAMES = frozenset(["label", "class", "target"])
 # How unlikely a row of data must be before it is taken for names.
 _UNLIKELY = 0.01
 _SURELY_NUMBERED = 16
@@ -53,10 +52,12 @@ class Evidence:
 def weigh(cells: Sequence[str], below: Sequence[Sequence[str]], hints: Hints) -> Evidence:
     evidence, known = Evidence(), _folded(hints.known_values)
     for index in sorted({*range(min(len(cells), _JUDGED_COLUMNS)), len(cells) - 1}):
-        if (cell := cells[index]) in MISSING:
+        if (cell := cells[index]) in MISSING_SPELLINGS:
             continue
         column = Counter(
-            row[index].casefold() for row in below if index < len(row) and row[index] not in MISSING
+            row[index].casefold()
+            for row in below
+            if index < len(row) and row[index] not in MISSING_SPELLINGS
         )
         values = [value for word in column if (value := number(word)) is not None]
         # One slip does not make a column of numbers a column of words.
@@ -70,7 +71,7 @@ def weigh(cells: Sequence[str], below: Sequence[Sequence[str]], hints: Hints) ->
             evidence.recurring.append(index)
         elif numeric and values:
             evidence.over_numbers.append(index)
-        elif cell.casefold() in _USUAL_NAMES or (column and known.issuperset(column)):
+        elif cell.casefold() in USUAL_LABEL_NAMES or (column and known.issuperset(column)):
             evidence.new[index] = _UNLIKELY / 2
         else:
             # Good and Turing's estimate: new words are as common as those seen once.
@@ -139,9 +140,28 @@ def verdict(evidence: Evidence) -> bool | None:
 
 def _may_be_unseen(cells: Sequence[str], evidence: Evidence) -> bool:
     """Whether words taken for names could as well be categories that a network never saw."""
-    if evidence.over_numbers or evidence.numbers or cells[-1].casefold() in _USUAL_NAMES:
-        return False
-    return bool(evidence.recurring) or len({cells[index] for index in evidence.new}) < 3
+    few = len({cells[index] for index in evidence.new}) < 3
+    return _is_only_words(cells, evidence) and (few or bool(evidence.recurring))
+
+
+def header_doubts(
+    where: str, names: Sequence[str], below: Sequence[Sequence[str]], hints: Hints
+) -> list[str]:
+    """A line if nothing speaks for a header but that a network never saw its words."""
+    if hints.header or hints.known or not hints.known_values or not names[0]:
+        return []
+    if not _is_only_words(names, weigh(names, below, hints)):
+        return []
+    return [
+        f"{where}: {quote(list(names))} is taken for a header, though training had none; "
+        "give --header if it is one, or --no-header if it is data"
+    ]
+
+
+def _is_only_words(cells: Sequence[str], evidence: Evidence) -> bool:
+    """Words above words, and no label's name among them."""
+    has_numbers = evidence.over_numbers or evidence.numbers
+    return not has_numbers and cells[-1].casefold() not in USUAL_LABEL_NAMES
 
 
 def _may_be_years(cells: Sequence[str], evidence: Evidence) -> bool:

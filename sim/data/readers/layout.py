@@ -18,7 +18,7 @@ from .dialect import (
     is_one_column,
     usual,
 )
-from .header import has_known_names, is_header, verdict, weigh
+from .header import has_known_names, header_doubts, is_header, verdict, weigh
 
 _JUDGED_ROWS = 500
 _MOST_TITLES, _MOST_WIDE_TITLES = 100, 20
@@ -105,6 +105,7 @@ def find_layout(source: str, lines: list[str], hints: Hints) -> Layout:
     if names:
         if len(names) < end:
             raise uneven_row(source, rows[titles].line, len(names), end)
+        doubts += header_doubts(f"{source}, row {rows[titles].line}", names[:end], body, hints)
         margin = min(_start(cells) for cells in [names, *body])
         names = [" ".join(name.split("\n")) for name in names[margin:end]]
     elif end < hints.columns <= min(map(len, body)):
