@@ -267,7 +267,16 @@ def test_the_layout_suits_the_grid(lengths, panels, lines):
     grid = grid_of(
         {"inputs": 9} | {k: range(1, n + 1) for k, n in zip(keys, lengths, strict=False)}
     )
-    result = {"success": 0.5, "success_low": 0.4, "success_high": 0.6, "rule": "hebb"}
+    result = {"success": 0.5, "success_low": 0.4, "success_high": 0.6}
+    result |= {"rule": "hebb", "label_model": "independent"}
     rows = [{**point, **result} for point in grid.points]
     figure = grid_plots._figure(rows, grid, grid_plots._CURVE[0])
     assert (len(figure.axes), len(figure.axes[0].lines)) == (panels, lines)
+
+
+def test_the_title_gives_what_only_some_points_use(tmp_path):
+    study = {"inputs": 31, "pairs": 2, "rule": ["hebb", "sbpi"], "sweeps": 9, "samples": 4}
+    rows = sweep({**study, "trials": 2}, tmp_path).rows
+    assert grid_plots._title(rows, grid_of(study), ["rule"]) == (
+        "inputs = 31, pairs = 2, sweeps = 9, label_model = grouped for hebb with pairs, samples = 4"
+    )

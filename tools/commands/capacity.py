@@ -70,7 +70,7 @@ def command(
     default only for hebb with --pairs. With --backend or --port, a loadable folded core recalls.
     """
     from ...sim import SuccessCurve, capacity, success_curve
-    from ...sim.rules.rule import check_between
+    from ...sim.errors import check_between
     from ..backends import core_for_trials, open_backend
     from ..capacity_plot import plot_capacity
     from ..capacity_text import report_lines

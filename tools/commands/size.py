@@ -6,42 +6,35 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import CHECK_FAILED, progress, show, table
-from .options import Epsilon, Json, Seed
+from ..terminal import CHECK_FAILED, count, progress, show, table
+from . import options as flags
 
 if TYPE_CHECKING:
     from ..sizing.results import Offer, Sizing
 
 
 def command(
-    inputs: Annotated[int, typer.Option(metavar="N", help="The bits in a pattern.")],
+    inputs: flags.Inputs,
     samples: Annotated[
         int | None,
-        typer.Option(metavar="P", help="The patterns to store. Else the most that --board holds."),
+        typer.Option(metavar="P", help="The number of patterns to store."),
     ] = None,
-    epsilon: Epsilon = 0.0,
-    eta: Annotated[float, typer.Option(help="The allowed chance of failure.")] = 0.1,
-    board: Annotated[
-        str | None,
-        typer.Option(
-            "--board",
-            metavar="BOARD",
-            help="A name from `threshnet boards`, or your own FILE.py:CLASS or MODULE:CLASS.",
-        ),
-    ] = None,
-    rule: Annotated[
-        str | None, typer.Option(help="Consider only exact, bp, sbpi, hebb-positive or hebb.")
-    ] = None,
+    epsilon: flags.Epsilon = 0.0,
+    eta: flags.Eta = 0.1,
+    board: Annotated[str | None, flags.BOARD] = None,
+    rule: flags.Rule = None,
     effort: Annotated[
         float, typer.Option(metavar="X", help="Multiply the budget for simulation, by up to 100.")
     ] = 1.0,
-    threads: Annotated[
-        int | None, typer.Option(metavar="J", help="By default one for each CPU.")
-    ] = None,
-    seed: Seed = 0,
-    as_json: Json = False,
+    threads: flags.Threads = None,
+    seed: flags.Seed = 0,
+    as_json: flags.Json = False,
 ) -> None:
-    """Find the smallest network that stores P patterns, or the most that a board stores."""
+    """Find what to build to store P patterns, and if it fits.
+
+    Without --samples, find the most that --board stores. The rules are exact, bp, sbpi,
+    hebb-positive and hebb; all are considered unless --rule picks one.
+    """
     from ..sizing import size
 
     with progress("size") as report:
@@ -63,7 +56,7 @@ def command(
 
 
 def _lines(result: "Sizing", *, by_rule: bool) -> Iterator[str]:
-    asked = f"The most patterns on {result.board}" if by_rule else _count(result.samples, "pattern")
+    asked = f"The most patterns on {result.board}" if by_rule else count(result.samples, "pattern")
     yield (
         f"{asked}, N = {result.inputs}, independent labels, epsilon {result.epsilon:g}, "
         f"eta {result.eta:g}, seed {result.seed}"
@@ -85,11 +78,11 @@ def _lines(result: "Sizing", *, by_rule: bool) -> Iterator[str]:
             yield "No size could be confirmed within the budget."
     yield ""
     if result.least_pairs and not by_rule:
-        yield f"By counting, no rule can do with fewer than {_count(result.least_pairs, 'pair')}."
+        yield f"By counting, no rule can do with fewer than {count(result.least_pairs, 'pair')}."
     if any(offer.budget_limited for offer in result.offers):
         yield "The budget cut the simulation short; a larger --effort goes further."
     if result.reason:
-        yield f"Does not fit: {result.reason}"
+        yield result.reason[0].upper() + result.reason[1:]
     else:
         yield f"After training: {result.build_command}"
 
@@ -122,7 +115,7 @@ def _table(result: "Sizing") -> list[str]:
 
 def _offer_lines(title: str, offer: "Offer", result: "Sizing") -> Iterator[str]:
     cost = offer.cost
-    stored = _count(offer.samples, "pattern")
+    stored = count(offer.samples, "pattern")
     yield f"{title}: {_network(offer.pairs)}, rule {offer.rule}, stores {stored}"
     if evidence := offer.evidence:
         yield (
@@ -139,9 +132,9 @@ def _offer_lines(title: str, offer: "Offer", result: "Sizing") -> Iterator[str]:
             tally += f", so its chance is at most {math.ceil(smaller.limit * 1e4) / 1e4:g}"
         yield f"  {_network(smaller.pairs)} is {verdict}: {tally}"
     yield (
-        f"  Cost: {_count(cost.weights, 'weight')}; a {cost.arch} {cost.target} core and the link "
-        f"take about {cost.cells:,} cells and {_count(cost.ram_blocks, 'RAM block')}, "
-        f"{_count(cost.cycles_per_vector, 'cycle')} a vector"
+        f"  Cost: {count(cost.weights, 'weight')}; a {cost.arch} {cost.target} core and the link "
+        f"take about {cost.cells:,} cells and {count(cost.ram_blocks, 'RAM block')}, "
+        f"{count(cost.cycles_per_vector, 'cycle')} a vector"
     )
     if result.board:
         verdicts = {True: "yes", False: "no", None: "not checked; the chip's size is unknown"}
@@ -151,7 +144,3 @@ def _offer_lines(title: str, offer: "Offer", result: "Sizing") -> Iterator[str]:
 
 def _network(pairs: int | None) -> str:
     return f"N-2L-1 with L = {pairs:,}" if pairs else "N-1"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

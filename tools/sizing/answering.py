@@ -1,6 +1,5 @@
 """The public function: it shares the budget between the rules, and ranks what they offer."""
 
-import numbers
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ from ...boards.bitstream.fit import Request
 from ...boards.bitstream.platforms import BoardInfo, chip_of
 from ...hdl.options import MAX_VECTOR_BITS
 from ...sim import InputError, Network
-from ...sim.errors import check_choice, check_integer, quote
+from ...sim.errors import check_choice, check_integer, check_real, quote
+from ...sim.kernels.threads import check_threads
 from ...sim.rules import Settings, choose_rule
 from . import forecast, hardware, search
 from .bounds import impossibility, least_pairs
@@ -59,7 +59,7 @@ def size(
     effort: float = 1.0,
     seed: int = 0,
     threads: int | None = None,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Callable[[str], None] | None = None,
 ) -> Sizing:
     """The smallest network that stores `samples` random patterns, or the most that `board` stores.
 
@@ -77,11 +77,10 @@ def size(
     threads
         By default one for each CPU. They never change the result.
     """
-    from ...sim.kernels.threads import check_threads
-
+    progress = progress or (lambda _: None)
     inputs = check_integer("inputs", inputs, 1, MAX_VECTOR_BITS)
     checked = Settings(inputs, seed=seed, epsilon=epsilon)
-    eta, effort = _within("eta", eta, 1e-4, 0.99), _within("effort", effort, 0.01, 100)
+    eta, effort = check_real("eta", eta, 1e-4, 0.99), check_real("effort", effort, 0.01, 100)
     goal = Goal(inputs, checked.epsilon, eta, checked.seed, effort)
     budget = _Budget(
         _BUDGET * effort, threads if threads is None else check_threads(threads), progress
@@ -118,12 +117,6 @@ def size(
         offers=tuple(offer for offer, _ in priced),
         build_command=None if reason else _build_command(board),
     )
-
-
-def _within(name: str, value: object, low: float, high: float) -> float:
-    if isinstance(value, numbers.Real) and low <= float(value) <= high:
-        return float(value)
-    raise InputError(f"{name} must be from {low:g} to {high:g}, not {quote(value)}")
 
 
 def _rules(inputs: int, rule: str | None) -> list[str]:

@@ -59,9 +59,8 @@ def trial_work(plan: Plan, *, succeeds: bool = True) -> int:
         return 2 * work if plan.pairs else work  # Many pairs outgrow the cache.
     if plan.rule == "bp":
         sweeps = sweep_budget(settings, plan.samples)
-        whole = (min(sweeps, _BP_PATIENCE) if succeeds else sweeps) * sweep_work(
-            settings, plan.samples
-        )
+        sweeps = min(sweeps, _BP_PATIENCE) if succeeds else sweeps
+        whole = sweeps * sweep_work(settings, plan.samples)
     else:
         whole = 2 * work  # A search's Rule.work is of a trial that ends half-way.
     return _SEARCH_OVERHEAD + (int(whole * _SPENT_ON_SUCCESS[plan.rule]) if succeeds else whole)

@@ -4,9 +4,8 @@ import math
 from dataclasses import dataclass
 
 from ...hdl.options import MAX_FOLDED_WEIGHTS, MAX_VECTOR_BITS
+from ...sim.montecarlo.experiment import MAX_SAMPLE_BITS
 from ...sim.rules import Settings
-
-_MOST_SAMPLE_BITS = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Goal:
     @property
     def most_samples(self) -> int:
         """The most that a training holds in memory."""
-        return _MOST_SAMPLE_BITS // (self.inputs + 64)
+        return MAX_SAMPLE_BITS // (self.inputs + 64)
 
     def clashes(self, samples: int) -> float:
         """The expected number of pairs of equal patterns with opposite labels."""

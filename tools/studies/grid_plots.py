@@ -14,6 +14,7 @@ from .points import OPTIONS, Row, describe_point, value_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
 _MOST_LINES, _MOST_PANELS, _MOST_TICKS, _MOST_MARKERS = 10, 12, 12, 30
@@ -62,9 +63,7 @@ def _figure(rows: list[Row], grid: Grid, quantity: _Quantity) -> "Figure":
 
     keys = [key for key in counts if counts[key] > 1]
     keys.sort(key=lambda key: (*rank(key), counts[key]), reverse=True)
-    fixed = {key: rows[0][key] for key in OPTIONS if key in ("rule", *grid.axes)}
-    title = describe_point({key: value for key, value in fixed.items() if key not in keys})
-    figure.suptitle(textwrap.fill(title, 90), fontsize="medium")
+    figure.suptitle(textwrap.fill(_title(rows, grid, keys), 90), fontsize="medium")
 
     x, *others = keys or ["inputs"]
     for split in range(len(others) + 1):
@@ -86,6 +85,19 @@ def _figure(rows: list[Row], grid: Grid, quantity: _Quantity) -> "Figure":
             return figure
     _overview(figure, rows, keys, quantity)
     return figure
+
+
+def _title(rows: Sequence[Row], grid: Grid, drawn: Sequence[str]) -> str:
+    """The options that are not drawn, as the points that use them have them."""
+    used = {
+        key: [value_text(value) for (value,) in _groups(rows, [key]) if value is not None]
+        for key in OPTIONS
+        if key in ("rule", "label_model", *grid.axes) and key not in drawn
+    }
+    # Grouped labels are easier to store, so a plot that mixes the two models must say so.
+    if len(used.get("label_model", ())) > 1 and "label_model" not in grid.axes:
+        used["label_model"] = ["grouped for hebb with pairs"]
+    return describe_point({key: " or ".join(values) for key, values in used.items() if values})
 
 
 def _groups(rows: Sequence[Row], keys: Sequence[str]) -> _Groups:
@@ -148,7 +160,17 @@ def _panels(figure: "Figure", count: int, quantity: _Quantity, rows: list[Row]) 
         panels.append(axes)
     if quantity.column == "capacity" and _is_wide(_column(rows, "capacity")):
         panels[0].set_yscale("log")
+        _plain_numbers(panels[0].yaxis)
     return panels
+
+
+def _plain_numbers(axis: "Axis") -> None:
+    """Label a logarithmic axis 10, 20, 50, not in powers of ten."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter("{x:,.10g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def _column(rows: Sequence[Row], column: str) -> Any:

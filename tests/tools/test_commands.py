@@ -1,0 +1,49 @@
+"""What holds for all commands, and for the functions behind them."""
+
+from collections import defaultdict
+
+import pytest
+import typer.main
+
+from threshnet import tools
+from threshnet.sim import InputError
+from threshnet.tools.cli import app
+
+COMMANDS = typer.main.get_command(app).commands
+# -o names a folder or a file, and P is a list only where a curve is drawn.
+VARYING = {"-o", "--samples"}
+
+
+def test_a_flag_reads_the_same_in_every_command():
+    texts = defaultdict(set)
+    for command in COMMANDS.values():
+        flags = [each for each in command.params if each.opts[0].startswith("-")]
+        assert "--json" in {each.opts[0] for each in flags}
+        for each in flags:
+            texts[each.opts[0]].add((each.metavar, each.help))
+    assert {flag for flag, found in texts.items() if len(found) > 1} == VARYING
+
+
+def test_the_list_of_commands_is_not_cut_short(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    listed = cli("--help").stdout.partition("Commands:\n")[2].splitlines()
+    assert [line.split()[0] for line in listed] == list(COMMANDS)
+    assert not [line for line in listed if line.endswith("...")]
+
+
+def test_public_names_are_functions_and_results_whatever_was_imported():
+    for _ in range(2):
+        assert [getattr(tools, name).__name__ for name in tools.__all__] == tools.__all__
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "message"),
+    [
+        ("info", ["net.json"], "give a Network"),
+        ("plot_capacity", [23, "plot.png"], "plot a result of capacity"),
+        ("sweep", [[63], "out"], "a study is a TOML file's path or a mapping"),
+    ],
+)
+def test_functions_check_their_arguments(function, arguments, message):
+    with pytest.raises(InputError, match=message):
+        getattr(tools, function)(*arguments)
