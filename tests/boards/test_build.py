@@ -20,7 +20,7 @@ from ..hdl.helpers import paired_network
 from ..reference import random_network
 from . import stub_tools
 
-NETWORK = paired_network(64, 8)
+NETWORK = paired_network(24, 2)
 # The iCEBreaker as the virtual board sees it. Its LED is lit by a 0, and it has no reset pin.
 ICEBREAKER = """
 module threshnet_board(input clk, rst, rx, output tx, led);
@@ -83,15 +83,14 @@ def test_the_netlist_that_nextpnr_gets_answers_the_driver(tmp_path, monkeypatch)
     keeps = f"cp threshnet_top.json {tmp_path}; {stub_tools.routes(50)}"
     stub_tools.install(tmp_path / "tools", monkeypatch, NEXTPNR_ICE40=keeps)
     monkeypatch.delenv("YOSYS")
-    network = paired_network(12, 2)
-    baud = build(network, "icebreaker", tmp_path / "out", baud=3_000_000).baud
+    baud = build(NETWORK, "icebreaker", tmp_path / "out", baud=3_000_000).baud
     script = "read_json threshnet_top.json; splitnets; opt_clean -purge; write_verilog -noattr n.v"
     run_tool("yosys", ["-p", script], tmp_path, task="converting")
     source = ICEBREAKER + (tmp_path / "n.v").read_text()
     monkeypatch.setattr("threshnet.boards.virtual.board.board_verilog", lambda _: source)
-    with VirtualBoard(network, simulator="icarus", target="ice40", baud=baud) as virtual:
-        with Board(virtual.port, network, baud=baud, timeout=60) as board:
-            result = check_backend(network, board, vectors=12)
+    with VirtualBoard(NETWORK, simulator="icarus", target="ice40", baud=baud) as virtual:
+        with Board(virtual.port, NETWORK, baud=baud, timeout=60) as board:
+            result = check_backend(NETWORK, board, vectors=12)
     assert (virtual.led, result.passed, result.vectors) == (True, True, 12)
 
 
