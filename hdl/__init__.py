@@ -4,37 +4,30 @@ from .cores.blocks import Popcount, ThresholdLayer, ThresholdUnit
 from .cores.unrolled import CombinationalCore, PipelinedCore
 from .cosim.backend import SimulatorBackend
 from .cosim.check import Cosimulation, check_backend, cosimulate
-from .cosim.compare import Mismatch
 from .estimates import Estimate, estimate
 from .folded.core import FoldedCore
 from .folded.image import load_image
 from .learning.check import LearningCosimulation, cosimulate_learning
-from .learning.compare import LearningMismatch
 from .learning.core import LearningCore
 from .learning.export import LearningExport, export_learning, measure_learning
-from .learning.options import LearningOptions, Operation
+from .learning.options import Operation
 from .learning.ordering import learning_groups
-from .options import CoreOptions
+from .options import CoreOptions as CoreOptions  # For boards and tools; not public.
 from .programs import ToolError
-from .proof import Counterexample, Proof, prove
+from .proof import Proof, prove
 from .toolchain import Measurement, measure
 from .verilog.export import Export, export, export_image
 
 __all__ = [
     "CombinationalCore",
-    "CoreOptions",
     "Cosimulation",
-    "Counterexample",
     "Estimate",
     "Export",
     "FoldedCore",
     "LearningCore",
     "LearningCosimulation",
     "LearningExport",
-    "LearningMismatch",
-    "LearningOptions",
     "Measurement",
-    "Mismatch",
     "Operation",
     "PipelinedCore",
     "Popcount",

@@ -54,17 +54,21 @@ class CoreOptions:
         _check_name(self.name)
         if self.stream_width is not None:
             self._needs("--stream-width", "pipelined", "folded")
-            if check_integer("--stream-width", self.stream_width, 8, MAX_VECTOR_BITS) % 8:
+            width = check_integer("--stream-width", self.stream_width, 8, MAX_VECTOR_BITS)
+            if width % 8:
                 raise InputError(
-                    f"--stream-width must be a multiple of 8, such as "
-                    f"{self.stream_width + -self.stream_width % 8}, not {self.stream_width}"
+                    f"--stream-width must be a multiple of 8, such as {width + -width % 8}, "
+                    f"not {width}"
                 )
+            object.__setattr__(self, "stream_width", width)
         if self.pipeline_depth is not None:
             self._needs("--pipeline-depth", "pipelined")
-            check_pipeline_depth(self.pipeline_depth)
+            depth = check_integer("--pipeline-depth", self.pipeline_depth, 1, MAX_PIPELINE_DEPTH)
+            object.__setattr__(self, "pipeline_depth", depth)
         if self.cycles is not None:
             self._needs("--cycles", "folded")
-            check_integer("--cycles", self.cycles, 1, MAX_CYCLES)
+            cycles = check_integer("--cycles", self.cycles, 1, MAX_CYCLES)
+            object.__setattr__(self, "cycles", cycles)
         if not isinstance(self.loadable, bool):
             raise InputError(f"loadable must be True or False, not {quote(self.loadable)}")
         if self.loadable:
@@ -77,10 +81,6 @@ class CoreOptions:
 
 def check_target(target: object) -> None:
     check_choice("--target", target, get_args(Target))
-
-
-def check_pipeline_depth(depth: object) -> None:
-    check_integer("--pipeline-depth", depth, 1, MAX_PIPELINE_DEPTH)
 
 
 def _check_name(name: object) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..sim import InputError, Network
+from ..sim.errors import quote
 from ..sim.network import Integers, Output, shape_text
 from .options import MAX_VECTOR_BITS
 from .plan.layer import score_bits
@@ -79,8 +80,16 @@ def decode_results(network: Outline, bits: Bits) -> Integers:
     return (2 * values - 1).astype(np.int8) if network.output == "bits" else values.astype(np.int32)
 
 
+def check_network(network: object) -> None:
+    if not isinstance(network, Network):
+        raise InputError(
+            f"the network must be a Network, not {quote(network)}; Network.load reads a saved one"
+        )
+
+
 def check_widths(network: Network) -> None:
     """Refuse vectors wider than Verilog simulators take."""
+    check_network(network)
     widths = {"the input": network.inputs, "the result": result_field(network).bits}
     for index in range(len(network.layers)):
         widths[f"the output of layer {index}"] = layer_field(network, index).bits

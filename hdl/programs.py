@@ -6,9 +6,11 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ..sim import InputError, MissingToolError, ThreshnetError
 from ..sim.errors import quote
@@ -23,6 +25,16 @@ class ToolError(ThreshnetError):
 
 class ToolTimeoutError(ToolError):
     """A program ran out of time."""
+
+
+class Heartbeat(NamedTuple):
+    """A file that a running program adds to at least every so many seconds, unless it hangs."""
+
+    path: Path
+    seconds: float
+
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.exists() else 0
 
 
 def check_timeout(timeout: object) -> float:
@@ -61,6 +73,7 @@ def run_program(
     timeout: float,
     log: Path | None = None,
     transcript: Path | None = None,
+    heartbeat: Heartbeat | None = None,
 ) -> str:
     """Run `command` in `folder` and return all that it printed, which also goes to `log`.
 
@@ -79,12 +92,7 @@ def run_program(
         start_new_session=True,
     ) as process:
         try:
-            output, _ = process.communicate(timeout=timeout)
-            is_late = False
-        except subprocess.TimeoutExpired:
-            _kill(process)
-            output, _ = process.communicate()
-            is_late = True
+            output, overdue = _collect(process, timeout, heartbeat)
         except BaseException:
             _kill(process)
             process.wait()
@@ -95,11 +103,30 @@ def run_program(
     if log:
         log.write_text(output, encoding="utf-8")
     see = f"; see {log}" if log else ""
-    if is_late:
-        raise ToolTimeoutError(f"{task} did not finish in {timeout:g} s{see}")
+    if overdue:
+        raise ToolTimeoutError(f"{task} {overdue}{see}")
     if process.returncode:
         raise ToolError(f"{task} failed: {_first_error(output, process.returncode)}{see}")
     return output
+
+
+def _collect(
+    process: "subprocess.Popen[str]", timeout: float, heartbeat: Heartbeat | None
+) -> tuple[str, str | None]:
+    """All that the process prints, and why it had to be stopped, if it had."""
+    deadline, size = time.monotonic() + timeout, 0
+    interval = heartbeat.seconds if heartbeat else math.inf
+    overdue = f"did not finish in {timeout:g} s"
+    while (left := deadline - time.monotonic()) > 0:
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=min(left, interval))[0], None
+        if heartbeat and left > interval:
+            if size == heartbeat.size():
+                overdue = f"made no progress for {interval:.0f} s; look for an endless loop"
+                break
+            size = heartbeat.size()
+    _kill(process)
+    return process.communicate()[0], overdue
 
 
 def _merged(recorded: str, printed: str) -> str:

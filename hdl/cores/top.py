@@ -3,6 +3,7 @@
 
 from ...sim import Network
 from ..options import CoreOptions
+from ..ports import check_network
 from .axi import AxiStreamCore, AxiStreamTop
 from .unrolled import CombinationalCore
 
@@ -23,6 +24,7 @@ Top = CombinationalTop | AxiStreamTop
 
 def make_top(network: Network, options: CoreOptions) -> Top:
     """The component that `export` writes as the top module."""
+    check_network(network)
     if options.arch == "combinational":
         return CombinationalTop(network, target=options.target)
     return AxiStreamCore(network, options)

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...sim import Network
 from ...sim.errors import check_integer
-from ..options import MAX_VECTOR_BITS, Target, check_pipeline_depth, check_target
+from ..options import MAX_VECTOR_BITS, CoreOptions, Target, check_target
 from ..plan.network import Netlist, plan_network, schedule_network
 from ..plan.schedule import Schedule
 from ..ports import check_widths, layer_field, result_field
@@ -74,11 +74,10 @@ class PipelinedCore(wiring.Component):
         pipeline_depth: int | None = None,
         sideband: int = 0,
     ) -> None:
-        if pipeline_depth is not None:
-            check_pipeline_depth(pipeline_depth)
+        depth = CoreOptions(pipeline_depth=pipeline_depth).pipeline_depth
         sideband = check_integer("sideband", sideband, 0, MAX_VECTOR_BITS)
+        self._datapath = _Datapath(network, target, depth)
         self._inputs = network.inputs
-        self._datapath = _Datapath(network, target, pipeline_depth)
         super().__init__(
             {
                 "i": In(stream.Signature(network.inputs + sideband)),

@@ -12,7 +12,7 @@ from ...sim.backend import Job
 from ...sim.network import Integers
 from ..folded.image import load_image
 from ..options import CoreOptions
-from ..ports import decode_results
+from ..ports import check_network, decode_results
 from ..programs import ToolError
 from ..verilog.render import data_widths
 from .compare import UNKNOWN, parse_digits, stream_faults
@@ -35,6 +35,7 @@ class SimulatorBackend:
 
     def load(self, network: Network) -> None:
         """Build the core for `network`, unless a loadable one of its shape is there already."""
+        check_network(network)
         if self._loaded and self._options.loadable:
             held, session = self._loaded
             if (held.shape, held.output) == (network.shape, network.output):

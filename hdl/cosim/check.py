@@ -13,29 +13,32 @@ from numpy.typing import ArrayLike
 from ...sim import Backend, Network, pack, unpack
 from ...sim.bits import Signs
 from ...sim.errors import check_integer
-from ...sim.files import PathLike, check_writable, write_file
+from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
-from ..cores.top import Top, make_top
+from ..cores.top import Top
 from ..options import CoreOptions
-from ..ports import layer_field, result_field
-from ..programs import work_folder
-from ..toolchain.flow import netlist_verilog
-from ..verilog.given import GivenVerilog, read_verilog
+from ..ports import check_network, layer_field, result_field
+from ..verilog.given import read_verilog
 from ..verilog.render import data_widths
-from ..verilog.source import verilog_source
 from .budget import affordable_vectors
-from .compare import Comparison, Mismatch, measured_timing, parse_digits, stream_faults
+from .compare import (
+    LISTED_MISMATCHES,
+    Comparison,
+    Mismatch,
+    measured_timing,
+    parse_digits,
+    stream_faults,
+    timing_faults,
+)
 from .coverage import Coverage, scores_by_layer
 from .expected import expected_layers, expected_results
 from .rounds import Round, plan_rounds, traffic_for
-from .session import Session, SimulatorName, check_simulator, choose_simulator
+from .session import Session, SimulatorName, choose_simulator
 from .traffic import Observation
 from .vectors import choose_vectors
 
 MAX_VECTORS = 1 << 20
 MAX_TOTAL_BITS = 1 << 29
-LISTED_MISMATCHES = 20
-EXTRA_PATIENCE = 1000
 
 
 @dataclass(frozen=True)
@@ -125,40 +128,23 @@ def cosimulate(
     simulator = choose_simulator(simulator, chosen, given)
     seed = check_integer("--seed", seed, 0, MAX_SEED)
     own = _checked_data(network, vectors, data)
-    if vcd is not None:
-        check_writable(vcd)
 
-    is_stated = given is None  # Whether the timing is ours to promise.
-    if netlist:
-        check_simulator(simulator, chosen, netlist=True)
-        progress("synthesizing")
-        text = given.text if given else verilog_source(network, chosen, make_top(network, chosen))
-        given = synthesized(text, chosen)
-    progress("building the core")
-    with closing(
-        Session(network, chosen, simulator, verilog=given, vcd=vcd is not None)
-    ) as session:
+    progress("synthesizing" if netlist else "building the core")
+    session = Session(network, chosen, simulator, verilog=given, netlist=netlist, vcd=vcd)
+    with closing(session):
         progress("choosing vectors")
         most = affordable_vectors(session.top, simulator)
         generated = choose_vectors(network, vectors, seed, most)
         x = np.concatenate([generated, own])
         rounds = plan_rounds(network, session.top, x, seed)
         traffic = traffic_for(rounds, session.top, seed)
-        if given:  # Its latency may be anything.
-            traffic = replace(traffic, patience=traffic.patience + EXTRA_PATIENCE)
         progress(f"running {len(x):,} vectors in {simulator}")
         seen = session.run(traffic)
-        if vcd is not None and session.waves:
-            write_file(vcd, session.waves.read_bytes())
 
     faults = list(stream_faults(seen, traffic))
     latency, cycles = measured_timing(seen, traffic, session.top)
-    for name, measured, stated in (
-        ("latency", latency, session.top.latency),
-        ("time between results", cycles, session.top.cycles_per_vector),
-    ):
-        if is_stated and measured not in (None, stated):
-            faults.append(f"the {name} should be {stated} clocks, but is {measured}")
+    if given is None:  # Only then is the timing ours to promise.
+        faults += timing_faults(session.top, latency, cycles)
     return replace(
         _judged(network, generated, own, _comparisons(rounds, session.top, seen), faults),
         simulator=simulator,
@@ -210,12 +196,8 @@ def _judged(
     )
 
 
-def synthesized(text: str, options: CoreOptions) -> GivenVerilog:
-    with work_folder() as folder:
-        return GivenVerilog(netlist_verilog(folder, text, options.name, options.target), False)
-
-
 def _checked_data(network: Network, vectors: int | None, data: ArrayLike | None) -> Signs:
+    check_network(network)
     most = min(MAX_VECTORS, MAX_TOTAL_BITS // sum(network.shape))
     if vectors is not None:
         check_integer("--vectors", vectors, 1, most)

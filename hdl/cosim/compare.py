@@ -12,6 +12,7 @@ from ..ports import Bits, Field
 from .traffic import Observation, Traffic
 
 UNKNOWN = 2
+LISTED_MISMATCHES = 20
 _FEWEST_TIMED = 3
 
 
@@ -106,6 +107,16 @@ def measured_timing(seen: Observation, traffic: Traffic, top: Top) -> tuple[int 
     if len(seen.beats_taken) < top.beats or not clocks:
         return None, None
     latency = clocks[0] - seen.beats_taken[top.beats - 1]
-    return latency, clocks[-1] - clocks[-2] if len(
-        clocks
-    ) == traffic.steady >= _FEWEST_TIMED else None
+    is_timed = len(clocks) == traffic.steady >= _FEWEST_TIMED
+    return latency, clocks[-1] - clocks[-2] if is_timed else None
+
+
+def timing_faults(top: Top, latency: int | None, cycles: int | None) -> Iterator[str]:
+    """Where what `measured_timing` gave is not what the core states."""
+    yield from clock_faults("latency", latency, top.latency)
+    yield from clock_faults("time between results", cycles, top.cycles_per_vector)
+
+
+def clock_faults(name: str, measured: int | None, stated: int) -> Iterator[str]:
+    if measured not in (None, stated):
+        yield f"the {name} should be {stated} clocks, but is {measured}"

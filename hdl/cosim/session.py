@@ -1,17 +1,19 @@
 """A core that is ready to run in one of the simulators."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal, get_args
 
 from ...sim import InputError, Network
 from ...sim.errors import check_choice
+from ...sim.files import PathLike, check_writable, write_file
 from ..cores.top import Top, make_top
 from ..options import CoreOptions
-from ..programs import ToolError
+from ..programs import ToolError, work_folder
 from ..toolchain import cell_models
+from ..toolchain.flow import netlist_verilog
 from ..verilog.given import GivenVerilog
 from ..verilog.source import verilog_source
 from .amaranth_simulator import run_in_amaranth
@@ -19,6 +21,9 @@ from .traffic import Observation, Traffic
 from .verilog_simulators import CompiledHarness, require_simulator
 
 SimulatorName = Literal["amaranth", "icarus", "verilator"]
+
+# Clocks. The latency of a file from elsewhere may be anything.
+_EXTRA_PATIENCE = 1000
 
 
 def choose_simulator(
@@ -46,7 +51,8 @@ def check_simulator(simulator: str, options: CoreOptions, *, netlist: bool = Fal
 class Bench:
     """Builds a top module once, in a temporary folder that `close` removes.
 
-    `source` gives its Verilog, unless `verilog` stands in for that.
+    `source` gives its Verilog, unless `verilog` stands in for that. With `netlist`, what Yosys
+    makes of the Verilog is run instead. Each run saves its waveforms as `vcd`.
     """
 
     def __init__(
@@ -57,42 +63,49 @@ class Bench:
         simulator: SimulatorName,
         *,
         verilog: GivenVerilog | None = None,
-        vcd: bool = False,
+        netlist: bool = False,
+        vcd: PathLike | None = None,
     ) -> None:
-        models = cell_models(options.target)
+        if vcd is not None:
+            check_writable(vcd)
         self.top = top
-        self._temporary = TemporaryDirectory(prefix="threshnet-")
-        folder = Path(self._temporary.name)
-        self.waves = folder / "waves.vcd" if vcd else None
+        self._vcd = vcd
+        self._extra_patience = _EXTRA_PATIENCE if verilog else 0
         self._harness = None
-        if simulator == "amaranth":
-            return
-        try:
-            verilog = verilog or GivenVerilog(source(), True)
-            self._harness = CompiledHarness(
-                simulator,
-                folder,
-                verilog.text,
-                self.top,
-                options.name,
-                probed=verilog.probed,
-                vcd=vcd,
-                models=models,
-            )
-        except BaseException as error:
-            self.close()
-            if isinstance(error, ToolError) and verilog and verilog.path:
-                raise ToolError(str(error).replace("design.v", str(verilog.path))) from None
-            raise
+        with ExitStack() as stack:
+            folder = stack.enter_context(work_folder())
+            self._waves = folder / "waves.vcd"
+            if simulator != "amaranth":
+                models = cell_models(options.target)
+                verilog = verilog or GivenVerilog(source(), probed=True)
+                with _naming_file(verilog):
+                    if netlist:
+                        text = netlist_verilog(folder, verilog.text, options.name, options.target)
+                        verilog = replace(verilog, text=text, probed=False)
+                    self._harness = CompiledHarness(
+                        simulator,
+                        folder,
+                        verilog,
+                        top,
+                        options.name,
+                        vcd=vcd is not None,
+                        models=models,
+                    )
+            self._cleanup = stack.pop_all()
 
     def run(self, traffic: Traffic) -> Observation:
         """Reset the core and play `traffic` to it."""
+        traffic = replace(traffic, patience=traffic.patience + self._extra_patience)
         if self._harness:
-            return self._harness.run(traffic)
-        return run_in_amaranth(self.top, traffic, self.waves)
+            seen = self._harness.run(traffic)
+        else:
+            seen = run_in_amaranth(self.top, traffic, None if self._vcd is None else self._waves)
+        if self._vcd is not None:
+            write_file(self._vcd, self._waves.read_bytes())
+        return seen
 
     def close(self) -> None:
-        self._temporary.cleanup()
+        self._cleanup.close()
 
 
 class Session(Bench):
@@ -105,9 +118,21 @@ class Session(Bench):
         simulator: SimulatorName,
         *,
         verilog: GivenVerilog | None = None,
-        vcd: bool = False,
+        netlist: bool = False,
+        vcd: PathLike | None = None,
     ) -> None:
-        check_simulator(simulator, options)
+        check_simulator(simulator, options, netlist=netlist)
         top = make_top(network, options)
         source = partial(verilog_source, network, options, top)
-        super().__init__(top, source, options, simulator, verilog=verilog, vcd=vcd)
+        super().__init__(top, source, options, simulator, verilog=verilog, netlist=netlist, vcd=vcd)
+
+
+@contextmanager
+def _naming_file(verilog: GivenVerilog) -> Iterator[None]:
+    """The tools read a copy of the user's file, but their errors should name the original."""
+    try:
+        yield
+    except ToolError as error:
+        if verilog.path is None:
+            raise
+        raise ToolError(str(error).replace("design.v", str(verilog.path))) from None

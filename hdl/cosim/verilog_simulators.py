@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..cores.top import Top
-from ..programs import ToolError, find_program, run_program
+from ..programs import Heartbeat, ToolError, find_program, run_program
+from ..verilog.given import GivenVerilog
 from ..verilog.render import data_widths, render
 from .traffic import Observation, Offer, Traffic
 
 _SLICE_BITS = 1024
 _BUILD_TIMEOUT = 1800
 _RUN_TIMEOUT = 3600
+# A user's file hangs if one clock takes so many seconds, and more for the time to load its text.
+_CLOCK_TIMEOUT = 20
+_CHARACTERS_A_SECOND = 50_000
 
 
 def require_simulator(simulator: str) -> list[str]:
@@ -59,7 +63,6 @@ def compile_simulation(
 class CompiledHarness:
     """A design and its harness, compiled once in `folder` and then run on any traffic.
 
-    `probed` says whether the design has the signals through which its layers are watched.
     `models` defines its primitives.
     """
 
@@ -67,26 +70,23 @@ class CompiledHarness:
         self,
         simulator: str,
         folder: Path,
-        source: str,
+        verilog: GivenVerilog,
         top: Top,
         name: str,
         *,
-        probed: bool,
         vcd: bool = False,
         models: str = "",
     ) -> None:
         self._simulator = simulator
         self._folder = folder
         self._input_bits = data_widths(top)[0]
-        probes = top.probes if probed else ()
+        probes = top.probes if verilog.probed else ()
         self._layers = len(probes)
-        harness = render("harness.v", top, name, probes=probes, vcd=vcd, slice_bits=_SLICE_BITS)
-        sources = [harness, source, models]
+        seconds = _CLOCK_TIMEOUT + len(verilog.text) / _CHARACTERS_A_SECOND
+        self._heartbeat = Heartbeat(folder / "seen.txt", seconds) if verilog.path else None
+        values = {"vcd": vcd, "heartbeat": self._heartbeat, "slice_bits": _SLICE_BITS}
+        sources = [render("harness.v", top, name, probes=probes, **values), verilog.text, models]
         self._command = compile_simulation(simulator, folder, sources, f"{name}_harness", vcd=vcd)
-
-    @property
-    def waves(self) -> Path:
-        return self._folder / "waves.vcd"
 
     def run(self, traffic: Traffic) -> Observation:
         mask = (1 << _SLICE_BITS) - 1
@@ -97,7 +97,9 @@ class CompiledHarness:
         numbers = [traffic.patience, *traffic.stalls]
         (self._folder / "stalls.txt").write_text("".join(f"{number}\n" for number in numbers))
         task = f"simulating in {self._simulator}"
-        run_program(task, self._command, self._folder, timeout=_RUN_TIMEOUT)
+        run_program(
+            task, self._command, self._folder, timeout=_RUN_TIMEOUT, heartbeat=self._heartbeat
+        )
         return self._read_log(task)
 
     def _read_log(self, task: str) -> Observation:

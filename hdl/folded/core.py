@@ -14,7 +14,7 @@ from ..cores.hierarchy import add_module
 from ..cores.probe import make_probes
 from ..cores.values import concatenate, delayed, named, widened
 from ..options import MAX_VECTOR_BITS, CoreOptions, Target
-from ..ports import layer_field, result_field
+from ..ports import check_network, layer_field, result_field
 from .buffers import Buffers, planned_memory
 from .contents import threshold_words, weight_words
 from .lanes import Lanes
@@ -81,6 +81,8 @@ class FoldedCore(wiring.Component):
             stream_width=stream_width,
         )
         sideband = check_integer("sideband", sideband, 0, MAX_VECTOR_BITS)
+        check_network(network)
+        cycles, stream_width = options.cycles, options.stream_width
         self._network = network
         self._plan = plan_folded(
             network, cycles=cycles, loadable=loadable, target=target, stream_width=stream_width

@@ -1,4 +1,4 @@
-"""Small pieces of Amaranth that the folded core's blocks share."""
+"""Small pieces of Amaranth that the blocks of the folded and learning cores share."""
 
 from collections.abc import Sequence
 

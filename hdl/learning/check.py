@@ -1,7 +1,7 @@
 # amaranth: UnusedElaboratable=no
 """Co-simulation of a learning core: teach it, recall, and compare all that it holds."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
@@ -9,11 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from ...sim.errors import InputError, check_integer
-from ...sim.files import PathLike, check_writable, write_file
+from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
 from ..cosim.budget import affordable_clocks
-from ..cosim.check import EXTRA_PATIENCE, LISTED_MISMATCHES, synthesized
-from ..cosim.compare import measured_timing, stream_faults
+from ..cosim.compare import (
+    LISTED_MISMATCHES,
+    clock_faults,
+    measured_timing,
+    stream_faults,
+    timing_faults,
+)
 from ..cosim.session import Bench, SimulatorName, check_simulator, choose_simulator
 from ..cosim.traffic import Observation
 from ..verilog.given import GivenVerilog, as_recorded, check_module, read_text
@@ -67,7 +72,7 @@ def cosimulate_learning(
 ) -> LearningCosimulation:
     """Run a learning core beside the model. Each recall compares every counter and every unit.
 
-    `options` are those of `LearningOptions`; an exported `verilog` file supplies its own. The
+    `options` are those of `export_learning`; an exported `verilog` file supplies its own. The
     other parameters are those of `cosimulate`.
     """
     given = None
@@ -80,49 +85,43 @@ def cosimulate_learning(
     simulator = choose_simulator(simulator, shared, given)
     check_simulator(simulator, shared, netlist=netlist)
     seed = check_integer("--seed", seed, 0, MAX_SEED)
-    if vcd is not None:
-        check_writable(vcd)
 
-    top, is_stated = LearningTop(chosen), given is None
-    if netlist:
-        progress("synthesizing")
-        given = synthesized(given.text if given else top.source(), shared)
-    progress("building the core")
-    with closing(
-        Bench(top, top.source, shared, simulator, verilog=given, vcd=vcd is not None)
-    ) as bench:
+    progress("synthesizing" if netlist else "building the core")
+    top = LearningTop(chosen)
+    bench = Bench(top, top.source, shared, simulator, verilog=given, netlist=netlist, vcd=vcd)
+    with closing(bench):
         progress("choosing samples")
         lesson = Lesson(chosen, seed, affordable_clocks(chosen.word_bits, simulator))
         traffic = lesson_traffic(top, lesson, seed)
-        if given:
-            traffic = replace(traffic, patience=traffic.patience + EXTRA_PATIENCE)
         progress(f"running {len(lesson.steps):,} operations in {simulator}")
         seen = bench.run(traffic)
-        if vcd is not None and bench.waves:
-            write_file(vcd, bench.waves.read_bytes())
 
     findings = Findings(chosen, lesson.recalls, seen)
-    timing = *measured_timing(seen, traffic, top), _cycles_per_sample(seen, top)
+    latency, cycles = measured_timing(seen, traffic, top)
+    cycles_per_sample = _cycles_per_sample(seen, top)
     faults = [*stream_faults(replace(seen, layers={}), traffic), *findings.faults]
-    if is_stated:
-        faults += _timing_faults(top, timing)
+    if given is None:
+        faults += timing_faults(top, latency, cycles)
+        faults += clock_faults("time between samples", cycles_per_sample, top.cycles_per_sample)
     wrong = findings.wrong_vectors()
     mismatches = (each for vector in wrong for each in findings.mismatches(vector))
     learning = (Operation.LEARN_NEGATIVE, Operation.LEARN_POSITIVE)
     sizes = {size for recall in lesson.recalls for size in recall.sizes if size}
     return LearningCosimulation(
-        not wrong and not faults,
-        simulator,
-        chosen,
-        sum(step.operation in learning for step in lesson.steps),
-        len(lesson.recalls),
-        len(wrong),
-        tuple(islice(mismatches, LISTED_MISMATCHES)),
-        tuple(faults),
-        bool(seen.layers),
-        lesson.saturated,
-        len(sizes) if chosen.pairs else 0,
-        *timing,
+        passed=not wrong and not faults,
+        simulator=simulator,
+        options=chosen,
+        samples=sum(step.operation in learning for step in lesson.steps),
+        vectors=len(lesson.recalls),
+        mismatches=len(wrong),
+        first_mismatches=tuple(islice(mismatches, LISTED_MISMATCHES)),
+        faults=tuple(faults),
+        layers_compared=bool(seen.layers),
+        saturated=lesson.saturated,
+        group_sizes=len(sizes) if chosen.pairs else 0,
+        latency=latency,
+        cycles_per_vector=cycles,
+        cycles_per_sample=cycles_per_sample,
     )
 
 
@@ -140,14 +139,3 @@ def _read_given(path: Path, options: dict[str, Any]) -> tuple[GivenVerilog, dict
 def _cycles_per_sample(seen: Observation, top: LearningTop) -> int | None:
     ends = seen.beats_taken[top.beats - 1 :: top.beats][: 2 * TIMED]
     return ends[-1] - ends[-2] if len(ends) == 2 * TIMED else None
-
-
-def _timing_faults(top: LearningTop, timing: tuple[int | None, ...]) -> Iterator[str]:
-    stated = {
-        "latency": top.latency,
-        "time between results": top.cycles_per_vector,
-        "time between samples": top.cycles_per_sample,
-    }
-    for (name, clocks), measured in zip(stated.items(), timing, strict=True):
-        if measured not in (None, clocks):
-            yield f"the {name} should be {clocks} clocks, but is {measured}"

@@ -1,7 +1,5 @@
 """The learning core: its streams, and the pipeline of a recall."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
@@ -11,6 +9,7 @@ from ..cores.hierarchy import add_module
 from ..cores.probe import Probe
 from ..cores.values import delayed, named
 from ..folded.signals import registered
+from ..options import Target
 from .counters import Counters
 from .groups import Groups
 from .intake import Intake, input_layout
@@ -29,8 +28,16 @@ class LearningCore(wiring.Component):
 
     Parameters
     ----------
-    inputs, pairs, options
-        Those of `LearningOptions`.
+    inputs, pairs
+        N and L of N-2L-1. Without `pairs`, N-1.
+    counter_bits
+        B. A counter saturates at -(2^(B-1) - 1) and at 2^(B-1).
+    k
+        Half the width of a pair's window, as a fraction of the mean field.
+    max_group
+        The most samples that a pair learns, which is the length of the table of windows.
+    stream_width
+        Bits in a beat, a multiple of 8. The core works on so many counters at a time.
 
     Ports
     -----
@@ -43,8 +50,26 @@ class LearningCore(wiring.Component):
         A sample has found no room since the last clear.
     """
 
-    def __init__(self, inputs: int, pairs: int | None = None, **options: Any) -> None:
-        self._options = LearningOptions(inputs=inputs, pairs=pairs, **options)
+    def __init__(
+        self,
+        inputs: int,
+        pairs: int | None = None,
+        *,
+        counter_bits: int = LearningOptions.counter_bits,
+        k: float = LearningOptions.k,
+        max_group: int = LearningOptions.max_group,
+        stream_width: int = LearningOptions.stream_width,
+        target: Target = "generic",
+    ) -> None:
+        self._options = LearningOptions(
+            inputs=inputs,
+            pairs=pairs,
+            counter_bits=counter_bits,
+            k=k,
+            max_group=max_group,
+            stream_width=stream_width,
+            target=target,
+        )
         self._probes = {
             each.name: Probe(
                 Signal(each.word_bits, name=f"{each.name}_out"), Signal(name=f"{each.name}_done")

@@ -37,7 +37,10 @@ class LearningExport:
 
 
 def export_learning(folder: PathLike, **options: Any) -> LearningExport:
-    """Write NAME.v, NAME_tb.v and NAME.md into `folder`. See `LearningOptions` for `options`."""
+    """Write NAME.v, NAME_tb.v and NAME.md into `folder`.
+
+    `options` are the parameters of `LearningCore`, and `name`.
+    """
     chosen = asked_options(options)
     verilog, testbench, datasheet = paths = export_paths(folder, chosen.name)
     for path in paths:
@@ -51,7 +54,7 @@ def export_learning(folder: PathLike, **options: Any) -> LearningExport:
 def measure_learning(
     *, device: str | None = None, route: bool = False, **options: Any
 ) -> Measurement:
-    """What `measure` does, for a learning core. `options` are those of `LearningOptions`."""
+    """What `measure` does, for a learning core. `options` are those of `export_learning`."""
     chosen = asked_options(options)
     chip, top = choose_device(device, chosen.target), LearningTop(chosen)
     return measure_top(top, top.source(), chosen.name, chip, route=route)

@@ -76,7 +76,10 @@ class Lesson:
             sets["independent"] = self._rng.permutation(np.resize([1, -1], len(grouped) + 1))
         for label_model, y in sets.items():
             x = self._random(len(y))
-            groups = learning_groups(y, options.pairs, label_model=label_model)
+            if label_model == "grouped":
+                groups = np.split(np.arange(len(y)), options.rows)
+            else:
+                groups = learning_groups(y, options.pairs)
             if options.pairs and max(map(len, groups)) > options.max_group:
                 continue
             self._command(Operation.CLEAR)

@@ -28,23 +28,7 @@ class Operation(IntEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class LearningOptions:
-    """The network that a core learns, and how the core is built.
-
-    Attributes
-    ----------
-    inputs, pairs
-        N and L of N-2L-1. Without `pairs`, N-1.
-    counter_bits
-        B. A counter saturates at -(2^(B-1) - 1) and at 2^(B-1).
-    k
-        Half the width of a pair's window, as a fraction of the mean field.
-    max_group
-        The most samples that a pair learns, which is the length of the table of windows.
-    stream_width
-        Bits in a beat, a multiple of 8. The core works on so many counters at a time.
-    target, name
-        As in `CoreOptions`.
-    """
+    """The parameters of `LearningCore`, and the `name` of its top module."""
 
     inputs: int
     pairs: int | None = None
@@ -68,6 +52,11 @@ class LearningOptions:
             object.__setattr__(self, key, value)
         object.__setattr__(self, "k", check_between("--k", self.k, 0, 1))
         self.as_core_options()
+        for flag, key in (("--k", "k"), ("--max-group", "max_group")):
+            if not self.pairs and getattr(self, key) != getattr(LearningOptions, key):
+                raise InputError(
+                    f"{flag} is for the pairs of N-2L-1; give --pairs, or leave it out"
+                )
         if (counters := self.rows * self.inputs) > MAX_COUNTERS:
             raise InputError(
                 f"that takes {counters:,} counters, but a learning core holds at most "
@@ -103,11 +92,7 @@ class LearningOptions:
 
 
 def asked_options(options: dict[str, Any]) -> LearningOptions:
-    """The options of a user, who may have left out what is needed or given what has no effect."""
+    """The options of a user, who may have left out what is needed."""
     if "inputs" not in options:
         raise InputError("--learning needs the number of inputs; give --inputs N")
-    chosen = LearningOptions(**options)
-    for flag, key in (("--k", "k"), ("--max-group", "max_group")):
-        if not chosen.pairs and getattr(chosen, key) != getattr(LearningOptions, key):
-            raise InputError(f"{flag} is for the pairs of N-2L-1; give --pairs, or leave it out")
-    return chosen
+    return LearningOptions(**options)

@@ -1,18 +1,13 @@
 """The order in which a host sends a whole set of samples."""
 
-from typing import get_args
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ...sim.errors import InputError, check_choice, check_integer
-from ...sim.rules.rule import LabelModel
+from ...sim.errors import InputError, check_integer
 from .options import MAX_PAIRS
 
 
-def learning_groups(
-    y: ArrayLike, pairs: int | None = None, *, label_model: LabelModel = "independent"
-) -> list[NDArray[np.intp]]:
+def learning_groups(y: ArrayLike, pairs: int | None = None) -> list[NDArray[np.intp]]:
     """For each pair in turn, the indices of the samples that `train(x, y, "hebb", pairs)` gives it.
 
     A group may be empty. Without `pairs` there is one. `y` holds +-1, 0/1 or bool.
@@ -20,19 +15,10 @@ def learning_groups(
     labels = np.asarray(y)
     if labels.ndim != 1 or not len(labels) or not np.isin(labels, (-1, 0, 1)).all():
         raise InputError("y must be a flat list of at least one label, as +-1, 0/1 or bool")
-    check_choice("the label model", label_model, get_args(LabelModel))
     positive, count = labels > 0, len(labels)
     if pairs is None:
         return [np.arange(count)]
-    pairs = check_integer("pairs", pairs, 1 if label_model == "grouped" else 2, MAX_PAIRS)
-    if label_model == "grouped":
-        groups = _cut(np.arange(count), pairs)
-        if count % pairs or any(len(set(positive[rows])) > 1 for rows in groups):
-            raise InputError(
-                f"grouped labels come as {pairs:,} equal runs, each with one label; "
-                "reorder the samples, or use independent labels"
-            )
-        return groups
+    pairs = check_integer("pairs", pairs, 2, MAX_PAIRS)
     share = (2 * pairs * int(positive.sum()) + count) // (2 * count)  # Half rounds up.
     share = min(max(share, 1), pairs - 1)
     return _cut(np.flatnonzero(positive), share) + _cut(np.flatnonzero(~positive), pairs - share)

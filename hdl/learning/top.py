@@ -18,7 +18,8 @@ class LearningTop(AxiStreamTop):
 
     def __init__(self, options: LearningOptions) -> None:
         self.options = options
-        self._core = core = LearningCore(**asdict(options))
+        parameters = {key: value for key, value in asdict(options).items() if key != "name"}
+        self._core = core = LearningCore(**parameters)
         self.probes = core.probes
         self.latency = core.latency
         self.cycles_per_vector = core.cycles_per_vector

@@ -17,7 +17,10 @@ _PORT = re.compile(r"^(  wire .*\b(?:input|output)) \d+( +(?:signed +)?\\(\S+))$
 
 
 def to_verilog(component: wiring.Component, name: str) -> str:
-    """Verilog-2005 whose top module is `name` and whose other modules start with `name_`."""
+    """Verilog-2005 whose top module is `name` and whose other modules start with `name__`.
+
+    With one underscore, the cores `net` and `net_core` would both define a module `net_core`.
+    """
     writer = _RtlilWriter(name)
     writer.write(name, component)
     with work_folder() as folder:
@@ -49,7 +52,7 @@ class _RtlilWriter(ModuleWriter):
         return order
 
     def instance(self, name: str, component: wiring.Component) -> Instance:
-        module = f"{self._prefix}_{name}"
+        module = f"{self._prefix}__{name}"
         wires = {
             "clk": ("i", ClockSignal()),
             "rst": ("i", ResetSignal()),

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...sim import InputError, Network
 from ..options import CoreOptions
-from ..ports import outline_text
+from ..ports import check_network, outline_text
 from .source import read_header, read_record
 
 MAX_VERILOG_BYTES = 1 << 28
@@ -26,11 +26,12 @@ def read_verilog(
     path: Path, network: Network, options: dict[str, Any]
 ) -> tuple[GivenVerilog, CoreOptions]:
     """The file, and the options that describe it: those in its header, or else `options`."""
+    check_network(network)
     text = read_text(path)
     if "learning" in read_record(text):
         raise InputError(f"{path} holds a learning core; give --learning, and no network")
     if header := read_header(text):
-        _check_network(path, header.shape, header.output, network)
+        _check_outline(path, header.shape, header.output, network)
         options = as_recorded(path, options, asdict(header.options))
     chosen = CoreOptions(**options)
     check_module(path, text, chosen.name)
@@ -63,7 +64,7 @@ def read_text(path: Path) -> str:
     return data.decode(encoding, errors="replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _check_network(path: Path, shape: tuple[int, ...], output: str, network: Network) -> None:
+def _check_outline(path: Path, shape: tuple[int, ...], output: str, network: Network) -> None:
     if (shape, output) != (network.shape, network.output):
         raise InputError(
             f"{path} holds a network {outline_text(shape, output)}, "

@@ -13,8 +13,8 @@ from ..options import CoreOptions
 from .convert import to_verilog
 
 # Amaranth leaves operands to be widened by Verilog's rules, and keeps every named signal. The
-# modules share one file on purpose.
-_WAIVED = ("WIDTH", "UNUSED", "DECLFILENAME")
+# modules share one file on purpose, and have no delay that would need a timescale.
+_WAIVED = ("WIDTH", "UNUSED", "DECLFILENAME", "TIMESCALEMOD")
 _RECORD = re.compile(r"^// threshnet: (\{.*\})\s*$", re.MULTILINE)
 
 
