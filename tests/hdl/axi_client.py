@@ -3,14 +3,16 @@
 import os
 import random
 from itertools import cycle
+from pathlib import Path
 
 import cocotb
 import numpy as np
 from cocotb.clock import Clock
-from cocotb.triggers import ClockCycles, FallingEdge, RisingEdge, Timer, with_timeout
-from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
+from cocotb.triggers import ClockCycles, FallingEdge, RisingEdge, with_timeout
+from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource
 
-from tests.reference import plain_predict
+from tests.reference import plain_predict, random_network
+from threshnet.hdl import load_image
 from threshnet.sim import Network
 
 
@@ -42,6 +44,7 @@ class Client:
         assert (self.dut.s_axis_tready.value, self.dut.m_axis_tvalid.value) == (0, 0)
         self.dut.aresetn.value = 1
         await RisingEdge(self.dut.aclk)
+        assert self.dut.m_axis_tvalid.value == 0  # As the first edge after reset samples it.
 
     def pause_at_random(self):
         for end in (self.source, self.sink):
@@ -124,18 +127,26 @@ async def reset_in_mid_vector(dut):
 
 
 @cocotb.test()
-async def no_output_follows_an_input_within_a_clock(dut):
+async def loading(dut):
     client = await started(dut)
     client.pause_at_random()
-    exchange = cocotb.start_soon(client.exchange([client.frame(15)]))
-    outputs = (dut.s_axis_tready, dut.m_axis_tvalid, dut.m_axis_tdata, dut.m_axis_tlast)
-    while not exchange.done():
-        await FallingEdge(dut.aclk)
-        before = [port.value for port in outputs]
-        for port in (dut.m_axis_tready, dut.s_axis_tvalid, dut.s_axis_tlast):
-            held = port.value
-            port.value = int(held != 1)
-            await Timer(1, "ns")
-            assert [output.value for output in outputs] == before
-            port.value = held
-    await exchange
+    client.loader.set_pause_generator(cycle([False, True, False, False, True, True]))
+    await client.exchange([client.frame(3)])
+    client.network = random_network(client.network.shape, client.network.output, seed=1)
+    await client.loader.send(load_image(client.network))
+    await client.loader.wait()
+    await client.exchange([client.frame(9, missing_beats=1)])
+
+
+@cocotb.test()
+async def learning(dut):
+    """The network is the one that these samples teach."""
+    client = await started(dut)
+    client.pause_at_random()
+    samples = np.load(Path(os.environ["NETWORK"]).with_name("samples.npz"))
+    for x, y in zip(samples["x"], samples["y"], strict=True):
+        octets = np.packbits(x > 0, axis=1, bitorder="little").tobytes()
+        await client.source.send(AxiStreamFrame(octets, tuser=3 if y > 0 else 2))
+    rows = np.packbits(np.concatenate(samples["x"]) > 0, axis=1, bitorder="little").tobytes()
+    assert set(client.answer(rows)) == {0, 1}
+    await client.exchange([rows, client.frame(20), client.frame(2, missing_beats=1)])

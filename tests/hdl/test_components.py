@@ -8,6 +8,7 @@ from amaranth.hdl import Module
 from amaranth.lib import fifo, wiring
 from amaranth.sim import Simulator
 
+from threshnet import hdl
 from threshnet.hdl import CombinationalCore, PipelinedCore, Popcount, ThresholdLayer, ThresholdUnit
 from threshnet.sim import InputError, Layer, Network
 
@@ -111,3 +112,19 @@ def test_bad_arguments(make, message):
     with pytest.raises(InputError) as refusal:
         make()
     assert str(refusal.value) == message
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(hdl.CombinationalCore, hdl.PipelinedCore, hdl.FoldedCore, hdl.load_image),
+        *(hdl.estimate, hdl.measure, hdl.cosimulate, hdl.prove, hdl.SimulatorBackend().load),
+        lambda network: hdl.export(network, "unwritten"),
+        lambda network: hdl.export_image(network, "unwritten"),
+        lambda network: hdl.check_backend(network, hdl.SimulatorBackend()),
+        lambda network: hdl.cosimulate(network, verilog="unread.v"),
+    ],
+)
+def test_a_path_is_not_taken_for_a_network(function):
+    with pytest.raises(InputError, match=r"^the network must be a Network, not 'net\.json'; "):
+        function("net.json")

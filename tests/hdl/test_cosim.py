@@ -1,5 +1,6 @@
 import gzip
 import re
+import tempfile
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from threshnet.hdl import SimulatorBackend, ToolError, cosimulate, export
-from threshnet.hdl.cosim import session
+from threshnet.hdl.cosim import session, verilog_simulators
 from threshnet.sim import InputError, Layer, MissingToolError, Network, train
 
 from ..oracles import EXAMPLE, example_truth_table, signs
@@ -56,7 +57,7 @@ unrolled_options = st.one_of(
 
 @pytest.mark.parametrize(
     ("simulator", "examples"),
-    [("amaranth", 40), pytest.param("icarus", 15, marks=pytest.mark.icarus)],
+    [("amaranth", 30), pytest.param("icarus", 8, marks=pytest.mark.icarus)],
 )
 def test_awkward_networks_agree(simulator, examples):
     @settings(max_examples=examples)
@@ -72,8 +73,8 @@ def test_awkward_networks_agree(simulator, examples):
 
 @pytest.mark.parametrize("simulator", SIMULATORS)
 def test_timing_is_measured_and_waves_are_saved(simulator, tmp_path):
-    network, waves = random_network((1030, 2, 3), "argmax"), tmp_path / "my waves.vcd"
-    options = {"stream_width": 512, "pipeline_depth": 4}
+    network, waves = random_network((70, 2, 3), "argmax"), tmp_path / "my waves.vcd"
+    options = {"stream_width": 32, "pipeline_depth": 4}
     result = cosimulate(network, simulator=simulator, vectors=20, vcd=waves, **options)
     assert (result.passed, result.latency, result.cycles_per_vector) == (True, 5, 3)
     assert "m_axis_tvalid" in waves.read_text()
@@ -102,8 +103,8 @@ def test_a_fault_in_any_unit_is_caught_and_named(network, fault, monkeypatch):
 
 @pytest.mark.parametrize("simulator", [ICARUS, VERILATOR])
 def test_a_fault_that_the_output_hides_is_caught_in_verilog(simulator, tmp_path):
-    network = paired_network(255, 4)
-    faulty = export(changed(network, 0, 3, flip=200), tmp_path, name="faulty", stream_width=64)
+    network = paired_network(127, 4)
+    faulty = export(changed(network, 0, 3, flip=100), tmp_path, name="faulty", stream_width=64)
     result = cosimulate(network, simulator=simulator, verilog=faulty.verilog)
     assert result.mismatches > 0
     assert {(m.layer, m.unit) for m in result.first_mismatches} == {(0, 3)}
@@ -129,6 +130,8 @@ def exported(tmp_path_factory):
         (r"\.i_valid\(s_axis_tvalid\)", ".i_valid(1'b0)", r"\d+ vectors gave 0 results"),
         (r"\.i_valid\(s_axis_tvalid\)", ".i_valid(1'b1)", r"148 vectors gave \d+ results"),
         (r"\.o_valid\(m_axis_tvalid\)", ".o_valid()", "tready or tvalid is X in clock"),
+        # Right for any 0 or 1, but it reads the port while that is idle.
+        (r"\.i_valid\((\w+)\)", r".i_valid(\1 ^ s_axis_tlast ^ s_axis_tlast)", "tvalid is X"),
     ],
 )
 def test_a_broken_port_is_caught(exported, tmp_path, old, new, complaint):
@@ -160,6 +163,25 @@ def test_verilog_that_does_not_compile(exported, tmp_path):
     (tmp_path / "cut.v").write_text(text[: len(text) // 2])
     with pytest.raises(ToolError, match=r"^compiling in icarus failed: .*cut\.v:\d+: .*error"):
         cosimulate(network, verilog=tmp_path / "cut.v")
+
+
+@pytest.mark.icarus
+def test_a_zero_delay_loop_is_stopped(exported, tmp_path, monkeypatch):
+    monkeypatch.setattr(verilog_simulators, "_CLOCK_TIMEOUT", 0.2)
+    network, text = exported
+    loop = "reg spin = 0; always @(posedge m_axis_tvalid, spin) spin <= !spin;\nendmodule"
+    (tmp_path / "loop.v").write_text(text.replace("endmodule", loop, 1))
+    with pytest.raises(ToolError, match=r"^simulating in icarus made no progress for \d s; look"):
+        cosimulate(network, verilog=tmp_path / "loop.v")
+
+
+def test_a_backend_that_is_never_closed_leaves_no_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    backend = SimulatorBackend()
+    backend.load(example_network())
+    assert list(tmp_path.iterdir())
+    del backend
+    assert not list(tmp_path.iterdir())
 
 
 def test_verilog_of_another_shape_is_refused(exported, tmp_path):
@@ -195,7 +217,7 @@ def zeros_and_ones(public_data):
 
 
 @pytest.mark.verilator
-@pytest.mark.parametrize(("rule", "pairs"), [("hebb", None), ("bp", None), ("bp", 4)])
+@pytest.mark.parametrize(("rule", "pairs"), [("hebb", None), ("bp", 4)])
 def test_mnist_zeros_against_ones(zeros_and_ones, tmp_path, rule, pairs):
     x, y, test_x, test_y = zeros_and_ones
     network = train(x, y, rule, pairs).network

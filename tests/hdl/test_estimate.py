@@ -1,7 +1,8 @@
 import pytest
 
-from threshnet.hdl import CoreOptions, estimate, measure
+from threshnet.hdl import estimate, measure
 from threshnet.hdl.cores.top import make_top
+from threshnet.hdl.options import CoreOptions
 from threshnet.hdl.plan.network import plan_network
 from threshnet.sim import InputError, Layer, Network
 

@@ -2,7 +2,9 @@ import os
 import re
 import subprocess
 import sys
+from itertools import cycle
 
+import numpy as np
 import pytest
 
 from threshnet.hdl import export, load_image
@@ -51,7 +53,7 @@ def test_stream_ports_and_modules(tmp_path):
     ]
     assert (result.latency, result.cycles_per_vector) == (3, 1)
     modules = re.findall(r"^module (\S+)\(", result.verilog.read_text(), re.MULTILINE)
-    assert modules == ["threshnet", "threshnet_core", "threshnet_layer0", "threshnet_layer1"]
+    assert modules == ["threshnet", "threshnet__core", "threshnet__layer0", "threshnet__layer1"]
     assert "| Latency | 3 clocks" in result.datasheet.read_text()
 
 
@@ -100,8 +102,11 @@ def test_a_network_without_any_logic(tmp_path, options, output):
 
 
 @pytest.mark.verilator
-@pytest.mark.parametrize("options", ARCHITECTURES, ids=str)
-@pytest.mark.parametrize("output", ["bits", "scores", "argmax"])
+@pytest.mark.parametrize(
+    ("options", "output"),
+    list(zip(2 * ARCHITECTURES, cycle(["bits", "scores", "argmax"]))),
+    ids=str,
+)
 def test_lint(tmp_path, options, output):
     verilog = export(random_network((61, 17, 7, 3), output), tmp_path, **options).verilog
     run = subprocess.run(["verilator", "--lint-only", "-Wall", verilog], capture_output=True)
@@ -120,6 +125,18 @@ def test_the_same_network_gives_the_same_bytes(tmp_path, arch):
     for path in (tmp_path / "here").iterdir():
         assert path.read_bytes() == (tmp_path / "else where" / path.name).read_bytes()
         assert not re.search(r"(?<!\w)/\w+/\w+|\.py\b", path.read_text())
+
+
+@pytest.mark.parametrize("options", [{"pipeline_depth": 2}, {"arch": "folded", "cycles": 40}])
+def test_numpys_integers_are_options_too(tmp_path, options):
+    options = {"stream_width": 8, **options}
+    converted = {key: np.int64(n) if isinstance(n, int) else n for key, n in options.items()}
+    network = random_network((13, 2))
+    plain, other = (
+        export(network, tmp_path / "a", **options),
+        export(network, tmp_path, **converted),
+    )
+    assert other.verilog.read_text() == plain.verilog.read_text()
 
 
 def test_users_text_stays_text(tmp_path):

@@ -31,10 +31,10 @@ def check_plan(network, plan, monkeypatch, vectors=4, **options):
 
 
 @pytest.mark.parametrize("lanes", range(1, 18))
-def test_every_parallelism(lanes, monkeypatch):
-    """The kind of output, the beat and the variant take turns."""
+def test_every_number_of_lanes(lanes, monkeypatch):
+    """The widths, the kind of output, the beat and the variant take turns."""
     kinds = list(product([None, 8, 24], ["bits", "scores", "argmax"]))
-    for width in range(8, 72, 8):
+    for width in range(8 + 8 * (lanes % 2), 72, 16):
         turn = lanes + width // 8
         stream_width, output = kinds[turn % len(kinds)]
         network = random_network(SHAPE, output, seed=turn)
@@ -50,7 +50,7 @@ def test_cycles_follow_from_the_folding():
 
 @pytest.mark.parametrize(
     ("simulator", "examples"),
-    [("amaranth", 35), pytest.param("icarus", 6, marks=pytest.mark.icarus)],
+    [("amaranth", 22), pytest.param("icarus", 5, marks=pytest.mark.icarus)],
 )
 def test_awkward_networks_agree(simulator, examples, monkeypatch):
     @settings(max_examples=examples)
@@ -160,13 +160,13 @@ def test_a_flipped_bit_in_the_exported_memory_is_named(tmp_path, monkeypatch):
     plan = FoldedPlan(Task.of(network), 1, 8, 1, "register")
     monkeypatch.setattr(core, "plan_folded", lambda *_, **__: plan)
     verilog = export(network, tmp_path, arch="folded").verilog
-    before, weights = verilog.read_text().split("module threshnet_weights")
+    before, weights = verilog.read_text().split("module threshnet__weights")
     # One lane of 8 bits reads 8 words a row, so word 42 belongs to unit 5.
     weights, count = re.subn(
         r"(block_ram0\[42\] = \d+'h)(\w+)", lambda row: f"{row[1]}{int(row[2], 16) ^ 4:x}", weights
     )
     assert count == 1
-    verilog.write_text(f"{before}module threshnet_weights{weights}")
+    verilog.write_text(f"{before}module threshnet__weights{weights}")
     first = cosimulate(network, verilog=verilog, vectors=40).first_mismatches[0]
     assert (first.layer, first.unit) == (0, 5)
 

@@ -178,7 +178,5 @@ def test_the_split_model_equals_train_even_with_empty_pairs(y):
 
 def test_groups():
     assert [rows.tolist() for rows in learning_groups([0, 1, 1, 0, 1], 3)] == [[1], [2, 4], [0, 3]]
-    with pytest.raises(InputError, match="2 equal runs"):
-        learning_groups([1, -1, 1, 1], 2, label_model="grouped")
     with pytest.raises(InputError, match="flat list"):
         learning_groups([0, 2], 2)

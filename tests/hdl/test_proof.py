@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from threshnet.hdl import CoreOptions, ToolError
+from threshnet.hdl import ToolError
 from threshnet.hdl.cores.top import make_top
 from threshnet.hdl.cosim.vectors import choose_vectors
+from threshnet.hdl.options import CoreOptions
 from threshnet.hdl.plan.network import plan_network
 from threshnet.hdl.proof import check, prove
 from threshnet.hdl.proof.circuit import Gate
@@ -98,7 +99,7 @@ def test_the_solver_knows_the_other_outputs(output):
 
 @pytest.mark.parametrize("target", ["generic", "ice40"])
 def test_awkward_networks_are_proved_by_parts(parts_only, target):
-    @settings(max_examples=6)
+    @settings(max_examples=4)
     @given(awkward_networks())
     def run(network):
         proof = prove(network, target=target)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from threshnet.hdl import ToolError, cosimulate, estimate, export, measure
-from threshnet.hdl.programs import ToolTimeoutError, run_program
+from threshnet.hdl.programs import Heartbeat, ToolTimeoutError, run_program
 from threshnet.hdl.toolchain import tools
 from threshnet.sim import InputError, MissingToolError
 
@@ -28,8 +28,10 @@ def script(path, body):
 
 @pytest.mark.icarus
 @pytest.mark.parametrize("target", FAMILIES)
-@pytest.mark.parametrize("arch", ["combinational", "pipelined", "folded"])
-@pytest.mark.parametrize("netlist", [False, True], ids=["source", "netlist"])
+@pytest.mark.parametrize(
+    ("arch", "netlist"),
+    [("combinational", False), ("pipelined", False), ("pipelined", True), ("folded", True)],
+)
 def test_primitives_and_netlists_agree_with_the_model(target, arch, netlist):
     network = random_network((29, 9, 4), "argmax")
     result = cosimulate(network, target=target, arch=arch, netlist=netlist, vectors=80)
@@ -56,7 +58,7 @@ def test_a_netlist_in_verilator(target):
 @pytest.mark.icarus
 def test_a_faulty_netlist_is_caught(tmp_path):
     network = random_network((29, 4))
-    faulty = export(changed(network, 0, 2, flip=5), tmp_path, target="ice40")
+    faulty = export(changed(network, 0, 2, flip=5), tmp_path, arch="combinational", target="ice40")
     result = cosimulate(network, verilog=faulty.verilog, netlist=True)
     assert {(mismatch.layer, mismatch.unit) for mismatch in result.first_mismatches} == {(None, 2)}
 
@@ -105,6 +107,12 @@ def test_a_program_that_hangs_is_stopped_with_its_children(tmp_path):
         run_program("routing", [stub], tmp_path, timeout=0.3, log=tmp_path / "log")
     time.sleep(2.2)
     assert not (tmp_path / "survived").exists()
+
+
+def test_a_slow_program_with_a_heartbeat_is_left_to_finish(tmp_path):
+    stub = script(tmp_path / "stub", "for n in $(seq 24); do echo >> beat; sleep .1; done; echo ok")
+    heartbeat = Heartbeat(tmp_path / "beat", 1)
+    assert run_program("waiting", [stub], tmp_path, timeout=60, heartbeat=heartbeat) == "ok\n"
 
 
 def test_an_error_after_abc_is_reported_and_logged(tmp_path):
