@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import network_file
-from .bits import Packed, Signs, as_matrix, packed_chunks, unpack
+from .bits import Packed, Signs, as_matrix, packed_chunks, read_only, unpack
 from .encoding import Encoding
 from .errors import InputError, check_choice, naming, quote
 from .files import PathLike
@@ -164,10 +164,16 @@ class Network:
         """The output that follows from the last entry of a trace."""
         if self._output != "argmax":
             return last
-        if self._tie_order is None:
-            return np.asarray(last.argmax(axis=1))
-        order = np.array(self._tie_order)
-        return np.asarray(order[last[:, order].argmax(axis=1)])
+        from .kernels.argmax import winners  # Loads numba.
+
+        units = self.shape[-1]
+        scores = np.asarray(last, np.int32)
+        if scores.shape[1:] != (units,):
+            raise InputError(f"scores must have the shape (batch, {units}), not {scores.shape}")
+        order = np.arange(units) if self._tie_order is None else np.array(self._tie_order)
+        out = np.empty(len(scores), np.int64)
+        winners(read_only(scores), order, out)
+        return out
 
     def save(self, path: PathLike) -> None:
         """Write the network to one JSON file, atomically."""
