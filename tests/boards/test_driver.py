@@ -77,14 +77,14 @@ def test_predict_means_what_the_model_means(output):
 
 
 @pytest.mark.verilator
-def test_thousands_of_vectors_over_a_bad_line():
+def test_ten_thousand_vectors_over_a_bad_line():
     network = random_network((64, 8, 3), "scores")
     other = random_network((64, 8, 3), "scores", seed=1)
     options = {"simulator": "verilator", "loadable": True, "fault_rate": 0.004}
     with connected(network, **options) as (virtual, board):
-        assert_right(board, network, 2000)
-        assert min(virtual.faults) > 60
-        assert board.retries > 200
+        assert_right(board, network, 10_000)
+        assert min(virtual.faults) > 300
+        assert board.retries > 1000
         for loaded in (other, network, other):
             board.load(loaded)
             assert_right(board, loaded, 100)
