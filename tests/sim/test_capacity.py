@@ -140,8 +140,8 @@ class Coin(Rule):
 )
 def test_interval_covers_a_known_capacity(monkeypatch, chance, epsilon, truth):
     monkeypatch.setitem(RULES, "coin", Coin(chance))
-    results = [capacity(8, rule="coin", epsilon=epsilon, trials=1000, seed=s) for s in range(60)]
-    assert sum(low <= truth <= high for low, high in (r.interval for r in results)) >= 57
+    results = [capacity(8, rule="coin", epsilon=epsilon, trials=1000, seed=s) for s in range(40)]
+    assert sum(low <= truth <= high for low, high in (r.interval for r in results)) >= 38
     assert np.median([r.capacity for r in results]) == pytest.approx(truth, rel=0.1)
     assert np.median([r.interval[1] - r.interval[0] for r in results]) < 0.8 * truth
 

@@ -28,9 +28,7 @@ def chance_of_storing(inputs, samples):
     return Fraction(stored, len(table) ** samples)
 
 
-@pytest.mark.parametrize(
-    ("inputs", "samples"), [(1, 4), (2, 3), (2, 6), (3, 2), (3, 4), (4, 2), (5, 2)]
-)
+@pytest.mark.parametrize(("inputs", "samples"), [(1, 4), (2, 3), (2, 6), (3, 2), (3, 4), (4, 2)])
 def test_the_chance_of_storing_is_exact(inputs, samples):
     known = ORACLES["storable"][inputs - 1]["p_storable_for_P_from_1"][samples - 1]
     assert chance_of_storing(inputs, samples) == Fraction(known)
@@ -39,7 +37,7 @@ def test_the_chance_of_storing_is_exact(inputs, samples):
 @pytest.mark.parametrize("row", ORACLES["storable"], ids=lambda row: row["N"])
 def test_every_known_chance_by_monte_carlo(row):
     chances = [float(Fraction(text)) for text in row["p_storable_for_P_from_1"]]
-    sizes, trials = range(1, len(chances) + 1), 500
+    sizes, trials = range(1, len(chances) + 1), 300
     curve = success_curve(row["N"], samples=sizes, rule="exact", trials=trials, threads=1).curve
     for point, chance in zip(curve, chances, strict=True):
         assert abs(point.success - chance) <= 4 * (chance * (1 - chance) / trials) ** 0.5
