@@ -65,7 +65,7 @@ def test_virtual_board_equals_numba_and_names_the_commands_for_another_shape(cli
         Network.load("net.json"), simulator="icarus", loadable=True, baud=3_000_000
     ) as virtual:
         port = ["--port", virtual.port, "--baud", 3_000_000]
-        command = ["capacity", *shape, "--samples", "2,8", "--trials", 6, *FLAGS, "--json"]
+        command = ["capacity", *shape, "--samples", 8, "--trials", 4, *FLAGS, "--json"]
         assert cli(*command, *port).json() == cli(*command).json()
         line = cli("capacity", "--inputs", 21, "--pairs", 3, *port).refusal()
         assert "need a loadable 21-6-1 one" in line

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -34,6 +35,15 @@ def test_commands_use_a_virtual_board_in_another_process(cli, tmp_path):
     assert server.returncode == 0
 
 
+def test_a_failed_self_test_ends_with_status_1(cli, monkeypatch):
+    board = MagicMock(led=False, port="port", simulator="amaranth")
+    board.wait.side_effect = KeyboardInterrupt
+    monkeypatch.setattr("threshnet.boards.VirtualBoard", lambda *_, **__: board)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    random_network((10, 3)).save("net.json")
+    assert cli("virtual-board", "net.json", "--json").json(status=1)["led"] is False
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -42,6 +52,7 @@ def test_commands_use_a_virtual_board_in_another_process(cli, tmp_path):
         (["cosim", "--port", "gone", "--arch", "folded"], "leave out the simulation's flags"),
         (["cosim", "--port", "gone", "--baud", 0], "--baud must be an integer from 300"),
         (["cosim", "--timeout", "9"], "--baud and --timeout are for a board; give --port"),
+        (["predict", "x.csv", "--baud", 9600], "--baud and --timeout are for a board"),
         (["virtual-board", "--cycles", "0"], "--cycles must be an integer from 1 to"),
         (["cosim", "--port", "gone", "--timeout", "nan"], "--timeout must be a positive number"),
         (["predict", "x.csv", "--port", "gone", "--backend", "icarus"], "leave one out"),

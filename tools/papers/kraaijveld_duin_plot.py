@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ..plots import COLOURS
 from .kraaijveld_duin_cells import Outcome
 from .kraaijveld_duin_tables import SUBSETS, PaperTable
 
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_PAPER, _OURS = "#555555", "#0072b2"
+_PAPER, _OURS = "#555555", COLOURS[0]
 
 
 def _grid(panels: int) -> tuple[int, int]:
