@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .benchmarks import Report, bench
+    from .benchmarks import Benchmark, bench
     from .capacity_plot import plot_capacity
     from .demonstration import Demo, demo
     from .network_info import NetworkInfo, info
@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from .studies.sweeping import Sweep, sweep
 
 __all__ = [
+    "Benchmark",
     "Demo",
     "NetworkInfo",
-    "Report",
     "Reproduction",
     "Sizing",
     "Sweep",
@@ -30,7 +30,7 @@ __all__ = [
 
 # No submodule may share a public name, since importing it would put the module in its place.
 _MODULES = {
-    ".benchmarks": ("Report", "bench"),
+    ".benchmarks": ("Benchmark", "bench"),
     ".capacity_plot": ("plot_capacity",),
     ".demonstration": ("Demo", "demo"),
     ".network_info": ("NetworkInfo", "info"),

@@ -1,6 +1,6 @@
 """threshnet beside its peers, measured side by side in one run."""
 
-from .results import Comparison, Machine, Report
+from .results import Benchmark, Comparison, Machine
 from .suites import SUITES, bench
 
-__all__ = ["SUITES", "Comparison", "Machine", "Report", "bench"]
+__all__ = ["SUITES", "Benchmark", "Comparison", "Machine", "bench"]

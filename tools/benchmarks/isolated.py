@@ -22,7 +22,7 @@ class Usage(NamedTuple):
     mebibytes: float
 
 
-def in_fresh_process(function: Callable[..., None], *arguments: object) -> Usage:
+def in_fresh_process(function: Callable[..., object], *arguments: object) -> Usage:
     """`function` must stand at the top of a module, and take JSON values."""
     call = json.dumps([function.__module__, function.__name__, arguments])
     start = time.perf_counter()

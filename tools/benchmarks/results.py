@@ -46,7 +46,7 @@ class Machine:
 
 
 @dataclass(frozen=True)
-class Report:
+class Benchmark:
     machine: Machine
     seed: int
     quick: bool

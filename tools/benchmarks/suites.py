@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...sim.errors import check_choice, check_integer
 from ...sim.limits import MAX_SEED
 from .environment import describe_machine, require
-from .results import Comparison, Report
+from .results import Benchmark, Comparison
 
 
 class _Suite(NamedTuple):
@@ -49,7 +49,7 @@ def bench(
     seed: int = 0,
     quick: bool = False,
     progress: Callable[[str], None] = lambda _: None,
-) -> Report:
+) -> Benchmark:
     """Measure threshnet beside its peers, with every library held to one thread.
 
     Among `suites`, "cpu" and "chip" each stand for several.
@@ -72,4 +72,4 @@ def bench(
             suite = _SUITES[name]
             run = getattr(import_module(f".{suite.module}", __package__), suite.function)
             results[name] = list(run(seed, quick))
-    return Report(describe_machine(), seed, quick, results)
+    return Benchmark(describe_machine(), seed, quick, results)

@@ -53,10 +53,8 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
     alone, found = _timed(cheap, threads=1)
     figures = {"one thread": alone, "threads": local}
     yield Comparison(case, "s", figures, None, None, found == expected, relative=alone / local)
-    usage = in_fresh_process(_in_two_threads, cheap)
-    yield Comparison(
-        f"{case}, 2 threads: peak MiB", "MiB", {OURS: usage.mebibytes}, None, None, None
-    )
+    usage = in_fresh_process(_timed, cheap)
+    yield Comparison(f"{case}: peak MiB", "MiB", {OURS: usage.mebibytes}, None, None, None)
 
 
 def _timed(study: dict[str, Any], **options: Any) -> tuple[float, bytes]:
@@ -64,8 +62,3 @@ def _timed(study: dict[str, Any], **options: Any) -> tuple[float, bytes]:
         start = time.perf_counter()
         results: Path = sweep(study, folder, **options).results
         return time.perf_counter() - start, results.read_bytes()
-
-
-def _in_two_threads(study: dict[str, Any]) -> None:
-    """Two, because only one child process counts towards the peak."""
-    _timed(study, threads=2)

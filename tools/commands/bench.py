@@ -10,7 +10,7 @@ from ..terminal import CHECK_FAILED, progress, show, table
 from . import options as flags
 
 if TYPE_CHECKING:
-    from ..benchmarks import Comparison, Report
+    from ..benchmarks import Benchmark, Comparison
 
 Suites = Annotated[
     str | None,
@@ -39,7 +39,7 @@ def command(
         raise typer.Exit(CHECK_FAILED)
 
 
-def _lines(report: "Report") -> Iterator[str]:
+def _lines(report: "Benchmark") -> Iterator[str]:
     machine = report.machine
     yield f"{machine.cpu}, {machine.cores} cores; kernels for {machine.target} ({machine.vectors})"
     yield f"numpy's BLAS: {machine.blas}"

@@ -29,6 +29,12 @@ Scheduler = Annotated[
     str | None,
     option("--scheduler", "ADDRESS", "Run on this Dask cluster, such as tcp://HOST:8786."),
 ]
+KeepOutdated = Annotated[
+    bool,
+    typer.Option(
+        "--keep-outdated", help="Report a finished study that would now come out differently."
+    ),
+]
 
 # Files.
 NETWORK_FILE = typer.Argument(metavar="NET.json", help="A saved network.")

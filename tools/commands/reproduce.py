@@ -25,6 +25,7 @@ def command(
         typer.Option(metavar="PART[,PART...]", help="Run only these parts, such as table-2."),
     ] = None,
     scheduler: flags.Scheduler = None,
+    keep_outdated: flags.KeepOutdated = False,
     threads: flags.Threads = None,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
@@ -45,6 +46,7 @@ def command(
             seed=seed,
             threads=threads,
             scheduler=scheduler,
+            keep_outdated=keep_outdated,
             progress=report,
         )
     show(result, _lines(result), as_json=as_json)

@@ -26,6 +26,7 @@ def command(
     ],
     folder: flags.Folder,
     scheduler: flags.Scheduler = None,
+    keep_outdated: flags.KeepOutdated = False,
     threads: flags.Threads = None,
     as_json: flags.Json = False,
 ) -> None:
@@ -36,7 +37,14 @@ def command(
     from ..studies.sweeping import sweep
 
     with resumable("sweep", folder) as report:
-        result = sweep(study, folder, threads=threads, scheduler=scheduler, progress=report)
+        result = sweep(
+            study,
+            folder,
+            threads=threads,
+            scheduler=scheduler,
+            keep_outdated=keep_outdated,
+            progress=report,
+        )
     show(vars(result), _lines(result), as_json=as_json)
     if result.outdated:
         warn_outdated(folder)

@@ -53,6 +53,7 @@ def reproduce(
     seed: int = 0,
     threads: int | None = None,
     scheduler: str | None = None,
+    keep_outdated: bool = False,
     progress: Progress | None = None,
 ) -> Reproduction:
     """Repeat the experiments of "ji-psaltis" or "kraaijveld-duin", and report them in `folder`.
@@ -60,6 +61,7 @@ def reproduce(
     `full` uses the paper's settings instead of a cut that takes minutes. `only` picks parts, such
     as "table-2". Cells are stored as they finish, so the same call resumes after an interruption.
     They run on local `threads`, or on the Dask cluster whose `scheduler` has this address.
+    `keep_outdated` reports a finished study even if its results would now come out differently.
     """
     check_choice("the paper", paper, PAPERS)
     seed = check_integer("the seed", seed, 0, MAX_SEED)
@@ -73,7 +75,9 @@ def reproduce(
         open_study(folder, study, (REPORT, ATTACHMENTS)) as opened,
     ):
         check_writable(opened.path / REPORT)
-        tally = run_cells(opened, cells, execute, progress, _PROBES[paper])
+        tally = run_cells(
+            opened, cells, execute, progress, _PROBES[paper], keep_outdated=keep_outdated
+        )
         if progress:
             progress("writing the report")
         report = source.report(request, tally.results)

@@ -30,11 +30,13 @@ def run_cells(
     progress: Progress | None = None,
     probes: Sequence[Cell] = (),
     noun: str = "cells",
+    *,
+    keep_outdated: bool = False,
 ) -> Tally:
     """Get the result of every cell, computing equal cells once and stored ones not at all.
 
     `probes` are cheap cells that every run computes afresh. New results join stored ones only if
-    the probes come out as they did then.
+    the probes come out as they did then. If not, `keep_outdated` still opens a finished study.
     """
     journal = folder.journal
     distinct = list(dict.fromkeys(cells))
@@ -58,13 +60,17 @@ def run_cells(
         execute(probes, found.__setitem__, lambda _: report("preparing"))
     digests = {probe.label: digest(found[probe]) for probe in probes}
     difference = folder.difference(digests)
+    if difference and (missing or not keep_outdated):
+        remedy = (
+            "finish with the version and the CPU type that began it"
+            if missing
+            else "--keep-outdated reports them as they are"
+        )
+        raise InputError(
+            f"{folder.path} holds results that this threshnet would compute differently "
+            f"({difference}); {remedy}, or choose another folder"
+        )
     if missing:
-        if difference:
-            raise InputError(
-                f"{folder.path} holds results that this threshnet would compute differently "
-                f"({difference}); finish with the version and the CPU type that began it, or "
-                "choose another folder"
-            )
         folder.adopt(digests)
         execute(missing, finished, report)
         journal.flush()

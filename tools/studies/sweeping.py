@@ -59,6 +59,7 @@ def sweep(
     *,
     threads: int | None = None,
     scheduler: str | None = None,
+    keep_outdated: bool = False,
     progress: Progress | None = None,
 ) -> Sweep:
     """Measure every point of a grid, given as a TOML file or as the mapping that one would hold.
@@ -67,6 +68,7 @@ def sweep(
     measured, and without it the capacity is searched. Points are stored in `folder` as they
     finish, so the same call resumes after an interruption. They run on local `threads`, or on the
     Dask cluster whose `scheduler` has this address.
+    `keep_outdated` reports a finished study even if its results would now come out differently.
     """
     if not isinstance(study, Mapping | str | os.PathLike):
         raise InputError(f"a study is a TOML file's path or a mapping, not {quote(study)}")
@@ -86,7 +88,9 @@ def sweep(
                 grid.check(progress)
         cells = [point_cell(point) for point in grid.points]
         with open_study(folder, grid.identity, outputs) as opened:
-            tally = run_cells(opened, cells, execute, progress, probes, "points")
+            tally = run_cells(
+                opened, cells, execute, progress, probes, "points", keep_outdated=keep_outdated
+            )
             progress("writing the results")
             blank = _blank_row(grid)
             rows = [_row(blank, cell.arguments, tally.results[cell]) for cell in cells]
