@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from ...sim.errors import InputError, check_integer
-from ...sim.rules.rule import check_between
+from ...sim.errors import InputError, check_between, check_integer
 from ..options import MAX_VECTOR_BITS, CoreOptions, Target
 
 MAX_PAIRS = 1024

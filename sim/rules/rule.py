@@ -11,8 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..bits import Packed
-from ..errors import InputError, as_real, check_below, check_choice, check_integer, quote
-from ..errors import check_between as check_between
+from ..errors import (
+    InputError,
+    as_real,
+    check_below,
+    check_between,
+    check_choice,
+    check_integer,
+    quote,
+)
 from ..faults import MAX_COUNTER_BITS, NO_FAULTS, Faults
 from ..limits import MAX_INPUTS, MAX_LAYERS, MAX_SEED, MAX_UNITS, MAX_WEIGHTS
 from ..network import Network

@@ -42,7 +42,7 @@ def shatter(
     header: bool | None = None,
     encode: str | Sequence[str] = (),
     keep_case: bool = False,
-    standardize: bool = True,
+    standardise: bool = True,
     scale: float = 1.0,
     init_range: float | None = None,
     init_seed: int | None = None,
@@ -78,7 +78,7 @@ def shatter(
         With `data`, how many of its first rows to take, by default all.
     data
         A file as `train_file` reads it, or a (points, inputs) array, which is taken as it is.
-    label, labelled, header, standardize
+    label, labelled, header, standardise
         For a file: the column to leave out, by default the last; whether there is one; whether
         the first row has names; and whether backprop gets each column at mean 0 and variance 1.
     encode, keep_case
@@ -121,11 +121,11 @@ def shatter(
         "epochs": epochs,
     }
     choose_learner(rule, inputs or 1, seed, options)  # Refuse before any file is read.
-    if not is_real and (scale != 1 or not standardize):
+    if not is_real and (scale != 1 or not standardise):
         raise InputError(f"{rule} takes bits, which have no scale; leave out --scale and --raw")
 
     requests = (encode,) if isinstance(encode, str) else tuple(encode)
-    reading = Reading(label, labelled, header, requests, keep_case, standardize)
+    reading = Reading(label, labelled, header, requests, keep_case, standardise)
     if isinstance(data, str | os.PathLike):
         pool = file_pool(data, points, reading, report, is_real=is_real)
     elif reading != Reading():

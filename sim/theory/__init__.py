@@ -7,7 +7,6 @@ docs/theory.md gives the formulas.
 from .asymptotic import asymptotic_neuron_capacity, asymptotic_pair_capacity
 from .baum import baum_haussler_upper_bound, baum_lower_bound
 from .bounds import counting_bound, sauer_bound
-from .bounds import printed_counting_bound as printed_counting_bound
 from .deviation import (
     deviation_bound,
     log_deviation_bound,

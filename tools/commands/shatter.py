@@ -37,7 +37,7 @@ def command(
     encode: flags.Encode = None,
     keep_case: flags.KeepCase = False,
     raw: Annotated[
-        bool, typer.Option("--raw", help="For backprop: do not standardize the file's columns.")
+        bool, typer.Option("--raw", help="For backprop: do not standardise the file's columns.")
     ] = False,
     scale: Annotated[
         float, typer.Option(metavar="F", help="For backprop: multiplies the points.")
@@ -95,7 +95,7 @@ def command(
             header=header,
             encode=encode or (),
             keep_case=keep_case,
-            standardize=not raw,
+            standardise=not raw,
             scale=scale,
             init_range=init_range,
             init_seed=init_seed,

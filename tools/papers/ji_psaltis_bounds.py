@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...sim.theory import counting_bound, printed_counting_bound
+from ...sim.theory import counting_bound
+from ...sim.theory.bounds import printed_counting_bound
 from ..plots import COLOURS
 from ..studies import Cell, Progress, Results
 from .ji_psaltis_common import (

@@ -4,7 +4,8 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ...sim.theory import asymptotic_pair_capacity, counting_bound, printed_counting_bound
+from ...sim.theory import asymptotic_pair_capacity, counting_bound
+from ...sim.theory.bounds import printed_counting_bound
 from ..plots import COLOURS, INK
 from ..studies import Cell, Results
 from .ji_psaltis_common import (
