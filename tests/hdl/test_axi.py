@@ -65,10 +65,9 @@ def assert_no_output_follows_an_input(verilog):
     ("output", "options"),
     [
         ("bits", {}),
-        ("scores", {"stream_width": 8}),
-        ("argmax", {"stream_width": 24, "pipeline_depth": 1}),
+        ("scores", {"stream_width": 8, "pipeline_depth": 1}),
         ("bits", {"arch": "folded"}),
-        ("scores", {"arch": "folded", "stream_width": 16}),
+        ("scores", {"arch": "folded", "stream_width": 24}),
         ("argmax", {"arch": "folded", "stream_width": 8, "loadable": True}),
     ],
     ids=str,

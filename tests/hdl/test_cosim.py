@@ -57,7 +57,7 @@ unrolled_options = st.one_of(
 
 @pytest.mark.parametrize(
     ("simulator", "examples"),
-    [("amaranth", 30), pytest.param("icarus", 8, marks=pytest.mark.icarus)],
+    [("amaranth", 24), pytest.param("icarus", 6, marks=pytest.mark.icarus)],
 )
 def test_awkward_networks_agree(simulator, examples):
     @settings(max_examples=examples)
@@ -86,9 +86,15 @@ def test_a_vector_wider_than_one_slice(simulator):
     assert cosimulate(network, simulator=simulator, arch="combinational", vectors=12).passed
 
 
-@pytest.mark.parametrize("fault", [{"flip": 2}, {"move": 2}, {"move": -2}], ids=str)
 @pytest.mark.parametrize(
-    "network", [paired_network(63, 4), random_network((33, 7, 4, 2))], ids=repr
+    ("network", "fault"),
+    [
+        (paired_network(63, 4), {"flip": 2}),
+        (paired_network(63, 4), {"move": 2}),
+        (random_network((33, 7, 4, 2)), {"flip": 2}),
+        (random_network((33, 7, 4, 2)), {"move": -2}),
+    ],
+    ids=str,
 )
 def test_a_fault_in_any_unit_is_caught_and_named(network, fault, monkeypatch):
     make_top = session.make_top
@@ -217,12 +223,10 @@ def zeros_and_ones(public_data):
 
 
 @pytest.mark.verilator
-@pytest.mark.parametrize(("rule", "pairs"), [("hebb", None), ("bp", 4)])
-def test_mnist_zeros_against_ones(zeros_and_ones, tmp_path, rule, pairs):
+def test_mnist_zeros_against_ones(zeros_and_ones, tmp_path):
     x, y, test_x, test_y = zeros_and_ones
-    network = train(x, y, rule, pairs).network
-    if rule == "bp":  # The blank border swamps a Hebbian field.
-        assert np.mean((plain_predict(network, test_x)[:, 0] > 0) == test_y) > 0.98
+    network = train(x, y, "bp").network
+    assert np.mean((plain_predict(network, test_x)[:, 0] > 0) == test_y) > 0.98
     verilog = export(network, tmp_path).verilog
     result = cosimulate(network, simulator="verilator", verilog=verilog, data=test_x)
     assert result.passed

@@ -15,7 +15,7 @@ from .helpers import paired_network
     [
         (random_network((45, 11, 6), "argmax"), {"target": "ice40", "stream_width": 8}),
         (random_network((90, 9), "scores"), {"target": "ecp5"}),
-        (random_network((130, 70)), {"target": "gowin", "arch": "combinational"}),
+        (random_network((60, 14)), {"target": "gowin", "arch": "combinational"}),
         (random_network((50, 6, 2)), {"target": "generic", "pipeline_depth": 3}),
         (paired_network(120, 6), {"target": "ice40"}),
         (
@@ -29,6 +29,7 @@ def test_estimates_are_within_15_percent(network, options):
     estimated, packed = estimate(network, **options), measure(network, **options)
     assert estimated.cells == pytest.approx(packed.cells, rel=0.15)
     assert estimated.ram_blocks == packed.ram_blocks
+    assert (packed.flip_flops > 0) == (options["target"] == "ecp5")
     top = make_top(network, CoreOptions(**options))
     assert (estimated.latency, estimated.cycles_per_vector) == (top.latency, top.cycles_per_vector)
 

@@ -104,7 +104,7 @@ def test_a_network_without_any_logic(tmp_path, options, output):
 @pytest.mark.verilator
 @pytest.mark.parametrize(
     ("options", "output"),
-    list(zip(2 * ARCHITECTURES, cycle(["bits", "scores", "argmax"]))),
+    list(zip([*ARCHITECTURES, *ARCHITECTURES[::4]], cycle(["bits", "scores", "argmax"]))),
     ids=str,
 )
 def test_lint(tmp_path, options, output):

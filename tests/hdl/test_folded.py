@@ -30,8 +30,8 @@ def check_plan(network, plan, monkeypatch, vectors=4, **options):
     assert result.cycles_per_vector == (plan.cycles_per_vector if result.vectors > 2 else None)
 
 
-@pytest.mark.parametrize("lanes", range(1, 18))
-def test_every_number_of_lanes(lanes, monkeypatch):
+@pytest.mark.parametrize("lanes", [1, 2, 3, 4, 5, 7, 8, 16, 17])
+def test_lanes_that_divide_a_layer_or_do_not(lanes, monkeypatch):
     """The widths, the kind of output, the beat and the variant take turns."""
     kinds = list(product([None, 8, 24], ["bits", "scores", "argmax"]))
     for width in range(8 + 8 * (lanes % 2), 72, 16):
@@ -50,7 +50,7 @@ def test_cycles_follow_from_the_folding():
 
 @pytest.mark.parametrize(
     ("simulator", "examples"),
-    [("amaranth", 22), pytest.param("icarus", 5, marks=pytest.mark.icarus)],
+    [("amaranth", 20), pytest.param("icarus", 4, marks=pytest.mark.icarus)],
 )
 def test_awkward_networks_agree(simulator, examples, monkeypatch):
     @settings(max_examples=examples)

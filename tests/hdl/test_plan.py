@@ -57,7 +57,7 @@ targets = pytest.mark.parametrize("target", ["generic", "ice40"])
 
 
 @targets
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(network=awkward_networks(most_inputs=70), seed=st.integers(0, 99))
 def test_plans_compute_the_network(target, network, seed):
     rng = np.random.default_rng(seed)

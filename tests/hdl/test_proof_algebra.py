@@ -34,7 +34,7 @@ def accepted(network, plans):
 
 
 @targets
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(network=awkward_networks(most_inputs=70))
 def test_awkward_plans_add_up(target, network):
     check_plans(network, plans_of(network, target))

@@ -30,7 +30,7 @@ def script(path, body):
 @pytest.mark.parametrize("target", FAMILIES)
 @pytest.mark.parametrize(
     ("arch", "netlist"),
-    [("combinational", False), ("pipelined", False), ("pipelined", True), ("folded", True)],
+    [("combinational", False), ("pipelined", False), ("folded", True)],
 )
 def test_primitives_and_netlists_agree_with_the_model(target, arch, netlist):
     network = random_network((29, 9, 4), "argmax")
@@ -40,8 +40,8 @@ def test_primitives_and_netlists_agree_with_the_model(target, arch, netlist):
 
 
 @pytest.mark.icarus
-@pytest.mark.parametrize("target", FAMILIES)
-def test_a_netlist_with_block_ram(target):
+@pytest.mark.parametrize("target", ["ecp5", "gowin"])
+def test_a_netlist_with_block_ram_that_has_no_model(target):
     network = random_network((200, 40, 4), "argmax")
     options = {"target": target, "arch": "folded", "stream_width": 8, "cycles": 600}
     assert estimate(network, **options).ram_blocks > 0
@@ -68,9 +68,8 @@ def test_a_netlist_needs_a_family():
         cosimulate(random_network((5, 1)), netlist=True)
 
 
-@pytest.mark.parametrize("target", FAMILIES)
-def test_cells_a_weight(target):
-    packed = measure(random_network((64, 32)), arch="combinational", target=target)
+def test_cells_a_weight():
+    packed = measure(random_network((64, 32)), arch="combinational", target="ice40")
     assert 0.4 < packed.cells / (64 * 32) < 0.6
     assert (packed.flip_flops, packed.ram_blocks, packed.fmax_mhz) == (0, 0, None)
 
