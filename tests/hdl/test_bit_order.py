@@ -51,7 +51,6 @@ endmodule
 
 
 @pytest.mark.icarus
-@pytest.mark.parametrize("standard", ["-g2005", "-g2012"])
 @pytest.mark.parametrize(
     ("options", "bench"),
     [
@@ -63,9 +62,12 @@ endmodule
     ],
     ids=lambda value: str(value) if isinstance(value, dict) else "",
 )
-def test_input_i_is_bit_i_whatever_the_padding_holds(tmp_path, options, bench, standard):
+def test_input_i_is_bit_i_whatever_the_padding_holds(tmp_path, options, bench):
     core = export(WHICH_INPUT, tmp_path, **options).verilog
     (tmp_path / "bench.v").write_text(bench)
-    subprocess.run(["iverilog", standard, "-o", "run", "bench.v", core], cwd=tmp_path, check=True)
-    run = subprocess.run(["vvp", "-n", "run"], cwd=tmp_path, capture_output=True, text=True)
-    assert run.stdout.split() == [str(index) for index in (0, *range(INPUTS))]
+    for standard in ("-g2005", "-g2012"):
+        subprocess.run(
+            ["iverilog", standard, "-o", "run", "bench.v", core], cwd=tmp_path, check=True
+        )
+        run = subprocess.run(["vvp", "-n", "run"], cwd=tmp_path, capture_output=True, text=True)
+        assert run.stdout.split() == [str(index) for index in (0, *range(INPUTS))]

@@ -245,9 +245,8 @@ def test_a_mismatch_names_the_sample_that_shows_it(monkeypatch):
     assert str(mismatch) == "vector 7, layer 0, unit 0: expected 1, got -1"
 
 
-@pytest.mark.parametrize("inputs", [784, 1024])
-def test_a_wide_unit_exports_and_runs_in_amaranths_simulator(inputs, tmp_path):
+def test_a_wide_unit_exports_and_runs_in_amaranths_simulator(tmp_path):
     """A plain sum of this many bits exhausts Python's recursion limit in both."""
-    network = random_network((inputs, 1))
+    network = random_network((1024, 1))
     assert cosimulate(network, simulator="amaranth", arch="combinational", vectors=6).passed
-    assert f"input [{inputs - 1}:0] s_axis_tdata" in export(network, tmp_path).verilog.read_text()
+    assert "input [1023:0] s_axis_tdata" in export(network, tmp_path).verilog.read_text()

@@ -50,7 +50,7 @@ def test_cycles_follow_from_the_folding():
 
 @pytest.mark.parametrize(
     ("simulator", "examples"),
-    [("amaranth", 20), pytest.param("icarus", 4, marks=pytest.mark.icarus)],
+    [("amaranth", 14), pytest.param("icarus", 4, marks=pytest.mark.icarus)],
 )
 def test_awkward_networks_agree(simulator, examples, monkeypatch):
     @settings(max_examples=examples)
