@@ -1,11 +1,12 @@
 """The list of suites, and the function that runs them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from importlib import import_module
 from typing import NamedTuple
 
 from ...sim.errors import check_choice, check_integer
 from ...sim.limits import MAX_SEED
+from ...sim.progress import Progress
 from .environment import describe_machine, require
 from .results import Benchmark, Comparison
 
@@ -44,19 +45,19 @@ _GROUPS = {"cpu": SUITES[: SUITES.index("start")], "chip": SUITES[SUITES.index("
 
 
 def bench(
-    suites: Iterable[str] = SUITES,
+    suites: Iterable[str] | None = None,
     *,
     seed: int = 0,
     quick: bool = False,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Progress = lambda _: None,
 ) -> Benchmark:
     """Measure threshnet beside its peers, with every library held to one thread.
 
-    Among `suites`, "cpu" and "chip" each stand for several.
+    By default every suite runs. Among `suites`, "cpu" and "chip" each stand for several.
     `quick` uses smaller sizes and a single round: it checks the answers, but its figures are rough.
     `progress` is told each suite's name as it starts.
     """
-    names = [suites] if isinstance(suites, str) else list(suites)
+    names = [suites] if isinstance(suites, str) else list(SUITES if suites is None else suites)
     names = [member for name in names for member in _GROUPS.get(name, [name])]
     seed = check_integer("the seed", seed, 0, MAX_SEED)
     for name in names:

@@ -1,0 +1,80 @@
+"""A file of each released format, which every later version must open whole."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from threshnet.hdl import cosimulate, load_image
+from threshnet.sim import Network, import_qonnx, predict_file
+from threshnet.tools import reproduce, sweep
+
+from ..reference import plain_predict
+from .surface import STORED
+
+NETWORK = STORED / "network-1.json"
+
+
+def test_a_network_keeps_everything_that_its_file_says(tmp_path):
+    written, network = json.loads(NETWORK.read_text(encoding="utf-8")), Network.load(NETWORK)
+    for entry, layer in zip(written["layers"], network.layers, strict=True):
+        signs = [[int(f"{sign}1") for sign in row] for row in entry["weights"]]
+        assert (layer.weights.tolist(), layer.thresholds.tolist()) == (signs, entry["thresholds"])
+    assert (network.output, network.tie_order) == ("argmax", (2, 0, 1))
+    assert (network.classes, network.provenance) == (("früh", "spät", 7), written["provenance"])
+    network.save(tmp_path / "again.json")
+    assert Network.load(tmp_path / "again.json") == network
+
+
+def test_a_network_encodes_raw_rows_as_it_did():
+    network = Network.load(NETWORK)
+    rows = [
+        {"lit": 1, "id": "a", "door": "open", "colour": "red", "x": 0.1, "y": 0, "heat": 25},
+        {"lit": 0, "id": "b", "door": "shut", "colour": "?", "x": 0.09, "y": 3, "heat": "?"},
+    ]
+    bits = [[1, 1, 0, 0, 1, 1, 0, 1, 1, 1, 0], [0, 0, 1, 0, 0, 0, 1, 1, 0, 0, 1]]
+    np.testing.assert_array_equal(network.encode(rows) > 0, bits)
+    result = predict_file(network, STORED / "network-1.csv")
+    np.testing.assert_array_equal(result.outputs, plain_predict(network, bits))
+    assert result.accuracy == 0.5
+
+
+def test_a_load_image_is_the_same_bytes():
+    assert load_image(Network.load(NETWORK)) == (STORED / "image-1.bin").read_bytes()
+
+
+def test_an_exported_model_comes_back():
+    network, imported = Network.load(NETWORK), import_qonnx(STORED / "model-1.onnx")
+    every_input = np.arange(1 << network.inputs)[:, None] >> np.arange(network.inputs) & 1
+    np.testing.assert_array_equal(imported.predict(every_input), network.predict(every_input))
+    assert imported.classes == network.classes
+
+
+@pytest.mark.icarus
+def test_exported_verilog_still_cosimulates():
+    result = cosimulate(Network.load(NETWORK), verilog=STORED / "core-1.v", vectors=100)
+    assert (result.passed, result.layers_compared, result.options.stream_width) == (True, True, 8)
+
+
+def rows_of(path):
+    return list(csv.DictReader(Path(path).read_text(encoding="utf-8").splitlines()))
+
+
+@pytest.mark.parametrize("name", ["curves-1", "capacities-1"])
+def test_a_sweep_gives_its_results_without_computing_any(tmp_path, name):
+    folder = shutil.copytree(STORED / name, tmp_path / name)
+    (folder / "results.csv").unlink()
+    result = sweep(folder / "study.toml", folder, keep_outdated=True)
+    released = rows_of(STORED / name / "results.csv")
+    assert (result.computed, result.reused) == (0, len(released))
+    for now, then in zip(rows_of(result.results), released, strict=True):
+        assert then.items() <= now.items()
+
+
+def test_a_reproduction_gives_its_report_without_computing_any_cell(tmp_path):
+    folder = shutil.copytree(STORED / "reproduction-1", tmp_path / "kd")
+    result = reproduce("kraaijveld-duin", folder, only="linear", keep_outdated=True)
+    assert (result.computed, result.figures["tables"]["linear"]["ours"]) == (0, [2, 3, 4, 5, 6])
