@@ -2,6 +2,7 @@
 
 import ast
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import typer.main
 from threshnet.tools.cli import app
 
 from .hdl.helpers import paired_network
-from .manual import PAGES, examples
+from .manual import PAGES, ROOT, examples
 
 COMMANDS = typer.main.get_command(app).commands
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -70,3 +71,9 @@ def test_the_readme_lists_every_page():
     readme, *pages = PAGES
     listed = re.findall(r"\| \[[^]]+\]\(docs/([^)]+)\)", readme.read_text(encoding="utf-8"))
     assert sorted(listed) == [page.name for page in pages]
+
+
+@pytest.mark.parametrize("package", ["sim", "hdl", "boards", "tools"])
+def test_the_reference_names_everything_public(package):
+    named = re.findall(r"`(\w+)[`(]", (ROOT / "docs" / "python.md").read_text(encoding="utf-8"))
+    assert set(import_module(f"threshnet.{package}").__all__) <= set(named)
