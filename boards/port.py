@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..sim import MissingToolError, ThreshnetError
+from ..sim import ThreshnetError
+from ..sim.errors import missing_extra
 from .protocol import BITS_PER_BYTE
 
 # Never changed on an open port, since pyserial would then configure the port again.
@@ -69,9 +70,7 @@ def _open(name: str, baud: int, write_timeout: float) -> Any:
     try:
         from serial import Serial  # An unrelated package is called serial too.
     except ImportError:
-        raise MissingToolError(
-            "talking to a board needs pyserial; in the checkout, run: pip install '.[fpga]'"
-        ) from None
+        raise missing_extra("talking to a board needs pyserial", "fpga") from None
     # pyserial's network ports lack a time limit for writes, or a count of the waiting bytes.
     if "://" in name:
         raise BoardError(

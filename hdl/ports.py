@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..sim import InputError, Network
-from ..sim.errors import quote
-from ..sim.network import Integers, Output, shape_text
+from ..sim.network import Integers, Output, check_network, shape_text
 from .options import MAX_VECTOR_BITS
 from .plan.layer import score_bits
 
@@ -78,13 +77,6 @@ def decode_results(network: Outline, bits: Bits) -> Integers:
     if network.output == "argmax":
         return values[:, 0]
     return (2 * values - 1).astype(np.int8) if network.output == "bits" else values.astype(np.int32)
-
-
-def check_network(network: object) -> None:
-    if not isinstance(network, Network):
-        raise InputError(
-            f"the network must be a Network, not {quote(network)}; Network.load reads a saved one"
-        )
 
 
 def check_widths(network: Network) -> None:

@@ -1,5 +1,6 @@
 """Runs the programs that threshnet relies on, each with a time limit."""
 
+import atexit
 import math
 import os
 import shutil
@@ -9,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,6 +86,7 @@ def run_program(
     with subprocess.Popen(
         command,
         cwd=folder,
+        env=_environment(),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -108,6 +111,23 @@ def run_program(
     if process.returncode:
         raise ToolError(f"{task} failed: {_first_error(output, process.returncode)}{see}")
     return output
+
+
+def _environment() -> dict[str, str] | None:
+    """Ours, unless it has no cache to write in: the WebAssembly tools cannot start without one."""
+    with suppress(OSError, RuntimeError):
+        usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        if os.access(usual if usual.exists() else usual.parent, os.W_OK | os.X_OK):
+            return None
+    return {**os.environ, "XDG_CACHE_HOME": _temporary_cache()}
+
+
+@cache
+def _temporary_cache() -> str:
+    """This process's own, since it will hold machine code that another user must not supply."""
+    folder = tempfile.mkdtemp(prefix="threshnet-cache-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def _collect(
@@ -145,6 +165,8 @@ def _kill(process: "subprocess.Popen[str]") -> None:
 
 def _first_error(output: str, status: int) -> str:
     lines = [line.strip() for line in output.splitlines() if line.strip()]
+    if "Traceback (most recent call last):" in lines:  # Its frames quote code, and say nothing.
+        lines = [line.strip() for line in output.splitlines() if line[:1].strip()]
     errors = [line for line in lines if "ERROR:" in line]
     errors = errors or [line for line in lines if "error" in line.lower()] or lines[-1:]
     return errors[0][:300] if errors else f"exit status {status}"

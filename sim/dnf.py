@@ -11,8 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from .encoding import Encoding, Thermometer
-from .encoding.encoders import as_list
-from .errors import InputError, check_integer, naming, quote
+from .errors import InputError, check_integer, check_list, naming, quote
 from .layer import Layer
 from .limits import MAX_INPUTS, MAX_UNITS, MAX_WEIGHTS
 from .network import Network
@@ -52,7 +51,7 @@ def dnf_network(
     if isinstance(expression, str):
         terms = _parse(expression)
     else:
-        listed = [as_list("a term", term) for term in as_list("the expression", expression)]
+        listed = [check_list("a term", term) for term in check_list("the expression", expression)]
         names = names or _numbered_names(listed)
         terms = [[_listed_literal(item, names) for item in term] for term in listed]
     used = dict.fromkeys(name for term in terms for name, _ in term if name is not None)
@@ -147,7 +146,7 @@ def _numbered_names(terms: list[tuple[int | str, ...]]) -> tuple[str, ...] | Non
 
 
 def _checked_names(variables: Iterable[str]) -> tuple[str, ...]:
-    names = as_list("variables", variables)
+    names = check_list("variables", variables)
     if not all(isinstance(name, str) for name in names) or not 0 < len(set(names)) == len(names):
         raise InputError(f"variables must be different names, not {quote(list(names))}")
     return names

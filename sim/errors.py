@@ -2,8 +2,9 @@
 
 import math
 import numbers
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from typing import Any
 
 _LONGEST_QUOTE = 60
 
@@ -20,6 +21,11 @@ class InputError(ThreshnetError, ValueError):
 
 class MissingToolError(ThreshnetError):
     """A program or an optional package is not installed."""
+
+
+def missing_extra(problem: str, extra: str) -> MissingToolError:
+    """pip finds the extras of an installed threshnet, whether from a checkout, a wheel or git."""
+    return MissingToolError(f"{problem}; run: pip install 'threshnet[{extra}]'")
 
 
 @contextmanager
@@ -80,3 +86,10 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Refuse a `value` that is not among `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {quote(value)}")
+
+
+def check_list(name: str, items: object) -> tuple[Any, ...]:
+    """Return `items` as a tuple, provided that they are neither a text nor a mapping."""
+    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+        raise InputError(f"{name} must be a list, not {quote(items)}")
+    return tuple(items)

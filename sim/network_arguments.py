@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from .encoding import Encoding
-from .encoding.encoders import as_list
-from .errors import InputError, check_integer, quote
+from .errors import InputError, check_integer, check_list, quote
 from .layer import Layer
 from .limits import MAX_LAYERS, MAX_WEIGHTS
 
 
 def checked_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
-    checked = as_list("layers", layers)
+    checked = check_list("layers", layers)
     check_integer("the number of layers", len(checked), 1, MAX_LAYERS)
     for index, layer in enumerate(checked):
         if not isinstance(layer, Layer):
@@ -34,7 +33,7 @@ def checked_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
 def checked_classes(classes: Iterable[object], count: int) -> tuple[Any, ...]:
     names = tuple(
         name.item() if isinstance(name, np.generic) else name
-        for name in as_list("classes", classes)
+        for name in check_list("classes", classes)
     )
     for name in names:
         if not isinstance(name, str | int) or isinstance(name, bool):
@@ -50,7 +49,7 @@ def checked_order(tie_order: Iterable[int], output: str, units: int) -> tuple[in
         raise InputError(f"tie_order needs the output 'argmax', not {output!r}")
     order = tuple(
         check_integer("an entry of tie_order", unit, 0, units - 1)
-        for unit in as_list("tie_order", tie_order)
+        for unit in check_list("tie_order", tie_order)
     )
     if sorted(order) != list(range(units)):
         raise InputError(f"tie_order must list each of {units} units once, not {quote(order)}")

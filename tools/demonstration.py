@@ -1,6 +1,5 @@
 """The whole job on both of Ji and Psaltis's networks, from a capacity to verified Verilog."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -11,6 +10,7 @@ from ..hdl import Cosimulation, cosimulate, export
 from ..sim import Fit, capacity, random_samples, train
 from ..sim.bits import Signs
 from ..sim.files import PathLike, check_writable, write_file
+from ..sim.progress import Progress
 from .capacity_plot import plot_capacity
 
 INPUTS = 255
@@ -40,7 +40,7 @@ class Demo:
     passed: bool
 
 
-def demo(folder: PathLike, *, seed: int = 0, progress: Callable[[str], None] | None = None) -> Demo:
+def demo(folder: PathLike, *, seed: int = 0, progress: Progress | None = None) -> Demo:
     """Measure, train, export and co-simulate N-1 and N-2L-1, each in a folder of its own."""
     progress = progress or (lambda _: None)
     runs = (
@@ -50,9 +50,7 @@ def demo(folder: PathLike, *, seed: int = 0, progress: Callable[[str], None] | N
     return Demo(runs, all(run.cosimulation.passed and not run.errors for run in runs))
 
 
-def _run(
-    folder: Path, title: str, pairs: int | None, seed: int, progress: Callable[[str], None]
-) -> DemoRun:
+def _run(folder: Path, title: str, pairs: int | None, seed: int, progress: Progress) -> DemoRun:
     plot, patterns, saved = (folder / n for n in ("capacity.png", "patterns.csv", "network.json"))
     check_writable(plot)
     progress(f"{title}: measuring the capacity")

@@ -15,6 +15,7 @@ from ...hdl.toolchain.tools import DEFAULT_TIMEOUT, find_tool
 from ...sim import Network
 from ...sim.files import PathLike, check_writable
 from ...sim.network import check_network
+from ...sim.progress import Progress
 from ..link.top import BoardTop, board_verilog
 from ..link.uart import clocks_per_bit
 from ..protocol import DEFAULT_BAUD
@@ -44,7 +45,7 @@ def build(
     baud: int = DEFAULT_BAUD,
     program: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Build:
     """Write the bitstream of `network` and its serial link into `folder`. See docs/boards.md.
 
@@ -70,7 +71,7 @@ def build(
     progress("choosing the core")
     if (chip := chip_of(info)) is None:
         design = unsized_design(network, request)
-        job.write(design, progress)
+        job.write(job.project(design, progress))
         return replace(job.result(design), script=job.folder / SCRIPT)
     candidates = designs(network, request, chip)
     if (first := next(candidates, None)) is None:
@@ -97,18 +98,20 @@ class _Job:
     def clock_hz(self) -> float:
         return self.board.clock_mhz * 1e6
 
-    def write(self, design: Design, progress: Callable[[str], None]) -> Project:
-        remove_products(self.folder)
+    def project(self, design: Design, progress: Progress) -> Project:
         progress("writing Verilog")
         top = BoardTop(self.network, design.options, clocks_per_bit(self.clock_hz, self.baud))
-        project = make_project(board_verilog(top), self.platform, self.board)
-        write_project(project, self.folder)
-        return project
+        return make_project(board_verilog(top), self.platform, self.board)
 
-    def run(self, design: Design, progress: Callable[[str], None]) -> Build:
-        project = self.write(design, progress)
+    def write(self, project: Project) -> None:
+        remove_products(self.folder)
+        write_project(project, self.folder)
+
+    def run(self, design: Design, progress: Progress) -> Build:
+        project = self.project(design, progress)
         progress("starting the tools, which takes a minute the first time")
         tools = {name: find_tool(name, None, self.timeout).version for name, *_ in project.commands}
+        self.write(project)  # Only now, so that a missing tool does not cost the old bitstream.
         measured = run_stages(
             project, self.board, self.folder, timeout=self.timeout, progress=progress
         )
@@ -132,7 +135,7 @@ def _first_success(
     candidates: Iterator[Design],
     request: Request,
     chip: Chip,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> Build:
     abandoned: list[str] = []
     failed: Design | None = None
@@ -166,5 +169,5 @@ def _title(design: Design) -> str:
     return f"pipelined core of depth {depth}" if depth else "pipelined core"
 
 
-def _prefixed(progress: Callable[[str], None], title: str) -> Callable[[str], None]:
+def _prefixed(progress: Progress, title: str) -> Callable[[str], None]:
     return lambda stage: progress(f"{title}: {stage}")

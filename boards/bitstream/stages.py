@@ -1,7 +1,6 @@
 """Runs a project's tools in a temporary folder, and moves only a finished bitstream out of it."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 from ...hdl.programs import ToolError, ToolTimeoutError, work_folder
@@ -9,6 +8,7 @@ from ...hdl.toolchain import Measurement, run_tool
 from ...hdl.toolchain.devices import FAMILIES
 from ...hdl.toolchain.flow import read_report
 from ...sim.files import write_files
+from ...sim.progress import Progress
 from .errors import DoesNotFitError, TimingError
 from .platforms import BoardInfo
 from .project import NAME, REPORT, Project
@@ -49,7 +49,7 @@ def run_stages(
     folder: Path,
     *,
     timeout: float,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> Measurement:
     """Each stage leaves its log in `folder`."""
     # A platform's own steps may make more kinds of file than `remove_products` knows.

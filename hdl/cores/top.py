@@ -2,8 +2,8 @@
 """The top module of an export, for each architecture."""
 
 from ...sim import Network
+from ...sim.network import check_network
 from ..options import CoreOptions
-from ..ports import check_network
 from .axi import AxiStreamCore, AxiStreamTop
 from .unrolled import CombinationalCore
 

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from ...sim import InputError, Network, pack, unpack
 from ...sim.backend import Job
-from ...sim.network import Integers
+from ...sim.network import Integers, check_network
 from ..folded.image import load_image
 from ..options import CoreOptions
-from ..ports import check_network, decode_results
+from ..ports import decode_results
 from ..programs import ToolError
 from ..verilog.render import data_widths
 from .compare import UNKNOWN, parse_digits, stream_faults

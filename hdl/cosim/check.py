@@ -1,6 +1,5 @@
 """Co-simulation from end to end: choose vectors, run the core, compare, report."""
 
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -15,9 +14,11 @@ from ...sim.bits import Signs
 from ...sim.errors import check_integer
 from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
+from ...sim.network import check_network
+from ...sim.progress import Progress
 from ..cores.top import Top
 from ..options import CoreOptions
-from ..ports import check_network, layer_field, result_field
+from ..ports import layer_field, result_field
 from ..verilog.given import read_verilog
 from ..verilog.render import data_widths
 from .budget import affordable_vectors
@@ -99,7 +100,7 @@ def cosimulate(
     netlist: bool = False,
     vcd: PathLike | None = None,
     seed: int = 0,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Progress = lambda _: None,
     **options: Any,
 ) -> Cosimulation:
     """Run the network's hardware beside the model, and compare every layer's outputs.

@@ -10,11 +10,12 @@ from amaranth.lib.wiring import In, Out
 
 from ...sim import Network
 from ...sim.errors import check_integer
+from ...sim.network import check_network
 from ..cores.hierarchy import add_module
 from ..cores.probe import make_probes
 from ..cores.values import concatenate, delayed, named, widened
 from ..options import MAX_VECTOR_BITS, CoreOptions, Target
-from ..ports import check_network, layer_field, result_field
+from ..ports import layer_field, result_field
 from .buffers import Buffers, planned_memory
 from .contents import threshold_words, weight_words
 from .lanes import Lanes

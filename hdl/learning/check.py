@@ -1,7 +1,6 @@
 # amaranth: UnusedElaboratable=no
 """Co-simulation of a learning core: teach it, recall, and compare all that it holds."""
 
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
@@ -11,6 +10,7 @@ from typing import Any
 from ...sim.errors import InputError, check_integer
 from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
+from ...sim.progress import Progress
 from ..cosim.budget import affordable_clocks
 from ..cosim.compare import (
     LISTED_MISMATCHES,
@@ -67,7 +67,7 @@ def cosimulate_learning(
     netlist: bool = False,
     vcd: PathLike | None = None,
     seed: int = 0,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Progress = lambda _: None,
     **options: Any,
 ) -> LearningCosimulation:
     """Run a learning core beside the model. Each recall compares every counter and every unit.

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...sim.errors import InputError, check_integer
+from ...sim.rules.hebb import split_by_label
 from .options import MAX_PAIRS
 
 
@@ -15,14 +16,7 @@ def learning_groups(y: ArrayLike, pairs: int | None = None) -> list[NDArray[np.i
     labels = np.asarray(y)
     if labels.ndim != 1 or not len(labels) or not np.isin(labels, (-1, 0, 1)).all():
         raise InputError("y must be a flat list of at least one label, as +-1, 0/1 or bool")
-    positive, count = labels > 0, len(labels)
     if pairs is None:
-        return [np.arange(count)]
-    pairs = check_integer("pairs", pairs, 2, MAX_PAIRS)
-    share = (2 * pairs * int(positive.sum()) + count) // (2 * count)  # Half rounds up.
-    share = min(max(share, 1), pairs - 1)
-    return _cut(np.flatnonzero(positive), share) + _cut(np.flatnonzero(~positive), pairs - share)
-
-
-def _cut(rows: NDArray[np.intp], groups: int) -> list[NDArray[np.intp]]:
-    return np.split(rows, np.arange(1, groups) * len(rows) // groups)
+        return [np.arange(len(labels))]
+    positives, negatives = split_by_label(labels > 0, check_integer("pairs", pairs, 2, MAX_PAIRS))
+    return positives + negatives

@@ -1,6 +1,5 @@
 """A proof from end to end: read the Verilog, choose a method, and say what was shown."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 
 from ...sim import InputError, Network
 from ...sim.files import PathLike
+from ...sim.progress import Progress
 from ..cores.top import make_top
 from ..cosim.vectors import EXHAUSTIVE_INPUTS
 from ..options import CoreOptions
@@ -80,7 +80,7 @@ def prove(
     network: Network,
     *,
     verilog: PathLike | None = None,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Progress = lambda _: None,
     **options: Any,
 ) -> Proof:
     """Prove that the combinational Verilog gives the network's answer for every input.
@@ -138,7 +138,7 @@ class _Prover:
     network: Network
     design: Design
     circuit: Circuit
-    progress: Callable[[str], None]
+    progress: Progress
 
     def run(self) -> Proof:
         if "layer0.y" in self.circuit.signals:

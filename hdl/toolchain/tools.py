@@ -14,10 +14,9 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from ...sim import MissingToolError
+from ...sim.errors import missing_extra
 from ..programs import ToolError, find_program, run_program, work_folder
 
-INSTALL_ADVICE = "install the FPGA tools with pip install '.[fpga]' in threshnet's folder"
 DEFAULT_TIMEOUT = 1800
 _UNKNOWN = "unknown"
 _TRANSCRIPT = "yosys.transcript"
@@ -62,7 +61,7 @@ def find_tool(name: str, program: str | None = None, timeout: float = DEFAULT_TI
         command = (sys.executable, "-P", "-c", call)
         package = f"{entry.dist.name} {entry.dist.version}" if entry.dist else _UNKNOWN
         return Tool(command, _version(name, command, DEFAULT_TIMEOUT) or package)
-    raise MissingToolError(f"{name} is not installed; {INSTALL_ADVICE}")
+    raise missing_extra(f"{name} is not installed", "fpga")
 
 
 def run_tool(

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ...sim import InputError, Network
+from ...sim.network import check_network
 from ..options import CoreOptions
-from ..ports import check_network, outline_text
+from ..ports import outline_text
 from .source import read_header, read_record
 
 MAX_VERILOG_BYTES = 1 << 28

@@ -68,7 +68,7 @@ class Labels:
     def _check(self, name: ClassName, row: int) -> None:
         """Refuse a new label that cannot be one."""
         if name == MISSING and not self._optional:
-            problem = "the label is missing; give each row the name of its class"
+            problem = "the label is missing; give each row its class, or choose another --label"
         elif len(self._codes) == MAX_LABELS:
             problem = "too many different labels; give each row the name of its class"
         elif isinstance(name, str) and ("\n" in name or "\r" in name):

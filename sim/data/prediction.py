@@ -13,6 +13,7 @@ from ..encoding.unseen import Unseen
 from ..errors import InputError
 from ..files import PathLike
 from ..network import ClassName, Integers, Network, check_network
+from ..progress import Progress
 from .columns import Column
 from .dataset import Dataset, encoding_of, open_for
 from .labels import read_label_file
@@ -69,7 +70,7 @@ def predict_file(
     bits: bool = False,
     header: bool | None = None,
     backend: Backend | None = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Predictions:
     """Predict every row of a data file, a block at a time.
 
@@ -138,7 +139,7 @@ def read_inputs(
 
 
 def _outputs(
-    network: Network, dataset: Dataset, backend: Backend, progress: Callable[[str], None] | None
+    network: Network, dataset: Dataset, backend: Backend, progress: Progress | None
 ) -> Integers:
     step = max(1, _OUTPUTS_AT_ONCE // max(network.shape))
     parts: list[Integers] = []

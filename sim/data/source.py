@@ -1,6 +1,6 @@
 """A training file: its labels, and its rows for as many passes as choosing encoders takes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -10,6 +10,7 @@ import numpy as np
 from ..encoding.blocks import Mask, some_rows
 from ..errors import InputError
 from ..files import PathLike
+from ..progress import Progress
 from .columns import Column, find_label
 from .labels import Labels, read_label_file, read_labels
 from .readers.formats import open_table
@@ -37,7 +38,7 @@ class Source:
         *,
         label: Column | None,
         header: bool | None,
-        progress: Callable[[str], None],
+        progress: Progress,
         labels: PathLike | None = None,
         holdout: int | None = None,
         most_rows: int | None = None,

@@ -1,6 +1,6 @@
 """Training a network on a data file."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any
@@ -15,6 +15,7 @@ from ..encoding.requests import parse_request
 from ..errors import InputError, check_integer
 from ..files import PathLike
 from ..network import ClassName
+from ..progress import Progress
 from ..rules import Fit, Samples, Settings, choose_rule, train, train_packed
 from ..rules.training import check_time_limit
 from .columns import Column
@@ -88,7 +89,7 @@ def train_file(
     holdout: int | None = None,
     test: PathLike | None = None,
     test_labels: PathLike | None = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
     **options: Any,
 ) -> FileFit:
     """Encode a file's rows and train on them. `options` are those of `train`, such as `hidden`.
@@ -188,7 +189,7 @@ def _test_rows(
     encoding: Encoding,
     classes: Sequence[ClassName],
     header: bool | None,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> _Rows:
     given = None if labels is None else read_label_file(labels)
     with open_for(path, encoding, classes, header) as table:
@@ -204,9 +205,7 @@ def _test_rows(
     return _Rows(patterns, truth.indices(classes), dataset.warnings())
 
 
-def _packed(
-    parts: Iterable[NDArray[np.bool_]], source: str, progress: Callable[[str], None]
-) -> Packed:
+def _packed(parts: Iterable[NDArray[np.bool_]], source: str, progress: Progress) -> Packed:
     # One growing buffer, since joining blocks at the end would hold everything twice.
     buffer, rows = bytearray(), 0
     for bits in parts:

@@ -3,10 +3,10 @@
 from dataclasses import MISSING, fields
 from typing import Any
 
-from ..errors import InputError, check_choice, check_integer, naming, quote
+from ..errors import InputError, check_choice, check_integer, check_list, naming, quote
 from ..json_keys import check_keys
 from ..limits import MAX_INPUTS
-from .encoders import KINDS, Encoder, as_list
+from .encoders import KINDS, Encoder
 from .encoding import Encoding
 
 _OPTIONAL = ("names", "label_column", "label_name")
@@ -30,7 +30,7 @@ def from_document(document: object) -> Encoding:
         raise InputError(f"it must be a JSON object, not {quote(document)}")
     check_keys(document, ("columns",), _OPTIONAL)
     columns: list[Encoder] = []
-    for entry in as_list("columns", document["columns"]):
+    for entry in check_list("columns", document["columns"]):
         with naming(f"column {len(columns) + 1}"):
             encoder = _encoder(entry)
             repeat = check_integer("repeat", entry.get("repeat", 1), 1, MAX_INPUTS - len(columns))

@@ -2,12 +2,11 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from ..errors import InputError, quote
+from ..errors import InputError, check_list, quote
 
 Category = str | int | float
 MISSING = ""
@@ -59,7 +58,7 @@ class Categorical(Encoder):
     categories: tuple[Category, ...]
 
     def __post_init__(self) -> None:
-        categories = tuple(map(_category, as_list("categories", self.categories)))
+        categories = tuple(map(_category, check_list("categories", self.categories)))
         if not categories or len(set(categories)) != len(categories):
             raise InputError(f"categories must be different values, not {quote(list(categories))}")
         self._set(categories=categories)
@@ -117,7 +116,7 @@ class Numeric(Encoder):
         if not isinstance(self.missing_bit, bool):
             raise InputError(f"missing_bit must be true or false, not {quote(self.missing_bit)}")
         if self.span is not None:
-            span = tuple(_finite("an end of span", end) for end in as_list("span", self.span))
+            span = tuple(_finite("an end of span", end) for end in check_list("span", self.span))
             if len(span) != 2 or span[0] > span[1]:
                 raise InputError(f"span must be a least and a greatest value, not {quote(span)}")
             self._set(span=span)
@@ -157,7 +156,7 @@ class Thermometer(Numeric):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        levels = tuple(_finite("a level", level) for level in as_list("levels", self.levels))
+        levels = tuple(_finite("a level", level) for level in check_list("levels", self.levels))
         if not levels or any(low >= high for low, high in pairwise(levels)):
             raise InputError(f"levels must be rising numbers, not {quote(list(levels))}")
         self._set(levels=levels)
@@ -170,12 +169,6 @@ class Thermometer(Numeric):
 KINDS: dict[str, type[Encoder]] = {
     each.kind: each for each in (Bit, Binary, OneHot, Threshold, Thermometer, Skip)
 }
-
-
-def as_list(name: str, items: object) -> tuple[Any, ...]:
-    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
-        raise InputError(f"{name} must be a list, not {quote(items)}")
-    return tuple(items)
 
 
 def _finite(name: str, value: object) -> float:

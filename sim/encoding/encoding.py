@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, groupby
 
-from ..errors import InputError, check_integer, quote
+from ..errors import InputError, check_integer, check_list, quote
 from ..limits import MAX_INPUTS
-from .encoders import KINDS, Encoder, as_list
+from .encoders import KINDS, Encoder
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,13 @@ class Encoding:
         label_column: int | None = None,
         label_name: str | None = None,
     ) -> None:
-        columns = as_list("an encoding's columns", columns)
+        columns = check_list("an encoding's columns", columns)
         check_integer("the number of columns", len(columns), 1, MAX_INPUTS)
         for column in columns:
             if type(column) not in KINDS.values():
                 raise InputError(f"a column takes an encoder, such as Bit(), not {quote(column)}")
         if names is not None:
-            names = as_list("names", names)
+            names = check_list("names", names)
             if len(names) != len(columns) or not all(isinstance(name, str) for name in names):
                 raise InputError(f"names must be {len(columns)} texts, not {quote(list(names))}")
         if label_column is not None:

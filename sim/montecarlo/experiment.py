@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from ..backend import Backend
 from ..bits import Signs, unpack
 from ..errors import InputError, check_integer, quote
+from ..progress import Progress
 from ..rules import Rule, Settings
 from ..theory.binomial import confidence_interval
 from .pace import check_duration, duration_text
@@ -26,8 +27,6 @@ _USUAL_TRIALS = (10_000, 5_000, 2_000, 1_000, 500, 200)
 _FEWEST_SEARCHES = 70
 _USUAL_WORK = 4 * 10**11
 _BATCH_TRIALS, _BATCH_WORK = 1 << 17, 10**11
-
-Progress = Callable[[str], None]
 
 
 def first_trial(samples: int) -> int:

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError, check_integer, quote
+from ..progress import Progress
 from ..rules import Rule, Settings, choose_rule
 from ..theory import deviation_bound, universal_sample_bound
 from ..theory.arguments import check_tolerance
 from ..theory.binomial import confidence_interval, lower_limit
 from .classes import DRAWS_PER_TRIAL, OverlappingClasses, binary_digits, draw_samples, error_with
-from .experiment import MAX_SAMPLE_BITS, MAX_WORK, Progress, checked_sizes, first_trial
+from .experiment import MAX_SAMPLE_BITS, MAX_WORK, checked_sizes, first_trial
 
 MAX_TRIALS = 1_000_000
 

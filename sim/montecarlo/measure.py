@@ -7,10 +7,11 @@ from dataclasses import asdict, replace
 from ..backend import Backend
 from ..errors import InputError, check_between, check_integer, quote
 from ..faults import Faults
+from ..progress import Progress
 from ..rules import LabelModel, Settings, choose_rule
 from ..rules.hebb import Hebb, hebbian_name
 from .evidence import vc_bounds
-from .experiment import MAX_TRIALS, MAX_WORK, Experiment, Progress, Tally, checked_sizes
+from .experiment import MAX_TRIALS, MAX_WORK, Experiment, Tally, checked_sizes
 from .results import Bounds, Capacity, SuccessCurve
 from .search import Search
 from .verdicts import CONFIDENCE, MAX_LOOKS, Judge

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError, MissingToolError
+from ..errors import InputError, missing_extra
 
 Tensor = NDArray[Any]
 
@@ -66,7 +66,5 @@ def load_onnx() -> ModuleType:
     try:
         import onnx
     except ImportError:
-        raise MissingToolError(
-            "QONNX files need the onnx package; in the checkout, run: pip install '.[onnx]'"
-        ) from None
+        raise missing_extra("QONNX files need the onnx package", "onnx") from None
     return onnx

@@ -83,13 +83,8 @@ class Hebb(Rule):
             return [
                 _Group(rows, int(labels[rows[0]])) for rows in _cut(np.arange(len(labels)), pairs)
             ]
-        positives, negatives = np.flatnonzero(labels > 0), np.flatnonzero(labels < 0)
-        share = (2 * pairs * len(positives) + len(labels)) // (2 * len(labels))  # Half rounds up.
-        share = min(max(share, 1), pairs - 1)
-        return [
-            *(_Group(rows, 1) for rows in _cut(positives, share)),
-            *(_Group(rows, -1) for rows in _cut(negatives, pairs - share)),
-        ]
+        positives, negatives = split_by_label(labels > 0, pairs)
+        return [*(_Group(rows, 1) for rows in positives), *(_Group(rows, -1) for rows in negatives)]
 
     def _thresholds(self, group: _Group, settings: Settings) -> list[int]:
         if not len(group.rows):
@@ -166,6 +161,14 @@ def _mean_error(
 ) -> float | None:
     hardware = settings.faults, settings.counter_bits
     return formula(settings.inputs, settings.pairs, size, settings.k, *hardware)
+
+
+def split_by_label(is_positive: NDArray[np.bool_], pairs: int) -> tuple[list[Rows], list[Rows]]:
+    """The positive groups and the negative ones. Each label gets its share of the pairs."""
+    positives, count = np.flatnonzero(is_positive), len(is_positive)
+    share = (2 * pairs * len(positives) + count) // (2 * count)  # Half rounds up.
+    share = min(max(share, 1), pairs - 1)
+    return _cut(positives, share), _cut(np.flatnonzero(~is_positive), pairs - share)
 
 
 def _cut(rows: Rows, groups: int) -> list[Rows]:

@@ -1,11 +1,11 @@
 """The rule `ste`: gradient descent through the signs, for any depth and number of classes."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
 from ..errors import InputError
 from ..network import Network
+from ..progress import Progress
 from .rule import Rule, Samples, Settings
 
 MAX_WEIGHTS = 1 << 24
@@ -62,7 +62,7 @@ class StraightThrough(Rule):
         samples: Samples,
         settings: Settings,
         time_limit: float | None = None,
-        progress: Callable[[str], None] | None = None,
+        progress: Progress | None = None,
     ) -> tuple[Network, bool]:
         """The best network, and whether it was trained without hurrying for the time limit."""
         from .ste_descent import Descent

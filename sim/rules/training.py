@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..bits import Signs, as_matrix, pack
 from ..errors import InputError, check_between, quote
 from ..network import Network
+from ..progress import Progress
 from .problem import Problem, count_contradictions, without_opposites
 from .registry import choose_rule
 from .rule import MAX_CLASSES, LabelModel, Rule, Samples, Settings
@@ -65,7 +66,7 @@ def train(
     epsilon: float = 0.0,
     sweeps: int | None = None,
     time_limit: float | None = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Fit:
     """Train N-1, N-2L-1 if `pairs` gives L, or a network with `hidden` layers.
 
@@ -130,7 +131,7 @@ def train_packed(
     rule: Rule,
     settings: Settings,
     time_limit: float | None = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Fit:
     """Fit, record how, and count the errors on the network that came out.
 
@@ -177,7 +178,7 @@ def _search(
     rule: SearchRule,
     problem: Problem,
     time_limit: float | None,
-    progress: Callable[[str], None] | None,
+    progress: Progress | None,
 ) -> tuple[Network, bool]:
     """The best network, and whether the search came to its own end."""
     deadline = time.monotonic() + (time_limit or math.inf)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from ..data.columns import Column
 from ..errors import InputError, check_between, check_integer
 from ..files import PathLike
 from ..limits import MAX_INPUTS, MAX_SEED
+from ..progress import Progress
 from .learners import BACKPROP, choose_learner
 from .plan import MAX_SIZE, MAX_SUBSETS, Plan
 from .points import Pool, binary_pool, normal_points
@@ -23,8 +24,6 @@ MAX_POINTS = 1 << 20
 _PAPERS_POINTS = 200
 # Reached in about 8,000 trainings, which mostly take seconds.
 _QUICK_SIZE = 12
-
-Progress = Callable[[str], None]
 
 
 def shatter(

@@ -1,12 +1,13 @@
 """The search for a shattered subset of one size, in rounds of trainings that run side by side."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
 from ..bits import Signs
+from ..progress import Progress
 from .labellings import Labellings
 from .learners import Learner
 from .points import Points, Pool
@@ -50,7 +51,7 @@ class Search:
         """How many subsets there are up to the shattered one, or in all."""
         return self._found.number if self._found else self._begun
 
-    def run(self, threads: int, progress: Callable[[str], None]) -> Subset | None:
+    def run(self, threads: int, progress: Progress) -> Subset | None:
         while jobs := self._next_round():
             first = jobs[0][0]
             progress(

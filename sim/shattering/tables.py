@@ -1,6 +1,6 @@
 """The user's own points: an array as it is, or the rows of a file without their label."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +18,7 @@ from ..encoding.encoders import Categorical
 from ..encoding.requests import parse_request
 from ..errors import InputError, naming
 from ..files import PathLike
+from ..progress import Progress
 from .labellings import Floats
 from .points import Points, Pool, check_cells
 
@@ -49,7 +50,7 @@ def file_pool(
     path: PathLike,
     count: int | None,
     reading: Reading,
-    progress: Callable[[str], None],
+    progress: Progress,
     *,
     is_real: bool,
 ) -> Pool:

@@ -90,6 +90,15 @@ def test_a_refusal_leaves_the_folder_as_it_was(asked, message, folder):
     assert sorted(folder.iterdir()) == before
 
 
+def test_a_missing_tool_leaves_the_old_bitstream(tools, folder, monkeypatch):
+    tools()
+    monkeypatch.setenv("ICEPACK", "no-such-packer")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    with pytest.raises(MissingToolError, match="no-such-packer"):
+        build(NETWORK, "icestick", folder)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
 def test_a_missed_clock_falls_back_on_a_deeper_pipeline_and_then_on_folding(tools, folder):
     verilog = "threshnet_board.v"
     tools(NEXTPNR_ICE40=f"if grep -q ram_style {verilog}; then {routes(12)}; else {routes(11)}; fi")

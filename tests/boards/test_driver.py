@@ -309,5 +309,5 @@ def test_a_file_name_is_no_network(tmp_path):
 @pytest.mark.parametrize("module", [None, os], ids=["absent", "another package"])
 def test_without_pyserial(module, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "serial", module)
-    with pytest.raises(MissingToolError, match=r"pip install '\.\[fpga\]'"):
+    with pytest.raises(MissingToolError, match=r"pip install 'threshnet\[fpga\]'"):
         Board(tmp_path / "ttyUSB9")

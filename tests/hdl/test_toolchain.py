@@ -100,6 +100,18 @@ def test_a_failed_stage_names_its_log(tmp_path, monkeypatch):
     shutil.rmtree(log.parent)
 
 
+def test_verilog_is_written_without_a_cache_folder(tmp_path, monkeypatch):
+    (tmp_path / "a file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "a file" / "cache"))
+    assert "module threshnet(" in export(random_network((3, 1)), tmp_path).verilog.read_text()
+
+
+def test_a_python_tools_error_is_its_message_and_not_its_code(tmp_path):
+    (tmp_path / "tool.py").write_text("raise OSError('the ' + 'reason')")
+    with pytest.raises(ToolError, match=r"^packing failed: OSError: the reason$"):
+        run_program("packing", [sys.executable, "tool.py"], tmp_path, timeout=60)
+
+
 def test_a_program_that_hangs_is_stopped_with_its_children(tmp_path):
     stub = script(tmp_path / "stub", "echo started; (sleep 2; touch survived) & sleep 600")
     with pytest.raises(ToolTimeoutError, match=r"^routing did not finish in 0.3 s; see "):
@@ -146,5 +158,5 @@ def test_a_signal_to_threshnet_stops_its_tool(number, tmp_path):
 
 def test_missing_tools_give_the_install_command(monkeypatch):
     monkeypatch.setattr(tools.metadata, "entry_points", lambda **_: [])
-    with pytest.raises(MissingToolError, match=r"^yosys is not installed; .* '\.\[fpga\]'"):
+    with pytest.raises(MissingToolError, match=r"^yosys is not installed; .* 'threshnet\[fpga\]'"):
         measure(random_network((5, 1)))

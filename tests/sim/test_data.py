@@ -217,7 +217,8 @@ BAD_FILES = [
     ),
     (
         "1,0,a\n1,1,b\n0,0,\n",
-        "data, row 3, column 3: the label is missing; give each row the name of its class",
+        "data, row 3, column 3: the label is missing; "
+        "give each row its class, or choose another --label",
     ),
     (
         "1\n0\n",

@@ -55,7 +55,7 @@ def test_a_wrong_answer_fails_the_run(cli, monkeypatch, suite, owner, name):
 def test_a_missing_peer_gives_the_install_command(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "faiss", None)
     assert cli("bench").refusal() == (
-        "this benchmark needs faiss; in the checkout, run: pip install '.[bench]'"
+        "this benchmark needs faiss; run: pip install 'threshnet[bench]'"
     )
 
 

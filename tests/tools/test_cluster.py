@@ -145,4 +145,4 @@ def test_a_bad_address_and_a_missing_dask_are_explained(cli, monkeypatch):
     command = ("reproduce", "kraaijveld-duin", "-o", "out", "--full", "--scheduler", "")
     assert "looks like tcp://HOST:8786" in cli(*command).refusal()
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert cli(*command).refusal().endswith("pip install '.[cluster]'")
+    assert cli(*command).refusal().endswith("pip install 'threshnet[cluster]'")

@@ -6,7 +6,7 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
-from ...sim import MissingToolError
+from ...sim.errors import missing_extra
 from ...sim.kernels.threads import default_threads
 from .results import Machine
 
@@ -18,9 +18,7 @@ def require(module: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise MissingToolError(
-            f"this benchmark needs {module}; in the checkout, run: pip install '.[bench]'"
-        ) from None
+        raise missing_extra(f"this benchmark needs {module}", "bench") from None
 
 
 def describe_machine() -> Machine:

@@ -32,12 +32,14 @@ def _lines(result: "Demo") -> Iterator[str]:
     for run in result.runs:
         low, high = run.interval
         yield run.title
-        yield f"  Capacity: {run.capacity} patterns (interval {low} to {high}), drawn in {run.plot}"
-        yield f"  Stored {run.capacity} patterns with {run.errors} errors in {run.network}"
+        yield f"  Capacity: {run.capacity} samples (interval {low} to {high}), drawn in {run.plot}"
+        yield f"  Stored {run.capacity} samples with {run.errors} errors in {run.network}"
         yield f"  Verilog: {run.verilog}"
         yield from (f"  {line}" for line in describe(run.cosimulation))
         yield ""
     last = result.runs[-1]
-    yield "Next, try:"
+    yield "These use the paper's one-pass rule, which gains from pairs only when they are many."
+    yield "The rule bp stores far more. Next, try:"
+    yield "  threshnet capacity --inputs 63 --rule bp"
     yield "  " + shlex.join(["threshnet", "predict", str(last.network), str(last.patterns)])
     yield "  threshnet capacity --inputs 1023 --pairs 16 --plot capacity.png"

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...sim.progress import Progress
 from ...sim.theory import counting_bound
 from ...sim.theory.bounds import printed_counting_bound
 from ..plots import COLOURS
-from ..studies import Cell, Progress, Results
+from ..studies import Cell, Results
 from .ji_psaltis_common import (
     Chapter,
     Part,

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from ...sim import capacity
-from ..studies import Cell, Progress, Results
+from ...sim.progress import Progress
+from ..studies import Cell, Results
 from .paper import Request
 from .report import Section
 

@@ -8,7 +8,8 @@ import numpy as np
 from ...sim import random_samples
 from ...sim.dnf import dnf_network
 from ...sim.network import shape_text
-from ..studies import Cell, Progress, Results
+from ...sim.progress import Progress
+from ..studies import Cell, Results
 from .ji_psaltis_common import Chapter, Part, Record, column
 from .paper import Request
 from .report import Section, Table

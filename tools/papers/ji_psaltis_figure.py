@@ -5,9 +5,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...sim.montecarlo import OverlappingClasses, generalisation_curve
+from ...sim.progress import Progress
 from ...sim.theory import deviation_bound, universal_sample_bound
 from ..plots import COLOURS, INK
-from ..studies import Cell, Progress, Results
+from ..studies import Cell, Results
 from .ji_psaltis_common import Chapter, Part, Record, column, finish
 from .paper import Request
 from .report import Plot, Section, Table

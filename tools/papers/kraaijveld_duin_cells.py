@@ -4,7 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ...sim import shatter
-from ..studies import Cell, Progress, Results
+from ...sim.progress import Progress
+from ..studies import Cell, Results
 from .kraaijveld_duin_tables import STANDARD, SUBSETS, Entry, Experiment, PaperTable
 from .paper import Request
 

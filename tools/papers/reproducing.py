@@ -9,7 +9,8 @@ from typing import Any
 from ...sim.errors import check_choice, check_integer
 from ...sim.files import PathLike, check_writable
 from ...sim.limits import MAX_SEED
-from ..studies import Progress, executor, open_study, run_cells
+from ...sim.progress import Progress
+from ..studies import executor, open_study, run_cells
 from ..studies.probes import BACKPROP_PROBE, probes_for
 from .paper import Paper, Request
 from .report import ATTACHMENTS, REPORT, write_report

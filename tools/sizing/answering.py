@@ -1,7 +1,7 @@
 """The public function: it shares the budget between the rules, and ranks what they offer."""
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...boards.bitstream.advice import refusal
@@ -12,6 +12,7 @@ from ...hdl.options import MAX_VECTOR_BITS
 from ...sim import InputError, Network
 from ...sim.errors import check_choice, check_integer, check_real, quote
 from ...sim.kernels.threads import check_threads
+from ...sim.progress import Progress
 from ...sim.rules import Settings, choose_rule
 from . import forecast, hardware, search
 from .bounds import impossibility, least_pairs
@@ -35,7 +36,7 @@ class _Budget:
 
     total: float
     threads: int | None
-    progress: Callable[[str], None]
+    progress: Progress
 
     def shared(
         self, rules: Sequence[str], shares: dict[str, float]
@@ -59,7 +60,7 @@ def size(
     effort: float = 1.0,
     seed: int = 0,
     threads: int | None = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Sizing:
     """The smallest network that stores `samples` random patterns, or the most that `board` stores.
 

@@ -7,12 +7,12 @@ to confirm share the risk, 3.5% for the first and 0.3 times as much for each nex
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable
 from itertools import count
 
 import numpy as np
 
 from ...sim import success_curve
+from ...sim.progress import Progress
 from ...sim.theory.binomial import at_most, lower_limit
 from .forecast import HEBBIAN, RULES, trial_work
 from .goal import Plan
@@ -30,7 +30,7 @@ _CONFIRMATION_SHARE = 0.6
 
 
 class Trials:
-    def __init__(self, budget: float, threads: int | None, progress: Callable[[str], None]) -> None:
+    def __init__(self, budget: float, threads: int | None, progress: Progress) -> None:
         self.budget, self.spent = budget, 0
         self.failed: list[Plan] = []
         self._threads, self._progress = threads, progress

@@ -1,6 +1,7 @@
 """Long computations, cut into cells and stored as they finish so that they can be resumed."""
 
-from .cells import Cell, Progress, Results
+from ...sim.progress import Progress
+from .cells import Cell, Results
 from .execution import Executor, LocalThreads, executor
 from .folder import StudyFolder, open_study
 from .running import Tally, run_cells

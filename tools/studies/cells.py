@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-Progress = Callable[[str], None]
+from ...sim.progress import Progress
 
 
 def canonical(value: object) -> str:

@@ -13,9 +13,10 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
-from ...sim.errors import InputError, MissingToolError, ThreshnetError, quote
+from ...sim.errors import InputError, ThreshnetError, missing_extra, quote
 from ...sim.kernels.threads import MAX_THREADS
-from .cells import Cell, Progress
+from ...sim.progress import Progress
+from .cells import Cell
 from .worker import FINGERPRINT, Batch, Outcome, entry_point
 
 # How long the scheduler may take to answer, and the cluster may be without workers.
@@ -40,9 +41,7 @@ def connect(address: str, threads: int | None, probes: Sequence[Cell]) -> Iterat
     try:
         distributed = import_module("distributed")
     except ImportError:
-        raise MissingToolError(
-            "--scheduler needs Dask; in the checkout, run: pip install '.[cluster]'"
-        ) from None
+        raise missing_extra("--scheduler needs Dask", "cluster") from None
     if not isinstance(address, str) or not address.rpartition(":")[2].isdigit():
         raise InputError(f"a scheduler's address looks like tcp://HOST:8786, not {quote(address)}")
     with _silenced(*_LOGGERS):

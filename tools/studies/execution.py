@@ -11,7 +11,8 @@ from functools import partial
 from typing import Any, Protocol
 
 from ...sim.kernels.threads import check_threads, default_threads
-from .cells import Cell, Progress
+from ...sim.progress import Progress
+from .cells import Cell
 
 # A wait without a timeout misses a signal that the system hands to another thread.
 _POLL_SECONDS = 0.1

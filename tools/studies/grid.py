@@ -14,9 +14,9 @@ from typing import Any, cast
 
 from ...sim.errors import InputError, check_choice, quote
 from ...sim.files import PathLike
+from ...sim.progress import Progress
 from ...sim.rules.hebb import Hebb
 from ...sim.rules.registry import RULES
-from .cells import Progress
 from .points import (
     NOT_KEYS,
     OPTIONS,

@@ -197,7 +197,11 @@ def _legend(figure: "Figure", panels: Sequence["Axes"]) -> None:
     lines = {str(line.get_label()): line for axes in panels for line in axes.get_lines()}
     columns = 2 if max(map(len, lines)) > 20 else 4
     figure.legend(
-        lines.values(), lines, loc="outside lower center", ncols=columns, fontsize="small"
+        lines.values(),
+        [label.replace("pairs = none", "N-1") for label in lines],
+        loc="outside lower center",
+        ncols=columns,
+        fontsize="small",
     )
 
 

@@ -5,11 +5,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ...sim import Capacity, InputError, SuccessCurve, capacity, success_curve
+from ...sim.progress import Progress
 from ...sim.rules.bp import BeliefPropagation
 from ...sim.rules.hebb import Hebb, HebbPositive
 from ...sim.rules.sbpi import Sbpi
 from ...sim.rules.ste import StraightThrough
-from .cells import Cell, Progress
+from .cells import Cell
 
 Value = bool | int | float | str | None
 Point = Mapping[str, Value]

@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...sim import shatter
+from ...sim.progress import Progress
 from ...sim.shattering.backprop import Backprop
-from .cells import Cell, Progress
+from .cells import Cell
 from .points import Point, Row, Value, measure_point
 
 # Each network is overloaded, so that its errors depend on every detail of its rule.

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...sim.errors import InputError
-from .cells import Cell, Progress, Results, digest
+from ...sim.progress import Progress
+from .cells import Cell, Results, digest
 from .execution import Executor
 from .folder import StudyFolder
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from ...sim.errors import InputError, naming, quote
 from ...sim.files import PathLike, check_writable, write_file
+from ...sim.progress import Progress
 from ..csv_text import csv_text
-from .cells import Progress
 from .execution import executor
 from .folder import holds_study, open_study
 from .grid import Grid, grid_of, read_study

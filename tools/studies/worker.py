@@ -10,7 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .cells import Cell, Progress, digest
+from ...sim.progress import Progress
+from .cells import Cell, digest
 
 
 def _fingerprint() -> str:

@@ -225,5 +225,5 @@ def test_bad_input_scales(scale, tmp_path):
 def test_a_missing_onnx_gives_the_install_command(tmp_path, monkeypatch):
     path = saved(hidden().proto(), tmp_path)
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(MissingToolError, match=r"pip install '\.\[onnx\]'"):
+    with pytest.raises(MissingToolError, match=r"pip install 'threshnet\[onnx\]'"):
         import_qonnx(path)
