@@ -169,7 +169,7 @@ def test_parameters_that_are_not_numbers(build, tmp_path):
         (b"", "copy it again"),
         (b'{"format": "threshnet-network"}', "copy it again"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        (gzip.compress(b"model"), "gzipped"),
+        (gzip.compress(b"model", mtime=0), "gzipped"),
         (b"PK\x03\x04", "checkpoint"),
     ],
 )
