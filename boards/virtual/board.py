@@ -114,8 +114,10 @@ class VirtualBoard:
 
     def wait(self) -> None:
         """Serve until `close` is called, or Ctrl-C."""
+        # Not `join`: if that is interrupted, Python 3.11 takes the thread for ended, and `close`
+        # then removes the port under it.
         while self._thread.is_alive():
-            self._thread.join(0.2)
+            time.sleep(_NAP_SECONDS)
         if self._failure:
             raise self._failure
 

@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import signal
 import sys
 import termios
 import threading
@@ -256,6 +257,18 @@ def test_an_earlier_programs_result_is_not_taken_for_a_description():
     stale, fresh = describing(7, b"\x00"), describing(6, ONE_UNIT)
     with fake_board(lambda data: stale(data) + fresh(data)) as port, Board(port) as board:
         assert board.identify().shape == (3, 1)
+
+
+def test_a_virtual_board_can_be_waited_for_again_after_ctrl_c():
+    with VirtualBoard(random_network((6, 1)), simulator="amaranth") as virtual:
+        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt):
+            virtual.wait()
+        waiter = threading.Thread(target=virtual.wait)
+        waiter.start()
+        waiter.join(0.2)
+        assert waiter.is_alive()
+    waiter.join()
 
 
 def test_a_port_that_is_not_there(tmp_path):

@@ -22,7 +22,7 @@ def test_commands_use_a_virtual_board_in_another_process(cli, tmp_path):
     with subprocess.Popen([*command, "--simulator", "amaranth"], **pipes) as server:
         try:
             board = json.loads(server.stdout.readline())
-            assert board["led"]
+            assert (board["led"], board["simulator"], board["baud"]) == (True, "amaranth", 115_200)
             port = ["--port", board["port"], "--timeout", 60]
             model = cli("predict", "net.json", "rows.csv", "--json").json()
             assert cli("predict", "net.json", "rows.csv", *port, "--json").json() == model
