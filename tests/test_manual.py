@@ -69,7 +69,8 @@ def test_links(page):
 
 def test_the_readme_lists_every_page():
     readme, *pages = PAGES
-    listed = re.findall(r"\| \[[^]]+\]\(docs/([^)]+)\)", readme.read_text(encoding="utf-8"))
+    _, contents = readme.read_text(encoding="utf-8").split("## Manual")
+    listed = re.findall(r"\| \[[^]]+\]\(docs/([^)]+)\)", contents)
     assert sorted(listed) == [page.name for page in pages]
 
 

@@ -141,7 +141,7 @@ def test_a_platforms_own_step_runs_after_packing(tools, folder, monkeypatch):
     monkeypatch.setenv("DFU_SUFFIX", "absent-tool")
     with pytest.raises(MissingToolError, match=r"^absent-tool is not on PATH; .* DFU_SUFFIX$"):
         build(NETWORK, Suffixed, folder)
-    assert bitstreams(folder) == {}
+    assert bitstreams(folder) == {"threshnet_top.bin": "bits\nsuffix\n"}
 
 
 def test_the_programmer_gets_the_bitstream_and_not_our_output(tools, folder, capfd):
