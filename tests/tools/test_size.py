@@ -1,4 +1,5 @@
 import math
+import re
 import shlex
 from dataclasses import asdict
 
@@ -161,6 +162,17 @@ def test_impossible_requests_say_why(cli, inputs, samples, why):
     result = cli("size", "--inputs", inputs, "--samples", samples, "--json").json(status=1)
     assert (result["rule"], result["offers"]) == (None, [])
     assert why in result["reason"]
+
+
+def test_no_answer_names_requests_that_have_one():
+    request = {"inputs": 16, "samples": 300, "epsilon": 0.02, "rule": "hebb-positive"}
+    advice = dict(re.findall(r"--(inputs|epsilon) ([\d.]+)", size(**request, effort=0.02).reason))
+    assert size(**request | {"inputs": int(advice["inputs"])}, effort=0.02).offers
+    assert size(**request | {"epsilon": float(advice["epsilon"])}, effort=0.02).offers
+
+
+def test_no_answer_by_one_rule_points_to_the_others():
+    assert "leave out --rule" in size(16, 100, rule="exact", effort=0.02).reason
 
 
 def test_repeats_rule_a_request_out_only_past_the_exact_edge():

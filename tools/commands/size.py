@@ -140,7 +140,7 @@ def _offer_lines(title: str, offer: "Offer", result: "Sizing") -> Iterator[str]:
         verdicts = {True: "yes", False: "no", None: "not checked; the chip's size is unknown"}
         yield f"  Fits {result.board}: {verdicts[offer.fits]}"
     yield f"  Train: {offer.train_command}"
-    yield f"    where DATA is a table of {result.inputs:,} columns of bits, and then a label"
+    yield f"    where DATA is a table of {count(result.inputs, 'column')} of bits, and then a label"
 
 
 def _network(pairs: int | None) -> str:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...boards.bitstream.advice import refusal
 from ...boards.bitstream.catalog import find_board
@@ -28,6 +28,9 @@ _SHARES_FOR_SAMPLES = {"exact": 0.1, "bp": 0.8, "sbpi": 0.25, "hebb-positive": 0
 _SHARES_FOR_BOARD = {"exact": 0.05, "hebb-positive": 0.55, "hebb": 0.15, "sbpi": 0.1, "bp": 0.7}
 _LEAST_SHARE = 0.05
 _MOST_EXACT_INPUTS = 20
+# With a pair for each positive pattern, this rule stores the most where size is no object.
+_ROOMIEST = "hebb-positive"
+_MOST_ADDED_INPUTS = 128
 
 
 @dataclass
@@ -156,8 +159,37 @@ def _for_samples(
     who = "no rule" if len(rules) > 1 else f"no network trained by {rules[0]}"
     return [], (
         f"{who} was found to store {samples:,} patterns of {goal.inputs:,} bits, though nothing "
-        "proves it impossible; raise --effort or --epsilon, use more inputs, or lower --samples"
+        f"proves it impossible; {_advice(goal, rules, samples, budget)}"
     )
+
+
+def _advice(goal: Goal, rules: list[str], samples: int, budget: _Budget) -> str:
+    """The nearest requests that the forecast expects the roomiest rule to meet.
+
+    They are named because a little more may not help: windows are rounded, so 17 inputs can store
+    less than 16.
+    """
+    trials = dict(budget.shared(rules, _SHARES_FOR_SAMPLES)).get(_ROOMIEST)
+
+    def would_do(other: Goal) -> bool:
+        if trials is None or samples > other.most_samples:
+            return False
+        pairs = forecast.most_pairs(other, _ROOMIEST, samples)
+        # A chance that only just reaches 1 - eta cannot be confirmed.
+        if not forecast.seems_enough(replace(other, eta=other.eta / 3), _ROOMIEST, pairs, samples):
+            return False
+        return trials.is_within_reach(forecast.plan(other, _ROOMIEST, pairs, samples))
+
+    wider = range(goal.inputs + 1, min(goal.inputs + _MOST_ADDED_INPUTS, MAX_VECTOR_BITS) + 1)
+    looser = [percent / 100 for percent in range(1, 41) if percent / 100 > goal.epsilon]
+    nearest = (
+        next((f"--inputs {n}" for n in wider if would_do(replace(goal, inputs=n))), ""),
+        next((f"--epsilon {e}" for e in looser if would_do(replace(goal, epsilon=e))), ""),
+    )
+    if flags := " or with ".join(filter(None, nearest)):
+        return f"{_ROOMIEST} should do it with {flags}; else lower --samples or raise --effort"
+    anew = "leave out --rule, " * (len(rules) == 1)
+    return f"{anew}raise --effort or --epsilon, use more inputs, or lower --samples"
 
 
 def _for_board(
