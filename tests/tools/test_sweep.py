@@ -274,6 +274,9 @@ def test_the_layout_suits_the_grid(lengths, panels, lines):
     rows = [{**point, **result} for point in grid.points]
     figure = grid_plots._figure(rows, grid, grid_plots._CURVE[0])
     assert (len(figure.axes), len(figure.axes[0].lines)) == (panels, lines)
+    first = figure.axes[0]
+    has_intervals = bool(first.collections) and "range" not in first.get_legend_handles_labels()[1]
+    assert ("95% intervals" in first.get_ylabel()) == has_intervals
 
 
 def test_the_title_gives_what_only_some_points_use(tmp_path):

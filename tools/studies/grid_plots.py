@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _MOST_LINES, _MOST_PANELS, _MOST_TICKS, _MOST_MARKERS = 10, 12, 12, 30
 _MARKERS = "osD^vP<X>*"
+_INTERVALS = "with 95% intervals"
 _Groups = dict[tuple[Any, ...], list[Row]]
 
 
@@ -80,6 +81,10 @@ def _figure(rows: list[Row], grid: Grid, quantity: _Quantity) -> "Figure":
                 for line, members in _groups(panel, inner).items():
                     _line(axes, members, scale, quantity, lines.index(line), _name(inner, line))
                 scale.apply(axes)
+            if quantity.has_interval:
+                # In the axis label, since a single line has no legend.
+                for axes in all_axes:
+                    axes.set_ylabel(f"{quantity.label}\n{_INTERVALS}" * bool(axes.get_ylabel()))
             if inner:
                 _legend(figure, all_axes)
             return figure
