@@ -32,7 +32,7 @@ def _bipolar(x: Tensor) -> Tensor:
 
 
 def _quant(node: Node, x: Tensor, scale: Tensor, zero: Tensor, bits: Tensor) -> Any:
-    signed, narrow = (bool(node.attributes.get(name, 1)) for name in ("signed", "narrow"))
+    signed, narrow = bool(node.attributes.get("signed", 1)), bool(node.attributes.get("narrow"))
     (width,) = np.unique(bits).tolist()
     if not 1 <= width <= 64:
         raise ValueError(f"a width of {width} bits")

@@ -363,3 +363,10 @@ def test_every_hidden_bit_of_the_public_model_on_all_test_images(public_data):
         bits = network.encode(images.reshape(-1, 784))
         for name, ours in zip(("37", "45", "53", "61"), [bits, *network.trace(bits)], strict=False):
             np.testing.assert_array_equal(ours, tensors[name])
+
+
+def test_quant_is_not_narrow_unless_it_says_so(tmp_path):
+    def model(**attributes):
+        return Model().sign().dense(8, 5).then("Quant", 1.0, 0.0, 1.0, signed=0, **attributes)
+
+    assert model().imported(tmp_path).layers == assert_same(model(narrow=0), tmp_path).layers
