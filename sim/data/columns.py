@@ -135,4 +135,16 @@ def _in_order(table: Table, encoding: Encoding, label: int | None) -> Matching:
             f"{table.source}: rows have {len(columns):,} columns{beside}, but the network takes "
             f"{count:,}; give those, and at most a label{hint}"
         )
+    is_file = bool(table.reading)
+    if is_file and may_have_label and label is None and encoding.names and not table.names:
+        pairs = zip(encoding.names, encoding.columns, strict=True)
+        skipped = [name for name, encoder in pairs if not encoder.width]
+        # A file without the skipped column, but with its labels, is just as wide.
+        if len(skipped) == 1 and table.width == count:
+            warning = (
+                f"{table.source}: with no header, the columns are taken to include "
+                f"{quote(skipped[0])}, which training skipped, and no label; "
+                "if that is wrong, save the file with a header"
+            )
+            return Matching(columns, label, (warning,))
     return Matching(columns, label)

@@ -43,7 +43,12 @@ def fit_encoding(
 
 
 def label_doubt(source: Source) -> Iterator[str]:
-    """A note if the last column was taken for the label, though another is called that."""
+    """A note if a column that seems to be the label is taken for an input."""
+    if (copy := source.label_copy) is not None:
+        yield (
+            f"The labels are also an input, in {source.table.column(copy)}; "
+            f"give --label {copy + 1} to leave it out"
+        )
     names = [folded(name) for name in source.table.names or ()]
     found = [index for index, name in enumerate(names) if name in USUAL_LABEL_NAMES]
     if found and source.label not in (None, *found):
@@ -65,6 +70,8 @@ def _notes(table: Table, chooser: Chooser) -> Iterator[str]:
         named = ", ".join(map(table.column, columns[:_MOST_NAMED]))
         more = f" and {len(columns) - _MOST_NAMED:,} more" if columns[_MOST_NAMED:] else ""
         yield f"Skipped as {reason}: {named}{more}"
+    for column in chooser.counters[:_MOST_NAMED]:
+        yield f"If {table.column(column)} only numbers the rows, give --encode {column + 1}=skip"
     if chooser.merges:
         column, (first, second) = next(iter(chooser.merges.items()))
         yield (

@@ -16,7 +16,7 @@ from ..network import ClassName
 from ..rules.rule import MAX_CLASSES
 from .cells import number
 from .readers.formats import open_table
-from .table import Block, Table
+from .table import Block, Spellings, Table
 
 MAX_LABELS = 1 << 20
 # Up to this many labels are classes, however few rows each has.
@@ -68,7 +68,10 @@ class Labels:
     def _check(self, name: ClassName, row: int) -> None:
         """Refuse a new label that cannot be one."""
         if name == MISSING and not self._optional:
-            problem = "the label is missing; give each row its class, or choose another --label"
+            problem = (
+                "the label is missing; give the row its class, remove it if it holds totals, "
+                "units or a note, or choose another --label"
+            )
         elif len(self._codes) == MAX_LABELS:
             problem = "too many different labels; give each row the name of its class"
         elif isinstance(name, str) and ("\n" in name or "\r" in name):
@@ -91,6 +94,13 @@ class Labels:
                 f"{self._table.source} has {len(self):,} labels, but {source} has {rows:,} rows; "
                 f"give one label to a row{heading}"
             )
+
+    def begin_with(self, cells: Spellings) -> bool:
+        """Whether the labels begin with these cells, which are too many for that to be chance."""
+        spellings, places = cells
+        codes = np.array([self._codes.get(_class_name(each), -1) for each in spellings])[places]
+        is_varied = len(codes) > _FEW_CLASSES and len(spellings) > 1
+        return is_varied and np.array_equal(codes, np.concatenate(self._blocks)[: len(codes)])
 
     def _counts(self) -> Counter[ClassName]:
         counts = np.bincount(np.concatenate(self._blocks), minlength=len(self._codes))
@@ -121,7 +131,12 @@ class Labels:
         ][:1]
         lone = [group[0] for group in groups if len(group) == counts[group[0]] == 1]
         if lone and len(self) > _FEW_CLASSES:
-            notes.append(f"Only one row has the class {quote(lone[0])}: {self.place(lone[0])}")
+            # A row of totals comes last, and matters more than a rare class above it.
+            name = max(lone, key=self._codes.__getitem__)
+            notes.append(
+                f"Only one row has the class {quote(name)}: {self.place(name)}; "
+                "remove the row if it holds totals, units or a note"
+            )
         return classes, notes
 
     def _completed(self, only: ClassName) -> list[ClassName]:

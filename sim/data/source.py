@@ -14,7 +14,7 @@ from ..progress import Progress
 from .columns import Column, find_label
 from .labels import Labels, read_label_file, read_labels
 from .readers.formats import open_table
-from .table import Block, Table
+from .table import Block, Spellings, Table
 
 # A larger file is read again for each pass.
 MAX_KEPT_BYTES = 1 << 28
@@ -29,7 +29,8 @@ class Source:
 
     With `holdout` K, the rows K, 2K, 3K and so on are held out. With `most_rows`, the file ends
     there. `label_use` says whether the labels are "read", are "skipped" whatever they hold, or are
-    "absent", so that every column is an input.
+    "absent", so that every column is an input. `label_copy` is a first or last column that seems to
+    repeat the file of `labels`.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Source:
         self._path, self._header, self._holdout, self._progress = path, header, holdout, progress
         self._most_rows = most_rows
         self._labels: Labels | None = None
+        self.label_copy: int | None = None
         self._kept: list[Block] | None = []
         self._kept_bytes = self.rows = 0
         given = None if labels is None else read_label_file(labels)
@@ -66,14 +68,18 @@ class Source:
             own = None
             if label_use == "read" and self.label is not None and given is None:
                 own = Labels(table, self.label)
+            ends: dict[int, Spellings] = {}
             for block in self._first_rows(table):
                 if own is not None:
                     own.add(block)
+                if given is not None and not ends:
+                    ends = {each: block.spellings(each) for each in (0, table.width - 1)}
                 self._keep(block)
                 self.rows += len(block.rows)
                 progress(f"reading, {self.rows:,} rows")
             if given is not None:
                 given.fit_to(self.rows, table.source, ())
+                self.label_copy = next((c for c in ends if given.begin_with(ends[c])), None)
             if label_use == "read":
                 self._labels = given or own or read_labels(table)
         if holdout and holdout > self.rows:

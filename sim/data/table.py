@@ -81,7 +81,7 @@ class Table:
         Whether the first column has no name in a header that names the rest, as pandas and R
         save their row labels. It still counts as a column.
     doubts
-        A line for each guess about the layout that the user should check.
+        A line for each guess about the layout that the user should check. Reading may add more.
     """
 
     source: str

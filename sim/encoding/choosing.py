@@ -18,6 +18,11 @@ MAX_AUTOMATIC_CATEGORIES = 256
 # Up to this many different values can be categories in a table of any length.
 _FEW = 20
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|unnamed: 0)|.*[a-z]I[dD]")
+# These could also name a measurement. R and pandas give some to row labels that are saved again.
+_COUNTER_NAME = re.compile(
+    r"(X(\.[0-9]+)?|\.\.\.[0-9]+|#)?"
+    r"|(?i:(.*[ _.-])?(no|nr|num|number)\.?|row|row[ _.]?names?|idx|level_0|unnamed: [0-9.]+)"
+)
 
 
 class Chooser:
@@ -36,6 +41,8 @@ class Chooser:
         One for each of `columns`.
     skipped
         For each reason to leave columns out unasked, the table's columns that it applied to.
+    counters
+        The table's columns that seem to number the rows, but were kept for their names.
     merges
         For a table's column, two spellings that were taken for one category.
     """
@@ -55,6 +62,7 @@ class Chooser:
         self._requests = [requests.get(each, requests.get(None, Request())) for each in columns]
         self._chosen: dict[int, Encoder] = {}
         self.skipped: dict[str, list[int]] = {}
+        self.counters: list[int] = []
         self.merges: dict[int, Sequence[Category]] = {}
 
         for index, request in enumerate(self._requests):
@@ -62,6 +70,8 @@ class Chooser:
                 self._chosen[index] = Skip()
             elif request.column is None and self._is_row_label(index):
                 self._skip(index, "row numbers or ids")
+            elif request.column is None and table.names and self._counts_rows(index):
+                self.counters.append(columns[index])
         self._keep_bits()
         nominal = [index for index in self._open() if self._is_nominal(index)]
         counters = count_categories(blocks(), [columns[index] for index in nominal])
@@ -85,21 +95,31 @@ class Chooser:
         return bool(names and _ID_NAME.fullmatch(names[self._columns[index]]))
 
     def _is_row_label(self, index: int) -> bool:
-        survey, table, is_first = self._survey, self._table, self._columns[index] == 0
+        table, is_first = self._table, self._columns[index] == 0
         if is_first and table.has_index:
             return True
-        if self._is_bit[index] or survey.words[index] or not survey.whole[index]:
+        if self._has_id_name(index):
+            if not self._is_whole(index):
+                return False
+            values = self._survey.sample(index)
+            return len(np.unique(values)) > 0.9 * len(values)
+        names = table.names
+        may_count = _COUNTER_NAME.fullmatch(names[self._columns[index]]) if names else is_first
+        return bool(may_count) and self._counts_rows(index)
+
+    def _is_whole(self, index: int) -> bool:
+        survey = self._survey
+        return bool(survey.whole[index] and not survey.words[index] and not self._is_bit[index])
+
+    def _counts_rows(self, index: int) -> bool:
+        survey = self._survey
+        if len(self._columns) == 1 or not self._is_whole(index) or survey.lows[index] < 0:
             return False
-        unnamed = is_first and not table.names and len(self._columns) > 1
-        if not unnamed and not self._has_id_name(index):
+        # A hold-out may have taken every other number.
+        if not survey.rows - 1 <= survey.highs[index] <= 2 * survey.rows + 1:
             return False
         values = survey.sample(index)
-        different = len(np.unique(values))
-        if not unnamed:
-            return different > 0.9 * len(values)
-        # A hold-out may have taken every other number.
-        counts_rows = survey.lows[index] >= 0 and survey.highs[index] <= 2 * survey.rows + 1
-        return bool(counts_rows and different == len(values) > _FEW)
+        return len(np.unique(values)) == len(values) > _FEW
 
     def _keep_bits(self) -> None:
         """A file of bits keeps every one, whether or not it varies."""
@@ -121,7 +141,7 @@ class Chooser:
 
     def _choose_for_categories(self, index: int, counts: Counter[Category]) -> None:
         request, column = self._requests[index], self._columns[index]
-        if not request.is_categorical and self._has_stray_words(index):
+        if not request.is_categorical and self._has_stray_words(index, counts):
             raise self._stray_word(index)
         groups = merged(counts, keep_case=self._keep_case)
         categories = tuple(spellings[0] for spellings in groups)
@@ -146,14 +166,16 @@ class Chooser:
             if spellings := next((group for group in groups if len(group) > 1), None):
                 self.merges[column] = spellings[:2]
 
-    def _has_stray_words(self, index: int) -> bool:
+    def _has_stray_words(self, index: int, counts: Counter[Category]) -> bool:
         """Numbers with a few words among them, unlike the categories 2, 3, 4 and "more"."""
         words, numbers = self._survey.words[index], self._survey.numbers[index]
-        if not words or words > numbers or self._columns[index] in self._table.categories:
-            return False
-        if self._has_id_name(index):
+        if not words or self._columns[index] in self._table.categories or self._has_id_name(index):
             return False
         different = len(np.unique(self._survey.sample(index)))
+        if words > numbers:
+            # One word for "no value", such as - or None, may fill most of a column.
+            is_one_word = counts[str(self._survey.first_words[index][1])] == words
+            return bool(is_one_word and different > _FEW / 2)
         return bool(words == 1 or 20 * words < numbers or different > _FEW / 2)
 
     def _share_thresholds(self) -> None:

@@ -85,6 +85,7 @@ SAME_DATA = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*a row of empty cells")
 @pytest.mark.parametrize("form", SAME_DATA)
 def test_every_form_of_a_file_gives_one_network(form):
     path = write(SAME_DATA[form])
@@ -218,7 +219,8 @@ BAD_FILES = [
     (
         "1,0,a\n1,1,b\n0,0,\n",
         "data, row 3, column 3: the label is missing; "
-        "give each row its class, or choose another --label",
+        "give the row its class, remove it if it holds totals, units or a note, "
+        "or choose another --label",
     ),
     (
         "1\n0\n",

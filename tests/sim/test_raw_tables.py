@@ -368,3 +368,63 @@ def test_full_width_letters_are_the_same_category():
     network = fit().network
     wide = "\uff52\uff45\uff44"
     assert np.array_equal(network.encode([[5, wide, "no"]]), network.encode([[5, "red", "no"]]))
+
+
+@pytest.mark.parametrize("name", ["X", "...1", "No.", "patient_no", "rownames", "Unnamed: 0.1"])
+def test_row_numbers_under_their_usual_names_are_skipped(name):
+    assert encoder_of(range(1, ROWS + 1), name, holdout=2) == Skip()
+    assert encoder_of(RNG.permutation(ROWS) * 7, name).kind == "thermometer"
+
+
+def test_row_numbers_under_another_name_are_pointed_out():
+    columns = {"patient": range(1, ROWS + 1), **FRUIT}
+    assert fit(columns).notes == (
+        "If column 1 ('patient') only numbers the rows, give --encode 1=skip",
+    )
+    assert fit(columns, encode="patient=auto").notes == ()
+
+
+def test_numbers_among_many_placeholders_are_not_categories():
+    cells = [size if row % 4 == 0 else "-" for row, size in enumerate(SIZE)]
+    with pytest.raises(InputError, match=r"row 3, column 1 \('extra'\): '-' is not a number"):
+        encoder_of(cells)
+
+
+@pytest.mark.parametrize("place", [0, 3])
+def test_labels_that_are_also_a_column_are_pointed_out(place):
+    items = [(name, FRUIT[name]) for name in ("size", "colour", "ripe")]
+    write({"truth": KIND}, "labels")
+    assert fit(dict(items), labels="labels").notes == ()
+    items.insert(place, ("kind", KIND))
+    assert fit(dict(items), labels="labels").notes == (
+        f"The labels are also an input, in column {place + 1} ('kind'); "
+        f"give --label {place + 1} to leave it out",
+    )
+    assert fit(dict(items), labels="labels", label=place + 1).network.layers == fit().network.layers
+
+
+def test_a_row_of_totals_is_named_before_a_rare_class():
+    write({"size": [*SIZE, SIZE.sum()], "kind": [*changed(KIND, 2, "nut"), ROWS]})
+    assert train_file("data", epochs=1).notes == (
+        "Only one row has the class 60: data, row 62, column 2 ('kind'); "
+        "remove the row if it holds totals, units or a note",
+    )
+
+
+def test_a_label_in_place_of_a_skipped_column_is_not_passed_over():
+    network = fit({"id": range(ROWS), "size": SIZE, "kind": (SIZE > 70) * 1}).network
+    write({"size": SIZE, "kind": (SIZE > 70) * 1}, header=False)
+    assert "taken to include 'id', which training" in predict_file(network, "data").warnings[0]
+    write({"id": range(ROWS), "size": SIZE, "kind": (SIZE > 70) * 1}, header=False)
+    assert predict_file(network, "data").warnings == ()
+
+
+def test_an_empty_row_that_shifts_the_answers_is_reported():
+    network = fit().network
+    Path("new").write_text("size,colour,ripe\n5,red,no\n,,\n,,\n")
+    assert predict_file(network, "new").warnings == ()
+    Path("new").write_text("size,colour,ripe\n5,red,no\n,,\n90,red,no\n")
+    assert predict_file(network, "new").warnings == (
+        "new, row 3: a row of empty cells is skipped, so has no answer; "
+        "write ? in one of them if it is a sample",
+    )

@@ -28,21 +28,56 @@ def read_delimited(stream: Stream, lines: Lines, hints: Hints) -> Table:
         has_index=layout.has_index,
         doubts=layout.doubts,
     )
-    return dataclasses.replace(table, blocks=with_rows(table, _blocks(table, lines, layout)))
+    blocks = _blocks(table, lines, layout, is_answered=bool(hints.columns))
+    return dataclasses.replace(table, blocks=with_rows(table, blocks))
 
 
-def _blocks(table: Table, lines: Lines, layout: Layout) -> Iterator[Block]:
+def _blocks(table: Table, lines: Lines, layout: Layout, *, is_answered: bool) -> Iterator[Block]:
     notation = Notation(table.place, layout.mark, grouped=layout.grouped)
     scanner = Scanner(layout.dialect, notation, layout.width, layout.margin)
     plain = _PlainReader(table, layout, notation)
     cell_bytes = len(lines.head) // (lines.head.count(b"\n") * (layout.width + 4)) + 1
     size = min(BLOCK_CELLS * cell_bytes, _LONGEST_RUN)
+    empty, last = None, 0
     for first, run in lines.runs(layout.first_line, size, layout.dialect.separator):
         first, run = plain.resumed(first, run)
         run = _tidied(run, layout)
+        if is_answered and empty is None:
+            empty = _empty_row(first, run, layout)
         if not run.isspace() and (block := scanner.block(first, run) or plain.block(first, run)):
+            _check_no_header(table, block)
+            last = block.rows[-1]
             yield block
     plain.finish()
+    # Every later answer is then a line out of step with its row.
+    if empty is not None and empty < last:
+        layout.doubts.append(
+            f"{table.source}, row {empty}: a row of empty cells is skipped, so has no answer; "
+            "write ? in one of them if it is a sample"
+        )
+
+
+def _empty_row(first: int, run: bytes, layout: Layout) -> int | None:
+    """The first row that is as pandas saves a sample whose values are all missing."""
+    if layout.width == 1 or layout.dialect.separator == " ":
+        return None
+    separators = layout.dialect.separator.encode() * (layout.width - 1)
+    start = (b"\n" + run).find(b"\n%s\n" % separators)
+    return None if start < 0 else first + run.count(b"\n", 0, start)
+
+
+def _check_no_header(table: Table, block: Block) -> None:
+    """Among columns of text, a second header would pass for a sample of a class of its own."""
+    names = table.names or ()
+    if len(names) < 2 or block.codes is None or names[-1] not in block.texts:
+        return
+    codes = {text: code for code, text in enumerate(block.texts)}
+    same = (block.codes == [codes.get(name, len(codes)) for name in names]).all(axis=1)
+    if same.any():
+        raise InputError(
+            f"{table.source}, row {block.rows[int(same.argmax())]}: the header is repeated; "
+            "remove this row, or give --no-header if both are data"
+        )
 
 
 def _tidied(run: bytes, layout: Layout) -> bytes:

@@ -95,6 +95,10 @@ def is_header(
     """Decide, or refuse a row that could be either. `where` names the file and the row."""
     if has_known_names(cells, hints) or (len(cells) > 2 and list(cells) == list(hints.known)):
         return True
+    # Files that were joined repeat their header, which must not make its words look like values.
+    others = [row for row in below if row != cells]
+    if 10 * (len(below) - len(others)) <= len(below) and _are_words(cells):
+        below = others
     evidence = weigh(cells, below, hints)
     if not below:
         return not (evidence.fitting or hints.known_values)
@@ -112,6 +116,10 @@ def is_header(
             "value; say which with --header or --no-header"
         )
     return decision
+
+
+def _are_words(cells: Sequence[str]) -> bool:
+    return all(number(cell) is None for cell in cells)
 
 
 def verdict(evidence: Evidence) -> bool | None:

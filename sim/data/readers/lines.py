@@ -105,7 +105,9 @@ class Lines:
             self._check_columns(text[text.rfind("\n", 0, -1) + 1 :])
         if text and not text.endswith("\n"):
             text = text.removesuffix("\x1a") + "\n"  # DOS ends a file with Ctrl-Z.
-        return text.encode(_BYTES if self._codec == _BYTES else "utf-8")
+        data = text.encode(_BYTES if self._codec == _BYTES else "utf-8")
+        # Files that were joined keep the mark that each began with.
+        return data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
 
     def _check_columns(self, line: str) -> None:
         """Refuse a line of too many cells before it becomes a list of them."""

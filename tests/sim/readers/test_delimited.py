@@ -284,3 +284,20 @@ def test_public_tables_equal_the_csv_modules(public_data, name, titles):
     ]
     with open_table(path) as table:
         assert (table.names, cells_of(table)) == (rows[0] if titles else None, expected)
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("rows", ["red,u,no\nblue,v,yes\n", "1,2.5,no\n0,3.5,yes\n"])
+@pytest.mark.parametrize("index", [False, True])
+def test_joined_files_with_a_header_each_are_refused(mark, rows, index):
+    lines = ["colour,size,ripe", *(rows * 10).split()]
+    if index:
+        lines = [f"{number or ''},{line}" for number, line in enumerate(lines)]
+    assert refusal((mark + "\n".join(lines) + "\n") * 2) == (
+        "data, row 22: the header is repeated; "
+        "remove this row, or give --no-header if both are data"
+    )
+
+
+def test_joined_files_lose_their_byte_order_marks():
+    assert read("\ufeffred,1\nblue,0\n" * 3)[1] == [["red", 1], ["blue", 0]] * 3
