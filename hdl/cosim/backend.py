@@ -43,7 +43,9 @@ class SimulatorBackend:
                 return
         self.close()
         self._image = b""
-        self._loaded = network, Session(network, self._options, self._simulator)
+        # Only a loadable core outlives its network, and so repays a slower build.
+        session = Session(network, self._options, self._simulator, optimize=self._options.loadable)
+        self._loaded = network, session
 
     def predict(self, x: ArrayLike) -> Integers:
         """Mean what `Network.predict` means."""

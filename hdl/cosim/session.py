@@ -52,7 +52,8 @@ class Bench:
     """Builds a top module once, in a temporary folder that `close` removes.
 
     `source` gives its Verilog, unless `verilog` stands in for that. With `netlist`, what Yosys
-    makes of the Verilog is run instead. Each run saves its waveforms as `vcd`.
+    makes of the Verilog is run instead. Each run saves its waveforms as `vcd`. `optimize` trades a
+    slower build in Verilator for faster runs.
     """
 
     def __init__(
@@ -65,6 +66,7 @@ class Bench:
         verilog: GivenVerilog | None = None,
         netlist: bool = False,
         vcd: PathLike | None = None,
+        optimize: bool = False,
     ) -> None:
         if vcd is not None:
             check_writable(vcd)
@@ -90,6 +92,7 @@ class Bench:
                         options.name,
                         vcd=vcd is not None,
                         models=models,
+                        optimize=optimize,
                     )
             self._cleanup = stack.pop_all()
 
@@ -120,11 +123,21 @@ class Session(Bench):
         verilog: GivenVerilog | None = None,
         netlist: bool = False,
         vcd: PathLike | None = None,
+        optimize: bool = False,
     ) -> None:
         check_simulator(simulator, options, netlist=netlist)
         top = make_top(network, options)
         source = partial(verilog_source, network, options, top)
-        super().__init__(top, source, options, simulator, verilog=verilog, netlist=netlist, vcd=vcd)
+        super().__init__(
+            top,
+            source,
+            options,
+            simulator,
+            verilog=verilog,
+            netlist=netlist,
+            vcd=vcd,
+            optimize=optimize,
+        )
 
 
 @contextmanager

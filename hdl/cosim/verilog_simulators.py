@@ -39,7 +39,7 @@ def compile_simulation(
     """Compile a harness, a design and any models, and return the command that runs them.
 
     The harness comes first, so that the others inherit its timescale. Optimizing Verilator's C++
-    pays only for millions of clocks.
+    slows the build, and makes a run three to six times as fast.
     """
     compiler, runner = require_simulator(simulator)
     files = dict(zip(("harness.v", "design.v", "models.v"), filter(None, sources), strict=False))
@@ -63,7 +63,7 @@ def compile_simulation(
 class CompiledHarness:
     """A design and its harness, compiled once in `folder` and then run on any traffic.
 
-    `models` defines its primitives.
+    `models` defines its primitives. `optimize` suits a harness that will run many times.
     """
 
     def __init__(
@@ -76,6 +76,7 @@ class CompiledHarness:
         *,
         vcd: bool = False,
         models: str = "",
+        optimize: bool = False,
     ) -> None:
         self._simulator = simulator
         self._folder = folder
@@ -86,7 +87,9 @@ class CompiledHarness:
         self._heartbeat = Heartbeat(folder / "seen.txt", seconds) if verilog.path else None
         values = {"vcd": vcd, "heartbeat": self._heartbeat, "slice_bits": _SLICE_BITS}
         sources = [render("harness.v", top, name, probes=probes, **values), verilog.text, models]
-        self._command = compile_simulation(simulator, folder, sources, f"{name}_harness", vcd=vcd)
+        self._command = compile_simulation(
+            simulator, folder, sources, f"{name}_harness", vcd=vcd, optimize=optimize
+        )
 
     def run(self, traffic: Traffic) -> Observation:
         mask = (1 << _SLICE_BITS) - 1

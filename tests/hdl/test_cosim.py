@@ -207,6 +207,18 @@ def test_a_missing_simulator_says_how_to_install_it(simulator, monkeypatch, tmp_
         cosimulate(example_network(), simulator=simulator)
 
 
+@pytest.mark.verilator
+@pytest.mark.parametrize(("loadable", "level"), [(True, "-O1"), (False, "-O0")])
+def test_only_a_core_that_is_used_again_is_optimized(loadable, level, monkeypatch):
+    commands = []
+    monkeypatch.setattr(
+        verilog_simulators, "run_program", lambda _, command, *a, **k: commands.append(command)
+    )
+    with SimulatorBackend("verilator", arch="folded", loadable=loadable) as backend:
+        backend.load(example_network())
+    assert f"OPT_FAST={level}" in " ".join(*commands)
+
+
 @pytest.fixture(scope="module")
 def zeros_and_ones(public_data):
     """MNIST's training bits and labels, then its test bits and labels."""
