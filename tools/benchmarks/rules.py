@@ -8,7 +8,7 @@ from statistics import median
 from ...sim import capacity, random_samples, train
 from .results import Comparison
 
-# Rule, inputs, pairs, whether rows are free, and patterns per distinct weight.
+# Rule, inputs, pairs, whether rows are free, and samples per distinct weight.
 _Case = tuple[str, int, int | None, bool, float]
 _CASES: tuple[_Case, ...] = (
     ("sbpi", 1001, None, False, 0.70),
@@ -39,7 +39,7 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
         figures = {
             "solved": solved,
             "median ms": 1000 * median(seconds),
-            "patterns": samples,
+            "samples": samples,
             "hebb": hebb,
         }
         case = f"{rule}, N = {inputs}, {network}, {load:.2f}"
