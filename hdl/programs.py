@@ -3,6 +3,7 @@
 import atexit
 import math
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -168,5 +169,6 @@ def _first_error(output: str, status: int) -> str:
     if "Traceback (most recent call last):" in lines:  # Its frames quote code, and say nothing.
         lines = [line.strip() for line in output.splitlines() if line[:1].strip()]
     errors = [line for line in lines if "ERROR:" in line]
-    errors = errors or [line for line in lines if "error" in line.lower()] or lines[-1:]
+    errors = errors or [line for line in lines if re.search("(?i)error|no such file", line)]
+    errors = errors or lines[-1:]
     return errors[0][:300] if errors else f"exit status {status}"

@@ -1,9 +1,12 @@
 """Runs Verilog in Icarus or Verilator."""
 
 import os
+import re
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...sim import InputError, MissingToolError
 from ..cores.top import Top
 from ..programs import Heartbeat, ToolError, find_program, run_program
 from ..verilog.given import GivenVerilog
@@ -16,6 +19,9 @@ _RUN_TIMEOUT = 3600
 # A user's file hangs if one clock takes so many seconds, and more for the time to load its text.
 _CLOCK_TIMEOUT = 20
 _CHARACTERS_A_SECOND = 50_000
+_INSTALL_VERILATOR = (
+    "install Verilator 5 (apt-get install verilator g++ make), or use another simulator"
+)
 
 
 def require_simulator(simulator: str) -> list[str]:
@@ -23,8 +29,13 @@ def require_simulator(simulator: str) -> list[str]:
     if simulator == "icarus":
         advice = "install Icarus Verilog (apt-get install iverilog), or use the amaranth simulator"
         return [find_program(name, advice) for name in ("iverilog", "vvp")]
-    advice = "install Verilator 5 (apt-get install verilator g++ make), or use another simulator"
-    return [find_program(name, advice) for name in ("verilator", "make")]
+    programs = [find_program(name, _INSTALL_VERILATOR) for name in ("verilator", "make")]
+    if re.search(r"\s", temporary := os.path.realpath(tempfile.gettempdir())):
+        raise InputError(
+            f"Verilator cannot build under {temporary}, whose path has a space; "
+            "set TMPDIR to a folder without one, or use another simulator"
+        )
+    return programs
 
 
 def compile_simulation(
@@ -56,7 +67,14 @@ def compile_simulation(
             "+verilator+rand+reset+2",
             "+verilator+seed+1",
         ]
-    run_program(f"compiling in {simulator}", [*compiling, *files], folder, timeout=_BUILD_TIMEOUT)
+    task = f"compiling in {simulator}"
+    try:
+        run_program(task, [*compiling, *files], folder, timeout=_BUILD_TIMEOUT)
+    except ToolError as error:
+        # Only Verilator's makefile knows which compiler it wants.
+        if missing := re.search(r"make(?:\[\d+\])?: (\S+): No such file", str(error)):
+            raise MissingToolError(f"{missing[1]} is not on PATH; {_INSTALL_VERILATOR}") from None
+        raise
     return running
 
 

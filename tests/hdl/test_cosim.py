@@ -1,5 +1,6 @@
 import gzip
 import re
+import shutil
 import tempfile
 
 import numpy as np
@@ -205,6 +206,25 @@ def test_a_missing_simulator_says_how_to_install_it(simulator, monkeypatch, tmp_
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(MissingToolError, match=r"is not on PATH; install .*apt-get install"):
         cosimulate(example_network(), simulator=simulator)
+
+
+@pytest.mark.verilator
+def test_verilator_without_a_compiler_says_how_to_install_one(monkeypatch, tmp_path):
+    monkeypatch.delenv("OBJCACHE", raising=False)
+    for name in ("verilator", "verilator_bin", "make", "perl", "python3", "sh", "uname"):
+        if path := shutil.which(name):
+            (tmp_path / name).symlink_to(path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(MissingToolError, match=r"^\S+\+\+ is not on PATH; install .*g\+\+"):
+        cosimulate(example_network(), simulator="verilator")
+
+
+@pytest.mark.verilator
+def test_verilator_refuses_a_temporary_folder_with_a_space(monkeypatch, tmp_path):
+    (tmp_path / "my files").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "my files"))
+    with pytest.raises(InputError, match="my files, whose path has a space; set TMPDIR"):
+        cosimulate(example_network(), simulator="verilator")
 
 
 @pytest.mark.verilator
