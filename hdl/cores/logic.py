@@ -16,7 +16,7 @@ from ..plan.schedule import Stages
 from .values import concatenate, delayed, named
 
 # The primitive, its table's parameter, its inputs and its output.
-_LUT_PRIMITIVES: dict[Target, tuple[str, str, tuple[str, ...], str]] = {
+LUT_PRIMITIVES: dict[Target, tuple[str, str, tuple[str, ...], str]] = {
     "ice40": ("SB_LUT4", "LUT_INIT", ("I0", "I1", "I2", "I3"), "O"),
     "ecp5": ("LUT4", "INIT", ("A", "B", "C", "D"), "Z"),
     "gowin": ("LUT4", "INIT", ("I0", "I1", "I2", "I3"), "F"),
@@ -116,7 +116,7 @@ def _sum(terms: Sequence[Term], lowest: int, nets: _Nets, stage: int) -> Value:
 
 
 def _primitive(target: Target, lut: Lut, inputs: list[Value], output: Signal) -> Instance:
-    kind, parameter, input_ports, output_port = _LUT_PRIMITIVES[target]
+    kind, parameter, input_ports, output_port = LUT_PRIMITIVES[target]
     # The last inputs are the fastest, so idle ones come first. The table repeats over them.
     idle = LUT_INPUTS - len(inputs)
     table = sum((lut.table >> (row >> idle) & 1) << row for row in range(1 << LUT_INPUTS))

@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..cores.axi import AxiStreamTop
+from ..cores.logic import LUT_PRIMITIVES
 from ..cores.probe import Probe
 from ..cores.top import Top
 
@@ -36,6 +37,7 @@ def render(
         input_bits=input_bits,
         output_bits=output_bits,
         probes=paths,
+        lut_primitives=LUT_PRIMITIVES,
         **values,
     )
 

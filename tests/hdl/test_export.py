@@ -7,9 +7,10 @@ from itertools import cycle
 import numpy as np
 import pytest
 
-from threshnet.hdl import export, load_image
+from threshnet.hdl import export, export_learning, load_image
 from threshnet.sim import InputError, Layer, Network
 
+from ..manual import examples
 from ..reference import random_network
 from .helpers import changed, paired_network
 
@@ -91,6 +92,20 @@ def test_the_testbench_passes_its_core_and_fails_a_faulty_one(tmp_path, options)
     assert run.returncode != 0
     assert "layer 0 is wrong" in run.stdout
     assert "FAIL" in run.stdout
+
+
+@pytest.mark.icarus
+@pytest.mark.parametrize("target", ["generic", "ice40", "ecp5", "gowin"])
+@pytest.mark.parametrize("core", ["pipelined", "folded", "learning"])
+def test_the_data_sheets_check_runs_as_written(tmp_path, core, target):
+    if core == "learning":
+        result = export_learning(tmp_path, inputs=8, pairs=2, max_group=3, target=target)
+    else:
+        result = export(paired_network(15, 2), tmp_path, arch=core, target=target)
+    blocks = {block.language: block.text for block in examples(result.datasheet)}
+    (tmp_path / "lut.v").write_text(blocks.get("verilog", ""))
+    run = subprocess.run(blocks["sh"], shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert (run.returncode, run.stdout[:5], run.stderr) == (0, "PASS:", "")
 
 
 @pytest.mark.icarus
