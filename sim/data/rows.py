@@ -51,13 +51,21 @@ def _cells(rows: Any) -> tuple[NDArray[Any], list[str] | None]:
         names, rows = list(rows), _array(list(rows.values())).T
     elif isinstance(rows, np.ndarray) and rows.dtype.names:
         names, rows = rows.dtype.names, rows.tolist()
+    elif isinstance(rows, np.ma.MaskedArray):
+        rows = rows.tolist()  # None where a value is masked.
     elif not hasattr(rows, "__array__") and isinstance(rows, Iterable):
-        rows = list(rows)
+        rows = list(map(_with_names, rows))
         if rows and isinstance(rows[0], Mapping):
             names, rows = list(rows[0]), _by_keys(rows)
         elif rows:
             names = getattr(rows[0], "_fields", None)
     return _array(rows), None if names is None else [str(name).strip() for name in names]
+
+
+def _with_names(row: Any) -> Any:
+    """A data frame's row as a dict, so that its names count."""
+    is_named = hasattr(row, "to_dict") and all(isinstance(name, str) for name in row.to_dict())
+    return row.to_dict() if is_named else row
 
 
 def _by_keys(rows: Sequence[Mapping[object, object]]) -> list[list[object]]:

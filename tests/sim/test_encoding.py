@@ -51,6 +51,13 @@ class Frame:
         return np.array(ROWS, object)[:, ::-1]
 
 
+class Series(list):
+    """As much of a data frame's row as is used."""
+
+    def to_dict(self):
+        return dict(zip(Frame.columns, self, strict=True))
+
+
 FORMS = {
     "lists": ROWS,
     "iterator": map(tuple, ROWS),
@@ -60,6 +67,7 @@ FORMS = {
     "named tuples": [namedtuple("Row", Frame.columns)(*row[::-1]) for row in ROWS],
     "records": np.array([tuple(row[::-1]) for row in ROWS], [(n, object) for n in Frame.columns]),
     "frame": Frame(),
+    "a frame's rows": [Series(row[::-1]) for row in ROWS],
 }
 
 
@@ -67,6 +75,11 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_encoder_on_every_form_of_rows(form):
     assert network_of(MIXED).encode(FORMS[form]).tolist() == signs(BITS)
+
+
+def test_masked_values_are_missing():
+    network = network_of(Encoding([Threshold(5, fill=0, missing_bit=True)]))
+    assert network.encode(np.ma.masked_equal([[7], [99]], 99)).tolist() == signs(["10", "01"])
 
 
 def test_a_threshold_is_reached_at_its_value_in_double_precision():

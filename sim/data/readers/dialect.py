@@ -129,6 +129,8 @@ def _score(dialect: Dialect, lines: Sequence[str]) -> tuple[int, int, int] | Non
 def choose_mark(rows: Sequence[Sequence[str]], separator: str) -> str:
     """The decimal mark, or "" if numbers such as 1.234 could be read both ways."""
     cells = {cell for row in rows for cell in row if "," in cell or "." in cell}
+    if separator == "\t" and _may_part_thousands(rows, cells):
+        return ""
     if separator != ";" and not any("," in cell for cell in cells):
         return "."
     votes = Counter(map(sure_mark, cells))
@@ -142,6 +144,15 @@ def choose_mark(rows: Sequence[Sequence[str]], separator: str) -> str:
         if any(map(doubtful_mark, column)) and any(cell.lstrip("-").isdigit() for cell in column):
             return ""
     return "," if "," in marks else "."
+
+
+def _may_part_thousands(rows: Sequence[Sequence[str]], marked: Iterable[str]) -> bool:
+    """Whether a column has both 851 and 1.147, as spreadsheets write in much of Europe."""
+    return not any(map(sure_mark, marked)) and any(
+        any(len(cell) == 3 and cell.isdigit() for cell in column)
+        and "." in map(doubtful_mark, column)
+        for column in zip(*rows, strict=False)
+    )
 
 
 def grouped_columns(rows: Sequence[Sequence[str]], separator: str, mark: str) -> list[int]:

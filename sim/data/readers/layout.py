@@ -219,7 +219,8 @@ def _uncommented(cells: list[str], dialect: Dialect) -> list[str]:
 def _lacks_index_name(names: list[str], below: Sequence[list[str]]) -> bool:
     if not below or not 1 < len(names) == len(below[0]) - 1 or number(names[0]) is not None:
         return False
-    return all(cells[0] == str(row) for row, cells in enumerate(below, 1))
+    first = int(below[0][0] != "0")  # R counts from 1, and pandas from 0.
+    return all(cells[0] == str(row) for row, cells in enumerate(below, first))
 
 
 def _is_r_table(rows: Sequence[Row], lines: Sequence[str]) -> bool:

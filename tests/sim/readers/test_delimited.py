@@ -301,3 +301,17 @@ def test_joined_files_with_a_header_each_are_refused(mark, rows, index):
 
 def test_joined_files_lose_their_byte_order_marks():
     assert read("\ufeffred,1\nblue,0\n" * 3)[1] == [["red", 1], ["blue", 0]] * 3
+
+
+@pytest.mark.parametrize("separator", [",", " "])
+def test_pandas_may_write_no_cell_above_its_index(separator):
+    table, cells = read("a,b,y\n0,5,2.5,no\n1,7,3.5,yes\n2,6,1.5,no\n".replace(",", separator))
+    assert (table.names, table.has_index, len(cells)) == (["", "a", "b", "y"], True, 3)
+
+
+def test_points_between_tabs_may_part_thousands():
+    assert refusal("851\tno\n1.147\tyes\n") == (
+        f"data, row 2, column 1: '1.147' could be 1.147 or 1147; {SEPARATORS}"
+    )
+    assert read("851\tno\n1.147\tyes\n2.5\tno\n")[1][1] == [1.147, "yes"]
+    assert read("0\tno\n1.147\tyes\n")[1][1] == [1.147, "yes"]
