@@ -1,12 +1,12 @@
 """Finding an encoding's columns, and the label's, in a table."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..encoding import Encoding, Skip
 from ..encoding.categories import folded
 from ..errors import InputError, quote
-from .table import Table
+from .table import USUAL_LABEL_NAMES, Table
 
 Column = str | int
 
@@ -15,11 +15,15 @@ _ABSENT = -1
 
 @dataclass(frozen=True)
 class Matching:
-    """Where a table has each of an encoding's columns, and its label. A skipped one may be -1."""
+    """Where a table has each of an encoding's columns, and its label. A skipped one may be -1.
+
+    `label_is_guess` says that nothing but being a column too many made it the label.
+    """
 
     columns: list[int]
     label: int | None
     warnings: tuple[str, ...] = ()
+    label_is_guess: bool = False
 
 
 def find_column(table: Table, column: Column) -> int:
@@ -63,7 +67,7 @@ def match_columns(table: Table, encoding: Encoding, label: Column | None) -> Mat
         f"{table.source}: the header has none of the network's names, "
         f"{quote(list(encoding.names))}, so the columns are taken in order"
     )
-    return Matching(matching.columns, matching.label, (warning,))
+    return replace(matching, warnings=(warning,))
 
 
 def _by_name(table: Table, encoding: Encoding, label: int | None) -> Matching:
@@ -128,6 +132,8 @@ def _in_order(table: Table, encoding: Encoding, label: int | None) -> Matching:
             columns.insert(0, _ABSENT)
     if may_have_label and len(columns) == count + 1:
         label = columns.pop(encoding.label_index)
+        _check_not_named_elsewhere(table, label)
+        return Matching(columns, label, label_is_guess=True)
     if len(columns) != count:
         beside = "" if label is None else " beside the label"
         hint = ", or give --bits" if count != encoding.width == len(columns) else ""
@@ -136,7 +142,7 @@ def _in_order(table: Table, encoding: Encoding, label: int | None) -> Matching:
             f"{count:,}; give those, and at most a label{hint}"
         )
     is_file = bool(table.reading)
-    if is_file and may_have_label and label is None and encoding.names and not table.names:
+    if is_file and may_have_label and encoding.names and not table.names:
         pairs = zip(encoding.names, encoding.columns, strict=True)
         skipped = [name for name, encoder in pairs if not encoder.width]
         # A file without the skipped column, but with its labels, is just as wide.
@@ -148,3 +154,14 @@ def _in_order(table: Table, encoding: Encoding, label: int | None) -> Matching:
             )
             return Matching(columns, label, (warning,))
     return Matching(columns, label)
+
+
+def _check_not_named_elsewhere(table: Table, label: int) -> None:
+    """The wrong column for the label would move every input between the two by one place."""
+    named = [i for i, name in enumerate(table.names or ()) if folded(name) in USUAL_LABEL_NAMES]
+    if named and label not in named:
+        raise InputError(
+            f"{table.source}: the label could be {table.column(named[0])}, by its name, or "
+            f"{table.column(label)}, by its place; give --label {named[0] + 1} or "
+            f"--label {label + 1}"
+        )

@@ -46,9 +46,12 @@ class Dataset:
         """The labels of a labelled table, once `bits` has run to its end."""
         return read_labels(self._table) if self._labels is None else self._labels
 
-    def warnings(self) -> list[str]:
+    def warnings(self, classes: Sequence[ClassName] = ()) -> list[str]:
         """What the user should know about the table, once `bits` has run to its end."""
-        return [*self._table.doubts, *self._matching.warnings, *self._encoder.warnings()]
+        lines = [*self._table.doubts, *self._matching.warnings]
+        if self._labels is not None and self._matching.label_is_guess:
+            lines += self._labels.doubts(classes)
+        return lines + self._encoder.warnings()
 
 
 def encoding_of(network: Network, *, bits: bool = False) -> Encoding:

@@ -102,6 +102,21 @@ class Labels:
         is_varied = len(codes) > _FEW_CLASSES and len(spellings) > 1
         return is_varied and np.array_equal(codes, np.concatenate(self._blocks)[: len(codes)])
 
+    def doubts(self, classes: Sequence[ClassName]) -> list[str]:
+        """A line if the column looks like an input, such as an image's last pixel."""
+        find = _finder(classes)
+        names = [name for name in self._codes if name != MISSING]
+        if strangers := [name for name in names if classes and find(name) is None]:
+            reason = f"{quote(strangers[0])} is no class"
+        elif len(names) == 1 and len(self) > _FEW_CLASSES:
+            reason = f"it is always {quote(names[0])}"
+        else:
+            return []
+        return [
+            f"{self._table.source}: {self._table.column(self._column)} is taken for the label, "
+            f"though {reason}; if that is wrong, name the label's column with --label"
+        ]
+
     def _counts(self) -> Counter[ClassName]:
         counts = np.bincount(np.concatenate(self._blocks), minlength=len(self._codes))
         return Counter(dict(zip(self._codes, counts.tolist(), strict=True)))

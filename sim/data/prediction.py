@@ -102,7 +102,7 @@ def predict_file(
         wanted = truth.indices(classes)
         right = int(np.count_nonzero(class_indices(network, outputs) == wanted))
         labelled = int(np.count_nonzero(wanted < len(classes)))
-    lines = dataset.warnings()
+    lines = dataset.warnings(classes)
     if truth is not None and 0 < labelled < len(outputs):
         lines.append(
             f"{truth.place(MISSING)}: the label is missing; "
@@ -133,7 +133,7 @@ def read_inputs(
             buffer += np.where(part, np.int8(1), np.int8(-1)).tobytes()
             if len(buffer) > MAX_INPUTS_AT_ONCE:
                 raise InputError(f"{path}: more than {MAX_INPUTS_AT_ONCE:,} bits; use fewer rows")
-    for line in dataset.warnings():
+    for line in dataset.warnings(classes_of(network)):
         warn(line)
     return np.frombuffer(buffer, np.int8).reshape(-1, network.inputs)
 

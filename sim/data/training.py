@@ -202,7 +202,7 @@ def _test_rows(
         patterns = _packed(dataset.bits(), table.source, progress)
         truth = dataset.all_labels() if given is None else given
     truth.fit_to(len(patterns), table.source, classes)
-    return _Rows(patterns, truth.indices(classes), dataset.warnings())
+    return _Rows(patterns, truth.indices(classes), dataset.warnings(classes))
 
 
 def _packed(parts: Iterable[NDArray[np.bool_]], source: str, progress: Progress) -> Packed:

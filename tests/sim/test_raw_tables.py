@@ -428,3 +428,21 @@ def test_an_empty_row_that_shifts_the_answers_is_reported():
         "new, row 3: a row of empty cells is skipped, so has no answer; "
         "write ? in one of them if it is a sample",
     )
+
+
+def test_a_label_in_front_is_never_taken_for_a_pixel_silently():
+    network = Network([Layer([[1, -1, 1]], [0])], encoding=Encoding([Threshold(70)] * 3))
+    pixels = {"p1": SIZE, "p2": SIZE[::-1], "p3": [0] * ROWS}
+    columns = {"label": (SIZE > 70) * 1, **pixels}
+    with pytest.raises(InputError, match=r"column 1 \('label'\), by its name, or column 4 "):
+        predict_file(network, write(columns))
+    assert predict_file(network, write(columns, header=False)).warnings == (
+        "data: column 4 is taken for the label, though it is always 0; "
+        "if that is wrong, name the label's column with --label",
+    )
+    result = predict_file(network, "data", label=1)
+    expected = plain_predict(network, np.column_stack(list(pixels.values())) >= 70)
+    assert (result.outputs.tolist(), result.warnings) == (expected.tolist(), ())
+    write({"label": columns["label"]}, "labels")
+    write(columns | {"p3": [0, 99] * 30}, header=False)
+    assert "though 99 is no class" in predict_file(network, "data", labels="labels").warnings[0]
