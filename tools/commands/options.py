@@ -124,7 +124,11 @@ KeepCase = Annotated[
 # Cores. Their options default to None, so that a command can tell which ones the user gave.
 Arch = Annotated[
     Literal["combinational", "pipelined", "folded"] | None,
-    option("--arch", None, "By default pipelined; `build` takes the fastest that fits."),
+    option(
+        "--arch",
+        None,
+        "By default pipelined; `build` takes the fastest that fits. No board takes combinational.",
+    ),
 ]
 Target = Annotated[
     Literal["generic", "ice40", "ecp5", "gowin"] | None,
