@@ -58,14 +58,14 @@ def pairs_figure(sizes: Sequence[int] = (1, 2, 4, 8, 16, 32), inputs: int = _INP
         [1 / math.log(w) for w in weights],
         ":",
         color="black",
-        label="1 / ln W, for its slope",
+        label="1 / ln W for W = NL weights: slope only",
     )
     axes.set(xscale="log", yscale="log")
     axes.set_xticks(sizes, map(str, sizes))
     ticks = [0.02, 0.05, 0.1, 0.2, 0.5, 1]
     axes.set_yticks(ticks, map(str, ticks))
     axes.minorticks_off()
-    figure.legend(loc="outside lower center", ncols=3)
+    figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 
