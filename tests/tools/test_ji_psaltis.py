@@ -52,7 +52,9 @@ def test_the_whole_report_on_small_networks(cli, monkeypatch):
     plots = sorted(Path("out/report").glob("*.png"))
     assert len(plots) == 6
     assert all(rows(plot.stem) for plot in plots)
-    assert "## What was cut" in Path("out/report.md").read_text()
+    report = Path("out/report.md").read_text()
+    assert "## What was cut" in report
+    assert all(f"95% intervals.](report/{name}.png)" in report for name in ("neuron", "pairs"))
 
 
 def test_a_full_run_goes_further():

@@ -145,7 +145,13 @@ def _chapter(request: Request, results: Results) -> Chapter:
         "trials in ten must succeed, so the mean error must lie below epsilon by a margin that "
         "shrinks only as 1 / sqrt N. The size at which the exact mean error crosses epsilon needs "
         "no margin, and is no capacity.",
-        Plot("neuron", "The capacity of N-1.", partial(_draw, records), records, (9.5, 4.5)),
+        Plot(
+            "neuron",
+            "The capacity of N-1, with 95% intervals.",
+            partial(_draw, records),
+            records,
+            (9.5, 4.5),
+        ),
         Table(
             "neuron-capacities",
             ["e", "N", "trials", "capacity C", "crossing", "limit", paper, "C / limit"],

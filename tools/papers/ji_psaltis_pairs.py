@@ -103,7 +103,13 @@ def _chapter(request: Request, results: Results) -> Chapter:
         "W = N L counts the weights that are free, since a pair shares its row. Theorem 3 gives "
         "the lower bound (1 - k)² W / (pi ln L), to leading order in L. The counting bound limits "
         "the VC dimension, not a capacity with errors, and is shown for its order W.",
-        Plot("pairs", "The capacity of N-2L-1.", partial(_draw, records), records, (9.5, 4.5)),
+        Plot(
+            "pairs",
+            "The capacity of N-2L-1, with 95% intervals.",
+            partial(_draw, records),
+            records,
+            (9.5, 4.5),
+        ),
         Table("pair-capacities", header, [_row(record) for record in records], records),
     ]
     finding = (
