@@ -156,9 +156,14 @@ def _in_order(table: Table, encoding: Encoding, label: int | None) -> Matching:
     return Matching(columns, label)
 
 
+def named_labels(table: Table) -> list[int]:
+    """The columns whose names are usual for a label."""
+    return [i for i, name in enumerate(table.names or ()) if folded(name) in USUAL_LABEL_NAMES]
+
+
 def _check_not_named_elsewhere(table: Table, label: int) -> None:
     """The wrong column for the label would move every input between the two by one place."""
-    named = [i for i, name in enumerate(table.names or ()) if folded(name) in USUAL_LABEL_NAMES]
+    named = named_labels(table)
     if named and label not in named:
         raise InputError(
             f"{table.source}: the label could be {table.column(named[0])}, by its name, or "

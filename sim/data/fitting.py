@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from ..encoding import Encoding
-from ..encoding.categories import folded
 from ..encoding.choosing import Chooser
 from ..encoding.requests import Request
 from ..errors import InputError, naming, quote
 from ..limits import MAX_INPUTS
-from .columns import find_column
+from .columns import find_column, named_labels
 from .source import Source
-from .table import USUAL_LABEL_NAMES, Table
+from .table import Table
 
 _MOST_NAMED = 5
 
@@ -49,8 +48,7 @@ def label_doubt(source: Source) -> Iterator[str]:
             f"The labels are also an input, in {source.table.column(copy)}; "
             f"give --label {copy + 1} to leave it out"
         )
-    names = [folded(name) for name in source.table.names or ()]
-    found = [index for index, name in enumerate(names) if name in USUAL_LABEL_NAMES]
+    found = named_labels(source.table)
     if found and source.label not in (None, *found):
         yield f"If the label is {source.table.column(found[0])}, give --label {found[0] + 1}"
 

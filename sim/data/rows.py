@@ -64,8 +64,10 @@ def _cells(rows: Any) -> tuple[NDArray[Any], list[str] | None]:
 
 def _with_names(row: Any) -> Any:
     """A data frame's row as a dict, so that its names count."""
-    is_named = hasattr(row, "to_dict") and all(isinstance(name, str) for name in row.to_dict())
-    return row.to_dict() if is_named else row
+    if not hasattr(row, "to_dict"):
+        return row
+    cells = row.to_dict()
+    return cells if all(isinstance(name, str) for name in cells) else row
 
 
 def _by_keys(rows: Sequence[Mapping[object, object]]) -> list[list[object]]:
