@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .backprop_banks import Layout, pack, plan_bank, unpack
 from .backprop_passes import advance, forward
-from .bp_floats import WIDTH, Floats, Real, aligned_floats, as_conditions
+from .floats import WIDTH, Floats, Real, aligned_floats, as_conditions
 from .jit import helper, kernel, primitive
 from .threads import run_chunks
 from .vectors import Code, Memory, Value, Words

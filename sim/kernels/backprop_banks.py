@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .bp_floats import WIDTH, Floats
+from .floats import WIDTH, Floats
 
 FIELD, DELTA, BIAS, BODY = range(4)
 # A tile's planes. A unit that only pads a row is not PRESENT, and its output is always 0.

@@ -20,7 +20,7 @@ from .backprop_banks import (
     UNIT_BIAS,
     Layout,
 )
-from .bp_floats import WIDTH, Real, Sum
+from .floats import WIDTH, Real, Sum
 from .jit import primitive
 from .vectors import Code, Memory, Value, Variable
 

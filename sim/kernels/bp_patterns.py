@@ -1,10 +1,10 @@
 """The patterns' half of a sweep of belief propagation, for one block of 64 patterns."""
 
-from .bp_floats import WIDTH, Real, Sum, as_conditions
+from .blocks import BLOCK
+from .floats import WIDTH, Real, Sum, as_conditions
 from .jit import primitive
 from .vectors import LANES, Code, Memory, Value, Variable
 
-BLOCK = 64
 # A field further from its threshold, in deviations, counts as this far. Then nothing underflows,
 # and a pattern that is hopelessly wrong pulls no harder than one that is badly wrong.
 FURTHEST = 6.0

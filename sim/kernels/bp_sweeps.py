@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from ..bits import Packed
 from . import bp_patterns as patterns
 from . import bp_weights as weights
-from .bp_floats import WIDTH, Floats
-from .bp_patterns import BLOCK, add_selected, answer, cost_of_errors
+from .blocks import BLOCK, Blocks
+from .bp_patterns import add_selected, answer, cost_of_errors
 from .bp_weights import update_weights
+from .floats import WIDTH, Floats
 from .jit import helper, kernel
 from .vectors import Words
 
@@ -44,19 +45,6 @@ BIAS = np.dtype([(name, np.float64) for name in ("value", "pull", "centre", "spr
 _FROZEN_SWEEPS = 30
 _FROZEN_SPREAD = 0.002
 _SHORTEST_STEP = 0.002
-
-
-class Blocks(NamedTuple):
-    """The patterns in blocks of 64, packed both ways. The padding has label and cost 0."""
-
-    inputs: int
-    by_input: NDArray[np.uint16]  # (blocks, inputs * 4): a word for each input
-    by_pattern: NDArray[np.uint16]  # (blocks, words, 64 * 4): a word for each pattern
-    words: Packed  # The same memory as `by_pattern`.
-    labels: Floats
-    signed_costs: Words
-    centres: Floats
-    present: Floats
 
 
 class State(NamedTuple):

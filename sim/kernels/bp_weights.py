@@ -1,6 +1,6 @@
 """The weights' half of a sweep of belief propagation, for one voter."""
 
-from .bp_floats import WIDTH, Real, Sum
+from .floats import WIDTH, Real, Sum
 from .jit import primitive
 from .vectors import Code, Memory, Value
 

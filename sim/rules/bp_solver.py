@@ -8,12 +8,12 @@ import numpy as np
 
 from ..bits import Packed, pack, unpack
 from ..kernels import bp_patterns, bp_weights
-from ..kernels.bp_floats import WIDTH, aligned_floats
-from ..kernels.bp_patterns import BLOCK
-from ..kernels.bp_sweeps import BIAS, RUN, Blocks, State, advance
+from ..kernels.blocks import BLOCK, Blocks
+from ..kernels.bp_sweeps import BIAS, RUN, State, advance
 from ..kernels.draws import stream_words
+from ..kernels.floats import WIDTH, aligned_floats
 from ..kernels.threefry import RULE_STREAM
-from ..kernels.vectors import Words, aligned_words
+from ..kernels.vectors import Words
 from ..layer import Layer
 from ..network import Network
 from .bp_plan import Attempt, block_work
@@ -21,7 +21,6 @@ from .committee import Committee, paired
 from .problem import Problem
 
 _WORK_A_CALL = 10**9
-_BITS_AT_ONCE = 1 << 22
 _LEAST_DOUBT = 1e-10
 _NO_COST_YET = np.iinfo(np.int64).max
 
@@ -32,7 +31,7 @@ class Solver:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.committee = Committee.balanced(problem)
-        self.data = _blocks(_facing_one_way(problem))
+        self.data = _facing_one_way(problem).in_blocks()
         self.state = _state(self.data, self.committee)
         self.run = self.state.run[0]
         self.run["best"], self.run["goal"] = _NO_COST_YET, problem.goal
@@ -119,39 +118,6 @@ def _facing_one_way(problem: Problem) -> Problem:
     patterns[away] ^= pack(np.ones((1, inputs), bool))
     labels = np.where(away, -problem.labels, problem.labels)
     return replace(problem, patterns=patterns, labels=labels)
-
-
-def _blocks(problem: Problem) -> Blocks:
-    inputs, (count, words) = problem.settings.inputs, problem.patterns.shape
-    blocks = -(-count // BLOCK)
-    by_pattern = aligned_words(blocks * words * BLOCK).view(np.uint64).reshape(blocks, words, BLOCK)
-    by_input = np.empty((blocks, inputs, BLOCK // 8), np.uint8)
-    ones = np.zeros(inputs, np.int64)
-    at_once = max(1, _BITS_AT_ONCE // (BLOCK * inputs))
-    for first in range(0, blocks, at_once):
-        part = slice(first, first + at_once)
-        rows = problem.patterns[part.start * BLOCK : part.stop * BLOCK]
-        rows = np.pad(rows, ((0, -len(rows) % BLOCK), (0, 0))).reshape(-1, BLOCK, words)
-        by_pattern[part] = rows.transpose(0, 2, 1)
-        bits = np.unpackbits(rows.view(np.uint8), axis=2, count=inputs, bitorder="little")
-        by_input[part] = np.packbits(bits.transpose(0, 2, 1).copy(), axis=2, bitorder="little")
-        ones += bits.sum(axis=1, dtype=np.uint8).sum(axis=0, dtype=np.int64)
-    costs = np.pad(problem.costs * problem.labels, (0, -count % BLOCK)).reshape(blocks, BLOCK)
-    centres, present = aligned_floats(2, words * BLOCK)
-    means = 2 * ones / count - 1
-    # A mean that chance explains is better left in.
-    centres[:inputs] = np.where(np.abs(means) > 4 / count**0.5, means, 0)
-    present[:inputs] = 1
-    return Blocks(
-        inputs,
-        by_input.reshape(blocks, -1).view(np.uint16),
-        by_pattern.view(np.uint16),
-        by_pattern,
-        np.sign(costs).astype(np.float32),
-        costs,
-        centres,
-        present,
-    )
 
 
 def _state(data: Blocks, committee: Committee) -> State:

@@ -1,12 +1,16 @@
 """Samples as a search sees them: each pattern once, with what it costs to get it wrong."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..bits import CHUNK_ENTRIES, Packed, Signs, pack
 from .rule import MAX_CLASSES, Samples, Settings
+
+if TYPE_CHECKING:
+    from ..kernels.blocks import Blocks
 
 _LABEL_BITS = (MAX_CLASSES - 1).bit_length()
 _MULTIPLIER = 0x9E3779B97F4A7C15
@@ -54,6 +58,11 @@ class Problem:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def in_blocks(self) -> "Blocks":
+        from ..kernels.blocks import blocks_of  # Loads numba.
+
+        return blocks_of(self.settings.inputs, self.patterns, self.costs * self.labels)
 
 
 def without_opposites(samples: Samples, settings: Settings) -> Samples:

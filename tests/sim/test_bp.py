@@ -235,7 +235,7 @@ def test_depends_on_seed_and_trial_but_not_on_pauses(monkeypatch):
     assert fit(samples, replace(settings, seed=1)) != network
     assert fit(samples, replace(settings, trial=1)) != network
     monkeypatch.setattr(bp_solver, "_WORK_A_CALL", 1)
-    monkeypatch.setattr(bp_solver, "_BITS_AT_ONCE", 1)
+    monkeypatch.setattr("threshnet.sim.kernels.blocks._BITS_AT_ONCE", 1)
     assert len(list(BeliefPropagation().search(Problem.of(samples, settings)))) > 400
     assert fit(samples, settings) == network
 

@@ -1,4 +1,4 @@
-"""Vectors of float32 for primitives, and the few functions that belief propagation needs.
+"""Vectors of float32 for primitives, and the few functions that the rules need.
 
 The order of every sum is written out, so a result depends only on whether the CPU fuses a
 multiplication with an addition.
