@@ -17,7 +17,7 @@ from ..files import PathLike
 from ..network import ClassName
 from ..progress import Progress
 from ..rules import Fit, Samples, Settings, choose_rule, train, train_packed
-from ..rules.training import check_time_limit
+from ..rules.training import check_resources
 from .columns import Column
 from .dataset import Dataset, open_for
 from .fitting import fit_encoding, label_doubt
@@ -114,8 +114,8 @@ def train_file(
     if unknown := options.keys() - {*signature(train).parameters} - {"x", "y"}:
         raise TypeError(f"train_file() got an unexpected keyword argument {min(unknown)!r}")
     # All that can be checked without the data is checked before it is read.
-    time_limit = options.pop("time_limit", None)
-    check_time_limit(time_limit)
+    time_limit, threads = options.pop("time_limit", None), options.pop("threads", None)
+    check_resources(time_limit, threads)
     settings = Settings(1, pairs, seed=seed, **options)
     requests = [parse_request(text) for text in ([encode] if isinstance(encode, str) else encode)]
     if holdout is not None:
@@ -143,7 +143,7 @@ def train_file(
     truth = sets["train"].truth.astype(np.int16)
     targets = truth if len(classes) > 2 else (2 * truth - 1).astype(np.int8)
     samples = Samples(sets["train"].patterns, targets)
-    fit = train_packed(samples, chosen, settings, time_limit, progress)
+    fit = train_packed(samples, chosen, settings, time_limit, progress, threads)
     says_nothing = encoding == Encoding([Bit()] * len(encoding.columns))
     network = fit.network.replace(
         classes=classes,

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-from .vectors import Code, Memory, Operand, Value, aligned_words
+from .vectors import Code, Memory, Operand, Value, aligned
 
 WIDTH = 16
 
@@ -22,6 +22,8 @@ Term: TypeAlias = "Real | float"
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+# Adding this rounds to an integer, and leaves it in the low bits.
+_ROUNDER = 1.5 * 2**23
 # A fit of the normal tail over the density, in t = 1 / (1 + 0.3 u), good to 4e-6 for u up to 6.
 _MILLS_SCALE = 0.3
 _MILLS = (0.000451, 0.297361, 0.2946897, 0.355307, -0.0552934, 0.5632007, -0.2024061)
@@ -29,8 +31,7 @@ _MILLS = (0.000451, 0.297361, 0.2946897, 0.355307, -0.0552934, 0.5632007, -0.202
 
 def aligned_floats(*shape: int) -> Floats:
     """Zeros that start on a cache line."""
-    count = math.prod(shape)
-    return aligned_words((count + 1) // 2).view(np.float32)[:count].reshape(shape)
+    return aligned(np.float32, *shape)
 
 
 class Real:
@@ -56,6 +57,14 @@ class Real:
     def repeat(cls, memory: Memory, index: Operand) -> "Real":
         """One element in every lane."""
         return cls.of_bits(memory[index])
+
+    @classmethod
+    def of_integers(cls, integers: Value) -> "Real":
+        return cls(integers.code, integers.code.builder.sitofp(integers.ir, _FLOATS))
+
+    def rounded(self) -> Value:
+        """The nearest integers, of 32 bits. For values within 2^22 of zero."""
+        return (self + _ROUNDER).bits - int(np.float32(_ROUNDER).view(np.int32))
 
     @property
     def bits(self) -> Value:
@@ -100,11 +109,15 @@ class Real:
         above = self.where(self > -limit, -limit)
         return above.where(self._real(limit) > above, limit)
 
+    def sqrt(self) -> "Real":
+        builder, kind = self.code.builder, ir.FunctionType(_FLOATS, [_FLOATS])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f32")
+        return Real(self.code, builder.call(function, [self.ir]))
+
     def exp(self) -> "Real":
         """For arguments between -80 and 80."""
-        # Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits.
-        rounded = self * math.log2(math.e) + 1.5 * 2**23
-        rest = self - (rounded - 1.5 * 2**23) * math.log(2)
+        rounded = self * math.log2(math.e) + _ROUNDER
+        rest = self - (rounded - _ROUNDER) * math.log(2)
         series = rest.polynomial([1 / math.factorial(power) for power in range(7)])
         return Real.of_bits(series.bits + (rounded.bits << 23))
 
@@ -150,7 +163,18 @@ class Sum:
         self._code.builder.store(value.ir, self._slot)
 
 
+def totals(reals: Sequence[Real]) -> Real:
+    """A vector whose lane i is the sum of the lanes of reals[i], of which there are WIDTH."""
+    evens, odds = range(0, 2 * WIDTH, 2), range(1, 2 * WIDTH, 2)
+    while len(reals) > 1:
+        reals = [
+            Real.of_bits(a.bits.shuffle(b.bits, evens)) + Real.of_bits(a.bits.shuffle(b.bits, odds))
+            for a, b in zip(reals[::2], reals[1::2], strict=True)
+        ]
+    return reals[0]
+
+
 def as_conditions(bits: Value) -> Value:
-    """An integer of WIDTH bits as a condition for each lane."""
-    kind = ir.VectorType(ir.IntType(1), WIDTH)
+    """An integer as a vector of conditions, one for each of its bits."""
+    kind = ir.VectorType(ir.IntType(1), bits.bits)
     return Value(bits.code, bits.code.builder.bitcast(bits.ir, kind))

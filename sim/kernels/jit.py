@@ -1,7 +1,8 @@
-"""The three kinds of compiled function.
+"""The kinds of compiled function.
 
-A `kernel` is called from Python, a `helper` from compiled code, and a `primitive` is an inner
-loop written with explicit vectors. None allocates or checks a bound: Python does both first.
+A `kernel` is called from Python, a `helper` or a `subroutine` from compiled code, and a `primitive`
+is an inner loop written with explicit vectors. None allocates or checks a bound: Python does both
+first.
 
 numba turns uint64 into int64 or float64 when it meets a signed value, so kernels and helpers
 compute only with int64. Words of bits and seeds pass through them untouched, to primitives.
@@ -40,6 +41,11 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Compile into each kernel that calls it."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Compile apart from its callers, which is far quicker where many functions nest."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def primitive(emit: Callable[..., Value | None]) -> Callable[..., int]:

@@ -5,6 +5,7 @@ is a set of registers, and a Python loop is unrolled. LLVM splits the vectors to
 every target computes the same bits.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
@@ -19,6 +20,7 @@ _VECTOR_BYTES = 8 * LANES
 
 Operand: TypeAlias = "Value | int"
 Number = TypeVar("Number", "Value", int)
+Element = TypeVar("Element", bound=np.generic)
 Words = NDArray[np.int64]
 
 
@@ -32,6 +34,13 @@ def aligned_words(count: int) -> Words:
     words = np.zeros(count + LANES, np.int64)
     start = -words.ctypes.data % _VECTOR_BYTES // words.itemsize
     return words[start : start + count]
+
+
+def aligned(kind: type[Element], *shape: int) -> NDArray[Element]:
+    """The same for an array of any type and shape."""
+    count = math.prod(shape)
+    words = aligned_words(-(-count * np.dtype(kind).itemsize // 8))
+    return words.view(kind)[:count].reshape(shape)
 
 
 class Value:
@@ -93,6 +102,12 @@ class Value:
     def popcount(self) -> "Value":
         return self._call("ctpop", self.ir)
 
+    def trailing_zeros(self) -> "Value":
+        return self._call("cttz", self.ir, ir.IntType(1)(0))
+
+    def add_saturating(self, other: Operand) -> "Value":
+        return self._call("sadd.sat", *self._matched(other))
+
     def shift_in(self, other: "Value", distance: int) -> "Value":
         """Shift left, filling up with the top bits of `other`."""
         return self._call("fshl", self.ir, *other._matched(distance))
@@ -104,6 +119,10 @@ class Value:
         """Truncate each lane to `bits` bits, or extend it with zeros."""
         convert = self.code.builder.trunc if bits < self.bits else self.code.builder.zext
         return Value(self.code, convert(self.ir, _type(bits, self.lanes)))
+
+    def extend(self, bits: int) -> "Value":
+        """Widen each lane to `bits` bits, keeping its sign."""
+        return Value(self.code, self.code.builder.sext(self.ir, _type(bits, self.lanes)))
 
     def as_bits(self) -> "Value":
         """A vector of conditions as one integer, with lane i in bit i."""
@@ -165,6 +184,13 @@ class Memory:
     def vector(self, index: Operand, lanes: int = LANES) -> Value:
         address = self._address(index, self.bits, lanes)
         return Value(self.code, self.code.builder.load(address, align=1))
+
+    def address(self, index: Operand) -> Any:
+        return self._address(index, self.bits, 1)
+
+    def viewed(self, bits: int) -> "Memory":
+        """The same bytes as integers of another width."""
+        return Memory(self.code, self._address(0, bits, 1), bits)
 
     def prefetch(self, index: Operand) -> None:
         """Ask for an element's cache line. It need not exist."""

@@ -10,10 +10,10 @@ import numpy as np
 from ..backend import Backend
 from ..bits import Signs, unpack
 from ..errors import InputError, check_integer, quote
-from ..progress import Progress
+from ..progress import Progress, duration_text
 from ..rules import Rule, Settings
 from ..theory.binomial import confidence_interval
-from .pace import check_duration, duration_text
+from .pace import check_duration
 from .recall import recall_errors, trials_at_once
 from .results import CurvePoint
 
@@ -125,6 +125,7 @@ class Experiment:
         from ..kernels.trials import Draws
 
         settings, first = self.settings, first_trial(tally.samples)
+        self.rule.check_samples(settings, tally.samples)
         draws = Draws(settings.inputs, tally.samples, settings.seed, settings.groups)
         batch = self.threads * max(1, _BATCH_WORK // self.work(tally.samples))
         is_fused = self.backend is None and (self.rule.fuses_faults or not settings.faults)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ..backend import Backend, FixedShapeBackend
 from ..errors import InputError
 from ..network import Network
+from ..progress import duration_text
 from ..rules import Samples, Settings
 from ..rules.hebb import Hebb, HebbPositive
 from .recall import recall_errors, trials_at_once
@@ -44,13 +45,6 @@ def check_duration(
             "faster backend or a smaller network, or raise --max-hours"
         )
     return seconds
-
-
-def duration_text(seconds: float) -> str:
-    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{max(seconds, 1):.0f} s"
 
 
 def _one_pass_rule(settings: Settings) -> Hebb:

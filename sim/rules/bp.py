@@ -3,16 +3,11 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from ..errors import InputError
-from ..layer import Layer
-from ..network import Network
 from .bp_plan import attempts, sweep_budget, sweep_work
-from .committee import paired
 from .problem import Problem
 from .rule import Settings
-from .searching import Candidate, SearchRule
+from .searching import Candidate, SearchRule, first_guess
 
 MAX_ROWS = 1 << 10
 MAX_WEIGHTS = 1 << 23
@@ -44,7 +39,7 @@ class BeliefPropagation(SearchRule):
                 f"bp takes at most {MAX_MESSAGES // settings.rows:,} distinct patterns for "
                 f"{settings.rows:,} rows, not {len(problem):,}; use fewer pairs, or another rule"
             )
-        best = _first_guess(problem)
+        best = first_guess(problem)
         yield best
         if best.cost <= problem.goal:
             return
@@ -72,23 +67,3 @@ class BeliefPropagation(SearchRule):
             doublings = math.log2(settings.rows)
             load = max(0.1, (0.82 if settings.free_rows else 0.86) - 0.07 * doublings)
         return max(1, round(load * settings.rows * settings.inputs))
-
-
-def _first_guess(problem: Problem) -> Candidate:
-    """A network that needs no sweep. With a hidden layer, it gives the commoner label."""
-    inputs, pairs = problem.settings.inputs, problem.settings.pairs
-    rows = np.ones((2 * pairs if pairs else 1, inputs), np.int8)
-    if pairs is None:
-        network = Network([Layer(rows, [0])])
-        says_yes = network.layers[0].fire(problem.patterns)[:, 0] != 0
-    else:
-        thresholds = [inputs] * len(rows)
-        says_yes = np.zeros(len(problem), bool)
-        if problem.costs @ problem.labels > 0:
-            # A threshold of -N misses the row's opposite, which a second pair can catch.
-            rows[2:] = -1
-            thresholds[::2] = [-inputs] * pairs
-            says_yes = problem.patterns.any(axis=1) | (pairs > 1)
-        network = paired(rows, thresholds)
-    cost = int(problem.costs[says_yes != (problem.labels > 0)].sum())
-    return Candidate(cost, lambda: network, "starting")

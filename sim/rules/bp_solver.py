@@ -36,7 +36,7 @@ class Solver:
         self.run = self.state.run[0]
         self.run["best"], self.run["goal"] = _NO_COST_YET, problem.goal
         # Halfway between the two possible fields on either side of the threshold.
-        threshold = self.committee.threshold
+        threshold = int(self.committee.threshold)
         settings = problem.settings
         self.run["cut"] = threshold + 1 - (threshold + settings.inputs) % 2
         count = len(self.data.centres) * settings.rows

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..bits import Signs
 from ..layer import Layer
@@ -17,13 +18,13 @@ class Committee:
     """Each row votes yes if its field exceeds `threshold`, and `quorum` such votes give +1.
 
     N-1 has one voter. With free rows every hidden unit is one. With shared rows every pair is one,
-    and its other unit never fires.
+    and its other unit never fires. The voters share `threshold`, or have one each.
     """
 
     settings: Settings
     voters: int
     quorum: int
-    threshold: int
+    threshold: int | NDArray[np.int64]
 
     @classmethod
     def balanced(cls, problem: Problem) -> "Committee":
@@ -44,17 +45,18 @@ class Committee:
 
     def network(self, rows: Signs) -> Network:
         """A unit with output weight -1 fires for a no, so it takes the opposite row."""
-        settings, threshold = self.settings, self.threshold
+        settings, voters = self.settings, np.arange(self.voters)
+        thresholds = np.broadcast_to(self.threshold, self.voters)
         if settings.pairs is None:
-            return Network([Layer(rows, [threshold])])
+            return Network([Layer(rows, thresholds)])
+        is_against = voters % 2 == 1 if settings.free_rows else voters < self.quorum - 1
+        rows = np.where(is_against[:, None], -rows, rows)
+        thresholds = np.where(is_against, -thresholds - 1, thresholds)
         if settings.free_rows:
-            signs = np.resize(np.array([1, -1], np.int8), self.voters)
-            return paired(rows * signs[:, None], [threshold, -threshold - 1] * settings.pairs)
-        against = self.quorum - 1
-        signs = np.where(np.arange(self.voters) < against, np.int8(-1), np.int8(1))
-        thresholds = [settings.inputs, -threshold - 1] * against
-        thresholds += [threshold, settings.inputs] * (self.voters - against)
-        return paired(np.repeat(rows * signs[:, None], 2, axis=0), thresholds)
+            return paired(rows, thresholds.tolist())
+        both = np.full((self.voters, 2), settings.inputs)
+        both[voters, is_against.astype(int)] = thresholds
+        return paired(np.repeat(rows, 2, axis=0), both.ravel().tolist())
 
 
 def paired(rows: Signs, thresholds: list[int]) -> Network:

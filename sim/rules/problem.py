@@ -1,5 +1,6 @@
 """Samples as a search sees them: each pattern once, with what it costs to get it wrong."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,8 @@ class Problem:
         The samples that are wrong whatever the network, since their pattern has both labels.
     goal
         A search may stop once the costs of its wrong patterns add up to no more than this.
+    threads, time_limit
+        How many threads a search may use, and after how many seconds it will be stopped.
     """
 
     settings: Settings
@@ -36,6 +39,8 @@ class Problem:
     costs: NDArray[np.int64]
     contradictions: int
     goal: int
+    threads: int = 1
+    time_limit: float = math.inf
 
     @classmethod
     def of(cls, samples: Samples, settings: Settings) -> "Problem":

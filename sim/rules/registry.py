@@ -1,6 +1,8 @@
 """The rules by name."""
 
 from ..errors import InputError, check_choice
+from . import anneal
+from .anneal import Anneal
 from .bp import BeliefPropagation
 from .exact import Exact
 from .hebb import Hebb, HebbPositive, hebbian_name
@@ -8,10 +10,8 @@ from .rule import Rule, Settings
 from .sbpi import Sbpi
 from .ste import StraightThrough
 
-RULES: dict[str, Rule] = {
-    rule.name: rule
-    for rule in (Hebb(), HebbPositive(), Sbpi(), BeliefPropagation(), Exact(), StraightThrough())
-}
+_ALL = Hebb(), HebbPositive(), Sbpi(), BeliefPropagation(), Anneal(), Exact(), StraightThrough()
+RULES: dict[str, Rule] = {rule.name: rule for rule in _ALL}
 
 # Up to here, trying every neuron takes less time than starting anything else.
 _EXACT_INPUTS = 20
@@ -57,5 +57,15 @@ def _best_rule(settings: Settings) -> str:
         return StraightThrough.name
     if settings.groups and not (settings.free_rows or settings.sweeps):
         return Hebb.name
+    if settings.pairs is not None and _suits_annealing(settings):
+        return Anneal.name
     is_tiny = settings.pairs is None and settings.inputs <= _EXACT_INPUTS
     return Exact.name if is_tiny and not settings.sweeps else BeliefPropagation.name
+
+
+def _suits_annealing(settings: Settings) -> bool:
+    """It stores more random labels from four rows on. But small tables gain from bp's slabs."""
+    rows, inputs = settings.rows, settings.inputs
+    if inputs > anneal.MAX_INPUTS:
+        return False
+    return rows >= 128 or (rows >= 4 and inputs >= 16 and rows * inputs >= 128)

@@ -228,6 +228,9 @@ class Rule(ABC):
     def check(self, settings: Settings) -> None:  # noqa: B027 - most rules build every network
         """Refuse settings that the rule cannot work with."""
 
+    def check_samples(self, settings: Settings, samples: int) -> None:  # noqa: B027
+        """Refuse more samples than the rule takes."""
+
     def parameters(self, settings: Settings) -> dict[str, object]:
         """The settings that shape the rule's result, for a network's provenance."""
         return {"seed": settings.seed}

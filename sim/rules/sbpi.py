@@ -40,7 +40,7 @@ class Sbpi(SearchRule):
             problem.labels,
             problem.costs,
             unpack(start.reshape(committee.voters, -1), settings.inputs),
-            threshold=committee.threshold,
+            threshold=int(committee.threshold),
             quorum=committee.quorum,
             chance=round(chance * (1 << COIN_BITS)),
             goal=problem.goal,

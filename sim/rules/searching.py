@@ -4,7 +4,11 @@ from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
+from ..layer import Layer
 from ..network import Network
+from .committee import paired
 from .problem import Problem
 from .rule import Rule, Samples, Settings
 
@@ -55,3 +59,23 @@ class SearchRule(Rule):
         for best in self.search(Problem.of(samples, settings)):  # noqa: B007
             yield
         return best.build()
+
+
+def first_guess(problem: Problem) -> Candidate:
+    """A network that needs no sweep. With a hidden layer, it gives the commoner label."""
+    inputs, pairs = problem.settings.inputs, problem.settings.pairs
+    rows = np.ones((2 * pairs if pairs else 1, inputs), np.int8)
+    if pairs is None:
+        network = Network([Layer(rows, [0])])
+        says_yes = network.layers[0].fire(problem.patterns)[:, 0] != 0
+    else:
+        thresholds = [inputs] * len(rows)
+        says_yes = np.zeros(len(problem), bool)
+        if problem.costs @ problem.labels > 0:
+            # A threshold of -N misses the row's opposite, which a second pair can catch.
+            rows[2:] = -1
+            thresholds[::2] = [-inputs] * pairs
+            says_yes = problem.patterns.any(axis=1) | (pairs > 1)
+        network = paired(rows, thresholds)
+    cost = int(problem.costs[says_yes != (problem.labels > 0)].sum())
+    return Candidate(cost, lambda: network, "starting")

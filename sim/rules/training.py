@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..bits import Signs, as_matrix, pack
 from ..errors import InputError, check_between, quote
+from ..kernels.threads import check_threads, default_threads
 from ..network import Network
 from ..progress import Progress
 from .problem import Problem, count_contradictions, without_opposites
@@ -67,6 +69,7 @@ def train(
     sweeps: int | None = None,
     time_limit: float | None = None,
     progress: Progress | None = None,
+    threads: int | None = None,
 ) -> Fit:
     """Train N-1, N-2L-1 if `pairs` gives L, or a network with `hidden` layers.
 
@@ -76,9 +79,9 @@ def train(
     y : (samples,) array of +-1, 0/1 or bool, or of class indices from 0
         Two classes give one output bit, and more an argmax.
     rule
-        "bp", "sbpi", "exact", "ste", "hebb" or "hebb-positive". By default "bp", but "ste" with
-        `hidden` or more than two classes, "exact" for N-1 with up to 20 inputs, and "hebb" for
-        grouped labels or `counter_bits`.
+        "anneal", "bp", "sbpi", "exact", "ste", "hebb" or "hebb-positive". By default "bp", but
+        "anneal" for all but a few `pairs`, "ste" with `hidden` or more than two classes, "exact"
+        for N-1 with up to 20 inputs, and "hebb" for grouped labels or `counter_bits`.
     seed
         For rules that draw. The Hebbian ones do not.
     hidden
@@ -99,9 +102,11 @@ def train(
         The fraction of samples that may be wrong. A search stops once it is within that.
     sweeps, time_limit
         A search's budget, in passes over the samples and in seconds. Only the first repeats.
-        The time limit also holds for ste.
+        anneal and ste hurry their schedules, so that they end within the time limit.
+    threads
+        For anneal; by default one for each CPU. They never change the result.
     """
-    check_time_limit(time_limit)
+    check_resources(time_limit, threads)
     matrix = as_matrix(x, "x")
     if not matrix.size:
         raise InputError(f"x must hold at least one sample and input, not the shape {matrix.shape}")
@@ -123,7 +128,8 @@ def train(
         counter_bits=counter_bits,
     )
     chosen = choose_rule(rule, settings)
-    return train_packed(Samples(pack(matrix), labels), chosen, settings, time_limit, progress)
+    samples = Samples(pack(matrix), labels)
+    return train_packed(samples, chosen, settings, time_limit, progress, threads)
 
 
 def train_packed(
@@ -132,11 +138,13 @@ def train_packed(
     settings: Settings,
     time_limit: float | None = None,
     progress: Progress | None = None,
+    threads: int | None = None,
 ) -> Fit:
     """Fit, record how, and count the errors on the network that came out.
 
     The labels are +-1 if `settings.classes` is 2, and else class indices.
     """
+    rule.check_samples(settings, len(samples))
     if settings.groups:
         settings.check_divisible(len(samples))
         _check_groups(samples.labels, settings.groups)
@@ -144,7 +152,12 @@ def train_packed(
     status: Status = "unsolved"
     searched = None
     if isinstance(rule, SearchRule):
-        network, finished = _search(rule, Problem.of(samples, settings), time_limit, progress)
+        problem = replace(
+            Problem.of(samples, settings),
+            threads=threads or default_threads(),
+            time_limit=time_limit or math.inf,
+        )
+        network, finished = _search(rule, problem, progress)
         status, searched = "out of budget", rule.searched_class(settings) if finished else None
     elif isinstance(rule, StraightThrough):
         settings = rule.with_defaults(settings, len(samples))
@@ -169,20 +182,19 @@ def train_packed(
     return Fit(network, errors, len(samples), status, reason, contradictions)
 
 
-def check_time_limit(seconds: float | None) -> None:
-    if seconds is not None:
-        check_between("the time limit", seconds, 0, math.inf)
+def check_resources(time_limit: float | None, threads: int | None) -> None:
+    if time_limit is not None:
+        check_between("the time limit", time_limit, 0, math.inf)
+    if threads is not None:
+        check_threads(threads)
 
 
-def _search(
-    rule: SearchRule,
-    problem: Problem,
-    time_limit: float | None,
-    progress: Progress | None,
-) -> tuple[Network, bool]:
+def _search(rule: SearchRule, problem: Problem, progress: Progress | None) -> tuple[Network, bool]:
     """The best network, and whether the search came to its own end."""
-    deadline = time.monotonic() + (time_limit or math.inf)
-    for best in rule.search(problem):
+    candidates = rule.search(problem)
+    first = next(candidates)  # A rule may load its kernels first, which is not counted.
+    deadline = time.monotonic() + problem.time_limit
+    for best in chain([first], candidates):
         if progress:
             progress(f"{best.note}, {best.cost + problem.contradictions:,} wrong at best")
         if time.monotonic() > deadline:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..bits import Signs, pack
 from ..errors import InputError, check_choice
+from ..progress import WORK_A_SECOND
 from ..rules import Samples, Settings, choose_rule
 from ..rules.exact import Exact
 from ..rules.registry import RULES
@@ -25,7 +26,6 @@ BACKPROP = "backprop"
 
 _BACKPROP_OPTIONS = ("hidden", "init_range", "init_seed", "learning_rate", "momentum", "updates")
 _BINARY_OPTIONS = ("pairs", "free_rows", "k", "sweeps", "hidden", "epochs", "learning_rate")
-_WORK_A_SECOND = 1e11
 # What the Python around even the smallest training takes.
 _LEAST_SECONDS = 1e-3
 
@@ -139,7 +139,7 @@ class _BinaryWeights(Learner):
         return learned
 
     def seconds(self, size: int) -> float:
-        return max(self._rule.work(self._settings, size) / _WORK_A_SECOND, _LEAST_SECONDS)
+        return max(self._rule.work(self._settings, size) / WORK_A_SECOND, _LEAST_SECONDS)
 
     def kernel(self, points: Floats, spread: float) -> Floats:
         return linear_kernel(points) if self._settings.is_neuron else super().kernel(points, spread)

@@ -58,6 +58,7 @@ def command(
         int | None,
         typer.Option(metavar="K", help="Keep every K-th row from training, and score on those."),
     ] = None,
+    threads: flags.Threads = None,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
 ) -> None:
@@ -96,6 +97,7 @@ def command(
             epsilon=epsilon,
             sweeps=sweeps,
             time_limit=time_limit,
+            threads=threads,
         )
     fit.network.save(output)
     show(_result(fit), _lines(fit, data, output), as_json=as_json)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ...sim import Capacity, InputError, SuccessCurve, capacity, success_curve
 from ...sim.progress import Progress
+from ...sim.rules.anneal import Anneal
 from ...sim.rules.bp import BeliefPropagation
 from ...sim.rules.hebb import Hebb, HebbPositive
 from ...sim.rules.sbpi import Sbpi
@@ -71,7 +72,7 @@ def applies(key: str, point: Point) -> bool:
         case "counter_bits":
             return is_hebbian
         case "sweeps":
-            return rule in (BeliefPropagation.name, Sbpi.name)
+            return rule in (Anneal.name, BeliefPropagation.name, Sbpi.name)
         case "free_rows":
             return has_pairs and not is_hebbian
         case "label_model":
@@ -82,7 +83,8 @@ def applies(key: str, point: Point) -> bool:
 def exists(point: Point) -> bool:
     """Whether the point's rule builds its kind of network."""
     has_pairs = point.get("pairs") is not None
-    return point.get("rule") != (StraightThrough.name if has_pairs else HebbPositive.name)
+    lacking = [StraightThrough.name] if has_pairs else [HebbPositive.name, Anneal.name]
+    return point.get("rule") not in lacking
 
 
 def describe_point(point: Point) -> str:

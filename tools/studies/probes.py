@@ -18,6 +18,7 @@ _SIZES: dict[Value, Point] = {
     "exact": {"inputs": 5, "samples": 24, "trials": 16},
     "ste": {"inputs": 31, "samples": 48, "trials": 2},
     "bp": {"inputs": 47, "samples": 160, "trials": 6, "sweeps": 40},
+    "anneal": {"inputs": 47, "samples": 240, "trials": 4, "sweeps": 40},
     "sbpi": {"inputs": 47, "samples": 160, "trials": 6, "sweeps": 40},
 }
 _HEBBIAN_SIZE: Point = {"inputs": 70, "samples": 36, "trials": 200}
