@@ -160,8 +160,9 @@ class Labels:
             if folded(str(only)) in map(str, pair):
                 return [only, pair[1]] if _bit(only) == 0 else [pair[0], only]
         raise InputError(
-            f"{self.place(only)}: every label is {quote(only)}; add samples of another class, "
-            "or name the label's column with --label, or a file of labels with --labels"
+            f"{self.place(only)}: every label is {quote(only)}, but a network is no set or block "
+            "list; add samples of another class, or name the label's column with --label, or a "
+            "file of labels with --labels"
         )
 
     def indices(self, classes: Sequence[ClassName]) -> NDArray[np.unsignedinteger]:

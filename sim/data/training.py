@@ -1,6 +1,6 @@
 """Training a network on a data file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any
@@ -12,7 +12,7 @@ from ..bits import Packed, pack
 from ..encoding import Bit, Encoding
 from ..encoding.applying import TableEncoder
 from ..encoding.requests import parse_request
-from ..errors import InputError, check_integer
+from ..errors import InputError, check_integer, quote
 from ..files import PathLike
 from ..network import ClassName
 from ..progress import Progress
@@ -157,12 +157,21 @@ def train_file(
         notes=tuple(notes),
         warnings=(
             *source.table.doubts,
+            *_single_label_warning(truth, classes),
             *(line for rows in sets.values() for line in rows.warnings),
         ),
         confusion={
             name: confusion(network, rows.patterns, rows.truth) for name, rows in sets.items()
         },
     )
+
+
+def _single_label_warning(truth: NDArray[np.int16], classes: Sequence[ClassName]) -> Iterator[str]:
+    if truth.min() == truth.max():
+        yield (
+            f"every row has the label {quote(classes[truth[0]])}, but a network is no set or block "
+            "list: half or more of all other inputs get that answer too; add rows of another label"
+        )
 
 
 def _own_rows(

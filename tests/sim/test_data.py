@@ -213,7 +213,8 @@ BAD_FILES = [
     ),
     (
         "1,0,a\n",
-        "data, row 1, column 3: every label is 'a'; add samples of another class, "
+        "data, row 1, column 3: every label is 'a', but a network is no set or block list; "
+        "add samples of another class, "
         "or name the label's column with --label, or a file of labels with --labels",
     ),
     (

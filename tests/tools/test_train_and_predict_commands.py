@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from threshnet.sim import Network
+from threshnet.sim import Network, random_samples
 
 from ..reference import plain_predict, random_network
 
@@ -211,3 +211,15 @@ def test_info_and_the_data_sheet_say_what_each_bit_means(cli):
 def test_public_tables(cli, public_data, name, flags, least):
     flags = f"-o net.json --hidden 64,64 --holdout 5 --json {flags}".split()
     assert cli("train", public_data / "datasets" / name, *flags).json()["holdout_accuracy"] >= least
+
+
+@pytest.mark.parametrize("flags", ["", "--pairs 4", "--pairs 4 --rule anneal --threads 1"])
+def test_a_single_label_is_warned_of(cli, flags):
+    x, _ = random_samples(40, 30)
+    np.savetxt("blocked.csv", np.column_stack([x > 0, np.ones(30)]), fmt="%d", delimiter=",")
+    (warning,) = cli("train", "blocked.csv", "-o", "net.json", *flags.split(), "--json").json()[
+        "warnings"
+    ]
+    assert warning.startswith("every row has the label 1, but a network is no set or block list")
+    others, _ = random_samples(40, 2000, seed=1)
+    assert np.mean(Network.load("net.json").predict(others) > 0) > 0.4
