@@ -99,7 +99,7 @@ def _next_stage(means: Means) -> int:
         means.numbers[FIRMNESS] = firmness
         means.numbers[STRIDE] = run["stride"] * (1 - firmness) ** _STRIDE_POWER
         return len(means.rows)
-    if run["progress"] >= 1:
+    if run["progress"] > 1 - run["pace"] / 2:
         return 0
     run["step"] += 1
     order, batch = means.order, run["step"] % run["batches"]

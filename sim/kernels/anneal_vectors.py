@@ -40,7 +40,7 @@ _STRONGEST_PULL = 16
 _LARGEST_RESCALING = 0.2
 # The chance to fire, less a half, is the position times this polynomial in its square. It is the
 # integral of the bell (1 - position^2)^5, which is close to a normal one and far cheaper.
-_CHANCE = tuple(693 / 512 * c for c in (1, -5 / 3, 2, -10 / 7, 5 / 9, -1 / 11))
+CHANCE = tuple(693 / 512 * c for c in (1, -5 / 3, 2, -10 / 7, 5 / 9, -1 / 11))
 
 
 @primitive
@@ -94,7 +94,7 @@ def vote(code: Code, moments: Memory, fields: Memory, rows: Memory) -> None:
         at = pattern * (2 * WIDTH)
         mean, variance = Real.load(moments, at), Real.load(moments, at + WIDTH)
         for position, row in zip(_positions(fields, pattern, tile), tile, strict=True):
-            chance = position * (position * position).polynomial(_CHANCE) + 0.5
+            chance = position * (position * position).polynomial(CHANCE) + 0.5
             mean += chance * row[SIGN]
             variance += chance * (1 - chance)
         mean.store(moments, at)
@@ -118,7 +118,7 @@ def judge(code: Code, slopes: Memory, moments: Memory, importance: Memory, numbe
         sharpness = 1 / (abs(variance) + Real.repeat(numbers, BLUR)).sqrt()
         z = ((label * (mean - 0.5) + Real.repeat(numbers, MARGIN)) * sharpness).clip(_FURTHEST)
         density, chance, _ = z.normal()
-        force = density / chance * sharpness * (PULL_ONE * _CHANCE[0] / REACH)
+        force = density / chance * sharpness * (PULL_ONE * CHANCE[0] / REACH)
         (force * weight).store(slopes, first)
         (force * abs(weight) * z * sharpness).store(slopes, first + BLOCK)
 
@@ -132,7 +132,7 @@ def pull(code: Code, fields: Memory, total: Memory, rows: Memory, slopes: Memory
         pulls = []
         for position, row in zip(_positions(fields, pattern, tile), tile, strict=True):
             square = position * position
-            lead, rest = position * square.polynomial(_CHANCE), 1 - square
+            lead, rest = position * square.polynomial(CHANCE), 1 - square
             force = (
                 (rest * rest) * (rest * rest) * rest * (by_mean * row[SIGN] + by_variance * lead)
             )

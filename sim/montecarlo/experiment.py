@@ -125,7 +125,6 @@ class Experiment:
         from ..kernels.trials import Draws
 
         settings, first = self.settings, first_trial(tally.samples)
-        self.rule.check_samples(settings, tally.samples)
         draws = Draws(settings.inputs, tally.samples, settings.seed, settings.groups)
         batch = self.threads * max(1, _BATCH_WORK // self.work(tally.samples))
         is_fused = self.backend is None and (self.rule.fuses_faults or not settings.faults)

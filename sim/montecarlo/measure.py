@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from ..backend import Backend
 from ..errors import InputError, check_between, check_integer, quote
 from ..faults import Faults
-from ..progress import Progress
+from ..progress import WORK_A_SECOND, Progress, duration_text
 from ..rules import LabelModel, Settings, choose_rule
 from ..rules.hebb import Hebb, hebbian_name
 from .evidence import vc_bounds
@@ -128,10 +128,12 @@ def success_curve(
     plan = [(experiment.new_tally(size), trials or experiment.usual_trials(size)) for size in sizes]
     for tally, count in plan:
         experiment.settings.check_divisible(tally.samples)
+        experiment.rule.check_samples(experiment.settings, tally.samples)
         if (work := count * experiment.work(tally.samples)) > MAX_WORK:
             raise InputError(
-                f"{count:,} trials of {tally.samples:,} samples take {work:.1e} operations, past "
-                f"the limit of {MAX_WORK:.0e}; lower --trials or --samples"
+                f"{count:,} trials of {tally.samples:,} samples take {work:.1e} operations, about "
+                f"{duration_text(work / WORK_A_SECOND)} of one core, past the limit of "
+                f"{MAX_WORK:.0e}; lower --trials or --samples"
             )
     experiment = experiment.paced([(tally.samples, count) for tally, count in plan])
     for tally, count in plan:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..errors import InputError
-from ..progress import WORK_A_SECOND, duration_text
 from . import anneal_plan as plan
 from .problem import Problem
 from .rule import Settings
@@ -15,7 +14,7 @@ from .searching import Candidate, SearchRule, first_guess
 MAX_INPUTS = 1 << 15
 MAX_WEIGHTS = 1 << 22
 # Of weights times patterns. Each row counts as 128 weights more, for what it costs to score it.
-MAX_PRODUCTS = 1 << 43
+MAX_PRODUCTS = 1 << 44
 
 # Under a time limit, annealing takes at most this share of what is left, and polishing the rest.
 _ANNEALING_SHARE = 0.7
@@ -34,18 +33,19 @@ class Anneal(SearchRule):
         if settings.pairs is None:
             raise InputError("anneal trains N-2L-1; give --pairs, or use the rule bp for N-1")
         if settings.inputs > MAX_INPUTS or settings.rows * settings.inputs > MAX_WEIGHTS:
+            cost = plan.cost_text(settings, plan.usual_capacity(settings))
             raise InputError(
                 f"anneal trains at most {MAX_INPUTS:,} inputs and {MAX_WEIGHTS:,} weights, not "
-                f"{settings.rows:,} rows of {settings.inputs:,}, which to fill would take "
-                f"{_cost_text(settings, plan.usual_capacity(settings))}; use fewer pairs or inputs"
+                f"{settings.rows:,} rows of {settings.inputs:,}, which would take {cost} to fill; "
+                "use fewer pairs or inputs"
             )
 
     def check_samples(self, settings: Settings, samples: int) -> None:
-        if samples > (most := most_samples(settings)):
+        if samples > (most := MAX_PRODUCTS // (settings.rows * (settings.inputs + 128))):
             raise InputError(
                 f"anneal takes at most {most:,} samples for {settings.rows:,} rows of "
                 f"{settings.inputs:,}, not {samples:,}, which would take "
-                f"{_cost_text(settings, samples)}; use fewer samples or pairs"
+                f"{plan.cost_text(settings, samples)}; use fewer samples or pairs"
             )
 
     def search(self, problem: Problem) -> Iterator[Candidate]:
@@ -60,7 +60,7 @@ class Anneal(SearchRule):
         yield best
         deadline = time.monotonic() + problem.time_limit
         budget, spent = plan.sweep_budget(settings, len(problem)), 0
-        bits = plan.label_bits(settings, int(np.count_nonzero(problem.labels > 0)), len(problem))
+        bits = plan.label_bits(settings, float(np.mean(problem.labels > 0)), len(problem))
         for number, planned in enumerate(plan.attempts(settings, bits), 1):
             attempt = planned.within(budget - spent)
             means, now = solver.new_means(attempt), time.monotonic()
@@ -83,13 +83,3 @@ class Anneal(SearchRule):
 
     def usual_capacity(self, settings: Settings) -> int:
         return plan.usual_capacity(settings)
-
-
-def most_samples(settings: Settings) -> int:
-    return MAX_PRODUCTS // (settings.rows * (settings.inputs + 128))
-
-
-def _cost_text(settings: Settings, samples: int) -> str:
-    seconds = plan.training_work(settings, samples) / WORK_A_SECOND
-    gibibytes = plan.training_bytes(settings, samples) / 2**30
-    return f"about {duration_text(seconds)} of one core and {gibibytes:,.1f} GiB"

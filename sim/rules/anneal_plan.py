@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from itertools import cycle
 from typing import NamedTuple
 
+from ..progress import WORK_A_SECOND, duration_text
 from .rule import Settings
 
 # An attempt's epochs, for a problem that is far from full and for one that is full.
 _FEWEST_EPOCHS, _FULL_EPOCHS = 40, 400
 # The long strides suit random patterns, and the short one inputs that are correlated.
 _STRIDES = (0.24, 0.18, 0.06)
+_LEAST_POLISHING = 150
 _GROWTH = 1.5
 # The default budget is what fits in about 20 s of one AVX-512 core, within these bounds.
 _USUAL_WORK = 2 * 10**12
@@ -33,22 +35,22 @@ class Attempt(NamedTuple):
 def attempts(settings: Settings, bits: float) -> Iterator[Attempt]:
     """Endless attempts, each longer than the last, at labels that hold so many bits."""
     epochs: float = first_epochs(settings, bits)
-    # Too long a stride shakes the rows loose for good, and many rows bear less of it.
-    caution = min(1, 128 / settings.rows) ** 0.06
+    # Too long a stride shakes the rows loose for good. Very few and very many bear less of it.
+    caution = min(1, math.sqrt(settings.rows / 4), (128 / settings.rows) ** 0.06)
     for stride in cycle(_STRIDES):
-        yield Attempt(round(epochs), round(epochs), stride * caution)
+        yield Attempt(round(epochs), max(round(epochs), _LEAST_POLISHING), stride * caution)
         epochs *= _GROWTH
 
 
 def first_epochs(settings: Settings, bits: float) -> int:
     """Enough that the first attempt usually succeeds, if any will."""
     fullness = min(1, bits / usual_capacity(settings))
-    return max(_FEWEST_EPOCHS, round(_FULL_EPOCHS * fullness**4))
+    return max(_FEWEST_EPOCHS, round(_FULL_EPOCHS * fullness**10))
 
 
-def label_bits(settings: Settings, positives: int, patterns: int) -> float:
+def label_bits(settings: Settings, positive_share: float, patterns: int) -> float:
     """What a network must hold to give the labels to within epsilon, if they are random."""
-    return patterns * max(0, _entropy(positives / patterns) - _entropy(settings.epsilon))
+    return patterns * max(0, _entropy(positive_share) - _entropy(settings.epsilon))
 
 
 def usual_capacity(settings: Settings) -> int:
@@ -75,14 +77,16 @@ def sweep_budget(settings: Settings, patterns: int) -> int:
 
 def training_work(settings: Settings, patterns: int) -> int:
     """What a training costs on fair random labels, if its first attempt succeeds."""
-    epochs = first_epochs(settings, label_bits(settings, patterns, 2 * patterns) / 2)
+    epochs = first_epochs(settings, label_bits(settings, 0.5, patterns))
     return min(epochs * 5 // 4, sweep_budget(settings, patterns)) * sweep_work(settings, patterns)
 
 
-def training_bytes(settings: Settings, patterns: int) -> int:
-    """The peak memory of a training on two threads, with Python's own."""
-    inputs = -(-settings.inputs // 64) * 64
-    return (200 << 20) + 40 * settings.rows * inputs + patterns * (130 + inputs)
+def cost_text(settings: Settings, patterns: int) -> str:
+    """The same as a time, and the peak memory on two threads with Python's own."""
+    seconds = training_work(settings, patterns) / WORK_A_SECOND
+    inputs, rows = -(-settings.inputs // 64) * 64, -(-settings.rows // 32) * 32
+    memory = (150 << 20) + 40 * rows * inputs + patterns * (130 + inputs)
+    return f"about {duration_text(seconds)} of one core and {memory / 2**30:,.1f} GiB"
 
 
 def _entropy(chance: float) -> float:

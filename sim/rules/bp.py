@@ -26,7 +26,7 @@ class BeliefPropagation(SearchRule):
         if settings.rows > MAX_ROWS or settings.rows * settings.inputs > MAX_WEIGHTS:
             raise InputError(
                 f"bp trains at most {MAX_ROWS:,} distinct rows and {MAX_WEIGHTS:,} weights, not "
-                f"{settings.rows:,} rows of {settings.inputs:,}; use fewer pairs, or another rule"
+                f"{settings.rows:,} rows of {settings.inputs:,}; use fewer pairs, or anneal"
             )
 
     def search(self, problem: Problem) -> Iterator[Candidate]:
@@ -37,7 +37,7 @@ class BeliefPropagation(SearchRule):
         if settings.rows * len(problem) > MAX_MESSAGES:
             raise InputError(
                 f"bp takes at most {MAX_MESSAGES // settings.rows:,} distinct patterns for "
-                f"{settings.rows:,} rows, not {len(problem):,}; use fewer pairs, or another rule"
+                f"{settings.rows:,} rows, not {len(problem):,}; use fewer pairs, or anneal"
             )
         best = first_guess(problem)
         yield best

@@ -57,7 +57,7 @@ class Hebb(Rule):
     def _refuse_search_options(self, settings: Settings) -> None:
         for flag, value in (("--free-rows", settings.free_rows), ("--sweeps", settings.sweeps)):
             if value:
-                raise InputError(f"{self.name} takes no {flag}; use the rule bp or sbpi")
+                raise InputError(f"{self.name} takes no {flag}; use the rule anneal, bp or sbpi")
 
     def parameters(self, settings: Settings) -> dict[str, object]:
         counters: dict[str, object] = {}

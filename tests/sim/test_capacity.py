@@ -221,8 +221,8 @@ def test_refused_searches(options, message):
         ),
         (
             [10**8],
-            "200 trials of 100,000,000 samples take 2.3e+14 operations, past the limit of 5e+13; "
-            "lower --trials or --samples",
+            "200 trials of 100,000,000 samples take 2.3e+14 operations, about 38 minutes of one "
+            "core, past the limit of 5e+13; lower --trials or --samples",
         ),
     ],
 )

@@ -1,5 +1,7 @@
 """What all rules that search have in common, and SBPI."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -13,6 +15,7 @@ from ..reference import plain_predict, random_signs
 
 ARCHITECTURES = [{}, {"pairs": 1}, {"pairs": 4}, {"pairs": 3, "free_rows": True}]
 iterative = pytest.mark.parametrize("rule", ["sbpi", "bp"])
+for_pairs = pytest.mark.parametrize("rule", ["sbpi", "bp", "anneal"])
 
 
 def plain_errors(fit, x, y):
@@ -93,7 +96,7 @@ def test_a_light_load_is_solved_within_the_architecture(rule, options, inputs):
     assert train(x, y, rule, seed=1, **options).network.layers != fit.network.layers
 
 
-@iterative
+@for_pairs
 @pytest.mark.parametrize("options", ARCHITECTURES[1:], ids=str)
 @pytest.mark.parametrize("positives", [0, 4, 46, 50])
 def test_unbalanced_labels(rule, options, positives):
@@ -119,8 +122,11 @@ def test_a_rule_stops_once_it_is_within_epsilon(rule):
     assert best.errors < content.errors <= 16
 
 
-@pytest.mark.parametrize("rule", ["sbpi", "bp", "exact", "hebb"])
-@pytest.mark.parametrize("options", [{}, {"pairs": 2}], ids=str)
+@pytest.mark.parametrize(
+    ("rule", "options"),
+    [*product(["sbpi", "bp", "exact", "hebb"], [{}, {"pairs": 2}]), ("anneal", {"pairs": 2})],
+    ids=str,
+)
 def test_duplicates_and_contradictions(rule, options):
     x, y = random_samples(8, 3, seed=2)
     rows, labels = x[[0, 0, 0, 1, 1, 2, 2]], y[[0, 0, 0, 1, 1, 2, 2]] * [1, 1, -1, 1, -1, 1, 1]
@@ -154,6 +160,11 @@ def test_a_time_limit_ends_an_endless_budget(rule):
         (20, {}, "exact"),
         (21, {}, "bp"),
         (5, {"pairs": 1}, "bp"),
+        (256, {"pairs": 3}, "bp"),
+        (256, {"pairs": 4}, "anneal"),
+        (256, {"pairs": 2, "free_rows": True}, "anneal"),
+        (15, {"pairs": 127}, "bp"),
+        (15, {"pairs": 128}, "anneal"),
         (5, {"pairs": 2, "label_model": "grouped"}, "hebb"),
     ],
 )
@@ -188,7 +199,7 @@ def test_free_rows_raise_the_counting_bound():
     ("options", "message"),
     [
         ({"free_rows": True}, "free rows are those of N-2L-1; give --pairs"),
-        ({"rule": "hebb", "sweeps": 3}, "hebb takes no --sweeps; use the rule bp or sbpi"),
+        ({"rule": "hebb", "sweeps": 3}, "hebb takes no --sweeps; use the rule anneal, bp or sbpi"),
         ({"sweeps": 0}, "sweeps must be an integer from 1 to 1,000,000,000, not 0"),
         ({"time_limit": 0}, "the time limit must be above 0 and below inf, not 0"),
     ],

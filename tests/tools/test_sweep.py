@@ -243,7 +243,7 @@ def test_other_results_are_never_mixed_in_but_a_finished_study_opens(tmp_path, m
 
 def test_results_change_only_with_their_version():
     # If this fails, stored points would mix with different new ones: raise RESULTS_VERSION.
-    # bp and ste vary with the CPU type, so only a folder's own probes can hold them.
+    # anneal, bp and ste vary with the CPU type, so only a folder's own probes can hold them.
     kinds = [{"rule": rule} for rule in ("hebb", "sbpi", "exact")]
     kinds += [{"rule": rule, "pairs": 2} for rule in ("hebb", "hebb-positive", "sbpi", "exact")]
     kinds += [{"pairs": 2, "label_model": "independent"}]
@@ -253,9 +253,17 @@ def test_results_change_only_with_their_version():
     assert (folder.RESULTS_VERSION, figures) == (1, PINNED)
 
 
-@pytest.mark.parametrize("rule", ["bp", "ste"])
-def test_the_probe_of_a_floating_point_rule_repeats_and_has_errors_to_compare(rule):
-    (probe,) = probes_for([{"rule": rule, "samples": 1}])
+def test_a_sweep_takes_anneal_where_there_are_pairs(tmp_path):
+    study = {"inputs": 31, "pairs": [0, 6], "rule": ["anneal", "bp"], "sweeps": 200}
+    rows = sweep({**study, "samples": 90, "trials": 4}, tmp_path).rows
+    successes = {(row["rule"], row["pairs"]): row["success"] for row in rows}
+    assert successes.keys() == {("bp", None), ("bp", 6), ("anneal", 6)}
+    assert successes["anneal", 6] == 1
+
+
+@pytest.mark.parametrize("kind", [{"rule": "bp"}, {"rule": "ste"}, {"rule": "anneal", "pairs": 9}])
+def test_the_probe_of_a_floating_point_rule_repeats_and_has_errors_to_compare(kind):
+    (probe,) = probes_for([{**kind, "samples": 1}])
     assert probe.compute()["stderr"] > 0
     assert digest(probe.compute(1)) == digest(probe.compute(2))
 

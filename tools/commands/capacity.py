@@ -66,8 +66,9 @@ def command(
 ) -> None:
     """Measure how many random samples a network stores.
 
-    The rules are hebb (the default), hebb-positive, sbpi, bp, exact and ste. Labels are grouped by
-    default only for hebb with --pairs. With --backend or --port, a loadable folded core recalls.
+    The rules are hebb (the default), hebb-positive, sbpi, bp, anneal, exact and ste. Labels are
+    grouped by default only for hebb with --pairs. With --backend or --port, a loadable folded core
+    recalls.
     """
     from ...sim import SuccessCurve, capacity, success_curve
     from ...sim.errors import check_between

@@ -70,7 +70,8 @@ CounterBits = Annotated[
     ),
 ]
 Sweeps = Annotated[
-    int | None, option("--sweeps", "COUNT", "For sbpi and bp: the most passes over the samples.")
+    int | None,
+    option("--sweeps", "COUNT", "For anneal, bp and sbpi: the most passes over the samples."),
 ]
 Epochs = Annotated[
     int | None, option("--epochs", "COUNT", "For ste: the length of training, in epochs.")

@@ -74,9 +74,9 @@ def command(
 ) -> None:
     """Measure how many points a rule can label in every way.
 
-    The rules are backprop, hebb, hebb-positive, sbpi, bp, exact and ste. By default backprop has
-    100 hidden units and a learning rate of 0.1. The points are random, with --inputs, or the rows
-    of --data without their label.
+    The rules are backprop, hebb, hebb-positive, sbpi, bp, anneal, exact and ste. By default
+    backprop has 100 hidden units and a learning rate of 0.1. The points are random, with --inputs,
+    or the rows of --data without their label.
     """
     from ...sim import shatter
 

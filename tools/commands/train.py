@@ -64,8 +64,9 @@ def command(
 ) -> None:
     """Train a network on a table of labelled rows.
 
-    The rules are hebb, hebb-positive, sbpi, bp, exact and ste. The default is bp, but ste with
-    --hidden or more than two classes, exact for N-1 up to 20 inputs, and hebb for grouped labels.
+    The rules are hebb, hebb-positive, sbpi, bp, anneal, exact and ste. The default is bp, but
+    anneal for all but a few --pairs, ste with --hidden or more than two classes, exact for N-1 up
+    to 20 inputs, and hebb for grouped labels.
     """
     from ...sim import train_file
     from ...sim.files import check_writable

@@ -92,6 +92,7 @@ def test_rounds_find_what_trying_each_subset_in_turn_finds():
         (4, {"rule": "sbpi", "pairs": 1, "free_rows": True, "sweeps": 5}),
         (5, {"rule": "bp", "sweeps": 10}),
         (4, {"rule": "bp", "pairs": 1, "sweeps": 10}),
+        (3, {"rule": "anneal", "pairs": 2, "sweeps": 30}),
         (3, {"rule": "ste", "epochs": 40, "learning_rate": 0.3}),
     ],
 )
