@@ -2,6 +2,7 @@ import math
 import re
 import shlex
 from dataclasses import asdict
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -28,10 +29,10 @@ def answer():
 
 def test_other_trials_bear_the_answer_out(answer):
     (offer,) = answer.offers
-    assert (answer.rule, answer.fits, answer.extrapolated) == ("bp", True, False)
+    assert (answer.rule, answer.fits, answer.extrapolated) == ("anneal", True, False)
 
     def success(pairs):
-        options = {"rule": "bp", "sweeps": offer.sweeps, "trials": 40, "seed": 99}
+        options = {"rule": "anneal", "sweeps": offer.sweeps, "trials": 40, "seed": 99}
         return success_curve(40, pairs, samples=[80], **options).curve[0].success
 
     assert success(answer.pairs) >= 0.9 > success(answer.pairs - 1)
@@ -106,19 +107,72 @@ def test_an_extrapolated_answer_is_marked_and_comes_with_a_confirmed_one(cli):
     result = cli(*flags, "--json").json()
     first, second = result["offers"]
     assert result["extrapolated"]
-    assert (first["rule"], first["evidence"]) == ("bp", None)
+    assert (first["rule"], first["evidence"]) == ("anneal", None)
     assert not second["extrapolated"]
     assert second["evidence"]["limit"] >= 0.9
     x, y = random_samples(128, 700)
-    assert train(x, y, "bp", first["pairs"], sweeps=first["sweeps"]).errors == 0
+    assert train(x, y, "anneal", first["pairs"], sweeps=first["sweeps"]).errors == 0
     text = cli(*flags).stdout
-    assert all(words in text for words in ("EXTRAPOLATED", "Best confirmed", "--effort"))
+    assert all(
+        words in text for words in ("EXTRAPOLATED", "Best confirmed", "--effort", "of one core")
+    )
 
 
 def test_extrapolation_stops_where_no_training_backs_it():
-    assert forecast.extrapolated_samples(goal(256), 64) > 0
-    for inputs, pairs in [(64, 257), (1024, 17), (31, 4)]:
-        assert forecast.extrapolated_samples(goal(inputs), pairs) == 0
+    assert 64 in forecast.extrapolated_pairs(goal(256), "bp")
+    for rule, inputs, pairs in [
+        ("bp", 64, 257),
+        ("bp", 1024, 17),
+        ("bp", 31, 4),
+        ("anneal", 11, 4),
+    ]:
+        assert pairs not in forecast.extrapolated_pairs(goal(inputs), rule)
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.05])
+@pytest.mark.parametrize("inputs", [12, 20, 31, 32, 64, 256, 4096])
+def test_the_extrapolation_never_falls_or_jumps(inputs, epsilon):
+    sizes = forecast.extrapolated_pairs(goal(inputs), "anneal")
+    for pairs in {*sizes[:40], *sizes[:-1:97]}:
+        stored, more = (
+            forecast.extrapolated_samples(goal(inputs, epsilon), "anneal", n)
+            for n in (pairs, pairs + 1)
+        )
+        assert stored <= more <= stored + inputs
+
+
+def test_the_answer_grows_smoothly_from_confirmed_to_extrapolated():
+    answers = [size(64, round(150 * 1.25**n), effort=0.02, rule="anneal") for n in range(14)]
+    assert [answers[0].extrapolated, answers[-1].extrapolated] == [False, True]
+    for fewer, more in pairwise(answer.pairs for answer in answers):
+        assert fewer <= more <= 1.45 * fewer + 1
+
+
+@pytest.mark.parametrize(
+    ("samples", "board", "most_pairs"), [(5000, "icestick", 48), (40_000, "icebreaker", 400)]
+)
+def test_large_requests_fit_small_boards(samples, board, most_pairs):
+    answer = size(256, samples, board=board, effort=0.01)
+    assert (answer.rule, answer.fits) == ("anneal", True)
+    assert answer.pairs <= most_pairs
+    assert {"exact", "bp", "sbpi"} <= {omission.rule for omission in answer.left_out}
+
+
+def test_a_larger_board_stores_more():
+    boards = ("icestick", "icebreaker", "tang_nano_9k")
+    answers = [size(256, board=board, rule="anneal", effort=0.01) for board in boards]
+    assert all(answer.fits for answer in answers)
+    for smaller, larger in pairwise(answers):
+        assert larger.samples > 1.5 * smaller.samples
+        assert larger.offers[0].train_seconds > smaller.offers[0].train_seconds
+
+
+def test_the_text_says_what_was_left_out_and_what_the_network_is_not(cli):
+    text = cli("size", "--inputs", 256, "--samples", 20_000, "--effort", 0.01).stdout
+    assert "Left out sbpi: it is tried up to L = 32.\n" in text
+    assert "Left out bp: its trials outgrow the budget.\n" in text
+    assert "Left out anneal" not in text
+    assert "no set or block list" in text
 
 
 def test_too_large_for_the_board(cli):
@@ -195,6 +249,7 @@ def test_the_counting_bound_is_below_the_exact_count(samples, epsilon):
     [
         ("", "give --samples"),
         ("--samples 0", "samples must be"),
+        ("--samples 9000000", "of one core and 1.8 GiB; lower --samples"),
         ("--samples 9 --epsilon 0.5", "epsilon must be"),
         ("--samples 9 --eta nan", "eta must be"),
         ("--samples 9 --effort 0", "effort must be"),

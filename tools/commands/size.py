@@ -12,6 +12,8 @@ from . import options as flags
 if TYPE_CHECKING:
     from ..sizing.results import Offer, Sizing
 
+_NOTABLE_SECONDS = 5
+
 
 def command(
     inputs: flags.Inputs,
@@ -32,8 +34,8 @@ def command(
 ) -> None:
     """Find what to build to store P patterns, and if it fits.
 
-    Without --samples, find the most that --board stores. The rules are exact, bp, sbpi,
-    hebb-positive and hebb; all are considered unless --rule picks one.
+    Without --samples, find the most that --board stores. The rules are exact, anneal, bp,
+    sbpi, hebb-positive and hebb; all are considered unless --rule picks one.
     """
     from ..sizing import size
 
@@ -64,6 +66,7 @@ def _lines(result: "Sizing", *, by_rule: bool) -> Iterator[str]:
     yield ""
     if not result.offers:
         yield f"No answer: {result.reason}"
+        yield from _omissions(result)
         return
     if by_rule:
         yield from _table(result)
@@ -79,12 +82,20 @@ def _lines(result: "Sizing", *, by_rule: bool) -> Iterator[str]:
     yield ""
     if result.least_pairs and not by_rule:
         yield f"By counting, no rule can do with fewer than {count(result.least_pairs, 'pair')}."
+    yield from _omissions(result)
     if any(offer.budget_limited for offer in result.offers):
         yield "The budget cut the simulation short; a larger --effort goes further."
+    # The Hebbian pairs alone stay silent on what they have not seen.
+    if best.k is None:
+        yield "This is no set or block list: about half of all other inputs also get +1."
     if result.reason:
         yield result.reason[0].upper() + result.reason[1:]
     else:
         yield f"After training: {result.build_command}"
+
+
+def _omissions(result: "Sizing") -> Iterator[str]:
+    return (f"Left out {omission.rule}: {omission.reason}." for omission in result.left_out)
 
 
 def _table(result: "Sizing") -> list[str]:
@@ -114,6 +125,8 @@ def _table(result: "Sizing") -> list[str]:
 
 
 def _offer_lines(title: str, offer: "Offer", result: "Sizing") -> Iterator[str]:
+    from ...sim.progress import duration_text
+
     cost = offer.cost
     stored = count(offer.samples, "pattern")
     yield f"{title}: {_network(offer.pairs)}, rule {offer.rule}, stores {stored}"
@@ -141,6 +154,8 @@ def _offer_lines(title: str, offer: "Offer", result: "Sizing") -> Iterator[str]:
         yield f"  Fits {result.board}: {verdicts[offer.fits]}"
     yield f"  Train: {offer.train_command}"
     yield f"    where DATA is a table of {count(result.inputs, 'column')} of bits, and then a label"
+    if offer.extrapolated or offer.train_seconds >= _NOTABLE_SECONDS:
+        yield f"    That takes about {duration_text(offer.train_seconds)} of one core"
 
 
 def _network(pairs: int | None) -> str:

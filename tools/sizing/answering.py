@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 
 from ...boards.bitstream.advice import refusal
 from ...boards.bitstream.catalog import find_board
@@ -16,21 +17,39 @@ from ...sim.progress import Progress
 from ...sim.rules import Settings, choose_rule
 from . import forecast, hardware, search
 from .bounds import impossibility, least_pairs
-from .goal import Goal
-from .results import Offer, Sizing
+from .goal import Goal, network_name
+from .results import Offer, Omission, Sizing
 from .search import Finding
 from .trials import Trials
 
-# In the units of Rule.work: about 50 s of one AVX-512 core.
-_BUDGET = 5 * 10**12
-# The most of it that each rule may take. bp gets what the others leave, or would.
-_SHARES_FOR_SAMPLES = {"exact": 0.1, "bp": 0.8, "sbpi": 0.25, "hebb-positive": 0.1, "hebb": 0.05}
-_SHARES_FOR_BOARD = {"exact": 0.05, "hebb-positive": 0.55, "hebb": 0.15, "sbpi": 0.1, "bp": 0.7}
+# In the units of Rule.work: about 40 s of one AVX-512 core.
+_BUDGET = 4 * 10**12
+# The most of it that each rule may take. The last get what the others leave.
+_SHARES_FOR_SAMPLES = {
+    "exact": 0.1,
+    "anneal": 0.7,
+    "bp": 0.7,
+    "sbpi": 0.2,
+    "hebb-positive": 0.1,
+    "hebb": 0.05,
+}
+_SHARES_FOR_BOARD = {
+    "exact": 0.05,
+    "hebb-positive": 0.3,
+    "hebb": 0.1,
+    "sbpi": 0.1,
+    "anneal": 0.5,
+    "bp": 0.3,
+}
 _LEAST_SHARE = 0.05
 _MOST_EXACT_INPUTS = 20
 # With a pair for each positive pattern, this rule stores the most where size is no object.
 _ROOMIEST = "hebb-positive"
 _MOST_ADDED_INPUTS = 128
+_MOST_ESTIMATED_SAMPLES = 10**12
+
+# The findings, best first; the rules that were left out; and why there is no finding, if so.
+_Outcome = tuple[list[Finding], list[Omission], str | None]
 
 
 @dataclass
@@ -94,10 +113,12 @@ def size(
         raise InputError(f"a board is a name or FILE.py:CLASS, not {quote(board)}")
     info = None if board is None else find_board(board)[1]
     if samples is None:
-        findings, reason = _for_board(goal, rules, info, budget)
+        findings, left_out, reason = _for_board(goal, rules, info, budget)
     else:
-        samples = check_integer("samples", samples, 1, goal.most_samples)
-        findings, reason = _for_samples(goal, rules, samples, budget)
+        samples = _checked_samples(goal, samples)
+        findings, left_out, reason = _for_samples(goal, rules, samples, budget)
+    if rule is None and "exact" not in rules:
+        left_out.insert(0, Omission("exact", f"it is tried up to {_MOST_EXACT_INPUTS} inputs"))
 
     progress("estimating the hardware")
     priced = [_offer(finding, info) for finding in findings]
@@ -120,6 +141,7 @@ def size(
         reason=reason,
         offers=tuple(offer for offer, _ in priced),
         build_command=None if reason else _build_command(board),
+        left_out=tuple(left_out),
     )
 
 
@@ -132,35 +154,65 @@ def _rules(inputs: int, rule: str | None) -> list[str]:
     return [rule]
 
 
-def _for_samples(
-    goal: Goal, rules: list[str], samples: int, budget: _Budget
-) -> tuple[list[Finding], str | None]:
+def _checked_samples(goal: Goal, samples: int) -> int:
+    if isinstance(samples, Integral) and goal.most_samples < samples <= _MOST_ESTIMATED_SAMPLES:
+        raise InputError(
+            f"samples must be at most {goal.most_samples:,} for {goal.inputs:,} inputs, not "
+            f"{samples:,}: {forecast.annealing_cost(goal, samples)}; lower --samples"
+        )
+    return check_integer("samples", samples, 1, goal.most_samples)
+
+
+def _for_samples(goal: Goal, rules: list[str], samples: int, budget: _Budget) -> _Outcome:
     """Each rule in turn tries to undercut the best that is confirmed so far."""
     if reason := impossibility(goal, samples):
-        return [], reason
-    best, failed = None, -1
+        return [], [], reason
+    best: Finding | None = None
+    searched: dict[str, int] = {}  # The most pairs with which each rule was seen to fail.
+    finders = set()
     for rule, trials in budget.shared(rules, _SHARES_FOR_SAMPLES):
         most = best.plan.pairs - 1 if best else goal.most_pairs
-        best = search.fewest_pairs(goal, rule, samples, most, trials) or best
-        if rule == "bp":
-            failed = max((plan.pairs for plan in trials.failed), default=-1)
+        if found := search.fewest_pairs(goal, rule, samples, most, trials):
+            best = found
+            finders.add(rule)
+        searched[rule] = max((plan.pairs for plan in trials.failed), default=-1)
     findings = [best] if best else []
-    if "bp" in rules and not (best and best.plan.rule == "bp"):
-        # Well clear of any size that was seen to fail.
-        sizes = range(
-            failed + 1 + max(failed, 0) // 8, best.plan.pairs if best else goal.most_pairs
-        )
-        enough = (n for n in sizes if forecast.extrapolated_samples(goal, n) >= samples)
-        if (pairs := next(enough, None)) is not None:
-            plan = forecast.extrapolated_plan(goal, pairs, samples)
-            findings.insert(0, Finding(plan, budget_limited=True))
+
+    estimates = [
+        found
+        for rule in forecast.EXTRAPOLATED
+        if rule in rules
+        and (found := search.extrapolate_pairs(goal, rule, samples, searched[rule]))
+    ]
+    estimate = min(estimates, key=lambda found: found.plan.pairs, default=None)
+    if estimate and (best is None or estimate.plan.pairs < best.plan.pairs):
+        findings.insert(0, estimate)
+        finders.add(estimate.plan.rule)
+
+    most = findings[0].plan.pairs - 1 if findings else goal.most_pairs
+    left_out = [
+        _omission(goal, rule, samples, failed)
+        for rule, failed in searched.items()
+        if rule not in finders
+        and max(failed + 1, least_pairs(goal, samples), forecast.fewest_pairs(rule)) <= most
+    ]
     if findings:
-        return findings, None
+        return findings, left_out, None
     who = "no rule" if len(rules) > 1 else f"no network trained by {rules[0]}"
-    return [], (
+    reason = (
         f"{who} was found to store {samples:,} patterns of {goal.inputs:,} bits, though nothing "
         f"proves it impossible; {_advice(goal, rules, samples, budget)}"
     )
+    return [], left_out, reason
+
+
+def _omission(goal: Goal, rule: str, samples: int, failed: int) -> Omission:
+    """Why a rule was tried with no more pairs than those with which it `failed`."""
+    useful = forecast.most_pairs(goal, rule, samples)
+    if useful <= failed or useful < least_pairs(goal, samples):
+        return Omission(rule, f"it is tried up to {network_name(useful)}")
+    beyond = f" past {network_name(failed)}" if failed >= 0 else ""
+    return Omission(rule, f"its trials{beyond} outgrow the budget")
 
 
 def _advice(goal: Goal, rules: list[str], samples: int, budget: _Budget) -> str:
@@ -192,9 +244,7 @@ def _advice(goal: Goal, rules: list[str], samples: int, budget: _Budget) -> str:
     return f"{anew}raise --effort or --epsilon, use more inputs, or lower --samples"
 
 
-def _for_board(
-    goal: Goal, rules: list[str], board: BoardInfo | None, budget: _Budget
-) -> tuple[list[Finding], str | None]:
+def _for_board(goal: Goal, rules: list[str], board: BoardInfo | None, budget: _Budget) -> _Outcome:
     if board is None:
         raise InputError("give --samples to size a network, or --board to see how much it stores")
     if (chip := chip_of(board)) is None:
@@ -204,19 +254,25 @@ def _for_board(
         )
     budget.progress(f"finding the largest network that fits {board.name}")
     if (room := hardware.room_for_pairs(goal, chip)) < 0:
-        return [], f"not even N-1 with {goal.inputs:,} inputs fits {board.name}; use a larger board"
-    findings = []
+        return (
+            [],
+            [],
+            f"not even N-1 with {goal.inputs:,} inputs fits {board.name}; use a larger board",
+        )
+    findings, left_out = [], []
     for rule, trials in budget.shared(rules, _SHARES_FOR_BOARD):
         found = search.most_samples(goal, rule, room, trials)
-        findings += [found] if found else []
-        pairs = min(room, forecast.most_extrapolated_pairs(goal))
-        if rule == "bp" and pairs > (found.plan.pairs if found else -1):
-            samples = forecast.extrapolated_samples(goal, pairs)
-            if samples > (found.plan.samples if found else 0):
-                plan = forecast.extrapolated_plan(goal, pairs, samples)
-                findings.append(Finding(plan, budget_limited=True))
+        offered = [found] if found else []
+        if rule in forecast.EXTRAPOLATED:
+            estimate = search.extrapolate_samples(goal, rule, room)
+            if estimate and estimate.plan.samples > (found.plan.samples if found else 0):
+                offered.append(estimate)
+        findings += offered
+        if not offered:
+            left_out.append(Omission(rule, "no size was confirmed within the budget"))
     findings.sort(key=lambda f: (-f.plan.samples, f.plan.pairs, forecast.RULES.index(f.plan.rule)))
-    return findings, None if findings else "no size could be confirmed; raise --effort or --eta"
+    reason = None if findings else "no size could be confirmed; raise --effort or --eta"
+    return findings, left_out, reason
 
 
 def _offer(finding: Finding, board: BoardInfo | None) -> tuple[Offer, Network]:
@@ -239,6 +295,7 @@ def _offer(finding: Finding, board: BoardInfo | None) -> tuple[Offer, Network]:
         cost=cost,
         fits=fits,
         train_command=plan.train_command,
+        train_seconds=round(forecast.training_seconds(plan), 1),
     )
     return offer, network
 

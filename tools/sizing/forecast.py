@@ -4,13 +4,15 @@ Only `extrapolated_samples` reaches an answer. The rest decides where a search s
 """
 
 import math
+from bisect import bisect_left
 from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
 
 from ...sim import InputError
-from ...sim.rules import Settings, choose_rule
+from ...sim.progress import WORK_A_SECOND
+from ...sim.rules import Settings, anneal_plan, choose_rule
 from ...sim.rules.bp_plan import sweep_budget, sweep_work
 from ...sim.theory import neuron_mean_error, window
 from ...sim.theory.binomial import at_most
@@ -18,7 +20,8 @@ from .goal import Goal, Plan
 
 HEBBIAN = ("hebb-positive", "hebb")
 # Of two equal networks, the earlier rule's is offered: it asks less of the data.
-RULES = ("exact", "bp", "sbpi", *HEBBIAN)
+RULES = ("exact", "anneal", "bp", "sbpi", *HEBBIAN)
+EXTRAPOLATED = ("anneal", "bp")
 
 # bp's first round of attempts, and its first two.
 _BP_ROUND, _BP_ROUNDS = 3_100, 15_500
@@ -26,11 +29,13 @@ _CHEAP_SWEEP = 6 * 10**6
 # Most trials that succeed at all have done so by then.
 _BP_PATIENCE = 8_000
 _SBPI_SWEEPS = 1_000
+# Two attempts of anneal, and what a trial that succeeds spends on average.
+_ANNEAL_SWEEPS, _ANNEAL_SPENT = 1_200, 350
 # Past these, more pairs store no more.
 _MOST_PAIRS = {"bp": 256, "sbpi": 32}
 # Extrapolation stays within the trainings that docs/sizing.md lists.
-_FEWEST_EXTRAPOLATED_INPUTS = 32
-_MOST_EXTRAPOLATED_WEIGHTS = 1 << 14
+_FEWEST_EXTRAPOLATED_INPUTS = {"anneal": 12, "bp": 32}
+_MOST_BP_WEIGHTS = 1 << 14
 # A search for a network runs Python between its kernels.
 _SEARCH_OVERHEAD = 3 * 10**8
 _SPENT_ON_SUCCESS = {"exact": 0.5, "bp": 0.45, "sbpi": 0.25}
@@ -44,8 +49,8 @@ def plan(goal: Goal, rule: str, pairs: int, samples: int) -> Plan:
         is_cheap = sweep_work(bare.settings, samples) <= _CHEAP_SWEEP * goal.effort
         sweeps = min(_BP_ROUNDS, sweep_budget(bare.settings, samples)) if is_cheap else _BP_ROUND
         return replace(bare, sweeps=sweeps)
-    if rule == "sbpi":
-        return replace(bare, sweeps=_SBPI_SWEEPS)
+    if rule in ("sbpi", "anneal"):
+        return replace(bare, sweeps=_SBPI_SWEEPS if rule == "sbpi" else _ANNEAL_SWEEPS)
     if rule in HEBBIAN and pairs:
         return replace(bare, k=_best_window(bare)[1])
     return bare
@@ -57,6 +62,9 @@ def trial_work(plan: Plan, *, succeeds: bool = True) -> int:
     work = choose_rule(plan.rule, settings).work(settings, plan.samples)
     if plan.rule in HEBBIAN:
         return 2 * work if plan.pairs else work  # Many pairs outgrow the cache.
+    if plan.rule == "anneal":
+        sweeps = _ANNEAL_SPENT if succeeds else _ANNEAL_SWEEPS
+        return _SEARCH_OVERHEAD + sweeps * anneal_plan.sweep_work(settings, plan.samples)
     if plan.rule == "bp":
         sweeps = sweep_budget(settings, plan.samples)
         sweeps = min(sweeps, _BP_PATIENCE) if succeeds else sweeps
@@ -64,6 +72,18 @@ def trial_work(plan: Plan, *, succeeds: bool = True) -> int:
     else:
         whole = 2 * work  # A search's Rule.work is of a trial that ends half-way.
     return _SEARCH_OVERHEAD + (int(whole * _SPENT_ON_SUCCESS[plan.rule]) if succeeds else whole)
+
+
+def training_seconds(plan: Plan) -> float:
+    """About how long one AVX-512 core takes to train the plan's network."""
+    if plan.rule == "anneal":
+        return anneal_plan.training_work(plan.settings, plan.samples) / WORK_A_SECOND
+    return trial_work(plan) / WORK_A_SECOND
+
+
+def fewest_pairs(rule: str) -> int:
+    """1 for the rules that have no N-1."""
+    return int(rule in ("anneal", "hebb-positive"))
 
 
 def most_pairs(goal: Goal, rule: str, samples: int) -> int:
@@ -83,10 +103,15 @@ def _exact_takes(goal: Goal, pairs: int) -> bool:
     return True
 
 
+def _bearable_errors(goal: Goal, samples: int) -> float:
+    """The mean number of errors at which about 1 - eta of all trials stay within epsilon."""
+    allowed = goal.allowed_errors(samples)
+    return goal.eta + max(0, allowed - 1.5 * math.sqrt(allowed))
+
+
 def seems_enough(goal: Goal, rule: str, pairs: int, samples: int) -> bool:
     """A guess at whether the rule meets the goal."""
-    allowed = goal.allowed_errors(samples)
-    bearable = goal.eta + max(0, allowed - 1.5 * math.sqrt(allowed))
+    bearable = _bearable_errors(goal, samples)
     if goal.clashes(samples) > bearable:
         return False
     if rule in HEBBIAN:
@@ -94,32 +119,52 @@ def seems_enough(goal: Goal, rule: str, pairs: int, samples: int) -> bool:
         error = _best_window(bare)[0] if pairs else neuron_mean_error(goal.inputs, samples)
         return bool(error * samples <= bearable)
     rows = max(pairs, 1)
-    if rule == "sbpi":
+    if rule == "anneal":
+        load = 0.96 * anneal_plan.usual_capacity(Settings(goal.inputs, rows)) / (rows * goal.inputs)
+    elif rule == "sbpi":
         load = min(0.55 * rows**0.6, 3.2) / rows
     else:
         load = min(0.8 - 0.072 * math.log2(rows), 0.7)
     return samples * math.pow(1 - 2 * goal.epsilon, 2.5) <= load * rows * goal.inputs
 
 
-def extrapolated_samples(goal: Goal, pairs: int) -> int:
-    """How many samples bp stores, by a line drawn below its trainings. 0 where none back it."""
+def extrapolated_pairs(goal: Goal, rule: str) -> range:
+    """The sizes for which trainings back `extrapolated_samples`."""
+    if goal.inputs < _FEWEST_EXTRAPOLATED_INPUTS[rule]:
+        return range(0)
+    most = goal.most_pairs
+    if rule == "bp":
+        most = min(most, _MOST_PAIRS["bp"], _MOST_BP_WEIGHTS // goal.inputs)
+    return range(fewest_pairs(rule), most + 1)
+
+
+def extrapolated_samples(goal: Goal, rule: str, pairs: int) -> int:
+    """How many samples the rule stores, by a line drawn below its trainings.
+
+    It never falls as pairs are added, and stops short of patterns that contradict each other.
+    """
     rows = max(pairs, 1)
-    if pairs > most_extrapolated_pairs(goal):
-        return 0
-    load = min(0.5, 0.7 - 0.07 * math.log2(rows)) * (1 + 3 * min(goal.epsilon, 0.1))
-    return min(int(load * rows * goal.inputs), goal.most_samples)
+    if rule == "bp":
+        load = min(0.5, 0.7 - 0.07 * math.log2(rows))
+    else:
+        falling = 0.82 - (0.03 + 0.6 / goal.inputs) * math.log2(rows)
+        # At worst, a pair matches one pattern of the rarer label.
+        load = max(min(0.66, falling), 1.9 / goal.inputs)
+    stored = int(load * (1 + 3 * min(goal.epsilon, 0.1)) * rows * goal.inputs)
+    sizes = range(1, goal.most_samples + 1)
+    return min(stored, bisect_left(sizes, True, key=lambda n: goal.doomed_share(n) > goal.eta))
 
 
-def most_extrapolated_pairs(goal: Goal) -> int:
-    """-1 if not even N-1 is extrapolated."""
-    if goal.inputs < _FEWEST_EXTRAPOLATED_INPUTS:
-        return -1
-    return min(_MOST_PAIRS["bp"], _MOST_EXTRAPOLATED_WEIGHTS // goal.inputs)
+def extrapolated_plan(goal: Goal, rule: str, pairs: int, samples: int) -> Plan:
+    # At these sizes bp's own budget ends before its first long attempt.
+    return Plan(goal, rule, pairs, samples, sweeps=_BP_ROUNDS if rule == "bp" else None)
 
 
-def extrapolated_plan(goal: Goal, pairs: int, samples: int) -> Plan:
-    # At these sizes the rule's own budget ends before its first long attempt.
-    return Plan(goal, "bp", pairs, samples, sweeps=_BP_ROUNDS)
+def annealing_cost(goal: Goal, samples: int) -> str:
+    """What a request that is past a limit would cost."""
+    pairs = min(math.ceil(2 * samples / goal.inputs), goal.most_pairs)
+    cost = anneal_plan.cost_text(Settings(goal.inputs, pairs), samples)
+    return f"training {pairs:,} pairs on them would take {cost}"
 
 
 def _best_window(plan: Plan) -> tuple[float, float]:

@@ -30,8 +30,18 @@ class Goal:
         """The expected number of pairs of equal patterns with opposite labels."""
         return math.ldexp(samples * (samples - 1), -self.inputs - 2)
 
+    def doomed_share(self, samples: int) -> float:
+        """About the share of trials whose patterns contradict each other too often."""
+        from scipy.special import pdtrc
+
+        return float(pdtrc(self.allowed_errors(samples), self.clashes(samples)))
+
     def allowed_errors(self, samples: int) -> int:
         return Settings(self.inputs, epsilon=self.epsilon).allowed_errors(samples)
+
+
+def network_name(pairs: int) -> str:
+    return f"L = {pairs:,}" if pairs else "N-1"
 
 
 @dataclass(frozen=True)

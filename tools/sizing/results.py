@@ -49,6 +49,8 @@ class Offer:
         Whether more effort might find a better offer by this rule.
     fits
         None without a board, or for one whose size is unknown.
+    train_seconds
+        About how long one core with AVX-512 takes to train it, once the data is read.
     """
 
     rule: str
@@ -63,6 +65,15 @@ class Offer:
     cost: HardwareCost
     fits: bool | None
     train_command: str
+    train_seconds: float
+
+
+@dataclass(frozen=True)
+class Omission:
+    """A rule that was not tried at every size where it might have given a better offer."""
+
+    rule: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -79,6 +90,8 @@ class Sizing:
         Why there is no offer or the best does not fit, and what would do. Else None.
     offers
         The best first. The first that is not extrapolated is the best confirmed one.
+    left_out
+        The rules that were not searched in full, and why.
     """
 
     inputs: int
@@ -96,3 +109,4 @@ class Sizing:
     reason: str | None
     offers: tuple[Offer, ...]
     build_command: str | None
+    left_out: tuple[Omission, ...] = ()

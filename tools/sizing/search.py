@@ -32,7 +32,7 @@ def fewest_pairs(goal: Goal, rule: str, samples: int, most: int, trials: Trials)
     """The smallest network of at most `most` pairs that the trials confirm."""
     plan_for = cache(lambda pairs: forecast.plan(goal, rule, pairs, samples))
     least, most = least_pairs(goal, samples), min(most, forecast.most_pairs(goal, rule, samples))
-    sizes = range(max(least, int(rule == "hebb-positive")), most + 1)
+    sizes = range(max(least, forecast.fewest_pairs(rule)), most + 1)
     parts = [sizes]
     if rule == "hebb":  # It has no L = 1, and its N-1 stores more than a few pairs do.
         parts = [range(least, min(most, 0) + 1), range(max(least, 2), most + 1)]
@@ -68,6 +68,24 @@ def most_samples(goal: Goal, rule: str, room: int, trials: Trials) -> Finding | 
     return found
 
 
+def extrapolate_pairs(goal: Goal, rule: str, samples: int, failed: int) -> Finding | None:
+    """The smallest network that the formula fills, well clear of one that was seen to fail."""
+    sizes = forecast.extrapolated_pairs(goal, rule)
+    too_small = _while(sizes, lambda n: forecast.extrapolated_samples(goal, rule, n) < samples)
+    pairs = max(too_small.stop, failed + 1 + max(failed, 0) // 8)
+    if pairs not in sizes:
+        return None
+    return Finding(forecast.extrapolated_plan(goal, rule, pairs, samples), budget_limited=True)
+
+
+def extrapolate_samples(goal: Goal, rule: str, room: int) -> Finding | None:
+    """The most samples that the formula gives a network of at most `room` pairs."""
+    if not (sizes := _while(forecast.extrapolated_pairs(goal, rule), lambda n: n <= room)):
+        return None
+    samples = forecast.extrapolated_samples(goal, rule, sizes[-1])
+    return extrapolate_pairs(goal, rule, samples, failed=-1) if samples else None
+
+
 def _filled_plan(goal: Goal, rule: str, pairs: int, samples: int) -> Plan:
     """Leaves out the pairs that so few samples cannot use."""
     return forecast.plan(goal, rule, min(pairs, forecast.most_pairs(goal, rule, samples)), samples)
@@ -90,7 +108,7 @@ def _pairs_worth_trying(
     # The forecast for pairs is a few samples too high where there are few inputs.
     if rule == "hebb" and (most < 2 or expected(0) + 4 >= expected(most)):
         return 0, False
-    sizes = range({"hebb": 2, "hebb-positive": 1}.get(rule, 0), most + 1)
+    sizes = range(2 if rule == "hebb" else forecast.fewest_pairs(rule), most + 1)
     if not sizes:
         return None
     if rule not in forecast.HEBBIAN:

@@ -15,7 +15,7 @@ from ...sim import success_curve
 from ...sim.progress import Progress
 from ...sim.theory.binomial import at_most, lower_limit
 from .forecast import HEBBIAN, RULES, trial_work
-from .goal import Plan
+from .goal import Plan, network_name
 from .results import Evidence
 
 CONFIDENCE = 0.95
@@ -63,7 +63,8 @@ class Trials:
     def bears_repeats(self, plan: Plan) -> bool:
         """Whether a confirmation allows for the trials that contradictory patterns will spoil."""
         trials = self._full_trials(plan)
-        return _doomed_share(plan) * trials <= max(0.7 * self._allowed_failures(plan, trials), 0.3)
+        doomed = plan.goal.doomed_share(plan.samples) * trials
+        return doomed <= max(0.7 * self._allowed_failures(plan, trials), 0.3)
 
     def confirm(self, plan: Plan) -> Evidence | None:
         """Trials that show a chance of success of at least 1 - eta, or None if they do not."""
@@ -90,7 +91,7 @@ class Trials:
         failures = _EXPECTED_FAILURES_HEBBIAN if plan.rule in HEBBIAN else _EXPECTED_FAILURES_SEARCH
         left = self.budget - self.spent
         work = min(_CONFIRMATION_WORK * goal.effort, 0.3 * self.budget, left)
-        if is_final and (self._attempts or _doomed_share(plan) > goal.eta / 10):
+        if is_final and (self._attempts or plan.goal.doomed_share(plan.samples) > goal.eta / 10):
             work = max(work, left / 2)  # Some failures are to be expected, so allow for them.
         return int(min(work / trial_work(plan), failures / goal.eta * max(goal.effort, 0.25)))
 
@@ -106,7 +107,7 @@ class Trials:
     def _run(self, plan: Plan, trials: int, allowed: int, doing: str) -> int:
         """The number of failures. It stops after the batch in which they pass `allowed`."""
         done = failures = 0
-        work, network = trial_work(plan), f"L = {plan.pairs:,}" if plan.pairs else "N-1"
+        work, network = trial_work(plan), network_name(plan.pairs)
         while done < trials and failures <= allowed:
             self._progress(
                 f"{plan.rule}, {doing} {network} with {plan.samples:,} patterns, "
@@ -138,11 +139,3 @@ class Trials:
             threads=self._threads,
         ).curve
         return trials - round(point.success * trials)
-
-
-def _doomed_share(plan: Plan) -> float:
-    """About the share of trials whose patterns contradict each other too often."""
-    from scipy.special import pdtrc
-
-    goal = plan.goal
-    return float(pdtrc(goal.allowed_errors(plan.samples), goal.clashes(plan.samples)))
