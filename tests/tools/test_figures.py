@@ -16,9 +16,3 @@ def test_the_exact_plot_meets_the_known_chances():
         high, low = map(Fraction, chances[samples - 1 : samples + 1])
         crossing = samples + (high - 0.5) / (high - low)
         assert line.get_ydata()[0] * inputs == pytest.approx(crossing, abs=0.2)
-
-
-def test_the_pairs_plot_has_every_rule():
-    *lines, _ = SCRIPT["pairs_figure"]([1, 2], inputs=21).axes[0].lines
-    loads = {line.get_label().split(",")[0]: line.get_ydata()[-1] for line in lines}
-    assert min(loads["bp"], loads["sbpi"]) > loads["hebb-positive"] > loads["hebb"] > 0

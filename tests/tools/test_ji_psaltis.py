@@ -1,5 +1,6 @@
 import csv
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +11,7 @@ from threshnet.tools.papers import (
     ji_psaltis_figure,
     ji_psaltis_neuron,
     ji_psaltis_pairs,
+    ji_psaltis_storage,
 )
 from threshnet.tools.papers.ji_psaltis import PAPER
 from threshnet.tools.papers.paper import Request
@@ -27,6 +29,7 @@ def test_the_whole_report_on_small_networks(cli, monkeypatch):
     monkeypatch.setattr(ji_psaltis_neuron, "_TOLERANCES", (0.25, 0.4))
     monkeypatch.setattr(ji_psaltis_pairs, "_SHAPES", [(127, 4), (127, 16)])
     monkeypatch.setattr(ji_psaltis_bounds, "_SHAPES", [(63, None), (255, 4)])
+    monkeypatch.setattr(ji_psaltis_storage, "_MOST_PAIRS", {32: 4})
     for part in (ji_psaltis_neuron, ji_psaltis_pairs):
         monkeypatch.setattr(part, "affordable_trials", lambda *_: 200)
     printed = cli("reproduce", "ji-psaltis", "-o", "out", "--json").json()
@@ -48,9 +51,14 @@ def test_the_whole_report_on_small_networks(cli, monkeypatch):
     assert figures["dnf"]["mismatches"] == 0
     assert figures["pairs"]["above_theorem"] == 2
     assert figures["figure-1"]["sizes_holding"] == 3
+    loads = {row["rule"]: float(row["load"]) for row in rows("storage") if row["pairs"] == "4"}
+    assert min(loads["anneal"], loads["bp"]) > loads["sbpi"] > loads["hebb"] > 0
+    (trend,) = figures["storage"]
+    assert trend["last_load"] == loads["anneal"]
+    assert trend["last_load_under_log_law"] == pytest.approx(trend["first_load"] * 6 / 7)
 
     plots = sorted(Path("out/report").glob("*.png"))
-    assert len(plots) == 6
+    assert len(plots) == 7
     assert all(rows(plot.stem) for plot in plots)
     report = Path("out/report.md").read_text()
     assert "## What was cut" in report
@@ -63,6 +71,17 @@ def test_a_full_run_goes_further():
         return {tuple(map(cell.arguments.get, ("inputs", "pairs", "epsilon"))) for cell in cells}
 
     assert shapes(False) < shapes(True)
+    assert (64, 1024, None) in shapes(True)
+
+
+@pytest.mark.parametrize("edge", [0, 3, 150, 197, 900])
+def test_the_storage_search_brackets_a_sharp_edge(monkeypatch, edge):
+    def curve(*_, samples, **options):
+        return SimpleNamespace(curve=[SimpleNamespace(success=float(samples[0] <= edge))])
+
+    monkeypatch.setattr(ji_psaltis_storage, "success_curve", curve)
+    found = ji_psaltis_storage.half_capacity(rule="anneal", inputs=64, pairs=4)
+    assert found["low"] <= edge < found["high"] <= max(found["low"] + 1, 1.025 * found["low"])
 
 
 @pytest.mark.parametrize(("inputs", "epsilon"), [(63, 0.01), (255, 0.25), (1023, 0.45)])

@@ -7,6 +7,7 @@ from . import (
     ji_psaltis_figure,
     ji_psaltis_neuron,
     ji_psaltis_pairs,
+    ji_psaltis_storage,
     ji_psaltis_theorem,
 )
 from .paper import Paper, Request
@@ -19,6 +20,7 @@ _PARTS = {
     "pairs": ji_psaltis_pairs.PART,
     "vc-bounds": ji_psaltis_bounds.PART,
     "dnf": ji_psaltis_dnf.PART,
+    "storage": ji_psaltis_storage.PART,
 }
 
 _INTRODUCTION = (
@@ -32,8 +34,8 @@ _INTRODUCTION = (
 
 
 def _cells(request: Request) -> list[Cell]:
-    # N-1 has the costliest cells, so it comes last.
-    names = sorted(request.parts, key=lambda name: name == "neuron")
+    # The parts with the costliest cells come last.
+    names = sorted(request.parts, key=lambda name: name in ("neuron", "storage"))
     return list(dict.fromkeys(cell for name in names for cell in _PARTS[name].cells(request)))
 
 

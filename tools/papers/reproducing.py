@@ -21,6 +21,10 @@ _PROBES = {
     "ji-psaltis": probes_for([{}, {"pairs": 2}, {"pairs": 2, "label_model": "independent"}]),
     "kraaijveld-duin": [BACKPROP_PROBE],
 }
+# Rules in floating point tie a folder to one type of CPU, so only a part that uses them asks.
+_PART_PROBES = {
+    "storage": probes_for({"rule": r, "pairs": 2, "samples": 1} for r in ("anneal", "bp", "sbpi"))
+}
 
 
 @dataclass(frozen=True)
@@ -69,16 +73,15 @@ def reproduce(
     source: Paper = import_module(PAPERS[paper], __package__).PAPER
     request = Request(bool(full), seed, _parts(paper, source, only))
     cells = source.cells(request)
+    probes = _PROBES[paper] + [p for part in request.parts for p in _PART_PROBES.get(part, [])]
 
     study = {"command": "reproduce", "paper": paper, "seed": seed}
     with (
-        executor(threads, scheduler, _PROBES[paper]) as execute,
+        executor(threads, scheduler, probes) as execute,
         open_study(folder, study, (REPORT, ATTACHMENTS)) as opened,
     ):
         check_writable(opened.path / REPORT)
-        tally = run_cells(
-            opened, cells, execute, progress, _PROBES[paper], keep_outdated=keep_outdated
-        )
+        tally = run_cells(opened, cells, execute, progress, probes, keep_outdated=keep_outdated)
         if progress:
             progress("writing the report")
         report = source.report(request, tally.results)
