@@ -18,8 +18,8 @@ Suites = Annotated[
         "--suite",
         metavar="NAME[,NAME...]",
         help="Run only these: cpu (layer, trials, threads, predict, memory), start, table, "
-        "scaling, rules, backprop, sweep or chip (area, clock, pairs, estimates, export, icarus, "
-        "link, line).",
+        "scaling, rules, anneal, storage, filled, backprop, sweep or chip (area, clock, pairs, "
+        "estimates, export, icarus, link, line).",
     ),
 ]
 Quick = Annotated[bool, typer.Option("--quick", help="Small sizes, one round: rough figures.")]
