@@ -16,7 +16,7 @@ from ..errors import InputError, check_integer, quote
 from ..files import PathLike
 from ..network import ClassName
 from ..progress import Progress
-from ..rules import Fit, Samples, Settings, choose_rule, train, train_packed
+from ..rules import Fit, Samples, Settings, choose_rules, train, train_packed
 from ..rules.training import check_resources
 from .columns import Column
 from .dataset import Dataset, open_for
@@ -131,7 +131,7 @@ def train_file(
     encoding, encoding_notes = fit_encoding(source, requests, keep_case=keep_case)
     notes += [*(label_doubt(source) if label is None else ()), *encoding_notes]
     settings = replace(settings, inputs=encoding.width, classes=len(classes))
-    chosen = choose_rule(rule, settings)
+    chosen = choose_rules(rule, settings)
 
     sets = {"train": _own_rows(source, encoding, classes, held_out=False)}
     if holdout:

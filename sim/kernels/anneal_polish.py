@@ -33,6 +33,8 @@ _MOVES, _REACH = 60, 7
 # A weight that has flipped rests for 1 to so many moves.
 _LONGEST_REST = 4
 _FORBIDDEN = -(1 << 15)
+# With so few patterns left, patience has no end: a new attempt would cost far more.
+_NEARLY_DONE = 4
 
 RUN = np.dtype(
     [
@@ -231,8 +233,9 @@ def _next_stage(votes: Votes) -> int:
             penalty = votes.penalties[pattern]
             penalty += _RISE * (votes.margins[pattern] < 0) - _FADING * (penalty - FIRST_PENALTY)
             votes.penalties[pattern] = min(penalty, _HIGHEST_PENALTY)
-    is_stalled = run["sweep"] > min(run["sweeps"], run["best_sweep"] + run["patience"])
-    if run["best"] <= run["goal"] or is_stalled:
+    lacking = run["best"] - run["goal"]
+    is_stalled = lacking > _NEARLY_DONE and run["sweep"] > run["best_sweep"] + run["patience"]
+    if lacking <= 0 or is_stalled or run["sweep"] > run["sweeps"]:
         return 0
     return min(ROWS_A_STAGE, len(votes.rows) - run["first"])
 

@@ -102,6 +102,21 @@ class Experiment:
     def work(self, samples: int) -> int:
         return self.rule.work(self.settings, samples)
 
+    def checked_sizes(self, samples: Iterable[int] | int) -> list[int]:
+        sizes, most = checked_sizes(samples, MAX_SAMPLES), self.most_samples
+        if sizes[-1] > most:
+            raise InputError(
+                f"samples must be at most {most:,} for {self.settings.inputs:,} inputs"
+                f"{self.cost_note(sizes[-1])}; lower --samples"
+            )
+        return sizes
+
+    def cost_note(self, samples: int | None = None) -> str:
+        """For a refusal: what one trial takes, by default at the rule's usual capacity."""
+        samples = samples or self.rule.usual_capacity(self.settings)
+        cost = samples and self.rule.cost_text(self.settings, samples)
+        return f", and one trial of {samples:,} would take {cost}" if cost else ""
+
     def usual_trials(self, samples: int) -> int:
         """As many trials as take a few seconds, within bounds."""
         affordable = _USUAL_WORK // self.work(samples)

@@ -11,7 +11,7 @@ from ..progress import WORK_A_SECOND, Progress, duration_text
 from ..rules import LabelModel, Settings, choose_rule
 from ..rules.hebb import Hebb, hebbian_name
 from .evidence import vc_bounds
-from .experiment import MAX_TRIALS, MAX_WORK, Experiment, Tally, checked_sizes
+from .experiment import MAX_TRIALS, MAX_WORK, Experiment, Tally
 from .results import Bounds, Capacity, SuccessCurve
 from .search import Search
 from .verdicts import CONFIDENCE, MAX_LOOKS, Judge
@@ -124,7 +124,7 @@ def success_curve(
     settings = replace(settings, counter_bits=counter_bits, faults=faults)
     experiment = _experiment(rule, settings, threads, progress, backend, max_hours)
     trials = _checked_trials(trials)
-    sizes = checked_sizes(samples, experiment.most_samples)
+    sizes = experiment.checked_sizes(samples)
     plan = [(experiment.new_tally(size), trials or experiment.usual_trials(size)) for size in sizes]
     for tally, count in plan:
         experiment.settings.check_divisible(tally.samples)

@@ -172,14 +172,14 @@ class Search:
         return low
 
     def _out_of_reach(self) -> InputError:
-        most = self._experiment.most_samples
+        most, cost = self._experiment.most_samples, self._experiment.cost_note()
         if self._largest == most // self._step:
             return InputError(
-                f"the capacity is near or past the limit of {most:,} samples; "
+                f"the capacity is near or past the limit of {most:,} samples{cost}; "
                 "lower epsilon or eta, or use a smaller network"
             )
         return InputError(
             f"this search would pass the limit of {MAX_WORK:.0e} operations at one size, which "
-            f"allows {self._largest * self._step:,} samples; lower --trials or epsilon, or use "
-            "a smaller network"
+            f"allows {self._largest * self._step:,} samples{cost}; lower --trials or epsilon, or "
+            "use a smaller network"
         )

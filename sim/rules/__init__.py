@@ -1,6 +1,6 @@
 """Learning rules: each turns labelled samples into a network."""
 
-from .registry import choose_rule
+from .registry import choose_rule, choose_rules
 from .rule import LabelModel, Rule, Samples, Settings
 from .training import Fit, train, train_packed
 
@@ -11,6 +11,7 @@ __all__ = [
     "Samples",
     "Settings",
     "choose_rule",
+    "choose_rules",
     "train",
     "train_packed",
 ]

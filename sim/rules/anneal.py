@@ -12,7 +12,7 @@ from .rule import Settings
 from .searching import Candidate, SearchRule, first_guess
 
 MAX_INPUTS = 1 << 15
-MAX_WEIGHTS = 1 << 22
+MAX_WEIGHTS = 1 << 23
 # Of weights times patterns. Each row counts as 128 weights more, for what it costs to score it.
 MAX_PRODUCTS = 1 << 44
 
@@ -36,15 +36,15 @@ class Anneal(SearchRule):
             cost = plan.cost_text(settings, plan.usual_capacity(settings))
             raise InputError(
                 f"anneal trains at most {MAX_INPUTS:,} inputs and {MAX_WEIGHTS:,} weights, not "
-                f"{settings.rows:,} rows of {settings.inputs:,}, which would take {cost} to fill; "
+                f"{settings.rows:,} x {settings.inputs:,}, which would take {cost} to fill; "
                 "use fewer pairs or inputs"
             )
 
     def check_samples(self, settings: Settings, samples: int) -> None:
         if samples > (most := MAX_PRODUCTS // (settings.rows * (settings.inputs + 128))):
             raise InputError(
-                f"anneal takes at most {most:,} samples for {settings.rows:,} rows of "
-                f"{settings.inputs:,}, not {samples:,}, which would take "
+                f"anneal takes at most {most:,} samples for {settings.rows:,} x "
+                f"{settings.inputs:,} weights, not {samples:,}, which would take "
                 f"{plan.cost_text(settings, samples)}; use fewer samples or pairs"
             )
 
@@ -80,6 +80,9 @@ class Anneal(SearchRule):
     def work(self, settings: Settings, samples: int) -> int:
         # A search spends most of its trials on sizes that are solved early.
         return plan.sweep_budget(settings, samples) * plan.sweep_work(settings, samples) // 4
+
+    def cost_text(self, settings: Settings, samples: int) -> str:
+        return plan.cost_text(settings, samples)
 
     def usual_capacity(self, settings: Settings) -> int:
         return plan.usual_capacity(settings)

@@ -50,7 +50,7 @@ def first_epochs(settings: Settings, bits: float) -> int:
 
 def label_bits(settings: Settings, positive_share: float, patterns: int) -> float:
     """What a network must hold to give the labels to within epsilon, if they are random."""
-    return patterns * max(0, _entropy(positive_share) - _entropy(settings.epsilon))
+    return patterns * max(0, entropy(positive_share) - entropy(settings.epsilon))
 
 
 def usual_capacity(settings: Settings) -> int:
@@ -89,5 +89,6 @@ def cost_text(settings: Settings, patterns: int) -> str:
     return f"about {duration_text(seconds)} of one core and {memory / 2**30:,.1f} GiB"
 
 
-def _entropy(chance: float) -> float:
+def entropy(chance: float) -> float:
+    """The bits in one toss of a coin with this chance."""
     return -sum(p * math.log2(p) for p in (chance, 1 - chance) if p)

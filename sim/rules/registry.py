@@ -15,6 +15,9 @@ RULES: dict[str, Rule] = {rule.name: rule for rule in _ALL}
 
 # Up to here, trying every neuron takes less time than starting anything else.
 _EXACT_INPUTS = 20
+# From here on anneal is far ahead on random labels. Below, bp is close, and finds structure sooner.
+_ANNEAL_ROWS = 16
+_RIVALS = {Anneal.name: BeliefPropagation.name, BeliefPropagation.name: Anneal.name}
 
 
 def choose_rule(name: str | None, settings: Settings) -> Rule:
@@ -34,6 +37,13 @@ def choose_rule(name: str | None, settings: Settings) -> Rule:
         way_out = "give --pairs" if rule.is_hebbian else "use hebb with --pairs"
         raise InputError(f"--k sets the window of a Hebbian pair; leave it out, or {way_out}")
     return rule
+
+
+def choose_rules(name: str | None, settings: Settings) -> list[Rule]:
+    """The rule of `choose_rule`. If nobody named it, a rival follows that may do better."""
+    rule = choose_rule(name, settings)
+    has_rival = name is None and settings.pairs is not None and rule.name in _RIVALS
+    return [rule, RULES[_RIVALS[rule.name]]] if has_rival else [rule]
 
 
 def _general_need(settings: Settings) -> str | None:
@@ -57,15 +67,7 @@ def _best_rule(settings: Settings) -> str:
         return StraightThrough.name
     if settings.groups and not (settings.free_rows or settings.sweeps):
         return Hebb.name
-    if settings.pairs is not None and _suits_annealing(settings):
+    if settings.rows >= _ANNEAL_ROWS and settings.inputs <= anneal.MAX_INPUTS:
         return Anneal.name
     is_tiny = settings.pairs is None and settings.inputs <= _EXACT_INPUTS
     return Exact.name if is_tiny and not settings.sweeps else BeliefPropagation.name
-
-
-def _suits_annealing(settings: Settings) -> bool:
-    """It stores more random labels from four rows on. But small tables gain from bp's slabs."""
-    rows, inputs = settings.rows, settings.inputs
-    if inputs > anneal.MAX_INPUTS:
-        return False
-    return rows >= 128 or (rows >= 4 and inputs >= 16 and rows * inputs >= 128)

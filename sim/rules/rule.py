@@ -259,6 +259,10 @@ class Rule(ABC):
         """
         return samples * (settings.inputs + 64) * (32 + (settings.pairs or 0)) // 32
 
+    def cost_text(self, settings: Settings, samples: int) -> str | None:
+        """The time and the memory of one training, where they are known."""
+        return None
+
     def usual_capacity(self, settings: Settings) -> int | None:
         """About how many samples the rule stores without error, where experience tells."""
         return None

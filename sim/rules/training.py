@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Literal
@@ -16,7 +17,7 @@ from ..kernels.threads import check_threads, default_threads
 from ..network import Network
 from ..progress import Progress
 from .problem import Problem, count_contradictions, without_opposites
-from .registry import choose_rule
+from .registry import choose_rules
 from .rule import MAX_CLASSES, LabelModel, Rule, Samples, Settings
 from .searching import SearchRule
 from .ste import StraightThrough
@@ -80,8 +81,9 @@ def train(
         Two classes give one output bit, and more an argmax.
     rule
         "anneal", "bp", "sbpi", "exact", "ste", "hebb" or "hebb-positive". By default "bp", but
-        "anneal" for all but a few `pairs`, "ste" with `hidden` or more than two classes, "exact"
-        for N-1 with up to 20 inputs, and "hebb" for grouped labels or `counter_bits`.
+        "anneal" from 16 rows of weights on, "ste" with `hidden` or more than two classes, "exact"
+        for N-1 with up to 20 inputs, and "hebb" for grouped labels or `counter_bits`. With
+        `pairs`, if the default "bp" or "anneal" leaves errors, the other one is tried too.
     seed
         For rules that draw. The Hebbian ones do not.
     hidden
@@ -127,23 +129,45 @@ def train(
         dropout=dropout,
         counter_bits=counter_bits,
     )
-    chosen = choose_rule(rule, settings)
+    chosen = choose_rules(rule, settings)
     samples = Samples(pack(matrix), labels)
     return train_packed(samples, chosen, settings, time_limit, progress, threads)
 
 
 def train_packed(
     samples: Samples,
-    rule: Rule,
+    rules: Sequence[Rule],
     settings: Settings,
     time_limit: float | None = None,
     progress: Progress | None = None,
     threads: int | None = None,
 ) -> Fit:
-    """Fit, record how, and count the errors on the network that came out.
+    """Try the rules in turn while errors can be mended and time remains. Return the best fit.
 
     The labels are +-1 if `settings.classes` is 2, and else class indices.
     """
+    first, *rivals = rules
+    deadline = time.monotonic() + (time_limit or math.inf)
+    best = _fit(samples, first, settings, time_limit, progress, threads)
+    goal = max(best.contradictions, settings.allowed_errors(len(samples)))
+    for rival in rivals:
+        if best.errors > goal and (time_left := deadline - time.monotonic()) > 0:
+            with suppress(InputError):  # The size may be past the rival's limits.
+                rival.check(settings)
+                fit = _fit(samples, rival, settings, time_left, progress, threads)
+                best = fit if fit.errors < best.errors else best
+    return best
+
+
+def _fit(
+    samples: Samples,
+    rule: Rule,
+    settings: Settings,
+    time_limit: float | None,
+    progress: Progress | None,
+    threads: int | None,
+) -> Fit:
+    """Fit, record how, and count the errors on the network that came out."""
     rule.check_samples(settings, len(samples))
     if settings.groups:
         settings.check_divisible(len(samples))
@@ -196,7 +220,8 @@ def _search(rule: SearchRule, problem: Problem, progress: Progress | None) -> tu
     deadline = time.monotonic() + problem.time_limit
     for best in chain([first], candidates):
         if progress:
-            progress(f"{best.note}, {best.cost + problem.contradictions:,} wrong at best")
+            wrong = best.cost + problem.contradictions
+            progress(f"{rule.name}: {best.note}, {wrong:,} wrong at best")
         if time.monotonic() > deadline:
             return best.build(), False
     return best.build(), True

@@ -190,11 +190,11 @@ def test_a_time_limit_hurries_the_schedule_to_its_end(monkeypatch):
 def test_progress_rises_and_the_budget_is_kept():
     notes = []
     fit = train(*random_samples(256, 50_000), "anneal", 256, sweeps=90, progress=notes.append)
-    shares = [int(note.split()[3][:-1]) for note in notes if "annealing" in note]
+    shares = [int(note.split()[4][:-1]) for note in notes if "annealing" in note]
     assert shares == sorted(shares)
     assert len(set(shares)) > 3
     assert notes[-1].endswith(f"of 90, {fit.errors:,} wrong at best")
-    assert 60 < int(notes[-1].split()[4]) <= 90
+    assert 60 < int(notes[-1].split()[5]) <= 90
 
 
 @pytest.mark.parametrize("sweeps", [1, 2, 3, 100, 5000])
@@ -263,10 +263,12 @@ def test_a_filled_network_recalls_every_pattern_in_verilator(positive):
 
 def test_refusals_give_the_time_and_the_memory():
     cost = r"would take about [\d,]+ (hours|days) of one core and [\d.]+ GiB"
-    with pytest.raises(
-        InputError, match=f"4,194,304 weights, not 20,000 rows of 256, which {cost}"
-    ):
-        train(*random_samples(256, 4), pairs=20_000)
+    with pytest.raises(InputError, match=f"8,388,608 weights, not 20,000 x 512, which {cost}"):
+        train(*random_samples(512, 4), pairs=20_000)
+    with pytest.raises(InputError, match=f"one trial of [\\d,]+ {cost}"):
+        capacity(256, 16_000, rule="anneal")
+    with pytest.raises(InputError, match=f"at most 3,355,443 .* one trial of 9,000,000 {cost}"):
+        success_curve(256, 4000, samples=[9_000_000], rule="anneal")
     with pytest.raises(
         InputError, match=f"at most 2,863,311 samples .* not 3,000,000, which {cost}"
     ):

@@ -160,17 +160,43 @@ def test_a_time_limit_ends_an_endless_budget(rule):
         (20, {}, "exact"),
         (21, {}, "bp"),
         (5, {"pairs": 1}, "bp"),
-        (256, {"pairs": 3}, "bp"),
-        (256, {"pairs": 4}, "anneal"),
-        (256, {"pairs": 2, "free_rows": True}, "anneal"),
-        (15, {"pairs": 127}, "bp"),
-        (15, {"pairs": 128}, "anneal"),
+        (256, {"pairs": 15}, "bp"),
+        (256, {"pairs": 16}, "anneal"),
+        (256, {"pairs": 8, "free_rows": True}, "anneal"),
+        (40_000, {"pairs": 16}, "bp"),
         (5, {"pairs": 2, "label_model": "grouped"}, "hebb"),
     ],
 )
 def test_the_default_rule(inputs, options, rule):
     x, y = random_samples(inputs, 4, groups=2)
     assert train(x, y, **options).network.provenance["rule"] == rule
+
+
+def parity(inputs):
+    x = (np.arange(1 << inputs)[:, None] >> np.arange(inputs)) & 1
+    return x, x.sum(axis=1) % 2
+
+
+@pytest.mark.parametrize(
+    ("table", "pairs", "first", "winner"),
+    [(random_samples(64, 630), 15, "bp", "anneal"), (parity(8), 16, "anneal", "bp")],
+)
+def test_where_the_default_rule_leaves_errors_its_rival_is_tried(table, pairs, first, winner):
+    fit = train(*table, pairs=pairs, sweeps=1000)
+    assert fit.errors < train(*table, first, pairs, sweeps=1000).errors
+    assert fit.network == train(*table, winner, pairs, sweeps=1000).network
+
+
+def test_no_rival_is_tried_past_its_limits_or_the_time_or_the_contradictions():
+    x, y = random_samples(64, 2000)
+    for table, options in [
+        ((x, y), {"pairs": 1025, "sweeps": 1}),
+        ((x, y), {"pairs": 16, "sweeps": 10**9, "time_limit": 0.05}),
+        ((x[[0, 0, 1, 2]], [0, 1, 0, 1]), {"pairs": 16}),
+    ]:
+        notes = []
+        assert train(*table, **options, progress=notes.append).errors
+        assert {note.partition(":")[0] for note in notes} == {"anneal"}
 
 
 @pytest.mark.parametrize("rule", ["sbpi", "bp", "exact"])

@@ -138,11 +138,13 @@ def test_the_extrapolation_never_falls_or_jumps(inputs, epsilon):
             forecast.extrapolated_samples(goal(inputs, epsilon), "anneal", n)
             for n in (pairs, pairs + 1)
         )
-        assert stored <= more <= stored + inputs
+        assert stored <= more <= stored + inputs * (1 + epsilon)
 
 
-def test_the_answer_grows_smoothly_from_confirmed_to_extrapolated():
-    answers = [size(64, round(150 * 1.25**n), effort=0.02, rule="anneal") for n in range(14)]
+@pytest.mark.parametrize(("fewest", "epsilon"), [(150, 0), (150, 0.15)])
+def test_the_answer_grows_smoothly_from_confirmed_to_extrapolated(fewest, epsilon):
+    options = {"epsilon": epsilon, "effort": 0.02, "rule": "anneal"}
+    answers = [size(64, round(fewest * 1.25**n), **options) for n in range(14)]
     assert [answers[0].extrapolated, answers[-1].extrapolated] == [False, True]
     for fewer, more in pairwise(answer.pairs for answer in answers):
         assert fewer <= more <= 1.45 * fewer + 1
@@ -169,7 +171,7 @@ def test_a_larger_board_stores_more():
 
 def test_the_text_says_what_was_left_out_and_what_the_network_is_not(cli):
     text = cli("size", "--inputs", 256, "--samples", 20_000, "--effort", 0.01).stdout
-    assert "Left out sbpi: it is tried up to L = 32.\n" in text
+    assert "Left out sbpi: it is tried with no network larger than L = 32.\n" in text
     assert "Left out bp: its trials outgrow the budget.\n" in text
     assert "Left out anneal" not in text
     assert "no set or block list" in text
@@ -219,7 +221,7 @@ def test_impossible_requests_say_why(cli, inputs, samples, why):
 
 
 def test_no_answer_names_requests_that_have_one():
-    request = {"inputs": 16, "samples": 300, "epsilon": 0.02, "rule": "hebb-positive"}
+    request = {"inputs": 20, "samples": 700, "epsilon": 0.0}
     advice = dict(re.findall(r"--(inputs|epsilon) ([\d.]+)", size(**request, effort=0.02).reason))
     assert size(**request | {"inputs": int(advice["inputs"])}, effort=0.02).offers
     assert size(**request | {"epsilon": float(advice["epsilon"])}, effort=0.02).offers

@@ -43,8 +43,6 @@ _SHARES_FOR_BOARD = {
 }
 _LEAST_SHARE = 0.05
 _MOST_EXACT_INPUTS = 20
-# With a pair for each positive pattern, this rule stores the most where size is no object.
-_ROOMIEST = "hebb-positive"
 _MOST_ADDED_INPUTS = 128
 _MOST_ESTIMATED_SAMPLES = 10**12
 
@@ -201,7 +199,7 @@ def _for_samples(goal: Goal, rules: list[str], samples: int, budget: _Budget) ->
     who = "no rule" if len(rules) > 1 else f"no network trained by {rules[0]}"
     reason = (
         f"{who} was found to store {samples:,} patterns of {goal.inputs:,} bits, though nothing "
-        f"proves it impossible; {_advice(goal, rules, samples, budget)}"
+        f"proves it impossible; {_advice(goal, rules, samples)}"
     )
     return [], left_out, reason
 
@@ -210,28 +208,21 @@ def _omission(goal: Goal, rule: str, samples: int, failed: int) -> Omission:
     """Why a rule was tried with no more pairs than those with which it `failed`."""
     useful = forecast.most_pairs(goal, rule, samples)
     if useful <= failed or useful < least_pairs(goal, samples):
-        return Omission(rule, f"it is tried up to {network_name(useful)}")
+        return Omission(rule, f"it is tried with no network larger than {network_name(useful)}")
+    if goal.doomed_share(samples) > goal.eta:
+        return Omission(rule, "too many of its trials would hold contradictory patterns")
     beyond = f" past {network_name(failed)}" if failed >= 0 else ""
     return Omission(rule, f"its trials{beyond} outgrow the budget")
 
 
-def _advice(goal: Goal, rules: list[str], samples: int, budget: _Budget) -> str:
-    """The nearest requests that the forecast expects the roomiest rule to meet.
-
-    They are named because a little more may not help: windows are rounded, so 17 inputs can store
-    less than 16.
-    """
-    trials = dict(budget.shared(rules, _SHARES_FOR_SAMPLES)).get(_ROOMIEST)
+def _advice(goal: Goal, rules: list[str], samples: int) -> str:
+    """The nearest requests that anneal's extrapolation meets."""
 
     def would_do(other: Goal) -> bool:
-        if trials is None or samples > other.most_samples:
-            return False
-        pairs = forecast.most_pairs(other, _ROOMIEST, samples)
-        # A chance that only just reaches 1 - eta cannot be confirmed.
-        if not forecast.seems_enough(replace(other, eta=other.eta / 3), _ROOMIEST, pairs, samples):
-            return False
-        return trials.is_within_reach(forecast.plan(other, _ROOMIEST, pairs, samples))
+        return search.extrapolate_pairs(other, "anneal", samples, failed=-1) is not None
 
+    if "anneal" not in rules and would_do(goal):
+        return "anneal should do it; leave out --rule"
     wider = range(goal.inputs + 1, min(goal.inputs + _MOST_ADDED_INPUTS, MAX_VECTOR_BITS) + 1)
     looser = [percent / 100 for percent in range(1, 41) if percent / 100 > goal.epsilon]
     nearest = (
@@ -239,9 +230,8 @@ def _advice(goal: Goal, rules: list[str], samples: int, budget: _Budget) -> str:
         next((f"--epsilon {e}" for e in looser if would_do(replace(goal, epsilon=e))), ""),
     )
     if flags := " or with ".join(filter(None, nearest)):
-        return f"{_ROOMIEST} should do it with {flags}; else lower --samples or raise --effort"
-    anew = "leave out --rule, " * (len(rules) == 1)
-    return f"{anew}raise --effort or --epsilon, use more inputs, or lower --samples"
+        return f"anneal should do it with {flags}; else lower --samples or raise --effort"
+    return "raise --effort or --epsilon, use more inputs, or lower --samples"
 
 
 def _for_board(goal: Goal, rules: list[str], board: BoardInfo | None, budget: _Budget) -> _Outcome:

@@ -16,7 +16,7 @@ from ...sim.rules import Settings, anneal_plan, choose_rule
 from ...sim.rules.bp_plan import sweep_budget, sweep_work
 from ...sim.theory import neuron_mean_error, window
 from ...sim.theory.binomial import at_most
-from .goal import Goal, Plan
+from .goal import Goal, Plan, network_name
 
 HEBBIAN = ("hebb-positive", "hebb")
 # Of two equal networks, the earlier rule's is offered: it asks less of the data.
@@ -143,14 +143,16 @@ def extrapolated_samples(goal: Goal, rule: str, pairs: int) -> int:
 
     It never falls as pairs are added, and stops short of patterns that contradict each other.
     """
-    rows = max(pairs, 1)
+    rows, inputs = max(pairs, 1), goal.inputs
     if rule == "bp":
-        load = min(0.5, 0.7 - 0.07 * math.log2(rows))
+        load = min(0.5, 0.7 - 0.07 * math.log2(rows)) * (1 + 3 * min(goal.epsilon, 0.1))
     else:
-        falling = 0.82 - (0.03 + 0.6 / goal.inputs) * math.log2(rows)
+        falling = 0.82 - (0.03 + 0.45 / inputs) * math.log2(rows)
+        load = min(0.66, 1.16 - 0.05 * math.log2(inputs), falling)
+        load /= (1 - anneal_plan.entropy(min(goal.epsilon, 0.4))) ** 0.8
         # At worst, a pair matches one pattern of the rarer label.
-        load = max(min(0.66, falling), 1.9 / goal.inputs)
-    stored = int(load * (1 + 3 * min(goal.epsilon, 0.1)) * rows * goal.inputs)
+        load = max(load, 1.9 / inputs)
+    stored = int(load * rows * inputs)
     sizes = range(1, goal.most_samples + 1)
     return min(stored, bisect_left(sizes, True, key=lambda n: goal.doomed_share(n) > goal.eta))
 
@@ -162,9 +164,10 @@ def extrapolated_plan(goal: Goal, rule: str, pairs: int, samples: int) -> Plan:
 
 def annealing_cost(goal: Goal, samples: int) -> str:
     """What a request that is past a limit would cost."""
-    pairs = min(math.ceil(2 * samples / goal.inputs), goal.most_pairs)
-    cost = anneal_plan.cost_text(Settings(goal.inputs, pairs), samples)
-    return f"training {pairs:,} pairs on them would take {cost}"
+    pairs = math.ceil(2 * samples / goal.inputs)
+    network = "the largest core" if pairs > goal.most_pairs else network_name(pairs)
+    cost = anneal_plan.cost_text(Settings(goal.inputs, min(pairs, goal.most_pairs)), samples)
+    return f"training {network} on them would take {cost}"
 
 
 def _best_window(plan: Plan) -> tuple[float, float]:
