@@ -66,12 +66,16 @@ def test_results_change_only_with_their_version():
 
 
 @pytest.mark.parametrize(
-    ("paper", "expected"),
-    [(ji_psaltis.PAPER, "9631515bc66e7180"), (kraaijveld_duin.PAPER, "b55ba760da527d76")],
+    ("paper", "parts", "expected"),
+    [
+        (ji_psaltis.PAPER, "theorem-1 figure-1 neuron pairs vc-bounds dnf", "9631515bc66e7180"),
+        (ji_psaltis.PAPER, "storage", "8f48a824ececc4fd"),
+        (kraaijveld_duin.PAPER, " ".join(kraaijveld_duin.PAPER.parts), "b55ba760da527d76"),
+    ],
 )
-def test_stored_cells_keep_their_keys(paper, expected):
+def test_stored_cells_keep_their_keys(paper, parts, expected):
     # If this fails, a finished folder would no longer hold all that its report needs.
-    requests = [Request(full, 0, paper.parts) for full in (False, True)]
+    requests = [Request(full, 0, tuple(parts.split())) for full in (False, True)]
     assert digest(sorted({cell.key for each in requests for cell in paper.cells(each)})) == expected
 
 
