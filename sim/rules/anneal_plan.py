@@ -54,7 +54,7 @@ def label_bits(settings: Settings, positive_share: float, patterns: int) -> floa
 
 
 def usual_capacity(settings: Settings) -> int:
-    """About how many fair random labels are stored half the time: a fit to docs/sizing.md."""
+    """About how many fair random labels are stored half the time: a fit to docs/rules.png."""
     doublings = math.log2(settings.rows)
     load = 0.86 - 0.07 * settings.free_rows - (0.03 + 0.4 / settings.inputs) * doublings
     return max(1, round(min(max(load, 0.1), 0.75) * settings.rows * settings.inputs))

@@ -33,7 +33,7 @@ _SBPI_SWEEPS = 1_000
 _ANNEAL_SWEEPS, _ANNEAL_SPENT = 1_200, 350
 # Past these, more pairs store no more.
 _MOST_PAIRS = {"bp": 256, "sbpi": 32}
-# Extrapolation stays within the trainings that docs/sizing.md lists.
+# Where the trainings that docs/sizing.md lists begin, and where bp's end.
 _FEWEST_EXTRAPOLATED_INPUTS = {"anneal": 12, "bp": 32}
 _MOST_BP_WEIGHTS = 1 << 14
 # A search for a network runs Python between its kernels.
@@ -129,7 +129,7 @@ def seems_enough(goal: Goal, rule: str, pairs: int, samples: int) -> bool:
 
 
 def extrapolated_pairs(goal: Goal, rule: str) -> range:
-    """The sizes for which trainings back `extrapolated_samples`."""
+    """The sizes at which `extrapolated_samples` is offered."""
     if goal.inputs < _FEWEST_EXTRAPOLATED_INPUTS[rule]:
         return range(0)
     most = goal.most_pairs
