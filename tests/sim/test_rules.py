@@ -156,7 +156,8 @@ def test_memory_follows_the_data():
         ({"x": np.ones((0, 3))}, "x must hold at least one sample and input, not the shape (0, 3)"),
         (
             {"rule": "hebbian"},
-            "the rule must be one of hebb, hebb-positive, sbpi, bp, anneal, exact, ste, not 'hebbian'",
+            "the rule must be one of hebb, hebb-positive, sbpi, bp, anneal, exact, ste, "
+            "not 'hebbian'",
         ),
         ({"k": 1}, "k must be above 0 and below 1, not 1"),
         (
