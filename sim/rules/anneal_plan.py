@@ -6,6 +6,7 @@ from itertools import cycle
 from typing import NamedTuple
 
 from ..progress import WORK_A_SECOND, duration_text
+from ..theory.binomial import entropy
 from .rule import Settings
 
 # An attempt's epochs, for a problem that is far from full and for one that is full.
@@ -87,8 +88,3 @@ def cost_text(settings: Settings, patterns: int) -> str:
     inputs, rows = -(-settings.inputs // 64) * 64, -(-settings.rows // 32) * 32
     memory = (150 << 20) + 40 * rows * inputs + patterns * (130 + inputs)
     return f"about {duration_text(seconds)} of one core and {memory / 2**30:,.1f} GiB"
-
-
-def entropy(chance: float) -> float:
-    """The bits in one toss of a coin with this chance."""
-    return -sum(p * math.log2(p) for p in (chance, 1 - chance) if p)

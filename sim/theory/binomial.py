@@ -63,3 +63,8 @@ def confidence_interval(successes: int, trials: int, level: float) -> tuple[floa
     """Clopper and Pearson's two-sided interval for a chance of success."""
     risk = (1 - level) / 2
     return lower_limit(successes, trials, risk), 1 - lower_limit(trials - successes, trials, risk)
+
+
+def entropy(chance: float) -> float:
+    """The bits in one toss of a coin with this chance."""
+    return -sum(p * math.log2(p) for p in (chance, 1 - chance) if p)

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from ...sim.rules import Samples
 from ...sim.rules.problem import count_contradictions
 from ...sim.theory import counting_bound
-from ...sim.theory.binomial import lower_limit
+from ...sim.theory.binomial import entropy, lower_limit
 from .goal import Goal
 
 _RISK = 1e-6
@@ -20,8 +20,7 @@ def least_pairs(goal: Goal, samples: int) -> int:
     A network is within e errors of at most 2^(P H(e / P)) of the 2^P.
     """
     wrong = goal.allowed_errors(samples) / samples
-    entropy = -sum(p * math.log2(p) for p in (wrong, 1 - wrong) if p)
-    bits = samples * (1 - entropy) + math.log2(1 - goal.eta)
+    bits = samples * (1 - entropy(wrong)) + math.log2(1 - goal.eta)
     pairs = range(samples + 1)
     return bisect_left(pairs, bits, key=lambda n: counting_bound(goal.inputs, n or None))
 

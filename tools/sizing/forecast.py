@@ -15,7 +15,7 @@ from ...sim.progress import WORK_A_SECOND
 from ...sim.rules import Settings, anneal_plan, choose_rule
 from ...sim.rules.bp_plan import sweep_budget, sweep_work
 from ...sim.theory import neuron_mean_error, window
-from ...sim.theory.binomial import at_most
+from ...sim.theory.binomial import at_most, entropy
 from .goal import Goal, Plan, network_name
 
 HEBBIAN = ("hebb-positive", "hebb")
@@ -149,7 +149,7 @@ def extrapolated_samples(goal: Goal, rule: str, pairs: int) -> int:
     else:
         falling = 0.82 - (0.03 + 0.45 / inputs) * math.log2(rows)
         load = min(0.66, 1.16 - 0.05 * math.log2(inputs), falling)
-        load /= (1 - anneal_plan.entropy(min(goal.epsilon, 0.4))) ** 0.8
+        load /= (1 - entropy(min(goal.epsilon, 0.4))) ** 0.8
         # At worst, a pair matches one pattern of the rarer label.
         load = max(load, 1.9 / inputs)
     stored = int(load * rows * inputs)
