@@ -1,8 +1,8 @@
 """Boards: bitstreams, the serial link and its driver, and a virtual board."""
 
 from .bitstream import BoardInfo, Build, DoesNotFitError, TimingError, build, list_boards
-from .driver import Board, Identity
-from .port import BoardError
+from .host.driver import Board, Identity
+from .host.port import BoardError
 from .virtual.board import VirtualBoard
 
 __all__ = [

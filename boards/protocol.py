@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
-from ..hdl.folded.image import CRC_BYTES, OUTPUT_CODES
-from ..sim.network import Output
+from ..hdl.cores.folded.image import CRC_BYTES, OUTPUT_CODES
+from ..sim.model.network import Output
 
 VERSION = 1
 DEFAULT_BAUD = 115_200

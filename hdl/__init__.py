@@ -1,22 +1,22 @@
 """A network as hardware: Amaranth components, Verilog export and co-simulation."""
 
-from .cores.blocks import Popcount, ThresholdLayer, ThresholdUnit
-from .cores.unrolled import CombinationalCore, PipelinedCore
+from .cores.estimate import Estimate, estimate
+from .cores.folded.core import FoldedCore
+from .cores.folded.image import load_image
+from .cores.learning.check import LearningCosimulation, cosimulate_learning
+from .cores.learning.core import LearningCore
+from .cores.learning.export import LearningExport, export_learning, measure_learning
+from .cores.learning.options import Operation
+from .cores.learning.ordering import learning_groups
+from .cores.unrolled.blocks import Popcount, ThresholdLayer, ThresholdUnit
+from .cores.unrolled.core import CombinationalCore, PipelinedCore
 from .cosim.backend import SimulatorBackend
 from .cosim.check import Cosimulation, check_backend, cosimulate
-from .estimates import Estimate, estimate
-from .folded.core import FoldedCore
-from .folded.image import load_image
-from .learning.check import LearningCosimulation, cosimulate_learning
-from .learning.core import LearningCore
-from .learning.export import LearningExport, export_learning, measure_learning
-from .learning.options import Operation
-from .learning.ordering import learning_groups
-from .options import CoreOptions as CoreOptions  # For boards and tools; not public.
-from .programs import ToolError
+from .design.export import Export, export, export_image
+from .lib.options import CoreOptions as CoreOptions  # For boards and tools; not public.
 from .proof import Proof, prove
 from .toolchain import Measurement, measure
-from .verilog.export import Export, export, export_image
+from .toolchain.programs import ToolError
 
 __all__ = [
     "CombinationalCore",

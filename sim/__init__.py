@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from . import encoding, theory
-from .backend import Backend
-from .bits import pack, unpack
-from .dnf import dnf_network
 from .encoding import Encoding
 from .errors import InputError, MissingToolError, ThreshnetError
-from .layer import Layer
+from .model.backend import Backend
+from .model.bits import pack, unpack
+from .model.dnf import dnf_network
+from .model.layer import Layer
+from .model.network import Network
 from .montecarlo import (
     Capacity,
     Generalisation,
@@ -21,17 +22,16 @@ from .montecarlo import (
     random_samples,
     success_curve,
 )
-from .network import Network
 from .rules import Fit, train
 
 if TYPE_CHECKING:
-    from .data import FileFit, Predictions, predict_file, read_inputs, train_file
+    from .datasets import FileFit, Predictions, predict_file, read_inputs, train_file
     from .qonnx import export_qonnx, import_qonnx
     from .shattering import Shattering, shatter
 else:
     # These subpackages take as long to import as all the rest, and most commands need none.
     _ON_DEMAND = {
-        "data": ("FileFit", "Predictions", "predict_file", "read_inputs", "train_file"),
+        "datasets": ("FileFit", "Predictions", "predict_file", "read_inputs", "train_file"),
         "qonnx": ("export_qonnx", "import_qonnx"),
         "shattering": ("Shattering", "shatter"),
     }

@@ -4,9 +4,11 @@ import math
 import numbers
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 
 _LONGEST_QUOTE = 60
+_AS_FLAGS = ContextVar("as_flags", default=False)
 
 
 class ThreshnetError(Exception):
@@ -35,6 +37,30 @@ def naming(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+
+
+@contextmanager
+def arguments_as_flags(as_flags: bool = True) -> Iterator[None]:
+    """Make `argument` spell arguments as the command line's flags."""
+    token = _AS_FLAGS.set(as_flags)
+    try:
+        yield
+    finally:
+        _AS_FLAGS.reset(token)
+
+
+def argument(name: str, value: object = None, *, flag: str | None = None) -> str:
+    """Spell an argument for a message, as the caller would write it.
+
+    `argument("stream_width", 8)` is `stream_width=8` in Python, and `--stream-width 8` on the
+    command line. `flag` is the whole text for a command line that does not follow the name.
+    """
+    if not _AS_FLAGS.get():
+        return f"`{name}`" if value is None else f"`{name}={value!r}`"
+    words = name.replace("_", "-")
+    if value is None or isinstance(value, bool):
+        return flag or (f"--no-{words}" if value is False else f"--{words}")
+    return flag or f"--{words} {value}"
 
 
 def quote(value: object) -> str:

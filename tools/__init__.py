@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .benchmarks import Benchmark, bench
-    from .capacity_plot import plot_capacity
     from .demonstration import Demo, demo
-    from .network_info import NetworkInfo, info
     from .papers.reproducing import Reproduction, reproduce
+    from .reports.capacity_plot import plot_capacity
+    from .reports.network_info import NetworkInfo, info
     from .sizing import Sizing, size
     from .studies.sweeping import Sweep, sweep
 
@@ -31,9 +31,9 @@ __all__ = [
 # No submodule may share a public name, since importing it would put the module in its place.
 _MODULES = {
     ".benchmarks": ("Benchmark", "bench"),
-    ".capacity_plot": ("plot_capacity",),
+    ".reports.capacity_plot": ("plot_capacity",),
     ".demonstration": ("Demo", "demo"),
-    ".network_info": ("NetworkInfo", "info"),
+    ".reports.network_info": ("NetworkInfo", "info"),
     ".papers.reproducing": ("Reproduction", "reproduce"),
     ".sizing": ("Sizing", "size"),
     ".studies.sweeping": ("Sweep", "sweep"),

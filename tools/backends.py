@@ -32,7 +32,7 @@ def open_backend(
 
 def core_for_trials(inputs: int, pairs: int | None) -> dict[str, Any]:
     """The options of a loadable core on which a simulator runs trials of this shape quickly."""
-    from ..hdl.folded.search import plan_folded
+    from ..hdl.cores.folded.search import plan_folded
     from ..sim.montecarlo.pace import placeholder_network
 
     network = placeholder_network(inputs, pairs)

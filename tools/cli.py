@@ -6,8 +6,9 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -30,7 +31,21 @@ from .commands import (
     train,
     virtual_board,
 )
-from .terminal import BAD_INPUT, printable
+from .reports.terminal import BAD_INPUT, printable
+
+
+def _naming_flags(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a command, so that the library's messages name flags and not Python's arguments."""
+
+    @wraps(command)
+    def wrapped(**options: Any) -> Any:
+        from ..sim.errors import arguments_as_flags
+
+        with arguments_as_flags():
+            return command(**options)
+
+    return wrapped
+
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 # In the order of --help: what a network stores, making one, its hardware, and our own claims.
@@ -42,7 +57,7 @@ for _module in (
     *(reproduce, bench),
 ):
     _name = _module.__name__.rpartition(".")[2].rstrip("_").replace("_", "-")
-    app.command(_name)(_module.command)
+    app.command(_name)(_naming_flags(_module.command))
 
 
 @app.callback(invoke_without_command=True)

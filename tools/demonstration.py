@@ -8,10 +8,10 @@ import numpy as np
 
 from ..hdl import Cosimulation, cosimulate, export
 from ..sim import Fit, capacity, random_samples, train
-from ..sim.bits import Signs
 from ..sim.files import PathLike, check_writable, write_file
 from ..sim.progress import Progress
-from .capacity_plot import plot_capacity
+from ..sim.words import Signs
+from .reports.capacity_plot import plot_capacity
 
 INPUTS = 255
 PAIRS = 4

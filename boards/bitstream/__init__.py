@@ -6,8 +6,7 @@
 
 from .building import build
 from .catalog import list_boards
-from .errors import DoesNotFitError, TimingError
 from .platforms import BoardInfo
-from .result import Build
+from .results import Build, DoesNotFitError, TimingError
 
 __all__ = ["BoardInfo", "Build", "DoesNotFitError", "TimingError", "build", "list_boards"]

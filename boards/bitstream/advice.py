@@ -3,9 +3,9 @@
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from .catalog import BUILT, find_board
-from .errors import DoesNotFitError
 from .fit import FILL, Design, Request, designs, smallest_design
 from .platforms import BoardInfo, chip_of
+from .results import DoesNotFitError
 
 
 def refusal(network: Network, request: Request, board: BoardInfo, chip: Chip) -> DoesNotFitError:

@@ -7,27 +7,33 @@ from pathlib import Path
 
 from amaranth.build import Platform
 
-from ...hdl.folded.image import network_hash
-from ...hdl.options import Arch
-from ...hdl.programs import check_timeout
+from ...hdl.cores.folded.image import network_hash
+from ...hdl.lib.options import Arch
 from ...hdl.toolchain.chips import Chip
+from ...hdl.toolchain.programs import check_timeout
 from ...hdl.toolchain.tools import DEFAULT_TIMEOUT, find_tool
 from ...sim import Network
 from ...sim.files import PathLike, check_writable
-from ...sim.network import check_network
+from ...sim.model.network import check_network
 from ...sim.progress import Progress
 from ..link.top import BoardTop, board_verilog
 from ..link.uart import clocks_per_bit
 from ..protocol import DEFAULT_BAUD
 from .advice import refusal, what_to_try
 from .catalog import find_board
-from .errors import DoesNotFitError, TimingError
 from .fit import Design, Request, designs, unsized_design
 from .platforms import BoardInfo, chip_of
-from .programming import check_programmable, program_board
 from .project import SCRIPT, Project, make_project
-from .result import Build
-from .stages import RoutingTimeoutError, bitstream_name, remove_products, run_stages, write_project
+from .results import Build, DoesNotFitError, TimingError
+from .stages import (
+    RoutingTimeoutError,
+    bitstream_name,
+    check_programmable,
+    program_board,
+    remove_products,
+    run_stages,
+    write_project,
+)
 
 # Routing that runs out of time on an emptier chip than this was given too little of it.
 _CROWDED = 0.5

@@ -6,11 +6,11 @@ from itertools import chain
 from operator import attrgetter
 
 from ...hdl import CoreOptions, estimate
-from ...hdl.folded.cost import folded_cost
-from ...hdl.folded.search import frontier
-from ...hdl.folded.storage import Cost
-from ...hdl.options import MAX_CYCLES, MAX_PIPELINE_DEPTH, MAX_UNROLLED_WEIGHTS, Arch, Target
-from ...hdl.plan.network import distinct_weights
+from ...hdl.cores.folded.cost import folded_cost
+from ...hdl.cores.folded.search import frontier
+from ...hdl.cores.unrolled.plan import distinct_weights
+from ...hdl.lib.memory import Cost
+from ...hdl.lib.options import MAX_CYCLES, MAX_PIPELINE_DEPTH, MAX_UNROLLED_WEIGHTS, Arch, Target
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ..link.top import link_cells, link_options

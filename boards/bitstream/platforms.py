@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from amaranth.build import Platform, Subsignal
 from amaranth.vendor import GowinPlatform
 
-from ...hdl.options import Target
+from ...hdl.lib.options import Target
 from ...hdl.toolchain.chips import Chip, find_chip
 from ...sim import InputError, ThreshnetError
 

@@ -5,11 +5,11 @@ from amaranth.hdl import Cat, Const, Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...hdl.cores.values import named
 from ...hdl.cosim.expected import expected_results
-from ...hdl.ports import Bits, to_integers, whole_bytes
+from ...hdl.lib.helpers import named
+from ...hdl.lib.ports import Bits, to_integers, whole_bytes
 from ...sim import Network
-from ...sim.bits import Signs
+from ...sim.words import Signs
 
 VECTORS = 4
 # A vector repeats a pattern of so many bytes, which keeps the table small whatever the fan-in.

@@ -9,15 +9,14 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ...hdl import CoreOptions, FoldedCore, PipelinedCore, load_image
-from ...hdl.cores.gather import Gather
-from ...hdl.cores.hierarchy import add_module
-from ...hdl.folded.image import network_hash
-from ...hdl.ports import result_field, whole_bytes
+from ...hdl.cores.folded.image import network_hash
+from ...hdl.lib.gather import Gather
+from ...hdl.lib.helpers import add_module
+from ...hdl.lib.ports import result_field, whole_bytes
 from ...hdl.verilog.convert import to_verilog
 from ...sim import InputError, Network
 from ..protocol import BITS_PER_BYTE, Description, longest_response, request_bytes
-from .requests import Requests
-from .responses import Responses
+from .frames import Requests, Responses
 from .self_test import VECTORS, SelfTest
 from .uart import Receiver, Transmitter
 

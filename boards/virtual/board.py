@@ -1,7 +1,7 @@
-# amaranth: UnusedElaboratable=no
 """Joins a simulated top to a pseudo-terminal."""
 
 import os
+import random
 import select
 import shutil
 import threading
@@ -11,20 +11,42 @@ from typing import Self
 
 from ...hdl import CoreOptions, ToolError
 from ...hdl.cosim.session import SimulatorName, check_simulator
-from ...hdl.options import Arch, Target
-from ...hdl.programs import work_folder
+from ...hdl.lib.options import Arch, Target
 from ...hdl.toolchain import cell_models
 from ...hdl.toolchain.flow import netlist_verilog
+from ...hdl.toolchain.programs import work_folder
 from ...sim import InputError, MissingToolError, Network
 from ...sim.errors import check_integer, quote
 from ...sim.limits import MAX_SEED
-from ...sim.network import check_network
+from ...sim.model.network import check_network
 from ..bitstream.fit import Request
 from ..link.top import MODULE, BoardTop, board_verilog
 from ..link.uart import FEWEST_CLOCKS_PER_BIT, check_baud
 from ..protocol import BITS_PER_BYTE, DEFAULT_BAUD, longest_response
-from .faults import Faults
 from .lines import IDLE, RESET, AmaranthLine, Line, VerilogLine
+
+
+class Faults:
+    """Loses, adds or corrupts about one byte in 1 / `rate`, and counts them."""
+
+    def __init__(self, rate: float, seed: str) -> None:
+        self.count = 0
+        self._rate = rate
+        self._random = random.Random(seed)
+
+    def apply(self, data: bytes) -> bytes:
+        if not self._rate:
+            return data
+        result = bytearray()
+        for octet in data:
+            if self._random.random() >= self._rate:
+                result.append(octet)
+                continue
+            self.count += 1
+            noise = self._random.randrange(1, 256)
+            result.extend(self._random.choice([(), (noise, octet), (octet ^ noise,)]))
+        return bytes(result)
+
 
 # The simulator is called for about this long, which bounds the delay that it adds.
 _STEP_SECONDS = 0.004

@@ -7,8 +7,8 @@ from typing import Any
 from amaranth.hdl import ClockDomain, Module, Signal
 from amaranth.sim import Simulator
 
-from ..cores.axi import AxiStreamTop
-from ..cores.top import Top
+from ..buses.axi import AxiStreamTop
+from ..design.top import Top
 from .traffic import Observation, Offer, Traffic
 
 _PERIOD = 1e-8

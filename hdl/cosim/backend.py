@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...sim import InputError, Network, pack, unpack
-from ...sim.backend import Job
-from ...sim.network import Integers, check_network
-from ..folded.image import load_image
-from ..options import CoreOptions
-from ..ports import decode_results
-from ..programs import ToolError
+from ...sim.model.backend import Job
+from ...sim.model.network import Integers, check_network
+from ..cores.folded.image import load_image
+from ..lib.options import CoreOptions
+from ..lib.ports import decode_results
+from ..toolchain.programs import ToolError
 from ..verilog.render import data_widths
 from .compare import UNKNOWN, parse_digits, stream_faults
 from .session import Session, SimulatorName, check_simulator

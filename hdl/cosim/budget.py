@@ -1,6 +1,6 @@
 """Keeps the default number of vectors within what a simulator runs in reasonable time."""
 
-from ..cores.top import Top
+from ..design.top import Top
 
 _FEWEST_VECTORS = 3
 # The work that each simulator does in half a minute or so. A unit is one weight in a lane, and

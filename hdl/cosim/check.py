@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...sim import Backend, Network, pack, unpack
-from ...sim.bits import Signs
 from ...sim.errors import check_integer
 from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
-from ...sim.network import check_network
+from ...sim.model.network import check_network
 from ...sim.progress import Progress
-from ..cores.top import Top
-from ..options import CoreOptions
-from ..ports import layer_field, result_field
-from ..verilog.given import read_verilog
+from ...sim.words import Signs
+from ..design.top import Top
+from ..lib.options import CoreOptions
+from ..lib.ports import layer_field, result_field
+from ..verilog.reader import read_verilog
 from ..verilog.render import data_widths
 from .budget import affordable_vectors
 from .compare import (

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from ..cores.top import Top
-from ..ports import Bits, Field
+from ..design.top import Top
+from ..lib.ports import Bits, Field
 from .traffic import Observation, Traffic
 
 UNKNOWN = 2

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...sim import Layer, Network, pack
-from ...sim.bits import Packed, Signs
-from ..plan.pruning import prune
+from ...sim.words import Packed, Signs
+from ..cores.unrolled.pruning import prune
 
 Scores = NDArray[np.int32]
 

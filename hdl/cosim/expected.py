@@ -1,9 +1,9 @@
 """The bits that a correct core puts out, given the model's trace."""
 
 from ...sim import Network
-from ...sim.network import Integers
-from ..plan.pruning import prune
-from ..ports import Bits, layer_field, result_field
+from ...sim.model.network import Integers
+from ..cores.unrolled.pruning import prune
+from ..lib.ports import Bits, layer_field, result_field
 
 
 def expected_layers(network: Network, trace: list[Integers], *, folded: bool = False) -> list[Bits]:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...sim import Layer, Network
-from ...sim.bits import Signs
-from ..cores.top import Top
-from ..folded.image import load_image
+from ...sim.words import Signs
+from ..cores.folded.image import load_image
+from ..design.top import Top
 from .traffic import STEADY_VECTORS, Traffic, make_traffic
 from .vectors import choose_vectors
 

@@ -9,12 +9,12 @@ from typing import Literal, get_args
 from ...sim import InputError, Network
 from ...sim.errors import check_choice
 from ...sim.files import PathLike, check_writable, write_file
-from ..cores.top import Top, make_top
-from ..options import CoreOptions
-from ..programs import ToolError, work_folder
+from ..design.top import Top, make_top
+from ..lib.options import CoreOptions
 from ..toolchain import cell_models
 from ..toolchain.flow import netlist_verilog
-from ..verilog.given import GivenVerilog
+from ..toolchain.programs import ToolError, work_folder
+from ..verilog.reader import GivenVerilog
 from ..verilog.source import verilog_source
 from .amaranth_simulator import run_in_amaranth
 from .traffic import Observation, Traffic

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...sim.bits import Signs
-from ..cores.axi import AxiStreamTop
-from ..cores.top import Top
-from ..ports import to_integers
+from ...sim.words import Signs
+from ..buses.axi import AxiStreamTop
+from ..design.top import Top
+from ..lib.ports import to_integers
 
 # So many vectors pass without a pause, to measure latency and throughput.
 STEADY_VECTORS = 8

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...sim import Layer, Network, unpack
-from ...sim.bits import Packed, Signs, random_signs
+from ...sim.model.bits import random_signs
+from ...sim.words import Packed, Signs
 from .coverage import Coverage, Scores, scores_by_layer
 
 EXHAUSTIVE_INPUTS = 12

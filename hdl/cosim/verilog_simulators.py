@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...sim import InputError, MissingToolError
-from ..cores.top import Top
-from ..programs import Heartbeat, ToolError, find_program, run_program
-from ..verilog.given import GivenVerilog
+from ..design.top import Top
+from ..toolchain.programs import Heartbeat, ToolError, find_program, run_program
+from ..verilog.reader import GivenVerilog
 from ..verilog.render import data_widths, render
 from .traffic import Observation, Offer, Traffic
 

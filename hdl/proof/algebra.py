@@ -1,16 +1,22 @@
 """Shows that plans compute a network, taking only each part's own relation for granted.
 
+The planner prunes by the same facts. They are worked out again here so that it need not be trusted.
+
 An adder is a linear equation between bits. Substituting those equations turns the sum at a unit's
 comparator back into a sum of the layer's inputs, which must be the count that the weights ask for.
 """
 
+import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...sim import Layer, Network
-from ..plan.graph import (
+from ..lib.graph import (
     FALSE,
     TRUE,
     Adder,
@@ -23,10 +29,101 @@ from ..plan.graph import (
     largest_sum,
     net_of,
 )
-from ..ports import layer_field
-from .gap import ProofGapError
-from .linear import CONSTANT, Equations, Form
-from .redundancy import Redundancy
+from ..lib.ports import layer_field
+from .circuit import ProofGapError
+
+Number = int | Fraction
+Form = dict[int, Number]
+"""A coefficient for each numbered variable. Variable 0 is the number 1."""
+
+CONSTANT = 0
+
+
+class Equations:
+    """Forms that are known to be 0, in echelon form: each eliminates its highest variable.
+
+    Variables below 0 are never eliminated, so a result is expressed in them.
+    """
+
+    def __init__(self, rows: dict[int, Form] | None = None) -> None:
+        self._rows = rows or {}
+
+    def copy(self) -> "Equations":
+        return Equations(self._rows.copy())
+
+    def add(self, form: Form) -> None:
+        if max(form, default=CONSTANT) in self._rows or not all(form.values()):
+            form = self.reduce(form)
+        if (pivot := max(form, default=CONSTANT)) > CONSTANT:
+            lead = form[pivot]
+            self._rows[pivot] = {
+                variable: _quotient(-value, lead)
+                for variable, value in form.items()
+                if variable != pivot
+            }
+
+    def reduce(self, form: Form) -> Form:
+        """An equal form, without the variables that the equations eliminate and without zeros."""
+        form = dict(form)
+        queue = [-variable for variable in form if variable in self._rows]
+        heapq.heapify(queue)
+        while queue:
+            pivot = -heapq.heappop(queue)
+            if factor := form.pop(pivot):
+                for variable, value in self._rows[pivot].items():
+                    if variable not in form and variable in self._rows:
+                        heapq.heappush(queue, -variable)
+                    form[variable] = form.get(variable, 0) + factor * value
+        return {variable: value for variable, value in form.items() if value}
+
+
+def _quotient(numerator: Number, denominator: Number) -> Number:
+    """An int where possible, which is many times faster than a Fraction."""
+    whole, rest = divmod(numerator, denominator)
+    return Fraction(numerator, denominator) if rest else whole
+
+
+Whole = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Redundancy:
+    """As +-1, bit i is `sign[i]` times the value of its `group`. Group 0 is always +1."""
+
+    group: Whole
+    sign: Whole
+
+    @classmethod
+    def none(cls, bits: int) -> "Redundancy":
+        return cls(np.arange(1, bits + 1), np.ones(bits, np.int64))
+
+    def constant(self, bit: int) -> int:
+        """+1 or -1 for a bit that never changes, otherwise 0."""
+        return 0 if self.group[bit] else int(self.sign[bit])
+
+    def merged(self, weights: NDArray[np.signedinteger]) -> Whole:
+        """Each row's weights summed by group, so that column 0 is a constant share of its field."""
+        sums = np.zeros((self.group.max() + 1, len(weights)), np.int64)
+        np.add.at(sums, self.group, (weights * self.sign).T)
+        return sums.T
+
+    def after(self, layer: Layer) -> "Redundancy":
+        """The same for the outputs of a layer that reads these bits."""
+        groups: dict[tuple[bytes, int], int] = {}
+        facts = []
+        for merged, threshold in zip(self.merged(layer.weights), layer.thresholds, strict=True):
+            row = merged[1:]
+            # With the groups as 0 or 1, the unit fires when their weighted sum reaches `cut`.
+            cut = int(threshold - merged[0] + row.sum()) // 2 + 1
+            if cut <= row[row < 0].sum():
+                facts.append((0, 1))
+            elif cut > row[row > 0].sum():
+                facts.append((0, -1))
+            else:
+                sign = 1 if row[np.flatnonzero(row)[0]] > 0 else -1
+                key = (sign * row).tobytes(), cut if sign > 0 else 1 - cut
+                facts.append((groups.setdefault(key, len(groups) + 1), sign))
+        return Redundancy(*np.array(facts, np.int64).T)
 
 
 def check_plans(network: Network, plans: Sequence[LayerPlan]) -> None:

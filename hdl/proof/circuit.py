@@ -101,3 +101,20 @@ def all_cases(variables: int) -> tuple[int, ...]:
 def free_wires(wires: Iterable[int]) -> list[int]:
     """Each wire once, without the constants."""
     return [wire for wire in dict.fromkeys(wires) if wire not in (ZERO, ONE)]
+
+
+class ProofGapError(Exception):
+    """Something could not be shown. That alone does not mean that the design is wrong."""
+
+    def __init__(
+        self,
+        reason: str,
+        *,
+        layer: int | None = None,
+        unit: int | None = None,
+        part: str | None = None,
+    ) -> None:
+        super().__init__(reason)
+        self.layer = layer
+        self.unit = unit
+        self.part = part

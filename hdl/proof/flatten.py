@@ -3,8 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from .circuit import Circuit, Gate, all_cases
-from .gap import ProofGapError
+from .circuit import Circuit, Gate, ProofGapError, all_cases
 from .rtlil import CONSTANTS, ONE, UNKNOWN, ZERO, Cell, Module
 
 _NOT = 0b01

@@ -6,9 +6,8 @@ and fails if the logic reads anything else, so a misleading name cannot make it 
 
 from collections.abc import Iterable, Sequence
 
-from ..plan.graph import Adder, Comparator, LayerPlan, Part, is_inverted, net_of
-from .circuit import ALWAYS, Circuit, OutsideConeError, all_cases, free_wires
-from .gap import ProofGapError
+from ..lib.graph import Adder, Comparator, LayerPlan, Part, is_inverted, net_of
+from .circuit import ALWAYS, Circuit, OutsideConeError, ProofGapError, all_cases, free_wires
 from .rtlil import ZERO
 
 MOST_PART_INPUTS = 20

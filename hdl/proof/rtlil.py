@@ -6,7 +6,7 @@ Unlike Yosys's JSON it keeps every assignment apart, so that a second driver can
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..programs import ToolError
+from ..toolchain.programs import ToolError
 
 ZERO = 0
 ONE = 1

@@ -1,8 +1,7 @@
 """Finds and runs Yosys, nextpnr and the bitstream packers."""
 
+from ..design.measure import measure
 from .flow import Measurement
-from .measuring import measure
-from .models import cell_models
-from .tools import run_tool
+from .tools import cell_models, run_tool
 
 __all__ = ["Measurement", "cell_models", "measure", "run_tool"]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..options import Target
-from .devices import FAMILIES, Device
+from ..lib.options import Target
+from .chips import FAMILIES, Device
 from .tools import DEFAULT_TIMEOUT, run_tool
 
 SYNTHESIZED = "synthesized.json"

@@ -7,8 +7,8 @@ from amaranth.back import rtlil
 from amaranth.hdl import ClockSignal, Instance, ResetSignal, Signal, Value
 from amaranth.lib import wiring
 
-from ..cores.hierarchy import ModuleWriter
-from ..programs import run_program, work_folder
+from ..lib.helpers import ModuleWriter
+from ..toolchain.programs import run_program, work_folder
 
 _TIMEOUT = 600
 # Only the attributes that place a memory matter to synthesis.

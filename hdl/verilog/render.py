@@ -5,10 +5,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..cores.axi import AxiStreamTop
-from ..cores.logic import LUT_PRIMITIVES
-from ..cores.probe import Probe
-from ..cores.top import Top
+from ..buses.axi import AxiStreamTop
+from ..design.top import Top
+from ..lib.logic import LUT_PRIMITIVES
+from ..lib.probes import Probe
 
 _ENVIRONMENT = Environment(
     loader=PackageLoader(__package__),

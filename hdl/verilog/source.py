@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ...sim import Network
-from ..cores.top import Top
-from ..folded.image import network_hash
-from ..options import CoreOptions
+from ..cores.folded.image import network_hash
+from ..design.top import Top
+from ..lib.options import CoreOptions
 from .convert import to_verilog
 
 # Amaranth leaves operands to be widened by Verilog's rules, and keeps every named signal. The

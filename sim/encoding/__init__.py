@@ -1,6 +1,5 @@
 """Encoders, which turn the columns of a table into input bits. docs/encoding.md describes them."""
 
-from .encoders import Binary, Bit, OneHot, Skip, Thermometer, Threshold
-from .encoding import Encoding
+from .encoders import Binary, Bit, Encoding, OneHot, Skip, Thermometer, Threshold
 
 __all__ = ["Binary", "Bit", "Encoding", "OneHot", "Skip", "Thermometer", "Threshold"]

@@ -4,8 +4,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from .encoders import MISSING, Binary, Bit, Categorical, Category, Encoder, Numeric, Threshold
-from .encoding import Encoding
+from .encoders import (
+    MISSING,
+    Binary,
+    Bit,
+    Categorical,
+    Category,
+    Encoder,
+    Encoding,
+    Numeric,
+    Threshold,
+)
 
 Show = Callable[[Category], str]
 

@@ -13,7 +13,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import helper, kernel
+from .runtime.jit import helper, kernel
 
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.int32]

@@ -1,8 +1,7 @@
 """Statistical capacity and generalisation, measured by Monte Carlo."""
 
-from .classes import OverlappingClasses
 from .experiment import random_samples
-from .generalisation import Generalisation, generalisation_curve
+from .generalisation import Generalisation, OverlappingClasses, generalisation_curve
 from .measure import capacity, success_curve
 from .pace import placeholder_network
 from .results import Capacity, CurvePoint, SuccessCurve

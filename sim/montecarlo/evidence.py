@@ -13,7 +13,7 @@ from ..theory.binomial import lower_limit
 from ..theory.bounds import construction_bound
 from .experiment import Experiment, Tally
 from .results import Bounds
-from .verdicts import CONFIDENCE
+from .search import CONFIDENCE
 
 # The exact mean error holds to 1e-9, and a guarantee must not rest on its last digits.
 _ROUNDING = 1e-9

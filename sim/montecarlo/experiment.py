@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..backend import Backend
-from ..bits import Signs, unpack
 from ..errors import InputError, check_integer, quote
+from ..model.backend import Backend
+from ..model.bits import unpack
 from ..progress import Progress, duration_text
 from ..rules import Rule, Settings
 from ..theory.binomial import confidence_interval
+from ..words import Signs
 from .pace import check_duration
 from .recall import recall_errors, trials_at_once
 from .results import CurvePoint

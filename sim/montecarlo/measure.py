@@ -4,17 +4,16 @@ import math
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 
-from ..backend import Backend
 from ..errors import InputError, check_between, check_integer, quote
-from ..faults import Faults
+from ..model.backend import Backend
+from ..model.faults import Faults
 from ..progress import WORK_A_SECOND, Progress, duration_text
 from ..rules import LabelModel, Settings, choose_rule
 from ..rules.hebb import Hebb, hebbian_name
 from .evidence import vc_bounds
 from .experiment import MAX_TRIALS, MAX_WORK, Experiment, Tally
 from .results import Bounds, Capacity, SuccessCurve
-from .search import Search
-from .verdicts import CONFIDENCE, MAX_LOOKS, Judge
+from .search import CONFIDENCE, MAX_LOOKS, Judge, Search
 
 
 def capacity(
@@ -154,7 +153,7 @@ def _experiment(
     backend: Backend | None,
     max_hours: float,
 ) -> Experiment:
-    from ..kernels.threads import check_threads, default_threads
+    from ..kernels.runtime.threads import check_threads, default_threads
 
     if rule is None:
         rule = hebbian_name(settings)

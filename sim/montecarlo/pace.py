@@ -3,9 +3,9 @@
 import time
 from collections.abc import Sequence
 
-from ..backend import Backend, FixedShapeBackend
 from ..errors import InputError
-from ..network import Network
+from ..model.backend import Backend, FixedShapeBackend
+from ..model.network import Network
 from ..progress import duration_text
 from ..rules import Samples, Settings
 from ..rules.hebb import Hebb, HebbPositive

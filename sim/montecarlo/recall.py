@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backend import Backend, predict_each
-from ..bits import unpack
-from ..network import Network
+from ..model.backend import Backend, predict_each
+from ..model.bits import unpack
+from ..model.network import Network
 from ..rules import Rule, Samples, Settings
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def recall_errors(
 def _cases(
     rule: Rule, draws: "Draws", settings: Settings, trials: range, threads: int
 ) -> list[_Case]:
-    from ..kernels.threads import run_chunks
+    from ..kernels.runtime.threads import run_chunks
 
     faults, seed = settings.faults, settings.seed
     # A search that stopped just within epsilon would leave no room for the faults' errors.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import ThreshnetError
-from ..layer import Layer
-from ..network import Network
+from ..model.layer import Layer
+from ..model.network import Network
 from .chain import Chain
 from .graph import Tensor
 from .levels import Levels, model_input

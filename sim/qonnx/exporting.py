@@ -8,7 +8,7 @@ import numpy as np
 
 from ..encoding import Threshold
 from ..files import PathLike, check_writable, write_file
-from ..network import Network, check_network
+from ..model.network import Network, check_network
 from .graph import CLASSES_KEY, OUTPUT_KEY, Tensor, load_onnx
 
 _DOMAIN = "qonnx.custom_op.general"

@@ -11,7 +11,7 @@ import numpy as np
 from ..encoding import Encoding, Threshold
 from ..errors import InputError, naming, quote
 from ..files import PathLike
-from ..network import Network, Output
+from ..model.network import Network, Output
 from .chain import Chain, Stage, Step
 from .check import Translation, check, two_valued_input
 from .elementwise import QUANTIZERS

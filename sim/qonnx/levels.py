@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..layer import Layer
+from ..model.layer import Layer
 from .chain import Stage
 from .elementwise import QUANTIZERS
 from .graph import Node, Tensor

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
-from ..layer import Layer
+from ..model.layer import Layer
 from .chain import Stage
 from .graph import Node, Tensor
 from .levels import Sums

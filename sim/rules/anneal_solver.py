@@ -13,20 +13,18 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ..bits import pack, unpack
-from ..kernels import anneal_polish, anneal_steps
-from ..kernels import anneal_vectors as vectors
-from ..kernels.anneal_polish import FIRST_PENALTY, ROWS_A_STAGE, Votes
-from ..kernels.anneal_steps import BLOCKS_A_TASK, FIRST_FIRMNESS, Means
-from ..kernels.anneal_vectors import TILE
-from ..kernels.blocks import BLOCK, blocks_of
-from ..kernels.crew import new_crew, work_on
-from ..kernels.draws import stream_words
-from ..kernels.floats import WIDTH, aligned_floats
-from ..kernels.threads import default_threads
-from ..kernels.threefry import RULE_STREAM
-from ..kernels.vectors import Words, aligned
-from ..network import Network
+from ..kernels.runtime.blocks import BLOCK, blocks_of
+from ..kernels.runtime.crew import new_crew, work_on
+from ..kernels.runtime.floats import WIDTH, aligned_floats
+from ..kernels.runtime.threads import default_threads
+from ..kernels.runtime.threefry import RULE_STREAM
+from ..kernels.runtime.vectors import Words, aligned
+from ..kernels.search import annealing
+from ..kernels.search.annealing import BLOCKS_A_TASK, FIRST_FIRMNESS, TILE, Means
+from ..kernels.search.polish import FIRST_PENALTY, ROWS_A_STAGE, RUN, Scratch, Votes, polish
+from ..kernels.trials.draws import stream_words
+from ..model.bits import pack, unpack
+from ..model.network import Network
 from .anneal_plan import Attempt, sweep_work
 from .committee import Committee
 from .problem import Problem
@@ -74,8 +72,8 @@ class Solver:
     def load_kernels(self) -> None:
         """Compile them, or read them from the cache, by calls that are allowed no task."""
         means = self.new_means(Attempt(1, 1, 1))
-        anneal_steps.anneal(self.data, means, self._annealing_scratch(), 0)
-        anneal_polish.polish(self.data, self._votes(means, 1), self._polishing_scratch())
+        annealing.anneal(self.data, means, self._annealing_scratch(), 0)
+        polish(self.data, self._votes(means, 1), self._polishing_scratch())
 
     def new_means(self, attempt: Attempt) -> Means:
         """Random means, and thresholds at which about the right number of rows fire."""
@@ -86,29 +84,29 @@ class Solver:
         boost = math.sqrt(1 / self._rare_share - 1) if self._rare_share < 0.5 else 1
         importance = np.where(self._importance > 0, boost, 1) * self._importance
 
-        run = np.zeros(1, anneal_steps.RUN)
+        run = np.zeros(1, annealing.RUN)
         run["batches"] = batches = min(_BATCHES, blocks)
         run["step"], run["is_moving"] = -1, True  # A move with no pull prepares the first step.
         run["pace"] = 1 / (attempt.epochs * batches)
         run["stride"] = attempt.stride / math.sqrt(boost)
         run["random"] = self._random.integers(1 << 62)
-        numbers = aligned_floats(vectors.NUMBERS)
+        numbers = aligned_floats(annealing.NUMBERS)
         deviation = math.sqrt(max(float((self.data.present - self.data.centres**2).sum()), 1))
-        numbers[vectors.FIRMNESS], numbers[vectors.THRESHOLD_STRIDE] = (
+        numbers[annealing.FIRMNESS], numbers[annealing.THRESHOLD_STRIDE] = (
             FIRST_FIRMNESS,
             deviation / 20,
         )
-        numbers[vectors.MARGIN], numbers[vectors.BLUR] = margin, blur
+        numbers[annealing.MARGIN], numbers[annealing.BLUR] = margin, blur
 
-        weights = aligned_floats(tiles, inputs, vectors.WEIGHT_FIELDS, TILE)
+        weights = aligned_floats(tiles, inputs, annealing.WEIGHT_FIELDS, TILE)
         drawn = self._random.random((tiles, inputs, TILE), np.float32) * 2 - 1
-        weights[:, :, vectors.LATENT] = drawn * math.sqrt(3 * FIRST_FIRMNESS)
+        weights[:, :, annealing.LATENT] = drawn * math.sqrt(3 * FIRST_FIRMNESS)
         rate = -math.log1p(-self._rare_share) * firing * boost / np.count_nonzero(self.signs > 0)
         cuts = [-NormalDist().inv_cdf(-math.expm1(-rate * share)) for share in (1, _VETO_SHARE)]
-        rows = aligned_floats(tiles, vectors.ROW_FIELDS, TILE)
+        rows = aligned_floats(tiles, annealing.ROW_FIELDS, TILE)
         signs = np.pad(self.signs, (0, -settings.rows % TILE)).reshape(tiles, TILE)
-        rows[:, vectors.SIGN] = signs
-        rows[:, vectors.THRESHOLD] = np.where(signs > 0, *cuts) * deviation
+        rows[:, annealing.SIGN] = signs
+        rows[:, annealing.THRESHOLD] = np.where(signs > 0, *cuts) * deviation
         return Means(
             run=run,
             crew=new_crew(tiles),
@@ -128,7 +126,7 @@ class Solver:
         scratch = [self._annealing_scratch() for _ in range(self.workers)]
 
         def work(worker: int) -> None:
-            anneal_steps.anneal(self.data, means, scratch[worker], worker)
+            annealing.anneal(self.data, means, scratch[worker], worker)
 
         tasks = -(-len(means.order) // BLOCKS_A_TASK) + run["batches"] * len(means.rows)
         while work_on(means.crew, work, self._tasks_a_call(tasks), self.workers):
@@ -144,7 +142,7 @@ class Solver:
         run, scratch = votes.run[0], [self._polishing_scratch() for _ in range(self.workers)]
 
         def work(worker: int) -> None:
-            anneal_polish.polish(self.data, votes, scratch[worker])
+            polish(self.data, votes, scratch[worker])
 
         tasks, is_running = self._tasks_a_call(len(self.signs)), True
         while is_running:
@@ -174,16 +172,18 @@ class Solver:
     def _votes(self, means: Means, sweeps: int) -> Votes:
         inputs, count = self.problem.settings.inputs, len(self.signs)
         blocks, words, _ = self.data.words.shape
-        latents = means.weights[:, :, vectors.LATENT].transpose(0, 2, 1).reshape(-1, inputs)[:count]
+        latents = (
+            means.weights[:, :, annealing.LATENT].transpose(0, 2, 1).reshape(-1, inputs)[:count]
+        )
         # The kernels' thresholds are for centred inputs.
         centres = self.data.centres[:inputs]
-        cuts = means.rows[:, vectors.THRESHOLD].ravel()[:count]
+        cuts = means.rows[:, annealing.THRESHOLD].ravel()[:count]
         cuts = cuts + np.where(latents > 0, centres, -centres).sum(axis=1)
         limits = np.ceil((inputs - cuts) / 2).clip(1, inputs).astype(np.int64)
         rows = np.column_stack([pack(latents > 0).view(np.int64), limits])
 
         costs = self.data.signed_costs.ravel()
-        run = np.zeros(1, anneal_polish.RUN)
+        run = np.zeros(1, RUN)
         run["cost"], run["best"] = costs[costs > 0].sum(), np.abs(costs).sum() + 1
         run["goal"], run["random"] = self.problem.goal, self._random.integers(1 << 62)
         run["sweeps"], run["patience"] = sweeps, sweeps // 3 + 1
@@ -201,20 +201,20 @@ class Solver:
             fired=np.zeros((ROWS_A_STAGE, 2, blocks), np.int64),
         )
 
-    def _annealing_scratch(self) -> anneal_steps.Scratch:
+    def _annealing_scratch(self) -> annealing.Scratch:
         settings = self.problem.settings
-        return anneal_steps.Scratch(
-            table=aligned(np.int16, vectors.TABLE),
+        return annealing.Scratch(
+            table=aligned(np.int16, annealing.TABLE),
             fields=aligned(np.int16, -(-settings.rows // TILE), BLOCKS_A_TASK, BLOCK * TILE),
             sums=aligned(np.int16, settings.inputs * TILE),
             moments=aligned_floats(BLOCKS_A_TASK, BLOCK * 2 * WIDTH),
             slopes=aligned_floats(BLOCKS_A_TASK, 2 * BLOCK),
         )
 
-    def _polishing_scratch(self) -> anneal_polish.Scratch:
+    def _polishing_scratch(self) -> Scratch:
         blocks, words, _ = self.data.words.shape
         room = min(blocks * BLOCK, _MOST_CANDIDATES)
-        return anneal_polish.Scratch(
+        return Scratch(
             near=np.zeros(blocks, np.int64),
             fired=np.zeros(blocks, np.int64),
             candidates=aligned(np.uint64, room // BLOCK, words, BLOCK),

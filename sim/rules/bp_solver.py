@@ -6,16 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from ..bits import Packed, pack, unpack
-from ..kernels import bp_patterns, bp_weights
-from ..kernels.blocks import BLOCK, Blocks
-from ..kernels.bp_sweeps import BIAS, RUN, State, advance
-from ..kernels.draws import stream_words
-from ..kernels.floats import WIDTH, aligned_floats
-from ..kernels.threefry import RULE_STREAM
-from ..kernels.vectors import Words
-from ..layer import Layer
-from ..network import Network
+from ..kernels import belief
+from ..kernels.belief import BIAS, RUN, State, advance
+from ..kernels.runtime.blocks import BLOCK, Blocks
+from ..kernels.runtime.floats import WIDTH, aligned_floats
+from ..kernels.runtime.threefry import RULE_STREAM
+from ..kernels.runtime.vectors import Words
+from ..kernels.trials.draws import stream_words
+from ..model.bits import pack, unpack
+from ..model.layer import Layer
+from ..model.network import Network
+from ..words import Packed
 from .bp_plan import Attempt, block_work
 from .committee import Committee, paired
 from .problem import Problem
@@ -49,12 +50,12 @@ class Solver:
         style = attempt.style
         for array in (state.biases, state.beliefs, state.pulls, state.voter_totals):
             array.fill(0)
-        beliefs = state.beliefs.reshape(settings.rows, bp_weights.BELIEF_ROWS, -1)
+        beliefs = state.beliefs.reshape(settings.rows, belief.BELIEF_ROWS, -1)
         # A full-period congruential step takes each weight's draw on to its next.
         self._noise = self._noise * np.uint32(1664525) + np.uint32(1013904223)
         drawn = self._noise.view(np.int32).astype(np.float32) / 2**31
-        beliefs[:, bp_weights.PRIOR] = attempt.noise * drawn
-        beliefs[:, bp_weights.EVIDENCE] = 0.2 * drawn
+        beliefs[:, belief.PRIOR] = attempt.noise * drawn
+        beliefs[:, belief.EVIDENCE] = 0.2 * drawn
         # Each copy of a pattern would have to be mislabelled.
         doubts = style.doubt ** np.abs(self.data.signed_costs)
         state.doubts[:] = np.maximum(doubts, _LEAST_DOUBT)
@@ -129,7 +130,7 @@ def _state(data: Blocks, committee: Committee) -> State:
         against=0 if committee.settings.free_rows else committee.quorum - 1,
         run=np.zeros(1, RUN),
         biases=np.zeros(voters, BIAS),
-        beliefs=aligned_floats(voters, bp_weights.BELIEF_ROWS * words * BLOCK),
+        beliefs=aligned_floats(voters, belief.BELIEF_ROWS * words * BLOCK),
         pulls=aligned_floats(blocks, voters, BLOCK),
         doubts=aligned_floats(blocks, BLOCK),
         rows=rows,
@@ -137,10 +138,10 @@ def _state(data: Blocks, committee: Committee) -> State:
         limits=np.zeros((voters, 2), np.int64),
         best_rows=rows.copy(),
         best_limits=np.zeros((voters, 2), np.int64),
-        voter_fields=aligned_floats(voters, bp_patterns.VOTER_FIELDS),
-        voter_totals=aligned_floats(voters, bp_patterns.VOTER_TOTALS * WIDTH),
-        weight_totals=aligned_floats(bp_weights.WEIGHT_TOTALS * WIDTH),
-        coefficients=aligned_floats(bp_weights.COEFFICIENTS),
+        voter_fields=aligned_floats(voters, belief.VOTER_FIELDS),
+        voter_totals=aligned_floats(voters, belief.VOTER_TOTALS * WIDTH),
+        weight_totals=aligned_floats(belief.WEIGHT_TOTALS * WIDTH),
+        coefficients=aligned_floats(belief.COEFFICIENTS),
         fields=aligned_floats(voters * BLOCK),
-        scratch=aligned_floats(bp_patterns.scratch_floats(voters, committee.quorum)),
+        scratch=aligned_floats(belief.scratch_floats(voters, committee.quorum)),
     )

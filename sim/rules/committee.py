@@ -6,9 +6,9 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from ..bits import Signs
-from ..layer import Layer
-from ..network import Network
+from ..model.layer import Layer
+from ..model.network import Network
+from ..words import Signs
 from .problem import Problem
 from .rule import Settings
 

@@ -7,10 +7,11 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
-from ..bits import Signs, unpack
 from ..errors import InputError
-from ..layer import Layer
-from ..network import Network
+from ..model.bits import unpack
+from ..model.layer import Layer
+from ..model.network import Network
+from ..words import Signs
 from .committee import paired
 from .problem import Problem
 from .rule import Settings
@@ -100,7 +101,7 @@ def _rows(numbers: list[int], inputs: int) -> Signs:
 
 
 def _search_neurons(problem: Problem) -> Iterator[Candidate]:
-    from ..kernels.exhaustive import neuron_search
+    from ..kernels.search.exhaustive import neuron_search
 
     def neuron(weights: int) -> Network:
         return Network([Layer(_rows([weights], inputs), [0])])
@@ -114,7 +115,7 @@ def _search_neurons(problem: Problem) -> Iterator[Candidate]:
 
 def _search_pairs(problem: Problem) -> Iterator[Candidate]:
     """The output is +1 if the pairs, each worth -1, 0 or +1, add up to 1 or more."""
-    from ..kernels.exhaustive import sum_search
+    from ..kernels.search.exhaustive import sum_search
 
     settings, labels = problem.settings, problem.labels
     inputs, pairs = settings.inputs, settings.rows // (1 + settings.free_rows)

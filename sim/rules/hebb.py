@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..bits import Signs, unpack
 from ..errors import InputError
-from ..layer import Layer
-from ..network import Network
-from ..theory.faulty_error import faulty_mean_error, rough_mean_error
-from ..theory.window import next_window_moves, window
+from ..model.bits import unpack
+from ..model.layer import Layer
+from ..model.network import Network
+from ..theory.faults import faulty_mean_error, rough_mean_error
+from ..theory.hebbian import next_window_moves, window
+from ..words import Signs
 from .committee import paired
 from .rule import Rule, Samples, Settings
 
@@ -181,7 +182,7 @@ def _clipped_hebb(samples: Samples, rows: Rows, settings: Settings) -> Signs:
     """w = sgn(sum of label times input), with sgn(0) = -1 (eq. 7). The sum may saturate."""
     inputs, bits = settings.inputs, settings.counter_bits
     if bits is not None and len(rows) > 1 << (bits - 1):
-        from ..kernels.saturating import saturated_row
+        from ..kernels.trials.counters import saturated_row
 
         return saturated_row(samples.patterns, samples.labels, rows, inputs, bits)
     votes = np.zeros(inputs, np.int64)

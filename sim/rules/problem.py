@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ..bits import CHUNK_ENTRIES, Packed, Signs, pack
+from ..model.bits import CHUNK_ENTRIES, pack
+from ..words import Packed, Signs
 from .rule import MAX_CLASSES, Samples, Settings
 
 if TYPE_CHECKING:
-    from ..kernels.blocks import Blocks
+    from ..kernels.runtime.blocks import Blocks
 
 _LABEL_BITS = (MAX_CLASSES - 1).bit_length()
 _MULTIPLIER = 0x9E3779B97F4A7C15
@@ -65,7 +66,7 @@ class Problem:
         return len(self.labels)
 
     def in_blocks(self) -> "Blocks":
-        from ..kernels.blocks import blocks_of  # Loads numba.
+        from ..kernels.runtime.blocks import blocks_of  # Loads numba.
 
         return blocks_of(self.settings.inputs, self.patterns, self.costs * self.labels)
 

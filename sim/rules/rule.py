@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from ..bits import Packed
 from ..errors import (
     InputError,
     as_real,
@@ -20,9 +19,10 @@ from ..errors import (
     check_integer,
     quote,
 )
-from ..faults import MAX_COUNTER_BITS, NO_FAULTS, Faults
 from ..limits import MAX_INPUTS, MAX_LAYERS, MAX_SEED, MAX_UNITS, MAX_WEIGHTS
-from ..network import Network
+from ..model.faults import MAX_COUNTER_BITS, NO_FAULTS, Faults
+from ..model.network import Network
+from ..words import Packed
 
 if TYPE_CHECKING:
     from ..kernels.trials import Draws
@@ -239,7 +239,7 @@ class Rule(ABC):
         self, draws: "Draws", settings: Settings, trials: range, threads: int
     ) -> NDArray[np.int64]:
         """The number of misclassified samples in each trial. A fused kernel may replace this."""
-        from ..kernels.threads import run_chunks
+        from ..kernels.runtime.threads import run_chunks
 
         errors = np.empty(len(trials), np.int64)
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..bits import unpack, word_count
+from ..model.bits import unpack
+from ..words import word_count
 from .committee import Committee
 from .problem import Problem
 from .rule import Settings
@@ -26,9 +27,9 @@ class Sbpi(SearchRule):
     name = "sbpi"
 
     def search(self, problem: Problem) -> Iterator[Candidate]:
-        from ..kernels.draws import stream_words
-        from ..kernels.sbpi import COIN_BITS, Run
-        from ..kernels.threefry import RULE_STREAM
+        from ..kernels.runtime.threefry import RULE_STREAM
+        from ..kernels.search.sbpi import COIN_BITS, Run
+        from ..kernels.trials.draws import stream_words
 
         settings, committee = problem.settings, Committee.balanced(problem)
         drawn = committee.voters * word_count(settings.inputs)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..layer import Layer
-from ..network import Network
+from ..model.layer import Layer
+from ..model.network import Network
 from .committee import paired
 from .problem import Problem
 from .rule import Rule, Samples, Settings

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from ..errors import InputError
-from ..network import Network
+from ..model.network import Network
 from ..progress import Progress
 from .rule import Rule, Samples, Settings
 

@@ -11,11 +11,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..bits import Signs, as_matrix, pack
 from ..errors import InputError, check_between, quote
-from ..kernels.threads import check_threads, default_threads
-from ..network import Network
+from ..kernels.runtime.threads import check_threads, default_threads
+from ..model.bits import as_matrix, pack
+from ..model.network import Network
 from ..progress import Progress
+from ..words import Signs
 from .problem import Problem, count_contradictions, without_opposites
 from .registry import choose_rules
 from .rule import MAX_CLASSES, LabelModel, Rule, Samples, Settings

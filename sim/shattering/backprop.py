@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, check_below, check_integer
 from ..kernels.backprop import Training, final_weights, learn
-from ..kernels.draws import stream_words
-from ..kernels.threads import check_threads
+from ..kernels.runtime.threads import check_threads
+from ..kernels.trials.draws import stream_words
 from ..limits import MAX_SEED
-from ..theory.baum import weight_count
+from ..theory.bounds import weight_count
 
 MAX_INPUTS = 10_000
 MAX_HIDDEN = 10_000

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..bits import Signs
+from ..words import Signs
 
 Floats = NDArray[np.float64]
 Numbers = NDArray[np.int64]

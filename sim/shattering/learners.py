@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..bits import Signs, pack
 from ..errors import InputError, check_choice
+from ..model.bits import pack
 from ..progress import WORK_A_SECOND
 from ..rules import Samples, Settings, choose_rule
 from ..rules.exact import Exact
 from ..rules.registry import RULES
 from ..theory import counting_bound
-from ..theory.baum import real_weight_bounds
-from ..theory.bounds import construction_bound
+from ..theory.bounds import construction_bound, real_weight_bounds
+from ..words import Signs
 from .labellings import Floats, gaussian_kernel, linear_kernel
 from .points import Points
 
@@ -123,7 +123,7 @@ class _BinaryWeights(Learner):
         self.is_symmetric = self.is_exact and settings.is_neuron and settings.inputs % 2 == 1
 
     def learns(self, points: Points, labels: Signs, threads: int) -> NDArray[np.bool_]:
-        from ..kernels.threads import run_chunks
+        from ..kernels.runtime.threads import run_chunks
 
         rule, settings = self._rule, self._settings
         learned = np.zeros(len(labels), np.bool_)

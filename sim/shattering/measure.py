@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from ..data.columns import Column
 from ..errors import InputError, check_between, check_integer
 from ..files import PathLike
 from ..limits import MAX_INPUTS, MAX_SEED
 from ..progress import Progress
+from ..tables.columns import Column
 from .learners import BACKPROP, choose_learner
 from .plan import MAX_SIZE, MAX_SUBSETS, Plan
 from .points import Pool, binary_pool, normal_points
@@ -91,7 +91,7 @@ def shatter(
     seed
         Decides the points, the subsets and a binary rule's own draws.
     """
-    from ..kernels.threads import check_threads, default_threads
+    from ..kernels.runtime.threads import check_threads, default_threads
 
     report = progress or (lambda _: None)
     threads = default_threads() if threads is None else check_threads(threads)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..bits import unpack, word_count
 from ..errors import InputError
+from ..model.bits import unpack
+from ..words import word_count
 from .labellings import Floats, signs
 
 POINT_STREAM = 9
@@ -64,7 +65,7 @@ def normal_points(count: int, inputs: int, seed: int) -> Floats:
     """Independent standard normal coordinates."""
     from scipy.special import ndtri
 
-    from ..kernels.draws import stream_words
+    from ..kernels.trials.draws import stream_words
 
     check_cells(count, inputs)
     words = stream_words(seed, 0, POINT_STREAM, count * inputs)
@@ -73,7 +74,7 @@ def normal_points(count: int, inputs: int, seed: int) -> Floats:
 
 def binary_pool(count: int, inputs: int, seed: int) -> Pool:
     """Fair +-1 patterns, or the whole cube if it has no more than `count`."""
-    from ..kernels.draws import stream_words
+    from ..kernels.trials.draws import stream_words
 
     if inputs < count.bit_length():
         numbers = np.arange(1 << inputs)

@@ -95,7 +95,7 @@ class Shattering:
 
     def recheck(self, threads: int | None = None) -> bool:
         """Train on every labelling of the witness, skipping none. True if all are learned."""
-        from ..kernels.threads import check_threads, default_threads
+        from ..kernels.runtime.threads import check_threads, default_threads
 
         threads = default_threads() if threads is None else check_threads(threads)
         learner = choose_learner(self.rule, self.inputs, self.seed, self.settings)

@@ -6,8 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from ..bits import Signs
 from ..progress import Progress
+from ..words import Signs
 from .labellings import Labellings
 from .learners import Learner
 from .points import Points, Pool

@@ -17,7 +17,7 @@ Subset = tuple[int, ...]
 
 def random_subsets(points: int, size: int, seed: int) -> Iterator[Subset]:
     """Uniform subsets by Floyd's algorithm, without repeats. Take fewer than there are."""
-    from ..kernels.draws import stream_words
+    from ..kernels.trials.draws import stream_words
 
     seen: set[Subset] = set()
     for trial in count(size << 32):

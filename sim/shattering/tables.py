@@ -6,19 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..bits import as_matrix, pack, unpack
-from ..data.columns import Column
-from ..data.fitting import fit_encoding, label_doubt
-from ..data.source import Source
-from ..data.table import Block
+from ..datasets.source import Source, fit_encoding, label_doubt
 from ..encoding import Encoding
-from ..encoding.applying import TableEncoder
-from ..encoding.blocks import first_true, numbers
 from ..encoding.encoders import Categorical
-from ..encoding.requests import parse_request
 from ..errors import InputError, naming
 from ..files import PathLike
+from ..model.bits import as_matrix, pack, unpack
 from ..progress import Progress
+from ..tables.applying import TableEncoder
+from ..tables.columns import Column
+from ..tables.requests import parse_request
+from ..tables.table import Block, first_true, numbers
 from .labellings import Floats
 from .points import Points, Pool, check_cells
 

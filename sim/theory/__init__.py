@@ -4,17 +4,23 @@ N is the number of inputs, L of hidden pairs, M of samples in a group and P of a
 docs/theory.md gives the formulas.
 """
 
-from .asymptotic import asymptotic_neuron_capacity, asymptotic_pair_capacity
-from .baum import baum_haussler_upper_bound, baum_lower_bound
-from .bounds import counting_bound, sauer_bound
-from .deviation import (
+from .bounds import (
+    baum_haussler_upper_bound,
+    baum_lower_bound,
+    counting_bound,
     deviation_bound,
     log_deviation_bound,
     sample_bound_constant,
+    sauer_bound,
     universal_sample_bound,
 )
-from .mean_error import neuron_mean_error, pair_mean_error
-from .window import window
+from .hebbian import (
+    asymptotic_neuron_capacity,
+    asymptotic_pair_capacity,
+    neuron_mean_error,
+    pair_mean_error,
+    window,
+)
 
 __all__ = [
     "asymptotic_neuron_capacity",

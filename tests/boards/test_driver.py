@@ -18,10 +18,10 @@ import numpy as np
 import pytest
 
 from threshnet.boards import Board, BoardError, Identity, VirtualBoard, build
-from threshnet.boards.port import Port
+from threshnet.boards.host.port import Port
 from threshnet.boards.virtual.lines import RESET
 from threshnet.hdl import check_backend
-from threshnet.hdl.folded.image import network_hash
+from threshnet.hdl.cores.folded.image import network_hash
 from threshnet.sim import InputError, MissingToolError
 
 from ..hdl.helpers import changed, paired_network

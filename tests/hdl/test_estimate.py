@@ -1,9 +1,9 @@
 import pytest
 
 from threshnet.hdl import estimate, measure
-from threshnet.hdl.cores.top import make_top
-from threshnet.hdl.options import CoreOptions
-from threshnet.hdl.plan.network import plan_network
+from threshnet.hdl.cores.unrolled.plan import plan_network
+from threshnet.hdl.design.top import make_top
+from threshnet.hdl.lib.options import CoreOptions
 from threshnet.sim import InputError, Layer, Network
 
 from ..reference import random_network

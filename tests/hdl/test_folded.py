@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from threshnet.hdl import cosimulate, export
-from threshnet.hdl.folded import core
-from threshnet.hdl.folded.cost import folded_cost
-from threshnet.hdl.folded.plan import FoldedPlan, Task
-from threshnet.hdl.folded.search import plan_folded, plan_size, variants
+from threshnet.hdl.cores.folded import core
+from threshnet.hdl.cores.folded.cost import folded_cost
+from threshnet.hdl.cores.folded.plan import FoldedPlan, Task
+from threshnet.hdl.cores.folded.search import plan_folded, plan_size, variants
 from threshnet.sim import InputError, Layer, Network
 
 from ..reference import random_network

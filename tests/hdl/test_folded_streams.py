@@ -10,10 +10,10 @@ from amaranth.hdl import ClockDomain, Module
 from amaranth.sim import Simulator
 
 from threshnet.hdl import FoldedCore, SimulatorBackend, load_image
+from threshnet.hdl.cores.folded import core
+from threshnet.hdl.cores.folded.plan import Task
+from threshnet.hdl.cores.folded.search import variants
 from threshnet.hdl.cosim import backend
-from threshnet.hdl.folded import core
-from threshnet.hdl.folded.plan import Task
-from threshnet.hdl.folded.search import variants
 from threshnet.sim import Layer, Network
 
 from ..reference import plain_predict, random_network, random_signs

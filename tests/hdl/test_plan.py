@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from threshnet.hdl.cores.unrolled.plan import plan_network, schedule_network
+from threshnet.hdl.cores.unrolled.pruning import prune
 from threshnet.hdl.cosim.vectors import choose_vectors
-from threshnet.hdl.plan.cells import Lut
-from threshnet.hdl.plan.graph import Comparator
-from threshnet.hdl.plan.network import plan_network, schedule_network
-from threshnet.hdl.plan.pruning import prune
+from threshnet.hdl.lib.cells import Lut
+from threshnet.hdl.lib.graph import Comparator
 from threshnet.sim import Layer, Network
 
 from ..reference import plain_trace, random_network, random_signs

@@ -9,15 +9,14 @@ import pytest
 from hypothesis import given, settings
 
 from threshnet.hdl import ToolError
-from threshnet.hdl.cores.top import make_top
+from threshnet.hdl.cores.unrolled.plan import plan_network
 from threshnet.hdl.cosim.vectors import choose_vectors
-from threshnet.hdl.options import CoreOptions
-from threshnet.hdl.plan.network import plan_network
+from threshnet.hdl.design.top import make_top
+from threshnet.hdl.lib.options import CoreOptions
 from threshnet.hdl.proof import check, prove
-from threshnet.hdl.proof.circuit import Gate
-from threshnet.hdl.proof.difference import compare
+from threshnet.hdl.proof.check import compare
+from threshnet.hdl.proof.circuit import Gate, ProofGapError
 from threshnet.hdl.proof.flatten import flatten
-from threshnet.hdl.proof.gap import ProofGapError
 from threshnet.hdl.proof.parts import check_layer
 from threshnet.hdl.proof.result import check_result
 from threshnet.hdl.proof.yosys import Design

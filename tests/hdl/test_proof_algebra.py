@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from threshnet.hdl.plan.graph import FALSE, TRUE, Adder, Comparator, LayerPlan, Term
-from threshnet.hdl.plan.network import plan_network
-from threshnet.hdl.proof.algebra import check_plans
-from threshnet.hdl.proof.gap import ProofGapError
-from threshnet.hdl.proof.linear import Equations
+from threshnet.hdl.cores.unrolled.plan import plan_network
+from threshnet.hdl.lib.graph import FALSE, TRUE, Adder, Comparator, LayerPlan, Term
+from threshnet.hdl.proof.algebra import Equations, check_plans
+from threshnet.hdl.proof.circuit import ProofGapError
 from threshnet.sim import Layer, Network
 
 from ..reference import plain_trace, random_network, random_signs

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from threshnet.hdl import ToolError, cosimulate, estimate, export, measure
-from threshnet.hdl.programs import Heartbeat, ToolTimeoutError, run_program
 from threshnet.hdl.toolchain import tools
+from threshnet.hdl.toolchain.programs import Heartbeat, ToolTimeoutError, run_program
 from threshnet.sim import InputError, MissingToolError
 
 from ..reference import random_network

@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 
 import typer.main
 
-from threshnet.hdl.learning.options import LearningOptions
-from threshnet.hdl.options import CoreOptions
+from threshnet.hdl.cores.learning.options import LearningOptions
+from threshnet.hdl.lib.options import CoreOptions
 from threshnet.tools.cli import app
 
 from ..reference import random_network

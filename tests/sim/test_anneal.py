@@ -11,7 +11,7 @@ import pytest
 
 from threshnet.hdl import cosimulate
 from threshnet.sim import InputError, capacity, pack, random_samples, success_curve, train
-from threshnet.sim.kernels import anneal_vectors
+from threshnet.sim.kernels.search import annealing
 from threshnet.sim.rules import Samples, Settings, anneal, anneal_plan, anneal_solver, training
 from threshnet.sim.rules.anneal_plan import Attempt
 from threshnet.sim.rules.anneal_solver import Solver
@@ -55,7 +55,7 @@ def test_an_epoch_is_the_plain_one(inputs, pairs, on, positive, free_rows):
 def test_a_wrong_epoch_is_noticed(monkeypatch):
     solver = Solver(problem_of(*skewed(64, 1500), 16))
     solver.load_kernels()
-    monkeypatch.setattr(anneal_vectors, "INERTIA", 0.7)  # Only numpy's epoch sees this.
+    monkeypatch.setattr(annealing, "INERTIA", 0.7)  # Only numpy's epoch sees this.
     assert difference_from_numpy(solver) > LARGEST_DIFFERENCE
 
 
@@ -63,9 +63,9 @@ def test_the_chance_to_fire_is_close_to_the_normal_one():
     from scipy.special import ndtr
 
     positions = np.linspace(-1, 1, 201)
-    chances = positions * np.polyval(anneal_vectors.CHANCE[::-1], positions**2) + 0.5
+    chances = positions * np.polyval(annealing.CHANCE[::-1], positions**2) + 0.5
     assert chances[[0, -1]] == pytest.approx([0, 1])
-    assert chances == pytest.approx(ndtr(positions * anneal_vectors.REACH), abs=0.03)
+    assert chances == pytest.approx(ndtr(positions * annealing.REACH), abs=0.03)
 
 
 @either_rows
@@ -137,7 +137,7 @@ def test_spare_rows_take_on_patterns_that_no_search_reaches():
     x, y = skewed(128, 4000, positive=0.01)
     solver = Solver(problem_of(x, y, 64))
     means = solver.new_means(Attempt(1, 0, 0.2))
-    means.rows[:, anneal_vectors.THRESHOLD] = 127  # Random rows that fire on nothing.
+    means.rows[:, annealing.THRESHOLD] = 127  # Random rows that fire on nothing.
     list(solver.polish(means, 20))
     assert solver.cost == 0
 

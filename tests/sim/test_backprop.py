@@ -9,7 +9,7 @@ from llvmlite import binding
 
 from threshnet.sim.errors import InputError
 from threshnet.sim.kernels import backprop as kernel
-from threshnet.sim.kernels.draws import stream_words
+from threshnet.sim.kernels.trials.draws import stream_words
 from threshnet.sim.shattering.backprop import Backprop
 from threshnet.tools.benchmarks import backprop as suite
 

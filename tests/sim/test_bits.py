@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threshnet.sim import InputError, bits, pack, unpack
+from threshnet.sim import InputError, pack, unpack
+from threshnet.sim.model import bits
 
 from ..reference import random_signs
 from .kernels.processes import run_python

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import ndtr
 
 from threshnet.sim import InputError, pack
-from threshnet.sim.kernels import bp_patterns, bp_sweeps, bp_weights
+from threshnet.sim.kernels import belief
 from threshnet.sim.rules import bp, bp_solver
 from threshnet.sim.rules.bp import BeliefPropagation
 from threshnet.sim.rules.bp_plan import STYLES, Attempt, Style, attempts, sweep_budget
@@ -71,8 +71,8 @@ def finite_differences(function, means, delta=1e-3):
     return (up - down) / (2 * delta), (2 * function(means)[:, None] - up - down) / delta**2
 
 
-def belief(solver, row):
-    beliefs = solver.state.beliefs.reshape(len(solver.state.rows), bp_weights.BELIEF_ROWS, -1)
+def beliefs_of(solver, row):
+    beliefs = solver.state.beliefs.reshape(len(solver.state.rows), belief.BELIEF_ROWS, -1)
     return beliefs[:, row, : solver.data.inputs].astype(float)
 
 
@@ -97,14 +97,14 @@ def test_a_sweep_follows_the_equations(pairs, free_rows, style):
     solver.start(Attempt(style, 20, 0.1))
     data, state, run = solver.data, solver.state, solver.run
     run["goal"] = -1
-    bp_sweeps.advance(data, state, 3 * 2)
+    belief.advance(data, state, 3 * 2)
     old_pulls = by_pattern(state.pulls, count)
-    bp_sweeps.advance(data, state, 2)
+    belief.advance(data, state, 2)
 
     # The patterns' half, with derivatives that owe nothing to the kernel's formulas.
     means, evidence, field, prior = (
-        belief(solver, row)
-        for row in (bp_weights.MEAN, bp_weights.EVIDENCE, bp_weights.FIELD, bp_weights.PRIOR)
+        beliefs_of(solver, row)
+        for row in (belief.MEAN, belief.EVIDENCE, belief.FIELD, belief.PRIOR)
     )
     bias, old_bias_pull = state.biases["value"].copy(), state.biases["pull"].copy()
     variance = (1 - means**2) @ (1 - centres**2)
@@ -116,12 +116,12 @@ def test_a_sweep_follows_the_equations(pairs, free_rows, style):
         lambda at: enumerated_log_chance(at, deviations, y, state.quorum, style.doubt, reaches),
         cavity,
     )
-    step = state.coefficients[bp_weights.STEP]
+    step = state.coefficients[belief.STEP]
     damped = old_pulls + step * (pulls - old_pulls)
     np.testing.assert_allclose(by_pattern(state.pulls, count), damped, atol=2e-6)
-    totals = state.voter_totals.reshape(len(means), bp_patterns.VOTER_TOTALS, -1).sum(axis=2)
+    totals = state.voter_totals.reshape(len(means), belief.VOTER_TOTALS, -1).sum(axis=2)
     pull, stiffness = pulls.sum(axis=0), stiffnesses.sum(axis=0)
-    np.testing.assert_allclose(totals[:, bp_patterns.STIFFNESS], stiffness, atol=2e-5)
+    np.testing.assert_allclose(totals[:, belief.STIFFNESS], stiffness, atol=2e-5)
 
     # The weights' half.
     step, stiffness = float(run["step"]), np.maximum(stiffness, 0)
@@ -134,8 +134,8 @@ def test_a_sweep_follows_the_equations(pairs, free_rows, style):
     heard = pulls.T @ (x - centres) + np.outer(bias_pull, centres) + reaction * means + prior
     field = evidence + step * (heard - evidence) + 4 / 20 * field
     bias += step * (expected + freedom * bias_pull - bias)
-    bp_sweeps.advance(data, state, 1)
-    np.testing.assert_allclose(belief(solver, bp_weights.MEAN), np.tanh(field), atol=2e-5)
+    belief.advance(data, state, 1)
+    np.testing.assert_allclose(beliefs_of(solver, belief.MEAN), np.tanh(field), atol=2e-5)
     np.testing.assert_allclose(state.biases["value"], bias, atol=1e-3)
 
 
@@ -235,7 +235,7 @@ def test_depends_on_seed_and_trial_but_not_on_pauses(monkeypatch):
     assert fit(samples, replace(settings, seed=1)) != network
     assert fit(samples, replace(settings, trial=1)) != network
     monkeypatch.setattr(bp_solver, "_WORK_A_CALL", 1)
-    monkeypatch.setattr("threshnet.sim.kernels.blocks._BITS_AT_ONCE", 1)
+    monkeypatch.setattr("threshnet.sim.kernels.runtime.blocks._BITS_AT_ONCE", 1)
     assert len(list(BeliefPropagation().search(Problem.of(samples, settings)))) > 400
     assert fit(samples, settings) == network
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from threshnet.sim import InputError, Layer, Network, predict_file, read_inputs, train, train_file
-from threshnet.sim.data import training
-from threshnet.sim.data.readers import arrays, delimited
+from threshnet.sim.datasets import training
+from threshnet.sim.tables.readers import arrays, delimited
 
 from ..reference import plain_predict, random_network
 

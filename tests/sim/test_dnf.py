@@ -7,7 +7,7 @@ from hypothesis import given, strategies
 
 from threshnet.hdl import SimulatorBackend
 from threshnet.sim import InputError
-from threshnet.sim.dnf import dnf_network
+from threshnet.sim.model.dnf import dnf_network
 
 NAMES = ["a", "b", "c", "d"]
 ROWS = list(product((False, True), repeat=4))

@@ -17,16 +17,16 @@ from threshnet.sim import (
     train,
     unpack,
 )
-from threshnet.sim.faults import Faults
-from threshnet.sim.kernels import neuron_trials, steps
-from threshnet.sim.kernels.draws import stream_words
-from threshnet.sim.kernels.masks import mask_words
-from threshnet.sim.kernels.trials import Draws
+from threshnet.sim.kernels.trials import Draws, neuron, steps
+from threshnet.sim.kernels.trials.draws import stream_words
+from threshnet.sim.kernels.trials.faults import mask_words
+from threshnet.sim.model.faults import Faults
 from threshnet.sim.montecarlo.recall import recall_errors
 from threshnet.sim.rules import Samples, Settings, choose_rule
 from threshnet.sim.rules.hebb import Hebb
-from threshnet.sim.theory import mean_error, window
-from threshnet.sim.theory.faulty_error import faulty_mean_error
+from threshnet.sim.theory import hebbian as mean_error
+from threshnet.sim.theory import window
+from threshnet.sim.theory.faults import faulty_mean_error
 
 ALL = {"weight_flips": 0.03, "stuck_at_0": 0.05, "stuck_at_1": 0.1, "input_flips": 0.04}
 SEED = 2**63 + 5
@@ -113,9 +113,9 @@ def test_results_on_perfect_hardware_are_pinned(shape, options, answer, digest):
 
 
 def test_perfect_hardware_uses_the_kernel_without_faults(monkeypatch):
-    damages, kernel = [], neuron_trials._neuron_trials
+    damages, kernel = [], neuron._neuron_trials
     monkeypatch.setattr(
-        neuron_trials, "_neuron_trials", lambda *given: damages.append(given[2]) or kernel(*given)
+        neuron, "_neuron_trials", lambda *given: damages.append(given[2]) or kernel(*given)
     )
     wide = success_curve(63, samples=[8], trials=50, counter_bits=4)
     assert wide.curve == success_curve(63, samples=[8], trials=50).curve

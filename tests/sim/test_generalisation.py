@@ -5,7 +5,7 @@ import pytest
 
 from threshnet.sim import InputError, unpack
 from threshnet.sim.montecarlo import OverlappingClasses, generalisation, generalisation_curve
-from threshnet.sim.montecarlo.classes import draw_samples
+from threshnet.sim.montecarlo.generalisation import draw_samples
 
 SMALL = OverlappingClasses(7, 3, 0.625)
 

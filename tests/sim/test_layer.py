@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from threshnet.sim import InputError, Layer, pack
-from threshnet.sim.kernels import layers
+from threshnet.sim.kernels.layers import dense as layers
 
 from ..reference import random_signs
 

@@ -142,7 +142,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 
 def test_a_file_too_large_to_load_is_not_saved(tmp_path, monkeypatch):
-    monkeypatch.setattr("threshnet.sim.network_file.MAX_FILE_BYTES", 100)
+    monkeypatch.setattr("threshnet.sim.model.file.MAX_FILE_BYTES", 100)
     assert "holds at most" in refusal(Network([Layer([[1]], [0])]).save, tmp_path / "net.json")
     assert not list(tmp_path.iterdir())
 

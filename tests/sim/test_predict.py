@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threshnet.sim import InputError, bits
+from threshnet.sim import InputError
+from threshnet.sim.model import bits
 
 from ..reference import plain_predict, plain_trace, random_network, random_signs
 

@@ -7,7 +7,7 @@ import pytest
 
 from threshnet.hdl import cosimulate
 from threshnet.sim import InputError, capacity, random_samples, success_curve, train, unpack
-from threshnet.sim.kernels.draws import stream_words
+from threshnet.sim.kernels.trials.draws import stream_words
 from threshnet.sim.rules import Settings
 from threshnet.sim.rules.committee import Committee
 

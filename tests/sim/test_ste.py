@@ -6,10 +6,9 @@ import pytest
 from scipy.special import log_softmax
 
 from threshnet.sim import InputError, pack, train
-from threshnet.sim.bits import random_signs
+from threshnet.sim.model.bits import random_signs
 from threshnet.sim.rules import Samples, Settings, choose_rule, ste_descent
-from threshnet.sim.rules.ste_folding import fold
-from threshnet.sim.rules.ste_model import Model, Parameter, summable
+from threshnet.sim.rules.ste_descent import Model, Parameter, fold, summable
 
 
 def every_input(inputs):

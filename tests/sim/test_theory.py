@@ -7,7 +7,7 @@ from scipy.stats import binom, binomtest
 
 from threshnet.sim.theory import counting_bound, neuron_mean_error, pair_mean_error, window
 from threshnet.sim.theory.binomial import at_least, at_most, confidence_interval, masses
-from threshnet.sim.theory.mean_error import majority_bias
+from threshnet.sim.theory.hebbian import majority_bias
 
 from ..oracles import ORACLES
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from threshnet.sim import Layer, Network
-from threshnet.sim.kernels import peak
+from threshnet.sim.kernels.layers import peak
 from threshnet.tools.benchmarks import SUITES, layer, timing, trials
 
 pytest.importorskip("threadpoolctl")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from threshnet.hdl.folded.image import network_hash
+from threshnet.hdl.cores.folded.image import network_hash
 
 from ..boards import stub_tools
 from ..reference import random_network

@@ -6,7 +6,7 @@ import pytest
 
 from threshnet.sim import capacity, success_curve
 from threshnet.tools import plot_capacity
-from threshnet.tools.capacity_plot import capacity_figure
+from threshnet.tools.reports.capacity_plot import capacity_figure
 
 
 def test_json_is_the_python_result(cli):

@@ -9,7 +9,7 @@ from threshnet.boards import Board, BoardError, VirtualBoard
 from threshnet.hdl import SimulatorBackend
 from threshnet.hdl.cosim import session
 from threshnet.sim import InputError, Network, capacity, success_curve
-from threshnet.sim.backend import ModelBackend
+from threshnet.sim.model.backend import ModelBackend
 from threshnet.sim.montecarlo.pace import placeholder_network
 
 FAULTS = {"weight_flips": 0.02, "stuck_at_1": 0.02, "input_flips": 0.01, "counter_bits": 2}

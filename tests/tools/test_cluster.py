@@ -9,8 +9,8 @@ import pytest
 
 from threshnet.sim import ThreshnetError
 from threshnet.tools import reproduce, sweep
-from threshnet.tools.benchmarks.loopback import loopback_cluster
-from threshnet.tools.papers import kraaijveld_duin_cells
+from threshnet.tools.benchmarks.sweep import loopback_cluster
+from threshnet.tools.papers.kraaijveld_duin import experiments
 from threshnet.tools.studies import cluster as dask_cluster
 from threshnet.tools.studies import sweeping
 
@@ -62,10 +62,10 @@ def test_a_cluster_computes_the_same_while_its_processes_are_killed(
         assert result.results.read_bytes() == expected
         assert (tmp_path / "a/journal.txt").read_text().count("\n") == 200
 
-        monkeypatch.setattr(kraaijveld_duin_cells, "subsets_for", lambda *_: 10)
+        monkeypatch.setattr(experiments, "subsets_for", lambda *_: 10)
         monkeypatch.setattr("threshnet.tools.papers.kraaijveld_duin.draw_tables", lambda *_: None)
         with monkeypatch.context() as here:
-            here.delattr(kraaijveld_duin_cells, "shatter")  # So that only a worker can compute.
+            here.delattr(experiments, "shatter")  # So that only a worker can compute.
             paper = reproduce(
                 "kraaijveld-duin", tmp_path / "b", full=True, only="linear", **on_dask
             )

@@ -6,15 +6,13 @@ import pytest
 
 from threshnet.sim import capacity
 from threshnet.sim.theory import neuron_mean_error
-from threshnet.tools.papers import (
-    ji_psaltis_bounds,
-    ji_psaltis_figure,
-    ji_psaltis_neuron,
-    ji_psaltis_pairs,
-    ji_psaltis_storage,
-)
 from threshnet.tools.papers.ji_psaltis import PAPER
-from threshnet.tools.papers.paper import Request
+from threshnet.tools.papers.ji_psaltis import bounds as ji_psaltis_bounds
+from threshnet.tools.papers.ji_psaltis import figure as ji_psaltis_figure
+from threshnet.tools.papers.ji_psaltis import neuron as ji_psaltis_neuron
+from threshnet.tools.papers.ji_psaltis import pairs as ji_psaltis_pairs
+from threshnet.tools.papers.ji_psaltis import storage as ji_psaltis_storage
+from threshnet.tools.papers.report import Request
 
 from ..oracles import ORACLES
 

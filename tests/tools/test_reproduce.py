@@ -9,11 +9,11 @@ import pytest
 
 from threshnet import tools
 from threshnet.sim.shattering.backprop import Backprop
-from threshnet.sim.theory.baum import real_weight_bounds
-from threshnet.tools.papers import ji_psaltis, kraaijveld_duin, kraaijveld_duin_cells
-from threshnet.tools.papers.kraaijveld_duin_tables import LINEAR, TABLES
-from threshnet.tools.papers.paper import Request
-from threshnet.tools.papers.report import Report, Section, Table, write_report
+from threshnet.sim.theory.bounds import real_weight_bounds
+from threshnet.tools.papers import ji_psaltis, kraaijveld_duin
+from threshnet.tools.papers.kraaijveld_duin import experiments
+from threshnet.tools.papers.kraaijveld_duin.experiments import LINEAR, TABLES
+from threshnet.tools.papers.report import Report, Request, Section, Table, write_report
 from threshnet.tools.studies.cells import digest
 from threshnet.tools.studies.folder import RESULTS_VERSION
 
@@ -36,13 +36,13 @@ def calls(monkeypatch):
         bounds = real_weight_bounds(options["inputs"], options["hidden"])
         return {"capacity": 5, "bounds": bounds, "witness": {"indices": [], "points": []}}
 
-    monkeypatch.setattr(kraaijveld_duin_cells, "effective_capacity", effective_capacity)
+    monkeypatch.setattr(experiments, "effective_capacity", effective_capacity)
     monkeypatch.setattr(kraaijveld_duin, "draw_tables", lambda *_: None)
     return made
 
 
 def test_the_linear_check_finds_d_plus_one_with_witnesses(tmp_path, monkeypatch):
-    monkeypatch.setattr(kraaijveld_duin_cells, "subsets_for", lambda *_: 40)
+    monkeypatch.setattr(experiments, "subsets_for", lambda *_: 40)
     result = tools.reproduce(PAPER, tmp_path, only="linear", threads=2)
     assert result.figures["tables"]["linear"]["ours"] == [2, 3, 4, 5, 6]
     assert (tmp_path / "report/effective-capacity.png").read_bytes().startswith(b"\x89PNG")
@@ -58,7 +58,7 @@ def test_the_linear_check_finds_d_plus_one_with_witnesses(tmp_path, monkeypatch)
 
 def test_results_change_only_with_their_version():
     # If this fails, stored cells would mix with different new ones: raise RESULTS_VERSION.
-    result = kraaijveld_duin_cells.effective_capacity(
+    result = experiments.effective_capacity(
         inputs=2, hidden=0, subsets=40, threads=1, progress=lambda _: None
     )
     assert (RESULTS_VERSION, result["witness"]["indices"]) == (1, [40, 135, 198])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from threshnet.sim import shatter, train_file
-from threshnet.sim.data import source
+from threshnet.sim.datasets import source
 from threshnet.sim.shattering.search import Search
 
 TABLE = """\

@@ -11,10 +11,11 @@ import pytest
 from threshnet.sim import InputError, capacity, success_curve
 from threshnet.sim.montecarlo import experiment
 from threshnet.tools import sweep
-from threshnet.tools.studies import folder, grid_plots, points, probes, sweeping
+from threshnet.tools.studies import fingerprints as probes
+from threshnet.tools.studies import folder, grid_plots, points, sweeping
 from threshnet.tools.studies.cells import digest
+from threshnet.tools.studies.fingerprints import probes_for
 from threshnet.tools.studies.grid import grid_of
-from threshnet.tools.studies.probes import probes_for
 
 STUDY = {"inputs": [31, 70], "pairs": [0, 4], "samples": [4, 12, 20], "trials": 50}
 FAULTS = ("weight_flips", "stuck_at_0", "stuck_at_1", "input_flips")

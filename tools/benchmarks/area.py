@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from ...hdl import CoreOptions, cosimulate
-from ...hdl.cores.top import make_top
-from ...hdl.options import Target
-from ...hdl.programs import ToolTimeoutError, work_folder
-from ...hdl.toolchain.devices import DEVICES, default_device
-from ...hdl.toolchain.measuring import measure_verilog
+from ...hdl.design.measure import measure_verilog
+from ...hdl.design.top import make_top
+from ...hdl.lib.options import Target
+from ...hdl.toolchain.chips import DEVICES, default_device
+from ...hdl.toolchain.programs import ToolTimeoutError, work_folder
 from ...hdl.toolchain.tools import find_tool
 from ...hdl.verilog.source import verilog_source
-from ...sim import Network
-from ...sim.kernels.threads import default_threads
-from . import peer_verilog, plain
+from ...sim import Layer, Network
+from ...sim.kernels.runtime.threads import default_threads
+from . import plain
+from .environment import require
 from .results import OURS, Comparison
 
 _CASES: tuple[tuple[int, int, Target], ...] = (
@@ -26,7 +27,6 @@ _CASES: tuple[tuple[int, int, Target], ...] = (
     (256, 32, "ice40"),
 )
 _QUICK_CASES: tuple[tuple[int, int, Target], ...] = ((16, 6, "ice40"),)
-_PEERS = {"da4ml": peer_verilog.da4ml, "for loop": peer_verilog.for_loop}
 _SECONDS_PER_WEIGHT = 0.03
 _LEAST_SECONDS = 60
 
@@ -53,7 +53,7 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
 
 
 def _ours(network: Network, target: Target) -> str:
-    options = CoreOptions(arch="combinational", target=target, name=peer_verilog.MODULE)
+    options = CoreOptions(arch="combinational", target=target, name=MODULE)
     return verilog_source(network, options, make_top(network, options))
 
 
@@ -69,7 +69,7 @@ def _cells(
         ports = ({"x": inputs}, {"y": units})
         try:
             return measure_verilog(
-                verilog, peer_verilog.MODULE, *ports, device, timeout=timeout, yosys=yosys
+                verilog, MODULE, *ports, device, timeout=timeout, yosys=yosys
             ).cells
         except ToolTimeoutError:
             return None
@@ -85,7 +85,62 @@ def _agree(network: Network, designs: dict[str, str], seed: int) -> bool | None:
     with work_folder() as folder:
         for verilog in designs.values():
             (path := folder / "design.v").write_text(verilog)
-            options: dict[str, Any] = {"arch": "combinational", "name": peer_verilog.MODULE}
+            options: dict[str, Any] = {"arch": "combinational", "name": MODULE}
             if not cosimulate(network, verilog=path, seed=seed, **options).passed:
                 return False
     return True
+
+
+MODULE = "peer"
+
+
+def for_loop(layer: Layer) -> str:
+    """Each unit counts its matching inputs in a loop, and synthesis does the rest."""
+    top = layer.inputs - 1
+    units = (
+        f"  assign y[{unit}] = count(x ~^ {layer.inputs}'b{digits}) >= {needed};"
+        for unit, needed in enumerate(_needed_matches(layer))
+        for digits in ["".join("01"[int(weight > 0)] for weight in layer.weights[unit, ::-1])]
+    )
+    return "\n".join(
+        [
+            _header(layer),
+            f"  function [{layer.inputs.bit_length() - 1}:0] count(input [{top}:0] bits);",
+            "    integer i;",
+            "    begin",
+            "      count = 0;",
+            f"      for (i = 0; i <= {top}; i = i + 1) count = count + bits[i];",
+            "    end",
+            "  endfunction",
+            *units,
+            "endmodule\n",
+        ]
+    )
+
+
+def da4ml(layer: Layer) -> str:
+    """da4ml's adder graph, with its default settings."""
+    trace, codegen = require("da4ml.trace"), require("da4ml.codegen")
+    zeros = np.zeros(layer.inputs, int)
+    x = trace.FixedVariableArray.from_kif(zeros, zeros + 1, zeros)  # Unsigned single bits.
+    weights = layer.weights.astype(int)
+    fires = x @ weights.T >= np.array(_needed_matches(layer)) - (weights < 0).sum(axis=1)
+    with work_folder() as folder:
+        codegen.RTLModel(trace.comb_trace(x, fires), "adder_graph", str(folder)).write()
+        graph = (folder / "src" / "adder_graph.v").read_text()
+        # Only the modules that it uses: older Yosys rejects one of the others.
+        library = sorted((folder / "src" / "static").iterdir())
+        used = [path.read_text() for path in library if f"{path.stem} #" in graph]
+    wrapper = f"{_header(layer)}\n  adder_graph graph(x, y);\nendmodule\n"
+    return "\n".join([graph, *used, wrapper])
+
+
+def _header(layer: Layer) -> str:
+    return f"module {MODULE}(input [{layer.inputs - 1}:0] x, output [{layer.units - 1}:0] y);"
+
+
+def _needed_matches(layer: Layer) -> list[int]:
+    return [(int(threshold) + layer.inputs) // 2 + 1 for threshold in layer.thresholds]
+
+
+_PEERS = {"da4ml": da4ml, "for loop": for_loop}

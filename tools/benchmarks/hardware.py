@@ -11,12 +11,12 @@ import numpy as np
 from ...hdl import CoreOptions, estimate, export, measure
 from ...hdl.cosim.session import Session
 from ...hdl.cosim.traffic import make_traffic
-from ...hdl.programs import work_folder
-from ...hdl.verilog.given import GivenVerilog
+from ...hdl.toolchain.programs import work_folder
+from ...hdl.verilog.reader import GivenVerilog
 from ...sim import Layer, Network
-from ...sim.bits import random_signs
-from ...sim.network import shape_text
-from . import peer_verilog, plain
+from ...sim.model.bits import random_signs
+from ...sim.model.network import shape_text
+from . import area, plain
 from .isolated import in_fresh_process
 from .results import OURS, Comparison
 
@@ -92,13 +92,13 @@ def run_icarus(seed: int, quick: bool) -> Iterator[Comparison]:
     x = random_signs(rng, vectors, inputs)
 
     def rate(verilog: GivenVerilog | None = None, **options: Any) -> float:
-        chosen = CoreOptions(name=peer_verilog.MODULE, **options)
+        chosen = CoreOptions(name=area.MODULE, **options)
         with closing(Session(network, chosen, "icarus", verilog=verilog)) as session:
             start = time.perf_counter()
             session.run(make_traffic(session.top, x))
             return vectors / (time.perf_counter() - start)
 
-    loop = rate(GivenVerilog(peer_verilog.for_loop(network.layers[0]), False), arch="combinational")
+    loop = rate(GivenVerilog(area.for_loop(network.layers[0]), False), arch="combinational")
     for arch in ("combinational", "pipelined"):
         figures = {
             OURS: rate(arch=arch),

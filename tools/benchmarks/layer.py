@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...sim import pack, unpack
-from ...sim.kernels import peak
-from ...sim.kernels.vectors import aligned_words
+from ...sim.kernels.layers import peak
+from ...sim.kernels.runtime.vectors import aligned_words
 from .environment import require
 from .plain import random_layer
 from .results import OURS, Comparison

@@ -11,9 +11,9 @@ from ...boards.link.top import MODULE, BoardTop, board_verilog
 from ...boards.link.uart import clocks_per_bit
 from ...boards.protocol import DEFAULT_BAUD
 from ...hdl import CoreOptions, measure
-from ...hdl.toolchain.devices import DEVICES
-from ...hdl.toolchain.measuring import measure_verilog
-from ...sim.bits import random_signs
+from ...hdl.design.measure import measure_verilog
+from ...hdl.toolchain.chips import DEVICES
+from ...sim.model.bits import random_signs
 from . import plain
 from .results import Comparison
 

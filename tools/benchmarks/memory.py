@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...sim.bits import random_signs
-from ...sim.network import shape_text
+from ...sim.model.bits import random_signs
+from ...sim.model.network import shape_text
 from . import plain
 from .isolated import in_fresh_process
 from .results import OURS, Comparison

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...sim import Layer, Network, train
-from ...sim.bits import random_signs
+from ...sim.model.bits import random_signs
 
 Floats = NDArray[np.float32]
 

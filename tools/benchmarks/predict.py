@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from ...sim.bits import random_signs
-from ...sim.network import shape_text
+from ...sim.model.bits import random_signs
+from ...sim.model.network import shape_text
 from . import plain
 from .results import OURS, Comparison
 from .timing import Contender, best_rates

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ...sim import success_curve, train
-from ...sim.bits import random_signs
+from ...sim.model.bits import random_signs
 from . import plain
 from .results import Comparison
 from .timing import Contender, best_rates

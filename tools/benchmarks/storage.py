@@ -15,11 +15,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from ...sim import pack, random_samples, train, unpack
-from ...sim.bits import random_signs
-from ...sim.kernels import anneal_vectors as vectors
-from ...sim.kernels.anneal_steps import FIRST_FIRMNESS, Means
-from ...sim.kernels.floats import Floats
-from ...sim.kernels.vectors import Words
+from ...sim.kernels.runtime.floats import Floats
+from ...sim.kernels.runtime.vectors import Words
+from ...sim.kernels.search import annealing
+from ...sim.kernels.search.annealing import FIRST_FIRMNESS, Means
+from ...sim.model.bits import random_signs
 from ...sim.rules import Samples, Settings
 from ...sim.rules.anneal_plan import Attempt
 from ...sim.rules.anneal_solver import Solver
@@ -44,8 +44,8 @@ _ONE_EPOCH = Attempt(epochs=1, polishing=0, stride=0.05)
 # The kernels round their products, so their gradients are close to numpy's and not equal.
 LARGEST_DIFFERENCE = 0.05
 # The constant factors that the kernels leave in a velocity.
-_PULL_SCALE = (vectors.PULL_ONE * vectors.CHANCE[0] * 2) / (
-    vectors.MEAN_ONE * vectors.REACH**2 * math.sqrt(2 * math.pi)
+_PULL_SCALE = (annealing.PULL_ONE * annealing.CHANCE[0] * 2) / (
+    annealing.MEAN_ONE * annealing.REACH**2 * math.sqrt(2 * math.pi)
 )
 
 
@@ -91,13 +91,13 @@ def difference_from_numpy(solver: Solver) -> float:
     expected = _plain_epoch(_centred_patterns(solver), start, end.order)
     return max(
         float(np.linalg.norm(_by_row(end, field) - plain) / np.linalg.norm(plain))
-        for field, plain in zip((vectors.LATENT, vectors.VELOCITY), expected, strict=True)
+        for field, plain in zip((annealing.LATENT, annealing.VELOCITY), expected, strict=True)
     )
 
 
 def _by_row(means: Means, field: int) -> Floats:
     """One field of the weights, as (rows, inputs)."""
-    exists = means.rows[:, vectors.SIGN] != 0
+    exists = means.rows[:, annealing.SIGN] != 0
     rows: Floats = means.weights[:, :, field].transpose(0, 2, 1)[exists]
     return rows
 
@@ -117,27 +117,27 @@ def _centred_patterns(solver: Solver) -> _Patterns:
 
 def _plain_epoch(patterns: _Patterns, start: Means, order: Words) -> tuple[Floats, Floats]:
     """The latent weights and their velocities after the same steps in float32 numpy."""
-    exists = start.rows[:, vectors.SIGN] != 0
-    signs, thresholds = (start.rows[:, at][exists] for at in (vectors.SIGN, vectors.THRESHOLD))
-    margin, blur = start.numbers[vectors.MARGIN], start.numbers[vectors.BLUR]
-    latents, batches = _by_row(start, vectors.LATENT), int(start.run["batches"][0])
+    exists = start.rows[:, annealing.SIGN] != 0
+    signs, thresholds = (start.rows[:, at][exists] for at in (annealing.SIGN, annealing.THRESHOLD))
+    margin, blur = start.numbers[annealing.MARGIN], start.numbers[annealing.BLUR]
+    latents, batches = _by_row(start, annealing.LATENT), int(start.run["batches"][0])
     velocities, drifts = np.zeros_like(latents), np.zeros_like(thresholds)
-    bell = np.array(vectors.CHANCE[::-1], np.float32)
+    bell = np.array(annealing.CHANCE[::-1], np.float32)
 
     def rescaled(latents: Floats, firmness: float) -> Floats:
         squares = latents.clip(-1, 1) ** 2
         soft = np.where(np.abs(latents) > 1, 0, squares) @ patterns.variances + 1e-3
         scales = 1 + ((firmness - squares) @ patterns.variances / (2 * soft)).clip(-0.2, 0.2)
         scaled: Floats = latents * scales[:, None]
-        return scaled.clip(-vectors.LATENT_LIMIT, vectors.LATENT_LIMIT)
+        return scaled.clip(-annealing.LATENT_LIMIT, annealing.LATENT_LIMIT)
 
     latents = rescaled(latents, FIRST_FIRMNESS)
     for step in range(batches):
         batch = order[len(order) * step // batches : len(order) * (step + 1) // batches]
         x = patterns.centred[batch].reshape(-1, latents.shape[1])
         importance, means = start.importance[batch].ravel(), latents.clip(-1, 1)
-        units = 1 / np.sqrt((1 - means**2) @ patterns.variances + vectors.FIELD_BLUR)
-        positions = ((x @ means.T - thresholds) * (units / vectors.REACH)).clip(-1, 1)
+        units = 1 / np.sqrt((1 - means**2) @ patterns.variances + annealing.FIELD_BLUR)
+        positions = ((x @ means.T - thresholds) * (units / annealing.REACH)).clip(-1, 1)
         squares = positions * positions
         leads = positions * np.polyval(bell, squares)
         sharpness = 1 / np.sqrt((0.25 - leads * leads).sum(axis=1) + blur)
@@ -148,14 +148,14 @@ def _plain_epoch(patterns: _Patterns, start: Means, order: Words) -> tuple[Float
         rest = 1 - squares
         pulls *= np.square(rest * rest) * rest * units
         pulls *= _PULL_SCALE
-        velocities = vectors.INERTIA * velocities + pulls.T @ x
-        drifts = vectors.INERTIA * drifts - pulls.sum(axis=0)
+        velocities = annealing.INERTIA * velocities + pulls.T @ x
+        drifts = annealing.INERTIA * drifts - pulls.sum(axis=0)
 
         firmness = 0.999 - (0.999 - FIRST_FIRMNESS) * (1 - (step + 1) / batches) ** 2
         stride = float(start.run["stride"][0]) * (1 - firmness) ** 0.28
-        tiles = np.split(velocities, range(vectors.TILE, len(signs), vectors.TILE))
+        tiles = np.split(velocities, range(annealing.TILE, len(signs), annealing.TILE))
         rates = np.concatenate([np.repeat(stride / np.sqrt(np.mean(t * t)), len(t)) for t in tiles])
-        thresholds = thresholds + drifts * rates * start.numbers[vectors.THRESHOLD_STRIDE]
+        thresholds = thresholds + drifts * rates * start.numbers[annealing.THRESHOLD_STRIDE]
         latents = rescaled(latents + velocities * rates[:, None], firmness)
     return latents, velocities
 

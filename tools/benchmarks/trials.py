@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...sim import unpack
-from ...sim.faults import Faults
-from ...sim.kernels.masks import mask_words
 from ...sim.kernels.trials import Draws, neuron_errors, pair_errors
-from ...sim.theory.window import window
+from ...sim.kernels.trials.faults import mask_words
+from ...sim.model.faults import Faults
+from ...sim.theory.hebbian import window
 from . import plain
 from .results import OURS, Comparison
 from .timing import Contender, best_rates

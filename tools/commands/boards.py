@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ..terminal import show, table
+from ..reports.terminal import show, table
 from . import options as flags
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import count, progress, show
+from ..reports.terminal import count, progress, show
 from . import options as flags
 
 if TYPE_CHECKING:

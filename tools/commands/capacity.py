@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..terminal import progress, show
+from ..reports.terminal import progress, show
 from . import options as flags
 
 
@@ -73,9 +73,9 @@ def command(
     from ...sim import SuccessCurve, capacity, success_curve
     from ...sim.errors import check_between
     from ..backends import core_for_trials, open_backend
-    from ..capacity_plot import plot_capacity
-    from ..capacity_text import report_lines
-    from ..plots import check_plot_path
+    from ..reports.capacity_plot import plot_capacity
+    from ..reports.capacity_text import report_lines
+    from ..reports.plots import check_plot_path
 
     if placeholder:
         _save_placeholder(inputs, pairs, placeholder, as_json)
@@ -120,8 +120,8 @@ def command(
 
 
 def _save_placeholder(inputs: int, pairs: int | None, path: Path, as_json: bool) -> None:
+    from ...sim.model.network import shape_text
     from ...sim.montecarlo.pace import placeholder_network
-    from ...sim.network import shape_text
 
     network = placeholder_network(inputs, pairs)
     network.save(path)

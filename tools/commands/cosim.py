@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import CHECK_FAILED, progress, show, warn
+from ..reports.terminal import CHECK_FAILED, progress, show, warn
 from . import learning
 from . import options as flags
 

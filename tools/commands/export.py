@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..terminal import progress, show
+from ..reports.terminal import progress, show
 from . import learning
 from . import options as flags
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from ..terminal import show
+from ..reports.terminal import show
 from . import options as flags
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import progress, show
+from ..reports.terminal import progress, show
 from . import options as flags
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def command(
     Every layer is checked against the model's own graph.
     """
     from ...sim.files import check_writable
-    from ...sim.network import shape_text
+    from ...sim.model.network import shape_text
     from ...sim.qonnx import import_qonnx
 
     check_writable(network_file, [model])

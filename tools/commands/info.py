@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ..terminal import show, table
+from ..reports.terminal import show, table
 from . import options as flags
 
 if TYPE_CHECKING:
-    from ..network_info import NetworkInfo
+    from ..reports.network_info import NetworkInfo
 
 _MOST_MEANINGS = 40
 
@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Describe a network, and estimate its hardware."""
     from ...sim import Network
-    from ..network_info import info
+    from ..reports.network_info import info
 
     result = info(
         Network.load(network_file),
@@ -35,7 +35,7 @@ def command(
 
 
 def _lines(result: "NetworkInfo") -> Iterator[str]:
-    from ...sim.network import shape_text
+    from ...sim.model.network import shape_text
 
     shape = shape_text(result.shape)
     yield f"Network {shape}, output {result.output}, hash {result.network_hash:08x}"

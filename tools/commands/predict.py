@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..terminal import progress, show, warn
+from ..reports.terminal import progress, show, warn
 from . import options as flags
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import show
+from ..reports.terminal import show
 from . import options as flags
 from .resuming import resumable, tally, warn_outdated
 

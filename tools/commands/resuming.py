@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..terminal import count, progress, warn
+from ..reports.terminal import count, progress, warn
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import CHECK_FAILED, progress, show, table, warn
+from ..reports.terminal import CHECK_FAILED, progress, show, table, warn
 from . import options as flags
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import CHECK_FAILED, count, progress, show, table
+from ..reports.terminal import CHECK_FAILED, count, progress, show, table
 from . import options as flags
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import CHECK_FAILED, show, table
+from ..reports.terminal import CHECK_FAILED, show, table
 from . import options as flags
 from .resuming import resumable, tally, warn_outdated
 

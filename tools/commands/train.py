@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal import printable, progress, show, table, warn
+from ..reports.terminal import printable, progress, show, table, warn
 from . import options as flags
 
 if TYPE_CHECKING:
     from ...sim import FileFit
-    from ...sim.data.scoring import Confusion
+    from ...sim.datasets.scoring import Confusion
 
 _MOST_CLASSES_SHOWN = 20
 _LONGEST_NAME = 12
@@ -130,14 +130,14 @@ def _result(fit: "FileFit") -> dict[str, object]:
 
 
 def _encoding(fit: "FileFit") -> str:
-    from ...sim.data.dataset import encoding_of
+    from ...sim.datasets.dataset import encoding_of
     from ...sim.encoding.description import summary
 
     return summary(encoding_of(fit.network))
 
 
 def _lines(fit: "FileFit", data: Path, output: Path) -> Iterator[str]:
-    from ...sim.network import shape_text
+    from ...sim.model.network import shape_text
 
     network = fit.network
     rows = sum(each.samples for name, each in fit.confusion.items() if name != "test")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..terminal import CHECK_FAILED, progress, show
+from ..reports.terminal import CHECK_FAILED, progress, show
 from . import options as flags
 
 

@@ -1,4 +1,4 @@
-"""A report, and its files: Markdown, with a CSV behind each table and each plot."""
+"""A paper's cells and its report: Markdown, with a CSV behind each table and each plot."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...sim.files import write_files
-from ..csv_text import csv_text
-from ..plots import figure_bytes
+from ..reports.csv_text import csv_text
+from ..reports.plots import figure_bytes
+from ..studies import Cell, Results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
 
 REPORT, ATTACHMENTS = "report.md", "report"
 
@@ -130,3 +132,26 @@ def _files(block: str | Table | Plot | Attachment) -> Iterator[tuple[str, str | 
         figure = Figure(figsize=block.size, layout="constrained")
         block.draw(figure)
         yield f"{block.name}.png", figure_bytes(figure, "png")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. `parts` holds the chosen ones of `Paper.parts`, by default all."""
+
+    full: bool = False
+    seed: int = 0
+    parts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Paper:
+    """`cells` start in the order given, so the costliest should come last.
+
+    `report` finds a result by building its cell again: `results[cell]`. A cell that the default
+    and the full run have in common is computed once for a folder. `parts` names what `--only`
+    may pick.
+    """
+
+    cells: Callable[[Request], Sequence[Cell]]
+    report: Callable[[Request, Results], Report]
+    parts: tuple[str, ...]

@@ -11,9 +11,8 @@ from ...sim.files import PathLike, check_writable
 from ...sim.limits import MAX_SEED
 from ...sim.progress import Progress
 from ..studies import executor, open_study, run_cells
-from ..studies.probes import BACKPROP_PROBE, probes_for
-from .paper import Paper, Request
-from .report import ATTACHMENTS, REPORT, write_report
+from ..studies.fingerprints import BACKPROP_PROBE, probes_for
+from .report import ATTACHMENTS, REPORT, Paper, Request, write_report
 
 # Each paper's module, imported only when it is asked for.
 PAPERS = {"ji-psaltis": ".ji_psaltis", "kraaijveld-duin": ".kraaijveld_duin"}

@@ -4,7 +4,7 @@
 the budget and the statistics, `bounds` rules requests out, and `hardware` prices the result.
 """
 
-from .answering import size
 from .results import Sizing
+from .size import size
 
 __all__ = ["Sizing", "size"]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ...hdl.options import MAX_FOLDED_WEIGHTS, MAX_VECTOR_BITS
+from ...hdl.lib.options import MAX_FOLDED_WEIGHTS, MAX_VECTOR_BITS
 from ...sim.montecarlo.experiment import MAX_SAMPLE_BITS
 from ...sim.rules import Settings
 

@@ -14,7 +14,7 @@ from importlib import import_module
 from typing import Any
 
 from ...sim.errors import InputError, ThreshnetError, missing_extra, quote
-from ...sim.kernels.threads import MAX_THREADS
+from ...sim.kernels.runtime.threads import MAX_THREADS
 from ...sim.progress import Progress
 from .cells import Cell
 from .worker import FINGERPRINT, Batch, Outcome, entry_point

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
-from ...sim.kernels.threads import check_threads, default_threads
+from ...sim.kernels.runtime.threads import check_threads, default_threads
 from ...sim.progress import Progress
 from .cells import Cell
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..plots import save_figure
+from ..reports.plots import save_figure
 from .grid import Grid
 from .points import OPTIONS, Row, describe_point, value_text
 

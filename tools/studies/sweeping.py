@@ -11,8 +11,9 @@ from typing import Any
 from ...sim.errors import InputError, naming, quote
 from ...sim.files import PathLike, check_writable, write_file
 from ...sim.progress import Progress
-from ..csv_text import csv_text
+from ..reports.csv_text import csv_text
 from .execution import executor
+from .fingerprints import probes_for
 from .folder import holds_study, open_study
 from .grid import Grid, grid_of, read_study
 from .grid_plots import draw_plots, plot_names
@@ -27,7 +28,6 @@ from .points import (
     point_cell,
     value_text,
 )
-from .probes import probes_for
 from .running import run_cells
 
 RESULTS = "results.csv"

@@ -8,7 +8,7 @@ from .plain import stream_word
 from .processes import ROOT, run_python
 
 SCRIPT = """
-    from copied.kernels import draws
+    from copied.kernels.trials import draws
     word = draws.Draws(64, 1, 9).patterns(0)[0, 0]
     print(word, "loaded" if draws._fill.stats.cache_hits else "compiled")
 """
@@ -35,13 +35,13 @@ def folder(warm, tmp_path):
 
 
 def entry_of(folder):
-    (entry,) = (folder / "copied/kernels/__pycache__").iterdir()
+    (entry,) = (folder / "copied/kernels/trials/__pycache__").iterdir()
     return entry
 
 
 def test_editing_a_callee_in_another_file_compiles_again(folder):
     assert run(folder) == (WORD, "loaded")
-    callee = folder / "copied/kernels/threefry.py"
+    callee = folder / "copied/kernels/runtime/threefry.py"
     callee.write_text(callee.read_text().replace("_ROUNDS = 20", "_ROUNDS = 16"))
     word, source = run(folder)
     assert (word != WORD, source) == (True, "compiled")

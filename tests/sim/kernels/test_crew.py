@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from threshnet.sim.kernels.crew import claim, is_last, new_crew, open_stage, work_on
+from threshnet.sim.kernels.runtime.crew import claim, is_last, new_crew, open_stage, work_on
 
 
 @numba.njit(nogil=True)

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from threshnet.sim import InputError, unpack
-from threshnet.sim.kernels import draws as draws_module
-from threshnet.sim.kernels.jit import helper, primitive
-from threshnet.sim.kernels.threefry import draw_words, threefry
+from threshnet.sim.kernels.runtime.jit import helper, primitive
+from threshnet.sim.kernels.runtime.threefry import draw_words, threefry
 from threshnet.sim.kernels.trials import Draws
+from threshnet.sim.kernels.trials import draws as draws_module
 
 from . import plain
 

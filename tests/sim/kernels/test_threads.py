@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from threshnet.sim.kernels.threads import run_chunks
+from threshnet.sim.kernels.runtime.threads import run_chunks
 from threshnet.sim.kernels.trials import Draws, neuron_errors
 
 from ...reference import plain_predict, random_network, random_signs

@@ -6,9 +6,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from threshnet.sim import InputError
-from threshnet.sim.kernels import steps
-from threshnet.sim.kernels.pair_plans import count_positives
-from threshnet.sim.kernels.trials import Draws, neuron_errors, pair_errors
+from threshnet.sim.kernels.trials import Draws, neuron_errors, pair_errors, steps
+from threshnet.sim.kernels.trials.pairs import count_positives
 
 from . import plain
 

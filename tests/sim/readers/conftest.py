@@ -1,6 +1,6 @@
 import pytest
 
-from threshnet.sim.data.readers import scanning
+from threshnet.sim.tables.readers import scanning
 
 
 @pytest.fixture(autouse=True)

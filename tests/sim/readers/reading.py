@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from threshnet.sim import InputError
-from threshnet.sim.data.readers.formats import open_table
+from threshnet.sim.tables.readers.formats import open_table
 
 
 def write(content):

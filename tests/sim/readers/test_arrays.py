@@ -4,8 +4,8 @@ import struct
 import numpy as np
 import pytest
 
-from threshnet.sim.data.readers import arrays
-from threshnet.sim.data.readers.formats import open_table
+from threshnet.sim.tables.readers import arrays
+from threshnet.sim.tables.readers.formats import open_table
 
 from .reading import cells_of, read, refusal, saved, write
 

@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 
 from threshnet.sim import InputError
-from threshnet.sim.data import table
-from threshnet.sim.data.readers import lines, scanning, streams
-from threshnet.sim.data.readers.formats import open_table
+from threshnet.sim.tables import table
+from threshnet.sim.tables.readers import lines, scanning, streams
+from threshnet.sim.tables.readers.formats import open_table
 
 from .reading import cells_of, read, refusal, saved, write
 from .test_arff import DENSE, SPARSE

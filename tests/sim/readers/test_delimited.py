@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from threshnet.sim.data.readers import delimited
-from threshnet.sim.data.readers.formats import open_table
+from threshnet.sim.tables.readers import delimited
+from threshnet.sim.tables.readers.formats import open_table
 
 from .reading import cells_of, read, refusal, saved, write
 

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.optimize import linprog
 
 from threshnet.sim import InputError, shatter, train
-from threshnet.sim.kernels.draws import stream_words
+from threshnet.sim.kernels.trials.draws import stream_words
 from threshnet.sim.shattering import measure, plan
 from threshnet.sim.shattering.backprop import Backprop
 from threshnet.sim.shattering.labellings import Labellings, gaussian_kernel
@@ -17,7 +17,7 @@ from threshnet.sim.shattering.points import normal_points
 from threshnet.sim.shattering.results import Witness
 from threshnet.sim.shattering.subsets import random_subsets, unlike_subsets
 from threshnet.sim.theory import baum_haussler_upper_bound, baum_lower_bound
-from threshnet.sim.theory.baum import real_weight_bounds
+from threshnet.sim.theory.bounds import real_weight_bounds
 
 from ...oracles import ORACLES
 

@@ -1,0 +1,197 @@
+"""The host's side of a board."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...hdl import load_image
+from ...hdl.cores.folded.image import network_hash
+from ...hdl.lib.ports import decode_results, outline_text, result_field, whole_bytes
+from ...hdl.toolchain.programs import check_timeout
+from ...sim import Network, pack
+from ...sim.files import PathLike
+from ...sim.model.backend import Job
+from ...sim.model.network import Integers, Output, check_network, check_width, shape_text
+from ..link.uart import check_baud
+from ..protocol import DEFAULT_BAUD, VERSION, Command, Description, Response, Status
+from .exchange import Exchange
+from .port import BoardError
+
+DEFAULT_TIMEOUT = 5.0
+# Loads to try, and times in a row that the network may go missing, before giving up.
+_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a board says of itself. `hash` is None while it holds no network, after a bad load."""
+
+    shape: tuple[int, ...]
+    output: Output
+    loadable: bool
+    hash: int | None
+    self_test_passed: bool
+
+
+class Board:
+    """A board on a serial port, as a `Backend`. Use it in a `with` block, or call `close`.
+
+    Lost and damaged bytes, and a reset, are made good. Whatever cannot be raises `BoardError`.
+
+    Parameters
+    ----------
+    port
+        A device, such as "/dev/ttyUSB1" or "COM4".
+    network
+        Given to `load` at once. Without one, the board answers for the network that it holds.
+    baud
+        As given to `build`.
+    timeout
+        How many seconds may pass without any new answer, beyond the time that the bytes take.
+        By default 5.
+    """
+
+    def __init__(
+        self,
+        port: PathLike,
+        network: Network | None = None,
+        *,
+        baud: int = DEFAULT_BAUD,
+        timeout: float | None = None,
+    ) -> None:
+        timeout = check_timeout(DEFAULT_TIMEOUT if timeout is None else timeout)
+        self._exchange = Exchange(str(port), check_baud(baud), timeout)
+        self._network: Network | None = None
+        try:
+            self._hash = self.identify().hash
+            if network is not None:
+                self.load(network)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def retries(self) -> int:
+        """How many requests have been sent again."""
+        return self._exchange.retries
+
+    def identify(self) -> Identity:
+        """Ask the board what it holds now."""
+        ((_, response),) = self._exchange.ask(Command.IDENTIFY, [b""])
+        description = Description.decode(response.body)
+        if description is None:
+            raise BoardError(
+                f"{self._exchange.port} speaks version {int.from_bytes(response.body[:1])} of the "
+                f"protocol, not {VERSION}; upgrade threshnet, or build the board again"
+            )
+        self._description = description
+        passed = Status.SELF_TEST_PASSED in response.status
+        shape, output, loadable = description.shape, description.output, description.loadable
+        return Identity(shape, output, loadable, _held(response), passed)
+
+    def load(self, network: Network) -> None:
+        """Make sure that the board holds `network`, sending it to a loadable core that does not."""
+        check_network(network)
+        self._load(network, self.identify())
+
+    def check_takes(self, shape: tuple[int, ...]) -> None:
+        """Refuse, saying what to build, unless any N-1 or N-2L-1 of this shape can be loaded."""
+        held = self.identify()
+        if (held.shape, held.output, held.loadable) == (shape, "bits", True):
+            return
+        kind = "a loadable" if held.loadable else "a fixed"
+        pairs = f" --pairs {shape[1] // 2}" if len(shape) > 2 else ""
+        raise BoardError(
+            f"{self._exchange.port} holds {kind} core {outline_text(held.shape, held.output)}, "
+            f"but these trials need a loadable {shape_text(shape)} one with bits as output; run "
+            f"`threshnet capacity --inputs {shape[0]}{pairs} --placeholder net.json`, then "
+            "`threshnet build net.json --board BOARD -o board --loadable --program`"
+        )
+
+    def predict_each(self, jobs: Sequence[Job]) -> list[Integers]:
+        """Load each network in turn, and predict for its inputs."""
+        # Asked only once, since every answer names the network that computed it.
+        held, answers = self.identify(), []
+        for network, x in jobs:
+            self._load(network, held)
+            held = replace(held, hash=self._hash)
+            answers.append(self.predict(x))
+        return answers
+
+    def _load(self, network: Network, held: Identity) -> None:
+        wanted, port = network_hash(network), self._exchange.port
+        if (held.shape, held.output) != (network.shape, network.output):
+            raise BoardError(
+                f"{port} holds a network {outline_text(held.shape, held.output)}, not "
+                f"{outline_text(network.shape, network.output)}; build and program this one"
+            )
+        if held.hash != wanted and not held.loadable:
+            raise BoardError(
+                f"{port} holds a different network of this shape; build and program this one, "
+                "with --loadable to change it later"
+            )
+        self._network, self._hash = network, wanted
+        current = held.hash
+        for _ in range(_ATTEMPTS):
+            if current == wanted:
+                break
+            ((_, response),) = self._exchange.ask(Command.LOAD, [load_image(network)])
+            current = _held(response)
+        if current != wanted:
+            raise BoardError(
+                f"{port} refused the network {_ATTEMPTS} times; program the board again"
+            )
+
+    def predict(self, x: ArrayLike) -> Integers:
+        """Mean what `Network.predict` means."""
+        shape = self._description.shape
+        size = whole_bytes(shape[0]) // 8
+        octets = pack(check_width(x, shape[0])).view(np.uint8)[:, :size]
+        field = result_field(self._description)
+        results = np.zeros((len(octets), whole_bytes(field.bits) // 8), np.uint8)
+        missing, failures = np.ones(len(octets), bool), 0
+        while (rows := np.flatnonzero(missing)).size:
+            if failures:
+                self._recover(failures)
+            payloads = [row.tobytes() for row in octets[rows]]
+            for index, response in self._exchange.ask(
+                Command.INFER, payloads, self._description.gap
+            ):
+                if not self._is_trusted(response, results.shape[1]):
+                    failures += 1
+                    break
+                results[rows[index]], missing[rows[index]], failures = list(response.body), False, 0
+        return decode_results(self._description, np.unpackbits(results, axis=1, bitorder="little"))
+
+    def _is_trusted(self, response: Response, size: int) -> bool:
+        if Status.SELF_TEST_PASSED not in response.status:
+            raise BoardError(
+                f"{self._exchange.port} failed its self-test, so its answers cannot be trusted; "
+                "program it again"
+            )
+        is_result = Status.RESULT in response.status and len(response.body) == size
+        return is_result and _held(response) == self._hash
+
+    def _recover(self, failures: int) -> None:
+        """The board was configured again, or another program loaded it."""
+        if self._network is None or failures > _ATTEMPTS:
+            problem = "holds no network" if self._hash is None else "has lost its network"
+            raise BoardError(f"{self._exchange.port} {problem}; load one, or program it again")
+        self.load(self._network)
+
+    def close(self) -> None:
+        """Free the port for other programs. The board keeps its network."""
+        self._exchange.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _held(response: Response) -> int | None:
+    return response.hash if Status.LOADED in response.status else None

@@ -1,0 +1,1 @@
+"""The ports around a core."""

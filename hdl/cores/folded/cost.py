@@ -1,0 +1,101 @@
+"""Estimates the size of a folded core's exported top module, without synthesis."""
+
+from typing import get_args
+
+from ...lib.memory import Cost, Family, family_of, index_bits, mux_cells
+from ..unrolled.layer import score_bits
+from .plan import FoldedPlan
+
+# Cells for each of the things that `_amounts` counts, on iCE40, ECP5 and Gowin. They are
+# fitted to what nextpnr packs.
+_TABLE = {
+    "core": (10, 0, 5),
+    "layers": (24, 29, 28),
+    "counted": (2.67, 2.49, 2.37),
+    "staged": (0, 0, 0.14),
+    "added": (0.59, 1.55, 2.07),
+    "counters": (1.79, 1.8, 3.22),
+    "ranked": (2.4, 1.44, 2.04),
+    "lanes": (2.26, 0.69, 1.51),
+    "held": (1.15, 0.19, 0.61),
+    "chosen": (1.08, 1.04, 1.09),
+    "memories": (1.15, 1.05, 1.03),
+    "loader": (136, 167, 177),
+}
+_RATES: dict[Family, dict[str, float]] = {
+    family: {name: rates[column] for name, rates in _TABLE.items()}
+    for column, family in enumerate(get_args(Family))
+}
+
+
+def folded_cost(plan: FoldedPlan, family: Family | None = None) -> Cost:
+    """The cells and RAM blocks of `plan`, by default on the family that it was made for."""
+    family = family or family_of(plan.task.target)
+    costs = [cost for _, cost in plan.memories.values()]
+    if family != family_of(plan.task.target):
+        costs = [storage.cost(family) for storage, _ in plan.memories.values()]
+    amounts = _amounts(plan, costs)
+    cells = sum(_RATES[family][name] * amount for name, amount in amounts.items())
+    return Cost(round(cells), sum(cost.ram_blocks for cost in costs))
+
+
+def fewest_cells(lanes: int, width: int, family: Family) -> int:
+    """A bound below the cost of any plan with these lanes."""
+    return int(_RATES[family]["counted"] * lanes * (width - 2))
+
+
+def _amounts(plan: FoldedPlan, memories: list[Cost]) -> dict[str, float]:
+    task, passes = plan.task, plan.passes
+    first, last = passes[0], passes[-1]
+    count_bits, score = task.count_bits, score_bits(task.shape[-2])
+
+    # Bits of adders, of registers that only hold, of multiplexers, and of the argmax.
+    added = plan.lanes * count_bits * (max(each.words for each in passes) > 1)
+    added += plan.lanes * task.taps * count_bits * (len(passes) > 1 or task.output == "bits")
+    held, chosen, ranked = 0.0, 0.0, 0
+    if task.output == "bits":
+        held += last.groups * last.lanes * task.taps
+    elif task.output == "scores":
+        added += last.lanes * score
+        held += last.groups * last.lanes * score
+    else:
+        key = score + task.entry_fields["rank"]
+        matches = last.lanes - (last.groups == 1)
+        added += last.lanes * score
+        ranked = matches * (key + index_bits(task.shape[-1]))
+
+    if plan.intake == "register":
+        chosen += task.shape[0] * (first.words > 1)
+        held += task.shape[0] * (first.words == 1)
+    else:
+        held += first.packing.pieces * first.packing.piece
+        chosen += first.packing.piece + mux_cells(first.packing.words, plan.width)
+    if len(passes) > 1:
+        held += last.packing.pieces * last.packing.piece
+        chosen += last.packing.line if plan.intake == "shared" else plan.width
+        if plan.intake != "shared":
+            chosen += mux_cells(last.packing.words, plan.width)
+
+    # The LUT that compares a weight with its input has room to choose between two RAM blocks.
+    weights = plan.storage("weights")
+    merged = min(memories[0].cells, weights.width) * weights.in_blocks
+
+    addresses = sum(index_bits(storage.depth) for storage, _ in plan.memories.values())
+    counters = addresses + index_bits(first.words) + 2 * (task.beats - 1).bit_length()
+    if task.loadable:
+        counters += 2 * addresses
+        chosen += plan.lanes * (plan.width // 8 + 1)
+    return {
+        "core": 1,
+        "layers": len(passes) - 1,
+        "counted": plan.lanes * (plan.width - 2),
+        "staged": plan.lanes * plan.width * (plan.count_stages - 1),
+        "added": added,
+        "counters": counters,
+        "ranked": ranked,
+        "lanes": plan.lanes * (task.taps + 1),
+        "held": held,
+        "chosen": chosen,
+        "memories": sum(cost.cells for cost in memories) - merged,
+        "loader": task.loadable,
+    }

@@ -1,0 +1,205 @@
+"""Picks the smallest folded core that is fast enough."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from heapq import heappop, heappush
+from itertools import count, product
+from math import inf
+from operator import attrgetter, gt, mul
+from typing import NamedTuple
+
+from ....sim import InputError, Network
+from ...lib.memory import LUT_DEPTH, Cost, ceil_div, family_of, fewest_blocks, size
+from ...lib.options import MAX_FOLDED_WEIGHTS, MAX_UNROLLED_WEIGHTS, Target
+from ...lib.ports import check_widths
+from .cost import fewest_cells, folded_cost
+from .plan import FoldedPlan, Intake, Task, fewest_cycles
+
+MAX_WEIGHTS_A_CLOCK = 16_384
+_TAPS = (2, 4, 8)
+# Most of a slow core is memory and control, so a little more logic buys much speed.
+_DEFAULT_GROWTH = 1.15
+# Sizes that differ by less than this factor are not both tried.
+_FINEST_STEP = 1.07
+# The smallest iCE40 has little RAM for its logic. Staying within it is worth some cells.
+_HX1K = Cost(cells=1280, ram_blocks=16)
+_OUTGROWING = 400
+
+
+class _Choice(NamedTuple):
+    """A parallelism, with bounds below the size and the cycles of each of its variants."""
+
+    task: Task
+    lanes: int
+    width: int
+    least_size: int
+    fewest_cycles: int
+
+
+@lru_cache(maxsize=8)  # Export and co-simulation each build the same core more than once.
+def plan_folded(
+    network: Network,
+    *,
+    cycles: int | None = None,
+    loadable: bool = False,
+    target: Target = "generic",
+    stream_width: int | None = None,
+) -> FoldedPlan:
+    """The smallest plan that takes at most `cycles` clocks a vector.
+
+    Without `cycles`, the fastest that is at most 15% larger than the smallest of all. The plans
+    to choose from do not depend on `cycles`, so more cycles never give a larger core.
+    """
+    choices = _checked_choices(network, target, loadable, stream_width)
+    smallest = _smallest(choices, cycles or inf)
+    if smallest is None:
+        raise InputError(_too_few(cycles, _fastest(choices, inf)))
+    return smallest if cycles else _fastest(choices, _DEFAULT_GROWTH * plan_size(smallest))
+
+
+def frontier(
+    network: Network, budget: Cost, *, loadable: bool, target: Target, stream_width: int | None
+) -> Iterator[FoldedPlan]:
+    """What `plan_folded` picks as `cycles` grows, fastest first, from the size of `budget` down."""
+    choices = _checked_choices(network, target, loadable, stream_width)
+    waiting = sorted(choices, key=attrgetter("fewest_cycles"), reverse=True)
+    found: list[tuple[int, int, int, FoldedPlan]] = []
+    limit, order = size(budget) + _OUTGROWING + 1, count()
+    while waiting or found:
+        if waiting and (not found or waiting[-1].fewest_cycles <= found[0][0]):
+            if (choice := waiting.pop()).least_size < limit:
+                for plan in _plans(choice, inf):
+                    heappush(found, (plan.cycles_per_vector, plan_size(plan), next(order), plan))
+            continue
+        _, fastest_size, _, fastest = heappop(found)
+        if fastest_size < limit:
+            limit = fastest_size
+            yield fastest
+
+
+def _checked_choices(
+    network: Network, target: Target, loadable: bool, stream_width: int | None
+) -> list[_Choice]:
+    check_widths(network)
+    if (weights := sum(layer.weights.size for layer in network.layers)) > MAX_FOLDED_WEIGHTS:
+        raise InputError(
+            f"a folded core holds at most {MAX_FOLDED_WEIGHTS:,} weights, "
+            f"but this network has {weights:,}; use a smaller network"
+        )
+    return _choices(_tasks(network, target, loadable, stream_width))
+
+
+def _smallest(choices: list[_Choice], cycles: float) -> FoldedPlan | None:
+    best, least = None, (inf, inf)
+    for choice in sorted(choices, key=attrgetter("least_size")):
+        if choice.least_size > least[0]:
+            break
+        for plan in _plans(choice, cycles):
+            if (merit := (plan_size(plan), plan.cycles_per_vector)) < least:
+                best, least = plan, merit
+    return best
+
+
+def _fastest(choices: list[_Choice], most_size: float) -> FoldedPlan:
+    """`most_size` must allow some plan."""
+    plans: list[FoldedPlan] = []
+    cycles = inf
+    for choice in sorted(choices, key=attrgetter("fewest_cycles")):
+        if choice.least_size <= most_size:
+            plans += (plan for plan in _plans(choice, cycles) if plan_size(plan) <= most_size)
+            cycles = min((plan.cycles_per_vector for plan in plans), default=inf)
+    return min(plans, key=lambda plan: (plan.cycles_per_vector, plan_size(plan)))
+
+
+def _plans(choice: _Choice, cycles: float) -> Iterator[FoldedPlan]:
+    if choice.fewest_cycles <= cycles:
+        for plan in variants(choice.task, choice.lanes, choice.width):
+            if plan.cycles_per_vector <= cycles:
+                yield from _with_spared_blocks(plan)
+
+
+def plan_size(plan: FoldedPlan) -> int:
+    """What the search minimises, in cells."""
+    cost, family = folded_cost(plan), family_of(plan.task.target)
+    outgrows = family == "ice40" and any(map(gt, cost, _HX1K))
+    return size(cost) + _OUTGROWING * outgrows
+
+
+def _with_spared_blocks(plan: FoldedPlan) -> Iterator[FoldedPlan]:
+    yield plan
+    blocks = {name: cost.ram_blocks for name, (_, cost) in plan.memories.items()}
+    excess = sum(blocks.values()) - _HX1K.ram_blocks
+    if family_of(plan.task.target) == "ice40" and 0 < excess <= blocks["thresholds"]:
+        yield replace(plan, spares_blocks=True)
+
+
+def variants(task: Task, lanes: int, width: int) -> Iterator[FoldedPlan]:
+    """Every plan with `lanes` lanes of `width` bits, a multiple of 8."""
+    most = min(lanes, task.rows[-1])
+    last_lanes = [most]
+    if task.output != "bits" and len(task.rows) > 1:
+        # Each lane that gives a score costs an adder, so fewer may be better.
+        last_lanes += _powers_of_two(most - 1)
+    intakes: tuple[Intake, ...] = ("register",) if task.beats == 1 else ("shared", "double")
+    for last, intake in product(last_lanes, intakes):
+        plan = FoldedPlan(task, lanes, width, last, intake)
+        if not (task.loadable and plan.has_gaps):  # An image's bytes are stored as they come.
+            yield plan
+
+
+def _tasks(network: Network, target: Target, loadable: bool, width: int | None) -> list[Task]:
+    """One without shared rows, and one for each number of taps that saves some more."""
+    tasks = [Task.of(network, target=target, loadable=loadable, stream_width=width)]
+    for taps in () if loadable else _TAPS:
+        task = Task.of(network, target=target, stream_width=width, taps=taps)
+        if task.rows == tasks[-1].rows:
+            break
+        tasks.append(task)
+    return tasks
+
+
+def _choices(tasks: list[Task]) -> list[_Choice]:
+    """The lanes and widths worth trying."""
+    found = []
+    for task in tasks:
+        family, stored = family_of(task.target), sum(map(mul, task.rows, task.shape))
+        fan_ins = [task.shape[0], *(rows * task.taps for rows in task.rows[:-1])]
+        widths = {8 * octets for octets in _shares(ceil_div(fan_in, 8) for fan_in in fan_ins)}
+        if task.beats > 1:
+            widths |= {task.beat_width * beats for beats in _shares([task.beats])}
+        for lanes, width in product(sorted(_shares(task.rows)), sorted(widths)):
+            if lanes * width <= MAX_WEIGHTS_A_CLOCK:
+                in_blocks = stored > LUT_DEPTH * lanes * width
+                blocks = fewest_blocks(stored, lanes * width, family) * in_blocks
+                least = size(Cost(fewest_cells(lanes, width, family), blocks))
+                found.append(_Choice(task, lanes, width, least, fewest_cycles(task, lanes, width)))
+    return found
+
+
+def _shares(totals: Iterable[int]) -> set[int]:
+    """Sizes that split one of `totals` into parts with little left over, and the powers of two."""
+    distinct = set(totals)
+    shares = {ceil_div(total, parts) for total in distinct for parts in range(1, total + 1)}
+    kept = [max(distinct)]
+    for share in sorted(shares, reverse=True):
+        if share * _FINEST_STEP <= kept[-1]:
+            kept.append(share)
+    return {*kept, *_powers_of_two(kept[0])}
+
+
+def _powers_of_two(most: int) -> list[int]:
+    return [1 << exponent for exponent in range(most.bit_length())]
+
+
+def _too_few(cycles: int | None, fastest: FoldedPlan) -> str:
+    fewest, beats = fastest.cycles_per_vector, fastest.task.beats
+    reason, other = "", "--arch pipelined"
+    if fewest == beats + 1:
+        reason, other = f", with its {beats:,} input beats", "a wider --stream-width"
+    weights = sum(map(mul, fastest.task.rows, fastest.task.shape))
+    advice = f" or {other}" if reason or weights <= MAX_UNROLLED_WEIGHTS else ""
+    return (
+        f"--cycles {cycles} is too few: a folded core needs {fewest:,} for this network{reason}; "
+        f"use --cycles {fewest}{advice}"
+    )

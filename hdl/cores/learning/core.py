@@ -1,0 +1,243 @@
+"""The learning core: its streams, and the pipeline of a recall."""
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from ...lib.helpers import add_module, delayed, named, registered
+from ...lib.options import Target
+from ...lib.probes import Probe
+from ..unrolled.blocks import Popcount
+from .counters import Counters, Groups, ring
+from .intake import Intake, input_layout
+from .options import LearningOptions
+from .probes import watched_values
+
+
+class LearningCore(wiring.Component):
+    """Learns N-1 or N-2L-1 by the Hebbian rule in saturating counters, and recalls.
+
+    Operations take effect in the order given, so a recall sees every sample before it. A sample
+    takes `cycles_per_sample` clocks and a recall `cycles_per_vector`; its result is offered
+    `latency` clocks after its last beat. Nothing starts while a result waits. No output depends on
+    an input within a clock. Reset forgets everything. docs/learning-core.md has the rules.
+
+    Parameters
+    ----------
+    inputs, pairs
+        N and L of N-2L-1. Without `pairs`, N-1.
+    counter_bits
+        B. A counter saturates at -(2^(B-1) - 1) and at 2^(B-1).
+    k
+        Half the width of a pair's window, as a fraction of the mean field.
+    max_group
+        The most samples that a pair learns, which is the length of the table of windows.
+    stream_width
+        Bits in a beat, a multiple of 8. The core works on so many counters at a time.
+
+    Ports
+    -----
+    i : In(stream.Signature(StructLayout({"data": stream_width, "last": 1, "operation": 3})))
+        A vector's beats, low bits first. The first beat's `Operation` holds for the vector. An
+        early "last" ends it, and it is filled up with 0 bits. On a sample, "last" closes the pair.
+    o : Out(stream.Signature(2))
+        The output, 1 for +1, and above it the "last" of the vector's last beat.
+    dropped : Out(1)
+        A sample has found no room since the last clear.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        pairs: int | None = None,
+        *,
+        counter_bits: int = LearningOptions.counter_bits,
+        k: float = LearningOptions.k,
+        max_group: int = LearningOptions.max_group,
+        stream_width: int = LearningOptions.stream_width,
+        target: Target = "generic",
+    ) -> None:
+        self._options = LearningOptions(
+            inputs=inputs,
+            pairs=pairs,
+            counter_bits=counter_bits,
+            k=k,
+            max_group=max_group,
+            stream_width=stream_width,
+            target=target,
+        )
+        self._probes = {
+            each.name: Probe(
+                Signal(each.word_bits, name=f"{each.name}_out"), Signal(name=f"{each.name}_done")
+            )
+            for each in watched_values(self._options)
+        }
+        super().__init__(
+            {
+                "i": In(stream.Signature(input_layout(self._options))),
+                "o": Out(stream.Signature(2)),
+                "dropped": Out(1),
+            }
+        )
+
+    @property
+    def probes(self) -> tuple[Probe, ...]:
+        return tuple(self._probes.values())
+
+    @property
+    def latency(self) -> int:
+        return 5 if self._options.pairs else 3
+
+    @property
+    def cycles_per_vector(self) -> int:
+        return 1 + self._options.beats * self._options.rows + self.latency
+
+    @property
+    def cycles_per_sample(self) -> int:
+        return 1 + self._options.beats
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        options = self._options
+        add_module(m, platform, "intake", intake := Intake(options))
+        add_module(m, platform, "counters", counters := Counters(options))
+        wiring.connect(m, wiring.flipped(self.i), intake.i)
+        x = registered(m, intake.x, "x")
+        reads = named(m, intake.step & intake.recalling, "reads")
+        clears = named(
+            m, intake.step & ~intake.learning & ~intake.recalling & intake.flag, "clears"
+        )
+        m.d.comb += [counters.x.eq(x), counters.positive.eq(intake.flag)]
+
+        # Stage n of a step lies n clocks after it.
+        reading = _stages(m, reads, "reading", 2, reset=True)
+        ended = _stages(m, intake.done & intake.recalling, "ended", self.latency - 1, reset=True)
+        self._watch(m, "counter", counters.word, reading[1])
+        decide = self._pairs if options.pairs else self._neuron
+        output = decide(m, platform, intake, counters, x, reading, clears)
+
+        answering = Signal(name="answering")
+        taken = named(m, self.o.valid & self.o.ready, "taken")
+        m.d.sync += [
+            answering.eq((answering | reads) & ~taken),
+            self.o.valid.eq(ended[-1] | self.o.valid & ~taken),
+        ]
+        last = delayed(m, intake.last, intake.step, "result_last")
+        m.d.comb += [intake.hold.eq(answering), self.o.payload.eq(Cat(output, last))]
+        self._watch(m, "dropped", self.dropped, taken)
+        return m
+
+    def _neuron(
+        self,
+        m: Module,
+        platform: object,
+        intake: Intake,
+        counters: Counters,
+        x: Signal,
+        reading: list[Value],
+        clears: Value,
+    ) -> Value:
+        """N-1, which has no groups and takes any number of samples."""
+        taught = Signal(name="taught")
+        m.d.sync += taught.eq((taught | intake.done & intake.learning) & ~clears)
+        m.d.comb += [
+            counters.address.eq(intake.beat),
+            counters.learn.eq(intake.step & intake.learning),
+            counters.fresh.eq(registered(m, ~taught, "fresh")),
+            self.dropped.eq(0),
+        ]
+        negative = Mux(taught, counters.negative, -1)[: len(x)]
+        return self._opposite_field(m, platform, intake, ~(negative ^ x), reading[2])[-1]
+
+    def _pairs(
+        self,
+        m: Module,
+        platform: object,
+        intake: Intake,
+        counters: Counters,
+        x: Signal,
+        reading: list[Value],
+        clears: Value,
+    ) -> Value:
+        options = self._options
+        add_module(m, platform, "groups", groups := Groups(options))
+        is_command = ~intake.learning & ~intake.recalling
+        offered = self.i.payload.operation
+        learns = named(m, intake.step & intake.learning, "learns")
+        row = named(m, Mux(intake.recalling, intake.row, groups.open_row), "row")
+        m.d.comb += [
+            groups.sample.eq(intake.start & offered[1] & ~offered[2]),
+            groups.label.eq(offered[0]),
+            groups.close.eq(intake.done & (is_command | intake.learning & intake.last)),
+            groups.clear.eq(clears),
+            groups.reading.eq(reading[1]),
+            groups.row.eq(registered(m, intake.row, "row1")),
+            counters.address.eq(self._address(intake.beat, row)),
+            counters.learn.eq(learns & groups.accepted),
+            counters.fresh.eq(groups.fresh),
+        ]
+        m.d.sync += self.dropped.eq((self.dropped | learns & ~groups.accepted) & ~clears)
+
+        opposite = self._opposite_field(m, platform, intake, ~(counters.negative ^ x), reading[2])
+        judging = _stages(m, reading[0] & intake.at_end, "judging", 4, reset=True)
+        # With s the field, s > t is s - 1 >= t, and s > -t is not -s >= t. And s - 1 is ~(-s).
+        level = named(m, Mux(groups.positive, ~opposite, opposite), "level")
+        fired = Cat((level >= end) == groups.positive for end in (groups.a, groups.b))
+        hidden = registered(m, Mux(groups.used, fired, 0), "hidden")
+        # The output unit's field is twice the votes. Starting at -1 leaves the answer in the sign.
+        votes = Signal(range(-options.rows - 1, options.rows), name="votes", reset_less=True)
+        with m.If(intake.start):
+            m.d.sync += votes.eq(-1)
+        with m.Elif(judging[4] & hidden.xor()):
+            m.d.sync += votes.eq(votes + Cat(1, hidden[1]).as_signed())
+
+        thresholds = Signal(len(self._probes["threshold"].out), name="thresholds")
+        for half, end in enumerate((groups.a, groups.b)):
+            threshold = Mux(groups.used, Mux(groups.positive, end, -end), options.inputs)
+            m.d.comb += thresholds.word_select(half, len(thresholds) // 2).eq(threshold)
+        self._watch(m, "threshold", thresholds, judging[3])
+        self._watch(m, "hidden", hidden, judging[4])
+        return ~votes[-1]
+
+    def _address(self, beat: Value, row: Value) -> Value:
+        """Shifts and adds, since synthesis would spend a DSP block on a product."""
+        beats, rows = self._options.beats, self._options.rows
+        if rows.bit_count() == 1:
+            return Cat(row[: rows.bit_length() - 1], beat)
+        if beats.bit_count() == 1:
+            return Cat(beat[: beats.bit_length() - 1], row)
+        return sum((beat << bit for bit in range(rows.bit_length()) if rows >> bit & 1), row)
+
+    def _opposite_field(
+        self, m: Module, platform: object, intake: Intake, differing: Value, adding: Value
+    ) -> Value:
+        """Minus the row's field, in stage 3 of its last step. `differing` belongs to stage 1."""
+        options = self._options
+        add_module(m, platform, "count", count := Popcount(options.lanes, target=options.target))
+        if spare := -options.inputs % options.lanes:
+            final = registered(m, intake.at_end, "final1")
+            differing = Mux(final, differing[:-spare], differing)
+        m.d.comb += count.x.eq(differing)
+        # -s = 2 differing - N, and the total is the half of that, rounded down.
+        start = -options.inputs // 2
+        shape = range(start, options.inputs // 2 + 1)
+        total = Signal(shape, name="total", reset_less=True)
+        length = options.rows if options.beats > 1 else 1
+        before = ring(m, platform, total, adding, length, options.target)
+        first = _stages(m, intake.first, "first", 2)[2] if options.beats > 1 else Const(1)
+        counted = registered(m, count.y, "counted")
+        with m.If(adding):
+            m.d.sync += total.eq(Mux(first, start, before) + counted)
+        return Cat(Const(options.inputs % 2, 1), total).as_signed()
+
+    def _watch(self, m: Module, name: str, value: Value, done: Value) -> None:
+        probe = self._probes[name]
+        m.d.comb += [probe.out.eq(value), probe.done.eq(done)]
+
+
+def _stages(m: Module, value: Value, name: str, count: int, *, reset: bool = False) -> list[Value]:
+    """`value`, and the same 1 to `count` clocks later."""
+    stages = [value]
+    for stage in range(1, count + 1):
+        stages.append(registered(m, stages[-1], f"{name}{stage}", reset=reset))
+    return stages

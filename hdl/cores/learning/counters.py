@@ -1,0 +1,195 @@
+"""What the learning core stores: saturating counters, and the number of samples in each pair."""
+
+from collections.abc import Sequence
+
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ....sim.theory import window
+from ...lib.helpers import add_module, concatenate, delayed, named, registered
+from ...lib.memory import BankedMemory, family_of, index_bits, plan_storage
+from ...lib.options import Target
+from .options import LearningOptions
+
+# A ring of more flip-flops than this is larger than a RAM block and its pointer.
+_LONGEST_RING_BITS = 220
+
+
+def add_ram(
+    m: Module, platform: object, name: str, depth: int, width: int, target: Target
+) -> BankedMemory:
+    storage, _ = plan_storage(depth, width, width, family_of(target))
+    add_module(m, platform, name, ram := BankedMemory(storage, [0] * depth, target))
+    return ram
+
+
+def add_table(
+    m: Module, platform: object, name: str, words: Sequence[int], width: int, target: Target
+) -> BankedMemory:
+    storage, _ = plan_storage(len(words), width, 0, family_of(target))
+    add_module(m, platform, name, table := BankedMemory(storage, words, target))
+    return table
+
+
+def ring(
+    m: Module, platform: object, newest: Signal, advance: Value, length: int, target: Target
+) -> Value:
+    """What the register `newest`, which loads on `advance`, held `length - 1` loads ago."""
+    if length * len(newest) <= _LONGEST_RING_BITS:
+        oldest = newest
+        for place in range(1, length):
+            oldest = delayed(m, oldest, advance, f"{newest.name}{place}")
+        return oldest
+    ram = add_ram(m, platform, f"{newest.name}s", length, len(newest), target)
+    pointer = Signal(index_bits(length), name="ring_pointer")
+    following = Signal.like(pointer, name="ring_following")
+    after = Signal.like(pointer, name="ring_after")
+    m.d.comb += [
+        following.eq(Mux(pointer == length - 1, 0, pointer + 1)),
+        after.eq(Mux(following == length - 1, 0, following + 1)),
+        ram.write_address.eq(pointer),
+        ram.write_data.eq(newest),
+        ram.write_enable.eq(advance),
+        ram.read_address.eq(Mux(advance, after, following)),
+    ]
+    m.d.sync += pointer.eq(Mux(advance, following, pointer))
+    return ram.read_data
+
+
+class Counters(wiring.Component):
+    """Holds each counter less 1 in two's complement, so that the top bit is 1 for a weight of -1.
+
+    Ports
+    -----
+    address, learn
+        The word to read, and whether to update it.
+    x, positive, fresh
+        A clock later: the sample's inputs and its label, and whether the counters start from 0.
+        A row thus never needs clearing.
+    word, negative
+        At the same time: the word as it was read, and which of its weights are -1.
+    """
+
+    def __init__(self, options: LearningOptions) -> None:
+        self._options = options
+        super().__init__(
+            {
+                "address": In(index_bits(options.rows * options.beats)),
+                "learn": In(1),
+                "x": In(options.lanes),
+                "positive": In(1),
+                "fresh": In(1),
+                "word": Out(options.lanes * options.counter_bits),
+                "negative": Out(options.lanes),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        options = self._options
+        depth = options.rows * options.beats
+        ram = add_ram(m, platform, "counter_memory", depth, len(self.word), options.target)
+        stored = [
+            ram.read_data.word_select(lane, options.counter_bits) for lane in range(options.lanes)
+        ]
+        updated = [self._updated(m, lane, old) for lane, old in enumerate(stored)]
+        m.d.comb += [
+            ram.read_address.eq(self.address),
+            ram.write_address.eq(registered(m, self.address, "address_read")),
+            ram.write_enable.eq(registered(m, self.learn, "writing")),
+            ram.write_data.eq(concatenate(updated)),
+            self.word.eq(ram.read_data),
+            self.negative.eq(concatenate([old[-1] for old in stored])),
+        ]
+        return m
+
+    def _updated(self, m: Module, lane: int, old: Value) -> Value:
+        down = named(m, self.x[lane] ^ self.positive, f"lane{lane}_down")
+        if len(old) == 1:  # Either step ends at a limit.
+            return down
+        limit = Mux(down, old[-1] & ~old[:-1].any(), ~old[-1] & old[:-1].all())
+        at_limit = named(m, limit, f"lane{lane}_at_limit")
+        # Add 0 or -1, and a carry that makes the step or cancels it. With `down` itself as the
+        # operand, each bit's sum and its choice of a fresh start fit one LUT.
+        moved = old + down.replicate(len(old)) + (at_limit == down)
+        first = Cat(0, down.replicate(len(old) - 1))
+        return named(m, Mux(self.fresh, first, moved[: len(old)]), f"lane{lane}_new")
+
+
+class Groups(wiring.Component):
+    """The pairs fill up in order. Those after the open one are empty, whatever their RAM holds.
+
+    Ports
+    -----
+    sample, label
+        A sample begins.
+    accepted, fresh
+        From the next clock on: there was room for it, and it is the first in its pair.
+    close, clear
+        Go on to the next pair; empty all pairs.
+    open_row
+        The pair that is learning.
+    reading, row
+        A recall is under way, and the pair that it asks about.
+    used, positive, a, b
+        Two clocks later: whether that pair has samples, its label, and its window.
+    """
+
+    def __init__(self, options: LearningOptions) -> None:
+        self._options = options
+        sizes = range(1, options.max_group + 1)
+        self._windows = [window(options.inputs, size, options.k) for size in sizes]
+        a_bits, b_bits = (index_bits(max(ends) + 1) for ends in zip(*self._windows, strict=True))
+        super().__init__(
+            {
+                **{name: In(1) for name in ("sample", "label", "close", "clear", "reading")},
+                "row": In(index_bits(options.rows)),
+                **{name: Out(1) for name in ("accepted", "fresh", "used", "positive")},
+                "open_row": Out(index_bits(options.rows)),
+                "a": Out(a_bits),
+                "b": Out(b_bits),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        options = self._options
+        closed = Signal(range(options.rows + 1), name="closed")
+        size = Signal(range(options.max_group + 1), name="size")
+        label = Signal(name="group_label", reset_less=True)
+        full = named(m, closed == options.rows, "full")
+        room = named(m, ~full & (size != options.max_group), "room")
+        m.d.comb += self.open_row.eq(closed)
+        with m.If(self.sample):
+            m.d.sync += [self.accepted.eq(room), self.fresh.eq(size == 0)]
+            with m.If(room):
+                m.d.sync += size.eq(size + 1)
+            with m.If(size == 0):
+                m.d.sync += label.eq(self.label)
+        with m.If(self.close & ~full):
+            m.d.sync += closed.eq(closed + 1)
+        with m.If(self.clear):
+            m.d.sync += closed.eq(0)
+        with m.If(self.close | self.clear):
+            m.d.sync += size.eq(0)
+
+        layout = data.StructLayout({"size": len(size), "positive": 1})
+        records = add_ram(m, platform, "records", options.rows, layout.size, options.target)
+        record = layout(records.read_data)
+        # Size 0 has no window. Repeating a neighbour costs least where the table is logic.
+        words = [a | b << len(self.a) for a, b in (self._windows[0], *self._windows)]
+        width = len(self.a) + len(self.b)
+        table = add_table(m, platform, "windows", words, width, options.target)
+        reached = registered(m, self.row <= closed, "reached")
+        m.d.comb += [
+            records.write_address.eq(closed),
+            records.write_data.eq(Cat(size, label)),
+            records.write_enable.eq(~self.reading & ~full),
+            records.read_address.eq(self.row),
+            table.read_address.eq(record.size),
+            Cat(self.a, self.b).eq(table.read_data),
+            self.used.eq(registered(m, reached & (record.size != 0), "has_samples")),
+            self.positive.eq(registered(m, record.positive, "is_positive")),
+        ]
+        return m

@@ -1,0 +1,1 @@
+"""The cores that give every weight its own logic: combinational and pipelined."""

@@ -1,0 +1,218 @@
+"""Counts the cells of an unrolled core from its plan."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from math import log2
+from typing import NamedTuple
+
+import numpy as np
+
+from ....sim import Layer, Network
+from ....sim.words import Signs
+from ...lib.cells import Cell, Lut
+from ...lib.graph import net_of
+from ...lib.options import CoreOptions, Target
+from ...lib.ports import layer_field, result_field, whole_bytes
+from .layer import nearest_reference, plan_layer
+from .plan import DEFAULT_LEVELS, Netlist, Schedule, Stages, argmax_rounds, schedule, style_for
+from .pruning import PrunedLayer, prune
+
+_PLANNED_WEIGHTS = 6_000
+_FEWEST_IN_SAMPLE = 2_048
+_MOST_ROWS = 64
+_MOST_INPUTS = 1_024
+_FEWEST_INPUTS = 32
+# More inputs and more rows each share better. Fitted to whole plans of random layers.
+_INPUTS_EXPONENT = -0.045
+_ROWS_EXPONENT = -0.04
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A layer to plan. The real one is `scale` times as large, with `doublings` more fan-in."""
+
+    layer: PrunedLayer
+    scale: float = 1.0
+    doublings: float = 0.0
+    whole: bool = True
+
+
+def sample_layers(network: Network) -> list[Sample]:
+    layers = prune(network)
+    sizes = [len(_rows(layer)) * len(layer.positions) for layer in layers]
+    share = _PLANNED_WEIGHTS / max(sum(sizes), 1)
+    budgets = [max(int(size * share), _FEWEST_IN_SAMPLE) for size in sizes]
+    return [
+        Sample(layer)
+        if size <= budget and min(size, len(layer.positions)) <= _MOST_INPUTS
+        else _sample(layer, budget)
+        for layer, size, budget in zip(layers, sizes, budgets, strict=True)
+    ]
+
+
+def _rows(pruned: PrunedLayer) -> list[int]:
+    return sorted(set(pruned.layer.distinct_rows.row[pruned.computed].tolist()))
+
+
+def _sample(pruned: PrunedLayer, budget: int) -> Sample:
+    distinct, rows = pruned.layer.distinct_rows, _rows(pruned)
+    inputs = len(pruned.positions)
+    kept_rows = _spread(rows, min(_MOST_ROWS, budget // min(inputs, _FEWEST_INPUTS)))
+    kept_inputs = _spread(pruned.positions.tolist(), min(_MOST_INPUTS, budget // len(kept_rows)))
+    units = np.flatnonzero(pruned.computed & np.isin(distinct.row, kept_rows))
+    weights = pruned.layer.weights[units][:, kept_inputs]
+    wider, taller = inputs / len(kept_inputs), len(rows) / len(kept_rows)
+    # Scaled as the fields' spread is, and kept within reach so that no unit turns constant.
+    thresholds = np.round(pruned.thresholds[units] / wider**0.5)
+    thresholds = thresholds.clip(-len(kept_inputs), len(kept_inputs) - 1)
+    part = Network([Layer(weights, thresholds)], "scores" if pruned.gives_scores else "bits")
+
+    scale = _counted_bits(distinct.weights[rows][:, pruned.positions])
+    scale /= _counted_bits(distinct.weights[kept_rows][:, kept_inputs])
+    if len(rows) > 1:
+        scale *= wider**_INPUTS_EXPONENT * taller**_ROWS_EXPONENT
+    return Sample(prune(part)[0], scale, log2(wider), whole=False)
+
+
+def _spread(items: list[int], count: int) -> list[int]:
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+def _counted_bits(rows: Signs) -> float:
+    """The bits that go into a layer's adders, before any is shared."""
+    inputs = rows.shape[1]
+    differing = (rows != nearest_reference(rows)).sum(axis=1)
+    return float(inputs + (np.minimum(differing, inputs - differing) + log2(inputs)).sum())
+
+
+# The figures below are fitted to nextpnr's counts.
+_LUTS_PER_BIT_REMOVED = 2.0
+_CHAIN_LUTS_PER_BIT = {"generic": 2.0, "ice40": 2.0, "ecp5": 2.9, "gowin": 4.2}
+_LEVELS_PER_DOUBLING = 2.9
+
+
+@dataclass(frozen=True)
+class Logic:
+    """`paired` flip-flops are the only reader of a LUT, and can share its cell."""
+
+    luts: float = 0
+    flip_flops: float = 0
+    paired: float = 0
+
+    def __add__(self, other: "Logic") -> "Logic":
+        return Logic(
+            self.luts + other.luts, self.flip_flops + other.flip_flops, self.paired + other.paired
+        )
+
+    def __mul__(self, scale: float) -> "Logic":
+        return Logic(self.luts * scale, self.flip_flops * scale, self.paired * scale)
+
+    def cells(self, target: Target) -> int:
+        """On iCE40 a lone flip-flop takes a cell. The other families count theirs apart."""
+        lone = 0 if target in ("ecp5", "gowin") else self.flip_flops - self.paired
+        return round(self.luts + lone)
+
+
+class UnrolledCost(NamedTuple):
+    cells: int
+    latency: int
+    cycles_per_vector: int
+    exact_latency: bool
+
+
+def unrolled_cost(network: Network, options: CoreOptions) -> UnrolledCost:
+    clocked = options.arch == "pipelined"
+    depth = options.pipeline_depth if clocked else 1
+    # The families' LUTs differ only in name.
+    mapped_for: Target = "generic" if options.target == "generic" else "ice40"
+    samples, (stages, total) = _samples(network), _layers(network, mapped_for, depth)
+    total += _argmax(network, stages.argmax, options.target)
+    if not clocked:
+        return UnrolledCost(total.cells(options.target), 0, 1, True)
+
+    latency = stages.depth
+    if depth is None:
+        latency += round(sum(s.doublings for s in samples) * _LEVELS_PER_DOUBLING / DEFAULT_LEVELS)
+    beats = -(-network.inputs // (options.stream_width or whole_bytes(network.inputs)))
+    total += _streams(network, latency, stages.depth - stages.argmax.last, beats)
+    exact = depth is not None or all(sample.whole for sample in samples)
+    return UnrolledCost(total.cells(options.target), latency + (beats > 1), beats, exact)
+
+
+# `info` asks for every architecture and target in turn, and they share most of the work.
+_samples = lru_cache(maxsize=1)(sample_layers)
+
+
+@lru_cache(maxsize=2)
+def _netlists(network: Network, target: Target) -> list[Netlist]:
+    plans = (plan_layer(sample.layer, style_for(target)) for sample in _samples(network))
+    return [Netlist.of(plan, target) for plan in plans]
+
+
+@lru_cache(maxsize=2)
+def _layers(network: Network, target: Target, depth: int | None) -> tuple[Schedule, Logic]:
+    netlists = _netlists(network, target)
+    stages = schedule([netlist.cells for netlist in netlists], argmax_rounds(network), depth)
+    layers = zip(netlists, stages.layers, _samples(network), strict=True)
+    return stages, sum((_layer(n, cuts) * sample.scale for n, cuts, sample in layers), Logic())
+
+
+def _layer(netlist: Netlist, stages: Stages) -> Logic:
+    born: dict[int, int] = {}
+    first_read: dict[int, int] = {}
+    last_read: Counter[int] = Counter()
+    outputs = [net_of(literal) for unit in netlist.plan.outputs for literal in unit]
+    readers: list[tuple[Sequence[int], int]] = [(outputs, stages.last)]
+    for cell, stage in zip(netlist.cells, stages.of_cell, strict=True):
+        born |= dict.fromkeys(cell.outputs, stage)
+        readers.append((cell.inputs, stage))
+    for nets, stage in readers:
+        for net in filter(None, nets):
+            first_read[net] = min(first_read.get(net, stage), stage)
+            last_read[net] = max(last_read[net], stage)
+    return Logic(
+        luts=sum(_luts(cell, first_read) for cell in netlist.cells),
+        flip_flops=sum(stage - born.get(net, stages.first) for net, stage in last_read.items()),
+        paired=sum(first_read.get(net, stage) > stage for net, stage in born.items()),
+    )
+
+
+def _luts(cell: Cell, read: dict[int, int]) -> float:
+    if isinstance(cell, Lut):
+        return 1
+    live = sum(net in read for net in cell.outputs)
+    if len(cell.inputs) <= 4:
+        return live
+    return _LUTS_PER_BIT_REMOVED * (len(cell.inputs) - live)
+
+
+def _argmax(network: Network, stages: Stages, target: Target) -> Logic:
+    """A match compares two scores and passes one on. A score's lowest bit is constant."""
+    last = layer_field(network, len(network.layers) - 1)
+    width, contenders = last.width - 1, last.count
+    # Yosys puts only the wider comparisons on a carry chain, whose ends cost extra.
+    comparison = width * (2 if width <= 4 else _CHAIN_LUTS_PER_BIT[target])
+    total, stage = Logic(), stages.first
+    for number, round_stage in enumerate(stages.of_cell):
+        if round_stage > stage:
+            stage, bits = round_stage, contenders * (width + number)
+            total += Logic(0, bits, bits * (0.7 if number else 0.2))
+        matches = contenders // 2
+        contenders -= matches
+        total += Logic(matches * (comparison + number + (width if contenders > 1 else 0)))
+    return total
+
+
+def _streams(network: Network, depth: int, output_stages: int, beats: int) -> Logic:
+    """The valid and last bits, the result's registers, its spare, and the gathered vector."""
+    last = layer_field(network, len(network.layers) - 1)
+    bits = last.bits - last.count * last.signed
+    if network.output == "argmax":
+        bits = result_field(network).bits
+    total = Logic(bits + 6, 2 * depth + (output_stages + 1) * bits + 3, bits + 2)
+    if beats > 1:
+        total += Logic(2 * beats + 8, network.inputs + beats + 3, beats + 2)
+    return total

@@ -1,0 +1,1 @@
+"""What all cores share: their contract, their options, arithmetic and memories."""

@@ -1,1 +1,0 @@
-"""The arithmetic of unrolled cores, worked out as plain data before any Amaranth is built."""

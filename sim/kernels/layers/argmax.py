@@ -1,0 +1,18 @@
+"""The winner among a few scores. numpy's argmax is slow on such short rows."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..runtime.jit import kernel
+
+
+@kernel
+def winners(scores: NDArray[np.int32], order: NDArray[np.int64], out: NDArray[np.int64]) -> None:
+    """For each row, the first unit in `order` with the highest score."""
+    last = len(order) - 1
+    for row in range(len(scores)):
+        # The place rides in the low bits, so one maximum decides without a branch.
+        best = np.int64(scores[row, order[0]]) << 32 | last
+        for place in range(1, len(order)):
+            best = max(best, np.int64(scores[row, order[place]]) << 32 | last - place)
+        out[row] = order[last - (best & 0xFFFFFFFF)]

@@ -1,0 +1,1 @@
+"""What every kernel is built from: compilation, its cache, vectors and threads."""

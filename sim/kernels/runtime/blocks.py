@@ -1,0 +1,61 @@
+"""Labelled patterns in blocks of 64, as the kernels of `bp` and `anneal` read them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...words import Packed
+from .floats import Floats, aligned_floats
+from .vectors import Words, aligned_words
+
+BLOCK = 64
+
+_BITS_AT_ONCE = 1 << 22
+
+
+class Blocks(NamedTuple):
+    """The patterns, packed both ways. The padding has label and cost 0."""
+
+    inputs: int
+    by_input: NDArray[np.uint16]  # (blocks, inputs * 4): a word for each input
+    by_pattern: NDArray[np.uint16]  # (blocks, words, 64 * 4): a word for each pattern
+    words: Packed  # The same memory as `by_pattern`.
+    labels: Floats
+    signed_costs: Words
+    centres: Floats  # Each input's mean.
+    present: Floats  # 1 for an input, and 0 for the padding of a last word.
+
+
+def blocks_of(inputs: int, patterns: Packed, signed_costs: Words) -> Blocks:
+    """`signed_costs` holds each pattern's label, times what it costs to get it wrong."""
+    count, words = patterns.shape
+    blocks = -(-count // BLOCK)
+    by_pattern = aligned_words(blocks * words * BLOCK).view(np.uint64).reshape(blocks, words, BLOCK)
+    by_input = np.empty((blocks, inputs, BLOCK // 8), np.uint8)
+    ones = np.zeros(inputs, np.int64)
+    at_once = max(1, _BITS_AT_ONCE // (BLOCK * inputs))
+    for first in range(0, blocks, at_once):
+        part = slice(first, first + at_once)
+        rows = patterns[part.start * BLOCK : part.stop * BLOCK]
+        rows = np.pad(rows, ((0, -len(rows) % BLOCK), (0, 0))).reshape(-1, BLOCK, words)
+        by_pattern[part] = rows.transpose(0, 2, 1)
+        bits = np.unpackbits(rows.view(np.uint8), axis=2, count=inputs, bitorder="little")
+        by_input[part] = np.packbits(bits.transpose(0, 2, 1).copy(), axis=2, bitorder="little")
+        ones += bits.sum(axis=1, dtype=np.uint8).sum(axis=0, dtype=np.int64)
+    costs = np.pad(signed_costs, (0, -count % BLOCK)).reshape(blocks, BLOCK)
+    centres, present = aligned_floats(2, words * BLOCK)
+    means = 2 * ones / count - 1
+    # A mean that chance explains is better left in.
+    centres[:inputs] = np.where(np.abs(means) > 4 / count**0.5, means, 0)
+    present[:inputs] = 1
+    return Blocks(
+        inputs,
+        by_input.reshape(blocks, -1).view(np.uint16),
+        by_pattern.view(np.uint16),
+        by_pattern,
+        np.sign(costs).astype(np.float32),
+        costs,
+        centres,
+        present,
+    )

@@ -1,0 +1,41 @@
+"""One step of Adam on latent weights, in a single pass over memory."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..runtime.jit import kernel
+
+Floats = NDArray[np.float32]
+
+MEAN_DECAY = 0.9
+SQUARE_DECAY = 0.999
+# Keeps the moments of an idle parameter out of the subnormal range, where arithmetic is slow.
+_FLOOR = 1e-20
+
+
+@kernel
+def adam_step(
+    values: Floats,
+    signs: Floats,
+    gradient: Floats,
+    mean: Floats,
+    square: Floats,
+    rate: np.float32,
+    kept: np.float32,
+    bound: np.float32,
+) -> None:
+    """Shrink flat `values` to the share `kept`, move them within +-`bound`, and write their signs.
+
+    `rate` includes Adam's correction for moments that start at 0.
+    """
+    one, floor = np.float32(1), np.float32(_FLOOR)
+    mean_share, square_share = np.float32(1 - MEAN_DECAY), np.float32(1 - SQUARE_DECAY)
+    for i in range(len(values)):
+        slope = gradient[i]
+        new_mean = mean[i] + mean_share * (slope - mean[i]) + floor
+        new_square = square[i] + square_share * (slope * slope - square[i]) + floor
+        value = kept * values[i] - rate * new_mean / np.sqrt(new_square)
+        value = bound if value > bound else value
+        value = -bound if value < -bound else value
+        mean[i], square[i], values[i] = new_mean, new_square, value
+        signs[i] = one if value > 0 else -one

@@ -1,7 +1,0 @@
-"""Monte Carlo trials of the paper's rules. Threads and the CPU never change a result."""
-
-from .draws import Draws
-from .neuron_trials import neuron_errors
-from .pair_trials import pair_errors
-
-__all__ = ["Draws", "neuron_errors", "pair_errors"]

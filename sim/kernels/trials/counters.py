@@ -1,0 +1,165 @@
+"""Hebbian counters in bit planes: unbounded ones for a majority vote, and ones that saturate.
+
+A counter holds, for each run of 512 inputs, one vector for each bit of the count. It starts at
+a bias chosen so that its top plane turns 1 exactly where the ones are a strict majority: that
+plane is the weight row, with a tie giving -1.
+
+The planes hold the count plus 2^(B-1) - 1. The ends of its range are then all zeros and all ones,
+and the top plane is 1 exactly where the count is above 0: that plane is the weight row.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...model.bits import unpack
+from ...words import Packed, Signs, word_count
+from ..runtime.jit import kernel, primitive
+from ..runtime.vectors import (
+    LANES,
+    Code,
+    Memory,
+    Value,
+    Variable,
+    Words,
+    aligned_words,
+    whole_vectors,
+)
+
+_ADDER_PLANES = 4
+ROWS_AT_ONCE = 1 << _ADDER_PLANES
+
+
+def plane_count(largest_group: int) -> int:
+    """The planes that a vote among up to `largest_group` rows needs."""
+    return max(_ADDER_PLANES, (largest_group // 2).bit_length() + 1)
+
+
+def counter_words(words: int, planes: int) -> int:
+    """The size of a counter for rows of `words` words."""
+    return whole_vectors(words) * planes
+
+
+def winners(counter: Memory, planes: Value, column: Value) -> Memory:
+    """The eight words of the weight row from word `column`, a multiple of eight."""
+    return counter + (column * planes + (planes - 1) * LANES)
+
+
+def start_vote(code: Code, counter: Memory, planes: Value, words: Value, voters: Value) -> None:
+    """Reset a counter for a vote among `voters` rows."""
+    bias = (code.constant(1) << (planes - 1)) - (voters >> 1) - 1
+    with code.loop(0, planes) as plane:
+        fill = (((bias >> plane) & 1) * -1).spread(LANES)
+        with code.loop(0, words, LANES) as column:
+            counter[column * planes + plane * LANES] = fill
+
+
+def add_votes(
+    code: Code,
+    counter: Memory,
+    planes: Value,
+    words: Value,
+    patterns: Memory,
+    flips: Memory,
+    members: Memory,
+    count: Value,
+) -> None:
+    """Add the first `count` samples that `members` names, each times its label.
+
+    Up to ROWS_AT_ONCE further entries of `members` are read, and must name samples too.
+    """
+    with code.loop(0, words, LANES) as column:
+        cell = counter + column * planes
+        low = [Variable(cell.vector(plane * LANES)) for plane in range(_ADDER_PLANES)]
+        with code.loop(0, count, ROWS_AT_ONCE) as first:
+
+            def carry_out(plane: int, offset: int) -> Value:
+                """Add 2**plane rows to the planes below `plane`, and return their overflow."""
+                if plane == 0:
+                    sample = members[first + offset]
+                    row = patterns.vector(sample * words + column) ^ flips[sample]
+                    return (first + offset < count).choose(row, 0)
+                a = carry_out(plane - 1, offset)
+                b = carry_out(plane - 1, offset + (1 << (plane - 1)))
+                c = low[plane - 1].value
+                low[plane - 1].value = a ^ b ^ c
+                return (a & b) | (c & (a | b))
+
+            carry = Variable(carry_out(_ADDER_PLANES, 0))
+            with code.loop(_ADDER_PLANES, planes) as upper:
+                before = cell.vector(upper * LANES)
+                cell[upper * LANES] = before ^ carry.value
+                carry.value &= before
+        for plane, register in enumerate(low):
+            cell[plane * LANES] = register.value
+
+
+_WORDS_A_CALL = 1 << 19
+
+
+def can_saturate(counter_bits: int | None, largest_group: int) -> bool:
+    """Whether the counters can give other weights than a majority vote does."""
+    return counter_bits is not None and largest_group > 1 << (counter_bits - 1)
+
+
+def start_count(code: Code, counter: Memory, planes: Value, words: Value, _voters: Value) -> None:
+    """Set every count to 0. The arguments are those of `start_vote`."""
+    with code.loop(0, planes) as plane:
+        fill = (plane < planes - 1).choose(-1, 0).spread(LANES)
+        with code.loop(0, words, LANES) as column:
+            counter[column * planes + plane * LANES] = fill
+
+
+def add_counts(
+    code: Code,
+    counter: Memory,
+    planes: Value,
+    words: Value,
+    patterns: Memory,
+    flips: Memory,
+    members: Memory,
+    count: Value,
+) -> None:
+    """Add the first `count` samples that `members` names, in order, each times its label."""
+    with code.loop(0, count) as index, code.loop(0, words, LANES) as column:
+        sample, cell = members[index], counter + column * planes
+        up = patterns.vector(sample * words + column) ^ flips[sample]
+        # A count is saturated where every plane equals the direction of its step.
+        moving = Variable(code.zeros())
+        with code.loop(0, planes) as plane:
+            moving.value |= cell.vector(plane * LANES) ^ up
+        with code.loop(0, planes) as plane:
+            before = cell.vector(plane * LANES)
+            cell[plane * LANES] = before ^ moving.value
+            moving.value &= ~(before ^ up)
+
+
+_add_counts = primitive(add_counts)
+
+
+def saturated_row(
+    patterns: Packed,
+    labels: NDArray[np.signedinteger],
+    rows: NDArray[np.intp],
+    inputs: int,
+    bits: int,
+) -> Signs:
+    """The weights that counters of `bits` bits learn from the samples numbered `rows`."""
+    words = word_count(inputs)
+    counter = aligned_words(counter_words(words, bits))
+    planes = counter.reshape(-1, bits, LANES)
+    planes[:, :-1] = -1
+    step = max(1, _WORDS_A_CALL // words)
+    for start in range(0, len(rows), step):
+        some = rows[start : start + step]
+        # The last row is read in whole vectors.
+        block = np.append(patterns[some].view(np.int64), np.zeros(LANES, np.int64))
+        flips = -(labels[some] < 0).astype(np.int64)
+        _count(counter, bits, words, block, flips, np.arange(len(some), dtype=np.int64))
+    return unpack(planes[:, -1].reshape(1, -1)[:, :words].view(np.uint64), inputs).ravel()
+
+
+@kernel
+def _count(
+    counter: Words, planes: int, words: int, patterns: Words, flips: Words, members: Words
+) -> None:
+    _add_counts(counter, planes, words, patterns, flips, members, len(members))

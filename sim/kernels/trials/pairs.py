@@ -1,0 +1,358 @@
+"""Draws, learns and recalls for the N-2L-1 construction and its two variants, in one kernel.
+
+A trial's samples fall on one or two sides, and each side is cut into groups for its own run of
+pairs. The groups of a side differ in size by at most one, so a side needs two windows.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError, check_integer
+from ...limits import MAX_UNITS, MAX_WEIGHTS
+from ...words import word_count
+from ..layers.tiles import Tile, distance_limit, lane_sums, words_of
+from ..runtime.jit import kernel, primitive
+from ..runtime.threefry import DRAW_WORDS
+from ..runtime.vectors import LANES, Code, Memory, Value, Variable, Words, whole_vectors
+from .counters import (
+    add_counts,
+    add_votes,
+    can_saturate,
+    counter_words,
+    plane_count,
+    start_count,
+    start_vote,
+    winners,
+)
+from .draws import Draws, count_wrong, draw_labels
+from .faults import (
+    PERFECT,
+    Chances,
+    Damage,
+    damage_inputs,
+    damage_of,
+    damage_scratch,
+    damage_weights,
+    damage_work,
+)
+from .steps import Shape, Span, prepare_step, run_steps, sample_scratch, shape_of
+
+Window = Callable[[int], tuple[int, int]]
+Plans = NDArray[np.int64]
+
+# A plan is indexed by side and then by these. WINDOWS is a, b for the smaller groups, then a, b
+# for the larger.
+SAMPLES, PAIRS, FIRST_PAIR, WINDOWS = range(4)
+
+
+def grouped_plans(shape: Shape, pairs: int, window: Window) -> Plans:
+    """The paper's one plan: a single side that holds every sample."""
+    return np.array([[_side(shape.samples, pairs, 0, _checked(window, shape.inputs))]], np.int64)
+
+
+def labelled_plans(
+    shape: Shape, pairs: int, window: Window, positives: Words, positive_only: bool
+) -> Plans:
+    """A plan for each number of positive samples. Side 0 holds those, and side 1 the rest."""
+    window = _checked(window, shape.inputs)
+
+    def plan(count: int) -> list[list[int]]:
+        if positive_only:
+            return [_side(count, pairs, 0, lambda size: (window(size)[0], shape.inputs))]
+        nearest = (2 * pairs * count + shape.samples) // (2 * shape.samples)
+        share = min(max(nearest, 1), pairs - 1)
+        return [
+            _side(count, share, 0, window),
+            _side(shape.samples - count, pairs - share, share, window),
+        ]
+
+    return np.array([plan(count) for count in positives.tolist()], np.int64)
+
+
+def count_positives(shape: Shape, trials: range, threads: int) -> Words:
+    """For each trial, how many of its samples have the label +1."""
+    return run_steps(
+        partial(_count_positives, shape),
+        shape,
+        trials,
+        threads,
+        steps=shape.blocks,
+        sample_work=0,
+        scratch=[shape.block + LANES, DRAW_WORDS],
+    )
+
+
+def _side(samples: int, pairs: int, first_pair: int, window: Window) -> list[int]:
+    smaller, larger = (
+        window(size) if size else (0, 0) for size in (samples // pairs, -(-samples // pairs))
+    )
+    return [samples, pairs, first_pair, *smaller, *larger]
+
+
+def _checked(window: Window, inputs: int) -> Window:
+    @cache
+    def checked(size: int) -> tuple[int, int]:
+        a, b = (
+            check_integer(f"an edge of the window for {size} samples", edge, -inputs, inputs)
+            for edge in window(size)
+        )
+        return a, b
+
+    return checked
+
+
+@kernel
+def _count_positives(shape: Shape, span: Span, positives: Words, flips: Words, bits: Words) -> None:
+    for index in range(len(positives)):
+        trial = span.first_trial + index * span.trial_stride
+        total = 0
+        for step in range(span.first_step, span.stop_step):
+            first = step * shape.block
+            count = min(shape.block, shape.samples - first)
+            draw_labels(flips, bits, shape.seed, trial, shape.group_size, first, count)
+            for sample in range(count):
+                total += 1 + flips[sample]
+        positives[index] += total
+
+
+def _learn(
+    begin: Callable[..., None],
+    add: Callable[..., None],
+    code: Code,
+    plan: Memory,
+    progress: Memory,
+    counter: Memory,
+    planes: Value,
+    panels: Memory,
+    limits: Memory,
+    inputs: Value,
+    patterns: Memory,
+    flips: Memory,
+    members: Memory,
+    count: Value,
+) -> None:
+    """Deal a side's next `count` samples to its groups, and store each group that fills up.
+
+    `progress` holds how many of the side's samples earlier blocks have dealt. `begin` and `add`
+    write the code that resets a counter and adds to it.
+    """
+    words, samples, pairs = words_of(inputs), plan[SAMPLES], plan[PAIRS]
+    dealt = Variable(code.constant(0))
+    with code.repeat_while(lambda: dealt.value < count):
+        learnt = progress[0]
+        # Group j starts at floor(j * samples / pairs). This skips the empty ones.
+        group = ((learnt + 1) * pairs - 1) // samples
+        start, stop = group * samples // pairs, (group + 1) * samples // pairs
+        taken, voters = (stop - learnt).at_most(count - dealt.value), members + dealt.value
+        with code.when(learnt.equals(start)):
+            begin(code, counter, planes, words, stop - start)
+        add(code, counter, planes, words, patterns, flips, voters, taken)
+        with code.when((learnt + taken).equals(stop)):
+            pair = plan[FIRST_PAIR] + group
+            panel, lane = pair & -LANES, pair & (LANES - 1)
+            _store_row(code, panels + (panel * whole_vectors(words) + lane), counter, planes, words)
+            label = flips[voters[0]] | 1
+            window = plan + ((stop - start - samples // pairs) * 2 + WINDOWS)
+            for unit in range(2):
+                limit = distance_limit(inputs, window[unit] * label)
+                limits[panel * 2 + lane + unit * LANES] = limit
+        progress[0] = learnt + taken
+        dealt.value += taken
+
+
+def _store_row(code: Code, lane: Memory, counter: Memory, planes: Value, words: Value) -> None:
+    """Copy a counter's weight row into one lane of a panel."""
+    with code.loop(0, words, LANES) as column:
+        row = winners(counter, planes, column)
+        for word in range(LANES):
+            lane[(column + word) * LANES] = row[word]
+
+
+def _learner(name: str, begin: Callable[..., None], add: Callable[..., None]) -> Callable[..., int]:
+    emit = partial(_learn, begin, add)
+    emit.__name__ = name  # type: ignore[attr-defined]
+    return primitive(emit)
+
+
+learn_by_vote = _learner("learn_by_vote", start_vote, add_votes)
+learn_saturating = _learner("learn_saturating", start_count, add_counts)
+
+
+def pair_errors(
+    draws: Draws,
+    pairs: int,
+    window: Window,
+    trials: range,
+    threads: int,
+    positive_only: bool = False,
+    counter_bits: int | None = None,
+    chances: Chances = PERFECT,
+) -> Words:
+    """For each trial, how many of its samples the N-2L-1 network misclassifies.
+
+    `window(M)` gives the integers (a, b) for a group of M >= 1 samples. With `positive_only`,
+    all pairs store positive samples. Otherwise pair l stores group l if `draws.groups` equals
+    `pairs`, as in the paper; if not, the pairs are split by label, the positives' first.
+    `chances` are those of the four kinds of mask.
+    """
+    most = min(MAX_UNITS, MAX_WEIGHTS // draws.inputs) // 2
+    pairs = check_integer(f"the number of pairs for {draws.inputs:,} inputs", pairs, 1, most)
+    words, panels = word_count(draws.inputs), -(-pairs // LANES)
+    sample_work = words + panels * (words + 2) // 4 + damage_work(words, counter_bits, chances)
+    shape = shape_of(draws, sample_work)
+    by_label = bool(positive_only) or draws.groups != pairs
+    if by_label and pairs == 1 and not positive_only:
+        raise InputError("splitting by label needs at least 2 pairs; add one, or store positives")
+    if not trials:
+        return np.zeros(0, np.int64)
+    if by_label:
+        positives, plan_of = np.unique(count_positives(shape, trials, threads), return_inverse=True)
+        plans = labelled_plans(shape, pairs, window, positives, positive_only)
+    else:
+        plans, plan_of = grouped_plans(shape, pairs, window), np.zeros(len(trials), np.int64)
+    largest = int((-(-plans[..., SAMPLES] // plans[..., PAIRS])).max())
+    saturating = can_saturate(counter_bits, largest)
+    planes = counter_bits if counter_bits and saturating else plane_count(largest)
+    sides = plans.shape[1]
+    return run_steps(
+        partial(
+            _pair_trials, shape, planes, by_label, plans, pairs, damage_of(saturating, chances)
+        ),
+        shape,
+        trials,
+        threads,
+        steps=2 * shape.blocks,
+        sample_work=sample_work,
+        scratch=[
+            *sample_scratch(shape),
+            sides * counter_words(words, planes),
+            sides,
+            panels * LANES * whole_vectors(words),
+            panels * LANES * 2,
+            damage_scratch(shape),
+        ],
+        per_trial=plan_of,
+    )
+
+
+@kernel
+def _pair_trials(
+    shape: Shape,
+    planes: int,
+    by_label: bool,
+    plans: Plans,
+    pairs: int,
+    damage: Damage | None,
+    span: Span,
+    errors: Words,
+    plan_of: Words,
+    patterns: Words,
+    flips: Words,
+    bits: Words,
+    members: Words,
+    counters: Words,
+    progress: Words,
+    panels: Words,
+    limits: Words,
+    masks: Words,
+) -> None:
+    """`limits` holds two vectors a panel: the distance limits of its pairs' two units."""
+    sides, inputs = plans.shape[1], shape.inputs
+    for index in range(len(errors)):
+        trial = span.first_trial + index * span.trial_stride
+        if span.first_step == 0:
+            _clear(progress, len(progress))
+            _clear(limits, len(limits))  # A pair that gets no group stays silent.
+        for step in range(span.first_step, span.stop_step):
+            rows, labels, count = prepare_step(shape, trial, step, patterns, flips, bits)
+            if step >= shape.blocks:
+                if damage is not None:
+                    if step == shape.blocks:
+                        damage_weights(damage, shape, trial, masks, panels, pairs, LANES**2, LANES)
+                    damage_inputs(damage, shape, trial, masks, rows, count)
+                errors[index] += _recall(
+                    panels, limits, len(limits) // 2, inputs, rows, labels, count
+                )
+                continue
+            for side in range(sides):
+                found = _list_members(members, labels, count, by_label, side)
+                plan, dealt = plans[plan_of[index], side], progress[side:]
+                counter = counters[side * (len(counters) // sides) :]
+                if damage is not None and damage.saturating:
+                    learn_saturating(
+                        plan,
+                        dealt,
+                        counter,
+                        planes,
+                        panels,
+                        limits,
+                        inputs,
+                        rows,
+                        labels,
+                        members,
+                        found,
+                    )
+                else:
+                    learn_by_vote(
+                        plan,
+                        dealt,
+                        counter,
+                        planes,
+                        panels,
+                        limits,
+                        inputs,
+                        rows,
+                        labels,
+                        members,
+                        found,
+                    )
+
+
+@primitive
+def _clear(code: Code, array: Memory, count: Value) -> None:
+    with code.loop(0, count) as index:
+        array[index] = code.constant(0)
+
+
+@primitive
+def _list_members(
+    code: Code, members: Memory, flips: Memory, count: Value, by_label: Value, side: Value
+) -> Value:
+    """List the block's samples that belong to a side, and return how many they are."""
+    found = Variable(code.constant(0))
+    with code.when(by_label.equals(0)), code.loop(0, count, LANES) as sample:
+        members[sample] = code.lane_numbers() + sample
+    with code.when(by_label.equals(1)), code.loop(0, count) as sample:
+        members[found.value] = sample
+        found.value += (flips[sample] & 1).equals(side).resize(64)
+    return by_label.equals(1).choose(found.value, count)
+
+
+@primitive
+def _recall(
+    code: Code,
+    panels: Memory,
+    limits: Memory,
+    pairs: Value,
+    inputs: Value,
+    patterns: Memory,
+    flips: Memory,
+    count: Value,
+) -> Value:
+    """How many samples the network gets wrong. Both units of a pair use one distance."""
+    words = words_of(inputs)
+    errors = Variable(code.zeros())
+    with code.loop(0, count, LANES) as first:
+        tile = Tile([patterns + (first + offset) * words for offset in range(LANES)], inputs)
+        votes = [Variable(code.zeros()) for _ in range(LANES)]
+        with code.loop(0, pairs, LANES) as pair:
+            distances = tile.distances(panels + pair * whole_vectors(words))
+            plus, minus = limits.vector(pair * 2), limits.vector(pair * 2 + LANES)
+            for vote, distance in zip(votes, distances, strict=True):
+                vote.value += (distance < plus).resize(64) - (distance < minus).resize(64)
+        fired = code.zeros() < lane_sums([vote.value for vote in votes])
+        errors.value += count_wrong(fired, flips, first, count)
+    return errors.value.total()

@@ -1,0 +1,139 @@
+"""How a trial is cut into steps, so that its time per call and its memory stay small.
+
+The samples come in blocks. A trial takes one step to learn each block, then one to recall each.
+A kernel call runs all steps of many short trials, or a few steps of one long trial, whose state
+waits in its scratch arrays. Samples are kept for recall if they fit, and otherwise drawn again.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...words import word_count
+from ..runtime.jit import helper
+from ..runtime.threads import check_threads, run_chunks
+from ..runtime.threefry import DRAW_WORDS, PAGE_WORDS, PATTERN_STREAM, draw_words
+from ..runtime.vectors import LANES, Words, aligned_words
+from .counters import ROWS_AT_ONCE
+from .draws import LABELS_AT_ONCE, Draws, check_trial, draw_labels
+
+BLOCK_WORDS = 1 << 11  # Fits the first-level cache.
+KEPT_WORDS = 1 << 19
+# Work is counted in words drawn, about half a nanosecond each with AVX-512.
+CALL_WORK = 1 << 23
+_LEAST_WORK_FOR_A_THREAD = 1 << 19
+_SAMPLE_WORK = 4
+_STEP_WORK = 128
+_SCRATCH_WORDS_OF_ALL_THREADS = 1 << 26
+
+
+class Shape(NamedTuple):
+    """`Draws` as a kernel takes it."""
+
+    seed: np.uint64
+    inputs: int
+    words: int
+    samples: int
+    group_size: int
+    block: int
+    blocks: int
+    kept: int
+    """The number of samples that the scratch arrays hold: all, or one block."""
+
+
+class Span(NamedTuple):
+    """The trials and the steps of one kernel call."""
+
+    first_trial: int
+    trial_stride: int
+    first_step: int
+    stop_step: int
+
+
+def shape_of(draws: Draws, sample_work: int) -> Shape:
+    """Cut the samples into blocks, given the work that each takes."""
+    words = word_count(draws.inputs)
+    most = min(BLOCK_WORDS // words, CALL_WORK // sample_work, LABELS_AT_ONCE)
+    # A whole number of pages, so that every block starts on one.
+    block = max(most // PAGE_WORDS, 1) * PAGE_WORDS
+    kept = draws.samples if draws.samples * (words + 1) <= KEPT_WORDS else block
+    return Shape(
+        seed=np.uint64(draws.seed),
+        inputs=draws.inputs,
+        words=words,
+        samples=draws.samples,
+        group_size=draws.group_size,
+        block=block,
+        blocks=-(-draws.samples // block),
+        kept=min(kept, draws.samples),
+    )
+
+
+def sample_scratch(shape: Shape) -> list[int]:
+    """The sizes of `patterns`, `flips`, `bits` and `members`, with room for whole vectors."""
+    return [
+        (shape.kept + LANES) * shape.words + DRAW_WORDS,
+        shape.kept + LANES,
+        DRAW_WORDS,
+        shape.block + ROWS_AT_ONCE,
+    ]
+
+
+@helper
+def prepare_step(
+    shape: Shape, trial: int, step: int, patterns: Words, flips: Words, bits: Words
+) -> tuple[Words, Words, int]:
+    """The patterns, the labels and the number of the samples in a step's block."""
+    learning = step < shape.blocks
+    first = (step if learning else step - shape.blocks) * shape.block
+    count = min(shape.block, shape.samples - first)
+    all_kept = shape.kept == shape.samples
+    slot = first if all_kept else 0
+    rows, labels = patterns[slot * shape.words :], flips[slot:]
+    if learning or not all_kept:
+        draw_labels(labels, bits, shape.seed, trial, shape.group_size, first, count)
+        draw_words(
+            rows, shape.seed, trial, PATTERN_STREAM, first * shape.words, count * shape.words
+        )
+    return rows, labels, count
+
+
+def run_steps(
+    call: Callable[..., None],
+    shape: Shape,
+    trials: range,
+    threads: int,
+    *,
+    steps: int,
+    sample_work: int,
+    scratch: list[int],
+    per_trial: Words | None = None,
+) -> Words:
+    """Run `call(span, totals, *arrays)` over all steps of all trials, and return the totals.
+
+    A call adds to the entry of `totals` of each of its trials. `arrays` are zeroed scratch of the
+    sizes in `scratch`, after those trials' entries of `per_trial` if given.
+    """
+    for trial in (*trials[:1], *trials[-1:]):
+        check_trial(trial)
+    threads = min(check_threads(threads), max(_SCRATCH_WORDS_OF_ALL_THREADS // sum(scratch), 1))
+    totals = np.zeros(len(trials), np.int64)
+    step_work = min(shape.block, shape.samples) * (sample_work + _SAMPLE_WORK) + _STEP_WORK
+    steps_a_call = max(CALL_WORK // step_work, 1)
+    share = max(-(-len(trials) // threads), _LEAST_WORK_FOR_A_THREAD // (step_work * steps))
+    stride = trials.step if len(trials) > 1 else 1
+
+    def work(part: slice) -> Iterator[None]:
+        arrays = [aligned_words(size) for size in scratch]
+        if per_trial is not None:
+            arrays.insert(0, per_trial[part])
+        for step in range(0, steps, steps_a_call):
+            span = Span(trials[part.start], stride, step, min(step + steps_a_call, steps))
+            call(span, totals[part], *arrays)
+            yield
+
+    if trials:
+        next(work(slice(0, 0)))  # Compiles in the caller's thread, where Ctrl-C can reach it.
+    run_chunks(work, len(trials), max(min(steps_a_call // steps, share), 1), threads)
+    return totals

@@ -1,0 +1,1 @@
+"""The network: its layers, its bits, its file, and what computes it."""

@@ -1,0 +1,65 @@
+"""What the model, a hardware simulator and a board have in common."""
+
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
+
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..words import Signs
+from .network import Integers, Network
+
+Job = tuple[Network, Signs]
+
+
+@runtime_checkable
+class Backend(Protocol):
+    """Something that computes a network's output."""
+
+    def load(self, network: Network) -> None:
+        """Make `network` the one that `predict` computes."""
+
+    def predict(self, x: ArrayLike) -> Integers:
+        """Mean what `Network.predict` means."""
+
+
+@runtime_checkable
+class BatchBackend(Protocol):
+    """A `Backend` for which one run of many networks is quicker than many runs."""
+
+    def predict_each(self, jobs: Sequence[Job]) -> list[Integers]:
+        """Load each network in turn, and predict for its inputs."""
+
+
+@runtime_checkable
+class FixedShapeBackend(Protocol):
+    """A `Backend` that was built beforehand, and cannot take every network."""
+
+    def check_takes(self, shape: tuple[int, ...]) -> None:
+        """Refuse, saying what to build, unless any N-1 or N-2L-1 of this shape can be loaded."""
+
+
+def predict_each(backend: Backend, jobs: Sequence[Job]) -> list[Integers]:
+    """What any backend answers for each network on its inputs."""
+    if isinstance(backend, BatchBackend):
+        return backend.predict_each(jobs)
+    answers = []
+    for network, x in jobs:
+        backend.load(network)
+        answers.append(backend.predict(x))
+    return answers
+
+
+class ModelBackend:
+    """The bit-packed model as a `Backend`."""
+
+    def __init__(self) -> None:
+        self._network: Network | None = None
+
+    def load(self, network: Network) -> None:
+        self._network = network
+
+    def predict(self, x: ArrayLike) -> Integers:
+        if self._network is None:
+            raise InputError("no network is loaded; call load first")
+        return self._network.predict(x)

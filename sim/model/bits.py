@@ -1,0 +1,106 @@
+"""Between arrays of +-1, 0/1 or bool and rows of 64-bit words."""
+
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import InputError, check_integer, quote
+from ..words import WORD_BITS, Packed, Signs, word_count
+
+# What packing met besides 1.
+SAW_ZERO, SAW_MINUS_ONE, SAW_OTHER = 1, 2, 4
+CHUNK_ENTRIES = 1 << 22
+
+
+def as_matrix(x: ArrayLike, name: str) -> NDArray[np.generic]:
+    """View `x` as a two-dimensional array of numbers or bools."""
+    try:
+        matrix = np.asarray(x)
+    except ValueError:
+        raise InputError(f"the rows of {name} must all have the same length") from None
+    if matrix.ndim != 2:
+        raise InputError(f"{name} must have two dimensions, not the shape {matrix.shape}")
+    if matrix.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold numbers or bools, not {matrix.dtype}")
+    return matrix
+
+
+def as_packed(packed: Packed, width: int) -> Packed:
+    """Refuse anything but a (batch, words) array of uint64 for rows of `width` bits."""
+    if not isinstance(packed, np.ndarray) or packed.dtype != np.uint64:
+        kind = getattr(packed, "dtype", type(packed).__name__)
+        raise InputError(f"packed rows must be an array of uint64, not {kind}; use pack(x)")
+    if packed.ndim != 2 or packed.shape[1] != word_count(width):
+        raise InputError(
+            f"packed rows of {width} bits must have the shape (batch, {word_count(width)}), "
+            f"not {packed.shape}"
+        )
+    return np.asarray(packed)
+
+
+def pack(x: ArrayLike) -> Packed:
+    """Pack a (batch, inputs) array of +-1, 0/1 or bool into (batch, ceil(inputs / 64)) words."""
+    matrix = as_matrix(x, "the input")
+    packed = np.empty((len(matrix), word_count(matrix.shape[1])), np.uint64)
+    for part, words in packed_chunks(matrix, matrix.shape[1]):
+        packed[part] = words
+    return packed
+
+
+def packed_chunks(matrix: NDArray[np.generic], widest: int) -> Iterator[tuple[slice, Packed]]:
+    """Pack a few rows at a time: few enough for the caller to hold `widest` entries for each."""
+    if not matrix.size:
+        return
+    from ..kernels.layers.packing import pack_rows
+
+    size = max(CHUNK_ENTRIES // max(widest, WORD_BITS), 1)
+    first_chunks: dict[int, slice] = {}
+    for start in range(0, len(matrix), size):
+        part = slice(start, start + size)
+        rows = matrix[part]
+        words = np.empty((len(rows), word_count(matrix.shape[1])), np.uint64)
+        saw = pack_rows(rows, words)
+        if saw & SAW_OTHER:
+            wrong = (rows != 1) & (rows != 0) & (rows != -1)
+            row, column = _first(wrong, start)
+            raise InputError(
+                f"the input must be +-1, 0/1 or bool, but row {row}, column {column} "
+                f"is {quote(matrix[row, column])}; threshold the data first"
+            )
+        for value, flag in ((0, SAW_ZERO), (-1, SAW_MINUS_ONE)):
+            if saw & flag:
+                first_chunks.setdefault(value, part)
+        if len(first_chunks) == 2:
+            zero, minus_one = (
+                "row {}, column {}".format(*_first(matrix[chunk] == value, chunk.start))
+                for value, chunk in sorted(first_chunks.items(), reverse=True)
+            )
+            raise InputError(
+                f"the input mixes 0 ({zero}) with -1 ({minus_one}); use either +-1 or 0/1"
+            )
+        yield part, words
+
+
+def unpack(packed: Packed, width: int) -> Signs:
+    """The first `width` bits of each packed row, as +-1."""
+    width = check_integer("the width", width, 0, sys.maxsize)
+    octets = np.ascontiguousarray(as_packed(packed, width)).view(np.uint8)
+    signs = np.unpackbits(octets, axis=1, count=width, bitorder="little").view(np.int8)
+    signs += signs
+    signs -= 1
+    return signs
+
+
+def _first(found: NDArray[np.bool_], first_row: int) -> tuple[int, int]:
+    row, column = divmod(int(found.argmax()), found.shape[1])
+    return first_row + row, column
+
+
+def random_signs(rng: np.random.Generator, *shape: int) -> Signs:
+    """Fair +-1, for test vectors and benchmarks. Trials draw from their own streams."""
+    signs = rng.integers(0, 2, shape, np.int8)
+    signs += signs
+    signs -= 1
+    return signs

@@ -1,0 +1,152 @@
+"""A Boolean expression in disjunctive normal form, as an exact N-2L-1 network.
+
+Ji and Psaltis close by remarking that this can be done. A weight cannot be 0, so each variable
+is presented twice: the weights (+1, +1) ask for it, (-1, -1) for its negation, and (+1, -1) cancel.
+"""
+
+import numbers
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..encoding import Encoding, Thermometer
+from ..errors import InputError, check_integer, check_list, naming, quote
+from ..limits import MAX_INPUTS, MAX_UNITS, MAX_WEIGHTS
+from .layer import Layer
+from .network import Network
+
+MAX_VARIABLES = MAX_INPUTS // 2
+
+# A variable, and the value that it must have. None is a variable that is always true.
+Literal = tuple[str | None, bool]
+Term = list[Literal]
+
+_NAME = re.compile(r"[^\W\d]\w*(?:\[\d+\])?")
+_CONSTANTS = {"0": False, "false": False, "1": True, "true": True}
+_WORDS = {"and": "&", "or": "|", "not": "~"}
+_FORM = "write terms such as a & ~b with | between them"
+# Two bits from one column, both +1 for 1 or True, and both -1 for 0, -1 or False.
+_TWICE = Thermometer((0.5, 1.0))
+
+
+def dnf_network(
+    expression: str | Iterable[Iterable[str | int]], variables: Iterable[str] | None = None
+) -> Network:
+    """A two-layer network that answers +1 exactly where the expression is true.
+
+    Variable i feeds inputs 2i and 2i + 1. The network's encoding does that, so
+    `network.predict(network.encode(rows))` takes one column for each variable.
+
+    Parameters
+    ----------
+    expression
+        Text such as "a & ~b | c", or its terms, as [["a", "~b"], ["c"]]. In a list, 2 and -2
+        stand for the second variable and its negation. No terms are false; an empty term is true.
+    variables
+        Their names, in the order of the columns. By default, in the order in which they appear,
+        or x1, x2, ... for numbers.
+    """
+    names = None if variables is None else _checked_names(variables)
+    if isinstance(expression, str):
+        terms = _parse(expression)
+    else:
+        listed = [check_list("a term", term) for term in check_list("the expression", expression)]
+        names = names or _numbered_names(listed)
+        terms = [[_listed_literal(item, names) for item in term] for term in listed]
+    used = dict.fromkeys(name for term in terms for name, _ in term if name is not None)
+    names = names or tuple(used)
+    if not names:
+        raise InputError("the expression has no variable, and a network needs one; give variables")
+    if unknown := used.keys() - set(names):
+        raise InputError(f"the expression uses {quote(min(unknown))}; add it to variables")
+    return _network(_satisfiable(terms), names)
+
+
+def _network(terms: list[frozenset[tuple[str, bool]]], names: tuple[str, ...]) -> Network:
+    """Each term has a pair: one unit that detects it, less one that never fires."""
+    inputs, pairs = 2 * len(names), max(1, len(terms))
+    check_integer("the number of variables", len(names), 1, MAX_VARIABLES)
+    most = min(MAX_UNITS, MAX_WEIGHTS // (inputs + 1)) // 2
+    check_integer(f"with {len(names):,} variables, the number of terms", pairs, 1, most)
+    column = {name: index for index, name in enumerate(names)}
+    weights = np.tile(np.array([1, -1], np.int8), (pairs, len(names), 1))
+    thresholds = np.full((pairs, 2), inputs)
+    for pair, term in enumerate(terms):
+        for name, value in term:
+            weights[pair, column[name]] = 1 if value else -1
+        thresholds[pair, 0] = 2 * len(term) - 1
+    hidden = Layer(weights.reshape(pairs, inputs).repeat(2, axis=0), thresholds.ravel())
+    return Network(
+        [hidden, Layer([[1, -1] * pairs], [0])],
+        encoding=Encoding([_TWICE] * len(names), names),
+        provenance={"source": "dnf", "terms": len(terms)},
+    )
+
+
+def _satisfiable(terms: list[Term]) -> list[frozenset[tuple[str, bool]]]:
+    """The distinct terms that can be true, without their constants."""
+    kept = []
+    for term in terms:
+        literals = {(None, True), *term}
+        if not any((name, not value) in literals for name, value in literals):
+            kept.append(frozenset((name, value) for name, value in term if name is not None))
+    return list(dict.fromkeys(kept))
+
+
+def _parse(text: str) -> list[Term]:
+    text = re.sub(r"\b(?:and|or|not)\b", lambda word: _WORDS[word[0]], text)
+    terms = []
+    for number, term in enumerate(text.split("|") if text.strip() else [], 1):
+        with naming(f"term {number:,} of the expression"):
+            terms.append([_literal(part) for part in _unbracketed(term).split("&")])
+    return terms
+
+
+def _unbracketed(term: str) -> str:
+    """Without the brackets around all of it. Those of (a) & (b) belong to the literals."""
+    term = term.strip()
+    inner = term[1:-1]
+    encloses = term[:1] + term[-1:] == "()" and inner.find("(") <= inner.find(")")
+    return inner if encloses and (")" in inner) == ("(" in inner) else term
+
+
+def _literal(text: str) -> Literal:
+    signed = _unbracketed(text).replace("!", "~")
+    name = _unbracketed(signed.lstrip("~ \t\r\n")).strip()
+    value = signed.count("~") % 2 == 0
+    if name.lower() in _CONSTANTS:
+        return None, value == _CONSTANTS[name.lower()]
+    if not _NAME.fullmatch(name):
+        found = f"not {quote(text.strip())}" if name else "but found none"
+        raise InputError(f"expected a variable or its negation, {found}; {_FORM}")
+    return name, value
+
+
+def _listed_literal(item: str | int, names: tuple[str, ...] | None) -> Literal:
+    if isinstance(item, str):
+        return _literal(item)
+    if _is_number(item) and names and 0 < abs(int(item)) <= len(names):
+        return names[abs(int(item)) - 1], bool(item > 0)
+    raise InputError(
+        f"a term holds names such as '~a', or the variables' numbers from 1, not {quote(item)}"
+    )
+
+
+def _is_number(item: object) -> bool:
+    return isinstance(item, numbers.Integral) and not isinstance(item, bool)
+
+
+def _numbered_names(terms: list[tuple[int | str, ...]]) -> tuple[str, ...] | None:
+    count = max((abs(int(item)) for term in terms for item in term if _is_number(item)), default=0)
+    if count and any(isinstance(item, str) for term in terms for item in term):
+        raise InputError("the terms mix names and numbers; give variables, which the numbers count")
+    check_integer("a variable's number", count, 0, MAX_VARIABLES)
+    return tuple(f"x{number}" for number in range(1, count + 1)) or None
+
+
+def _checked_names(variables: Iterable[str]) -> tuple[str, ...]:
+    names = check_list("variables", variables)
+    if not all(isinstance(name, str) for name in names) or not 0 < len(set(names)) == len(names):
+        raise InputError(f"variables must be different names, not {quote(list(names))}")
+    return names

@@ -1,0 +1,288 @@
+"""The one description of a network that the simulator, the hardware and the reports share."""
+
+import json
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..encoding import Encoding
+from ..errors import InputError, check_choice, check_integer, check_list, naming, quote
+from ..files import PathLike
+from ..limits import MAX_LAYERS, MAX_WEIGHTS
+from ..words import Packed, Signs, read_only
+from . import file as network_file
+from .bits import as_matrix, packed_chunks, unpack
+from .layer import Layer
+
+
+def checked_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
+    checked = check_list("layers", layers)
+    check_integer("the number of layers", len(checked), 1, MAX_LAYERS)
+    for index, layer in enumerate(checked):
+        if not isinstance(layer, Layer):
+            raise InputError(f"layer {index} must be a Layer, not {quote(layer)}")
+    for index, (before, layer) in enumerate(pairwise(checked), start=1):
+        if layer.inputs != before.units:
+            raise InputError(
+                f"layer {index} takes {layer.inputs} inputs, "
+                f"but layer {index - 1} has {before.units} units"
+            )
+    weights = sum(layer.weights.size for layer in checked)
+    check_integer("the number of weights", weights, 1, MAX_WEIGHTS)
+    return checked
+
+
+def checked_classes(classes: Iterable[object], count: int) -> tuple[Any, ...]:
+    names = tuple(
+        name.item() if isinstance(name, np.generic) else name
+        for name in check_list("classes", classes)
+    )
+    for name in names:
+        if not isinstance(name, str | int) or isinstance(name, bool):
+            raise InputError(f"a class name must be text or an integer, not {quote(name)}")
+    # A file of labels could not tell 1 from "1".
+    if len(names) != count or len(set(map(str, names))) != count:
+        raise InputError(f"classes must be {count} different names, not {quote(list(names))}")
+    return names
+
+
+def checked_order(tie_order: Iterable[int], output: str, units: int) -> tuple[int, ...]:
+    if output != "argmax":
+        raise InputError(f"tie_order needs the output 'argmax', not {output!r}")
+    order = tuple(
+        check_integer("an entry of tie_order", unit, 0, units - 1)
+        for unit in check_list("tie_order", tie_order)
+    )
+    if sorted(order) != list(range(units)):
+        raise InputError(f"tie_order must list each of {units} units once, not {quote(order)}")
+    return order
+
+
+def checked_encoding(encoding: Encoding, inputs: int) -> Encoding:
+    if not isinstance(encoding, Encoding):
+        raise InputError(f"encoding must be an Encoding, not {quote(encoding)}")
+    if encoding.width != inputs:
+        raise InputError(
+            f"the encoding gives {encoding.width} bits, but the network takes {inputs} inputs"
+        )
+    return encoding
+
+
+def checked_provenance(provenance: Mapping[str, Any]) -> str:
+    """As JSON text, which nobody can change."""
+    try:
+        return json.dumps({**provenance}, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"provenance must be a mapping of JSON values: {error}") from None
+
+
+Output = Literal["bits", "scores", "argmax"]
+ClassName = str | int
+Integers = NDArray[np.signedinteger[Any]]
+
+
+class Network:
+    """An immutable list of fully connected layers.
+
+    Parameters
+    ----------
+    layers
+        First to last. Each takes as many inputs as the one before has units.
+    output
+        What the last layer gives: its "bits", its "scores" (field - threshold), or the
+        "argmax" of those scores.
+    encoding
+        How `encode` turns raw rows into input bits.
+    classes
+        Names for the answers. A single output bit has two, for -1 and +1; otherwise each unit
+        of the last layer has one.
+    tie_order
+        For "argmax": the units in the order in which they win a tie. By default the lowest wins.
+    provenance
+        How the network was made, as JSON values. It never changes an answer.
+    """
+
+    def __init__(
+        self,
+        layers: Iterable[Layer],
+        output: Output = "bits",
+        *,
+        encoding: Encoding | None = None,
+        classes: Iterable[ClassName] | None = None,
+        tie_order: Iterable[int] | None = None,
+        provenance: Mapping[str, Any] | None = None,
+    ) -> None:
+        check_choice("output", output, get_args(Output))
+        self._layers = checked_layers(layers)
+        self._output = output
+        self._encoding = None if encoding is None else checked_encoding(encoding, self.inputs)
+        units = self._layers[-1].units
+        class_count = 2 if output != "argmax" and units == 1 else units
+        self._classes = None if classes is None else checked_classes(classes, class_count)
+        self._tie_order = None if tie_order is None else checked_order(tie_order, output, units)
+        self._provenance = checked_provenance({} if provenance is None else provenance)
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return self._layers
+
+    @property
+    def output(self) -> Output:
+        return self._output
+
+    @property
+    def encoding(self) -> Encoding | None:
+        return self._encoding
+
+    @property
+    def classes(self) -> tuple[ClassName, ...] | None:
+        return self._classes
+
+    @property
+    def tie_order(self) -> tuple[int, ...] | None:
+        return self._tie_order
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """A copy of the record of how the network was made."""
+        return dict(json.loads(self._provenance))
+
+    @property
+    def inputs(self) -> int:
+        return self._layers[0].inputs
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of inputs, then the number of units in each layer."""
+        return (self.inputs, *(layer.units for layer in self._layers))
+
+    def check_inputs(self, x: ArrayLike) -> NDArray[np.generic]:
+        """View `x` as a (batch, inputs) array, refusing any other width."""
+        return check_width(x, self.inputs)
+
+    def encode(self, rows: object) -> Signs:
+        """Raw rows as a (batch, inputs) array of +-1. Without an encoding they must be bits.
+
+        `rows` is an array, a list of rows, or something with names, by which the columns are then
+        matched: a list of dicts, a dict of columns, a structured array or a data frame.
+        A category never seen in training, or data on another scale, gives a warning.
+        """
+        from ..tables.rows import encode_rows  # The data package builds on this module.
+
+        return encode_rows(self, rows)
+
+    def predict(self, x: ArrayLike) -> Integers:
+        """The network's output for a (batch, inputs) array of +-1, 0/1 or bool.
+
+        Returns (batch, units) of +-1 for "bits", (batch, units) of integers for "scores", and
+        (batch,) class indices for "argmax".
+        """
+        matrix = self.check_inputs(x)
+        if self._output == "argmax":
+            out: Integers = np.empty(len(matrix), np.int64)
+        else:
+            out = self._empty_entry(len(matrix), len(self._layers) - 1)
+        for part, packed in packed_chunks(matrix, self._chunk_width()):
+            for layer in self._layers[:-1]:
+                packed = layer.fire(packed)
+            out[part] = self.decide(self._last_entry(packed))
+        return out
+
+    def trace(self, x: ArrayLike) -> list[Integers]:
+        """Every layer's outputs as +-1. The last entry is the scores unless output is "bits"."""
+        matrix = self.check_inputs(x)
+        trace = [self._empty_entry(len(matrix), index) for index in range(len(self._layers))]
+        for part, packed in packed_chunks(matrix, self._chunk_width()):
+            for layer, entry in zip(self._layers[:-1], trace[:-1], strict=True):
+                packed = layer.fire(packed)
+                entry[part] = unpack(packed, layer.units)
+            trace[-1][part] = self._last_entry(packed)
+        return trace
+
+    def _chunk_width(self) -> int:
+        """The entries that one sample takes while it is computed. Hidden layers stay packed."""
+        return max(self.inputs, self.shape[-1], max(self.shape) // 8)
+
+    def _empty_entry(self, batch: int, index: int) -> Integers:
+        scores = index == len(self._layers) - 1 and self._output != "bits"
+        return np.empty((batch, self._layers[index].units), np.int32 if scores else np.int8)
+
+    def _last_entry(self, packed: Packed) -> Integers:
+        last = self._layers[-1]
+        if self._output == "bits":
+            return unpack(last.fire(packed), last.units)
+        scores = last.fields(packed)
+        scores -= last.thresholds
+        return scores
+
+    def decide(self, last: Integers) -> Integers:
+        """The output that follows from the last entry of a trace."""
+        if self._output != "argmax":
+            return last
+        from ..kernels.layers.argmax import winners  # Loads numba.
+
+        units = self.shape[-1]
+        scores = np.asarray(last, np.int32)
+        if scores.shape[1:] != (units,):
+            raise InputError(f"scores must have the shape (batch, {units}), not {scores.shape}")
+        order = np.arange(units) if self._tie_order is None else np.array(self._tie_order)
+        out = np.empty(len(scores), np.int64)
+        winners(read_only(scores), order, out)
+        return out
+
+    def save(self, path: PathLike) -> None:
+        """Write the network to one JSON file, atomically."""
+        network_file.write(path, self._arguments())
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Network":
+        """Read a file that `save` wrote."""
+        with naming(path):
+            return cls(**network_file.read(path))
+
+    def replace(self, **changes: Any) -> "Network":
+        """A copy with some of the constructor's arguments changed."""
+        return Network(**{**self._arguments(), **changes})
+
+    def _arguments(self) -> dict[str, Any]:
+        return {
+            "output": self._output,
+            "classes": self._classes,
+            "tie_order": self._tie_order,
+            "provenance": self.provenance,
+            "encoding": self._encoding,
+            "layers": self._layers,
+        }
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Network):
+            return NotImplemented
+        return self._arguments() == other._arguments()
+
+    def __hash__(self) -> int:
+        return hash((self._layers, self._output))
+
+    def __repr__(self) -> str:
+        return f"<Network {shape_text(self.shape)}, output {self._output}>"
+
+
+def shape_text(shape: Iterable[int]) -> str:
+    """Such as 784-64-10."""
+    return "-".join(map(str, shape))
+
+
+def check_width(x: ArrayLike, inputs: int) -> NDArray[np.generic]:
+    matrix = as_matrix(x, "the input")
+    if matrix.shape[1] != inputs:
+        raise InputError(f"the network takes {inputs} inputs, but each row has {matrix.shape[1]}")
+    return matrix
+
+
+def check_network(network: object) -> None:
+    if not isinstance(network, Network):
+        raise InputError(
+            f"the network must be a Network, not {quote(network)}; Network.load reads a saved one"
+        )

@@ -1,0 +1,1 @@
+"""Users' tables: reading their cells, and turning columns into input bits."""

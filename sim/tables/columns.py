@@ -1,0 +1,172 @@
+"""Finding an encoding's columns, and the label's, in a table."""
+
+import re
+from dataclasses import dataclass, replace
+
+from ..encoding import Encoding, Skip
+from ..errors import InputError, quote
+from .cells import folded
+from .table import USUAL_LABEL_NAMES, Table
+
+Column = str | int
+
+_ABSENT = -1
+
+
+@dataclass(frozen=True)
+class Matching:
+    """Where a table has each of an encoding's columns, and its label. A skipped one may be -1.
+
+    `label_is_guess` says that nothing but being a column too many made it the label.
+    """
+
+    columns: list[int]
+    label: int | None
+    warnings: tuple[str, ...] = ()
+    label_is_guess: bool = False
+
+
+def find_column(table: Table, column: Column) -> int:
+    """The index of a column given by name, or by position from 1 or back from -1."""
+    names = list(table.names or ())
+    if isinstance(column, str):
+        matches = [index for index, name in enumerate(names) if name == column] or [
+            index for index, name in enumerate(names) if folded(name) == folded(column)
+        ]
+        if len(matches) > 1:
+            raise InputError(
+                f"{table.source}: {len(matches)} columns are called {quote(column)}; "
+                "give a position instead"
+            )
+        if matches:
+            return matches[0]
+    if re.fullmatch(r"[-+]?[0-9]{1,9}", str(column)) and 0 < abs(int(column)) <= table.width:
+        return int(column) - 1 if int(column) > 0 else table.width + int(column)
+    by_name = f"a name among {quote(names)} or " if names else ""
+    raise InputError(
+        f"{table.source}: there is no column {quote(column)}; "
+        f"give {by_name}a position from 1 to {table.width}"
+    )
+
+
+def find_label(table: Table, label: Column) -> int:
+    if table.labels:
+        raise InputError(f"{table.source}: the labels are an array of their own; leave out --label")
+    return find_column(table, label)
+
+
+def match_columns(table: Table, encoding: Encoding, label: Column | None) -> Matching:
+    """By name if both have names and share some, and otherwise in order."""
+    column = None if label is None else find_label(table, label)
+    if not (table.names and encoding.names):
+        return _in_order(table, encoding, column)
+    if {*map(folded, table.names)} & {*map(folded, encoding.names)} - {""}:
+        return _by_name(table, encoding, column)
+    matching = _in_order(table, encoding, column)
+    warning = (
+        f"{table.source}: the header has none of the network's names, "
+        f"{quote(list(encoding.names))}, so the columns are taken in order"
+    )
+    return replace(matching, warnings=(warning,))
+
+
+def _by_name(table: Table, encoding: Encoding, label: int | None) -> Matching:
+    names = encoding.names or ()
+    wanted: list[str | None] = list(names)
+    # The label keeps its place among the names, in case an input has the same one.
+    label_place = encoding.label_index
+    wanted.insert(label_place, None if label is not None or table.labels else encoding.label_name)
+    free = {index: name for index, name in enumerate(table.names or ()) if index != label}
+    found = [_ABSENT] * len(wanted)
+    for spelling in (str, folded):
+        offers: dict[str, list[int]] = {}
+        for index, name in reversed(free.items()):
+            offers.setdefault(spelling(name), []).append(index)
+        for place, each in enumerate(wanted):
+            if found[place] == _ABSENT and each is not None and offers.get(spelling(each)):
+                found[place] = offers[spelling(each)].pop()
+                del free[found[place]]
+    if (named_label := found.pop(label_place)) != _ABSENT:
+        label = named_label
+
+    used = [
+        (name, index)
+        for name, index, encoder in zip(names, found, encoding.columns, strict=True)
+        if encoder.width
+    ]
+    absent = [name for name, index in used if index == _ABSENT]
+    if absent:
+        others = f", or rename one of {quote(list(free.values()))}" if free else ""
+        more = f", nor {len(absent) - 1:,} more that the network takes" if absent[1:] else ""
+        raise InputError(
+            f"{table.source}: there is no column {quote(absent[0])}{more}; add it{others}"
+        )
+    if twice := {*free.values()} & {name for name, _ in used if name}:
+        raise InputError(
+            f"{table.source}: several columns are called {quote(min(twice))}; keep one"
+        )
+    extra = [name for index, name in free.items() if index or not table.has_index]
+    if not extra:
+        return Matching(found, label)
+    hint = "; --label names the label's column" if label is None and not table.labels else ""
+    warning = f"{table.source}: the network does not use the columns {quote(extra)}{hint}"
+    return Matching(found, label, (warning,))
+
+
+def _in_order(table: Table, encoding: Encoding, label: int | None) -> Matching:
+    """A column too many is the label. Row labels may be in either table alone."""
+    count = len(encoding.columns)
+    had_index = bool(encoding.names and not encoding.names[0] and encoding.columns[0] == Skip())
+    columns = [index for index in range(table.width) if index != label]
+    may_have_label = label is None and not table.labels
+    if table.has_index and not had_index and label != 0 and len(columns) > count:
+        if encoding.columns[0] != Skip():
+            del columns[0]
+    elif had_index and not table.has_index:
+        if len(columns) == count and may_have_label:
+            raise InputError(
+                f"{table.source}: training had a column of row labels, so these {count:,} columns "
+                "may start with one or hold the label; add the header, or give --label"
+            )
+        if len(columns) == count - 1:
+            columns.insert(0, _ABSENT)
+    if may_have_label and len(columns) == count + 1:
+        label = columns.pop(encoding.label_index)
+        _check_not_named_elsewhere(table, label)
+        return Matching(columns, label, label_is_guess=True)
+    if len(columns) != count:
+        beside = "" if label is None else " beside the label"
+        hint = ", or give --bits" if count != encoding.width == len(columns) else ""
+        raise InputError(
+            f"{table.source}: rows have {len(columns):,} columns{beside}, but the network takes "
+            f"{count:,}; give those, and at most a label{hint}"
+        )
+    is_file = bool(table.reading)
+    if is_file and may_have_label and encoding.names and not table.names:
+        pairs = zip(encoding.names, encoding.columns, strict=True)
+        skipped = [name for name, encoder in pairs if not encoder.width]
+        # A file without the skipped column, but with its labels, is just as wide.
+        if len(skipped) == 1 and table.width == count:
+            warning = (
+                f"{table.source}: with no header, the columns are taken to include "
+                f"{quote(skipped[0])}, which training skipped, and no label; "
+                "if that is wrong, save the file with a header"
+            )
+            return Matching(columns, label, (warning,))
+    return Matching(columns, label)
+
+
+def named_labels(table: Table) -> list[int]:
+    """The columns whose names are usual for a label."""
+    return [i for i, name in enumerate(table.names or ()) if folded(name) in USUAL_LABEL_NAMES]
+
+
+def _check_not_named_elsewhere(table: Table, label: int) -> None:
+    """The wrong column for the label would move every input between the two by one place."""
+    named = named_labels(table)
+    if named and label not in named:
+        raise InputError(
+            f"{table.source}: the label could be {table.column(named[0])}, by its name, or "
+            f"{table.column(label)}, by its place; give --label {named[0] + 1} or "
+            f"--label {label + 1}"
+        )

@@ -1,0 +1,135 @@
+"""Rows that are given in Python, not in a file."""
+
+import numbers
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..datasets.dataset import Dataset, encoding_of
+from ..errors import InputError, quote
+from ..model.network import Network
+from ..words import Signs
+from .cells import MISSING_SPELLINGS, plain_number
+from .table import BLOCK_CELLS, Block, Spellings, Table
+
+_SOURCE = "the data"
+_SHAPE = "give a list of rows, or an array with a row for each sample"
+
+
+def encode_rows(network: Network, rows: object) -> Signs:
+    """What `Network.encode` does."""
+    encoding = encoding_of(network)
+    cells, names = _cells(rows)
+    if not len(cells):
+        return np.empty((0, network.inputs), np.int8)
+    table = Table(_SOURCE, cells.shape[1], _blocks(cells), names)
+    dataset = Dataset(table, encoding)
+    if dataset.labelled and not (network.encoding and network.classes):
+        raise InputError(
+            f"the network takes {len(encoding.columns):,} columns, but each row has {table.width:,}"
+        )
+    signs = np.concatenate([np.where(bits, np.int8(1), np.int8(-1)) for bits in dataset.bits()])
+    if dataset.labelled and network.classes and not names:
+        # Only its values show that a column too many is the label, and not a mistake.
+        dataset.all_labels().indices(network.classes)
+    for line in dataset.warnings():
+        warnings.warn(line, stacklevel=3)
+    return signs
+
+
+def _cells(rows: Any) -> tuple[NDArray[Any], list[str] | None]:
+    """A two-dimensional array, and the columns' names if the rows carry any."""
+    names: Iterable[object] | None = None
+    if hasattr(rows, "columns") and hasattr(rows, "to_numpy"):  # A data frame.
+        names, rows = rows.columns, rows.to_numpy()
+        if all(isinstance(name, numbers.Integral) for name in names):
+            names = None
+    elif isinstance(rows, Mapping):
+        names, rows = list(rows), _array(list(rows.values())).T
+    elif isinstance(rows, np.ndarray) and rows.dtype.names:
+        names, rows = rows.dtype.names, rows.tolist()
+    elif isinstance(rows, np.ma.MaskedArray):
+        rows = rows.tolist()  # None where a value is masked.
+    elif not hasattr(rows, "__array__") and isinstance(rows, Iterable):
+        rows = list(map(_with_names, rows))
+        if rows and isinstance(rows[0], Mapping):
+            names, rows = list(rows[0]), _by_keys(rows)
+        elif rows:
+            names = getattr(rows[0], "_fields", None)
+    return _array(rows), None if names is None else [str(name).strip() for name in names]
+
+
+def _with_names(row: Any) -> Any:
+    """A data frame's row as a dict, so that its names count."""
+    if not hasattr(row, "to_dict"):
+        return row
+    cells = row.to_dict()
+    return cells if all(isinstance(name, str) for name in cells) else row
+
+
+def _by_keys(rows: Sequence[Mapping[object, object]]) -> list[list[object]]:
+    for index, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping) or row.keys() != rows[0].keys():
+            raise InputError(f"{_SOURCE}, row {index}: give every row the keys of the first")
+    return [[row[key] for key in rows[0]] for row in rows]
+
+
+def _array(rows: Any) -> NDArray[Any]:
+    try:
+        cells = np.asarray(rows)
+        if cells.dtype.kind not in "biuf":
+            cells = np.asarray(rows, object)  # Numbers among text stay numbers.
+    except ValueError:
+        raise InputError(f"{_SOURCE}: the rows must all have the same length") from None
+    if cells.shape == (0,):
+        return cells.reshape(0, 0)
+    if cells.ndim < 2:
+        raise InputError(f"{_SOURCE} has the shape {cells.shape}; {_SHAPE}")
+    return cells.reshape(len(cells), int(np.prod(cells.shape[1:])))
+
+
+def _blocks(cells: NDArray[Any]) -> Iterator[Block]:
+    step = max(1, BLOCK_CELLS // max(cells.shape[1], 1))
+    for start in range(0, len(cells), step):
+        part = cells[start : start + step]
+        rows = range(start + 1, start + 1 + len(part))
+        yield _mixed_block(part, rows) if part.dtype == object else Block(part, rows)
+
+
+def _mixed_block(cells: NDArray[Any], rows: range) -> Block:
+    values, codes = np.full(cells.shape, np.nan), np.full(cells.shape, -1, np.int32)
+    texts: dict[str, int] = {}
+    for place, cell in np.ndenumerate(cells):
+        meaning = _meaning(cell)
+        if meaning is None:
+            raise InputError(
+                f"{_SOURCE}, row {rows[place[0]]}, column {place[1] + 1}: "
+                f"{quote(cell)} is neither a number nor text"
+            )
+        if isinstance(meaning, str):
+            codes[place] = texts.setdefault(meaning, len(texts))
+        else:
+            values[place] = meaning
+
+    def written(column: int) -> Spellings:
+        return [str(cell).strip() for cell in cells[:, column]], np.arange(len(cells))
+
+    return Block(values, rows, codes, list(texts), written)
+
+
+def _meaning(cell: object) -> float | str | None:
+    """Text means what it would in a file."""
+    if isinstance(cell, Iterable) and not isinstance(cell, str | bytes):
+        return None
+    if isinstance(cell, float | np.floating | np.bool_ | bool):
+        return "" if np.isnan(cell) else float(cell)
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="replace")
+    text = "" if cell is None else str(cell).strip()
+    if text in MISSING_SPELLINGS:
+        return ""
+    plain = plain_number(text)
+    return text if plain is None else float(plain)

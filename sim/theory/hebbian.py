@@ -1,0 +1,200 @@
+"""The Hebbian networks of Ji and Psaltis: their windows, mean errors and asymptotic capacities.
+
+Ji and Psaltis give limits for large N. These formulas hold at every size. Throughout, K counts
+the inputs that agree with their weights, so that the field is 2K - N.
+"""
+
+import math
+
+import numpy as np
+
+from ..errors import check_between
+from ..limits import MAX_INPUTS, MAX_UNITS
+from .arguments import check_count, check_tolerance
+from .binomial import Counts, Floats, at_least, at_most, masses
+
+
+def window(inputs: int, group_size: int, k: float = 0.5) -> tuple[int, int]:
+    """The integers (a, b) for which a pair that stores M samples responds to a < field <= b.
+
+    Ji and Psaltis, eq. 8: (1 - k) and (1 + k) times a stored sample's mean field, rounded down.
+    """
+    inputs, group_size = check_count("inputs", inputs), check_count("the group size", group_size)
+    k = check_between("k", k, 0, 1)
+    mean_field = inputs * math.sqrt(2 / (math.pi * group_size))
+    return math.floor((1 - k) * mean_field), min(inputs, math.floor((1 + k) * mean_field))
+
+
+def next_window_moves(inputs: int, group_size: int, k: float) -> list[int]:
+    """The next few group sizes at which rounding takes an end of the window past a field."""
+    sizes = set()
+    for factor, end in zip((1 - k, 1 + k), window(inputs, group_size, k), strict=True):
+        field = end - (inputs + end) % 2
+        for level in (field, field - 2):
+            if level > 0:
+                sizes.add(math.floor(2 / math.pi * (factor * inputs / level) ** 2) + 1)
+    return sorted(sizes)
+
+
+# Sums over a binomial stop this many deviations out. A tiny result needs a longer reach, and the
+# longest leaves out less than a float can hold.
+_USUAL_REACH, _LONGEST_REACH = 8.5, 39.0
+_LEFT_OUT = 1e-11
+# A smooth sum is thinned to terms this many deviations apart, if each third of them is so close.
+_SPACING, _AGREEMENT = 0.38, 1e-6
+_MASSES_AT_ONCE = 1 << 15
+
+
+def majority_bias(group_size: int) -> float:
+    """rho(M) = C(2j, j) / 4^j with j = M // 2: a fair sign's correlation with a vote of M."""
+    j = group_size // 2
+    if j < 500:
+        return math.comb(2 * j, j) / (1 << 2 * j)
+    series = 1 - 1 / (8 * j) + 1 / (128 * j**2) + 5 / (1024 * j**3) - 21 / (32768 * j**4)
+    return series / math.sqrt(math.pi * j)
+
+
+def majority_mean(group_size: int) -> float:
+    """The mean of a vote of M fair signs, in which a tie becomes -1."""
+    return 0.0 if group_size % 2 else -majority_bias(group_size)
+
+
+def neuron_mean_error(inputs: int, samples: int) -> float:
+    """For the clipped-Hebb neuron: Pr(2K < N) + Pr(2K = N) / 2, with K ~ Bin(N, (1 + rho) / 2)."""
+    inputs, samples = check_count("inputs", inputs, 1, MAX_INPUTS), check_count("samples", samples)
+    return float(neuron_error_at(inputs, np.array([majority_bias(samples)]))[0])
+
+
+def neuron_error_at(inputs: int, correlations: Floats) -> Floats:
+    """The same for each rho: the mean of a weight times a sample's input and label."""
+    agree = (1 + correlations) / 2
+    return (at_most((inputs - 1) // 2, inputs, agree) + at_most(inputs // 2, inputs, agree)) / 2
+
+
+def pair_mean_error(inputs: int, pairs: int, group_size: int, k: float = 0.5) -> float:
+    """For N-2L-1 built by eqs. 7 and 8 from L groups that each share a fair label."""
+    inputs = check_count("inputs", inputs, 1, MAX_INPUTS)
+    pairs = check_count("pairs", pairs, 1, MAX_UNITS)
+    group_size = check_count("the group size", group_size)
+    rho = np.array([majority_bias(group_size)])
+    return pair_error_at(inputs, pairs, group_size, k, majority_mean(group_size), rho, np.ones(1))
+
+
+def pair_error_at(
+    inputs: int,
+    pairs: int,
+    group_size: int,
+    k: float,
+    mean_weight: float,
+    correlations: Floats,
+    shares: Floats,
+) -> float:
+    """The same for weights of any mean, where these shares of the samples have each rho."""
+    own = correlations, shares / shares.sum()
+    error = _PairModel(inputs, pairs, group_size, k, _USUAL_REACH).mean_error(mean_weight, *own)
+    needed = math.sqrt(-2 * (math.log(_LEFT_OUT) + math.log(error))) if error else math.inf
+    if needed <= _USUAL_REACH:
+        return error
+    model = _PairModel(inputs, pairs, group_size, k, min(needed, _LONGEST_REACH))
+    return model.mean_error(mean_weight, *own)
+
+
+class _PairModel:
+    def __init__(self, inputs: int, pairs: int, group_size: int, k: float, reach: float) -> None:
+        self._inputs, self._pairs, self._reach = inputs, pairs, reach
+        a, b = window(inputs, group_size, k)
+        # A negative pair responds when K is above the first cut but not the second, and a
+        # positive pair likewise for the other two.
+        self._cuts = (inputs + np.array([-b, -a, a, b])) // 2
+
+    def mean_error(self, mean_weight: float, correlations: Floats, shares: Floats) -> float:
+        inputs = self._inputs
+        if not mean_weight:
+            return float(self._errors_given(np.array([inputs]), 0.0, correlations, shares)[0])
+        # With biased weights, the pairs are independent only given the sample's number of +1
+        # inputs. The terms vary smoothly with that number, so a few of them give the whole sum.
+        # It takes more where pairs are many, or where nearly all weights are equal.
+        ones, chances = masses(inputs, 0.5, self._reach)
+        errors = np.full(len(ones), np.nan)
+        stride = max(1, int(_SPACING * math.sqrt(inputs * max(0.0, 1 - mean_weight**2)) / 2))
+        while True:
+            new = stride * np.flatnonzero(np.isnan(errors[::stride]))
+            errors[new] = self._errors_given(ones[new], mean_weight, correlations, shares)
+            terms = errors[::stride] * chances[::stride]
+            thirds = [terms[first::3].sum() for first in range(3)]
+            if stride == 1 or np.ptp(thirds) <= _AGREEMENT * min(thirds):
+                return float(terms.sum() / chances[::stride].sum())
+            stride //= 2
+
+    def _errors_given(
+        self, ones: Counts, mean_weight: float, correlations: Floats, shares: Floats
+    ) -> Floats:
+        """The error for each number of +1 inputs."""
+        # For a sample in another pair, in its own positive one, and in its own negative one.
+        rhos = np.concatenate([[0.0], correlations, -correlations])[:, None]
+        width = self._reach * (len(rhos) * math.sqrt(self._inputs) + math.sqrt(self._pairs))
+        step = max(1, int(_MASSES_AT_ONCE / width))
+        errors = [
+            self._errors(*self._tails(ones[first : first + step], mean_weight, rhos), shares)
+            for first in range(0, len(ones), step)
+        ]
+        return np.concatenate(errors)
+
+    def _tails(self, ones: Counts, mean_weight: float, rhos: Floats) -> tuple[Floats, Floats]:
+        """Pr(K <= cut) and Pr(K > cut) as (cuts, rhos, ones), each summed from its own end."""
+        first, first_masses = masses(ones, 0.5 + (rhos + mean_weight) / 2, self._reach)
+        second, second_masses = masses(
+            self._inputs - ones, 0.5 + (rhos - mean_weight) / 2, self._reach
+        )
+        laws, length = first.shape[:-1], first.shape[-1]
+        below, above = np.zeros((2, *laws, length + 1))
+        np.cumsum(first_masses, axis=-1, out=below[..., 1:])
+        np.cumsum(first_masses[..., ::-1], axis=-1, out=above[..., -2::-1])
+        places = (self._cuts[:, None, None, None] + 1 - first[..., :1] - second).clip(0, length)
+        places += np.arange(0, below.size, length + 1).reshape(*laws, 1)
+        return (
+            np.einsum("...i,...i", below.take(places), second_masses),
+            np.einsum("...i,...i", above.take(places), second_masses),
+        )
+
+    def _errors(self, below: Floats, above: Floats, shares: Floats) -> Floats:
+        positive, negative = slice(1, 1 + len(shares)), slice(1 + len(shares), None)
+        positive_miss = (shares @ (below[2, positive] + above[3, positive]))[:, None]
+        negative_miss = (shares @ (below[0, negative] + above[1, negative]))[:, None]
+        up = np.maximum(above[2, 0] - above[3, 0], 0) / 2
+        down = np.maximum(below[1, 0] - below[0, 0], 0) / 2
+
+        # The other L - 1 pairs add D = ups - downs, in units of 2, and a sum of 0 gives -1.
+        active, weights = masses(self._pairs - 1, up + down, self._reach)
+        share = np.divide(up, up + down, out=np.full_like(up, 0.5), where=up + down > 0)[:, None]
+        wrong = (
+            (1 - positive_miss) * at_most((active - 1) // 2, active, share)  # D <= -1
+            + positive_miss * at_most(active // 2, active, share)  # D <= 0
+            + (1 - negative_miss) * at_least((active + 3) // 2, active, share)  # D >= 2
+            + negative_miss * at_least(active // 2 + 1, active, share)  # D >= 1
+        )
+        return np.asarray((weights * wrong).sum(axis=1) / 2)
+
+
+def asymptotic_neuron_capacity(inputs: int, tolerance: float, *, short_form: bool = False) -> float:
+    """Theorem 4: the samples at which the error of N-1 reaches 1/2 - e, as N grows.
+
+    That is 2N / (pi Qinv(1/2 - e)^2). The paper's `short_form`, N / (pi e)^2, is its limit for
+    small e. At e = 1/2 the result is 0: without errors, capacity grows more slowly than N.
+    """
+    inputs, tolerance = check_count("inputs", inputs), check_tolerance(tolerance, 0.5)
+    if short_form:
+        return inputs / (math.pi * tolerance) ** 2
+    from scipy.special import erfinv
+
+    # Qinv(1/2 - e) = sqrt(2) erfinv(2e), which loses nothing to the subtraction.
+    return inputs / (math.pi * float(erfinv(2 * tolerance)) ** 2)
+
+
+def asymptotic_pair_capacity(inputs: int, pairs: int, k: float = 0.5) -> float:
+    """Theorem 3: (1 - k)^2 N L / (pi ln L), for N-2L-1 at any error between 0 and 1/2.
+
+    This is the leading order in L only, and is approached far too slowly to size a network by.
+    """
+    inputs, pairs = check_count("inputs", inputs), check_count("pairs", pairs, 2)
+    return (1 - check_between("k", k, 0, 1)) ** 2 * inputs * pairs / (math.pi * math.log(pairs))

@@ -1,0 +1,96 @@
+"""A capacity or a success curve in words, for the terminal and for a plot's title."""
+
+from collections.abc import Iterator
+from decimal import ROUND_FLOOR, Context
+
+from ...sim import Capacity, SuccessCurve
+from .terminal import table
+
+
+def describe(result: SuccessCurve) -> str:
+    """One line that names the network, the rule and the label model."""
+    if result.pairs is None:
+        network = f"N-1 with N = {result.inputs}"
+    else:
+        network = f"N-2L-1 with N = {result.inputs}, L = {result.pairs}"
+        network += f", k = {result.k:g}" if result.k else ", free rows" * result.free_rows
+    return f"{network}, rule {result.rule}, {result.label_model} labels"
+
+
+def describe_faults(result: SuccessCurve) -> str:
+    """What is imperfect about the hardware. Empty if nothing is."""
+    chances = {
+        "weight flips": result.weight_flips,
+        "stuck at 0": result.stuck_at_0,
+        "stuck at 1": result.stuck_at_1,
+        "input flips": result.input_flips,
+    }
+    parts = [f"{name} {chance:g}" for name, chance in chances.items() if chance]
+    if result.counter_bits:
+        parts.append(f"{result.counter_bits}-bit counters")
+    return ", ".join(parts)
+
+
+def report_lines(result: SuccessCurve, circuit: str | None) -> Iterator[str]:
+    """What `capacity` prints. `circuit` names what recalled, unless the model did."""
+
+    def brief(value: float | None, digits: int = 4) -> str:
+        return "-" if value is None else f"{value:.{digits}g}"
+
+    yield f"{describe(result)}, epsilon {result.epsilon:g}, seed {result.seed}"
+    if faults := describe_faults(result):
+        yield f"Imperfect hardware: {faults}"
+    if circuit:
+        yield f"Recalled on {circuit}"
+    yield ""
+    yield from table(
+        ["samples", "trials", "success", "mean error", "stderr", "exact mean error"],
+        (
+            [
+                point.samples,
+                point.trials,
+                f"{point.success:.4f}",
+                brief(point.mean_error),
+                brief(point.stderr, 2),
+                brief(point.exact_mean_error),
+            ]
+            for point in result.curve
+        ),
+    )
+    yield ""
+    if isinstance(result, Capacity):
+        low, high = result.interval
+        yield (
+            f"Capacity at eta {result.eta:g}: {result.capacity} samples "
+            f"({result.confidence:.0%} interval {low} to {high})"
+        )
+        if not result.capacity:
+            yield f"No size tried succeeds with chance {1 - result.eta:g}."
+        elif not low:
+            yield "No size clearly succeeds; raise --trials for a lower end."
+        if result.dips:
+            yield f"Some smaller sizes fail: {', '.join(map(str, result.dips))}"
+        yield ""
+    yield from _bound_lines(result)
+
+
+def _bound_lines(result: SuccessCurve) -> Iterator[str]:
+    bounds = result.bounds
+    yield f"Counting bound: the VC dimension is at most {int(bounds['counting'])}"
+    if bounds["construction"]:
+        yield f"One pair for each point: the VC dimension is at least {bounds['construction']}"
+    if result.label_model == "grouped":
+        yield "Grouped labels give no Sauer bound; for one, use --label-model independent."
+    elif bounds["sauer_chance"] is None:
+        yield "Sauer bound: none, since too little was stored."
+    else:
+        confidence = bounds["sauer_confidence"]
+        sureness = "for certain" if confidence == 1 else f"with {confidence:.0%} confidence"
+        chance = Context(prec=3, rounding=ROUND_FLOOR).create_decimal(bounds["sauer_chance"])
+        yield f"Sauer bound: the VC dimension is at least {bounds['sauer']}, {sureness}"
+        yield f"  ({bounds['sauer_samples']} samples succeed with a chance of at least {chance:g})"
+    if bounds["asymptotic_a"]:
+        yield (
+            f"Asymptotic only, no bound at this size: C/A = {bounds['asymptotic_c_over_a']:.3g}, "
+            f"with A = {bounds['asymptotic_a']:.6g}"
+        )
