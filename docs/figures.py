@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from threshnet.sim import capacity
-from threshnet.tools.plots import save_figure
+from threshnet.tools.reports.plots import save_figure
 
 # Krauth and Mezard (1989), for large N.
 NEURON_CAPACITY = 0.833

@@ -13,9 +13,10 @@ from .cores.unrolled.core import CombinationalCore, PipelinedCore
 from .cosim.backend import SimulatorBackend
 from .cosim.check import Cosimulation, check_backend, cosimulate
 from .design.export import Export, export, export_image
+from .design.measure import measure
 from .lib.options import CoreOptions as CoreOptions  # For boards and tools; not public.
 from .proof import Proof, prove
-from .toolchain import Measurement, measure
+from .toolchain.flow import Measurement
 from .toolchain.programs import ToolError
 
 __all__ = [

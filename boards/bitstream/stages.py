@@ -11,10 +11,10 @@ from pathlib import Path
 from amaranth.build import Platform
 from amaranth.build.run import LocalBuildProducts
 
-from ...hdl.toolchain import Measurement, run_tool
 from ...hdl.toolchain.chips import FAMILIES
-from ...hdl.toolchain.flow import read_report
+from ...hdl.toolchain.flow import Measurement, read_report
 from ...hdl.toolchain.programs import ToolError, ToolTimeoutError, work_folder
+from ...hdl.toolchain.tools import run_tool
 from ...sim import InputError, MissingToolError
 from ...sim.files import write_files
 from ...sim.progress import Progress

@@ -12,9 +12,9 @@ from typing import Self
 from ...hdl import CoreOptions, ToolError
 from ...hdl.cosim.session import SimulatorName, check_simulator
 from ...hdl.lib.options import Arch, Target
-from ...hdl.toolchain import cell_models
 from ...hdl.toolchain.flow import netlist_verilog
 from ...hdl.toolchain.programs import work_folder
+from ...hdl.toolchain.tools import cell_models
 from ...sim import InputError, MissingToolError, Network
 from ...sim.errors import check_integer, quote
 from ...sim.limits import MAX_SEED

@@ -11,9 +11,9 @@ from ...sim.errors import check_choice
 from ...sim.files import PathLike, check_writable, write_file
 from ..design.top import Top, make_top
 from ..lib.options import CoreOptions
-from ..toolchain import cell_models
 from ..toolchain.flow import netlist_verilog
 from ..toolchain.programs import ToolError, work_folder
+from ..toolchain.tools import cell_models
 from ..verilog.reader import GivenVerilog
 from ..verilog.source import verilog_source
 from .amaranth_simulator import run_in_amaranth

@@ -11,11 +11,15 @@ from amaranth.hdl import Cat, Const, Instance, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
 from ...sim import Network
-from .memory import index_bits
 from .ports import layer_field, result_field
 
 # Python cannot compile the simulator's code for a concatenation of thousands of values.
 _WIDEST_CAT = 256
+
+
+def index_bits(count: int) -> int:
+    """The width of a number below `count`. It is never 0, which Verilog cannot declare."""
+    return max(1, (count - 1).bit_length())
 
 
 def concatenate(values: Sequence[Value]) -> Value:

@@ -11,7 +11,7 @@ from amaranth.hdl import Const, Module, Mux, Value
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
-from .helpers import concatenate, named, registered
+from .helpers import concatenate, index_bits, named, registered
 from .options import Target
 
 Family = Literal["ice40", "ecp5", "gowin"]
@@ -114,11 +114,6 @@ def family_of(target: Target) -> Family:
 def size(cost: Cost) -> int:
     """Cells and RAM blocks as one number, in cells."""
     return cost.cells + cost.ram_blocks * _BLOCK_WORTH
-
-
-def index_bits(count: int) -> int:
-    """The width of a number below `count`. It is never 0, which Verilog cannot declare."""
-    return max(1, (count - 1).bit_length())
 
 
 def mux_cells(choices: int, width: int) -> float:

@@ -9,9 +9,8 @@ from pathlib import Path
 from ...sim import Layer, Network
 from ..lib.options import CoreOptions
 from ..lib.ports import result_field
-from ..toolchain import cell_models, run_tool
 from ..toolchain.programs import ToolTimeoutError, run_program, work_folder
-from ..toolchain.tools import Tool, find_tool
+from ..toolchain.tools import Tool, cell_models, find_tool, run_tool
 from .circuit import ProofGapError
 from .flatten import WORD_CELLS
 from .rtlil import Module, parse_rtlil

@@ -14,7 +14,7 @@ from threshnet.boards.bitstream import TimingError, build
 from threshnet.boards.bitstream.fit import design_for
 from threshnet.boards.link.top import BoardTop, board_verilog, link_options
 from threshnet.hdl import CoreOptions, check_backend
-from threshnet.hdl.toolchain import run_tool
+from threshnet.hdl.toolchain.tools import run_tool
 
 from ..hdl.helpers import paired_network
 from ..reference import random_network

@@ -9,7 +9,7 @@ import threshnet.sim
 
 def test_no_public_name_hides_a_module():
     modules = {module.name for module in pkgutil.iter_modules(threshnet.sim.__path__)}
-    assert "network" in modules
+    assert "model" in modules
     assert modules & set(threshnet.sim.__all__) == {"encoding", "theory"}
     assert threshnet.sim.encoding is sys.modules["threshnet.sim.encoding"]
     assert threshnet.sim.theory is sys.modules["threshnet.sim.theory"]

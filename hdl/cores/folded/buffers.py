@@ -4,8 +4,17 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ...lib.helpers import add_module, concatenate, counter, lookup, named, registered, select
-from ...lib.memory import BankedMemory, index_bits
+from ...lib.helpers import (
+    add_module,
+    concatenate,
+    counter,
+    index_bits,
+    lookup,
+    named,
+    registered,
+    select,
+)
+from ...lib.memory import BankedMemory
 from .plan import FoldedPlan, Packing
 
 

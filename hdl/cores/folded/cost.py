@@ -2,7 +2,8 @@
 
 from typing import get_args
 
-from ...lib.memory import Cost, Family, family_of, index_bits, mux_cells
+from ...lib.helpers import index_bits
+from ...lib.memory import Cost, Family, family_of, mux_cells
 from ..unrolled.layer import score_bits
 from .plan import FoldedPlan
 

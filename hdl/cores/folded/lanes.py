@@ -6,9 +6,8 @@ from amaranth.lib.wiring import In, Out
 
 from ...lib.graph import LayerPlan, Term, input_literal
 from ...lib.heap import Builder
-from ...lib.helpers import add_module, concatenate, named, registered
+from ...lib.helpers import add_module, concatenate, index_bits, named, registered
 from ...lib.logic import PlannedLogic
-from ...lib.memory import index_bits
 from ..unrolled.layer import score_bits
 from ..unrolled.plan import Netlist, schedule, style_for
 from .plan import FoldedPlan

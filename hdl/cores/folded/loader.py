@@ -8,8 +8,8 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...lib.helpers import concatenate, counter, lookup, named
-from ...lib.memory import ceil_div, index_bits
+from ...lib.helpers import concatenate, counter, index_bits, lookup, named
+from ...lib.memory import ceil_div
 from .image import CRC_BYTES, RANK_BYTES, THRESHOLD_BYTES, image_header
 from .plan import FoldedPlan
 

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from ....sim import Network
 from ....sim.model.network import Output
-from ...lib.memory import LUT_DEPTH, Cost, Storage, ceil_div, family_of, index_bits, plan_storage
+from ...lib.helpers import index_bits
+from ...lib.memory import LUT_DEPTH, Cost, Storage, ceil_div, family_of, plan_storage
 from ...lib.options import Target
 
 

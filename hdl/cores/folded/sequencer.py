@@ -6,8 +6,7 @@ from amaranth.hdl import Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ...lib.helpers import counter, lookup, named, registered
-from ...lib.memory import index_bits
+from ...lib.helpers import counter, index_bits, lookup, named, registered
 from .buffers import line_count
 from .plan import FoldedPlan
 

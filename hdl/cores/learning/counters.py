@@ -7,8 +7,8 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ....sim.theory import window
-from ...lib.helpers import add_module, concatenate, delayed, named, registered
-from ...lib.memory import BankedMemory, family_of, index_bits, plan_storage
+from ...lib.helpers import add_module, concatenate, delayed, index_bits, named, registered
+from ...lib.memory import BankedMemory, family_of, plan_storage
 from ...lib.options import Target
 from .options import LearningOptions
 

@@ -11,7 +11,7 @@ from ...cosim.budget import affordable_clocks
 from ...design.export import export_paths
 from ...design.measure import choose_device, measure_top
 from ...lib.ports import to_integers
-from ...toolchain import Measurement
+from ...toolchain.flow import Measurement
 from ...verilog.render import render
 from .options import asked_options
 from .probes import watched_values

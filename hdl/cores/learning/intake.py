@@ -4,8 +4,7 @@ from amaranth.hdl import Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...lib.helpers import counter, named
-from ...lib.memory import index_bits
+from ...lib.helpers import counter, index_bits, named
 from .options import OPERATION_BITS, LearningOptions
 
 
