@@ -1,5 +1,6 @@
-"""Writing files so that a failure leaves the old ones as they were."""
+"""Decoding the text of a file, and writing files so that a failure keeps the old ones."""
 
+import math
 import os
 import secrets
 import shutil
@@ -10,6 +11,44 @@ from pathlib import Path
 from .errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+# The documented encodings, by rank. Short texts are often plausible in several, and the lowest
+# rank then wins. Latin-1 takes the five bytes that Windows-1252 leaves undefined.
+_BYTE_ENCODINGS = {"utf_8": 0, "cp1252": 1, "latin_1": 2}
+_ENCODINGS = {**_BYTE_ENCODINGS, "utf_16": 0, "utf_32": 0, "utf_16_le": 3, "utf_16_be": 3}
+# charset-normalizer's default of 0.2 suits prose, and rejects tables of signs and symbols.
+# UTF-16 that is read as single bytes scores about 4.
+_MOST_MESS = 3.0
+
+
+def decode_text(data: bytes) -> str:
+    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, and drop any byte order mark.
+
+    Line ends are kept. Bytes that are text in none of these raise an InputError, which the
+    caller should put the file's name before.
+    """
+    return data.decode(find_encoding(data)).removeprefix("\ufeff")
+
+
+def find_encoding(data: bytes, *, may_be_wide: bool = True) -> str:
+    """Name the codec that decodes `data`.
+
+    Without `may_be_wide`, UTF-16 and UTF-32 are ruled out, and there is always an answer.
+    """
+    from charset_normalizer import from_bytes  # Most commands read no text.
+
+    matches = from_bytes(
+        data,
+        cp_isolation=list(_ENCODINGS if may_be_wide else _BYTE_ENCODINGS),
+        threshold=_MOST_MESS if may_be_wide else math.inf,
+        steps=1,  # A later sample could start in the middle of a character.
+        language_threshold=math.inf,  # Cells and code are in no language.
+        preemptive_behaviour=False,  # A cell that says "encoding: latin1" declares nothing.
+    )
+    plausible = [codec for match in matches for codec in match.could_be_from_charset]
+    if not plausible:
+        raise InputError("not text in UTF-8, UTF-16, UTF-32 or Windows-1252; save it as UTF-8")
+    return min(plausible, key=_ENCODINGS.__getitem__)
 
 
 def write_file(path: PathLike, content: str | bytes) -> None:
