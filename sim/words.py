@@ -21,7 +21,16 @@ def word_count(bits: int) -> int:
 
 
 def read_only(array: NDArray[Scalar]) -> NDArray[Scalar]:
-    """The one form in which kernels take input, so that each is compiled only once."""
+    """A contiguous, read-only view. numba would compile a kernel again for any other form."""
     view = (array if array.flags.c_contiguous and array.flags.aligned else array.copy()).view()
     view.flags.writeable = False
     return view
+
+
+def unpack_signs(packed: Packed, width: int) -> Signs:
+    """The first `width` bits of each packed row, as +-1. The arguments are not checked."""
+    octets = np.ascontiguousarray(packed).view(np.uint8)
+    signs = np.unpackbits(octets, axis=1, count=width, bitorder="little").view(np.int8)
+    signs += signs
+    signs -= 1
+    return signs

@@ -1,7 +1,18 @@
-"""Sweeps of reinforced belief propagation, which can pause after any block of patterns.
+"""The sweeps of reinforced belief propagation, for the rule `bp`.
 
-Inputs are centred, since a mean shared by all patterns would make the sweeps diverge. What the
-centring takes out of a voter's field, less its threshold, is one more variable: the bias.
+The network is a committee: its output is +1 if at least `quorum` voters, each a row of weights, say
+yes. Each weight has a real field, whose tanh is the weight's mean and whose sign is its value. A
+sweep first updates every voter's weights. Then it visits each block of 64 samples to:
+
+1. compute each voter's mean field on each pattern;
+2. turn those into pulls, which say how much each sample wants each field to move;
+3. add the pulls to what each weight gathers for the next sweep;
+4. count the cost of the errors that the signs of the weights make.
+
+All progress is kept in `State`, so a kernel call can end after any block.
+
+Inputs are centred, since a mean shared by all patterns would make the sweeps diverge. Each voter
+has one more variable, its bias: the part of its field that centring removes, minus its threshold.
 """
 
 import math
@@ -12,260 +23,36 @@ from numpy.typing import NDArray
 
 from ..words import Packed
 from .runtime.blocks import BLOCK, Blocks
-from .runtime.floats import WIDTH, Floats, Real, Sum, as_conditions
+from .runtime.floats import WIDTH, Floats, Real, as_conditions
 from .runtime.jit import helper, kernel, primitive
 from .runtime.vectors import LANES, Code, Memory, Value, Variable, Words
 
-# A field further from its threshold, in deviations, counts as this far. Then nothing underflows,
-# and a pattern that is hopelessly wrong pulls no harder than one that is badly wrong.
-FURTHEST = 6.0
-# What `answer` reads about each voter, and what it adds up for each, lane by lane.
+# A voter's entries in `State.voter_fields`: the offset and the variance of its field, 1 / the
+# blurred deviation, and the distance from its threshold to its second one (0 if it has none).
 OFFSET, VARIANCE, SHARPNESS, REACH, VOTER_FIELDS = range(5)
+# A voter's vectors in `State.voter_totals`: sums over the samples of a sweep.
 PULL, STIFFNESS, VOTER_TOTALS = range(3)
+# A voter's rows in `State.beliefs`. For each weight: the pulls gathered in this sweep, their damped
+# average, the reinforced field, its tanh, the last change of that, and a random preference.
+GATHERED, EVIDENCE, FIELD, MEAN, MOVE, PRIOR, BELIEF_ROWS = range(7)
+# The entries of `State.coefficients`, which `_update_weights` reads.
+STEP, REINFORCEMENT, PULL_SUM, CENTRE_PULL, REACTION, CENTRE_REACTION, COEFFICIENTS = range(7)
+# The vectors of `State.weight_totals`: sums over a voter's weights, which `_update_weights` writes.
+_TOTAL_MEAN, _TOTAL_CENTRE, _TOTAL_SIGN_CENTRE, _TOTAL_SPREAD = range(4)
+_TOTAL_CENTRE_SPREAD, _TOTAL_TURN, _TOTAL_MOTION, WEIGHT_TOTALS = range(4, 8)
 
 _VOTERS_AT_ONCE = 4
 _PARTS = range(0, BLOCK, WIDTH)
+# A field counts as at most this many deviations from its threshold. Then nothing underflows, and
+# a sample that is hopelessly wrong pulls no harder than one that is badly wrong.
+_FURTHEST = 6.0
 # Keeps products of chances clear of denormal numbers, which are slow.
 _LEAST_CHANCE = 1e-14
-
-
-@primitive
-def add_selected(
-    code: Code,
-    sums: Memory,
-    sums_stride: Value,
-    terms: Memory,
-    terms_stride: Value,
-    quarters: Memory,
-    count: Value,
-    voters: Value,
-) -> None:
-    """To sums[k, j], for j below 64, add each terms[k, i] for which word i has bit j set.
-
-    The words come as `quarters` of 16 bits, which load straight into mask registers.
-    """
-
-    def add(first: Value, together: int) -> None:
-        rows = [first + voter for voter in range(together)]
-        tile = [[Sum(Real.load(sums, row * sums_stride + at)) for at in _PARTS] for row in rows]
-        with code.loop(0, count) as index:
-            masks = [as_conditions(quarters[index * len(_PARTS) + at // WIDTH]) for at in _PARTS]
-            for row, totals in zip(rows, tile, strict=True):
-                term = Real.repeat(terms, row * terms_stride + index)
-                for total, mask in zip(totals, masks, strict=True):
-                    before = total.value
-                    total.value = (before + term).where(mask, before)
-        for row, totals in zip(rows, tile, strict=True):
-            for total, at in zip(totals, _PARTS, strict=True):
-                total.value.store(sums, row * sums_stride + at)
-
-    whole = voters & -_VOTERS_AT_ONCE
-    with code.loop(0, whole, _VOTERS_AT_ONCE) as voter:
-        add(voter, _VOTERS_AT_ONCE)
-    with code.loop(whole, voters) as voter:
-        add(voter, 1)
-
-
-@primitive
-def answer(
-    code: Code,
-    fields: Memory,
-    pulls: Memory,
-    totals: Memory,
-    voter_fields: Memory,
-    labels: Memory,
-    doubts: Memory,
-    step: Memory,
-    scratch: Memory,
-    voters: Value,
-    quorum: Value,
-) -> None:
-    """Replace `fields` by how hard each pattern pulls on each voter, and move `pulls` that way.
-
-    A pull is the derivative of ln(Z + doubt) in the voter's mean field, where Z is the chance
-    that the vote gives the label. The stiffness is minus the second derivative. A voter says yes
-    above its threshold, and changes its mind again at a distance REACH from it, unless that is 0.
-    """
-    zero, one = Real.constant(code, 0), Real.constant(code, 1)
-    row = quorum * WIDTH
-    last = row - WIDTH
-    yeses, noes, slopes, bends, later, earlier = (scratch + voters * (WIDTH * n) for n in range(6))
-
-    def keep(voter: Value, *values: Real) -> None:
-        """The chances of yes and no, and the first and minus the second derivative of the first."""
-        for value, memory in zip(values, (yeses, noes, slopes, bends), strict=True):
-            value.store(memory, voter * WIDTH)
-
-    def no_votes(counts: Memory) -> None:
-        one.store(counts, 0)
-        with code.loop(WIDTH, row, WIDTH) as count:
-            zero.store(counts, count)
-
-    def add_vote(after: Memory, before: Memory, voter: Value) -> None:
-        """Both hold the chance of each number of yeses below the quorum."""
-        yes, no = Real.load(yeses, voter * WIDTH), Real.load(noes, voter * WIDTH)
-        fewer = Sum(zero)
-        with code.loop(0, row, WIDTH) as count:
-            same = Real.load(before, count)
-            (same * no + (fewer.value * yes + _LEAST_CHANCE)).store(after, count)
-            fewer.value = same
-
-    def about(voter: Value, field: int) -> Real:
-        return Real.repeat(voter_fields, voter * VOTER_FIELDS + field)
-
-    with code.loop(0, code.constant(BLOCK), WIDTH) as part:
-        with code.loop(0, voters) as voter:
-            at = voter * BLOCK + part
-            mean = Real.load(fields, at) * 2 + about(voter, OFFSET)
-            cavity = mean - about(voter, VARIANCE) * Real.load(pulls, at)
-            distance = (cavity * about(voter, SHARPNESS)).clip(FURTHEST)
-            density, yes, no = distance.normal()
-            keep(voter, yes, no, density, distance * density)
-            with code.when(~voter_fields[voter * VOTER_FIELDS + REACH].equals(0)):
-                reach = about(voter, REACH)
-                far = ((cavity - reach) * about(voter, SHARPNESS)).clip(FURTHEST)
-                far_density, beyond, short = far.normal()
-                # The difference of the two small tails keeps its precision.
-                inside = abs((no - short).where(distance + far > 0, yes - beyond))
-                keep(
-                    voter,
-                    inside.where(reach > 0, yes + short),
-                    (no + beyond).where(reach > 0, inside),
-                    density - far_density,
-                    distance * density - far * far_density,
-                )
-
-        # Both outcomes are summed, since one minus the other would lose the small chances.
-        carried, lost = Sum(zero), Sum(zero)
-        no_votes(earlier)
-        with code.loop(0, voters) as voter:
-            counts = earlier + voter * row
-            carried.value += Real.load(counts, last) * Real.load(yeses, voter * WIDTH)
-            add_vote(counts + row, counts, voter)
-        with code.loop(0, row, WIDTH) as count:
-            lost.value += Real.load(earlier, voters * row + count)
-        label = Real.load(labels, part)
-        scale = label / (carried.value.where(label > 0, lost.value) + Real.load(doubts, part))
-
-        no_votes(later)
-        with code.loop(0, voters) as done:
-            voter = voters - done - 1
-            at = voter * BLOCK + part
-            decisive = Sum(zero)
-            with code.loop(0, row, WIDTH) as count:
-                before = Real.load(earlier, voter * row + count)
-                decisive.value += before * Real.load(later, last - count)
-            add_vote(later, later, voter)
-            sharpness = about(voter, SHARPNESS)
-            leverage = decisive.value * scale * sharpness
-            pull = leverage * Real.load(slopes, voter * WIDTH)
-            pull = pull.where(abs(pull) > _LEAST_CHANCE, 0)
-            stiffness = pull * pull + leverage * Real.load(bends, voter * WIDTH) * sharpness
-            pull.store(fields, at)
-            old = Real.load(pulls, at)
-            (old + ((pull - old) * Real.repeat(step, 0) + _LEAST_CHANCE)).store(pulls, at)
-            pull.add_to(totals, (voter * VOTER_TOTALS + PULL) * WIDTH)
-            stiffness.add_to(totals, (voter * VOTER_TOTALS + STIFFNESS) * WIDTH)
-
-
-def scratch_floats(voters: int, quorum: int) -> int:
-    """How much scratch `answer` needs."""
-    return WIDTH * (5 * voters + (voters + 1) * quorum)
-
-
-@primitive
-def cost_of_errors(
-    code: Code,
-    patterns: Memory,
-    signed_costs: Memory,
-    rows: Memory,
-    limits: Memory,
-    words: Value,
-    voters: Value,
-    needed: Value,
-) -> Value:
-    """What the integer network's errors cost.
-
-    Each row has two limits. A pattern that differs from it in fewer bits than the first gains a
-    vote, and in fewer than the second loses one. The output is +1 from `needed` votes on.
-    """
-    parts = range(0, BLOCK, LANES)
-    votes = [Variable(code.zeros()) for _ in parts]
-    with code.loop(0, voters) as voter:
-        distances = [Variable(code.zeros()) for _ in parts]
-        with code.loop(0, words) as word:
-            weights = rows[voter * words + word]
-            for distance, part in zip(distances, parts, strict=True):
-                distance.value += (patterns.vector(word * BLOCK + part) ^ weights).popcount()
-        for vote, distance in zip(votes, distances, strict=True):
-            vote.value += (distance.value < limits[voter * 2]).resize(64)
-            vote.value -= (distance.value < limits[voter * 2 + 1]).resize(64)
-    total = code.zeros()
-    for vote, part in zip(votes, parts, strict=True):
-        cost = signed_costs.vector(part)
-        if_wrong = (vote.value < needed).choose(cost, code.zeros() - cost)
-        total += (if_wrong < 0).choose(0, if_wrong)
-    return total.total()
-
-
-# The rows of a voter's beliefs.
-GATHERED, EVIDENCE, FIELD, MEAN, MOVE, PRIOR, BELIEF_ROWS = range(7)
-# The numbers that `update_weights` takes.
-STEP, REINFORCEMENT, PULL_SUM, CENTRE_PULL, REACTION, CENTRE_REACTION, COEFFICIENTS = range(7)
-# The sums over the weights that it gives back, lane by lane.
-MEAN_SUM, CENTRE, SIGNS_CENTRE, SPREAD, CENTRE_SPREAD, TURN, MOTION, WEIGHT_TOTALS = range(8)
-# Far beyond certainty, and far below overflow.
-STRONGEST = 1e4
-
-
-@primitive
-def update_weights(
-    code: Code,
-    beliefs: Memory,
-    signs: Memory,
-    totals: Memory,
-    coefficients: Memory,
-    centres: Memory,
-    present: Memory,
-    length: Value,
-) -> None:
-    """Turn what was gathered from the patterns into new fields, means and packed signs.
-
-    `centres` holds the mean of each input, and `present` is 0 for the padding and else 1.
-    """
-    zero = Real.constant(code, 0)
-    given = [Real.repeat(coefficients, index) for index in range(COEFFICIENTS)]
-    sums = [Sum(zero) for _ in range(WEIGHT_TOTALS)]
-    with code.loop(0, length, WIDTH) as at:
-        old = [Real.load(beliefs, length * row + at) for row in range(BELIEF_ROWS)]
-        centre, exists = Real.load(centres, at), Real.load(present, at)
-        constancy = centre * centre
-        variation = exists - constancy
-        pull = old[GATHERED] * 2 - given[PULL_SUM] + centre * (given[CENTRE_PULL] - given[PULL_SUM])
-        reaction = variation * given[REACTION] + constancy * given[CENTRE_REACTION]
-        heard = pull + reaction * old[MEAN] + old[PRIOR]
-        evidence = old[EVIDENCE] + (heard - old[EVIDENCE]) * given[STEP]
-        field = (evidence + old[FIELD] * given[REINFORCEMENT]).clip(STRONGEST) * exists
-        mean = field.tanh() * exists
-        move = mean - old[MEAN]
-        new = {GATHERED: zero, EVIDENCE: evidence, FIELD: field, MEAN: mean, MOVE: move}
-        for row, value in new.items():
-            value.store(beliefs, length * row + at)
-        signs[at // WIDTH] = (field > 0).as_bits()
-        spread = 1 - mean * mean
-        terms = {
-            MEAN_SUM: mean,
-            CENTRE: centre * mean,
-            SIGNS_CENTRE: centre.where(field > 0, 0 - centre),
-            SPREAD: variation * spread,
-            CENTRE_SPREAD: constancy * spread,
-            TURN: move * old[MOVE],
-            MOTION: move * move,
-        }
-        for index, term in terms.items():
-            sums[index].value += term
-    for index, total in enumerate(sums):
-        total.value.store(totals, index * WIDTH)
+# The limit on a weight's field: far beyond certainty, and far below overflow.
+_STRONGEST = 1e4
+# An attempt ends after this many sweeps in a row in which the weights' mean variance is this low.
+_FROZEN_SWEEPS, _FROZEN_SPREAD = 30, 0.002
+_SHORTEST_STEP = 0.002
 
 
 RUN = np.dtype(
@@ -282,21 +69,17 @@ RUN = np.dtype(
         ("longest_step", np.float64),
         ("blur", np.float64),
         ("cut", np.float64),  # The threshold, as a real number between two possible fields.
-        ("slack", np.float64),  # The variance of a learned threshold about `cut`.
-        ("width", np.float64),  # Of the slab between a pair's thresholds, or 0 for no far side.
+        ("slack", np.float64),  # The variance of a learned threshold voter_field `cut`.
+        ("width", np.float64),  # The distance between a pair's thresholds, or 0 if it has one.
         ("motion", np.float64),  # The squared length of the means' last move.
     ]
 )
 # The bias, the pull on it, and the mean and variance of the field that centring took out.
 BIAS = np.dtype([(name, np.float64) for name in ("value", "pull", "centre", "spread")])
 
-_FROZEN_SWEEPS = 30
-_FROZEN_SPREAD = 0.002
-_SHORTEST_STEP = 0.002
-
 
 class State(NamedTuple):
-    """All that an attempt changes. `run` is one RUN, and `biases` has a BIAS for each voter."""
+    """Everything that an attempt changes. `run` is one RUN; `biases` has a BIAS for each voter."""
 
     quorum: int
     against: int  # How many voters, from the first on, are pairs that add -1 or 0.
@@ -318,9 +101,14 @@ class State(NamedTuple):
     scratch: Floats
 
 
+def scratch_floats(voters: int, quorum: int) -> int:
+    """The length that `State.scratch` must have."""
+    return WIDTH * (5 * voters + (voters + 1) * quorum)
+
+
 @kernel
 def advance(data: Blocks, state: State, visits: int) -> bool:
-    """Visit this many blocks, and tell whether the attempt is over."""
+    """Visit `visits` blocks, and return whether the attempt is over."""
     run = state.run[0]
     for _ in range(visits):
         if run["block"] == 0:
@@ -330,7 +118,7 @@ def advance(data: Blocks, state: State, visits: int) -> bool:
         if run["block"] == len(data.labels):
             run["lowest"] = min(run["lowest"], run["cost"])
             if run["cost"] < run["best"]:
-                _keep(state)
+                _keep_best(state)
             run["block"] = run["cost"] = 0
             run["sweep"] += 1
             spent = run["sweep"] >= run["sweeps"] or run["frozen"] >= _FROZEN_SWEEPS
@@ -348,8 +136,8 @@ def _visit(data: Blocks, state: State, block: int) -> None:
     for index in range(len(fields)):
         fields[index] = 0
     means = beliefs[0, MEAN * length :]
-    add_selected(fields, BLOCK, means, stride, data.by_input[block], data.inputs, voters)
-    answer(
+    _add_selected(fields, BLOCK, means, stride, data.by_input[block], data.inputs, voters)
+    _compute_pulls(
         fields,
         state.pulls[block],
         state.voter_totals,
@@ -363,8 +151,8 @@ def _visit(data: Blocks, state: State, block: int) -> None:
     )
     for word in range(words):
         gathered = beliefs[0, GATHERED * length + word * BLOCK :]
-        add_selected(gathered, stride, fields, BLOCK, data.by_pattern[block, word], BLOCK, voters)
-    state.run[0]["cost"] += cost_of_errors(
+        _add_selected(gathered, stride, fields, BLOCK, data.by_pattern[block, word], BLOCK, voters)
+    state.run[0]["cost"] += _cost_of_errors(
         data.words[block],
         data.signed_costs[block],
         state.rows,
@@ -377,6 +165,7 @@ def _visit(data: Blocks, state: State, block: int) -> None:
 
 @helper
 def _update_voters(data: Blocks, state: State) -> None:
+    """Update each voter's bias, weights and thresholds from the pulls of the last sweep."""
     run, given, totals = state.run[0], state.coefficients, state.weight_totals
     voters, inputs, step = len(state.rows), data.inputs, run["step"]
     given[STEP] = step
@@ -384,8 +173,8 @@ def _update_voters(data: Blocks, state: State) -> None:
     turn = motion = all_spread = 0.0
     for voter in range(voters):
         bias = state.biases[voter]
-        pull = _take(state.voter_totals[voter], PULL)
-        stiffness = max(_take(state.voter_totals[voter], STIFFNESS), 0.0)
+        pull = _take_total(state.voter_totals[voter], PULL)
+        stiffness = max(_take_total(state.voter_totals[voter], STIFFNESS), 0.0)
         expected = bias["centre"] - run["cut"] - bias["spread"] * bias["pull"]
         freedom = bias["spread"] + run["slack"]
         softening = 1 / (1 + stiffness * freedom)
@@ -397,7 +186,7 @@ def _update_voters(data: Blocks, state: State) -> None:
         given[CENTRE_PULL] = bias_pull
         given[REACTION] = stiffness
         given[CENTRE_REACTION] = stiffness * softening
-        update_weights(
+        _update_weights(
             state.beliefs[voter],
             state.row_quarters[voter],
             totals,
@@ -406,22 +195,22 @@ def _update_voters(data: Blocks, state: State) -> None:
             data.present,
             len(data.centres),
         )
-        bias["centre"] = _take(totals, CENTRE)
-        bias["spread"] = _take(totals, CENTRE_SPREAD)
+        bias["centre"] = _take_total(totals, _TOTAL_CENTRE)
+        bias["spread"] = _take_total(totals, _TOTAL_CENTRE_SPREAD)
         if run["sweep"] == 0:
             bias["value"] = bias["centre"] - run["cut"]
-        spread = _take(totals, SPREAD)
-        about = state.voter_fields[voter]
-        about[OFFSET] = bias["value"] - bias["centre"] - _take(totals, MEAN_SUM)
-        about[VARIANCE] = spread
-        about[SHARPNESS] = 1 / math.sqrt(spread + run["blur"])
+        spread = _take_total(totals, _TOTAL_SPREAD)
+        voter_field = state.voter_fields[voter]
+        voter_field[OFFSET] = bias["value"] - bias["centre"] - _take_total(totals, _TOTAL_MEAN)
+        voter_field[VARIANCE] = spread
+        voter_field[SHARPNESS] = 1 / math.sqrt(spread + run["blur"])
 
         cut = run["cut"]
         if run["slack"]:
-            cut = _take(totals, SIGNS_CENTRE) - bias["value"]
+            cut = _take_total(totals, _TOTAL_SIGN_CENTRE) - bias["value"]
         _place_thresholds(state, voter, inputs, cut)
-        turn += _take(totals, TURN)
-        motion += _take(totals, MOTION)
+        turn += _take_total(totals, _TOTAL_TURN)
+        motion += _take_total(totals, _TOTAL_MOTION)
         all_spread += spread + bias["spread"]
 
     # Means that swing back and forth call for more damping.
@@ -435,7 +224,7 @@ def _update_voters(data: Blocks, state: State) -> None:
 
 @helper
 def _place_thresholds(state: State, voter: int, inputs: int, cut: float) -> None:
-    """Round both sides of a voter's slab to numbers of differing bits."""
+    """Round a voter's two thresholds to limits on the Hamming distance."""
     width = state.run[0]["width"]
     is_against = voter < state.against
     side = -1 if is_against else 1
@@ -450,7 +239,7 @@ def _place_thresholds(state: State, voter: int, inputs: int, cut: float) -> None
 
 
 @helper
-def _take(totals: Floats, which: int) -> float:
+def _take_total(totals: Floats, which: int) -> float:
     """Add up the lanes of one total, and clear them."""
     total = 0.0
     for index in range(which * WIDTH, (which + 1) * WIDTH):
@@ -460,10 +249,236 @@ def _take(totals: Floats, which: int) -> float:
 
 
 @helper
-def _keep(state: State) -> None:
+def _keep_best(state: State) -> None:
     state.run[0]["best"] = state.run[0]["cost"]
     for voter in range(len(state.rows)):
         for side in range(2):
             state.best_limits[voter, side] = state.limits[voter, side]
         for word in range(state.rows.shape[1]):
             state.best_rows[voter, word] = state.rows[voter, word]
+
+
+@primitive
+def _add_selected(
+    code: Code,
+    sums: Memory,
+    sums_stride: Value,
+    terms: Memory,
+    terms_stride: Value,
+    quarters: Memory,
+    count: Value,
+    voters: Value,
+) -> None:
+    """To sums[k, j], for j below 64, add each terms[k, i] for which word i has bit j set.
+
+    The words come as `quarters` of 16 bits, which load straight into mask registers.
+    """
+
+    def add(first: Value, together: int) -> None:
+        rows = [first + voter for voter in range(together)]
+        tile = [
+            [Variable(Real.load(sums, row * sums_stride + at)) for at in _PARTS] for row in rows
+        ]
+        with code.loop(0, count) as index:
+            masks = [as_conditions(quarters[index * len(_PARTS) + at // WIDTH]) for at in _PARTS]
+            for row, totals in zip(rows, tile, strict=True):
+                term = Real.repeat(terms, row * terms_stride + index)
+                for total, mask in zip(totals, masks, strict=True):
+                    before = total.value
+                    total.value = (before + term).where(mask, before)
+        for row, totals in zip(rows, tile, strict=True):
+            for total, at in zip(totals, _PARTS, strict=True):
+                total.value.store(sums, row * sums_stride + at)
+
+    whole = voters & -_VOTERS_AT_ONCE
+    with code.loop(0, whole, _VOTERS_AT_ONCE) as voter:
+        add(voter, _VOTERS_AT_ONCE)
+    with code.loop(whole, voters) as voter:
+        add(voter, 1)
+
+
+@primitive
+def _compute_pulls(
+    code: Code,
+    fields: Memory,
+    pulls: Memory,
+    totals: Memory,
+    voter_fields: Memory,
+    labels: Memory,
+    doubts: Memory,
+    step: Memory,
+    scratch: Memory,
+    voters: Value,
+    quorum: Value,
+) -> None:
+    """Replace `fields` by each sample's pull on each voter, and move `pulls` towards those.
+
+    A pull is the derivative of ln(Z + doubt) in the voter's mean field, where Z is the chance that
+    the vote gives the label. The stiffness is minus the second derivative. A voter's answer changes
+    at its threshold, and changes back at the distance REACH from it, unless that is 0.
+    """
+    zero, one = Real.constant(code, 0), Real.constant(code, 1)
+    row = quorum * WIDTH
+    last = row - WIDTH
+    yeses, noes, slopes, bends, later, earlier = (scratch + voters * (WIDTH * n) for n in range(6))
+
+    def keep(voter: Value, *values: Real) -> None:
+        """Store the chance of yes, that of no, and the slope and negated curvature of yes."""
+        for value, memory in zip(values, (yeses, noes, slopes, bends), strict=True):
+            value.store(memory, voter * WIDTH)
+
+    def no_votes(counts: Memory) -> None:
+        one.store(counts, 0)
+        with code.loop(WIDTH, row, WIDTH) as count:
+            zero.store(counts, count)
+
+    def add_vote(after: Memory, before: Memory, voter: Value) -> None:
+        """Count one more voter. Each array has the chance of each count below the quorum."""
+        yes, no = Real.load(yeses, voter * WIDTH), Real.load(noes, voter * WIDTH)
+        fewer = Variable(zero)
+        with code.loop(0, row, WIDTH) as count:
+            same = Real.load(before, count)
+            (same * no + (fewer.value * yes + _LEAST_CHANCE)).store(after, count)
+            fewer.value = same
+
+    def voter_field(voter: Value, field: int) -> Real:
+        return Real.repeat(voter_fields, voter * VOTER_FIELDS + field)
+
+    with code.loop(0, code.constant(BLOCK), WIDTH) as part:
+        with code.loop(0, voters) as voter:
+            at = voter * BLOCK + part
+            mean = Real.load(fields, at) * 2 + voter_field(voter, OFFSET)
+            cavity = mean - voter_field(voter, VARIANCE) * Real.load(pulls, at)
+            distance = (cavity * voter_field(voter, SHARPNESS)).clip(_FURTHEST)
+            density, yes, no = distance.normal()
+            keep(voter, yes, no, density, distance * density)
+            with code.when(~voter_fields[voter * VOTER_FIELDS + REACH].equals(0)):
+                reach = voter_field(voter, REACH)
+                far = ((cavity - reach) * voter_field(voter, SHARPNESS)).clip(_FURTHEST)
+                far_density, beyond, short = far.normal()
+                # The difference of the two small tails keeps its precision.
+                inside = abs((no - short).where(distance + far > 0, yes - beyond))
+                keep(
+                    voter,
+                    inside.where(reach > 0, yes + short),
+                    (no + beyond).where(reach > 0, inside),
+                    density - far_density,
+                    distance * density - far * far_density,
+                )
+
+        # Both outcomes are summed, since one minus the other would lose the small chances.
+        carried, lost = Variable(zero), Variable(zero)
+        no_votes(earlier)
+        with code.loop(0, voters) as voter:
+            counts = earlier + voter * row
+            carried.value += Real.load(counts, last) * Real.load(yeses, voter * WIDTH)
+            add_vote(counts + row, counts, voter)
+        with code.loop(0, row, WIDTH) as count:
+            lost.value += Real.load(earlier, voters * row + count)
+        label = Real.load(labels, part)
+        scale = label / (carried.value.where(label > 0, lost.value) + Real.load(doubts, part))
+
+        no_votes(later)
+        with code.loop(0, voters) as done:
+            voter = voters - done - 1
+            at = voter * BLOCK + part
+            decisive = Variable(zero)
+            with code.loop(0, row, WIDTH) as count:
+                before = Real.load(earlier, voter * row + count)
+                decisive.value += before * Real.load(later, last - count)
+            add_vote(later, later, voter)
+            sharpness = voter_field(voter, SHARPNESS)
+            leverage = decisive.value * scale * sharpness
+            pull = leverage * Real.load(slopes, voter * WIDTH)
+            pull = pull.where(abs(pull) > _LEAST_CHANCE, 0)
+            stiffness = pull * pull + leverage * Real.load(bends, voter * WIDTH) * sharpness
+            pull.store(fields, at)
+            old = Real.load(pulls, at)
+            (old + ((pull - old) * Real.repeat(step, 0) + _LEAST_CHANCE)).store(pulls, at)
+            pull.add_to(totals, (voter * VOTER_TOTALS + PULL) * WIDTH)
+            stiffness.add_to(totals, (voter * VOTER_TOTALS + STIFFNESS) * WIDTH)
+
+
+@primitive
+def _cost_of_errors(
+    code: Code,
+    patterns: Memory,
+    signed_costs: Memory,
+    rows: Memory,
+    limits: Memory,
+    words: Value,
+    voters: Value,
+    needed: Value,
+) -> Value:
+    """The total cost of a block's samples that the network of signs gets wrong.
+
+    Each row has two limits on its distance from a pattern. A distance below the first adds a vote,
+    and one below the second takes a vote away. The output is +1 with at least `needed` votes.
+    """
+    parts = range(0, BLOCK, LANES)
+    votes = [Variable(code.zeros()) for _ in parts]
+    with code.loop(0, voters) as voter:
+        distances = [Variable(code.zeros()) for _ in parts]
+        with code.loop(0, words) as word:
+            weights = rows[voter * words + word]
+            for distance, part in zip(distances, parts, strict=True):
+                distance.value += (patterns.vector(word * BLOCK + part) ^ weights).popcount()
+        for vote, distance in zip(votes, distances, strict=True):
+            vote.value += (distance.value < limits[voter * 2]).resize(64)
+            vote.value -= (distance.value < limits[voter * 2 + 1]).resize(64)
+    total = code.zeros()
+    for vote, part in zip(votes, parts, strict=True):
+        cost = signed_costs.vector(part)
+        if_wrong = (vote.value < needed).choose(cost, code.zeros() - cost)
+        total += (if_wrong < 0).choose(0, if_wrong)
+    return total.total()
+
+
+@primitive
+def _update_weights(
+    code: Code,
+    beliefs: Memory,
+    signs: Memory,
+    totals: Memory,
+    coefficients: Memory,
+    centres: Memory,
+    present: Memory,
+    length: Value,
+) -> None:
+    """Turn what was gathered from the patterns into new fields, means and packed signs.
+
+    `centres` holds the mean of each input, and `present` is 0 for the padding and else 1.
+    """
+    zero = Real.constant(code, 0)
+    given = [Real.repeat(coefficients, index) for index in range(COEFFICIENTS)]
+    sums = [Variable(zero) for _ in range(WEIGHT_TOTALS)]
+    with code.loop(0, length, WIDTH) as at:
+        old = [Real.load(beliefs, length * row + at) for row in range(BELIEF_ROWS)]
+        centre, exists = Real.load(centres, at), Real.load(present, at)
+        constancy = centre * centre
+        variation = exists - constancy
+        pull = old[GATHERED] * 2 - given[PULL_SUM] + centre * (given[CENTRE_PULL] - given[PULL_SUM])
+        reaction = variation * given[REACTION] + constancy * given[CENTRE_REACTION]
+        heard = pull + reaction * old[MEAN] + old[PRIOR]
+        evidence = old[EVIDENCE] + (heard - old[EVIDENCE]) * given[STEP]
+        field = (evidence + old[FIELD] * given[REINFORCEMENT]).clip(_STRONGEST) * exists
+        mean = field.tanh() * exists
+        move = mean - old[MEAN]
+        new = {GATHERED: zero, EVIDENCE: evidence, FIELD: field, MEAN: mean, MOVE: move}
+        for row, value in new.items():
+            value.store(beliefs, length * row + at)
+        signs[at // WIDTH] = (field > 0).as_bits()
+        spread = 1 - mean * mean
+        terms = {
+            _TOTAL_MEAN: mean,
+            _TOTAL_CENTRE: centre * mean,
+            _TOTAL_SIGN_CENTRE: centre.where(field > 0, 0 - centre),
+            _TOTAL_SPREAD: variation * spread,
+            _TOTAL_CENTRE_SPREAD: constancy * spread,
+            _TOTAL_TURN: move * old[MOVE],
+            _TOTAL_MOTION: move * move,
+        }
+        for index, term in terms.items():
+            sums[index].value += term
+    for index, total in enumerate(sums):
+        total.value.store(totals, index * WIDTH)

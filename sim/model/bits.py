@@ -7,10 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, check_integer, quote
-from ..words import WORD_BITS, Packed, Signs, word_count
+from ..words import WORD_BITS, Packed, Signs, unpack_signs, word_count
 
-# What packing met besides 1.
-SAW_ZERO, SAW_MINUS_ONE, SAW_OTHER = 1, 2, 4
 CHUNK_ENTRIES = 1 << 22
 
 
@@ -53,15 +51,14 @@ def packed_chunks(matrix: NDArray[np.generic], widest: int) -> Iterator[tuple[sl
     """Pack a few rows at a time: few enough for the caller to hold `widest` entries for each."""
     if not matrix.size:
         return
-    from ..kernels.layers.packing import pack_rows
+    from ..kernels.layers.packing import SAW_MINUS_ONE, SAW_OTHER, SAW_ZERO, pack_rows
 
     size = max(CHUNK_ENTRIES // max(widest, WORD_BITS), 1)
     first_chunks: dict[int, slice] = {}
     for start in range(0, len(matrix), size):
         part = slice(start, start + size)
         rows = matrix[part]
-        words = np.empty((len(rows), word_count(matrix.shape[1])), np.uint64)
-        saw = pack_rows(rows, words)
+        words, saw = pack_rows(rows)
         if saw & SAW_OTHER:
             wrong = (rows != 1) & (rows != 0) & (rows != -1)
             row, column = _first(wrong, start)
@@ -86,11 +83,7 @@ def packed_chunks(matrix: NDArray[np.generic], widest: int) -> Iterator[tuple[sl
 def unpack(packed: Packed, width: int) -> Signs:
     """The first `width` bits of each packed row, as +-1."""
     width = check_integer("the width", width, 0, sys.maxsize)
-    octets = np.ascontiguousarray(as_packed(packed, width)).view(np.uint8)
-    signs = np.unpackbits(octets, axis=1, count=width, bitorder="little").view(np.int8)
-    signs += signs
-    signs -= 1
-    return signs
+    return unpack_signs(as_packed(packed, width), width)
 
 
 def _first(found: NDArray[np.bool_], first_row: int) -> tuple[int, int]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from threshnet.sim import Layer, Network
-from threshnet.sim.kernels.layers import peak
+from threshnet.sim.kernels.layers import tiles
 from threshnet.tools.benchmarks import SUITES, layer, timing, trials
 
 pytest.importorskip("threadpoolctl")
@@ -80,10 +80,10 @@ def test_contenders_take_turns_and_keep_their_best():
 
 
 def test_the_peak_kernel_does_the_work_that_it_is_credited_with():
-    state = np.random.default_rng(0).integers(0, 2**62, peak.STATE_WORDS)
+    state = np.random.default_rng(0).integers(0, 2**62, tiles.STATE_WORDS)
     words, keys = state[:-8].reshape(-1, 8).copy(), state[-8:].copy()
     for _ in range(5):
         words += np.bitwise_count(words ^ keys)
-    peak.spin(state, 5)
+    tiles.spin(state, 5)
     assert np.array_equal(state[:-8], words.ravel())
-    assert words.size * 64 == peak.PRODUCTS_A_ROUND
+    assert words.size * 64 == tiles.PRODUCTS_A_ROUND

@@ -123,7 +123,7 @@ def test_a_failing_cell_stops_the_others(tmp_path, monkeypatch):
     monkeypatch.setattr(tiny_study, "hang_at", 0)
     with pytest.raises(InputError, match="no good"):
         run(tmp_path, [*CELLS[:3], Cell("fail", fail, {})], threads=2)
-    assert "threshnet-cell" not in {thread.name for thread in threading.enumerate()}
+    assert "threshnet-task" not in {thread.name for thread in threading.enumerate()}
     monkeypatch.undo()
     assert_finishes(tmp_path, reused=2)
 

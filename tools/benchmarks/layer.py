@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...sim import pack, unpack
-from ...sim.kernels.layers import peak
+from ...sim.kernels.layers import tiles
 from ...sim.kernels.runtime.vectors import aligned_words
 from .environment import require
 from .plain import random_layer
@@ -53,9 +53,9 @@ def _compare(
     contenders = {
         name: Contender(call, inputs * units * batch / _GIGA) for name, call in calls.items()
     }
-    state = aligned_words(peak.STATE_WORDS)
+    state = aligned_words(tiles.STATE_WORDS)
     contenders["peak"] = Contender(
-        lambda: peak.spin(state, _PEAK_ROUNDS), _PEAK_ROUNDS * peak.PRODUCTS_A_ROUND / _GIGA
+        lambda: tiles.spin(state, _PEAK_ROUNDS), _PEAK_ROUNDS * tiles.PRODUCTS_A_ROUND / _GIGA
     )
     rates = best_rates(contenders, quick)
     rates["numkong"] = max(rates["numkong"], rates.pop("cdist"))

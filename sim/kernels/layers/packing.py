@@ -1,4 +1,7 @@
-"""Packs an array of any number type by comparing bit patterns, 64 entries at a time."""
+"""Packs an array of any number type into bits, 64 entries at a time.
+
+Entries are compared with 1, -1 and 0 as raw bits, so one kernel serves all types of a size.
+"""
 
 import math
 from functools import cache
@@ -7,20 +10,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...model.bits import SAW_MINUS_ONE, SAW_OTHER, SAW_ZERO
-from ...words import WORD_BITS, Packed, read_only
+from ...words import WORD_BITS, Packed, read_only, word_count
 from ..runtime.jit import kernel, primitive
 from ..runtime.vectors import Code, Memory, Value, Variable
 from .tiles import last_word_mask, words_of
 
 Codes = NDArray[np.unsignedinteger[Any]]
 
+# Flags for the values other than 1 that an array holds.
+SAW_ZERO, SAW_MINUS_ONE, SAW_OTHER = 1, 2, 4
+
 _LINE_BITS = 512
 _PREFETCH_LINES = 64
 
 
-def pack_rows(rows: NDArray[np.generic], out: Packed) -> int:
-    """Set a bit of `out` for each 1, and return the SAW_ flags of the other values."""
+def pack_signs(rows: NDArray[np.generic]) -> Packed:
+    """Pack a matrix that is known to hold +-1 or bools."""
+    return pack_rows(rows)[0]
+
+
+def pack_rows(rows: NDArray[np.generic]) -> tuple[Packed, int]:
+    """Pack a matrix that is not empty, with a set bit for each 1. Also return its SAW_ flags."""
     values: NDArray[Any] = rows
     if values.itemsize > 8:  # A long double has padding bytes, so its bits cannot be compared.
         values = np.select([values == 1, values == 0, values == -1], [1, 0, -1], 2)
@@ -33,8 +43,9 @@ def pack_rows(rows: NDArray[np.generic], out: Packed) -> int:
     rest = np.zeros(entries[safe:].size + WORD_BITS, codes.dtype)
     rest[:-WORD_BITS] = entries[safe:].ravel()
     is_bool = rows.dtype.kind == "b"
+    out = np.empty((len(rows), word_count(width)), np.uint64)
     saw = _pack(entries.ravel(), width, codes, is_bool, out[:safe])
-    return saw | _pack(read_only(rest), width, codes, is_bool, out[safe:])
+    return out, saw | _pack(read_only(rest), width, codes, is_bool, out[safe:])
 
 
 @cache

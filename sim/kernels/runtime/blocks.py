@@ -1,4 +1,4 @@
-"""Labelled patterns in blocks of 64, as the kernels of `bp` and `anneal` read them."""
+"""Training samples in blocks of 64, as the kernels of the rules `bp` and `anneal` read them."""
 
 from typing import NamedTuple
 
@@ -15,12 +15,15 @@ _BITS_AT_ONCE = 1 << 22
 
 
 class Blocks(NamedTuple):
-    """The patterns, packed both ways. The padding has label and cost 0."""
+    """Samples whose bits are stored twice: by input, and by pattern.
+
+    The samples that pad the last block have label 0 and cost 0.
+    """
 
     inputs: int
-    by_input: NDArray[np.uint16]  # (blocks, inputs * 4): a word for each input
-    by_pattern: NDArray[np.uint16]  # (blocks, words, 64 * 4): a word for each pattern
-    words: Packed  # The same memory as `by_pattern`.
+    by_input: NDArray[np.uint16]  # (blocks, inputs * 4): an input's bit in all 64 patterns
+    by_pattern: NDArray[np.uint16]  # (blocks, words, 64 * 4): one word of each pattern
+    words: Packed  # The same memory as `by_pattern`, as whole words.
     labels: Floats
     signed_costs: Words
     centres: Floats  # Each input's mean.
@@ -28,7 +31,7 @@ class Blocks(NamedTuple):
 
 
 def blocks_of(inputs: int, patterns: Packed, signed_costs: Words) -> Blocks:
-    """`signed_costs` holds each pattern's label, times what it costs to get it wrong."""
+    """Arrange samples in blocks. A signed cost is the label times the cost of getting it wrong."""
     count, words = patterns.shape
     blocks = -(-count // BLOCK)
     by_pattern = aligned_words(blocks * words * BLOCK).view(np.uint64).reshape(blocks, words, BLOCK)
@@ -46,7 +49,7 @@ def blocks_of(inputs: int, patterns: Packed, signed_costs: Words) -> Blocks:
     costs = np.pad(signed_costs, (0, -count % BLOCK)).reshape(blocks, BLOCK)
     centres, present = aligned_floats(2, words * BLOCK)
     means = 2 * ones / count - 1
-    # A mean that chance explains is better left in.
+    # An input is centred only if its mean is too far from 0 to be due to chance.
     centres[:inputs] = np.where(np.abs(means) > 4 / count**0.5, means, 0)
     present[:inputs] = 1
     return Blocks(

@@ -1,11 +1,10 @@
-"""Lets several threads work through stages of tasks without leaving compiled code.
+"""A crew: threads that work through stages of tasks without leaving compiled code.
 
-A stage can take less time than waking a Python thread does. So the threads claim tasks from a
-shared counter, and the one that finishes a stage's last task opens the next stage. No thread is
-ever needed: one that has waited too long goes back to Python and gives up its CPU.
+A stage can be over sooner than a Python thread wakes up. So the threads claim tasks from a shared
+counter, and the one that finishes a stage's last task opens the next stage. The work never depends
+on a particular thread: one that has waited too long returns to Python and yields its CPU.
 
-A kernel that works for a crew does each task that it can `claim`. Whenever `is_last` then holds, it
-calls `open_stage`.
+A crew's kernel loops: it calls `claim`, does that task, and calls `open_stage` if `is_last`.
 """
 
 import time
@@ -15,10 +14,11 @@ from .jit import primitive, subroutine
 from .threads import run_chunks
 from .vectors import Code, Memory, Value, Words, aligned_words
 
-# Tasks are numbered on from stage to stage. The open stage has those from _FIRST to _END.
+# The shared counters. Task numbers continue from stage to stage: the open stage has those from
+# _FIRST up to _END. At task number _PAUSE all threads return to Python.
 _CLAIMED, _FINISHED, _FIRST, _END, _PAUSE, _COUNTERS = range(6)
-# In looks at the counters: some tens of microseconds.
-_PATIENCE = 50_000
+# How often a waiting thread reads the counters before it gives up: some tens of microseconds.
+_MOST_POLLS = 50_000
 
 
 def new_crew(tasks: int) -> Words:
@@ -29,7 +29,7 @@ def new_crew(tasks: int) -> Words:
 
 
 def work_on(crew: Words, work: Callable[[int], None], tasks: int, workers: int) -> bool:
-    """Let `work(worker)` do up to `tasks` more tasks on several threads. Tell if any are left."""
+    """Run `work(worker)` on threads for up to `tasks` more tasks. Return whether any are left."""
     crew[_PAUSE] = crew[_CLAIMED] + tasks
 
     def attend(worker: slice) -> Iterator[None]:
@@ -46,12 +46,12 @@ def work_on(crew: Words, work: Callable[[int], None], tasks: int, workers: int) 
 
 @subroutine
 def claim(crew: Words) -> int:
-    """The number of a task within its stage, or -1 if the thread should go back to Python."""
-    for _ in range(_PATIENCE):
+    """Claim a task and return its number within the stage, or -1 to go back to Python."""
+    for _ in range(_MOST_POLLS):
         task = _read(crew, _CLAIMED)
         if task >= _read(crew, _PAUSE):
             break
-        if task < _read(crew, _END) and _count_on_from(crew, _CLAIMED, task):
+        if task < _read(crew, _END) and _increment_from(crew, _CLAIMED, task):
             return task - _read(crew, _FIRST)
     return -1
 
@@ -59,16 +59,16 @@ def claim(crew: Words) -> int:
 @subroutine
 def is_last(crew: Words) -> bool:
     """Report a task as finished, and tell whether its whole stage now is."""
-    return _add(crew, _FINISHED, 1) + 1 == _read(crew, _END)
+    return atomic_add(crew, _FINISHED, 1) + 1 == _read(crew, _END)
 
 
 @subroutine
 def open_stage(crew: Words, tasks: int) -> None:
-    """A stage of no tasks ends the job."""
+    """Start the next stage. A stage of no tasks ends the job."""
     crew[_FIRST] = crew[_END]
     if tasks == 0:
-        _add(crew, _PAUSE, crew[_END] - crew[_PAUSE])
-    _add(crew, _END, tasks)
+        atomic_add(crew, _PAUSE, crew[_END] - crew[_PAUSE])
+    atomic_add(crew, _END, tasks)
 
 
 @primitive
@@ -77,13 +77,13 @@ def _read(code: Code, crew: Memory, counter: Value) -> Value:
 
 
 @primitive
-def _add(code: Code, crew: Memory, counter: Value, amount: Value) -> Value:
-    """Returns the value before."""
+def atomic_add(code: Code, crew: Memory, counter: Value, amount: Value) -> Value:
+    """Add to a counter that threads share, and return its value before."""
     return Value(code, code.builder.atomic_rmw("add", crew.address(counter), amount.ir, "seq_cst"))
 
 
 @primitive
-def _count_on_from(code: Code, crew: Memory, counter: Value, old: Value) -> Value:
-    """Add 1 if the counter still holds `old`, and tell whether it did."""
+def _increment_from(code: Code, crew: Memory, counter: Value, old: Value) -> Value:
+    """Add 1 if the counter still holds `old`, and return whether it did."""
     outcome = code.builder.cmpxchg(crew.address(counter), old.ir, (old + 1).ir, "seq_cst")
     return Value(code, code.builder.extract_value(outcome, 1)).resize(64)

@@ -1,6 +1,6 @@
-"""Vectors of float32 for primitives, and the few functions that the rules need.
+"""Vectors of float32 in the notation of vectors.py, with the functions that the rules need.
 
-The order of every sum is written out, so a result depends only on whether the CPU fuses a
+The code fixes the order of every sum. So a result varies between CPUs only with whether they fuse a
 multiplication with an addition.
 """
 
@@ -24,7 +24,8 @@ _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 # Adding this rounds to an integer, and leaves it in the low bits.
 _ROUNDER = 1.5 * 2**23
-# A fit of the normal tail over the density, in t = 1 / (1 + 0.3 u), good to 4e-6 for u up to 6.
+# The normal tail divided by the density at u (Mills' ratio), as a polynomial in t = 1 / (1 + 0.3
+# u). It is good to 4e-6 for u up to 6.
 _MILLS_SCALE = 0.3
 _MILLS = (0.000451, 0.297361, 0.2946897, 0.355307, -0.0552934, 0.5632007, -0.2024061)
 
@@ -35,7 +36,7 @@ def aligned_floats(*shape: int) -> Floats:
 
 
 class Real:
-    """WIDTH floats. A Python number that meets them fills every lane."""
+    """A vector of WIDTH floats. A Python number used with it is repeated in every lane."""
 
     def __init__(self, code: Code, value: Any) -> None:
         self.code = code
@@ -115,7 +116,7 @@ class Real:
         return Real(self.code, builder.call(function, [self.ir]))
 
     def exp(self) -> "Real":
-        """For arguments between -80 and 80."""
+        """The exponential, for arguments between -80 and 80."""
         rounded = self * math.log2(math.e) + _ROUNDER
         rest = self - (rounded - _ROUNDER) * math.log(2)
         series = rest.polynomial([1 / math.factorial(power) for power in range(7)])
@@ -125,14 +126,14 @@ class Real:
         return 1 - 2 / ((self.clip(10) * 2).exp() + 1)
 
     def normal(self) -> tuple["Real", "Real", "Real"]:
-        """The standard normal's density here, and its mass below and above, within 6 of zero."""
+        """The standard normal's density, mass below and mass above, for values from -6 to 6."""
         density = (self * self * -0.5).exp() * (2 * math.pi) ** -0.5
         tail = density * (1 / (abs(self) * _MILLS_SCALE + 1)).polynomial(_MILLS)
         positive, rest = self > 0, 1 - tail
         return density, rest.where(positive, tail), tail.where(positive, rest)
 
     def polynomial(self, coefficients: Sequence[float]) -> "Real":
-        """The constant coefficient comes first."""
+        """Evaluate a polynomial, whose constant coefficient comes first."""
         value = self._real(coefficients[-1])
         for coefficient in reversed(coefficients[:-1]):
             value = value * self + coefficient
@@ -144,23 +145,6 @@ class Real:
     def _emit(self, instruction: str, other: Term) -> "Real":
         emit = getattr(self.code.builder, instruction)
         return Real(self.code, emit(self.ir, self._real(other).ir, flags=["contract"]))
-
-
-class Sum:
-    """A register of floats that keeps its value from one turn of a loop to the next."""
-
-    def __init__(self, initial: Real) -> None:
-        self._code = initial.code
-        self._slot = cgutils.alloca_once(self._code.builder, _FLOATS)
-        self.value = initial
-
-    @property
-    def value(self) -> Real:
-        return Real(self._code, self._code.builder.load(self._slot))
-
-    @value.setter
-    def value(self, value: Real) -> None:
-        self._code.builder.store(value.ir, self._slot)
 
 
 def totals(reals: Sequence[Real]) -> Real:

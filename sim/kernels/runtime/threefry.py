@@ -1,6 +1,7 @@
-"""Threefry4x64-20 (Salmon, Moraes, Dror and Shaw, SC 2011), and streams of words made from it.
+"""The random generator Threefry4x64-20 (Salmon, Moraes, Dror and Shaw, SC 2011).
 
-docs/random-draws.md fixes the layout. Changing it would change every seeded result.
+Each trial of a seed has several streams of 64-bit words, and any page of a stream can be computed
+directly. docs/random-draws.md fixes the layout. Changing it would change every seeded result.
 """
 
 from collections.abc import Sequence

@@ -8,7 +8,7 @@ every target computes the same bits.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -37,14 +37,14 @@ def aligned_words(count: int) -> Words:
 
 
 def aligned(kind: type[Element], *shape: int) -> NDArray[Element]:
-    """The same for an array of any type and shape."""
+    """An array of zeros, of any type and shape, that starts on a cache line."""
     count = math.prod(shape)
     words = aligned_words(-(-count * np.dtype(kind).itemsize // 8))
     return words.view(kind)[:count].reshape(shape)
 
 
 class Value:
-    """A signed integer, or a vector of them. A scalar that meets a vector fills every lane."""
+    """A signed integer, or a vector of them. A scalar used with a vector fills every lane."""
 
     def __init__(self, code: "Code", value: Any) -> None:
         self.code = code
@@ -193,7 +193,7 @@ class Memory:
         return Memory(self.code, self._address(0, bits, 1), bits)
 
     def prefetch(self, index: Operand) -> None:
-        """Ask for an element's cache line. It need not exist."""
+        """Ask the CPU to fetch an element's cache line. The index may lie outside the array."""
         builder = self.code.builder
         reading, keep_close, is_data = map(ir.IntType(32), (0, 3, 1))
         arguments = [self._address(index, 8, 1), reading, keep_close, is_data]
@@ -209,20 +209,32 @@ class Memory:
         )
 
 
-class Variable:
+class _Emitted(Protocol):
+    """A `Value`, or a `Real` of floats.py."""
+
+    code: "Code"
+    ir: Any
+
+    def __init__(self, code: "Code", value: Any) -> None: ...
+
+
+Held = TypeVar("Held", bound=_Emitted)
+
+
+class Variable(Generic[Held]):
     """A register that keeps its value from one turn of a loop to the next."""
 
-    def __init__(self, initial: Value) -> None:
-        self._code = initial.code
+    def __init__(self, initial: Held) -> None:
+        self._code, self._kind = initial.code, type(initial)
         self._slot = cgutils.alloca_once(self._code.builder, initial.ir.type)
         self.value = initial
 
     @property
-    def value(self) -> Value:
-        return Value(self._code, self._code.builder.load(self._slot))
+    def value(self) -> Held:
+        return self._kind(self._code, self._code.builder.load(self._slot))
 
     @value.setter
-    def value(self, value: Value) -> None:
+    def value(self, value: Held) -> None:
         self._code.builder.store(value.ir, self._slot)
 
 

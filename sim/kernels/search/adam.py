@@ -24,7 +24,7 @@ def adam_step(
     kept: np.float32,
     bound: np.float32,
 ) -> None:
-    """Shrink flat `values` to the share `kept`, move them within +-`bound`, and write their signs.
+    """Multiply flat `values` by `kept`, step them, clip them to +-`bound`, and write their signs.
 
     `rate` includes Adam's correction for moments that start at 0.
     """

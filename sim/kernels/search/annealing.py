@@ -1,11 +1,16 @@
-"""The steps of annealing, as stages for a crew of threads.
+"""The gradient steps of the rule `anneal`, as stages for a crew of threads (runtime/crew.py).
 
-Both products of a step have bits on one side, so they are sums of 16-bit integers that are looked
-up four bits at a time. A sum that would overflow saturates, which blurs a step and no more.
+Each weight is relaxed to a mean in [-1, 1], so each row fires with some chance, and adds its sign
+to the vote if it does. Steps with momentum raise the chance that the vote gives each label, while
+the means are gradually forced out to +-1. Rows are stored in tiles of 32, one row to a lane.
 
 A step has two stages. In the first, each task takes a few blocks of the batch, and adds their pulls
 on the weights to its own thread's gradient. In the second, each task moves a tile of rows. The
-gradients are integers, so it does not matter which thread took which task.
+gradients are integers, so the result does not depend on which thread took which task.
+
+Both matrix products of a step have bits as one factor. They are computed as sums of 16-bit
+integers, looked up four bits at a time. A sum that would overflow saturates, which only makes the
+step less exact.
 """
 
 from collections.abc import Iterator
@@ -16,9 +21,9 @@ from numpy.typing import NDArray
 
 from ..runtime.blocks import BLOCK, Blocks
 from ..runtime.crew import claim, is_last, open_stage
-from ..runtime.floats import WIDTH, Floats, Real, Sum, totals
+from ..runtime.floats import WIDTH, Floats, Real, totals
 from ..runtime.jit import kernel, primitive, subroutine
-from ..runtime.vectors import Code, Memory, Value, Words
+from ..runtime.vectors import Code, Memory, Value, Variable, Words
 
 TILE = 32
 # A table has the 16 sums of each of a word's 16 groups of four terms.
@@ -28,20 +33,25 @@ MEAN_ONE, PULL_ONE = 32, 512
 # A field that is this many deviations from its threshold is certain.
 REACH = 3.9
 
-# What is kept for each row. Its position between -1 and 1, from certainly silent to certainly
-# firing, is SLOPE * sum + OFFSET.
+# The fields of `Means.rows`. A row's position on a pattern, from -1 (certainly silent) to 1
+# (certainly firing), is SLOPE * sum + OFFSET.
 SLOPE, OFFSET, SIGN, THRESHOLD, MOMENTUM, ROW_FIELDS = range(6)
-# What is kept for each weight. The mean is the latent value, limited to [-1, 1].
+# The fields of `Means.weights`. A weight's mean is its latent value, limited to [-1, 1].
 LATENT, VELOCITY, WEIGHT_FIELDS = range(3)
-# The mean square q that each row's means should have, the root mean square of their step, how
-# much faster a threshold moves, and what is added to the vote's margin and to its variance.
+# The entries of `Means.numbers`: the mean square q that each row's means should have, the root mean
+# square of their step, how much faster a threshold moves, and what is added to the vote's margin
+# and to its variance.
 FIRMNESS, STRIDE, THRESHOLD_STRIDE, MARGIN, BLUR, NUMBERS = range(6)
 
 INERTIA = 0.8
-# A latent value may pass 1, so that noise alone does not loosen a weight that has set.
+# A latent value may pass 1, so that noise alone does not move a weight that has reached +-1.
 LATENT_LIMIT = 1.25
-# Added to a field's variance, which would else fall to 0 as the weights set.
+# Added to a field's variance, which would otherwise fall to 0 as the means reach +-1.
 FIELD_BLUR = 0.09
+
+BLOCKS_A_TASK = 4
+FIRST_FIRMNESS, _LAST_FIRMNESS = 0.3, 0.999
+_STRIDE_POWER = 0.28
 
 _HALVES = (0, WIDTH)
 _FURTHEST = 6.0
@@ -52,9 +62,137 @@ _LARGEST_RESCALING = 0.2
 CHANCE = tuple(693 / 512 * c for c in (1, -5 / 3, 2, -10 / 7, 5 / 9, -1 / 11))
 
 
+RUN = np.dtype(
+    [
+        ("step", np.int64),
+        ("batches", np.int64),  # In an epoch.
+        ("first", np.int64),  # The batch is order[first:end].
+        ("end", np.int64),
+        ("is_moving", np.int64),  # Which of a step's two stages is open.
+        ("random", np.int64),
+        ("progress", np.float64),  # From 0 to 1.
+        ("pace", np.float64),  # The progress of one step.
+        ("stride", np.float64),  # The size of a step while all means are 0.
+    ]
+)
+
+
+class Means(NamedTuple):
+    """What all threads share. `run` is one RUN."""
+
+    run: NDArray[np.void]
+    crew: Words
+    numbers: Floats
+    order: Words  # The blocks, shuffled for each epoch.
+    importance: Floats  # (blocks, 64): positive where the vote must reach 1
+    weights: Floats  # (tiles, inputs, WEIGHT_FIELDS, TILE)
+    rows: Floats  # (tiles, ROW_FIELDS, TILE)
+    levels: NDArray[np.int16]  # (tiles, words, 64 * TILE): the means as integers
+    gradients: NDArray[np.int32]  # (threads, tiles, (inputs + 1) * TILE)
+
+
+class Scratch(NamedTuple):
+    """The working memory of one thread."""
+
+    table: NDArray[np.int16]
+    fields: NDArray[np.int16]  # (tiles, BLOCKS_A_TASK, 64 * TILE), and then the pulls on them
+    sums: NDArray[np.int16]  # (inputs * TILE,)
+    moments: Floats  # (BLOCKS_A_TASK, 64 * 2 * WIDTH)
+    slopes: Floats  # (BLOCKS_A_TASK, 2 * 64)
+
+
+@kernel
+def anneal(data: Blocks, means: Means, scratch: Scratch, worker: int) -> None:
+    """Do the tasks that this thread can claim. `worker` numbers its gradient."""
+    run = means.run[0]
+    task = claim(means.crew)
+    while task >= 0:
+        if run["is_moving"]:
+            _move_tile(data, means, task)
+        else:
+            first = run["first"] + task * BLOCKS_A_TASK
+            blocks = means.order[first : min(first + BLOCKS_A_TASK, run["end"])]
+            _gather_pulls(data, means, scratch, blocks, means.gradients[worker])
+        if is_last(means.crew):
+            open_stage(means.crew, _next_stage(means))
+        task = claim(means.crew)
+
+
+@subroutine
+def _next_stage(means: Means) -> int:
+    """Prepare the next stage, and return the number of its tasks."""
+    run = means.run[0]
+    run["is_moving"] = 1 - run["is_moving"]
+    if run["is_moving"]:
+        run["progress"] = min(1.0, run["progress"] + run["pace"])
+        firmness = _LAST_FIRMNESS - (_LAST_FIRMNESS - FIRST_FIRMNESS) * (1 - run["progress"]) ** 2
+        means.numbers[FIRMNESS] = firmness
+        means.numbers[STRIDE] = run["stride"] * (1 - firmness) ** _STRIDE_POWER
+        return len(means.rows)
+    if run["progress"] > 1 - run["pace"] / 2:
+        return 0
+    run["step"] += 1
+    order, batch = means.order, run["step"] % run["batches"]
+    run["first"] = len(order) * batch // run["batches"]
+    run["end"] = len(order) * (batch + 1) // run["batches"]
+    if batch == 0:
+        for last in range(len(order) - 1, 0, -1):
+            run["random"] = next_random(run["random"])
+            other = (run["random"] >> 32 & 0x7FFF_FFFF) % (last + 1)
+            order[last], order[other] = order[other], order[last]
+    return int(run["end"] - run["first"] + BLOCKS_A_TASK - 1) // BLOCKS_A_TASK
+
+
+@subroutine
+def next_random(state: int) -> int:
+    """Step a linear congruential generator of 64 bits. Only the upper bits are random enough."""
+    return state * 6364136223846793005 + 1442695040888963407
+
+
+@subroutine
+def _gather_pulls(
+    data: Blocks, means: Means, scratch: Scratch, blocks: Words, gradient: NDArray[np.int32]
+) -> None:
+    table, fields, inputs = scratch.table, scratch.fields, data.inputs
+    tiles, words, _ = means.levels.shape
+    for tile in range(tiles):
+        for word in range(words):
+            _tabulate(table, means.levels[tile, word])
+            for at in range(len(blocks)):
+                _look_up(fields[tile, at], table, data.words[blocks[at], word], BLOCK, word == 0)
+        for at in range(len(blocks)):
+            _vote(scratch.moments[at], fields[tile, at], means.rows[tile])
+    for at in range(len(blocks)):
+        _judge(scratch.slopes[at], scratch.moments[at], means.importance[blocks[at]], means.numbers)
+    for tile in range(tiles):
+        total = gradient[tile, inputs * TILE :]
+        for at in range(len(blocks)):
+            _pull(fields[tile, at], total, means.rows[tile], scratch.slopes[at])
+            _tabulate(table, fields[tile, at])
+            _look_up(scratch.sums, table, data.by_input[blocks[at]], inputs, at == 0)
+        _widen(gradient[tile], scratch.sums, inputs)
+
+
+@subroutine
+def _move_tile(data: Blocks, means: Means, tile: int) -> None:
+    gradient, rows = means.gradients[0, tile], means.rows[tile]
+    for worker in range(1, len(means.gradients)):
+        part = means.gradients[worker, tile]
+        for index in range(len(part)):
+            gradient[index] += part[index]
+            part[index] = 0
+    size = 0
+    for lane in range(TILE):
+        size += data.inputs * (rows[SIGN, lane] != 0)
+    weights, levels = means.weights[tile], means.levels[tile]
+    _move(weights, rows, levels, gradient, data.centres, means.numbers, data.inputs, size)
+    for index in range(len(gradient)):
+        gradient[index] = 0
+
+
 @primitive
-def tabulate(code: Code, table: Memory, terms: Memory) -> None:
-    """Make the table of 64 vectors of terms."""
+def _tabulate(code: Code, table: Memory, terms: Memory) -> None:
+    """Fill `table` with the 16 subset sums of each group of four among 64 vectors of terms."""
     with code.loop(0, code.constant(16)) as group:
         sums = [code.constant(0).resize(16).spread(TILE)]
         for bit in range(4):
@@ -65,7 +203,7 @@ def tabulate(code: Code, table: Memory, terms: Memory) -> None:
 
 
 @primitive
-def look_up(
+def _look_up(
     code: Code, sums: Memory, table: Memory, words: Memory, count: Value, is_first: Value
 ) -> None:
     """To each of `count` vectors of sums, add the terms that its word's bits select.
@@ -96,7 +234,7 @@ def _rows(rows: Memory) -> list[list[Real]]:
 
 
 @primitive
-def vote(code: Code, moments: Memory, fields: Memory, rows: Memory) -> None:
+def _vote(code: Code, moments: Memory, fields: Memory, rows: Memory) -> None:
     """For a block of patterns, add each row's part of the vote's mean and variance, by lane."""
     tile = _rows(rows)
     with code.loop(0, code.constant(BLOCK)) as pattern:
@@ -111,10 +249,12 @@ def vote(code: Code, moments: Memory, fields: Memory, rows: Memory) -> None:
 
 
 @primitive
-def judge(code: Code, slopes: Memory, moments: Memory, importance: Memory, numbers: Memory) -> None:
-    """How the log chance of each pattern's label changes with the vote's mean and variance.
+def _judge(
+    code: Code, slopes: Memory, moments: Memory, importance: Memory, numbers: Memory
+) -> None:
+    """Find how the log chance of each label changes with the vote's mean and variance.
 
-    `importance` is positive where the vote must reach 1. The moments are left at 0.
+    `importance` is positive where the vote must reach 1. The moments are reset to 0.
     """
     with code.loop(0, code.constant(BLOCK), WIDTH) as first:
         places = [(first + pattern) * (2 * WIDTH) for pattern in range(WIDTH)]
@@ -133,8 +273,8 @@ def judge(code: Code, slopes: Memory, moments: Memory, importance: Memory, numbe
 
 
 @primitive
-def pull(code: Code, fields: Memory, total: Memory, rows: Memory, slopes: Memory) -> None:
-    """Replace a block's fields by how hard each pattern pulls on them, and add up the pulls."""
+def _pull(code: Code, fields: Memory, total: Memory, rows: Memory, slopes: Memory) -> None:
+    """Replace a block's fields by each sample's pull on them, and add the pulls to `total`."""
     tile = _rows(rows)
     with code.loop(0, code.constant(BLOCK)) as pattern:
         by_mean, by_variance = Real.repeat(slopes, pattern), Real.repeat(slopes, pattern + BLOCK)
@@ -152,14 +292,14 @@ def pull(code: Code, fields: Memory, total: Memory, rows: Memory, slopes: Memory
 
 
 @primitive
-def widen(code: Code, gradient: Memory, sums: Memory, count: Value) -> None:
+def _widen(code: Code, gradient: Memory, sums: Memory, count: Value) -> None:
     """Add 16-bit sums to 32-bit ones, whose total does not depend on the order."""
     with code.loop(0, count * TILE, TILE) as at:
         gradient[at] = gradient.vector(at, TILE) + sums.vector(at, TILE).extend(32)
 
 
 @primitive
-def move(
+def _move(
     code: Code,
     weights: Memory,
     rows: Memory,
@@ -188,7 +328,7 @@ def move(
         centre = Real.repeat(centres, index)
         return 1 - centre * centre
 
-    energy = Sum(zero + 1e-20)
+    energy = Variable(zero + 1e-20)
     with code.loop(0, code.constant(TILE), WIDTH) as half:
         slope = Real.load(rows, half + SLOPE * TILE)
         total = Real.of_integers(gradient.vector(inputs * TILE + half, WIDTH)) * slope
@@ -205,7 +345,7 @@ def move(
     rate = number(STRIDE) / (totals([energy.value] * WIDTH) / count).sqrt()
 
     with code.loop(0, code.constant(TILE), WIDTH) as half:
-        lacking, soft = Sum(zero), Sum(zero + 1e-3)
+        lacking, soft = Variable(zero), Variable(zero + 1e-3)
         with code.loop(0, inputs) as index:
             at, step = place(index, LATENT, half), Real.load(weights, place(index, VELOCITY, half))
             latent = Real.load(weights, at) + step * rate
@@ -216,7 +356,7 @@ def move(
         # One step of Newton's method. The next steps make up for what it leaves.
         scale = (lacking.value / (soft.value * 2)).clip(_LARGEST_RESCALING) + 1
 
-        variance, shift = Sum(zero), Sum(zero)
+        variance, shift = Variable(zero), Variable(zero)
         with code.loop(0, inputs) as index:
             at = place(index, LATENT, half)
             latent = (Real.load(weights, at) * scale).clip(LATENT_LIMIT)
@@ -235,134 +375,3 @@ def move(
         (unit * (2 / MEAN_ONE)).where(exists, 0).store(rows, half + SLOPE * TILE)
         offset = unit * (shift.value * (-1 / MEAN_ONE) - threshold)
         offset.where(exists, -1).store(rows, half + OFFSET * TILE)
-
-
-BLOCKS_A_TASK = 4
-FIRST_FIRMNESS, _LAST_FIRMNESS = 0.3, 0.999
-_STRIDE_POWER = 0.28
-
-RUN = np.dtype(
-    [
-        ("step", np.int64),
-        ("batches", np.int64),  # In an epoch.
-        ("first", np.int64),  # The batch is order[first:end].
-        ("end", np.int64),
-        ("is_moving", np.int64),  # Which of a step's two stages is open.
-        ("random", np.int64),
-        ("progress", np.float64),  # From 0 to 1.
-        ("pace", np.float64),  # The progress of one step.
-        ("stride", np.float64),  # Of a step, if no weight had set at all.
-    ]
-)
-
-
-class Means(NamedTuple):
-    """What all threads share. `run` is one RUN."""
-
-    run: NDArray[np.void]
-    crew: Words
-    numbers: Floats
-    order: Words  # The blocks, shuffled for each epoch.
-    importance: Floats  # (blocks, 64): positive where the vote must reach 1
-    weights: Floats  # (tiles, inputs, WEIGHT_FIELDS, TILE)
-    rows: Floats  # (tiles, ROW_FIELDS, TILE)
-    levels: NDArray[np.int16]  # (tiles, words, 64 * TILE): the means as integers
-    gradients: NDArray[np.int32]  # (threads, tiles, (inputs + 1) * TILE)
-
-
-class Scratch(NamedTuple):
-    """What each thread has of its own."""
-
-    table: NDArray[np.int16]
-    fields: NDArray[np.int16]  # (tiles, BLOCKS_A_TASK, 64 * TILE), and then the pulls on them
-    sums: NDArray[np.int16]  # (inputs * TILE,)
-    moments: Floats  # (BLOCKS_A_TASK, 64 * 2 * WIDTH)
-    slopes: Floats  # (BLOCKS_A_TASK, 2 * 64)
-
-
-@kernel
-def anneal(data: Blocks, means: Means, scratch: Scratch, worker: int) -> None:
-    run = means.run[0]
-    task = claim(means.crew)
-    while task >= 0:
-        if run["is_moving"]:
-            _move(data, means, task)
-        else:
-            first = run["first"] + task * BLOCKS_A_TASK
-            blocks = means.order[first : min(first + BLOCKS_A_TASK, run["end"])]
-            _gather_pulls(data, means, scratch, blocks, means.gradients[worker])
-        if is_last(means.crew):
-            open_stage(means.crew, _next_stage(means))
-        task = claim(means.crew)
-
-
-@subroutine
-def _next_stage(means: Means) -> int:
-    """Prepare it, and return the number of its tasks."""
-    run = means.run[0]
-    run["is_moving"] = 1 - run["is_moving"]
-    if run["is_moving"]:
-        run["progress"] = min(1.0, run["progress"] + run["pace"])
-        firmness = _LAST_FIRMNESS - (_LAST_FIRMNESS - FIRST_FIRMNESS) * (1 - run["progress"]) ** 2
-        means.numbers[FIRMNESS] = firmness
-        means.numbers[STRIDE] = run["stride"] * (1 - firmness) ** _STRIDE_POWER
-        return len(means.rows)
-    if run["progress"] > 1 - run["pace"] / 2:
-        return 0
-    run["step"] += 1
-    order, batch = means.order, run["step"] % run["batches"]
-    run["first"] = len(order) * batch // run["batches"]
-    run["end"] = len(order) * (batch + 1) // run["batches"]
-    if batch == 0:
-        for last in range(len(order) - 1, 0, -1):
-            run["random"] = next_random(run["random"])
-            other = (run["random"] >> 32 & 0x7FFF_FFFF) % (last + 1)
-            order[last], order[other] = order[other], order[last]
-    return int(run["end"] - run["first"] + BLOCKS_A_TASK - 1) // BLOCKS_A_TASK
-
-
-@subroutine
-def next_random(state: int) -> int:
-    """A congruential step that wraps at 64 bits. Only the upper bits are fit for use."""
-    return state * 6364136223846793005 + 1442695040888963407
-
-
-@subroutine
-def _gather_pulls(
-    data: Blocks, means: Means, scratch: Scratch, blocks: Words, gradient: NDArray[np.int32]
-) -> None:
-    table, fields, inputs = scratch.table, scratch.fields, data.inputs
-    tiles, words, _ = means.levels.shape
-    for tile in range(tiles):
-        for word in range(words):
-            tabulate(table, means.levels[tile, word])
-            for at in range(len(blocks)):
-                look_up(fields[tile, at], table, data.words[blocks[at], word], BLOCK, word == 0)
-        for at in range(len(blocks)):
-            vote(scratch.moments[at], fields[tile, at], means.rows[tile])
-    for at in range(len(blocks)):
-        judge(scratch.slopes[at], scratch.moments[at], means.importance[blocks[at]], means.numbers)
-    for tile in range(tiles):
-        total = gradient[tile, inputs * TILE :]
-        for at in range(len(blocks)):
-            pull(fields[tile, at], total, means.rows[tile], scratch.slopes[at])
-            tabulate(table, fields[tile, at])
-            look_up(scratch.sums, table, data.by_input[blocks[at]], inputs, at == 0)
-        widen(gradient[tile], scratch.sums, inputs)
-
-
-@subroutine
-def _move(data: Blocks, means: Means, tile: int) -> None:
-    gradient, rows = means.gradients[0, tile], means.rows[tile]
-    for worker in range(1, len(means.gradients)):
-        part = means.gradients[worker, tile]
-        for index in range(len(part)):
-            gradient[index] += part[index]
-            part[index] = 0
-    size = 0
-    for lane in range(TILE):
-        size += data.inputs * (rows[SIGN, lane] != 0)
-    weights, levels = means.weights[tile], means.levels[tile]
-    move(weights, rows, levels, gradient, data.centres, means.numbers, data.inputs, size)
-    for index in range(len(gradient)):
-        gradient[index] = 0

@@ -1,4 +1,8 @@
-"""Tries every small network. Each kernel can be resumed, and keeps the cheapest that it has met."""
+"""Tries every network of a small architecture, for the rule `exact`.
+
+A network's cost is the sum of the costs of the samples that it gets wrong. Each kernel can be
+resumed, and keeps the cheapest network that it has found.
+"""
 
 from collections.abc import Iterator
 from functools import cache
@@ -6,23 +10,24 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ...model.bits import pack
 from ...words import Signs
+from ..layers.packing import pack_signs
 from ..runtime.jit import kernel, primitive
 from ..runtime.vectors import LANES, Code, Memory, Value, Variable, Words
 
-# One vector holds a bit for each setting of so many weights.
+# The 512 bits of a vector stand for all settings of the lowest 9 weights, which are tried at once.
 _LOW_BITS = 9
 _STEPS_A_CALL = 1 << 21
+# The entries of `state`, from which the next call resumes.
 _NEXT, _BEST, _BEST_WEIGHTS = range(3)
 
 
 def neuron_search(
     patterns: Words, labels: Signs, costs: Words, inputs: int, goal: int
 ) -> Iterator[tuple[float, int, int]]:
-    """After each short while: the share searched, the lowest cost, and its weights as bits."""
+    """Try every neuron. Keep yielding the share searched, the lowest cost and its weight bits."""
     total = 1 << max(inputs - _LOW_BITS, 0)
-    exists = pack(np.arange(1 << _LOW_BITS)[None] < 1 << inputs).view(np.int64).ravel()
+    exists = pack_signs(np.arange(1 << _LOW_BITS)[None] < 1 << inputs).view(np.int64).ravel()
     state, counters = np.array([0, costs.sum() + 1, 0]), np.zeros(64 * LANES, np.int64)
     arrays = (patterns, labels.astype(np.int64) >> 1, costs, _near(), exists, counters, state)
     while True:
@@ -39,7 +44,7 @@ def _near() -> Words:
     values = np.arange(1 << _LOW_BITS)
     distances = np.bitwise_count(values[:, None, None] ^ values)
     near = distances < np.arange(_LOW_BITS + 2)[:, None]
-    return pack(near.reshape(-1, len(values))).view(np.int64).ravel()
+    return pack_signs(near.reshape(-1, len(values))).view(np.int64).ravel()
 
 
 @kernel
@@ -55,7 +60,7 @@ def _try_neurons(
     goal: int,
     stop: int,
 ) -> None:
-    """A neuron fires for the patterns within `reach` of its weights."""
+    """Try high weight bits up to `stop`. A neuron fires within distance `reach` of its weights."""
     while state[_NEXT] < stop and state[_BEST] > goal:
         high, budget, planes = state[_NEXT], state[_BEST] - 1, 0
         while budget >> planes:
@@ -106,7 +111,7 @@ def _first_within(
 ) -> Value:
     """The first low bits with which the weights cost at most `budget`, or -1.
 
-    Each of the 512 has a counter in bit planes, set so that it overflows past the budget.
+    Each of the 512 settings has a counter in bit planes, which overflows when it passes the budget.
     """
     with code.loop(0, planes) as plane:
         counters[plane * LANES] = ((budget >> plane & 1) - 1).spread(LANES)
@@ -141,10 +146,11 @@ def sum_search(
 ) -> Iterator[tuple[float, int, list[int]]]:
     """Pick a row of `options` for each slot, so that column p adds up to at least `needs[p]`.
 
-    After each short while: roughly the share searched, the lowest cost of the columns that fall
-    short, and its picks. Neighbouring slots with the same range take their picks in order.
+    Keeps yielding the approximate share searched, the lowest cost of the columns that fall short,
+    and the picks with that cost. Neighbouring slots with the same range are interchangeable, so
+    their picks are tried only in rising order.
     """
-    # Row d is what the picks before slot d give, and the most that the others could add.
+    # Row d is the surplus over `needs` if the picks before slot d stay and all others are ideal.
     hopes = np.zeros((len(slots) + 1, len(needs)), np.int8)
     tops = np.array([options[slot.start : slot.stop].max(axis=0) for slot in slots])
     hopes[0] = tops.sum(axis=0) - needs
@@ -170,7 +176,7 @@ def _try_sums(
     goal: int,
     steps: int,
 ) -> None:
-    """Depth first. A column is lost once its hope is below 0, which prunes most branches."""
+    """Search depth first. A column whose hope is below 0 must fail, which prunes most branches."""
     slot = state[_NEXT]
     for _ in range(steps):
         if picks[slot] == bounds[slot, 1]:

@@ -1,10 +1,12 @@
-"""The finish of annealing: tabu search on one row at a time, as stages for a crew of threads.
+"""The last phase of the rule `anneal`: tabu search on the rounded rows, by a crew of threads.
 
-Each task of a stage looks for a better version of one row, with all others as they were when the
-stage began. The proposals are then judged one after another on the true votes. So it does not
-matter which thread made which.
+A row fires when its Hamming distance from a pattern is below its limit, and then adds its sign to
+the vote. A wrong sample has a penalty, which grows while it stays wrong. A row's prize on a sample
+is the penalty that is saved if it fires there.
 
-A row fires when its Hamming distance from a pattern is below its limit.
+Each task of a stage proposes a better version of one row, with all others as they were when the
+stage began. The proposals are then accepted or rejected in order, on the current votes. So the
+result does not depend on which thread made which.
 """
 
 from typing import NamedTuple
@@ -21,19 +23,19 @@ from ..runtime.vectors import LANES, Code, Memory, Value, Variable, Words
 from .annealing import next_random
 
 ROWS_A_STAGE = 16
-# What a wrong pattern costs at first, for each vote that it lacks.
+# The first penalty of a wrong sample, for each vote that it lacks.
 FIRST_PENALTY = 32
-# Each sweep, a wrong pattern's penalty rises, and every penalty loses a share of its past rises.
-# Faster rises break more than they mend.
+# In each sweep a wrong sample's penalty rises, and every penalty loses a share of its past rises.
+# Faster rises create more errors than they remove.
 _RISE, _FADING, _HIGHEST_PENALTY = 2, 0.003, 256
-# What a pattern costs that is right with no vote to spare.
+# The penalty of a sample that is right with no vote to spare.
 _NARROW_PENALTY = 2
-# A search makes so many moves, and looks at the patterns that so many flips can change.
+# The moves of one search. It looks only at patterns within _REACH flips of the row's limit.
 _MOVES, _REACH = 60, 7
-# A weight that has flipped rests for 1 to so many moves.
+# A weight that has flipped is tabu for 1 to this many moves.
 _LONGEST_REST = 4
 _FORBIDDEN = -(1 << 15)
-# With so few patterns left, patience has no end: a new attempt would cost far more.
+# With this few errors left the search never counts as stalled: a new attempt would cost far more.
 _NEARLY_DONE = 4
 
 RUN = np.dtype(
@@ -59,16 +61,16 @@ class Votes(NamedTuple):
     signs: Words
     rows: Words  # (rows, words + 1)
     best_rows: Words
-    costs: Words  # Of each pattern: positive where the vote must reach 1
-    margins: NDArray[np.int32]  # By how many votes each pattern is right. Below 0 it is wrong.
+    costs: Words  # Of each sample: positive where the vote must reach 1
+    margins: NDArray[np.int32]  # By how many votes each sample is right. Below 0 it is wrong.
     importance: NDArray[np.float32]
-    penalties: NDArray[np.float32]  # They grow while a pattern stays wrong.
+    penalties: NDArray[np.float32]  # They grow while a sample stays wrong.
     proposals: Words  # (ROWS_A_STAGE, words + 1)
     fired: Words  # (ROWS_A_STAGE, 2, blocks): a bit for each pattern, before and after
 
 
 class Scratch(NamedTuple):
-    """What each thread has of its own. The candidates are the patterns near a row's limit."""
+    """The working memory of one thread. The candidates are the patterns near a row's limit."""
 
     near: Words  # (blocks,)
     fired: Words
@@ -82,6 +84,7 @@ class Scratch(NamedTuple):
 
 @kernel
 def polish(data: Blocks, votes: Votes, scratch: Scratch) -> None:
+    """Do the tasks that this thread can claim."""
     task = claim(votes.crew)
     while task >= 0:
         _propose(data, votes, scratch, task)
@@ -115,7 +118,7 @@ def _propose(data: Blocks, votes: Votes, scratch: Scratch, task: int) -> None:
 
 @subroutine
 def _redeploy(data: Blocks, votes: Votes, row: Words, sign: int, worth: int, random: int) -> bool:
-    """Make a row of little worth match one wrong pattern, which may lie beyond any search."""
+    """Replace a row of little worth by the pattern of a wrong sample, which no search may reach."""
     count = len(votes.costs)
     if worth >= _HIGHEST_PENALTY:
         return False
@@ -158,7 +161,7 @@ def _prize(votes: Votes, pattern: int, sign: int, fires: int) -> int:
 
 @subroutine
 def _search(scratch: Scratch, best: Words, inputs: int, count: int, random: int) -> bool:
-    """Make the best move that is not tabu, again and again. Tell if `best` was replaced."""
+    """Repeatedly make the best move that is not tabu. Return whether `best` was replaced."""
     row, gains, free_from = scratch.row, scratch.gains, scratch.free_from
     blocks, words = -(-count // BLOCK), len(row) - 1
     _copy(row, best)
@@ -210,7 +213,7 @@ def _search(scratch: Scratch, best: Words, inputs: int, count: int, random: int)
 
 @subroutine
 def _next_stage(votes: Votes) -> int:
-    """Take the proposals that are still good, and return the number of the next stage's tasks."""
+    """Accept the proposals that still gain, and return the number of the next stage's tasks."""
     run = votes.run[0]
     tasks = min(ROWS_A_STAGE, len(votes.rows) - run["first"])
     for task in range(tasks):
@@ -289,7 +292,7 @@ def _compare(
     row: Memory,
     reach: Value,
 ) -> None:
-    """Set a bit for each pattern on which the row fires, and for each that `reach` flips change."""
+    """Mark the patterns on which the row fires, and those within `reach` flips of its limit."""
     limit, parts = row[words], range(0, BLOCK, LANES)
     with code.loop(0, blocks) as block:
         sums = [Variable(code.zeros()) for _ in parts]

@@ -1,7 +1,9 @@
 """SBPI (Baldassi, Braunstein, Brunel and Zecchina, 2007) for a committee of voters.
 
-Each weight is the top bit of a saturating counter. The counters lie in bit planes, so that a
-vector instruction steps 512 of them.
+Each weight is the top bit of a saturating counter. On a wrong sample, the wrong voter nearest to
+its threshold steps all its counters towards the label. On a sample that is only just right, voters
+sometimes step the counters that already agree. The counters are stored in bit planes (plane p holds
+bit p of each), so that one vector instruction acts on 512 of them.
 """
 
 from collections.abc import Iterator
@@ -9,20 +11,20 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ...model.bits import pack, unpack
-from ...words import Packed, Signs, word_count
+from ...words import Packed, Signs, unpack_signs, word_count
+from ..layers.packing import pack_signs
 from ..runtime.jit import helper, kernel, primitive
 from ..runtime.threefry import RULE_STREAM, draw_words
 from ..runtime.vectors import LANES, Code, Memory, Value, Variable, Words, whole_vectors
 
-PLANES = 8
+_PLANES = 8
 COIN_BITS = 16
 
 _DRAWN_AT_ONCE = 256
 _WORDS_A_CALL = 1 << 23
-# The fixed numbers of a run.
+# The entries of `fixed`, which are constant during a run.
 _INPUTS, _MIDPOINT, _QUORUM, _CHANCE, _GOAL, _SWEEPS, _TRIAL = range(7)
-# Where a run stands between calls.
+# The entries of `state`, from which the next call resumes.
 _SWEEP, _POSITION, _IS_SCORING, _COST, _BEST, _DRAWN = range(6)
 
 
@@ -53,11 +55,11 @@ class Run:
         # Whole vectors are read, so a pattern runs on into the next; `valid` masks that.
         flat = np.concatenate([patterns.view(np.int64).ravel(), np.zeros(LANES, np.int64)])
         valid = np.zeros(padded, np.int64)
-        valid[:words] = pack(np.ones((1, inputs), bool)).view(np.int64)
+        valid[:words] = pack_signs(np.ones((1, inputs), bool)).view(np.int64)
         # Counters start on either side of the middle: 1000... or 0111...
-        self._counters = np.zeros((voters, PLANES, padded), np.int64)
-        self._counters[:, :, :words] = pack(-start).view(np.int64)[:, None]
-        self._counters[:, -1, :words] = pack(start).view(np.int64)
+        self._counters = np.zeros((voters, _PLANES, padded), np.int64)
+        self._counters[:, :, :words] = pack_signs(-start).view(np.int64)[:, None]
+        self._counters[:, -1, :words] = pack_signs(start).view(np.int64)
         self._best = self._counters[:, -1].copy()
         midpoint = threshold + (threshold + inputs + 1) % 2  # No field ever equals it.
         self._fixed = np.array([inputs, midpoint, quorum, chance, goal, sweeps, trial])
@@ -73,7 +75,7 @@ class Run:
         self._visits = max(1, _WORDS_A_CALL // (voters * padded))
 
     def steps(self, seed: int) -> Iterator[tuple[int, int]]:
-        """After each short while: the sweeps done, and the lowest cost seen."""
+        """Run, and after each kernel call yield the sweeps done and the lowest cost seen."""
         finished = False
         while not finished:
             finished = _visit(
@@ -82,7 +84,7 @@ class Run:
             yield int(self._state[_SWEEP]), int(self._state[_BEST])
 
     def best_rows(self) -> Signs:
-        return unpack(self._best[:, : word_count(self._inputs)].view(np.uint64), self._inputs)
+        return unpack_signs(self._best[:, : word_count(self._inputs)].view(np.uint64), self._inputs)
 
 
 @kernel
@@ -101,7 +103,7 @@ def _visit(
     seed: np.uint64,
     visits: int,
 ) -> bool:
-    """Sweeps in a new random order take turns with scoring. Returns whether the run is over."""
+    """Alternate sweeps, each in a new order, with scoring. Return whether the run is over."""
     count, words = len(labels), (fixed[_INPUTS] + 63) >> 6
     for _ in range(visits):
         position = state[_POSITION]
@@ -110,7 +112,7 @@ def _visit(
                 state[_BEST] = state[_COST]
                 for voter in range(len(best)):
                     for word in range(words):
-                        best[voter, word] = counters[voter, PLANES - 1, word]
+                        best[voter, word] = counters[voter, _PLANES - 1, word]
             if state[_BEST] <= fixed[_GOAL] or state[_SWEEP] == fixed[_SWEEPS]:
                 return True
             state[_IS_SCORING], state[_POSITION] = 0, 0
@@ -142,11 +144,11 @@ def _visit(
 def _spare_votes(
     pattern: Words, label: int, valid: Words, counters: Words, margins: Words, fixed: Words
 ) -> int:
-    """How many more voters are right than need be. Leaves each one's odd margin in `margins`."""
+    """The correct votes beyond those needed. Also write each voter's margin, which is odd."""
     voters = len(margins)
     spare = -fixed[_QUORUM] if label > 0 else fixed[_QUORUM] - voters - 1
     for voter in range(voters):
-        distance = _distance(counters[voter, PLANES - 1], pattern, valid, len(valid))
+        distance = _distance(counters[voter, _PLANES - 1], pattern, valid, len(valid))
         margins[voter] = label * (fixed[_INPUTS] - 2 * distance - fixed[_MIDPOINT])
         spare += margins[voter] > 0
     return int(spare)
@@ -190,10 +192,10 @@ def _distance(code: Code, weights: Memory, pattern: Memory, valid: Memory, words
 def _step(
     code: Code, planes: Memory, pattern: Memory, flip: Value, everywhere: Value, words: Value
 ) -> None:
-    """Step counters towards pattern ^ flip: all, or only those whose weight is there already."""
+    """Step counters towards pattern ^ flip: all, or only those whose weight agrees with it."""
     with code.loop(0, words, LANES) as word:
         up = pattern.vector(word) ^ flip
-        bits = [planes.vector(words * plane + word) for plane in range(PLANES)]
+        bits = [planes.vector(words * plane + word) for plane in range(_PLANES)]
         carry = ~(bits[-1] ^ up) | everywhere
         for plane, bit in enumerate(bits):
             bits[plane], carry = bit ^ carry, carry & ~(bit ^ up)

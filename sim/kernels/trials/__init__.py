@@ -1,4 +1,4 @@
-"""Monte Carlo trials of the paper's rules. Threads and the CPU never change a result."""
+"""Monte Carlo trials of Ji and Psaltis's Hebbian rules. No result depends on threads or CPU."""
 
 from .draws import Draws
 from .neuron import neuron_errors

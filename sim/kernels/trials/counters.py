@@ -1,18 +1,20 @@
-"""Hebbian counters in bit planes: unbounded ones for a majority vote, and ones that saturate.
+"""The counters of Hebbian learning, one for each weight, stored in bit planes.
 
-A counter holds, for each run of 512 inputs, one vector for each bit of the count. It starts at
-a bias chosen so that its top plane turns 1 exactly where the ones are a strict majority: that
-plane is the weight row, with a tie giving -1.
+For each run of 512 inputs, plane p is one vector that holds bit p of their counts. A sample steps a
+count by its input times its label. There are two kinds, and in both the top plane is the row of
+weights:
 
-The planes hold the count plus 2^(B-1) - 1. The ends of its range are then all zeros and all ones,
-and the top plane is 1 exactly where the count is above 0: that plane is the weight row.
+- A majority vote (`start_vote`, `add_votes`) counts the steps up. It starts at a value from which
+  the top plane turns 1 exactly where they are a strict majority, so a tie gives -1.
+- A saturating counter of B bits (`start_count`, `add_counts`) steps up and down, and stores the
+  count plus 2^(B-1) - 1. The ends of its range are then all zeros and all ones, and the top plane
+  is 1 exactly where the count is above 0.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...model.bits import unpack
-from ...words import Packed, Signs, word_count
+from ...words import Packed, Signs, unpack_signs, word_count
 from ..runtime.jit import kernel, primitive
 from ..runtime.vectors import (
     LANES,
@@ -27,6 +29,7 @@ from ..runtime.vectors import (
 
 _ADDER_PLANES = 4
 ROWS_AT_ONCE = 1 << _ADDER_PLANES
+_WORDS_A_CALL = 1 << 19
 
 
 def plane_count(largest_group: int) -> int:
@@ -39,7 +42,7 @@ def counter_words(words: int, planes: int) -> int:
     return whole_vectors(words) * planes
 
 
-def winners(counter: Memory, planes: Value, column: Value) -> Memory:
+def weight_words(counter: Memory, planes: Value, column: Value) -> Memory:
     """The eight words of the weight row from word `column`, a multiple of eight."""
     return counter + (column * planes + (planes - 1) * LANES)
 
@@ -91,9 +94,6 @@ def add_votes(
                 carry.value &= before
         for plane, register in enumerate(low):
             cell[plane * LANES] = register.value
-
-
-_WORDS_A_CALL = 1 << 19
 
 
 def can_saturate(counter_bits: int | None, largest_group: int) -> bool:
@@ -155,7 +155,7 @@ def saturated_row(
         block = np.append(patterns[some].view(np.int64), np.zeros(LANES, np.int64))
         flips = -(labels[some] < 0).astype(np.int64)
         _count(counter, bits, words, block, flips, np.arange(len(some), dtype=np.int64))
-    return unpack(planes[:, -1].reshape(1, -1)[:, :words].view(np.uint64), inputs).ravel()
+    return unpack_signs(planes[:, -1].reshape(1, -1)[:, :words].view(np.uint64), inputs).ravel()
 
 
 @kernel

@@ -20,7 +20,7 @@ _WORDS_A_CALL = 1 << 22
 
 @dataclass(frozen=True)
 class Draws:
-    """The samples of every trial of one experiment: fair patterns with fair labels.
+    """The samples of every trial of one experiment: uniformly random patterns and labels.
 
     With `groups`, sample p shares the label of group p // (samples // groups), as in the paper.
     Without, labels are independent. A pattern depends on neither `samples` nor `groups`.
@@ -105,7 +105,7 @@ def draw_labels(
 def _spread_labels(
     code: Code, flips: Memory, bits: Memory, bit: Value, begun: Value, size: Value, count: Value
 ) -> None:
-    """Give each run of `size` samples the next bit. The first run is `begun` samples old."""
+    """Give each run of `size` samples the next bit. `begun` of the first run came earlier."""
 
     def from_bit(index: Value) -> Value:
         return bits[index >> 6] >> (index & 63)
@@ -122,6 +122,6 @@ def _spread_labels(
 
 
 def count_wrong(fired: Value, flips: Memory, first: Value, count: Value) -> Value:
-    """1 in each lane whose sample, counted from `first`, exists and has the other label."""
+    """1 in the lane of each misclassified sample, for the eight from `first` that exist."""
     exists = fired.code.lane_numbers() < count - first
     return (fired.equals(flips.vector(first) < 0) & exists).resize(64)

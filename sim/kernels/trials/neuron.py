@@ -1,4 +1,4 @@
-"""Draws, learns and recalls for one clipped-Hebb neuron, in one kernel."""
+"""Trials of one clipped-Hebb neuron: a kernel draws samples, learns them and counts the errors."""
 
 from functools import partial
 
@@ -14,18 +14,18 @@ from .counters import (
     plane_count,
     start_count,
     start_vote,
-    winners,
+    weight_words,
 )
 from .draws import Draws, count_wrong
 from .faults import (
     PERFECT,
     Chances,
-    Damage,
-    damage_inputs,
-    damage_of,
-    damage_scratch,
-    damage_weights,
-    damage_work,
+    FaultTables,
+    corrupt_inputs,
+    corrupt_weights,
+    fault_scratch,
+    fault_tables,
+    fault_work,
 )
 from .steps import Shape, Span, prepare_step, run_steps, sample_scratch, shape_of
 
@@ -44,20 +44,20 @@ def neuron_errors(
 ) -> Words:
     """For each trial, how many of its samples the clipped-Hebb neuron misclassifies.
 
-    `chances` are those of the four kinds of mask.
+    `counter_bits` makes the counters saturate, and `chances` are those of the faults in faults.py.
     """
     words, saturating = word_count(draws.inputs), can_saturate(counter_bits, draws.samples)
-    sample_work = words + damage_work(words, counter_bits, chances)
+    sample_work = words + fault_work(words, counter_bits, chances)
     shape = shape_of(draws, sample_work)
     planes = counter_bits if counter_bits and saturating else plane_count(shape.samples)
     return run_steps(
-        partial(_neuron_trials, shape, planes, damage_of(saturating, chances)),
+        partial(_neuron_trials, shape, planes, fault_tables(saturating, chances)),
         shape,
         trials,
         threads,
         steps=2 * shape.blocks,
         sample_work=sample_work,
-        scratch=[*sample_scratch(shape), counter_words(words, planes), damage_scratch(shape)],
+        scratch=[*sample_scratch(shape), counter_words(words, planes), fault_scratch(shape)],
     )
 
 
@@ -65,7 +65,7 @@ def neuron_errors(
 def _neuron_trials(
     shape: Shape,
     planes: int,
-    damage: Damage | None,
+    faults: FaultTables | None,
     span: Span,
     errors: Words,
     patterns: Words,
@@ -80,20 +80,20 @@ def _neuron_trials(
     for index in range(len(errors)):
         trial = span.first_trial + index * span.trial_stride
         if span.first_step == 0:
-            if damage is not None and damage.saturating:
+            if faults is not None and faults.saturating:
                 _start_count(counter, planes, shape.words, shape.samples)
             else:
                 _start_vote(counter, planes, shape.words, shape.samples)
         for step in range(span.first_step, span.stop_step):
             rows, labels, count = prepare_step(shape, trial, step, patterns, flips, bits)
             if step >= shape.blocks:
-                if damage is not None:
+                if faults is not None:
                     if step == shape.blocks:
                         row = counter[(planes - 1) * LANES :]
-                        damage_weights(damage, shape, trial, masks, row, 1, planes * LANES, 1)
-                    damage_inputs(damage, shape, trial, masks, rows, count)
+                        corrupt_weights(faults, shape, trial, masks, row, 1, planes * LANES, 1)
+                    corrupt_inputs(faults, shape, trial, masks, rows, count)
                 errors[index] += _recall(counter, planes, shape.inputs, rows, labels, count)
-            elif damage is not None and damage.saturating:
+            elif faults is not None and faults.saturating:
                 _add_counts(counter, planes, shape.words, rows, labels, members, count)
             else:
                 _add_votes(counter, planes, shape.words, rows, labels, members, count)
@@ -117,10 +117,10 @@ def _recall(
     errors = Variable(code.zeros())
     with code.loop(0, count, LANES) as first:
         samples = [patterns + (first + offset) * words for offset in range(LANES)]
-        weights = winners(counter, planes, last).vector(0)
+        weights = weight_words(counter, planes, last).vector(0)
         sums = [Variable(((weights ^ sample.vector(last)) & mask).popcount()) for sample in samples]
         with code.loop(0, last, LANES) as column:
-            weights = winners(counter, planes, column).vector(0)
+            weights = weight_words(counter, planes, column).vector(0)
             for total, sample in zip(sums, samples, strict=True):
                 total.value += (weights ^ sample.vector(column)).popcount()
         fired = lane_sums([total.value for total in sums]) * 2 < inputs

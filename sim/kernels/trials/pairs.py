@@ -1,7 +1,11 @@
-"""Draws, learns and recalls for the N-2L-1 construction and its two variants, in one kernel.
+"""Trials of the N-2L-1 construction: a kernel draws samples, learns them and counts the errors.
 
-A trial's samples fall on one or two sides, and each side is cut into groups for its own run of
-pairs. The groups of a side differ in size by at most one, so a side needs two windows.
+Each pair of hidden units shares a row, learned by majority vote from one group of samples. The
+pair's two thresholds (a, b) are its window. The rows are stored in the panels of layers/tiles.py.
+
+A plan says which samples go to which pair. It puts them on one side, or on two sides by label, and
+cuts each side into groups for that side's pairs. The groups of a side differ in size by at most
+one, so a side needs two windows.
 """
 
 from collections.abc import Callable
@@ -25,35 +29,92 @@ from .counters import (
     plane_count,
     start_count,
     start_vote,
-    winners,
+    weight_words,
 )
 from .draws import Draws, count_wrong, draw_labels
 from .faults import (
     PERFECT,
     Chances,
-    Damage,
-    damage_inputs,
-    damage_of,
-    damage_scratch,
-    damage_weights,
-    damage_work,
+    FaultTables,
+    corrupt_inputs,
+    corrupt_weights,
+    fault_scratch,
+    fault_tables,
+    fault_work,
 )
-from .steps import Shape, Span, prepare_step, run_steps, sample_scratch, shape_of
+from .steps import Shape, Span, clear, prepare_step, run_steps, sample_scratch, shape_of
 
 Window = Callable[[int], tuple[int, int]]
 Plans = NDArray[np.int64]
 
-# A plan is indexed by side and then by these. WINDOWS is a, b for the smaller groups, then a, b
-# for the larger.
-SAMPLES, PAIRS, FIRST_PAIR, WINDOWS = range(4)
+# The entries of one side of a plan. From _WINDOWS on come a and b for its smaller groups, then a
+# and b for its larger ones.
+_SAMPLES, _PAIRS, _FIRST_PAIR, _WINDOWS = range(4)
 
 
-def grouped_plans(shape: Shape, pairs: int, window: Window) -> Plans:
+def pair_errors(
+    draws: Draws,
+    pairs: int,
+    window: Window,
+    trials: range,
+    threads: int,
+    positive_only: bool = False,
+    counter_bits: int | None = None,
+    chances: Chances = PERFECT,
+) -> Words:
+    """For each trial, how many of its samples the N-2L-1 network misclassifies.
+
+    `window(M)` gives the integers (a, b) for a group of M >= 1 samples. With `positive_only`,
+    all pairs store positive samples. Otherwise pair l stores group l if `draws.groups` equals
+    `pairs`, as in the paper; if not, the pairs are split by label, the positives' first.
+    `counter_bits` and `chances` are as in `neuron_errors`.
+    """
+    most = min(MAX_UNITS, MAX_WEIGHTS // draws.inputs) // 2
+    pairs = check_integer(f"the number of pairs for {draws.inputs:,} inputs", pairs, 1, most)
+    words, panels = word_count(draws.inputs), -(-pairs // LANES)
+    sample_work = words + panels * (words + 2) // 4 + fault_work(words, counter_bits, chances)
+    shape = shape_of(draws, sample_work)
+    by_label = bool(positive_only) or draws.groups != pairs
+    if by_label and pairs == 1 and not positive_only:
+        raise InputError("splitting by label needs at least 2 pairs; add one, or store positives")
+    if not trials:
+        return np.zeros(0, np.int64)
+    if by_label:
+        positives, plan_of = np.unique(count_positives(shape, trials, threads), return_inverse=True)
+        plans = _labelled_plans(shape, pairs, window, positives, positive_only)
+    else:
+        plans, plan_of = _grouped_plans(shape, pairs, window), np.zeros(len(trials), np.int64)
+    largest = int((-(-plans[..., _SAMPLES] // plans[..., _PAIRS])).max())
+    saturating = can_saturate(counter_bits, largest)
+    planes = counter_bits if counter_bits and saturating else plane_count(largest)
+    sides = plans.shape[1]
+    return run_steps(
+        partial(
+            _pair_trials, shape, planes, by_label, plans, pairs, fault_tables(saturating, chances)
+        ),
+        shape,
+        trials,
+        threads,
+        steps=2 * shape.blocks,
+        sample_work=sample_work,
+        scratch=[
+            *sample_scratch(shape),
+            sides * counter_words(words, planes),
+            sides,
+            panels * LANES * whole_vectors(words),
+            panels * LANES * 2,
+            fault_scratch(shape),
+        ],
+        per_trial=plan_of,
+    )
+
+
+def _grouped_plans(shape: Shape, pairs: int, window: Window) -> Plans:
     """The paper's one plan: a single side that holds every sample."""
     return np.array([[_side(shape.samples, pairs, 0, _checked(window, shape.inputs))]], np.int64)
 
 
-def labelled_plans(
+def _labelled_plans(
     shape: Shape, pairs: int, window: Window, positives: Words, positive_only: bool
 ) -> Plans:
     """A plan for each number of positive samples. Side 0 holds those, and side 1 the rest."""
@@ -118,6 +179,56 @@ def _count_positives(shape: Shape, span: Span, positives: Words, flips: Words, b
         positives[index] += total
 
 
+@kernel
+def _pair_trials(
+    shape: Shape,
+    planes: int,
+    by_label: bool,
+    plans: Plans,
+    pairs: int,
+    faults: FaultTables | None,
+    span: Span,
+    errors: Words,
+    plan_of: Words,
+    patterns: Words,
+    flips: Words,
+    bits: Words,
+    members: Words,
+    counters: Words,
+    progress: Words,
+    panels: Words,
+    limits: Words,
+    masks: Words,
+) -> None:
+    """Run a span of trials. `limits` has two vectors a panel, one for each unit of its pairs."""
+    sides, inputs = plans.shape[1], shape.inputs
+    for index in range(len(errors)):
+        trial = span.first_trial + index * span.trial_stride
+        if span.first_step == 0:
+            clear(progress, len(progress))
+            clear(limits, len(limits))  # A pair that gets no group stays silent.
+        for step in range(span.first_step, span.stop_step):
+            rows, labels, count = prepare_step(shape, trial, step, patterns, flips, bits)
+            if step >= shape.blocks:
+                if faults is not None:
+                    if step == shape.blocks:
+                        corrupt_weights(faults, shape, trial, masks, panels, pairs, LANES**2, LANES)
+                    corrupt_inputs(faults, shape, trial, masks, rows, count)
+                errors[index] += _recall(
+                    panels, limits, len(limits) // 2, inputs, rows, labels, count
+                )
+                continue
+            for side in range(sides):
+                found = _list_members(members, labels, count, by_label, side)
+                plan, dealt = plans[plan_of[index], side], progress[side:]
+                counter = counters[side * (len(counters) // sides) :]
+                learner = (plan, dealt, counter, planes, panels, limits)
+                if faults is not None and faults.saturating:
+                    _learn_saturating(*learner, inputs, rows, labels, members, found)
+                else:
+                    _learn_by_vote(*learner, inputs, rows, labels, members, found)
+
+
 def _learn(
     begin: Callable[..., None],
     add: Callable[..., None],
@@ -139,7 +250,7 @@ def _learn(
     `progress` holds how many of the side's samples earlier blocks have dealt. `begin` and `add`
     write the code that resets a counter and adds to it.
     """
-    words, samples, pairs = words_of(inputs), plan[SAMPLES], plan[PAIRS]
+    words, samples, pairs = words_of(inputs), plan[_SAMPLES], plan[_PAIRS]
     dealt = Variable(code.constant(0))
     with code.repeat_while(lambda: dealt.value < count):
         learnt = progress[0]
@@ -151,11 +262,11 @@ def _learn(
             begin(code, counter, planes, words, stop - start)
         add(code, counter, planes, words, patterns, flips, voters, taken)
         with code.when((learnt + taken).equals(stop)):
-            pair = plan[FIRST_PAIR] + group
+            pair = plan[_FIRST_PAIR] + group
             panel, lane = pair & -LANES, pair & (LANES - 1)
             _store_row(code, panels + (panel * whole_vectors(words) + lane), counter, planes, words)
             label = flips[voters[0]] | 1
-            window = plan + ((stop - start - samples // pairs) * 2 + WINDOWS)
+            window = plan + ((stop - start - samples // pairs) * 2 + _WINDOWS)
             for unit in range(2):
                 limit = distance_limit(inputs, window[unit] * label)
                 limits[panel * 2 + lane + unit * LANES] = limit
@@ -166,7 +277,7 @@ def _learn(
 def _store_row(code: Code, lane: Memory, counter: Memory, planes: Value, words: Value) -> None:
     """Copy a counter's weight row into one lane of a panel."""
     with code.loop(0, words, LANES) as column:
-        row = winners(counter, planes, column)
+        row = weight_words(counter, planes, column)
         for word in range(LANES):
             lane[(column + word) * LANES] = row[word]
 
@@ -177,144 +288,8 @@ def _learner(name: str, begin: Callable[..., None], add: Callable[..., None]) ->
     return primitive(emit)
 
 
-learn_by_vote = _learner("learn_by_vote", start_vote, add_votes)
-learn_saturating = _learner("learn_saturating", start_count, add_counts)
-
-
-def pair_errors(
-    draws: Draws,
-    pairs: int,
-    window: Window,
-    trials: range,
-    threads: int,
-    positive_only: bool = False,
-    counter_bits: int | None = None,
-    chances: Chances = PERFECT,
-) -> Words:
-    """For each trial, how many of its samples the N-2L-1 network misclassifies.
-
-    `window(M)` gives the integers (a, b) for a group of M >= 1 samples. With `positive_only`,
-    all pairs store positive samples. Otherwise pair l stores group l if `draws.groups` equals
-    `pairs`, as in the paper; if not, the pairs are split by label, the positives' first.
-    `chances` are those of the four kinds of mask.
-    """
-    most = min(MAX_UNITS, MAX_WEIGHTS // draws.inputs) // 2
-    pairs = check_integer(f"the number of pairs for {draws.inputs:,} inputs", pairs, 1, most)
-    words, panels = word_count(draws.inputs), -(-pairs // LANES)
-    sample_work = words + panels * (words + 2) // 4 + damage_work(words, counter_bits, chances)
-    shape = shape_of(draws, sample_work)
-    by_label = bool(positive_only) or draws.groups != pairs
-    if by_label and pairs == 1 and not positive_only:
-        raise InputError("splitting by label needs at least 2 pairs; add one, or store positives")
-    if not trials:
-        return np.zeros(0, np.int64)
-    if by_label:
-        positives, plan_of = np.unique(count_positives(shape, trials, threads), return_inverse=True)
-        plans = labelled_plans(shape, pairs, window, positives, positive_only)
-    else:
-        plans, plan_of = grouped_plans(shape, pairs, window), np.zeros(len(trials), np.int64)
-    largest = int((-(-plans[..., SAMPLES] // plans[..., PAIRS])).max())
-    saturating = can_saturate(counter_bits, largest)
-    planes = counter_bits if counter_bits and saturating else plane_count(largest)
-    sides = plans.shape[1]
-    return run_steps(
-        partial(
-            _pair_trials, shape, planes, by_label, plans, pairs, damage_of(saturating, chances)
-        ),
-        shape,
-        trials,
-        threads,
-        steps=2 * shape.blocks,
-        sample_work=sample_work,
-        scratch=[
-            *sample_scratch(shape),
-            sides * counter_words(words, planes),
-            sides,
-            panels * LANES * whole_vectors(words),
-            panels * LANES * 2,
-            damage_scratch(shape),
-        ],
-        per_trial=plan_of,
-    )
-
-
-@kernel
-def _pair_trials(
-    shape: Shape,
-    planes: int,
-    by_label: bool,
-    plans: Plans,
-    pairs: int,
-    damage: Damage | None,
-    span: Span,
-    errors: Words,
-    plan_of: Words,
-    patterns: Words,
-    flips: Words,
-    bits: Words,
-    members: Words,
-    counters: Words,
-    progress: Words,
-    panels: Words,
-    limits: Words,
-    masks: Words,
-) -> None:
-    """`limits` holds two vectors a panel: the distance limits of its pairs' two units."""
-    sides, inputs = plans.shape[1], shape.inputs
-    for index in range(len(errors)):
-        trial = span.first_trial + index * span.trial_stride
-        if span.first_step == 0:
-            _clear(progress, len(progress))
-            _clear(limits, len(limits))  # A pair that gets no group stays silent.
-        for step in range(span.first_step, span.stop_step):
-            rows, labels, count = prepare_step(shape, trial, step, patterns, flips, bits)
-            if step >= shape.blocks:
-                if damage is not None:
-                    if step == shape.blocks:
-                        damage_weights(damage, shape, trial, masks, panels, pairs, LANES**2, LANES)
-                    damage_inputs(damage, shape, trial, masks, rows, count)
-                errors[index] += _recall(
-                    panels, limits, len(limits) // 2, inputs, rows, labels, count
-                )
-                continue
-            for side in range(sides):
-                found = _list_members(members, labels, count, by_label, side)
-                plan, dealt = plans[plan_of[index], side], progress[side:]
-                counter = counters[side * (len(counters) // sides) :]
-                if damage is not None and damage.saturating:
-                    learn_saturating(
-                        plan,
-                        dealt,
-                        counter,
-                        planes,
-                        panels,
-                        limits,
-                        inputs,
-                        rows,
-                        labels,
-                        members,
-                        found,
-                    )
-                else:
-                    learn_by_vote(
-                        plan,
-                        dealt,
-                        counter,
-                        planes,
-                        panels,
-                        limits,
-                        inputs,
-                        rows,
-                        labels,
-                        members,
-                        found,
-                    )
-
-
-@primitive
-def _clear(code: Code, array: Memory, count: Value) -> None:
-    with code.loop(0, count) as index:
-        array[index] = code.constant(0)
+_learn_by_vote = _learner("_learn_by_vote", start_vote, add_votes)
+_learn_saturating = _learner("_learn_saturating", start_count, add_counts)
 
 
 @primitive

@@ -1,8 +1,11 @@
-"""How a trial is cut into steps, so that its time per call and its memory stay small.
+"""Cuts trials into steps, so that a kernel call is short and its memory small.
 
-The samples come in blocks. A trial takes one step to learn each block, then one to recall each.
-A kernel call runs all steps of many short trials, or a few steps of one long trial, whose state
-waits in its scratch arrays. Samples are kept for recall if they fit, and otherwise drawn again.
+The samples come in blocks. A trial takes one step to learn each block, then one to recall each. A
+kernel call runs all steps of many short trials, or a few steps of one long trial, whose state stays
+in its scratch arrays. Samples are kept for recall if they fit, and otherwise drawn again.
+
+The scratch arrays are `patterns`; `flips`, a word for each label (all ones for -1, 0 for +1);
+`bits`, the labels as drawn; and `members`, the numbers of the samples that a counter is to add.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...words import word_count
-from ..runtime.jit import helper
+from ..runtime.jit import helper, primitive
 from ..runtime.threads import check_threads, run_chunks
 from ..runtime.threefry import DRAW_WORDS, PAGE_WORDS, PATTERN_STREAM, draw_words
-from ..runtime.vectors import LANES, Words, aligned_words
+from ..runtime.vectors import LANES, Code, Memory, Value, Words, aligned_words
 from .counters import ROWS_AT_ONCE
 from .draws import LABELS_AT_ONCE, Draws, check_trial, draw_labels
 
@@ -84,7 +87,7 @@ def sample_scratch(shape: Shape) -> list[int]:
 def prepare_step(
     shape: Shape, trial: int, step: int, patterns: Words, flips: Words, bits: Words
 ) -> tuple[Words, Words, int]:
-    """The patterns, the labels and the number of the samples in a step's block."""
+    """Draw or find a step's block. Return its patterns, its labels and its number of samples."""
     learning = step < shape.blocks
     first = (step if learning else step - shape.blocks) * shape.block
     count = min(shape.block, shape.samples - first)
@@ -97,6 +100,12 @@ def prepare_step(
             rows, shape.seed, trial, PATTERN_STREAM, first * shape.words, count * shape.words
         )
     return rows, labels, count
+
+
+@primitive
+def clear(code: Code, array: Memory, count: Value) -> None:
+    with code.loop(0, count) as index:
+        array[index] = code.constant(0)
 
 
 def run_steps(
@@ -112,8 +121,8 @@ def run_steps(
 ) -> Words:
     """Run `call(span, totals, *arrays)` over all steps of all trials, and return the totals.
 
-    A call adds to the entry of `totals` of each of its trials. `arrays` are zeroed scratch of the
-    sizes in `scratch`, after those trials' entries of `per_trial` if given.
+    A call adds to the entry of `totals` of each of its trials. `arrays` are those trials' entries
+    of `per_trial`, if given, and then zeroed scratch arrays of the sizes in `scratch`.
     """
     for trial in (*trials[:1], *trials[-1:]):
         check_trial(trial)

@@ -39,7 +39,7 @@ def entry_of(folder):
     return entry
 
 
-def test_editing_a_callee_in_another_file_compiles_again(folder):
+def test_editing_a_callee_in_another_subfolder_compiles_again(folder):
     assert run(folder) == (WORD, "loaded")
     callee = folder / "copied/kernels/runtime/threefry.py"
     callee.write_text(callee.read_text().replace("_ROUNDS = 20", "_ROUNDS = 16"))

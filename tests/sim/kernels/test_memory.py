@@ -12,7 +12,8 @@ def test_no_kernel_reaches_past_its_input_or_scratch():
         import ctypes, mmap
         import numpy as np
         from tests.sim.kernels import sweep
-        from threshnet.sim.kernels import layers, steps
+        from threshnet.sim.kernels.layers import dense
+        from threshnet.sim.kernels.trials import steps
 
         def fenced(array):
             '''A copy that ends where a page without access begins.'''
@@ -24,7 +25,7 @@ def test_no_kernel_reaches_past_its_input_or_scratch():
             copy[...] = array
             return copy
 
-        layers.aligned_words = steps.aligned_words = lambda n: fenced(np.zeros(n, np.int64))
+        dense.aligned_words = steps.aligned_words = lambda n: fenced(np.zeros(n, np.int64))
         sweep.check_layers(fenced)
         sweep.check_trials()
         steps.KEPT_WORDS = 0
@@ -36,8 +37,7 @@ def test_no_kernel_reaches_past_its_input_or_scratch():
 def test_wide_trials_on_many_threads_stay_under_a_gibibyte():
     # Stored, the patterns of the first run would take 1.25 GB; 80 threads of the last, 1.3 GB.
     script = """
-        from threshnet.sim.kernels import steps
-        from threshnet.sim.kernels.trials import Draws, neuron_errors, pair_errors
+        from threshnet.sim.kernels.trials import Draws, neuron_errors, pair_errors, steps
         from threshnet.tools.benchmarks.isolated import peak_bytes
 
         neuron_errors(Draws(100_000, 100_000, 0), range(1), 1)

@@ -7,10 +7,11 @@ from .processes import run_python
 
 SCRIPT = """
     from tests.sim.kernels import sweep
-    from threshnet.sim.kernels import fire, jit
+    from threshnet.sim.kernels.layers.dense import fire
+    from threshnet.sim.kernels.runtime import jit
     sweep.check_layers()
     sweep.check_trials()
-    assembly = fire.fire.inspect_asm(fire.fire.signatures[0])
+    assembly = fire.inspect_asm(fire.signatures[0])
     print(jit.cpu_target()[0], *(mark for mark in ("ymm", "zmm", "vpopcntq") if mark in assembly))
 """
 ICE_LAKE = ["avx512vpopcntdq", "avx512vbmi2", "avx512bitalg", "avx512ifma", "avx512vnni", "gfni"]

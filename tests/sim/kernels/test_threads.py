@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from threshnet.sim.kernels.runtime.threads import run_chunks
+from threshnet.sim.errors import argument, arguments_as_flags
+from threshnet.sim.kernels.runtime.threads import run_chunks, run_tasks
 from threshnet.sim.kernels.trials import Draws, neuron_errors
 
 from ...reference import plain_predict, random_network, random_signs
@@ -44,11 +45,23 @@ def test_a_failure_stops_the_other_threads_and_reaches_the_caller():
     assert threading.active_count() == before
 
 
+def test_a_task_spells_arguments_as_its_caller_does_and_reports_on_its_thread():
+    seen = []
+
+    def task(number, checkpoint):
+        spelled = argument("pairs", number)
+        checkpoint(lambda: seen.append((spelled, threading.current_thread())))
+
+    with arguments_as_flags():
+        run_tasks(task, 3, 2)
+    assert sorted(seen) == [(f"--pairs {n}", threading.current_thread()) for n in range(3)]
+
+
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="no CPU affinity here")
 def test_the_default_follows_cpu_affinity():
     script = """
         import os
-        from threshnet.sim.kernels.threads import default_threads
+        from threshnet.sim.kernels.runtime.threads import default_threads
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
         print(default_threads())
     """
