@@ -1,4 +1,4 @@
-"""The errors that threshnet raises on purpose. Each message is one line meant for the user."""
+"""The errors that threshnet raises on purpose, and the checks of arguments that raise them."""
 
 import math
 import numbers
@@ -12,21 +12,28 @@ _AS_FLAGS = ContextVar("as_flags", default=False)
 
 
 class ThreshnetError(Exception):
-    """Base of every error that threshnet explains. A command that meets one exits with `status`."""
+    """The base of every error that threshnet raises on purpose. Its message is one line.
+
+    Attributes
+    ----------
+    status : int
+        The exit status of a command that meets it: 1 if a check failed or a design does not fit,
+        and 2 for bad input or a missing tool.
+    """
 
     status = 2
 
 
 class InputError(ThreshnetError, ValueError):
-    """An argument or a file is wrong, or lies past a documented limit."""
+    """An argument or a file is wrong, or exceeds a documented limit. It is also a ValueError."""
 
 
 class MissingToolError(ThreshnetError):
-    """A program or an optional package is not installed."""
+    """A program or an optional package is missing. The message says how to install it."""
 
 
 def missing_extra(problem: str, extra: str) -> MissingToolError:
-    """pip finds the extras of an installed threshnet, whether from a checkout, a wheel or git."""
+    """The error for a missing extra. Its pip command works however threshnet was installed."""
     return MissingToolError(f"{problem}; run: pip install 'threshnet[{extra}]'")
 
 
@@ -87,21 +94,21 @@ def check_real(name: str, value: object, low: float, high: float) -> float:
 
 
 def check_between(name: str, value: object, low: float, high: float) -> float:
-    """The same, without either end."""
+    """Return `value` as a float, provided that `low` < `value` < `high`."""
     if low < (number := as_real(value)) < high:
         return number
     raise InputError(f"{name} must be above {low:g} and below {high:g}, not {quote(value)}")
 
 
 def check_below(name: str, value: object, high: float) -> float:
-    """The same, from 0 to just short of `high`."""
+    """Return `value` as a float, provided that 0 <= `value` < `high`."""
     if 0 <= (number := as_real(value)) < high:
         return number
     raise InputError(f"{name} must be at least 0 and below {high:g}, not {quote(value)}")
 
 
 def as_real(value: object) -> float:
-    """`value` as a float, or NaN, which lies in no range, if it is not a number that fits one."""
+    """`value` as a float. Anything else becomes NaN, which fails every check of a range."""
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         with suppress(OverflowError):
             return float(value) + 0.0  # Adding 0 turns -0.0 into 0.0.

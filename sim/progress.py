@@ -1,4 +1,4 @@
-"""How a long call tells what it is doing, and how long it will take."""
+"""The callback through which a long call reports progress, and estimates of its duration."""
 
 from collections.abc import Callable
 

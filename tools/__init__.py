@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .benchmarks import Benchmark, bench
     from .demonstration import Demo, demo
-    from .papers.reproducing import Reproduction, reproduce
+    from .papers import Reproduction, reproduce
     from .reports.capacity_plot import plot_capacity
     from .reports.network_info import NetworkInfo, info
     from .sizing import Sizing, size
@@ -34,7 +34,7 @@ _MODULES = {
     ".reports.capacity_plot": ("plot_capacity",),
     ".demonstration": ("Demo", "demo"),
     ".reports.network_info": ("NetworkInfo", "info"),
-    ".papers.reproducing": ("Reproduction", "reproduce"),
+    ".papers": ("Reproduction", "reproduce"),
     ".sizing": ("Sizing", "size"),
     ".studies.sweeping": ("Sweep", "sweep"),
 }

@@ -14,13 +14,16 @@ Job = tuple[Network, Signs]
 
 @runtime_checkable
 class Backend(Protocol):
-    """Something that computes a network's output."""
+    """Anything that computes a network's output: the model, a simulated circuit or a board.
+
+    Any object with the methods `load` and `predict` will do, such as `hdl.SimulatorBackend`.
+    """
 
     def load(self, network: Network) -> None:
-        """Make `network` the one that `predict` computes."""
+        """Make `network` the one that `predict` computes, or raise if it cannot be held."""
 
     def predict(self, x: ArrayLike) -> Integers:
-        """Mean what `Network.predict` means."""
+        """The loaded network's output for (batch, inputs) patterns, as `Network.predict`."""
 
 
 @runtime_checkable
@@ -36,11 +39,11 @@ class FixedShapeBackend(Protocol):
     """A `Backend` that was built beforehand, and cannot take every network."""
 
     def check_takes(self, shape: tuple[int, ...]) -> None:
-        """Refuse, saying what to build, unless any N-1 or N-2L-1 of this shape can be loaded."""
+        """Raise, saying what to build, unless every N-1 or N-2L-1 of this shape fits."""
 
 
 def predict_each(backend: Backend, jobs: Sequence[Job]) -> list[Integers]:
-    """What any backend answers for each network on its inputs."""
+    """Each job's outputs on a backend, in a single run if the backend can do that."""
     if isinstance(backend, BatchBackend):
         return backend.predict_each(jobs)
     answers = []

@@ -1,4 +1,4 @@
-"""Between arrays of +-1, 0/1 or bool and rows of 64-bit words."""
+"""Converts between arrays of +-1, 0/1 or bool and packed rows of 64-bit words."""
 
 import sys
 from collections.abc import Iterator
@@ -39,7 +39,27 @@ def as_packed(packed: Packed, width: int) -> Packed:
 
 
 def pack(x: ArrayLike) -> Packed:
-    """Pack a (batch, inputs) array of +-1, 0/1 or bool into (batch, ceil(inputs / 64)) words."""
+    """Pack patterns into 64-bit words, as `Layer.fire` and `Layer.fields` take them.
+
+    Parameters
+    ----------
+    x : (batch, inputs) array of +-1, 0/1 or bool
+
+    Returns
+    -------
+    (batch, ceil(inputs / 64)) array of uint64
+        Bit i of a row, least significant first, is 1 where input i is 1. Padding bits are 0.
+
+    Raises
+    ------
+    InputError
+        If `x` has another shape, holds another value, or mixes 0 with -1.
+
+    Examples
+    --------
+    >>> pack([[1, -1, 1]]).tolist()
+    [[5]]
+    """
     matrix = as_matrix(x, "the input")
     packed = np.empty((len(matrix), word_count(matrix.shape[1])), np.uint64)
     for part, words in packed_chunks(matrix, matrix.shape[1]):
@@ -48,7 +68,7 @@ def pack(x: ArrayLike) -> Packed:
 
 
 def packed_chunks(matrix: NDArray[np.generic], widest: int) -> Iterator[tuple[slice, Packed]]:
-    """Pack a few rows at a time: few enough for the caller to hold `widest` entries for each."""
+    """Check and pack a matrix in chunks, small enough for the caller to hold `widest` a row."""
     if not matrix.size:
         return
     from ..kernels.layers.packing import SAW_MINUS_ONE, SAW_OTHER, SAW_ZERO, pack_rows
@@ -81,7 +101,23 @@ def packed_chunks(matrix: NDArray[np.generic], widest: int) -> Iterator[tuple[sl
 
 
 def unpack(packed: Packed, width: int) -> Signs:
-    """The first `width` bits of each packed row, as +-1."""
+    """Unpack rows of 64-bit words into +-1. This is the inverse of `pack`.
+
+    Parameters
+    ----------
+    packed : (batch, ceil(width / 64)) array of uint64
+    width : int
+        The number of bits in a row.
+
+    Returns
+    -------
+    (batch, width) array of int8
+
+    Raises
+    ------
+    InputError
+        If `packed` has another type or shape.
+    """
     width = check_integer("the width", width, 0, sys.maxsize)
     return unpack_signs(as_packed(packed, width), width)
 

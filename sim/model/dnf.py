@@ -1,7 +1,7 @@
 """A Boolean expression in disjunctive normal form, as an exact N-2L-1 network.
 
-Ji and Psaltis close by remarking that this can be done. A weight cannot be 0, so each variable
-is presented twice: the weights (+1, +1) ask for it, (-1, -1) for its negation, and (+1, -1) cancel.
+Ji and Psaltis remark that this can be done. A weight cannot be 0, so each variable is presented
+twice: the weights (+1, +1) require it, (-1, -1) require its negation, and (+1, -1) ignore it.
 """
 
 import numbers
@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..encoding import Encoding, Thermometer
-from ..errors import InputError, check_integer, check_list, naming, quote
+from ..errors import InputError, argument, check_integer, check_list, naming, quote
 from ..limits import MAX_INPUTS, MAX_UNITS, MAX_WEIGHTS
 from .layer import Layer
 from .network import Network
@@ -33,19 +33,32 @@ _TWICE = Thermometer((0.5, 1.0))
 def dnf_network(
     expression: str | Iterable[Iterable[str | int]], variables: Iterable[str] | None = None
 ) -> Network:
-    """A two-layer network that answers +1 exactly where the expression is true.
-
-    Variable i feeds inputs 2i and 2i + 1. The network's encoding does that, so
-    `network.predict(network.encode(rows))` takes one column for each variable.
+    """Build a two-layer network that answers +1 exactly where a DNF expression is true.
 
     Parameters
     ----------
-    expression
-        Text such as "a & ~b | c", or its terms, as [["a", "~b"], ["c"]]. In a list, 2 and -2
-        stand for the second variable and its negation. No terms are false; an empty term is true.
-    variables
-        Their names, in the order of the columns. By default, in the order in which they appear,
-        or x1, x2, ... for numbers.
+    expression : str or list of lists
+        Text such as "a & ~b | c", or its terms, as [["a", "~b"], ["c"]]. In a list, 2 and -2 stand
+        for the second variable and its negation. No terms are false; an empty term is true.
+    variables : list of str, optional
+        The names, in column order. By default in order of appearance, or x1, x2, ... for numbers.
+
+    Returns
+    -------
+    Network
+        It has a pair of hidden units for each term. Its encoding takes one column for each
+        variable, and feeds variable i to the inputs 2i and 2i + 1.
+
+    Raises
+    ------
+    InputError
+        If the expression is malformed or too large, or uses a name that `variables` lacks.
+
+    Examples
+    --------
+    >>> network = dnf_network("a & ~b | c")
+    >>> network.predict(network.encode([[1, 0, 0], [1, 1, 0]])).tolist()
+    [[1], [-1]]
     """
     names = None if variables is None else _checked_names(variables)
     if isinstance(expression, str):
@@ -57,14 +70,18 @@ def dnf_network(
     used = dict.fromkeys(name for term in terms for name, _ in term if name is not None)
     names = names or tuple(used)
     if not names:
-        raise InputError("the expression has no variable, and a network needs one; give variables")
+        raise InputError(
+            f"the expression has no variable, and a network needs one; give {argument('variables')}"
+        )
     if unknown := used.keys() - set(names):
-        raise InputError(f"the expression uses {quote(min(unknown))}; add it to variables")
+        raise InputError(
+            f"the expression uses {quote(min(unknown))}; add it to {argument('variables')}"
+        )
     return _network(_satisfiable(terms), names)
 
 
 def _network(terms: list[frozenset[tuple[str, bool]]], names: tuple[str, ...]) -> Network:
-    """Each term has a pair: one unit that detects it, less one that never fires."""
+    """Give each term a pair: a unit that detects it, and one that never fires."""
     inputs, pairs = 2 * len(names), max(1, len(terms))
     check_integer("the number of variables", len(names), 1, MAX_VARIABLES)
     most = min(MAX_UNITS, MAX_WEIGHTS // (inputs + 1)) // 2
@@ -104,7 +121,7 @@ def _parse(text: str) -> list[Term]:
 
 
 def _unbracketed(term: str) -> str:
-    """Without the brackets around all of it. Those of (a) & (b) belong to the literals."""
+    """Strip the brackets that enclose a whole term, but not those of (a) & (b)."""
     term = term.strip()
     inner = term[1:-1]
     encloses = term[:1] + term[-1:] == "()" and inner.find("(") <= inner.find(")")
@@ -140,7 +157,10 @@ def _is_number(item: object) -> bool:
 def _numbered_names(terms: list[tuple[int | str, ...]]) -> tuple[str, ...] | None:
     count = max((abs(int(item)) for term in terms for item in term if _is_number(item)), default=0)
     if count and any(isinstance(item, str) for term in terms for item in term):
-        raise InputError("the terms mix names and numbers; give variables, which the numbers count")
+        raise InputError(
+            f"the terms mix names and numbers; give {argument('variables')}, "
+            "which the numbers count"
+        )
     check_integer("a variable's number", count, 0, MAX_VARIABLES)
     return tuple(f"x{number}" for number in range(1, count + 1)) or None
 

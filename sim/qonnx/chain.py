@@ -1,7 +1,8 @@
-"""Following the data through a graph, to cut it into stages at its matrix products.
+"""Follows the data through a graph, and cuts it into stages at its matrix products.
 
-Everything that does not depend on the data's values is computed on the way. Reshaping leaves no
-step behind: a tensor of channel numbers goes through it, and tells where each channel has gone.
+A channel is one value of a sample: an input, or a unit's sum. Whatever does not depend on the
+data's values is computed on the way. A reshaping node adds nothing to a stage. Instead it is
+applied to a tensor of channel numbers, which then shows where each channel has gone.
 """
 
 import math
@@ -14,16 +15,28 @@ import numpy as np
 from ..errors import InputError, quote
 from ..limits import MAX_LAYERS
 from . import operators
-from .elementwise import EITHER_SIDE, ELEMENTWISE, aligned, check_no_wrapping
 from .graph import ACCEPTED, Graph, Node, Tensor
-from .operators import CHOICES, ENDINGS, LAYOUTS, PRODUCTS, SHAPES, SOFTMAXES, evaluate, running
+from .operators import (
+    CHOICES,
+    EITHER_SIDE,
+    ELEMENTWISE,
+    ENDINGS,
+    LAYOUTS,
+    PRODUCTS,
+    SHAPES,
+    SOFTMAXES,
+    aligned,
+    check_no_wrapping,
+    evaluate,
+    running,
+)
 
 MAX_STAGE_NODES = 128
 
 
 @dataclass(frozen=True)
-class Step:
-    """A monotonic function of each channel, on (rows, channels)."""
+class ChannelFunction:
+    """A node as a monotonic function of each channel, on a (rows, channels) tensor."""
 
     node: Node
     apply: Callable[[Tensor], Any]
@@ -31,22 +44,22 @@ class Step:
 
 @dataclass
 class Stage:
-    """The model's input or a matrix product, and the steps up to the next product or the end."""
+    """The model's input or a matrix product, and the functions up to the next product or end."""
 
     channels: int
     node: Node | None = None
     # (inputs, channels), and the node that quantized them, if any.
     weights: Tensor = field(default_factory=lambda: np.empty((0, 0)))
     quantizer: Node | None = None
-    steps: list[Step] = field(default_factory=list)
+    functions: list[ChannelFunction] = field(default_factory=list)
     # The tensor that ends the stage, and the flat position in it of the first sample's channels.
     result: str = ""
     positions: Tensor = field(default_factory=lambda: np.empty(0, np.int64))
 
     def apply(self, values: Tensor) -> Tensor:
-        for step in self.steps:
-            with running(step.node):
-                values = step.apply(values)
+        for function in self.functions:
+            with running(function.node):
+                values = function.apply(values)
         return values
 
 
@@ -108,7 +121,7 @@ class Chain:
         if self.ending or node.op in ENDINGS:
             self._take_ending(node, operands)
         else:
-            self._take_step(node, operands, carrying[0])
+            self._take_operator(node, operands, carrying[0])
 
     def _fold(self, node: Node, operands: list[Any]) -> None:
         value = evaluate(node, operands, min(self._most_values, self._values_left))
@@ -119,7 +132,7 @@ class Chain:
         elif node.inputs and node.inputs[0] in self._quantizers:
             self._quantizers[node.outputs[0]] = self._quantizers[node.inputs[0]]
 
-    def _take_step(self, node: Node, operands: list[Any], place: int) -> None:
+    def _take_operator(self, node: Node, operands: list[Any], place: int) -> None:
         if node.op in PRODUCTS and place < 2:
             result = evaluate(node, operands, self._most_values)
             self._take_product(node, operands, place, result)
@@ -131,14 +144,14 @@ class Chain:
             if result.size != self._numbers.size:
                 raise node.refusal("makes several values of each one")
             self._numbers = self._numbers.reshape(result.shape)
-            self._add_step(node, ELEMENTWISE[node.op], aligned(node, operands), place)
+            self._add_function(node, ELEMENTWISE[node.op], aligned(node, operands), place)
         else:
             raise node.refusal("is applied to the data in a way that thresholds cannot express")
         self.path.append(node)
         self._head = node.outputs[0]
         self._data[self._head] = np.broadcast_to(np.zeros((), result.dtype), result.shape)
 
-    def _add_step(
+    def _add_function(
         self, node: Node, function: Callable[..., Any], operands: list[Any], place: int = 0
     ) -> None:
         before, after = (
@@ -151,7 +164,7 @@ class Chain:
             check_no_wrapping(node, [*before, values, *after], result)
             return result
 
-        self.stages[-1].steps.append(Step(node, apply))
+        self.stages[-1].functions.append(ChannelFunction(node, apply))
 
     def _by_channel(self, node: Node, operand: Tensor | None) -> Tensor | None:
         if operand is None:
@@ -189,11 +202,11 @@ class Chain:
         quantizer = self._quantizers.get(node.inputs[1 - place])
         self.stages.append(Stage(units, node, weights, quantizer))
         if node.op == "Gemm":
-            self._add_step(node, operators.gemm_finish, [result, *operands[2:]])
+            self._add_function(node, operators.gemm_finish, [result, *operands[2:]])
         if counting:
             # (2x - 1) @ w is 2 (x @ w) - sum(w), and the count is half of that plus the inputs.
             rest = (len(weights) - weights.sum(axis=0)) / 2
-            self.stages[-1].steps.append(Step(node, lambda sums: sums + rest))
+            self.stages[-1].functions.append(ChannelFunction(node, lambda sums: sums + rest))
 
     def _sample_order(self, node: Node, rows: Tensor) -> Tensor:
         """The order of the channels in `rows`, each of which must be one whole sample."""
@@ -211,7 +224,7 @@ class Chain:
         return np.argsort(self._numbers, axis=None)[: self.stages[-1].channels]
 
     def _take_ending(self, node: Node, operands: list[Any]) -> None:
-        """Take a node that ends the last stage or comes later, where no answer may change."""
+        """Take a node that ends the last stage, or a later one that changes no answer."""
         output, last = node.outputs[0], self.ending
         if last is None or (last.op in SOFTMAXES and node.op in SOFTMAXES | CHOICES):
             if last is None:

@@ -9,14 +9,13 @@ from ..model.layer import Layer
 from ..model.network import Network
 from .chain import Chain
 from .graph import Tensor
-from .levels import Levels, model_input
+from .layers import Levels, model_input, preference
 from .operators import product
-from .scores import preference
 
 _WHOLE_RUNS = 64
 _WHOLE_RUN_WEIGHTS = 1 << 25  # Fewer runs for larger models.
-_PROBE_PRODUCTS = 1 << 33  # Past this, a layer's probes aim at a sample of its units.
-_PROBE_VALUES = 1 << 23
+_MOST_PRODUCTS = 1 << 33  # Past these, only some of a layer's units get patterns.
+_MOST_VALUES = 1 << 23
 
 
 class ImportMismatchError(ThreshnetError):
@@ -27,10 +26,10 @@ class ImportMismatchError(ThreshnetError):
 
 @dataclass(frozen=True)
 class Translation:
-    """A network, and what it claims about the graph.
+    """An imported network, and how its values correspond to the graph's.
 
-    `levels` has an entry for the input and for each layer of bits. `at` holds the thresholds
-    on the user's data, and is None if the model takes bits.
+    `levels` has an entry for the input and for each layer of bits. `at` holds the thresholds on the
+    user's data, and is None if the model takes bits.
     """
 
     network: Network
@@ -88,23 +87,23 @@ def _check_layer(
     """Feed one layer directly, since a deep unit's threshold is hard to reach from the input."""
     network, levels = translation.network, translation.levels[index]
     layer, stage = network.layers[index], chain.stages[index + 1]
-    most = min(_PROBE_PRODUCTS // layer.weights.size, _PROBE_VALUES // max(layer.weights.shape))
+    most = min(_MOST_PRODUCTS // layer.weights.size, _MOST_VALUES // max(layer.weights.shape))
     ranked = network.output == "argmax" and index == len(network.layers) - 1
     units = np.resize(rng.permutation(layer.units), min(max(layer.units, 64), most // 2))
-    probes = []
+    patterns = []
     for unit in units:
         rival = int(rng.integers(layer.units)) if ranked else None
-        probes += _probes(layer, levels, unit, rival, rng)
-    bits = np.array(probes)
+        patterns += _edge_patterns(layer, levels, unit, rival, rng)
+    bits = np.array(patterns)
     theirs = stage.apply(product(levels.values(bits), stage.weights))
     _compare(chain, translation, index + 1, _scores(layer, bits), theirs)
     return len(bits)
 
 
-def _probes(
+def _edge_patterns(
     layer: Layer, levels: Levels, unit: int, rival: int | None, rng: np.random.Generator
 ) -> list[Tensor]:
-    """The inputs on either side of where a unit stops firing, or stops beating its rival."""
+    """Two patterns, either side of where a unit stops firing or stops beating its rival."""
     weights = layer.weights[unit].astype(np.int64)
     best = np.where(levels.varies, weights, levels.constant_bits)
     lead, free, cost = int(best @ weights - layer.thresholds[unit]), levels.varies, 2
@@ -115,14 +114,14 @@ def _probes(
         free, cost = free & (weights != layer.weights[rival]), 4
     order = rng.permutation(np.flatnonzero(free))
     flips = (lead - 1) // cost
-    probes = [best.astype(np.int8), best.astype(np.int8)]
-    probes[0][order[: max(flips, 0)]] *= -1
-    probes[1][order[: max(flips + 1, 0)]] *= -1
-    return probes
+    patterns = [best.astype(np.int8), best.astype(np.int8)]
+    patterns[0][order[: max(flips, 0)]] *= -1
+    patterns[1][order[: max(flips + 1, 0)]] *= -1
+    return patterns
 
 
 def _scores(layer: Layer, bits: Tensor) -> Tensor:
-    # Exact in float32, and spares an import the wait for compiled kernels.
+    # This is exact in float32, and saves `import` the time to load the compiled kernels.
     fields = bits.astype(np.float32) @ layer.weights.T.astype(np.float32)
     return np.asarray(fields.astype(np.int32) - layer.thresholds)
 

@@ -18,10 +18,25 @@ _FLOAT32_DIGITS = 24
 
 
 def export_qonnx(network: Network, path: PathLike) -> Path:
-    """Write a model that takes one sample, of shape (1, inputs), and gives `network`'s output.
+    """Write a network as a QONNX model that gives the same output.
 
-    If the network's encoding is one threshold a column, the model takes the raw values.
-    Otherwise it takes the input bits as -1 and +1.
+    The model takes one pattern, of shape (1, inputs). If the network's encoding is one threshold
+    for each column, it takes the raw values. Otherwise it takes the input bits as -1 and +1.
+
+    Parameters
+    ----------
+    network : Network
+    path : path
+
+    Returns
+    -------
+    Path
+        The file written.
+
+    Raises
+    ------
+    InputError, MissingToolError
+        If `path` cannot be written, or the extra `onnx` is missing.
     """
     check_network(network)
     check_writable(path)
@@ -55,7 +70,7 @@ def export_qonnx(network: Network, path: PathLike) -> Path:
 
 
 def input_thresholds(network: Network) -> Tensor | None:
-    """The network's encoding as float32 thresholds, if it is nothing else."""
+    """The network's encoding as float32 thresholds, or None unless each column has just one."""
     columns = network.encoding.columns if network.encoding else ()
     at = np.array([c.at for c in columns if isinstance(c, Threshold) and c.width == 1])
     if not len(at) == len(columns) == network.inputs:
@@ -67,7 +82,7 @@ def input_thresholds(network: Network) -> Tensor | None:
 
 
 def _biases(network: Network) -> Tensor:
-    """Minus the thresholds, less a fraction that lets the classes win ties in their order."""
+    """The negated thresholds, each less a fraction that breaks ties in the network's order."""
     last = network.layers[-1]
     if network.tie_order is None:
         return (-last.thresholds).astype(np.float32)

@@ -9,27 +9,41 @@ from pathlib import Path
 import numpy as np
 
 from ..encoding import Encoding, Threshold
-from ..errors import InputError, naming, quote
+from ..errors import InputError, argument, naming, quote
 from ..files import PathLike
 from ..model.network import Network, Output
-from .chain import Chain, Stage, Step
+from .chain import Chain, ChannelFunction, Stage
 from .check import Translation, check, two_valued_input
-from .elementwise import QUANTIZERS
-from .graph import CLASSES_KEY, OUTPUT_KEY, Node, Tensor
-from .levels import Levels, Sums, read_input, read_layer, read_sums
-from .reading import read_graph
-from .scores import integer_scores, read_ranking
+from .graph import CLASSES_KEY, OUTPUT_KEY, Node, Tensor, read_graph
+from .layers import Levels, Sums, integer_scores, read_input, read_layer, read_ranking, read_sums
+from .operators import QUANTIZERS
 
 
 def import_qonnx(path: PathLike, *, input_scale: float | Fraction | str = 1) -> Network:
-    """Read a fully connected binary network, and check it against the model's own graph.
+    """Read a fully connected binary network from a QONNX file, as Brevitas and FINN write it.
 
-    The model's input is the user's data times `input_scale`, a number or a text such as "1/255".
-    If the graph binarizes its input, the network gets an encoding that does so for the data.
-    `provenance["notes"]`, if present, lists what the user should know about the translation.
+    Every layer of the result is checked against the model's own graph, on generated inputs.
 
-    Raises InputError for a model that has no exact form here, and a ThreshnetError of status 1
-    if the check fails.
+    Parameters
+    ----------
+    path : path
+    input_scale : number or str
+        The model's input is the user's data times this. It may be a text such as "1/255".
+
+    Returns
+    -------
+    Network
+        If the graph binarizes its input, the network's encoding does so for the user's data.
+        `provenance["notes"]`, if present, lists where it may differ from the model.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or the model has no exact form in binary weights.
+    MissingToolError
+        Without the extra `onnx`.
+    ThreshnetError
+        With status 1, if the check fails.
     """
     scale = _checked_scale(input_scale)
     notes: list[str] = []
@@ -123,10 +137,10 @@ def _translate(chain: Chain, scale: float, notes: list[str]) -> Translation:
 
 
 def _gives_bits(stage: Stage, sums: Sums) -> bool:
-    """Whether a last stage is meant as bits. Scores too may be quantized, to a larger width."""
-    if not any(step.node.op in QUANTIZERS for step in stage.steps):
+    """Whether a last stage gives bits. Scores may be quantized too, but to more levels."""
+    if not any(function.node.op in QUANTIZERS for function in stage.functions):
         return False
-    # Scores follow every step of the field, which five sums around 0 are enough to show.
+    # Scores change with every change of the field, and five fields around 0 are enough to see it.
     fields = np.arange(-2, 3)[:, np.newaxis] * 2 + sums.inputs % 2
     return not np.diff(stage.apply(sums.at(fields)), axis=0).all(axis=0).any()
 
@@ -137,23 +151,25 @@ def _input(chain: Chain, scale: float) -> tuple[Tensor | None, Levels]:
     if low is None:
         return read_input(stage, chain.stages[1].node, scale, source.dtype)
     if scale != 1:
-        raise InputError("the model's input is declared to be bits, so leave the input scale out")
+        raise InputError(
+            f"the model's input is declared to be bits, so leave out {argument('input_scale')}"
+        )
     off, on = (stage.apply(np.full(stage.channels, v).astype(source.dtype)) for v in (low, 1))
     levels = Levels(off, on)
     if not levels.varies.all():
-        raise stage.steps[-1].node.refusal("gives one value for both values of an input bit")
+        raise stage.functions[-1].node.refusal("gives one value for both values of an input bit")
     return None, levels
 
 
 def _keep_sign(stage: Stage, chain: Chain) -> None:
-    """End the model with a quantizer of our own, in the stage and in the graph alike."""
+    """Append a quantizer that takes the sign, both to the last stage and to the graph."""
     assert stage.node
     name = max([*chain.constants, *(n.outputs[0] for n in chain.path)], key=len) + "'"
     scale = f"{name} scale"
     chain.constants[scale] = np.ones((), np.float32)
     node = replace(stage.node, op="BipolarQuant", inputs=(stage.result, scale), outputs=(name,))
     chain.path.append(node)
-    stage.steps.append(Step(node, lambda scores: np.where(scores >= 0, 1.0, -1.0)))
+    stage.functions.append(ChannelFunction(node, lambda scores: np.where(scores >= 0, 1.0, -1.0)))
     stage.result = name
 
 

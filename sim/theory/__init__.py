@@ -1,7 +1,29 @@
-"""Exact results for the two networks of Ji and Psaltis (NIPS 1991), and Baum's bounds.
+"""Formulas for the two networks of Ji and Psaltis, and Baum's bounds for real weights.
 
-N is the number of inputs, L of hidden pairs, M of samples in a group and P of all samples.
-docs/theory.md gives the formulas.
+N-1 is one unit with N inputs, and N-2L-1 has a hidden layer of L pairs of units. The functions
+share these arguments. The symbol is the one that their formulas use.
+
+inputs, pairs, hidden : int
+    N, L, and the number h of hidden units with real weights (0 for a single unit).
+samples, group_size : int
+    The number P of all samples, and the number M that one pair stores.
+dimension : int
+    The VC dimension d, or any upper bound on it.
+tolerance : float
+    e, the e' of [1], from 1e-100 to 1.
+k : float
+    The half-width of a pair's window, as a share of its centre: above 0 and below 1.
+
+A size may be a whole float such as 1e9, and at most 1e24. Each function raises InputError for an
+argument outside its range. docs/theory.md says how unreadable formulas of [1] were rebuilt.
+
+References
+----------
+[1] C. Ji and D. Psaltis, "The VC-Dimension versus the Statistical Capacity of Multilayer Networks",
+NIPS 1991, pp. 928-935.
+
+[2] M. A. Kraaijveld and R. P. W. Duin, "The effective capacity of multilayer feedforward network
+classifiers", ICPR 1994.
 """
 
 from .bounds import (

@@ -1,4 +1,4 @@
-"""The binomial law, with small tails kept to full relative precision.
+"""The binomial distribution, with small tails kept to full relative precision.
 
 scipy is imported on first use, so that loading a network does not wait for it.
 """
@@ -32,8 +32,8 @@ def at_least(count: ArrayLike, draws: ArrayLike, chance: float | Floats) -> Floa
 def masses(draws: ArrayLike, chance: ArrayLike, deviations: float) -> tuple[Counts, Floats]:
     """The counts near the mean and their probabilities, in order along a new last axis.
 
-    By Bernstein's inequality, less than 2 exp(-deviations^2 / 2) is left out. Several laws are
-    padded to one length with impossible counts.
+    By Bernstein's inequality, less than 2 exp(-deviations^2 / 2) is left out. Several distributions
+    are padded to one length with counts of probability 0.
     """
     n, p = np.asarray(draws)[..., None], np.clip(chance, 0.0, 1.0)[..., None]
     mode, skew = np.minimum(np.floor((n + 1) * p), n), deviations**2 / 6
@@ -53,7 +53,7 @@ def masses(draws: ArrayLike, chance: ArrayLike, deviations: float) -> tuple[Coun
 
 
 def lower_limit(successes: int, trials: int, risk: float) -> float:
-    """Clopper and Pearson's limit, which exceeds the true chance of success with at most `risk`."""
+    """Clopper and Pearson's lower limit on a chance of success. `risk` bounds its error rate."""
     from scipy.special import betaincinv
 
     return float(betaincinv(successes, trials - successes + 1, risk)) if successes else 0.0

@@ -1,7 +1,8 @@
 """The Hebbian networks of Ji and Psaltis: their windows, mean errors and asymptotic capacities.
 
-Ji and Psaltis give limits for large N. These formulas hold at every size. Throughout, K counts
-the inputs that agree with their weights, so that the field is 2K - N.
+The paper gives limits for large N, but the mean errors here are exact at every size. K counts the
+inputs that agree with their weights, so that the field is 2K - N. rho is the correlation of a
+weight with a stored sample's input times its label.
 """
 
 import math
@@ -13,11 +14,33 @@ from ..limits import MAX_INPUTS, MAX_UNITS
 from .arguments import check_count, check_tolerance
 from .binomial import Counts, Floats, at_least, at_most, masses
 
+# Sums over a binomial stop this many deviations from its mean. A tiny result needs a longer reach,
+# and what the longest leaves out is too small for a float.
+_USUAL_REACH, _LONGEST_REACH = 8.5, 39.0
+_LEFT_OUT = 1e-11
+# A smooth sum takes only terms _SPACING deviations apart, provided that three interleaved parts of
+# it then agree to within _AGREEMENT.
+_SPACING, _AGREEMENT = 0.38, 1e-6
+_MASSES_AT_ONCE = 1 << 15
+
 
 def window(inputs: int, group_size: int, k: float = 0.5) -> tuple[int, int]:
-    """The integers (a, b) for which a pair that stores M samples responds to a < field <= b.
+    """The thresholds (a, b) of a pair of hidden units, which responds to a < field <= b.
 
-    Ji and Psaltis, eq. 8: (1 - k) and (1 + k) times a stored sample's mean field, rounded down.
+    Parameters
+    ----------
+    inputs, group_size, k : int, int, float
+        N, the number M of samples that the pair stores, and the window's relative half-width.
+
+    Returns
+    -------
+    a, b : int
+        1 - k and 1 + k times a stored sample's mean field N sqrt(2 / (pi M)), rounded down. b is at
+        most N.
+
+    References
+    ----------
+    Ji and Psaltis (1991), eq. 8.
     """
     inputs, group_size = check_count("inputs", inputs), check_count("the group size", group_size)
     k = check_between("k", k, 0, 1)
@@ -26,7 +49,7 @@ def window(inputs: int, group_size: int, k: float = 0.5) -> tuple[int, int]:
 
 
 def next_window_moves(inputs: int, group_size: int, k: float) -> list[int]:
-    """The next few group sizes at which rounding takes an end of the window past a field."""
+    """The next few group sizes at which an end of the window passes a possible field."""
     sizes = set()
     for factor, end in zip((1 - k, 1 + k), window(inputs, group_size, k), strict=True):
         field = end - (inputs + end) % 2
@@ -34,15 +57,6 @@ def next_window_moves(inputs: int, group_size: int, k: float) -> list[int]:
             if level > 0:
                 sizes.add(math.floor(2 / math.pi * (factor * inputs / level) ** 2) + 1)
     return sorted(sizes)
-
-
-# Sums over a binomial stop this many deviations out. A tiny result needs a longer reach, and the
-# longest leaves out less than a float can hold.
-_USUAL_REACH, _LONGEST_REACH = 8.5, 39.0
-_LEFT_OUT = 1e-11
-# A smooth sum is thinned to terms this many deviations apart, if each third of them is so close.
-_SPACING, _AGREEMENT = 0.38, 1e-6
-_MASSES_AT_ONCE = 1 << 15
 
 
 def majority_bias(group_size: int) -> float:
@@ -60,19 +74,53 @@ def majority_mean(group_size: int) -> float:
 
 
 def neuron_mean_error(inputs: int, samples: int) -> float:
-    """For the clipped-Hebb neuron: Pr(2K < N) + Pr(2K = N) / 2, with K ~ Bin(N, (1 + rho) / 2)."""
+    """The exact mean training error of N-1 with clipped Hebbian weights, on random samples.
+
+    Parameters
+    ----------
+    inputs, samples : int
+        N, at most 2^20, and P.
+
+    Returns
+    -------
+    float
+        Pr(2K < N) + Pr(2K = N) / 2, where K ~ Bin(N, (1 + rho) / 2), rho = C(2j, j) / 4^j and j =
+        floor(P / 2).
+
+    Examples
+    --------
+    >>> round(neuron_mean_error(3, 3), 5)
+    0.15625
+    """
     inputs, samples = check_count("inputs", inputs, 1, MAX_INPUTS), check_count("samples", samples)
     return float(neuron_error_at(inputs, np.array([majority_bias(samples)]))[0])
 
 
 def neuron_error_at(inputs: int, correlations: Floats) -> Floats:
-    """The same for each rho: the mean of a weight times a sample's input and label."""
+    """The mean error of N-1 for each rho in `correlations`."""
     agree = (1 + correlations) / 2
     return (at_most((inputs - 1) // 2, inputs, agree) + at_most(inputs // 2, inputs, agree)) / 2
 
 
 def pair_mean_error(inputs: int, pairs: int, group_size: int, k: float = 0.5) -> float:
-    """For N-2L-1 built by eqs. 7 and 8 from L groups that each share a fair label."""
+    """The exact mean training error of the Hebbian N-2L-1 network, on random samples.
+
+    Each pair stores one group of samples, which share a fair label.
+
+    Parameters
+    ----------
+    inputs, pairs, group_size, k : int, int, int, float
+        N and L, each at most 2^20, and the M and k of `window`.
+
+    Returns
+    -------
+    float
+        The chance that a stored sample's own pair and the L - 1 others sum to the wrong sign.
+
+    References
+    ----------
+    Ji and Psaltis (1991), eqs. 7 and 8, define the network.
+    """
     inputs = check_count("inputs", inputs, 1, MAX_INPUTS)
     pairs = check_count("pairs", pairs, 1, MAX_UNITS)
     group_size = check_count("the group size", group_size)
@@ -89,7 +137,7 @@ def pair_error_at(
     correlations: Floats,
     shares: Floats,
 ) -> float:
-    """The same for weights of any mean, where these shares of the samples have each rho."""
+    """The mean error of N-2L-1 for weights of any mean. `shares` of the samples have each rho."""
     own = correlations, shares / shares.sum()
     error = _PairModel(inputs, pairs, group_size, k, _USUAL_REACH).mean_error(mean_weight, *own)
     needed = math.sqrt(-2 * (math.log(_LEFT_OUT) + math.log(error))) if error else math.inf
@@ -130,7 +178,7 @@ class _PairModel:
         self, ones: Counts, mean_weight: float, correlations: Floats, shares: Floats
     ) -> Floats:
         """The error for each number of +1 inputs."""
-        # For a sample in another pair, in its own positive one, and in its own negative one.
+        # A sample's rho in another pair, in its own positive pair, and in its own negative pair.
         rhos = np.concatenate([[0.0], correlations, -correlations])[:, None]
         width = self._reach * (len(rhos) * math.sqrt(self._inputs) + math.sqrt(self._pairs))
         step = max(1, int(_MASSES_AT_ONCE / width))
@@ -177,10 +225,23 @@ class _PairModel:
 
 
 def asymptotic_neuron_capacity(inputs: int, tolerance: float, *, short_form: bool = False) -> float:
-    """Theorem 4: the samples at which the error of N-1 reaches 1/2 - e, as N grows.
+    """The number of samples at which the error of Hebbian N-1 reaches 1/2 - e, for large N.
 
-    That is 2N / (pi Qinv(1/2 - e)^2). The paper's `short_form`, N / (pi e)^2, is its limit for
-    small e. At e = 1/2 the result is 0: without errors, capacity grows more slowly than N.
+    Parameters
+    ----------
+    inputs, tolerance : int, float
+        N, and e up to 1/2. There the result is 0: without errors, capacity grows slower than N.
+    short_form : bool
+        Give the paper's N / (pi e)^2 instead, which is the limit for small e.
+
+    Returns
+    -------
+    float
+        2N / (pi Qinv(1/2 - e)^2), where Q is the upper tail of the standard normal.
+
+    References
+    ----------
+    Ji and Psaltis (1991), Theorem 4.
     """
     inputs, tolerance = check_count("inputs", inputs), check_tolerance(tolerance, 0.5)
     if short_form:
@@ -192,9 +253,23 @@ def asymptotic_neuron_capacity(inputs: int, tolerance: float, *, short_form: boo
 
 
 def asymptotic_pair_capacity(inputs: int, pairs: int, k: float = 0.5) -> float:
-    """Theorem 3: (1 - k)^2 N L / (pi ln L), for N-2L-1 at any error between 0 and 1/2.
+    """The capacity of the Hebbian N-2L-1 network at any error below 1/2, to leading order in L.
 
-    This is the leading order in L only, and is approached far too slowly to size a network by.
+    Real networks approach it far too slowly to be sized by it.
+
+    Parameters
+    ----------
+    inputs, pairs, k : int, int, float
+        N, L of at least 2, and the k of `window`.
+
+    Returns
+    -------
+    float
+        (1 - k)^2 N L / (pi ln L).
+
+    References
+    ----------
+    Ji and Psaltis (1991), Theorem 3.
     """
     inputs, pairs = check_count("inputs", inputs), check_count("pairs", pairs, 2)
     return (1 - check_between("k", k, 0, 1)) ** 2 * inputs * pairs / (math.pi * math.log(pairs))

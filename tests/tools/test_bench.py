@@ -5,7 +5,7 @@ import pytest
 
 from threshnet.sim import Layer, Network
 from threshnet.sim.kernels.layers import tiles
-from threshnet.tools.benchmarks import SUITES, layer, timing, trials
+from threshnet.tools.benchmarks import SUITES, inference, timing, trials
 
 pytest.importorskip("threadpoolctl")
 
@@ -23,7 +23,7 @@ def test_every_suite_runs_and_agrees_with_its_peers(cli):
     assert (tuple(suites), report["seed"], report["agrees"]) == (SUITES, 2**64 - 1, True)
     for name in ("layer", "trials", "threads", "predict"):
         assert {case["agrees"] for case in suites[name]} == {True}
-    assert len(suites["layer"]) == len(layer.SHAPES)
+    assert len(suites["layer"]) == len(inference.LAYER_SHAPES)
     for case in suites["layer"]:
         figures = case["figures"]
         assert case["ratio"] == figures["threshnet"] / max(figures["faiss"], figures["numkong"])

@@ -118,12 +118,12 @@ def test_unfit_workers_are_named(tmp_path, expected, monkeypatch):
     assert sweep(STUDY, tmp_path / "out").results.read_bytes() == expected
 
 
-def test_workers_must_agree_on_the_probes():
+def test_workers_must_agree_on_the_fingerprints():
     cluster = dask_cluster.Cluster(None, "", 1, ())
-    cluster._check_probes("a", {"bp": "1"})
-    cluster._check_probes("b", {"bp": "1"})
+    cluster._check_fingerprints("a", {"bp": "1"})
+    cluster._check_fingerprints("b", {"bp": "1"})
     with pytest.raises(ThreshnetError, match="workers a and c get different results for bp"):
-        cluster._check_probes("c", {"bp": "2"})
+        cluster._check_fingerprints("c", {"bp": "2"})
 
 
 @pytest.mark.parametrize("listens", [False, True])
@@ -145,4 +145,8 @@ def test_a_bad_address_and_a_missing_dask_are_explained(cli, monkeypatch):
     command = ("reproduce", "kraaijveld-duin", "-o", "out", "--full", "--scheduler", "")
     assert "looks like tcp://HOST:8786" in cli(*command).refusal()
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert cli(*command).refusal().endswith("pip install 'threshnet[cluster]'")
+    advice = " needs Dask; run: pip install 'threshnet[cluster]'"
+    assert cli(*command).refusal() == f"--scheduler{advice}"
+    with pytest.raises(ThreshnetError) as caught:
+        reproduce("kraaijveld-duin", "out", scheduler="")
+    assert str(caught.value) == f"`scheduler`{advice}"

@@ -6,11 +6,9 @@ import pytest
 
 from threshnet.sim import capacity
 from threshnet.sim.theory import neuron_mean_error
-from threshnet.tools.papers.ji_psaltis import PAPER
+from threshnet.tools.papers.ji_psaltis import PAPER, capacities
 from threshnet.tools.papers.ji_psaltis import bounds as ji_psaltis_bounds
 from threshnet.tools.papers.ji_psaltis import figure as ji_psaltis_figure
-from threshnet.tools.papers.ji_psaltis import neuron as ji_psaltis_neuron
-from threshnet.tools.papers.ji_psaltis import pairs as ji_psaltis_pairs
 from threshnet.tools.papers.ji_psaltis import storage as ji_psaltis_storage
 from threshnet.tools.papers.report import Request
 
@@ -23,13 +21,12 @@ def rows(name):
 
 def test_the_whole_report_on_small_networks(cli, monkeypatch):
     monkeypatch.setattr(ji_psaltis_figure, "_SIZES", (1, 63, 4095))
-    monkeypatch.setattr(ji_psaltis_neuron, "_INPUTS", (63, 255))
-    monkeypatch.setattr(ji_psaltis_neuron, "_TOLERANCES", (0.25, 0.4))
-    monkeypatch.setattr(ji_psaltis_pairs, "_SHAPES", [(127, 4), (127, 16)])
+    monkeypatch.setattr(capacities, "_INPUTS", (63, 255))
+    monkeypatch.setattr(capacities, "_TOLERANCES", (0.25, 0.4))
+    monkeypatch.setattr(capacities, "_SHAPES", [(127, 4), (127, 16)])
     monkeypatch.setattr(ji_psaltis_bounds, "_SHAPES", [(63, None), (255, 4)])
     monkeypatch.setattr(ji_psaltis_storage, "_MOST_PAIRS", {32: 4})
-    for part in (ji_psaltis_neuron, ji_psaltis_pairs):
-        monkeypatch.setattr(part, "affordable_trials", lambda *_: 200)
+    monkeypatch.setattr(capacities, "affordable_trials", lambda *_: 200)
     printed = cli("reproduce", "ji-psaltis", "-o", "out", "--json").json()
     figures = printed["figures"]
 
@@ -84,5 +81,5 @@ def test_the_storage_search_brackets_a_sharp_edge(monkeypatch, edge):
 
 @pytest.mark.parametrize(("inputs", "epsilon"), [(63, 0.01), (255, 0.25), (1023, 0.45)])
 def test_the_mean_error_crossing(inputs, epsilon):
-    samples = ji_psaltis_neuron.mean_error_crossing(inputs, epsilon)
+    samples = capacities.mean_error_crossing(inputs, epsilon)
     assert neuron_mean_error(inputs, samples) <= epsilon < neuron_mean_error(inputs, samples + 1)

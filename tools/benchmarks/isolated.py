@@ -1,4 +1,4 @@
-"""Runs a function in a fresh process, to see what it costs with Python and its imports counted."""
+"""Measures the time and memory of a function in a fresh process, imports included."""
 
 import json
 import subprocess
@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from ...sim import ThreshnetError
+from ...sim.errors import ThreshnetError, argument
 
 _MEBIBYTE = 1 << 20
 
@@ -23,7 +23,7 @@ class Usage(NamedTuple):
 
 
 def in_fresh_process(function: Callable[..., object], *arguments: object) -> Usage:
-    """`function` must stand at the top of a module, and take JSON values."""
+    """Measure `function(*arguments)`. It must be at a module's top level and take JSON values."""
     call = json.dumps([function.__module__, function.__name__, arguments])
     start = time.perf_counter()
     child = subprocess.run(
@@ -31,7 +31,9 @@ def in_fresh_process(function: Callable[..., object], *arguments: object) -> Usa
     )
     if child.returncode:
         reason = child.stderr.strip().rpartition("\n")[2] or f"status {child.returncode}"
-        raise ThreshnetError(f"measuring in a fresh process failed ({reason}); try --quick")
+        raise ThreshnetError(
+            f"measuring in a fresh process failed ({reason}); try {argument('quick', True)}"
+        )
     return Usage(time.perf_counter() - start, int(child.stdout) / _MEBIBYTE)
 
 

@@ -7,20 +7,22 @@ OURS = "threshnet"
 
 @dataclass(frozen=True)
 class Comparison:
-    """One case, measured for several contenders.
+    """One case of a benchmark, measured for several contenders.
 
     Attributes
     ----------
-    figures
-        Each contender's best figure, in `unit`.
-    baseline, ratio
-        The contender to beat, and how many times better than it threshnet is; None without one.
-    agrees
-        Whether all contenders gave the same answers; None where no answers are compared.
-    share_of_peak
-        threshnet's figure over what the CPU reaches without touching memory.
-    relative
-        The first figure over the second, where neither is a rival to beat.
+    case, unit : str
+        What was measured, and in which unit.
+    figures : dict
+        Each contender's best figure.
+    baseline, ratio : str, float
+        The contender to beat, and how many times better than it threshnet is. None without one.
+    agrees : bool or None
+        Whether all contenders gave the same answers. None if no answers are compared.
+    share_of_peak : float or None
+        threshnet's figure divided by what the CPU reaches without touching memory.
+    relative : float or None
+        The first figure divided by the second, where neither is a baseline.
     """
 
     case: str
@@ -35,7 +37,17 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Machine:
-    """What the figures depend on. `target` and `vectors` are what numba compiles for."""
+    """The computer on which a benchmark ran.
+
+    Attributes
+    ----------
+    cpu, cores : str, int
+        The CPU's model, and how many cores the process may use.
+    target, vectors : str
+        The CPU that numba compiles for, and its widest vector instructions.
+    blas, versions : str, dict
+        numpy's BLAS with its kernel, and the versions of Python and of the packages measured.
+    """
 
     cpu: str
     cores: int
@@ -47,6 +59,17 @@ class Machine:
 
 @dataclass(frozen=True)
 class Benchmark:
+    """The result of `bench`.
+
+    Attributes
+    ----------
+    machine : Machine
+    seed, quick : int, bool
+        As given to `bench`.
+    suites : dict
+        For each suite's name, a list of its cases, each a `Comparison`.
+    """
+
     machine: Machine
     seed: int
     quick: bool

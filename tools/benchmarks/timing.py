@@ -1,8 +1,10 @@
-"""Timing that treats all contenders alike on a machine whose speed drifts."""
+"""Timing in alternating rounds, so that a drift in the machine's speed affects all alike."""
 
 import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
+
+from .results import OURS, Comparison
 
 _SECONDS_A_CASE = 3.0
 _LEAST_ROUNDS = 5
@@ -23,7 +25,7 @@ def best_rates(
 ) -> dict[str, float]:
     """Each contender's best work per second, over rounds in which they take turns.
 
-    A turn is two calls, so that nobody is judged on the caches that another left behind.
+    A turn is two calls, so that the second finds the CPU's caches warm.
     """
     best = dict.fromkeys(contenders, 0.0)
     rounds, least = 0, 1 if quick else _LEAST_ROUNDS
@@ -36,3 +38,11 @@ def best_rates(
                 best[name] = max(best[name], work / max(clock() - start, _SHORTEST))
         rounds += 1
     return best
+
+
+def beside_numpy(
+    case: str, unit: str, ours: Contender, numpy: Contender, agrees: bool, quick: bool
+) -> Comparison:
+    """Time threshnet and plain numpy on one case."""
+    rates = best_rates({OURS: ours, "numpy": numpy}, quick)
+    return Comparison(case, unit, rates, "numpy", rates[OURS] / rates["numpy"], agrees)

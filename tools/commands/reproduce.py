@@ -10,7 +10,7 @@ from . import options as flags
 from .resuming import resumable, tally, warn_outdated
 
 if TYPE_CHECKING:
-    from ..papers.reproducing import Reproduction
+    from ..papers import Reproduction
 
 
 def command(
@@ -34,7 +34,7 @@ def command(
 
     The same command resumes after an interruption.
     """
-    from ..papers.reproducing import reproduce
+    from ..papers import reproduce
 
     parts = None if only is None else flags.names(only)
     with resumable(paper, folder) as report:

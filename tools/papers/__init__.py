@@ -1,4 +1,162 @@
-"""The two papers' experiments, and the reports that set our results beside theirs.
+"""`reproduce`: runs a paper's experiments, and writes a report with its results beside ours.
 
-Each paper is a module with a `PAPER`, and is listed in `reproducing.PAPERS`.
+Each paper is a folder whose package has a `PAPER`, and is listed in `PAPERS`.
 """
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ...sim.errors import check_choice, check_integer
+from ...sim.files import PathLike, check_writable
+from ...sim.limits import MAX_SEED
+from ...sim.progress import Progress
+from ..studies import executor, open_study, run_cells
+from ..studies.fingerprints import BACKPROP_PROBE, probes_for
+from .report import ATTACHMENTS, REPORT, Paper, Request, write_report
+
+# Each paper's module, imported only when it is asked for.
+PAPERS = {"ji-psaltis": ".ji_psaltis", "kraaijveld-duin": ".kraaijveld_duin"}
+_FINGERPRINTS = {
+    "ji-psaltis": probes_for([{}, {"pairs": 2}, {"pairs": 2, "label_model": "independent"}]),
+    "kraaijveld-duin": [BACKPROP_PROBE],
+}
+# Floating-point rules tie a folder to one type of CPU, so only parts that use them check them.
+_PART_FINGERPRINTS = {
+    "storage": probes_for({"rule": r, "pairs": 2, "samples": 1} for r in ("anneal", "bp", "sbpi"))
+}
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """The result of `reproduce`.
+
+    Attributes
+    ----------
+    paper, full, seed : str, bool, int
+        As given to `reproduce`.
+    report, files : Path, tuple of Path
+        The Markdown report, and its plots and data.
+    computed, reused : int
+        How many cells (stored units of work) this call computed, and how many the folder held.
+    outdated : bool
+        Whether all cells were reused although they would now come out differently.
+    findings, cuts : tuple of str
+        The report's opening sentences: the main results, and where it did less than the paper.
+    figures : dict
+        The numbers behind the findings.
+    """
+
+    paper: str
+    full: bool
+    seed: int
+    report: Path
+    files: tuple[Path, ...]
+    computed: int
+    reused: int
+    outdated: bool
+    findings: tuple[str, ...]
+    cuts: tuple[str, ...]
+    figures: Mapping[str, Any]
+
+
+def reproduce(
+    paper: str,
+    folder: PathLike,
+    *,
+    full: bool = False,
+    only: str | Sequence[str] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    keep_outdated: bool = False,
+    progress: Progress | None = None,
+) -> Reproduction:
+    """Repeat a paper's experiments, and write a report that sets our results beside its own.
+
+    Results are stored as they finish, so the same call resumes after an interruption.
+
+    Parameters
+    ----------
+    paper : {"ji-psaltis", "kraaijveld-duin"}
+    folder : path
+        Where the results and report.md go.
+    full : bool
+        Use the paper's settings, instead of smaller ones that take minutes.
+    only : str or list of str, optional
+        The parts to run, such as "table-2". By default all.
+    seed, threads : int
+        By default, one thread for each CPU.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the computing.
+    keep_outdated : bool
+        Report a finished study even if its results would now come out differently.
+    progress : callable, optional
+        Called now and then with a line of text.
+
+    Returns
+    -------
+    Reproduction
+
+    Raises
+    ------
+    InputError
+        For a bad argument, or a folder that holds something else or is in use.
+    ThreshnetError
+        If Dask is missing, or the cluster cannot be used.
+    """
+    check_choice("the paper", paper, PAPERS)
+    seed = check_integer("the seed", seed, 0, MAX_SEED)
+    source: Paper = import_module(PAPERS[paper], __package__).PAPER
+    request = Request(bool(full), seed, _parts(paper, source, only))
+    cells = source.cells(request)
+    fingerprints = _FINGERPRINTS[paper] + [
+        p for part in request.parts for p in _PART_FINGERPRINTS.get(part, [])
+    ]
+
+    study = {"command": "reproduce", "paper": paper, "seed": seed}
+    with (
+        executor(threads, scheduler, fingerprints) as execute,
+        open_study(folder, study, (REPORT, ATTACHMENTS)) as opened,
+    ):
+        check_writable(opened.path / REPORT)
+        tally = run_cells(
+            opened, cells, execute, progress, fingerprints, keep_outdated=keep_outdated
+        )
+        if progress:
+            progress("writing the report")
+        report = source.report(request, tally.results)
+        markdown, *files = write_report(report, opened.path, _command(paper, source, request))
+    return Reproduction(
+        paper=paper,
+        full=request.full,
+        seed=seed,
+        report=markdown,
+        files=tuple(files),
+        computed=tally.computed,
+        reused=tally.reused,
+        outdated=tally.outdated,
+        findings=tuple(report.findings),
+        cuts=tuple(report.cuts),
+        figures=report.figures,
+    )
+
+
+def _parts(name: str, paper: Paper, only: str | Sequence[str] | None) -> tuple[str, ...]:
+    if not only:
+        return paper.parts
+    chosen = list(only) if isinstance(only, Iterable) and not isinstance(only, str) else [only]
+    for part in chosen:
+        check_choice(f"a part of {name}", part, paper.parts)
+    return tuple(part for part in paper.parts if part in chosen)
+
+
+def _command(name: str, paper: Paper, request: Request) -> str:
+    words = ["threshnet reproduce", name, "-o DIR", f"--seed {request.seed}"]
+    if request.full:
+        words.append("--full")
+    if request.parts != paper.parts:
+        words.append(f"--only {','.join(request.parts)}")
+    return " ".join(words)

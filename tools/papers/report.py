@@ -1,4 +1,4 @@
-"""A paper's cells and its report: Markdown, with a CSV behind each table and each plot."""
+"""What a paper provides, and its report: Markdown, with a CSV for each table and each plot."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ Records = Sequence[Mapping[str, object]]
 
 @dataclass(frozen=True)
 class Table:
-    """`header` and `rows` are shown. NAME.csv holds `data`, or without it what is shown."""
+    """A table of `header` and `rows`. NAME.csv holds `data`, or else the table itself."""
 
     name: str
     header: Sequence[str]
@@ -32,7 +32,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Plot:
-    """`draw` fills an empty figure of `size` inches for NAME.png. NAME.csv holds `data`."""
+    """A plot that `draw` puts on an empty figure of `size` inches. NAME.csv holds `data`."""
 
     name: str
     caption: str
@@ -50,20 +50,23 @@ class Attachment:
     content: str
 
 
+Block = str | Table | Plot | Attachment
+
+
 @dataclass(frozen=True)
 class Section:
-    """A heading and what stands under it. A string is a paragraph of Markdown."""
+    """A heading and its content. A string is a paragraph of Markdown."""
 
     title: str
-    blocks: Sequence[str | Table | Plot | Attachment]
+    blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
 class Report:
-    """`cuts` says, a sentence each, where this run did less than the paper.
+    """A whole report. It opens with the findings and the cuts, which the command also prints.
 
-    `findings` are the headlines, a sentence each, and `figures` the same as JSON. The report
-    opens with the findings and the cuts, and the command prints both.
+    `findings` are the main results, a sentence each, and `figures` are their numbers as JSON.
+    `cuts` say, a sentence each, where this run did less than the paper.
     """
 
     title: str
@@ -72,6 +75,29 @@ class Report:
     findings: Sequence[str] = ()
     cuts: Sequence[str] = ()
     figures: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. `parts` holds the chosen ones of `Paper.parts`, by default all."""
+
+    full: bool = False
+    seed: int = 0
+    parts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Paper:
+    """A paper: the cells to compute for a request, the report on them, and its parts' names.
+
+    Cells start in the order given, so the costliest should come last. `report` finds a result by
+    building its cell again: `results[cell]`. A cell that the default and the full run have in
+    common is computed once for a folder.
+    """
+
+    cells: Callable[[Request], Sequence[Cell]]
+    report: Callable[[Request, Results], Report]
+    parts: tuple[str, ...]
 
 
 def write_report(report: Report, folder: Path, command: str) -> tuple[Path, ...]:
@@ -93,7 +119,7 @@ def write_report(report: Report, folder: Path, command: str) -> tuple[Path, ...]
     return (folder / REPORT, *attached)
 
 
-def _markdown(block: str | Table | Plot | Attachment) -> str:
+def _markdown(block: Block) -> str:
     if isinstance(block, str):
         return block
     if isinstance(block, Attachment):
@@ -114,7 +140,7 @@ def _table_row(cells: Sequence[object]) -> str:
     return f"| {' | '.join(texts)} |"
 
 
-def _files(block: str | Table | Plot | Attachment) -> Iterator[tuple[str, str | bytes]]:
+def _files(block: Block) -> Iterator[tuple[str, str | bytes]]:
     if isinstance(block, str):
         return
     if isinstance(block, Attachment):
@@ -132,26 +158,3 @@ def _files(block: str | Table | Plot | Attachment) -> Iterator[tuple[str, str | 
         figure = Figure(figsize=block.size, layout="constrained")
         block.draw(figure)
         yield f"{block.name}.png", figure_bytes(figure, "png")
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user asked for. `parts` holds the chosen ones of `Paper.parts`, by default all."""
-
-    full: bool = False
-    seed: int = 0
-    parts: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Paper:
-    """`cells` start in the order given, so the costliest should come last.
-
-    `report` finds a result by building its cell again: `results[cell]`. A cell that the default
-    and the full run have in common is computed once for a folder. `parts` names what `--only`
-    may pick.
-    """
-
-    cells: Callable[[Request], Sequence[Cell]]
-    report: Callable[[Request, Results], Report]
-    parts: tuple[str, ...]

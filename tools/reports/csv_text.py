@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    """None is an empty field."""
+    """The rows as CSV text. None becomes an empty field."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()

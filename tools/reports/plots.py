@@ -1,4 +1,4 @@
-"""What all plots share. They are written atomically and without pyplot's global state."""
+"""Colours and saving for all plots. Files are written atomically, and pyplot is never used."""
 
 import io
 from pathlib import Path

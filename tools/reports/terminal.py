@@ -12,7 +12,7 @@ BAD_INPUT = 2
 
 
 def printable(text: str) -> str:
-    """Escape whatever a terminal would act on rather than show, line breaks included."""
+    """Escape line breaks and all else that a terminal would interpret instead of showing."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
@@ -45,7 +45,7 @@ def count(number: int, noun: str) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    """Lines of a table whose first column is set left and whose others are set right."""
+    """The lines of a table, with its first column aligned left and the others right."""
     cells = [list(header), *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [

@@ -26,15 +26,15 @@ def cell_key(task: str, arguments: Mapping[str, Any]) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """A call `function(**arguments, threads=..., progress=...)` that returns JSON.
+    """One stored unit of a study: the call `function(**arguments, threads=..., progress=...)`.
 
-    The function stands at the top level of a module, so that a cell can be pickled. Its result
-    depends on `arguments` alone, which are JSON too, and holds no timings. It should call
-    `progress` with a line of text every second or so: that is also where it is abandoned.
+    The function must be defined at the top level of a module, so that a cell can be pickled. It
+    returns JSON that depends only on `arguments`, which are JSON too, so no timings. It should call
+    `progress` with a line of text every second or so, since only there can it be abandoned.
 
-    Cells are equal when their `task` and `arguments` are. Journals hold both, and the result, so
-    none of them may change its spelling: a new argument is left out where it has the old meaning,
-    and whoever reads a result must do without a new key. `label` only names the cell while it runs.
+    Cells are equal when their `task` and `arguments` are. Journals store both with the result, so
+    none of the three may change form. Leave a new argument out where it has the old meaning, and
+    read results so that a new key may be missing. `label` only names the cell in progress lines.
     """
 
     task: str

@@ -13,11 +13,11 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
-from ...sim.errors import InputError, ThreshnetError, missing_extra, quote
+from ...sim.errors import InputError, ThreshnetError, argument, missing_extra, quote
 from ...sim.kernels.runtime.threads import MAX_THREADS
 from ...sim.progress import Progress
 from .cells import Cell
-from .worker import FINGERPRINT, Batch, Outcome, entry_point
+from .worker import FINGERPRINT, Batch, BatchResult, entry_point
 
 # How long the scheduler may take to answer, and the cluster may be without workers.
 ANSWER_SECONDS = 10.0
@@ -26,7 +26,7 @@ WORKERLESS_SECONDS = 15.0
 # A task costs Dask milliseconds, so cheap cells travel in batches that last about this long.
 _BATCH_SECONDS, _LARGEST_BATCH = 1.0, 512
 _POLL_SECONDS, _SURVEY_SECONDS = 0.1, 1.0
-# Dask gives some of them levels of their own, so their parents do not cover them.
+# Dask sets the levels of some child loggers, so silencing their parents is not enough.
 _LOGGERS = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
 _RESUME = "finished work is kept, and the same command resumes"
 
@@ -36,12 +36,12 @@ class ClusterError(ThreshnetError):
 
 
 @contextmanager
-def connect(address: str, threads: int | None, probes: Sequence[Cell]) -> Iterator["Cluster"]:
-    """The cluster of the scheduler at `address`, once it has a worker and all are fit for use."""
+def connect(address: str, threads: int | None, fingerprints: Sequence[Cell]) -> Iterator["Cluster"]:
+    """Connect to the scheduler at `address`. Wait for a worker, and check every one's version."""
     try:
         distributed = import_module("distributed")
     except ImportError:
-        raise missing_extra("--scheduler needs Dask", "cluster") from None
+        raise missing_extra(f"{argument('scheduler')} needs Dask", "cluster") from None
     if not isinstance(address, str) or not address.rpartition(":")[2].isdigit():
         raise InputError(f"a scheduler's address looks like tcp://HOST:8786, not {quote(address)}")
     with _silenced(*_LOGGERS):
@@ -54,7 +54,7 @@ def connect(address: str, threads: int | None, probes: Sequence[Cell]) -> Iterat
                 "check the address, or start one with `dask scheduler`"
             ) from error
         try:
-            cluster = Cluster(client, address, threads or MAX_THREADS, probes)
+            cluster = Cluster(client, address, threads or MAX_THREADS, fingerprints)
             while not cluster.survey():
                 time.sleep(_POLL_SECONDS)
             yield cluster
@@ -79,32 +79,39 @@ def _client(distributed: Any, address: str) -> Any:
 
 
 class Cluster:
-    """An `Executor`. Dask itself gives a lost worker's batches to another."""
+    """An `Executor` on Dask, which itself gives a lost worker's batches to another worker."""
 
-    def __init__(self, client: Any, address: str, threads: int, probes: Sequence[Cell]) -> None:
-        self._client, self._address, self._threads, self._probes = client, address, threads, probes
+    def __init__(
+        self, client: Any, address: str, threads: int, fingerprints: Sequence[Cell]
+    ) -> None:
+        self._client, self._address, self._threads, self._fingerprints = (
+            client,
+            address,
+            threads,
+            fingerprints,
+        )
         self._entry = entry_point()
         self._workers: dict[str, int] = {}
-        self._staffed_at = time.monotonic()
-        self._first_probes: tuple[str, dict[str, str]] | None = None
+        self._had_workers_at = time.monotonic()
+        self._first_fingerprints: tuple[str, dict[str, str]] | None = None
 
     def survey(self) -> int:
         """Check the workers that have joined since the last call, and count all their threads."""
-        with self._talking():
+        with self._connection_errors():
             workers = self._ask(self._client.nthreads)
         if joined := [address for address in workers if address not in self._workers]:
             answers = {}
             # A worker that is slow to answer is no danger, since each batch checks it again.
-            with self._talking(), suppress(TimeoutError):
+            with self._connection_errors(), suppress(TimeoutError):
                 answers = self._ask(
                     self._client.run, self._entry, "", b"", workers=joined, on_error="ignore"
                 )
-            for address, fingerprint, _ in answers.values():
-                _check_version(address, fingerprint)
+            for address, version, _ in answers.values():
+                _check_version(address, version)
         self._workers = workers
         if workers:
-            self._staffed_at = time.monotonic()
-        elif time.monotonic() - self._staffed_at > WORKERLESS_SECONDS:
+            self._had_workers_at = time.monotonic()
+        elif time.monotonic() - self._had_workers_at > WORKERLESS_SECONDS:
             raise ClusterError(
                 f"the scheduler at {self._address} has had no workers for "
                 f"{WORKERLESS_SECONDS:g} s; start some with `dask worker {self._address}`, "
@@ -128,7 +135,7 @@ class Cluster:
                 share = min(-(-slots // len(waiting)), self._threads)
                 count = max(1, min(size, len(waiting) // (2 * slots)))
                 batch = [waiting.popleft() for _ in range(count)]
-                future = self._submit(Batch(batch, self._probes, share, _BATCH_SECONDS))
+                future = self._submit(Batch(batch, self._fingerprints, share, _BATCH_SECONDS))
                 running[future] = batch
                 future.add_done_callback(ended.put)
             try:
@@ -144,12 +151,12 @@ class Cluster:
             size = min(4 * len(outcome.results), _LARGEST_BATCH)
 
     def _submit(self, batch: Batch) -> Any:
-        with self._talking():
+        with self._connection_errors():
             return self._client.submit(self._entry, FINGERPRINT, pickle.dumps(batch), pure=False)
 
-    def _collect(self, future: Any) -> Outcome:
+    def _collect(self, future: Any) -> BatchResult:
         try:
-            with self._talking():
+            with self._connection_errors():
                 if future.status == "error":
                     reason = _brief(self._ask(future.exception))
                     raise ClusterError(
@@ -157,19 +164,22 @@ class Cluster:
                         f"see that its workers have enough memory and this Python; {_RESUME}"
                     )
                 with suppress(TimeoutError):
-                    ((worker, fingerprint, pickled),) = self._ask(self._client.gather, [future])
-                    _check_version(worker, fingerprint)
-                    outcome: Outcome = pickle.loads(pickled)
+                    ((worker, version, pickled),) = self._ask(self._client.gather, [future])
+                    _check_version(worker, version)
+                    outcome: BatchResult = pickle.loads(pickled)
                     if outcome.results:
-                        self._check_probes(worker, outcome.probes)
+                        self._check_fingerprints(worker, outcome.fingerprints)
                     return outcome
-            return Outcome({}, [], None)  # Its worker was lost just now, so it is sent again.
+            return BatchResult({}, [], None)  # Its worker was lost just now, so it is sent again.
         finally:
             future.release()
 
-    def _check_probes(self, worker: str, probes: dict[str, str]) -> None:
-        first, expected = self._first_probes = self._first_probes or (worker, probes)
-        for label, found in probes.items():
+    def _check_fingerprints(self, worker: str, fingerprints: dict[str, str]) -> None:
+        first, expected = self._first_fingerprints = self._first_fingerprints or (
+            worker,
+            fingerprints,
+        )
+        for label, found in fingerprints.items():
             if found != expected[label]:
                 raise ClusterError(
                     f"the workers {first} and {worker} get different results for {label}; "
@@ -177,12 +187,12 @@ class Cluster:
                 )
 
     def _ask(self, method: Callable[..., Any], *arguments: object, **options: object) -> Any:
-        """Call one of the client's methods, which by themselves would wait for ever."""
+        """Call a method of the client with a timeout, without which it could wait for ever."""
         return self._client.sync(method, *arguments, callback_timeout=ANSWER_SECONDS, **options)
 
     @contextmanager
-    def _talking(self) -> Iterator[None]:
-        """Dask reports a lost connection by errors of many kinds."""
+    def _connection_errors(self) -> Iterator[None]:
+        """Turn the many errors by which Dask reports a lost connection into one."""
         try:
             yield
         except ThreshnetError:
@@ -191,9 +201,9 @@ class Cluster:
             raise ClusterError(f"lost the scheduler at {self._address}; {_RESUME}") from error
 
 
-def _check_version(worker: str, fingerprint: str | None) -> None:
-    if fingerprint != FINGERPRINT:
-        found = f"another version of threshnet ({fingerprint})" if fingerprint else "no threshnet"
+def _check_version(worker: str, version: str | None) -> None:
+    if version != FINGERPRINT:
+        found = f"another version of threshnet ({version})" if version else "no threshnet"
         raise ClusterError(
             f"the worker {worker} has {found}; install this one ({FINGERPRINT}) there, "
             "restart the worker, and run the same command again"
@@ -207,7 +217,7 @@ def _brief(error: BaseException) -> str:
 
 @contextmanager
 def _silenced(*names: str) -> Iterator[None]:
-    """Dask logs tracebacks for the failures that are reported here in one line."""
+    """Silence loggers. Dask logs tracebacks for failures that are reported here in one line."""
     levels = {logger: logger.level for logger in map(logging.getLogger, names)}
     for logger in levels:
         logger.setLevel(logging.CRITICAL + 1)

@@ -14,7 +14,7 @@ from ...sim.progress import Progress
 from .cells import Cell, digest
 
 
-def _fingerprint() -> str:
+def _source_version() -> str:
     """The version, and a hash of the source, since many commits share one version."""
     source = hashlib.sha256()
     for package in ("sim", "hdl", "boards", "tools"):
@@ -28,34 +28,35 @@ def _fingerprint() -> str:
     return f"{version}+{source.hexdigest()[:12]}"
 
 
-# Taken on import: a worker that outlives an upgrade still runs the old code.
-FINGERPRINT = _fingerprint()
+# Computed on import, since a worker that outlives an upgrade still runs the old code. Clients of
+# other versions read it to name this one, so its name and its module must stay.
+FINGERPRINT = _source_version()
 
-_probed: dict[Cell, str] = {}
+_digests: dict[Cell, str] = {}
 
 
 class Batch(NamedTuple):
     """Cells to compute in order, until `seconds` have passed. Each may take up to `threads`."""
 
     cells: Sequence[Cell]
-    probes: Sequence[Cell]
+    fingerprints: Sequence[Cell]
     threads: int
     seconds: float
 
 
-class Outcome(NamedTuple):
+class BatchResult(NamedTuple):
     """The results of a batch's first cells, and the error that ended it, if one did."""
 
-    probes: dict[str, str]
+    fingerprints: dict[str, str]
     results: list[Any]
     error: Exception | None
 
 
 def entry_point() -> Callable[..., tuple[str, str | None, bytes]]:
-    """The function that Dask is given. It returns an address, a fingerprint and an `Outcome`.
+    """The function that Dask runs. It returns the worker's address, version and `BatchResult`.
 
-    It is nested and uses no global, so it travels as code and not as a name. It therefore runs on
-    a worker that has any threshnet or none, and the scheduler needs none.
+    It is nested and uses no global, so it is pickled as code and not as a name. It therefore runs
+    on a worker with any version of threshnet or none, and the scheduler needs none.
     """
     module = __name__
 
@@ -78,14 +79,14 @@ def entry_point() -> Callable[..., tuple[str, str | None, bytes]]:
 
 def compute(pickled: bytes) -> bytes:
     worker = import_module("distributed").get_worker()
-    results, failure, probes = [], None, {}
+    results, failure, fingerprints = [], None, {}
     try:
         batch: Batch = pickle.loads(pickled)
         progress = _stop_if_cancelled(worker)
-        for probe in batch.probes:
-            if probe not in _probed:
-                _probed[probe] = digest(probe.compute(1, progress))
-            probes[probe.label] = _probed[probe]
+        for cell in batch.fingerprints:
+            if cell not in _digests:
+                _digests[cell] = digest(cell.compute(1, progress))
+            fingerprints[cell.label] = _digests[cell]
         deadline = time.monotonic() + batch.seconds
         for cell in batch.cells:
             results.append(cell.compute(min(batch.threads, worker.state.nthreads), progress))
@@ -93,11 +94,14 @@ def compute(pickled: bytes) -> bytes:
                 break
     except Exception as error:
         failure = error
-    return pickle.dumps(Outcome(probes, results, failure))
+    return pickle.dumps(BatchResult(fingerprints, results, failure))
 
 
 def _stop_if_cancelled(worker: Any) -> Progress:
-    """Dask cannot stop a running task, which would hold its thread long after a Ctrl-C."""
+    """A progress function that raises once the task is cancelled.
+
+    Dask cannot stop a running task, which would otherwise hold its thread long after a Ctrl-C.
+    """
     key = worker.get_current_task()
 
     def check(_: str) -> None:

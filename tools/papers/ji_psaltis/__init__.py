@@ -2,14 +2,14 @@
 
 from ...studies import Cell, Results
 from ..report import Paper, Report, Request
-from . import bounds, dnf, figure, neuron, pairs, storage, theorem
+from . import bounds, capacities, dnf, figure, storage
 
 _PARTS = {
-    "theorem-1": theorem.PART,
+    "theorem-1": bounds.THEOREM_PART,
     "figure-1": figure.PART,
-    "neuron": neuron.PART,
-    "pairs": pairs.PART,
-    "vc-bounds": bounds.PART,
+    "neuron": capacities.NEURON_PART,
+    "pairs": capacities.PAIR_PART,
+    "vc-bounds": bounds.VC_PART,
     "dnf": dnf.PART,
     "storage": storage.PART,
 }

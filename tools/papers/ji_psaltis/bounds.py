@@ -1,6 +1,7 @@
-"""Corollary 1 and the counting argument: what the capacities say of the VC dimension."""
+"""The paper's bounds: h and its constant A (Theorem 1), and those on the VC dimension."""
 
 import math
+from bisect import bisect_left
 from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING
@@ -8,7 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ....sim.progress import Progress
-from ....sim.theory import counting_bound
+from ....sim.theory import (
+    counting_bound,
+    deviation_bound,
+    sample_bound_constant,
+    universal_sample_bound,
+)
 from ....sim.theory.bounds import printed_counting_bound
 from ...reports.plots import COLOURS
 from ...studies import Cell, Results
@@ -21,18 +27,90 @@ from .common import (
     capacity_record,
     column,
     finish,
+    grouped,
     network_name,
 )
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# The settings for Theorem 1.
+_TOLERANCES = (0.05, 0.1, 0.25, 0.49)
+_DIMENSIONS = (10, 1000, 10**9)
+_PLOTTED_TOLERANCE, _PLOTTED_DIMENSIONS = 0.1, (1, 3, 10, 100, 10**9)
+
+# The settings for the VC dimension.
 _SHAPES = (
     *((inputs, None) for inputs in (63, 255, 1023, 4095)),
     *((1023, pairs) for pairs in (4, 16, 64, 256)),
 )
 _EPSILONS, _TRIALS = (0.0, 0.1), 500
 _COUNTED_INPUTS = range(2, 9)
+
+
+def _halfway(dimension: int, tolerance: float) -> int:
+    """The fewest samples, past d, for which h is at most 1/2."""
+    sizes = range(dimension, math.ceil(3 * universal_sample_bound(dimension, tolerance)))
+    return sizes[
+        bisect_left(
+            sizes, True, key=lambda size: deviation_bound(size, dimension, tolerance) <= 0.5
+        )
+    ]
+
+
+def _constant(tolerance: float) -> Record:
+    return {
+        "tolerance": tolerance,
+        "a": sample_bound_constant(tolerance),
+        "paper_upper_bound": 128 * math.log(1 / tolerance) / tolerance**2,
+        **{f"halfway_over_d_at_{d}": _halfway(d, tolerance) / d for d in _DIMENSIONS},
+    }
+
+
+def _h_curves() -> list[Record]:
+    records = []
+    for dimension in _PLOTTED_DIMENSIONS:
+        bound = universal_sample_bound(dimension, _PLOTTED_TOLERANCE)
+        for step in range(160, 321):
+            samples = round(bound * step / 200)
+            h = deviation_bound(samples, dimension, _PLOTTED_TOLERANCE)
+            records.append({"d": dimension, "samples": samples, "over_ad": samples / bound, "h": h})
+    return records
+
+
+def _draw_h(records: list[Record], figure: "Figure") -> None:
+    axes = figure.add_subplot()
+    for colour, (dimension, curve) in zip(COLOURS, grouped(records, "d").items(), strict=True):
+        label = f"d = {dimension:,}"
+        axes.plot(column(curve, "over_ad"), column(curve, "h"), color=colour, label=label)
+    finish(axes, xlabel="samples M / (A d)", ylabel=f"h(2M; d, {_PLOTTED_TOLERANCE})")
+
+
+def _theorem_chapter(request: Request, results: Results) -> Chapter:
+    constants, curves = [_constant(tolerance) for tolerance in _TOLERANCES], _h_curves()
+    below = sum(row["a"] < row["paper_upper_bound"] for row in constants)
+    largest = _DIMENSIONS[-1]
+    gap = max(abs(row[f"halfway_over_d_at_{largest}"] / row["a"] - 1) for row in constants)
+    header = ["e", "A", "paper: A < 128 ln(1/e) / e²", *(f"M / d, d = {d:,}" for d in _DIMENSIONS)]
+    rows = [
+        [f"{tolerance:g}", *(f"{value:,.2f}" for value in rest)]
+        for tolerance, *rest in (row.values() for row in constants)
+    ]
+    blocks: list[str | Table | Plot] = [
+        "h(2M; d, e) bounds the chance that any network's training and true errors differ by more "
+        "than e. The paper says that it falls sharply at M = A d, where A solves "
+        "ln(2A) + 1 - e² A / 8 = 0. The last columns give M / d where h reaches 1/2.",
+        Table("constant-a", header, rows, constants),
+        Plot("bound-h", "The fall of h sharpens as d grows.", partial(_draw_h, curves), curves),
+    ]
+    finding = (
+        f"Theorem 1: A is below the paper's bound at {below} of {len(constants)} tolerances, and "
+        f"at d = {largest:,} h falls within a fraction {gap:.1e} of A d."
+    )
+    return Chapter(Section("Theorem 1: the universal sample bound", blocks), [finding], constants)
+
+
+THEOREM_PART = Part(lambda request: (), _theorem_chapter)
 
 
 def count_pair_functions(*, inputs: int, threads: int, progress: Progress) -> int:
@@ -60,11 +138,11 @@ def _capacity_cells(request: Request) -> list[Cell]:
     ]
 
 
-def _cells(request: Request) -> list[Cell]:
+def _vc_cells(request: Request) -> list[Cell]:
     return [*map(_count_cell, _COUNTED_INPUTS), *_capacity_cells(request)]
 
 
-def _record(cell: Cell, results: Results) -> Record:
+def _vc_record(cell: Cell, results: Results) -> Record:
     record = capacity_record(cell, results)
     printed = printed_counting_bound(record["inputs"], record["pairs"])
     return {**record, **dict(sorted(results[cell]["bounds"].items())), "paper_counting": printed}
@@ -79,7 +157,7 @@ def _count(inputs: int, results: Results) -> Record:
     }
 
 
-def _draw(records: list[Record], figure: "Figure") -> None:
+def _draw_vc(records: list[Record], figure: "Figure") -> None:
     left = figure.add_subplot(1, 2, 1)
     right = figure.add_subplot(1, 2, 2, sharey=left)
     for axes, across in ((left, "inputs"), (right, "pairs")):
@@ -101,7 +179,7 @@ def _draw(records: list[Record], figure: "Figure") -> None:
     finish(right, title=f"N-2L-1, N = {_SHAPES[-1][0]:,}", xlabel="pairs L", **logs)
 
 
-def _row(record: Record) -> list[object]:
+def _vc_row(record: Record) -> list[object]:
     confidence = record["sauer_confidence"]
     sureness = confidence and ("certain" if confidence == 1 else f"{confidence:.0%}")
     return [
@@ -116,8 +194,8 @@ def _row(record: Record) -> list[object]:
     ]
 
 
-def _chapter(request: Request, results: Results) -> Chapter:
-    records = [_record(cell, results) for cell in _capacity_cells(request)]
+def _vc_chapter(request: Request, results: Results) -> Chapter:
+    records = [_vc_record(cell, results) for cell in _capacity_cells(request)]
     counts = [_count(inputs, results) for inputs in _COUNTED_INPUTS]
     gains = [(row["sauer"] or 0) / row["asymptotic_c_over_a"] for row in records if row["capacity"]]
     figures = {
@@ -136,8 +214,8 @@ def _chapter(request: Request, results: Results) -> Chapter:
         "is in the hundreds. Sauer's lemma gives a bound that holds at each size, with the "
         "confidence in brackets. Both need independent labels, so N-2L-1 is built here from "
         "samples split by label.",
-        Table("vc-bounds", header, [_row(record) for record in records], records),
-        Plot("vc", "Bounds on the VC dimension.", partial(_draw, records), records, (9.5, 4.5)),
+        Table("vc-bounds", header, [_vc_row(record) for record in records], records),
+        Plot("vc", "Bounds on the VC dimension.", partial(_draw_vc, records), records, (9.5, 4.5)),
         "The paper counts 2^W (2N)^L networks, which allows for L thresholds where there are 2L. "
         "Here are the functions of one pair, by enumeration, with W = N. The paper's count holds "
         "if W takes both copies of a shared row, and its order O(W) stands either way.",
@@ -158,4 +236,4 @@ def _chapter(request: Request, results: Results) -> Chapter:
     return Chapter(section, [finding.format(**figures) for finding in findings], figures)
 
 
-PART = Part(_cells, _chapter)
+VC_PART = Part(_vc_cells, _vc_chapter)

@@ -1,6 +1,6 @@
 """What the parts of the Ji and Psaltis report share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +14,10 @@ if TYPE_CHECKING:
 
 Record = dict[str, Any]
 
-FEWEST_TRIALS = 200
-
 
 @dataclass(frozen=True)
 class Chapter:
-    """A section, with its share of the report's opening. `cut` is what only a full run does."""
+    """One part's section, findings and figures. `cut` says what a default run leaves out."""
 
     section: Section
     findings: Sequence[str]
@@ -29,6 +27,8 @@ class Chapter:
 
 @dataclass(frozen=True)
 class Part:
+    """A part of the paper that can be run alone: its cells, and its chapter of the report."""
+
     cells: Callable[[Request], Sequence[Cell]]
     chapter: Callable[[Request, Results], Chapter]
 
@@ -53,20 +53,10 @@ def capacity_cell(
     return Cell("hebb-capacity", hebb_capacity, arguments, label)
 
 
-def affordable_trials(request: Request, work: float) -> int:
-    """The trials for a size at which one trial takes about this many operations."""
-    most, budget = (10_000, 4e10) if request.full else (2_000, 1e10)
-    return int(min(most, max(FEWEST_TRIALS, budget // work // 100 * 100)))
-
-
 def capacity_record(cell: Cell, results: Results) -> Record:
     """A capacity with its arguments, as a row of a CSV."""
     low, high = results[cell]["interval"]
     return {**cell.arguments, "capacity": results[cell]["capacity"], "low": low, "high": high}
-
-
-def with_interval(record: Mapping[str, Any]) -> str:
-    return "{capacity:,} ({low:,} to {high:,})".format(**record)
 
 
 def network_name(inputs: int, pairs: int | None) -> str:
@@ -97,6 +87,7 @@ def draw_capacities(
 
 
 def finish(axes: "Axes", **settings: Any) -> None:
+    """Apply `settings` to the axes, and add a grid and a legend."""
     axes.set(**settings)
     axes.grid(alpha=0.25)
     axes.legend(fontsize="small")

@@ -20,7 +20,7 @@ Terms = list[list[int]]
 def _expressions(seed: int) -> dict[str, Terms]:
     odd = (signs for signs in product((-1, 1), repeat=6) if math.prod(signs) < 0)
     drawn, _ = random_samples(16, 2 * 40, seed=seed)
-    # One sign decides whether a term has a variable at all, and another which way.
+    # One random sign decides whether a term has a variable, and another whether it is negated.
     literals = drawn[::2] * (drawn[1::2] > 0) * np.arange(1, 17)
     return {
         "a & ~b | c": [[1, -2], [3]],
@@ -32,7 +32,7 @@ def _expressions(seed: int) -> dict[str, Terms]:
 
 
 def dnf_truth_table(*, terms: Terms, threads: int, progress: Progress) -> Record:
-    """Hold the network against the expression itself, on every input."""
+    """Compare the network with the expression itself, on every input."""
     network = dnf_network(terms)
     variables = network.inputs // 2
     rows = np.arange(1 << variables)[:, None] >> np.arange(variables) & 1

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from ...reports.plots import COLOURS
 from ...studies import Cell, Results
 from ..report import Attachment, Paper, Plot, Report, Request, Section, Table
 from .experiments import (
@@ -12,13 +13,18 @@ from .experiments import (
     STANDARD,
     SUBSETS,
     TABLES,
-    Outcome,
+    EntryOutcome,
     PaperTable,
     cell_of,
     outcomes,
     rough_cost,
 )
-from .plot import draw_tables, plot_size
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 
 _INTRODUCTION = (
     "M. A. Kraaijveld and R. P. W. Duin, *The effective capacity of multilayer feedforward network "
@@ -37,6 +43,8 @@ _SIZES = (
     ("lower bound (1)", "baum_lower"),
     ("upper bound (3)", "baum_haussler_upper"),
 )
+_PAPER_COLOUR, _OUR_COLOUR = "#555555", COLOURS[0]
+
 _REMARKS = {
     "linear": "One unit with a bias shatters d + 1 points and no more.",
     "table-2": "For h = 1 the paper prints the lower bound 3, where its formula (1), "
@@ -64,7 +72,7 @@ def report(request: Request, results: Results) -> Report:
         "The paper's effective capacities and ours.",
         partial(draw_tables, measured),
         [_record(outcome) for outcome in everything],
-        plot_size(len(measured)),
+        _plot_size(len(measured)),
     )
     figures = _figures(everything)
     return Report(
@@ -81,7 +89,7 @@ def report(request: Request, results: Results) -> Report:
     )
 
 
-def _section(table: PaperTable, found: Sequence[Outcome]) -> Section:
+def _section(table: PaperTable, found: Sequence[EntryOutcome]) -> Section:
     columns = [_columns(outcome) for outcome in found]
     rows = [list(row.values()) for row in columns]
     blocks: list[str | Table] = [
@@ -92,7 +100,7 @@ def _section(table: PaperTable, found: Sequence[Outcome]) -> Section:
     return Section(table.title, blocks)
 
 
-def _columns(outcome: Outcome) -> dict[str, object]:
+def _columns(outcome: EntryOutcome) -> dict[str, object]:
     table, experiment = outcome.table, outcome.entry.experiment
     row: dict[str, object] = {
         table.symbol: outcome.setting + " (standard)" * (experiment == STANDARD)
@@ -108,13 +116,13 @@ def _columns(outcome: Outcome) -> dict[str, object]:
     return row
 
 
-def _sizes(outcome: Outcome) -> Iterator[tuple[str, str, int, int]]:
+def _sizes(outcome: EntryOutcome) -> Iterator[tuple[str, str, int, int]]:
     """The heading, key, printed value and our value of each size that the paper gives."""
     for (heading, key), printed in zip(_SIZES, outcome.entry.sizes, strict=False):
         yield heading, key, printed, outcome.result["bounds"][key]
 
 
-def _record(outcome: Outcome) -> dict[str, object]:
+def _record(outcome: EntryOutcome) -> dict[str, object]:
     record = {
         "table": outcome.table.name,
         **outcome.cell.arguments,
@@ -128,7 +136,7 @@ def _record(outcome: Outcome) -> dict[str, object]:
     return record
 
 
-def _figures(everything: Sequence[Outcome]) -> dict[str, Any]:
+def _figures(everything: Sequence[EntryOutcome]) -> dict[str, Any]:
     tabled = [outcome for outcome in everything if outcome.table is not LINEAR]
     tables: dict[str, dict[str, list[Any]]] = {}
     for outcome in everything:
@@ -147,7 +155,7 @@ def _figures(everything: Sequence[Outcome]) -> dict[str, Any]:
     }
 
 
-def _findings(everything: Sequence[Outcome], figures: dict[str, Any]) -> Iterator[str]:
+def _findings(everything: Sequence[EntryOutcome], figures: dict[str, Any]) -> Iterator[str]:
     if linear := [outcome for outcome in everything if outcome.table is LINEAR]:
         right = sum(outcome.capacity == outcome.entry.paper for outcome in linear)
         values = ", ".join(str(outcome.capacity) for outcome in linear)
@@ -176,7 +184,7 @@ def _findings(everything: Sequence[Outcome], figures: dict[str, Any]) -> Iterato
         )
 
 
-def _cuts(table: PaperTable, found: Sequence[Outcome]) -> Iterator[str]:
+def _cuts(table: PaperTable, found: Sequence[EntryOutcome]) -> Iterator[str]:
     settings: dict[int, dict[str, None]] = {}
     for outcome in found:
         if outcome.subsets < SUBSETS:
@@ -190,7 +198,7 @@ def _cuts(table: PaperTable, found: Sequence[Outcome]) -> Iterator[str]:
         )
 
 
-def _witnesses(everything: Sequence[Outcome]) -> Attachment:
+def _witnesses(everything: Sequence[EntryOutcome]) -> Attachment:
     entries = (
         {
             "table": outcome.table.name,
@@ -206,6 +214,58 @@ def _witnesses(everything: Sequence[Outcome]) -> Attachment:
         "arguments of `threshnet.sim.shatter` that find it",
         "[\n" + ",\n".join(map(json.dumps, entries)) + "\n]\n",
     )
+
+
+def _grid(panels: int) -> tuple[int, int]:
+    columns = min(panels, 2)
+    return -(-panels // columns), columns
+
+
+def _plot_size(panels: int) -> tuple[float, float]:
+    rows, columns = _grid(panels)
+    return 2 + 4 * columns, 1 + 2.5 * rows
+
+
+def draw_tables(
+    measured: Sequence[tuple[PaperTable, Sequence[EntryOutcome]]], figure: "Figure"
+) -> None:
+    """Draw a panel for each table, with the paper's effective capacities and ours."""
+    legend: dict[str, Artist] = {}
+    for number, (table, found) in enumerate(measured, 1):
+        axes = figure.add_subplot(*_grid(len(measured)), number)
+        _draw_table(axes, table, found)
+        handles, labels = axes.get_legend_handles_labels()
+        legend |= dict(zip(labels, handles, strict=True))
+    figure.legend(legend.values(), legend, loc="outside upper center", ncols=4, fontsize="small")
+
+
+def _draw_table(axes: "Axes", table: PaperTable, found: Sequence[EntryOutcome]) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    places = range(len(found))
+    paper = [outcome.entry.paper for outcome in found]
+    band = "paper, give or take 1"
+    axes.bar(
+        places, 2, 0.7, [value - 1 for value in paper], color=_PAPER_COLOUR, alpha=0.15, label=band
+    )
+    axes.hlines(paper, [x - 0.35 for x in places], [x + 0.35 for x in places], _PAPER_COLOUR)
+    for place, outcome in enumerate(found):
+        is_cut = outcome.subsets < SUBSETS
+        label, filling = ("ours, with fewer subsets", "white") if is_cut else ("ours", _OUR_COLOUR)
+        axes.plot(place, outcome.capacity, "o", color=_OUR_COLOUR, mfc=filling, label=label)
+
+    # Realisations of one setting share a tick.
+    groups: dict[str, list[int]] = {}
+    for place, outcome in enumerate(found):
+        groups.setdefault(f"{outcome.value:g}", []).append(place)
+    axes.set_xticks([sum(group) / len(group) for group in groups.values()], list(groups))
+    axes.tick_params(labelsize="small")
+    axes.set_ylim(0, max(*paper, *(outcome.capacity for outcome in found)) + 1.5)
+    axes.yaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
+    axes.set_title(table.title, fontsize="medium")
+    axes.set_xlabel(table.symbol + ", five realisations of each" * table.has_realisations)
+    axes.set_ylabel("effective capacity")
+    axes.grid(axis="y", alpha=0.25)
 
 
 PAPER = Paper(cells, report, tuple(table.name for table in (LINEAR, *TABLES)))

@@ -1,4 +1,4 @@
-"""The experiments of Kraaijveld and Duin (1994), with the values that they print."""
+"""The experiments of Kraaijveld and Duin (1994): their tables, and the cells that repeat them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -11,7 +11,7 @@ from ..report import Request
 
 
 @dataclass(frozen=True)
-class Experiment:
+class ShatterSettings:
     """Arguments of `shatter`, as journals store them. The defaults are the standard experiment."""
 
     inputs: int = 2
@@ -24,25 +24,25 @@ class Experiment:
     scale: float = 1.0
 
 
-STANDARD = Experiment()
+STANDARD = ShatterSettings()
 SUBSETS = 1000
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One cell of a table: an experiment, and the effective capacity that the paper found.
+    """One entry of a table: an experiment, and the effective capacity that the paper found.
 
     `sizes` are the printed W, lower bound and upper bound, where the paper has them.
     """
 
-    experiment: Experiment
+    experiment: ShatterSettings
     paper: int
     sizes: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
 class PaperTable:
-    """`varies` is the field of Experiment that the table is about, and `symbol` its heading."""
+    """One of the paper's tables. It `varies` one setting, whose heading is `symbol`."""
 
     name: str
     title: str
@@ -61,7 +61,7 @@ class PaperTable:
 
 
 def _vary(
-    field: str, values: Iterable[Any], printed: Iterable[int], base: Experiment = STANDARD
+    field: str, values: Iterable[Any], printed: Iterable[int], base: ShatterSettings = STANDARD
 ) -> list[Entry]:
     return [
         Entry(replace(base, **{field: value}), paper)
@@ -80,7 +80,7 @@ LINEAR = PaperTable(
     "The linear check",
     "inputs",
     "inputs d",
-    _vary("inputs", range(1, 6), range(2, 7), Experiment(hidden=0)),
+    _vary("inputs", range(1, 6), range(2, 7), ShatterSettings(hidden=0)),
 )
 
 TABLES = (
@@ -103,8 +103,8 @@ TABLES = (
         "initial range",
         [
             *_vary("init_seed", range(5), (5, 6, 6, 6, 6)),
-            *_vary("init_seed", range(5), (6, 6, 7, 7, 7), Experiment(init_range=1.0)),
-            *_vary("init_seed", range(5), (1, 2, 2, 1, 2), Experiment(init_range=100.0)),
+            *_vary("init_seed", range(5), (6, 6, 7, 7, 7), ShatterSettings(init_range=1.0)),
+            *_vary("init_seed", range(5), (1, 2, 2, 1, 2), ShatterSettings(init_range=100.0)),
         ],
     ),
     PaperTable(
@@ -151,8 +151,8 @@ TABLES = (
 )
 
 
-def subsets_for(experiment: Experiment, full: bool) -> int:
-    """How many subsets of a size must fail. The cuts follow the cost, not the result."""
+def subsets_for(experiment: ShatterSettings, full: bool) -> int:
+    """How many subsets of a size must fail. A default run cuts it by cost, never by result."""
     if full or experiment == STANDARD:
         return SUBSETS
     if experiment.updates >= 10**7:
@@ -172,7 +172,7 @@ def effective_capacity(*, threads: int, progress: Progress, **options: Any) -> d
     }
 
 
-def cell_of(experiment: Experiment, request: Request) -> Cell:
+def cell_of(experiment: ShatterSettings, request: Request) -> Cell:
     settings, standard = asdict(experiment), asdict(STANDARD)
     changes = [f"{name} {value:g}" for name, value in settings.items() if value != standard[name]]
     return Cell(
@@ -184,13 +184,13 @@ def cell_of(experiment: Experiment, request: Request) -> Cell:
 
 
 def rough_cost(cell: Cell) -> float:
-    """Only for starting the costly cells last."""
+    """A cell's relative cost, good only for starting the costly ones last."""
     given = cell.arguments
     return float(given["subsets"] * given["updates"] * (given["hidden"] + 1) * given["inputs"])
 
 
 @dataclass(frozen=True)
-class Outcome:
+class EntryOutcome:
     """An entry of a table, with what we measured for it."""
 
     table: PaperTable
@@ -212,7 +212,7 @@ class Outcome:
 
     @property
     def value(self) -> float:
-        """What the table's setting is in this entry."""
+        """This entry's value of the setting that its table varies."""
         value: float = self.cell.arguments[self.table.varies]
         return value
 
@@ -228,6 +228,6 @@ class Outcome:
         return place
 
 
-def outcomes(table: PaperTable, request: Request, results: Results) -> list[Outcome]:
+def outcomes(table: PaperTable, request: Request, results: Results) -> list[EntryOutcome]:
     cells = ((entry, cell_of(entry.experiment, request)) for entry in table.entries)
-    return [Outcome(table, entry, cell, results[cell]) for entry, cell in cells]
+    return [EntryOutcome(table, entry, cell, results[cell]) for entry, cell in cells]

@@ -1,38 +1,43 @@
-"""`Layer.fire` beside the Hamming kernels of faiss and numkong, and the CPU's own ceiling.
-
-The peers stop at distances, written into arrays made beforehand. `fire` also thresholds them,
-and allocates its result. Packing is timed for nobody.
-"""
+"""The suites `layer` and `predict`: how fast a given network is computed."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from ...sim import pack, unpack
 from ...sim.kernels.layers import tiles
 from ...sim.kernels.runtime.vectors import aligned_words
+from ...sim.model.bits import random_signs
+from ...sim.model.network import shape_text
+from . import plain
 from .environment import require
-from .plain import random_layer
 from .results import OURS, Comparison
-from .timing import Contender, best_rates
+from .timing import Contender, beside_numpy, best_rates
 
 # Inputs, units, batch.
-SHAPES = ((64, 32, 200_000), (256, 64, 100_000), (1024, 256, 20_000), (4096, 1024, 2_000))
+LAYER_SHAPES = ((64, 32, 200_000), (256, 64, 100_000), (1024, 256, 20_000), (4096, 1024, 2_000))
+_PREDICT_SHAPE, _PREDICT_BATCH = (784, 64, 64, 64, 10), 10_000
 _PEAK_ROUNDS = 200_000
 _GIGA = 1e9
 
 
-def run(seed: int, quick: bool) -> Iterator[Comparison]:
+def run_layer(seed: int, quick: bool) -> Iterator[Comparison]:
+    """`Layer.fire` beside the Hamming kernels of faiss and numkong, and the CPU's own limit.
+
+    The peers only compute distances, into arrays made beforehand. `fire` also applies thresholds,
+    and allocates its result. Packing is never timed.
+    """
     rng = np.random.default_rng(seed)
-    for inputs, units, batch in SHAPES:
-        yield _compare(rng, inputs, units, batch // 20 if quick else batch, quick)
+    for inputs, units, batch in LAYER_SHAPES:
+        yield _compare_layer(rng, inputs, units, batch // 20 if quick else batch, quick)
 
 
-def _compare(
+def _compare_layer(
     rng: np.random.Generator, inputs: int, units: int, batch: int, quick: bool
 ) -> Comparison:
     faiss, numkong = require("faiss"), require("numkong")
-    layer = random_layer(rng, inputs, units)
+    layer = plain.random_layer(rng, inputs, units)
     x = rng.integers(0, 1 << 64, (batch, inputs // 64), np.uint64)
     x_bytes, w_bytes = x.view(np.uint8), pack(layer.weights).view(np.uint8)
     x_floats, w_floats = unpack(x, inputs).astype(np.float32), layer.weights.T.astype(np.float32)
@@ -76,3 +81,18 @@ def _compare(
         agrees,
         rates[OURS] / rates["peak"],
     )
+
+
+def run_predict(seed: int, quick: bool) -> Iterator[Comparison]:
+    """`Network.predict`, checking and packing included, beside float32 numpy."""
+    rng = np.random.default_rng(seed)
+    network = plain.random_classifier(rng, _PREDICT_SHAPE)
+    signs = random_signs(rng, _PREDICT_BATCH, network.inputs)
+    by_numpy = plain.classifier(network, _PREDICT_BATCH)
+    # Both get the same array. numpy must convert int8, and threshnet must read four times the
+    # bytes of float32, so the two cases bracket what a user sees.
+    for x in (signs, signs.astype(np.float32)):
+        ours, numpy = (Contender(partial(f, x), len(x)) for f in (network.predict, by_numpy))
+        case = f"{shape_text(network.shape)} from {x.dtype}"
+        agrees = np.array_equal(network.predict(x), by_numpy(x))
+        yield beside_numpy(case, "rows/s", ours, numpy, agrees, quick)

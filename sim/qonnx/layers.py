@@ -1,4 +1,9 @@
-"""Reading bits and weights off the stages of a chain."""
+"""Finds the weights and integer thresholds that each stage of a chain amounts to.
+
+A stage that gives bits is monotonic in each unit's field, so bisection finds the field at which its
+result changes. The input's thresholds are found the same way. A last stage that gives real scores
+is tabulated over all fields, and becomes thresholds and an order for ties.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,11 +14,15 @@ import numpy as np
 from ..errors import InputError
 from ..model.layer import Layer
 from .chain import Stage
-from .elementwise import QUANTIZERS
 from .graph import Node, Tensor
+from .operators import QUANTIZERS
 
 _FARTHEST_INPUT = 2.0**100  # Leaves float32 room for the model's own scaling.
-_NEGLIGIBLE = 1e-10  # Of a step of the field: the error of our own float64 arithmetic.
+_NEGLIGIBLE = 1e-10  # The error of our own float64 arithmetic, in units of the field.
+
+
+# How far a score may lie from a straight line, in rounding errors of the largest score.
+_SCORE_ROUNDINGS = 4
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,7 @@ class Sums:
 
 
 def read_sums(stage: Stage, levels: Levels) -> Sums:
+    """Express a stage's matrix product in terms of +-1 weights and the bits with these `levels`."""
     assert stage.node
     weights = stage.weights.T.astype(np.float64)
     if not np.isfinite(weights).all():
@@ -110,7 +120,7 @@ def _rounding(
     zeros = np.zeros(stage.channels, dtype)
     safe = exact(1.0, zeros)
     if stage.node.op == "Gemm":  # It may fuse alpha with the bias, or start the sum from the bias.
-        safe &= exact(stage.node.attributes.get("alpha", 1.0), stage.steps[0].apply(zeros))
+        safe &= exact(stage.node.attributes.get("alpha", 1.0), stage.functions[0].apply(zeros))
     return np.where(safe, 0.0, reach * float(precision.eps))
 
 
@@ -150,9 +160,9 @@ def read_layer(stage: Stage, sums: Sums, reader: Node | None) -> tuple[Layer, Le
 
 def _middle(stage: Stage) -> Tensor:
     """Halfway between the two values of the last quantizer, whether a unit reaches both or not."""
-    start = max((i for i, s in enumerate(stage.steps) if s.node.op in QUANTIZERS), default=0)
+    start = max((i for i, s in enumerate(stage.functions) if s.node.op in QUANTIZERS), default=0)
     ends = np.repeat(np.array([[-np.inf], [np.inf]], np.float32), stage.channels, axis=1)
-    low, high = replace(stage, steps=stage.steps[start:]).apply(ends).astype(np.float64)
+    low, high = replace(stage, functions=stage.functions[start:]).apply(ends).astype(np.float64)
     return np.where(np.isfinite(high - low) & (low != high), (low + high) / 2, 0.0)
 
 
@@ -168,7 +178,7 @@ def model_input(data: Tensor, scale: float, dtype: np.dtype[Any]) -> Tensor:
 def read_input(
     stage: Stage, reader: Node | None, scale: float, dtype: np.dtype[Any]
 ) -> tuple[Tensor, Levels]:
-    """For each input, the value of the user's data from which its bit is +1, and the levels."""
+    """Each input's threshold on the user's data, from which its bit is +1, and the levels."""
 
     def received(data: Tensor) -> Tensor:
         return model_input(data, scale, dtype)
@@ -191,7 +201,7 @@ def read_input(
 
 
 def _ranked(rank: Tensor) -> Tensor:
-    """The float64 values that lie `rank` places above zero."""
+    """The float64 values that lie `rank` representable numbers above zero."""
     return np.asarray(np.copysign(np.abs(rank).view(np.float64), rank))
 
 
@@ -221,10 +231,10 @@ def _find_step(
 
 def _check_numbers(stage: Stage, values: Tensor) -> None:
     """Refuse a NaN that a quantizer would hide, such as the root of a negative variance."""
-    for step in stage.steps:
-        values = step.apply(values)
+    for function in stage.functions:
+        values = function.apply(values)
         if np.isnan(values).any():
-            raise InputError(f"{step.node.label} gives NaN; check its parameters")
+            raise InputError(f"{function.node.label} gives NaN; check its parameters")
 
 
 def _not_binary(stage: Stage, reader: Node | None, channel: int, seen: list[Any]) -> InputError:
@@ -246,4 +256,131 @@ def _not_binary(stage: Stage, reader: Node | None, channel: int, seen: list[Any]
 
 
 def _last(stage: Stage, ops: set[str]) -> Node | None:
-    return next((step.node for step in reversed(stage.steps) if step.node.op in ops), None)
+    return next((each.node for each in reversed(stage.functions) if each.node.op in ops), None)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """A layer whose argmax is the graph's, apart from scores within `tolerance` of each other.
+
+    That is 0 unless rounding in the graph can separate classes that tie in exact arithmetic.
+    """
+
+    layer: Layer
+    tie_order: list[int] | None
+    tolerance: float
+
+
+def preference(ending: Node | None, classes: int) -> tuple[int, Tensor]:
+    """+1 if the largest score wins and -1 if the least, and each class's place in a tie."""
+    get = (ending.attributes if ending else {}).get
+    least = ending is not None and (ending.op == "ArgMin" or not get("largest", 1))
+    places = np.arange(classes)
+    return -1 if least else 1, places[::-1] if get("select_last_index") else places
+
+
+def integer_scores(stage: Stage, sums: Sums) -> Layer | None:
+    """The layer whose scores are exactly the graph's, if there is one."""
+    fields, table = _table(stage, sums)
+    thresholds = fields[0] - table[0]
+    fits = (thresholds % 1 == 0) & (abs(thresholds + 0.5) <= sums.inputs + 0.5)
+    if fits.all() and (table == fields - thresholds).all():
+        return Layer(sums.signs, thresholds)
+    return None
+
+
+def read_ranking(stage: Stage, sums: Sums, ending: Node | None) -> Ranking:
+    """Find integer thresholds and an order for ties that pick the same class as the graph."""
+    inputs = sums.inputs
+    direction, places = preference(ending, stage.channels)
+    fields, table = _table(stage, sums)
+    table = direction * table
+    falling = table[-1] < table[0]
+    table = np.where(falling, table[::-1], table)
+    signs = np.where(falling[:, np.newaxis], -sums.signs, sums.signs)
+
+    # A class whose best score is below another's worst never wins, whatever its scale.
+    rivals = np.flatnonzero(table[-1] >= table[0].max())
+    table, places = table[:, rivals], places[rivals]
+    slope = float((table[-1] - table[0]).mean()) / (2 * inputs)
+    biases = table.mean(axis=0)
+    epsilon = float(np.finfo(np.result_type(sums.dtype, np.float16)).eps)
+    tolerance = _SCORE_ROUNDINGS * epsilon * float(abs(table).max())
+    if slope <= 0 and len(rivals) > 1:
+        raise _bending_node(stage, sums).refusal("makes the scores independent of the input")
+    slope = slope or 1.0
+    handicaps = (biases.max() - biases) / slope
+
+    # Only where the sums are exact does the table show how a runtime breaks near ties.
+    noise = float(sums.noise[rivals].max())
+    tolerance = max(tolerance, slope * noise)
+    for blur in (tolerance / slope,) if noise else (tolerance / slope, 0.0):
+        gaps, ranks, ties = _split(handicaps, places, blur)
+        if _same_order(table, fields - gaps, ranks, places):
+            tolerance = tolerance if noise and ties else 0.0
+            break
+    else:
+        if abs(table - slope * fields - biases).max() > tolerance or tolerance > slope / 4:
+            raise _bending_node(stage, sums).refusal(
+                "gives the classes different scales, or bends their scores, "
+                "so that integer scores cannot rank them; use one scale for all classes"
+            )
+        gaps, ranks, ties = _split(handicaps, places, tolerance / slope)
+
+    thresholds = np.full(stage.channels, 2 * inputs + 1)
+    thresholds[rivals] = np.minimum(gaps, 2 * inputs + 1)
+    # A common bias changes no answer. Keep it only if the graph's scores are in our units.
+    common = -int(np.ceil(biases.max())) if slope == 1 else 0
+    thresholds += min(max(common, -inputs - 1), inputs - int(thresholds.max()))
+    order = [*rivals[np.argsort(ranks)].tolist(), *np.setdiff1d(range(len(signs)), rivals).tolist()]
+    plain = order == sorted(order) or _same_order(table, fields - gaps, rivals, places)
+    return Ranking(Layer(signs, thresholds), None if plain else order, 2 * tolerance)
+
+
+def _table(stage: Stage, sums: Sums) -> tuple[Tensor, Tensor]:
+    """Every possible field as a column, and each class's score for it."""
+    fields = np.arange(-sums.inputs, sums.inputs + 1, 2)[:, np.newaxis]
+    table = stage.apply(sums.at(fields)).astype(np.float64)
+    if not np.isfinite(table).all():
+        assert stage.node
+        raise InputError(f"the scores after {stage.node.label} are not all finite numbers")
+    return fields, table
+
+
+def _split(handicaps: Tensor, places: Tensor, blur: float) -> tuple[Tensor, Tensor, bool]:
+    """Split handicaps into whole parts and ranks for ties. Also return whether any can tie.
+
+    Where whole parts tie, the smaller fraction wins. Fractions within `blur` count as equal.
+    """
+    gaps = np.floor(handicaps + blur)
+    fractions = handicaps - gaps
+    ascending = np.argsort(fractions)
+    groups = np.zeros(len(gaps), np.int64)
+    groups[ascending[1:]] = np.cumsum(np.diff(fractions[ascending]) > blur)
+    # All fields have one parity, so only gaps of one parity can meet.
+    ties = len(np.unique(2 * groups + gaps % 2)) < len(gaps)
+    # A blur of 1 or more, from huge scores, has raised every gap.
+    return gaps - gaps.min(), np.argsort(np.lexsort((places, groups))), ties
+
+
+def _same_order(table: Tensor, scores: Tensor, ranks: Tensor, places: Tensor) -> bool:
+    """Whether our scores and ranks sort every (field, class) as the graph's scores do."""
+    theirs = np.lexsort((np.broadcast_to(places, table.shape).ravel(), -table.ravel()))
+    ours = np.lexsort((np.broadcast_to(ranks, table.shape).ravel(), -scores.ravel()))
+    return table.shape[1] == 1 or bool((theirs == ours).all())
+
+
+def _bending_node(stage: Stage, sums: Sums) -> Node:
+    """The node after which the scores are no longer parallel, sloping lines."""
+    assert stage.node
+    values = sums.at(np.linspace(-sums.inputs, sums.inputs, 9)[:, np.newaxis])
+    culprit = None if _parallel(values) else stage.node
+    for function in stage.functions:
+        values = function.apply(values)
+        culprit = None if _parallel(values) else culprit or function.node
+    return culprit or (stage.functions[-1].node if stage.functions else stage.node)
+
+
+def _parallel(values: Tensor) -> bool:
+    rises = abs(np.diff(values.astype(np.float64), axis=0))
+    return bool(rises.min() > rises.max() * (1 - 1e-4))
