@@ -12,7 +12,7 @@ from ..files import PathLike
 from ..model.network import ClassName, Network
 from ..tables.applying import TableEncoder
 from ..tables.columns import Column, match_columns
-from ..tables.readers.formats import open_table
+from ..tables.readers import open_table
 from ..tables.table import Table
 from .labels import Labels, read_labels
 

@@ -14,7 +14,7 @@ from ..files import PathLike
 from ..model.network import ClassName
 from ..rules.rule import MAX_CLASSES
 from ..tables.cells import Finder, folded, number
-from ..tables.readers.formats import open_table
+from ..tables.readers import open_table
 from ..tables.table import Block, Spellings, Table
 
 MAX_LABELS = 1 << 20

@@ -14,7 +14,7 @@ from ..limits import MAX_INPUTS
 from ..progress import Progress
 from ..tables.choosing import Chooser
 from ..tables.columns import Column, find_column, find_label, named_labels
-from ..tables.readers.formats import open_table
+from ..tables.readers import open_table
 from ..tables.requests import Request
 from ..tables.table import Block, Mask, Spellings, Table, some_rows
 from .labels import Labels, read_label_file, read_labels

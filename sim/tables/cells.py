@@ -1,9 +1,10 @@
 """What the text of a cell stands for: a number, a missing value or a category."""
 
 import re
+import struct
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,9 @@ MISSING_SPELLINGS = frozenset(
     ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "-nan", "NULL", "null"]
 )
 LONGEST_NUMBER = 400
+# Numbers of up to this many characters are few and recur, so their values are worth keeping.
+_SHORT_NUMBER = 4
+_NAN_BITS = 0x7FF8 << 48
 
 # Full-width characters, and the minus sign of typeset text.
 _TO_ASCII = {0xFEE0 + code: code for code in b"+,-.0123456789"} | {0x2212: ord("-")}
@@ -74,6 +78,39 @@ class Places(dict[str, int]):
         return place
 
 
+class Converter(dict[str, float]):
+    """Maps the text of a cell to a float, quickly enough to be called for every cell.
+
+    A simple number with the decimal mark `mark` gives its value. Any other text is added to `words`
+    for `Notation` to judge, and gives a NaN whose low bits say which word it is. So one array of
+    floats holds both numbers and words, and a word that recurs costs one look-up.
+    """
+
+    def __init__(self, mark: str) -> None:
+        self.words: list[str] = []
+        self._characters = f"0123456789+-eE {mark}"
+
+    def __missing__(self, text: str) -> float:
+        if not text.lstrip(self._characters) and len(text) <= LONGEST_NUMBER:
+            try:
+                # A comma at the end stays, since "1," is a word though "1." is a number.
+                value = float(text if text.rstrip()[-1:] == "," else text.replace(",", "."))
+            except ValueError:
+                pass
+            else:
+                if len(text) <= _SHORT_NUMBER:
+                    self[text] = value
+                return value
+        self.words.append(text)
+        (self[text],) = struct.unpack("d", struct.pack("q", _NAN_BITS + len(self.words)))
+        return self[text]
+
+    @staticmethod
+    def places(values: NDArray[np.float64]) -> NDArray[np.int32]:
+        """Each value's place in `words`, or -1 if it stands for no word."""
+        return np.where(np.isnan(values), values.view(np.int64).astype(np.int32) - 1, np.int32(-1))
+
+
 @dataclass(frozen=True)
 class Notation:
     """How a file writes its cells.
@@ -94,10 +131,28 @@ class Notation:
     grouped: Sequence[int] = ()
 
     def block_of_cells(self, cells: Sequence[str], rows: Sequence[int]) -> Block:
-        """The block with these cells, row after row."""
-        words = Places()
-        places = np.fromiter(map(words.__getitem__, cells), np.int32, len(cells))
-        return self.block(places.reshape(len(rows), -1), rows, list(words))
+        """Make a block of the texts of its cells, which come row after row."""
+        converter, width = Converter(self.mark), len(cells) // len(rows)
+        values = np.fromiter(map(converter.__getitem__, cells), np.float64).reshape(-1, width)
+        places, words = converter.places(values), converter.words
+        return self.block_of_values(values, places, rows, words, lambda each: cells[each::width])
+
+    def block_of_values(
+        self,
+        values: NDArray[np.float64],
+        places: NDArray[np.int32],
+        rows: Sequence[int],
+        words: Sequence[str],
+        cells: Callable[[int], Sequence[str]],
+    ) -> Block:
+        """Make a block of what a `Converter` gave. `cells` gives the texts of a column."""
+
+        def written(column: int) -> Spellings:
+            texts = Places()
+            which = np.fromiter(map(texts.__getitem__, cells(column)), np.intp)
+            return self.spellings(list(texts), which)
+
+        return replace(self.block(places, rows, words, values), written=written)
 
     def block(
         self,

@@ -10,9 +10,8 @@ import numpy as np
 from ...errors import InputError, naming, quote
 from ..cells import Notation, Places, plain_number
 from ..table import BLOCK_CELLS, Block, Table, check_size, no_data, uneven_row, with_rows
-from .dialect import Dialect
-from .lines import Lines, decode_lines
-from .scanning import Scanner
+from .lines import Lines, split_lines
+from .splitting import Dialect, RegularReader
 from .streams import Stream
 
 MAX_SPARSE_CELLS = 1 << 30
@@ -22,14 +21,15 @@ _MISSING = frozenset(["", "?", "NaN"])
 _NUMERIC, _TEXT = ("numeric", "real", "integer"), ("string", "date")
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_START = re.compile(rb"(?:\s++|%.*+)*+(@relation|@attribute)\s", re.IGNORECASE)
+_START = re.compile(r"(?:\s++|%.*+)*+(@relation|@attribute)\s", re.IGNORECASE | re.ASCII)
 _ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(\S.*)", re.IGNORECASE)
 _BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%'"]++|(?<=\w)['"])*+""")
 _VALUE = re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^,\t]*+) *+(,|\t\s*+,?|$)""")
 _ENTRY = re.compile(rf"""\s*+([0-9]{{1,9}})\s++({_QUOTED}|(?!['"])[^,]++)\s*+(,|$)""")
+_QUOTED_CELL = re.compile(r"'(?<![^,\n]')[^'\n]*'(?![^,\n])")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
-Runs = Iterator[tuple[int, bytes]]
+Runs = Iterator[tuple[int, str]]
 
 
 def is_arff(lines: Lines) -> bool:
@@ -45,12 +45,12 @@ def read_arff(stream: Stream, lines: Lines) -> Table:
     categories: dict[int, Sequence[str]] = {}
     runs, size = lines.runs(1, _RUN_BYTES), 0
     for first, run in runs:
-        for number, line in enumerate(decode_lines(run), first):
+        for number, line in enumerate(split_lines(run), first):
             keyword = line.lstrip()[:10].lower()
             if keyword.startswith("@data") and names:
                 reading = stream.reading("ARFF", lines.encoding)
                 table = Table(source, len(names), iter(()), names, None, reading, categories)
-                rest = (number + 1, run.split(b"\n", number + 1 - first)[-1])
+                rest = (number + 1, run.split("\n", number + 1 - first)[-1])
                 blocks = _Rows(table, defaults, numeric).blocks(chain([rest], runs))
                 return dataclasses.replace(table, blocks=with_rows(table, blocks))
             if keyword and not keyword.startswith(("%", "@relation")):
@@ -110,6 +110,11 @@ def _values(text: str) -> list[str]:
     raise InputError(f"value {len(values) + 1} has a stray quotation mark; close or remove it")
 
 
+def _is_csv(run: str) -> bool:
+    """Whether lines use nothing of ARFF's own, such as escapes, comments or sparse rows."""
+    return not any(each in run for each in '"\\%{\t') and "'" not in _QUOTED_CELL.sub("", run)
+
+
 class _Rows:
     """The lines below @data."""
 
@@ -119,15 +124,14 @@ class _Rows:
         self._sparse_cells = 0
 
     def blocks(self, runs: Runs) -> Iterator[Block]:
-        scanner = Scanner(Dialect(",", "'"), self._notation, self._table.width)
+        regular = RegularReader(Dialect(",", "'"), self._notation, self._table.width)
         for first, run in runs:
-            regular = not any(special in run for special in b'"\\%{\t')
-            block = scanner.block(first, run) if regular else None
+            block = regular.block(first, run) if _is_csv(run) else None
             yield from map(self._checked, [block] if block else self._plain_blocks(first, run))
 
-    def _plain_blocks(self, first: int, run: bytes) -> Iterator[Block]:
+    def _plain_blocks(self, first: int, run: str) -> Iterator[Block]:
         source, width = self._table.source, self._table.width
-        texts = enumerate(map(_without_comment, decode_lines(run)), first)
+        texts = enumerate(map(_without_comment, split_lines(run)), first)
         lines = [(number, text) for number, text in texts if text.strip(", ")]
         self._sparse_cells += width * sum(text.startswith("{") for _, text in lines)
         if self._sparse_cells > MAX_SPARSE_CELLS:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from ...errors import InputError, quote
 from ..cells import Notation
 from ..table import BLOCK_CELLS, Block, Table, check_size, no_data
-from .lines import decode
+from .lines import decode_cells
 from .streams import Stream, damaged, open_member
 
 IDX_START = re.compile(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x20]")
@@ -197,7 +197,7 @@ def _block(table: Table, cells: NDArray[Any], rows: Sequence[int]) -> Block:
             raise damaged(table.source)
     if cells.dtype.kind in "US":
         distinct, places = np.unique(cells, return_inverse=True)
-        words = [decode(word) if isinstance(word, bytes) else word for word in distinct.tolist()]
+        words = [decode_cells(w)[0] if isinstance(w, bytes) else w for w in distinct.tolist()]
         return Notation(table.place).block(places.reshape(cells.shape), rows, words)
     if cells.dtype.kind == "f" and (missing := np.isnan(cells)).any():
         return Block(cells, rows, missing.astype(np.int32) - 1, [""])

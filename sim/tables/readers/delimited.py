@@ -7,17 +7,16 @@ from collections.abc import Iterator
 from ...errors import InputError, quote
 from ..cells import Notation
 from ..table import BLOCK_CELLS, Block, Hints, Table, uneven_row, with_rows
-from .dialect import Row
 from .layout import Layout, find_layout
-from .lines import Lines, decode_lines
-from .scanning import Scanner
+from .lines import Lines, split_lines
+from .splitting import RegularReader, Row
 from .streams import Stream
 
 _LONGEST_RUN = 1 << 23
 
 
 def read_delimited(stream: Stream, lines: Lines, hints: Hints) -> Table:
-    layout = find_layout(stream.source, decode_lines(lines.head), hints)
+    layout = find_layout(stream.source, split_lines(lines.head), hints)
     form = "TSV" if layout.dialect.separator == "\t" else "CSV"
     table = Table(
         stream.source,
@@ -34,17 +33,19 @@ def read_delimited(stream: Stream, lines: Lines, hints: Hints) -> Table:
 
 def _blocks(table: Table, lines: Lines, layout: Layout, *, is_answered: bool) -> Iterator[Block]:
     notation = Notation(table.place, layout.mark, grouped=layout.grouped)
-    scanner = Scanner(layout.dialect, notation, layout.width, layout.margin)
+    regular = RegularReader(layout.dialect, notation, layout.width, layout.margin)
     plain = _PlainReader(table, layout, notation)
-    cell_bytes = len(lines.head) // (lines.head.count(b"\n") * (layout.width + 4)) + 1
+    cell_bytes = len(lines.head) // (lines.head.count("\n") * (layout.width + 4)) + 1
     size = min(BLOCK_CELLS * cell_bytes, _LONGEST_RUN)
     empty, last = None, 0
     for first, run in lines.runs(layout.first_line, size, layout.dialect.separator):
         first, run = plain.resumed(first, run)
-        run = _tidied(run, layout)
+        if layout.width == 1 and '""' in run:
+            # This is how pandas tells a missing value from a blank line.
+            run = re.sub(r'(?m)^""$', "?", run)
         if is_answered and empty is None:
             empty = _empty_row(first, run, layout)
-        if not run.isspace() and (block := scanner.block(first, run) or plain.block(first, run)):
+        if block := regular.block(first, run) or plain.block(first, run):
             _check_no_header(table, block)
             last = block.rows[-1]
             yield block
@@ -57,13 +58,13 @@ def _blocks(table: Table, lines: Lines, layout: Layout, *, is_answered: bool) ->
         )
 
 
-def _empty_row(first: int, run: bytes, layout: Layout) -> int | None:
+def _empty_row(first: int, run: str, layout: Layout) -> int | None:
     """The first row that is as pandas saves a sample whose values are all missing."""
     if layout.width == 1 or layout.dialect.separator == " ":
         return None
-    separators = layout.dialect.separator.encode() * (layout.width - 1)
-    start = (b"\n" + run).find(b"\n%s\n" % separators)
-    return None if start < 0 else first + run.count(b"\n", 0, start)
+    separators = layout.dialect.separator * (layout.width - 1)
+    start = ("\n" + run).find(f"\n{separators}\n")
+    return None if start < 0 else first + run.count("\n", 0, start)
 
 
 def _check_no_header(table: Table, block: Block) -> None:
@@ -80,21 +81,6 @@ def _check_no_header(table: Table, block: Block) -> None:
         )
 
 
-def _tidied(run: bytes, layout: Layout) -> bytes:
-    """The same lines, in a form that suits both readers."""
-    separator, quote_mark = layout.dialect.separator.encode(), layout.dialect.quote.encode()
-    if layout.width == 1:
-        # This is how pandas tells a missing value from a blank line.
-        return re.sub(rb'(?m)^""$', b"?", run) if b'""' in run else run
-    if b"#" not in run or quote_mark in run or separator == b" ":
-        return run
-    # Comments would keep the whole run from the kernels.
-    gap = re.escape(separator)
-    cell = rb"[^%s\n]*+" % gap
-    comment = rb"(?m)^#(?:%s| %s(?:%s%s){0,%d})$" % (cell, cell, gap, cell, layout.width - 2)
-    return re.sub(comment, b"", run)
-
-
 class _PlainReader:
     """Reads any lines with the csv module, and explains whatever is wrong with them."""
 
@@ -102,28 +88,28 @@ class _PlainReader:
         self._table, self._dialect, self._notation = table, layout.dialect, notation
         self._start, self._end = layout.margin, layout.margin + layout.width
         # The row whose quotes were still open at the end of a run, and its lines so far.
-        self._open: tuple[Row, bytes] | None = None
+        self._open: tuple[Row, str] | None = None
 
-    def resumed(self, first: int, run: bytes) -> tuple[int, bytes]:
+    def resumed(self, first: int, run: str) -> tuple[int, str]:
         """A run with the start of the row that it completes, if there is one."""
         if self._open is None:
             return first, run
         (row, start), self._open = self._open, None
-        return row.line, start + b"\n" * (first - row.last_line - 1) + run
+        return row.line, start + "\n" * (first - row.last_line - 1) + run
 
     def finish(self) -> None:
         if self._open:
             raise self._stray_quote(self._open[0])
 
-    def block(self, first: int, run: bytes) -> Block | None:
+    def block(self, first: int, run: str) -> Block | None:
         numbers: list[int] = []
         cells: list[str] = []
-        for row in self._dialect.rows(self._table.source, decode_lines(run), first):
+        for row in self._dialect.rows(self._table.source, split_lines(run), first):
             if row.last_line > row.line or "\n" in row.cells[-1]:
                 if self._hides_rows(row):
                     raise self._stray_quote(row)
                 if sum(cell.count("\n") for cell in row.cells) > row.last_line - row.line:
-                    self._open = row, run.split(b"\n", row.line - first)[-1]
+                    self._open = row, run.split("\n", row.line - first)[-1]
                     break
             if self._is_data(row):
                 numbers.append(row.line)

@@ -1,6 +1,6 @@
 import pytest
 
-from threshnet.sim.tables.readers import scanning
+from .reading import PARSERS, use_parser
 
 
 @pytest.fixture(autouse=True)
@@ -8,10 +8,8 @@ def in_an_empty_folder(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(params=["python", "kernels"], scope="module")
-def either_parser(request):
-    """Run a test as for a small file and as for a large one."""
+@pytest.fixture(params=PARSERS, scope="module")
+def each_parser(request):
     with pytest.MonkeyPatch.context() as patch:
-        if request.param == "kernels":
-            patch.setattr(scanning, "PLAIN_BYTES", 0)
+        use_parser(patch, request.param)
         yield

@@ -6,7 +6,24 @@ from pathlib import Path
 import pytest
 
 from threshnet.sim import InputError
-from threshnet.sim.tables.readers.formats import open_table
+from threshnet.sim.tables.readers import open_table
+from threshnet.sim.tables.readers.splitting import RegularReader
+
+PARSERS = ["csv", "numpy, first run", "numpy, after numbers"]
+
+
+def use_parser(patch, parser):
+    """Have every run read as an irregular one, as a file's first, or as a late one would be."""
+    start = RegularReader.__init__
+
+    def start_after_numbers(self, *arguments):
+        start(self, *arguments)
+        self._word_columns = set()
+
+    if parser == "csv":
+        patch.setattr(RegularReader, "block", lambda *_: None)
+    elif parser == "numpy, after numbers":
+        patch.setattr(RegularReader, "__init__", start_after_numbers)
 
 
 def write(content):

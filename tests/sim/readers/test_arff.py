@@ -6,7 +6,7 @@ from scipy.io import arff
 
 from .reading import read, refusal
 
-pytestmark = pytest.mark.usefixtures("either_parser")
+pytestmark = pytest.mark.usefixtures("each_parser")
 
 HEAD = """% Shapes
 @RELATION shapes

@@ -4,8 +4,7 @@ import struct
 import numpy as np
 import pytest
 
-from threshnet.sim.tables.readers import arrays
-from threshnet.sim.tables.readers.formats import open_table
+from threshnet.sim.tables.readers import arrays, open_table
 
 from .reading import cells_of, read, refusal, saved, write
 

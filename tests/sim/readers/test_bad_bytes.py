@@ -15,10 +15,9 @@ import pytest
 
 from threshnet.sim import InputError
 from threshnet.sim.tables import table
-from threshnet.sim.tables.readers import lines, scanning, streams
-from threshnet.sim.tables.readers.formats import open_table
+from threshnet.sim.tables.readers import lines, open_table, streams
 
-from .reading import cells_of, read, refusal, saved, write
+from .reading import PARSERS, cells_of, read, refusal, saved, use_parser, write
 from .test_arff import DENSE, SPARSE
 from .test_arrays import IMAGES, idx
 
@@ -27,6 +26,8 @@ SEEDS = {
     "csv": CSV.encode(),
     "semicolons": CSV.replace(",", " ; ").replace(".", ",").encode(),
     "spaces": CSV.replace(",", " ").encode(),
+    "numbers": b'1,2.5,"3"\n4,5e1,6\n7,.5,"-9"\n',
+    "decimal commas": b"1;2,5;3\n4;5,25;6\n7;0,5;-9\n",
     "utf-16": CSV.replace(",", "\t").encode("utf-16"),
     "gzip": gzip.compress(CSV.encode(), mtime=0),
     "arff": DENSE.encode(),
@@ -76,14 +77,15 @@ def outcome(content, **hints):
 
 
 @pytest.mark.parametrize("form", SEEDS)
-def test_mutated_bytes_are_read_or_refused_alike_by_both_parsers(monkeypatch, form):
+def test_mutated_bytes_are_read_or_refused_alike_by_every_parser(monkeypatch, form):
     draw, refused = random.Random(form), 0
     for _ in range(150):
         content, results = mutated(SEEDS[form], draw), []
-        for plain_bytes in (0, 1 << 20):
-            monkeypatch.setattr(scanning, "PLAIN_BYTES", plain_bytes)
-            results.append(outcome(content))
-        assert results[0] == results[1], content
+        for parser in PARSERS:
+            with monkeypatch.context() as patch:
+                use_parser(patch, parser)
+                results.append(outcome(content))
+        assert results[0] == results[1] == results[2], content
         refused += isinstance(results[0], str)
     assert refused > 10
 

@@ -9,12 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from threshnet.sim.tables.readers import delimited
-from threshnet.sim.tables.readers.formats import open_table
+from threshnet.sim.tables.readers import delimited, open_table
 
 from .reading import cells_of, read, refusal, saved, write
 
-pytestmark = pytest.mark.usefixtures("either_parser")
+pytestmark = pytest.mark.usefixtures("each_parser")
 
 _random = random.Random(1)
 WORDS = ["red", "dark blue", "café", "a,b", "c;d", 'say "x"']
