@@ -2,8 +2,10 @@
 
 import ast
 import re
+import tomllib
 from importlib import import_module
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 import typer.main
@@ -17,9 +19,22 @@ COMMANDS = typer.main.get_command(app).commands
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
+def flags_of(command):
+    return {flag for each in COMMANDS[command].params for flag in each.opts + each.secondary_opts}
+
+
 def check_flags(command, *arguments):
-    flags = {flag for each in COMMANDS[command].params for flag in each.opts + each.secondary_opts}
-    assert {word for word in arguments if re.fullmatch(r"--?[a-z][-\w]*", word)} <= flags
+    assert {word for word in arguments if re.fullmatch(r"--?[a-z][-\w]*", word)} <= flags_of(
+        command
+    )
+
+
+def check_install(requirement):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras, url = re.fullmatch(r".+\[(.+)\](?: @ (.+))?", requirement).groups()
+    assert set(extras.split(",")) <= project["optional-dependencies"].keys()
+    # pip 23.2, which comes with Python 3.11, refuses a URL without a host after "@".
+    assert url is None or urlsplit(url).netloc
 
 
 def check_imports(source):
@@ -51,6 +66,15 @@ def test_examples(page, cli):
                 assert re.fullmatch(pattern, outcome.stdout + outcome.stderr, re.DOTALL), outcome
             elif program == "threshnet":
                 check_flags(*arguments)
+            elif program == "pip":
+                check_install(arguments[-1])
+
+
+@each_page
+def test_the_flags_in_the_text_exist(page):
+    not_ours = {"--help", "--host", "--interface", "--dashboard-address"}
+    known = not_ours.union(*map(flags_of, COMMANDS))
+    assert set(re.findall(r"`(--[a-z][-\w]*)", page.read_text(encoding="utf-8"))) <= known
 
 
 def anchors(page):
