@@ -19,9 +19,7 @@ class Contender(NamedTuple):
 
 
 def best_rates(
-    contenders: Mapping[str, Contender],
-    quick: bool,
-    clock: Callable[[], float] = time.process_time,
+    contenders: Mapping[str, Contender], quick: bool, clock: Callable[[], float] = time.process_time
 ) -> dict[str, float]:
     """Each contender's best work per second, over rounds in which they take turns.
 

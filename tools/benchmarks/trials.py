@@ -25,7 +25,7 @@ _MORE_TRIALS = 100
 Masks = list[NDArray[np.bool_]]
 
 
-class _Case(NamedTuple):
+class _Setup(NamedTuple):
     """A network and its load. With `counter_bits`, N-1 also has each kind of fault by `chance`."""
 
     inputs: int
@@ -93,8 +93,12 @@ class _Case(NamedTuple):
         return int(np.count_nonzero((np.where(noise, -x, x) @ weights.ravel() > 0) != (y > 0)))
 
 
-_CASES = (_Case(1023, 101, None, 100), _Case(1023, 10_001, None, 1), _Case(1023, 32 * 15, 32, 15))
-_FAULTY = _Case(1023, 101, None, 30, counter_bits=4, chance=0.01)
+_CASES = (
+    _Setup(1023, 101, None, 100),
+    _Setup(1023, 10_001, None, 1),
+    _Setup(1023, 32 * 15, 32, 15),
+)
+_FAULTY = _Setup(1023, 101, None, 30, counter_bits=4, chance=0.01)
 
 
 def run(seed: int, quick: bool) -> Iterator[Comparison]:

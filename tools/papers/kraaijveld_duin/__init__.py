@@ -140,11 +140,7 @@ def _figures(everything: Sequence[EntryOutcome]) -> dict[str, Any]:
     tabled = [outcome for outcome in everything if outcome.table is not LINEAR]
     tables: dict[str, dict[str, list[Any]]] = {}
     for outcome in everything:
-        row = {
-            "paper": outcome.entry.paper,
-            "ours": outcome.capacity,
-            "subsets": outcome.subsets,
-        }
+        row = {"paper": outcome.entry.paper, "ours": outcome.capacity, "subsets": outcome.subsets}
         for key, value in row.items():
             tables.setdefault(outcome.table.name, {}).setdefault(key, []).append(value)
     return {
