@@ -5,6 +5,7 @@ import struct
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,6 +79,13 @@ class Places(dict[str, int]):
         return place
 
 
+def _float_without_point(mark: str, text: str) -> float:
+    """`float` for a file whose decimal mark is a comma, or "" for unknown."""
+    if "." in text or text.rstrip().endswith(","):  # "1," is a word, though "1." is a number.
+        raise ValueError
+    return float(text.replace(",", ".") if mark else text)
+
+
 class Converter(dict[str, float]):
     """Maps the text of a cell to a float, quickly enough to be called for every cell.
 
@@ -86,21 +94,24 @@ class Converter(dict[str, float]):
     floats holds both numbers and words, and a word that recurs costs one look-up.
     """
 
+    __slots__ = ("_float", "words")
+
     def __init__(self, mark: str) -> None:
         self.words: list[str] = []
-        self._characters = f"0123456789+-eE {mark}"
+        self._float = float if mark == "." else partial(_float_without_point, mark)
 
     def __missing__(self, text: str) -> float:
-        if not text.lstrip(self._characters) and len(text) <= LONGEST_NUMBER:
-            try:
-                # A comma at the end stays, since "1," is a word though "1." is a number.
-                value = float(text if text.rstrip()[-1:] == "," else text.replace(",", "."))
-            except ValueError:
-                pass
-            else:
-                if len(text) <= _SHORT_NUMBER:
+        try:
+            value = self._float(text)
+        except ValueError:
+            pass
+        else:
+            # `float` also takes nan, 1_000 and the digits of other scripts.
+            if value == value and text.isascii() and "_" not in text:
+                if (length := len(text)) <= _SHORT_NUMBER:
                     self[text] = value
-                return value
+                if length <= LONGEST_NUMBER:
+                    return value
         self.words.append(text)
         (self[text],) = struct.unpack("d", struct.pack("q", _NAN_BITS + len(self.words)))
         return self[text]

@@ -2,7 +2,9 @@
 
 import csv
 import re
+import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress, count
 from typing import Any, NamedTuple
@@ -110,23 +112,34 @@ class RegularReader:
         numpy converts the columns that have held only numbers so far, and a `Converter` the rest.
         If that fails, the `Converter` gets every column.
         """
+        # With the last line twice, a quote that is left open anywhere costs a row.
+        lines = [*lines, lines[-1]]
         for columns in (self._word_columns, None) if self._word_columns is not None else (None,):
             converter = Converter(".")
             convert = converter.__getitem__
-            converters = convert if columns is None else dict.fromkeys(columns, convert)
             try:
-                # With the last line twice, a quote that is left open anywhere costs a row.
-                values = self._load([*lines, lines[-1]], converters=converters)[:-1]
+                values = self._floats(
+                    lines, convert if columns is None else dict.fromkeys(columns, convert)
+                )
             except ValueError:
                 continue
             if len(values) != len(lines):
                 return None
+            values = values[:-1]
             places = converter.places(values)
             if (np.isnan(values) == (places >= 0)).all():  # numpy has not read "nan" by itself.
                 found = np.flatnonzero((places >= 0).any(axis=0)).tolist()
                 self._word_columns = {*(self._word_columns or ()), *found}
                 return values, places, [word.translate(self._swap) for word in converter.words]
         return None
+
+    def _floats(self, lines: list[str], converters: object) -> NDArray[np.float64]:
+        """Integers are tried first, as numpy reads them five times as fast. But -0 is a float."""
+        if not converters and not any("-0" in line for line in lines):
+            # Before numpy 2.3, a fraction is cut to an integer with only a warning.
+            with suppress(ValueError), warnings.catch_warnings(action="error"):
+                return self._load(lines, dtype=np.int64).astype(np.float64)
+        return self._load(lines, converters=converters)
 
     def _load(self, lines: list[str], **options: Any) -> NDArray[Any]:
         separator = self._dialect.separator.translate(self._swap).strip(" ") or None
