@@ -2,13 +2,13 @@
 
 import csv
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress, count
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +19,7 @@ from ..table import Block
 _SWAP_MARKS = str.maketrans(",.", ".,")
 # "1," is a word, but numpy would read it as the number "1." once the marks are swapped.
 _TRAILING_COMMA = re.compile(r",(?<=[0-9],)(?![0-9])")
+_MINUS_ZERO = re.compile(r"-0(?![.0-9])")
 
 
 class Row(NamedTuple):
@@ -70,6 +71,7 @@ class RegularReader:
         self._start, self._end = margin, margin + width
         # numpy knows only decimal points, so decimal commas change places with points.
         self._swap = _SWAP_MARKS if notation.mark == "," else {}
+        self._separator = dialect.separator.translate(self._swap)
         # The columns that have held more than numbers. None until a run has been read.
         self._word_columns: set[int] | None = None
 
@@ -80,7 +82,7 @@ class RegularReader:
         if self._dialect.separator == " ":
             run = run.replace("\t", " ")
         lines = (run.translate(self._swap) if self._swap else run).split("\n")
-        blank = f" {self._dialect.separator}".translate(self._swap)
+        blank = f" {self._separator}"
         is_filled = [bool(line.lstrip(blank)) for line in lines]
         lines, rows = list(compress(lines, is_filled)), list(compress(count(first), is_filled))
         if not lines or not (converted := self._convert(lines)):
@@ -114,13 +116,14 @@ class RegularReader:
         """
         # With the last line twice, a quote that is left open anywhere costs a row.
         lines = [*lines, lines[-1]]
-        for columns in (self._word_columns, None) if self._word_columns is not None else (None,):
+        known = self._word_columns
+        for columns in (None,) if known is None else (known, None):
             converter = Converter(".")
             convert = converter.__getitem__
+            converters = convert if columns is None else dict.fromkeys(columns, convert)
             try:
-                values = self._floats(
-                    lines, convert if columns is None else dict.fromkeys(columns, convert)
-                )
+                values = None if converters else self._only_numbers(lines)
+                values = self._load(lines, converters=converters) if values is None else values
             except ValueError:
                 continue
             if len(values) != len(lines):
@@ -129,21 +132,25 @@ class RegularReader:
             places = converter.places(values)
             if (np.isnan(values) == (places >= 0)).all():  # numpy has not read "nan" by itself.
                 found = np.flatnonzero((places >= 0).any(axis=0)).tolist()
-                self._word_columns = {*(self._word_columns or ()), *found}
+                self._word_columns = {*(known or ()), *found}
                 return values, places, [word.translate(self._swap) for word in converter.words]
         return None
 
-    def _floats(self, lines: list[str], converters: object) -> NDArray[np.float64]:
-        """Integers are tried first, as numpy reads them five times as fast. But -0 is a float."""
-        if not converters and not any("-0" in line for line in lines):
-            # Before numpy 2.3, a fraction is cut to an integer with only a warning.
-            with suppress(ValueError), warnings.catch_warnings(action="error"):
-                return self._load(lines, dtype=np.int64).astype(np.float64)
-        return self._load(lines, converters=converters)
+    def _only_numbers(self, lines: list[str]) -> NDArray[np.float64] | None:
+        """Read rows of bare numbers as JSON arrays, which msgspec does twice as fast as numpy."""
+        text = "]\n[".join(lines)
+        if self._separator != "," and "," in text:
+            return None
+        text = text.replace(self._separator, ",").replace("\n", ",")
+        with suppress(ValueError, msgspec.DecodeError):
+            values = np.array(msgspec.json.decode(f"[[{text}]]", type=list[list[float]]))
+            # To msgspec, -0 is an integer and so has no sign.
+            if values.all() or not _MINUS_ZERO.search(text):
+                return values
+        return None
 
     def _load(self, lines: list[str], **options: Any) -> NDArray[Any]:
-        separator = self._dialect.separator.translate(self._swap).strip(" ") or None
-        quote = self._dialect.quote
+        separator, quote = self._separator.strip(" ") or None, self._dialect.quote
         return np.loadtxt(
             lines, delimiter=separator, quotechar=quote, comments=None, ndmin=2, **options
         )

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import random
+from contextlib import suppress
 from decimal import Decimal, localcontext
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from threshnet.sim import InputError
 from threshnet.sim.tables.readers import delimited, open_table
 
 from .reading import cells_of, read, refusal, saved, write
@@ -210,7 +212,8 @@ def test_numbers_that_are_names_keep_their_spellings():
     assert len(texts) == 8
 
 
-def test_numbers_are_rounded_as_python_rounds_them():
+@pytest.mark.parametrize("odd", [[], ["-0", ".5", "5.", "1e999", "0e99999"]])
+def test_numbers_are_rounded_as_python_rounds_them(odd):
     rng = np.random.default_rng(2)
     reals = (rng.standard_normal(1500) * 10.0 ** rng.integers(-320, 305, 1500)).tolist()
     reals += rng.standard_normal(1500).tolist()
@@ -219,7 +222,8 @@ def test_numbers_are_rounded_as_python_rounds_them():
         for real in reals[::3]:
             tie = (Decimal(real) + Decimal(np.nextafter(real, np.inf))) / 2
             texts += [f"{tie:.{digits}e}" for digits in (17, 22, 30, 80)]
-    texts += [str(2**53 + step) for step in range(9)] + ["-0", ".5", "5.", "1e999", "0e99999"]
+    texts += [str(2**power + step) for power in (53, 63, 64, 80) for step in (*range(9), 1025)]
+    texts = [text if odd else text.lstrip("+") for text in texts] + odd
     with open_table(write("\n".join(texts))) as table:
         values = np.concatenate([block.values[:, 0] for block in table.blocks])
     assert values.tobytes() == np.array([float(text) for text in texts]).tobytes()
@@ -296,6 +300,37 @@ def test_joined_files_with_a_header_each_are_refused(mark, rows, index):
         "data, row 22: the header is repeated; "
         "remove this row, or give --no-header if both are data"
     )
+
+
+@pytest.mark.parametrize("cell", ["-0", "nan", "+nan", "1_0", "1,", "1,5", "1];[2", '"1', "true"])
+@pytest.mark.parametrize("number", ["2.5", "2,5"])
+def test_an_odd_cell_means_the_same_in_any_run(monkeypatch, cell, number):
+    def last_row(content):
+        with suppress(InputError):
+            return repr(read(content)[1][-1])
+
+    content = f"1;{number}\n" * 9 + f"3;{cell}\n"
+    in_the_first_run = last_row(content)
+    monkeypatch.setattr(delimited, "BLOCK_CELLS", 1)
+    assert last_row(content) == in_the_first_run
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(pack, encoding):
+    with open_table(write(pack(("1,tea\n" * 30_000 + "2,thé\n").encode(encoding)))) as table:
+        assert list(table.blocks)[-1].value(-1, 1) == "thé"
+
+
+def test_joined_files_may_differ_in_encoding():
+    text = "1,café\n2,„Gruß“\n"
+    assert read(text.encode() + text.encode("cp1252"))[1] == read(text * 2)[1]
+
+
+def test_a_character_may_lie_across_the_end_of_the_sample():
+    for shift in range(4):
+        content = "1," + "x" * shift + "y\n" + "2,a\N{GRINNING FACE}\n" * 500 + "3,b\n" * 999
+        assert read(content.encode("utf-16"))[1] == read(content)[1]
 
 
 def test_joined_files_lose_their_byte_order_marks():
