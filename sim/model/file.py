@@ -1,88 +1,89 @@
-"""The JSON file that holds a network. docs/network.md describes the format."""
+"""The JSON file that holds a network. docs/network.md describes the format.
+
+msgspec checks which keys there are and how they nest. The values that are typed `Any` here are
+checked by the constructors of `Network`, `Layer` and the encoders, as for any other caller.
+"""
 
 import json
 from collections.abc import Mapping
 from dataclasses import MISSING, fields
+from functools import reduce
+from operator import or_
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+import msgspec
 import numpy as np
+from msgspec.structs import asdict
 
 from ..encoding.encoders import KINDS, Encoder, Encoding
-from ..errors import InputError, check_choice, check_integer, check_list, naming, quote
+from ..errors import InputError, check_integer, naming, quote
 from ..files import PathLike, write_file
 from ..limits import MAX_INPUTS, MAX_WEIGHTS
 from .layer import Layer
-
-
-def check_keys(
-    entry: Mapping[str, Any], required: tuple[str, ...], optional: tuple[str, ...] = ()
-) -> None:
-    known = required + optional
-    for key in entry:
-        if key not in known:
-            raise InputError(f"unknown key {quote(key)}; the keys are {', '.join(known)}")
-    for key in required:
-        if key not in entry:
-            raise InputError(f"the key {key!r} is missing")
-
-
-_ENCODING_KEYS = ("names", "label_column", "label_name")
-
-
-def to_document(encoding: Encoding) -> dict[str, Any]:
-    """Equal neighbours are written once, and defaults not at all."""
-    columns = []
-    for run, encoder in encoding.runs():
-        entry: dict[str, Any] = {"kind": encoder.kind}
-        for field in sorted(fields(encoder), key=lambda field: bool(field.kw_only)):
-            if (value := getattr(encoder, field.name)) is not field.default:
-                entry[field.name] = value
-        columns.append(entry | ({"repeat": len(run)} if len(run) > 1 else {}))
-    optional = {key: getattr(encoding, key) for key in _ENCODING_KEYS}
-    return {"columns": columns} | {k: v for k, v in optional.items() if v is not None}
-
-
-def from_document(document: object) -> Encoding:
-    if not isinstance(document, dict):
-        raise InputError(f"it must be a JSON object, not {quote(document)}")
-    check_keys(document, ("columns",), _ENCODING_KEYS)
-    columns: list[Encoder] = []
-    for entry in check_list("columns", document["columns"]):
-        with naming(f"column {len(columns) + 1}"):
-            encoder = _encoder(entry)
-            repeat = check_integer("repeat", entry.get("repeat", 1), 1, MAX_INPUTS - len(columns))
-        columns += [encoder] * repeat
-    return Encoding(**{**document, "columns": columns})
-
-
-def _encoder(entry: object) -> Encoder:
-    if not isinstance(entry, dict):
-        raise InputError(f"an encoder must be a JSON object, not {quote(entry)}")
-    check_choice("kind", entry.get("kind"), KINDS)
-    kind = KINDS[entry["kind"]]
-    required = tuple(field.name for field in fields(kind) if field.default is MISSING)
-    optional = tuple(field.name for field in fields(kind) if field.default is not MISSING)
-    check_keys(entry, ("kind", *required), (*optional, "repeat"))
-    return kind(**{key: entry[key] for key in (*required, *optional) if key in entry})
-
 
 FORMAT = "threshnet-network"
 VERSION = 1
 MAX_FILE_BYTES = 2 * MAX_WEIGHTS
 
 _SIZE_LIMIT = f"a network file holds at most {MAX_FILE_BYTES:,} bytes"
-_REQUIRED = ("format", "version", "output", "layers")
-_OPTIONAL = ("classes", "tie_order", "provenance", "encoding")
+_LONGEST_PROBLEM = 200
 # In ASCII, "+" and "-" lie on either side of ",": a weight is the comma's code minus its own.
 _COMMA = ord(",")
+
+
+class _Stored(msgspec.Struct, forbid_unknown_fields=True):
+    """A JSON object that has no keys but the fields of its class."""
+
+
+def _stored_encoder(kind: type[Encoder]) -> type[msgspec.Struct]:
+    """An encoder is stored as its kind, its fields, and how many columns in a row have it."""
+    keys = [
+        (each.name, Any, msgspec.NODEFAULT if each.default is MISSING else each.default)
+        for each in fields(kind)
+    ]
+    return msgspec.defstruct(
+        kind.kind,
+        [*keys, ("repeat", Any, 1)],
+        bases=(_Stored,),
+        kw_only=True,
+        tag_field="kind",
+        tag=kind.kind,
+    )
+
+
+if TYPE_CHECKING:
+    _StoredEncoder = msgspec.Struct
+else:
+    _StoredEncoder = reduce(or_, map(_stored_encoder, KINDS.values()))
+
+
+class _StoredEncoding(_Stored):
+    columns: list[_StoredEncoder]
+    names: Any = None
+    label_column: Any = None
+    label_name: Any = None
+
+
+class _StoredLayer(_Stored):
+    weights: Annotated[list[str], msgspec.Meta(min_length=1)]
+    thresholds: Any
+
+
+class _StoredNetwork(_Stored):
+    output: Any
+    layers: list[_StoredLayer]
+    classes: Any = None
+    tie_order: Any = None
+    provenance: Any = None
+    encoding: _StoredEncoding | None = None
 
 
 def write(path: PathLike, arguments: Mapping[str, Any]) -> None:
     """Save the arguments of `Network`."""
     document = {"format": FORMAT, "version": VERSION, **arguments}
     if encoding := document.pop("encoding"):
-        document["encoding"] = to_document(encoding)
+        document["encoding"] = _encoding_document(encoding)
     document["layers"] = [
         {
             "weights": [row.tobytes().decode() for row in _COMMA - layer.weights],
@@ -96,30 +97,43 @@ def write(path: PathLike, arguments: Mapping[str, Any]) -> None:
     write_file(path, text)
 
 
+def _encoding_document(encoding: Encoding) -> dict[str, Any]:
+    """Equal neighbours are written once, and defaults not at all."""
+    columns = []
+    for run, encoder in encoding.runs():
+        entry: dict[str, Any] = {"kind": encoder.kind}
+        for field in sorted(fields(encoder), key=lambda field: bool(field.kw_only)):
+            if (value := getattr(encoder, field.name)) is not field.default:
+                entry[field.name] = value
+        columns.append(entry | ({"repeat": len(run)} if len(run) > 1 else {}))
+    document = {key: getattr(encoding, key) for key in _StoredEncoding.__struct_fields__}
+    document["columns"] = columns
+    return {key: value for key, value in document.items() if value is not None}
+
+
 def read(path: PathLike) -> dict[str, Any]:
     """Load the arguments of `Network`."""
     document = _parse(Path(path))
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
+    if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
         raise InputError("not a threshnet network; `threshnet train` makes one")
-    _check_version(document.get("version"))
-    check_keys(document, _REQUIRED, _OPTIONAL)
-    if not isinstance(document["layers"], list):
-        raise InputError(f"layers must be a list, not {quote(document['layers'])}")
-    if document.get("encoding") is not None:
-        with naming("the encoding"):
-            document["encoding"] = from_document(document["encoding"])
+    _check_version(document.pop("version", None))  # First, since a newer one may have other keys.
+    try:
+        stored = msgspec.convert(document, _StoredNetwork)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        # The message may quote a key of any length and characters.
+        problem = repr(str(error))[1:-1].replace(" - at `$.", " in `")[:_LONGEST_PROBLEM]
+        raise InputError(f"{problem}; correct it, or restore the file") from None
+    with naming("the encoding"):
+        encoding = stored.encoding and _read_encoding(stored.encoding)
     layers = []
-    for index, entry in enumerate(document["layers"]):
+    for index, layer in enumerate(stored.layers):
         with naming(f"layer {index}"):
-            layers.append(_read_layer(entry))
-    return {
-        "layers": layers,
-        "output": document["output"],
-        **{key: document.get(key) for key in _OPTIONAL},
-    }
+            layers.append(_read_layer(layer))
+    return asdict(stored) | {"layers": layers, "encoding": encoding}
 
 
 def _parse(path: Path) -> object:
+    """msgspec's own parser would accept a repeated key, and refuse a byte order mark."""
     too_large = InputError(_SIZE_LIMIT)
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
@@ -160,13 +174,19 @@ def _check_version(version: object) -> None:
         )
 
 
-def _read_layer(entry: object) -> Layer:
-    if not isinstance(entry, dict):
-        raise InputError(f"a layer must be a JSON object, not {quote(entry)}")
-    check_keys(entry, ("weights", "thresholds"))
-    rows = entry["weights"]
-    if not isinstance(rows, list) or not rows or not all(isinstance(row, str) for row in rows):
-        raise InputError('weights must be a list of rows such as "+--+"')
+def _read_encoding(stored: _StoredEncoding) -> Encoding:
+    columns: list[Encoder] = []
+    for entry in stored.columns:
+        arguments = asdict(entry)
+        with naming(f"column {len(columns) + 1}"):
+            repeat = check_integer("repeat", arguments.pop("repeat"), 1, MAX_INPUTS - len(columns))
+            columns += [KINDS[type(entry).__name__](**arguments)] * repeat
+    arguments = asdict(stored) | {"columns": columns}
+    return Encoding(**arguments)
+
+
+def _read_layer(stored: _StoredLayer) -> Layer:
+    rows = stored.weights
     for unit, row in enumerate(rows):
         if len(row) != len(rows[0]):
             raise InputError(f"unit {unit} has {len(row)} weights, but unit 0 has {len(rows[0])}")
@@ -177,4 +197,4 @@ def _read_layer(entry: object) -> Layer:
                 f"is {quote(row[position])}"
             )
     codes = np.frombuffer("".join(rows).encode(), np.int8).reshape(len(rows), len(rows[0]))
-    return Layer(_COMMA - codes, entry["thresholds"])
+    return Layer(_COMMA - codes, stored.thresholds)

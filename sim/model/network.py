@@ -13,7 +13,6 @@ from ..errors import InputError, check_choice, check_integer, check_list, naming
 from ..files import PathLike
 from ..limits import MAX_LAYERS, MAX_WEIGHTS
 from ..words import Packed, Signs, read_only
-from . import file as network_file
 from .bits import as_matrix, packed_chunks, unpack
 from .layer import Layer
 
@@ -235,13 +234,17 @@ class Network:
 
     def save(self, path: PathLike) -> None:
         """Write the network to one JSON file, atomically."""
-        network_file.write(path, self._arguments())
+        from . import file  # Loads msgspec.
+
+        file.write(path, self._arguments())
 
     @classmethod
     def load(cls, path: PathLike) -> "Network":
         """Read a file that `save` wrote."""
+        from . import file
+
         with naming(path):
-            return cls(**network_file.read(path))
+            return cls(**file.read(path))
 
     def replace(self, **changes: Any) -> "Network":
         """A copy with some of the constructor's arguments changed."""

@@ -181,9 +181,9 @@ def test_like_columns_are_written_once(tmp_path):
 @pytest.mark.parametrize(
     ("column", "message"),
     [
-        (7, "column 1: an encoder must be a JSON object"),
-        ({"kind": "cubic"}, "kind must be one of"),
-        ({"kind": "threshold"}, "the key 'at' is missing"),
+        (7, r"Expected `object`, got `int` in `encoding.columns\[0\]`"),
+        ({"kind": "cubic"}, r"Invalid value 'cubic' in `encoding.columns\[0\].kind`"),
+        ({"kind": "threshold"}, "missing required field `at`"),
         ({"kind": "threshold", "at": float("nan")}, "must be a finite number"),
         ({"kind": "threshold", "at": 10**400}, "must be a finite number"),
         ({"kind": "threshold", "at": 1, "span": [2]}, "span must be a least and a greatest"),
@@ -191,7 +191,7 @@ def test_like_columns_are_written_once(tmp_path):
         ({"kind": "onehot", "categories": ["a", "a"]}, "must be different"),
         ({"kind": "onehot", "categories": [[]]}, "must be a finite number"),
         ({"kind": "binary", "categories": ["a"]}, "binary takes two"),
-        ({"kind": "bit", "at": 1}, "unknown key 'at'"),
+        ({"kind": "bit", "at": 1}, "unknown field `at`"),
         ({"kind": "bit", "repeat": 10**12}, "repeat must be an integer from 1 to 1,048,576"),
         ({"kind": "bit", "repeat": 2}, "gives 2 bits, but the network takes 1 inputs"),
     ],

@@ -67,6 +67,9 @@ def test_a_network_cannot_be_changed():
         network.output = "scores"
 
 
+CORRECT = "correct it, or restore the file"
+
+
 def layer(**changes):
     return {"layers": [{**VERSION_1["layers"][0], **changes}]}
 
@@ -105,13 +108,23 @@ def layer(**changes):
             {"provenance": []},
             "provenance must be a mapping of JSON values: 'list' object is not a mapping",
         ),
-        (layer(bias=[]), "layer 0: unknown key 'bias'; the keys are weights, thresholds"),
+        (layer(bias=[]), f"Object contains unknown field `bias` in `layers[0]`; {CORRECT}"),
+        (layer(weights=[1]), f"Expected `str`, got `int` in `layers[0].weights[0]`; {CORRECT}"),
+        ({"a\nb": 1}, f"Object contains unknown field `a\\nb`; {CORRECT}"),
     ],
 )
 def test_a_bad_file_gets_one_line(tmp_path, changes, message):
     path = tmp_path / "net.json"
     path.write_text(json.dumps({**VERSION_1, **changes}))
     assert refusal(Network.load, path) == f"{path}: {message}"
+
+
+@pytest.mark.parametrize(
+    ("key", "message"), [("output", "'output' appears twice"), ("\\ud800", "correct it")]
+)
+def test_a_repeated_or_unreadable_key_is_refused(tmp_path, key, message):
+    (tmp_path / "net.json").write_text(json.dumps(VERSION_1)[:-1] + f', "{key}": "bits"}}')
+    assert message in refusal(Network.load, tmp_path / "net.json")
 
 
 def test_any_value_in_any_place_is_loaded_or_refused(tmp_path):

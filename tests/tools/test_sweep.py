@@ -236,7 +236,7 @@ def test_other_results_are_never_mixed_in_but_a_finished_study_opens(tmp_path, m
     with pytest.raises(InputError, match=f"would compute differently \\({cause}"):
         sweep(STUDY, tmp_path / "begun", keep_outdated=True)
     assert (tmp_path / "begun/journal.txt").read_bytes() == before
-    with pytest.raises(InputError, match="--keep-outdated reports them"):
+    with pytest.raises(InputError, match="`keep_outdated=True` reports them"):
         sweep(STUDY, tmp_path / "finished")
     assert sweep(STUDY, tmp_path / "finished", keep_outdated=True).outdated
     assert finished.read_bytes() == expected

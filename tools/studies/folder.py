@@ -2,25 +2,57 @@
 
 import json
 import os
-import sys
 import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import msgspec
+from filelock import lock_descriptor
 
 from ...sim.errors import InputError, quote
 from ...sim.files import PathLike, check_writable, write_file
 from .cells import Cell, canonical, cell_key
 
-# A written line outlives the process at once. Only a power cut needs the flush, which is slow.
+MANIFEST, JOURNAL = "study.json", "journal.txt"
+FORMAT, FORMAT_VERSION = "threshnet-study", 1
+# Raise this with any change that gives some cell another result for the same arguments.
+# Fingerprints notice most such changes, but not one that shows only in large networks.
+RESULTS_VERSION = 1
+
+_LARGEST_MANIFEST = 1 << 24
+# A written line is safe at once if the process dies. Only a power cut needs the slow flush.
 _FLUSH_SECONDS = 1.0
 
 
+class _Stamp(msgspec.Struct):
+    """The keys that a manifest has in every version of the format."""
+
+    format: str
+    version: int
+
+
+class _Manifest(_Stamp):
+    """`probes` is the stored name of the fingerprints' digests."""
+
+    study: dict[str, Any]
+    probes: dict[str, Any] = msgspec.field(default_factory=dict)
+
+
+class _JournalLine(msgspec.Struct):
+    task: str
+    arguments: dict[str, Any]
+    result: Any
+
+
 class Journal:
-    """A journal that is open, and locked against other runs until `close` or the process ends."""
+    """The file of finished cells: a line for each, with a checksum.
+
+    It is locked against other runs until it is closed or the process ends.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -30,7 +62,12 @@ class Journal:
         # Unbuffered, so that a failed write leaves nothing behind to be tried again on closing.
         self._file = path.open("a+b", buffering=0)
         try:
-            _lock(self._file.fileno(), path.parent)
+            # The journal itself is locked, so a run that is killed leaves no lock file behind.
+            if not lock_descriptor(self._file.fileno(), blocking=False):
+                raise InputError(
+                    f"another run is using {path.parent}; wait for it to end, "
+                    "or choose another folder"
+                )
             self._read()
         except BaseException:
             self.close()
@@ -40,7 +77,7 @@ class Journal:
         self._file.close()
 
     def record(self, cell: Cell, result: Any) -> None:
-        """Put a result in the file, and then among `results` just as a later run will read it."""
+        """Append a result to the file, and add it to `results` as a later run would read it."""
         entry = canonical({"task": cell.task, "arguments": cell.arguments, "result": result})
         line = b"%s %s\n" % (_checksum(entry.encode()), entry.encode())
         rest = b"\n" + line if self._torn else line
@@ -77,56 +114,30 @@ class Journal:
                 self._torn = not line.endswith(b"\n")
 
     def _accept(self, line: bytes) -> None:
-        """Take in a sound line. The cell of a torn or damaged one is simply computed again."""
+        """Add a line to `results`, unless it is torn or damaged: its cell is then run again."""
         checksum, _, text = line.rstrip(b"\r\n").partition(b" ")
         if checksum != _checksum(text):
             return
-        try:
-            entry = json.loads(text)
-            self.results.setdefault(cell_key(entry["task"], entry["arguments"]), entry["result"])
-        except (ValueError, KeyError, TypeError):
-            return
+        with suppress(ValueError, msgspec.ValidationError):
+            entry = msgspec.convert(json.loads(text), _JournalLine)
+            self.results.setdefault(cell_key(entry.task, entry.arguments), entry.result)
 
 
 def _checksum(text: bytes) -> bytes:
     return b"%08x" % zlib.crc32(text)
 
 
-def _lock(descriptor: int, folder: Path) -> None:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            os.lseek(descriptor, 0, os.SEEK_SET)
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        raise InputError(
-            f"another run is using {folder}; wait for it to end, or choose another folder"
-        ) from None
-
-
-MANIFEST, JOURNAL = "study.json", "journal.txt"
-FORMAT, FORMAT_VERSION = "threshnet-study", 1
-# Raise this with any change that gives some cell another result for the same arguments. The probes
-# notice most such changes by themselves, but not one that shows only in large networks.
-RESULTS_VERSION = 1
-
-_LARGEST_MANIFEST = 1 << 24
-
-
 @dataclass(frozen=True)
 class StudyFolder:
+    """A study's folder while a run holds its lock."""
+
     path: Path
     journal: Journal
 
-    def difference(self, probes: Mapping[str, str]) -> str | None:
-        """What shows that the stored results would now come out differently, if anything does.
+    def difference(self, fingerprints: Mapping[str, str]) -> str | None:
+        """Say why the stored results would now come out differently, or return None.
 
-        `probes` has the digest of each probe's result today, by the probe's label.
+        `fingerprints` maps the label of each fingerprint to the digest of its result today.
         """
         if not self.journal.results:
             return None
@@ -134,16 +145,17 @@ class StudyFolder:
         if (version := manifest.get("results_version")) != RESULTS_VERSION:
             return f"results version {quote(version)}, now {RESULTS_VERSION}"
         stored = manifest.get("probes", {})
-        for label, found in probes.items():
+        for label, found in fingerprints.items():
             if stored.get(label, found) != found:
                 return f"a small check of {label} has another result"
         return None
 
-    def adopt(self, probes: Mapping[str, str]) -> None:
-        """Note how the results that are about to be stored are computed."""
+    def adopt(self, fingerprints: Mapping[str, str]) -> None:
+        """Record in the manifest how the results that are about to be stored are computed."""
         manifest = _read_manifest(self.path / MANIFEST)
         earlier = manifest.get("probes", {}) if self.journal.results else {}
-        updated = manifest | {"results_version": RESULTS_VERSION, "probes": {**earlier, **probes}}
+        digests = {**earlier, **fingerprints}
+        updated = manifest | {"results_version": RESULTS_VERSION, "probes": digests}
         if updated != manifest:
             _write_manifest(self.path, updated)
 
@@ -197,7 +209,7 @@ def _check_folder(path: Path, study: Mapping[str, Any], outputs: Sequence[str]) 
         _check_manifest(path, study)
         return
     taken = [name for name in outputs if os.path.lexists(path / name)]
-    # An empty journal is what a run leaves that was killed before it wrote its manifest.
+    # A run that was killed before it wrote its manifest leaves an empty journal.
     if (path / JOURNAL).exists() and (path / JOURNAL).stat().st_size:
         taken.append(JOURNAL)
     if taken:
@@ -225,22 +237,17 @@ def _check_manifest(path: Path, study: Mapping[str, Any]) -> None:
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:
-    manifest = None
+    """Check a manifest, and return it as it is, so that rewriting it keeps every key."""
     try:
         if path.is_file() and path.stat().st_size <= _LARGEST_MANIFEST:
-            manifest = json.loads(path.read_bytes())
+            manifest: dict[str, Any] = json.loads(path.read_bytes())
+            stamp = msgspec.convert(manifest, _Stamp)
+            if stamp.version <= FORMAT_VERSION:
+                msgspec.convert(manifest, _Manifest)
+            if stamp.format == FORMAT:
+                return manifest
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, msgspec.ValidationError):
         pass
-    if (
-        isinstance(manifest, dict)
-        and manifest.get("format") == FORMAT
-        and isinstance(manifest.get("version"), int)
-        and (
-            manifest["version"] > FORMAT_VERSION
-            or all(isinstance(x, dict) for x in (manifest.get("study"), manifest.get("probes", {})))
-        )
-    ):
-        return manifest
     raise InputError(f"{path} is not the manifest of a threshnet study; choose another folder")

@@ -1,10 +1,10 @@
-"""Computes the cells that a folder lacks."""
+"""Computing the cells that a study's folder lacks."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...sim.errors import InputError
+from ...sim.errors import InputError, argument
 from ...sim.progress import Progress
 from .cells import Cell, Results, digest
 from .execution import Executor
@@ -15,7 +15,8 @@ from .folder import StudyFolder
 class Tally:
     """Every cell's result, and how many of them came from this run and from earlier ones.
 
-    `outdated` says that all were stored, by a threshnet or a CPU that computes differently.
+    `outdated` means that every result was stored already, but by a version of threshnet or a type
+    of CPU that computes differently.
     """
 
     results: Results
@@ -29,15 +30,16 @@ def run_cells(
     cells: Iterable[Cell],
     execute: Executor,
     progress: Progress | None = None,
-    probes: Sequence[Cell] = (),
+    fingerprints: Sequence[Cell] = (),
     noun: str = "cells",
     *,
     keep_outdated: bool = False,
 ) -> Tally:
     """Get the result of every cell, computing equal cells once and stored ones not at all.
 
-    `probes` are cheap cells that every run computes afresh. New results join stored ones only if
-    the probes come out as they did then. If not, `keep_outdated` still opens a finished study.
+    `fingerprints` are cheap cells that every run computes afresh. New results are added to stored
+    ones only if the fingerprints come out as they did for those. If they do not, `keep_outdated`
+    still opens a study that is finished.
     """
     journal = folder.journal
     distinct = list(dict.fromkeys(cells))
@@ -57,15 +59,15 @@ def run_cells(
             report("")
 
     found: dict[Cell, Any] = {}
-    if probes:
-        execute(probes, found.__setitem__, lambda _: report("preparing"))
-    digests = {probe.label: digest(found[probe]) for probe in probes}
+    if fingerprints:
+        execute(fingerprints, found.__setitem__, lambda _: report("preparing"))
+    digests = {cell.label: digest(found[cell]) for cell in fingerprints}
     difference = folder.difference(digests)
     if difference and (missing or not keep_outdated):
         remedy = (
             "finish with the version and the CPU type that began it"
             if missing
-            else "--keep-outdated reports them as they are"
+            else f"{argument('keep_outdated', True)} reports them as they are"
         )
         raise InputError(
             f"{folder.path} holds results that this threshnet would compute differently "
