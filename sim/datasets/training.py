@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..encoding import Bit, Encoding
-from ..errors import InputError, check_integer, quote
+from ..errors import InputError, argument, check_integer, quote
 from ..files import PathLike
 from ..model.bits import pack
 from ..model.network import ClassName
 from ..progress import Progress
-from ..rules import Fit, Samples, Settings, choose_rules, train, train_packed
-from ..rules.training import check_resources
+from ..rules import Fit, Resources, Samples, Setup, given_options, train
+from ..rules.registry import choose_rules
+from ..rules.training import train_packed
 from ..tables.applying import TableEncoder
 from ..tables.columns import Column
 from ..tables.requests import parse_request
@@ -31,21 +32,22 @@ MAX_PACKED_BYTES = 1 << 30
 
 @dataclass(frozen=True)
 class FileFit(Fit):
-    """A `Fit` to a file, whose network has the file's encoding and names its classes.
+    """A network trained on a data file, with how the file was read and how the network scores.
+
+    It has every attribute of `Fit`. The network holds the file's encoding and its class names.
 
     Attributes
     ----------
-    reading
+    reading : str
         How the file was read, in one line.
-    label_column
-        Which column held the labels, counted from 1. None if they were stored apart.
-    notes
-        The choices that might surprise, such as skipped columns.
-    warnings
-        What may be amiss, such as a row taken for a title or a category never seen in training.
-    confusion
-        How the network does on the rows that it was "train"ed on, and on any "holdout" and "test"
-        rows.
+    label_column : int or None
+        The column that held the labels, counted from 1. None if they were stored apart.
+    notes : tuple of str
+        Choices that might surprise, such as skipped columns.
+    warnings : tuple of str
+        What may be wrong, such as a row taken for a title, or a category not seen in training.
+    confusion : dict
+        The confusion on the "train" rows, and on the "holdout" and "test" rows if there are any.
     """
 
     reading: str
@@ -61,13 +63,13 @@ class FileFit(Fit):
 
     @property
     def test_accuracy(self) -> float | None:
-        """The same for the test file, or without one for the held-out rows."""
+        """The accuracy on the test file, or without one, on the held-out rows."""
         test = self.confusion.get("test")
         return test.accuracy if test else self.holdout_accuracy
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _EncodedRows:
     """Encoded rows, with each one's class index."""
 
     patterns: Packed
@@ -92,46 +94,63 @@ def train_file(
     progress: Progress | None = None,
     **options: Any,
 ) -> FileFit:
-    """Encode a file's rows and train on them. `options` are those of `train`, such as `hidden`.
+    """Read a labelled table, encode its columns as bits, and train a network on them.
 
     Parameters
     ----------
-    label
+    path : path
+        A CSV, ARFF, IDX, NPY or NPZ file.
+    rule, pairs, seed, progress, **options
+        As for `train`. `options` are its other keyword arguments, such as `hidden`.
+    label : str or int, optional
         The label's column, by name or by position from 1. By default the last.
-    labels
+    labels : path, optional
         A file of labels, one to a row, for a table that has none.
-    header
+    header : bool, optional
         Whether the first row names the columns. By default its cells decide.
-    encode
+    encode : str or iterable of str
         Encoders in place of the automatic ones, each as "KIND" or "COLUMN=KIND".
-    keep_case
+    keep_case : bool
         Whether categories and classes that differ only in case are different.
-    holdout
+    holdout : int, optional
         K keeps every K-th row from the encoders and the rule, and scores the network on those.
-    test, test_labels
-        A second file on which the network is scored, and its labels if it has none.
+    test, test_labels : path, optional
+        A second file on which to score the network, and its labels if it has none.
+
+    Returns
+    -------
+    FileFit
+        Its network can predict from rows of the same layout.
+
+    Raises
+    ------
+    InputError
+        If a file cannot be read, or an option is wrong.
     """
-    if unknown := options.keys() - {*signature(train).parameters} - {"x", "y"}:
+    if unknown := options.keys() - (signature(train).parameters.keys() - {"x", "y"}):
         raise TypeError(f"train_file() got an unexpected keyword argument {min(unknown)!r}")
     # All that can be checked without the data is checked before it is read.
-    time_limit, threads = options.pop("time_limit", None), options.pop("threads", None)
-    check_resources(time_limit, threads)
-    settings = Settings(1, pairs, seed=seed, **options)
+    resources = Resources.checked(options.get("threads"), progress, options.get("time_limit"))
+    setup = Setup.of(options, inputs=1, pairs=pairs, seed=seed)
+    rule_options = given_options(options)
     requests = [parse_request(text) for text in ([encode] if isinstance(encode, str) else encode)]
     if holdout is not None:
-        check_integer("--holdout K holds out every K-th row, so K", holdout, 2, MAX_ROWS)
+        name = f"{argument('holdout')} holds out every K-th row, so K"
+        check_integer(name, holdout, 2, MAX_ROWS)
     if test_labels is not None and test is None:
-        raise InputError("--test-labels are the labels of a test file; give --test too")
+        raise InputError(
+            f"{argument('test_labels')} are the labels of a test file; give {argument('test')} too"
+        )
 
-    report = progress or (lambda _: None)
+    report = resources.progress
     source = Source(
         path, label=label, labels=labels, header=header, holdout=holdout, progress=report
     )
     classes, notes = source.labels.classes(keep_case=keep_case)
     encoding, encoding_notes = fit_encoding(source, requests, keep_case=keep_case)
     notes += [*(label_doubt(source) if label is None else ()), *encoding_notes]
-    settings = replace(settings, inputs=encoding.width, classes=len(classes))
-    chosen = choose_rules(rule, settings)
+    setup = replace(setup, inputs=encoding.width, classes=len(classes))
+    chosen = choose_rules(rule, setup, **rule_options)
 
     sets = {"train": _own_rows(source, encoding, classes, held_out=False)}
     if holdout:
@@ -143,7 +162,7 @@ def train_file(
     truth = sets["train"].truth.astype(np.int16)
     targets = truth if len(classes) > 2 else (2 * truth - 1).astype(np.int8)
     samples = Samples(sets["train"].patterns, targets)
-    fit = train_packed(samples, chosen, settings, time_limit, progress, threads)
+    fit = train_packed(samples, chosen, setup, resources)
     says_nothing = encoding == Encoding([Bit()] * len(encoding.columns))
     network = fit.network.replace(
         classes=classes,
@@ -176,20 +195,20 @@ def _single_label_warning(truth: NDArray[np.int16], classes: Sequence[ClassName]
 
 def _own_rows(
     source: Source, encoding: Encoding, classes: Sequence[ClassName], *, held_out: bool
-) -> _Rows:
+) -> _EncodedRows:
     encoder = TableEncoder(encoding, source.table, source.columns)
     parts = (bits for block in source.blocks(held_out=held_out) for bits in encoder.encode(block))
     patterns = _packed(parts, source.table.source, lambda _: None)
     truth = source.labels.indices(classes)[source.held_out(0, source.rows) == held_out]
     if held_out:
-        return _Rows(patterns, truth, list(encoder.unseen.lines()))
-    # Like columns share an encoder with no bit for a missing value, which is all that is unseen.
+        return _EncodedRows(patterns, truth, list(encoder.unseen.lines()))
+    # In training rows, only a missing value can be unseen: a shared encoder has no bit for it.
     filled = [
         f"{source.table.place(first.row, first.column - 1)}: the value is missing; it counts as "
         f"the median, as do all {encoder.unseen.cells:,} under a fixed threshold"
         for first in encoder.unseen.listed()[:1]
     ]
-    return _Rows(patterns, truth, filled)
+    return _EncodedRows(patterns, truth, filled)
 
 
 def _test_rows(
@@ -199,19 +218,19 @@ def _test_rows(
     classes: Sequence[ClassName],
     header: bool | None,
     progress: Progress,
-) -> _Rows:
+) -> _EncodedRows:
     given = None if labels is None else read_label_file(labels)
     with open_for(path, encoding, classes, header) as table:
         dataset = Dataset(table, encoding)
         if given is None and not dataset.labelled:
             raise InputError(
                 f"{path}: there are no labels to test against; add their column, "
-                "or give --test-labels"
+                f"or give {argument('test_labels')}"
             )
         patterns = _packed(dataset.bits(), table.source, progress)
         truth = dataset.all_labels() if given is None else given
     truth.fit_to(len(patterns), table.source, classes)
-    return _Rows(patterns, truth.indices(classes), dataset.warnings(classes))
+    return _EncodedRows(patterns, truth.indices(classes), dataset.warnings(classes))
 
 
 def _packed(parts: Iterable[NDArray[np.bool_]], source: str, progress: Progress) -> Packed:

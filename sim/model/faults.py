@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from ..errors import InputError, check_real
+from ..errors import InputError, argument, check_real
 from ..words import Packed, word_count
 from .bits import pack, unpack
 from .layer import Layer
@@ -17,7 +17,7 @@ _ROUNDING = 1e-15
 
 @dataclass(frozen=True)
 class Faults:
-    """The chance for each bit. A stuck weight bit ignores a flip, and is stuck only one way."""
+    """The chance of each fault, per bit. A stuck bit ignores a flip, and is stuck only one way."""
 
     weight_flips: float = 0.0
     stuck_at_0: float = 0.0
@@ -26,12 +26,13 @@ class Faults:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            name = f"{field.name}, a chance for each bit,"
+            name = f"{argument(field.name)}, a chance for each bit,"
             object.__setattr__(self, field.name, check_real(name, getattr(self, field.name), 0, 1))
         if self.stuck_at_0 + self.stuck_at_1 > 1 + _ROUNDING:
             raise InputError(
-                "a bit is stuck only one way, so stuck_at_0 and stuck_at_1 must add up to at "
-                f"most 1, not {self.stuck_at_0 + self.stuck_at_1:g}"
+                f"a bit is stuck only one way, so {argument('stuck_at_0')} and "
+                f"{argument('stuck_at_1')} must add up to at most 1, "
+                f"not {self.stuck_at_0 + self.stuck_at_1:g}"
             )
 
     def __bool__(self) -> bool:
@@ -39,7 +40,10 @@ class Faults:
 
     @property
     def mask_chances(self) -> tuple[float, float, float, float]:
-        """The chances of the four masks. That for 0 overrides that for 1, which allows for it."""
+        """The chance of a set bit in each of the four fault masks, in the order of the fields.
+
+        The stuck-at-0 mask overrides the stuck-at-1 mask, whose chance is raised to make up for it.
+        """
         free = 1 - self.stuck_at_0
         ones = min(1.0, self.stuck_at_1 / free) if free else 0.0
         return self.weight_flips, self.stuck_at_0, ones, self.input_flips
@@ -56,7 +60,7 @@ class Faults:
         return (1 - 2 * self.weight_flips) * max(0.0, 1 - self.stuck_at_0 - self.stuck_at_1)
 
     def damaged_network(self, network: Network, rows: int, seed: int, trial: int) -> Network:
-        """`network` as a trial's hardware holds it. Its first layer stores `rows` rows."""
+        """Apply a trial's faults to the first layer, which stores `rows` distinct rows."""
         from ..kernels.trials.faults import STUCK_AT_0, STUCK_AT_1, WEIGHT_FLIPS, mask_words
 
         chances = self.mask_chances
@@ -73,7 +77,7 @@ class Faults:
         return Network([Layer(weights, first.thresholds), *rest])
 
     def damaged_inputs(self, patterns: Packed, inputs: int, seed: int, trial: int) -> Packed:
-        """A trial's packed patterns as they arrive at recall."""
+        """Apply a trial's input flips to its packed patterns."""
         from ..kernels.trials.faults import INPUT_FLIPS, mask_words
 
         if not self.input_flips:

@@ -2,13 +2,11 @@
 
 from .experiment import random_samples
 from .generalisation import Generalisation, OverlappingClasses, generalisation_curve
-from .measure import capacity, success_curve
+from .measure import Capacity, SuccessCurve, capacity, success_curve
 from .pace import placeholder_network
-from .results import Capacity, CurvePoint, SuccessCurve
 
 __all__ = [
     "Capacity",
-    "CurvePoint",
     "Generalisation",
     "OverlappingClasses",
     "SuccessCurve",

@@ -8,28 +8,44 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError, check_between, check_integer, quote
+from ..errors import InputError, argument, check_between, check_integer, quote
 from ..limits import MAX_INPUTS
 from ..model.bits import pack
 from ..progress import Progress
-from ..rules import Rule, Samples, Settings, choose_rule
+from ..rules import Rule, Samples, Setup, choose_rule, given_options
 from ..theory import deviation_bound, universal_sample_bound
 from ..theory.arguments import check_tolerance
 from ..theory.binomial import at_most, confidence_interval, lower_limit, masses
 from .experiment import MAX_SAMPLE_BITS, MAX_WORK, checked_sizes, first_trial
 
-# A sample takes fair patterns from this many numbered draws at most: a float has 53 digits.
-DRAWS_PER_TRIAL = 64
+# A trial takes one numbered draw for each binary digit of a chance, and a float has 53.
+_DRAWS_PER_TRIAL = 64
 _DEVIATIONS = 39.0
+MAX_TRIALS = 1_000_000
+_MOST_TRIALS, _FEWEST_TRIALS, _USUAL_BITS = 400, 10, 1 << 28
+# These trials do not run in a kernel, so each bit and each trial cost this much more.
+_WORK_PER_BIT, _WORK_PER_TRIAL = 100, 3 * 10**7
+_RISK = 1e-3
 
 
 @dataclass(frozen=True)
 class OverlappingClasses:
     """Two equally likely classes, whose inputs are independent given the class.
 
-    Each of the first `informative` inputs equals the label with the chance `agreement`, and the
-    others are fair. The Bayes classifier ignores those, but a weight of +-1 cannot, so the best
-    N-1 network is worse.
+    The Bayes classifier ignores the inputs that carry no information. A weight of +-1 cannot, so
+    the best N-1 network is worse.
+
+    Parameters
+    ----------
+    inputs, informative : int
+        The number of inputs, and how many of the first ones depend on the class. The rest are fair.
+    agreement : float
+        The chance that an informative input equals the label, above 0.5 and below 1.
+
+    Raises
+    ------
+    InputError
+        If a parameter is out of range.
     """
 
     inputs: int = 63
@@ -53,17 +69,17 @@ class OverlappingClasses:
     @property
     def best_error(self) -> float:
         """The paper's P_eo: the least error of N-1, with +1 on every informative input."""
-        return error_with(self, self.informative)
+        return _error_with(self, self.informative)
 
     def true_error(self, weights: ArrayLike) -> float:
         """The chance that the N-1 network with these weights misclassifies a new sample."""
         row = np.ravel(weights)
         if len(row) != self.inputs or not np.isin(row, (-1, 1)).all():
             raise InputError(f"weights must be {self.inputs:,} values, each +1 or -1")
-        return error_with(self, int(np.count_nonzero(row[: self.informative] > 0)))
+        return _error_with(self, int(np.count_nonzero(row[: self.informative] > 0)))
 
 
-def error_with(classes: OverlappingClasses, right: int) -> float:
+def _error_with(classes: OverlappingClasses, right: int) -> float:
     """The true error when `right` of the informative inputs have the weight +1."""
     # The law of the number of inputs that push the field towards the label.
     fewest, law = 0, np.ones(1)
@@ -79,33 +95,25 @@ def error_with(classes: OverlappingClasses, right: int) -> float:
     return float(law[margins < 0].sum() + law[margins == 0].sum() / 2)
 
 
-def binary_digits(chance: float) -> list[int]:
-    """The digits after the point, last first. A float's expansion ends."""
+def _binary_digits(chance: float) -> list[int]:
+    """The binary digits of a chance after the point, last first."""
     numerator, denominator = chance.as_integer_ratio()
     return [numerator >> place & 1 for place in range(denominator.bit_length() - 1)]
 
 
 def draw_samples(classes: OverlappingClasses, samples: int, seed: int, first: int) -> Samples:
-    """Samples made of the draws numbered from `first`."""
+    """Draw samples of the two classes, using the numbered draws from `first` on."""
     from ..kernels.trials.draws import Draws
 
     draws = Draws(classes.inputs, samples, seed)
     fair, labels = draws.patterns(first), draws.labels(first)
     # OR with a fair bit takes a chance p to (1 + p) / 2, and AND to p / 2: one digit each.
     agrees = np.zeros_like(fair)
-    for number, digit in enumerate(binary_digits(classes.agreement), first + 1):
+    for number, digit in enumerate(_binary_digits(classes.agreement), first + 1):
         (np.bitwise_or if digit else np.bitwise_and)(agrees, draws.patterns(number), out=agrees)
     informative = pack(np.arange(classes.inputs)[None] < classes.informative)
     signal = np.where(labels[:, None] > 0, agrees, ~agrees)
     return Samples(signal & informative | fair & ~informative, labels)
-
-
-MAX_TRIALS = 1_000_000
-
-_MOST_TRIALS, _FEWEST_TRIALS, _USUAL_BITS = 400, 10, 1 << 28
-# These trials are not fused, and so cost this much more for each bit, and for being a trial.
-_WORK_PER_BIT, _WORK_PER_TRIAL = 100, 3 * 10**7
-_RISK = 1e-3
 
 
 @dataclass(frozen=True)
@@ -147,10 +155,16 @@ class Generalisation:
 
     Attributes
     ----------
-    epsilon
-        `best_error` less `tolerance`: a training error so low is memorisation.
-    sample_bound
-        A d, with the counting bound N for d.
+    curve : tuple of GeneralisationPoint
+        The trials at each size, in order of samples.
+    bayes_error, best_error : float
+        The least error of any classifier, and of N-1.
+    epsilon : float
+        `best_error` less `tolerance`. A training error this low shows memorisation.
+    sample_bound : float
+        The universal sample bound A d, taking the counting bound N for the VC dimension d.
+    classes, rule, seed, tolerance
+        As given to `generalisation_curve`.
     """
 
     classes: OverlappingClasses
@@ -184,14 +198,26 @@ def generalisation_curve(
 
     Parameters
     ----------
-    samples
+    classes : OverlappingClasses, optional
+        Where the samples come from. By default `OverlappingClasses()`.
+    samples : iterable of int, optional
         By default 1, 3, 7, 15 and so on, up to the first past the universal sample bound.
-    tolerance
-        The paper's e', above 0 and below the best error.
-    rule, sweeps
+    tolerance : float
+        How far below the best error a training error must lie to count as memorisation: e' in
+        Theorem 2 of Ji and Psaltis. It is above 0 and below the best error.
+    rule, sweeps, seed, progress
         As for `train`.
-    trials
+    trials : int, optional
         At each size. By default 400, falling to 10 for large sizes.
+
+    Returns
+    -------
+    Generalisation
+
+    Raises
+    ------
+    InputError
+        If an argument is out of range, or the trials would take too long.
     """
     classes = OverlappingClasses() if classes is None else classes
     if not isinstance(classes, OverlappingClasses):
@@ -202,20 +228,22 @@ def generalisation_curve(
             f"the tolerance must be below the best error, {best_error:.4g}, not {tolerance:g}; "
             "lower it, or let the classes overlap more"
         )
-    settings = Settings(classes.inputs, seed=seed, sweeps=sweeps)
-    trainer = _Trainer(classes, choose_rule(rule, settings), settings, tolerance, progress)
+    setup = Setup(classes.inputs, seed=seed)
+    chosen = choose_rule(rule, setup, **given_options({"sweeps": sweeps}))
+    trainer = _Trainer(classes, chosen, setup, tolerance, progress)
     sample_bound = universal_sample_bound(classes.inputs, tolerance)
     if samples is None and 2 * sample_bound > trainer.most_samples:
         raise InputError(
             f"the universal sample bound, {sample_bound:.3g}, is too far to train up to; "
             "give samples, or a larger tolerance"
         )
-    sizes = _doubling_sizes(sample_bound) if samples is None else samples
-    plan = trainer.plan(sizes, trials)
+    # Odd sizes, since a tied Hebbian weight becomes -1, which these classes would punish.
+    doubling = ((1 << power) - 1 for power in range(1, math.ceil(sample_bound).bit_length() + 1))
+    plan = trainer.plan(doubling if samples is None else samples, trials)
     return Generalisation(
         classes=classes,
         rule=trainer.rule.name,
-        seed=settings.seed,
+        seed=setup.seed,
         tolerance=tolerance,
         bayes_error=classes.bayes_error,
         best_error=best_error,
@@ -225,16 +253,11 @@ def generalisation_curve(
     )
 
 
-def _doubling_sizes(past: float) -> list[int]:
-    """Odd sizes, since a tied Hebbian weight becomes -1, which these classes would punish."""
-    return [(1 << power) - 1 for power in range(1, math.ceil(past).bit_length() + 1)]
-
-
 @dataclass(frozen=True)
 class _Trainer:
     classes: OverlappingClasses
     rule: Rule
-    settings: Settings
+    setup: Setup
     tolerance: float
     progress: Progress | None
 
@@ -246,13 +269,13 @@ class _Trainer:
         """Each size with its trials, all checked before any is run."""
         width, sizes = self.classes.inputs + 64, checked_sizes(samples, self.most_samples)
         if trials is not None:
-            trials = check_integer("trials", trials, 1, MAX_TRIALS)
-        work_per_bit = _WORK_PER_BIT + 2 * len(binary_digits(self.classes.agreement))
+            trials = check_integer(argument("trials"), trials, 1, MAX_TRIALS)
+        work_per_bit = _WORK_PER_BIT + 2 * len(_binary_digits(self.classes.agreement))
         plan = []
         for size in sizes:
             count = trials or min(_MOST_TRIALS, max(_FEWEST_TRIALS, _USUAL_BITS // (size * width)))
             each = _WORK_PER_TRIAL + work_per_bit * size * width
-            if (work := count * (each + self.rule.work(self.settings, size))) > MAX_WORK:
+            if (work := count * (each + self.rule.work(self.setup, size))) > MAX_WORK:
                 raise InputError(
                     f"{count:,} trials of {size:,} samples take {work:.1e} operations, past the "
                     f"limit of {MAX_WORK:.0e}; give fewer trials or smaller samples"
@@ -280,15 +303,15 @@ class _Trainer:
         )
 
     def _errors(self, samples: int, trials: int) -> NDArray[np.float64]:
-        """The training errors of the trials, above their true errors."""
+        """The trials' training errors and their true errors, as two rows."""
         classes, errors = self.classes, np.empty((2, trials))
-        true_error = cache(partial(error_with, classes))
+        true_error = cache(partial(_error_with, classes))
         for trial in range(trials):
             if self.progress:
                 self.progress(f"{samples:,} samples, {trial:,} trials done")
-            first = first_trial(samples) + trial * DRAWS_PER_TRIAL
-            drawn = draw_samples(classes, samples, self.settings.seed, first)
-            network = self.rule.fit(drawn, replace(self.settings, trial=first))
+            first = first_trial(samples) + trial * _DRAWS_PER_TRIAL
+            drawn = draw_samples(classes, samples, self.setup.seed, first)
+            network = self.rule.fit(drawn, replace(self.setup, trial=first))
             right = np.count_nonzero(network.layers[0].weights[0, : classes.informative] > 0)
             errors[:, trial] = drawn.errors(network) / samples, true_error(int(right))
         return errors

@@ -1,19 +1,136 @@
-"""The two public measurements: a capacity, and the success curve at given sizes."""
+"""`capacity` and `success_curve`, and their results. The fields are also the command's JSON."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, TypedDict
 
-from ..errors import InputError, check_between, check_integer, quote
+from ..errors import InputError, argument, check_between, check_integer, quote
 from ..model.backend import Backend
 from ..model.faults import Faults
 from ..progress import WORK_A_SECOND, Progress, duration_text
-from ..rules import LabelModel, Settings, choose_rule
+from ..rules import Resources, Setup, choose_rule, given_options
 from ..rules.hebb import Hebb, hebbian_name
-from .evidence import vc_bounds
-from .experiment import MAX_TRIALS, MAX_WORK, Experiment, Tally
-from .results import Bounds, Capacity, SuccessCurve
-from .search import CONFIDENCE, MAX_LOOKS, Judge, Search
+from ..rules.rule import LabelModel, picked
+from ..theory import counting_bound, sample_bound_constant, sauer_bound
+from ..theory.binomial import confidence_interval, lower_limit
+from ..theory.bounds import construction_bound
+from .experiment import MAX_TRIALS, MAX_WORK, Experiment, TrialTally
+from .pace import paced
+from .search import CONFIDENCE, MAX_LOOKS, CapacitySearch, Judge
+
+# The exact mean error holds to 1e-9, and a guarantee must not rest on its last digits.
+_ROUNDING = 1e-9
+
+
+class Bounds(TypedDict):
+    """What is known of the architecture's VC dimension. An entry that does not apply is None.
+
+    Attributes
+    ----------
+    counting
+        An upper bound, rounded down.
+    construction
+        A lower bound for N-2L-1: min(L, 2^N).
+    sauer, sauer_confidence
+        A lower bound from trials with independent labels, and the chance that it holds.
+    sauer_samples, sauer_chance
+        The basis of that bound: this many samples are stored with at least this chance.
+    asymptotic_a, asymptotic_c_over_a
+        The constant A, and the capacity divided by it. Corollary 1 of Ji and Psaltis makes that a
+        lower bound only as networks grow without limit.
+    """
+
+    counting: int
+    construction: int | None
+    sauer: int | None
+    sauer_confidence: float | None
+    sauer_samples: int | None
+    sauer_chance: float | None
+    asymptotic_a: float | None
+    asymptotic_c_over_a: float | None
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """The trials at one number of samples.
+
+    Attributes
+    ----------
+    success, success_interval
+        The fraction of trials with at most epsilon * samples errors, and its 95% interval.
+    mean_error, stderr
+        The mean fraction of samples misclassified, and its standard error across trials, which
+        is None for a single trial.
+    exact_mean_error
+        What `mean_error` tends to, or None where no formula is known.
+    """
+
+    samples: int
+    trials: int
+    success: float
+    success_interval: tuple[float, float]
+    mean_error: float
+    stderr: float | None
+    exact_mean_error: float | None
+
+
+@dataclass(frozen=True)
+class SuccessCurve:
+    """The chance of storing random samples, measured at several numbers of them.
+
+    Attributes
+    ----------
+    curve : tuple of CurvePoint
+        The trials at each size, in order of samples.
+    bounds : Bounds
+        What is known of the VC dimension.
+    k, sweeps, counter_bits
+        The rule's options. Each is None if the rule does not use it; `sweeps` also for the rule's
+        own budget, and `counter_bits` for counters that never saturate.
+    inputs, pairs, rule, free_rows, label_model, epsilon, seed
+        As measured, with the defaults filled in.
+    weight_flips, stuck_at_0, stuck_at_1, input_flips : float
+        The chances of the faults.
+    """
+
+    inputs: int
+    pairs: int | None
+    rule: str
+    k: float | None
+    free_rows: bool
+    sweeps: int | None
+    label_model: LabelModel
+    epsilon: float
+    weight_flips: float
+    stuck_at_0: float
+    stuck_at_1: float
+    input_flips: float
+    counter_bits: int | None
+    seed: int
+    bounds: Bounds
+    curve: tuple[CurvePoint, ...]
+
+
+@dataclass(frozen=True)
+class Capacity(SuccessCurve):
+    """A measured capacity, with every attribute of the `SuccessCurve` that it rests on.
+
+    Attributes
+    ----------
+    capacity, eta
+        The most samples that are stored with a chance of at least 1 - `eta`.
+    interval, confidence
+        The true capacity lies in the interval, ends included, with at least that chance.
+    dips : tuple of int
+        The sizes below `capacity` that were tried and clearly failed.
+    """
+
+    eta: float
+    capacity: int
+    interval: tuple[int, int]
+    confidence: float
+    dips: tuple[int, ...]
 
 
 def capacity(
@@ -39,50 +156,68 @@ def capacity(
     max_hours: float = 1.0,
     progress: Progress | None = None,
 ) -> Capacity:
-    """The statistical capacity of N-1, or of N-2L-1 if `pairs` gives L.
+    """Measure how many random samples a rule stores in a network: its statistical capacity.
 
-    That is the largest number of random samples of which the rule misclassifies at most the
-    fraction `epsilon`, with a chance of at least 1 - `eta` (Ji and Psaltis, eq. 2).
+    That is the largest number of samples of which the rule misclassifies at most the fraction
+    `epsilon`, with a chance of at least 1 - `eta` [1]_.
 
     Parameters
     ----------
+    inputs, pairs : int
+        N, and L for N-2L-1. Without `pairs` the network is N-1.
     rule, k, free_rows, sweeps, counter_bits
         As for `train`, but the rule is "hebb" by default.
-    label_model
+    epsilon, eta : float
+        The allowed fraction of errors, and the allowed chance of exceeding it.
+    label_model : {"grouped", "independent"}, optional
         By default "grouped" for N-2L-1 under "hebb", as in the paper, and else "independent".
-    weight_flips, stuck_at_0, stuck_at_1
+    weight_flips, stuck_at_0, stuck_at_1 : float
         The chance that a stored bit of the first layer's weights is flipped after training, reads
         as -1, or reads as +1. A row that a pair shares is stored once.
-    input_flips
+    input_flips : float
         The chance that an input bit is flipped at recall.
-    trials
+    trials : int, optional
         The most trials at any one size. A size far from the capacity stops sooner. By default
         10,000, falling to 200 for large networks, and more if `eta` needs them.
-    threads
-        By default one for each CPU. They never change the result.
-    backend
+    seed, threads : int
+        The seed decides every draw. The threads, by default one for each CPU, change no result.
+    backend : Backend, optional
         Recall on this, such as a loadable `hdl.SimulatorBackend` or a `boards.Board`. Every trial's
         network is loaded into it. A sound circuit never changes the result.
-    max_hours
+    max_hours : float
         With a backend, a few trials are timed first, and a run that would take longer is refused.
-    progress
+    progress : callable, optional
         Called now and then with a line of text.
+
+    Returns
+    -------
+    Capacity
+
+    Raises
+    ------
+    InputError
+        If an option is wrong or does not suit the rule, or the capacity is past a limit.
+
+    References
+    ----------
+    .. [1] Ji and Psaltis, NIPS 1991, eq. 2.
+
+    Examples
+    --------
+    >>> capacity(255, epsilon=0.02, trials=200).capacity
+    25
     """
-    label_model = _usual_label_model(rule, pairs) if label_model is None else label_model
-    faults = Faults(weight_flips, stuck_at_0, stuck_at_1, input_flips)
-    settings = Settings(inputs, pairs, k, label_model, seed, epsilon, free_rows, sweeps)
-    settings = replace(settings, counter_bits=counter_bits, faults=faults)
-    experiment = _experiment(rule, settings, threads, progress, backend, max_hours)
-    eta = check_between("eta", eta, 0, 1)
-    trials = _checked_trials(trials)
+    experiment = _experiment(locals())
+    eta = check_between(argument("eta"), eta, 0, 1)
+    trials, max_hours = _checked_limits(trials, max_hours)
     if backend is not None:
-        plan = Search(experiment, eta, Judge(experiment, eta, trials)).likely_plan()
-        experiment = experiment.paced(plan)
+        plan = CapacitySearch(experiment, eta, Judge(experiment, eta, trials)).likely_plan()
+        experiment = paced(experiment, plan, max_hours)
     judge = Judge(experiment, eta, trials)
-    search = Search(experiment, eta, judge)
+    search = CapacitySearch(experiment, eta, judge)
     search.run()
     at_capacity = [tally for tally in judge.tallies if tally.samples == search.capacity]
-    bounds = vc_bounds(experiment, at_capacity, MAX_LOOKS, search.capacity)
+    bounds = _vc_bounds(experiment, at_capacity, MAX_LOOKS, search.capacity)
     return Capacity(
         **vars(_curve(experiment, judge.tallies, bounds)),
         eta=eta,
@@ -116,75 +251,160 @@ def success_curve(
     max_hours: float = 1.0,
     progress: Progress | None = None,
 ) -> SuccessCurve:
-    """Run exactly `trials` trials at each number of `samples`. The rest is as for `capacity`."""
-    label_model = _usual_label_model(rule, pairs) if label_model is None else label_model
-    faults = Faults(weight_flips, stuck_at_0, stuck_at_1, input_flips)
-    settings = Settings(inputs, pairs, k, label_model, seed, epsilon, free_rows, sweeps)
-    settings = replace(settings, counter_bits=counter_bits, faults=faults)
-    experiment = _experiment(rule, settings, threads, progress, backend, max_hours)
-    trials = _checked_trials(trials)
+    """Measure the chance that a rule stores random samples, at given numbers of them.
+
+    Parameters
+    ----------
+    samples : iterable of int
+        The sizes to measure.
+    trials : int, optional
+        Exactly this many are run at each size. By default as many as take a few seconds.
+    inputs, pairs, and the rest
+        As for `capacity`.
+
+    Returns
+    -------
+    SuccessCurve
+
+    Raises
+    ------
+    InputError
+        If an option is wrong or does not suit the rule, or the trials would take too long.
+
+    Examples
+    --------
+    >>> [point.success for point in success_curve(63, samples=[1, 200], trials=50).curve]
+    [1.0, 0.0]
+    """
+    experiment = _experiment(locals())
+    trials, max_hours = _checked_limits(trials, max_hours)
     sizes = experiment.checked_sizes(samples)
     plan = [(experiment.new_tally(size), trials or experiment.usual_trials(size)) for size in sizes]
     for tally, count in plan:
-        experiment.settings.check_divisible(tally.samples)
-        experiment.rule.check_samples(experiment.settings, tally.samples)
+        experiment.setup.check_divisible(tally.samples)
+        experiment.rule.check_samples(experiment.setup, tally.samples)
         if (work := count * experiment.work(tally.samples)) > MAX_WORK:
             raise InputError(
                 f"{count:,} trials of {tally.samples:,} samples take {work:.1e} operations, about "
                 f"{duration_text(work / WORK_A_SECOND)} of one core, past the limit of "
-                f"{MAX_WORK:.0e}; lower --trials or --samples"
+                f"{MAX_WORK:.0e}; lower {argument('trials')} or {argument('samples')}"
             )
-    experiment = experiment.paced([(tally.samples, count) for tally, count in plan])
+    experiment = paced(experiment, [(tally.samples, count) for tally, count in plan], max_hours)
     for tally, count in plan:
         experiment.run(tally, count)
     tallies = [tally for tally, _ in plan]
-    return _curve(experiment, tallies, vc_bounds(experiment, tallies, len(tallies)))
+    return _curve(experiment, tallies, _vc_bounds(experiment, tallies, len(tallies)))
 
 
-def _usual_label_model(rule: str | None, pairs: int | None) -> LabelModel:
-    return "grouped" if pairs is not None and rule in (None, Hebb.name) else "independent"
-
-
-def _experiment(
-    rule: str | None,
-    settings: Settings,
-    threads: int | None,
-    progress: Progress | None,
-    backend: Backend | None,
-    max_hours: float,
-) -> Experiment:
-    from ..kernels.runtime.threads import check_threads, default_threads
-
-    if rule is None:
-        rule = hebbian_name(settings)
-    threads = default_threads() if threads is None else check_threads(threads)
+def _experiment(arguments: Mapping[str, Any]) -> Experiment:
+    """Check the arguments that `capacity` and `success_curve` share, and gather them."""
+    name, label_model, backend = arguments["rule"], arguments["label_model"], arguments["backend"]
+    if label_model is None:
+        is_papers = arguments["pairs"] is not None and name in (None, Hebb.name)
+        label_model = "grouped" if is_papers else "independent"
+    setup = Setup.of(arguments, label_model=label_model, faults=Faults(**picked(Faults, arguments)))
+    name = hebbian_name(setup) if name is None else name
+    rule = choose_rule(name, setup, **given_options(arguments))
     if backend is not None and not isinstance(backend, Backend):
         raise InputError(
             "backend must have load and predict, as does hdl.SimulatorBackend('verilator', "
             f"arch='folded', loadable=True), not {quote(backend)}"
         )
-    max_hours = check_between("--max-hours", max_hours, 0, math.inf)
-    return Experiment(choose_rule(rule, settings), settings, threads, progress, backend, max_hours)
+    resources = Resources.checked(arguments["threads"], arguments["progress"])
+    return Experiment(rule, setup, resources, backend)
 
 
-def _checked_trials(trials: int | None) -> int | None:
-    return None if trials is None else check_integer("trials", trials, 1, MAX_TRIALS)
+def _checked_limits(trials: int | None, max_hours: float) -> tuple[int | None, float]:
+    if trials is not None:
+        trials = check_integer(argument("trials"), trials, 1, MAX_TRIALS)
+    return trials, check_between(argument("max_hours"), max_hours, 0, math.inf)
 
 
-def _curve(experiment: Experiment, tallies: Iterable[Tally], bounds: Bounds) -> SuccessCurve:
-    settings = experiment.settings
+def _curve(experiment: Experiment, tallies: Iterable[TrialTally], bounds: Bounds) -> SuccessCurve:
+    rule, setup = experiment.rule, experiment.setup
+    options = dict.fromkeys(("k", "sweeps", "counter_bits")) | rule.options(setup.kind)
+    ordered = sorted(tallies, key=lambda tally: tally.samples)
     return SuccessCurve(
-        inputs=settings.inputs,
-        pairs=settings.pairs,
-        rule=experiment.rule.name,
-        k=settings.k if experiment.rule.has_windows(settings) else None,
-        free_rows=settings.free_rows,
-        sweeps=settings.sweeps,
-        label_model=settings.label_model,
-        epsilon=settings.epsilon,
-        **asdict(settings.faults),
-        counter_bits=settings.counter_bits,
-        seed=settings.seed,
+        **picked(SuccessCurve, vars(setup) | asdict(setup.faults) | options),
+        rule=rule.name,
         bounds=bounds,
-        curve=tuple(map(experiment.point, sorted(tallies, key=lambda tally: tally.samples))),
+        curve=tuple(_curve_point(experiment, tally) for tally in ordered),
     )
+
+
+def _curve_point(experiment: Experiment, tally: TrialTally) -> CurvePoint:
+    samples, trials = tally.samples, tally.trials
+    total = sum(errors * n for errors, n in tally.counts.items())
+    squares = sum(errors**2 * n for errors, n in tally.counts.items())
+    stderr = None
+    if trials > 1:
+        # Across trials: the samples of one trial share their weights, so they are correlated.
+        stderr = math.sqrt((trials * squares - total**2) / (trials - 1)) / (trials * samples)
+    return CurvePoint(
+        samples=samples,
+        trials=trials,
+        success=tally.successes / trials,
+        success_interval=confidence_interval(tally.successes, trials, 0.95),
+        mean_error=total / (trials * samples),
+        stderr=stderr,
+        exact_mean_error=experiment.rule.exact_mean_error(experiment.setup, samples),
+    )
+
+
+class _SauerBound(NamedTuple):
+    """A lower bound on the VC dimension. The greatest is the highest, and then the surest."""
+
+    dimension: int
+    confidence: float
+    samples: int
+    chance: float
+
+
+def _vc_bounds(
+    experiment: Experiment, tallies: Iterable[TrialTally], looks: int, capacity: int | None = None
+) -> Bounds:
+    """The bounds of the architecture, and the best that Sauer's lemma draws from `tallies`.
+
+    `looks` is how many tallies might have been offered. They share the risk, so that the
+    confidence holds however these were chosen. Faults do not spoil the argument: a damaged network
+    is still one of the architecture, and flipped patterns are still fair and independent of labels.
+    """
+    setup = experiment.setup
+    independent = setup.groups is None
+    best = _best_sauer_bound(experiment, tallies, (1 - CONFIDENCE) / looks) if independent else None
+    constant = ratio = None
+    if independent and capacity is not None:
+        constant = sample_bound_constant(0.5 - setup.epsilon)
+        ratio = capacity / constant
+    pairs = setup.pairs
+    return Bounds(
+        counting=math.floor(counting_bound(setup.inputs, pairs, free_rows=setup.free_rows)),
+        construction=construction_bound(setup.inputs, pairs) if pairs else None,
+        sauer=best.dimension if best else None,
+        sauer_confidence=best.confidence if best else None,
+        sauer_samples=best.samples if best else None,
+        sauer_chance=best.chance if best else None,
+        asymptotic_a=constant,
+        asymptotic_c_over_a=ratio,
+    )
+
+
+def _best_sauer_bound(
+    experiment: Experiment, tallies: Iterable[TrialTally], risk: float
+) -> _SauerBound | None:
+    best = _SauerBound(0, 0.0, 0, 0.0)
+    for tally in sorted(tallies, key=lambda tally: tally.samples, reverse=True):
+        if tally.samples >= best.dimension:
+            best = max(best, *_sauer_bounds(experiment, tally, risk))
+    return best if best.dimension else None
+
+
+def _sauer_bounds(experiment: Experiment, tally: TrialTally, risk: float) -> Iterator[_SauerBound]:
+    samples, allowed = tally.samples, tally.allowed_errors
+    chances = {CONFIDENCE: lower_limit(tally.successes, tally.trials, risk)}
+    mean_error = experiment.rule.exact_mean_error(experiment.setup, samples)
+    if mean_error is not None:
+        # Markov's inequality, on the number of errors.
+        chances[1.0] = max(0.0, 1 - samples * mean_error / (allowed + 1) - _ROUNDING)
+    for confidence, chance in chances.items():
+        yield _SauerBound(sauer_bound(samples, chance, errors=allowed), confidence, samples, chance)

@@ -1,75 +1,105 @@
-"""Getting ready for trials on a backend: a network to build it from, and how long they take."""
+"""Preparing trials on a backend: a network to build it from, and the time they will take."""
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
-from ..errors import InputError
-from ..model.backend import Backend, FixedShapeBackend
+from ..errors import InputError, argument
+from ..model.backend import FixedShapeBackend
 from ..model.network import Network
 from ..progress import duration_text
-from ..rules import Samples, Settings
+from ..rules import Resources, Samples, Setup
 from ..rules.hebb import Hebb, HebbPositive
-from .recall import recall_errors, trials_at_once
+from .experiment import Experiment
 
-# A probe grows until starting a simulator counts for little in it, within these bounds.
-_SHORTEST_PROBE, _LONGEST_PROBE = 0.2, 5.0
+# A timing run grows until the simulator's start counts for little in it, within these seconds.
+_SHORTEST_TIMING, _LONGEST_TIMING = 0.2, 5.0
 _GROWTH = 4
 
 
 def placeholder_network(inputs: int, pairs: int | None = None) -> Network:
-    """Some N-1, or N-2L-1 if `pairs` gives L, from which to build a loadable core of that shape.
+    """Make an arbitrary network of the shape that `capacity` trains.
 
-    Such a core can be the `backend` of `capacity` and `success_curve`.
+    A loadable core that is built from it can be the `backend` of `capacity` and `success_curve`.
+
+    Parameters
+    ----------
+    inputs, pairs : int
+        N, and L for N-2L-1. Without `pairs` the network is N-1.
+
+    Returns
+    -------
+    Network
+
+    Raises
+    ------
+    InputError
+        If a size is out of range.
+
+    Examples
+    --------
+    >>> placeholder_network(63, 4).shape
+    (63, 8, 1)
     """
     from ..kernels.trials import Draws
 
-    settings = Settings(inputs, pairs)
-    draws = Draws(settings.inputs, 2 * settings.rows, seed=0)
-    return _one_pass_rule(settings).fit(Samples(draws.patterns(0), draws.labels(0)), settings)
+    setup = Setup(inputs, pairs)
+    draws = Draws(setup.inputs, 2 * setup.rows, seed=0)
+    return _one_pass_rule(setup).fit(Samples(draws.patterns(0), draws.labels(0)), setup)
 
 
-def check_duration(
-    backend: Backend, settings: Settings, plan: Sequence[tuple[int, int]], max_hours: float
-) -> float:
-    """The seconds that `plan`, a list of (samples, trials), should take. Refuses too many."""
+def paced(experiment: Experiment, plan: Sequence[tuple[int, int]], max_hours: float) -> Experiment:
+    """Time the backend, and refuse `plan`, a list of (samples, trials), if it would take too long.
+
+    The experiment that is returned adds the expected time to its progress.
+    """
+    backend, setup, report = experiment.backend, experiment.setup, experiment.resources.progress
+    if backend is None:
+        return experiment
+    report("preparing and timing the circuit")
     if isinstance(backend, FixedShapeBackend):
-        backend.check_takes(settings.shape)
-    # The rows loaded and the samples sent are about as long as each other.
-    loaded = sum(settings.shape[1:])
+        backend.check_takes(setup.shape)
+    # Loading a row of weights takes about as long as sending a sample.
+    loaded = sum(setup.shape[1:])
     rows = sum(trials * (samples + loaded) for samples, trials in plan)
-    seconds = rows * _seconds_a_row(backend, settings, max(plan)[0], loaded)
+    seconds = rows * _seconds_a_row(experiment, max(plan)[0], loaded)
+    total = duration_text(seconds)
     if seconds > 3600 * max_hours:
+        hours = argument("max_hours")
         raise InputError(
-            f"these trials would take about {duration_text(seconds)} on this backend, past "
-            f"--max-hours {max_hours:g}; lower --trials, give a few sizes with --samples, use a "
-            "faster backend or a smaller network, or raise --max-hours"
+            f"these trials would take about {total} on this backend, past {hours} {max_hours:g}; "
+            f"lower {argument('trials')}, give a few sizes with "
+            f"{argument('success_curve', flag='--samples')}, use a faster backend or a smaller "
+            f"network, or raise {hours}"
         )
-    return seconds
+    resources = experiment.resources._replace(
+        progress=lambda note: report(f"{note}; about {total} in all")
+    )
+    return replace(experiment, resources=resources)
 
 
-def _one_pass_rule(settings: Settings) -> Hebb:
-    return Hebb() if settings.pairs is None else HebbPositive()
+def _one_pass_rule(setup: Setup) -> Hebb:
+    return Hebb() if setup.pairs is None else HebbPositive()
 
 
-def _seconds_a_row(backend: Backend, settings: Settings, largest: int, loaded: int) -> float:
+def _seconds_a_row(experiment: Experiment, largest: int, loaded: int) -> float:
     from ..kernels.trials import Draws
 
-    rule = _one_pass_rule(settings)  # So that the backend is what is timed.
-    shape = Settings(settings.inputs, settings.pairs)
+    # The quickest rule and no faults, so that only the backend is timed.
+    shape = Setup(experiment.setup.inputs, experiment.setup.pairs)
+    quick = Experiment(_one_pass_rule(shape), shape, Resources.checked(1), experiment.backend)
 
     def timed(samples: int, trials: int) -> float:
         draws, start = Draws(shape.inputs, samples, seed=0), time.perf_counter()
-        recall_errors(rule, draws, shape, range(trials), 1, backend)
+        quick.recall_errors(draws, range(trials))
         return time.perf_counter() - start
 
     timed(1, 1)  # Builds the core, and compiles the kernels.
-    enough = min(max(_GROWTH * timed(1, 1), _SHORTEST_PROBE), _LONGEST_PROBE)
-    samples, trials, most_trials = min(_GROWTH, largest), 1, trials_at_once(shape, largest, 1)
-    while (seconds := timed(samples, trials)) < enough and (
-        samples < largest or trials < most_trials
-    ):
+    enough = min(max(_GROWTH * timed(1, 1), _SHORTEST_TIMING), _LONGEST_TIMING)
+    samples, trials, most = min(_GROWTH, largest), 1, quick.trials_at_once(largest)
+    while (seconds := timed(samples, trials)) < enough and (samples, trials) < (largest, most):
         if samples < largest:
             samples = min(_GROWTH * samples, largest)
         else:
-            trials = min(_GROWTH * trials, most_trials)
+            trials = min(_GROWTH * trials, most)
     return seconds / (trials * (samples + loaded))

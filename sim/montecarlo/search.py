@@ -4,7 +4,7 @@ A size can be misjudged in one direction only, since it either reaches 1 - eta o
 trials are its own, so the risks below add up however the sizes were chosen:
 45 * 1e-3 + 1000 sizes * 5 tests * 1e-6 = 0.05.
 
-Success need not fall steadily. It jumps wherever epsilon * P reaches another whole error, it
+Success need not fall steadily. It jumps wherever epsilon allows one more whole error, it
 differs between odd and even groups, and it jumps where a rounded threshold moves. So the search
 bisects, but accepts a last success only after trying the sizes where success could return.
 On imperfect hardware it can fail at every small size and yet succeed at larger ones, so there the
@@ -18,18 +18,27 @@ from collections.abc import Iterator
 from dataclasses import replace
 from enum import IntEnum
 
-from ..errors import InputError
+from ..errors import InputError, argument
 from ..model.faults import NO_FAULTS
-from ..rules.rule import Settings, as_written
+from ..rules.rule import as_written
 from ..theory.binomial import at_least, at_most
-from .experiment import MAX_SAMPLES, MAX_TRIALS, MAX_WORK, Experiment, Tally
+from .experiment import MAX_SAMPLES, MAX_TRIALS, MAX_WORK, Experiment, TrialTally
 
 CONFIDENCE = 0.95
 _CLOSE_CALLS, _CLOSE_RISK = 45, 1e-3
 _MAX_SIZES, _HALVINGS, _PLAIN_RISK = 1000, 4, 1e-6
 _FEWEST_TRIALS = 12
-# How often a search may look at a tally, and so how many it can be said to choose among.
+# The most times that a search looks at a tally. A bound drawn from one allows for this choice.
 MAX_LOOKS = _MAX_SIZES * (_HALVINGS + 1)
+
+_ABOVE = (1.1, 1.25, 1.5, 2.0)
+_BELOW = (0.9, 0.8, 0.65, 0.5, 0.25)
+_SMALL_SIZES = (1, 2, 3, 4)
+_RUNG = 1.3
+# Past this size errors stay close to their mean, so the prediction finds any peak by itself.
+_HIGHEST_RUNG = 10_000
+# A search's trials add up to about this many times the most at one size.
+_USUAL_ROUNDS = 4
 
 
 class Verdict(IntEnum):
@@ -45,15 +54,15 @@ class Judge:
     def __init__(self, experiment: Experiment, eta: float, trials: int | None) -> None:
         self._experiment, self._eta, self._trials = experiment, eta, trials
         self._close_calls = 0
-        self.tallies: list[Tally] = []
+        self.tallies: list[TrialTally] = []
         needed = _trials_to_reject(eta, _lasting_success(experiment, eta))
         if trials is not None and trials < needed:
             raise InputError(
                 f"with eta {eta:g}, {trials:,} trials cannot show that a size fails; "
                 f"use at least {needed:,}, or a smaller eta"
             )
-        # By default, enough to expect so many failures at the capacity.
-        failures = 7 if experiment.rule.is_steady else 20
+        # By default, run enough trials to expect this many failures at the capacity.
+        failures = 7 if experiment.is_monotonic else 20
         self._least_trials = math.ceil(min(max(4 * needed, failures / eta), 2 * MAX_TRIALS))
         if trials is None and self._least_trials > MAX_TRIALS:
             raise InputError(
@@ -74,7 +83,8 @@ class Judge:
         if len(self.tallies) == _MAX_SIZES:
             raise InputError(
                 f"success stays too near 1 - eta over {_MAX_SIZES:,} sizes; "
-                "raise --trials, or look at the curve with --samples"
+                f"raise {argument('trials')}, or look at the curve with "
+                f"{argument('success_curve', flag='--samples')}"
             )
         tally, most = self._experiment.new_tally(samples), self.most_trials(samples)
         self.tallies.append(tally)
@@ -86,7 +96,7 @@ class Judge:
         self._close_calls += 1
         return self._test(tally, _CLOSE_RISK) if self._close_calls <= _CLOSE_CALLS else verdict
 
-    def _test(self, tally: Tally, risk: float) -> Verdict:
+    def _test(self, tally: TrialTally, risk: float) -> Verdict:
         """An exact one-sided binomial test, on the side where the estimate fell."""
         failures = tally.trials - tally.successes
         if failures <= as_written(self._eta) * tally.trials:
@@ -101,15 +111,15 @@ def _lasting_success(experiment: Experiment, eta: float) -> float:
 
     An overloaded network answers -1 always, which suffices when few groups are positive.
     """
-    groups = experiment.settings.groups
+    groups = experiment.setup.groups
     if groups is None:
         return 0.0
-    chance = float(at_most(experiment.settings.allowed_errors(groups), groups, 0.5))
+    chance = float(at_most(experiment.setup.allowed_errors(groups), groups, 0.5))
     if chance >= 1 - eta - 1e-12:
         raise InputError(
             f"the capacity is unbounded: with grouped labels and L = {groups:,}, always answering "
             f"-1 succeeds with chance {chance:.3g} at any size, which meets 1 - eta = {1 - eta:g}; "
-            "lower eta, add pairs, or use --label-model independent"
+            f"lower eta, add pairs, or use {argument('label_model', 'independent')}"
         )
     return chance
 
@@ -121,24 +131,15 @@ def _trials_to_reject(eta: float, lasting: float) -> int:
     return math.ceil(max(normal, math.log(_CLOSE_RISK) / math.log(eta)))
 
 
-_ABOVE = (1.1, 1.25, 1.5, 2.0)
-_BELOW = (0.9, 0.8, 0.65, 0.5, 0.25)
-_SMALL_SIZES = (1, 2, 3, 4)
-_RUNG = 1.3
-# The prediction finds a peak among more samples than this, whose errors are nearly their mean.
-_HIGHEST_RUNG = 10_000
-# A search's trials add up to about this many times the most at one size.
-_USUAL_ROUNDS = 4
+class CapacitySearch:
+    """Chooses the sizes to ask a `Judge` about, and reads the capacity from the verdicts."""
 
-
-class Search:
     def __init__(self, experiment: Experiment, eta: float, judge: Judge) -> None:
         self._experiment, self._eta, self._judge = experiment, eta, judge
         self._step = experiment.step
         self._largest = judge.largest_size() // self._step
-        # A rule that searches spends its whole budget on a trial that fails, so few must fail.
-        self._is_steady = experiment.rule.is_steady
-        self._growth = 1.15 if self._is_steady else 2
+        # A rule that searches spends its whole budget on a trial that fails, so take small steps.
+        self._growth = 1.15 if experiment.is_monotonic else 2
         self._verdicts: dict[int, Verdict] = {}
 
     def run(self) -> None:
@@ -155,7 +156,7 @@ class Search:
         return [(samples, _USUAL_ROUNDS * self._judge.most_trials(samples))]
 
     def _start(self) -> int:
-        start = self._predicted_capacity(self._experiment.settings)
+        start = self._predicted_capacity(self._experiment)
         if start >= self._largest:
             raise self._out_of_reach()
         return start
@@ -170,12 +171,13 @@ class Search:
         Faults add errors at a rate that hardly depends on the size. If that rate is just below
         epsilon, it takes many samples for their errors to stay within it.
         """
-        settings = self._experiment.settings
-        per_step = as_written(settings.epsilon) * self._step
-        # A rule that searches has come down from its usual capacity already.
-        if settings.is_perfect or self._is_steady or not per_step:
+        actual, setup = self._experiment, self._experiment.setup
+        faultless = replace(setup, faults=NO_FAULTS)
+        perfect = replace(actual, rule=actual.rule.on_perfect_hardware(), setup=faultless)
+        per_step = as_written(setup.epsilon) * self._step
+        # With a monotonic rule, the search has already come down from the usual capacity.
+        if perfect == actual or actual.is_monotonic or not per_step:
             return
-        perfect = replace(settings, faults=NO_FAULTS, counter_bits=None)
         top = min(self._predicted_capacity(perfect), self._largest, _HIGHEST_RUNG // self._step)
         errors = 1
         # Each is the least size that allows so many errors, where success peaks.
@@ -189,7 +191,7 @@ class Search:
 
     @property
     def interval(self) -> tuple[int, int]:
-        """From the last clear success to just short of where all sizes clearly fail."""
+        """From the last clear success to just below the size from which all clearly fail."""
         high = self._next_tried(self._last(Verdict.FAILURE)) - 1
         return self._last(Verdict.CLEAR_SUCCESS) * self._step, high * self._step
 
@@ -214,7 +216,7 @@ class Search:
         hopeful = self._last(Verdict.FAILURE)
         if hopeful == max(self._verdicts):
             yield min(math.ceil(self._growth * hopeful), self._largest)
-        if self._is_steady and not self._last(Verdict.SUCCESS):
+        if self._experiment.is_monotonic and not self._last(Verdict.SUCCESS):
             yield max(1, int(min(self._verdicts) / self._growth))
         for level in (Verdict.SUCCESS, Verdict.FAILURE, Verdict.CLEAR_SUCCESS):
             low = self._last(level)
@@ -222,7 +224,7 @@ class Search:
             if high - low > self._resolution(high):
                 yield (low + high) // 2
         yield from (size for size in self._comebacks(hopeful) if size <= self._largest)
-        for factor in _ABOVE[: 1 if self._is_steady else None] if hopeful else ():
+        for factor in _ABOVE[: 1 if self._experiment.is_monotonic else None] if hopeful else ():
             yield from self._near(hopeful * factor, hopeful * (factor - 1) / 2, above=hopeful)
         # These fill in the curve and show dips.
         best = self._last(Verdict.SUCCESS)
@@ -240,28 +242,29 @@ class Search:
         return max(1, int(size / (4 * math.sqrt(self._judge.most_trials(size * self._step)))))
 
     def _comebacks(self, hopeful: int) -> Iterator[int]:
-        """The likeliest sizes for success to return at, past the last that did not clearly fail."""
+        """Where success is likeliest to return, past the last size that did not clearly fail."""
         failed = self._next_tried(hopeful)
         experiment = self._experiment
-        jumps = experiment.rule.jumps(experiment.settings, failed * self._step)
+        jumps = experiment.rule.jumps(experiment.setup, failed * self._step)
         starts = [failed, *(samples // self._step for samples in jumps)]
-        if per_step := as_written(experiment.settings.epsilon) * self._step:
+        if per_step := as_written(experiment.setup.epsilon) * self._step:
             allowed = math.floor(per_step * failed)
             starts += [math.ceil((allowed + more) / per_step) for more in (1, 2)]
-        for start in sorted(starts[self._is_steady :]):
+        for start in sorted(starts[experiment.is_monotonic :]):
             if failed <= start <= 4 * failed:
                 # An odd and an even size, where the trials could tell them apart.
                 yield from range(start, start + 1 + (self._resolution(start) == 1))
 
-    def _predicted_capacity(self, settings: Settings) -> int:
-        """Where to start: the capacity if each sample erred by itself at the rule's mean rate."""
-        if usual := self._experiment.rule.usual_capacity(settings):
+    def _predicted_capacity(self, experiment: Experiment) -> int:
+        """Where to start: the usual capacity, or what independent errors at the mean rate give."""
+        rule, setup = experiment.rule, experiment.setup
+        if usual := rule.usual_capacity(setup):
             return max(1, usual // self._step)
 
         def passes(size: int) -> bool:
-            experiment, samples = self._experiment, size * self._step
-            error = experiment.rule.rough_mean_error(settings, samples)
-            allowed = settings.allowed_errors(samples)
+            samples = size * self._step
+            error = rule.rough_mean_error(setup, samples)
+            allowed = setup.allowed_errors(samples)
             return error is not None and bool(at_most(allowed, samples, error) >= 1 - self._eta)
 
         top = MAX_SAMPLES // self._step
@@ -282,6 +285,6 @@ class Search:
             )
         return InputError(
             f"this search would pass the limit of {MAX_WORK:.0e} operations at one size, which "
-            f"allows {self._largest * self._step:,} samples{cost}; lower --trials or epsilon, or "
-            "use a smaller network"
+            f"allows {self._largest * self._step:,} samples{cost}; lower {argument('trials')} or "
+            "epsilon, or use a smaller network"
         )

@@ -1,17 +1,10 @@
-"""Learning rules: each turns labelled samples into a network."""
+"""Learning rules: each turns samples into a network.
 
-from .registry import choose_rule, choose_rules
-from .rule import LabelModel, Rule, Samples, Settings
-from .training import Fit, train, train_packed
+To add one, subclass `Rule` or `SearchRule` in a file of its own, and list it in registry.py.
+"""
 
-__all__ = [
-    "Fit",
-    "LabelModel",
-    "Rule",
-    "Samples",
-    "Settings",
-    "choose_rule",
-    "choose_rules",
-    "train",
-    "train_packed",
-]
+from .registry import choose_rule, given_options
+from .rule import Resources, Rule, Samples, Setup
+from .training import Fit, train
+
+__all__ = ["Fit", "Resources", "Rule", "Samples", "Setup", "choose_rule", "given_options", "train"]

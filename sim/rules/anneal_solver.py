@@ -1,4 +1,4 @@
-"""The arrays of one search by annealing, and the two halves of an attempt on them.
+"""Runs the kernels of `anneal`: first annealing, then polishing.
 
 The kernels see one kind of problem: rows that seldom fire vote +1 or -1, and the votes must reach 1
 exactly on the patterns with the rarer label. With shared rows every vote is +1, so the network is
@@ -25,9 +25,7 @@ from ..kernels.search.polish import FIRST_PENALTY, ROWS_A_STAGE, RUN, Scratch, V
 from ..kernels.trials.draws import stream_words
 from ..model.bits import pack, unpack
 from ..model.network import Network
-from .anneal_plan import Attempt, sweep_work
-from .committee import Committee
-from .problem import Problem
+from .searching import Committee, Problem
 
 _BATCHES = 10
 # For shared and for free rows: what is added to the vote's margin and to its variance, and how
@@ -41,54 +39,57 @@ _MOST_CANDIDATES = 1 << 14
 _WORK_A_CALL, _LEAST_SHARE = 3 * 10**9, 4 * 10**6
 
 
-class Solver:
-    """Keeps the best network through all its attempts. The problem must hold a pattern."""
+class AnnealSolver:
+    """The arrays of one search, and the best network over all its attempts.
 
-    def __init__(self, problem: Problem) -> None:
+    The problem must hold a pattern. `sweep_work` is the cost of a sweep, in the units of Rule.work.
+    """
+
+    def __init__(self, problem: Problem, sweep_work: int) -> None:
         self.problem = problem
-        settings, count = problem.settings, len(problem)
+        setup, count = problem.setup, len(problem)
         positives = int(np.count_nonzero(problem.labels > 0))
         self._rare_label = 1 if 2 * positives <= count else -1
         self._rare_share = max(min(positives, count - positives), 0.5) / count
 
         # A batch is made of whole blocks, so a sorted file must not give sorted blocks.
-        drawn = stream_words(settings.seed, settings.trial, RULE_STREAM, count + 1)
+        drawn = stream_words(setup.seed, setup.trial, RULE_STREAM, count + 1)
         order = np.argsort(drawn[1:], kind="stable")
         self._random = np.random.Generator(np.random.PCG64(int(drawn[0])))
         costs = (problem.costs * problem.labels * self._rare_label)[order]
-        self.data = blocks_of(settings.inputs, problem.patterns[order], costs)
+        self.data = blocks_of(setup.inputs, problem.patterns[order], costs)
         self._importance = np.clip(
             self.data.signed_costs / np.median(problem.costs), -_MOST_IMPORTANCE, _MOST_IMPORTANCE
         ).astype(np.float32)
 
-        vetoes = settings.rows // 2 - (self._rare_label < 0) if settings.free_rows else 0
-        self.signs = np.where(np.arange(settings.rows) < vetoes, -1, 1)
-        self._sweep_work = sweep_work(settings, count)
+        vetoes = setup.rows // 2 - (self._rare_label < 0) if setup.free_rows else 0
+        self.signs = np.where(np.arange(setup.rows) < vetoes, -1, 1)
+        self._sweep_work = sweep_work
         worthwhile = max(1, self._sweep_work // (_BATCHES * _LEAST_SHARE))
         self.workers = min(problem.threads, default_threads(), worthwhile)
         self.cost = int(problem.costs.sum()) + 1
         self._best_rows = np.empty((0, 0), np.int64)
 
     def load_kernels(self) -> None:
-        """Compile them, or read them from the cache, by calls that are allowed no task."""
-        means = self.new_means(Attempt(1, 1, 1))
+        """Compile the kernels, or read them from the cache, by calling each with no work to do."""
+        means = self.new_means(1, 1)
         annealing.anneal(self.data, means, self._annealing_scratch(), 0)
         polish(self.data, self._votes(means, 1), self._polishing_scratch())
 
-    def new_means(self, attempt: Attempt) -> Means:
-        """Random means, and thresholds at which about the right number of rows fire."""
-        settings, (blocks, words, _) = self.problem.settings, self.data.words.shape
-        inputs, tiles = settings.inputs, -(-settings.rows // TILE)
-        margin, blur, firing = _FREE if settings.free_rows else _SHARED
-        # A few patterns of one label must not be drowned by the other's, nor by their own noise.
+    def new_means(self, epochs: int, stride: float) -> Means:
+        """Start an attempt: random means, and thresholds at which about enough rows fire."""
+        setup, (blocks, words, _) = self.problem.setup, self.data.words.shape
+        inputs, tiles = setup.inputs, -(-setup.rows // TILE)
+        margin, blur, firing = _FREE if setup.free_rows else _SHARED
+        # Weight a rare label up, or the common one would drown it. Shorter strides calm its noise.
         boost = math.sqrt(1 / self._rare_share - 1) if self._rare_share < 0.5 else 1
         importance = np.where(self._importance > 0, boost, 1) * self._importance
 
         run = np.zeros(1, annealing.RUN)
         run["batches"] = batches = min(_BATCHES, blocks)
         run["step"], run["is_moving"] = -1, True  # A move with no pull prepares the first step.
-        run["pace"] = 1 / (attempt.epochs * batches)
-        run["stride"] = attempt.stride / math.sqrt(boost)
+        run["pace"] = 1 / (epochs * batches)
+        run["stride"] = stride / math.sqrt(boost)
         run["random"] = self._random.integers(1 << 62)
         numbers = aligned_floats(annealing.NUMBERS)
         deviation = math.sqrt(max(float((self.data.present - self.data.centres**2).sum()), 1))
@@ -104,7 +105,7 @@ class Solver:
         rate = -math.log1p(-self._rare_share) * firing * boost / np.count_nonzero(self.signs > 0)
         cuts = [-NormalDist().inv_cdf(-math.expm1(-rate * share)) for share in (1, _VETO_SHARE)]
         rows = aligned_floats(tiles, annealing.ROW_FIELDS, TILE)
-        signs = np.pad(self.signs, (0, -settings.rows % TILE)).reshape(tiles, TILE)
+        signs = np.pad(self.signs, (0, -setup.rows % TILE)).reshape(tiles, TILE)
         rows[:, annealing.SIGN] = signs
         rows[:, annealing.THRESHOLD] = np.where(signs > 0, *cuts) * deviation
         return Means(
@@ -156,21 +157,21 @@ class Solver:
         return partial(self._network, self._best_rows)
 
     def _network(self, rows: Words) -> Network:
-        settings = self.problem.settings
-        weights = unpack(np.ascontiguousarray(rows[:, :-1]).view(np.uint64), settings.inputs)
-        thresholds = settings.inputs - 2 * rows[:, -1]
+        setup = self.problem.setup
+        weights = unpack(np.ascontiguousarray(rows[:, :-1]).view(np.uint64), setup.inputs)
+        thresholds = setup.inputs - 2 * rows[:, -1]
         # A row whose firing speaks for the label -1 says yes when its opposite fires.
         is_turned = self.signs != self._rare_label
         weights[is_turned] *= -1
         thresholds[is_turned] = -thresholds[is_turned] - 1
         quorum = int(np.count_nonzero(is_turned)) + (self._rare_label > 0)
-        return Committee(settings, settings.rows, quorum, thresholds).network(weights)
+        return Committee(setup, setup.rows, quorum, thresholds).network(weights)
 
     def _tasks_a_call(self, tasks_a_sweep: int) -> int:
         return self.workers * max(1, int(tasks_a_sweep) * _WORK_A_CALL // self._sweep_work)
 
     def _votes(self, means: Means, sweeps: int) -> Votes:
-        inputs, count = self.problem.settings.inputs, len(self.signs)
+        inputs, count = self.problem.setup.inputs, len(self.signs)
         blocks, words, _ = self.data.words.shape
         latents = (
             means.weights[:, :, annealing.LATENT].transpose(0, 2, 1).reshape(-1, inputs)[:count]
@@ -202,11 +203,11 @@ class Solver:
         )
 
     def _annealing_scratch(self) -> annealing.Scratch:
-        settings = self.problem.settings
+        setup = self.problem.setup
         return annealing.Scratch(
             table=aligned(np.int16, annealing.TABLE),
-            fields=aligned(np.int16, -(-settings.rows // TILE), BLOCKS_A_TASK, BLOCK * TILE),
-            sums=aligned(np.int16, settings.inputs * TILE),
+            fields=aligned(np.int16, -(-setup.rows // TILE), BLOCKS_A_TASK, BLOCK * TILE),
+            sums=aligned(np.int16, setup.inputs * TILE),
             moments=aligned_floats(BLOCKS_A_TASK, BLOCK * 2 * WIDTH),
             slopes=aligned_floats(BLOCKS_A_TASK, 2 * BLOCK),
         )

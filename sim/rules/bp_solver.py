@@ -1,14 +1,16 @@
-"""The arrays of one search by belief propagation, and one attempt after another on them."""
+"""Runs the kernels of `bp`, in attempts that each assume something else about the data."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 
 from ..kernels import belief
 from ..kernels.belief import BIAS, RUN, State, advance
-from ..kernels.runtime.blocks import BLOCK, Blocks
+from ..kernels.runtime.blocks import BLOCK, Blocks, blocks_of
 from ..kernels.runtime.floats import WIDTH, aligned_floats
 from ..kernels.runtime.threefry import RULE_STREAM
 from ..kernels.runtime.vectors import Words
@@ -17,40 +19,114 @@ from ..model.bits import pack, unpack
 from ..model.layer import Layer
 from ..model.network import Network
 from ..words import Packed
-from .bp_plan import Attempt, block_work
-from .committee import Committee, paired
-from .problem import Problem
+from .rule import Setup, paired
+from .searching import Committee, Problem
 
 _WORK_A_CALL = 10**9
 _LEAST_DOUBT = 1e-10
 _NO_COST_YET = np.iinfo(np.int64).max
+_QUICK_SWEEPS = 100
+# The lengths of the winning style's attempts in a round, as multiples of its first one's.
+_STRETCHES = (2, 4, 8, 1, 1, 2, 2, 4)
 
 
-class Solver:
-    """Keeps the best network through all its attempts. The problem must hold a pattern."""
+class Assumptions(NamedTuple):
+    """The style of an attempt: what it assumes about the problem.
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    Attributes
+    ----------
+    doubt
+        The odds that a label is wrong. Above 0, a pattern that will not fit is given up.
+    blur
+        Added to the variance of every field, which asks for a margin.
+    slack
+        The variance of a hidden threshold about its first value, over N. At 0 it stays there.
+    damping
+        The least share of the old messages that a sweep keeps. It rises while they oscillate.
+    width
+        With shared rows, the distance between a pair's thresholds over sqrt(N). At 0 a pair uses
+        only one of its units.
+    """
+
+    doubt: float
+    blur: float
+    slack: float
+    damping: float
+    width: float = 0
+
+
+class BeliefAttempt(NamedTuple):
+    """Reinforcement grows from 0 to 1 over the `sweeps`. `noise` scales each weight's leaning."""
+
+    style: Assumptions
+    sweeps: int
+    noise: float
+
+
+# The first suits random labels that can all be stored, and the last those that cannot.
+# The others suit data with structure, or with unbalanced labels.
+STYLES = (
+    Assumptions(doubt=0, blur=0.1, slack=0, damping=0.6, width=1.7),
+    Assumptions(doubt=0.02, blur=2, slack=1, damping=0.7),
+    Assumptions(doubt=0.3, blur=2, slack=10, damping=0.7),
+    Assumptions(doubt=0.02, blur=0.5, slack=0.05, damping=0.9),
+    Assumptions(doubt=0, blur=0.1, slack=0, damping=0.6),
+    Assumptions(doubt=0.02, blur=2, slack=1, damping=0.7, width=1.7),
+    Assumptions(doubt=0.1, blur=0.5, slack=0, damping=0.6, width=1.7),
+)
+
+
+def attempts(setup: Setup, sweeps: int, last_cost: Callable[[], int]) -> Iterator[BeliefAttempt]:
+    """Endless rounds, each slower than the last: every style once, then more of the best style.
+
+    The first attempts take at most `sweeps`. `last_cost` gives the latest attempt's lowest cost.
+    """
+    styles = list(STYLES)
+    if setup.pairs is None or setup.free_rows:
+        styles = list(dict.fromkeys(style._replace(width=0) for style in styles))
+    weights = setup.rows * setup.inputs
+    # A small network has few solutions, and needs a harder push to try another.
+    noises = cycle(scale / weights**0.5 for scale in (1, 2, 4))
+    length = min(_QUICK_SWEEPS, sweeps)
+    while True:
+        costs = []
+        for style in styles:
+            yield BeliefAttempt(style, length, next(noises))
+            costs.append(last_cost())
+        winner = styles[costs.index(min(costs))]
+        for stretch in _STRETCHES:
+            yield BeliefAttempt(winner, length * stretch, next(noises))
+        length = min(4 * length, max(weights, _QUICK_SWEEPS))
+
+
+class BeliefSolver:
+    """The arrays of one search, and the best network over all its attempts.
+
+    The problem must hold a pattern. `block_work` is what a sweep spends on 64 patterns.
+    """
+
+    def __init__(self, problem: Problem, block_work: int) -> None:
+        self.problem, self._block_work = problem, block_work
         self.committee = Committee.balanced(problem)
-        self.data = _facing_one_way(problem).in_blocks()
+        setup, facing = problem.setup, _facing_one_way(problem)
+        self.data = blocks_of(setup.inputs, facing.patterns, facing.costs * facing.labels)
         self.state = _state(self.data, self.committee)
         self.run = self.state.run[0]
         self.run["best"], self.run["goal"] = _NO_COST_YET, problem.goal
         # Halfway between the two possible fields on either side of the threshold.
         threshold = int(self.committee.threshold)
-        settings = problem.settings
-        self.run["cut"] = threshold + 1 - (threshold + settings.inputs) % 2
-        count = len(self.data.centres) * settings.rows
-        drawn = stream_words(settings.seed, settings.trial, RULE_STREAM, count // 2)
-        self._noise = drawn.view(np.uint32).reshape(settings.rows, -1)
+        self.run["cut"] = threshold + 1 - (threshold + setup.inputs) % 2
+        count = len(self.data.centres) * setup.rows
+        drawn = stream_words(setup.seed, setup.trial, RULE_STREAM, count // 2)
+        self._noise = drawn.view(np.uint32).reshape(setup.rows, -1)
 
-    def start(self, attempt: Attempt) -> None:
+    def start(self, attempt: BeliefAttempt) -> None:
         """Forget all but the best network, and draw new preferences for the weights."""
-        state, run, settings = self.state, self.run, self.problem.settings
+        state, run, setup = self.state, self.run, self.problem.setup
         style = attempt.style
         for array in (state.biases, state.beliefs, state.pulls, state.voter_totals):
             array.fill(0)
-        beliefs = state.beliefs.reshape(settings.rows, belief.BELIEF_ROWS, -1)
+        beliefs = state.beliefs.reshape(setup.rows, belief.BELIEF_ROWS, -1)
         # A full-period congruential step takes each weight's draw on to its next.
         self._noise = self._noise * np.uint32(1664525) + np.uint32(1013904223)
         drawn = self._noise.view(np.int32).astype(np.float32) / 2**31
@@ -63,16 +139,16 @@ class Solver:
         run["sweeps"] = attempt.sweeps
         run["lowest"] = _NO_COST_YET
         run["step"] = run["longest_step"] = 1 - style.damping
-        width = style.width if settings.pairs and not settings.free_rows else 0
+        width = style.width if setup.pairs and not setup.free_rows else 0
         # Even, so that the far threshold too lies between two possible fields.
-        run["width"] = 2 * round(width * settings.inputs**0.5 / 2)
+        run["width"] = 2 * round(width * setup.inputs**0.5 / 2)
         run["blur"] = style.blur
-        run["slack"] = 0 if settings.pairs is None else style.slack * settings.inputs
+        run["slack"] = 0 if setup.pairs is None else style.slack * setup.inputs
 
-    def attempt(self, attempt: Attempt) -> Iterator[int]:
+    def attempt(self, attempt: BeliefAttempt) -> Iterator[int]:
         """Yield the number of sweeps made, about every 10 ms and at the end."""
         self.start(attempt)
-        visits = max(1, _WORK_A_CALL // block_work(self.problem.settings))
+        visits = max(1, _WORK_A_CALL // self._block_work)
         over = False
         while not over:
             over = advance(self.data, self.state, visits)
@@ -80,7 +156,7 @@ class Solver:
 
     @property
     def cost(self) -> int:
-        """What the errors of the best network cost; more than any until a sweep has ended."""
+        """The cost of the best network's errors. It is huge until the first sweep has ended."""
         return int(self.run["best"])
 
     @property
@@ -93,12 +169,12 @@ class Solver:
         return partial(self._network, self.state.best_rows.copy(), self.state.best_limits.copy())
 
     def _network(self, packed: Packed, limits: Words) -> Network:
-        inputs = self.problem.settings.inputs
+        inputs = self.problem.setup.inputs
         rows = unpack(packed, inputs)
-        if self.problem.settings.pairs is None:
+        if self.problem.setup.pairs is None:
             return Network([Layer(rows, [0])])
         thresholds = inputs - 2 * limits
-        free_rows = self.problem.settings.free_rows
+        free_rows = self.problem.setup.free_rows
         turned = slice(1, None, 2) if free_rows else slice(self.state.against)
         # A unit with output weight -1 fires for a no, so it takes the opposite row.
         rows[turned] *= -1
@@ -110,9 +186,12 @@ class Solver:
 
 
 def _facing_one_way(problem: Problem) -> Problem:
-    """N-1 with odd N may get any pattern reversed, which would hide their mean from centring."""
-    inputs = problem.settings.inputs
-    if problem.settings.pairs is not None or inputs % 2 == 0:
+    """Negate the patterns that point away from the first, if the network is N-1 with odd N.
+
+    `without_opposites` has negated some of them, which would hide their mean from centring.
+    """
+    inputs = problem.setup.inputs
+    if problem.setup.pairs is not None or inputs % 2 == 0:
         return problem
     away = Layer(unpack(problem.patterns[:1], inputs), [0]).fire(problem.patterns)[:, 0] == 0
     patterns = problem.patterns.copy()
@@ -127,7 +206,7 @@ def _state(data: Blocks, committee: Committee) -> State:
     rows = np.zeros((voters, words), np.uint64)
     return State(
         quorum=committee.quorum,
-        against=0 if committee.settings.free_rows else committee.quorum - 1,
+        against=0 if committee.setup.free_rows else committee.quorum - 1,
         run=np.zeros(1, RUN),
         biases=np.zeros(voters, BIAS),
         beliefs=aligned_floats(voters, belief.BELIEF_ROWS * words * BLOCK),

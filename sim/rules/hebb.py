@@ -1,22 +1,23 @@
 """The one-pass Hebbian constructions of Ji and Psaltis, NIPS 1991, and two variants of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ..errors import InputError, check_between, check_integer
 from ..model.bits import unpack
+from ..model.faults import MAX_COUNTER_BITS
 from ..model.layer import Layer
 from ..model.network import Network
 from ..theory.faults import faulty_mean_error, rough_mean_error
 from ..theory.hebbian import next_window_moves, window
 from ..words import Signs
-from .committee import paired
-from .rule import Rule, Samples, Settings
+from .rule import Kind, Rule, Samples, Setup, TrialKernel, option, paired
 
 if TYPE_CHECKING:
     from ..kernels.trials import Draws
@@ -24,17 +25,11 @@ if TYPE_CHECKING:
 Rows = NDArray[np.intp]
 
 _BITS_AT_ONCE = 1 << 22
-# In bits drawn: the cost of one fault, and of one bit of a saturating counter for one input.
+# In the units of Rule.work: the cost of a fault, and of a counter's bit for one input.
 _FAULT_WORK, _COUNTER_BIT_WORK = 300, 0.25
 
 
-class _Group(NamedTuple):
-    """The samples that one hidden pair stores."""
-
-    rows: Rows
-    label: int
-
-
+@dataclass(frozen=True)
 class Hebb(Rule):
     """The clipped-Hebb neuron, and N-2L-1 with one pair for each group of samples.
 
@@ -43,94 +38,97 @@ class Hebb(Rule):
     """
 
     name = "hebb"
-    is_hebbian = True
-    fuses_faults = True
+    builds: ClassVar[tuple[Kind, ...]] = ("neuron", "pairs")
     _positive_only = False
 
-    def check(self, settings: Settings) -> None:
-        self._refuse_search_options(settings)
-        if settings.pairs == 1 and not settings.groups:
+    k: float = option(0.5, check_between, 0, 1)
+    counter_bits: int | None = option(None, check_integer, 1, MAX_COUNTER_BITS)
+
+    def options(self, kind: Kind) -> dict[str, Any]:
+        # Only a pair has a window for k to set.
+        return {"counter_bits": self.counter_bits} if kind == "neuron" else super().options(kind)
+
+    def check(self, setup: Setup) -> None:
+        if setup.pairs == 1 and not (setup.groups or self._positive_only):
             raise InputError(
                 "hebb needs a pair for each of the two labels; "
                 "use 2 or more pairs, or the rule hebb-positive"
             )
 
-    def _refuse_search_options(self, settings: Settings) -> None:
-        for flag, value in (("--free-rows", settings.free_rows), ("--sweeps", settings.sweeps)):
-            if value:
-                raise InputError(f"{self.name} takes no {flag}; use the rule anneal, bp or sbpi")
+    def provenance(self, setup: Setup, samples: int) -> dict[str, object]:
+        pairs = {"pairs": setup.pairs, "k": self.k, "label_model": setup.label_model}
+        counters = {"counter_bits": self.counter_bits} if self.counter_bits else {}
+        return {**pairs, **counters} if setup.pairs else {**counters}
 
-    def parameters(self, settings: Settings) -> dict[str, object]:
-        counters: dict[str, object] = {}
-        if settings.counter_bits is not None:
-            counters["counter_bits"] = settings.counter_bits
-        if settings.pairs is None:
-            return counters
-        pairs = {"pairs": settings.pairs, "k": settings.k, "label_model": settings.label_model}
-        return pairs | counters
-
-    def fit(self, samples: Samples, settings: Settings) -> Network:
-        if settings.pairs is None:
-            weights = _clipped_hebb(samples, np.arange(len(samples)), settings)
+    def fit(self, samples: Samples, setup: Setup) -> Network:
+        inputs, bits = setup.inputs, self.counter_bits
+        if setup.pairs is None:
+            weights = _clipped_hebb(samples, np.arange(len(samples)), inputs, bits)
             return Network([Layer(weights[None], [0])])
         rows, thresholds = [], []
-        for group in self._groups(samples.labels, settings.pairs, bool(settings.groups)):
-            rows += 2 * [_clipped_hebb(samples, group.rows, settings)]
-            thresholds += self._thresholds(group, settings)
+        for members, label in self._groups(samples.labels, setup.pairs, bool(setup.groups)):
+            rows += 2 * [_clipped_hebb(samples, members, inputs, bits)]
+            thresholds += self._thresholds(len(members), label, inputs)
         return paired(np.array(rows), thresholds)
 
-    def _groups(self, labels: Signs, pairs: int, grouped: bool) -> Iterable[_Group]:
+    def _groups(self, labels: Signs, pairs: int, grouped: bool) -> list[tuple[Rows, int]]:
+        """For each pair, the samples that it stores and their label."""
         if grouped:
-            return [
-                _Group(rows, int(labels[rows[0]])) for rows in _cut(np.arange(len(labels)), pairs)
-            ]
+            return [(rows, int(labels[rows[0]])) for rows in _cut(np.arange(len(labels)), pairs)]
         positives, negatives = split_by_label(labels > 0, pairs)
-        return [*(_Group(rows, 1) for rows in positives), *(_Group(rows, -1) for rows in negatives)]
+        return [(rows, 1) for rows in positives] + [(rows, -1) for rows in negatives]
 
-    def _thresholds(self, group: _Group, settings: Settings) -> list[int]:
-        if not len(group.rows):
-            return [settings.inputs, settings.inputs]
-        a, b = window(settings.inputs, len(group.rows), settings.k)
+    def _thresholds(self, size: int, label: int, inputs: int) -> list[int]:
+        if not size:
+            return [inputs, inputs]
+        a, b = window(inputs, size, self.k)
         # Eq. 8. A negative pair's thresholds stay in falling order, which makes it subtract.
-        return [group.label * a, settings.inputs if self._positive_only else group.label * b]
+        return [label * a, inputs if self._positive_only else label * b]
 
-    def trial_errors(
-        self, draws: "Draws", settings: Settings, trials: range, threads: int
-    ) -> NDArray[np.int64]:
-        from ..kernels.trials import neuron_errors, pair_errors
+    def trial_kernel(self, setup: Setup) -> TrialKernel:
+        def errors(draws: "Draws", trials: range, threads: int) -> NDArray[np.int64]:
+            from ..kernels.trials import neuron_errors, pair_errors
 
-        bits, chances = settings.counter_bits, settings.faults.mask_chances
-        if settings.pairs is None:
-            return neuron_errors(draws, trials, threads, bits, chances)
-        window_of = partial(window, settings.inputs, k=settings.k)
-        return pair_errors(
-            draws, settings.pairs, window_of, trials, threads, self._positive_only, bits, chances
-        )
+            hardware = self.counter_bits, setup.faults.mask_chances
+            if setup.pairs is None:
+                return neuron_errors(draws, trials, threads, *hardware)
+            window_of = partial(window, setup.inputs, k=self.k)
+            return pair_errors(
+                draws, setup.pairs, window_of, trials, threads, self._positive_only, *hardware
+            )
 
-    def work(self, settings: Settings, samples: int) -> int:
-        faults, bits = settings.faults, settings.counter_bits
-        struck = samples * faults.input_flips + settings.rows * sum(faults.mask_chances[:3])
+        return errors
+
+    def work(self, setup: Setup, samples: int) -> int:
+        faults, bits = setup.faults, self.counter_bits
+        struck = samples * faults.input_flips + setup.rows * sum(faults.mask_chances[:3])
         counted = samples * bits if bits and samples > 1 << (bits - 1) else 0
-        extra = (settings.inputs + 64) * (_FAULT_WORK * struck + _COUNTER_BIT_WORK * counted)
-        return super().work(settings, samples) + int(extra)
+        extra = (setup.inputs + 64) * (_FAULT_WORK * struck + _COUNTER_BIT_WORK * counted)
+        return super().work(setup, samples) + int(extra)
 
-    def exact_mean_error(self, settings: Settings, samples: int) -> float | None:
-        if settings.pairs and (self._positive_only or not settings.groups):
+    def exact_mean_error(self, setup: Setup, samples: int) -> float | None:
+        if setup.pairs and (self._positive_only or not setup.groups):
             return None
-        return _mean_error(faulty_mean_error, settings, samples // (settings.pairs or 1))
+        return self._mean_error(faulty_mean_error, setup, samples // (setup.pairs or 1))
 
-    def rough_mean_error(self, settings: Settings, samples: int) -> float | None:
-        size = (
-            samples // self._samples_per_member(settings.pairs) | 1 if settings.pairs else samples
-        )
-        return _mean_error(rough_mean_error, settings, size)
+    def rough_mean_error(self, setup: Setup, samples: int) -> float | None:
+        size = samples // self._samples_per_member(setup.pairs) | 1 if setup.pairs else samples
+        return self._mean_error(rough_mean_error, setup, size)
 
-    def jumps(self, settings: Settings, samples: int) -> list[int]:
-        if settings.pairs is None:
+    def jumps(self, setup: Setup, samples: int) -> list[int]:
+        if setup.pairs is None:
             return []
-        scale = self._samples_per_member(settings.pairs)
-        sizes = next_window_moves(settings.inputs, max(1, samples // scale), settings.k)
+        scale = self._samples_per_member(setup.pairs)
+        sizes = next_window_moves(setup.inputs, max(1, samples // scale), self.k)
         return [size * scale for size in sizes]
+
+    def on_perfect_hardware(self) -> Self:
+        return replace(self, counter_bits=None)
+
+    def _mean_error(
+        self, formula: Callable[..., float | None], setup: Setup, size: int
+    ) -> float | None:
+        return formula(setup.inputs, setup.pairs, size, self.k, setup.faults, self.counter_bits)
 
     def _samples_per_member(self, pairs: int) -> int:
         """How many more samples make the typical group one larger."""
@@ -141,31 +139,20 @@ class HebbPositive(Hebb):
     """N-2L-1 as an OR of L detectors, which share out the positive samples and ignore the rest."""
 
     name = "hebb-positive"
+    builds = ("pairs",)
     _positive_only = True
 
-    def check(self, settings: Settings) -> None:
-        self._refuse_search_options(settings)
-        if settings.pairs is None:
-            raise InputError("hebb-positive builds N-2L-1; give --pairs, or use the rule hebb")
-
-    def _groups(self, labels: Signs, pairs: int, grouped: bool) -> Iterable[_Group]:
-        return [_Group(rows, 1) for rows in _cut(np.flatnonzero(labels > 0), pairs)]
+    def _groups(self, labels: Signs, pairs: int, grouped: bool) -> list[tuple[Rows, int]]:
+        return [(rows, 1) for rows in _cut(np.flatnonzero(labels > 0), pairs)]
 
 
-def hebbian_name(settings: Settings) -> str:
-    """hebb, unless it lacks a pair for each label."""
-    return HebbPositive.name if settings.pairs == 1 and not settings.groups else Hebb.name
-
-
-def _mean_error(
-    formula: Callable[..., float | None], settings: Settings, size: int
-) -> float | None:
-    hardware = settings.faults, settings.counter_bits
-    return formula(settings.inputs, settings.pairs, size, settings.k, *hardware)
+def hebbian_name(setup: Setup) -> str:
+    """The Hebbian rule for a setup: hebb, or hebb-positive if one pair must serve both labels."""
+    return HebbPositive.name if setup.pairs == 1 and not setup.groups else Hebb.name
 
 
 def split_by_label(is_positive: NDArray[np.bool_], pairs: int) -> tuple[list[Rows], list[Rows]]:
-    """The positive groups and the negative ones. Each label gets its share of the pairs."""
+    """Cut the samples into positive and negative groups, sharing the pairs out in proportion."""
     positives, count = np.flatnonzero(is_positive), len(is_positive)
     share = (2 * pairs * len(positives) + count) // (2 * count)  # Half rounds up.
     share = min(max(share, 1), pairs - 1)
@@ -173,14 +160,13 @@ def split_by_label(is_positive: NDArray[np.bool_], pairs: int) -> tuple[list[Row
 
 
 def _cut(rows: Rows, groups: int) -> list[Rows]:
-    """Keep the order, and start group j at floor(j n / groups)."""
+    """Cut n rows into groups, in order. Group j starts at floor(j n / groups)."""
     starts = [group * len(rows) // groups for group in range(groups + 1)]
     return [rows[start:stop] for start, stop in pairwise(starts)]
 
 
-def _clipped_hebb(samples: Samples, rows: Rows, settings: Settings) -> Signs:
-    """w = sgn(sum of label times input), with sgn(0) = -1 (eq. 7). The sum may saturate."""
-    inputs, bits = settings.inputs, settings.counter_bits
+def _clipped_hebb(samples: Samples, rows: Rows, inputs: int, bits: int | None) -> Signs:
+    """w = sgn(sum of label times input), with sgn(0) = -1 (eq. 7). The sum saturates at `bits`."""
     if bits is not None and len(rows) > 1 << (bits - 1):
         from ..kernels.trials.counters import saturated_row
 

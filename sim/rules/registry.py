@@ -1,73 +1,98 @@
-"""The rules by name."""
+"""The rules by name, the default among them, and the refusal of what a rule does not take."""
 
-from ..errors import InputError, check_choice
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ..errors import InputError, argument, check_choice
 from . import anneal
 from .anneal import Anneal
 from .bp import BeliefPropagation
 from .exact import Exact
 from .hebb import Hebb, HebbPositive, hebbian_name
-from .rule import Rule, Settings
+from .rule import Kind, Rule, Setup, picked
 from .sbpi import Sbpi
 from .ste import StraightThrough
 
 _ALL = Hebb(), HebbPositive(), Sbpi(), BeliefPropagation(), Anneal(), Exact(), StraightThrough()
+# Each rule with its options at their defaults.
 RULES: dict[str, Rule] = {rule.name: rule for rule in _ALL}
 
-# Up to here, trying every neuron takes less time than starting anything else.
+# Up to this many inputs, trying every neuron takes less time than starting any other rule.
 _EXACT_INPUTS = 20
-# From here on anneal is far ahead on random labels. Below, bp is close, and finds structure sooner.
+# From this many rows on, anneal stores far more random labels than bp. With fewer, bp stores
+# nearly as many, and finds structure in the data sooner.
 _ANNEAL_ROWS = 16
 _RIVALS = {Anneal.name: BeliefPropagation.name, BeliefPropagation.name: Anneal.name}
 
 
-def choose_rule(name: str | None, settings: Settings) -> Rule:
-    """The named rule, or else the one that stores most. Grouped labels are the paper's."""
-    if name is None:
-        name = _best_rule(settings)
-    check_choice("the rule", name, RULES)
-    rule = RULES[name]
-    if not rule.is_general and (need := _general_need(settings)):
-        raise InputError(f"{name} {need}, or use the rule ste")
-    if settings.counter_bits is not None and not rule.is_hebbian:
-        raise InputError(
-            f"{name} has no Hebbian counters; leave out --counter-bits, or use the rule hebb"
-        )
-    rule.check(settings)
-    if settings.k != Settings.k and not rule.has_windows(settings):
-        way_out = "give --pairs" if rule.is_hebbian else "use hebb with --pairs"
-        raise InputError(f"--k sets the window of a Hebbian pair; leave it out, or {way_out}")
+def given_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Check the rules' options among a public function's arguments, and keep those that are set.
+
+    An option at its default counts as not given, so every rule accepts it.
+    """
+    given: dict[str, Any] = {}
+    for rule in RULES.values():
+        checked = vars(replace(rule, **picked(rule, arguments)))
+        given |= {name: value for name, value in checked.items() if value != getattr(rule, name)}
+    return given
+
+
+def choose_rule(name: str | None, setup: Setup, **options: Any) -> Rule:
+    """The named rule, or else the default for this setup, with these options set."""
+    name = _default_rule(setup, options) if name is None else name
+    check_choice(argument("rule"), name, RULES)
+    if not _accepts(RULES[name], setup.kind, options):
+        raise InputError(_refusal(RULES[name], setup, options))
+    rule = replace(RULES[name], **options)
+    rule.check(setup)
     return rule
 
 
-def choose_rules(name: str | None, settings: Settings) -> list[Rule]:
-    """The rule of `choose_rule`. If nobody named it, a rival follows that may do better."""
-    rule = choose_rule(name, settings)
-    has_rival = name is None and settings.pairs is not None and rule.name in _RIVALS
-    return [rule, RULES[_RIVALS[rule.name]]] if has_rival else [rule]
+def choose_rules(name: str | None, setup: Setup, **options: Any) -> list[Rule]:
+    """The rule of `choose_rule`, and after a default one, a rival that may do better."""
+    rules = [choose_rule(name, setup, **options)]
+    if name is None and (rival := _RIVALS.get(rules[0].name)):
+        with suppress(InputError):  # The rival may not build this network.
+            rules.append(choose_rule(rival, setup, **options))
+    return rules
 
 
-def _general_need(settings: Settings) -> str | None:
-    """What the rules for N-1 and N-2L-1 cannot do with these settings, and the way out."""
-    if settings.classes > 2:
-        return f"tells two classes apart, not {settings.classes:,}; keep two"
-    given = {
-        "--hidden": settings.hidden or None,
-        "--epochs": settings.epochs,
-        "--learning-rate": settings.learning_rate,
-        "--dropout": settings.dropout,
-    }
-    flags = [flag for flag, value in given.items() if value is not None]
-    return f"does not use {flags[0]}; leave it out" if flags else None
-
-
-def _best_rule(settings: Settings) -> str:
-    if settings.counter_bits is not None:
-        return hebbian_name(settings)
-    if settings.hidden is not None or settings.classes > 2:
+def _default_rule(setup: Setup, options: Collection[str]) -> str:
+    """The rule that stores most, except that grouped labels and counters ask for the paper's."""
+    if "counter_bits" in options:
+        return hebbian_name(setup)
+    if setup.hidden is not None or setup.classes > 2:
         return StraightThrough.name
-    if settings.groups and not (settings.free_rows or settings.sweeps):
-        return Hebb.name
-    if settings.rows >= _ANNEAL_ROWS and settings.inputs <= anneal.MAX_INPUTS:
-        return Anneal.name
-    is_tiny = settings.pairs is None and settings.inputs <= _EXACT_INPUTS
-    return Exact.name if is_tiny and not settings.sweeps else BeliefPropagation.name
+    is_preferred = {
+        Hebb.name: setup.groups is not None,
+        Anneal.name: setup.rows >= _ANNEAL_ROWS and setup.inputs <= anneal.MAX_INPUTS,
+        Exact.name: setup.is_neuron and setup.inputs <= _EXACT_INPUTS,
+        BeliefPropagation.name: True,
+    }
+    names = [name for name in is_preferred if is_preferred[name]]
+    return next((name for name in names if _accepts(RULES[name], setup.kind, options)), names[0])
+
+
+def _accepts(rule: Rule, kind: Kind, options: Collection[str]) -> bool:
+    return kind in rule.builds and rule.options(kind).keys() >= set(options)
+
+
+def _refusal(rule: Rule, setup: Setup, options: Collection[str]) -> str:
+    """Say what the rule cannot take, and name the rules that take the whole request."""
+    kind, pairs = setup.kind, argument("pairs")
+    if kind in rule.builds:
+        unused = argument(next(name for name in options if name not in rule.options(kind)))
+        problem = f"does not use {unused}; leave it out"
+        if kind == "neuron" and _accepts(rule, "pairs", options):
+            problem = f"uses {unused} only for N-2L-1; leave it out, or give {pairs}"
+    elif kind == "neuron":
+        problem = f"does not build N-1; give {pairs}"
+    elif kind == "classes":
+        problem = f"tells two classes apart, not {setup.classes:,}; keep two"
+    else:
+        problem = f"does not use {argument(kind)}; leave it out"
+    others = [name for name, other in RULES.items() if _accepts(other, kind, options)]
+    listed = " or ".join(filter(None, (", ".join(others[:-1]), *others[-1:])))
+    return f"{rule.name} {problem}" + f", or use the rule {listed}" * bool(others)

@@ -1,33 +1,45 @@
-"""What every learning rule is given, and what it offers."""
+"""What every learning rule is given, and what it must offer.
+
+A `Setup` says which network to build and what counts as success. A `Rule` says how to train it,
+and holds the options that tune the training.
+"""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import (
     InputError,
+    argument,
     as_real,
-    check_below,
     check_between,
     check_choice,
     check_integer,
     quote,
 )
+from ..kernels.runtime.threads import check_threads, default_threads
 from ..limits import MAX_INPUTS, MAX_LAYERS, MAX_SEED, MAX_UNITS, MAX_WEIGHTS
-from ..model.faults import MAX_COUNTER_BITS, NO_FAULTS, Faults
+from ..model.faults import NO_FAULTS, Faults
+from ..model.layer import Layer
 from ..model.network import Network
-from ..words import Packed
+from ..progress import Progress
+from ..words import Packed, Signs
 
 if TYPE_CHECKING:
     from ..kernels.trials import Draws
 
 LabelModel = Literal["grouped", "independent"]
+# The kinds of network: N-1; N-2L-1 with shared rows, and with free ones; any hidden layers under
+# one output bit; and any network for more than two classes.
+Kind = Literal["neuron", "pairs", "free_rows", "hidden", "classes"]
+# Counts the errors in each of these trials, on so many threads.
+TrialKernel = Callable[["Draws", range, int], NDArray[np.int64]]
 
 MAX_SWEEPS = 10**9
 MAX_CLASSES = 1 << 12
@@ -37,75 +49,54 @@ _SCORES_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True)
-class Settings:
-    """The network to build, and how: N-2L-1 with `pairs`, else `hidden` layers or none.
+class Architecture:
+    """The network to build: N-2L-1 if `pairs` gives L, and else one with `hidden` layers, if any.
 
-    `trial` numbers the random stream that the rule draws from. `sweeps`, `epochs`,
-    `learning_rate` and `dropout` are None for the rule's own choice. `counter_bits` is None for
-    counters that never saturate. `faults` strike in trials, after training.
+    The two units of a pair share a row of weights, unless `free_rows` is set.
     """
 
     inputs: int
     pairs: int | None = None
-    k: float = 0.5
-    label_model: LabelModel = "independent"
-    seed: int = 0
-    epsilon: float = 0.0
+    _: KW_ONLY
     free_rows: bool = False
-    sweeps: int | None = None
-    trial: int = 0
     hidden: Sequence[int] | None = None
     classes: int = 2
-    epochs: int | None = None
-    learning_rate: float | None = None
-    dropout: float | None = None
-    counter_bits: int | None = None
-    faults: Faults = NO_FAULTS
 
     def __post_init__(self) -> None:
-        # Stored as plain Python numbers, which neither overflow nor trouble JSON.
+        pairs, hidden, free_rows = map(argument, ("pairs", "hidden", "free_rows"))
         self._store("inputs", check_integer("inputs", self.inputs, 1, MAX_INPUTS))
-        self._store("seed", check_integer("seed", self.seed, 0, MAX_SEED))
-        self._store("k", check_between("k", self.k, 0, 1))
-        self._store("epsilon", _checked_epsilon(self.epsilon))
-        if self.sweeps is not None:
-            self._store("sweeps", check_integer("sweeps", self.sweeps, 1, MAX_SWEEPS))
-        if self.counter_bits is not None:
-            bits = check_integer("counter_bits", self.counter_bits, 1, MAX_COUNTER_BITS)
-            self._store("counter_bits", bits)
+        self._store("classes", check_integer("the number of classes", self.classes, 2, MAX_CLASSES))
         if not isinstance(self.free_rows, bool | np.bool_):
-            raise InputError(f"free_rows must be True or False, not {quote(self.free_rows)}")
+            raise InputError(f"{free_rows} must be True or False, not {quote(self.free_rows)}")
         self._store("free_rows", bool(self.free_rows))
-        if self.free_rows and self.pairs is None:
-            raise InputError("free rows are those of N-2L-1; give --pairs")
-        check_choice("the label model", self.label_model, get_args(LabelModel))
         if self.pairs is not None:
             most = min(MAX_UNITS, MAX_WEIGHTS // (self.inputs + 1)) // 2
-            self._store("pairs", check_integer("pairs", self.pairs, 1, most))
-        elif self.label_model == "grouped":
-            raise InputError("grouped labels need pairs, one for each group; give --pairs")
-        self._check_descent()
-
-    def _check_descent(self) -> None:
-        self._store("classes", check_integer("the number of classes", self.classes, 2, MAX_CLASSES))
-        if self.pairs is not None and self.classes > 2:
-            raise InputError(
-                f"--pairs is for two classes, not {self.classes:,}; give --hidden instead"
-            )
-        if self.hidden is not None:
-            if self.pairs is not None:
-                raise InputError("--pairs and --hidden both set the hidden units; give only one")
+            self._store("pairs", check_integer(pairs, self.pairs, 1, most))
+            if self.classes > 2:
+                raise InputError(
+                    f"{pairs} is for two classes, not {self.classes:,}; give {hidden} instead"
+                )
+            if self.hidden is not None:
+                raise InputError(f"{pairs} and {hidden} both set the hidden units; give only one")
+        elif self.free_rows:
+            raise InputError(f"free rows are those of N-2L-1; give {pairs}")
+        elif self.hidden is not None:
             self._store("hidden", _checked_hidden(self.hidden))
-        if self.epochs is not None:
-            self._store("epochs", check_integer("epochs", self.epochs, 1, MAX_SWEEPS))
-        if self.learning_rate is not None:
-            rate = check_between("the learning rate", self.learning_rate, 0, 10)
-            self._store("learning_rate", rate)
-        if self.dropout is not None:
-            self._store("dropout", check_below("dropout", self.dropout, 1))
 
     def _store(self, name: str, value: object) -> None:
+        """Keep a checked value. Plain Python numbers neither overflow nor trouble JSON."""
         object.__setattr__(self, name, value)
+
+    @property
+    def kind(self) -> Kind:
+        if self.pairs:
+            return "free_rows" if self.free_rows else "pairs"
+        return "classes" if self.classes > 2 else "hidden" if self.hidden else "neuron"
+
+    @property
+    def is_neuron(self) -> bool:
+        """Whether the network is N-1."""
+        return self.kind == "neuron"
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -114,24 +105,64 @@ class Settings:
         return (self.inputs, *hidden, self.classes if self.classes > 2 else 1)
 
     @property
-    def is_neuron(self) -> bool:
-        """Whether the network is N-1."""
-        return self.shape[1:] == (1,)
+    def rows(self) -> int:
+        """How many distinct rows of weights N-1 or N-2L-1 has."""
+        return (self.pairs or 1) * (2 if self.free_rows else 1)
+
+
+def _checked_hidden(hidden: object) -> tuple[int, ...]:
+    if isinstance(hidden, str | bytes) or not isinstance(hidden, Iterable):
+        raise InputError(f"{argument('hidden')} must be a list of layer sizes, not {quote(hidden)}")
+    sizes = tuple(hidden)
+    check_integer("the number of hidden layers", len(sizes), 0, MAX_LAYERS - 1)
+    fewest = 0 if len(sizes) == 1 else 1
+    checked = (check_integer("a hidden layer's size", size, fewest, MAX_UNITS) for size in sizes)
+    return tuple(size for size in checked if size)
+
+
+def paired(rows: Signs, thresholds: list[int]) -> Network:
+    """Build N-2L-1 from the rows and the thresholds of its 2L hidden units."""
+    return Network([Layer(rows, thresholds), Layer([[1, -1] * (len(rows) // 2)], [0])])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup(Architecture):
+    """An architecture, and the conditions of its training that are the same for every rule.
+
+    `epsilon` is the fraction of samples that may be wrong. `faults` strike after training, and
+    only in trials. `seed` and `trial` select the random stream that a rule draws from.
+    """
+
+    label_model: LabelModel = "independent"
+    epsilon: float = 0.0
+    faults: Faults = NO_FAULTS
+    seed: int = 0
+    trial: int = 0
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any], **more: Any) -> Self:
+        """Pick the setup from a public function's arguments. `more` adds or overrides some."""
+        return cls(**picked(cls, arguments) | more)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._store("seed", check_integer(argument("seed"), self.seed, 0, MAX_SEED))
+        if not 0 <= as_real(self.epsilon) < 0.5:
+            raise InputError(
+                f"{argument('epsilon')} must be at least 0 and below 0.5, which guessing "
+                f"achieves, not {quote(self.epsilon)}"
+            )
+        self._store("epsilon", as_real(self.epsilon))
+        check_choice(argument("label_model"), self.label_model, get_args(LabelModel))
+        if self.label_model == "grouped" and self.pairs is None:
+            raise InputError(
+                f"grouped labels need pairs, one for each group; give {argument('pairs')}"
+            )
 
     @property
     def groups(self) -> int | None:
         """How many runs of samples share a label, or None if each sample has its own."""
         return self.pairs if self.label_model == "grouped" else None
-
-    @property
-    def rows(self) -> int:
-        """How many distinct rows of weights the rule chooses."""
-        return (self.pairs or 1) * (2 if self.free_rows else 1)
-
-    @property
-    def is_perfect(self) -> bool:
-        """Whether the hardware has neither faults nor counters that can saturate."""
-        return not self.faults and self.counter_bits is None
 
     def allowed_errors(self, samples: int) -> int:
         return math.floor(as_written(self.epsilon) * samples)
@@ -149,27 +180,14 @@ def as_written(value: float) -> Fraction:
     return Fraction(value).limit_denominator(10**10)
 
 
-def _checked_epsilon(epsilon: object) -> float:
-    if 0 <= (number := as_real(epsilon)) < 0.5:
-        return number
-    raise InputError(
-        f"epsilon must be at least 0 and below 0.5, which guessing achieves, not {quote(epsilon)}"
-    )
-
-
-def _checked_hidden(hidden: object) -> tuple[int, ...]:
-    if isinstance(hidden, str | bytes) or not isinstance(hidden, Iterable):
-        raise InputError(f"hidden must be a list of layer sizes, not {quote(hidden)}")
-    sizes = tuple(hidden)
-    check_integer("the number of hidden layers", len(sizes), 0, MAX_LAYERS - 1)
-    fewest = 0 if len(sizes) == 1 else 1
-    checked = (check_integer("a hidden layer's size", size, fewest, MAX_UNITS) for size in sizes)
-    return tuple(size for size in checked if size)
+def picked(record: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `arguments` that are fields of the dataclass `record`."""
+    return {each.name: arguments[each.name] for each in fields(record) if each.name in arguments}
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Packed inputs, one row a sample, and their labels.
+    """Packed patterns, one to a row, and their labels.
 
     Labels are +-1 for two classes, and class indices for more.
     """
@@ -197,84 +215,127 @@ class Samples:
         return errors
 
 
+class Resources(NamedTuple):
+    """The threads and the seconds that a computation may use, and where it reports progress."""
+
+    threads: int
+    progress: Progress
+    time_limit: float
+
+    @classmethod
+    def checked(
+        cls, threads: int | None, progress: Progress | None = None, time_limit: float | None = None
+    ) -> "Resources":
+        """From a public function's arguments, where None means all CPUs, silence and no limit."""
+        if time_limit is not None:
+            time_limit = check_between(argument("time_limit"), time_limit, 0, math.inf)
+        threads = default_threads() if threads is None else check_threads(threads)
+        return cls(threads, progress or (lambda _: None), time_limit or math.inf)
+
+
+def option(default: Any, check: Callable[..., Any], *limits: float) -> Any:
+    """Declare a rule's option, which `check(name, value, *limits)` checks.
+
+    It has the name and the default of a public argument. Rules that share it share its limits too.
+    """
+    return field(default=default, metadata={"check": check, "limits": limits})
+
+
+def check_options(record: Any) -> None:
+    """Check each field of a frozen dataclass that `option` made, and keep it as a plain number."""
+    for each in fields(record):
+        if each.metadata and (value := getattr(record, each.name)) is not each.default:
+            check, limits = each.metadata["check"], each.metadata["limits"]
+            object.__setattr__(record, each.name, check(argument(each.name), value, *limits))
+
+
+@dataclass(frozen=True)
 class Rule(ABC):
-    """A way to choose weights and thresholds. Only `name` and `fit` are required."""
+    """A way to choose weights and thresholds. Its fields are its options, each made by `option`.
+
+    A subclass needs only `name`, `builds` and `fit`. The registry refuses any other option and any
+    other kind of network on its behalf. The remaining methods make it faster or better reported.
+    """
 
     name: ClassVar[str]
-    # Whether success only falls as samples are added, so that a search need not look for dips.
-    is_steady: ClassVar[bool] = False
-    # Whether it takes hidden layers, more than two classes and the options of gradient descent.
-    is_general: ClassVar[bool] = False
-    # Whether it learns by counting, and so takes `counter_bits` and, with pairs, `k`.
-    is_hebbian: ClassVar[bool] = False
-    # Whether its steps release the GIL, so that threads can run several trials at once.
-    is_parallel: ClassVar[bool] = False
-    # Whether `trial_errors` applies the settings' faults. If not, faults take a slower path.
-    fuses_faults: ClassVar[bool] = False
+    builds: ClassVar[tuple[Kind, ...]]
 
-    @abstractmethod
-    def fit(self, samples: Samples, settings: Settings) -> Network:
-        """A network for these samples."""
+    def __post_init__(self) -> None:
+        check_options(self)
 
-    def fit_in_steps(self, samples: Samples, settings: Settings) -> Generator[None, None, Network]:
-        """The same, pausing wherever a thread may be told to stop."""
-        yield
-        return self.fit(samples, settings)
+    def options(self, kind: Kind) -> dict[str, Any]:
+        """The options that have an effect on this kind of network, with their values."""
+        return dict(vars(self))
 
-    def has_windows(self, settings: Settings) -> bool:
-        """Whether `k` plays a part."""
-        return self.is_hebbian and settings.pairs is not None
+    def check(self, setup: Setup) -> None:  # noqa: B027
+        """Refuse a network that is of a kind that the rule builds, but past its limits."""
 
-    def check(self, settings: Settings) -> None:  # noqa: B027 - most rules build every network
-        """Refuse settings that the rule cannot work with."""
-
-    def check_samples(self, settings: Settings, samples: int) -> None:  # noqa: B027
+    def check_samples(self, setup: Setup, samples: int) -> None:  # noqa: B027
         """Refuse more samples than the rule takes."""
 
-    def parameters(self, settings: Settings) -> dict[str, object]:
-        """The settings that shape the rule's result, for a network's provenance."""
-        return {"seed": settings.seed}
+    # Training.
 
-    def trial_errors(
-        self, draws: "Draws", settings: Settings, trials: range, threads: int
-    ) -> NDArray[np.int64]:
-        """The number of misclassified samples in each trial. A fused kernel may replace this."""
-        from ..kernels.runtime.threads import run_chunks
+    @abstractmethod
+    def fit(self, samples: Samples, setup: Setup) -> Network:
+        """Train a network on these samples, on one thread and with no time limit."""
 
-        errors = np.empty(len(trials), np.int64)
+    def fit_many(self, jobs: Sequence[tuple[Samples, Setup]], threads: int) -> list[Network]:
+        """`fit` each job. Only a rule that releases the GIL gains by using the threads."""
+        return [self.fit(*job) for job in jobs]
 
-        def work(chunk: slice) -> Iterator[None]:
-            trial = trials[chunk.start]
-            samples = Samples(draws.patterns(trial), draws.labels(trial))
-            network = yield from self.fit_in_steps(samples, replace(settings, trial=trial))
-            errors[chunk] = samples.errors(network)
+    def train(self, samples: Samples, setup: Setup, resources: Resources) -> tuple[Network, bool]:
+        """`fit` for a waiting user, and say whether a larger budget might give a better network.
 
-        run_chunks(work, len(trials), 1, threads if self.is_parallel else 1)
-        return errors
+        A slow rule overrides this, to report progress and to keep the time limit.
+        """
+        return self.fit(samples, setup), False
 
-    def work(self, settings: Settings, samples: int) -> int:
+    def trial_kernel(self, setup: Setup) -> TrialKernel | None:
+        """A fast way to run whole trials, faults included, that never holds all their samples."""
+        return None
+
+    def provenance(self, setup: Setup, samples: int) -> dict[str, object]:
+        """What a saved network records of the values that shaped it."""
+        options = self.options(setup.kind).items()
+        return {"seed": setup.seed} | {name: value for name, value in options if value is not None}
+
+    def searched_class(self, setup: Setup) -> str | None:
+        """For a rule that tries every network: those networks, in words."""
+        return None
+
+    # Estimates, for the experiments that plan many trainings.
+
+    def work(self, setup: Setup, samples: int) -> int:
         """The cost of one trial. The unit is a bit drawn, of which a core does about 1e11 a second.
 
-        For one pass over the samples, recall by 32 pairs costs as much as the draw.
+        The default suits one pass over the samples, where recall by 32 pairs costs as much again.
         """
-        return samples * (settings.inputs + 64) * (32 + (settings.pairs or 0)) // 32
+        return samples * (setup.inputs + 64) * (32 + (setup.pairs or 0)) // 32
 
-    def cost_text(self, settings: Settings, samples: int) -> str | None:
-        """The time and the memory of one training, where they are known."""
+    def cost_text(self, setup: Setup, samples: int) -> str | None:
+        """The time and the memory of one training in words, where they are known."""
         return None
 
-    def usual_capacity(self, settings: Settings) -> int | None:
-        """About how many samples the rule stores without error, where experience tells."""
+    def usual_capacity(self, setup: Setup) -> int | None:
+        """About how many random samples the rule stores without error.
+
+        Give it only if success never rises with more samples. A capacity search then starts there,
+        and saves the trials that would look for success at sizes beyond a failure.
+        """
         return None
 
-    def exact_mean_error(self, settings: Settings, samples: int) -> float | None:
+    def exact_mean_error(self, setup: Setup, samples: int) -> float | None:
         """The expected fraction of random samples misclassified, where a formula is known."""
         return None
 
-    def rough_mean_error(self, settings: Settings, samples: int) -> float | None:
-        """A quick estimate of the same. It only decides where a capacity search starts."""
-        return self.exact_mean_error(settings, samples)
+    def rough_mean_error(self, setup: Setup, samples: int) -> float | None:
+        """A quick estimate of the mean error. It only decides where a capacity search starts."""
+        return self.exact_mean_error(setup, samples)
 
-    def jumps(self, settings: Settings, samples: int) -> list[int]:
+    def jumps(self, setup: Setup, samples: int) -> list[int]:
         """The next few sizes at which rounding changes the network, so that success may rise."""
         return []
+
+    def on_perfect_hardware(self) -> Self:
+        """The same rule without any option that models imperfect hardware."""
+        return self

@@ -1,70 +1,74 @@
 """The rule `sbpi`: cheap integer steps, of the kind that hardware could take."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+from ..errors import check_integer
 from ..model.bits import unpack
 from ..words import word_count
-from .committee import Committee
-from .problem import Problem
-from .rule import Settings
-from .searching import Candidate, SearchRule
+from .rule import MAX_SWEEPS, Setup, option
+from .searching import Candidate, Committee, Problem, SearchRule
 
-# The chance of reinforcing a voter that is only just right. A committee bears less of it.
+# The chance of reinforcing a voter that is only just right. A committee needs a lower one.
 _NEURON_CHANCE = 0.3
 _COMMITTEE_CHANCE = 0.1
 _MOST_SWEEPS = 10_000
 _FEWEST_SWEEPS = 10
-# About ten seconds.
+# The default budget, in the units of Rule.work: about ten seconds.
 _USUAL_WORK = 10**12
 
 
+@dataclass(frozen=True)
 class Sbpi(SearchRule):
-    """On an error, the wrong voter nearest its threshold steps every counter towards the sample.
+    """A perceptron whose weights are the signs of hidden counters.
 
+    On an error, the wrong voter nearest its threshold steps every counter towards the sample.
     If the vote is won with none to spare, a voter at margin 1 may step the counters that helped.
     """
 
     name = "sbpi"
+
+    sweeps: int | None = option(None, check_integer, 1, MAX_SWEEPS)
 
     def search(self, problem: Problem) -> Iterator[Candidate]:
         from ..kernels.runtime.threefry import RULE_STREAM
         from ..kernels.search.sbpi import COIN_BITS, Run
         from ..kernels.trials.draws import stream_words
 
-        settings, committee = problem.settings, Committee.balanced(problem)
-        drawn = committee.voters * word_count(settings.inputs)
-        start = stream_words(settings.seed, settings.trial, RULE_STREAM, drawn)
-        sweeps = self._sweeps(settings, len(problem))
+        setup, committee = problem.setup, Committee.balanced(problem)
+        drawn = committee.voters * word_count(setup.inputs)
+        start = stream_words(setup.seed, setup.trial, RULE_STREAM, drawn)
+        sweeps = self._sweeps(setup, len(problem))
         chance = _NEURON_CHANCE if committee.voters == 1 else _COMMITTEE_CHANCE
         run = Run(
             problem.patterns,
             problem.labels,
             problem.costs,
-            unpack(start.reshape(committee.voters, -1), settings.inputs),
+            unpack(start.reshape(committee.voters, -1), setup.inputs),
             threshold=int(committee.threshold),
             quorum=committee.quorum,
             chance=round(chance * (1 << COIN_BITS)),
             goal=problem.goal,
             sweeps=sweeps,
-            trial=settings.trial,
+            trial=setup.trial,
             first_word=drawn,
         )
-        for done, cost in run.steps(settings.seed):
+        for done, cost in run.steps(setup.seed):
             note = f"sweep {done:,} of {sweeps:,}"
             yield Candidate(cost, lambda: committee.network(run.best_rows()), note)
 
-    def work(self, settings: Settings, samples: int) -> int:
+    def work(self, setup: Setup, samples: int) -> int:
         # A search spends about half its trials on sizes that are solved early.
-        return self._sweeps(settings, samples) * _sweep_work(settings, samples) // 2
+        return self._sweeps(setup, samples) * _sweep_work(setup, samples) // 2
 
-    def usual_capacity(self, settings: Settings) -> int:
-        load = 0.62 / settings.rows**0.3
-        return int(load * settings.rows * settings.inputs) + 1
+    def usual_capacity(self, setup: Setup) -> int:
+        load = 0.62 / setup.rows**0.3
+        return int(load * setup.rows * setup.inputs) + 1
 
-    def _sweeps(self, settings: Settings, samples: int) -> int:
-        affordable = _USUAL_WORK // _sweep_work(settings, max(samples, 1))
-        return settings.sweeps or min(max(affordable, _FEWEST_SWEEPS), _MOST_SWEEPS)
+    def _sweeps(self, setup: Setup, samples: int) -> int:
+        affordable = _USUAL_WORK // _sweep_work(setup, max(samples, 1))
+        return self.sweeps or min(max(affordable, _FEWEST_SWEEPS), _MOST_SWEEPS)
 
 
-def _sweep_work(settings: Settings, samples: int) -> int:
-    return samples * (2000 + settings.rows * (400 + settings.inputs // 4))
+def _sweep_work(setup: Setup, samples: int) -> int:
+    return samples * (2000 + setup.rows * (400 + setup.inputs // 4))

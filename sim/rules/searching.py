@@ -1,22 +1,77 @@
-"""Rules that search for a network, within a budget."""
+"""What the rules that search for N-1 or N-2L-1 have in common."""
 
+import math
+import time
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from statistics import NormalDist
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..kernels.runtime.threads import run_chunks
 from ..model.layer import Layer
 from ..model.network import Network
-from .committee import paired
-from .problem import Problem
-from .rule import Rule, Samples, Settings
+from ..words import Packed, Signs
+from .contradictions import as_items, without_opposites
+from .rule import Kind, Resources, Rule, Samples, Setup, paired
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Samples as a search sees them: each pattern once, with the label of most of its copies.
+
+    Attributes
+    ----------
+    costs
+        How many more samples are wrong if a pattern gets the other label.
+    contradictions
+        The samples that are wrong whatever the network, since their pattern has both labels.
+    goal
+        A search may stop once the costs of its wrong patterns add up to no more than this.
+    threads, time_limit
+        How many threads a search may use, and after how many seconds it will be stopped.
+    """
+
+    setup: Setup
+    patterns: Packed
+    labels: Signs
+    costs: NDArray[np.int64]
+    contradictions: int
+    goal: int
+    threads: int = 1
+    time_limit: float = math.inf
+
+    @classmethod
+    def of(cls, samples: Samples, setup: Setup) -> "Problem":
+        samples = without_opposites(samples, setup)
+        patterns, labels = samples.patterns, samples.labels
+        _, first, kind = np.unique(as_items(patterns), return_index=True, return_inverse=True)
+        balance = np.bincount(kind, labels).astype(np.int64)
+        contradictions = (len(labels) - int(np.abs(balance).sum())) // 2
+        kept = np.flatnonzero(balance)
+        kept = kept[np.argsort(first[kept])]
+        return cls(
+            setup,
+            patterns[first[kept]],
+            np.sign(balance[kept]).astype(np.int8),
+            np.abs(balance[kept]),
+            contradictions,
+            goal=max(0, setup.allowed_errors(len(labels)) - contradictions),
+        )
+
+    def __len__(self) -> int:
+        return len(self.labels)
 
 
 class Candidate(NamedTuple):
-    """The best that a search has seen so far: what its wrong patterns cost, and a way to build it.
+    """The best network that a search has seen so far.
 
-    `note` tells a user how far the search has come.
+    `cost` adds up the costs of its wrong patterns, `build` makes it, and `note` tells a user how
+    far the search has come.
     """
 
     cost: int
@@ -25,45 +80,57 @@ class Candidate(NamedTuple):
 
 
 class SearchRule(Rule):
-    """A rule that improves a network until it is good enough or the budget is spent."""
+    """A rule that improves a network until it is good enough or the budget is spent.
 
-    is_steady = True
-    is_parallel = True
+    A subclass needs only `name` and `search`.
+    """
+
+    builds: ClassVar[tuple[Kind, ...]] = ("neuron", "pairs", "free_rows")
 
     @abstractmethod
     def search(self, problem: Problem) -> Iterator[Candidate]:
         """Yield the best so far, at least once and then every 50 ms or sooner.
 
-        End once its cost is within `problem.goal`, or the sweeps are used up. The problem may hold
-        no pattern. Random numbers come from `RULE_STREAM` of the settings' seed and trial.
+        End once its cost is within `problem.goal`, or the budget is spent. The problem may hold
+        no pattern. Random numbers come from `RULE_STREAM` of the setup's seed and trial.
         """
 
-    def searched_class(self, settings: Settings) -> str | None:
-        """The networks that a finished search has ruled out, if it tries them all."""
-        return None
+    def fit(self, samples: Samples, setup: Setup) -> Network:
+        return self.fit_many([(samples, setup)], threads=1)[0]
 
-    def parameters(self, settings: Settings) -> dict[str, object]:
-        chosen = {
-            "pairs": settings.pairs,
-            "free_rows": settings.free_rows,
-            "epsilon": settings.epsilon,
-            "sweeps": settings.sweeps,
-        }
-        return {"seed": settings.seed} | {name: value for name, value in chosen.items() if value}
+    def fit_many(self, jobs: Sequence[tuple[Samples, Setup]], threads: int) -> list[Network]:
+        networks: dict[int, Network] = {}
 
-    def fit(self, samples: Samples, settings: Settings) -> Network:
-        *_, best = self.search(Problem.of(samples, settings))
-        return best.build()
+        def work(job: slice) -> Iterator[None]:
+            for best in self.search(Problem.of(*jobs[job.start])):  # noqa: B007
+                yield
+            networks[job.start] = best.build()
 
-    def fit_in_steps(self, samples: Samples, settings: Settings) -> Generator[None, None, Network]:
-        for best in self.search(Problem.of(samples, settings)):  # noqa: B007
-            yield
-        return best.build()
+        run_chunks(work, len(jobs), 1, threads)
+        return [networks[index] for index in range(len(jobs))]
+
+    def train(self, samples: Samples, setup: Setup, resources: Resources) -> tuple[Network, bool]:
+        threads, progress, time_limit = resources
+        problem = replace(Problem.of(samples, setup), threads=threads, time_limit=time_limit)
+        candidates = self.search(problem)
+        first = next(candidates)  # The time that a rule takes to load its kernels is not counted.
+        deadline = time.monotonic() + time_limit
+        for best in chain([first], candidates):
+            wrong = best.cost + problem.contradictions
+            progress(f"{self.name}: {best.note}, {wrong:,} wrong at best")
+            if time.monotonic() > deadline:
+                return best.build(), True
+        return best.build(), self.searched_class(setup) is None
+
+    def provenance(self, setup: Setup, samples: int) -> dict[str, object]:
+        chosen = {"pairs": setup.pairs, "free_rows": setup.free_rows, "epsilon": setup.epsilon}
+        chosen |= self.options(setup.kind)
+        return {"seed": setup.seed} | {name: value for name, value in chosen.items() if value}
 
 
 def first_guess(problem: Problem) -> Candidate:
-    """A network that needs no sweep. With a hidden layer, it gives the commoner label."""
-    inputs, pairs = problem.settings.inputs, problem.settings.pairs
+    """A network to offer before any search. As N-2L-1 it always gives the commoner label."""
+    inputs, pairs = problem.setup.inputs, problem.setup.pairs
     rows = np.ones((2 * pairs if pairs else 1, inputs), np.int8)
     if pairs is None:
         network = Network([Layer(rows, [0])])
@@ -79,3 +146,50 @@ def first_guess(problem: Problem) -> Candidate:
         network = paired(rows, thresholds)
     cost = int(problem.costs[says_yes != (problem.labels > 0)].sum())
     return Candidate(cost, lambda: network, "starting")
+
+
+@dataclass(frozen=True)
+class Committee:
+    """N-1 or N-2L-1 seen as a vote, which is what the iterative rules train.
+
+    Each row votes yes if its field exceeds `threshold`, and `quorum` such votes give +1. N-1 has
+    one voter. With free rows each hidden unit is a voter. With shared rows each pair is one, and
+    its second unit never fires. The voters share `threshold`, or have one each.
+    """
+
+    setup: Setup
+    voters: int
+    quorum: int
+    threshold: int | NDArray[np.int64]
+
+    @classmethod
+    def balanced(cls, problem: Problem) -> "Committee":
+        """Set the threshold so that random rows say +1 about as often as the labels do."""
+        setup = problem.setup
+        if setup.pairs is None:
+            return cls(setup, 1, 1, 0)
+        from scipy.special import betaincinv
+
+        voters = setup.rows
+        quorum = voters // 2 + 1
+        positives = (np.count_nonzero(problem.labels > 0) + 0.5) / (len(problem) + 1)
+        yes = float(betaincinv(quorum, voters - quorum + 1, positives))  # The chance of one vote.
+        cut = NormalDist().inv_cdf(1 - yes) * setup.inputs**0.5
+        # The best cut lies halfway between two possible fields, which have the parity of N.
+        threshold = 2 * round((cut - 1 - setup.inputs) / 2) + setup.inputs
+        return cls(setup, voters, quorum, min(max(threshold, -setup.inputs), setup.inputs - 1))
+
+    def network(self, rows: Signs) -> Network:
+        """Build the network. A unit with output weight -1 fires for a no, on the negated row."""
+        setup, voters = self.setup, np.arange(self.voters)
+        thresholds = np.broadcast_to(self.threshold, self.voters)
+        if setup.pairs is None:
+            return Network([Layer(rows, thresholds)])
+        is_against = voters % 2 == 1 if setup.free_rows else voters < self.quorum - 1
+        rows = np.where(is_against[:, None], -rows, rows)
+        thresholds = np.where(is_against, -thresholds - 1, thresholds)
+        if setup.free_rows:
+            return paired(rows, thresholds.tolist())
+        both = np.full((self.voters, 2), setup.inputs)
+        both[voters, is_against.astype(int)] = thresholds
+        return paired(np.repeat(rows, 2, axis=0), both.ravel().tolist())

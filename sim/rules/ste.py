@@ -1,12 +1,16 @@
 """The rule `ste`: gradient descent through the signs, for any depth and number of classes."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import TYPE_CHECKING, Self
 
-from ..errors import InputError
+from ..errors import InputError, check_below, check_between, check_integer
 from ..model.network import Network
-from ..progress import Progress
-from .rule import Rule, Samples, Settings
+from .rule import MAX_SWEEPS, Resources, Rule, Samples, Setup, option
+
+if TYPE_CHECKING:
+    from .ste_descent import Descent
 
 MAX_WEIGHTS = 1 << 24
 MAX_SIGNALS = 1 << 17
@@ -15,27 +19,27 @@ BATCH_ROWS = 100
 _LEARNING_RATE = 0.05
 _USUAL_EPOCHS, _MOST_EPOCHS = 30, 2_000
 _FEWEST_STEPS, _MOST_STEPS = 6_000, 30_000
-# Steps times weights: a few minutes.
+# The default's limit on steps times weights, which takes a few minutes.
 _MOST_UPDATES = 2 * 10**10
 _MOST_DROPOUT = 0.5
 _ESSENTIAL_INPUTS = 64
 
 
+@dataclass(frozen=True)
 class StraightThrough(Rule):
-    """Adam moves a real number behind each weight, as if the signs had a slope."""
+    """Each weight is the sign of a real number, which Adam moves as if the sign had a slope."""
 
     name = "ste"
-    is_steady = True
-    is_general = True
+    builds = ("neuron", "hidden", "classes")
 
-    def check(self, settings: Settings) -> None:
-        if settings.pairs is not None:
-            raise InputError("ste does not build pairs; leave out --pairs, or use the rule bp")
-        if settings.sweeps is not None:
-            raise InputError("ste does not use --sweeps; leave it out")
+    epochs: int | None = option(None, check_integer, 1, MAX_SWEEPS)
+    learning_rate: float | None = option(None, check_between, 0, 10)
+    dropout: float | None = option(None, check_below, 1)
+
+    def check(self, setup: Setup) -> None:
         for count, most, what in (
-            (_weights(settings), MAX_WEIGHTS, "weights"),
-            (sum(settings.shape), MAX_SIGNALS, "inputs and units"),
+            (_weights(setup), MAX_WEIGHTS, "weights"),
+            (sum(setup.shape), MAX_SIGNALS, "inputs and units"),
         ):
             if count > most:
                 raise InputError(
@@ -43,75 +47,68 @@ class StraightThrough(Rule):
                     "use fewer inputs or smaller layers"
                 )
 
-    def with_defaults(self, settings: Settings, samples: int) -> Settings:
-        """The settings with every choice made that was left to the rule."""
-        dropout = settings.dropout
+    def with_defaults(self, setup: Setup, samples: int) -> Self:
+        """The rule with a value chosen for each option that was not given."""
         return replace(
-            settings,
-            epochs=settings.epochs or _usual_epochs(settings, samples),
-            learning_rate=settings.learning_rate or _LEARNING_RATE,
-            dropout=_usual_dropout(settings, samples) if dropout is None else dropout,
+            self,
+            epochs=self.epochs or _usual_epochs(setup, samples),
+            learning_rate=self.learning_rate or _LEARNING_RATE,
+            dropout=_usual_dropout(setup, samples) if self.dropout is None else self.dropout,
         )
 
-    def parameters(self, settings: Settings) -> dict[str, object]:
-        names = ("seed", "epochs", "learning_rate", "dropout")
-        return {name: value for name in names if (value := getattr(settings, name)) is not None}
+    def provenance(self, setup: Setup, samples: int) -> dict[str, object]:
+        return {"seed": setup.seed, **vars(self.with_defaults(setup, samples))}
 
-    def descend(
-        self,
-        samples: Samples,
-        settings: Settings,
-        time_limit: float | None = None,
-        progress: Progress | None = None,
-    ) -> tuple[Network, bool]:
-        """The best network, and whether it was trained without hurrying for the time limit."""
-        from .ste_descent import Descent
-
-        descent = Descent(samples, self.with_defaults(settings, len(samples)), time_limit)
-        for note in descent.run():
-            if progress:
-                progress(note)
-        return descent.best, not descent.hurried
-
-    def fit(self, samples: Samples, settings: Settings) -> Network:
-        """For experiments, which ask only for storage: end at the first network within epsilon."""
-        from .ste_descent import Descent
-
-        descent = Descent(samples, self.with_defaults(settings, len(samples)))
+    def fit(self, samples: Samples, setup: Setup) -> Network:
+        """End at the first network within epsilon, since experiments ask only for storage."""
+        descent = self._descent(samples, setup, math.inf)
         for _ in descent.run():
             if descent.has_stored:
                 break
         return descent.best
 
-    def work(self, settings: Settings, samples: int) -> int:
-        steps = (settings.epochs or _usual_epochs(settings, samples)) * batch_count(samples)
+    def train(self, samples: Samples, setup: Setup, resources: Resources) -> tuple[Network, bool]:
+        """Run every epoch, since a user's network must also do well on new rows."""
+        descent = self._descent(samples, setup, resources.time_limit)
+        for note in descent.run():
+            resources.progress(note)
+        return descent.best, descent.hurried
+
+    def _descent(self, samples: Samples, setup: Setup, time_limit: float) -> "Descent":
+        from .ste_descent import Descent, Pacing
+
+        options = vars(self.with_defaults(setup, len(samples)))
+        return Descent(samples, setup, Pacing(_batch_count(len(samples)), time_limit, **options))
+
+    def work(self, setup: Setup, samples: int) -> int:
+        steps = (self.epochs or _usual_epochs(setup, samples)) * _batch_count(samples)
         rows = min(samples, BATCH_ROWS)
-        step = 6 * 10**6 * (len(settings.shape) - 1)
-        return steps * (step + rows * (100 * sum(settings.shape) + 8 * _weights(settings)))
+        step = 6 * 10**6 * (len(setup.shape) - 1)
+        return steps * (step + rows * (100 * sum(setup.shape) + 8 * _weights(setup)))
 
-    def usual_capacity(self, settings: Settings) -> int:
-        return _weights(settings) // 2 + 1
+    def usual_capacity(self, setup: Setup) -> int:
+        return _weights(setup) // 2 + 1
 
 
-def batch_count(samples: int) -> int:
+def _batch_count(samples: int) -> int:
     """The steps in an epoch."""
     return max(1, -(-samples // BATCH_ROWS))
 
 
-def _weights(settings: Settings) -> int:
-    return sum(inputs * units for inputs, units in pairwise(settings.shape))
+def _weights(setup: Setup) -> int:
+    return sum(inputs * units for inputs, units in pairwise(setup.shape))
 
 
-def _usual_epochs(settings: Settings, samples: int) -> int:
-    batches = batch_count(samples)
+def _usual_epochs(setup: Setup, samples: int) -> int:
+    batches = _batch_count(samples)
     wanted = max(_USUAL_EPOCHS * batches, _FEWEST_STEPS)
-    steps = min(wanted, _MOST_STEPS, _MOST_UPDATES // _weights(settings))
+    steps = min(wanted, _MOST_STEPS, _MOST_UPDATES // _weights(setup))
     return min(-(-steps // batches), _MOST_EPOCHS)
 
 
-def _usual_dropout(settings: Settings, samples: int) -> float:
-    """Many inputs for few samples invite learning by heart. Of a few inputs, each may be vital."""
-    if settings.is_neuron:
+def _usual_dropout(setup: Setup, samples: int) -> float:
+    """Drop more where many inputs and few samples invite overfitting, but none of a few inputs."""
+    if setup.is_neuron:
         return 0.0
-    spare = max(settings.inputs - _ESSENTIAL_INPUTS, 0)
+    spare = max(setup.inputs - _ESSENTIAL_INPUTS, 0)
     return round(min(4 * spare / samples, _MOST_DROPOUT), 2)

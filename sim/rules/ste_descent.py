@@ -16,8 +16,9 @@ from ..model.bits import CHUNK_ENTRIES, unpack
 from ..model.layer import Layer
 from ..model.network import Network
 from ..words import Packed
-from .rule import Samples, Settings
-from .ste import batch_count
+from .rule import Samples, Setup
+
+Reals = NDArray[np.float64]
 
 # Added to a field's variance, so that a constant field or a batch of one divides by no zero.
 VARIANCE_FLOOR = 1.0
@@ -26,13 +27,16 @@ INPUT_STEPS = 8
 # A hidden unit's sign is given the slope of a triangle that ends this far from 0.
 SLOPE_REACH = 1.5
 
-# One fewer than float32 has, which leaves room for rounding each term up.
+# One bit fewer than float32's mantissa has, which leaves room for rounding each term up.
 _EXACT_BITS = 23
 _FINEST_EXPONENT = -40
 _FIRST_WEIGHTS = 0.1
 _WEIGHT_DECAY = 0.03
 _GAIN_PACE = 0.2
 _MOST_LOG_GAIN = 3
+_CHECKPOINTS = 20
+_CHECKED_ROWS = 1 << 14
+_STEPS_A_NOTE = 200
 
 
 class Parameter:
@@ -56,8 +60,8 @@ class Parameter:
         adam_step(values, signs, gradient, mean, square, np.float32(debiased), kept, self._bound)
 
 
-class _Pass(NamedTuple):
-    """What a hidden layer keeps of a batch for the way back."""
+class _Activations(NamedTuple):
+    """What a hidden layer keeps of a batch for the backward pass."""
 
     inputs: Floats
     normalised: Floats
@@ -66,7 +70,7 @@ class _Pass(NamedTuple):
 
 
 class Model:
-    """Layers of `shape`, which starts with the inputs. Only the weights' signs enter a field.
+    """The float model behind a network of this `shape`. Only the weights' signs enter a field.
 
     It sees +-1 inputs less their `centre`. A hidden unit fires if
     (field - mean) / deviation + bias > 0. The logits are scale * field + bias, with one scale for
@@ -101,7 +105,7 @@ class Model:
             deviation = np.sqrt(np.square(fields).mean(axis=0) + np.float32(VARIANCE_FLOOR))
             fields /= deviation
             activation = fields + bias.values
-            passes.append(_Pass(x, fields, deviation, activation))
+            passes.append(_Activations(x, fields, deviation, activation))
             x = (activation > 0).astype(np.float32) * 2 - 1
 
         scaled = self.scale * (x @ self.weights[-1].signs.T)
@@ -146,9 +150,6 @@ def _chances(logits: Floats) -> Floats:
     return chances
 
 
-Reals = NDArray[np.float64]
-
-
 def fold(model: Model, patterns: Packed) -> Network:
     """The model as a network, with batch norm's means and deviations taken over `patterns`."""
     layers = []
@@ -180,7 +181,7 @@ def _field_moments(layer: Layer, patterns: Packed) -> tuple[Reals, Reals]:
 
 
 def _cut_layer(signs: NDArray[np.float32], cuts: Reals) -> Layer:
-    """An integer exceeds a real number exactly when it exceeds that number's floor."""
+    """A layer from real thresholds. An integer field exceeds one when it exceeds its floor."""
     inputs = signs.shape[1]
     return Layer(signs, np.clip(np.floor(cuts), -inputs - 1, inputs))
 
@@ -188,7 +189,7 @@ def _cut_layer(signs: NDArray[np.float32], cuts: Reals) -> Layer:
 def _split_offsets(offsets: Reals, inputs: int) -> tuple[Reals, list[int]]:
     """Thresholds and a tie order whose argmax is that of field + offset.
 
-    The fractions decide only between equal integer scores, so their order says all.
+    The fractions decide only between equal integer scores, so only their order matters.
     """
     whole = np.floor(offsets)
     tie_order = np.argsort(whole - offsets, kind="stable").tolist()
@@ -198,13 +199,18 @@ def _split_offsets(offsets: Reals, inputs: int) -> tuple[Reals, list[int]]:
     return -whole, tie_order
 
 
-_CHECKPOINTS = 20
-_CHECKED_ROWS = 1 << 14
-_STEPS_A_NOTE = 200
+class Pacing(NamedTuple):
+    """The steps in an epoch, the seconds allowed, and the rule's options with their defaults."""
+
+    batches: int
+    time_limit: float
+    epochs: int
+    learning_rate: float
+    dropout: float
 
 
 class Descent:
-    """Trains on samples that stay packed. `settings` must have its defaults filled in.
+    """One training, on samples that stay packed.
 
     Attributes
     ----------
@@ -216,37 +222,32 @@ class Descent:
 
     best: Network
 
-    def __init__(
-        self, samples: Samples, settings: Settings, time_limit: float | None = None
-    ) -> None:
-        self._started, self._time_limit = time.monotonic(), time_limit or math.inf
-        self._samples, self._settings = samples, settings
-        entropy = stream_words(settings.seed, settings.trial, RULE_STREAM, 4)
+    def __init__(self, samples: Samples, setup: Setup, pacing: Pacing) -> None:
+        self._started = time.monotonic()
+        self._samples, self._setup, self._pacing = samples, setup, pacing
+        entropy = stream_words(setup.seed, setup.trial, RULE_STREAM, 4)
         self._rng = np.random.default_rng(entropy)
         self._checked = samples
         if len(samples) > _CHECKED_ROWS:
             rows = self._rng.choice(len(samples), _CHECKED_ROWS, replace=False)
             self._checked = Samples(samples.patterns[rows], samples.labels[rows])
-        centre = np.zeros(settings.inputs, np.float32)
-        if not settings.is_neuron:  # Which has no threshold to take up the shift.
-            centre = _input_means(self._checked.patterns, settings.inputs)
-        self._model = Model(settings.shape, centre, self._rng)
-        self._output_labels = np.arange(settings.classes) if settings.classes > 2 else np.ones(1)
+        centre = np.zeros(setup.inputs, np.float32)
+        if not setup.is_neuron:  # N-1 has no threshold that could take up the shift.
+            centre = _input_means(self._checked.patterns, setup.inputs)
+        self._model = Model(setup.shape, centre, self._rng)
+        self._output_labels = np.arange(setup.classes) if setup.classes > 2 else np.ones(1)
         self._fewest_errors = math.inf
         self.hurried = False
 
     @property
     def has_stored(self) -> bool:
         """Whether `best` is known to be within epsilon on all samples."""
-        allowed = self._settings.allowed_errors(len(self._samples))
+        allowed = self._setup.allowed_errors(len(self._samples))
         return self._checked is self._samples and self._fewest_errors <= allowed
 
     def run(self) -> Iterator[str]:
         """Train, and yield a note for the user after each epoch and within a long one."""
-        epochs, first_rate = self._settings.epochs, self._settings.learning_rate
-        assert epochs
-        assert first_rate
-        batches = batch_count(len(self._samples))
+        batches, _, epochs, first_rate, _ = self._pacing
         done, checkpoints = 0.0, 0
         for epoch in range(epochs):
             # Even batches, since a short last one would give batch norm poor statistics.
@@ -265,19 +266,20 @@ class Descent:
 
     def _batch(self, rows: NDArray[np.int64]) -> tuple[Floats, Floats]:
         """The centred inputs, with dropped ones at 0, and the outputs wanted."""
-        x = unpack(self._samples.patterns[rows], self._settings.inputs).astype(np.float32)
+        x = unpack(self._samples.patterns[rows], self._setup.inputs).astype(np.float32)
         x -= self._model.centre
-        if dropout := self._settings.dropout:
+        if dropout := self._pacing.dropout:
             words = self._rng.bit_generator.random_raw(x.size // 4 + 1)
             x *= words.view(np.uint16)[: x.size].reshape(x.shape) >= int(dropout * (1 << 16))
         return x, (self._samples.labels[rows, None] == self._output_labels).astype(np.float32)
 
     def _share_done(self, by_steps: float) -> float:
-        """In the second half of its time, a late run follows the clock, so that it still settles.
+        """How far the schedule has come, from 0 to 1.
 
-        A run that is on course to finish in time is left alone, and so repeats.
+        In the second half of its time, a late run follows the clock, so that it still settles.
+        A run that is on course to finish in time is left alone, and so is repeatable.
         """
-        by_clock = min(2 * (time.monotonic() - self._started) / self._time_limit - 1, 1)
+        by_clock = min(2 * (time.monotonic() - self._started) / self._pacing.time_limit - 1, 1)
         self.hurried |= by_clock > by_steps
         return max(by_clock, by_steps)
 

@@ -1,47 +1,44 @@
 """Training a network on arrays."""
 
-import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError, check_between, quote
-from ..kernels.runtime.threads import check_threads, default_threads
+from ..errors import InputError, quote
 from ..model.bits import as_matrix, pack
 from ..model.network import Network
 from ..progress import Progress
 from ..words import Signs
-from .problem import Problem, count_contradictions, without_opposites
-from .registry import choose_rules
-from .rule import MAX_CLASSES, LabelModel, Rule, Samples, Settings
-from .searching import SearchRule
-from .ste import StraightThrough
+from .contradictions import count_contradictions, without_opposites
+from .registry import choose_rules, given_options
+from .rule import MAX_CLASSES, LabelModel, Resources, Rule, Samples, Setup
 
 Status = Literal["solved", "impossible", "out of budget", "unsolved"]
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A trained network and how it does on its own samples.
+    """A trained network, and how it does on the samples that it was trained on.
 
     Attributes
     ----------
-    errors
-        How many samples `network` itself misclassifies.
-    samples
-        How many samples there were.
-    status
-        "solved": the errors are within epsilon. "impossible": `reason` says what was ruled out.
-        "out of budget": the search ran out of sweeps or time. "unsolved": a rule of one pass, or
-        ste, has finished. The last two do not show that no network would do better.
-    contradictions
-        How many samples must be wrong, because their inputs also occur with another label.
+    network : Network
+        Its provenance records the rule and the options.
+    errors, samples : int
+        How many samples `network` misclassifies, and how many there were.
+    status : str
+        "solved": the errors are within epsilon. "impossible": no network can be, as `reason`
+        explains. "out of budget": the sweeps or the time ran out. "unsolved": a Hebbian rule or
+        ste came to its end. After the last two, a better network may still exist.
+    reason : str or None
+        What was proved, if the status is "impossible".
+    contradictions : int
+        How many samples must be wrong, because their pattern also occurs with another label.
     """
 
     network: Network
@@ -73,159 +70,119 @@ def train(
     progress: Progress | None = None,
     threads: int | None = None,
 ) -> Fit:
-    """Train N-1, N-2L-1 if `pairs` gives L, or a network with `hidden` layers.
+    """Train a network of binary weights on labelled rows of bits.
+
+    The network is one neuron (N-1), the N-2L-1 network if `pairs` gives L, or one with `hidden`
+    layers. A rule refuses any option that it does not use.
 
     Parameters
     ----------
     x : (samples, inputs) array of +-1, 0/1 or bool
     y : (samples,) array of +-1, 0/1 or bool, or of class indices from 0
-        Two classes give one output bit, and more an argmax.
-    rule
-        "anneal", "bp", "sbpi", "exact", "ste", "hebb" or "hebb-positive". By default "bp", but
-        "anneal" from 16 rows of weights on, "ste" with `hidden` or more than two classes, "exact"
-        for N-1 with up to 20 inputs, and "hebb" for grouped labels or `counter_bits`. With
-        `pairs`, if the default "bp" or "anneal" leaves errors, the other one is tried too.
-    seed
-        For rules that draw. The Hebbian ones do not.
-    hidden
+        Two classes give one output bit, and more give an argmax.
+    rule : str, optional
+        "anneal", "bp", "sbpi", "exact", "ste", "hebb" or "hebb-positive". The default is "bp",
+        except "anneal" from 16 rows of weights on, "ste" with `hidden` or more than two classes,
+        "exact" for N-1 with up to 20 inputs, and "hebb" for grouped labels or `counter_bits`.
+        If a default "bp" or "anneal" leaves errors in N-2L-1, the other one is tried too.
+    pairs : int, optional
+        The number L of pairs of hidden units. The two units of a pair share a row of weights.
+    free_rows : bool
+        Give each of the 2L hidden units a row of its own. For anneal, bp, sbpi and exact.
+    hidden : sequence of int, optional
         The sizes of the hidden layers, for ste. [] and [0] mean none.
-    epochs, learning_rate, dropout
+    seed : int
+        Decides the rule's random draws. The Hebbian rules and exact make none.
+    label_model : {"independent", "grouped"}
+        "grouped" says that the samples come as L equal runs, each with one label.
+    epsilon : float
+        The fraction of samples that may be wrong. A search stops once it is within that.
+    epochs, learning_rate, dropout : optional
         For ste: the passes over the samples, Adam's first step size, and the share of input bits
         that are disturbed in training. docs/ste.md gives the defaults.
-    k
-        Half the width of a Hebbian pair's window, as a fraction of the mean field.
-    label_model
-        "grouped" says that the samples come as L equal runs, each with one label.
-    counter_bits
-        For the Hebbian rules: each weight's sum is kept in a counter of B bits, which takes the
+    k : float
+        For Hebbian pairs: half the width of a pair's window, as a fraction of the mean field.
+    counter_bits : int, optional
+        For the Hebbian rules: keep each weight's sum in a counter of B bits, which takes the
         samples in order and saturates at -(2^(B-1) - 1) and 2^(B-1).
-    free_rows
-        Give each of the 2L hidden units its own weights, instead of each pair.
-    epsilon
-        The fraction of samples that may be wrong. A search stops once it is within that.
-    sweeps, time_limit
-        A search's budget, in passes over the samples and in seconds. Only the first repeats.
-        anneal and ste hurry their schedules, so that they end within the time limit.
-    threads
+    sweeps : int, optional
+        For anneal, bp and sbpi: the most passes over the samples.
+    time_limit : float, optional
+        In seconds. A run that reaches it may not repeat. anneal and ste hurry to end within it.
+    progress : callable, optional
+        Called now and then with a line of text.
+    threads : int, optional
         For anneal; by default one for each CPU. They never change the result.
+
+    Returns
+    -------
+    Fit
+        The best network found, with its errors.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is wrong, or does not suit the rule.
+
+    Examples
+    --------
+    >>> fit = train([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0], "exact", pairs=1)
+    >>> fit.status, fit.network.shape
+    ('solved', (2, 2, 1))
     """
-    check_resources(time_limit, threads)
+    arguments = dict(locals())
+    resources = Resources.checked(threads, progress, time_limit)
     matrix = as_matrix(x, "x")
     if not matrix.size:
         raise InputError(f"x must hold at least one sample and input, not the shape {matrix.shape}")
     labels, classes = _checked_labels(y, len(matrix))
-    settings = Settings(
-        matrix.shape[1],
-        pairs,
-        k,
-        label_model,
-        seed,
-        epsilon,
-        free_rows,
-        sweeps,
-        hidden=hidden,
-        classes=classes,
-        epochs=epochs,
-        learning_rate=learning_rate,
-        dropout=dropout,
-        counter_bits=counter_bits,
-    )
-    chosen = choose_rules(rule, settings)
-    samples = Samples(pack(matrix), labels)
-    return train_packed(samples, chosen, settings, time_limit, progress, threads)
+    setup = Setup.of(arguments, inputs=matrix.shape[1], classes=classes)
+    rules = choose_rules(rule, setup, **given_options(arguments))
+    return train_packed(Samples(pack(matrix), labels), rules, setup, resources)
 
 
 def train_packed(
-    samples: Samples,
-    rules: Sequence[Rule],
-    settings: Settings,
-    time_limit: float | None = None,
-    progress: Progress | None = None,
-    threads: int | None = None,
+    samples: Samples, rules: Sequence[Rule], setup: Setup, resources: Resources
 ) -> Fit:
-    """Try the rules in turn while errors can be mended and time remains. Return the best fit.
-
-    The labels are +-1 if `settings.classes` is 2, and else class indices.
-    """
+    """Try the rules in turn while errors can be mended and time remains. Return the best fit."""
     first, *rivals = rules
-    deadline = time.monotonic() + (time_limit or math.inf)
-    best = _fit(samples, first, settings, time_limit, progress, threads)
-    goal = max(best.contradictions, settings.allowed_errors(len(samples)))
+    deadline = time.monotonic() + resources.time_limit
+    best = _fit(samples, first, setup, resources)
+    goal = max(best.contradictions, setup.allowed_errors(len(samples)))
     for rival in rivals:
         if best.errors > goal and (time_left := deadline - time.monotonic()) > 0:
-            with suppress(InputError):  # The size may be past the rival's limits.
-                rival.check(settings)
-                fit = _fit(samples, rival, settings, time_left, progress, threads)
+            with suppress(InputError):  # The samples may be too many for the rival.
+                fit = _fit(samples, rival, setup, resources._replace(time_limit=time_left))
                 best = fit if fit.errors < best.errors else best
     return best
 
 
-def _fit(
-    samples: Samples,
-    rule: Rule,
-    settings: Settings,
-    time_limit: float | None,
-    progress: Progress | None,
-    threads: int | None,
-) -> Fit:
-    """Fit, record how, and count the errors on the network that came out."""
-    rule.check_samples(settings, len(samples))
-    if settings.groups:
-        settings.check_divisible(len(samples))
-        _check_groups(samples.labels, settings.groups)
-    contradictions = count_contradictions(without_opposites(samples, settings))
-    status: Status = "unsolved"
-    searched = None
-    if isinstance(rule, SearchRule):
-        problem = replace(
-            Problem.of(samples, settings),
-            threads=threads or default_threads(),
-            time_limit=time_limit or math.inf,
-        )
-        network, finished = _search(rule, problem, progress)
-        status, searched = "out of budget", rule.searched_class(settings) if finished else None
-    elif isinstance(rule, StraightThrough):
-        settings = rule.with_defaults(settings, len(samples))
-        network, finished = rule.descend(samples, settings, time_limit, progress)
-        status = "unsolved" if finished else "out of budget"
-    else:
-        network = rule.fit(samples, settings)
-    provenance = {"rule": rule.name, **rule.parameters(settings), "samples": len(samples)}
+def _fit(samples: Samples, rule: Rule, setup: Setup, resources: Resources) -> Fit:
+    """Train by one rule, record the provenance, and count the errors of the resulting network."""
+    count = len(samples)
+    rule.check_samples(setup, count)
+    if setup.groups:
+        setup.check_divisible(count)
+        _check_groups(samples.labels, setup.groups)
+    contradictions = count_contradictions(without_opposites(samples, setup))
+    network, is_cut_short = rule.train(samples, setup, resources)
+    provenance = {"rule": rule.name, **rule.provenance(setup, count), "samples": count}
     network = network.replace(provenance=provenance)
 
-    errors, allowed, reason = samples.errors(network), settings.allowed_errors(len(samples)), None
+    errors, allowed, reason = samples.errors(network), setup.allowed_errors(count), None
+    status: Status = "impossible"
     if errors <= allowed:
         status = "solved"
-    elif searched:
-        status, reason = "impossible", f"no {searched} gets fewer than {errors:,} wrong"
+    elif not is_cut_short and (searched := rule.searched_class(setup)):
+        reason = f"no {searched} gets fewer than {errors:,} wrong"
     elif contradictions > allowed:
-        kind = "N-1 network" if settings.is_neuron else "function of the inputs"
-        status = "impossible"
+        kind = "N-1 network" if setup.is_neuron else "function of the inputs"
         reason = (
             f"samples contradict each other, so no {kind} gets fewer than {contradictions:,} wrong"
         )
-    return Fit(network, errors, len(samples), status, reason, contradictions)
-
-
-def check_resources(time_limit: float | None, threads: int | None) -> None:
-    if time_limit is not None:
-        check_between("the time limit", time_limit, 0, math.inf)
-    if threads is not None:
-        check_threads(threads)
-
-
-def _search(rule: SearchRule, problem: Problem, progress: Progress | None) -> tuple[Network, bool]:
-    """The best network, and whether the search came to its own end."""
-    candidates = rule.search(problem)
-    first = next(candidates)  # A rule may load its kernels first, which is not counted.
-    deadline = time.monotonic() + problem.time_limit
-    for best in chain([first], candidates):
-        if progress:
-            wrong = best.cost + problem.contradictions
-            progress(f"{rule.name}: {best.note}, {wrong:,} wrong at best")
-        if time.monotonic() > deadline:
-            return best.build(), False
-    return best.build(), True
+    else:
+        status = "out of budget" if is_cut_short else "unsolved"
+    return Fit(network, errors, count, status, reason, contradictions)
 
 
 def _checked_labels(y: ArrayLike, samples: int) -> tuple[NDArray[np.signedinteger[Any]], int]:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError, check_below, check_integer
+from ..errors import InputError, argument, check_below, check_integer
 from ..kernels.backprop import Training, final_weights, learn
 from ..kernels.runtime.threads import check_threads
 from ..kernels.trials.draws import stream_words
 from ..limits import MAX_SEED
+from ..rules.rule import check_options, option
 from ..theory.bounds import weight_count
 
 MAX_INPUTS = 10_000
@@ -33,27 +34,19 @@ class Backprop:
     """
 
     inputs: int
-    hidden: int = 100
-    init_range: float = 0.01
-    init_seed: int = 0
-    learning_rate: float = 0.1
-    momentum: float = 0.0
-    updates: int = 100_000
+    hidden: int = option(100, check_integer, 0, MAX_HIDDEN)
+    init_range: float = option(0.01, check_below, MAX_MAGNITUDE)
+    init_seed: int = option(0, check_integer, 0, MAX_SEED)
+    learning_rate: float = option(0.1, check_below, MAX_MAGNITUDE)
+    momentum: float = option(0.0, check_below, 1)
+    updates: int = option(100_000, check_integer, 1, MAX_UPDATES)
 
     def __post_init__(self) -> None:
-        checked = {
-            "inputs": check_integer("the number of inputs", self.inputs, 1, MAX_INPUTS),
-            "hidden": check_integer("the number of hidden units", self.hidden, 0, MAX_HIDDEN),
-            "init_range": check_below("the initial range", self.init_range, MAX_MAGNITUDE),
-            "init_seed": check_integer("the initial weights' seed", self.init_seed, 0, MAX_SEED),
-            "learning_rate": check_below("the learning rate", self.learning_rate, MAX_MAGNITUDE),
-            "momentum": check_below("the momentum", self.momentum, 1),
-            "updates": check_integer("the number of updates", self.updates, 1, MAX_UPDATES),
-        }
-        for field, value in checked.items():
-            object.__setattr__(self, field, value)
+        inputs = check_integer("the number of inputs", self.inputs, 1, MAX_INPUTS)
+        object.__setattr__(self, "inputs", inputs)
+        check_options(self)
         if self.learning_rate == 0:
-            raise InputError("the learning rate must be above 0")
+            raise InputError(f"{argument('learning_rate')} must be above 0")
         if self.weight_count > MAX_WEIGHTS:
             raise InputError(
                 f"{self.inputs:,} inputs and {self.hidden:,} hidden units make "
@@ -66,7 +59,7 @@ class Backprop:
         return weight_count(self.inputs, self.hidden)
 
     def initial_weights(self) -> NDArray[np.float64]:
-        """Unit after unit, the output unit last: its bias, then its weights."""
+        """The starting weights, unit by unit with the output unit last. Each bias comes first."""
         words = stream_words(self.init_seed, 0, _WEIGHT_STREAM, self.weight_count)
         return ((words >> 11).astype(np.float64) * 2.0**-52 - 1) * self.init_range
 
@@ -84,7 +77,7 @@ class Backprop:
         return final_weights(self._training(), x[0], y[0])
 
     def seconds(self) -> float:
-        """Rough core-seconds of a training that uses all its updates, among many."""
+        """About how long one core takes for each of many trainings that use all their updates."""
         # Nanoseconds an update, fitted on a Zen 5 core with AVX-512.
         per_unit = (0.2 + 0.045 * self.inputs) * (2 if self.momentum else 1)
         return self.updates * 1e-9 * (1 + max(self.hidden, 1) * per_unit)

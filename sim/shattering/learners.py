@@ -1,39 +1,39 @@
-"""A rule on a network, as the search for a shattered subset sees it."""
+"""One interface over backprop and the binary rules, for the search for a shattered subset."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import fields
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError, check_choice
+from ..errors import InputError, argument, check_choice
 from ..model.bits import pack
 from ..progress import WORK_A_SECOND
-from ..rules import Samples, Settings, choose_rule
-from ..rules.exact import Exact
+from ..rules import Samples, Setup, choose_rule
 from ..rules.registry import RULES
+from ..rules.rule import Architecture, picked
 from ..theory import counting_bound
 from ..theory.bounds import construction_bound, real_weight_bounds
 from ..words import Signs
+from .backprop import Backprop
 from .labellings import Floats, gaussian_kernel, linear_kernel
 from .points import Points
 
 BACKPROP = "backprop"
 
-_BACKPROP_OPTIONS = ("hidden", "init_range", "init_seed", "learning_rate", "momentum", "updates")
-_BINARY_OPTIONS = ("pairs", "free_rows", "k", "sweeps", "hidden", "epochs", "learning_rate")
-# What the Python around even the smallest training takes.
+_BACKPROP_OPTIONS = [field.name for field in fields(Backprop) if field.name != "inputs"]
+# Even the smallest training spends this long in Python.
 _LEAST_SECONDS = 1e-3
 
 
 class Learner(ABC):
     """Trains on many small problems, and says which it got wholly right."""
 
-    # The options that rebuild it, named as `shatter` takes them.
+    # The options that rebuild it, named as `shatter` names them.
     settings: dict[str, Any]
     bounds: dict[str, int]
     # About the size at which shattering ends. It only decides what is refused as too large.
@@ -58,13 +58,14 @@ class Learner(ABC):
         return gaussian_kernel(points, spread)
 
 
-def choose_learner(rule: str, inputs: int, seed: int, options: Mapping[str, Any]) -> Learner:
-    """The named rule with its options, of which None stands for the default."""
-    check_choice("the rule", rule, [BACKPROP, *RULES])
+def choose_learner(rule: str, inputs: int, seed: int, arguments: Mapping[str, Any]) -> Learner:
+    """The named rule, with the options among `shatter`'s arguments. None stands for not given."""
+    check_choice(argument("rule"), rule, [BACKPROP, *RULES])
+    options: dict[str, Any] = {}
+    for record in (Architecture, Backprop, *RULES.values()):
+        options |= picked(record, arguments)
+    options |= {"inputs": None, "free_rows": options.get("free_rows") or None}
     given = {name: value for name, value in options.items() if value is not None}
-    for name in given:
-        if name not in (_BACKPROP_OPTIONS if rule == BACKPROP else _BINARY_OPTIONS):
-            raise InputError(f"{rule} does not use --{name.replace('_', '-')}; leave it out")
     if isinstance(given.get("hidden"), int | np.integer):
         given["hidden"] = [given["hidden"]]
     if rule == BACKPROP:
@@ -76,13 +77,14 @@ class _RealWeights(Learner):
     batches = (64, 512)
 
     def __init__(self, inputs: int, options: dict[str, Any]) -> None:
-        from .backprop import Backprop
-
+        if unused := [name for name in options if name not in _BACKPROP_OPTIONS]:
+            raise InputError(f"backprop does not use {argument(unused[0])}; leave it out")
         if "hidden" in options:
-            layers = Settings(inputs, hidden=options["hidden"]).shape[1:-1]
+            layers = Architecture(inputs, hidden=options["hidden"]).shape[1:-1]
             if len(layers) > 1:
                 raise InputError(
-                    f"backprop trains one hidden layer, not {len(layers)}; give --hidden one size"
+                    f"backprop trains one hidden layer, not {len(layers)}; "
+                    f"give {argument('hidden')} one size"
                 )
             options = options | {"hidden": sum(layers)}
         self._network = network = Backprop(inputs, **options)
@@ -102,51 +104,37 @@ class _BinaryWeights(Learner):
     batches = (2, 32)
 
     def __init__(self, name: str, inputs: int, seed: int, options: dict[str, Any]) -> None:
-        settings = Settings(inputs, seed=seed, **options)
-        self._rule, self._settings = choose_rule(name, settings), settings
-        has_window = self._rule.has_windows(settings)
-        if "k" in options and not has_window:
-            raise InputError("--k sets the window of a Hebbian pair; leave it out")
-        self.settings = {
-            key: list(value) if key == "hidden" else value
-            for key, value in asdict(settings).items()
-            if key in _BINARY_OPTIONS and value and (key != "k" or has_window)
-        }
-        self.bounds = {"counting": math.floor(_counting_bound(settings))}
-        if settings.pairs:
-            self.bounds["construction"] = construction_bound(settings.inputs, settings.pairs)
-        # One labelling of m points can set all their cross-talk, about m sqrt(N), against one.
-        hebbian = math.isqrt(settings.inputs) + (settings.pairs or 0)
-        self.likely_size = self._rule.usual_capacity(settings) or hebbian
-        self.is_exact = isinstance(self._rule, Exact)
+        shape = picked(Architecture, options)
+        self._setup = setup = Setup(inputs, seed=seed, **shape)
+        tuning = {key: value for key, value in options.items() if key not in shape}
+        self._rule = choose_rule(name, setup, **tuning)
+        used = {key: getattr(setup, key) for key in shape} | self._rule.options(setup.kind)
+        self.settings = {key: list(x) if key == "hidden" else x for key, x in used.items() if x}
+        self.bounds = {"counting": math.floor(_counting_bound(setup))}
+        if setup.pairs:
+            self.bounds["construction"] = construction_bound(setup.inputs, setup.pairs)
+        # Some labelling of m points turns all their cross-talk, about m sqrt(N), against one point.
+        hebbian = math.isqrt(setup.inputs) + (setup.pairs or 0)
+        self.likely_size = self._rule.usual_capacity(setup) or hebbian
+        self.is_exact = self._rule.searched_class(setup) is not None
         # An odd number of inputs never gives the field 0, so -w gives the complement of w.
-        self.is_symmetric = self.is_exact and settings.is_neuron and settings.inputs % 2 == 1
+        self.is_symmetric = self.is_exact and setup.is_neuron and setup.inputs % 2 == 1
 
     def learns(self, points: Points, labels: Signs, threads: int) -> NDArray[np.bool_]:
-        from ..kernels.runtime.threads import run_chunks
-
-        rule, settings = self._rule, self._settings
-        learned = np.zeros(len(labels), np.bool_)
-
-        def work(job: slice) -> Iterator[None]:
-            samples = Samples(pack(points[job.start]), labels[job.start])
-            network = yield from rule.fit_in_steps(samples, settings)
-            learned[job] = samples.errors(network) == 0
-
+        jobs = [(Samples(pack(x), y), self._setup) for x, y in zip(points, labels, strict=True)]
         # Short trainings hold the GIL, and threads would only queue for it.
-        is_long = rule.is_parallel and self.seconds(labels.shape[1]) > 0.01
-        run_chunks(work, len(labels), 1, threads if is_long else 1)
-        return learned
+        networks = self._rule.fit_many(jobs, threads if self.seconds(labels.shape[1]) > 0.01 else 1)
+        return np.array([not job[0].errors(net) for job, net in zip(jobs, networks, strict=True)])
 
     def seconds(self, size: int) -> float:
-        return max(self._rule.work(self._settings, size) / WORK_A_SECOND, _LEAST_SECONDS)
+        return max(self._rule.work(self._setup, size) / WORK_A_SECOND, _LEAST_SECONDS)
 
     def kernel(self, points: Floats, spread: float) -> Floats:
-        return linear_kernel(points) if self._settings.is_neuron else super().kernel(points, spread)
+        return linear_kernel(points) if self._setup.is_neuron else super().kernel(points, spread)
 
 
-def _counting_bound(settings: Settings) -> float:
-    if not settings.hidden:
-        return counting_bound(settings.inputs, settings.pairs, free_rows=settings.free_rows)
+def _counting_bound(setup: Setup) -> float:
+    if not setup.hidden:
+        return counting_bound(setup.inputs, setup.pairs, free_rows=setup.free_rows)
     # A threshold from -N - 1 to N cuts a field of N inputs in N + 2 ways.
-    return sum(units * (n + math.log2(n + 2)) for n, units in pairwise(settings.shape))
+    return sum(units * (n + math.log2(n + 2)) for n, units in pairwise(setup.shape))

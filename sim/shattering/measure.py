@@ -1,22 +1,25 @@
-"""The procedure of Kraaijveld and Duin: grow a subset while one of that size is shattered."""
+"""`shatter` and its result: try larger and larger subsets, until none of a size is shattered."""
 
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError, check_between, check_integer
+from ..errors import InputError, argument, check_between, check_integer
 from ..files import PathLike
 from ..limits import MAX_INPUTS, MAX_SEED
 from ..progress import Progress
+from ..rules import Resources
 from ..tables.columns import Column
+from .backprop import MAX_MAGNITUDE
+from .labellings import signs
 from .learners import BACKPROP, choose_learner
-from .plan import MAX_SIZE, MAX_SUBSETS, Plan
 from .points import Pool, binary_pool, normal_points
-from .results import Ending, Shattering, SizeTried, Witness
-from .search import Search
+from .search import MAX_SIZE, MAX_SUBSETS, SubsetPlan, SubsetSearch
 from .tables import Reading, array_pool, file_pool
 
 MAX_POINTS = 1 << 20
@@ -24,6 +27,111 @@ MAX_POINTS = 1 << 20
 _PAPERS_POINTS = 200
 # Reached in about 8,000 trainings, which mostly take seconds.
 _QUICK_SIZE = 12
+_CELLS_AT_ONCE = 1 << 20
+
+Ending = Literal["failed", "most", "points", "limit"]
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A shattered subset, in the order in which the rule is given it.
+
+    Attributes
+    ----------
+    indices
+        The points' places among the drawn points or the rows of the data, from 0.
+    points
+        The points as they are trained on: encoded and scaled.
+    """
+
+    indices: list[int]
+    points: list[list[float]]
+
+
+@dataclass(frozen=True)
+class SizeTried:
+    """The search at one size.
+
+    Attributes
+    ----------
+    subsets
+        How many subsets were tried, up to the first shattered one.
+    trainings
+        How many trainings ran, including those that were started early on later subsets.
+    exhaustive
+        Whether every subset of this size would have been tried, had none been shattered.
+    """
+
+    size: int
+    shattered: bool
+    subsets: int
+    trainings: int
+    exhaustive: bool
+
+
+@dataclass(frozen=True)
+class Shattering:
+    """The result of `shatter`: the most points on which a rule learned every labelling.
+
+    Attributes
+    ----------
+    effective_capacity, witness
+        That number of points, and one such subset.
+    sizes
+        The search at each size.
+    ended
+        "failed": no subset tried of the next size was shattered. "points": all the points were.
+        "most" or "limit": the next size was not tried, and the capacity is at least this.
+    exhaustive
+        Whether no subset of the next size was left untried.
+    vc_dimension
+        The architecture's true VC dimension, if `exact` ruled out every larger subset of the cube.
+    bounds
+        On the VC dimension: for a binary rule "counting" and, with pairs, "construction"; for
+        backprop "baum_lower", "baum_lower_rough" and "baum_haussler_upper",
+        with the number of "weights".
+    settings
+        The rule's options, as `shatter` takes them.
+    rule, inputs, scale, seed
+        As given to `shatter`.
+    points
+        How many distinct points the subsets came from.
+    subsets
+        The most subsets for each size, or None for all.
+    notes
+        How the data was read, and what limit was met.
+    """
+
+    effective_capacity: int
+    ended: Ending
+    exhaustive: bool
+    vc_dimension: int | None
+    bounds: dict[str, int]
+    witness: Witness
+    sizes: list[SizeTried]
+    rule: str
+    inputs: int
+    settings: dict[str, Any]
+    points: int
+    scale: float
+    subsets: int | None
+    seed: int
+    notes: list[str]
+
+    def recheck(self, threads: int | None = None) -> bool:
+        """Train again on every labelling of the witness, and say whether all are learned."""
+        threads = Resources.checked(threads).threads
+        learner = choose_learner(self.rule, self.inputs, self.seed, self.settings)
+        points, size = np.array(self.witness.points), len(self.witness.points)
+        if not size:
+            return True
+        step = max(1, min(_CELLS_AT_ONCE // points.size, threads * learner.batches[1]))
+        for start in range(0, 1 << size, step):
+            labels = signs(np.arange(start, min(start + step, 1 << size)), size)
+            copies = np.repeat(points[None], len(labels), axis=0)
+            if not learner.learns(copies, labels, threads).all():
+                return False
+        return True
 
 
 def shatter(
@@ -56,94 +164,97 @@ def shatter(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Shattering:
-    """Measure the most points that a rule can give all their labellings.
+    """Measure a rule's effective capacity: the most points on which it learns every labelling.
 
-    `shatter(2)` is the paper's standard experiment.
+    `shatter(2)` is the standard experiment of Kraaijveld and Duin [1]_.
 
     Parameters
     ----------
-    inputs
-        The points' dimension. `data` has its own.
-    rule
+    inputs : int, optional
+        The dimension of random points. `data` has its own.
+    rule : str
         "backprop", with real weights, or a binary rule as for `train`.
-    hidden
+    hidden : int or sequence of int, optional
         For backprop the hidden units, by default 100; for ste the layers' sizes. 0 means none.
-    subsets
+    subsets : int or None
         How many subsets of a size must fail before the search ends. None tries every one.
-    most
+    most : int, optional
         The largest size to try. With `data` it is by default 12, whatever the table's width.
-    points
+    points : int, optional
         How many points to draw, by default 200: standard normal for backprop, else +-1.
         With `data`, how many of its first rows to take, by default all.
-    data
-        A file as `train_file` reads it, or a (points, inputs) array, which is taken as it is.
+    data : path or (points, inputs) array, optional
+        A file as `train_file` reads it, or an array, which is taken as it is.
     label, labelled, header, standardise
         For a file: the column to leave out, by default the last; whether there is one; whether
         the first row has names; and whether backprop gets each column at mean 0 and variance 1.
     encode, keep_case
         For a file: how its columns are encoded, as for `train_file`.
-    scale
+    scale : float
         For backprop, multiplies the points.
-    init_range, init_seed, learning_rate, momentum, updates
+    init_range, init_seed, learning_rate, momentum, updates : optional
         For backprop; by default 0.01, 0, 0.1, 0 and 100,000.
     pairs, free_rows, k, sweeps, epochs
         For binary rules, as for `train`. So is `learning_rate` for ste.
-    seed
-        Decides the points, the subsets and a binary rule's own draws.
-    """
-    from ..kernels.runtime.threads import check_threads, default_threads
+    seed, threads, progress
+        As for `capacity`. The seed decides the points, the subsets and a binary rule's draws.
 
-    report = progress or (lambda _: None)
-    threads = default_threads() if threads is None else check_threads(threads)
-    seed = check_integer("seed", seed, 0, MAX_SEED)
-    scale = check_between("the scale", scale, 0, math.inf)
-    if subsets is not None:
-        subsets = check_integer("the number of subsets", subsets, 1, MAX_SUBSETS)
-    if most is not None:
-        most = check_integer("--most", most, 1, MAX_POINTS)
-    if points is not None:
-        points = check_integer("the number of points", points, 1, MAX_POINTS)
-    if inputs is not None:
-        inputs = check_integer("inputs", inputs, 1, MAX_INPUTS)
+    Returns
+    -------
+    Shattering
+
+    Raises
+    ------
+    InputError
+        If an option or the data is wrong, or there would be too many labellings or subsets.
+
+    References
+    ----------
+    .. [1] Kraaijveld and Duin, ICPR 1994.
+
+    Examples
+    --------
+    >>> shatter(3, rule="exact", subsets=None).vc_dimension
+    3
+    """
+    arguments = dict(locals())
+    threads, report, _ = Resources.checked(threads, progress)
+    seed = check_integer(argument("seed"), seed, 0, MAX_SEED)
+    scale = check_between(argument("scale"), scale, 0, math.inf)
+    subsets = _checked_count("subsets", subsets, MAX_SUBSETS)
+    most = _checked_count("most", most, MAX_POINTS)
+    points = _checked_count("points", points, MAX_POINTS)
+    inputs = _checked_count("inputs", inputs, MAX_INPUTS)
     is_real = rule == BACKPROP
-    options = {
-        "hidden": hidden,
-        "pairs": pairs,
-        "init_range": init_range,
-        "init_seed": init_seed,
-        "learning_rate": learning_rate,
-        "momentum": momentum,
-        "updates": updates,
-        "free_rows": free_rows or None,
-        "k": k,
-        "sweeps": sweeps,
-        "epochs": epochs,
-    }
-    choose_learner(rule, inputs or 1, seed, options)  # Refuse before any file is read.
+    choose_learner(rule, inputs or 1, seed, arguments)  # Refuse before any file is read.
+    raw = argument("standardise", flag="--raw")
     if not is_real and (scale != 1 or not standardise):
-        raise InputError(f"{rule} takes bits, which have no scale; leave out --scale and --raw")
+        raise InputError(
+            f"{rule} takes bits, which have no scale; leave out {argument('scale')} and {raw}"
+        )
 
     requests = (encode,) if isinstance(encode, str) else tuple(encode)
     reading = Reading(label, labelled, header, requests, keep_case, standardise)
     if isinstance(data, str | os.PathLike):
         pool = file_pool(data, points, reading, report, is_real=is_real)
     elif reading != Reading():
-        raise InputError(
-            "--label, --no-label, --header, --encode, --keep-case and --raw describe a file; "
-            "give --data"
-        )
+        names = [argument("label"), argument("labelled", flag="--no-label")]
+        names += map(argument, ("header", "encode", "keep_case"))
+        raise InputError(f"{', '.join(names)} and {raw} describe a file; give {argument('data')}")
     elif data is not None:
         pool = array_pool(data, points, is_real=is_real)
     else:
         pool = _drawn(inputs, points or _PAPERS_POINTS, seed, is_real=is_real)
     width = pool.points.shape[1]
     if inputs not in (None, width):
-        raise InputError(f"the data gives {width:,} inputs, not {inputs:,}; leave out --inputs")
+        raise InputError(
+            f"the data gives {width:,} inputs, not {inputs:,}; leave out {argument('inputs')}"
+        )
     if is_real:
         pool = _scaled(pool, scale)
 
-    plan = Plan(choose_learner(rule, width, seed, options), pool, subsets, seed)
-    # Nobody chose a table's width, so it is no request for that many labellings.
+    plan = SubsetPlan(choose_learner(rule, width, seed, arguments), pool, subsets, seed)
+    # A wide table may allow a huge search that the user never meant to ask for.
     is_capped = data is not None and most is None
     most = _QUICK_SIZE if is_capped else most
     _refuse_if_out_of_reach(plan, most)
@@ -157,7 +268,7 @@ def shatter(
     elif ended == "most" and is_capped:
         notes.append(
             f"Stopped at {capacity} points, since each further one doubles the labellings; "
-            f"give --most {capacity + 1}, or up to {MAX_SIZE}, to go on"
+            f"give {argument('most', capacity + 1)}, or up to {MAX_SIZE}, to go on"
         )
     return Shattering(
         effective_capacity=capacity,
@@ -178,17 +289,19 @@ def shatter(
     )
 
 
+def _checked_count(name: str, count: int | None, most: int) -> int | None:
+    return None if count is None else check_integer(argument(name), count, 1, most)
+
+
 def _drawn(inputs: int | None, count: int, seed: int, *, is_real: bool) -> Pool:
     if inputs is None:
-        raise InputError("give --inputs, or --data for points of your own")
+        raise InputError(f"give {argument('inputs')}, or {argument('data')} for points of your own")
     if is_real:
         return Pool.of(normal_points(count, inputs, seed))
     return binary_pool(count, inputs, seed)
 
 
 def _scaled(pool: Pool, scale: float) -> Pool:
-    from .backprop import MAX_MAGNITUDE
-
     largest = float(abs(pool.points).max()) * scale
     if not largest <= MAX_MAGNITUDE:
         raise InputError(
@@ -198,21 +311,22 @@ def _scaled(pool: Pool, scale: float) -> Pool:
     return replace(pool, points=pool.points * scale)
 
 
-def _refuse_if_out_of_reach(plan: Plan, most: int | None) -> None:
+def _refuse_if_out_of_reach(plan: SubsetPlan, most: int | None) -> None:
     largest = min(len(plan.pool), most or MAX_POINTS)
     likely = min(plan.learner.likely_size, largest)
     if likely > MAX_SIZE:
         raise InputError(
             f"this network may shatter about {plan.learner.likely_size:,} points, but "
-            f"{plan.obstacle(likely)}, so give --most {_QUICK_SIZE} for a quick lower bound"
+            f"{plan.obstacle(likely)}, so give {argument('most', _QUICK_SIZE)} for a quick "
+            "lower bound"
         )
     # The first size that fails is the one whose subsets are all tried.
     if obstacle := plan.obstacle(min(likely + 1, largest, MAX_SIZE)):
-        raise InputError(f"{obstacle}, so give --subsets a number, or fewer points")
+        raise InputError(f"{obstacle}, so give {argument('subsets')} a number, or fewer points")
 
 
 def _grow(
-    plan: Plan, most: int | None, threads: int, progress: Progress
+    plan: SubsetPlan, most: int | None, threads: int, progress: Progress
 ) -> tuple[list[SizeTried], Witness, Ending]:
     pool = plan.pool
     sizes: list[SizeTried] = []
@@ -226,7 +340,7 @@ def _grow(
             return sizes, witness, "most"
         if plan.obstacle(size):
             return sizes, witness, "limit"
-        search = Search(plan.learner, pool, plan.subsets_of(size))
+        search = SubsetSearch(plan.learner, pool, plan.subsets_of(size))
         found = search.run(threads, report)
         sizes.append(
             SizeTried(size, bool(found), search.subsets, search.trainings, plan.is_exhaustive(size))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ..errors import InputError, argument
 from ..model.bits import unpack
 from ..words import word_count
 from .labellings import Floats, signs
@@ -57,7 +57,7 @@ def check_cells(rows: int, inputs: int) -> None:
     if rows * inputs > MAX_CELLS:
         raise InputError(
             f"points times inputs must be at most {MAX_CELLS:,}, not {rows:,} times {inputs:,}; "
-            f"give --points {MAX_CELLS // inputs} or less"
+            f"give {argument('points', MAX_CELLS // inputs)} or less"
         )
 
 

@@ -12,10 +12,10 @@ import pytest
 from threshnet.hdl import cosimulate
 from threshnet.sim import InputError, capacity, pack, random_samples, success_curve, train
 from threshnet.sim.kernels.search import annealing
-from threshnet.sim.rules import Samples, Settings, anneal, anneal_plan, anneal_solver, training
-from threshnet.sim.rules.anneal_plan import Attempt
-from threshnet.sim.rules.anneal_solver import Solver
-from threshnet.sim.rules.problem import Problem
+from threshnet.sim.rules import Samples, Setup, anneal, anneal_solver, searching, training
+from threshnet.sim.rules.anneal import AnnealAttempt
+from threshnet.sim.rules.anneal_solver import AnnealSolver
+from threshnet.sim.rules.searching import Problem
 from threshnet.tools.benchmarks.storage import LARGEST_DIFFERENCE, difference_from_numpy
 
 from ..reference import plain_predict, random_signs
@@ -27,7 +27,11 @@ either_rows = pytest.mark.parametrize("free_rows", [False, True])
 
 def problem_of(x, y, pairs, **options):
     labels = np.where(y > 0, 1, -1).astype(np.int8)
-    return Problem.of(Samples(pack(x), labels), Settings(x.shape[1], pairs, **options))
+    return Problem.of(Samples(pack(x), labels), Setup(x.shape[1], pairs, **options))
+
+
+def solver_of(problem):
+    return AnnealSolver(problem, anneal.sweep_work(problem.setup, len(problem)))
 
 
 def skewed(inputs, samples, on=0.5, positive=0.5):
@@ -49,11 +53,11 @@ def eager_threads(monkeypatch):
 )
 def test_an_epoch_is_the_plain_one(inputs, pairs, on, positive, free_rows):
     problem = problem_of(*skewed(inputs, 1500, on, positive), pairs, free_rows=free_rows)
-    assert difference_from_numpy(Solver(problem)) < LARGEST_DIFFERENCE
+    assert difference_from_numpy(solver_of(problem)) < LARGEST_DIFFERENCE
 
 
 def test_a_wrong_epoch_is_noticed(monkeypatch):
-    solver = Solver(problem_of(*skewed(64, 1500), 16))
+    solver = solver_of(problem_of(*skewed(64, 1500), 16))
     solver.load_kernels()
     monkeypatch.setattr(annealing, "INERTIA", 0.7)  # Only numpy's epoch sees this.
     assert difference_from_numpy(solver) > LARGEST_DIFFERENCE
@@ -74,8 +78,8 @@ def test_every_cost_is_that_of_the_integer_network(monkeypatch, positive, free_r
     monkeypatch.setattr(anneal_solver, "_WORK_A_CALL", 1)
     x, y = skewed(70, 1100, on=0.4, positive=positive)
     x, y = np.repeat(x, 1 + np.arange(1100) % 3, axis=0), np.repeat(y, 1 + np.arange(1100) % 3)
-    solver = Solver(problem_of(x, y, 9, free_rows=free_rows))
-    means = solver.new_means(Attempt(10, 0, 0.2))
+    solver = solver_of(problem_of(x, y, 9, free_rows=free_rows))
+    means = solver.new_means(10, 0.2)
     list(solver.anneal(means))
     seen = {}
     for _ in solver.polish(means, 6):
@@ -135,8 +139,8 @@ def test_every_labelling_of_a_few_inputs_gives_a_sound_network(inputs, pairs, fr
 
 def test_spare_rows_take_on_patterns_that_no_search_reaches():
     x, y = skewed(128, 4000, positive=0.01)
-    solver = Solver(problem_of(x, y, 64))
-    means = solver.new_means(Attempt(1, 0, 0.2))
+    solver = solver_of(problem_of(x, y, 64))
+    means = solver.new_means(1, 0.2)
     means.rows[:, annealing.THRESHOLD] = 127  # Random rows that fire on nothing.
     list(solver.polish(means, 20))
     assert solver.cost == 0
@@ -162,7 +166,7 @@ def test_neither_threads_nor_pauses_change_the_result(monkeypatch, free_rows):
     x, y = random_samples(100, 6000)
     options = {"rule": "anneal", "pairs": 40, "free_rows": free_rows, "sweeps": 30}
     network = train(x, y, threads=1, **options).network
-    assert Solver(replace(problem_of(x, y, 40), threads=5)).workers == 5
+    assert solver_of(replace(problem_of(x, y, 40), threads=5)).workers == 5
     assert train(x, y, threads=2, **options).network == network
     monkeypatch.setattr(anneal_solver, "_WORK_A_CALL", 10**7)
     assert train(x, y, threads=5, **options).network == network
@@ -173,7 +177,7 @@ def test_a_time_limit_hurries_the_schedule_to_its_end(monkeypatch):
     # A clock that moves 10 ms each time it is read, so that no machine's speed matters.
     ticks = count()
     clock = SimpleNamespace(monotonic=lambda: next(ticks) / 100)
-    for module in (anneal, anneal_solver, training):
+    for module in (anneal, anneal_solver, searching, training):
         monkeypatch.setattr(module, "time", clock)
     monkeypatch.setattr(anneal_solver, "_WORK_A_CALL", 10**8)
     x, y = random_samples(128, 5900)
@@ -199,14 +203,14 @@ def test_progress_rises_and_the_budget_is_kept():
 
 @pytest.mark.parametrize("sweeps", [1, 2, 3, 100, 5000])
 def test_an_attempt_fits_its_budget(sweeps):
-    attempt = Attempt(400, 400, 0.2).within(sweeps)
+    attempt = AnnealAttempt(400, 400, 0.2).within(sweeps)
     assert attempt.epochs >= 1
     assert attempt.epochs + attempt.polishing == min(sweeps, 800)
 
 
 def test_fuller_problems_get_longer_attempts():
-    settings = Settings(256, 128)
-    epochs = [anneal_plan.first_epochs(settings, bits) for bits in range(0, 40_000, 500)]
+    setup = Setup(256, 128)
+    epochs = [anneal.Anneal()._first_epochs(setup, bits) for bits in range(0, 40_000, 500)]
     assert (epochs[0], epochs[-1]) == (40, 400)
     assert all(a <= b for a, b in pairwise(epochs))
 
@@ -273,7 +277,7 @@ def test_refusals_give_the_time_and_the_memory():
         InputError, match=f"at most 2,863,311 samples .* not 3,000,000, which {cost}"
     ):
         success_curve(256, 16_000, samples=[3_000_000], rule="anneal")
-    with pytest.raises(InputError, match="anneal trains N-2L-1; give --pairs"):
+    with pytest.raises(InputError, match="anneal does not build N-1; give `pairs`"):
         train(*random_samples(5, 4), "anneal")
     with pytest.raises(InputError, match="the number of threads must be an integer from 1"):
         train(*random_samples(5, 4), threads=0)

@@ -9,10 +9,9 @@ from threshnet.sim import InputError, pack
 from threshnet.sim.kernels import belief
 from threshnet.sim.rules import bp, bp_solver
 from threshnet.sim.rules.bp import BeliefPropagation
-from threshnet.sim.rules.bp_plan import STYLES, Attempt, Style, attempts, sweep_budget
-from threshnet.sim.rules.bp_solver import Solver
-from threshnet.sim.rules.problem import Problem
-from threshnet.sim.rules.rule import Samples, Settings
+from threshnet.sim.rules.bp_solver import STYLES, Assumptions, BeliefAttempt, BeliefSolver, attempts
+from threshnet.sim.rules.rule import Samples, Setup
+from threshnet.sim.rules.searching import Problem
 
 from ..reference import plain_predict, random_signs
 
@@ -25,33 +24,37 @@ def random_data(inputs, samples, seed=0, positives=0.5):
     return random_signs(rng, samples, inputs), labels
 
 
-def problem_of(x, y, settings):
-    return Problem.of(Samples(pack(x), np.where(y > 0, 1, -1).astype(np.int8)), settings)
+def problem_of(x, y, setup):
+    return Problem.of(Samples(pack(x), np.where(y > 0, 1, -1).astype(np.int8)), setup)
 
 
-def errors_left(x, y, settings):
+def solver_of(problem):
+    return BeliefSolver(problem, bp.block_work(problem.setup))
+
+
+def errors_left(x, y, setup, sweeps=None):
     """Search, and check what every search promises."""
-    problem = problem_of(x, y, settings)
-    found = list(BeliefPropagation().search(problem))
+    problem = problem_of(x, y, setup)
+    found = list(BeliefPropagation(sweeps).search(problem))
     assert all(later.cost <= earlier.cost for earlier, later in pairwise(found))
     for candidate in (found[0], found[len(found) // 2], found[-1]):
         network = candidate.build()
-        assert_architecture(network, settings)
+        assert_architecture(network, setup)
         errors = np.count_nonzero((plain_predict(network, x)[:, 0] > 0) != (y > 0))
         assert errors == candidate.cost + problem.contradictions
     return errors
 
 
-def assert_architecture(network, settings):
+def assert_architecture(network, setup):
     first, last = network.layers[0], network.layers[-1]
     assert last.thresholds.tolist() == [0]
-    if settings.pairs is None:
-        assert network.shape == (settings.inputs, 1)
+    if setup.pairs is None:
+        assert network.shape == (setup.inputs, 1)
         return
-    assert network.shape == (settings.inputs, 2 * settings.pairs, 1)
-    assert last.weights.tolist() == [[1, -1] * settings.pairs]
-    assert np.abs(first.thresholds).max() <= settings.inputs
-    assert settings.free_rows or np.array_equal(first.weights[::2], first.weights[1::2])
+    assert network.shape == (setup.inputs, 2 * setup.pairs, 1)
+    assert last.weights.tolist() == [[1, -1] * setup.pairs]
+    assert np.abs(first.thresholds).max() <= setup.inputs
+    assert setup.free_rows or np.array_equal(first.weights[::2], first.weights[1::2])
 
 
 def enumerated_log_chance(means, deviations, y, quorum, doubt, reaches):
@@ -83,9 +86,9 @@ def by_pattern(pulls, count):
 @pytest.mark.parametrize(
     ("pairs", "free_rows", "style"),
     [
-        *((*shape, Style(0, 0.5, 0, 0.6)) for shape in SHAPES),
-        *((*shape, Style(0.05, 2, 1, 0.8)) for shape in SHAPES),
-        *((pairs, False, Style(0, 0.5, 0, 0.6, width=1.5)) for pairs in (1, 2, 5)),
+        *((*shape, Assumptions(0, 0.5, 0, 0.6)) for shape in SHAPES),
+        *((*shape, Assumptions(0.05, 2, 1, 0.8)) for shape in SHAPES),
+        *((pairs, False, Assumptions(0, 0.5, 0, 0.6, width=1.5)) for pairs in (1, 2, 5)),
     ],
 )
 def test_a_sweep_follows_the_equations(pairs, free_rows, style):
@@ -93,8 +96,8 @@ def test_a_sweep_follows_the_equations(pairs, free_rows, style):
     x, y = random_data(inputs, count, positives=0.4)
     x[:90, :20] = 1
     centres = np.where(np.arange(inputs) < 20, x.mean(axis=0), 0)
-    solver = Solver(problem_of(x, y, Settings(inputs, pairs, free_rows=free_rows)))
-    solver.start(Attempt(style, 20, 0.1))
+    solver = solver_of(problem_of(x, y, Setup(inputs, pairs, free_rows=free_rows)))
+    solver.start(BeliefAttempt(style, 20, 0.1))
     data, state, run = solver.data, solver.state, solver.run
     run["goal"] = -1
     belief.advance(data, state, 3 * 2)
@@ -151,27 +154,27 @@ def test_a_sweep_follows_the_equations(pairs, free_rows, style):
     ],
 )
 def test_stores_many_random_labels(inputs, pairs, free_rows, load):
-    settings = Settings(inputs, pairs, free_rows=free_rows)
-    assert errors_left(*random_data(inputs, round(load * inputs * settings.rows)), settings) == 0
+    setup = Setup(inputs, pairs, free_rows=free_rows)
+    assert errors_left(*random_data(inputs, round(load * inputs * setup.rows)), setup) == 0
 
 
 @pytest.mark.parametrize(("pairs", "free_rows"), SHAPES)
 @pytest.mark.parametrize("inputs", [1, 2, 5, 64, 65])
 def test_any_problem_gets_a_true_cost_and_sound_messages(inputs, pairs, free_rows):
-    settings = Settings(inputs, pairs, free_rows=free_rows, sweeps=300)
+    setup = Setup(inputs, pairs, free_rows=free_rows)
     for count, positives in product((1, 3, 700), (0, 0.1, 0.5, 1)):
         x, y = random_data(inputs, count, positives=positives)
-        errors = errors_left(x, y, settings)
+        errors = errors_left(x, y, setup, sweeps=300)
         if (pairs or 0) > 1:
             assert errors <= min(np.sum(y > 0), np.sum(y < 0))
-        if len(problem := problem_of(x, y, settings)):
-            solver = Solver(problem)
+        if len(problem := problem_of(x, y, setup)):
+            solver = solver_of(problem)
             for style in STYLES:
-                list(solver.attempt(Attempt(style, 60, 0.1)))
+                list(solver.attempt(BeliefAttempt(style, 60, 0.1)))
                 assert np.isfinite(solver.state.beliefs).all()
                 assert np.isfinite(solver.state.pulls).all()
                 network = solver.snapshot()()
-                assert_architecture(network, settings)
+                assert_architecture(network, setup)
                 errors = np.count_nonzero(plain_predict(network, x)[:, 0] != y)
                 assert errors == solver.cost + problem.contradictions
 
@@ -179,12 +182,12 @@ def test_any_problem_gets_a_true_cost_and_sound_messages(inputs, pairs, free_row
 @pytest.mark.parametrize(("pairs", "free_rows"), SHAPES)
 def test_contradictions_alone_leave_no_pattern(pairs, free_rows):
     x, y = np.ones((2, 7), np.int8), np.array([1, -1])
-    assert errors_left(x, y, Settings(7, pairs, free_rows=free_rows)) == 1
+    assert errors_left(x, y, Setup(7, pairs, free_rows=free_rows)) == 1
 
 
 @pytest.mark.parametrize("positives", [0.1, 0.9])
 def test_unbalanced_labels_are_easier(positives):
-    assert errors_left(*random_data(101, 400, positives=positives), Settings(101, 4)) == 0
+    assert errors_left(*random_data(101, 400, positives=positives), Setup(101, 4)) == 0
 
 
 @pytest.mark.parametrize("inputs", [10, 11])
@@ -192,57 +195,57 @@ def test_finds_the_best_small_neuron_when_none_is_right(inputs):
     x, y = random_data(inputs, 40)
     every_row = np.array(list(product((-1, 1), repeat=inputs)))
     fewest = ((every_row @ x.T > 0) != (y > 0)).sum(axis=1).min()
-    assert errors_left(x, y, Settings(inputs)) == fewest > 0
+    assert errors_left(x, y, Setup(inputs)) == fewest > 0
 
 
 def test_recovers_a_teacher_from_noisy_labels():
     x, flips = random_data(101, 2000, positives=0.9)
     y = np.sign(x.astype(int) @ random_data(101, 1, seed=1)[0][0]) * flips
-    assert errors_left(x, y, Settings(101, sweeps=600)) == np.sum(flips < 0)
+    assert errors_left(x, y, Setup(101), sweeps=600) == np.sum(flips < 0)
 
 
 def test_learns_a_threshold_on_sparse_inputs():
     rng = np.random.default_rng(0)
     x = np.where(rng.random((600, 60)) < 0.15, 1, -1)
     teacher = np.where(np.arange(60) < 45, 1, -1)
-    assert errors_left(x, np.where(x @ teacher > -21, 1, -1), Settings(60, 1)) == 0
+    assert errors_left(x, np.where(x @ teacher > -21, 1, -1), Setup(60, 1)) == 0
 
 
 def test_one_pair_learns_exclusive_or():
     x = np.array(list(product((-1, 1), repeat=2)))
     for sign in (1, -1):
-        assert errors_left(x, sign * x.prod(axis=1), Settings(2, 1)) == 0
+        assert errors_left(x, sign * x.prod(axis=1), Setup(2, 1)) == 0
 
 
 def test_stops_within_epsilon():
     x, y = random_data(201, 130)
-    assert errors_left(x, y, Settings(201)) == 0
-    assert 0 < errors_left(x, y, Settings(201, epsilon=0.1)) <= 13
+    assert errors_left(x, y, Setup(201)) == 0
+    assert 0 < errors_left(x, y, Setup(201, epsilon=0.1)) <= 13
 
 
 @pytest.mark.parametrize("sweeps", [1, 777])
 def test_spends_exactly_its_budget(sweeps):
-    problem = problem_of(*random_data(31, 200), Settings(31, sweeps=sweeps))
-    *_, last = BeliefPropagation().search(problem)
+    problem = problem_of(*random_data(31, 200), Setup(31))
+    *_, last = BeliefPropagation(sweeps).search(problem)
     assert last.note.endswith(f"sweep {sweeps} of {sweeps}")
 
 
 def test_depends_on_seed_and_trial_but_not_on_pauses(monkeypatch):
     x, y = random_data(51, 300)
-    samples, settings = Samples(pack(x), y), Settings(51, 3, sweeps=400)
-    fit = BeliefPropagation().fit
-    network = fit(samples, settings)
-    assert fit(samples, replace(settings, seed=1)) != network
-    assert fit(samples, replace(settings, trial=1)) != network
+    samples, setup = Samples(pack(x), y), Setup(51, 3)
+    fit = BeliefPropagation(sweeps=400).fit
+    network = fit(samples, setup)
+    assert fit(samples, replace(setup, seed=1)) != network
+    assert fit(samples, replace(setup, trial=1)) != network
     monkeypatch.setattr(bp_solver, "_WORK_A_CALL", 1)
     monkeypatch.setattr("threshnet.sim.kernels.runtime.blocks._BITS_AT_ONCE", 1)
-    assert len(list(BeliefPropagation().search(Problem.of(samples, settings)))) > 400
-    assert fit(samples, settings) == network
+    assert len(list(BeliefPropagation(sweeps=400).search(Problem.of(samples, setup)))) > 400
+    assert fit(samples, setup) == network
 
 
 def test_the_best_style_gets_the_long_attempts():
     made = []
-    plan = attempts(Settings(1001, 1), 10**5, lambda: int(made[-1].style != STYLES[2]))
+    plan = attempts(Setup(1001, 1), 10**5, lambda: int(made[-1].style != STYLES[2]))
     for _ in range(30):
         made.append(next(plan))
     assert {attempt.style for attempt in made} == set(STYLES)
@@ -250,29 +253,29 @@ def test_the_best_style_gets_the_long_attempts():
 
 
 def test_the_default_budget_shrinks_as_sweeps_get_dearer():
-    budgets = [sweep_budget(Settings(784, 4), count) for count in (10, 10**4, 10**6)]
+    budgets = [BeliefPropagation().budget(Setup(784, 4), count) for count in (10, 10**4, 10**6)]
     assert budgets[0] == 200 * 4 * 784 > budgets[1] > budgets[2] > 0
 
 
 def test_refuses_what_would_not_fit_in_memory(monkeypatch):
     with pytest.raises(InputError, match="at most 1,024 distinct rows and 8,388,608 weights"):
-        BeliefPropagation().check(Settings(10, 513, free_rows=True))
+        BeliefPropagation().check(Setup(10, 513, free_rows=True))
     with pytest.raises(InputError, match="not 9 rows of 1,000,000; use fewer pairs"):
-        BeliefPropagation().check(Settings(10**6, 9))
+        BeliefPropagation().check(Setup(10**6, 9))
     monkeypatch.setattr(bp, "MAX_MESSAGES", 100)
     with pytest.raises(InputError, match="at most 25 distinct patterns for 4 rows, not 26"):
-        errors_left(*random_data(40, 26), Settings(40, 4))
+        errors_left(*random_data(40, 26), Setup(40, 4))
 
 
 @pytest.mark.parametrize("pairs", [None, 4])
 def test_tells_zeros_from_ones(public_data, pairs):
     table = np.loadtxt(public_data / "datasets" / "mnist_5k.csv.gz", np.uint8, delimiter=",")
     table = table[table[:, -1] < 2]
-    assert errors_left(table[:, :-1] >= 128, table[:, -1], Settings(784, pairs, sweeps=2000)) == 0
+    assert errors_left(table[:, :-1] >= 128, table[:, -1], Setup(784, pairs), sweeps=2000) == 0
 
 
 def test_tells_mushrooms_apart(public_data):
     path = public_data / "datasets" / "agaricus-lepiota.data"
     labels, *columns = np.loadtxt(path, str, delimiter=",", skiprows=1).T
     x = np.hstack([column[:, None] == np.unique(column) for column in columns])
-    assert errors_left(x, labels == labels[0], Settings(x.shape[1], 4, sweeps=10_000)) == 0
+    assert errors_left(x, labels == labels[0], Setup(x.shape[1], 4), sweeps=10_000) == 0

@@ -1,4 +1,6 @@
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -112,20 +114,24 @@ def test_a_placeholder_has_the_shape_of_the_trials(pairs, shape):
     assert placeholder_network(9, pairs).shape == shape
 
 
+@dataclass(frozen=True)
 class Coin(Rule):
     """Errs on every sample or on none, with a known chance, and gives the search no hint."""
 
     name = "coin"
+    builds = ("neuron",)
 
-    def __init__(self, chance):
-        self.chance = chance
+    chance: Callable[[int], float]
 
-    def fit(self, samples, settings):
+    def fit(self, samples, setup):
         raise AssertionError("the fused path needs no fit")
 
-    def trial_errors(self, draws, settings, trials, threads):
-        rng = np.random.default_rng([settings.seed, trials.start])
-        return draws.samples * (rng.random(len(trials)) >= self.chance(draws.samples))
+    def trial_kernel(self, setup):
+        def errors(draws, trials, threads):
+            rng = np.random.default_rng([setup.seed, trials.start])
+            return draws.samples * (rng.random(len(trials)) >= self.chance(draws.samples))
+
+        return errors
 
 
 @pytest.mark.parametrize(
@@ -166,20 +172,20 @@ def test_a_rule_that_never_fails_meets_the_limit(monkeypatch):
             {"pairs": 1, "eta": 0.5},
             "the capacity is unbounded: with grouped labels and L = 1, always answering -1 "
             "succeeds with chance 0.5 at any size, which meets 1 - eta = 0.5; "
-            "lower eta, add pairs, or use --label-model independent",
+            "lower eta, add pairs, or use `label_model='independent'`",
         ),
         (
             {"pairs": 4, "epsilon": 0.25, "eta": 0.7},
             "the capacity is unbounded: with grouped labels and L = 4, always answering -1 "
             "succeeds with chance 0.312 at any size, which meets 1 - eta = 0.3; "
-            "lower eta, add pairs, or use --label-model independent",
+            "lower eta, add pairs, or use `label_model='independent'`",
         ),
         (
             {"epsilon": 0.5},
-            "epsilon must be at least 0 and below 0.5, which guessing achieves, not 0.5",
+            "`epsilon` must be at least 0 and below 0.5, which guessing achieves, not 0.5",
         ),
-        ({"eta": 0}, "eta must be above 0 and below 1, not 0"),
-        ({"eta": math.nan}, "eta must be above 0 and below 1, not nan"),
+        ({"eta": 0}, "`eta` must be above 0 and below 1, not 0"),
+        ({"eta": math.nan}, "`eta` must be above 0 and below 1, not nan"),
         (
             {"eta": 1e-9},
             "eta 1e-09 needs more than 100,000,000 trials at each size; choose one nearer 0.1",
@@ -197,12 +203,12 @@ def test_a_rule_that_never_fails_meets_the_limit(monkeypatch):
         (
             {"inputs": 10**6, "epsilon": 0.3},
             "this search would pass the limit of 5e+13 operations at one size, which allows "
-            "249,984 samples; lower --trials or epsilon, or use a smaller network",
+            "249,984 samples; lower `trials` or epsilon, or use a smaller network",
         ),
-        ({"k": 0.3}, "--k sets the window of a Hebbian pair; leave it out, or give --pairs"),
-        ({"label_model": ""}, "the label model must be one of grouped, independent, not ''"),
+        ({"k": 0.3}, "hebb uses `k` only for N-2L-1; leave it out, or give `pairs`"),
+        ({"label_model": ""}, "`label_model` must be one of grouped, independent, not ''"),
         ({"inputs": 0}, "inputs must be an integer from 1 to 1,048,576, not 0"),
-        ({"trials": 0}, "trials must be an integer from 1 to 100,000,000, not 0"),
+        ({"trials": 0}, "`trials` must be an integer from 1 to 100,000,000, not 0"),
     ],
 )
 def test_refused_searches(options, message):
@@ -214,7 +220,7 @@ def test_refused_searches(options, message):
 @pytest.mark.parametrize(
     ("samples", "message"),
     [
-        ([], "samples must list at least one size"),
+        ([], "`samples` must list at least one size"),
         (
             [8, 10],
             "10 samples do not make 4 equal groups; use a multiple of 4, or independent labels",
@@ -222,7 +228,7 @@ def test_refused_searches(options, message):
         (
             [10**8],
             "200 trials of 100,000,000 samples take 2.3e+14 operations, about 38 minutes of one "
-            "core, past the limit of 5e+13; lower --trials or --samples",
+            "core, past the limit of 5e+13; lower `trials` or `samples`",
         ),
     ],
 )

@@ -116,7 +116,7 @@ def test_the_true_capacity():
         ((3, 12), {"pairs": 2}, "exact takes at most 11 inputs for this architecture"),
         ((3, 3), {"pairs": 40}, "exact takes fewer pairs"),
         ((2000, 32), {}, "exact takes at most 931 distinct patterns for this architecture"),
-        ((3, 3), {"sweeps": 5}, "exact tries every network; leave out --sweeps"),
+        ((3, 3), {"sweeps": 5}, "exact does not use `sweeps`; leave it out"),
     ],
 )
 def test_limits(shape, options, message):

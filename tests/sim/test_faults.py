@@ -21,8 +21,8 @@ from threshnet.sim.kernels.trials import Draws, neuron, steps
 from threshnet.sim.kernels.trials.draws import stream_words
 from threshnet.sim.kernels.trials.faults import mask_words
 from threshnet.sim.model.faults import Faults
-from threshnet.sim.montecarlo.recall import recall_errors
-from threshnet.sim.rules import Samples, Settings, choose_rule
+from threshnet.sim.montecarlo.experiment import Experiment
+from threshnet.sim.rules import Resources, Samples, Setup, choose_rule
 from threshnet.sim.rules.hebb import Hebb
 from threshnet.sim.theory import hebbian as mean_error
 from threshnet.sim.theory import window
@@ -151,8 +151,9 @@ def test_masks_are_as_documented_and_have_their_chance(chance):
 )
 def test_kernels_equal_plain_numpy(monkeypatch, inputs, samples, pairs, rule, labels, bits, faults):
     faults, trials = Faults(**faults), range(3, 9)
-    settings = Settings(inputs, pairs, 0.5, labels, SEED, counter_bits=bits, faults=faults)
-    draws, chosen = Draws(inputs, samples, SEED, settings.groups), choose_rule(rule, settings)
+    setup = Setup(inputs, pairs, label_model=labels, seed=SEED, faults=faults)
+    draws = Draws(inputs, samples, SEED, setup.groups)
+    chosen = choose_rule(rule, setup, counter_bits=bits)
     expected = []
     for trial in trials:
         x, y = unpack(draws.patterns(trial), inputs), draws.labels(trial)
@@ -162,12 +163,13 @@ def test_kernels_equal_plain_numpy(monkeypatch, inputs, samples, pairs, rule, la
         np.testing.assert_array_equal(trained.layers[0].weights[::2], rows)
         assert trained.provenance.get("counter_bits") == bits
     assert any(expected)
-    assert chosen.trial_errors(draws, settings, trials, 2).tolist() == expected
-    assert recall_errors(chosen, draws, settings, trials, 1).tolist() == expected
+    assert chosen.trial_kernel(setup)(draws, trials, 2).tolist() == expected
+    experiment = Experiment(chosen, setup, Resources.checked(1))
+    assert experiment.recall_errors(draws, trials).tolist() == expected
     # Again with each block drawn twice, and a kernel call for each step.
     monkeypatch.setattr(steps, "KEPT_WORDS", 1)
     monkeypatch.setattr(steps, "CALL_WORK", 1)
-    assert chosen.trial_errors(draws, settings, trials, 1).tolist() == expected
+    assert chosen.trial_kernel(setup)(draws, trials, 1).tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -182,19 +184,19 @@ def test_kernels_equal_plain_numpy(monkeypatch, inputs, samples, pairs, rule, la
 )
 def test_faults_strike_what_a_search_found(rule, inputs, pairs, free_rows):
     faults = Faults(0.1, 0.1, 0.1, 0.05)
-    settings = Settings(inputs, pairs, seed=SEED, free_rows=free_rows, faults=faults)
-    chosen, expected = choose_rule(rule, settings), []
+    setup = Setup(inputs, pairs, seed=SEED, free_rows=free_rows, faults=faults)
+    chosen, expected = choose_rule(rule, setup), []
     for index in range(4):
         x, y = random_samples(inputs, 8, seed=SEED, trial=index)
         trial = (8 << 32) + index
-        perfect = Settings(inputs, pairs, seed=SEED, free_rows=free_rows, trial=trial)
+        perfect = Setup(inputs, pairs, seed=SEED, free_rows=free_rows, trial=trial)
         layer = chosen.fit(Samples(pack(x), y), perfect).layers[0]
-        thresholds = np.full((settings.rows, 2), inputs)
+        thresholds = np.full((setup.rows, 2), inputs)
         if pairs and not free_rows:
             thresholds = layer.thresholds.reshape(-1, 2)
         else:
             thresholds[np.arange(layer.units), np.arange(layer.units) % 2] = layer.thresholds
-        rows = layer.weights[:: layer.units // settings.rows]
+        rows = layer.weights[:: layer.units // setup.rows]
         expected.append(plain_errors(rows, thresholds, x, y, trial, faults))
     options = {"rule": rule, "free_rows": free_rows, "seed": SEED, "epsilon": 0.3, **vars(faults)}
     (point,) = success_curve(inputs, pairs, samples=[8], trials=4, **options).curve
@@ -280,8 +282,8 @@ def test_search_finds_success_that_starts_late(monkeypatch, predicts):
     if not predicts:
         rough = Hebb.rough_mean_error
 
-        def hopeless(rule, settings, samples):
-            return 0.5 if settings.faults else rough(rule, settings, samples)
+        def hopeless(rule, setup, samples):
+            return 0.5 if setup.faults else rough(rule, setup, samples)
 
         monkeypatch.setattr(Hebb, "rough_mean_error", hopeless)
     *small, middle, large = success_curve(255, 32, samples=[1, 2, 3, 4, 59, 200], **options).curve
@@ -300,12 +302,15 @@ def test_sauer_bound_stays_below_the_counting_bound():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"weight_flips": 1.5}, "weight_flips, a chance for each bit, must be .* 0 to 1, not 1.5"),
+        (
+            {"weight_flips": 1.5},
+            "`weight_flips`, a chance for each bit, must be .* 0 to 1, not 1.5",
+        ),
         ({"input_flips": float("nan")}, "input_flips.* not nan"),
         ({"stuck_at_0": "0.1"}, "stuck_at_0.* not '0.1'"),
         ({"stuck_at_0": 0.6, "stuck_at_1": 0.6}, "must add up to at most 1, not 1.2"),
-        ({"counter_bits": 0}, "counter_bits must be an integer from 1 to 32, not 0"),
-        ({"counter_bits": 4, "rule": "bp"}, "bp has no Hebbian counters"),
+        ({"counter_bits": 0}, "`counter_bits` must be an integer from 1 to 32, not 0"),
+        ({"counter_bits": 4, "rule": "bp"}, "bp does not use `counter_bits`; .* the rule hebb"),
     ],
 )
 def test_refusals(options, message):

@@ -84,11 +84,11 @@ def test_a_better_rule_memorises_more():
     [
         ({"tolerance": 0.3}, "the tolerance must be below the best error, 0.2515, not 0.3"),
         ({"tolerance": 0.001}, "is too far to train up to; give samples"),
-        ({"samples": "7"}, "samples must be a list of sizes, not '7'"),
+        ({"samples": "7"}, "`samples` must be a list of sizes, not '7'"),
         ({"samples": []}, "at least one size"),
-        ({"samples": [10**9]}, "samples must be an integer from 1 to"),
+        ({"samples": [10**9]}, "`samples` must be an integer from 1 to"),
         ({"samples": [10**6], "trials": 10**6}, "past the limit of 5e"),
-        ({"rule": "hebb-positive"}, "builds N-2L-1"),
+        ({"rule": "hebb-positive"}, "does not build N-1"),
         ({"classes": 63}, "classes must be an OverlappingClasses"),
     ],
 )

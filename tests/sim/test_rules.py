@@ -1,15 +1,22 @@
 import math
 import tracemalloc
 from collections import Counter
+from dataclasses import dataclass, fields
+from inspect import signature
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threshnet.sim import InputError, pack, train
+from threshnet.sim import InputError, Layer, Network, capacity, pack, shatter, train, unpack
+from threshnet.sim.errors import arguments_as_flags, check_integer
 from threshnet.sim.kernels.trials import Draws
-from threshnet.sim.rules import Rule, Samples, Settings, choose_rule, problem
+from threshnet.sim.montecarlo.experiment import Experiment
+from threshnet.sim.rules import Resources, Rule, Samples, Setup, choose_rule, contradictions
+from threshnet.sim.rules.registry import RULES
+from threshnet.sim.rules.rule import MAX_SWEEPS, option
+from threshnet.tools import sweep
 
 from ..oracles import EXAMPLE, example_truth_table, signs
 from ..reference import plain_predict, random_signs
@@ -103,11 +110,13 @@ def test_grouped_example_gives_its_weights_thresholds_and_truth_table():
     ],
 )
 def test_fused_trials_equal_fitting_each_trial(name, inputs, pairs, samples, label_model):
-    settings = Settings(inputs, pairs, 0.4 if pairs else 0.5, label_model, seed=5)
-    rule, draws = choose_rule(name, settings), Draws(inputs, samples, 5, settings.groups)
-    fused = rule.trial_errors(draws, settings, range(3, 43), 2)
+    setup = Setup(inputs, pairs, label_model=label_model, seed=5)
+    rule = choose_rule(name, setup, **({"k": 0.4} if pairs else {}))
+    draws, trials = Draws(inputs, samples, 5, setup.groups), range(3, 43)
+    fused = rule.trial_kernel(setup)(draws, trials, 2)
     assert len(set(fused)) > 1
-    np.testing.assert_array_equal(fused, Rule.trial_errors(rule, draws, settings, range(3, 43), 1))
+    fitted = Experiment(rule, setup, Resources.checked(1)).recall_errors(draws, trials)
+    np.testing.assert_array_equal(fused, fitted)
 
 
 def test_every_spelling_of_bits_gives_one_network():
@@ -122,14 +131,16 @@ def test_every_spelling_of_bits_gives_one_network():
 @pytest.mark.parametrize("classes", [1, 2, 4096])
 @pytest.mark.parametrize("inputs", [3, 52, 53, 64, 200])
 def test_contradictions_are_counted_exactly(monkeypatch, inputs, classes, hashes_collide):
-    monkeypatch.setattr(problem, "CHUNK_ENTRIES", 100)
+    monkeypatch.setattr(contradictions, "CHUNK_ENTRIES", 100)
     if hashes_collide:
-        monkeypatch.setattr(problem, "_hashes", lambda patterns: patterns[:, 0] & np.uint64(3))
+        monkeypatch.setattr(
+            contradictions, "_hashes", lambda patterns: patterns[:, 0] & np.uint64(3)
+        )
     rng = np.random.default_rng(6)
     x = random_signs(rng, 90, inputs)[rng.integers(0, 90, 200)]
     y = rng.choice([0, classes // 2, classes - 1], 200)
     right = sum(max(Counter(y[(x == row).all(axis=1)]).values()) for row in np.unique(x, axis=0))
-    assert problem.count_contradictions(Samples(pack(x), y)) == 200 - right
+    assert contradictions.count_contradictions(Samples(pack(x), y)) == 200 - right
 
 
 def test_memory_follows_the_data():
@@ -156,30 +167,31 @@ def test_memory_follows_the_data():
         ({"x": np.ones((0, 3))}, "x must hold at least one sample and input, not the shape (0, 3)"),
         (
             {"rule": "hebbian"},
-            "the rule must be one of hebb, hebb-positive, sbpi, bp, anneal, exact, ste, "
+            "`rule` must be one of hebb, hebb-positive, sbpi, bp, anneal, exact, ste, "
             "not 'hebbian'",
         ),
-        ({"k": 1}, "k must be above 0 and below 1, not 1"),
+        ({"k": 1}, "`k` must be above 0 and below 1, not 1"),
         (
             {"k": 0.3, "pairs": 2},
-            "--k sets the window of a Hebbian pair; leave it out, or use hebb with --pairs",
+            "bp does not use `k`; leave it out, or use the rule hebb or hebb-positive",
         ),
         (
             {"k": 0.3, "rule": "hebb"},
-            "--k sets the window of a Hebbian pair; leave it out, or give --pairs",
+            "hebb uses `k` only for N-2L-1; leave it out, or give `pairs`",
         ),
-        ({"free_rows": "no", "pairs": 2}, "free_rows must be True or False, not 'no'"),
-        ({"pairs": 0}, "pairs must be an integer from 1 to 524,288, not 0"),
+        ({"free_rows": "no", "pairs": 2}, "`free_rows` must be True or False, not 'no'"),
+        ({"pairs": 0}, "`pairs` must be an integer from 1 to 524,288, not 0"),
         (
             {"rule": "hebb-positive"},
-            "hebb-positive builds N-2L-1; give --pairs, or use the rule hebb",
+            "hebb-positive does not build N-1; give `pairs`, "
+            "or use the rule hebb, sbpi, bp, exact or ste",
         ),
         (
             {"rule": "hebb", "pairs": 1},
             "hebb needs a pair for each of the two labels; "
             "use 2 or more pairs, or the rule hebb-positive",
         ),
-        ({"label_model": "grouped"}, "grouped labels need pairs, one for each group; give --pairs"),
+        ({"label_model": "grouped"}, "grouped labels need pairs, one for each group; give `pairs`"),
         (
             {"label_model": "grouped", "pairs": 3},
             "4 samples do not make 3 equal groups; use a multiple of 3, or independent labels",
@@ -195,3 +207,65 @@ def test_refusals(changes, message):
     with pytest.raises(InputError) as caught:
         train(**{"x": np.ones((4, 3)), "y": [1, 1, 1, -1], **changes})
     assert str(caught.value) == message
+
+
+@pytest.mark.parametrize(
+    ("options", "in_python", "as_flags"),
+    [
+        ({"counter_bits": 0}, "`counter_bits` must be", "--counter-bits must be"),
+        ({"learning_rate": 1}, "use `learning_rate`; leave", "use --learning-rate; leave"),
+        ({"rule": "hebb", "pairs": 2, "free_rows": True}, "`free_rows`;", "--free-rows;"),
+    ],
+)
+def test_a_refusal_spells_an_option_as_the_caller_does(options, in_python, as_flags):
+    with pytest.raises(InputError, match=in_python):
+        train(np.ones((2, 3)), [1, 1], **options)
+    with arguments_as_flags(), pytest.raises(InputError, match=as_flags):
+        train(np.ones((2, 3)), [1, 1], **options)
+
+
+def test_every_option_is_an_argument_of_train_with_one_default_and_one_check():
+    arguments, checks = signature(train).parameters, {}
+    for field in (field for rule in RULES.values() for field in fields(rule)):
+        assert field.default == arguments[field.name].default
+        assert checks.setdefault(field.name, field.metadata) == field.metadata
+
+
+@dataclass(frozen=True)
+class Perceptron(Rule):
+    name = "perceptron"
+    builds = ("neuron",)
+
+    sweeps: int | None = option(None, check_integer, 1, MAX_SWEEPS)
+
+    def fit(self, samples, setup):
+        sums = np.zeros(setup.inputs)
+        rows = unpack(samples.patterns, setup.inputs) * samples.labels[:, None]
+        for row in [*rows] * (self.sweeps or 2):
+            sums += row * (row @ np.where(sums > 0, 1, -1) <= 0)
+        return Network([Layer([np.where(sums > 0, 1, -1)], [0])])
+
+
+def test_a_rule_needs_only_its_class_and_an_entry_in_the_registry(monkeypatch, tmp_path):
+    monkeypatch.setitem(RULES, "perceptron", Perceptron())
+    x, y = np.eye(9)[:2], [1, -1]
+    provenance = train(x, y, "perceptron", sweeps=3).network.provenance
+    assert provenance == {"rule": "perceptron", "seed": 0, "sweeps": 3, "samples": 2}
+    for options, message in [
+        ({"pairs": 2}, "perceptron does not use `pairs`; leave it out, or use the rule hebb, "),
+        ({"epochs": 2}, "perceptron does not use `epochs`; leave it out, or use the rule ste"),
+        ({"rule": "hebb", "sweeps": 2}, "or use the rule sbpi, bp or perceptron"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            train(x, y, **{"rule": "perceptron"} | options)
+
+    found = capacity(15, rule="perceptron", sweeps=3, eta=0.5, trials=40, weight_flips=0.01)
+    assert (found.sweeps, found.k, found.capacity > 1) == (3, None, True)
+    assert shatter(5, rule="perceptron", sweeps=3, most=2).settings == {"sweeps": 3}
+    study = {"inputs": 9, "pairs": [0, 2], "rule": ["hebb", "perceptron"], "sweeps": 3}
+    rows = sweep({**study, "samples": 4, "trials": 2}, tmp_path).rows
+    assert [(row["rule"], row["pairs"], row["sweeps"]) for row in rows] == [
+        ("hebb", None, None),
+        ("perceptron", None, 3),
+        ("hebb", 2, None),
+    ]

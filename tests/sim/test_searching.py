@@ -8,8 +8,8 @@ import pytest
 from threshnet.hdl import cosimulate
 from threshnet.sim import InputError, capacity, random_samples, success_curve, train, unpack
 from threshnet.sim.kernels.trials.draws import stream_words
-from threshnet.sim.rules import Settings
-from threshnet.sim.rules.committee import Committee
+from threshnet.sim.rules import Setup
+from threshnet.sim.rules.searching import Committee
 
 from ..reference import plain_predict, random_signs
 
@@ -76,10 +76,10 @@ def test_sbpi_stores_seven_tenths_of_a_pattern_a_weight():
 @pytest.mark.parametrize(("pairs", "threshold"), [(1, -7), (2, 0), (3, 6), (4, -2)])
 def test_a_committee_is_the_papers_network(pairs, threshold, free_rows):
     rng = np.random.default_rng(0)
-    settings = Settings(7, pairs, free_rows=free_rows)
-    rows, x = random_signs(rng, settings.rows, 7), random_signs(rng, 500, 7)
-    quorum = settings.rows // 2 + 1
-    network = Committee(settings, settings.rows, quorum, threshold).network(rows)
+    setup = Setup(7, pairs, free_rows=free_rows)
+    rows, x = random_signs(rng, setup.rows, 7), random_signs(rng, 500, 7)
+    quorum = setup.rows // 2 + 1
+    network = Committee(setup, setup.rows, quorum, threshold).network(rows)
     votes = (x @ rows.T > threshold).sum(axis=1)
     np.testing.assert_array_equal(plain_predict(network, x)[:, 0] > 0, votes >= quorum)
 
@@ -224,10 +224,13 @@ def test_free_rows_raise_the_counting_bound():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"free_rows": True}, "free rows are those of N-2L-1; give --pairs"),
-        ({"rule": "hebb", "sweeps": 3}, "hebb takes no --sweeps; use the rule anneal, bp or sbpi"),
-        ({"sweeps": 0}, "sweeps must be an integer from 1 to 1,000,000,000, not 0"),
-        ({"time_limit": 0}, "the time limit must be above 0 and below inf, not 0"),
+        ({"free_rows": True}, "free rows are those of N-2L-1; give `pairs`"),
+        (
+            {"rule": "hebb", "sweeps": 3},
+            "hebb does not use `sweeps`; leave it out, or use the rule sbpi or bp",
+        ),
+        ({"sweeps": 0}, "`sweeps` must be an integer from 1 to 1,000,000,000, not 0"),
+        ({"time_limit": 0}, "`time_limit` must be above 0 and below inf, not 0"),
     ],
 )
 def test_bad_options(options, message):

@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 
 from threshnet.sim import InputError, pack, train
 from threshnet.sim.model.bits import random_signs
-from threshnet.sim.rules import Samples, Settings, choose_rule, ste_descent
+from threshnet.sim.rules import Samples, Setup, choose_rule, ste_descent
 from threshnet.sim.rules.ste_descent import Model, Parameter, fold, summable
 
 
@@ -183,20 +183,20 @@ def test_a_large_set_is_checked_on_a_part_but_scored_in_full(monkeypatch):
 
 def test_an_experiment_stores_what_train_stores():
     rng = np.random.default_rng(7)
-    settings, stored = Settings(31, epochs=100), set()
+    setup, stored = Setup(31), set()
     for rows in 6, 12, 60:
         x, y = random_signs(rng, rows, 31), random_signs(rng, rows)
         samples = Samples(pack(x), y)
-        errors = samples.errors(choose_rule("ste", settings).fit(samples, settings))
+        errors = samples.errors(choose_rule("ste", setup, epochs=100).fit(samples, setup))
         assert errors == train(x, y, "ste", epochs=100).errors
         stored.add(errors == 0)
     assert stored == {True, False}
 
 
 def test_default_epochs_fall_as_the_data_grow():
-    settings = Settings(784, hidden=[64], classes=10)
-    rule = choose_rule(None, settings)
-    chosen = [rule.with_defaults(settings, rows) for rows in (4, 5000, 60_000, 10**7)]
+    setup = Setup(784, hidden=[64], classes=10)
+    rule = choose_rule(None, setup)
+    chosen = [rule.with_defaults(setup, rows) for rows in (4, 5000, 60_000, 10**7)]
     assert [s.epochs for s in chosen] == [2000, 120, 30, 1]
     assert [s.dropout for s in chosen] == [0.5, 0.5, 0.05, 0]
 
@@ -204,27 +204,27 @@ def test_default_epochs_fall_as_the_data_grow():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"hidden": [4], "pairs": 2}, "--pairs and --hidden both set the hidden units"),
-        ({"hidden": [4], "rule": "bp"}, "bp does not use --hidden; leave it out, or use the rule"),
-        ({"epochs": 3}, "exact does not use --epochs"),
-        ({"dropout": 0, "rule": "hebb"}, "hebb does not use --dropout"),
-        ({"learning_rate": 1, "rule": "sbpi"}, "sbpi does not use --learning-rate"),
+        ({"hidden": [4], "pairs": 2}, "`pairs` and `hidden` both set the hidden units"),
+        ({"hidden": [4], "rule": "bp"}, "bp does not use `hidden`; leave it out, or use the rule"),
+        ({"epochs": 3}, "exact does not use `epochs`"),
+        ({"dropout": 0, "rule": "hebb"}, "hebb does not use `dropout`"),
+        ({"learning_rate": 1, "rule": "sbpi"}, "sbpi does not use `learning_rate`"),
         ({"y": [0, 1, 2, 2], "rule": "bp"}, "bp tells two classes apart, not 3"),
-        ({"y": [0, 1, 2, 2], "pairs": 2}, "--pairs is for two classes, not 3; give --hidden"),
+        ({"y": [0, 1, 2, 2], "pairs": 2}, "`pairs` is for two classes, not 3; give `hidden`"),
         ({"y": [1, -1, 2, 2]}, "y[2] is 2 but y[1] is -1"),
         ({"y": [1, 0, 4096, 2]}, "class indices below 4,096, but y[2] is 4096"),
         ({"y": [1, 0, np.nan, 2]}, "but y[2] is nan"),
-        ({"rule": "ste", "pairs": 2}, "ste does not build pairs"),
-        ({"rule": "ste", "sweeps": 2}, "ste does not use --sweeps"),
-        ({"rule": "ste", "k": 0.3}, "--k sets the window of a Hebbian pair"),
-        ({"hidden": 64}, "hidden must be a list of layer sizes, not 64"),
-        ({"hidden": "64"}, "hidden must be a list of layer sizes, not '64'"),
+        ({"rule": "ste", "pairs": 2}, "ste does not use `pairs`"),
+        ({"rule": "ste", "sweeps": 2}, "ste does not use `sweeps`"),
+        ({"rule": "ste", "k": 0.3}, "ste does not use `k`"),
+        ({"hidden": 64}, "`hidden` must be a list of layer sizes, not 64"),
+        ({"hidden": "64"}, "`hidden` must be a list of layer sizes, not '64'"),
         ({"hidden": [4, 0]}, "a hidden layer's size must be an integer from 1"),
         ({"hidden": [5000, 5000]}, "ste trains at most 16,777,216 weights, not 25,015,000"),
         ({"hidden": [200_000]}, "ste trains at most 131,072 inputs and units"),
-        ({"hidden": [], "epochs": 0}, "epochs must be an integer from 1"),
-        ({"hidden": [], "dropout": 1}, "dropout must be at least 0 and below 1, not 1"),
-        ({"hidden": [], "learning_rate": np.nan}, "the learning rate must be above 0"),
+        ({"hidden": [], "epochs": 0}, "`epochs` must be an integer from 1"),
+        ({"hidden": [], "dropout": 1}, "`dropout` must be at least 0 and below 1, not 1"),
+        ({"hidden": [], "learning_rate": np.nan}, "`learning_rate` must be above 0"),
     ],
 )
 def test_refusals(options, message):

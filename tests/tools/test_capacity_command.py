@@ -78,7 +78,7 @@ def test_the_figure_shows_the_result():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--samples 5 --eta 7", "eta must be above 0 and below 1, not 7.0"),
+        ("--samples 5 --eta 7", "--eta must be above 0 and below 1, not 7.0"),
         ("--baud 9600", "--baud and --timeout are for a board; give --port, or leave them out"),
         ("--plot plot.csv", "cannot plot to plot.csv: end its name in .png, .svg or .pdf"),
         (
@@ -87,7 +87,7 @@ def test_the_figure_shows_the_result():
         ),
         (
             "--label-model shared",
-            "the label model must be one of grouped, independent, not 'shared'",
+            "--label-model must be one of grouped, independent, not 'shared'",
         ),
     ],
 )

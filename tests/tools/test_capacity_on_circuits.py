@@ -101,7 +101,7 @@ def test_long_run_is_refused_and_a_short_one_announced():
             time.sleep(0.05)
             return super().predict(x)
 
-    with pytest.raises(InputError, match=r"about [\d,]+ (hours|days) .* lower --trials"):
+    with pytest.raises(InputError, match=r"about [\d,]+ (hours|days) .* lower `trials`"):
         capacity(31, trials=10**6, backend=Slow())
     notes = []
     success_curve(31, samples=[2], trials=1, backend=Slow(), progress=notes.append)

@@ -5,7 +5,7 @@ import pytest
 
 from threshnet.sim import shatter, train_file
 from threshnet.sim.datasets import source
-from threshnet.sim.shattering.search import Search
+from threshnet.sim.shattering.search import SubsetSearch
 
 TABLE = """\
 id,length,colour,site,class
@@ -101,17 +101,17 @@ def test_options_choose_a_tables_rows_and_columns(cli, table, flags, inputs, poi
         ("--inputs 1000000 --rule hebb", "give --points 33 or less"),
         ("--inputs 2 --subsets all", "6.5e+07 different subsets of 4 points, which would take"),
         ("--inputs 2 --subsets many", "give a number such as 1000, or all"),
-        ("--inputs 2 --subsets 0", "the number of subsets must be"),
+        ("--inputs 2 --subsets 0", "--subsets must be"),
         ("--inputs 2 --hidden 3,3", "backprop trains one hidden layer, not 2"),
         ("--inputs 2 --pairs 2", "backprop does not use --pairs"),
-        ("--inputs 2 --scale nan", "the scale must be above 0"),
+        ("--inputs 2 --scale nan", "--scale must be above 0"),
         ("--inputs 2 --scale 1e300", "use a smaller scale"),
         ("--inputs 2 --label 1", "describe a file; give --data"),
-        ("--inputs 2 --rule best", "the rule must be one of backprop, hebb"),
+        ("--inputs 2 --rule best", "--rule must be one of backprop, hebb"),
         ("--inputs 5 --rule bp --momentum 0.5", "bp does not use --momentum"),
         ("--inputs 5 --rule bp --scale 2", "bits, which have no scale"),
-        ("--inputs 5 --rule bp --k 0.5", "--k sets the window of a Hebbian pair"),
-        ("--inputs 5 --rule exact --sweeps 1", "exact tries every network"),
+        ("--inputs 5 --rule bp --k 0.5", "bp does not use --k"),
+        ("--inputs 5 --rule exact --sweeps 1", "exact does not use --sweeps"),
         ("--inputs 40 --rule exact --most 3", "exact takes at most 32 inputs"),
         ("--data t.csv --inputs 5", "the data gives 2 inputs, not 5"),
         ("--data t.csv --label 1 --no-label", "contradict each other"),
@@ -146,14 +146,14 @@ def test_an_infinite_value_is_refused_with_its_place(cli):
 
 
 def test_ctrl_c_says_how_far_the_search_came(cli, monkeypatch):
-    train = Search._train
+    train = SubsetSearch._train
 
     def interrupt_at_three(search, jobs, threads):
         if len(jobs[0][0].subset) == 3:
             raise KeyboardInterrupt
         train(search, jobs, threads)
 
-    monkeypatch.setattr(Search, "_train", interrupt_at_three)
+    monkeypatch.setattr(SubsetSearch, "_train", interrupt_at_three)
     outcome = cli("shatter", "--inputs", 2, "--hidden", 0)
     assert (outcome.status, outcome.stdout) == (130, "")
     assert "interrupted at: 2 shattered; size 3" in outcome.stderr

@@ -12,8 +12,9 @@ from threshnet.boards.bitstream.catalog import find_board
 from threshnet.boards.bitstream.fit import Request, designs
 from threshnet.boards.bitstream.platforms import chip_of
 from threshnet.sim import InputError, Network, random_samples, success_curve, train
-from threshnet.tools.sizing import bounds, forecast, hardware, search, size, trials
-from threshnet.tools.sizing.goal import Goal
+from threshnet.sim.rules import Resources
+from threshnet.tools.sizing import forecast, hardware, search, size
+from threshnet.tools.sizing.goal import Goal, impossibility, least_pairs
 
 QUICK = ("--effort", 0.05)
 
@@ -72,7 +73,7 @@ def test_every_trial_is_fresh_and_independently_labelled(monkeypatch):
         calls.append(options)
         return success_curve(*arguments, **options)
 
-    monkeypatch.setattr(trials, "success_curve", spy)
+    monkeypatch.setattr(search, "success_curve", spy)
     assert size(255, 60, rule="hebb", effort=0.05).pairs > 2
     assert {call["label_model"] for call in calls} == {"independent"}
     assert len({call["seed"] for call in calls}) == len(calls) > 5
@@ -82,20 +83,20 @@ def test_every_trial_is_fresh_and_independently_labelled(monkeypatch):
 def test_retries_do_not_inflate_the_risk(monkeypatch, chance, fewest, most):
     random = np.random.default_rng(0)
     monkeypatch.setattr(
-        trials.Trials, "_failures", lambda self, plan, n: random.binomial(n, 1 - chance)
+        search.Trials, "_failures", lambda self, plan, n: random.binomial(n, 1 - chance)
     )
-    monkeypatch.setattr(trials, "trial_work", lambda plan, succeeds=True: 10**11)
+    monkeypatch.setattr(search, "trial_work", lambda plan, succeeds=True: 10**11)
     plan, confirmed = forecast.plan(goal(64), "hebb", 0, 10), 0
     for _ in range(150):
-        runner = trials.Trials(math.inf, 1, lambda _: None)
+        runner = search.Trials(math.inf, Resources.checked(1))
         confirmed += any(runner.confirm(plan) for _ in range(8))
     assert fewest <= confirmed <= most
 
 
 @pytest.mark.parametrize("guess", [0, 30, 199])
 def test_the_search_finds_a_sharp_edge_from_any_guess(monkeypatch, guess):
-    monkeypatch.setattr(trials.Trials, "_failures", lambda self, plan, n: n * (plan.samples > 41))
-    runner = trials.Trials(1e12, 1, lambda _: None)
+    monkeypatch.setattr(search.Trials, "_failures", lambda self, plan, n: n * (plan.samples > 41))
+    runner = search.Trials(1e12, Resources.checked(1))
     found = search._hardest(
         range(1, 201), guess, lambda samples: forecast.plan(goal(64), "hebb", 0, samples), runner
     )
@@ -222,19 +223,19 @@ def test_impossible_requests_say_why(cli, inputs, samples, why):
 
 def test_no_answer_names_requests_that_have_one():
     request = {"inputs": 20, "samples": 700, "epsilon": 0.0}
-    advice = dict(re.findall(r"--(inputs|epsilon) ([\d.]+)", size(**request, effort=0.02).reason))
+    advice = dict(re.findall(r"`(inputs|epsilon)=([\d.]+)`", size(**request, effort=0.02).reason))
     assert size(**request | {"inputs": int(advice["inputs"])}, effort=0.02).offers
     assert size(**request | {"epsilon": float(advice["epsilon"])}, effort=0.02).offers
 
 
 def test_no_answer_by_one_rule_points_to_the_others():
-    assert "leave out --rule" in size(16, 100, rule="exact", effort=0.02).reason
+    assert "leave out `rule`" in size(16, 100, rule="exact", effort=0.02).reason
 
 
 def test_repeats_rule_a_request_out_only_past_the_exact_edge():
     # 10 and 14 patterns of 8 bits are free of contradiction with chances of 0.916 and 0.838.
-    assert bounds.impossibility(goal(8), 10) is None
-    assert bounds.impossibility(goal(8), 14)
+    assert impossibility(goal(8), 10) is None
+    assert impossibility(goal(8), 14)
 
 
 @pytest.mark.parametrize(("samples", "epsilon"), [(10, 0), (500, 0), (2000, 0.1)])
@@ -243,7 +244,7 @@ def test_the_counting_bound_is_below_the_exact_count(samples, epsilon):
     pairs = 0
     while 10 * near * ((2**20 * 21**2) ** pairs if pairs else 2**20) < 9 * 2**samples:
         pairs += 1
-    assert pairs - 1 <= bounds.least_pairs(goal(20, epsilon), samples) <= pairs
+    assert pairs - 1 <= least_pairs(goal(20, epsilon), samples) <= pairs
 
 
 @pytest.mark.parametrize(
@@ -256,7 +257,7 @@ def test_the_counting_bound_is_below_the_exact_count(samples, epsilon):
         ("--samples 9 --eta nan", "eta must be"),
         ("--samples 9 --effort 0", "effort must be"),
         ("--samples 9 --threads 0", "threads must be"),
-        ("--samples 9 --rule ste", "the rule must be"),
+        ("--samples 9 --rule ste", "--rule must be"),
         ("--samples 9 --rule exact", "exact takes at most"),
         ("--board icestik", "did you mean icestick"),
     ],

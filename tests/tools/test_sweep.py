@@ -9,10 +9,10 @@ from collections import Counter
 import pytest
 
 from threshnet.sim import InputError, capacity, success_curve
+from threshnet.sim.errors import argument
 from threshnet.sim.montecarlo import experiment
 from threshnet.tools import sweep
-from threshnet.tools.studies import fingerprints as probes
-from threshnet.tools.studies import folder, grid_plots, points, sweeping
+from threshnet.tools.studies import fingerprints, folder, grid_plots, points, sweeping
 from threshnet.tools.studies.cells import digest
 from threshnet.tools.studies.fingerprints import probes_for
 from threshnet.tools.studies.grid import grid_of
@@ -142,7 +142,7 @@ def test_a_later_option_and_a_later_column_orphan_no_study(tmp_path, monkeypatch
     monkeypatch.setitem(points.OPTIONS, "drift", points.Option(float, 0.0))
     monkeypatch.setattr(points, "success_curve", lambda drift, **rest: success_curve(**rest))
     monkeypatch.setattr(sweeping, "CURVE_COLUMNS", (*points.CURVE_COLUMNS, "median"))
-    for module in (points, probes):
+    for module in (points, fingerprints):
         monkeypatch.setattr(module, "measure_point", lambda **o: measure(**o) | {"median": 1})
     result = sweep(STUDY, tmp_path)
     assert (result.reused, result.computed) == (5, 7)
@@ -193,6 +193,8 @@ def test_an_option_multiplies_only_the_points_that_use_it():
         ("inputs = [9, 0]", "at inputs = 0: inputs must be an integer from 1"),
         ("inputs = 9\npairs = 4\nsamples = [8, 9]", "samples = 9: 9 samples do not make 4 equal"),
         ("inputs = 9\npairs = 2\neta = [0.1, 0.9]", "eta = 0.9: the capacity is unbounded"),
+        ("inputs = 9999\nsamples = 1e8", "lower `trials` or `samples`"),
+        ("inputs = 9\ncounter-bits = 0", "`counter_bits` must be an integer"),
         ("inputs = 9\nsamples = 4\neta = 0.2", "only a search uses eta"),
         ("inputs = 9\nk = [0.4, 0.5]", "k = 0.4 has no meaning"),
         ("inputs = 9\nrule = 'bp'\ncounter_bits = 3", "counter_bits = 3 has no meaning"),
@@ -223,6 +225,19 @@ def test_a_point_that_fails_part_way_spares_the_others(cli, tmp_path, monkeypatc
     assert [(r["error"], r["success"]) for r in rows] == [("past the limit", None), (None, 1)]
 
 
+def test_a_stored_error_does_not_depend_on_the_caller(cli, tmp_path, monkeypatch):
+    def limited(**options):
+        options["progress"]("a first trial")
+        raise InputError(f"lower {argument('trials')}")
+
+    monkeypatch.setattr(points, "success_curve", limited)
+    (tmp_path / "s.toml").write_text("inputs = 31\nsamples = 4")
+    assert cli("sweep", "s.toml", "-o", "command").status == 1
+    assert sweep("s.toml", "python").rows[0]["error"] == "lower `trials`"
+    for name in ("journal.txt", "results.csv"):
+        assert (tmp_path / "command" / name).read_text() == (tmp_path / "python" / name).read_text()
+
+
 @pytest.mark.parametrize("cause", ["results version", "a small check of hebb"])
 def test_other_results_are_never_mixed_in_but_a_finished_study_opens(tmp_path, monkeypatch, cause):
     interrupted(STUDY, tmp_path / "begun", 2)
@@ -244,12 +259,12 @@ def test_other_results_are_never_mixed_in_but_a_finished_study_opens(tmp_path, m
 
 def test_results_change_only_with_their_version():
     # If this fails, stored points would mix with different new ones: raise RESULTS_VERSION.
-    # anneal, bp and ste vary with the CPU type, so only a folder's own probes can hold them.
+    # anneal, bp and ste vary with the CPU type, so only a folder's own fingerprints can hold them.
     kinds = [{"rule": rule} for rule in ("hebb", "sbpi", "exact")]
     kinds += [{"rule": rule, "pairs": 2} for rule in ("hebb", "hebb-positive", "sbpi", "exact")]
     kinds += [{"pairs": 2, "label_model": "independent"}]
     kinds += [{key: 1, **more} for key in (*FAULTS, "counter_bits") for more in ({}, {"pairs": 2})]
-    found = {probe.label: probe.compute() for probe in probes_for(kinds)}
+    found = {fingerprint.label: fingerprint.compute() for fingerprint in probes_for(kinds)}
     figures = {label: row.get("mean_error", row.get("capacity")) for label, row in found.items()}
     assert (folder.RESULTS_VERSION, figures) == (1, PINNED)
 
@@ -263,10 +278,10 @@ def test_a_sweep_takes_anneal_where_there_are_pairs(tmp_path):
 
 
 @pytest.mark.parametrize("kind", [{"rule": "bp"}, {"rule": "ste"}, {"rule": "anneal", "pairs": 9}])
-def test_the_probe_of_a_floating_point_rule_repeats_and_has_errors_to_compare(kind):
-    (probe,) = probes_for([{**kind, "samples": 1}])
-    assert probe.compute()["stderr"] > 0
-    assert digest(probe.compute(1)) == digest(probe.compute(2))
+def test_a_floating_point_fingerprint_repeats_and_has_errors_to_compare(kind):
+    (fingerprint,) = probes_for([{**kind, "samples": 1}])
+    assert fingerprint.compute()["stderr"] > 0
+    assert digest(fingerprint.compute(1)) == digest(fingerprint.compute(2))
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ _QUICK_CASES: tuple[_Case, ...] = (("sbpi", 63, None, False, 0.4), ("bp", 63, 2,
 
 
 def run(seed: int, quick: bool) -> Iterator[Comparison]:
-    """The peer is the paper's rule on as many units, at the size it stores half the time."""
+    """Compare each load with what hebb stores half the time in a network of as many units."""
     instances = 2 if quick else 20
     for rule, inputs, pairs, free_rows, load in _QUICK_CASES if quick else _CASES:
         samples = math.ceil(load * inputs * (pairs or 1) * (1 + free_rows))

@@ -20,10 +20,10 @@ from ...sim.kernels.runtime.vectors import Words
 from ...sim.kernels.search import annealing
 from ...sim.kernels.search.annealing import FIRST_FIRMNESS, Means
 from ...sim.model.bits import random_signs
-from ...sim.rules import Samples, Settings
-from ...sim.rules.anneal_plan import Attempt
-from ...sim.rules.anneal_solver import Solver
-from ...sim.rules.problem import Problem
+from ...sim.rules import Samples, Setup
+from ...sim.rules.anneal import sweep_work
+from ...sim.rules.anneal_solver import AnnealSolver
+from ...sim.rules.searching import Problem
 from .isolated import in_fresh_process
 from .results import OURS, Comparison
 from .timing import Contender, best_rates
@@ -39,8 +39,8 @@ _LOADS = (
     (*_LARGE, 3),
     (64, 512, 0.52, 6),
 )
-# Every epoch costs the same, so a schedule of one epoch stands for all.
-_ONE_EPOCH = Attempt(epochs=1, polishing=0, stride=0.05)
+# Every epoch costs the same, so one is timed. These are the epochs and the stride.
+_ONE_EPOCH = (1, 0.05)
 # The kernels round their products, so their gradients are close to numpy's and not equal.
 LARGEST_DIFFERENCE = 0.05
 # The constant factors that the kernels leave in a velocity.
@@ -52,10 +52,11 @@ _PULL_SCALE = (annealing.PULL_ONE * annealing.CHANCE[0] * 2) / (
 def run_epoch(seed: int, quick: bool) -> Iterator[Comparison]:
     inputs, pairs, load = _SMALL if quick else _LARGE
     x, y = random_samples(inputs, math.ceil(load * inputs * pairs), seed=seed)
-    problem = Problem.of(Samples(pack(x), y), Settings(inputs, pairs, seed=seed))
-    one, two = Solver(problem), Solver(replace(problem, threads=2))
+    problem = Problem.of(Samples(pack(x), y), Setup(inputs, pairs, seed=seed))
+    work = sweep_work(problem.setup, len(problem))
+    one, two = AnnealSolver(problem, work), AnnealSolver(replace(problem, threads=2), work)
     agrees = np.array_equal(_epoch(one).weights, _epoch(two).weights)
-    start, patterns = one.new_means(_ONE_EPOCH), _centred_patterns(one)
+    start, patterns = one.new_means(*_ONE_EPOCH), _centred_patterns(one)
     alone = Contender(partial(_epoch, one), 1)
 
     plain = Contender(partial(_plain_epoch, patterns, start, start.order), 1)
@@ -77,16 +78,16 @@ def _times(case: str, rates: dict[str, float], peer: str, agrees: bool) -> Compa
     return Comparison(case, "ms or MiB", times, peer, rates[OURS] / rates[peer], agrees)
 
 
-def _epoch(solver: Solver, means: Means | None = None) -> Means:
-    means = means or solver.new_means(_ONE_EPOCH)
+def _epoch(solver: AnnealSolver, means: Means | None = None) -> Means:
+    means = means or solver.new_means(*_ONE_EPOCH)
     for _ in solver.anneal(means):
         pass
     return means
 
 
-def difference_from_numpy(solver: Solver) -> float:
-    """How far an epoch leaves the weights and their velocities from numpy's, as a share."""
-    start = solver.new_means(_ONE_EPOCH)
+def difference_from_numpy(solver: AnnealSolver) -> float:
+    """The relative difference from numpy of the weights and their velocities after an epoch."""
+    start = solver.new_means(*_ONE_EPOCH)
     end = _epoch(solver, deepcopy(start))
     expected = _plain_epoch(_centred_patterns(solver), start, end.order)
     return max(
@@ -107,7 +108,7 @@ class _Patterns(NamedTuple):
     variances: Floats  # Of each input.
 
 
-def _centred_patterns(solver: Solver) -> _Patterns:
+def _centred_patterns(solver: AnnealSolver) -> _Patterns:
     data = solver.data
     blocks, words, _ = data.words.shape
     signs = unpack(data.words.transpose(0, 2, 1).reshape(-1, words), data.inputs)
@@ -161,7 +162,7 @@ def _plain_epoch(patterns: _Patterns, start: Means, order: Words) -> tuple[Float
 
 
 def run_loads(seed: int, quick: bool) -> Iterator[Comparison]:
-    """Whole trainings with the default settings, on all threads and by the wall clock."""
+    """Whole trainings with the default setup, on all threads and by the wall clock."""
     _fill(*_SMALL, seed, 0)
     for inputs, pairs, load, instances in [(*_SMALL, 2)] if quick else _LOADS:
         fills = [_fill(inputs, pairs, load, seed, trial) for trial in range(instances)]

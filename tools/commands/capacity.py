@@ -1,5 +1,6 @@
 """`threshnet capacity`"""
 
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -70,7 +71,8 @@ def command(
     grouped by default only for hebb with --pairs. With --backend or --port, a loadable folded core
     recalls.
     """
-    from ...sim import SuccessCurve, capacity, success_curve
+    given = dict(locals())
+    from ...sim import capacity, success_curve
     from ...sim.errors import check_between
     from ..backends import core_for_trials, open_backend
     from ..reports.capacity_plot import plot_capacity
@@ -80,7 +82,7 @@ def command(
     if placeholder:
         _save_placeholder(inputs, pairs, placeholder, as_json)
         return
-    check_between("eta", eta, 0, 1)  # Also with --samples, which has no use for it.
+    check_between("--eta", eta, 0, 1)  # Also with --samples, which has no use for it.
     if plot:
         check_plot_path(plot)
     flags.check_port(port, baud, timeout)
@@ -89,30 +91,12 @@ def command(
         open_backend(backend, port, baud, timeout, **core) as hardware,
         progress("capacity") as report,
     ):
-        options: dict[str, Any] = {
-            "rule": rule,
-            "k": k,
-            "free_rows": free_rows,
-            "sweeps": sweeps,
-            "epsilon": epsilon,
-            "label_model": label_model,
-            "weight_flips": weight_flips,
-            "stuck_at_0": stuck_at_0,
-            "stuck_at_1": stuck_at_1,
-            "input_flips": input_flips,
-            "counter_bits": counter_bits,
-            "trials": trials,
-            "seed": seed,
-            "threads": threads,
-            "backend": hardware,
-            "max_hours": max_hours,
-            "progress": report,
-        }
-        result: SuccessCurve
-        if samples is None:
-            result = capacity(inputs, pairs, eta=eta, **options)
-        else:
-            result = success_curve(inputs, pairs, samples=_sizes(samples), **options)
+        given |= {"backend": hardware, "progress": report}
+        if samples is not None:
+            given["samples"] = _sizes(samples)
+        measure = capacity if samples is None else success_curve
+        # Each of the function's arguments is the flag of the same name.
+        result = measure(**{name: given[name] for name in signature(measure).parameters})
     if plot:
         plot_capacity(result, plot)
     where = f"the board at {port}" if port else f"the loadable folded core in {backend}"

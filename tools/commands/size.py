@@ -10,7 +10,7 @@ from ..reports.terminal import CHECK_FAILED, count, progress, show, table
 from . import options as flags
 
 if TYPE_CHECKING:
-    from ..sizing.results import Offer, Sizing
+    from ..sizing.size import Offer, Sizing
 
 _NOTABLE_SECONDS = 5
 
@@ -85,7 +85,7 @@ def _lines(result: "Sizing", *, by_rule: bool) -> Iterator[str]:
     yield from _omissions(result)
     if any(offer.budget_limited for offer in result.offers):
         yield "The budget cut the simulation short; a larger --effort goes further."
-    # The Hebbian pairs alone stay silent on what they have not seen.
+    # Only Hebbian pairs, which have a k, answer -1 to most inputs that they have not seen.
     if best.k is None:
         yield "This is no set or block list: about half of all other inputs also get +1."
     if result.reason:

@@ -16,9 +16,19 @@ _MEASURED, _MARK = COLOURS[:2]
 
 
 def plot_capacity(result: SuccessCurve, path: PathLike) -> None:
-    """Draw the success curve above the mean error, as PNG, SVG or PDF by the path's suffix.
+    """Save a plot of a measurement: the chance of success, above the mean error.
 
-    `result` comes from `capacity` or `success_curve`.
+    Parameters
+    ----------
+    result : SuccessCurve
+        From `capacity` or `success_curve`.
+    path : path
+        Its suffix chooses PNG, SVG or PDF.
+
+    Raises
+    ------
+    InputError
+        If `result` is something else, or `path` has another suffix or cannot be written.
     """
     if not isinstance(result, SuccessCurve):
         raise InputError(f"plot a result of capacity or success_curve, not {quote(result)}")

@@ -1,10 +1,9 @@
-"""What to build to store so many patterns, and how many a board stores.
+"""Which network to build to store a number of samples, and how many samples a board stores.
 
-`answering` asks each rule in turn. `forecast` says where to look, `search` looks, `trials` keeps
-the budget and the statistics, `bounds` rules requests out, and `hardware` prices the result.
+`size` asks each rule in turn. `forecast` guesses the answer, `search` confirms it by trials, `goal`
+rules out impossible requests, and `hardware` estimates the cost.
 """
 
-from .results import Sizing
-from .size import size
+from .size import Sizing, size
 
 __all__ = ["Sizing", "size"]

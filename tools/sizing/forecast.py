@@ -1,6 +1,6 @@
-"""What experience says of each rule: its settings, its cost, and about how much it stores.
+"""Fits to past trainings: each rule's best options, its cost, and about how much it stores.
 
-Only `extrapolated_samples` reaches an answer. The rest decides where a search starts.
+Only `extrapolated_samples` can become an answer. The rest decides where a search starts.
 """
 
 import math
@@ -12,78 +12,79 @@ import numpy as np
 
 from ...sim import InputError
 from ...sim.progress import WORK_A_SECOND
-from ...sim.rules import Settings, anneal_plan, choose_rule
-from ...sim.rules.bp_plan import sweep_budget, sweep_work
+from ...sim.rules import Setup, anneal, bp, choose_rule
+from ...sim.rules.hebb import Hebb
+from ...sim.rules.registry import RULES
 from ...sim.theory import neuron_mean_error, window
 from ...sim.theory.binomial import at_most, entropy
-from .goal import Goal, Plan, network_name
+from .goal import Goal, TrainingPlan, network_name
 
 HEBBIAN = ("hebb-positive", "hebb")
 # Of two equal networks, the earlier rule's is offered: it asks less of the data.
-RULES = ("exact", "anneal", "bp", "sbpi", *HEBBIAN)
+RANKED_RULES = ("exact", "anneal", "bp", "sbpi", *HEBBIAN)
 EXTRAPOLATED = ("anneal", "bp")
 
-# bp's first round of attempts, and its first two.
+# The sweeps in bp's first round of attempts, and in its first two rounds.
 _BP_ROUND, _BP_ROUNDS = 3_100, 15_500
 _CHEAP_SWEEP = 6 * 10**6
-# Most trials that succeed at all have done so by then.
+# Most trials of bp that succeed at all do so within this many sweeps.
 _BP_PATIENCE = 8_000
 _SBPI_SWEEPS = 1_000
-# Two attempts of anneal, and what a trial that succeeds spends on average.
+# The sweeps in two attempts of anneal, and what a trial that succeeds spends on average.
 _ANNEAL_SWEEPS, _ANNEAL_SPENT = 1_200, 350
 # Past these, more pairs store no more.
 _MOST_PAIRS = {"bp": 256, "sbpi": 32}
-# Where the trainings that docs/sizing.md lists begin, and where bp's end.
+# Extrapolate only within the range of the trainings that docs/sizing.md lists.
 _FEWEST_EXTRAPOLATED_INPUTS = {"anneal": 12, "bp": 32}
 _MOST_BP_WEIGHTS = 1 << 14
-# A search for a network runs Python between its kernels.
+# The work that a searching rule spends in Python, between its kernels.
 _SEARCH_OVERHEAD = 3 * 10**8
 _SPENT_ON_SUCCESS = {"exact": 0.5, "bp": 0.45, "sbpi": 0.25}
 _KS = [step / 20 for step in range(1, 15)]
 
 
-def plan(goal: Goal, rule: str, pairs: int, samples: int) -> Plan:
-    """With the settings that suit this size."""
-    bare = Plan(goal, rule, pairs, samples)
+def plan(goal: Goal, rule: str, pairs: int, samples: int) -> TrainingPlan:
+    """A plan with the options that suit this size."""
+    bare = TrainingPlan(goal, rule, pairs, samples)
     if rule == "bp":
-        is_cheap = sweep_work(bare.settings, samples) <= _CHEAP_SWEEP * goal.effort
-        sweeps = min(_BP_ROUNDS, sweep_budget(bare.settings, samples)) if is_cheap else _BP_ROUND
-        return replace(bare, sweeps=sweeps)
+        is_cheap = bp.sweep_work(bare.setup, samples) <= _CHEAP_SWEEP * goal.effort
+        sweeps = min(_BP_ROUNDS, bp.BeliefPropagation().budget(bare.setup, samples))
+        return replace(bare, options={"sweeps": sweeps if is_cheap else _BP_ROUND})
     if rule in ("sbpi", "anneal"):
-        return replace(bare, sweeps=_SBPI_SWEEPS if rule == "sbpi" else _ANNEAL_SWEEPS)
+        return replace(bare, options={"sweeps": _SBPI_SWEEPS if rule == "sbpi" else _ANNEAL_SWEEPS})
     if rule in HEBBIAN and pairs:
-        return replace(bare, k=_best_window(bare)[1])
+        return replace(bare, options={"k": _best_window(bare)[1]})
     return bare
 
 
-def trial_work(plan: Plan, *, succeeds: bool = True) -> int:
-    """In the units of Rule.work. A search that succeeds is charged a part of its sweeps."""
-    settings = plan.settings
-    work = choose_rule(plan.rule, settings).work(settings, plan.samples)
+def trial_work(plan: TrainingPlan, *, succeeds: bool = True) -> int:
+    """A trial's cost, in the units of Rule.work. One that succeeds spends only some sweeps."""
+    setup = plan.setup
+    work = plan.trainer.work(setup, plan.samples)
     if plan.rule in HEBBIAN:
         return 2 * work if plan.pairs else work  # Many pairs outgrow the cache.
     if plan.rule == "anneal":
         sweeps = _ANNEAL_SPENT if succeeds else _ANNEAL_SWEEPS
-        return _SEARCH_OVERHEAD + sweeps * anneal_plan.sweep_work(settings, plan.samples)
+        return _SEARCH_OVERHEAD + sweeps * anneal.sweep_work(setup, plan.samples)
     if plan.rule == "bp":
-        sweeps = sweep_budget(settings, plan.samples)
+        sweeps = bp.BeliefPropagation(**plan.options).budget(setup, plan.samples)
         sweeps = min(sweeps, _BP_PATIENCE) if succeeds else sweeps
-        whole = sweeps * sweep_work(settings, plan.samples)
+        whole = sweeps * bp.sweep_work(setup, plan.samples)
     else:
         whole = 2 * work  # A search's Rule.work is of a trial that ends half-way.
     return _SEARCH_OVERHEAD + (int(whole * _SPENT_ON_SUCCESS[plan.rule]) if succeeds else whole)
 
 
-def training_seconds(plan: Plan) -> float:
+def training_seconds(plan: TrainingPlan) -> float:
     """About how long one AVX-512 core takes to train the plan's network."""
     if plan.rule == "anneal":
-        return anneal_plan.training_work(plan.settings, plan.samples) / WORK_A_SECOND
+        return anneal.Anneal(**plan.options).training_work(plan.setup, plan.samples) / WORK_A_SECOND
     return trial_work(plan) / WORK_A_SECOND
 
 
 def fewest_pairs(rule: str) -> int:
-    """1 for the rules that have no N-1."""
-    return int(rule in ("anneal", "hebb-positive"))
+    """0, or 1 for a rule that does not build N-1."""
+    return int("neuron" not in RULES[rule].builds)
 
 
 def most_pairs(goal: Goal, rule: str, samples: int) -> int:
@@ -97,7 +98,7 @@ def most_pairs(goal: Goal, rule: str, samples: int) -> int:
 
 def _exact_takes(goal: Goal, pairs: int) -> bool:
     try:
-        choose_rule("exact", Settings(goal.inputs, pairs or None))
+        choose_rule("exact", Setup(goal.inputs, pairs or None))
     except InputError:
         return False
     return True
@@ -115,12 +116,13 @@ def seems_enough(goal: Goal, rule: str, pairs: int, samples: int) -> bool:
     if goal.clashes(samples) > bearable:
         return False
     if rule in HEBBIAN:
-        bare = Plan(goal, rule, pairs, samples)
+        bare = TrainingPlan(goal, rule, pairs, samples)
         error = _best_window(bare)[0] if pairs else neuron_mean_error(goal.inputs, samples)
         return bool(error * samples <= bearable)
     rows = max(pairs, 1)
     if rule == "anneal":
-        load = 0.96 * anneal_plan.usual_capacity(Settings(goal.inputs, rows)) / (rows * goal.inputs)
+        usual = anneal.Anneal().usual_capacity(Setup(goal.inputs, rows))
+        load = 0.96 * usual / (rows * goal.inputs)
     elif rule == "sbpi":
         load = min(0.55 * rows**0.6, 3.2) / rows
     else:
@@ -139,7 +141,7 @@ def extrapolated_pairs(goal: Goal, rule: str) -> range:
 
 
 def extrapolated_samples(goal: Goal, rule: str, pairs: int) -> int:
-    """How many samples the rule stores, by a line drawn below its trainings.
+    """How many samples the rule stores, by a fit that lies below its measured trainings.
 
     It never falls as pairs are added, and stops short of patterns that contradict each other.
     """
@@ -157,20 +159,20 @@ def extrapolated_samples(goal: Goal, rule: str, pairs: int) -> int:
     return min(stored, bisect_left(sizes, True, key=lambda n: goal.doomed_share(n) > goal.eta))
 
 
-def extrapolated_plan(goal: Goal, rule: str, pairs: int, samples: int) -> Plan:
+def extrapolated_plan(goal: Goal, rule: str, pairs: int, samples: int) -> TrainingPlan:
     # At these sizes bp's own budget ends before its first long attempt.
-    return Plan(goal, rule, pairs, samples, sweeps=_BP_ROUNDS if rule == "bp" else None)
+    return TrainingPlan(goal, rule, pairs, samples, {"sweeps": _BP_ROUNDS} if rule == "bp" else {})
 
 
 def annealing_cost(goal: Goal, samples: int) -> str:
-    """What a request that is past a limit would cost."""
+    """What training would cost, for the refusal of a request that is past a limit."""
     pairs = math.ceil(2 * samples / goal.inputs)
     network = "the largest core" if pairs > goal.most_pairs else network_name(pairs)
-    cost = anneal_plan.cost_text(Settings(goal.inputs, min(pairs, goal.most_pairs)), samples)
+    cost = anneal.Anneal().cost_text(Setup(goal.inputs, min(pairs, goal.most_pairs)), samples)
     return f"training {network} on them would take {cost}"
 
 
-def _best_window(plan: Plan) -> tuple[float, float]:
+def _best_window(plan: TrainingPlan) -> tuple[float, float]:
     """About the least mean error of a Hebbian N-2L-1, and the k that gives it."""
     inputs, positive_only = plan.goal.inputs, plan.rule == "hebb-positive"
     stored = (plan.samples + math.sqrt(plan.samples)) / 2 if positive_only else plan.samples
@@ -189,7 +191,7 @@ def _best_window(plan: Plan) -> tuple[float, float]:
     errors = (np.clip(missed, 0, 1) - np.expm1(-strays)) / 2
     # Where several do as well as need be, the usual k leaves room on both sides.
     errors = np.maximum(errors, 1e-4 * plan.goal.eta / plan.samples)
-    best = min(range(len(_KS)), key=lambda i: (errors[i], abs(_KS[i] - Settings.k)))
+    best = min(range(len(_KS)), key=lambda i: (errors[i], abs(_KS[i] - Hebb.k)))
     return float(errors[best]), _KS[best]
 
 

@@ -1,35 +1,50 @@
 """What a plan's network costs, and how large a one a chip holds. All from estimates."""
 
 from bisect import bisect_left
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...boards.bitstream.fit import FILL, Request, designs, smallest_design, unsized_design
 from ...hdl.toolchain.chips import Chip
 from ...sim import Layer, Network
-from ...sim.rules import Samples, choose_rule
-from ...sim.rules.committee import paired
-from .goal import Goal, Plan
-from .results import HardwareCost
+from ...sim.rules import Samples
+from ...sim.rules.rule import paired
+from .goal import Goal, TrainingPlan
 
-# An estimate for a large network takes a while, so its room is found only this finely.
+# Estimating a large network is slow, so only this many sizes are candidates.
 _STEPS = 2_048
 
 
-def trained_network(plan: Plan) -> Network:
-    """What the rule gives for one draw of the samples."""
+@dataclass(frozen=True)
+class HardwareCost:
+    """An estimate of the core that `build` would try first, or of the smallest if none fits.
+
+    `weights` counts a shared row once. `cells` include the serial link.
+    """
+
+    weights: int
+    arch: str
+    target: str
+    cells: int
+    ram_blocks: int
+    cycles_per_vector: int
+
+
+def trained_network(plan: TrainingPlan) -> Network:
+    """Train the plan's network on one draw of random samples."""
     from ...sim.kernels.trials import Draws
 
-    settings = plan.settings
-    draws = Draws(settings.inputs, plan.samples, settings.seed, None)
+    setup = plan.setup
+    draws = Draws(setup.inputs, plan.samples, setup.seed, None)
     samples = Samples(draws.patterns(0), draws.labels(0))
-    return choose_rule(plan.rule, settings).fit(samples, settings)
+    return plan.trainer.fit(samples, setup)
 
 
 def stand_in(inputs: int, pairs: int) -> Network:
-    """Random rows, each with the two thresholds of one of bp's slabs.
+    """A network that costs about what a trained one would: random rows, and thresholds like bp's.
 
-    One pair's span the whole range, as a rule's may, and that makes their table as wide as it gets.
+    One pair's thresholds span the whole range, as a rule's may, so their table has its full width.
     """
     rows = np.random.default_rng(0).integers(0, 2, (max(pairs, 1), inputs), np.int8) * 2 - 1
     if not pairs:
@@ -42,7 +57,7 @@ def stand_in(inputs: int, pairs: int) -> Network:
 
 
 def cost_of(network: Network, pairs: int, chip: Chip | None) -> tuple[HardwareCost, bool | None]:
-    """The core that `build` would choose, and whether there is one."""
+    """The core that `build` would choose, and whether it fits the chip."""
     fits = None
     if chip is None:
         design = unsized_design(network, Request())
@@ -62,7 +77,6 @@ def cost_of(network: Network, pairs: int, chip: Chip | None) -> tuple[HardwareCo
 
 def room_for_pairs(goal: Goal, chip: Chip) -> int:
     """The most pairs that fit with the headroom that `build` likes. -1 if not even N-1 does."""
-
     request = Request("folded" if chip.ram_blocks else None)
 
     def is_too_large(pairs: int) -> bool:

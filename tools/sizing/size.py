@@ -1,4 +1,4 @@
-"""The public function: it shares the budget between the rules, and ranks what they offer."""
+"""`size` and its result. It shares the budget between the rules, and ranks what they offer."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -11,20 +11,18 @@ from ...boards.bitstream.fit import Request
 from ...boards.bitstream.platforms import BoardInfo, chip_of
 from ...hdl.lib.options import MAX_VECTOR_BITS
 from ...sim import InputError, Network
-from ...sim.errors import check_choice, check_integer, check_real, quote
-from ...sim.kernels.runtime.threads import check_threads
+from ...sim.errors import argument, check_choice, check_integer, check_real, quote
 from ...sim.progress import Progress
-from ...sim.rules import Settings, choose_rule
+from ...sim.rules import Resources, Setup, choose_rule
 from . import forecast, hardware, search
-from .bounds import impossibility, least_pairs
-from .goal import Goal, network_name
-from .results import Offer, Omission, Sizing
-from .search import Finding
-from .trials import Trials
+from .forecast import RANKED_RULES
+from .goal import Goal, impossibility, least_pairs, network_name
+from .hardware import HardwareCost
+from .search import Evidence, Finding, Trials
 
 # In the units of Rule.work: about 40 s of one AVX-512 core.
 _BUDGET = 4 * 10**12
-# The most of it that each rule may take. The last get what the others leave.
+# The largest share of it that each rule may take, in turn. The last get what the others leave.
 _SHARES_FOR_SAMPLES = {
     "exact": 0.1,
     "anneal": 0.7,
@@ -46,6 +44,90 @@ _MOST_EXACT_INPUTS = 20
 _MOST_ADDED_INPUTS = 128
 _MOST_ESTIMATED_SAMPLES = 10**12
 
+
+@dataclass(frozen=True)
+class Offer:
+    """A network that stores `samples` samples, with the way to train it and its cost.
+
+    Attributes
+    ----------
+    k, sweeps
+        The rule's options, or None where it has none.
+    extrapolated
+        Whether the size comes from a formula. If not, `evidence` confirms it.
+    smaller
+        Trials of a smaller network under the same rule, if there is one. Only with samples.
+    budget_limited
+        Whether more effort might find a better offer by this rule.
+    fits
+        None without a board, or for one whose size is unknown.
+    train_seconds
+        About how long one core with AVX-512 takes to train it, once the data is read.
+    """
+
+    rule: str
+    pairs: int | None
+    samples: int
+    k: float | None
+    sweeps: int | None
+    extrapolated: bool
+    evidence: Evidence | None
+    smaller: Evidence | None
+    budget_limited: bool
+    cost: HardwareCost
+    fits: bool | None
+    train_command: str
+    train_seconds: float
+
+
+@dataclass(frozen=True)
+class Omission:
+    """A rule that was not tried at every size where it might have given a better offer."""
+
+    rule: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """The result of `size`, for random samples with independent labels. It is also the JSON.
+
+    Attributes
+    ----------
+    samples, pairs, rule, extrapolated, fits
+        Those of the best offer. `pairs` is None for N-1, and `rule` if there is no offer.
+    least_pairs
+        No network with fewer pairs stores `samples`, by counting. 0 leaves room for N-1.
+    reason
+        Why there is no offer or the best does not fit, and what would do. Else None.
+    offers
+        The best first. The first that is not extrapolated is the best confirmed one.
+    left_out
+        The rules that were not searched in full, and why.
+    build_command
+        The command that builds the trained network, or None if there is a `reason`.
+    inputs, epsilon, eta, seed, effort, board
+        As given to `size`.
+    """
+
+    inputs: int
+    epsilon: float
+    eta: float
+    seed: int
+    effort: float
+    board: str | None
+    samples: int
+    pairs: int | None
+    rule: str | None
+    extrapolated: bool
+    fits: bool | None
+    least_pairs: int
+    reason: str | None
+    offers: tuple[Offer, ...]
+    build_command: str | None
+    left_out: tuple[Omission, ...] = ()
+
+
 # The findings, best first; the rules that were left out; and why there is no finding, if so.
 _Outcome = tuple[list[Finding], list[Omission], str | None]
 
@@ -55,8 +137,7 @@ class _Budget:
     """Hands each rule its trials. A rule on its own gets the whole."""
 
     total: float
-    threads: int | None
-    progress: Progress
+    resources: Resources
 
     def shared(
         self, rules: Sequence[str], shares: dict[str, float]
@@ -64,7 +145,7 @@ class _Budget:
         left = self.total
         for rule in filter(rules.__contains__, shares):
             work = min(shares[rule] * self.total, max(left, _LEAST_SHARE * self.total))
-            trials = Trials(work if len(rules) > 1 else self.total, self.threads, self.progress)
+            trials = Trials(work if len(rules) > 1 else self.total, self.resources)
             yield rule, trials
             left -= trials.spent
 
@@ -82,30 +163,43 @@ def size(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Sizing:
-    """The smallest network that stores `samples` random patterns, or the most that `board` stores.
+    """Find the smallest network that stores `samples` random samples, or the most a board stores.
 
     To store is to get at most the fraction `epsilon` wrong, with a chance of at least 1 - `eta`.
-    A request that cannot be met gives a result whose `reason` says why. See docs/sizing.md.
+    docs/sizing.md explains the search.
 
     Parameters
     ----------
-    board
+    inputs : int
+        The width of a pattern.
+    samples : int, optional
+        How many to store. Without it, find the most that `board` stores.
+    epsilon, eta, seed, threads, progress
+        As for `capacity`.
+    board : str, optional
         As for `build`: a name, "FILE.py:CLASS" or "MODULE:CLASS".
-    rule
-        Consider only this one.
-    effort
-        Multiplies the budget, which counts work and not seconds.
-    threads
-        By default one for each CPU. They never change the result.
+    rule : str, optional
+        Consider only this one of "exact", "anneal", "bp", "sbpi", "hebb-positive" and "hebb".
+    effort : float
+        Multiplies the budget, by 0.01 to 100. The budget counts work and not seconds.
+
+    Returns
+    -------
+    Sizing
+        If the request cannot be met, its `reason` says why.
+
+    Raises
+    ------
+    InputError
+        If an argument is out of range, or neither `samples` nor `board` is given.
     """
-    progress = progress or (lambda _: None)
-    inputs = check_integer("inputs", inputs, 1, MAX_VECTOR_BITS)
-    checked = Settings(inputs, seed=seed, epsilon=epsilon)
-    eta, effort = check_real("eta", eta, 1e-4, 0.99), check_real("effort", effort, 0.01, 100)
+    resources = Resources.checked(threads, progress)
+    inputs = check_integer(argument("inputs"), inputs, 1, MAX_VECTOR_BITS)
+    checked = Setup(inputs, seed=seed, epsilon=epsilon)
+    eta = check_real(argument("eta"), eta, 1e-4, 0.99)
+    effort = check_real(argument("effort"), effort, 0.01, 100)
     goal = Goal(inputs, checked.epsilon, eta, checked.seed, effort)
-    budget = _Budget(
-        _BUDGET * effort, threads if threads is None else check_threads(threads), progress
-    )
+    budget = _Budget(_BUDGET * effort, resources)
     rules = _rules(inputs, rule)
     if board is not None and not isinstance(board, str):
         raise InputError(f"a board is a name or FILE.py:CLASS, not {quote(board)}")
@@ -118,7 +212,7 @@ def size(
     if rule is None and "exact" not in rules:
         left_out.insert(0, Omission("exact", f"it is tried up to {_MOST_EXACT_INPUTS} inputs"))
 
-    progress("estimating the hardware")
+    resources.progress("estimating the hardware")
     priced = [_offer(finding, info) for finding in findings]
     if samples is None:
         priced.sort(key=lambda pair: not pair[0].fits)
@@ -145,10 +239,10 @@ def size(
 
 def _rules(inputs: int, rule: str | None) -> list[str]:
     if rule is None:
-        return [name for name in forecast.RULES if name != "exact" or inputs <= _MOST_EXACT_INPUTS]
-    check_choice("the rule", rule, forecast.RULES)
+        return [name for name in RANKED_RULES if name != "exact" or inputs <= _MOST_EXACT_INPUTS]
+    check_choice(argument("rule"), rule, RANKED_RULES)
     if rule == "exact":
-        choose_rule(rule, Settings(inputs))
+        choose_rule(rule, Setup(inputs))
     return [rule]
 
 
@@ -156,9 +250,9 @@ def _checked_samples(goal: Goal, samples: int) -> int:
     if isinstance(samples, Integral) and goal.most_samples < samples <= _MOST_ESTIMATED_SAMPLES:
         raise InputError(
             f"samples must be at most {goal.most_samples:,} for {goal.inputs:,} inputs, not "
-            f"{samples:,}: {forecast.annealing_cost(goal, samples)}; lower --samples"
+            f"{samples:,}: {forecast.annealing_cost(goal, samples)}; lower {argument('samples')}"
         )
-    return check_integer("samples", samples, 1, goal.most_samples)
+    return check_integer(argument("samples"), samples, 1, goal.most_samples)
 
 
 def _for_samples(goal: Goal, rules: list[str], samples: int, budget: _Budget) -> _Outcome:
@@ -205,7 +299,7 @@ def _for_samples(goal: Goal, rules: list[str], samples: int, budget: _Budget) ->
 
 
 def _omission(goal: Goal, rule: str, samples: int, failed: int) -> Omission:
-    """Why a rule was tried with no more pairs than those with which it `failed`."""
+    """Explain why a rule was not tried past `failed`, the most pairs with which it failed."""
     useful = forecast.most_pairs(goal, rule, samples)
     if useful <= failed or useful < least_pairs(goal, samples):
         return Omission(rule, f"it is tried with no network larger than {network_name(useful)}")
@@ -216,33 +310,38 @@ def _omission(goal: Goal, rule: str, samples: int, failed: int) -> Omission:
 
 
 def _advice(goal: Goal, rules: list[str], samples: int) -> str:
-    """The nearest requests that anneal's extrapolation meets."""
+    """Suggest the nearest requests that anneal should meet, by its extrapolation."""
 
     def would_do(other: Goal) -> bool:
         return search.extrapolate_pairs(other, "anneal", samples, failed=-1) is not None
 
     if "anneal" not in rules and would_do(goal):
-        return "anneal should do it; leave out --rule"
+        return f"anneal should do it; leave out {argument('rule')}"
     wider = range(goal.inputs + 1, min(goal.inputs + _MOST_ADDED_INPUTS, MAX_VECTOR_BITS) + 1)
     looser = [percent / 100 for percent in range(1, 41) if percent / 100 > goal.epsilon]
     nearest = (
-        next((f"--inputs {n}" for n in wider if would_do(replace(goal, inputs=n))), ""),
-        next((f"--epsilon {e}" for e in looser if would_do(replace(goal, epsilon=e))), ""),
+        next((argument("inputs", n) for n in wider if would_do(replace(goal, inputs=n))), ""),
+        next((argument("epsilon", e) for e in looser if would_do(replace(goal, epsilon=e))), ""),
     )
-    if flags := " or with ".join(filter(None, nearest)):
-        return f"anneal should do it with {flags}; else lower --samples or raise --effort"
-    return "raise --effort or --epsilon, use more inputs, or lower --samples"
+    lower, effort = f"lower {argument('samples')}", f"raise {argument('effort')}"
+    if changes := " or with ".join(filter(None, nearest)):
+        return f"anneal should do it with {changes}; else {lower} or {effort}"
+    return f"{effort} or {argument('epsilon')}, use more inputs, or {lower}"
 
 
 def _for_board(goal: Goal, rules: list[str], board: BoardInfo | None, budget: _Budget) -> _Outcome:
     if board is None:
-        raise InputError("give --samples to size a network, or --board to see how much it stores")
+        raise InputError(
+            f"give {argument('samples')} to size a network, "
+            f"or {argument('board')} to see how much it stores"
+        )
     if (chip := chip_of(board)) is None:
         raise InputError(
             f"the size of {board.name}'s {board.chip} is unknown, since it needs "
-            f"{board.toolchain}; give --samples, and compare the cost with its data sheet"
+            f"{board.toolchain}; give {argument('samples')}, and compare the cost with its "
+            "data sheet"
         )
-    budget.progress(f"finding the largest network that fits {board.name}")
+    budget.resources.progress(f"finding the largest network that fits {board.name}")
     if (room := hardware.room_for_pairs(goal, chip)) < 0:
         return (
             [],
@@ -260,9 +359,9 @@ def _for_board(goal: Goal, rules: list[str], board: BoardInfo | None, budget: _B
         findings += offered
         if not offered:
             left_out.append(Omission(rule, "no size was confirmed within the budget"))
-    findings.sort(key=lambda f: (-f.plan.samples, f.plan.pairs, forecast.RULES.index(f.plan.rule)))
-    reason = None if findings else "no size could be confirmed; raise --effort or --eta"
-    return findings, left_out, reason
+    findings.sort(key=lambda f: (-f.plan.samples, f.plan.pairs, RANKED_RULES.index(f.plan.rule)))
+    reason = f"no size could be confirmed; raise {argument('effort')} or {argument('eta')}"
+    return findings, left_out, None if findings else reason
 
 
 def _offer(finding: Finding, board: BoardInfo | None) -> tuple[Offer, Network]:
@@ -276,8 +375,8 @@ def _offer(finding: Finding, board: BoardInfo | None) -> tuple[Offer, Network]:
         rule=plan.rule,
         pairs=plan.pairs or None,
         samples=plan.samples,
-        k=plan.k,
-        sweeps=plan.sweeps,
+        k=plan.options.get("k"),
+        sweeps=plan.options.get("sweeps"),
         extrapolated=finding.evidence is None,
         evidence=finding.evidence,
         smaller=finding.smaller,

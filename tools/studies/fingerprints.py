@@ -1,7 +1,7 @@
-"""Cells of a few milliseconds whose results show whether two runs compute alike.
+"""Fingerprints: cells of a few milliseconds whose results show whether two runs compute alike.
 
 A changed rule, fault or search gives them other results, and so may a floating-point rule on
-another type of CPU. A probe is known by its label, so one that is changed needs a new label.
+another type of CPU. Studies store a fingerprint by its label, so a changed one needs a new label.
 """
 
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ _SIZES: dict[Value, Point] = {
     "anneal": {"inputs": 47, "samples": 240, "trials": 4, "sweeps": 40},
     "sbpi": {"inputs": 47, "samples": 160, "trials": 6, "sweeps": 40},
 }
-_HEBBIAN_SIZE: Point = {"inputs": 70, "samples": 36, "trials": 200}
+_DEFAULT_SIZE: Point = {"inputs": 70, "samples": 36, "trials": 200}
 # The options that choose which code runs, with the value that stands for any but the default.
 _SWITCHES: Point = {
     "pairs": 2,
@@ -32,7 +32,7 @@ _SWITCHES: Point = {
     "stuck_at_1": 0.1,
     "input_flips": 0.1,
 }
-# Not simply every column: one that is added later must not make stored studies look different.
+# A fixed list, since a column that is added later must not make stored studies look different.
 _COMPARED = (
     *("capacity", "capacity_low", "capacity_high", "counting", "sauer"),
     *("success", "success_low", "success_high", "mean_error", "stderr", "exact_mean_error"),
@@ -41,7 +41,7 @@ _SEARCH: Point = {"inputs": 255, "epsilon": 0.02, "trials": 200}
 
 
 def probes_for(points: Iterable[Point]) -> list[Cell]:
-    """A probe for each rule, network and fault among `points`, and one for a search."""
+    """A fingerprint for each rule, network and fault among the grid points, and for a search."""
     kinds: dict[str, Point] = {}
     searches = False
     for point in points:
@@ -52,11 +52,11 @@ def probes_for(points: Iterable[Point]) -> list[Cell]:
         words = (key if key in _SWITCHES else str(value) for key, value in kind.items())
         kinds[" ".join(words)] = kind
     sized: dict[str, Point] = {
-        label: {**_SIZES.get(kind["rule"], _HEBBIAN_SIZE), **kind} for label, kind in kinds.items()
+        label: {**_SIZES.get(kind["rule"], _DEFAULT_SIZE), **kind} for label, kind in kinds.items()
     }
     if searches:
         sized["the search"] = _SEARCH
-    return [Cell("probe", _measure_briefly, point, label) for label, point in sized.items()]
+    return [Cell("fingerprint", _measure_briefly, point, label) for label, point in sized.items()]
 
 
 def _measure_briefly(*, threads: int, progress: Progress, **point: Value) -> Row:
@@ -74,4 +74,4 @@ def _shatter_briefly(*, threads: int, progress: Progress) -> Any:
     return [list(linear.witness.indices), sorted(weights.ravel().tolist())]
 
 
-BACKPROP_PROBE = Cell("backprop-probe", _shatter_briefly, {}, "backprop")
+BACKPROP_PROBE = Cell("backprop-fingerprint", _shatter_briefly, {}, "backprop")

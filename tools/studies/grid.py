@@ -1,6 +1,5 @@
 """A sweep's TOML file, and the grid of points that it spans."""
 
-import codecs
 import math
 import numbers
 import tomllib
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from ...sim.errors import InputError, check_choice, quote
-from ...sim.files import PathLike
+from ...sim.files import PathLike, decode_text
 from ...sim.progress import Progress
 from ...sim.rules.hebb import Hebb
 from ...sim.rules.registry import RULES
@@ -52,7 +51,7 @@ class Grid:
 
     @property
     def identity(self) -> dict[str, Any]:
-        """What tells this study from others. The order within a list does not."""
+        """What tells this study from others. It ignores the order within a list."""
         return {"command": "sweep"} | {
             key: sorted(values, key=lambda value: (value is not None, value))
             for key, values in self.axes.items()
@@ -60,7 +59,7 @@ class Grid:
 
     @cached_property
     def points(self) -> list[Point]:
-        """The distinct points, each with only the options that it uses and that are no default."""
+        """The distinct grid points, each without the keys that it ignores or has at the default."""
         distinct: dict[object, Point] = {}
         for values in product(*self.axes.values()):
             given = dict(zip(self.axes, values, strict=True))
@@ -101,9 +100,7 @@ def read_study(path: PathLike) -> dict[str, Any]:
         raise InputError(f"cannot read it: {error.strerror or error}") from error
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"a study's file has at most {MAX_FILE_BYTES:,} bytes")
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # A comment may be in any encoding. Elsewhere, a replaced character is refused later.
-    text = content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+    text = decode_text(content)
     try:
         return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except (ValueError, RecursionError) as error:
@@ -124,7 +121,7 @@ def grid_of(study: Mapping[str, Any]) -> Grid:
             raise InputError(f"{key} is an empty list; give at least one value")
     if "inputs" not in given:
         raise InputError("the key inputs is missing; add a line such as inputs = [63, 255]")
-    # It is the default rule, but for a single pair.
+    # Leave the default rule out. With a single pair, the default may be hebb-positive instead.
     if given.get("rule") == (Hebb.name,) and 1 not in given.get("pairs", ()):
         del given["rule"]
     axes = {
@@ -157,7 +154,7 @@ def _key(spelling: object, entry: object) -> str:
 
 
 def _value(key: str, value: object) -> Value:
-    """The one form of a value, so that equal studies are stored alike."""
+    """Convert a value to its one canonical form, so that equal studies are stored alike."""
     kind, default = OPTIONS[key]
     # TOML has no null.
     if value is None or (isinstance(value, str) and value.lower() == "none"):

@@ -1,16 +1,15 @@
-"""One point of a sweep: a call of `capacity` or `success_curve`, and its row of results."""
+"""One grid point of a sweep: a call of `capacity` or `success_curve`, and its row of results."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ...sim import Capacity, InputError, SuccessCurve, capacity, success_curve
+from ...sim.errors import arguments_as_flags
 from ...sim.progress import Progress
-from ...sim.rules.anneal import Anneal
-from ...sim.rules.bp import BeliefPropagation
-from ...sim.rules.hebb import Hebb, HebbPositive
-from ...sim.rules.sbpi import Sbpi
-from ...sim.rules.ste import StraightThrough
+from ...sim.rules.hebb import Hebb
+from ...sim.rules.registry import RULES
+from ...sim.rules.rule import Kind, Rule
 from .cells import Cell
 
 Value = bool | int | float | str | None
@@ -29,6 +28,7 @@ CURVE_COLUMNS = (
 # Options that say where or how fast a result is computed, and never what it is.
 NOT_KEYS = ("threads", "progress", "backend", "max_hours", "port", "baud", "timeout")
 
+_RULE_OPTIONS = {name for rule in RULES.values() for name in vars(rule)}
 # The last digits of a special function vary with the library and the CPU.
 _DIGITS = 10
 
@@ -38,8 +38,9 @@ class Option(NamedTuple):
     default: Value
 
 
-# In the order of the columns and of the grid, whose last key changes fastest. Stored studies leave
-# out what is at its default, so a default here never changes, whatever `capacity`'s does.
+# A study's keys, in the order of the columns and of the grid, whose last key changes fastest.
+# Stored studies leave out a key at its default, so these defaults must never change, even if
+# those of `capacity` do.
 OPTIONS = {
     "inputs": Option(int, None),
     "pairs": Option(int, None),
@@ -63,28 +64,24 @@ SEARCH_ONLY = {"eta"}
 
 
 def applies(key: str, point: Point) -> bool:
-    """Whether the rule and the network of `point` have any use for this option."""
-    rule, has_pairs = point.get("rule") or Hebb.name, point.get("pairs") is not None
-    is_hebbian = rule in (Hebb.name, HebbPositive.name)
-    match key:
-        case "k":
-            return is_hebbian and has_pairs
-        case "counter_bits":
-            return is_hebbian
-        case "sweeps":
-            return rule in (Anneal.name, BeliefPropagation.name, Sbpi.name)
-        case "free_rows":
-            return has_pairs and not is_hebbian
-        case "label_model":
-            return has_pairs
-    return True
+    """Whether the rule and the network of a grid point have any use for this key."""
+    rule, kind = _rule_and_kind(point)
+    if key == "free_rows":
+        return kind == "pairs" and key in rule.builds
+    if key == "label_model":
+        return kind == "pairs"
+    return key in rule.options(kind) or key not in _RULE_OPTIONS
 
 
 def exists(point: Point) -> bool:
-    """Whether the point's rule builds its kind of network."""
-    has_pairs = point.get("pairs") is not None
-    lacking = [StraightThrough.name] if has_pairs else [HebbPositive.name, Anneal.name]
-    return point.get("rule") not in lacking
+    """Whether a grid point's rule builds its kind of network."""
+    rule, kind = _rule_and_kind(point)
+    return kind in rule.builds
+
+
+def _rule_and_kind(point: Point) -> tuple[Rule, Kind]:
+    rule = RULES[str(point.get("rule") or Hebb.name)]
+    return rule, "neuron" if point.get("pairs") is None else "pairs"
 
 
 def describe_point(point: Point) -> str:
@@ -101,7 +98,7 @@ class _AcceptedError(Exception):
 
 
 def check_point(point: Point) -> None:
-    """Refuse all that the measurement itself refuses before its first trial."""
+    """Raise any error that measuring the grid point would raise before its first trial."""
 
     def stop(_: str) -> None:
         raise _AcceptedError
@@ -115,7 +112,7 @@ def point_cell(point: Point) -> Cell:
 
 
 def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
-    """A point's results, or why it has none: a search can meet a limit part-way."""
+    """A grid point's results, or the error that ended it: a search can meet a limit part-way."""
     try:
         result = _measure(point, threads, progress)
     except InputError as error:
@@ -135,8 +132,9 @@ def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
 def _measure(point: Point, threads: int, progress: Progress) -> SuccessCurve:
     options: dict[str, Any] = {key: option.default for key, option in OPTIONS.items()}
     options |= {**point, "threads": threads, "progress": progress}
-    if (samples := options.pop("samples")) is None:
-        return capacity(**options)
-    return success_curve(
-        samples=[samples], **{key: x for key, x in options.items() if key not in SEARCH_ONLY}
-    )
+    # Errors are about a study's keys, and may be stored, so they never name flags.
+    with arguments_as_flags(False):
+        if (samples := options.pop("samples")) is None:
+            return capacity(**options)
+        shared = {key: x for key, x in options.items() if key not in SEARCH_ONLY}
+        return success_curve(samples=[samples], **shared)

@@ -35,11 +35,22 @@ RESULTS = "results.csv"
 
 @dataclass(frozen=True)
 class Sweep:
-    """A finished sweep. `rows` are those of the file `results`, with None for an empty field.
+    """The result of `sweep`: its rows, the files that it wrote, and what it had to compute.
 
-    Of its `points`, this call `computed` some and `reused` those that the folder held. Those that
-    `failed` part-way have an "error" in their row. `varying` names the keys with several values.
-    `outdated` says that all points were reused, and that they would now come out differently.
+    Attributes
+    ----------
+    results, plots : Path, tuple of Path
+        The file results.csv, and the plots beside it.
+    rows : tuple of dict
+        The rows of that file, one for each grid point, with None for an empty field.
+    points, computed, reused : int
+        How many grid points there are, how many this call computed, and how many the folder held.
+    failed : int
+        How many grid points met a limit part-way. Their rows have an "error".
+    outdated : bool
+        Whether all were reused although they would now come out differently.
+    varying : tuple of str
+        The keys that have several values.
     """
 
     results: Path
@@ -62,13 +73,33 @@ def sweep(
     keep_outdated: bool = False,
     progress: Progress | None = None,
 ) -> Sweep:
-    """Measure every point of a grid, given as a TOML file or as the mapping that one would hold.
+    """Measure capacities or success curves over a grid of networks, in a folder that can resume.
 
-    Keys are the options of `capacity`, and lists span the grid. With "samples" those sizes are
-    measured, and without it the capacity is searched. Points are stored in `folder` as they
-    finish, so the same call resumes after an interruption. They run on local `threads`, or on the
-    Dask cluster whose `scheduler` has this address.
-    `keep_outdated` reports a finished study even if its results would now come out differently.
+    Grid points are stored as they finish, so the same call continues after an interruption.
+
+    Parameters
+    ----------
+    study : path or mapping
+        A TOML file, or the mapping that one would hold. Its keys are the options of `capacity`,
+        and its lists span the grid. With "samples" those sizes are measured, and without it the
+        capacity is searched.
+    folder : path
+        Where to store the grid points, results.csv and the plots.
+    threads, progress
+        As for `capacity`.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose cluster then does the work.
+    keep_outdated : bool
+        Report a finished study even if its results would now come out differently.
+
+    Returns
+    -------
+    Sweep
+
+    Raises
+    ------
+    InputError
+        If the study is wrong, or the folder holds another study or outdated results.
     """
     if not isinstance(study, Mapping | str | os.PathLike):
         raise InputError(f"a study is a TOML file's path or a mapping, not {quote(study)}")
@@ -80,16 +111,22 @@ def sweep(
     is_begun = holds_study(folder, grid.identity, outputs)
     for name in outputs:
         check_writable(Path(folder, name))
-    probes = probes_for(grid.points)
+    fingerprints = probes_for(grid.points)
 
-    with executor(threads, scheduler, probes) as execute:
+    with executor(threads, scheduler, fingerprints) as execute:
         if not is_begun:  # A finished study opens even if today's limits would refuse it.
             with blame():
                 grid.check(progress)
         cells = [point_cell(point) for point in grid.points]
         with open_study(folder, grid.identity, outputs) as opened:
             tally = run_cells(
-                opened, cells, execute, progress, probes, "points", keep_outdated=keep_outdated
+                opened,
+                cells,
+                execute,
+                progress,
+                fingerprints,
+                "points",
+                keep_outdated=keep_outdated,
             )
             progress("writing the results")
             blank = _blank_row(grid)

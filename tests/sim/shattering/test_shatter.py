@@ -9,13 +9,13 @@ from scipy.optimize import linprog
 
 from threshnet.sim import InputError, shatter, train
 from threshnet.sim.kernels.trials.draws import stream_words
-from threshnet.sim.shattering import measure, plan
+from threshnet.sim.shattering import measure, search
 from threshnet.sim.shattering.backprop import Backprop
 from threshnet.sim.shattering.labellings import Labellings, gaussian_kernel
 from threshnet.sim.shattering.learners import choose_learner
+from threshnet.sim.shattering.measure import Witness
 from threshnet.sim.shattering.points import normal_points
-from threshnet.sim.shattering.results import Witness
-from threshnet.sim.shattering.subsets import random_subsets, unlike_subsets
+from threshnet.sim.shattering.search import random_subsets, unlike_subsets
 from threshnet.sim.theory import baum_haussler_upper_bound, baum_lower_bound
 from threshnet.sim.theory.bounds import real_weight_bounds
 
@@ -224,10 +224,10 @@ def test_wide_data_gets_a_lower_bound_unless_more_is_asked_for():
     options = {"data": np.eye(30), "hidden": 0, "learning_rate": 1}
     result = shatter(**options)
     assert (result.effective_capacity, result.ended) == (12, "most")
-    assert "give --most 13, or up to 21" in result.notes[-1]
+    assert "give `most=13`, or up to 21" in result.notes[-1]
     further = shatter(most=13, **options)
     assert (further.effective_capacity, further.notes) == (13, [])
-    with pytest.raises(InputError, match=r"2\^22 labellings.* give --most 12 "):
+    with pytest.raises(InputError, match=r"2\^22 labellings.* give `most=12` "):
         shatter(most=22, **options)
     with pytest.raises(InputError, match="threads"):
         result.recheck(threads=0)
@@ -242,7 +242,7 @@ def test_the_papers_largest_dimension_is_within_the_limit():
 
 
 def test_a_run_that_grows_into_the_limit_keeps_its_witness(monkeypatch):
-    for module in (measure, plan):
+    for module in (measure, search):
         monkeypatch.setattr(module, "MAX_SIZE", 3)
     result = shatter(3, rule="exact", pairs=1, subsets=None)
     assert (result.effective_capacity, result.ended, result.vc_dimension) == (3, "limit", None)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ....sim import capacity, success_curve
-from ....sim.rules import Settings, choose_rule
+from ....sim.rules import Setup, choose_rule
 from ...reports.plots import COLOURS, INK
 from ...studies import Cell, Results
 from ..report import Plot, Request, Section, Table
@@ -37,8 +37,8 @@ def half_capacity(*, rule: str, inputs: int, pairs: int, **options: Any) -> Reco
         curve = success_curve(inputs, pairs, samples=[samples], rule=rule, **options).curve
         return curve[0].success >= 0.5
 
-    settings = Settings(inputs, pairs)
-    samples, step = choose_rule(rule, settings).usual_capacity(settings) or 1, _FIRST_STEP
+    setup = Setup(inputs, pairs)
+    samples, step = choose_rule(rule, setup).usual_capacity(setup) or 1, _FIRST_STEP
     low, high = 0, math.inf
     while high > max(low + 1, low * _FINEST_STEP):
         low, high = (samples, high) if is_stored(samples) else (low, samples)

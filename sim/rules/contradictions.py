@@ -1,0 +1,63 @@
+"""Counting the samples that must be wrong, since their pattern also occurs with another label."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..model.bits import CHUNK_ENTRIES, pack
+from ..words import Packed
+from .rule import MAX_CLASSES, Samples, Setup
+
+_LABEL_BITS = (MAX_CLASSES - 1).bit_length()
+_MULTIPLIER = 0x9E3779B97F4A7C15
+
+
+def without_opposites(samples: Samples, setup: Setup) -> Samples:
+    """Negate the samples whose first input is +1, so that opposite patterns become equal.
+
+    That is done only for N-1 with odd N, which always gives opposite patterns opposite answers.
+    """
+    if not setup.is_neuron or setup.inputs % 2 == 0:
+        return samples
+    turned = samples.patterns[:, :1] & np.uint64(1)
+    patterns = turned * pack(np.ones((1, setup.inputs), bool))
+    patterns ^= samples.patterns
+    return Samples(patterns, samples.labels * (1 - 2 * turned[:, 0].astype(np.int8)))
+
+
+def count_contradictions(samples: Samples) -> int:
+    """How many samples lack the commonest label of their pattern, for any number of classes.
+
+    Sorting whole patterns is slow, so only those whose hash occurs with two labels are sorted.
+    """
+    patterns, labels = samples.patterns, np.maximum(samples.labels, 0).astype(np.uint64)
+    if patterns.shape[1] == 1 and not int(patterns.max()) >> (64 - _LABEL_BITS):
+        return _outvoted(patterns[:, 0], labels)
+    hashes = _hashes(patterns)
+    keys = np.sort(hashes << _LABEL_BITS | labels)
+    changes = keys[1:] ^ keys[:-1]
+    disputed = keys[1:][(changes > 0) & (changes < MAX_CLASSES)] >> _LABEL_BITS
+    if not len(disputed):
+        return 0
+    rows = np.flatnonzero(np.isin(hashes, disputed))
+    _, kinds = np.unique(as_items(patterns[rows]), return_inverse=True)
+    return _outvoted(kinds.astype(np.uint64), labels[rows])
+
+
+def _outvoted(kinds: NDArray[np.uint64], labels: NDArray[np.uint64]) -> int:
+    """Count the samples that lack the commonest label among those of the same kind."""
+    keys, counts = np.unique(kinds << _LABEL_BITS | labels, return_counts=True)
+    firsts = np.flatnonzero(np.append(True, keys[1:] ^ keys[:-1] >= MAX_CLASSES))
+    return len(kinds) - int(np.maximum.reduceat(counts, firsts).sum())
+
+
+def _hashes(patterns: Packed) -> NDArray[np.uint64]:
+    """A hash of each pattern, short enough to share a 64-bit word with a label."""
+    factors = np.cumprod(np.full(patterns.shape[1], _MULTIPLIER, np.uint64))
+    size = max(1, CHUNK_ENTRIES // patterns[0].nbytes)
+    pieces = (patterns[first : first + size] for first in range(0, len(patterns), size))
+    return np.concatenate([(piece ^ piece >> 32) @ factors >> _LABEL_BITS for piece in pieces])
+
+
+def as_items(patterns: Packed) -> NDArray[np.void]:
+    """Each pattern as one item, which numpy can sort and compare."""
+    return np.ascontiguousarray(patterns).view(f"V{patterns.shape[1] * 8}").ravel()
