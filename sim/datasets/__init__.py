@@ -1,4 +1,4 @@
-"""Data files. `readers` gives cells; `Dataset` gives them their meaning as bits and labels."""
+"""Training and predicting on data files, which `tables` reads."""
 
 from .prediction import Predictions, predict_file, read_inputs
 from .training import FileFit, train_file

@@ -1,26 +1,28 @@
-"""Running a network over a data file."""
+"""Running a network over a data file, and comparing its answers with the labels."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..encoding.encoders import MISSING
 from ..errors import InputError
 from ..files import PathLike
 from ..model.backend import Backend, ModelBackend
-from ..model.network import ClassName, Integers, Network, check_network
+from ..model.bits import unpack
+from ..model.network import ClassName, Integers, Network, check_network, encoding_of
 from ..progress import Progress
 from ..tables.applying import Unseen
-from ..tables.columns import Column
-from ..words import Signs
-from .dataset import Dataset, encoding_of, open_for
-from .labels import read_label_file
-from .scoring import class_indices, classes_of
+from ..tables.columns import Column, Dataset, open_for
+from ..tables.labels import read_label_file
+from ..words import Packed, Signs
 
 MAX_OUTPUTS = 1 << 26
 MAX_INPUTS_AT_ONCE = 1 << 29
+MAX_CONFUSION_CLASSES = 256
+MAX_MISTAKES = 10
 _OUTPUTS_AT_ONCE = 1 << 24
 
 
@@ -30,6 +32,8 @@ class Predictions:
 
     Attributes
     ----------
+    network
+        The network that gave them.
     outputs
         What `Network.predict` gives for those rows.
     accuracy
@@ -37,7 +41,8 @@ class Predictions:
     labelled
         How many rows have a label.
     unseen
-        The first 100 different values that their columns never had in training.
+        The first 100 different values that their columns never had in training. Each has a `row`,
+        `column`, `name`, `value` and `count`.
     warnings
         What the user should know, a line each: those values, data on another scale, and columns
         that were not used.
@@ -51,14 +56,20 @@ class Predictions:
     warnings: tuple[str, ...]
 
     def answers(self) -> list[ClassName] | list[list[int]]:
-        """A class for each row, or a list of numbers for scores and for several output bits."""
+        """List the answer for each row, as `threshnet predict` prints it.
+
+        Returns
+        -------
+        list
+            A class for each row or, for scores and for several output bits, a list of numbers.
+        """
         network = self.network
         one_bit = network.output == "bits" and network.shape[-1] == 1
         if network.output != "argmax" and not one_bit:
             rows: list[list[int]] = self.outputs.tolist()
             return rows
-        classes = classes_of(network)
-        return [classes[index] for index in class_indices(network, self.outputs).tolist()]
+        classes = _classes_of(network)
+        return [classes[index] for index in _class_indices(network, self.outputs).tolist()]
 
 
 def predict_file(
@@ -76,20 +87,36 @@ def predict_file(
 
     Parameters
     ----------
+    network
+        Its encoding turns the rows into bits. Without one, the rows must be bits already.
+    path
+        A CSV, TSV, ARFF, IDX, NPY or NPZ file, plain or gzipped, or a pipe.
     label
-        The label's column, by name or by position from 1. By default it is the one
-        named as in training or, without names, a column too many.
+        The label's column, by name or by position from 1. By default it is the column with the
+        name that it had in training or, without names, the one column too many.
     labels
-        A file of labels, one to a row, which then count instead of any in the table.
+        A file of labels, one to a row, to use instead of any in the table.
     bits
         Whether the rows are the network's input bits, to which its encoding does not apply.
     header
         Whether the first row names the columns. By default its cells decide.
     backend
         What computes the outputs; by default the model.
+    progress
+        Called with a line of text after each block.
+
+    Returns
+    -------
+    Predictions
+        The outputs, and the accuracy if there are labels.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read or does not fit the network. The message says where.
     """
     check_network(network)
-    encoding, classes = encoding_of(network, bits=bits), classes_of(network)
+    encoding, classes = encoding_of(network, bits=bits), _classes_of(network)
     truth = None if labels is None else read_label_file(labels)
     with open_for(path, encoding, classes, header) as table:
         dataset = Dataset(table, encoding, label, optional_labels=True)
@@ -100,7 +127,7 @@ def predict_file(
     if truth is not None:
         truth.fit_to(len(outputs), table.source, classes)
         wanted = truth.indices(classes)
-        right = int(np.count_nonzero(class_indices(network, outputs) == wanted))
+        right = int(np.count_nonzero(_class_indices(network, outputs) == wanted))
         labelled = int(np.count_nonzero(wanted < len(classes)))
     lines = dataset.warnings(classes)
     if truth is not None and 0 < labelled < len(outputs):
@@ -121,19 +148,34 @@ def read_inputs(
     header: bool | None = None,
     warn: Callable[[str], None] = warnings.warn,
 ) -> Signs:
-    """All the rows that `predict_file` would give a network, as one array of +-1.
+    """Read a data file as a network's input bits.
 
-    `warn` gets each line that `predict_file` would list among its warnings.
+    Parameters
+    ----------
+    network, path, label, bits, header
+        As in `predict_file`.
+    warn
+        Called with each line that `predict_file` would list among its warnings.
+
+    Returns
+    -------
+    (rows, inputs) array of +-1
+        What `predict_file` would give the network.
+
+    Raises
+    ------
+    InputError
+        As `predict_file` does, and if the file holds more than 2**29 bits.
     """
     check_network(network)
     encoding, buffer = encoding_of(network, bits=bits), bytearray()
-    with open_for(path, encoding, classes_of(network), header) as table:
+    with open_for(path, encoding, _classes_of(network), header) as table:
         dataset = Dataset(table, encoding, label, optional_labels=True)
         for part in dataset.bits():
             buffer += np.where(part, np.int8(1), np.int8(-1)).tobytes()
             if len(buffer) > MAX_INPUTS_AT_ONCE:
                 raise InputError(f"{path}: more than {MAX_INPUTS_AT_ONCE:,} bits; use fewer rows")
-    for line in dataset.warnings(classes_of(network)):
+    for line in dataset.warnings(_classes_of(network)):
         warn(line)
     return np.frombuffer(buffer, np.int8).reshape(-1, network.inputs)
 
@@ -146,7 +188,7 @@ def _outputs(
     rows = 0
     for bits in dataset.bits():
         if not parts:
-            backend.load(network)  # May take a compiler minutes, so the data is looked at first.
+            backend.load(network)  # Loading can take minutes, so bad data is found first.
         for start in range(0, len(bits), step):
             parts.append(backend.predict(bits[start : start + step]))
             rows += len(parts[-1])
@@ -155,3 +197,63 @@ def _outputs(
         if progress:
             progress(f"{rows:,} rows")
     return np.concatenate(parts)
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """How often a network gives the right class on some labelled samples.
+
+    Attributes
+    ----------
+    samples, accuracy
+        How many samples there are, and the fraction that the network gets right.
+    matrix
+        `matrix[i][j]` rows of class i got the answer j. None with more than 256 classes.
+    mistakes
+        The ten commonest, each as the true class, the answer and the number of rows.
+    """
+
+    samples: int
+    accuracy: float
+    matrix: list[list[int]] | None
+    mistakes: list[tuple[ClassName, ClassName, int]]
+
+
+def _classes_of(network: Network) -> Sequence[ClassName]:
+    if network.classes:
+        return network.classes
+    units = network.shape[-1]
+    return (-1, 1) if units == 1 and network.output != "argmax" else range(units)
+
+
+def _class_indices(network: Network, outputs: Integers) -> Integers:
+    """The class that each output stands for, or -1 unless exactly one of several bits fires."""
+    if network.output == "argmax":
+        return outputs
+    if outputs.shape[1] == 1:
+        return (outputs[:, 0] > 0).view(np.int8)
+    if network.output == "scores":
+        return np.asarray(outputs.argmax(axis=1))
+    firing = outputs > 0
+    return np.where(firing.sum(axis=1) == 1, firing.argmax(axis=1), -1)
+
+
+def confusion(network: Network, patterns: Packed, truth: NDArray[np.integer]) -> Confusion:
+    """Score a trained network, which gives every row one class."""
+    classes, step = _classes_of(network), max(1, _OUTPUTS_AT_ONCE // max(network.shape))
+    count = len(classes)
+    counts = np.zeros(count * count, np.int64)
+    for start in range(0, len(patterns), step):
+        outputs = network.predict(unpack(patterns[start : start + step], network.inputs))
+        wanted = truth[start : start + step].astype(np.int64)
+        np.add.at(counts, wanted * count + _class_indices(network, outputs), 1)
+    matrix = counts.reshape(count, count)
+    wrong = np.flatnonzero(counts)
+    wrong = wrong[wrong // count != wrong % count]
+    commonest = wrong[np.argsort(-counts[wrong], kind="stable")[:MAX_MISTAKES]].tolist()
+    return Confusion(
+        samples=len(patterns),
+        accuracy=int(matrix.trace()) / len(patterns),
+        matrix=matrix.tolist() if count <= MAX_CONFUSION_CLASSES else None,
+        mistakes=[(classes[i // count], classes[i % count], int(counts[i])) for i in commonest],
+    )

@@ -1,4 +1,4 @@
-"""A training file: its labels, and its rows for as many passes as choosing encoders takes."""
+"""Reading a training file, as often as it takes, and fitting an encoding to it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -8,19 +8,19 @@ from typing import Literal
 import numpy as np
 
 from ..encoding import Encoding
-from ..errors import InputError, naming, quote
+from ..errors import InputError, argument, naming, quote
 from ..files import PathLike
 from ..limits import MAX_INPUTS
 from ..progress import Progress
-from ..tables.choosing import Chooser
+from ..tables.choosing import Chooser, EncoderRequest
 from ..tables.columns import Column, find_column, find_label, named_labels
+from ..tables.labels import Labels, read_label_file, read_labels
 from ..tables.readers import open_table
-from ..tables.requests import Request
 from ..tables.table import Block, Mask, Spellings, Table, some_rows
-from .labels import Labels, read_label_file, read_labels
 
-# A larger file is read again for each pass.
+# The cells of a smaller file are kept in memory. A larger file is read again for each pass.
 MAX_KEPT_BYTES = 1 << 28
+_MOST_NAMED = 5
 
 LabelUse = Literal["read", "skipped", "absent"]
 
@@ -28,12 +28,26 @@ _ADD_A_LABEL = "give the inputs and then a label, parted by commas, semicolons, 
 
 
 class Source:
-    """Reads the file once, for its labels. `table` then still describes it, but has no rows left.
+    """A training file. It is read once at the start, and `blocks` then gives its rows again.
 
-    With `holdout` K, the rows K, 2K, 3K and so on are held out. With `most_rows`, the file ends
-    there. `label_use` says whether the labels are "read", are "skipped" whatever they hold, or are
-    "absent", so that every column is an input. `label_copy` is a first or last column that seems to
-    repeat the file of `labels`.
+    Parameters
+    ----------
+    holdout
+        With K, the rows K, 2K, 3K and so on are held out.
+    most_rows
+        Rows after this many are ignored.
+    label_use
+        Whether the labels are "read", "skipped" whatever they hold, or "absent", so that every
+        column is an input.
+
+    Attributes
+    ----------
+    table
+        Describes the file, but has no rows left to read.
+    label, columns
+        The indices of the label's column, if any, and of the others.
+    label_copy
+        A first or last column that seems to repeat the file of `labels`.
     """
 
     def __init__(
@@ -64,8 +78,9 @@ class Source:
             self.label = find_label(table, -1 if label is None else label) if has_column else None
             self.columns = [index for index in range(table.width) if index != self.label]
             if not self.columns:
+                no_label = argument("labelled", False, flag="--no-label")
                 remedy = (
-                    _ADD_A_LABEL if label_use == "read" else "give --no-label if it is an input"
+                    _ADD_A_LABEL if label_use == "read" else f"give {no_label} if it is an input"
                 )
                 raise InputError(f"{table.source}: there is only one column; {remedy}")
             own = None
@@ -87,8 +102,8 @@ class Source:
                 self._labels = given or own or read_labels(table)
         if holdout and holdout > self.rows:
             raise InputError(
-                f"{table.source}: --holdout {holdout} holds out none of {self.rows:,} rows; "
-                "give a smaller number"
+                f"{table.source}: {argument('holdout', holdout)} holds out none of "
+                f"{self.rows:,} rows; give a smaller number"
             )
 
     @property
@@ -97,13 +112,13 @@ class Source:
         return self._labels
 
     def held_out(self, start: int, count: int) -> Mask:
-        """Which of `count` rows are held out, after `start` others."""
+        """Which of the `count` rows from index `start` are held out."""
         if not self._holdout:
             return np.zeros(count, np.bool_)
         return np.asarray(np.arange(start + 1, start + count + 1) % self._holdout == 0)
 
     def blocks(self, *, held_out: bool = False) -> Iterator[Block]:
-        """The training rows, or the others."""
+        """Yield the training rows, or the rows that are held out."""
         start = 0
         for block in self._read_again() if self._kept is None else self._kept:
             wanted = self.held_out(start, len(block.rows)) == held_out
@@ -154,11 +169,8 @@ def _compact(block: Block) -> Block:
     return replace(block, values=values, codes=codes, written=None)
 
 
-_MOST_NAMED = 5
-
-
 def fit_encoding(
-    source: Source, requests: Iterable[Request], *, keep_case: bool
+    source: Source, requests: Iterable[EncoderRequest], *, keep_case: bool
 ) -> tuple[Encoding, list[str]]:
     """The encoding of the training rows, and notes on the choices that might surprise."""
     table, label = source.table, source.label
@@ -171,15 +183,15 @@ def fit_encoding(
         label_name=table.names[label] if table.names and label is not None else None,
     )
     if not encoding.width:
-        reasons = "; ".join(chooser.skipped) or "skipped by --encode"
+        reasons = "; ".join(chooser.skipped) or f"skipped by {argument('encode')}"
         raise InputError(
             f"{table.source}: no column is left to learn from ({reasons}); "
-            "add rows that differ, or choose encoders with --encode"
+            f"add rows that differ, or choose encoders with {argument('encode')}"
         )
     if encoding.width > MAX_INPUTS:
         raise InputError(
             f"{table.source}: the encoders give {encoding.width:,} bits, but a network takes at "
-            f"most {MAX_INPUTS:,}; choose smaller ones with --encode"
+            f"most {MAX_INPUTS:,}; choose smaller ones with {argument('encode')}"
         )
     return encoding, list(_notes(table, chooser))
 
@@ -189,17 +201,18 @@ def label_doubt(source: Source) -> Iterator[str]:
     if (copy := source.label_copy) is not None:
         yield (
             f"The labels are also an input, in {source.table.column(copy)}; "
-            f"give --label {copy + 1} to leave it out"
+            f"give {argument('label', copy + 1)} to leave it out"
         )
     found = named_labels(source.table)
     if found and source.label not in (None, *found):
-        yield f"If the label is {source.table.column(found[0])}, give --label {found[0] + 1}"
+        advice = argument("label", found[0] + 1)
+        yield f"If the label is {source.table.column(found[0])}, give {advice}"
 
 
-def _requested_column(source: Source, request: Request) -> int | None:
+def _requested_column(source: Source, request: EncoderRequest) -> int | None:
     if request.column is None:
         return None
-    with naming("--encode"):
+    with naming(argument("encode")):
         column = find_column(source.table, request.column)
         if column == source.label:
             raise InputError(f"{source.table.column(column)} is the label; name an input's column")
@@ -212,10 +225,11 @@ def _notes(table: Table, chooser: Chooser) -> Iterator[str]:
         more = f" and {len(columns) - _MOST_NAMED:,} more" if columns[_MOST_NAMED:] else ""
         yield f"Skipped as {reason}: {named}{more}"
     for column in chooser.counters[:_MOST_NAMED]:
-        yield f"If {table.column(column)} only numbers the rows, give --encode {column + 1}=skip"
+        advice = argument("encode", f"{column + 1}=skip")
+        yield f"If {table.column(column)} only numbers the rows, give {advice}"
     if chooser.merges:
         column, (first, second) = next(iter(chooser.merges.items()))
         yield (
             f"Spellings such as {quote(first)} and {quote(second)} in {table.column(column)} "
-            "are one category; --keep-case tells cases apart"
+            f"are one category; {argument('keep_case', True)} tells cases apart"
         )

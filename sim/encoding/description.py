@@ -1,4 +1,4 @@
-"""An encoding in words, for the terminal and the data sheet."""
+"""Describing an encoding in words, for the terminal and the data sheet."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -29,7 +29,7 @@ class Meaning:
 
 
 def summary(encoding: Encoding) -> str:
-    """Such as "3 columns as 9 inputs: 2 thermometer (8 bits), 1 binary"."""
+    """One line, such as "3 columns as 9 inputs: 2 thermometer (8 bits), 1 binary"."""
     columns: Counter[str] = Counter()
     bits: Counter[str] = Counter()
     levels = {each.at for each in encoding.columns if isinstance(each, Threshold)}
@@ -50,7 +50,8 @@ def summary(encoding: Encoding) -> str:
 def meanings(encoding: Encoding, show: Show = repr) -> Iterator[Meaning]:
     """What every input bit means. `show` makes the user's names and categories safe to display.
 
-    Columns count from 1 without the label's. Like columns of one bit each share a row.
+    Columns count from 1, without the label's.
+    Neighbours with the same one-bit encoder share a row.
     """
     for run, encoder in encoding.runs():
         for part in [run] if encoder.width <= 1 else (range(each, each + 1) for each in run):

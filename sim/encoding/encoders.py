@@ -12,13 +12,14 @@ from ..errors import InputError, check_integer, check_list, quote
 from ..limits import MAX_INPUTS
 
 Category = str | int | float
+ClassName = str | int
 MISSING = ""
 TRUTHS = {"false": 0, "true": 1}
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """What becomes of one column."""
+    """The base of the encoders, each of which turns one column of a table into input bits."""
 
     kind: ClassVar[str]
 
@@ -34,7 +35,7 @@ class Encoder:
 
 @dataclass(frozen=True)
 class Skip(Encoder):
-    """No bits: the network does not look at the column."""
+    """An encoder that gives no bits, so that the network ignores the column."""
 
     kind = "skip"
 
@@ -45,7 +46,7 @@ class Skip(Encoder):
 
 @dataclass(frozen=True)
 class Bit(Encoder):
-    """The column is an input bit already: 0/1, -1/+1 or false/true."""
+    """An encoder for a column that is an input bit already: 0/1, -1/+1 or false/true."""
 
     kind = "bit"
 
@@ -56,7 +57,7 @@ class Bit(Encoder):
 
 @dataclass(frozen=True)
 class Categorical(Encoder):
-    """An encoder of texts and numbers that have no order. The empty text is a missing value."""
+    """The base of the encoders for texts and numbers that have no order."""
 
     categories: tuple[Category, ...]
 
@@ -69,7 +70,14 @@ class Categorical(Encoder):
 
 @dataclass(frozen=True)
 class Binary(Categorical):
-    """One bit, which is +1 for the second of two categories."""
+    """An encoder that gives one bit, which is +1 for the second of two categories.
+
+    Parameters
+    ----------
+    categories
+        Two different texts or numbers. "" stands for a missing value. A value that is neither
+        gives -1 and a warning.
+    """
 
     kind = "binary"
 
@@ -85,7 +93,14 @@ class Binary(Categorical):
 
 @dataclass(frozen=True)
 class OneHot(Categorical):
-    """A bit for each category."""
+    """An encoder that gives a bit for each category, which is +1 for that category alone.
+
+    Parameters
+    ----------
+    categories
+        Different texts or numbers. "" stands for a missing value. A value that is none of them
+        gives -1 in every bit and a warning.
+    """
 
     kind = "onehot"
 
@@ -96,17 +111,7 @@ class OneHot(Categorical):
 
 @dataclass(frozen=True)
 class Numeric(Encoder):
-    """A bit for each of some levels, which is +1 when value >= level, compared in float64.
-
-    Attributes
-    ----------
-    fill
-        What stands in for a missing value. Without it, a missing value reaches no level.
-    missing_bit
-        Whether one more bit follows, which is +1 for a missing value.
-    span
-        The least and greatest value in training, by which data on another scale is noticed.
-    """
+    """The base of the encoders that compare a number with levels, in float64."""
 
     _: KW_ONLY
     fill: float | None = None
@@ -136,7 +141,19 @@ class Numeric(Encoder):
 
 @dataclass(frozen=True)
 class Threshold(Numeric):
-    """One bit, which is +1 when value >= `at`."""
+    """An encoder that gives one bit, which is +1 when value >= `at`.
+
+    Parameters
+    ----------
+    at
+        The level. Values are compared with it in float64.
+    fill
+        The number that replaces a missing value. Without it, a missing value reaches no level.
+    missing_bit
+        Whether one more bit follows, which is +1 for a missing value.
+    span
+        The least and greatest value in training. Data far outside it gives a warning.
+    """
 
     kind = "threshold"
     at: float
@@ -152,7 +169,15 @@ class Threshold(Numeric):
 
 @dataclass(frozen=True)
 class Thermometer(Numeric):
-    """A bit for each of some rising `levels`, which is +1 when value >= level."""
+    """An encoder that gives a bit for each level, which is +1 when value >= level.
+
+    Parameters
+    ----------
+    levels
+        Rising numbers.
+    fill, missing_bit, span
+        As in `Threshold`.
+    """
 
     kind = "thermometer"
     levels: tuple[float, ...]
@@ -190,7 +215,7 @@ def _category(value: object) -> Category:
 
 
 def number_category(real: float) -> Category:
-    """A whole number is an integer, as far as a float tells integers apart."""
+    """A number as a category. A whole number up to 2**53 becomes an integer, and NaN missing."""
     if not math.isfinite(real):
         return MISSING if math.isnan(real) else str(real)
     return int(real) if real.is_integer() and abs(real) <= 2**53 else real
@@ -198,9 +223,11 @@ def number_category(real: float) -> Category:
 
 @dataclass(frozen=True)
 class Encoding:
-    """An encoder for each column. Their bits follow one another in the order of the columns.
+    """The rule by which a table's rows become a network's input bits: an encoder for each column.
 
-    Attributes
+    The encoders' bits follow one another in the order of the columns.
+
+    Parameters
     ----------
     columns
         The encoders. The label's column has none.
@@ -210,6 +237,17 @@ class Encoding:
         Where the training data had its label, counted from 1. None stands for last.
     label_name
         What its header called the label.
+
+    Raises
+    ------
+    InputError
+        If a column is no encoder, or the names or `label_column` do not fit the columns.
+
+    Examples
+    --------
+    >>> encoding = Encoding([OneHot(["red", "green", "blue"]), Thermometer([1, 5])])
+    >>> encoding.width, encoding.starts
+    (5, (0, 3))
     """
 
     columns: tuple[Encoder, ...]
@@ -254,7 +292,7 @@ class Encoding:
 
     @property
     def label_index(self) -> int:
-        """How many of the columns stood before the label."""
+        """How many of the columns stood before the label in the training data."""
         return len(self.columns) if self.label_column is None else self.label_column - 1
 
     def runs(self) -> Iterator[tuple[range, Encoder]]:

@@ -1,4 +1,4 @@
-"""The one description of a network that the simulator, the hardware and the reports share."""
+"""`Network`, the one description that the simulator, the hardware and the reports share."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -8,7 +8,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..encoding import Encoding
+from ..encoding.encoders import Bit, Encoding
+from ..encoding.encoders import ClassName as ClassName
 from ..errors import InputError, check_choice, check_integer, check_list, naming, quote
 from ..files import PathLike
 from ..limits import MAX_LAYERS, MAX_WEIGHTS
@@ -16,75 +17,12 @@ from ..words import Packed, Signs, read_only
 from .bits import as_matrix, packed_chunks, unpack
 from .layer import Layer
 
-
-def checked_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
-    checked = check_list("layers", layers)
-    check_integer("the number of layers", len(checked), 1, MAX_LAYERS)
-    for index, layer in enumerate(checked):
-        if not isinstance(layer, Layer):
-            raise InputError(f"layer {index} must be a Layer, not {quote(layer)}")
-    for index, (before, layer) in enumerate(pairwise(checked), start=1):
-        if layer.inputs != before.units:
-            raise InputError(
-                f"layer {index} takes {layer.inputs} inputs, "
-                f"but layer {index - 1} has {before.units} units"
-            )
-    weights = sum(layer.weights.size for layer in checked)
-    check_integer("the number of weights", weights, 1, MAX_WEIGHTS)
-    return checked
-
-
-def checked_classes(classes: Iterable[object], count: int) -> tuple[Any, ...]:
-    names = tuple(
-        name.item() if isinstance(name, np.generic) else name
-        for name in check_list("classes", classes)
-    )
-    for name in names:
-        if not isinstance(name, str | int) or isinstance(name, bool):
-            raise InputError(f"a class name must be text or an integer, not {quote(name)}")
-    # A file of labels could not tell 1 from "1".
-    if len(names) != count or len(set(map(str, names))) != count:
-        raise InputError(f"classes must be {count} different names, not {quote(list(names))}")
-    return names
-
-
-def checked_order(tie_order: Iterable[int], output: str, units: int) -> tuple[int, ...]:
-    if output != "argmax":
-        raise InputError(f"tie_order needs the output 'argmax', not {output!r}")
-    order = tuple(
-        check_integer("an entry of tie_order", unit, 0, units - 1)
-        for unit in check_list("tie_order", tie_order)
-    )
-    if sorted(order) != list(range(units)):
-        raise InputError(f"tie_order must list each of {units} units once, not {quote(order)}")
-    return order
-
-
-def checked_encoding(encoding: Encoding, inputs: int) -> Encoding:
-    if not isinstance(encoding, Encoding):
-        raise InputError(f"encoding must be an Encoding, not {quote(encoding)}")
-    if encoding.width != inputs:
-        raise InputError(
-            f"the encoding gives {encoding.width} bits, but the network takes {inputs} inputs"
-        )
-    return encoding
-
-
-def checked_provenance(provenance: Mapping[str, Any]) -> str:
-    """As JSON text, which nobody can change."""
-    try:
-        return json.dumps({**provenance}, allow_nan=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"provenance must be a mapping of JSON values: {error}") from None
-
-
 Output = Literal["bits", "scores", "argmax"]
-ClassName = str | int
 Integers = NDArray[np.signedinteger[Any]]
 
 
 class Network:
-    """An immutable list of fully connected layers.
+    """A network of binary weights and integer thresholds: an immutable list of layers.
 
     Parameters
     ----------
@@ -102,6 +40,17 @@ class Network:
         For "argmax": the units in the order in which they win a tie. By default the lowest wins.
     provenance
         How the network was made, as JSON values. It never changes an answer.
+
+    Raises
+    ------
+    InputError
+        If the layers do not fit each other, or another argument does not fit the layers.
+
+    Examples
+    --------
+    >>> majority = Network([Layer([[1, 1, 1]], [0])])
+    >>> majority.predict([[1, 1, 0], [0, 0, 1]]).tolist()
+    [[1], [-1]]
     """
 
     def __init__(
@@ -115,33 +64,38 @@ class Network:
         provenance: Mapping[str, Any] | None = None,
     ) -> None:
         check_choice("output", output, get_args(Output))
-        self._layers = checked_layers(layers)
+        self._layers = _checked_layers(layers)
         self._output = output
-        self._encoding = None if encoding is None else checked_encoding(encoding, self.inputs)
+        self._encoding = None if encoding is None else _checked_encoding(encoding, self.inputs)
         units = self._layers[-1].units
         class_count = 2 if output != "argmax" and units == 1 else units
-        self._classes = None if classes is None else checked_classes(classes, class_count)
-        self._tie_order = None if tie_order is None else checked_order(tie_order, output, units)
-        self._provenance = checked_provenance({} if provenance is None else provenance)
+        self._classes = None if classes is None else _checked_classes(classes, class_count)
+        self._tie_order = None if tie_order is None else _checked_order(tie_order, output, units)
+        self._provenance = _checked_provenance({} if provenance is None else provenance)
 
     @property
     def layers(self) -> tuple[Layer, ...]:
+        """The layers, first to last."""
         return self._layers
 
     @property
     def output(self) -> Output:
+        """What the last layer gives: "bits", "scores" or "argmax"."""
         return self._output
 
     @property
     def encoding(self) -> Encoding | None:
+        """How raw rows become input bits, or None if they must be bits already."""
         return self._encoding
 
     @property
     def classes(self) -> tuple[ClassName, ...] | None:
+        """The names of the answers, if they have any."""
         return self._classes
 
     @property
     def tie_order(self) -> tuple[int, ...] | None:
+        """The order in which units win a tie, or None if the lowest wins."""
         return self._tie_order
 
     @property
@@ -151,6 +105,7 @@ class Network:
 
     @property
     def inputs(self) -> int:
+        """The number of input bits."""
         return self._layers[0].inputs
 
     @property
@@ -163,21 +118,54 @@ class Network:
         return check_width(x, self.inputs)
 
     def encode(self, rows: object) -> Signs:
-        """Raw rows as a (batch, inputs) array of +-1. Without an encoding they must be bits.
+        """Turn raw rows into input bits for `predict`, by the network's encoding.
 
-        `rows` is an array, a list of rows, or something with names, by which the columns are then
-        matched: a list of dicts, a dict of columns, a structured array or a data frame.
         A category never seen in training, or data on another scale, gives a warning.
-        """
-        from ..tables.rows import encode_rows  # The data package builds on this module.
 
-        return encode_rows(self, rows)
+        Parameters
+        ----------
+        rows
+            An array or a list of rows, or a form with names, by which the columns are then matched:
+            a list of dicts, a dict of columns, a structured array or a data frame. Without an
+            encoding, the rows must be bits.
+
+        Returns
+        -------
+        (batch, inputs) array of +-1
+
+        Raises
+        ------
+        InputError
+            If the columns do not match the encoding's, or a cell does not suit its encoder.
+
+        Examples
+        --------
+        >>> from threshnet.sim.encoding import Thermometer
+        >>> network = Network([Layer([[1, 1]], [0])], encoding=Encoding([Thermometer([1, 5])]))
+        >>> network.encode([[3.5], [7]]).tolist()
+        [[1, -1], [1, 1]]
+        """
+        from ..tables.rows import encode_rows  # Slow to import, and most commands read no table.
+
+        return encode_rows(rows, encoding_of(self), self._classes if self._encoding else None)
 
     def predict(self, x: ArrayLike) -> Integers:
-        """The network's output for a (batch, inputs) array of +-1, 0/1 or bool.
+        """Compute the network's output for each row of input bits.
 
-        Returns (batch, units) of +-1 for "bits", (batch, units) of integers for "scores", and
-        (batch,) class indices for "argmax".
+        Parameters
+        ----------
+        x : (batch, inputs) array of +-1, 0/1 or bool
+
+        Returns
+        -------
+        array
+            (batch, units) of +-1 for "bits", (batch, units) of integers for "scores", and (batch,)
+            class indices for "argmax".
+
+        Raises
+        ------
+        InputError
+            If `x` has another width, or holds anything but bits.
         """
         matrix = self.check_inputs(x)
         if self._output == "argmax":
@@ -191,7 +179,13 @@ class Network:
         return out
 
     def trace(self, x: ArrayLike) -> list[Integers]:
-        """Every layer's outputs as +-1. The last entry is the scores unless output is "bits"."""
+        """Compute the outputs of every layer. `x` is as for `predict`.
+
+        Returns
+        -------
+        list of (batch, units) arrays
+            Each layer's outputs as +-1. The last holds the scores, unless the output is "bits".
+        """
         matrix = self.check_inputs(x)
         trace = [self._empty_entry(len(matrix), index) for index in range(len(self._layers))]
         for part, packed in packed_chunks(matrix, self._chunk_width()):
@@ -202,7 +196,7 @@ class Network:
         return trace
 
     def _chunk_width(self) -> int:
-        """The entries that one sample takes while it is computed. Hidden layers stay packed."""
+        """The most array entries that one row needs at a time. Hidden layers stay packed."""
         return max(self.inputs, self.shape[-1], max(self.shape) // 8)
 
     def _empty_entry(self, batch: int, index: int) -> Integers:
@@ -218,7 +212,7 @@ class Network:
         return scores
 
     def decide(self, last: Integers) -> Integers:
-        """The output that follows from the last entry of a trace."""
+        """Turn the last entry of a `trace` into what `predict` gives."""
         if self._output != "argmax":
             return last
         from ..kernels.layers.argmax import winners  # Loads numba.
@@ -233,21 +227,33 @@ class Network:
         return out
 
     def save(self, path: PathLike) -> None:
-        """Write the network to one JSON file, atomically."""
+        """Write the network to one JSON file. A failure leaves any old file as it was.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be written.
+        """
         from . import file  # Loads msgspec.
 
         file.write(path, self._arguments())
 
     @classmethod
     def load(cls, path: PathLike) -> "Network":
-        """Read a file that `save` wrote."""
+        """Read a network from a file that `save` wrote.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be read, is damaged, or is in a newer format. The message says where.
+        """
         from . import file
 
         with naming(path):
             return cls(**file.read(path))
 
     def replace(self, **changes: Any) -> "Network":
-        """A copy with some of the constructor's arguments changed."""
+        """Return a copy with some of the constructor's arguments changed."""
         return Network(**{**self._arguments(), **changes})
 
     def _arguments(self) -> dict[str, Any]:
@@ -272,8 +278,16 @@ class Network:
         return f"<Network {shape_text(self.shape)}, output {self._output}>"
 
 
+def encoding_of(network: Network, *, bits: bool = False) -> Encoding:
+    """A network's own encoding or, if it has none or the rows are `bits`, one of plain bits."""
+    own = network.encoding
+    if own and (not bits or set(own.columns) == {Bit()}):
+        return own
+    return Encoding([Bit()] * network.inputs)
+
+
 def shape_text(shape: Iterable[int]) -> str:
-    """Such as 784-64-10."""
+    """Write a shape as 784-64-10."""
     return "-".join(map(str, shape))
 
 
@@ -289,3 +303,64 @@ def check_network(network: object) -> None:
         raise InputError(
             f"the network must be a Network, not {quote(network)}; Network.load reads a saved one"
         )
+
+
+def _checked_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
+    checked = check_list("layers", layers)
+    check_integer("the number of layers", len(checked), 1, MAX_LAYERS)
+    for index, layer in enumerate(checked):
+        if not isinstance(layer, Layer):
+            raise InputError(f"layer {index} must be a Layer, not {quote(layer)}")
+    for index, (before, layer) in enumerate(pairwise(checked), start=1):
+        if layer.inputs != before.units:
+            raise InputError(
+                f"layer {index} takes {layer.inputs} inputs, "
+                f"but layer {index - 1} has {before.units} units"
+            )
+    weights = sum(layer.weights.size for layer in checked)
+    check_integer("the number of weights", weights, 1, MAX_WEIGHTS)
+    return checked
+
+
+def _checked_classes(classes: Iterable[object], count: int) -> tuple[Any, ...]:
+    names = tuple(
+        name.item() if isinstance(name, np.generic) else name
+        for name in check_list("classes", classes)
+    )
+    for name in names:
+        if not isinstance(name, str | int) or isinstance(name, bool):
+            raise InputError(f"a class name must be text or an integer, not {quote(name)}")
+    # A file of labels could not tell 1 from "1".
+    if len(names) != count or len(set(map(str, names))) != count:
+        raise InputError(f"classes must be {count} different names, not {quote(list(names))}")
+    return names
+
+
+def _checked_order(tie_order: Iterable[int], output: str, units: int) -> tuple[int, ...]:
+    if output != "argmax":
+        raise InputError(f"tie_order needs the output 'argmax', not {output!r}")
+    order = tuple(
+        check_integer("an entry of tie_order", unit, 0, units - 1)
+        for unit in check_list("tie_order", tie_order)
+    )
+    if sorted(order) != list(range(units)):
+        raise InputError(f"tie_order must list each of {units} units once, not {quote(order)}")
+    return order
+
+
+def _checked_encoding(encoding: Encoding, inputs: int) -> Encoding:
+    if not isinstance(encoding, Encoding):
+        raise InputError(f"encoding must be an Encoding, not {quote(encoding)}")
+    if encoding.width != inputs:
+        raise InputError(
+            f"the encoding gives {encoding.width} bits, but the network takes {inputs} inputs"
+        )
+    return encoding
+
+
+def _checked_provenance(provenance: Mapping[str, Any]) -> str:
+    """Keep the provenance as JSON text, which unlike a dict cannot be changed."""
+    try:
+        return json.dumps({**provenance}, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"provenance must be a mapping of JSON values: {error}") from None

@@ -1,4 +1,4 @@
-"""The user's own points: an array as it is, or the rows of a file without their label."""
+"""Turning the user's array or file into the points that `shatter` labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from ..datasets.source import Source, fit_encoding, label_doubt
 from ..encoding import Encoding
 from ..encoding.encoders import Categorical
-from ..errors import InputError, naming
+from ..errors import InputError, argument, naming
 from ..files import PathLike
 from ..model.bits import as_matrix, pack, unpack
 from ..progress import Progress
 from ..tables.applying import TableEncoder
+from ..tables.choosing import parse_request
 from ..tables.columns import Column
-from ..tables.requests import parse_request
 from ..tables.table import Block, first_true, numbers
 from .labellings import Floats
 from .points import Points, Pool, check_cells
@@ -26,7 +26,7 @@ _MAX_VALUE = 1e100
 
 @dataclass(frozen=True)
 class Reading:
-    """How a file becomes points. `shatter` explains each."""
+    """The arguments of `shatter` that say how a file becomes points."""
 
     label: Column | None = None
     labelled: bool = True
@@ -52,10 +52,11 @@ def file_pool(
     *,
     is_real: bool,
 ) -> Pool:
-    """The first `count` rows. The encoders that `train` would choose say what each column is."""
+    """Read the first `count` rows, treating each column as `train_file` would encode it."""
     requests = [parse_request(text) for text in reading.encode]
     if reading.label is not None and not reading.labelled:
-        raise InputError("--label and --no-label contradict each other; give only one")
+        no_label = argument("labelled", False, flag="--no-label")
+        raise InputError(f"{argument('label')} and {no_label} contradict each other; give only one")
     source = Source(
         path,
         label=reading.label,

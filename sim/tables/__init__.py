@@ -1,1 +1,5 @@
-"""Users' tables: reading their cells, and turning columns into input bits."""
+"""Users' tables. This package knows encodings, but nothing of networks.
+
+`readers` turns a file into a `Table` of cells, and `cells` says what a cell's text means.
+`choosing` picks the encoders, `applying` runs them, and `columns` finds the columns that they need.
+"""

@@ -18,18 +18,281 @@ from ..encoding.encoders import (
     Numeric,
     number_category,
 )
-from ..errors import InputError, quote
+from ..errors import InputError, argument, quote
 from .cells import Finder, plain_number
 from .table import Block, Mask, Table, categories, first_true, numbers, some_rows
 
-# How many times wider, or narrower, than the expected range is plainly another scale.
+MAX_LISTED = 100
+_MOST_LINES = 10
+_BITS_AT_ONCE = 1 << 24
+# Data whose range is this many times wider or narrower than expected is on another scale.
 _FACTOR = 10
-# Fewer values may well lie close together by chance.
+# Fewer values than this may lie close together by chance.
 _ENOUGH_VALUES = 50
 
+Kind = TypeVar("Kind", bound=Encoder)
 
-class ScaleWatch:
-    """Keeps each numeric column's range. Columns with equal encoders are judged together."""
+
+class TableEncoder:
+    """Encodes the blocks of one table, and keeps what should be reported about them.
+
+    `columns` says where the table has each of the encoding's columns.
+    """
+
+    def __init__(self, encoding: Encoding, table: Table, columns: Sequence[int]) -> None:
+        self._table, self._width = table, encoding.width
+        self.unseen = UnseenRecord(table)
+        self._bits = _Bits(Bit, encoding, columns, table, self.unseen)
+        self._numbers = _Numbers(Numeric, encoding, columns, table, self.unseen)
+        self._categories = _Categories(Categorical, encoding, columns, table, self.unseen)
+
+    def encode(self, block: Block) -> Iterator[Mask]:
+        """Yield the block's input bits, as one or more (rows, inputs) arrays."""
+        step = max(1, _BITS_AT_ONCE // self._width)
+        for start in range(0, len(block.rows), step):
+            part = some_rows(block, slice(start, start + step))
+            if len(self._bits.columns) == self._width:
+                yield self._bits.read(part)
+                continue
+            # With a row for each input, every encoder writes to contiguous memory.
+            out = np.zeros((self._width, len(part.rows)), np.bool_)
+            for group in (self._bits, self._numbers, self._categories):
+                if group.encoders:
+                    group.write(part, out)
+            yield np.ascontiguousarray(out.T)
+
+    def warnings(self) -> list[str]:
+        """What the user should know about the rows so far."""
+        lines = list(self.unseen.lines())
+        if complaint := self._numbers.scale.complaint():
+            index, difference = complaint
+            column = self._table.column(int(self._numbers.columns[index]))
+            lines.insert(
+                0,
+                f"{self._table.source}: the data seems to be on another scale. In {column} and "
+                f"those like it, {difference}; rescale it"
+                + self._table.advice(f", or give {argument('bits', True)} if it is input bits"),
+            )
+        return lines
+
+
+class _Columns(Generic[Kind]):
+    """The columns whose encoders are of one kind. `starts` has the first input bit of each."""
+
+    def __init__(
+        self,
+        kind: type[Kind],
+        encoding: Encoding,
+        columns: Sequence[int],
+        table: Table,
+        unseen: "UnseenRecord",
+    ) -> None:
+        self._table, self._unseen = table, unseen
+        self.encoders = [each for each in encoding.columns if isinstance(each, kind)]
+        members = [index for index, each in enumerate(encoding.columns) if isinstance(each, kind)]
+        self.columns = np.array([columns[index] for index in members], np.intp)
+        self._starts = np.array(encoding.starts, np.intp)[members]
+        self._prepare()
+
+    def _prepare(self) -> None:
+        raise NotImplementedError
+
+    def write(self, block: Block, out: Mask) -> None:
+        """Set this group's bits in an (inputs, rows) array that starts out false."""
+        raise NotImplementedError
+
+    def _first_cell(self, block: Block, found: Mask) -> tuple[str, object]:
+        """The place and the value of the first cell for which `found` is true."""
+        row, index = first_true(found)
+        column = int(self.columns[index])
+        return self._table.place(block.rows[row], column), block.value(row, column)
+
+
+class _Bits(_Columns[Bit]):
+    def _prepare(self) -> None:
+        self._first_places: dict[int, tuple[int, int]] = {}
+
+    def write(self, block: Block, out: Mask) -> None:
+        out[self._starts] = self.read(block).T
+
+    def read(self, block: Block) -> Mask:
+        values, _ = numbers(block, self.columns)
+        ones: Mask = values == 1
+        lows = {0: values == 0, -1: values == -1}
+        valid = ones | lows[0] | lows[-1]
+        if not valid.all():
+            place, value = self._first_cell(block, ~valid)
+            missing = value == MISSING or value != value
+            problem = "the value is missing" if missing else f"{quote(value)} is not a bit"
+            raise InputError(
+                f"{place}: {problem}; inputs must be 0/1, -1/+1 or true/false"
+                + self._table.advice(f", and {argument('label')} names the label's column")
+            )
+        for low, found in lows.items():
+            if low not in self._first_places and found.any():
+                row, index = first_true(found)
+                self._first_places[low] = (block.rows[row], int(self.columns[index]))
+        if len(self._first_places) == 2:
+            raise self._mixed()
+        return ones
+
+    def _mixed(self) -> InputError:
+        (earlier, (row, column)), (later, place) = sorted(
+            self._first_places.items(), key=lambda item: item[1]
+        )
+        return InputError(
+            f"{self._table.place(*place)}: {later} here, but {earlier} in row {row}, "
+            f"{self._table.column(column)}; write the inputs as 0/1 or as -1/+1, not both"
+        )
+
+
+class _Numbers(_Columns[Numeric]):
+    def _prepare(self) -> None:
+        self.scale = _ScaleWatch(self.encoders)
+        counts = np.array([len(each.cuts) for each in self.encoders], np.intp)
+        # For each level of each column: the column, the level, and the input bit that it decides.
+        self._sources = np.repeat(np.arange(len(counts)), counts)
+        self._cuts = np.array([cut for each in self.encoders for cut in each.cuts])[:, None]
+        shifts = self._starts - (np.cumsum(counts) - counts)
+        self._targets = np.arange(len(self._sources)) + shifts[self._sources]
+
+    def write(self, block: Block, out: Mask) -> None:
+        cells, words = numbers(block, self.columns)
+        if words is not None:
+            place, word = self._first_cell(block, words)
+            raise InputError(
+                f"{place}: {quote(word)} is not a number, but the network takes one here; "
+                "correct it, or leave the cell empty if the value is missing"
+            )
+        values = np.array(cells.T, np.float64, order="C")
+        self.scale.add(values)
+        missing = np.isnan(values)
+        for index in np.flatnonzero(missing.any(axis=1)).tolist():
+            self._fill(block, index, values[index], missing[index], out)
+        step = len(values)
+        for start in range(0, len(self._cuts), step):
+            part = slice(start, start + step)
+            out[self._targets[part]] = values[self._sources[part]] >= self._cuts[part]
+
+    def _fill(
+        self, block: Block, index: int, values: NDArray[np.float64], missing: Mask, out: Mask
+    ) -> None:
+        encoder = self.encoders[index]
+        if encoder.fill is not None:
+            values[missing] = encoder.fill
+        if encoder.missing_bit:
+            out[self._starts[index] + len(encoder.cuts)] = missing
+        else:
+            outcome = "it gives -1" if encoder.fill is None else f"it counts as {encoder.fill:g}"
+            row, count = block.rows[int(missing.argmax())], int(missing.sum())
+            self._unseen.add(row, int(self.columns[index]), MISSING, count, outcome)
+
+
+class _Categories(_Columns[Categorical]):
+    def _prepare(self) -> None:
+        finders = {
+            each: Finder([_as_read(c) for c in each.categories]) for each in set(self.encoders)
+        }
+        self._finders = [finders[each] for each in self.encoders]
+
+    def write(self, block: Block, out: Mask) -> None:
+        for index, (values, which) in enumerate(categories(block, self.columns)):
+            encoder, start = self.encoders[index], self._starts[index]
+            known = np.array([self._finders[index].place(value) for value in values])
+            places = known[which]
+            if isinstance(encoder, Binary):
+                out[start] = places == 1
+                outcome = f"it counts as {quote(encoder.categories[0])}"
+            else:
+                rows = np.flatnonzero(places >= 0)
+                out[start + places[rows], rows] = True
+                outcome = "it sets none of the column's bits"
+            if (known < 0).any():
+                _, firsts, counts = np.unique(which, return_index=True, return_counts=True)
+                column = int(self.columns[index])
+                for each in np.flatnonzero(known < 0).tolist():
+                    row = block.rows[firsts[each]]
+                    self._unseen.add(row, column, values[each], int(counts[each]), outcome)
+
+
+def _as_read(category: Category) -> Category:
+    """Turn a category such as "1.0" into a number, since a cell of that text is read as one."""
+    plain = plain_number(category.strip()) if isinstance(category, str) else None
+    return category if plain is None else number_category(float(plain))
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """A category, or a missing value, that its column never had in training.
+
+    Attributes
+    ----------
+    row, column
+        Where it first occurs in the file, counted from 1.
+    name
+        The column's name in the file's header, if any.
+    value
+        None for a missing value.
+    count
+        How many cells of the column have it.
+    """
+
+    row: int
+    column: int
+    name: str | None
+    value: Category | None
+    count: int
+
+
+class UnseenRecord:
+    """Counts the cells with unseen values, and lists the first few different values."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._entries: dict[tuple[int, Category], Unseen] = {}
+        self._outcomes: dict[int, str] = {}
+        self._last_row: int | None = None
+        self.cells = 0
+
+    def add(self, row: int, column: int, value: Category, count: int, outcome: str) -> None:
+        """`outcome` says what the column's encoder does with such a cell."""
+        self.cells += count
+        if earlier := self._entries.get((column, value)):
+            self._entries[column, value] = replace(earlier, count=earlier.count + count)
+        elif self._last_row is None or row <= self._last_row:
+            name = self._table.names[column] if self._table.names else None
+            shown = None if value == MISSING else value
+            self._entries[column, value] = Unseen(int(row), column + 1, name, shown, count)
+            self._outcomes[column] = outcome
+            if len(self._entries) == 2 * MAX_LISTED:
+                self._entries = dict(self._first())
+                self._last_row = self.listed()[-1].row
+
+    def listed(self) -> tuple[Unseen, ...]:
+        return tuple(entry for _, entry in self._first())
+
+    def lines(self) -> Iterator[str]:
+        shown = self.listed()[:_MOST_LINES]
+        for each in shown:
+            what = "a missing value" if each.value is None else quote(each.value)
+            again = f" (in {each.count:,} rows)" if each.count > 1 else ""
+            yield (
+                f"{self._table.place(each.row, each.column - 1)}: {what} was never seen in "
+                f"training{again}; {self._outcomes[each.column - 1]}"
+            )
+        if rest := self.cells - sum(each.count for each in shown):
+            yield f"{self._table.source}: more cells with values never seen in training: {rest:,}"
+
+    def _first(self) -> list[tuple[tuple[int, Category], Unseen]]:
+        entries = sorted(self._entries.items(), key=lambda item: (item[1].row, item[1].column))
+        return entries[:MAX_LISTED]
+
+
+class _ScaleWatch:
+    """Notices data on another scale than in training, from the range of each numeric column.
+
+    Columns with equal encoders are judged together.
+    """
 
     def __init__(self, encoders: Sequence[Numeric]) -> None:
         self._encoders = encoders
@@ -75,266 +338,3 @@ def _is_off_scale(encoder: Numeric, low: float, high: float, count: int) -> bool
     reach = _FACTOR * (width if encoder.span else max(width, 1))
     too_wide = width > 0 and (high > most + reach or low < least - reach)
     return too_wide or (all_alike and _FACTOR * (high - low) < width)
-
-
-MAX_LISTED = 100
-_MOST_LINES = 10
-
-
-@dataclass(frozen=True)
-class Unseen:
-    """A category, or a missing value, that its column never had in training.
-
-    Attributes
-    ----------
-    row, column
-        Where in the file it first stands, counted from 1.
-    name
-        The column's name in the file's header, if any.
-    value
-        None for a missing value.
-    count
-        How many cells of the column have it.
-    """
-
-    row: int
-    column: int
-    name: str | None
-    value: Category | None
-    count: int
-
-
-class UnseenRecord:
-    """Lists the first few different values, in the order of the file, and counts every cell."""
-
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._entries: dict[tuple[int, Category], Unseen] = {}
-        self._outcomes: dict[int, str] = {}
-        self._last_row: int | None = None
-        self.cells = 0
-
-    def add(self, row: int, column: int, value: Category, count: int, outcome: str) -> None:
-        """`outcome` says what the column's encoder does with such a cell."""
-        self.cells += count
-        if earlier := self._entries.get((column, value)):
-            self._entries[column, value] = replace(earlier, count=earlier.count + count)
-        elif self._last_row is None or row <= self._last_row:
-            name = self._table.names[column] if self._table.names else None
-            shown = None if value == MISSING else value
-            self._entries[column, value] = Unseen(int(row), column + 1, name, shown, count)
-            self._outcomes[column] = outcome
-            if len(self._entries) == 2 * MAX_LISTED:
-                self._entries = dict(self._first())
-                self._last_row = self.listed()[-1].row
-
-    def listed(self) -> tuple[Unseen, ...]:
-        return tuple(entry for _, entry in self._first())
-
-    def lines(self) -> Iterator[str]:
-        shown = self.listed()[:_MOST_LINES]
-        for each in shown:
-            what = "a missing value" if each.value is None else quote(each.value)
-            again = f" (in {each.count:,} rows)" if each.count > 1 else ""
-            yield (
-                f"{self._table.place(each.row, each.column - 1)}: {what} was never seen in "
-                f"training{again}; {self._outcomes[each.column - 1]}"
-            )
-        if rest := self.cells - sum(each.count for each in shown):
-            yield f"{self._table.source}: more cells with values never seen in training: {rest:,}"
-
-    def _first(self) -> list[tuple[tuple[int, Category], Unseen]]:
-        entries = sorted(self._entries.items(), key=lambda item: (item[1].row, item[1].column))
-        return entries[:MAX_LISTED]
-
-
-_BITS_AT_ONCE = 1 << 24
-
-Kind = TypeVar("Kind", bound=Encoder)
-
-
-class TableEncoder:
-    """Encodes the blocks of one table, and keeps what should be reported about them.
-
-    `columns` says where the table has each of the encoding's columns.
-    """
-
-    def __init__(self, encoding: Encoding, table: Table, columns: Sequence[int]) -> None:
-        self._table, self._width = table, encoding.width
-        self.unseen = UnseenRecord(table)
-        self._bits = _Bits(Bit, encoding, columns, table, self.unseen)
-        self._numbers = _Numbers(Numeric, encoding, columns, table, self.unseen)
-        self._categories = _Categories(Categorical, encoding, columns, table, self.unseen)
-
-    def encode(self, block: Block) -> Iterator[Mask]:
-        """The block's rows as (rows, inputs) arrays."""
-        step = max(1, _BITS_AT_ONCE // self._width)
-        for start in range(0, len(block.rows), step):
-            part = some_rows(block, slice(start, start + step))
-            if len(self._bits.columns) == self._width:
-                yield self._bits.read(part)
-                continue
-            # With a row for each input, every encoder writes to contiguous memory.
-            out = np.zeros((self._width, len(part.rows)), np.bool_)
-            for group in (self._bits, self._numbers, self._categories):
-                if group.encoders:
-                    group.write(part, out)
-            yield np.ascontiguousarray(out.T)
-
-    def warnings(self) -> list[str]:
-        """What the user should know about the rows so far."""
-        lines = list(self.unseen.lines())
-        if complaint := self._numbers.scale.complaint():
-            index, difference = complaint
-            column = self._table.column(int(self._numbers.columns[index]))
-            lines.insert(
-                0,
-                f"{self._table.source}: the data seems to be on another scale. In {column} and "
-                f"those like it, {difference}; rescale it, or give --bits if it is input bits",
-            )
-        return lines
-
-
-class _Group(Generic[Kind]):
-    """The columns whose encoders are of one kind. `starts` has the first input bit of each."""
-
-    def __init__(
-        self,
-        kind: type[Kind],
-        encoding: Encoding,
-        columns: Sequence[int],
-        table: Table,
-        unseen: UnseenRecord,
-    ) -> None:
-        self._table, self._unseen = table, unseen
-        self.encoders = [each for each in encoding.columns if isinstance(each, kind)]
-        members = [index for index, each in enumerate(encoding.columns) if isinstance(each, kind)]
-        self.columns = np.array([columns[index] for index in members], np.intp)
-        self._starts = np.array(encoding.starts, np.intp)[members]
-        self._prepare()
-
-    def _prepare(self) -> None:
-        raise NotImplementedError
-
-    def write(self, block: Block, out: Mask) -> None:
-        """Set this group's bits in an (inputs, rows) array that starts out false."""
-        raise NotImplementedError
-
-    def _first_cell(self, block: Block, found: Mask) -> tuple[str, object]:
-        """The place and the value of the first cell that was found."""
-        row, index = first_true(found)
-        column = int(self.columns[index])
-        return self._table.place(block.rows[row], column), block.value(row, column)
-
-
-class _Bits(_Group[Bit]):
-    def _prepare(self) -> None:
-        self._first_places: dict[int, tuple[int, int]] = {}
-
-    def write(self, block: Block, out: Mask) -> None:
-        out[self._starts] = self.read(block).T
-
-    def read(self, block: Block) -> Mask:
-        values, _ = numbers(block, self.columns)
-        ones: Mask = values == 1
-        lows = {0: values == 0, -1: values == -1}
-        valid = ones | lows[0] | lows[-1]
-        if not valid.all():
-            place, value = self._first_cell(block, ~valid)
-            missing = value == MISSING or value != value
-            problem = "the value is missing" if missing else f"{quote(value)} is not a bit"
-            raise InputError(
-                f"{place}: {problem}; "
-                "inputs must be 0/1, -1/+1 or true/false, and --label names the label's column"
-            )
-        for low, found in lows.items():
-            if low not in self._first_places and found.any():
-                row, index = first_true(found)
-                self._first_places[low] = (block.rows[row], int(self.columns[index]))
-        if len(self._first_places) == 2:
-            raise self._mixed()
-        return ones
-
-    def _mixed(self) -> InputError:
-        (earlier, (row, column)), (later, place) = sorted(
-            self._first_places.items(), key=lambda item: item[1]
-        )
-        return InputError(
-            f"{self._table.place(*place)}: {later} here, but {earlier} in row {row}, "
-            f"{self._table.column(column)}; write the inputs as 0/1 or as -1/+1, not both"
-        )
-
-
-class _Numbers(_Group[Numeric]):
-    def _prepare(self) -> None:
-        self.scale = ScaleWatch(self.encoders)
-        counts = np.array([len(each.cuts) for each in self.encoders], np.intp)
-        # For each level of each column: the column, the level, and the input bit that it decides.
-        self._sources = np.repeat(np.arange(len(counts)), counts)
-        self._cuts = np.array([cut for each in self.encoders for cut in each.cuts])[:, None]
-        shifts = self._starts - (np.cumsum(counts) - counts)
-        self._targets = np.arange(len(self._sources)) + shifts[self._sources]
-
-    def write(self, block: Block, out: Mask) -> None:
-        cells, words = numbers(block, self.columns)
-        if words is not None:
-            place, word = self._first_cell(block, words)
-            raise InputError(
-                f"{place}: {quote(word)} is not a number, but the network takes one here; "
-                "correct it, or leave the cell empty if the value is missing"
-            )
-        values = np.array(cells.T, np.float64, order="C")
-        self.scale.add(values)
-        missing = np.isnan(values)
-        for index in np.flatnonzero(missing.any(axis=1)).tolist():
-            self._fill(block, index, values[index], missing[index], out)
-        step = len(values)
-        for start in range(0, len(self._cuts), step):
-            part = slice(start, start + step)
-            out[self._targets[part]] = values[self._sources[part]] >= self._cuts[part]
-
-    def _fill(
-        self, block: Block, index: int, values: NDArray[np.float64], missing: Mask, out: Mask
-    ) -> None:
-        encoder = self.encoders[index]
-        if encoder.fill is not None:
-            values[missing] = encoder.fill
-        if encoder.missing_bit:
-            out[self._starts[index] + len(encoder.cuts)] = missing
-        else:
-            outcome = "it gives -1" if encoder.fill is None else f"it counts as {encoder.fill:g}"
-            row, count = block.rows[int(missing.argmax())], int(missing.sum())
-            self._unseen.add(row, int(self.columns[index]), MISSING, count, outcome)
-
-
-class _Categories(_Group[Categorical]):
-    def _prepare(self) -> None:
-        finders = {
-            each: Finder([_as_read(c) for c in each.categories]) for each in set(self.encoders)
-        }
-        self._finders = [finders[each] for each in self.encoders]
-
-    def write(self, block: Block, out: Mask) -> None:
-        for index, (values, which) in enumerate(categories(block, self.columns)):
-            encoder, start = self.encoders[index], self._starts[index]
-            known = np.array([self._finders[index].place(value) for value in values])
-            places = known[which]
-            if isinstance(encoder, Binary):
-                out[start] = places == 1
-                outcome = f"it counts as {quote(encoder.categories[0])}"
-            else:
-                rows = np.flatnonzero(places >= 0)
-                out[start + places[rows], rows] = True
-                outcome = "it sets none of the column's bits"
-            if (known < 0).any():
-                _, firsts, counts = np.unique(which, return_index=True, return_counts=True)
-                column = int(self.columns[index])
-                for each in np.flatnonzero(known < 0).tolist():
-                    row = block.rows[firsts[each]]
-                    self._unseen.add(row, column, values[each], int(counts[each]), outcome)
-
-
-def _as_read(category: Category) -> Category:
-    """A cell that spells a number is read as that number, so a category must be too."""
-    plain = plain_number(category.strip()) if isinstance(category, str) else None
-    return category if plain is None else number_category(float(plain))

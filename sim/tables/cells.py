@@ -35,7 +35,7 @@ _TWO_WAYS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 
 
 def plain_number(text: str) -> str | None:
-    """A number as Python writes it, or None. A lone point or comma is the decimal mark."""
+    """Respell a number for `float`, or return None. A lone point or comma marks decimals."""
     if len(text) > LONGEST_NUMBER:
         return None
     if not text.isascii():
@@ -56,7 +56,7 @@ def number(text: str) -> float | None:
 
 
 def doubtful_mark(text: str) -> str | None:
-    """The point or comma of a number such as 1,234, which could part decimals or thousands."""
+    """The point or comma of a number such as 1,234, which could be 1.234 or 1234."""
     match = _TWO_WAYS.fullmatch(text if text.isascii() else text.translate(_TO_ASCII))
     return match[1] if match else None
 
@@ -72,7 +72,7 @@ def sure_mark(text: str) -> str | None:
 
 
 class Places(dict[str, int]):
-    """Gives each new text the next number."""
+    """Numbers texts from 0, in the order in which they are first looked up."""
 
     def __missing__(self, text: str) -> int:
         self[text] = place = len(self)
@@ -129,11 +129,11 @@ class Notation:
     Attributes
     ----------
     place
-        What a message calls a row and column.
+        Names a row and column for a message.
     mark
         The decimal mark, or "" if nothing shows which it is.
     grouped
-        The columns in which the other of point and comma is known to part thousands.
+        The columns that surely separate thousands, by whichever of point and comma is not `mark`.
     """
 
     place: Callable[[int, int], str]
@@ -172,7 +172,7 @@ class Notation:
         words: Sequence[str],
         parsed: NDArray[np.float64] | None = None,
     ) -> Block:
-        """The block whose cells are `words[places]` or, where a place is -1, `parsed`."""
+        """Make a block whose cells are `words[places]` or, where a place is -1, `parsed`."""
         texts = Places()
         numbers = np.full(len(words) + 1, np.nan)
         codes = np.full(len(words) + 1, -1, np.int32)
@@ -225,19 +225,19 @@ class Notation:
         return list(distinct), np.array(places, np.intp)[which]
 
 
-# NFKC would do this too, but would also make x² and x2 one.
+# Full-width letters to ASCII. NFKC would do this too, but would also make x² equal to x2.
 _NARROW = {0xFEE0 + code: code for code in range(0x21, 0x7F)}
 
 
 def folded(text: str, *, keep_case: bool = False) -> str:
-    """The same for every case, spacing and width of a text, however its accents are stored."""
+    """Normalise a text's case, spacing, character width and accents, for comparing it."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.translate(_NARROW))
     spaced = " ".join(text.split())
     return spaced if keep_case else spaced.casefold()
 
 
-def key(category: Category, *, keep_case: bool = False) -> Category:
+def _key(category: Category, *, keep_case: bool = False) -> Category:
     """What all spellings of a category share. False and true are 0 and 1."""
     if not isinstance(category, str):
         return category
@@ -245,29 +245,29 @@ def key(category: Category, *, keep_case: bool = False) -> Category:
 
 
 def merged(counts: Mapping[Category, int], *, keep_case: bool) -> list[list[Category]]:
-    """The spellings of each category, the commonest first. Numbers rise, and then texts do."""
+    """Group the spellings of each category, the commonest first. Numbers sort before texts."""
     groups: dict[Category, list[Category]] = {}
     for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], str(spelling))):
-        groups.setdefault(key(spelling, keep_case=keep_case), []).append(spelling)
+        groups.setdefault(_key(spelling, keep_case=keep_case), []).append(spelling)
     return [groups[each] for each in sorted(groups, key=_order)]
 
 
 def _order(category: Category) -> tuple[bool, Category, Category]:
-    return isinstance(category, str), key(category), category
+    return isinstance(category, str), _key(category), category
 
 
 class Finder:
-    """Finds a value among categories: in its own case, or else in another if only one has that."""
+    """Finds a value among categories. Case is ignored if that matches only one of them."""
 
     def __init__(self, categories: Sequence[Category]) -> None:
         self._exact = {category: place for place, category in enumerate(categories)}
-        self._cased = {key(each, keep_case=True): place for each, place in self._exact.items()}
+        self._cased = {_key(each, keep_case=True): place for each, place in self._exact.items()}
         self._folded: dict[Category, int] = {}
         for category, place in self._exact.items():
-            self._folded[key(category)] = -1 if key(category) in self._folded else place
+            self._folded[_key(category)] = -1 if _key(category) in self._folded else place
 
     def place(self, value: Category) -> int:
-        """-1 for a value that is none of them."""
+        """The value's index among the categories, or -1."""
         if value in self._exact:
             return self._exact[value]
-        return self._cased.get(key(value, keep_case=True), self._folded.get(key(value), -1))
+        return self._cased.get(_key(value, keep_case=True), self._folded.get(_key(value), -1))

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,20 +21,287 @@ from ..encoding.encoders import (
     Thermometer,
     Threshold,
 )
-from ..errors import InputError, quote
+from ..errors import InputError, argument, check_integer, naming, quote
 from .cells import merged
-from .requests import Request
 from .table import Block, Mask, Table, categories, numbers
 
 SAMPLE_CELLS = 1 << 24
 MAX_CATEGORIES = 1 << 12
-# Room for other spellings of those categories.
+# More values than that are counted, since several may be spellings of one category.
 _MOST_COUNTED = 2 * MAX_CATEGORIES
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+MAX_LEVELS = 1 << 10
+_KINDS = "auto, binary, onehot, threshold[:T], thermometer[:K] or skip"
+
+# 256 columns that share a range are taken for an image. So are 64, if most values lie near the
+# ends of the range, since one bit then loses little.
+_SURELY_IMAGE, _MAYBE_IMAGE = 256, 64
+_NEAR_THE_ENDS = 0.85
+MAX_AUTOMATIC_CATEGORIES = 256
+# This many different values are accepted as categories, however few rows the table has.
+_FEW = 20
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|unnamed: 0)|.*[a-z]I[dD]")
+# Names that may mean a row number, but also a measurement. R and pandas give some of them to an
+# index column that is read and saved again.
+_COUNTER_NAME = re.compile(
+    r"(X(\.[0-9]+)?|\.\.\.[0-9]+|#)?"
+    r"|(?i:(.*[ _.-])?(no|nr|num|number)\.?|row|row[ _.]?names?|idx|level_0|unnamed: [0-9.]+)"
+)
 
 
-class Survey:
-    """Counts and ranges, each an array with an entry for each of `columns`.
+@dataclass(frozen=True)
+class EncoderRequest:
+    """An encoder that the user asks for, written [COLUMN=]KIND[:NUMBER].
+
+    `column` is None for all columns. The number is a threshold's `at` or a thermometer's `levels`.
+    """
+
+    kind: str = "auto"
+    column: str | None = None
+    at: float | None = None
+    levels: int | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in ("threshold", "thermometer")
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.kind in ("binary", "onehot")
+
+
+def parse_request(text: str) -> EncoderRequest:
+    with naming(f"{argument('encode')} {quote(text)}"):
+        name, equals, encoder = str(text).rpartition("=")
+        column = name if equals else None
+        kind, colon, number = encoder.strip().lower().replace("one-hot", "onehot").partition(":")
+        if colon and kind == "threshold":
+            return EncoderRequest(kind, column, at=_finite(number))
+        if colon and kind == "thermometer":
+            levels = int(number) if number.isdecimal() and len(number) < 10 else number
+            return EncoderRequest(kind, column, levels=check_integer("K", levels, 1, MAX_LEVELS))
+        if colon or kind not in ("auto", "binary", "onehot", "threshold", "thermometer", "skip"):
+            raise InputError(f"write [COLUMN=]KIND, where KIND is {_KINDS}")
+        return EncoderRequest(kind, column)
+
+
+def _finite(text: str) -> float:
+    try:
+        if math.isfinite(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    raise InputError(f"T must be a finite number, not {quote(text)}")
+
+
+class Chooser:
+    """Chooses encoders for some columns of a table.
+
+    Parameters
+    ----------
+    blocks
+        Gives the training rows, as often as it is called.
+    requests
+        What the user asked for, by the table's column. The key None stands for all others.
+
+    Attributes
+    ----------
+    encoders
+        One for each of `columns`.
+    skipped
+        The table's columns that were skipped automatically, by reason.
+    counters
+        The table's columns that seem to number the rows, but were kept because their names do not
+        say so.
+    merges
+        For a table's column, two spellings that were taken for one category.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        blocks: Callable[[], Iterable[Block]],
+        columns: Sequence[int],
+        requests: Mapping[int | None, EncoderRequest],
+        *,
+        keep_case: bool,
+    ) -> None:
+        self._table, self._columns, self._keep_case = table, columns, keep_case
+        self._survey = _Survey(blocks(), columns)
+        self._is_bit = self._survey.bit_columns()
+        self._requests = [
+            requests.get(each, requests.get(None, EncoderRequest())) for each in columns
+        ]
+        self._chosen: dict[int, Encoder] = {}
+        self.skipped: dict[str, list[int]] = {}
+        self.counters: list[int] = []
+        self.merges: dict[int, Sequence[Category]] = {}
+
+        for index, request in enumerate(self._requests):
+            if request.kind == "skip":
+                self._chosen[index] = Skip()
+            elif request.column is None and self._is_row_label(index):
+                self._skip(index, "row numbers or ids")
+            elif request.column is None and table.names and self._counts_rows(index):
+                self.counters.append(columns[index])
+        self._keep_bits()
+        nominal = [index for index in self._open() if self._is_nominal(index)]
+        counters = _count_categories(blocks(), [columns[index] for index in nominal])
+        for index, counts in zip(nominal, counters, strict=True):
+            self._choose_for_categories(index, counts)
+        self._share_thresholds()
+        numeric = self._open()
+        for index in numeric:
+            self._choose_for_numbers(index, _default_levels(len(numeric)))
+        self.encoders = [self._chosen[index] for index in range(len(columns))]
+
+    def _open(self) -> list[int]:
+        return [index for index in range(len(self._columns)) if index not in self._chosen]
+
+    def _skip(self, index: int, reason: str) -> None:
+        self._chosen[index] = Skip()
+        self.skipped.setdefault(reason, []).append(self._columns[index])
+
+    def _has_id_name(self, index: int) -> bool:
+        names = self._table.names
+        return bool(names and _ID_NAME.fullmatch(names[self._columns[index]]))
+
+    def _is_row_label(self, index: int) -> bool:
+        table, is_first = self._table, self._columns[index] == 0
+        if is_first and table.has_index:
+            return True
+        if self._has_id_name(index):
+            if not self._is_whole(index):
+                return False
+            values = self._survey.sample(index)
+            return len(np.unique(values)) > 0.9 * len(values)
+        names = table.names
+        may_count = _COUNTER_NAME.fullmatch(names[self._columns[index]]) if names else is_first
+        return bool(may_count) and self._counts_rows(index)
+
+    def _is_whole(self, index: int) -> bool:
+        survey = self._survey
+        return bool(survey.whole[index] and not survey.words[index] and not self._is_bit[index])
+
+    def _counts_rows(self, index: int) -> bool:
+        survey = self._survey
+        if len(self._columns) == 1 or not self._is_whole(index) or survey.lows[index] < 0:
+            return False
+        # A hold-out may have taken every other number.
+        if not survey.rows - 1 <= survey.highs[index] <= 2 * survey.rows + 1:
+            return False
+        values = survey.sample(index)
+        return len(np.unique(values)) == len(values) > _FEW
+
+    def _keep_bits(self) -> None:
+        """If all the remaining columns are bits, take each as it is, even a constant one."""
+        survey, rest = self._survey, self._open()
+        complete = self._is_bit & (survey.missing == 0)
+        kinds = {self._requests[index].kind for index in rest}
+        mixed = survey.bits[0][rest].any() and survey.bits[-1][rest].any()
+        if complete[rest].all() and kinds <= {"auto", "binary"} and not mixed:
+            self._chosen |= dict.fromkeys(rest, Bit())
+
+    def _is_nominal(self, index: int) -> bool:
+        request, words = self._requests[index], self._survey.words[index]
+        if request.is_numeric and request.column is not None:
+            if words:
+                raise self._stray_word(index)
+            return False
+        declared = self._columns[index] in self._table.categories and not self._is_bit[index]
+        return bool(words) or declared or request.is_categorical
+
+    def _choose_for_categories(self, index: int, counts: Counter[Category]) -> None:
+        request, column = self._requests[index], self._columns[index]
+        if not request.is_categorical and self._has_stray_words(index, counts):
+            raise self._stray_word(index)
+        groups = merged(counts, keep_case=self._keep_case)
+        categories = tuple(spellings[0] for spellings in groups)
+        size, cells = len(categories), self._survey.rows - counts[MISSING]
+        varied = size > max(_FEW, cells / 2) or (size == cells > 2 and self._has_id_name(index))
+        too_many = _is_uncounted(counts) or size > MAX_AUTOMATIC_CATEGORIES
+        if size == 1:
+            self._skip(index, "constant")
+        elif not request.is_categorical and (varied or too_many):
+            self._skip(index, "free text, ids or too many categories")
+        elif request.kind == "binary" and size > 2:
+            raise self._refusal(
+                index, f"binary takes two values, not {quote(list(categories))}; choose onehot"
+            )
+        elif _is_uncounted(counts) or size > MAX_CATEGORIES:
+            raise self._refusal(
+                index, f"more than {MAX_CATEGORIES:,} categories; choose thermometer or skip"
+            )
+        else:
+            kind = Binary if size == 2 and request.kind != "onehot" else OneHot
+            self._chosen[index] = kind(categories)
+            if spellings := next((group for group in groups if len(group) > 1), None):
+                self.merges[column] = spellings[:2]
+
+    def _has_stray_words(self, index: int, counts: Counter[Category]) -> bool:
+        """Whether a column is numbers with a few wrong words, and not like 2, 3, 4, "more"."""
+        words, numbers = self._survey.words[index], self._survey.numbers[index]
+        if not words or self._columns[index] in self._table.categories or self._has_id_name(index):
+            return False
+        different = len(np.unique(self._survey.sample(index)))
+        if words > numbers:
+            # One word for "no value", such as - or None, may fill most of a column.
+            is_one_word = counts[str(self._survey.first_words[index][1])] == words
+            return bool(is_one_word and different > _FEW / 2)
+        return bool(words == 1 or 20 * words < numbers or different > _FEW / 2)
+
+    def _share_thresholds(self) -> None:
+        groups: dict[float | None, list[int]] = {}
+        for index in self._open():
+            request = self._requests[index]
+            if request.at is not None or request.kind == "auto":
+                groups.setdefault(request.at, []).append(index)
+        for asked, members in groups.items():
+            at = _image_threshold(self._survey, members) if asked is None else asked
+            if at is not None:
+                encoder = _shared_threshold(self._survey, members, at)
+                self._chosen |= dict.fromkeys(members, encoder)
+
+    def _choose_for_numbers(self, index: int, usual_levels: int) -> None:
+        survey, request = self._survey, self._requests[index]
+        values, span = survey.sample(index), (survey.lows[index], survey.highs[index])
+        count = 1 if request.kind == "threshold" else request.levels or usual_levels
+        # A nearly constant column may be constant in the sample. Its range still gives a level.
+        levels = _quantile_levels(values, count) or (
+            _quantile_levels(np.array(span), 1) if span[0] < span[1] else ()
+        )
+        if levels and self._is_bit[index]:
+            levels = (0.5,)  # Right for 0/1, -1/+1 and false/true alike.
+        missing = bool(survey.missing[index])
+        if len(levels) == 1:
+            self._chosen[index] = Threshold(
+                levels[0], fill=_median(values), missing_bit=missing, span=span
+            )
+        elif levels:
+            self._chosen[index] = Thermometer(
+                levels, fill=_median(values), missing_bit=missing, span=span
+            )
+        elif missing and span[0] == span[1]:
+            self._chosen[index] = Binary((MISSING, span[0]))
+        else:
+            self._skip(index, "constant")
+
+    def _stray_word(self, index: int) -> InputError:
+        (row, word), column = self._survey.first_words[index], self._columns[index]
+        onehot, skip = (argument("encode", f"{column + 1}={kind}") for kind in ("onehot", "skip"))
+        return InputError(
+            f"{self._table.place(row, column)}: {quote(word)} is not a number, unlike others in "
+            "its column; correct it, leave the cell empty if the value is missing, or give "
+            f"{onehot} or {skip}"
+        )
+
+    def _refusal(self, index: int, problem: str) -> InputError:
+        column = self._table.column(self._columns[index])
+        return InputError(f"{self._table.source}, {column}: {problem}")
+
+
+class _Survey:
+    """Counts and ranges of some columns, from one pass. Each array has an entry for each column.
 
     Attributes
     ----------
@@ -95,7 +363,7 @@ class Survey:
 
 
 class _Sample:
-    """Up to `most` rows, spread evenly. A row's number alone decides whether it is among them."""
+    """Keeps up to `most` rows, evenly spread. They are chosen by their numbers, not at random."""
 
     def __init__(self, most: int) -> None:
         self._most, self._seen, self._bound = most, 0, 2**64 - 1
@@ -120,11 +388,11 @@ class _Sample:
         return np.concatenate([values for _, values in parts])
 
 
-def count_categories(blocks: Iterable[Block], columns: Sequence[int]) -> list[Counter[Category]]:
+def _count_categories(blocks: Iterable[Block], columns: Sequence[int]) -> list[Counter[Category]]:
     """How often each column has each value. Counting stops where there are far too many."""
     counters: list[Counter[Category]] = [Counter() for _ in columns]
     for block in blocks if columns else ():
-        open_ = [index for index, each in enumerate(counters) if not is_uncounted(each)]
+        open_ = [index for index, each in enumerate(counters) if not _is_uncounted(each)]
         found = categories(block, np.array(columns, np.intp)[open_])
         for index, (values, which) in zip(open_, found, strict=True):
             for value, count in zip(values, np.bincount(which).tolist(), strict=True):
@@ -132,23 +400,17 @@ def count_categories(blocks: Iterable[Block], columns: Sequence[int]) -> list[Co
     return counters
 
 
-def is_uncounted(counter: Counter[Category]) -> bool:
+def _is_uncounted(counter: Counter[Category]) -> bool:
     return len(counter) > _MOST_COUNTED
 
 
-# A table this wide is taken for an image if its columns share a range. So is a narrower one whose
-# values mostly lie near the ends of the range, where one bit loses little.
-_SURELY_IMAGE, _MAYBE_IMAGE = 256, 64
-_NEAR_THE_ENDS = 0.85
-
-
-def default_levels(numeric_columns: int) -> int:
-    """4, and up to 16 where columns are few and each has to say more."""
+def _default_levels(numeric_columns: int) -> int:
+    """A thermometer's levels: 4, or up to 16 if there are few numeric columns."""
     return min(max(128 // max(numeric_columns, 1), 4), 16)
 
 
-def quantile_levels(values: NDArray[np.float64], count: int) -> tuple[float, ...]:
-    """Up to `count` levels that part the values as evenly as their ties allow."""
+def _quantile_levels(values: NDArray[np.float64], count: int) -> tuple[float, ...]:
+    """Up to `count` levels that split the values as evenly as their ties allow."""
     distinct, repeats = np.unique(values, return_counts=True)
     gaps = np.arange(len(distinct) - 1)
     if len(gaps) > count:
@@ -168,20 +430,20 @@ def _between(low: float, high: float) -> float:
     return high
 
 
-def median(values: NDArray[np.float64]) -> float | None:
-    """The lower one, which is a value that occurs."""
+def _median(values: NDArray[np.float64]) -> float | None:
+    """The lower median, which is always one of the values."""
     middle = (len(values) - 1) // 2
     return float(np.partition(values, middle)[middle]) if len(values) else None
 
 
-def shared_threshold(survey: Survey, columns: list[int], at: float) -> Threshold:
-    """One encoder for like columns, which knows the range and the median of them all."""
+def _shared_threshold(survey: _Survey, columns: list[int], at: float) -> Threshold:
+    """One threshold for several columns, with the range and the median of them all."""
     low, high = float(survey.lows[columns].min()), float(survey.highs[columns].max())
     span = (low, high) if low <= high else None
-    return Threshold(at, fill=median(survey.sample(columns)), span=span)
+    return Threshold(at, fill=_median(survey.sample(columns)), span=span)
 
 
-def image_threshold(survey: Survey, columns: list[int]) -> float | None:
+def _image_threshold(survey: _Survey, columns: list[int]) -> float | None:
     """The middle of the columns' common range, if they look like the pixels of an image."""
     if len(columns) < _MAYBE_IMAGE:
         return None
@@ -196,222 +458,9 @@ def image_threshold(survey: Survey, columns: list[int]) -> float | None:
         near_the_ends = np.abs(survey.sample(columns) - middle) >= width / 4
         if near_the_ends.mean() < _NEAR_THE_ENDS:
             return None
-    # Bytes, or bytes scaled to 0..1, need not reach both ends to be cut in the usual place.
+    # Bytes, or bytes scaled to 0..1, get the usual threshold even if they miss the range's ends.
     whole = survey.whole[columns].all()
     for top, usual in ((255, 128.0), (1, 0.5)):
         if 0 <= low <= top / 10 and 0.9 * top <= high <= top:
             return usual
     return float(math.ceil(middle)) if whole else middle
-
-
-MAX_AUTOMATIC_CATEGORIES = 256
-# Up to this many different values can be categories in a table of any length.
-_FEW = 20
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|unnamed: 0)|.*[a-z]I[dD]")
-# These could also name a measurement. R and pandas give some to row labels that are saved again.
-_COUNTER_NAME = re.compile(
-    r"(X(\.[0-9]+)?|\.\.\.[0-9]+|#)?"
-    r"|(?i:(.*[ _.-])?(no|nr|num|number)\.?|row|row[ _.]?names?|idx|level_0|unnamed: [0-9.]+)"
-)
-
-
-class Chooser:
-    """Chooses encoders for some columns of a table.
-
-    Parameters
-    ----------
-    blocks
-        Gives the training rows, as often as it is called.
-    requests
-        What the user asked for, by the table's column. The key None stands for all others.
-
-    Attributes
-    ----------
-    encoders
-        One for each of `columns`.
-    skipped
-        For each reason to leave columns out unasked, the table's columns that it applied to.
-    counters
-        The table's columns that seem to number the rows, but were kept for their names.
-    merges
-        For a table's column, two spellings that were taken for one category.
-    """
-
-    def __init__(
-        self,
-        table: Table,
-        blocks: Callable[[], Iterable[Block]],
-        columns: Sequence[int],
-        requests: Mapping[int | None, Request],
-        *,
-        keep_case: bool,
-    ) -> None:
-        self._table, self._columns, self._keep_case = table, columns, keep_case
-        self._survey = Survey(blocks(), columns)
-        self._is_bit = self._survey.bit_columns()
-        self._requests = [requests.get(each, requests.get(None, Request())) for each in columns]
-        self._chosen: dict[int, Encoder] = {}
-        self.skipped: dict[str, list[int]] = {}
-        self.counters: list[int] = []
-        self.merges: dict[int, Sequence[Category]] = {}
-
-        for index, request in enumerate(self._requests):
-            if request.kind == "skip":
-                self._chosen[index] = Skip()
-            elif request.column is None and self._is_row_label(index):
-                self._skip(index, "row numbers or ids")
-            elif request.column is None and table.names and self._counts_rows(index):
-                self.counters.append(columns[index])
-        self._keep_bits()
-        nominal = [index for index in self._open() if self._is_nominal(index)]
-        counters = count_categories(blocks(), [columns[index] for index in nominal])
-        for index, counts in zip(nominal, counters, strict=True):
-            self._choose_for_categories(index, counts)
-        self._share_thresholds()
-        numeric = self._open()
-        for index in numeric:
-            self._choose_for_numbers(index, default_levels(len(numeric)))
-        self.encoders = [self._chosen[index] for index in range(len(columns))]
-
-    def _open(self) -> list[int]:
-        return [index for index in range(len(self._columns)) if index not in self._chosen]
-
-    def _skip(self, index: int, reason: str) -> None:
-        self._chosen[index] = Skip()
-        self.skipped.setdefault(reason, []).append(self._columns[index])
-
-    def _has_id_name(self, index: int) -> bool:
-        names = self._table.names
-        return bool(names and _ID_NAME.fullmatch(names[self._columns[index]]))
-
-    def _is_row_label(self, index: int) -> bool:
-        table, is_first = self._table, self._columns[index] == 0
-        if is_first and table.has_index:
-            return True
-        if self._has_id_name(index):
-            if not self._is_whole(index):
-                return False
-            values = self._survey.sample(index)
-            return len(np.unique(values)) > 0.9 * len(values)
-        names = table.names
-        may_count = _COUNTER_NAME.fullmatch(names[self._columns[index]]) if names else is_first
-        return bool(may_count) and self._counts_rows(index)
-
-    def _is_whole(self, index: int) -> bool:
-        survey = self._survey
-        return bool(survey.whole[index] and not survey.words[index] and not self._is_bit[index])
-
-    def _counts_rows(self, index: int) -> bool:
-        survey = self._survey
-        if len(self._columns) == 1 or not self._is_whole(index) or survey.lows[index] < 0:
-            return False
-        # A hold-out may have taken every other number.
-        if not survey.rows - 1 <= survey.highs[index] <= 2 * survey.rows + 1:
-            return False
-        values = survey.sample(index)
-        return len(np.unique(values)) == len(values) > _FEW
-
-    def _keep_bits(self) -> None:
-        """A file of bits keeps every one, whether or not it varies."""
-        survey, rest = self._survey, self._open()
-        complete = self._is_bit & (survey.missing == 0)
-        kinds = {self._requests[index].kind for index in rest}
-        mixed = survey.bits[0][rest].any() and survey.bits[-1][rest].any()
-        if complete[rest].all() and kinds <= {"auto", "binary"} and not mixed:
-            self._chosen |= dict.fromkeys(rest, Bit())
-
-    def _is_nominal(self, index: int) -> bool:
-        request, words = self._requests[index], self._survey.words[index]
-        if request.is_numeric and request.column is not None:
-            if words:
-                raise self._stray_word(index)
-            return False
-        declared = self._columns[index] in self._table.categories and not self._is_bit[index]
-        return bool(words) or declared or request.is_categorical
-
-    def _choose_for_categories(self, index: int, counts: Counter[Category]) -> None:
-        request, column = self._requests[index], self._columns[index]
-        if not request.is_categorical and self._has_stray_words(index, counts):
-            raise self._stray_word(index)
-        groups = merged(counts, keep_case=self._keep_case)
-        categories = tuple(spellings[0] for spellings in groups)
-        size, cells = len(categories), self._survey.rows - counts[MISSING]
-        varied = size > max(_FEW, cells / 2) or (size == cells > 2 and self._has_id_name(index))
-        too_many = is_uncounted(counts) or size > MAX_AUTOMATIC_CATEGORIES
-        if size == 1:
-            self._skip(index, "constant")
-        elif not request.is_categorical and (varied or too_many):
-            self._skip(index, "free text, ids or too many categories")
-        elif request.kind == "binary" and size > 2:
-            raise self._refusal(
-                index, f"binary takes two values, not {quote(list(categories))}; choose onehot"
-            )
-        elif is_uncounted(counts) or size > MAX_CATEGORIES:
-            raise self._refusal(
-                index, f"more than {MAX_CATEGORIES:,} categories; choose thermometer or skip"
-            )
-        else:
-            kind = Binary if size == 2 and request.kind != "onehot" else OneHot
-            self._chosen[index] = kind(categories)
-            if spellings := next((group for group in groups if len(group) > 1), None):
-                self.merges[column] = spellings[:2]
-
-    def _has_stray_words(self, index: int, counts: Counter[Category]) -> bool:
-        """Numbers with a few words among them, unlike the categories 2, 3, 4 and "more"."""
-        words, numbers = self._survey.words[index], self._survey.numbers[index]
-        if not words or self._columns[index] in self._table.categories or self._has_id_name(index):
-            return False
-        different = len(np.unique(self._survey.sample(index)))
-        if words > numbers:
-            # One word for "no value", such as - or None, may fill most of a column.
-            is_one_word = counts[str(self._survey.first_words[index][1])] == words
-            return bool(is_one_word and different > _FEW / 2)
-        return bool(words == 1 or 20 * words < numbers or different > _FEW / 2)
-
-    def _share_thresholds(self) -> None:
-        groups: dict[float | None, list[int]] = {}
-        for index in self._open():
-            request = self._requests[index]
-            if request.at is not None or request.kind == "auto":
-                groups.setdefault(request.at, []).append(index)
-        for asked, members in groups.items():
-            at = image_threshold(self._survey, members) if asked is None else asked
-            if at is not None:
-                encoder = shared_threshold(self._survey, members, at)
-                self._chosen |= dict.fromkeys(members, encoder)
-
-    def _choose_for_numbers(self, index: int, usual_levels: int) -> None:
-        survey, request = self._survey, self._requests[index]
-        values, span = survey.sample(index), (survey.lows[index], survey.highs[index])
-        count = 1 if request.kind == "threshold" else request.levels or usual_levels
-        # A column that is nearly constant may be wholly so in a sample, but not in its range.
-        levels = quantile_levels(values, count) or (
-            quantile_levels(np.array(span), 1) if span[0] < span[1] else ()
-        )
-        if levels and self._is_bit[index]:
-            levels = (0.5,)  # Right for 0/1, -1/+1 and false/true alike.
-        missing = bool(survey.missing[index])
-        if len(levels) == 1:
-            self._chosen[index] = Threshold(
-                levels[0], fill=median(values), missing_bit=missing, span=span
-            )
-        elif levels:
-            self._chosen[index] = Thermometer(
-                levels, fill=median(values), missing_bit=missing, span=span
-            )
-        elif missing and span[0] == span[1]:
-            self._chosen[index] = Binary((MISSING, span[0]))
-        else:
-            self._skip(index, "constant")
-
-    def _stray_word(self, index: int) -> InputError:
-        (row, word), column = self._survey.first_words[index], self._columns[index]
-        return InputError(
-            f"{self._table.place(row, column)}: {quote(word)} is not a number, unlike others in "
-            "its column; correct it, leave the cell empty if the value is missing, or give "
-            f"--encode {column + 1}=onehot or --encode {column + 1}=skip"
-        )
-
-    def _refusal(self, index: int, problem: str) -> InputError:
-        column = self._table.column(self._columns[index])
-        return InputError(f"{self._table.source}, {column}: {problem}")

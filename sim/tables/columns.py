@@ -1,11 +1,20 @@
-"""Finding an encoding's columns, and the label's, in a table."""
+"""Matching a table's columns to those of an encoding, and reading them as bits and labels."""
 
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
-from ..encoding import Encoding, Skip
-from ..errors import InputError, quote
+import numpy as np
+from numpy.typing import NDArray
+
+from ..encoding.encoders import MISSING, Categorical, ClassName, Encoding, Skip
+from ..errors import InputError, argument, quote
+from ..files import PathLike
+from .applying import TableEncoder
 from .cells import folded
+from .labels import Labels, read_labels
+from .readers import open_table
 from .table import USUAL_LABEL_NAMES, Table
 
 Column = str | int
@@ -13,17 +22,61 @@ Column = str | int
 _ABSENT = -1
 
 
-@dataclass(frozen=True)
-class Matching:
-    """Where a table has each of an encoding's columns, and its label. A skipped one may be -1.
+def open_for(
+    path: PathLike, encoding: Encoding, classes: Sequence[ClassName], header: bool | None
+) -> AbstractContextManager[Table]:
+    """Open a table, using a network's names and categories to tell a header from data."""
+    names = list(encoding.names or ())
+    if encoding.label_name:
+        names.insert(encoding.label_index, encoding.label_name)
+    values = {str(name) for name in classes}
+    for _, encoder in encoding.runs():
+        if isinstance(encoder, Categorical):
+            values.update(map(str, encoder.categories))
+    return open_table(
+        path,
+        header=header,
+        known=names,
+        known_values=values - {MISSING},
+        columns=len(encoding.columns),
+    )
 
-    `label_is_guess` says that nothing but being a column too many made it the label.
-    """
 
-    columns: list[int]
-    label: int | None
-    warnings: tuple[str, ...] = ()
-    label_is_guess: bool = False
+class Dataset:
+    """A table's input bits, a block at a time. Its labels are gathered along the way."""
+
+    def __init__(
+        self,
+        table: Table,
+        encoding: Encoding,
+        label: Column | None = None,
+        *,
+        optional_labels: bool = False,
+    ) -> None:
+        self._table, self.source = table, table.source
+        self._matching = _match_columns(table, encoding, label)
+        self._encoder = TableEncoder(encoding, table, self._matching.columns)
+        column = self._matching.label
+        self._labels = None if column is None else Labels(table, column, optional=optional_labels)
+        self.labelled = self._labels is not None or table.labels is not None
+        self.unseen = self._encoder.unseen
+
+    def bits(self) -> Iterator[NDArray[np.bool_]]:
+        for block in self._table.blocks:
+            yield from self._encoder.encode(block)
+            if self._labels is not None:
+                self._labels.add(block)
+
+    def all_labels(self) -> Labels:
+        """The labels of a labelled table, once `bits` has run to its end."""
+        return read_labels(self._table) if self._labels is None else self._labels
+
+    def warnings(self, classes: Sequence[ClassName] = ()) -> list[str]:
+        """What the user should know about the table, once `bits` has run to its end."""
+        lines = [*self._table.doubts, *self._matching.warnings]
+        if self._labels is not None and self._matching.label_is_guess:
+            lines += self._labels.warnings(classes)
+        return lines + self._encoder.warnings()
 
 
 def find_column(table: Table, column: Column) -> int:
@@ -51,12 +104,27 @@ def find_column(table: Table, column: Column) -> int:
 
 def find_label(table: Table, label: Column) -> int:
     if table.labels:
-        raise InputError(f"{table.source}: the labels are an array of their own; leave out --label")
+        raise InputError(
+            f"{table.source}: the labels are an array of their own; leave out {argument('label')}"
+        )
     return find_column(table, label)
 
 
-def match_columns(table: Table, encoding: Encoding, label: Column | None) -> Matching:
-    """By name if both have names and share some, and otherwise in order."""
+@dataclass(frozen=True)
+class _Matching:
+    """Where a table has an encoding's columns, and its label. A skipped column may be `_ABSENT`.
+
+    `label_is_guess` means that the label was chosen only because the table has a column too many.
+    """
+
+    columns: list[int]
+    label: int | None
+    warnings: tuple[str, ...] = ()
+    label_is_guess: bool = False
+
+
+def _match_columns(table: Table, encoding: Encoding, label: Column | None) -> _Matching:
+    """Match by name if the table and the encoding share some names, and otherwise in order."""
     column = None if label is None else find_label(table, label)
     if not (table.names and encoding.names):
         return _in_order(table, encoding, column)
@@ -70,7 +138,7 @@ def match_columns(table: Table, encoding: Encoding, label: Column | None) -> Mat
     return replace(matching, warnings=(warning,))
 
 
-def _by_name(table: Table, encoding: Encoding, label: int | None) -> Matching:
+def _by_name(table: Table, encoding: Encoding, label: int | None) -> _Matching:
     names = encoding.names or ()
     wanted: list[str | None] = list(names)
     # The label keeps its place among the names, in case an input has the same one.
@@ -107,14 +175,18 @@ def _by_name(table: Table, encoding: Encoding, label: int | None) -> Matching:
         )
     extra = [name for index, name in free.items() if index or not table.has_index]
     if not extra:
-        return Matching(found, label)
-    hint = "; --label names the label's column" if label is None and not table.labels else ""
+        return _Matching(found, label)
+    hint = table.advice(f"; {argument('label')} names the label's column")
+    hint = hint if label is None and not table.labels else ""
     warning = f"{table.source}: the network does not use the columns {quote(extra)}{hint}"
-    return Matching(found, label, (warning,))
+    return _Matching(found, label, (warning,))
 
 
-def _in_order(table: Table, encoding: Encoding, label: int | None) -> Matching:
-    """A column too many is the label. Row labels may be in either table alone."""
+def _in_order(table: Table, encoding: Encoding, label: int | None) -> _Matching:
+    """Match by position. A column too many is the label.
+
+    An index column may be in this table only, or have been in the training table only.
+    """
     count = len(encoding.columns)
     had_index = bool(encoding.names and not encoding.names[0] and encoding.columns[0] == Skip())
     columns = [index for index in range(table.width) if index != label]
@@ -126,23 +198,24 @@ def _in_order(table: Table, encoding: Encoding, label: int | None) -> Matching:
         if len(columns) == count and may_have_label:
             raise InputError(
                 f"{table.source}: training had a column of row labels, so these {count:,} columns "
-                "may start with one or hold the label; add the header, or give --label"
+                "may start with one or hold the label; add the header"
+                + table.advice(f", or give {argument('label')}")
             )
         if len(columns) == count - 1:
             columns.insert(0, _ABSENT)
     if may_have_label and len(columns) == count + 1:
         label = columns.pop(encoding.label_index)
         _check_not_named_elsewhere(table, label)
-        return Matching(columns, label, label_is_guess=True)
+        return _Matching(columns, label, label_is_guess=True)
     if len(columns) != count:
         beside = "" if label is None else " beside the label"
-        hint = ", or give --bits" if count != encoding.width == len(columns) else ""
+        may_be_bits = count != encoding.width == len(columns)
+        hint = table.advice(f", or give {argument('bits', True)}") if may_be_bits else ""
         raise InputError(
             f"{table.source}: rows have {len(columns):,} columns{beside}, but the network takes "
             f"{count:,}; give those, and at most a label{hint}"
         )
-    is_file = bool(table.reading)
-    if is_file and may_have_label and encoding.names and not table.names:
+    if table.is_file and may_have_label and encoding.names and not table.names:
         pairs = zip(encoding.names, encoding.columns, strict=True)
         skipped = [name for name, encoder in pairs if not encoder.width]
         # A file without the skipped column, but with its labels, is just as wide.
@@ -152,8 +225,8 @@ def _in_order(table: Table, encoding: Encoding, label: int | None) -> Matching:
                 f"{quote(skipped[0])}, which training skipped, and no label; "
                 "if that is wrong, save the file with a header"
             )
-            return Matching(columns, label, (warning,))
-    return Matching(columns, label)
+            return _Matching(columns, label, (warning,))
+    return _Matching(columns, label)
 
 
 def named_labels(table: Table) -> list[int]:
@@ -162,11 +235,12 @@ def named_labels(table: Table) -> list[int]:
 
 
 def _check_not_named_elsewhere(table: Table, label: int) -> None:
-    """The wrong column for the label would move every input between the two by one place."""
+    """Refuse if another column has a label's name: a wrong guess would shift the inputs."""
     named = named_labels(table)
     if named and label not in named:
+        either = f"{argument('label', named[0] + 1)} or {argument('label', label + 1)}"
         raise InputError(
             f"{table.source}: the label could be {table.column(named[0])}, by its name, or "
-            f"{table.column(label)}, by its place; give --label {named[0] + 1} or "
-            f"--label {label + 1}"
+            f"{table.column(label)}, by its place; "
+            + (f"give {either}" if table.is_file else "leave out the label")
         )

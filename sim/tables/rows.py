@@ -1,4 +1,4 @@
-"""Rows that are given in Python, not in a file."""
+"""Encoding rows that are given in Python: arrays, lists, dicts and data frames."""
 
 import numbers
 import warnings
@@ -8,33 +8,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets.dataset import Dataset, encoding_of
+from ..encoding.encoders import ClassName, Encoding
 from ..errors import InputError, quote
-from ..model.network import Network
 from ..words import Signs
 from .cells import MISSING_SPELLINGS, plain_number
+from .columns import Dataset
 from .table import BLOCK_CELLS, Block, Spellings, Table
 
 _SOURCE = "the data"
 _SHAPE = "give a list of rows, or an array with a row for each sample"
 
 
-def encode_rows(network: Network, rows: object) -> Signs:
-    """What `Network.encode` does."""
-    encoding = encoding_of(network)
+def encode_rows(rows: object, encoding: Encoding, classes: Sequence[ClassName] | None) -> Signs:
+    """Turn rows into +-1 for `Network.encode`. Given `classes`, they may include a label."""
     cells, names = _cells(rows)
     if not len(cells):
-        return np.empty((0, network.inputs), np.int8)
+        return np.empty((0, encoding.width), np.int8)
     table = Table(_SOURCE, cells.shape[1], _blocks(cells), names)
     dataset = Dataset(table, encoding)
-    if dataset.labelled and not (network.encoding and network.classes):
+    if dataset.labelled and not classes:
         raise InputError(
             f"the network takes {len(encoding.columns):,} columns, but each row has {table.width:,}"
         )
     signs = np.concatenate([np.where(bits, np.int8(1), np.int8(-1)) for bits in dataset.bits()])
-    if dataset.labelled and network.classes and not names:
+    if dataset.labelled and classes and not names:
         # Only its values show that a column too many is the label, and not a mistake.
-        dataset.all_labels().indices(network.classes)
+        dataset.all_labels().indices(classes)
     for line in dataset.warnings():
         warnings.warn(line, stacklevel=3)
     return signs
@@ -63,7 +62,7 @@ def _cells(rows: Any) -> tuple[NDArray[Any], list[str] | None]:
 
 
 def _with_names(row: Any) -> Any:
-    """A data frame's row as a dict, so that its names count."""
+    """Turn a data frame's row into a dict, so that its columns are matched by name."""
     if not hasattr(row, "to_dict"):
         return row
     cells = row.to_dict()
@@ -121,7 +120,7 @@ def _mixed_block(cells: NDArray[Any], rows: range) -> Block:
 
 
 def _meaning(cell: object) -> float | str | None:
-    """Text means what it would in a file."""
+    """A cell as a number or a text, by the same rules as in a file. None if it is neither."""
     if isinstance(cell, Iterable) and not isinstance(cell, str | bytes):
         return None
     if isinstance(cell, float | np.floating | np.bool_ | bool):

@@ -1,4 +1,4 @@
-"""A table as a file holds it: cells in blocks of rows, with no meaning given to them yet."""
+"""`Table` and `Block`, which every reader gives, and ways to take columns out of a block."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,27 +16,28 @@ MAX_COLUMNS = MAX_INPUTS + 1
 BLOCK_CELLS = 1 << 20
 USUAL_LABEL_NAMES = frozenset(["class", "label", "target"])
 
-
-# Some different texts, and each row's place among them.
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+# The different texts of a column, and for each row the index of its text.
 Spellings = tuple[Sequence[str], NDArray[np.integer]]
 
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rows.
+    """Some consecutive rows of a table.
 
     Attributes
     ----------
     values : (rows, columns) array
         The numbers: of an array's own type, or float64 for text. NaN where a cell is no number.
     rows
-        The number by which a user would find each row, from 1.
+        Each row's number in the file, from 1, for messages.
     codes : (rows, columns) int32 array, or None if every cell is a number
-        -1 for a number, otherwise a place in `texts`.
+        -1 for a number, otherwise an index into `texts`.
     texts
         Stripped, and all different. A missing cell has the text "". True and false are texts.
     written
-        Gives `spellings`, where the file has its numbers as text.
+        The function behind `spellings`, if the file holds its numbers as text.
     """
 
     values: NDArray[Any]
@@ -51,7 +52,7 @@ class Block:
         return self.texts[self.codes[row, column]]
 
     def spellings(self, column: int) -> Spellings:
-        """A column as it was written, for numbers that may be names.
+        """A column's cells as they were written, which labels need.
 
         007 and 7, 1e5 and 100000, or two 19-digit numbers have one value but two spellings.
         Only a decimal comma is changed, to a point. A missing cell is "".
@@ -64,7 +65,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Table:
-    """An open file's rows, which can be read once.
+    """An open file: what is known of it, and its `blocks` of rows, which can be read once.
 
     Attributes
     ----------
@@ -75,7 +76,7 @@ class Table:
     labels
         The file's separate array of labels, if it has one.
     reading
-        One line on how the file was read.
+        One line on how the file was read, or "" for rows that were given in Python.
     categories
         The values that the file declares for a column, by the column's index.
     has_index
@@ -100,6 +101,14 @@ class Table:
         name = f" ({quote(self.names[index])})" if self.names and self.names[index] else ""
         return f"column {index + 1}{name}"
 
+    @property
+    def is_file(self) -> bool:
+        return bool(self.reading)
+
+    def advice(self, text: str) -> str:
+        """Keep advice about an argument only for a file, since `Network.encode` has none."""
+        return text if self.is_file else ""
+
     def place(self, row: int, column: int) -> str:
         return f"{self.source}, row {row}, {self.column(column)}"
 
@@ -111,8 +120,7 @@ class Hints:
     Attributes
     ----------
     as_list
-        Every line of text is a row, since a header would look like any other, and spaces part
-        nothing.
+        The file is a list of labels: no header is looked for, and spaces do not separate cells.
     header
         Whether there is a row of names; by default the first rows decide.
     known, known_values
@@ -141,7 +149,7 @@ def no_data(source: str) -> InputError:
 
 
 def with_rows(table: Table, blocks: Iterator[Block]) -> Iterator[Block]:
-    """The same blocks, provided that there is one."""
+    """Pass on a table's blocks, and refuse the table if there are none."""
     found = False
     for block in blocks:
         found = True
@@ -157,14 +165,10 @@ def uneven_row(source: str, row: int, count: int, width: int) -> InputError:
     )
 
 
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
-
-
 def numbers(block: Block, columns: Indices) -> tuple[NDArray[Any], Mask | None]:
-    """The values, with true and false as 1 and 0, and where words stand instead, if anywhere.
+    """Some columns as numbers, and a mask of the cells that hold words, or None if none does.
 
-    Both a word and a missing value are NaN.
+    True and false are 1 and 0. Both a word and a missing value are NaN.
     """
     values = _take(block.values, columns)
     if block.codes is None:
@@ -186,7 +190,7 @@ def numbers(block: Block, columns: Indices) -> tuple[NDArray[Any], Mask | None]:
 
 
 def categories(block: Block, columns: Indices) -> Iterator[tuple[list[Category], Indices]]:
-    """For each column, its different values and each row's place among them."""
+    """For each column, its different values, and for each row the index of its value."""
     all_codes = None if block.codes is None else block.codes.T[columns]
     for index, column in enumerate(columns):
         codes = np.full(len(block.rows), -1) if all_codes is None else all_codes[index]
@@ -221,7 +225,7 @@ def first_true(found: Mask) -> tuple[int, int]:
 
 
 def _take(cells: NDArray[Any], columns: Indices) -> NDArray[Any]:
-    """Neighbouring columns need no copy."""
+    """Select columns, without a copy if they are neighbours."""
     if len(columns) and (np.diff(columns) == 1).all():
         return cells[:, columns[0] : columns[-1] + 1]
     return cells.take(columns, axis=1)

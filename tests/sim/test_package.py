@@ -27,7 +27,9 @@ def test_importing_sim_loads_nothing_heavy():
     heavy = {
         "numba",
         "scipy",
-        *(f"threshnet.sim.{name}" for name in ("data", "qonnx", "shattering")),
+        "msgspec",
+        "charset_normalizer",
+        *(f"threshnet.sim.{name}" for name in ("datasets", "tables", "qonnx", "shattering")),
     }
     code = f"import sys, threshnet.sim; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -1,4 +1,4 @@
-"""Whole commands by the wall clock, each beside the least that a Python program could take."""
+"""Timing whole commands by the wall clock, against Python programs that only import or read."""
 
 import subprocess
 import sys

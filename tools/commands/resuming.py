@@ -9,7 +9,7 @@ from ..reports.terminal import count, progress, warn
 
 @contextmanager
 def resumable(title: str, folder: Path) -> Iterator[Callable[[str], None]]:
-    """Show progress, and on Ctrl-C say how to go on."""
+    """Show progress, and on Ctrl-C say how to resume."""
     try:
         with progress(title) as report:
             yield report

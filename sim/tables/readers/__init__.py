@@ -1,4 +1,7 @@
-"""Opening a data file. Its first bytes decide its format, whatever its name."""
+"""Opening a data file as a `Table`. Its first bytes decide its format, whatever its name.
+
+To add a format, write a function from a `Stream` to a `Table`, and call it from `_read`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -11,10 +14,10 @@ from ..table import Hints, Table
 from .arff import is_arff, read_arff
 from .arrays import IDX_START, read_idx, read_npy, read_npz
 from .delimited import read_delimited
-from .lines import Lines
-from .streams import Stream, open_stream
+from .streams import Lines, Stream, open_stream
 
 _AS_CSV = "save the table as CSV"
+# How files start that are refused by name, and what to say of each.
 _FOREIGN = {
     rb"\xfd7zXZ|\x28\xb5\x2f\xfd|BZh[1-9]1AY|7z\xbc\xaf|Rar!\x1a|\x1f\x8b|.{257}ustar[\0 ]{2}": (
         "an archive, or compressed otherwise than by gzip; unpack it first"

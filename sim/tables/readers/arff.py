@@ -1,4 +1,4 @@
-"""Weka's ARFF files, dense and sparse."""
+"""Reading Weka's ARFF files, dense and sparse."""
 
 import dataclasses
 import re
@@ -10,9 +10,8 @@ import numpy as np
 from ...errors import InputError, naming, quote
 from ..cells import Notation, Places, plain_number
 from ..table import BLOCK_CELLS, Block, Table, check_size, no_data, uneven_row, with_rows
-from .lines import Lines, split_lines
 from .splitting import Dialect, RegularReader
-from .streams import Stream
+from .streams import Lines, Stream, split_lines
 
 MAX_SPARSE_CELLS = 1 << 30
 MAX_DECLARATION_BYTES = 1 << 25
@@ -51,7 +50,7 @@ def read_arff(stream: Stream, lines: Lines) -> Table:
                 reading = stream.reading("ARFF", lines.encoding)
                 table = Table(source, len(names), iter(()), names, None, reading, categories)
                 rest = (number + 1, run.split("\n", number + 1 - first)[-1])
-                blocks = _Rows(table, defaults, numeric).blocks(chain([rest], runs))
+                blocks = _DataLines(table, defaults, numeric).blocks(chain([rest], runs))
                 return dataclasses.replace(table, blocks=with_rows(table, blocks))
             if keyword and not keyword.startswith(("%", "@relation")):
                 with naming(f"{source}, row {number}"):
@@ -115,8 +114,8 @@ def _is_csv(run: str) -> bool:
     return not any(each in run for each in '"\\%{\t') and "'" not in _QUOTED_CELL.sub("", run)
 
 
-class _Rows:
-    """The lines below @data."""
+class _DataLines:
+    """Reads the lines below @data."""
 
     def __init__(self, table: Table, defaults: list[str], numeric: list[bool]) -> None:
         self._table, self._defaults, self._numeric = table, defaults, np.flatnonzero(numeric)
@@ -180,7 +179,7 @@ class _Rows:
         return entries
 
     def _checked(self, block: Block) -> Block:
-        """A block whose numeric attributes hold no words."""
+        """Pass on a block, unless a numeric attribute holds a word."""
         if block.codes is not None:
             is_word = np.array([*map(bool, block.texts), False])
             if (wrong := is_word[block.codes[:, self._numeric]]).any():

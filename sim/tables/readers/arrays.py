@@ -20,8 +20,7 @@ from numpy.typing import NDArray
 from ...errors import InputError, quote
 from ..cells import Notation
 from ..table import BLOCK_CELLS, Block, Table, check_size, no_data
-from .lines import decode_cells
-from .streams import Stream, damaged, open_member
+from .streams import Stream, damaged, decode_cells, open_member
 
 IDX_START = re.compile(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x20]")
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -67,7 +66,7 @@ def read_npy(stream: Stream) -> Table:
 
 
 def read_npz(stream: Stream) -> Table:
-    """The inputs with their labels, or an archive's only array."""
+    """Read an archive's inputs and their labels, or its only array."""
     source = stream.source
     with _reporting_damage(source):
         archive = stream.resources.enter_context(zipfile.ZipFile(stream.seekable()))
@@ -161,7 +160,7 @@ def _table(stream: Stream, header: _Header, form: str, name: str = "") -> Table:
 
 
 def _blocks(table: Table, stream: Stream, header: _Header) -> Iterator[Block]:
-    # Plain reads, since every page of a memory map that was touched counts as memory in use.
+    # Not a memory map, since each page of one that was touched counts as memory in use.
     rows, width, size = header.shape[0], table.width, header.dtype.itemsize
     step = max(1, 8 * BLOCK_CELLS // (width * max(size, 2)))
     with _reporting_damage(table.source):
@@ -181,7 +180,7 @@ def _blocks(table: Table, stream: Stream, header: _Header) -> Iterator[Block]:
                 (count, *header.shape[1:]), order="F" if header.by_columns else "C"
             )
             yield _block(table, cells.reshape(count, width), range(start + 1, start + count + 1))
-        # Reading on to the end also has gzip and zip test their checksums.
+        # Reading to the end also makes gzip and zip test their checksums.
         if file.read(1):
             raise InputError(
                 f"{table.source}: there is more than the shape {quote(header.shape)} holds; "

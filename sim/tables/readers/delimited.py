@@ -1,16 +1,15 @@
-"""CSV and its relatives as people save them, read a block at a time."""
+"""Reading CSV, TSV and other delimited text, a block at a time."""
 
 import dataclasses
 import re
 from collections.abc import Iterator
 
-from ...errors import InputError, quote
+from ...errors import InputError, argument, quote
 from ..cells import Notation
 from ..table import BLOCK_CELLS, Block, Hints, Table, uneven_row, with_rows
 from .layout import Layout, find_layout
-from .lines import Lines, split_lines
 from .splitting import RegularReader, Row
-from .streams import Stream
+from .streams import Lines, Stream, split_lines
 
 _LONGEST_RUN = 1 << 23
 
@@ -25,7 +24,7 @@ def read_delimited(stream: Stream, lines: Lines, hints: Hints) -> Table:
         layout.names,
         reading=stream.reading(form, lines.encoding, *layout.details()),
         has_index=layout.has_index,
-        doubts=layout.doubts,
+        doubts=layout.warnings,
     )
     blocks = _blocks(table, lines, layout, is_answered=bool(hints.columns))
     return dataclasses.replace(table, blocks=with_rows(table, blocks))
@@ -50,16 +49,16 @@ def _blocks(table: Table, lines: Lines, layout: Layout, *, is_answered: bool) ->
             last = block.rows[-1]
             yield block
     plain.finish()
-    # Every later answer is then a line out of step with its row.
+    # After a skipped row, the answers no longer line up with the file's rows.
     if empty is not None and empty < last:
-        layout.doubts.append(
+        layout.warnings.append(
             f"{table.source}, row {empty}: a row of empty cells is skipped, so has no answer; "
             "write ? in one of them if it is a sample"
         )
 
 
 def _empty_row(first: int, run: str, layout: Layout) -> int | None:
-    """The first row that is as pandas saves a sample whose values are all missing."""
+    """Find the first row of bare separators: pandas saves a sample of missing values so."""
     if layout.width == 1 or layout.dialect.separator == " ":
         return None
     separators = layout.dialect.separator * (layout.width - 1)
@@ -68,7 +67,7 @@ def _empty_row(first: int, run: str, layout: Layout) -> int | None:
 
 
 def _check_no_header(table: Table, block: Block) -> None:
-    """Among columns of text, a second header would pass for a sample of a class of its own."""
+    """Refuse a repeated header, which among columns of text would pass for a sample."""
     names = table.names or ()
     if len(names) < 2 or block.codes is None or names[-1] not in block.texts:
         return
@@ -77,12 +76,12 @@ def _check_no_header(table: Table, block: Block) -> None:
     if same.any():
         raise InputError(
             f"{table.source}, row {block.rows[int(same.argmax())]}: the header is repeated; "
-            "remove this row, or give --no-header if both are data"
+            f"remove this row, or give {argument('header', False)} if both are data"
         )
 
 
 class _PlainReader:
-    """Reads any lines with the csv module, and explains whatever is wrong with them."""
+    """Reads the runs that `RegularReader` gives up on, row by row, and explains any fault."""
 
     def __init__(self, table: Table, layout: Layout, notation: Notation) -> None:
         self._table, self._dialect, self._notation = table, layout.dialect, notation
@@ -91,7 +90,7 @@ class _PlainReader:
         self._open: tuple[Row, str] | None = None
 
     def resumed(self, first: int, run: str) -> tuple[int, str]:
-        """A run with the start of the row that it completes, if there is one."""
+        """Put before a run the start of any row that the previous run left open."""
         if self._open is None:
             return first, run
         (row, start), self._open = self._open, None
@@ -132,7 +131,7 @@ class _PlainReader:
         )
 
     def _is_data(self, row: Row) -> bool:
-        """False for a comment. A row that is neither is refused."""
+        """Return True for data and False for a comment, and refuse any other row."""
         source, width, cells = self._table.source, self._table.width, row.cells
         if len(cells) < self._end:
             if cells[0].startswith("# ") or (len(cells) == 1 and cells[0].startswith("#")):

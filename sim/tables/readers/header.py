@@ -1,4 +1,4 @@
-"""Whether a row names the columns, judged against the rows below it."""
+"""The part of the layout guessing that decides whether a row holds names or data."""
 
 import math
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from ...errors import InputError, quote
+from ...errors import InputError, argument, quote
 from ..cells import MISSING_SPELLINGS, number
 from ..table import USUAL_LABEL_NAMES, Hints
 
@@ -17,8 +17,8 @@ _SURELY_NUMBERED = 16
 
 
 @dataclass
-class Evidence:
-    """A row's cells, by the index of their column, sorted by how they compare with it.
+class HeaderEvidence:
+    """How a row compares with the rows below it. Each attribute holds indices of columns.
 
     Attributes
     ----------
@@ -49,8 +49,9 @@ class Evidence:
         return len(self.over_numbers) + len(self.new)
 
 
-def weigh(cells: Sequence[str], below: Sequence[Sequence[str]], hints: Hints) -> Evidence:
-    evidence, known = Evidence(), _folded(hints.known_values)
+def weigh(cells: Sequence[str], below: Sequence[Sequence[str]], hints: Hints) -> HeaderEvidence:
+    """Compare each cell of a row with the column below it."""
+    evidence, known = HeaderEvidence(), _folded(hints.known_values)
     for index in sorted({*range(min(len(cells), _JUDGED_COLUMNS)), len(cells) - 1}):
         if (cell := cells[index]) in MISSING_SPELLINGS:
             continue
@@ -85,14 +86,14 @@ def has_known_names(cells: Sequence[str], hints: Hints) -> bool:
     found = _folded(hints.known).intersection(names) - _folded(hints.known_values)
     if any(number(name) is None for name in found):
         return 2 * len(found) > len(names)
-    # Years or wavelengths, which no row of data would hit one and all; it might hit 0, 1, 2.
+    # The names are numbers, such as years. Data would not equal them all, unless they are short.
     return len(found) == len(names) > 1 and min(map(len, found)) > 2
 
 
 def is_header(
     where: str, cells: Sequence[str], below: Sequence[Sequence[str]], hints: Hints
 ) -> bool:
-    """Decide, or refuse a row that could be either. `where` names the file and the row."""
+    """Decide whether a row holds names, or refuse it if it could be either names or data."""
     if has_known_names(cells, hints) or (len(cells) > 2 and list(cells) == list(hints.known)):
         return True
     # Files that were joined repeat their header, which must not make its words look like values.
@@ -113,7 +114,7 @@ def is_header(
         column = next(iter([*evidence.over_numbers, *evidence.new, 0]))
         raise InputError(
             f"{where}, column {column + 1}: {quote(cells[column])} could be a column's name or a "
-            "value; say which with --header or --no-header"
+            f"value; say which with {argument('header', True)} or {argument('header', False)}"
         )
     return decision
 
@@ -122,7 +123,7 @@ def _are_words(cells: Sequence[str]) -> bool:
     return all(number(cell) is None for cell in cells)
 
 
-def verdict(evidence: Evidence) -> bool | None:
+def verdict(evidence: HeaderEvidence) -> bool | None:
     """True for names, False for data, None if the row could be either."""
     if not evidence.strange:
         return False
@@ -146,34 +147,35 @@ def verdict(evidence: Evidence) -> bool | None:
     return None if evidence.over_numbers or chance < _UNLIKELY**2 else False
 
 
-def _may_be_unseen(cells: Sequence[str], evidence: Evidence) -> bool:
+def _may_be_unseen(cells: Sequence[str], evidence: HeaderEvidence) -> bool:
     """Whether words taken for names could as well be categories that a network never saw."""
     few = len({cells[index] for index in evidence.new}) < 3
     return _is_only_words(cells, evidence) and (few or bool(evidence.recurring))
 
 
-def header_doubts(
+def header_warnings(
     where: str, names: Sequence[str], below: Sequence[Sequence[str]], hints: Hints
 ) -> list[str]:
-    """A line if nothing speaks for a header but that a network never saw its words."""
+    """Warn if a row is taken for a header only because the network never saw its words."""
     if hints.header or hints.known or not hints.known_values or not names[0]:
         return []
     if not _is_only_words(names, weigh(names, below, hints)):
         return []
     return [
         f"{where}: {quote(list(names))} is taken for a header, though training had none; "
-        "give --header if it is one, or --no-header if it is data"
+        f"give {argument('header', True)} if it is one, "
+        f"or {argument('header', False)} if it is data"
     ]
 
 
-def _is_only_words(cells: Sequence[str], evidence: Evidence) -> bool:
-    """Words above words, and no label's name among them."""
+def _is_only_words(cells: Sequence[str], evidence: HeaderEvidence) -> bool:
+    """Whether a row is words above words, and does not end in a usual name for a label."""
     has_numbers = evidence.over_numbers or evidence.numbers
     return not has_numbers and cells[-1].casefold() not in USUAL_LABEL_NAMES
 
 
-def _may_be_years(cells: Sequence[str], evidence: Evidence) -> bool:
-    """Rising numbers, each far from all those below it."""
+def _may_be_years(cells: Sequence[str], evidence: HeaderEvidence) -> bool:
+    """Whether a row's numbers rise, and each is far from all those below it."""
     values = [number(cells[index]) or 0 for index in evidence.outliers]
     rising = all(low < high for low, high in pairwise(values))
     return rising and len(values) == evidence.fitting > 1
@@ -188,7 +190,7 @@ def _counts_up(cells: Sequence[str]) -> bool:
 
 
 def _numbers_two_columns(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """0 and 1 are names only beside pandas' index, or above nothing but fractions."""
+    """Whether a leading 0 and 1 are names: beside pandas' index, or above mostly fractions."""
     if list(cells[:3]) == ["", "0", "1"]:
         return len(below) > 1 and all(row[0] == str(index) for index, row in enumerate(below))
     if list(cells[:2]) != ["0", "1"] or len(below) < 4 or any(map(number, cells[2:])):
@@ -198,8 +200,9 @@ def _numbers_two_columns(cells: Sequence[str], below: Sequence[Sequence[str]]) -
 
 
 def _numbered(
-    cells: Sequence[str], below: Sequence[Sequence[str]], evidence: Evidence
+    cells: Sequence[str], below: Sequence[Sequence[str]], evidence: HeaderEvidence
 ) -> bool | None:
+    """The `verdict` for a row that counts 0, 1, 2 or 1, 2, 3."""
     if len(cells) >= _SURELY_NUMBERED or not cells[0]:
         return True
     if any(number(cells[index]) is None for index in evidence.recurring):

@@ -13,7 +13,7 @@ from itertools import islice, zip_longest
 from ...errors import InputError, quote
 from ..cells import MISSING_SPELLINGS, doubtful_mark, number, plain_number, sure_mark
 from ..table import Hints, check_size, no_data, uneven_row
-from .header import has_known_names, header_doubts, is_header, verdict, weigh
+from .header import has_known_names, header_warnings, is_header, verdict, weigh
 from .splitting import Dialect, Row
 
 # A tie goes to the earliest: "1,0;0,0" is two numbers with decimal commas.
@@ -37,8 +37,10 @@ class Layout:
         The number of the line where the data may start.
     margin
         How many empty columns lie left of the table.
-    grouped, doubts
-        As in `Notation` and in `Table`.
+    mark, grouped
+        As in `Notation`.
+    warnings
+        A line for each guess that the user should check.
     """
 
     dialect: Dialect
@@ -49,7 +51,7 @@ class Layout:
     names: list[str] | None
     titles: int
     grouped: list[int]
-    doubts: list[str]
+    warnings: list[str]
 
     @property
     def has_index(self) -> bool:
@@ -65,12 +67,12 @@ class Layout:
 
 
 def find_layout(source: str, lines: list[str], hints: Hints) -> Layout:
-    """Judge a file by its first lines."""
+    """Guess a file's layout from its first lines."""
     # Of a long preamble only the last line matters, which may hold the names.
     preamble = next((n for n, line in enumerate(lines) if not _COMMENT.match(line)), 0)
     comments = max(preamble - 1, 0)
     lines = ["\n"] * comments + lines[comments:]
-    doubts = []
+    warnings = []
     if lines and (declared := _EXCEL_SEPARATOR.fullmatch(lines[0])):
         dialect, lines = Dialect(declared[1]), ["\n", *lines[1:]]
     else:
@@ -79,7 +81,7 @@ def find_layout(source: str, lines: list[str], hints: Hints) -> Layout:
         )
         if _is_one_column(lines, dialect, hints):
             if dialect.separator == "," and "," in lines[comments]:
-                doubts.append(f"{source}: the commas are taken for decimal marks, in one column")
+                warnings.append(f"{source}: the commas are taken for decimal marks, in one column")
             dialect = Dialect(";", dialect.quote)
     rows = [
         row._replace(cells=[cell.strip() for cell in row.cells])
@@ -106,7 +108,7 @@ def find_layout(source: str, lines: list[str], hints: Hints) -> Layout:
     if names:
         if len(names) < end:
             raise uneven_row(source, rows[titles].line, len(names), end)
-        doubts += header_doubts(f"{source}, row {rows[titles].line}", names[:end], body, hints)
+        warnings += header_warnings(f"{source}, row {rows[titles].line}", names[:end], body, hints)
         margin = min(_start(cells) for cells in [names, *body])
         names = [" ".join(name.split("\n")) for name in names[margin:end]]
     elif end < hints.columns <= min(map(len, body)):
@@ -114,20 +116,20 @@ def find_layout(source: str, lines: list[str], hints: Hints) -> Layout:
     check_size(source, 0, end - margin)
     mark = _choose_mark(body, dialect.separator)
     grouped = [column - margin for column in _grouped_columns(body, dialect.separator, mark)]
-    doubts += [
+    warnings += [
         f"{source}, row {row.line}: {quote(row.cells[_start(row.cells)])} is taken for a title; "
         "if the row is data, add a header above it"
         for row in rows[:titles]
         if not names and len(row.cells) == end and not row.cells[0].startswith("#")
     ]
     width, titles = end - margin, titles + comments
-    return Layout(dialect, mark, first_line, margin, width, names, titles, grouped, doubts)
+    return Layout(dialect, mark, first_line, margin, width, names, titles, grouped, warnings)
 
 
 def _find_header(
     source: str, rows: Sequence[Row], dialect: Dialect, hints: Hints
 ) -> tuple[int, list[str] | None]:
-    """How many rows are titles, and the names in the next if it is a header."""
+    """Return how many rows are titles, and the names in the next row if it is a header."""
     table = [row.cells for row in rows]
     length, end = _usual([len(cells) for cells in table]), _table_end(table)
     filled = _usual([_filled(cells) for cells in table])
@@ -183,7 +185,7 @@ def _find_header(
 
 
 def _wide_titles(source: str, rows: Sequence[Row], dialect: Dialect, hints: Hints) -> int:
-    """How many titles that happen to be as wide as the table stand above a plain header."""
+    """Count the titles that are as wide as the table, if a clear header follows them."""
     table = [row.cells for row in rows]
     for index in range(1, min(len(rows) - 1, _MOST_WIDE_TITLES + 1)):
         title, cells, below = table[index - 1], table[index], table[index + 1 :]
@@ -225,7 +227,7 @@ def _lacks_index_name(names: list[str], below: Sequence[list[str]]) -> bool:
 
 
 def _is_r_table(rows: Sequence[Row], lines: Sequence[str]) -> bool:
-    """R's write.table quotes a different name before each row, and has none above them."""
+    """Whether R's write.table wrote this: quoted row names, with no name above them."""
     names, *below = (row.cells for row in rows)
     return (
         len({cells[0] for cells in below}) == len(below) > 1
@@ -236,7 +238,7 @@ def _is_r_table(rows: Sequence[Row], lines: Sequence[str]) -> bool:
 
 
 def _table_end(rows: Sequence[list[str]]) -> int:
-    """The columns of the usual row, less those on the right that nothing fills."""
+    """The number of columns in a usual row, not counting empty columns on the right."""
     length = _usual([len(cells) for cells in rows])
     return max(_end(cells) for cells in rows if len(cells) == length)
 
@@ -254,7 +256,10 @@ def _end(cells: list[str]) -> int:
 
 
 def _usual(counts: Sequence[int]) -> int:
-    """The commonest in the later half, which is clear of any title; then in all; then the last."""
+    """The commonest count in the later half of the rows, which holds no titles.
+
+    A tie goes to the commonest in all the rows, and then to the last.
+    """
     later, overall = Counter(reversed(counts[(len(counts) - 1) // 2 :])), Counter(counts)
     return max(later, key=lambda count: (later[count], overall[count]))
 
@@ -304,7 +309,7 @@ def _is_one_column(lines: Sequence[str], dialect: Dialect, hints: Hints) -> bool
 
 
 def _score(dialect: Dialect, lines: Sequence[str]) -> tuple[int, int, int] | None:
-    """The right separator puts the most text into numbers, then gives even rows, then cells."""
+    """Rank a separator: by the text that becomes numbers, then by even rows, then by width."""
     try:
         # A row at a time, so that a stray quotation mark spoils only its own.
         rows = [row.cells for line in lines for row in dialect.rows("", [line])]
@@ -354,13 +359,13 @@ def _may_part_thousands(rows: Sequence[Sequence[str]], marked: Iterable[str]) ->
 
 
 def _grouped_columns(rows: Sequence[Sequence[str]], separator: str, mark: str) -> list[int]:
-    """The columns that surely part thousands by whichever of point and comma is not the `mark`."""
+    """The columns that surely separate thousands, by the point or comma that is not `mark`."""
     gap = "," if mark == "." else "."
     if not mark or not any(gap in cell for row in rows for cell in row):
         return []
     whole = re.compile(rf"[-+]?[0-9]{{1,3}}([{gap}][0-9]{{3}})*")
     marks = {sure_mark(cell) for row in rows for cell in row} - {None}
-    # Between commas, only a program that meant it would have quoted the cell.
+    # Between commas, "1,234" had to be quoted, so the program that wrote it meant one number.
     meant = separator == gap and marks == {mark}
     return [
         index

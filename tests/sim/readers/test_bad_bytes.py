@@ -133,7 +133,7 @@ HUGE = {
 @pytest.mark.parametrize("kind", HUGE)
 def test_huge_files_are_refused_in_little_memory(monkeypatch, kind):
     monkeypatch.setattr(streams, "MAX_UNPACKED_BYTES", 1 << 20)
-    monkeypatch.setattr(lines, "MAX_LINE_BYTES", 1 << 21)
+    monkeypatch.setattr(streams, "MAX_LINE_BYTES", 1 << 21)
     monkeypatch.setattr(table, "MAX_ROWS", 200_000)
     make, message = HUGE[kind]
     content = make()
