@@ -215,13 +215,13 @@ BAD_FILES = [
         "1,0,a\n",
         "data, row 1, column 3: every label is 'a', but a network is no set or block list; "
         "add samples of another class, "
-        "or name the label's column with --label, or a file of labels with --labels",
+        "or name the label's column with `label`, or a file of labels with `labels`",
     ),
     (
         "1,0,a\n1,1,b\n0,0,\n",
         "data, row 3, column 3: the label is missing; "
         "give the row its class, remove it if it holds totals, units or a note, "
-        "or choose another --label",
+        "or choose another `label`",
     ),
     (
         "1\n0\n",
@@ -282,13 +282,13 @@ def test_bad_files(content, message):
             "1,1,1,1,1,7\n",
             {},
             "data, row 1, column 6: the label 7 is not among the network's classes, [-1, 1]; "
-            "correct it, or choose another column with --label",
+            "correct it, or choose another column with `label`",
         ),
         (
             HEADER + "1,,1,1,1,1\n",
             {},
             "data, row 2, column 2 ('b'): the value is missing; "
-            "inputs must be 0/1, -1/+1 or true/false, and --label names the label's column",
+            "inputs must be 0/1, -1/+1 or true/false, and `label` names the label's column",
         ),
         (
             "1,0,1,1,1\n" + "1,1,0,1,1\n" * 30 + "-1,1,1,1,1\n",

@@ -202,3 +202,8 @@ def test_a_damaged_encoding_is_refused(tmp_path, column, message):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"encoding": {"columns": [column]}}))
     with pytest.raises(InputError, match=message):
         Network.load(path)
+
+
+def test_encode_advises_no_argument_that_it_lacks():
+    with pytest.raises(InputError, match=r"2 is not a bit; inputs must be .* or true/false$"):
+        random_network([2, 1], "bits").encode([[1, 2]])

@@ -68,7 +68,7 @@ def test_the_bits_of_a_table():
     assert result.warnings == ()
     write(dict(enumerate(expected.T * 1)), "bits", header=False)
     np.testing.assert_array_equal(predict_file(network, "bits", bits=True).outputs, result.outputs)
-    with pytest.raises(InputError, match=r"rows have 7 columns, but .* or give --bits"):
+    with pytest.raises(InputError, match=r"rows have 7 columns, but .* or give `bits=True`"):
         predict_file(network, "bits")
 
 
@@ -252,7 +252,7 @@ def test_bad_rows_to_predict(columns, message):
     ("columns", "options", "message"),
     [
         ({"size": changed(SIZE, 7, "tall")}, {}, r"row 9, column 1 \('size'\): 'tall' is not a"),
-        ({"size": changed([0, 1] * 30, 7, "o")}, {}, "row 9, .* --encode 1=onehot"),
+        ({"size": changed([0, 1] * 30, 7, "o")}, {}, "row 9, .* `encode='1=onehot'`"),
         ({"kind": SIZE}, {}, "60 different labels in 60 rows are too many for classes"),
         ({}, {"encode": "colour=thermometer"}, r"row 2, column 2 \('colour'\): .* not a number"),
         ({}, {"encode": "colour=binary"}, "binary takes two values"),
@@ -291,7 +291,7 @@ def test_a_header_that_training_lacked_is_reported():
     assert len(result.outputs) == 2
     assert result.warnings == (
         "new, row 1: ['brown', 'maybe', 'soon'] is taken for a header, though training had none; "
-        "give --header if it is one, or --no-header if it is data",
+        "give `header=True` if it is one, or `header=False` if it is data",
     )
     assert predicted(network, "colour,ripe,again\n" + below, header=True).warnings == ()
     assert len(predicted(network, "brown,maybe,soon\n" + below, header=False).outputs) == 3
@@ -380,7 +380,7 @@ def test_row_numbers_under_their_usual_names_are_skipped(name):
 def test_row_numbers_under_another_name_are_pointed_out():
     columns = {"patient": range(1, ROWS + 1), **FRUIT}
     assert fit(columns).notes == (
-        "If column 1 ('patient') only numbers the rows, give --encode 1=skip",
+        "If column 1 ('patient') only numbers the rows, give `encode='1=skip'`",
     )
     assert fit(columns, encode="patient=auto").notes == ()
 
@@ -399,7 +399,7 @@ def test_labels_that_are_also_a_column_are_pointed_out(place):
     items.insert(place, ("kind", KIND))
     assert fit(dict(items), labels="labels").notes == (
         f"The labels are also an input, in column {place + 1} ('kind'); "
-        f"give --label {place + 1} to leave it out",
+        f"give `label={place + 1}` to leave it out",
     )
     assert fit(dict(items), labels="labels", label=place + 1).network.layers == fit().network.layers
 
@@ -439,7 +439,7 @@ def test_a_label_in_front_is_never_taken_for_a_pixel_silently():
         predict_file(network, write(columns))
     assert predict_file(network, write(columns, header=False)).warnings == (
         "data: column 4 is taken for the label, though it is always 0; "
-        "if that is wrong, name the label's column with --label",
+        "if that is wrong, name the label's column with `label`",
     )
     result = predict_file(network, "data", label=1)
     expected = plain_predict(network, np.column_stack(list(pixels.values())) >= 70)

@@ -15,7 +15,7 @@ import pytest
 
 from threshnet.sim import InputError
 from threshnet.sim.tables import table
-from threshnet.sim.tables.readers import lines, open_table, streams
+from threshnet.sim.tables.readers import open_table, streams
 
 from .reading import PARSERS, cells_of, read, refusal, saved, use_parser, write
 from .test_arff import DENSE, SPARSE

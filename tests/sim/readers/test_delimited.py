@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from threshnet.sim import InputError
+from threshnet.sim.errors import arguments_as_flags
 from threshnet.sim.tables.readers import delimited, open_table
 
 from .reading import cells_of, read, refusal, saved, write
@@ -136,7 +137,7 @@ def test_a_doubtful_header_is_settled_by_the_user_or_the_network():
     content = "sky,wind\nsun,calm\nrain,gale\n"
     assert refusal(content) == (
         "data, row 1, column 1: 'sky' could be a column's name or a value; "
-        "say which with --header or --no-header"
+        "say which with `header=True` or `header=False`"
     )
     for hints in [{"header": True}, {"known": ["Wind", "Sky"]}]:
         assert read(content, **hints)[0].names == ["sky", "wind"]
@@ -298,7 +299,7 @@ def test_joined_files_with_a_header_each_are_refused(mark, rows, index):
         lines = [f"{number or ''},{line}" for number, line in enumerate(lines)]
     assert refusal((mark + "\n".join(lines) + "\n") * 2) == (
         "data, row 22: the header is repeated; "
-        "remove this row, or give --no-header if both are data"
+        "remove this row, or give `header=False` if both are data"
     )
 
 
@@ -349,3 +350,8 @@ def test_points_between_tabs_may_part_thousands():
     )
     assert read("851\tno\n1.147\tyes\n2.5\tno\n")[1][1] == [1.147, "yes"]
     assert read("0\tno\n1.147\tyes\n")[1][1] == [1.147, "yes"]
+
+
+def test_the_command_line_is_told_of_flags():
+    with arguments_as_flags():
+        assert refusal("sky,wind\nsun,calm\nrain,gale\n").endswith("with --header or --no-header")
