@@ -32,8 +32,9 @@ def linear_kernel(points: Floats) -> Floats:
 
 
 class Labellings:
-    """Ranks y by y' K^-1 y, the squared norm of the smoothest function that takes those values.
+    """A subset's labellings, the hardest to learn first.
 
+    Hardness is y' K^-1 y: the squared norm of the smoothest function with the values y.
     A labelling and its complement rank alike and mostly fare alike, so the complements come after
     all the others, or not at all if the rule is `symmetric`.
     """
@@ -46,7 +47,7 @@ class Labellings:
         self.count = self._half if symmetric else 2 * self._half
 
     def take(self, start: int, stop: int) -> Signs:
-        """The labellings in these places of the order."""
+        """The labellings from rank `start` up to rank `stop`."""
         if min(stop, self._half) > len(self._ranked):
             self._ranked = self._hardest(min(_HEAD, self._half) if stop <= _HEAD else self._half)
         is_complement, place = np.divmod(np.arange(start, stop), self._half)

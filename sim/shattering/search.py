@@ -92,7 +92,7 @@ class SubsetPlan:
 
 
 def random_subsets(points: int, size: int, seed: int) -> Iterator[Subset]:
-    """Uniform subsets by Floyd's algorithm, without repeats. It hangs once none is left."""
+    """Uniform subsets by Floyd's algorithm, without repeats. Take fewer than exist."""
     from ..kernels.trials.draws import stream_words
 
     seen: set[Subset] = set()

@@ -1,4 +1,4 @@
-"""Backpropagation in vector lanes, beside one plain float64 training at a time."""
+"""The speed of backpropagation in vector lanes, against one float64 training at a time."""
 
 import math
 from collections.abc import Iterator

@@ -80,7 +80,7 @@ def command(
     """
     from ...sim import shatter
 
-    with _progress_that_outlasts_ctrl_c() as report:
+    with _progress_kept_on_interrupt() as report:
         result = shatter(
             inputs,
             rule=rule,
@@ -118,7 +118,7 @@ def command(
 
 
 @contextmanager
-def _progress_that_outlasts_ctrl_c() -> Iterator[Callable[[str], None]]:
+def _progress_kept_on_interrupt() -> Iterator[Callable[[str], None]]:
     latest: list[str] = []
 
     def report(detail: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from decimal import ROUND_FLOOR, Context
 
 from ...sim import Capacity, SuccessCurve
+from ...sim.errors import argument
 from .terminal import table
 
 
@@ -18,7 +19,7 @@ def describe(result: SuccessCurve) -> str:
 
 
 def describe_faults(result: SuccessCurve) -> str:
-    """What is imperfect about the hardware. Empty if nothing is."""
+    """List the faults and the counters' limit. The text is empty for perfect hardware."""
     chances = {
         "weight flips": result.weight_flips,
         "stuck at 0": result.stuck_at_0,
@@ -32,7 +33,7 @@ def describe_faults(result: SuccessCurve) -> str:
 
 
 def report_lines(result: SuccessCurve, circuit: str | None) -> Iterator[str]:
-    """What `capacity` prints. `circuit` names what recalled, unless the model did."""
+    """What `capacity` prints. `circuit` names the backend, and is None for the model."""
 
     def brief(value: float | None, digits: int = 4) -> str:
         return "-" if value is None else f"{value:.{digits}g}"
@@ -67,7 +68,7 @@ def report_lines(result: SuccessCurve, circuit: str | None) -> Iterator[str]:
         if not result.capacity:
             yield f"No size tried succeeds with chance {1 - result.eta:g}."
         elif not low:
-            yield "No size clearly succeeds; raise --trials for a lower end."
+            yield f"No size clearly succeeds; raise {argument('trials')} for a lower end."
         if result.dips:
             yield f"Some smaller sizes fail: {', '.join(map(str, result.dips))}"
         yield ""
@@ -80,7 +81,8 @@ def _bound_lines(result: SuccessCurve) -> Iterator[str]:
     if bounds["construction"]:
         yield f"One pair for each point: the VC dimension is at least {bounds['construction']}"
     if result.label_model == "grouped":
-        yield "Grouped labels give no Sauer bound; for one, use --label-model independent."
+        independent = argument("label_model", "independent")
+        yield f"Grouped labels give no Sauer bound; for one, use {independent}."
     elif bounds["sauer_chance"] is None:
         yield "Sauer bound: none, since too little was stored."
     else:

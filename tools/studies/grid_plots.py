@@ -58,7 +58,7 @@ def _figure(rows: list[Row], grid: Grid, quantity: _Quantity) -> "Figure":
     counts = {key: len(_groups(rows, [key])) for key in grid.varying}
 
     def rank(key: str) -> tuple[bool, ...]:
-        """The best key for the horizontal axis is a number that every point has."""
+        """Rank a key for the horizontal axis: samples first, then numbers with many values."""
         is_number = OPTIONS[key].kind in (int, float) and key != "seed"
         return key == "samples", is_number, counts[key] > 2
 
@@ -93,7 +93,7 @@ def _figure(rows: list[Row], grid: Grid, quantity: _Quantity) -> "Figure":
 
 
 def _title(rows: Sequence[Row], grid: Grid, drawn: Sequence[str]) -> str:
-    """The options that are not drawn, as the points that use them have them."""
+    """List the options that no axis, line or panel shows, with the values that were used."""
     used = {
         key: [value_text(value) for (value,) in _groups(rows, [key]) if value is not None]
         for key in OPTIONS
@@ -113,7 +113,7 @@ def _groups(rows: Sequence[Row], keys: Sequence[str]) -> _Groups:
 
 
 def _name(keys: Sequence[str], values: Sequence[Any]) -> str:
-    """An option that a point has no use for goes unsaid, but no pairs is a network of its own."""
+    """Label a line or a panel. Unused options are left out, but no pairs stays: it means N-1."""
     given = zip(keys, values, strict=True)
     said = {key: x for key, x in given if x is not None or key == "pairs" or len(keys) == 1}
     return describe_point(said)

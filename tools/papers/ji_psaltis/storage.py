@@ -28,7 +28,7 @@ _FIRST_STEP, _FINEST_STEP = 1.04, 1.025
 
 
 def half_capacity(*, rule: str, inputs: int, pairs: int, **options: Any) -> Record:
-    """The most samples stored without error in half the trials, and the fewest that were not."""
+    """The most samples stored without error in half the trials, and the next size that failed."""
     if rule == "hebb":
         result = capacity(inputs, pairs, rule=rule, eta=0.5, **options)
         return {"low": result.capacity, "high": result.capacity + pairs}
