@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterable, Mapping
@@ -16,9 +17,12 @@ PathLike = str | os.PathLike[str]
 # rank then wins. Latin-1 takes the five bytes that Windows-1252 leaves undefined.
 _BYTE_ENCODINGS = {"utf_8": 0, "cp1252": 1, "latin_1": 2}
 _ENCODINGS = {**_BYTE_ENCODINGS, "utf_16": 0, "utf_32": 0, "utf_16_le": 3, "utf_16_be": 3}
-# charset-normalizer's default of 0.2 suits prose, and rejects tables of signs and symbols.
-# UTF-16 that is read as single bytes scores about 4.
-_MOST_MESS = 3.0
+# charset-normalizer rates a sample by how much it looks like prose, which tables of symbols and
+# names in other code pages do not. So in the sample that it gets, line feeds replace the bytes that
+# say nothing of a character's width: all but zeros and a byte order mark.
+_SAMPLE_BYTES = 512
+_ORDINARY_BYTE = re.compile(rb"(?s)[\x01-\xfd]|(?<=....)[\xfe\xff]")
+_MOST_MESS = 0.5
 
 
 def decode_text(data: bytes) -> str:
@@ -37,12 +41,14 @@ def find_encoding(data: bytes, *, may_be_wide: bool = True) -> str:
     """
     from charset_normalizer import from_bytes  # Most commands read no text.
 
+    sample = _ORDINARY_BYTE.sub(b"\n", data[: min(len(data) // 2 * 2, _SAMPLE_BYTES)])
     matches = from_bytes(
-        data,
+        sample + data,  # Only the sample is rated, but an encoding must decode all the bytes.
+        steps=1,
+        chunk_size=len(sample),
         cp_isolation=list(_ENCODINGS if may_be_wide else _BYTE_ENCODINGS),
         threshold=_MOST_MESS if may_be_wide else math.inf,
-        steps=1,  # A later sample could start in the middle of a character.
-        language_threshold=math.inf,  # Cells and code are in no language.
+        language_threshold=math.inf,  # The sample is in no language.
         preemptive_behaviour=False,  # A cell that says "encoding: latin1" declares nothing.
     )
     plausible = [codec for match in matches for codec in match.could_be_from_charset]

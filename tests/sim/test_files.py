@@ -9,6 +9,8 @@ TEXTS = [
     "1,café\r\n",
     "señor\n",
     "+1,-1,?\n" * 50,
+    "É\nÉ\n½\n" * 9,
+    "\x1b[32mred\x1b[0m,1\n",
     "k = 0.4 # 5 €, coding: latin-1\n",
     "0,1\n" * 100_000 + "1,é\n",
 ]
@@ -26,8 +28,24 @@ def test_the_shortest_texts_are_decoded(text, encoding):
     assert decode_text(text.encode(encoding)) == text
 
 
-def test_a_comment_may_be_in_any_code_page():
-    assert decode_text("k = 1 # 名前、値\n".encode("shift_jis")).startswith("k = 1 # ")
+@pytest.mark.parametrize(
+    ("text", "code_page"),
+    [("名前、身長、体重", "shift_jis"), ("이름 나이 성별", "cp949"), ("имя, я, юг", "cp1251")],
+)
+def test_a_comment_may_be_in_any_code_page(text, code_page):
+    for end in ("\nk = 1", "\nk = 10"):
+        assert decode_text(f"# {text * 9}{end}".encode(code_page)).endswith(end)
+
+
+@pytest.mark.parametrize("encoding", [each for each in ENCODINGS if each != "cp1252"])
+def test_any_script_is_decoded(encoding):
+    text = "名前,věk,имя\n太郎,1,\N{CAT}\n" * 20
+    assert decode_text(text.encode(encoding)) == text
+
+
+def test_a_byte_order_mark_settles_any_doubt():
+    text = "一,\u3000\u3000\N{GRINNING FACE}\n" * 20
+    assert decode_text(text.encode("utf-16")) == decode_text(text.encode("utf-32")) == text
 
 
 def test_other_bytes_are_refused():

@@ -59,7 +59,7 @@ class Dialect:
 
 
 class RegularReader:
-    """Reads runs of lines with `numpy.loadtxt`, which is several times as fast as `csv`.
+    """Reads whole runs of lines with `numpy.loadtxt` or msgspec, which is faster than `csv`.
 
     It gives up on a run that `Dialect.rows` might split otherwise, or that has a fault. The caller
     then reads that run row by row, and so can say what is wrong and where. The table has `width`

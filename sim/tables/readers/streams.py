@@ -30,8 +30,8 @@ MAX_LINE_BYTES = 1 << 25
 _HEAD_BYTES, _HEAD_LINES, _LONGEST_HEAD = 1 << 17, 12, 1 << 22
 # Latin-1 passes bytes through unchanged, so that `decode_cells` can decode them later.
 _BYTES = "latin-1"
-# The longest start of a file that ends with a whole character in UTF-16 and UTF-32.
-_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:....)*(?<=[\0-\x7f]{2})|")
+# The longest start of a file that cuts no character of UTF-16 or UTF-32, nor a surrogate pair.
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:....)*(?<![\xd8-\xdb])(?<![\xd8-\xdb].)")
 # A byte order mark, or a cell from its first byte beyond ASCII to its last.
 _BEYOND_ASCII = re.compile(r"\xef\xbb\xbf|[\x80-\xff](?:[^\n\t,;|]*[\x80-\xff])?")
 
