@@ -50,4 +50,4 @@ def test_a_byte_order_mark_settles_any_doubt():
 
 def test_other_bytes_are_refused():
     with pytest.raises(InputError, match=r"^not text in UTF-8, .*; save it as UTF-8$"):
-        decode_text(bytes(range(255)))
+        decode_text("1,2,3\n".encode("utf-16")[:-1])
