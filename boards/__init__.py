@@ -1,8 +1,11 @@
 """Boards: bitstreams, the serial link and its driver, and a virtual board."""
 
-from .bitstream import BoardInfo, Build, DoesNotFitError, TimingError, build, list_boards
+from .bitstream.building import Build, build
+from .bitstream.catalog import list_boards
+from .bitstream.platforms import BoardInfo
+from .bitstream.stages import DoesNotFitError, TimingError
 from .host.driver import Board, Identity
-from .host.port import BoardError
+from .host.exchange import BoardError
 from .virtual.board import VirtualBoard
 
 __all__ = [

@@ -7,6 +7,8 @@ from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
 from ..hdl.cores.folded.image import CRC_BYTES, OUTPUT_CODES
+from ..hdl.lib.ports import result_from
+from ..sim.model.fields import Field, unit_outputs
 from ..sim.model.network import Output
 
 VERSION = 1
@@ -55,6 +57,12 @@ class Description:
     output: Output
     loadable: bool
     gap: int
+
+    @property
+    def result(self) -> Field:
+        """How the body of a response holds a result."""
+        last = unit_outputs(*self.shape[-2:], scores=self.output != "bits")
+        return result_from(last, self.output)
 
     def encode(self) -> bytes:
         head = (VERSION, self.loadable, OUTPUT_CODES[self.output], self.gap, len(self.shape) - 1)

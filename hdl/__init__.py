@@ -1,19 +1,22 @@
 """A network as hardware: Amaranth components, Verilog export and co-simulation."""
 
-from .cores.estimate import Estimate, estimate
+from .cores.choice import Estimate, estimate
 from .cores.folded.core import FoldedCore
 from .cores.folded.image import load_image
-from .cores.learning.check import LearningCosimulation, cosimulate_learning
 from .cores.learning.core import LearningCore
-from .cores.learning.export import LearningExport, export_learning, measure_learning
-from .cores.learning.options import Operation
-from .cores.learning.ordering import learning_groups
+from .cores.learning.options import Operation, learning_groups
 from .cores.unrolled.blocks import Popcount, ThresholdLayer, ThresholdUnit
 from .cores.unrolled.core import CombinationalCore, PipelinedCore
 from .cosim.backend import SimulatorBackend
-from .cosim.check import Cosimulation, check_backend, cosimulate
-from .design.export import Export, export, export_image
-from .design.measure import measure
+from .cosim.check import (
+    Cosimulation,
+    LearningCosimulation,
+    check_backend,
+    cosimulate,
+    cosimulate_learning,
+)
+from .design.export import Export, LearningExport, export, export_image, export_learning
+from .design.measure import measure, measure_learning
 from .lib.options import CoreOptions as CoreOptions  # For boards and tools; not public.
 from .proof import Proof, prove
 from .toolchain.flow import Measurement

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
 from ..sim import Backend, InputError
+from ..sim.errors import argument
 
 # A simulator pays for every clock, so trials are quicker on a core this much wider than usual.
 _WIDENING = 6
@@ -21,7 +22,8 @@ def open_backend(
         from ..boards import Board
 
         if name != "model":
-            raise InputError("--port and --backend each say what computes; leave one out")
+            both = f"{argument('port')} and {argument('backend')}"
+            raise InputError(f"{both} each say what computes; leave one out")
         return Board(port, baud=baud, timeout=timeout)
     if name == "model":
         return nullcontext()
@@ -43,4 +45,4 @@ def core_for_trials(inputs: int, pairs: int | None) -> dict[str, Any]:
         except InputError:  # No core is that fast.
             cycles += 1 + cycles // 4
         else:
-            return {"arch": "folded", "loadable": True, "cycles": cycles}
+            return {"loadable": True, "cycles": cycles}

@@ -84,7 +84,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return int(app(arguments, prog_name="threshnet", standalone_mode=False) or 0)
     except typer.TyperException as error:
         describe = getattr(error, "format_message", error.__str__)
-        return _refuse(f"{describe().rstrip('.')}; see --help")
+        # typer checks choices with pydantic, which puts the kind of error before the reason.
+        message = describe().replace(": Value error, ", ": ", 1)
+        return _refuse(f"{message.rstrip('.')}; see --help")
     except MemoryError:
         return _refuse("out of memory; ask for a smaller size")
     except Exception as error:

@@ -19,7 +19,7 @@ PAIRS = 4
 
 @dataclass(frozen=True)
 class DemoRun:
-    """One network's way through the demo. `errors` counts the stored patterns it gets wrong."""
+    """One network's way through the demo. `errors` counts the stored samples it gets wrong."""
 
     title: str
     capacity: int
@@ -34,14 +34,41 @@ class DemoRun:
 
 @dataclass(frozen=True)
 class Demo:
-    """`passed` says that both networks stored their patterns and equalled their hardware."""
+    """The outcome of `demo`.
+
+    Attributes
+    ----------
+    runs : tuple of DemoRun
+        For N-1 and then N-2L-1: its capacity, the files written and its co-simulation.
+    passed : bool
+        Whether both networks stored their samples and equalled their hardware.
+    """
 
     runs: tuple[DemoRun, ...]
     passed: bool
 
 
 def demo(folder: PathLike, *, seed: int = 0, progress: Progress | None = None) -> Demo:
-    """Measure, train, export and co-simulate N-1 and N-2L-1, each in a folder of its own."""
+    """Measure, train, export and co-simulate two small networks, N-1 and N-2L-1.
+
+    Parameters
+    ----------
+    folder : path
+        Gets a folder for each network, with a plot, its samples, its file and its Verilog.
+    seed : int
+        Decides every random draw.
+    progress : callable, optional
+        Is given a line of text as each stage starts.
+
+    Returns
+    -------
+    Demo
+
+    Raises
+    ------
+    InputError
+        If the seed is out of range, or a file cannot be written.
+    """
     progress = progress or (lambda _: None)
     runs = (
         _run(Path(folder, "n1"), f"N-1, N = {INPUTS}", None, seed, progress),
@@ -82,7 +109,7 @@ def _run(folder: Path, title: str, pairs: int | None, seed: int, progress: Progr
 
 
 def _first_stored_draw(samples: int, pairs: int | None, seed: int) -> tuple[Signs, Signs, Fit]:
-    """At capacity, one draw in ten is not stored, and grouped labels may all be the same."""
+    """Draw until the samples have both labels and are stored. At capacity, one in ten is not."""
     for trial in count():
         x, y = random_samples(INPUTS, samples, groups=pairs, seed=seed, trial=trial)
         fit = train(x, y, "hebb", pairs, label_model="grouped" if pairs else "independent")

@@ -1,7 +1,7 @@
 """Builds a network for a board, falling back on other designs where the choice is ours."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
@@ -10,8 +10,7 @@ from amaranth.build import Platform
 from ...hdl.cores.folded.image import network_hash
 from ...hdl.lib.options import Arch
 from ...hdl.toolchain.chips import Chip
-from ...hdl.toolchain.programs import check_timeout
-from ...hdl.toolchain.tools import DEFAULT_TIMEOUT, find_tool
+from ...hdl.toolchain.programs import DEFAULT_TIMEOUT, check_timeout, find_tool
 from ...sim import Network
 from ...sim.files import PathLike, check_writable
 from ...sim.model.network import check_network
@@ -21,12 +20,13 @@ from ..link.uart import clocks_per_bit
 from ..protocol import DEFAULT_BAUD
 from .advice import refusal, what_to_try
 from .catalog import find_board
-from .fit import Design, Request, designs, unsized_design
+from .fit import Candidate, CoreRequest, designs, unsized_design
 from .platforms import BoardInfo, chip_of
 from .project import SCRIPT, Project, make_project
-from .results import Build, DoesNotFitError, TimingError
 from .stages import (
+    DoesNotFitError,
     RoutingTimeoutError,
+    TimingError,
     bitstream_name,
     check_programmable,
     program_board,
@@ -37,6 +37,49 @@ from .stages import (
 
 # Routing that runs out of time on an emptier chip than this was given too little of it.
 _CROWDED = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Build:
+    """A finished build. For a board that needs another toolchain, the tools' figures are None.
+
+    Attributes
+    ----------
+    board : BoardInfo
+    bitstream, programmed : Path, bool
+        The file to program the board with, and whether `build` did so.
+    script : Path
+        Only where there is no bitstream: the shell script that makes one, run in its folder.
+    cells, flip_flops, ram_blocks, fmax_mhz
+        Of the core and the link together, counted as in `threshnet.hdl.Measurement`.
+    arch, loadable, cycles_per_vector
+        The core that was chosen. It takes a byte of a vector on each clock.
+    clock_mhz, baud : float, int
+        The board's clock, and the serial line's rate.
+    network_hash : int
+        The `hash` that `Board.identify` gives.
+    tools : dict
+        The version of each tool that ran.
+    abandoned : tuple of str
+        Why each design that was tried before this one failed.
+    """
+
+    board: BoardInfo
+    bitstream: Path | None = None
+    script: Path | None = None
+    arch: Arch
+    loadable: bool
+    cycles_per_vector: int
+    cells: int | None = None
+    flip_flops: int | None = None
+    ram_blocks: int | None = None
+    fmax_mhz: float | None = None
+    clock_mhz: float
+    baud: int
+    network_hash: int
+    tools: dict[str, str] = field(default_factory=dict)
+    abandoned: tuple[str, ...] = ()
+    programmed: bool = False
 
 
 def build(
@@ -53,20 +96,44 @@ def build(
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
 ) -> Build:
-    """Write the bitstream of `network` and its serial link into `folder`. See docs/boards.md.
+    """Build a network's core and its serial link into a bitstream for a board.
 
-    `board` is a name, "FILE.py:CLASS", "MODULE:CLASS", or an Amaranth platform class or instance.
-    Without `arch`, `cycles`, `loadable` or `pipeline_depth`, the core is the fastest that fits.
-    `timeout` is in seconds for each stage, and `progress` is told each stage as it starts.
+    Parameters
+    ----------
+    network : Network
+    board : str, or an Amaranth platform class or instance
+        As text, a name from `list_boards`, "FILE.py:CLASS" or "MODULE:CLASS".
+    folder : path
+        Gets the bitstream, the sources and the logs. A refusal before the first stage leaves it as
+        it was. After that it holds a new bitstream or none.
+    arch, cycles, loadable, pipeline_depth
+        As for `export`. Without any of them, the core is the fastest that fits.
+    baud : int
+        The serial line's rate.
+    program : bool
+        Also send the bitstream to the board, with the board's own programmer.
+    timeout : float
+        Seconds for each stage.
+    progress : callable, optional
+        Is given a line of text as each stage starts.
 
-    Raises `DoesNotFitError`, `TimingError`, or `ToolError` for a stage that fails otherwise. A
-    refusal before the first stage leaves `folder` as it was. After that it holds a new bitstream
-    or none.
+    Returns
+    -------
+    Build
+
+    Raises
+    ------
+    DoesNotFitError, TimingError
+        If no core that the options allow fits the chip, or runs at the board's clock.
+    InputError
+        If an option is wrong, or the board is unknown or has no UART.
+    MissingToolError, ToolError
+        If a tool is not installed, or a stage fails in another way.
     """
     check_network(network)
     progress = progress or (lambda _: None)
     platform, info = find_board(board)
-    request = Request(arch, cycles, loadable, pipeline_depth)
+    request = CoreRequest(arch, cycles, loadable, pipeline_depth)
     request.options(info.target)
     if program:
         check_programmable(platform, info)
@@ -104,7 +171,7 @@ class _Job:
     def clock_hz(self) -> float:
         return self.board.clock_mhz * 1e6
 
-    def project(self, design: Design, progress: Progress) -> Project:
+    def project(self, design: Candidate, progress: Progress) -> Project:
         progress("writing Verilog")
         top = BoardTop(self.network, design.options, clocks_per_bit(self.clock_hz, self.baud))
         return make_project(board_verilog(top), self.platform, self.board)
@@ -113,7 +180,7 @@ class _Job:
         remove_products(self.folder)
         write_project(project, self.folder)
 
-    def run(self, design: Design, progress: Progress) -> Build:
+    def run(self, design: Candidate, progress: Progress) -> Build:
         project = self.project(design, progress)
         progress("starting the tools, which takes a minute the first time")
         tools = {name: find_tool(name, None, self.timeout).version for name, *_ in project.commands}
@@ -124,7 +191,7 @@ class _Job:
         bitstream = self.folder / bitstream_name(self.board)
         return replace(self.result(design), bitstream=bitstream, tools=tools, **vars(measured))
 
-    def result(self, design: Design) -> Build:
+    def result(self, design: Candidate) -> Build:
         return Build(
             board=self.board,
             arch=design.options.arch,
@@ -138,13 +205,13 @@ class _Job:
 
 def _first_success(
     job: _Job,
-    candidates: Iterator[Design],
-    request: Request,
+    candidates: Iterator[Candidate],
+    request: CoreRequest,
     chip: Chip,
     progress: Progress,
 ) -> Build:
     abandoned: list[str] = []
-    failed: Design | None = None
+    failed: Candidate | None = None
     failure: Exception | None = None
     for design in candidates:
         # More registers cure a slow pipeline, but not a crowded one.
@@ -168,7 +235,7 @@ def _first_success(
     raise type(failure)(f"{_title(failed)}{tries}: {failure}; {advice}")
 
 
-def _title(design: Design) -> str:
+def _title(design: Candidate) -> str:
     if design.options.arch == "folded":
         return f"folded core of {design.cycles_per_vector:,} cycles"
     depth = design.options.pipeline_depth

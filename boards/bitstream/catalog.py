@@ -16,49 +16,8 @@ from typing import NamedTuple
 import amaranth_boards
 from amaranth.build import Platform
 
-from ...sim.errors import InputError, quote
+from ...sim.errors import InputError, argument, quote
 from .platforms import BoardInfo, blaming, describe
-
-
-def load_class(reference: str) -> type[Platform]:
-    """This runs the user's code, as an import does."""
-    source, _, name = reference.rpartition(":")
-    with blaming(f"cannot load the board from {quote(source)}"), redirect_stdout(sys.stderr):
-        if source.endswith(".py"):
-            module = _run_file(Path(source))
-        else:
-            with _importing_from(Path.cwd()):
-                module = importlib.import_module(source)
-    platforms = {
-        key: value
-        for key, value in vars(module).items()
-        if isinstance(value, type) and issubclass(value, Platform)
-    }
-    if name not in platforms:
-        others = f"it has {', '.join(platforms)}" if platforms else "define one there"
-        raise InputError(f"{source} has no platform class {quote(name)}; {others}")
-    return platforms[name]
-
-
-def _run_file(path: Path) -> ModuleType:
-    module = ModuleType(f"threshnet_user_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # Dataclasses look for their module there.
-    with _importing_from(path.absolute().parent):
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    return module
-
-
-@contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """Last on the path, so that nothing there hides an installed module."""
-    sys.path.append(str(folder))
-    importlib.invalidate_caches()
-    try:
-        yield
-    finally:
-        sys.path.remove(str(folder))
-
 
 BUILT = ("icestick", "icebreaker", "tang_nano_9k", "ulx3s")
 # A module's own name stands for the first of its variants, but for these.
@@ -71,7 +30,18 @@ class _Entry(NamedTuple):
 
 
 def list_boards() -> list[BoardInfo]:
-    """Every board of amaranth-boards that has a UART and a clock, by name."""
+    """List the boards that `build` knows by name.
+
+    Returns
+    -------
+    list of BoardInfo
+        Every board of amaranth-boards that has a UART and a clock, sorted by name.
+
+    Examples
+    --------
+    >>> {board.name: board.cells for board in list_boards()}["icestick"]
+    1280
+    """
     boards = []
     for entry in sorted(set(_entries().values()), key=lambda entry: entry.name):
         with suppress(InputError):
@@ -83,7 +53,7 @@ def find_board(board: str | type[Platform] | Platform) -> tuple[Platform, BoardI
     """`board` is a name, FILE.py:CLASS, MODULE:CLASS, or a platform class or instance."""
     name = None
     if isinstance(board, str):
-        name, board = (None, load_class(board)) if ":" in board else _look_up(board)
+        name, board = (None, _load_class(board)) if ":" in board else _look_up(board)
     if isinstance(board, type) and issubclass(board, Platform):
         with blaming(f"cannot set up the board {name or board.__name__}"):
             board = board()
@@ -101,7 +71,7 @@ def _look_up(name: str) -> _Entry:
     hint = f"did you mean {' or '.join(names[key] for key in list(near)[:4])}? " if near else ""
     raise InputError(
         f"unknown board {quote(name)}; {hint}`threshnet boards` lists {', '.join(BUILT)} "
-        "and the rest, and --board FILE.py:CLASS takes your own"
+        f"and the rest, and {argument('board', 'FILE.py:CLASS')} takes your own"
     )
 
 
@@ -133,3 +103,43 @@ def _variants(module_name: str) -> dict[str, type[Platform]]:
             name = f"{module_name}_{key.removeprefix(stem)}" if key.startswith(stem) else key
             variants[name.rstrip("_").lower()] = value
     return variants
+
+
+def _load_class(reference: str) -> type[Platform]:
+    """Load FILE.py:CLASS or MODULE:CLASS. This runs the user's code, as an import does."""
+    source, _, name = reference.rpartition(":")
+    with blaming(f"cannot load the board from {quote(source)}"), redirect_stdout(sys.stderr):
+        if source.endswith(".py"):
+            module = _run_file(Path(source))
+        else:
+            with _importing_from(Path.cwd()):
+                module = importlib.import_module(source)
+    platforms = {
+        key: value
+        for key, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, Platform)
+    }
+    if name not in platforms:
+        others = f"it has {', '.join(platforms)}" if platforms else "define one there"
+        raise InputError(f"{source} has no platform class {quote(name)}; {others}")
+    return platforms[name]
+
+
+def _run_file(path: Path) -> ModuleType:
+    module = ModuleType(f"threshnet_user_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # Dataclasses look for their module there.
+    with _importing_from(path.absolute().parent):
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """Put `folder` last on the path, so that nothing there hides an installed module."""
+    sys.path.append(str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))

@@ -10,7 +10,14 @@ from ...hdl.cores.folded.cost import folded_cost
 from ...hdl.cores.folded.search import frontier
 from ...hdl.cores.unrolled.plan import distinct_weights
 from ...hdl.lib.memory import Cost
-from ...hdl.lib.options import MAX_CYCLES, MAX_PIPELINE_DEPTH, MAX_UNROLLED_WEIGHTS, Arch, Target
+from ...hdl.lib.options import (
+    MAX_CYCLES,
+    MAX_PIPELINE_DEPTH,
+    MAX_UNROLLED_WEIGHTS,
+    Arch,
+    Target,
+    core_options,
+)
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ..link.top import link_cells, link_options
@@ -25,7 +32,7 @@ _SMALLER_CORES = 2
 
 
 @dataclass(frozen=True)
-class Request:
+class CoreRequest:
     """What the user has fixed about the core. The rest is ours to choose."""
 
     arch: Arch | None = None
@@ -35,17 +42,18 @@ class Request:
 
     @property
     def is_open(self) -> bool:
-        return self == Request()
+        return self == CoreRequest()
 
     def options(self, target: Target) -> CoreOptions:
-        """Refuses flags that contradict each other."""
-        folded = self.cycles is not None or self.loadable
-        arch = self.arch or ("folded" if folded else "pipelined")
-        return link_options(CoreOptions(**{**asdict(self), "arch": arch}, target=target))
+        """The options of the core on a board. Refuses a request that contradicts itself."""
+        return link_options(core_options(**asdict(self), target=target))
+
+
+Request = CoreRequest  # As tools/sizing imports it.
 
 
 @dataclass(frozen=True)
-class Design:
+class Candidate:
     """A core, and an estimate of what it takes together with the link."""
 
     options: CoreOptions
@@ -63,7 +71,7 @@ class Design:
         )
 
 
-def design_for(network: Network, options: CoreOptions) -> Design:
+def design_for(network: Network, options: CoreOptions) -> Candidate:
     core = estimate(network, **asdict(options))
     cells, flip_flops = core.cells + link_cells(network, options), 0
     if options.target in ("ecp5", "gowin"):
@@ -72,29 +80,31 @@ def design_for(network: Network, options: CoreOptions) -> Design:
             # The iCE40's count is of the same LUTs, and of the flip-flops that have none.
             on_ice40 = estimate(network, **asdict(replace(options, target="ice40")))
             flip_flops += max(0, on_ice40.cells - core.cells)
-    return Design(options, cells, flip_flops, core.ram_blocks, core.latency, core.cycles_per_vector)
+    return Candidate(
+        options, cells, flip_flops, core.ram_blocks, core.latency, core.cycles_per_vector
+    )
 
 
-def unsized_design(network: Network, request: Request) -> Design:
+def unsized_design(network: Network, request: CoreRequest) -> Candidate:
     """The core for a chip whose size we do not know."""
     if request.is_open and not _can_unroll(network):
-        request = Request("folded")
+        request = CoreRequest("folded")
     return design_for(network, request.options("generic"))
 
 
-def smallest_design(network: Network, request: Request, target: Target) -> Design:
-    """The smallest that the request allows."""
+def smallest_design(network: Network, request: CoreRequest, target: Target) -> Candidate:
+    """The smallest design that the request allows."""
     options = request.options(target)
     if options.arch == "folded":
         return design_for(network, replace(options, cycles=request.cycles or MAX_CYCLES))
     if not request.is_open:
         return design_for(network, options)
-    folded = smallest_design(network, Request("folded"), target)
+    folded = smallest_design(network, CoreRequest("folded"), target)
     pipelined = [design_for(network, options)] if _can_unroll(network) else []
     return min([*pipelined, folded], key=attrgetter("cells"))
 
 
-def designs(network: Network, request: Request, chip: Chip) -> Iterator[Design]:
+def designs(network: Network, request: CoreRequest, chip: Chip) -> Iterator[Candidate]:
     """The fastest design that fits, and then those to fall back on.
 
     A pipeline is followed by a deeper one, and a folded core by smaller ones. A design that leaves
@@ -110,7 +120,9 @@ def designs(network: Network, request: Request, chip: Chip) -> Iterator[Design]:
         yield from sorted(tight, key=attrgetter("cells"))[:1]
 
 
-def _pipelined(network: Network, request: Request, chip: Chip, fill: float) -> Iterator[Design]:
+def _pipelined(
+    network: Network, request: CoreRequest, chip: Chip, fill: float
+) -> Iterator[Candidate]:
     options = request.options(chip.family)
     if options.arch != "pipelined" or (request.is_open and not _can_unroll(network)):
         return
@@ -123,7 +135,7 @@ def _pipelined(network: Network, request: Request, chip: Chip, fill: float) -> I
                 yield deeper
 
 
-def _folded(network: Network, request: Request, chip: Chip, fill: float) -> Iterator[Design]:
+def _folded(network: Network, request: CoreRequest, chip: Chip, fill: float) -> Iterator[Candidate]:
     """Every folded design that is fast enough and fits, fastest first."""
     if not request.is_open and request.options(chip.family).arch != "folded":
         return
@@ -144,16 +156,16 @@ def _folded(network: Network, request: Request, chip: Chip, fill: float) -> Iter
         cells = cost.cells + link
         flip_flops = round(_FLIP_FLOPS["folded"] * cells) if chip.flip_flops else 0
         chosen = replace(options, cycles=cycles)
-        design = Design(chosen, cells, flip_flops, cost.ram_blocks, plan.latency, cycles)
+        design = Candidate(chosen, cells, flip_flops, cost.ram_blocks, plan.latency, cycles)
         if design.fits(chip, fill):
             yield design
 
 
-def _worth_trying(fitting: Iterable[Design], request: Request) -> Iterator[Design]:
-    """The first, a few that are each much smaller, and the last. A try can take minutes."""
+def _worth_trying(fitting: Iterable[Candidate], request: CoreRequest) -> Iterator[Candidate]:
+    """Keep the first design, a few much smaller ones and the last, since a try takes minutes."""
     if request.cycles is not None:  # As in `export`, the smallest that is fast enough.
         fitting = list(fitting)[-1:]
-    offered: list[Design] = []
+    offered: list[Candidate] = []
     design = None
     for design in fitting:
         is_smaller = not offered or design.cells <= _SHRINKING * offered[-1].cells

@@ -9,16 +9,26 @@ from amaranth.vendor import GowinPlatform
 
 from ...hdl.lib.options import Target
 from ...hdl.toolchain.chips import Chip, find_chip
-from ...sim import InputError, ThreshnetError
+from ...sim.errors import InputError, ThreshnetError, argument
 
 _OPEN_TOOLCHAINS = ("IceStorm", "Trellis", "Apicula")
 
 
 @dataclass(frozen=True, kw_only=True)
 class BoardInfo:
-    """A board. Its target is "generic" and its sizes are None if it needs another toolchain.
+    """A board, and the chip on it.
 
-    `built` marks the boards whose bitstreams docs/boards.md reports.
+    Attributes
+    ----------
+    name, chip, toolchain : str
+        The name to give to `build`, the chip's part number, and the platform's toolchain.
+    target : str
+        The chip's family, or "generic" if the open tools cannot build for it.
+    cells, flip_flops, ram_blocks : int or None
+        What the chip holds, counted as in `threshnet.hdl.Measurement`; None for "generic".
+    clock_mhz : float
+    built : bool
+        Whether docs/boards.md reports a bitstream for it.
     """
 
     name: str
@@ -37,7 +47,7 @@ def describe(name: str, platform: Platform, *, built: bool = False) -> BoardInfo
     if find_uart(platform) is None:
         raise InputError(
             f"the board {name} has no uart resource with rx and tx; "
-            "add a UARTResource in a subclass, and use --board FILE.py:CLASS"
+            f"add a UARTResource in a subclass, and use {argument('board', 'FILE.py:CLASS')}"
         )
     with blaming(f"the board {name} has no usable clock"):
         clock_hz = float(platform.default_clk_frequency)

@@ -24,9 +24,36 @@ from ..link.top import MODULE
 from .platforms import BoardInfo, blaming, chip_of, find_uart
 
 _LED_RESOURCES = ("led", "rgb_led")
+NAME = "threshnet_top"
+SCRIPT = f"build_{NAME}.sh"
+REPORT = f"{NAME}.report.json"
 
 
-class PinnedTop(Elaboratable):
+@dataclass(frozen=True)
+class Project:
+    """Each command starts with a tool's name. There are none if another toolchain is needed."""
+
+    files: dict[str, str | bytes]
+    commands: list[list[str]]
+
+
+def make_project(verilog: str, platform: Platform, board: BoardInfo) -> Project:
+    """`platform` is left as it is, so that it can serve again."""
+    with blaming(f"cannot prepare the project for {board.name}"):
+        with _amaranths_own_yosys(), redirect_stdout(sys.stderr):
+            files = dict(copy.deepcopy(platform).prepare(_PinnedTop(verilog), NAME).files)
+        if (chip := chip_of(board)) is None:
+            return Project(files, [])
+        commands = json.loads(files[f"build_{NAME}.json"])["commands"]
+        files[f"{NAME}.ys"] = _with_our_flags(files[f"{NAME}.ys"], chip)
+        # Where threshnet is installed must not reach the bitstream.
+        files[f"{NAME}.il"] = re.sub(r"(?m)^ *attribute \\src .*\n", "", files[f"{NAME}.il"])
+    for unused in (SCRIPT, f"build_{NAME}.bat", f"build_{NAME}.json", f"{NAME}.debug.v"):
+        files.pop(unused, None)
+    return Project(files, [_adapted(command, board) for command in commands if command])
+
+
+class _PinnedTop(Elaboratable):
     """`verilog` goes into the project as it is, so a board runs the text that is simulated."""
 
     def __init__(self, verilog: str) -> None:
@@ -79,35 +106,6 @@ def _reset(m: Module, platform: Platform) -> Value:
     pressed = Signal()
     m.submodules.button_sync = FFSynchronizer(button.i, pressed)
     return pressed
-
-
-NAME = "threshnet_top"
-SCRIPT = f"build_{NAME}.sh"
-REPORT = f"{NAME}.report.json"
-
-
-@dataclass(frozen=True)
-class Project:
-    """Each command starts with a tool's name. There are none if another toolchain is needed."""
-
-    files: dict[str, str | bytes]
-    commands: list[list[str]]
-
-
-def make_project(verilog: str, platform: Platform, board: BoardInfo) -> Project:
-    """`platform` is left as it is, so that it can serve again."""
-    with blaming(f"cannot prepare the project for {board.name}"):
-        with _amaranths_own_yosys(), redirect_stdout(sys.stderr):
-            files = dict(copy.deepcopy(platform).prepare(PinnedTop(verilog), NAME).files)
-        if (chip := chip_of(board)) is None:
-            return Project(files, [])
-        commands = json.loads(files[f"build_{NAME}.json"])["commands"]
-        files[f"{NAME}.ys"] = _with_our_flags(files[f"{NAME}.ys"], chip)
-        # Where threshnet is installed must not reach the bitstream.
-        files[f"{NAME}.il"] = re.sub(r"(?m)^ *attribute \\src .*\n", "", files[f"{NAME}.il"])
-    for unused in (SCRIPT, f"build_{NAME}.bat", f"build_{NAME}.json", f"{NAME}.debug.v"):
-        files.pop(unused, None)
-    return Project(files, [_adapted(command, board) for command in commands if command])
 
 
 @contextmanager

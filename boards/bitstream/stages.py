@@ -13,14 +13,13 @@ from amaranth.build.run import LocalBuildProducts
 
 from ...hdl.toolchain.chips import FAMILIES
 from ...hdl.toolchain.flow import Measurement, read_report
-from ...hdl.toolchain.programs import ToolError, ToolTimeoutError, work_folder
-from ...hdl.toolchain.tools import run_tool
-from ...sim import InputError, MissingToolError
+from ...hdl.toolchain.programs import ToolError, ToolTimeoutError, run_tool, work_folder
+from ...sim import InputError, MissingToolError, ThreshnetError
+from ...sim.errors import argument
 from ...sim.files import write_files
 from ...sim.progress import Progress
 from .platforms import BoardInfo, blaming
 from .project import NAME, REPORT, Project
-from .results import DoesNotFitError, TimingError
 
 ROUTING = "placing and routing"
 _PACKING = "packing"
@@ -32,6 +31,18 @@ _NO_ROOM = re.compile(
     r"|failed to (place|route|expand region|find a route)|(routing|placing) design failed).*",
     re.IGNORECASE | re.MULTILINE,
 )
+
+
+class DoesNotFitError(ThreshnetError):
+    """The design needs more than the board's chip has, or cannot be placed and routed on it."""
+
+    status = 1
+
+
+class TimingError(ThreshnetError):
+    """The routed design is slower than the board's clock."""
+
+    status = 1
 
 
 class RoutingTimeoutError(ToolTimeoutError):
@@ -62,9 +73,9 @@ def run_stages(
 ) -> Measurement:
     """Each stage leaves its log in `folder`."""
     # A platform's own steps may make more kinds of file than `remove_products` knows.
-    for argument in {each for command in project.commands for each in command} - {*project.files}:
-        if re.fullmatch(rf"{NAME}[\w.-]+", argument):
-            (folder / argument).unlink(missing_ok=True)
+    for word in {each for command in project.commands for each in command} - {*project.files}:
+        if re.fullmatch(rf"{NAME}[\w.-]+", word):
+            (folder / word).unlink(missing_ok=True)
     measured, products = None, set[Path]()
     with work_folder() as work:
         write_project(project, work)
@@ -77,7 +88,8 @@ def run_stages(
                 run_tool(tool, arguments, work, task=stage, timeout=timeout, log=log)
             except ToolTimeoutError as error:
                 kind = RoutingTimeoutError if stage == ROUTING else ToolTimeoutError
-                raise kind(f"{error}; raise --timeout, or try a smaller design") from None
+                advice = f"raise {argument('timeout')}, or try a smaller design"
+                raise kind(f"{error}; {advice}") from None
             except ToolError:
                 if stage == ROUTING and (line := _NO_ROOM.search(log.read_text(encoding="utf-8"))):
                     raise DoesNotFitError(f"{stage} failed: {line[0][:300]}; see {log}") from None
@@ -118,11 +130,13 @@ def _check_timing(report: Path, board: BoardInfo, log: Path) -> Measurement:
 def check_programmable(platform: Platform, board: BoardInfo) -> None:
     if board.target == "generic":
         raise InputError(
-            f"--program needs a bitstream, and only {board.toolchain} makes one for {board.name}; "
-            "leave it out to write the project"
+            f"{argument('program')} needs a bitstream, and only {board.toolchain} makes one for "
+            f"{board.name}; leave it out to write the project"
         )
     if type(platform).toolchain_program is Platform.toolchain_program:
-        raise InputError(f"{board.name} defines no toolchain_program; leave out --program")
+        raise InputError(
+            f"{board.name} defines no toolchain_program; leave out {argument('program')}"
+        )
 
 
 def program_board(platform: Platform, bitstream: Path) -> None:

@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike
 
 from ...hdl import load_image
 from ...hdl.cores.folded.image import network_hash
-from ...hdl.lib.ports import decode_results, outline_text, result_field, whole_bytes
+from ...hdl.lib.ports import decode_results, outline_text, whole_bytes
 from ...hdl.toolchain.programs import check_timeout
 from ...sim import Network, pack
+from ...sim.errors import argument
 from ...sim.files import PathLike
 from ...sim.model.backend import Job
 from ...sim.model.network import Integers, Output, check_network, check_width, shape_text
 from ..link.uart import check_baud
 from ..protocol import DEFAULT_BAUD, VERSION, Command, Description, Response, Status
-from .exchange import Exchange
-from .port import BoardError
+from .exchange import BoardError, Exchange
 
 DEFAULT_TIMEOUT = 5.0
 # Loads to try, and times in a row that the network may go missing, before giving up.
@@ -27,7 +27,19 @@ _ATTEMPTS = 4
 
 @dataclass(frozen=True)
 class Identity:
-    """What a board says of itself. `hash` is None while it holds no network, after a bad load."""
+    """What a board says about itself, in answer to `Board.identify`.
+
+    Attributes
+    ----------
+    shape, output
+        Those of the network that it was built for.
+    loadable : bool
+        Whether it takes other networks of that shape and output.
+    hash : int or None
+        The hash of the network that it holds; None after a bad load, when it holds none.
+    self_test_passed : bool
+        Whether its core gave the right answers to a few built-in vectors when it started.
+    """
 
     shape: tuple[int, ...]
     output: Output
@@ -39,19 +51,27 @@ class Identity:
 class Board:
     """A board on a serial port, as a `Backend`. Use it in a `with` block, or call `close`.
 
-    Lost and damaged bytes, and a reset, are made good. Whatever cannot be raises `BoardError`.
+    It recovers from lost and damaged bytes, and from a reset of the board.
 
     Parameters
     ----------
-    port
+    port : str or path
         A device, such as "/dev/ttyUSB1" or "COM4".
-    network
+    network : Network, optional
         Given to `load` at once. Without one, the board answers for the network that it holds.
-    baud
+    baud : int
         As given to `build`.
-    timeout
+    timeout : float, optional
         How many seconds may pass without any new answer, beyond the time that the bytes take.
         By default 5.
+
+    Raises
+    ------
+    BoardError
+        From any method, if the board cannot be reached, failed its self-test, or cannot hold the
+        network.
+    MissingToolError
+        If pyserial is not installed.
     """
 
     def __init__(
@@ -131,7 +151,7 @@ class Board:
         if held.hash != wanted and not held.loadable:
             raise BoardError(
                 f"{port} holds a different network of this shape; build and program this one, "
-                "with --loadable to change it later"
+                f"with {argument('loadable', True)} to change it later"
             )
         self._network, self._hash = network, wanted
         current = held.hash
@@ -146,11 +166,11 @@ class Board:
             )
 
     def predict(self, x: ArrayLike) -> Integers:
-        """Mean what `Network.predict` means."""
+        """Send `x` to the board, and return the answers as `Network.predict` does."""
         shape = self._description.shape
         size = whole_bytes(shape[0]) // 8
         octets = pack(check_width(x, shape[0])).view(np.uint8)[:, :size]
-        field = result_field(self._description)
+        field = self._description.result
         results = np.zeros((len(octets), whole_bytes(field.bits) // 8), np.uint8)
         missing, failures = np.ones(len(octets), bool), 0
         while (rows := np.flatnonzero(missing)).size:
@@ -164,7 +184,7 @@ class Board:
                     failures += 1
                     break
                 results[rows[index]], missing[rows[index]], failures = list(response.body), False, 0
-        return decode_results(self._description, np.unpackbits(results, axis=1, bitorder="little"))
+        return decode_results(field, np.unpackbits(results, axis=1, bitorder="little"))
 
     def _is_trusted(self, response: Response, size: int) -> bool:
         if Status.SELF_TEST_PASSED not in response.status:
@@ -176,7 +196,7 @@ class Board:
         return is_result and _held(response) == self._hash
 
     def _recover(self, failures: int) -> None:
-        """The board was configured again, or another program loaded it."""
+        """Load the network again, after the board was reconfigured or loaded by another program."""
         if self._network is None or failures > _ATTEMPTS:
             problem = "holds no network" if self._hash is None else "has lost its network"
             raise BoardError(f"{self._exchange.port} {problem}; load one, or program it again")

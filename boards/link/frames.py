@@ -39,7 +39,7 @@ class Requests(wiring.Component):
     Ports
     -----
     vector, image : Out(stream.Signature(9))
-        The top bit marks the last byte.
+        Each payload has a byte of `data`, and `last`.
     tag_bit, tag_step, tag_is_free
         The last request's tag, which each step shifts out, and whether it may be overwritten.
     hash

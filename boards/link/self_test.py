@@ -5,10 +5,11 @@ from amaranth.hdl import Cat, Const, Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...hdl.cosim.expected import expected_results
+from ...hdl.design.network import expected_results
 from ...hdl.lib.helpers import named
-from ...hdl.lib.ports import Bits, to_integers, whole_bytes
+from ...hdl.lib.ports import input_field, to_integers, whole_bytes
 from ...sim import Network
+from ...sim.model.fields import Bits
 from ...sim.words import Signs
 
 VECTORS = 4
@@ -53,8 +54,9 @@ def _results(network: Network, patterns: Signs) -> Bits:
 
 
 class SelfTest(wiring.Component):
-    """Owns the core's streams until `done`. The verdict keeps through a reset, since a load may
-    have replaced the network by then.
+    """Sends the built-in vectors to the core and checks its results, until `done`.
+
+    The verdict keeps through a reset, since a load may have replaced the network by then.
 
     Ports
     -----
@@ -66,7 +68,7 @@ class SelfTest(wiring.Component):
     def __init__(self, network: Network) -> None:
         patterns = self_test_patterns(network)
         results = _results(network, patterns)
-        self._vector_bytes = whole_bytes(network.inputs) // 8
+        self._vector_bytes = whole_bytes(input_field(network).bits) // 8
         self._patterns = to_integers((patterns > 0).view(np.uint8))
         self._pattern_bytes = patterns.shape[1] // 8
         self._results = to_integers(results)

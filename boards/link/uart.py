@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...sim.errors import InputError, check_integer
+from ...sim.errors import InputError, argument, check_integer
 from ..protocol import BITS_PER_BYTE
 
 FEWEST_CLOCKS_PER_BIT = 4
@@ -17,7 +17,7 @@ _USUAL_RATES = (
 
 
 def check_baud(baud: object) -> int:
-    return check_integer("--baud", baud, 300, 100_000_000)
+    return check_integer(argument("baud"), baud, 300, 100_000_000)
 
 
 def clocks_per_bit(clock_hz: float, baud: int) -> int:
@@ -34,7 +34,8 @@ def clocks_per_bit(clock_hz: float, baud: int) -> int:
     nearest = min(filter(divisor, _USUAL_RATES), key=lambda rate: abs(rate - baud), default=fastest)
     raise InputError(
         f"a clock of {clock_hz / 1e6:g} MHz cannot make {baud} baud to within "
-        f"{_TOLERANCE:.0%} at {FEWEST_CLOCKS_PER_BIT} or more clocks a bit; use --baud {nearest}"
+        f"{_TOLERANCE:.0%} at {FEWEST_CLOCKS_PER_BIT} or more clocks a bit; "
+        f"use {argument('baud', nearest)}"
     )
 
 

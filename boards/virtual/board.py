@@ -10,23 +10,22 @@ from contextlib import ExitStack, suppress
 from typing import Self
 
 from ...hdl import CoreOptions, ToolError
-from ...hdl.cosim.session import SimulatorName, check_simulator
+from ...hdl.cosim.bench import SimulatorName, check_simulator
 from ...hdl.lib.options import Arch, Target
 from ...hdl.toolchain.flow import netlist_verilog
-from ...hdl.toolchain.programs import work_folder
-from ...hdl.toolchain.tools import cell_models
+from ...hdl.toolchain.programs import cell_models, work_folder
 from ...sim import InputError, MissingToolError, Network
-from ...sim.errors import check_integer, quote
+from ...sim.errors import argument, check_integer, quote
 from ...sim.limits import MAX_SEED
 from ...sim.model.network import check_network
-from ..bitstream.fit import Request
+from ..bitstream.fit import CoreRequest
 from ..link.top import MODULE, BoardTop, board_verilog
 from ..link.uart import FEWEST_CLOCKS_PER_BIT, check_baud
 from ..protocol import BITS_PER_BYTE, DEFAULT_BAUD, longest_response
 from .lines import IDLE, RESET, AmaranthLine, Line, VerilogLine
 
 
-class Faults:
+class _LineNoise:
     """Loses, adds or corrupts about one byte in 1 / `rate`, and counts them."""
 
     def __init__(self, rate: float, seed: str) -> None:
@@ -55,27 +54,39 @@ _NAP_SECONDS = 0.02
 
 
 class VirtualBoard:
-    """The whole top that `build` makes, UART included, simulated behind a serial port.
+    """A simulated board behind a serial port. It runs all that `build` makes, UART included.
 
     Use it in a `with` block. Its line is never faster than `baud`, but may be slower.
 
     Parameters
     ----------
+    network : Network
     arch, target, cycles, loadable, pipeline_depth
-        The core, as for `export`. `cycles` and `loadable` imply "folded", as they do in `build`.
-    simulator
+        The core's options, as for `export`.
+    simulator : {"verilator", "icarus", "amaranth"}, optional
         By default "verilator" if that is installed. The other two are far slower.
-    netlist
+    baud : int
+        The line's rate.
+    netlist : bool
         Simulate what Yosys synthesizes for the target.
-    fault_rate, seed
+    fault_rate, seed : float, int
         The chance that a byte, going either way, is lost, corrupted or gets another before it.
 
     Attributes
     ----------
-    port
+    port : str
         The name to give to `Board`, or to any other serial program.
-    byte_times
+    simulator : str
+        The one that runs.
+    byte_times : float
         The time that has passed on the line, in bytes, busy or not.
+
+    Raises
+    ------
+    InputError
+        If an option is wrong, or asks for a combinational core.
+    MissingToolError
+        If the simulator is not installed, or the system has no pseudo-terminals.
     """
 
     def __init__(
@@ -94,15 +105,17 @@ class VirtualBoard:
         seed: int = 0,
     ) -> None:
         check_network(network)
-        chosen = Request(arch, cycles, loadable, pipeline_depth).options(target)
+        chosen = CoreRequest(arch, cycles, loadable, pipeline_depth).options(target)
         self.simulator = simulator or _best_simulator(chosen)
-        check_simulator(self.simulator, chosen, netlist=netlist)
+        check_simulator(self.simulator, target, netlist=netlist)
         if not (isinstance(fault_rate, int | float) and 0 <= fault_rate <= 1):
-            raise InputError(f"--fault-rate must lie from 0 to 1, not {quote(fault_rate)}")
+            raise InputError(
+                f"{argument('fault_rate')} must lie from 0 to 1, not {quote(fault_rate)}"
+            )
         if not hasattr(os, "openpty"):
             raise MissingToolError("a virtual board needs pseudo-terminals; use Linux or macOS")
-        seed = check_integer("--seed", seed, 0, MAX_SEED)
-        self._faults = Faults(fault_rate, f"in {seed}"), Faults(fault_rate, f"out {seed}")
+        seed = check_integer(argument("seed"), seed, 0, MAX_SEED)
+        self._faults = _LineNoise(fault_rate, f"in {seed}"), _LineNoise(fault_rate, f"out {seed}")
         self._byte_seconds = BITS_PER_BYTE / check_baud(baud)
         self._resets, self._stopping = threading.Event(), threading.Event()
         self._failure: Exception | None = None
@@ -122,7 +135,7 @@ class VirtualBoard:
 
     @property
     def led(self) -> bool:
-        """Lit once the self-test has passed."""
+        """Whether the LED is lit, as it is once the self-test has passed."""
         return self._line.led
 
     @property

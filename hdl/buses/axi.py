@@ -1,149 +1,104 @@
 # amaranth: UnusedElaboratable=no
-"""Gives a streaming core the ports of AXI4-Stream."""
+"""AXI4-Stream around any clocked core. docs/hardware.md describes the ports."""
 
-from amaranth.hdl import Cat, ClockDomain, Module
+from typing import Any
+
+from amaranth.hdl import ClockDomain, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ...sim import Network
-from ..cores.folded.core import FoldedCore
-from ..cores.folded.plan import FoldedPlan
-from ..cores.unrolled.core import PipelinedCore
-from ..lib.gather import Gather
-from ..lib.helpers import add_module
-from ..lib.options import CoreOptions
-from ..lib.ports import result_field, whole_bytes
-from ..lib.probes import Probe
+from ..lib.core import Core, Stream
+from ..lib.ports import whole_bytes
+from .bus import CLOCK_DOMAIN, Bus, digits
+from .traffic import Observation, Offered, Traffic
+
+_RESET_CLOCKS = 2
 
 
-class AxiStreamTop(wiring.Component):
-    """The top module of a clocked export. docs/hardware.md describes its ports."""
+class AxiStream(Bus):
+    """One AXI4-Stream interface for each of the core's streams, and a pin for each flag."""
 
-    loadable = False
+    template, scope, clock = "axi_stream.jinja", "dut.core", "aclk"
 
-    def __init__(
-        self,
-        inputs: int,
-        beat_width: int,
-        result_bits: int,
-        more_ports: dict[str, wiring.Member],
-        user_bits: int = 0,
-    ) -> None:
-        self.beat_width = beat_width
-        self.beats = -(-inputs // beat_width)
-        self.user_bits = user_bits
-        super().__init__(
-            {
-                "aclk": In(1),
-                "aresetn": In(1),
-                "s_axis_tdata": In(beat_width),
-                "s_axis_tvalid": In(1),
-                "s_axis_tready": Out(1),
-                "s_axis_tlast": In(1),
-                **({"s_axis_tuser": In(user_bits)} if user_bits else {}),
-                "m_axis_tdata": Out(whole_bytes(result_bits)),
-                "m_axis_tvalid": Out(1),
-                "m_axis_tready": In(1),
-                "m_axis_tlast": Out(1),
-                **more_ports,
-            }
-        )
+    def __init__(self, core: Core) -> None:
+        output_bits = whole_bytes(core.gives.bits)
+        super().__init__(core, _AxiTop(core, output_bits), output_bits)
 
-    @property
-    def folding(self) -> FoldedPlan | None:
-        return None
+    async def drive(self, context: Any, traffic: Traffic, seen: Observation) -> None:
+        top, core = self.top, self.core
+        has_user = core.user_bits > 0
+        await context.tick(CLOCK_DOMAIN).repeat(_RESET_CLOCKS)
+        context.set(top.aresetn, 1)
+        beats, stalls = iter(traffic.beats), iter(traffic.stalls)
+        beat, stall = next(beats, None), next(stalls, 0)
+        clock = quiet = waited = 0
+        while quiet <= traffic.patience:
+            offering = beat is not None and waited >= beat.gap
+            port = "s_axis_load" if beat is not None and beat.load else "s_axis"
+            context.set(top.s_axis_tvalid, offering and port == "s_axis")
+            if core.load:
+                context.set(top.s_axis_load_tvalid, offering and port == "s_axis_load")
+            context.set(top.m_axis_tready, stall == 0)
+            if beat is not None and offering:
+                context.set(getattr(top, f"{port}_tdata"), beat.data)
+                context.set(getattr(top, f"{port}_tlast"), beat.last)
+                if has_user:
+                    context.set(top.s_axis_tuser, beat.user)
 
-    def _around(self, core: wiring.Component, platform: object) -> Module:
-        """A module with the clock, the reset, and `core` driving the output stream."""
-        m = Module()
+            quiet, waited = quiet + 1, waited + 1
+            if offering and context.get(getattr(top, f"{port}_tready")):
+                if port == "s_axis":
+                    seen.beats_taken.append(clock)
+                beat, quiet, waited = next(beats, None), 0, 0
+            if context.get(top.m_axis_tvalid):
+                last, data = digits(context, top.m_axis_tlast), digits(context, top.m_axis_tdata)
+                seen.offers.append(Offered(clock, stall == 0, last, data))
+                if stall:
+                    stall -= 1
+                elif (following := next(stalls, None)) is not None:
+                    stall, quiet = following, 0
+            for probe in core.probes:
+                if context.get(probe.done):
+                    seen.probes[probe.name].append(digits(context, probe.out))
+            await context.tick(CLOCK_DOMAIN)
+            clock += 1
+
+
+class _AxiTop(wiring.Component):
+    def __init__(self, core: Core, output_bits: int) -> None:
+        self._core = core
+        ports = {"aclk": In(1), "aresetn": In(1), **_ports("s_axis", core.beat_width)}
+        if core.user_bits:
+            ports["s_axis_tuser"] = In(core.user_bits)
+        ports |= {name: port.flip() for name, port in _ports("m_axis", output_bits).items()}
+        if core.load:
+            ports |= _ports("s_axis_load", 8)
+        super().__init__(ports | dict.fromkeys(core.flags, Out(1)))
+
+    def elaborate(self, platform: object) -> Module:
+        m, core = Module(), self._core
         m.domains.sync = domain = ClockDomain(local=True)
         m.d.comb += [domain.clk.eq(self.aclk), domain.rst.eq(~self.aresetn)]
-        add_module(m, platform, "core", core)
         m.d.comb += [
-            self.m_axis_tdata.eq(core.o.payload[:-1]),
-            self.m_axis_tlast.eq(core.o.payload[-1]),
+            self.m_axis_tdata.eq(core.o.payload.data),
+            self.m_axis_tlast.eq(core.o.payload.last),
             self.m_axis_tvalid.eq(core.o.valid),
             core.o.ready.eq(self.m_axis_tready),
         ]
+        core.add_to(m, platform)
+        self._feed(m, "s_axis", core.i)
+        if core.load:
+            self._feed(m, "s_axis_load", core.load.image)
+        m.d.comb += [getattr(self, name).eq(flag) for name, flag in core.flags.items()]
         return m
 
-
-class AxiStreamCore(AxiStreamTop):
-    """A pipelined or folded core behind those ports."""
-
-    def __init__(self, network: Network, options: CoreOptions) -> None:
-        self._inputs = network.inputs
-        beat_width = options.stream_width or whole_bytes(network.inputs)
-        self._core = _streaming_core(network, options)
-        # A folded core stores its beats itself, since RAM is cheaper than flip-flops.
-        self._gathers = beat_width < network.inputs and options.arch != "folded"
-        self.loadable = options.loadable
-        load_ports = {
-            "s_axis_load_tdata": In(8),
-            "s_axis_load_tvalid": In(1),
-            "s_axis_load_tready": Out(1),
-            "s_axis_load_tlast": In(1),
-        }
-        super().__init__(
-            network.inputs,
-            beat_width,
-            result_field(network).bits,
-            load_ports if self.loadable else {},
-        )
-
-    @property
-    def folding(self) -> FoldedPlan | None:
-        return self._core.plan if isinstance(self._core, FoldedCore) else None
-
-    @property
-    def latency(self) -> int:
-        """Clocks from taking a vector's last beat to handing over its result."""
-        return self._core.latency + self._gathers
-
-    @property
-    def cycles_per_vector(self) -> int:
-        return max(self.beats, self._core.cycles_per_vector)
-
-    @property
-    def probes(self) -> tuple[Probe, ...]:
-        return self._core.probes
-
-    def elaborate(self, platform: object) -> Module:
-        core = self._core
-        m = self._around(core, platform)
-        source = core.i
-        if self._gathers:
-            gather = Gather(self.beat_width, self._inputs)
-            add_module(m, platform, "gather", gather)
-            wiring.connect(m, gather.o, core.i)
-            source = gather.i
-        # Where a core takes beats, tlast both ends a vector and is its sideband.
-        lasts = self.s_axis_tlast.replicate(2 if self.beats > 1 and not self._gathers else 1)
-        m.d.comb += [
-            source.payload.eq(Cat(self.s_axis_tdata[: len(source.payload) - len(lasts)], lasts)),
-            source.valid.eq(self.s_axis_tvalid),
-            self.s_axis_tready.eq(source.ready),
-        ]
-        if self.loadable:
-            m.d.comb += [
-                core.load.payload.eq(Cat(self.s_axis_load_tdata, self.s_axis_load_tlast)),
-                core.load.valid.eq(self.s_axis_load_tvalid),
-                self.s_axis_load_tready.eq(core.load.ready),
-            ]
-        return m
+    def _feed(self, m: Module, prefix: str, sink: Stream) -> None:
+        data, valid, ready, last = (getattr(self, name) for name in _ports(prefix, 0))
+        user = getattr(self, f"{prefix}_tuser", ())
+        m.d.comb += [sink.put(data, last, user), sink.valid.eq(valid), ready.eq(sink.ready)]
 
 
-def _streaming_core(network: Network, options: CoreOptions) -> PipelinedCore | FoldedCore:
-    if options.arch == "pipelined":
-        return PipelinedCore(
-            network, target=options.target, pipeline_depth=options.pipeline_depth, sideband=1
-        )
-    width = options.stream_width
-    return FoldedCore(
-        network,
-        cycles=options.cycles,
-        loadable=options.loadable,
-        target=options.target,
-        stream_width=width if width and width < network.inputs else None,
-        sideband=1,
-    )
+def _ports(prefix: str, width: int) -> dict[str, wiring.Member]:
+    """The ports of an interface that receives."""
+    members = {"tdata": In(width), "tvalid": In(1), "tready": Out(1), "tlast": In(1)}
+    return {f"{prefix}_{name}": member for name, member in members.items()}

@@ -1,1 +1,1 @@
-"""The Amaranth components."""
+"""The cores, each with its plan and its cost. `choice` makes one from a user's options."""

@@ -1,7 +1,6 @@
 """A simulated core as a `Backend`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,53 +9,78 @@ from numpy.typing import ArrayLike
 from ...sim import InputError, Network, pack, unpack
 from ...sim.model.backend import Job
 from ...sim.model.network import Integers, check_network
+from ..buses.traffic import make_traffic, one_after_another
 from ..cores.folded.image import load_image
-from ..lib.options import CoreOptions
+from ..design.network import NetworkDesign
+from ..lib.options import core_options
 from ..lib.ports import decode_results
 from ..toolchain.programs import ToolError
-from ..verilog.render import data_widths
+from .bench import Bench, Simulation, SimulatorName, check_simulator
 from .compare import UNKNOWN, parse_digits, stream_faults
-from .session import Session, SimulatorName, check_simulator
-from .traffic import Traffic, make_traffic
 
 
 class SimulatorBackend:
-    """Computes a network's output on its simulated hardware.
+    """A `Backend` that computes a network's answers on its simulated core.
 
-    `options` are those of `CoreOptions`. Use it in a `with` block, which removes its build files.
+    Use it in a `with` block, or call `close`, to remove its build files.
+
+    Parameters
+    ----------
+    simulator : {"amaranth", "icarus", "verilator"}
+    **options
+        The core's options, as for `export`.
+
+    Raises
+    ------
+    InputError
+        If an option is wrong, or the simulator cannot run the target's primitives.
+    MissingToolError
+        If the simulator is not installed.
+
+    Examples
+    --------
+    >>> from threshnet.sim import Layer, Network
+    >>> with SimulatorBackend() as backend:
+    ...     backend.load(Network([Layer([[1, 1, 1]], [0])]))
+    ...     backend.predict([[1, 1, -1], [1, -1, -1]]).tolist()
+    [[1], [-1]]
     """
 
     def __init__(self, simulator: SimulatorName = "amaranth", **options: Any) -> None:
-        self._options = CoreOptions(**options)
-        self._simulator = simulator
-        self._loaded: tuple[Network, Session] | None = None
+        self._options = core_options(**options)
+        # Only a loadable core outlives its network, and so repays a slower build.
+        self._simulation = Simulation(simulator, optimize=self._options.loadable)
+        self._loaded: tuple[Network, Bench] | None = None
         self._image = b""
-        check_simulator(simulator, self._options)
+        check_simulator(simulator, self._options.target)
 
     def load(self, network: Network) -> None:
         """Build the core for `network`, unless a loadable one of its shape is there already."""
         check_network(network)
         if self._loaded and self._options.loadable:
-            held, session = self._loaded
+            held, bench = self._loaded
             if (held.shape, held.output) == (network.shape, network.output):
-                self._loaded, self._image = (network, session), load_image(network)
+                self._loaded, self._image = (network, bench), load_image(network)
                 return
         self.close()
         self._image = b""
-        # Only a loadable core outlives its network, and so repays a slower build.
-        session = Session(network, self._options, self._simulator, optimize=self._options.loadable)
-        self._loaded = network, session
+        self._loaded = network, Bench(NetworkDesign(network, self._options), self._simulation)
 
     def predict(self, x: ArrayLike) -> Integers:
-        """Mean what `Network.predict` means."""
+        """Run `x` through the core, and return the answers as `Network.predict` does.
+
+        Raises
+        ------
+        InputError
+            If no network is loaded, or `x` does not suit it.
+        ToolError
+            If the simulator fails, or the core breaks the rules of its streams.
+        """
         if self._loaded is None:
             raise InputError("no network is loaded; call load first")
-        network, session = self._loaded
-        signs = unpack(pack(network.check_inputs(x)), network.inputs)
-        traffic = make_traffic(session.top, signs)
-        if self._image:  # Each run starts from the network that the core was built with.
-            traffic = make_traffic(session.top, signs[:0]).then(self._image, traffic)
-        return self._run(network, session, traffic)
+        network = self._loaded[0]
+        # Each run starts from the network that the core was built with, so the image goes again.
+        return self._run([(self._image, unpack(pack(network.check_inputs(x)), network.inputs))])
 
     def predict_each(self, jobs: Sequence[Job]) -> list[Integers]:
         """Load each network in turn, and predict for its inputs of +-1.
@@ -71,27 +95,23 @@ class SimulatorBackend:
                 answers.append(self.predict(x))
             return answers
         self.load(jobs[-1][0])
-        assert self._loaded
-        last, session = self._loaded
-        nothing = make_traffic(session.top, jobs[0][1][:0])
-        parts = [nothing.then(load_image(net), make_traffic(session.top, x)) for net, x in jobs]
-        traffic = replace(
-            nothing,
-            beats=[beat for part in parts for beat in part.beats],
-            stalls=[stall for part in parts for stall in part.stalls],
-            lasts=[mark for part in parts for mark in part.lasts],
-        )
         ends = np.cumsum([len(x) for _, x in jobs])
-        return np.split(self._run(last, session, traffic), ends[:-1])
+        return np.split(self._run([(load_image(network), x) for network, x in jobs]), ends[:-1])
 
-    def _run(self, network: Network, session: Session, traffic: Traffic) -> Integers:
-        seen = session.run(traffic)
-        bits = parse_digits([offer.data for offer in seen.offers], data_widths(session.top)[1])
+    def _run(self, batches: Sequence[tuple[bytes, Integers]]) -> Integers:
+        """Send each image, which may be empty, and then its inputs."""
+        assert self._loaded
+        bench = self._loaded[1]
+        core = bench.bus.core
+        parts = [make_traffic(core, core.takes.encode(x), image=image) for image, x in batches]
+        seen = bench.run(traffic := one_after_another(parts))
+        bits = parse_digits([result.data for result in seen.results], bench.bus.output_bits)
         if fault := next(stream_faults(seen, traffic), UNKNOWN in bits and "a result holds an X"):
             raise ToolError(f"the simulated core misbehaved: {fault}; run cosim on this network")
-        return decode_results(network, bits)
+        return decode_results(core.gives, bits)
 
     def close(self) -> None:
+        """Remove the build files. A later `load` builds the core again."""
         if self._loaded:
             self._loaded[1].close()
             self._loaded = None

@@ -1,8 +1,7 @@
-"""Co-simulation from end to end: choose vectors, run the core, compare, report."""
+"""The public co-simulations, and their results. All designs run through `_check_design`."""
 
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,65 +9,111 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...sim import Backend, Network, pack, unpack
-from ...sim.errors import check_integer
+from ...sim.errors import argument, check_integer
 from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
 from ...sim.model.network import check_network
 from ...sim.progress import Progress
 from ...sim.words import Signs
-from ..design.top import Top
-from ..lib.options import CoreOptions
-from ..lib.ports import layer_field, result_field
-from ..verilog.reader import read_verilog
-from ..verilog.render import data_widths
-from .budget import affordable_vectors
-from .compare import (
-    LISTED_MISMATCHES,
-    Comparison,
-    Mismatch,
-    measured_timing,
-    parse_digits,
-    stream_faults,
-    timing_faults,
-)
-from .coverage import Coverage, scores_by_layer
-from .expected import expected_layers, expected_results
-from .rounds import Round, plan_rounds, traffic_for
-from .session import Session, SimulatorName, choose_simulator
-from .traffic import Observation
-from .vectors import choose_vectors
+from ..cores.learning.options import LearningOptions
+from ..design.design import Design, Stimulus
+from ..design.learning import LearningDesign, Lesson, learning_options
+from ..design.network import NetworkDesign, read_network_verilog
+from ..design.vectors import choose_vectors, count_coverage
+from ..lib.options import CoreOptions, core_options
+from ..lib.ports import result_field
+from ..verilog.source import read_verilog
+from .bench import Bench, Simulation, SimulatorName, plan_simulation
+from .compare import Readings, Timing, Verdict, WrongValue, judge
 
 MAX_VECTORS = 1 << 20
 MAX_TOTAL_BITS = 1 << 29
 
 
 @dataclass(frozen=True)
-class Cosimulation:
-    """The outcome of `cosimulate`.
+class Mismatch:
+    """One value in a network's core that differs from the model's.
 
     Attributes
     ----------
-    passed
+    vector, layer, unit : int or None
+        Counted from 0. `layer` is None for the result on the core's port, and `unit` is None for a
+        class index and for the port's padding.
+    expected, actual : int or None
+        +1 or -1 for a bit; else a score or a class index. `actual` is None for X or Z.
+    """
+
+    vector: int
+    layer: int | None
+    unit: int | None
+    expected: int
+    actual: int | None
+
+    def __str__(self) -> str:
+        place = "output" if self.layer is None else f"layer {self.layer}"
+        return _in_words(self, place if self.unit is None else f"{place}, unit {self.unit}")
+
+
+@dataclass(frozen=True)
+class LearningMismatch:
+    """One value in a learning core that differs from the model's.
+
+    Attributes
+    ----------
+    vector : int
+        The recall that showed it, counted from 0.
+    what : {"counter", "threshold", "hidden", "dropped", "output"}
+    row, index : int or None
+        For a counter, its pair (0 in N-1) and its input. For a threshold or a hidden bit, its pair
+        and 0 or 1 within that. Otherwise None.
+    expected, actual : int or None
+        A number, or +1 or -1 for a unit's bit. `actual` is None for X or Z.
+    """
+
+    vector: int
+    what: str
+    row: int | None
+    index: int | None
+    expected: int
+    actual: int | None
+
+    def __str__(self) -> str:
+        name = "hidden unit" if self.what == "hidden" else self.what
+        return _in_words(self, name if self.row is None else f"row {self.row}, {name} {self.index}")
+
+
+def _in_words(mismatch: Mismatch | LearningMismatch, place: str) -> str:
+    actual = "X" if mismatch.actual is None else mismatch.actual
+    return f"vector {mismatch.vector}, {place}: expected {mismatch.expected}, got {actual}"
+
+
+@dataclass(frozen=True)
+class Cosimulation:
+    """The outcome of `cosimulate` or `check_backend`.
+
+    Attributes
+    ----------
+    passed : bool
         Whether there was no mismatch and no fault.
     simulator, options
-        What ran; None for a backend, such as a board.
-    vectors, exhaustive
+        The simulator's name and the core's options; None for a backend, such as a board.
+    vectors, exhaustive : int, bool
         How many vectors ran, and whether every possible input was among them.
-    vectors_after_loads
+    vectors_after_loads : tuple of int
         For a loadable core, how many more ran after loading another network, and after loading the
         first again. Mismatches number them on from `vectors`.
-    mismatches, first_mismatches
+    mismatches, first_mismatches : int, tuple of Mismatch
         How many vectors had a wrong bit anywhere, and the first few wrong values.
-    faults
+    faults : tuple of str
         Broken stream rules, lost results, and timing that is not as stated.
-    layers_compared
+    layers_compared : bool
         False if only the ports could be seen.
-    units, constant_units
+    units, constant_units : int
         The units that put out a bit, and those among them that can never change it.
-    units_in_both_states, units_fully_tested
+    units_in_both_states, units_fully_tested : int
         Those seen both firing and not; and those in which any flipped weight, or the threshold
         moved by 2 either way, would have changed the unit's bit.
-    latency, cycles_per_vector
+    latency, cycles_per_vector : int or None
         As measured, in clocks; None if combinational or if too few vectors ran.
     """
 
@@ -90,6 +135,39 @@ class Cosimulation:
     cycles_per_vector: int | None
 
 
+@dataclass(frozen=True)
+class LearningCosimulation:
+    """The outcome of `cosimulate_learning`. Attributes not listed are as in `Cosimulation`.
+
+    Attributes
+    ----------
+    samples, vectors : int
+        How many samples were sent to be learnt, and how many vectors to be recalled.
+    first_mismatches : tuple of LearningMismatch
+    saturated : bool
+        Whether counters were pushed against both of their limits.
+    group_sizes : int
+        How many of the `max_group` windows a recall used. 0 for N-1.
+    cycles_per_sample : int or None
+        The clocks between samples, as measured.
+    """
+
+    passed: bool
+    simulator: SimulatorName
+    options: LearningOptions
+    samples: int
+    vectors: int
+    mismatches: int
+    first_mismatches: tuple[LearningMismatch, ...]
+    faults: tuple[str, ...]
+    layers_compared: bool
+    saturated: bool
+    group_sizes: int
+    latency: int | None
+    cycles_per_vector: int | None
+    cycles_per_sample: int | None
+
+
 def cosimulate(
     network: Network,
     *,
@@ -103,56 +181,121 @@ def cosimulate(
     progress: Progress = lambda _: None,
     **options: Any,
 ) -> Cosimulation:
-    """Run the network's hardware beside the model, and compare every layer's outputs.
+    """Simulate a network's core, and compare every layer's outputs with the model's.
 
     Parameters
     ----------
-    simulator
+    network : Network
+    simulator : {"amaranth", "icarus", "verilator"}, optional
         By default "amaranth", or "icarus" for what only a Verilog simulator can run.
-    vectors
+    vectors : int, optional
         How many to generate. By default, all that are aimed at a threshold and some random ones,
         or as many of those as a folded core runs in about half a minute.
-    data
-        Inputs of your own, (batch, inputs), to run after those.
-    verilog
-        A file to run in place of a fresh export.
-    netlist
+    data : (batch, inputs) array, optional
+        Inputs of your own, to run after those.
+    verilog, vcd : path, optional
+        A file to run in place of a fresh export, and one to write the waveforms to.
+    netlist : bool
         Run what Yosys synthesizes from the Verilog for the target. Only its ports can be compared.
-    vcd
-        Where to write the waveforms.
-    options
-        Those of `CoreOptions`. An exported `verilog` file supplies its own.
+    seed : int
+        Decides the vectors, gaps and stalls.
+    progress : callable
+        Is given a line of text as each stage starts.
+    **options
+        The core's options, as for `export`. An exported `verilog` file supplies its own.
+
+    Returns
+    -------
+    Cosimulation
+        Wrong hardware raises nothing, but gives a result that has not `passed`.
+
+    Raises
+    ------
+    InputError
+        If an argument is wrong, or `verilog` was exported for another shape of network.
+    MissingToolError, ToolError
+        If a simulator or Yosys is not installed, or fails.
+
+    Examples
+    --------
+    >>> from threshnet.sim import Layer, Network
+    >>> result = cosimulate(Network([Layer([[1, -1, 1]], [0])]))
+    >>> result.passed, result.vectors, result.exhaustive
+    (True, 8, True)
     """
-    given, chosen = None, CoreOptions(**options)
+    given, chosen = None, core_options(**options)
     if verilog is not None:
-        given, chosen = read_verilog(Path(verilog), network, options)
-    simulator = choose_simulator(simulator, chosen, given)
-    seed = check_integer("--seed", seed, 0, MAX_SEED)
+        given, chosen = read_network_verilog(Path(verilog), network, options)
+    seed = check_integer(argument("seed"), seed, 0, MAX_SEED)
     own = _checked_data(network, vectors, data)
+    simulation = plan_simulation(simulator, chosen.target, given, netlist, vcd)
 
-    progress("synthesizing" if netlist else "building the core")
-    session = Session(network, chosen, simulator, verilog=given, netlist=netlist, vcd=vcd)
-    with closing(session):
-        progress("choosing vectors")
-        most = affordable_vectors(session.top, simulator)
-        generated = choose_vectors(network, vectors, seed, most)
-        x = np.concatenate([generated, own])
-        rounds = plan_rounds(network, session.top, x, seed)
-        traffic = traffic_for(rounds, session.top, seed)
-        progress(f"running {len(x):,} vectors in {simulator}")
-        seen = session.run(traffic)
-
-    faults = list(stream_faults(seen, traffic))
-    latency, cycles = measured_timing(seen, traffic, session.top)
-    if given is None:  # Only then is the timing ours to promise.
-        faults += timing_faults(session.top, latency, cycles)
+    progress("choosing vectors")
+    design = NetworkDesign(network, chosen)
+    most = design.affordable_vectors(simulation.simulator)
+    generated = choose_vectors(network, vectors, seed, most)
+    rounds = design.rounds(np.concatenate([generated, own]), seed)
+    stimulus = design.stimulus(rounds, np.random.default_rng(seed))
+    verdict = _check_design(design, stimulus, simulation, progress)
+    layers = {probe.name: index for index, probe in enumerate(design.core.probes)}
     return replace(
-        _judged(network, generated, own, _comparisons(rounds, session.top, seen), faults),
-        simulator=simulator,
+        _outcome(network, generated, own, verdict, layers),
+        simulator=simulation.simulator,
         options=chosen,
         vectors_after_loads=tuple(len(each.x) for each in rounds[1:]),
-        latency=latency,
-        cycles_per_vector=cycles,
+    )
+
+
+def cosimulate_learning(
+    *,
+    simulator: SimulatorName | None = None,
+    verilog: PathLike | None = None,
+    netlist: bool = False,
+    vcd: PathLike | None = None,
+    seed: int = 0,
+    progress: Progress = lambda _: None,
+    **options: Any,
+) -> LearningCosimulation:
+    """Simulate a learning core, and compare every counter and unit with the model at each recall.
+
+    Parameters
+    ----------
+    simulator, verilog, netlist, vcd, seed, progress
+        As for `cosimulate`.
+    **options
+        As for `export_learning`. An exported `verilog` file supplies its own.
+
+    Returns
+    -------
+    LearningCosimulation
+
+    Raises
+    ------
+    InputError, MissingToolError, ToolError
+        As `cosimulate` does.
+    """
+    given = None if verilog is None else read_verilog(Path(verilog))
+    chosen = learning_options(options, given)
+    seed = check_integer(argument("seed"), seed, 0, MAX_SEED)
+    simulation = plan_simulation(simulator, chosen.target, given, netlist, vcd)
+
+    progress("choosing samples")
+    design = LearningDesign(chosen)
+    lesson = Lesson(chosen, seed, design.affordable_clocks(simulation.simulator))
+    verdict = _check_design(design, design.stimulus(lesson, seed), simulation, progress)
+    return LearningCosimulation(
+        passed=verdict.passed,
+        simulator=simulation.simulator,
+        options=chosen,
+        samples=lesson.samples,
+        vectors=len(lesson.recalls),
+        mismatches=verdict.mismatches,
+        first_mismatches=tuple(_learning_mismatch(design, each) for each in verdict.wrong_values),
+        faults=verdict.faults,
+        layers_compared=verdict.probed,
+        saturated=lesson.saturated,
+        group_sizes=lesson.group_sizes,
+        **verdict.timing._asdict(),
     )
 
 
@@ -164,78 +307,84 @@ def check_backend(
     data: ArrayLike | None = None,
     seed: int = 0,
 ) -> Cosimulation:
-    """Run the vectors of `cosimulate` on any backend, such as a board, and compare its results."""
-    seed = check_integer("--seed", seed, 0, MAX_SEED)
+    """Run the vectors of `cosimulate` on any backend, such as a board, and compare its results.
+
+    Parameters
+    ----------
+    network : Network
+    backend : Backend
+        It is given the network to load.
+    vectors, data, seed
+        As for `cosimulate`.
+
+    Returns
+    -------
+    Cosimulation
+        With `layers_compared` False, since a backend shows only its results.
+
+    Raises
+    ------
+    InputError
+        If an argument is wrong. The backend's own errors pass through.
+    """
+    seed = check_integer(argument("seed"), seed, 0, MAX_SEED)
     own = _checked_data(network, vectors, data)
     backend.load(network)
     generated = choose_vectors(network, vectors, seed)
     x, field = np.concatenate([generated, own]), result_field(network)
     expected, actual = (field.encode(each.predict(x)) for each in (network, backend))
-    results = Comparison(None, field, expected, actual, network.output == "argmax")
-    return _judged(network, generated, own, [results], [])
+    verdict = Verdict([Readings(None, field, expected, actual)], (), Timing())
+    return _outcome(network, generated, own, verdict, {})
 
 
-def _judged(
-    network: Network, generated: Signs, own: Signs, comparisons: list[Comparison], faults: list[str]
-) -> Cosimulation:
-    wrong = np.unique(np.concatenate([each.wrong_vectors() for each in comparisons])).tolist()
-    mismatches = (m for vector in wrong for each in comparisons for m in each.mismatches(vector))
-    return Cosimulation(
-        passed=not wrong and not faults,
-        simulator=None,
-        options=None,
-        vectors=len(generated) + len(own),
-        exhaustive=len(generated) == 1 << network.inputs,
-        vectors_after_loads=(),
-        mismatches=len(wrong),
-        first_mismatches=tuple(islice(mismatches, LISTED_MISMATCHES)),
-        faults=tuple(faults),
-        layers_compared=len(comparisons) > 1,
-        latency=None,
-        cycles_per_vector=None,
-        **_coverage(network, np.concatenate([generated, own])),
-    )
+def _check_design(
+    design: Design, stimulus: Stimulus, simulation: Simulation, progress: Progress
+) -> Verdict:
+    progress("synthesizing" if simulation.netlist else "building the core")
+    with closing(Bench(design, simulation)) as bench:
+        progress(f"running {len(stimulus.results):,} vectors in {simulation.simulator}")
+        seen = bench.run(stimulus.traffic)
+    # The timing of a file from elsewhere is not ours to promise.
+    return judge(design.bus, stimulus, seen, check_timing=simulation.verilog is None)
 
 
 def _checked_data(network: Network, vectors: int | None, data: ArrayLike | None) -> Signs:
     check_network(network)
     most = min(MAX_VECTORS, MAX_TOTAL_BITS // sum(network.shape))
     if vectors is not None:
-        check_integer("--vectors", vectors, 1, most)
+        check_integer(argument("vectors"), vectors, 1, most)
     rows = network.check_inputs(np.zeros((0, network.inputs)) if data is None else data)
     check_integer("the number of rows of data", len(rows), 0, most)
     return unpack(pack(rows), network.inputs)
 
 
-def _comparisons(rounds: list[Round], top: Top, seen: Observation) -> list[Comparison]:
-    """First layer first, so that a vector's first mismatch is the cause of the others."""
-    network = rounds[0].network
-    traces = [(each.network, each.network.trace(each.x)) for each in rounds]
-    by_round = [expected_layers(*trace, folded=bool(top.folding)) for trace in traces]
-    expected = [np.concatenate(layer) for layer in zip(*by_round, strict=True)]
-    answers = np.concatenate([expected_results(*trace) for trace in traces])
-    comparisons = []
-    for index, values in seen.layers.items():
-        field = layer_field(network, index)
-        comparisons.append(
-            Comparison(index, field, expected[index], parse_digits(values, field.bits))
-        )
-    field, width = result_field(network), data_widths(top)[1]
-    padded = np.pad(answers, ((0, 0), (0, width - field.bits)))
-    results = parse_digits([offer.data for offer in seen.offers if offer.ready], width)
-    return [*comparisons, Comparison(None, field, padded, results, network.output == "argmax")]
+def _outcome(
+    network: Network, generated: Signs, own: Signs, verdict: Verdict, layers: dict[str, int]
+) -> Cosimulation:
+    """Report on a network. `layers` gives the layer that each probe watches."""
+    return Cosimulation(
+        passed=verdict.passed,
+        simulator=None,
+        options=None,
+        vectors=len(generated) + len(own),
+        exhaustive=len(generated) == 1 << network.inputs,
+        vectors_after_loads=(),
+        mismatches=verdict.mismatches,
+        first_mismatches=tuple(
+            Mismatch(vector, layers[probe] if probe else None, unit, expected, actual)
+            for vector, probe, unit, expected, actual in verdict.wrong_values
+        ),
+        faults=verdict.faults,
+        layers_compared=verdict.probed,
+        latency=verdict.timing.latency,
+        cycles_per_vector=verdict.timing.cycles_per_vector,
+        **count_coverage(network, np.concatenate([generated, own])),
+    )
 
 
-def _coverage(network: Network, x: Signs) -> dict[str, int]:
-    coverage = Coverage(network)
-    coverage.add(scores_by_layer(network, x))
-    layers = coverage.layers
-    varying = sum(int(layer.watched.sum()) for layer in layers)
-    units = sum(len(layer.watched) for layer in layers)
-    return {
-        "units": units,
-        "constant_units": units - varying,
-        "units_in_both_states": varying
-        - sum(int(layer.missing_states.any(axis=0).sum()) for layer in layers),
-        "units_fully_tested": varying - sum(int(layer.open_units.sum()) for layer in layers),
-    }
+def _learning_mismatch(design: LearningDesign, wrong: WrongValue) -> LearningMismatch:
+    vector, probe, place, expected, actual = wrong
+    if probe == "counter":  # The core stores each counter less 1.
+        expected, actual = expected + 1, None if actual is None else actual + 1
+    row, index = design.locate(probe, place or 0)
+    return LearningMismatch(vector, probe or "output", row, index, expected, actual)

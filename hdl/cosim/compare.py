@@ -1,95 +1,134 @@
-"""Judges what a simulator saw."""
+"""Compares what a simulator saw with what the stimulus expects, for any core."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..design.top import Top
-from ..lib.ports import Bits, Field
-from .traffic import Observation, Traffic
+from ...sim.model.fields import Bits, Field
+from ..buses.bus import Bus
+from ..buses.traffic import Observation, Traffic
+from ..design.design import ANY_BIT, Stimulus
+from ..lib.core import Core
 
 UNKNOWN = 2
-LISTED_MISMATCHES = 20
+"""Stands among the bits that were seen for an X or a Z."""
+_LISTED_VALUES = 20
 _FEWEST_TIMED = 3
 
 
-@dataclass(frozen=True)
-class Mismatch:
-    """One value that differs from the model's.
+class WrongValue(NamedTuple):
+    """A value that differs from the model's, at the named `probe` or, with None, in the result.
 
-    Attributes
-    ----------
-    vector, layer, unit
-        Counted from 0. `layer` is None for the result on the core's port, and `unit` is None for a
-        class index and for the port's padding.
-    expected, actual
-        +1 or -1 for a bit; else a score or a class index. `actual` is None for X or Z.
+    `place` counts the values of the field, and is None for a class index and for padding.
+    `actual` is None for X or Z.
     """
 
     vector: int
-    layer: int | None
-    unit: int | None
+    probe: str | None
+    place: int | None
     expected: int
     actual: int | None
 
-    def __str__(self) -> str:
-        place = "output" if self.layer is None else f"layer {self.layer}"
-        unit = "" if self.unit is None else f", unit {self.unit}"
-        actual = "X" if self.actual is None else self.actual
-        return f"vector {self.vector}, {place}{unit}: expected {self.expected}, got {actual}"
+
+class Timing(NamedTuple):
+    """Clocks as `Core` states them. Each is None where it could not be measured."""
+
+    latency: int | None = None
+    cycles_per_vector: int | None = None
+    cycles_per_sample: int | None = None
+
+
+@dataclass(frozen=True)
+class Readings:
+    """The rows seen at one probe, or the results, beside the model's. `actual` may be shorter."""
+
+    probe: str | None
+    field: Field
+    expected: Bits
+    actual: Bits
+
+    def wrong_vectors(self) -> NDArray[np.intp]:
+        count = min(len(self.expected), len(self.actual))
+        return np.flatnonzero(_differing(self.expected[:count], self.actual[:count]).any(axis=1))
+
+    def wrong_values(self, vector: int) -> Iterator[WrongValue]:
+        if vector >= len(self.actual):
+            return
+        field, rows = self.field, np.stack([self.expected[vector], self.actual[vector]])
+        values = field.decode(rows)
+        wanted, seen = rows[:, : field.bits].reshape(2, field.count, field.width)
+        for place in np.flatnonzero(_differing(wanted, seen).any(axis=1)).tolist():
+            expected, actual = values[:, place].tolist()
+            where = vector, self.probe, None if field.kind == "index" else place
+            yield WrongValue(*where, expected, None if UNKNOWN in seen[place] else actual)
+        if (padding := rows[1, field.bits :]).any():
+            yield WrongValue(vector, self.probe, None, 0, None if UNKNOWN in padding else 1)
+
+
+class Verdict:
+    """The outcome of a comparison.
+
+    Attributes
+    ----------
+    mismatches, wrong_values
+        How many vectors had a wrong bit anywhere, and the first few wrong values. Those of one
+        vector stand in the order of `readings`, so that a cause comes before its effects.
+    faults
+        Broken stream rules, lost results, and timing that is not as stated.
+    probed
+        False if only the results were compared.
+    """
+
+    def __init__(self, readings: list[Readings], faults: Sequence[str], timing: Timing) -> None:
+        wrong = np.unique(np.concatenate([each.wrong_vectors() for each in readings])).tolist()
+        values = (v for vector in wrong for each in readings for v in each.wrong_values(vector))
+        self.mismatches, self.wrong_values = len(wrong), tuple(islice(values, _LISTED_VALUES))
+        self.faults, self.timing = tuple(faults), timing
+        self.passed = not wrong and not faults
+        self.probed = any(each.probe for each in readings)
+
+
+def judge(bus: Bus, stimulus: Stimulus, seen: Observation, *, check_timing: bool) -> Verdict:
+    """Compare each probe and the results with `stimulus`, and check the streams' rules."""
+    core, traffic = bus.core, stimulus.traffic
+    readings, faults = [], list(stream_faults(seen, traffic))
+    for probe in (probe for probe in core.probes if probe.name in seen.probes):
+        words, expected = seen.probes[probe.name], stimulus.probes[probe.name]
+        if len(words) != (wanted := len(expected) * probe.words):
+            faults.append(f"the {probe.name} probe should show {wanted} words, not {len(words)}")
+        whole = words[: len(words) - len(words) % probe.words]
+        actual = parse_digits(whole, len(probe.out)).reshape(-1, probe.field.bits)
+        readings.append(Readings(probe.name, probe.field, expected, actual))
+    padded = np.pad(stimulus.results, ((0, 0), (0, bus.output_bits - core.gives.bits)))
+    results = parse_digits([result.data for result in seen.results], bus.output_bits)
+    readings.append(Readings(None, core.gives, padded, results))
+
+    timing = _measured_timing(core, seen, traffic)
+    names = "latency", "time between results", "time between samples"
+    stated = core.latency, core.cycles_per_vector, core.cycles_per_sample
+    for name, measured, clocks in zip(names, timing, stated, strict=True):
+        if check_timing and measured not in (None, clocks):
+            faults.append(f"the {name} should be {clocks} clocks, but is {measured}")
+    return Verdict(readings, faults, timing)
 
 
 def parse_digits(values: list[str], width: int) -> Bits:
-    """Binary numbers as rows of 0, 1 and UNKNOWN."""
+    """Turn binary numbers into rows of 0, 1 and UNKNOWN."""
     digits = np.frombuffer("".join(values).encode(), np.uint8).reshape(len(values), width)
     return np.asarray(np.minimum(digits[:, ::-1] - ord("0"), UNKNOWN), np.uint8)
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """One layer's outputs, or the core's results, beside the model's. `actual` may be shorter."""
-
-    layer: int | None
-    field: Field
-    expected: Bits
-    actual: Bits
-    is_index: bool = False
-
-    def wrong_vectors(self) -> NDArray[np.intp]:
-        count = min(len(self.expected), len(self.actual))
-        return np.flatnonzero((self.expected[:count] != self.actual[:count]).any(axis=1))
-
-    def mismatches(self, vector: int) -> Iterator[Mismatch]:
-        if vector >= len(self.actual):
-            return
-        rows = np.stack([self.expected[vector], self.actual[vector]])
-        values = self.field.decode(rows)
-        if self.field.width == 1 and not self.is_index:
-            values = 2 * values - 1
-        units = rows[:, : self.field.bits].reshape(2, self.field.count, self.field.width)
-        for unit in np.flatnonzero((units[0] != units[1]).any(axis=1)).tolist():
-            expected, actual = values[:, unit].tolist()
-            known = UNKNOWN not in units[1, unit]
-            place = None if self.is_index else unit
-            yield Mismatch(vector, self.layer, place, expected, actual if known else None)
-        if (padding := rows[1, self.field.bits :]).any():
-            yield Mismatch(vector, self.layer, None, 0, None if UNKNOWN in padding else 1)
-
-
 def stream_faults(seen: Observation, traffic: Traffic) -> Iterator[str]:
-    """Each way in which the core broke the rules of its streams, or lost count."""
-    vectors = len(traffic.stalls)
-    results = [offer for offer in seen.offers if offer.ready]
+    """Describe each way in which the core broke the rules of its streams, or lost count."""
+    vectors, results = len(traffic.stalls), seen.results
     if seen.unknown_handshakes:
         yield f"tready or tvalid is X in clock {seen.unknown_handshakes[0]}"
     if len(results) != vectors:
         yield f"{vectors} vectors gave {len(results)} results"
-    for index, values in seen.layers.items():
-        if len(values) != vectors:
-            yield f"{vectors} vectors passed layer {index} {len(values)} times"
     for offer, following in pairwise(seen.offers):
         held = (following.clock - 1, following.last, following.data)
         if not offer.ready and held != (offer.clock, offer.last, offer.data):
@@ -101,22 +140,23 @@ def stream_faults(seen: Observation, traffic: Traffic) -> Iterator[str]:
             break
 
 
-def measured_timing(seen: Observation, traffic: Traffic, top: Top) -> tuple[int | None, int | None]:
-    """The first vector's latency, and the clocks between results before the first pause."""
-    clocks = [offer.clock for offer in seen.offers if offer.ready][: traffic.steady]
-    if len(seen.beats_taken) < top.beats or not clocks:
-        return None, None
-    latency = clocks[0] - seen.beats_taken[top.beats - 1]
-    is_timed = len(clocks) == traffic.steady >= _FEWEST_TIMED
-    return latency, clocks[-1] - clocks[-2] if is_timed else None
+def _measured_timing(core: Core, seen: Observation, traffic: Traffic) -> Timing:
+    """Time the vectors and samples with which the traffic opens, before its first pause."""
+
+    def interval(clocks: list[int], count: int) -> int | None:
+        is_timed = len(clocks) >= count >= _FEWEST_TIMED
+        return clocks[count - 1] - clocks[count - 2] if is_timed else None
+
+    taken = seen.beats_taken[core.beats - 1 :: core.beats]
+    answered = [result.clock for result in seen.results]
+    if not taken or not answered:
+        return Timing()
+    return Timing(
+        answered[0] - taken[0],
+        interval(answered, traffic.timed_results),
+        interval(taken[traffic.timed_results :], traffic.timed_samples),
+    )
 
 
-def timing_faults(top: Top, latency: int | None, cycles: int | None) -> Iterator[str]:
-    """Where what `measured_timing` gave is not what the core states."""
-    yield from clock_faults("latency", latency, top.latency)
-    yield from clock_faults("time between results", cycles, top.cycles_per_vector)
-
-
-def clock_faults(name: str, measured: int | None, stated: int) -> Iterator[str]:
-    if measured not in (None, stated):
-        yield f"the {name} should be {stated} clocks, but is {measured}"
+def _differing(expected: Bits, actual: Bits) -> NDArray[np.bool_]:
+    return np.asarray((expected != actual) & (expected != ANY_BIT))

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...sim import InputError, MissingToolError
-from ..design.top import Top
+from ..buses.traffic import Observation, Offered, Traffic
+from ..design.design import Design
 from ..toolchain.programs import Heartbeat, ToolError, find_program, run_program
-from ..verilog.reader import GivenVerilog
-from ..verilog.render import data_widths, render
-from .traffic import Observation, Offer, Traffic
+from ..verilog.source import GivenVerilog
 
 _SLICE_BITS = 1024
 _BUILD_TIMEOUT = 1800
@@ -88,25 +87,25 @@ class CompiledHarness:
         self,
         simulator: str,
         folder: Path,
+        design: Design,
         verilog: GivenVerilog,
-        top: Top,
-        name: str,
+        models: str,
         *,
-        vcd: bool = False,
-        models: str = "",
-        optimize: bool = False,
+        vcd: bool,
+        optimize: bool,
     ) -> None:
         self._simulator = simulator
         self._folder = folder
-        self._input_bits = data_widths(top)[0]
-        probes = top.probes if verilog.probed else ()
-        self._layers = len(probes)
+        self._input_bits = design.core.beat_width
+        # Only a file with our header has the probes, and synthesis may have removed them from it.
+        is_probed = verilog.record and design.core.probes[0].out.name in verilog.text
+        self._probes = design.core.probes if is_probed else ()
         seconds = _CLOCK_TIMEOUT + len(verilog.text) / _CHARACTERS_A_SECOND
         self._heartbeat = Heartbeat(folder / "seen.txt", seconds) if verilog.path else None
         values = {"vcd": vcd, "heartbeat": self._heartbeat, "slice_bits": _SLICE_BITS}
-        sources = [render("harness.v", top, name, probes=probes, **values), verilog.text, models]
+        sources = [design.render("harness.v", probes=self._probes, **values), verilog.text, models]
         self._command = compile_simulation(
-            simulator, folder, sources, f"{name}_harness", vcd=vcd, optimize=optimize
+            simulator, folder, sources, f"{design.name}_harness", vcd=vcd, optimize=optimize
         )
 
     def run(self, traffic: Traffic) -> Observation:
@@ -124,16 +123,16 @@ class CompiledHarness:
         return self._read_log(task)
 
     def _read_log(self, task: str) -> Observation:
-        seen = Observation(layers={index: [] for index in range(self._layers)})
+        seen = Observation({probe.name: [] for probe in self._probes})
         with (self._folder / "seen.txt").open() as file:
             for line in file:
                 match line.split():
                     case ["in", clock]:
                         seen.beats_taken.append(int(clock))
                     case ["out", clock, ready, last, data]:
-                        seen.offers.append(Offer(int(clock), ready == "1", last, data))
-                    case ["layer", index, data]:
-                        seen.layers[int(index)].append(data)
+                        seen.offers.append(Offered(int(clock), ready == "1", last, data))
+                    case ["probe", name, data]:
+                        seen.probes[name].append(data)
                     case ["unknown", clock]:
                         seen.unknown_handshakes.append(int(clock))
                     case ["end"]:

@@ -1,1 +1,1 @@
-"""A core behind a bus, and what is done with one: export and measurement."""
+"""A core behind a bus, with the stimulus that tests it; its export and its measurement."""

@@ -1,34 +1,32 @@
-"""Writes a core's Verilog, its testbench and its data sheet."""
+"""Writes a design's Verilog, its testbench and its data sheet."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...sim import Network
-from ...sim.encoding.description import meanings
 from ...sim.files import PathLike, check_writable, write_files
-from ...sim.model.network import shape_text
-from ..cores.folded.image import load_image, network_hash
-from ..cosim.budget import affordable_vectors
-from ..cosim.expected import expected_layers, expected_results
-from ..cosim.traffic import make_traffic
-from ..cosim.vectors import choose_vectors
-from ..lib.options import CoreOptions
-from ..lib.ports import result_field, to_integers
-from ..verilog.render import render
-from ..verilog.source import verilog_source
-from .top import Top, make_top
-
-_MOST_TESTBENCH_VECTORS = 4096
-_MOST_TESTBENCH_BEATS = 32_768
+from ..cores.folded.image import load_image
+from ..lib.options import core_options
+from ..lib.ports import to_integers
+from .design import Design
+from .learning import LearningDesign, learning_options
+from .network import NetworkDesign
 
 
 @dataclass(frozen=True)
 class Export:
-    """The files that `export` wrote, and the core's timing in clocks.
+    """The files that `export` wrote, and the core's timing.
 
-    `image` is the load image of a loadable core.
+    Attributes
+    ----------
+    verilog, testbench, datasheet : Path
+    latency : int
+        Clocks from taking a vector's last beat to handing over its result; 0 if combinational.
+    cycles_per_vector : int
+        Clocks between vectors at full speed.
+    image : Path or None
+        The load image of a loadable core.
     """
 
     verilog: Path
@@ -39,81 +37,152 @@ class Export:
     image: Path | None = None
 
 
-def export(network: Network, folder: PathLike, **options: Any) -> Export:
-    """Write NAME.v, NAME_tb.v and NAME.md into `folder`, and NAME.bin for a loadable core.
+@dataclass(frozen=True)
+class LearningExport:
+    """The files that `export_learning` wrote, and the core's timing.
 
-    `options` are those of `CoreOptions`.
+    Attributes
+    ----------
+    verilog, testbench, datasheet : Path
+    latency, cycles_per_vector : int
+        Those of a recall, as in `Export`.
+    cycles_per_sample : int
+        Clocks between samples to learn.
     """
-    chosen = CoreOptions(**options)
-    paths = export_paths(folder, chosen.name)
-    image = _image_path(folder, chosen) if chosen.loadable else None
-    for path in filter(None, [*paths, image]):
-        check_writable(path)
-    top = make_top(network, chosen)
-    texts = (
-        verilog_source(network, chosen, top),
-        _testbench(network, chosen, top),
-        _datasheet(network, chosen, top),
-    )
-    files: dict[Path, str | bytes] = dict(zip(paths, texts, strict=True))
-    if image:
-        files[image] = load_image(network)
-    write_files(files)
-    verilog, testbench, datasheet = paths
-    return Export(verilog, testbench, datasheet, top.latency, top.cycles_per_vector, image)
+
+    verilog: Path
+    testbench: Path
+    datasheet: Path
+    latency: int
+    cycles_per_vector: int
+    cycles_per_sample: int
+
+
+def export(network: Network, folder: PathLike, **options: Any) -> Export:
+    """Write a network's core as Verilog, with a self-checking testbench and a data sheet.
+
+    Parameters
+    ----------
+    network : Network
+    folder : path
+        Gets NAME.v, NAME_tb.v and NAME.md, and for a loadable core NAME.bin.
+    **options
+        The keywords below. `estimate`, `measure`, `cosimulate` and `SimulatorBackend` share them.
+
+    Other Parameters
+    ----------------
+    arch : {"pipelined", "folded", "combinational"}
+        By default "pipelined", or "folded" if `cycles` or `loadable` is given. Those two have
+        AXI4-Stream ports, and "combinational" has the ports `x` and `y`.
+    target : {"generic", "ice40", "ecp5", "gowin"}
+        The chip family. The default, "generic", uses no vendor primitive.
+    name : str
+        The top module's name; by default "threshnet".
+    stream_width : int
+        Bits in an input beat, a multiple of 8. By default a beat is a whole vector.
+    pipeline_depth : int
+        Register stages in a pipelined core. By default, one for about every four LUTs.
+    cycles : int
+        The most clocks that a folded core may take for a vector.
+    loadable : bool
+        Whether a folded core takes other networks of its shape at run time.
+
+    Returns
+    -------
+    Export
+
+    Raises
+    ------
+    InputError
+        If the options contradict each other, the network is too large for the architecture, or a
+        file cannot be written.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from threshnet.sim import Layer, Network
+    >>> with TemporaryDirectory() as folder:
+    ...     export(Network([Layer([[1, 1, 1]], [0])]), folder, name="vote").verilog.name
+    'vote.v'
+    """
+    return _write_design(NetworkDesign(network, core_options(**options)), folder)
+
+
+def export_learning(folder: PathLike, **options: Any) -> LearningExport:
+    """Write a learning core as Verilog, with a self-checking testbench and a data sheet.
+
+    Parameters
+    ----------
+    folder : path
+        Gets NAME.v, NAME_tb.v and NAME.md.
+    **options
+        The parameters of `LearningCore`, of which `inputs` is needed, and the top module's `name`.
+
+    Returns
+    -------
+    LearningExport
+
+    Raises
+    ------
+    InputError
+        If an option is out of range, or a file cannot be written.
+    """
+    design = LearningDesign(learning_options(options))
+    done = _write_design(design, folder)
+    timing = done.latency, done.cycles_per_vector, design.core.component.cycles_per_sample
+    return LearningExport(done.verilog, done.testbench, done.datasheet, *timing)
 
 
 def export_image(network: Network, folder: PathLike, **options: Any) -> Path:
-    """Write NAME.bin alone. Of the `options`, only the name matters: an image fits any folding."""
-    path = _image_path(folder, CoreOptions(**{"arch": "folded", **options, "loadable": True}))
+    """Write only the load image of a network, for a loadable core that was exported earlier.
+
+    Parameters
+    ----------
+    network : Network
+    folder : path
+        Gets NAME.bin.
+    **options
+        As for `export`. Only `name` matters, since an image fits any folding.
+
+    Returns
+    -------
+    Path
+        The file written.
+
+    Raises
+    ------
+    InputError
+        If the options do not suit a loadable core, or the file cannot be written.
+    """
+    path = Path(folder, core_options(**{**options, "loadable": True}).name + ".bin")
     write_files({path: load_image(network)})
     return path
 
 
-def export_paths(folder: PathLike, name: str) -> list[Path]:
-    """Those of the Verilog, the testbench and the data sheet."""
-    return [Path(folder, name + suffix) for suffix in (".v", "_tb.v", ".md")]
+def _write_design(design: Design, folder: PathLike) -> Export:
+    verilog, testbench, datasheet, image_path = (
+        Path(folder, design.name + suffix) for suffix in (".v", "_tb.v", ".md", ".bin")
+    )
+    files: dict[Path, str | bytes] = {image_path: image} if (image := design.image()) else {}
+    for path in (verilog, testbench, datasheet, *files):
+        check_writable(path)
+    texts = {
+        verilog: design.verilog(),
+        testbench: _testbench(design),
+        datasheet: design.datasheet(),
+    }
+    write_files({**texts, **files})
+    timing = design.core.latency, design.core.cycles_per_vector
+    return Export(verilog, testbench, datasheet, *timing, image_path if image else None)
 
 
-def _image_path(folder: PathLike, options: CoreOptions) -> Path:
-    return Path(folder, f"{options.name}.bin")
-
-
-def _testbench(network: Network, options: CoreOptions, top: Top) -> str:
-    most = min(_MOST_TESTBENCH_VECTORS, _MOST_TESTBENCH_BEATS // top.beats)
-    affordable = affordable_vectors(top, "icarus", share=0.5)
-    x = choose_vectors(network, None, seed=0, most=affordable)[:most]
-    traffic = make_traffic(top, x)
-    trace = network.trace(x)
-    return render(
+def _testbench(design: Design) -> str:
+    stimulus = design.testbench_stimulus()
+    probes = [probe for probe in design.core.probes if probe.name in stimulus.probes]
+    return design.render(
         "testbench.v",
-        top,
-        options.name,
-        beats=[beat.data for beat in traffic.beats],
-        layers=list(map(to_integers, expected_layers(network, trace, folded=bool(top.folding)))),
-        labels=[f"layer {index}" for index in range(len(trace))],
-        results=to_integers(expected_results(network, trace)),
-        patience=traffic.patience,
+        traffic=stimulus.traffic,
+        probes=probes,
+        words=[to_integers(stimulus.probes[p.name].reshape(-1, len(p.out))) for p in probes],
+        results=to_integers(stimulus.results),
     )
-
-
-def _datasheet(network: Network, options: CoreOptions, top: Top) -> str:
-    return render(
-        "datasheet.md",
-        top,
-        options.name,
-        network=network,
-        options=options,
-        shape=shape_text(network.shape),
-        network_hash=f"{network_hash(network):08x}",
-        result=result_field(network),
-        image_bytes=len(load_image(network)) if top.loadable else None,
-        classes=[_table_cell(name) for name in network.classes or ()],
-        input_meanings=list(meanings(network.encoding, _table_cell)) if network.encoding else [],
-    )
-
-
-def _table_cell(name: str | int | float) -> str:
-    """A name or a category as JSON in a code span, where Markdown and HTML mean nothing."""
-    text = json.dumps(name, ensure_ascii=not str(name).isprintable())
-    return "`" + text.replace("`", "\\u0060").replace("|", "\\u007c") + "`"

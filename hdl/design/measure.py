@@ -1,4 +1,4 @@
-"""The size and speed of a core on a chip, away from any board."""
+"""The size and speed of a design on a chip, away from any board."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,14 +8,14 @@ from typing import Any
 from amaranth.lib.wiring import In
 
 from ...sim import InputError, Network
-from ...sim.errors import check_choice
-from ..lib.options import CoreOptions, Target
+from ...sim.errors import argument, check_choice
+from ..lib.options import core_options
 from ..toolchain.chips import DEVICES, Device, default_device
 from ..toolchain.flow import Measurement, place_and_route, synthesize
-from ..toolchain.programs import work_folder
-from ..toolchain.tools import DEFAULT_TIMEOUT
-from ..verilog.source import verilog_source
-from .top import Top, make_top
+from ..toolchain.programs import DEFAULT_TIMEOUT, work_folder
+from .design import Design
+from .learning import LearningDesign, learning_options
+from .network import NetworkDesign
 
 _TOP = "threshnet__measured"
 # Gowin's nextpnr places no pin by itself.
@@ -25,30 +25,67 @@ _GOWIN_PINS = 'IO_LOC "clk" 52;\nIO_LOC "serial_in" 18;\n'
 def measure(
     network: Network, *, device: str | None = None, route: bool = False, **options: Any
 ) -> Measurement:
-    """Synthesize and pack the exported core and, with `route`, find its highest clock rate.
+    """Synthesize and pack a network's exported core, and count what it takes on a chip.
 
-    `device` is hx1k, hx8k, up5k, lfe5u-85f or gw1nr-9; by default the largest of the target's
-    family. `options` are those of `CoreOptions`.
+    Parameters
+    ----------
+    network : Network
+    device : {"hx1k", "hx8k", "up5k", "lfe5u-85f", "gw1nr-9"}, optional
+        By default the largest of the target's family.
+    route : bool
+        Also place and route it, to find its highest clock rate.
+    **options
+        The core's options, as for `export`.
+
+    Returns
+    -------
+    Measurement
+
+    Raises
+    ------
+    InputError
+        If an option is wrong, or the device is of another family than the target.
+    MissingToolError, ToolError
+        If Yosys or nextpnr is not installed, or fails.
     """
-    chosen = CoreOptions(**options)
-    chip = choose_device(device, chosen.target)
-    top = make_top(network, chosen)
-    return measure_top(top, verilog_source(network, chosen, top), chosen.name, chip, route=route)
+    return _measure_design(NetworkDesign(network, core_options(**options)), device, route)
 
 
-def choose_device(name: str | None, target: Target) -> Device:
-    name = name or default_device(target)
-    check_choice("device", name, DEVICES)
-    if target not in ("generic", DEVICES[name].family):
-        raise InputError(f"{name} needs the target {DEVICES[name].family} or generic")
-    return DEVICES[name]
+def measure_learning(
+    *, device: str | None = None, route: bool = False, **options: Any
+) -> Measurement:
+    """Synthesize and pack a learning core, and count what it takes on a chip.
+
+    Parameters
+    ----------
+    device, route
+        As for `measure`.
+    **options
+        As for `export_learning`.
+
+    Returns
+    -------
+    Measurement
+
+    Raises
+    ------
+    InputError, MissingToolError, ToolError
+        As `measure` does.
+    """
+    return _measure_design(LearningDesign(learning_options(options)), device, route)
 
 
-def measure_top(top: Top, verilog: str, module: str, device: Device, *, route: bool) -> Measurement:
-    ports = top.signature.members
-    inputs = {name: len(getattr(top, name)) for name in ports if ports[name].flow == In}
-    outputs = {name: len(getattr(top, name)) for name in ports if name not in inputs}
-    return measure_verilog(verilog, module, inputs, outputs, device, route=route)
+def _measure_design(design: Design, name: str | None, route: bool) -> Measurement:
+    name = name or default_device(design.target)
+    check_choice(argument("device"), name, DEVICES)
+    if design.target not in ("generic", (device := DEVICES[name]).family):
+        raise InputError(f"{name} needs the target {device.family} or generic")
+    top, clock = design.bus.top, design.bus.clock
+    ports = {port: member for port, member in top.signature.members.items() if port != clock}
+    inputs = {port: len(getattr(top, port)) for port in ports if ports[port].flow == In}
+    outputs = {port: len(getattr(top, port)) for port in ports if port not in inputs}
+    verilog = design.verilog()
+    return measure_verilog(verilog, design.name, inputs, outputs, device, clock=clock, route=route)
 
 
 def measure_verilog(
@@ -58,23 +95,20 @@ def measure_verilog(
     outputs: Mapping[str, int],
     device: Device,
     *,
+    clock: str | None = None,
     route: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     yosys: str | None = None,
 ) -> Measurement:
-    """Measure any module, given the width of each port. An input named aclk is the clock.
+    """Measure any module, given the name of its clock and the width of each other port.
 
     The inputs come from a shift register, which is not counted.
     """
-    shifted = {name: width for name, width in inputs.items() if name != "aclk"}
-
     # Packing takes any number of pins, except on Gowin, whose flip-flops are not among its cells.
     has_pins = device.family != "gowin"
 
     def run(folder: Path, routed: bool) -> Measurement:
-        harness = _harness(
-            module, shifted, outputs, "aclk" in inputs, registered=routed or not has_pins
-        )
+        harness = _harness(module, inputs, outputs, clock, registered=routed or not has_pins)
         synthesize(folder, verilog + harness, _TOP, device.family, timeout=timeout, yosys=yosys)
         arguments = ["--seed", "1", "--timing-allow-fail"] if routed else ["--pack-only"]
         if device.family == "gowin":
@@ -85,7 +119,7 @@ def measure_verilog(
     with work_folder() as folder:
         packed = run(folder, routed=False)
         fmax = run(folder, routed=True).fmax_mhz if route else None
-    register = sum(shifted.values())
+    register = sum(inputs.values())
     if device.family == "ice40":
         return replace(packed, cells=packed.cells - register, fmax_mhz=fmax)
     register += 0 if has_pins else sum(outputs.values())
@@ -96,11 +130,11 @@ def _harness(
     module: str,
     inputs: Mapping[str, int],
     outputs: Mapping[str, int],
-    clocked: bool,
+    clock: str | None,
     registered: bool,
 ) -> str:
     """The outputs end in pins or, if `registered`, in flip-flops, which time the paths to them."""
-    connections = [".aclk(clk)"] * clocked
+    connections = [f".{clock}(clk)"] if clock else []
     for bus, ports in (("shifted", inputs), ("outputs", outputs)):
         low = 0
         for name, width in ports.items():

@@ -24,7 +24,7 @@ _TALLEST_IN_TRIALS = 9
 
 
 @dataclass(frozen=True)
-class Style:
+class AdderStyle:
     """The kind of parts that a target builds well.
 
     Attributes
@@ -40,8 +40,8 @@ class Style:
     carry_save: bool
 
 
-WORDS = Style(widest=15, carry_save=False)
-LUTS = Style(widest=4, carry_save=True)
+WORDS = AdderStyle(widest=15, carry_save=False)
+LUTS = AdderStyle(widest=4, carry_save=True)
 
 Columns = dict[int, list[int]]
 Test = tuple[int, bool]
@@ -50,7 +50,7 @@ Test = tuple[int, bool]
 class Builder:
     """Collects the parts of one layer. Adders take the bits that are ready first."""
 
-    def __init__(self, inputs: int, style: Style) -> None:
+    def __init__(self, inputs: int, style: AdderStyle) -> None:
         self.style = style
         self.parts: list[Part] = []
         self._depth = dict.fromkeys(range(inputs + 1), 0)

@@ -1,7 +1,7 @@
 """Small pieces of Amaranth that several components use.
 
-Converted in one piece, Amaranth derives a submodule's ports from the wires that happen to cross
-its edge, under made-up names. Export therefore converts each of them apart.
+Add submodules with `add_module`. When Amaranth converts a design in one piece, it makes up each
+submodule's ports from the wires that cross its edge, so export converts each submodule apart.
 """
 
 from abc import ABC, abstractmethod
@@ -49,7 +49,7 @@ def widened(network: Network, result: Value) -> Value:
     """Extend each score's sign to the width that it has on the port."""
     if network.output != "scores":
         return result
-    inner = layer_field(network, len(network.layers) - 1)
+    inner = layer_field(network, -1)
     extra = result_field(network).width - inner.width
     scores = (result.word_select(unit, inner.width) for unit in range(inner.count))
     return concatenate([Cat(score, score[-1].replicate(extra)) for score in scores])

@@ -2,9 +2,27 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
-from ...sim.errors import InputError, check_choice, check_integer, quote
+from ...sim.errors import InputError, argument, check_choice, check_integer, quote
+
+Arch = Literal["combinational", "pipelined", "folded"]
+Target = Literal["generic", "ice40", "ecp5", "gowin"]
+
+MAX_UNROLLED_WEIGHTS = 250_000
+MAX_FOLDED_WEIGHTS = 1 << 23
+MAX_CYCLES = 1 << 40
+MAX_VECTOR_BITS = 32_768
+MAX_PIPELINE_DEPTH = 256
+MAX_NAME_LENGTH = 64
+
+ARCHS_WITH: dict[str, tuple[Arch, ...]] = {
+    "stream_width": ("pipelined", "folded"),
+    "pipeline_depth": ("pipelined",),
+    "cycles": ("folded",),
+    "loadable": ("folded",),
+}
+"""The architectures that have each option, for the options that not all of them have."""
 
 # IEEE 1800-2017, which includes Verilog's. Many tools read every file as SystemVerilog.
 _KEYWORDS = """
@@ -32,40 +50,14 @@ wand weak weak0 weak1 while wildcard wire with within wor xnor xor
 # Icarus's and Verilator's own words, and the primitives that a core instantiates.
 _TOOL_WORDS = "bool wone wreal mailbox process semaphore std LUT4 SB_LUT4"
 
-RESERVED = frozenset(f"{_KEYWORDS} {_TOOL_WORDS}".split())
-
-
-Arch = Literal["combinational", "pipelined", "folded"]
-Target = Literal["generic", "ice40", "ecp5", "gowin"]
-
-MAX_UNROLLED_WEIGHTS = 250_000
-MAX_FOLDED_WEIGHTS = 1 << 23
-MAX_CYCLES = 1 << 40
-MAX_VECTOR_BITS = 32_768
-MAX_PIPELINE_DEPTH = 256
-MAX_NAME_LENGTH = 64
+_RESERVED = frozenset(f"{_KEYWORDS} {_TOOL_WORDS}".split())
 
 
 @dataclass(frozen=True, kw_only=True)
 class CoreOptions:
-    """How a network becomes a core.
+    """How a network becomes a core. `export` explains each option.
 
-    Attributes
-    ----------
-    arch
-        "combinational" has the ports `x` and `y`; "pipelined" and "folded" have AXI4-Stream ports.
-    target
-        "generic" uses no vendor primitive.
-    name
-        The top module's name.
-    stream_width
-        Bits in an input beat, a multiple of 8. By default a beat is a whole vector.
-    pipeline_depth
-        Register stages in a pipelined core. By default, one for about every four LUTs.
-    cycles
-        The most clocks that a folded core may take for a vector.
-    loadable
-        Whether a folded core takes other networks of its shape at run time.
+    Make one from a user's keywords with `core_options`, which also chooses the architecture.
     """
 
     arch: Arch = "pipelined"
@@ -77,47 +69,59 @@ class CoreOptions:
     loadable: bool = False
 
     def __post_init__(self) -> None:
-        check_choice("--arch", self.arch, get_args(Arch))
+        check_choice(argument("arch"), self.arch, get_args(Arch))
         check_target(self.target)
         _check_name(self.name)
-        if self.stream_width is not None:
-            self._needs("--stream-width", "pipelined", "folded")
-            width = check_integer("--stream-width", self.stream_width, 8, MAX_VECTOR_BITS)
-            if width % 8:
-                raise InputError(
-                    f"--stream-width must be a multiple of 8, such as {width + -width % 8}, "
-                    f"not {width}"
-                )
-            object.__setattr__(self, "stream_width", width)
-        if self.pipeline_depth is not None:
-            self._needs("--pipeline-depth", "pipelined")
-            depth = check_integer("--pipeline-depth", self.pipeline_depth, 1, MAX_PIPELINE_DEPTH)
-            object.__setattr__(self, "pipeline_depth", depth)
-        if self.cycles is not None:
-            self._needs("--cycles", "folded")
-            cycles = check_integer("--cycles", self.cycles, 1, MAX_CYCLES)
-            object.__setattr__(self, "cycles", cycles)
+        self._check_count("stream_width", 8, MAX_VECTOR_BITS)
+        if (width := self.stream_width) and width % 8:
+            raise InputError(
+                f"{argument('stream_width')} must be a multiple of 8, "
+                f"such as {width + -width % 8}, not {width}"
+            )
+        self._check_count("pipeline_depth", 1, MAX_PIPELINE_DEPTH)
+        self._check_count("cycles", 1, MAX_CYCLES)
         if not isinstance(self.loadable, bool):
             raise InputError(f"loadable must be True or False, not {quote(self.loadable)}")
         if self.loadable:
-            self._needs("--loadable", "folded")
+            self._check_arch("loadable")
 
-    def _needs(self, flag: str, *archs: Arch) -> None:
-        if self.arch not in archs:
-            raise InputError(f"{flag} needs --arch {' or '.join(archs)}, not {self.arch}")
+    def _check_count(self, key: str, low: int, high: int) -> None:
+        if (value := getattr(self, key)) is not None:
+            self._check_arch(key)
+            object.__setattr__(self, key, check_integer(argument(key), value, low, high))
+
+    def _check_arch(self, key: str) -> None:
+        if self.arch not in ARCHS_WITH[key]:
+            first, *others = ARCHS_WITH[key]
+            needed = " or ".join([argument("arch", first), *others])
+            raise InputError(f"{argument(key)} needs {needed}, not {self.arch}")
+
+
+def core_options(*, arch: Arch | None = None, **options: Any) -> CoreOptions:
+    """Check a user's options. Without `arch`, the core is the one that they imply, or pipelined."""
+    if arch is None:
+        arch = implied_arch(options) or CoreOptions.arch
+    return CoreOptions(arch=arch, **options)
+
+
+def implied_arch(options: dict[str, Any]) -> Arch | None:
+    """Only a folded core has `cycles` and `loadable`, so either of them asks for one."""
+    return "folded" if options.get("cycles") is not None or options.get("loadable") else None
 
 
 def check_target(target: object) -> None:
-    check_choice("--target", target, get_args(Target))
+    check_choice(argument("target"), target, get_args(Target))
 
 
 def _check_name(name: object) -> None:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise InputError(
-            f"--name must be a Verilog identifier, not {quote(name)}; "
+            f"{argument('name')} must be a Verilog identifier, not {quote(name)}; "
             "use letters, digits and _, with no digit first"
         )
-    if name in RESERVED:
-        raise InputError(f"--name {name} is a reserved word in Verilog; choose another")
+    if name in _RESERVED:
+        raise InputError(f"{argument('name', name)} is a reserved word in Verilog; choose another")
     if len(name) > MAX_NAME_LENGTH:
-        raise InputError(f"--name has {len(name)} characters; use at most {MAX_NAME_LENGTH}")
+        raise InputError(
+            f"{argument('name')} has {len(name)} characters; use at most {MAX_NAME_LENGTH}"
+        )

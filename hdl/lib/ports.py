@@ -1,96 +1,69 @@
-"""How vectors and results lie on a core's ports."""
-
-from dataclasses import dataclass
-from typing import Protocol
+"""How a network's vectors and results lie on a core's ports."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...sim import InputError, Network
+from ...sim.model.fields import Bits, Field
 from ...sim.model.network import Integers, Output, check_network, shape_text
-from ..cores.unrolled.layer import score_bits
 from .options import MAX_VECTOR_BITS
 
-Bits = NDArray[np.uint8]
-"""One row a value, least significant bit first."""
+
+def input_field(network: Network) -> Field:
+    """What a core takes: the input of the first layer."""
+    return network.layers[0].takes
 
 
-class Outline(Protocol):
-    """As much of a network as decides its ports."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    @property
-    def output(self) -> Output: ...
+def gives_scores(network: Network, index: int) -> bool:
+    """Whether a layer gives scores. Only the last one can, whose index may also be -1."""
+    return network.output != "bits" and index in (-1, len(network.layers) - 1)
 
 
-def outline_text(shape: tuple[int, ...], output: str) -> str:
-    return f"{shape_text(shape)} with output {output}"
+def layer_field(network: Network, index: int) -> Field:
+    """What a layer gives inside the core."""
+    return network.layers[index].gives(scores=gives_scores(network, index))
 
 
-@dataclass(frozen=True)
-class Field:
-    """`count` values side by side, each `width` bits wide, the first in the lowest bits."""
-
-    count: int
-    width: int
-    signed: bool = False
-
-    @property
-    def bits(self) -> int:
-        return self.count * self.width
-
-    def encode(self, values: Integers) -> Bits:
-        """A value of -1 in an unsigned field is the bit 0."""
-        numbers = np.asarray(values if self.signed else np.maximum(values, 0), np.int32)
-        bits = numbers.reshape(len(values), self.count, 1) >> np.arange(self.width, dtype=np.int32)
-        return (bits & 1).astype(np.uint8).reshape(len(values), self.bits)
-
-    def decode(self, bits: Bits) -> NDArray[np.int64]:
-        worth = 1 << np.arange(self.width, dtype=np.int64)
-        worth[-1] *= -1 if self.signed else 1
-        return bits[:, : self.bits].reshape(len(bits), self.count, self.width) @ worth
+def result_field(network: Network) -> Field:
+    """What a core gives."""
+    return result_from(layer_field(network, -1), network.output)
 
 
-def layer_field(network: Outline, index: int) -> Field:
-    """What a layer puts out inside the core: a bit or a score for each unit."""
-    inputs, units = network.shape[index : index + 2]
-    if network.output != "bits" and index == len(network.shape) - 2:
-        return Field(units, score_bits(inputs), signed=True)
-    return Field(units, 1)
+def result_from(last: Field, output: Output) -> Field:
+    """The result that follows from the last layer's outputs.
 
-
-def result_field(network: Outline) -> Field:
-    """The core's result. Scores are widened to 8, 16 or 32 bits, which software reads directly."""
-    last = layer_field(network, len(network.shape) - 2)
-    if network.output == "argmax":
-        return Field(1, max(1, (last.count - 1).bit_length()))
-    if network.output == "scores":
-        return Field(last.count, max(8, 1 << (last.width - 1).bit_length()), signed=True)
+    Scores are widened to 8, 16 or 32 bits, which software reads directly.
+    """
+    if output == "argmax":
+        return Field(1, max(1, (last.count - 1).bit_length()), "index")
+    if output == "scores":
+        return Field(last.count, max(8, 1 << (last.width - 1).bit_length()), "signed")
     return last
 
 
-def decode_results(network: Outline, bits: Bits) -> Integers:
-    """A core's results, as `Network.predict` gives them."""
-    values = result_field(network).decode(bits)
-    if network.output == "argmax":
+def decode_results(field: Field, bits: Bits) -> Integers:
+    """Turn a core's results into what `Network.predict` returns."""
+    values = field.decode(bits)
+    if field.kind == "index":
         return values[:, 0]
-    return (2 * values - 1).astype(np.int8) if network.output == "bits" else values.astype(np.int32)
+    return values.astype(np.int8) if field.kind == "sign" else values.astype(np.int32)
 
 
 def check_widths(network: Network) -> None:
     """Refuse vectors wider than Verilog simulators take."""
     check_network(network)
-    widths = {"the input": network.inputs, "the result": result_field(network).bits}
+    fields = {"the input": input_field(network), "the result": result_field(network)}
     for index in range(len(network.layers)):
-        widths[f"the output of layer {index}"] = layer_field(network, index).bits
-    for name, width in widths.items():
-        if width > MAX_VECTOR_BITS:
+        fields[f"the output of layer {index}"] = layer_field(network, index)
+    for name, field in fields.items():
+        if field.bits > MAX_VECTOR_BITS:
             raise InputError(
-                f"{name} has {width:,} bits, but hardware takes at most {MAX_VECTOR_BITS:,}; "
+                f"{name} has {field.bits:,} bits, but hardware takes at most {MAX_VECTOR_BITS:,}; "
                 "use a smaller network"
             )
+
+
+def outline_text(shape: tuple[int, ...], output: str) -> str:
+    return f"{shape_text(shape)} with output {output}"
 
 
 def whole_bytes(bits: int) -> int:

@@ -9,25 +9,22 @@ from typing import Any, Literal
 import numpy as np
 
 from ...sim import InputError, Network
+from ...sim.errors import argument
 from ...sim.files import PathLike
+from ...sim.model.fields import Bits
 from ...sim.progress import Progress
 from ...sim.words import Signs
 from ..cores.unrolled.plan import plan_network
-from ..cosim.expected import expected_layers, expected_results
-from ..cosim.vectors import EXHAUSTIVE_INPUTS, choose_vectors
-from ..design.top import make_top
+from ..design.network import NetworkDesign, expected_layers, expected_results, read_network_verilog
+from ..design.vectors import EXHAUSTIVE_INPUTS, choose_vectors
 from ..lib.options import CoreOptions
-from ..lib.ports import Bits, from_integers, layer_field, result_field, to_integers
+from ..lib.ports import from_integers, layer_field, result_field, to_integers
 from ..toolchain.programs import work_folder
-from ..verilog.reader import read_verilog
-from ..verilog.source import read_header, verilog_source
 from .algebra import check_plans
-from .circuit import Circuit, ProofGapError
-from .flatten import flatten
-from .parts import check_layer
-from .result import check_result
+from .circuit import Circuit, ProofGapError, flatten
+from .parts import check_layer, check_result
 from .rtlil import Module
-from .yosys import Design
+from .yosys import YosysJob
 
 _RANDOM_VECTORS = 2048
 _VECTORS_AT_ONCE = 4096
@@ -78,7 +75,7 @@ def compare(circuit: Circuit, network: Network, x: Signs) -> Difference:
         answers = (_answer(network, bits[row]) for bits in (expected, actual))
         counterexample = Counterexample(tuple(x[row[0]].tolist()), *answers)
         x, trace = x[row], [values[row] for values in trace]
-    for index, bits in enumerate(expected_layers(network, trace)):
+    for index, bits in enumerate(expected_layers(network, trace, pruned=True)):
         field = layer_field(network, index)
         if wires := circuit.signal(f"layer{index}.y", field.bits):
             places = np.flatnonzero((_run(circuit, wires, x) != bits).any(axis=0))
@@ -94,8 +91,7 @@ def _run(circuit: Circuit, wires: Sequence[int], x: Signs) -> Bits:
 
 
 def _answer(network: Network, bits: Bits) -> tuple[int, ...]:
-    (values,) = result_field(network).decode(bits)
-    return tuple((2 * values - 1 if network.output == "bits" else values).tolist())
+    return tuple(result_field(network).decode(bits)[0].tolist())
 
 
 Method = Literal["sat", "parts", "structure", "simulation"]
@@ -124,6 +120,8 @@ class Proof:
         "structure" is the failure of a design that is not plain combinational logic.
     statement
         What was proved and what is trusted, or what went wrong, in words.
+    options
+        The core's options.
     parts, matches
         In a proof by parts: the adders and comparators checked against the gates, and the matches
         of the argmax's tournament. Otherwise 0.
@@ -157,23 +155,41 @@ def prove(
 
     Parameters
     ----------
-    verilog
+    network : Network
+    verilog : path, optional
         A file to prove in place of a fresh export.
-    options
-        Those of `CoreOptions`, where `arch` can only be "combinational". An exported `verilog`
-        file supplies its own.
+    progress : callable
+        Is given a line of text as each stage starts.
+    **options
+        As for `export`, but `arch` can only be "combinational". An exported `verilog` file
+        supplies its own.
+
+    Returns
+    -------
+    Proof
+        Wrong Verilog raises nothing, but gives a result that is not `proved`.
+
+    Raises
+    ------
+    InputError
+        If an option is wrong, or the Verilog has a clock or other ports than `x` and `y`.
+    MissingToolError, ToolError
+        If Yosys is not installed, or cannot read the Verilog.
     """
     if (arch := options.pop("arch", None)) not in (None, "combinational"):
-        raise InputError(f"--prove needs --arch combinational, not {arch}; clocks are not proved")
+        raise InputError(
+            f"{argument('prove')} needs {argument('arch', 'combinational')}, not {arch}; "
+            "clocks are not proved"
+        )
     chosen = CoreOptions(arch="combinational", **options)
     if verilog is None:
         progress("building the core")
-        text = verilog_source(network, chosen, make_top(network, chosen))
+        text = NetworkDesign(network, chosen).verilog()
     else:
         text, chosen = _read_given(Path(verilog), network, options)
 
     with work_folder() as folder:
-        design = Design(text, chosen, folder)
+        design = YosysJob(text, chosen, folder)
         progress("reading the Verilog")
         try:
             circuit = _circuit(design.read(), network, chosen.name)
@@ -183,11 +199,11 @@ def prove(
 
 
 def _read_given(path: Path, network: Network, options: dict[str, Any]) -> tuple[str, CoreOptions]:
-    given, chosen = read_verilog(path, network, options)
-    if read_header(given.text) and chosen.arch != "combinational":
+    given, chosen = read_network_verilog(path, network, options)
+    if given.record and chosen.arch != "combinational":
         raise InputError(
-            f"--prove needs combinational logic, but {path} holds a {chosen.arch} core; "
-            "export it with --arch combinational"
+            f"{argument('prove')} needs combinational logic, but {path} holds a {chosen.arch} "
+            f"core; export it with {argument('arch', 'combinational')}"
         )
     return given.text, replace(chosen, arch="combinational")
 
@@ -197,7 +213,7 @@ def _circuit(modules: dict[str, Module], network: Network, name: str) -> Circuit
     ports = {port: (way, len(top.wires[port])) for port, way in top.directions.items()}
     if ports != {"\\x": ("input", network.inputs), "\\y": ("output", width)}:
         raise InputError(
-            f"--prove needs module {name} to have just the ports "
+            f"{argument('prove')} needs module {name} to have just the ports "
             f"input [{network.inputs - 1}:0] x and output [{width - 1}:0] y"
         )
     return flatten(modules, f"\\{name}")
@@ -206,7 +222,7 @@ def _circuit(modules: dict[str, Module], network: Network, name: str) -> Circuit
 @dataclass(frozen=True)
 class _Prover:
     network: Network
-    design: Design
+    design: YosysJob
     circuit: Circuit
     progress: Progress
 

@@ -1,11 +1,12 @@
-"""A design as gates without loops, and how to evaluate it on many inputs at once."""
+"""A design as gates without loops: made from Yosys's modules, and run on many inputs at once."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from .rtlil import ONE, ZERO
+from .rtlil import CONSTANTS, ONE, UNKNOWN, ZERO, Module, RtlilCell
 
 Select = Callable[[int, int, int], int]
 """Given the functions s, a and b, the function that is b where s holds and a elsewhere."""
@@ -118,3 +119,190 @@ class ProofGapError(Exception):
         self.layer = layer
         self.unit = unit
         self.part = part
+
+
+_NOT = 0b01
+_PARITY = 0b1001_0110
+_MAJORITY = 0b1110_1000
+# Each of Yosys's gates: its table, and its input ports.
+_GATES = {
+    "$_BUF_": (0b10, "A"),
+    "$_NOT_": (_NOT, "A"),
+    "$_AND_": (0b1000, "AB"),
+    "$_OR_": (0b1110, "AB"),
+    "$_XOR_": (0b0110, "AB"),
+    "$_XNOR_": (0b1001, "AB"),
+    "$_MUX_": (0b1100_1010, "ABS"),
+}
+WORD_CELLS = ("$add", "$not")
+"""Most of a generic export. Yosys would take far longer to break these into gates."""
+
+_STORAGE = re.compile(r"\$_?(.*dff|.*latch|ff|sr|mem)", re.IGNORECASE)
+_MOST_TABLE_INPUTS = 6
+
+
+def flatten(modules: Mapping[str, Module], top: str) -> Circuit:
+    """The circuit from the module's inputs to its outputs, or a ProofGapError."""
+    return _Flattener(modules).circuit(modules[top])
+
+
+class _Flattener:
+    def __init__(self, modules: Mapping[str, Module]) -> None:
+        self._modules = modules
+        self._size = CONSTANTS
+        self._gates: dict[int, Gate] = {}
+        self._copies: dict[int, int] = {}
+        self._inputs: dict[int, None] = {}
+        self._scopes: list[tuple[str, Module, int]] = []
+        self._tables: dict[str, int | None] = {}
+
+    def circuit(self, top: Module) -> Circuit:
+        inputs = [bit for bits in top.ports("input").values() for bit in bits]
+        outputs = [bit for bits in top.ports("output").values() for bit in bits]
+        self._inputs = dict.fromkeys(inputs)
+        self._place(top, "")  # The first module to be placed keeps its own numbers.
+        gates = {
+            wire: Gate(table, tuple(map(self._driven, sources)))
+            for wire, (table, sources) in self._gates.items()
+        }
+        self._refuse_loops(gates)
+        signals = {
+            prefix + name[1:]: [self._source(bit + shift) for bit in bits]
+            for prefix, module, shift in self._scopes
+            for name, bits in module.wires.items()
+            if name[0] == "\\"
+        }
+        return Circuit(tuple(inputs), tuple(map(self._driven, outputs)), gates, signals)
+
+    def _place(self, module: Module, prefix: str) -> int:
+        """Add a copy of `module`. Returns what is added to the numbers of its bits."""
+        shift = self._size - CONSTANTS
+        self._size += module.size - CONSTANTS
+        self._scopes.append((prefix, module, shift))
+
+        def placed(bits: Sequence[int]) -> list[int]:
+            return [bit if bit < CONSTANTS else bit + shift for bit in bits]
+
+        for targets, sources in module.assignments:
+            self._copy(placed(targets), placed(sources))
+        for cell in module.cells:
+            ports = {port: placed(bits) for port, bits in cell.ports.items()}
+            if cell.kind in self._modules:
+                self._instance(cell, ports, prefix)
+            else:
+                self._primitive(cell, ports, prefix)
+        return shift
+
+    def _instance(self, cell: RtlilCell, ports: dict[str, list[int]], prefix: str) -> None:
+        module = self._modules[cell.kind]
+        if module.ports("inout"):
+            raise ProofGapError(f"{prefix}{cell.name[1:]} has an inout port")
+        connected = all(ports.get(port) for port in module.directions)
+        if connected and (table := self._table(cell.kind)) is not None:
+            (output,) = module.ports("output")
+            sources = [bit for port in module.ports("input") for bit in ports[port]]
+            self._gate(ports[output][0], table, sources)
+            return
+        shift = self._place(module, f"{prefix}{cell.name[1:]}.")
+        for port, outer in ports.items():
+            inner = [bit + shift for bit in module.wires[port]]
+            if outer and module.directions[port] == "input":
+                self._copy(inner, outer)
+            elif outer:
+                self._copy(outer, inner)
+
+    def _table(self, kind: str) -> int | None:
+        """The truth table of a small module with parameters, such as a LUT's model."""
+        if kind not in self._tables:
+            module, self._tables[kind] = self._modules[kind], None
+            inputs = sum(map(len, module.ports("input").values()))
+            outputs = [len(bits) for bits in module.ports("output").values()]
+            if kind.startswith("$paramod") and outputs == [1] and 0 < inputs <= _MOST_TABLE_INPUTS:
+                model = flatten(self._modules, kind)
+                cases = dict(zip(model.inputs, all_cases(inputs), strict=True))
+                (column,) = model.evaluate(model.outputs, cases)
+                self._tables[kind] = column % (1 << (1 << inputs))
+        return self._tables[kind]
+
+    def _primitive(self, cell: RtlilCell, ports: dict[str, list[int]], prefix: str) -> None:
+        def operand(port: str) -> list[int]:
+            bits, width = ports[f"\\{port}"], len(ports["\\Y"])
+            signed = bits and cell.parameters[f"\\{port}_SIGNED"][-1] != "0"
+            return (bits + [bits[-1] if signed else ZERO] * width)[:width]
+
+        if cell.kind in _GATES:
+            table, names = _GATES[cell.kind]
+            self._gate(ports["\\Y"][0], table, [ports[f"\\{name}"][0] for name in names])
+        elif cell.kind == "$not":
+            for output, source in zip(ports["\\Y"], operand("A"), strict=True):
+                self._gate(output, _NOT, [source])
+        elif cell.kind == "$add":
+            carry = ZERO
+            for output, a, b in zip(ports["\\Y"], operand("A"), operand("B"), strict=True):
+                self._gate(output, _PARITY, [a, b, carry])
+                if output != ports["\\Y"][-1]:
+                    self._size += 1
+                    self._gate(self._size - 1, _MAJORITY, [a, b, carry])
+                    carry = self._size - 1
+        else:
+            what = "a register, latch or memory" if _STORAGE.match(cell.kind) else "not logic"
+            place = prefix.rstrip(".") or "the top module"
+            raise ProofGapError(f"{place} has a {cell.kind} cell, which is {what}")
+
+    def _gate(self, wire: int, table: int, sources: Sequence[int]) -> None:
+        self._claim(wire)
+        self._gates[wire] = Gate(table, tuple(sources))
+
+    def _copy(self, targets: Sequence[int], sources: Sequence[int]) -> None:
+        for target, source in zip(targets, sources, strict=True):
+            self._claim(target)
+            self._copies[target] = source
+
+    def _claim(self, wire: int) -> None:
+        if wire < CONSTANTS or wire in self._gates or wire in self._copies or wire in self._inputs:
+            raise ProofGapError(f"{self._describe(wire)} has a second driver")
+
+    def _origin(self, wire: int) -> int:
+        """The wire that `wire` is a copy of, through any number of assignments."""
+        for _ in range(len(self._copies) + 1):
+            if wire not in self._copies:
+                return wire
+            wire = self._copies[wire]
+        raise ProofGapError(f"{self._describe(wire)} is on a loop")
+
+    def _source(self, wire: int) -> int | None:
+        origin = self._origin(wire)
+        known = origin in self._gates or origin in self._inputs or origin in (ZERO, ONE)
+        return origin if known else None
+
+    def _driven(self, wire: int) -> int:
+        if (source := self._source(wire)) is not None:
+            return source
+        if self._origin(wire) == UNKNOWN:
+            raise ProofGapError("the logic reads a constant X or Z")
+        raise ProofGapError(f"{self._describe(self._origin(wire))} is read, but nothing drives it")
+
+    def _refuse_loops(self, gates: Mapping[int, Gate]) -> None:
+        finished: dict[int, bool] = {}
+        pending = [(wire, False) for wire in gates]
+        while pending:
+            wire, leaving = pending.pop()
+            if leaving:
+                finished[wire] = True
+            elif wire not in finished:
+                finished[wire] = False
+                pending.append((wire, True))
+                pending += [(source, False) for source in gates[wire].inputs if source in gates]
+            elif not finished[wire]:
+                raise ProofGapError(f"{self._describe(wire)} is on a loop")
+
+    def _describe(self, wire: int) -> str:
+        """The name that the source gives to the wire, or else to a copy of it."""
+        copies = [target for target, source in self._copies.items() if source == wire]
+        for candidate in [wire, *copies] if wire >= CONSTANTS else []:
+            for prefix, module, shift in self._scopes:
+                for name, bits in module.wires.items():
+                    if name[0] == "\\" and candidate - shift in bits:
+                        index = f"[{bits.index(candidate - shift)}]" if len(bits) > 1 else ""
+                        return f"{prefix}{name[1:]}{index}"
+        return "an unnamed wire"

@@ -16,7 +16,7 @@ CONSTANTS = 3
 
 
 @dataclass(slots=True)
-class Cell:
+class RtlilCell:
     kind: str
     name: str
     parameters: dict[str, str] = field(default_factory=dict)
@@ -30,7 +30,7 @@ class Module:
     size: int = CONSTANTS
     wires: dict[str, range] = field(default_factory=dict)
     directions: dict[str, str] = field(default_factory=dict)
-    cells: list[Cell] = field(default_factory=list)
+    cells: list[RtlilCell] = field(default_factory=list)
     assignments: list[tuple[list[int], list[int]]] = field(default_factory=list)
 
     def ports(self, direction: str) -> dict[str, range]:
@@ -57,7 +57,7 @@ def _module(lines: Iterator[str]) -> Module:
                 for direction in {"input", "output", "inout"}.intersection(options):
                     module.directions[name] = direction
             case ["cell", kind, name]:
-                module.cells.append(_cell(Cell(kind, name), lines, module))
+                module.cells.append(_cell(RtlilCell(kind, name), lines, module))
             case ["connect", *words]:
                 words.reverse()
                 module.assignments.append((_signal(words, module), _signal(words, module)))
@@ -70,7 +70,7 @@ def _module(lines: Iterator[str]) -> Module:
     return module
 
 
-def _cell(cell: Cell, lines: Iterator[str], module: Module) -> Cell:
+def _cell(cell: RtlilCell, lines: Iterator[str], module: Module) -> RtlilCell:
     for line in lines:
         match line.split():
             case ["parameter", *_, name, value]:

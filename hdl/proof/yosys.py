@@ -9,10 +9,16 @@ from pathlib import Path
 from ...sim import Layer, Network
 from ..lib.options import CoreOptions
 from ..lib.ports import result_field
-from ..toolchain.programs import ToolTimeoutError, run_program, work_folder
-from ..toolchain.tools import Tool, cell_models, find_tool, run_tool
-from .circuit import ProofGapError
-from .flatten import WORD_CELLS
+from ..toolchain.programs import (
+    Tool,
+    ToolTimeoutError,
+    cell_models,
+    find_tool,
+    run_program,
+    run_tool,
+    work_folder,
+)
+from .circuit import WORD_CELLS, ProofGapError
 from .rtlil import Module, parse_rtlil
 
 MITER = "miter$"
@@ -78,7 +84,7 @@ _SOLUTION = re.compile(r"^\s*\\x\s+\S+\s+\S+\s+([01]+)\s*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Design:
+class YosysJob:
     """Verilog text, and a folder in which Yosys may work on it."""
 
     text: str

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..lib.options import Target
 from .chips import FAMILIES, Device
-from .tools import DEFAULT_TIMEOUT, run_tool
+from .programs import DEFAULT_TIMEOUT, run_tool
 
 SYNTHESIZED = "synthesized.json"
 _UNMODELLED = re.compile(r"^  (P?DPW?16KD|(SP|S?DP|pROM)(X9)?B?) ", re.MULTILINE)
@@ -16,17 +16,18 @@ _UNMODELLED = re.compile(r"^  (P?DPW?16KD|(SP|S?DP|pROM)(X9)?B?) ", re.MULTILINE
 
 @dataclass(frozen=True)
 class Measurement:
-    """What nextpnr counted.
+    """The size and speed of a design on a chip, as nextpnr found them.
 
     Attributes
     ----------
-    cells
+    cells : int
         On iCE40, logic cells: a LUT, its carry and its flip-flop. On ECP5, LUT slots, those of
         carry chains included. On Gowin, LUTs and ALUs.
-    flip_flops
+    flip_flops : int
         0 on iCE40, where they are part of the cells.
-    fmax_mhz
-        None unless the design was routed.
+    ram_blocks : int
+    fmax_mhz : float or None
+        The highest clock rate; None unless the design was routed.
     """
 
     cells: int

@@ -1,1 +1,1 @@
-"""The files that `export` writes: the core, its testbench and its data sheet."""
+"""Verilog text: converting a component, the header of an export, and the templates."""

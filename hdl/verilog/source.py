@@ -1,40 +1,24 @@
-"""The text of NAME.v, whose header records how it was exported."""
+"""Writes the header of an exported Verilog file, and reads back a file that is to be checked."""
 
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from ...sim import Network
-from ..cores.folded.image import network_hash
-from ..design.top import Top
-from ..lib.options import CoreOptions
-from .convert import to_verilog
+from ...sim.errors import InputError, argument, naming
+from ...sim.files import decode_text
 
+MAX_VERILOG_BYTES = 1 << 28
 # Amaranth leaves operands to be widened by Verilog's rules, and keeps every named signal. The
 # modules share one file on purpose, and have no delay that would need a timescale.
 _WAIVED = ("WIDTH", "UNUSED", "DECLFILENAME", "TIMESCALEMOD")
 _RECORD = re.compile(r"^// threshnet: (\{.*\})\s*$", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Header:
-    """What an exported file says about itself."""
-
-    shape: tuple[int, ...]
-    output: str
-    options: CoreOptions
-
-
-def verilog_source(network: Network, options: CoreOptions, top: Top) -> str:
-    chosen = {key: value for key, value in asdict(options).items() if value}
-    record = {"shape": network.shape, "output": network.output, "options": chosen}
-    return recorded_source(f"Network {network_hash(network):08x}", record, top, options.name)
-
-
-def recorded_source(title: str, record: Mapping[str, object], top: Top, name: str) -> str:
-    """The Verilog of `top`, under a header from which `read_record` gets `record` back."""
+def with_header(verilog: str, title: str, record: Mapping[str, object]) -> str:
+    """Put a header above `verilog`, from which `read_verilog` gets `record` back."""
     lines = [
         f"// {title}, written by threshnet from an Amaranth design.",
         "// The data sheet beside this file describes the ports. `cosim` reads the next line.",
@@ -43,24 +27,48 @@ def recorded_source(title: str, record: Mapping[str, object], top: Top, name: st
         "/* verilator lint_save */",
         *(f"/* verilator lint_off {warning} */" for warning in _WAIVED),
         "",
-        to_verilog(top, name),
+        verilog,
         "/* verilator lint_restore */\n",
     ]
     return "\n".join(lines)
 
 
-def read_record(source: str) -> dict[str, Any]:
-    """Empty unless the file has an export's header."""
+@dataclass(frozen=True)
+class GivenVerilog:
+    """Verilog to check in place of a fresh export. `record` is empty unless it has our header."""
+
+    text: str
+    path: Path | None = None
+    record: Mapping[str, Any] = field(default_factory=dict)
+
+    def merged_options(self, asked: dict[str, Any], recorded: dict[str, Any]) -> dict[str, Any]:
+        """Add the options that the header records to the user's, which must not contradict them."""
+        for key, value in asked.items():
+            if value is not None and value != recorded.get(key, value):
+                raise InputError(
+                    f"{self.path} was not exported with {argument(key, value)}; leave that out"
+                )
+        return {**asked, **recorded}
+
+    def check_module(self, name: str) -> None:
+        if not re.search(rf"\bmodule\s+\\?{name}\b(?!\$)", self.text):
+            raise InputError(
+                f"{self.path} has no module {name}; name its top module with {argument('name')}"
+            )
+
+
+def read_verilog(path: Path) -> GivenVerilog:
     try:
-        return dict(json.loads(match[1])) if (match := _RECORD.search(source)) else {}
+        with path.open("rb") as file:
+            data = file.read(MAX_VERILOG_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_VERILOG_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_VERILOG_BYTES:,} bytes")
+    with naming(path):
+        text = re.sub(r"\r\n?", "\n", decode_text(data))
+    try:
+        record = json.loads(match[1]) if (match := _RECORD.search(text)) else {}
     except ValueError:
-        return {}
-
-
-def read_header(source: str) -> Header | None:
-    """None for Verilog from elsewhere, such as a netlist."""
-    record = read_record(source)
-    try:
-        return Header(tuple(record["shape"]), record["output"], CoreOptions(**record["options"]))
-    except (ValueError, KeyError, TypeError):
-        return None
+        record = {}
+    return GivenVerilog(text, path, record)

@@ -10,6 +10,7 @@ from ..errors import InputError, check_integer, quote
 from ..limits import MAX_INPUTS, MAX_UNITS, MAX_WEIGHTS
 from ..words import Packed, Signs
 from .bits import as_matrix, as_packed
+from .fields import Field, signs, unit_outputs
 
 if TYPE_CHECKING:
     from ..kernels.layers.dense import PackedLayer
@@ -58,6 +59,15 @@ class Layer:
     @property
     def units(self) -> int:
         return int(self._weights.shape[0])
+
+    @property
+    def takes(self) -> Field:
+        """How the layer's input is laid out as bits."""
+        return signs(self.inputs)
+
+    def gives(self, *, scores: bool = False) -> Field:
+        """How its output is laid out: a sign for each unit or, with `scores`, a score."""
+        return unit_outputs(self.inputs, self.units, scores=scores)
 
     @cached_property
     def distinct_rows(self) -> DistinctRows:

@@ -9,12 +9,11 @@ import pytest
 from amaranth.build import Clock, Pins, Resource
 from amaranth_boards.icestick import ICEStickPlatform
 
-from threshnet.boards import Board, VirtualBoard
-from threshnet.boards.bitstream import TimingError, build
+from threshnet.boards import Board, TimingError, VirtualBoard, build
 from threshnet.boards.bitstream.fit import design_for
 from threshnet.boards.link.top import BoardTop, board_verilog, link_options
 from threshnet.hdl import CoreOptions, check_backend
-from threshnet.hdl.toolchain.tools import run_tool
+from threshnet.hdl.toolchain.programs import run_tool
 
 from ..hdl.helpers import paired_network
 from ..reference import random_network
@@ -121,6 +120,6 @@ def test_a_missed_clock_is_a_failure(tmp_path):
 
     (tmp_path / "threshnet_top.bin").write_text("stale")
     message = r"reaches [\d.]+ MHz, but the clock of Overclocked is 600 MHz; see .*routing.log; "
-    with pytest.raises(TimingError, match=message + "try --pipeline-depth 2, "):
+    with pytest.raises(TimingError, match=message + "try `pipeline_depth=2`, "):
         build(random_network((8, 1)), Overclocked, tmp_path, pipeline_depth=1)
     assert not list(tmp_path.glob("*.bin"))

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 from amaranth_boards.icestick import ICEStickPlatform
 
-from threshnet.boards.bitstream import DoesNotFitError, TimingError, build
+from threshnet.boards import DoesNotFitError, TimingError, build
 from threshnet.hdl import ToolError
 from threshnet.sim import InputError, MissingToolError
 
@@ -76,11 +76,11 @@ def test_an_interrupted_build_leaves_no_bitstream(tools, folder):
     ("asked", "message"),
     [
         ({"baud": 5_000_000}, "cannot make 5000000 baud"),
-        ({"timeout": 0}, "--timeout must be a positive number"),
+        ({"timeout": 0}, "`timeout` must be a positive number"),
         ({"arch": "combinational"}, "a board needs a clocked core"),
-        ({"arch": "pipelined", "loadable": True}, "--loadable needs --arch folded"),
-        ({"cycles": 9, "pipeline_depth": 2}, "--pipeline-depth needs --arch pipelined"),
-        ({"cycles": 1}, "--cycles 1 is too few"),
+        ({"arch": "pipelined", "loadable": True}, "`loadable` needs `arch='folded'`"),
+        ({"cycles": 9, "pipeline_depth": 2}, "`pipeline_depth` needs `arch='pipelined'`"),
+        ({"cycles": 1}, "`cycles=1` is too few"),
     ],
 )
 def test_a_refusal_leaves_the_folder_as_it_was(asked, message, folder):
@@ -124,7 +124,7 @@ def test_a_crowded_chip_falls_back_only_on_smaller_cores(tools, folder):
 
 def test_the_users_own_choice_is_not_replaced(tools, folder):
     tools(NEXTPNR_ICE40=routes(11.99))
-    with pytest.raises(TimingError, match=r"^folded core of \d+ cycles: .*; try --cycles 60 or"):
+    with pytest.raises(TimingError, match=r"^folded core of \d+ cycles: .*; try `cycles=60` or"):
         build(NETWORK, "icestick", folder, cycles=30)
     assert bitstreams(folder) == {}
 

@@ -7,7 +7,7 @@ from amaranth_boards.icebreaker import ICEBreakerPlatform
 from amaranth_boards.resources import UARTResource
 from amaranth_boards.tinyfpga_bx import TinyFPGABXPlatform
 
-from threshnet.boards.bitstream import list_boards
+from threshnet.boards import list_boards
 from threshnet.boards.bitstream.catalog import find_board
 from threshnet.boards.bitstream.project import make_project
 from threshnet.hdl.toolchain.chips import find_chip, gowin_database

@@ -18,7 +18,7 @@ import numpy as np
 import pytest
 
 from threshnet.boards import Board, BoardError, Identity, VirtualBoard, build
-from threshnet.boards.host.port import Port
+from threshnet.boards.host.exchange import Port
 from threshnet.boards.virtual.lines import RESET
 from threshnet.hdl import check_backend
 from threshnet.hdl.cores.folded.image import network_hash

@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from threshnet.boards.bitstream import DoesNotFitError, build
-from threshnet.boards.bitstream.fit import FILL, Request, design_for, designs
+from threshnet.boards import DoesNotFitError, build
+from threshnet.boards.bitstream.fit import FILL, CoreRequest, design_for, designs
 from threshnet.hdl import CoreOptions
 from threshnet.hdl.toolchain.chips import find_chip
 from threshnet.sim import InputError
+from threshnet.sim.errors import arguments_as_flags
 
 from ..hdl.helpers import paired_network
 from ..reference import random_network
@@ -17,11 +18,11 @@ MNIST = random_network((784, 64, 64, 64, 10), "argmax")
 
 
 def first(network, chip, **request):
-    return next(designs(network, Request(**request), chip), None)
+    return next(designs(network, CoreRequest(**request), chip), None)
 
 
 def test_a_small_network_is_pipelined_with_a_deeper_and_folded_cores_behind_it():
-    usual, deeper, *folded = designs(PAIRED, Request(), UP5K)
+    usual, deeper, *folded = designs(PAIRED, CoreRequest(), UP5K)
     assert (usual.options.arch, deeper.options.arch) == ("pipelined", "pipelined")
     assert deeper.latency > usual.latency
     assert {design.options.arch for design in folded} == {"folded"}
@@ -55,14 +56,14 @@ def test_flip_flops_can_be_what_rules_a_pipeline_out():
 
 @pytest.mark.parametrize("asked", [{"loadable": True}, {"cycles": 40}, {"arch": "folded"}])
 def test_flags_that_imply_a_folded_core(asked):
-    assert {each.options.arch for each in designs(PAIRED, Request(**asked), UP5K)} == {"folded"}
+    assert {each.options.arch for each in designs(PAIRED, CoreRequest(**asked), UP5K)} == {"folded"}
 
 
 def test_what_the_user_fixes_has_no_fallback():
-    (folded,) = designs(MNIST, Request(cycles=300), UP5K)
+    (folded,) = designs(MNIST, CoreRequest(cycles=300), UP5K)
     options = CoreOptions(arch="folded", target="ice40", stream_width=8, cycles=300)
     assert replace(folded, options=options) == design_for(MNIST, options)
-    (pipelined,) = designs(PAIRED, Request(pipeline_depth=2), UP5K)
+    (pipelined,) = designs(PAIRED, CoreRequest(pipeline_depth=2), UP5K)
     assert pipelined.options.pipeline_depth == 2
 
 
@@ -92,7 +93,7 @@ def test_a_design_without_headroom_is_tried_only_as_a_last_resort():
 def test_a_network_that_cannot_fit_is_refused_untouched(shape, asked, message, tmp_path):
     stages = []
     network = random_network(shape, "argmax")
-    with pytest.raises(DoesNotFitError, match=message):
+    with arguments_as_flags(), pytest.raises(DoesNotFitError, match=message):
         build(network, "icestick", tmp_path / "out", progress=stages.append, **asked)
     assert stages == ["choosing the core"]
     assert not (tmp_path / "out").exists()

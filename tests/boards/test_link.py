@@ -147,8 +147,8 @@ def test_loading():
 def test_a_wrong_core_fails_the_self_test(monkeypatch):
     network = paired_network(64, 2)
     silent = changed(network, 1, 0, move=4)
-    core = link.PipelinedCore
-    monkeypatch.setattr(link, "PipelinedCore", lambda _, **options: core(silent, **options))
+    core = link.make_core
+    monkeypatch.setattr(link, "make_core", lambda _, *args, **more: core(silent, *args, **more))
     host = Host(network)
     assert not host.line.led
     assert [status for status, *_ in host.send(request(IDENTIFY))] == [2]
@@ -198,5 +198,5 @@ def test_baud_rates():
             clocks_per_bit(clock, baud)
         assert str(refusal.value) == (
             f"a clock of {clock / 1e6:g} MHz cannot make {baud} baud to within 2% "
-            f"at 4 or more clocks a bit; use --baud {nearest}"
+            f"at 4 or more clocks a bit; use `baud={nearest}`"
         )

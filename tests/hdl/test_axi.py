@@ -8,7 +8,7 @@ from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
 
 from threshnet.hdl import ToolError, export, export_learning
-from threshnet.hdl.toolchain.tools import run_tool
+from threshnet.hdl.toolchain.programs import run_tool
 from threshnet.sim import train
 
 from ..reference import random_network, random_signs

@@ -104,7 +104,7 @@ def test_a_pipelined_core_connects_to_amaranth_streams():
         (lambda: ThresholdUnit([1, 0]), "weights must be +1 or -1, but weight 1 of unit 0 is 0"),
         (
             lambda: Popcount(3, target="xilinx"),
-            "--target must be one of generic, ice40, ecp5, gowin, not 'xilinx'",
+            "`target` must be one of generic, ice40, ecp5, gowin, not 'xilinx'",
         ),
     ],
 )

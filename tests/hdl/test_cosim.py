@@ -9,12 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from threshnet.hdl import SimulatorBackend, ToolError, cosimulate, export
-from threshnet.hdl.cosim import session, verilog_simulators
+from threshnet.hdl.cores.choice import make_core
+from threshnet.hdl.cosim import verilog_simulators
 from threshnet.sim import InputError, Layer, MissingToolError, Network, train
 
 from ..oracles import EXAMPLE, example_truth_table, signs
 from ..reference import plain_predict, random_network, random_signs
 from .helpers import ICARUS, SIMULATORS, VERILATOR, awkward_networks, changed, paired_network
+
+MAKE_CORE = "threshnet.hdl.design.network.make_core"
 
 
 def example_network():
@@ -98,11 +101,10 @@ def test_a_vector_wider_than_one_slice(simulator):
     ids=str,
 )
 def test_a_fault_in_any_unit_is_caught_and_named(network, fault, monkeypatch):
-    make_top = session.make_top
     for index, layer in enumerate(network.layers):
         for unit in range(layer.units):
             faulty = changed(network, index, unit, **fault)
-            monkeypatch.setattr(session, "make_top", lambda _, o, n=faulty: make_top(n, o))
+            monkeypatch.setattr(MAKE_CORE, lambda _, o, n=faulty: make_core(n, o))
             result = cosimulate(network, arch="combinational")
             assert not result.passed
             assert (index, unit) in {(m.layer, m.unit) for m in result.first_mismatches}
@@ -162,6 +164,15 @@ def test_verilog_from_elsewhere_is_checked_at_its_ports(tmp_path):
     result = cosimulate(Network([Layer([[1, 1, 1]], [0])]), **options)
     assert (result.passed, result.exhaustive, result.layers_compared) == (True, True, False)
     assert cosimulate(Network([Layer([[1, 1, 1]], [1])]), **options).mismatches == 3
+
+
+@pytest.mark.icarus
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_verilog_saved_by_a_windows_editor(exported, tmp_path, encoding):
+    network, text = exported
+    (tmp_path / "saved.v").write_text(f"// Geprüft\n{text}", encoding, newline="\r\n")
+    result = cosimulate(network, verilog=tmp_path / "saved.v", vectors=4)
+    assert (result.passed, result.layers_compared) == (True, True)
 
 
 @pytest.mark.icarus
@@ -269,8 +280,7 @@ def test_mnist_zeros_against_ones(zeros_and_ones, tmp_path):
 def test_a_mismatch_names_the_sample_that_shows_it(monkeypatch):
     network = Network([Layer([[1] * 15, [1, -1] * 7 + [1]], [14, 0])])
     faulty = changed(network, 0, 0, move=1)
-    make_top = session.make_top
-    monkeypatch.setattr(session, "make_top", lambda _, options: make_top(faulty, options))
+    monkeypatch.setattr(MAKE_CORE, lambda _, options: make_core(faulty, options))
     data = random_signs(np.random.default_rng(0), 9, 15)
     data[6] = 1  # The only input that fires unit 0.
     (mismatch,) = cosimulate(network, vectors=1, data=data).first_mismatches[:1]

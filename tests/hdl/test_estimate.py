@@ -1,8 +1,8 @@
 import pytest
 
 from threshnet.hdl import estimate, measure
+from threshnet.hdl.cores.choice import make_core
 from threshnet.hdl.cores.unrolled.plan import plan_network
-from threshnet.hdl.design.top import make_top
 from threshnet.hdl.lib.options import CoreOptions
 from threshnet.sim import InputError, Layer, Network
 
@@ -30,8 +30,11 @@ def test_estimates_are_within_15_percent(network, options):
     assert estimated.cells == pytest.approx(packed.cells, rel=0.15)
     assert estimated.ram_blocks == packed.ram_blocks
     assert (packed.flip_flops > 0) == (options["target"] == "ecp5")
-    top = make_top(network, CoreOptions(**options))
-    assert (estimated.latency, estimated.cycles_per_vector) == (top.latency, top.cycles_per_vector)
+    core = make_core(network, CoreOptions(**options))
+    assert (estimated.latency, estimated.cycles_per_vector) == (
+        core.latency,
+        core.cycles_per_vector,
+    )
 
 
 @pytest.mark.parametrize("shape", [(500, 40), (40, 400), (5000, 1)])
@@ -51,5 +54,5 @@ def test_a_wide_network_that_is_all_constant(output):
 
 
 def test_what_export_would_refuse_is_refused():
-    with pytest.raises(InputError, match=r"251,000; use --arch folded$"):
+    with pytest.raises(InputError, match=r"251,000; use `arch='folded'`$"):
         estimate(random_network((1000, 251)))

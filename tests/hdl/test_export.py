@@ -7,8 +7,16 @@ from itertools import cycle
 import numpy as np
 import pytest
 
-from threshnet.hdl import export, export_learning, load_image
+from threshnet.hdl import (
+    SimulatorBackend,
+    cosimulate,
+    estimate,
+    export,
+    export_learning,
+    load_image,
+)
 from threshnet.sim import InputError, Layer, Network
+from threshnet.sim.errors import arguments_as_flags
 
 from ..manual import examples
 from ..reference import random_network
@@ -177,17 +185,35 @@ def test_users_text_stays_text(tmp_path):
         ({"stream_width": 0}, "--stream-width must be an integer from 8 to 32,768, not 0"),
         ({"pipeline_depth": 0}, "--pipeline-depth must be an integer from 1 to 256, not 0"),
         ({"arch": "combinational", "stream_width": 8}, "--stream-width needs --arch pipelined"),
-        ({"cycles": 50}, "--cycles needs --arch folded, not pipelined"),
-        ({"loadable": True}, "--loadable needs --arch folded, not pipelined"),
+        ({"arch": "pipelined", "cycles": 50}, "--cycles needs --arch folded, not pipelined"),
+        ({"arch": "combinational", "loadable": True}, "--loadable needs --arch folded, not comb"),
         ({"arch": "folded", "cycles": 0}, "--cycles must be an integer from 1 to"),
         ({"arch": "folded", "cycles": 1}, "--cycles 1 is too few: a folded core needs 6"),
         ({"arch": "serial"}, "--arch must be one of combinational, pipelined"),
     ],
 )
 def test_bad_options_write_nothing(tmp_path, options, message):
-    with pytest.raises(InputError, match=f"^{re.escape(message)}"):
+    with arguments_as_flags(), pytest.raises(InputError, match=f"^{re.escape(message)}"):
         export(random_network((5, 1)), tmp_path / "out", **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_python_caller_is_told_of_arguments(tmp_path):
+    with pytest.raises(InputError) as refusal:
+        export(random_network((5, 1)), tmp_path, arch="pipelined", cycles=50)
+    assert str(refusal.value) == "`cycles` needs `arch='folded'`, not pipelined"
+
+
+@pytest.mark.parametrize("options", [{"cycles": 50}, {"loadable": True}], ids=str)
+def test_an_option_of_the_folded_core_implies_it(tmp_path, options):
+    network = random_network((5, 1))
+    implied = export(network, tmp_path / "implied", **options)
+    stated = export(network, tmp_path / "stated", arch="folded", **options)
+    assert implied.verilog.read_bytes() == stated.verilog.read_bytes()
+    assert estimate(network, **options).arch == "folded"
+    assert cosimulate(network, vectors=2, **options).options.arch == "folded"
+    with SimulatorBackend(**options) as backend:
+        backend.load(network)
 
 
 @pytest.mark.parametrize(

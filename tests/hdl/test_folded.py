@@ -140,15 +140,15 @@ def test_an_mnist_network_is_planned_for_small_chips(cycles, cells, blocks):
 @pytest.mark.parametrize(
     ("network", "stream_width", "fewest", "advice"),
     [
-        (random_network(SHAPE), None, 20, "; use --cycles 20 or --arch pipelined"),
-        (MNIST, 8, 99, ", with its 98 input beats; use --cycles 99 or a wider --stream-width"),
+        (random_network(SHAPE), None, 20, "; use `cycles=20` or `arch='pipelined'`"),
+        (MNIST, 8, 99, ", with its 98 input beats; use `cycles=99` or a wider `stream_width`"),
     ],
 )
 def test_too_few_cycles_are_refused(network, stream_width, fewest, advice):
     with pytest.raises(InputError) as refusal:
         plan_folded(network, cycles=fewest - 1, stream_width=stream_width)
     assert str(refusal.value) == (
-        f"--cycles {fewest - 1} is too few: a folded core needs {fewest} for this network{advice}"
+        f"`cycles={fewest - 1}` is too few: a folded core needs {fewest} for this network{advice}"
     )
     nearest = plan_folded(network, cycles=fewest, stream_width=stream_width)
     assert nearest.cycles_per_vector == fewest

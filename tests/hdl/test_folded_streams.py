@@ -250,11 +250,11 @@ def test_a_reset_at_any_clock_drops_what_is_under_way(run):
 
 @pytest.mark.parametrize("simulator", ["amaranth", ICARUS])
 def test_a_backend_builds_once_for_each_shape(simulator, monkeypatch):
-    monkeypatch.setattr(backend, "Session", build := Mock(wraps=backend.Session))
+    monkeypatch.setattr(backend, "Bench", build := Mock(wraps=backend.Bench))
     other_kind = FIRST.replace(output="argmax")
     with SimulatorBackend(simulator, arch="folded", loadable=True) as hardware:
         for network in (FIRST, SECOND, FIRST, other_kind):
             hardware.load(network)
             assert hardware.predict(X).tolist() == answers(network)
             assert hardware.predict(X[:1]).tolist() == answers(network, X[:1])
-    assert [call.args[0] for call in build.call_args_list] == [FIRST, other_kind]
+    assert [call.args[0].network for call in build.call_args_list] == [FIRST, other_kind]

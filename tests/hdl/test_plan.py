@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from threshnet.hdl.cores.unrolled.plan import plan_network, schedule_network
 from threshnet.hdl.cores.unrolled.pruning import prune
-from threshnet.hdl.cosim.vectors import choose_vectors
+from threshnet.hdl.design.vectors import choose_vectors
 from threshnet.hdl.lib.cells import Lut
 from threshnet.hdl.lib.graph import Comparator
 from threshnet.sim import Layer, Network

@@ -10,17 +10,14 @@ from hypothesis import given, settings
 
 from threshnet.hdl import ToolError
 from threshnet.hdl.cores.unrolled.plan import plan_network
-from threshnet.hdl.cosim.vectors import choose_vectors
-from threshnet.hdl.design.top import make_top
+from threshnet.hdl.design.network import NetworkDesign
+from threshnet.hdl.design.vectors import choose_vectors
 from threshnet.hdl.lib.options import CoreOptions
 from threshnet.hdl.proof import check, prove
 from threshnet.hdl.proof.check import compare
-from threshnet.hdl.proof.circuit import Gate, ProofGapError
-from threshnet.hdl.proof.flatten import flatten
-from threshnet.hdl.proof.parts import check_layer
-from threshnet.hdl.proof.result import check_result
-from threshnet.hdl.proof.yosys import Design
-from threshnet.hdl.verilog.source import verilog_source
+from threshnet.hdl.proof.circuit import Gate, ProofGapError, flatten
+from threshnet.hdl.proof.parts import check_layer, check_result
+from threshnet.hdl.proof.yosys import YosysJob
 from threshnet.sim import InputError, Layer, Network
 
 from ..reference import plain_predict, random_network
@@ -35,7 +32,7 @@ MAJORITY = Network([Layer([[1] * 15], [0])])
 @cache
 def exported(network, target="generic", arch="combinational"):
     options = CoreOptions(arch=arch, target=target)
-    return verilog_source(network, options, make_top(network, options))
+    return NetworkDesign(network, options).verilog()
 
 
 def edited(text, pattern, replacement):
@@ -160,7 +157,7 @@ def test_edited_verilog_fails(parts_only, prove_text, target, pattern, replaceme
 @pytest.mark.parametrize(("target", "output"), [("generic", "scores"), ("ice40", "argmax")])
 def test_a_changed_gate_passes_only_if_the_design_is_still_right(tmp_path, target, output):
     network = random_network((10, 5, 3), output, seed=2)
-    design = Design(exported(network, target), CoreOptions(target=target), tmp_path)
+    design = YosysJob(exported(network, target), CoreOptions(target=target), tmp_path)
     circuit = flatten(design.read(), "\\threshnet")
     plans = [netlist.plan for netlist in plan_network(network, target)]
     x, rng = choose_vectors(network, None, 0), np.random.default_rng(0)
@@ -267,9 +264,9 @@ def test_an_x_in_a_lut_fails(prove_text):
 
 def test_refusals(prove_text):
     for arch in ("pipelined", "folded"):
-        with pytest.raises(InputError, match=f"^--prove needs --arch combinational, not {arch};"):
+        with pytest.raises(InputError, match=f"^`prove` needs `arch='combinational'`, not {arch};"):
             prove(SMALL, arch=arch)
-    with pytest.raises(InputError, match="holds a pipelined core; export it with --arch comb"):
+    with pytest.raises(InputError, match="holds a pipelined core; export it with `arch='comb"):
         prove_text(SMALL, exported(SMALL, arch="pipelined"))
     with pytest.raises(InputError, match=r"just the ports input \[14:0\] x and output \[0:0\] y"):
         prove_text(MAJORITY, counting("count > 7", 14))

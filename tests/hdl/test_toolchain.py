@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from threshnet.hdl import ToolError, cosimulate, estimate, export, measure
-from threshnet.hdl.toolchain import tools
+from threshnet.hdl.toolchain import programs
 from threshnet.hdl.toolchain.programs import Heartbeat, ToolTimeoutError, run_program
 from threshnet.sim import InputError, MissingToolError
 
@@ -64,7 +64,7 @@ def test_a_faulty_netlist_is_caught(tmp_path):
 
 
 def test_a_netlist_needs_a_family():
-    with pytest.raises(InputError, match=r"^--netlist needs a chip family; give --target ice40"):
+    with pytest.raises(InputError, match=r"^`netlist` needs a chip family; give `target='ice40'`"):
         cosimulate(random_network((5, 1)), netlist=True)
 
 
@@ -86,9 +86,9 @@ def test_a_yosys_on_the_path_is_not_used_unasked(tmp_path, monkeypatch):
     script(tmp_path / "yosys", "exit 1")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("YOSYS", raising=False)
-    assert tools.find_tool("yosys").command[0] == sys.executable
+    assert programs.find_tool("yosys").command[0] == sys.executable
     monkeypatch.setenv("YOSYS", "yosys")
-    assert tools.find_tool("yosys") == tools.Tool((str(tmp_path / "yosys"),), "9.9")
+    assert programs.find_tool("yosys") == programs.Tool((str(tmp_path / "yosys"),), "9.9")
 
 
 def test_a_failed_stage_names_its_log(tmp_path, monkeypatch):
@@ -130,7 +130,7 @@ def test_an_error_after_abc_is_reported_and_logged(tmp_path):
     (tmp_path / "a.v").write_text("module a(input [3:0] x, output y); assign y = ^x; endmodule")
     commands, log = "read_verilog a.v; techmap; abc -lut 4; stat; absent", tmp_path / "log"
     with pytest.raises(ToolError, match=r"^synthesis failed: ERROR: No such command: absent"):
-        tools.run_tool("yosys", ["-p", commands], tmp_path, task="synthesis", log=log)
+        programs.run_tool("yosys", ["-p", commands], tmp_path, task="synthesis", log=log)
     assert log.read_text().count("Printing statistics") == 1
 
 
@@ -157,6 +157,6 @@ def test_a_signal_to_threshnet_stops_its_tool(number, tmp_path):
 
 
 def test_missing_tools_give_the_install_command(monkeypatch):
-    monkeypatch.setattr(tools.metadata, "entry_points", lambda **_: [])
+    monkeypatch.setattr(programs.metadata, "entry_points", lambda **_: [])
     with pytest.raises(MissingToolError, match=r"^yosys is not installed; .* 'threshnet\[fpga\]'"):
         measure(random_network((5, 1)))

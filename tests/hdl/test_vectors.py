@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from threshnet.hdl import cosimulate
-from threshnet.hdl.cosim.vectors import choose_vectors
+from threshnet.hdl.design.vectors import choose_vectors
 from threshnet.sim import Layer, Network
 
 from ..reference import plain_trace, random_network, random_signs

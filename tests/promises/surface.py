@@ -24,7 +24,7 @@ STORED = Path(__file__).with_name("stored")
 PACKAGES = ("sim", "hdl", "boards", "tools")
 # Members that serve threshnet's own packages. docs/python.md names them.
 INTERNAL = {
-    *("check_inputs", "decide", "distinct_rows", "runs"),
+    *("check_inputs", "decide", "distinct_rows", "runs", "takes", "gives"),
     *("check_takes", "predict_each", "plan", "probes", "elaborate"),
 }
 CORES = (

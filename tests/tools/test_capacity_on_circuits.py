@@ -7,7 +7,8 @@ import pytest
 
 from threshnet.boards import Board, BoardError, VirtualBoard
 from threshnet.hdl import SimulatorBackend
-from threshnet.hdl.cosim import session
+from threshnet.hdl.cosim import bench
+from threshnet.hdl.design.design import Design
 from threshnet.sim import InputError, Network, capacity, success_curve
 from threshnet.sim.model.backend import ModelBackend
 from threshnet.sim.montecarlo.pace import placeholder_network
@@ -18,9 +19,9 @@ FLAGS = [word for name, value in FAULTS.items() for word in (f"--{name.replace('
 
 @pytest.mark.verilator
 def test_search_in_verilator_equals_numba_and_builds_once(cli, monkeypatch):
-    builds, harness = [], session.CompiledHarness
+    builds, harness = [], bench.CompiledHarness
     monkeypatch.setattr(
-        session, "CompiledHarness", lambda *a, **k: builds.append(a) or harness(*a, **k)
+        bench, "CompiledHarness", lambda *a, **k: builds.append(a) or harness(*a, **k)
     )
     command = ["capacity", "--inputs", 70, "--pairs", 4, "--trials", 40, *FLAGS, "--json"]
     result = cli(*command, "--backend", "verilator").json()
@@ -36,7 +37,7 @@ def test_planted_fault_changes_the_curve(monkeypatch):
 
     with SimulatorBackend("icarus", arch="folded", loadable=True) as sound:
         assert measure(sound) == measure(None)
-    source = session.verilog_source
+    source = Design.verilog
 
     def with_stuck_inputs(*arguments):
         text = source(*arguments)
@@ -46,7 +47,7 @@ def test_planted_fault_changes_the_curve(monkeypatch):
         body = body.replace("wire [15:0] s_axis_tdata;", "").replace("s_axis_tdata", "stuck")
         return f"{head}{port} wire [15:0] stuck = s_axis_tdata | 16'h3f;{body}{end}{tail}"
 
-    monkeypatch.setattr(session, "verilog_source", with_stuck_inputs)
+    monkeypatch.setattr(Design, "verilog", with_stuck_inputs)
     with SimulatorBackend("icarus", arch="folded", loadable=True) as broken:
         for wrong, right in zip(measure(broken).curve, measure(None).curve, strict=True):
             assert wrong.mean_error > right.mean_error

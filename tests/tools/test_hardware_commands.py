@@ -1,8 +1,13 @@
+import inspect
+
 import pytest
+import typer.main
 
 from threshnet.sim import Network
+from threshnet.tools.cli import app
 
 from ..hdl.helpers import SIMULATORS, changed, paired_network
+from ..promises.surface import choices_within
 from ..reference import random_network
 
 
@@ -74,6 +79,52 @@ def test_info_estimates_each_architecture_that_can_be_built(cli, saved):
     assert len({(each["arch"], each["target"]) for each in estimates}) == 12
     assert {each["cycles_per_vector"] for each in estimates if each["arch"] == "pipelined"} == {4}
     assert "No folded core: --cycles 2 is too few" in cli("info", "net.json", "--cycles", 2).stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "archs"),
+    [
+        (["--arch", "pipelined"], {"pipelined"}),
+        (["--cycles", 50], {"folded"}),
+        (["--loadable"], {"folded"}),
+        (["--cycles", 50, "--pipeline-depth", 2], {"combinational", "pipelined", "folded"}),
+    ],
+    ids=str,
+)
+def test_info_estimates_the_architecture_that_is_asked_for(cli, saved, flags, archs):
+    estimates = cli("info", "net.json", *flags, "--json").json()["estimates"]
+    assert ({each["arch"] for each in estimates}, len(estimates)) == (archs, 4 * len(archs))
+
+
+@pytest.mark.parametrize("flags", [["--cycles", 50], ["--loadable"]], ids=str)
+def test_every_command_takes_a_folded_cores_flag_alike(cli, saved, tmp_path, flags):
+    assert cli("export", "net.json", "-o", "out", *flags).status == 0
+    assert "| Architecture | folded |" in (tmp_path / "out/threshnet.md").read_text()
+    checked = cli("cosim", "net.json", "--vectors", 2, *flags, "--json").json()
+    assert checked["options"]["arch"] == "folded"
+    board = ["--board", "icestick", "-o", "out"]
+    for command in (
+        ["export", "-o", "out"],
+        ["cosim"],
+        ["info"],
+        ["virtual-board"],
+        ["build", *board],
+    ):
+        refusal = cli(*command, "net.json", "--arch", "pipelined", *flags).refusal()
+        assert refusal == f"{flags[0]} needs --arch folded, not pipelined"
+
+
+def test_a_wrong_choice_is_refused_plainly_by_every_command(cli):
+    choices = [
+        (name, each.opts[0])
+        for name, command in typer.main.get_command(app).commands.items()
+        for each in command.params
+        if any(choices_within(inspect.signature(command.callback).parameters[each.name].annotation))
+    ]
+    assert ("export", "--target") in choices
+    for name, flag in choices:
+        refusal = cli(name, flag, "xilinx").refusal()
+        assert refusal.startswith(f"Invalid value for '{flag}': 'xilinx' is not one of '")
 
 
 def test_demo(cli, tmp_path):

@@ -9,18 +9,17 @@ import numpy as np
 
 from ...hdl import CoreOptions, cosimulate
 from ...hdl.design.measure import measure_verilog
-from ...hdl.design.top import make_top
+from ...hdl.design.network import NetworkDesign
 from ...hdl.lib.options import Target
 from ...hdl.toolchain.chips import DEVICES, default_device
-from ...hdl.toolchain.programs import ToolTimeoutError, work_folder
-from ...hdl.toolchain.tools import find_tool
-from ...hdl.verilog.source import verilog_source
+from ...hdl.toolchain.programs import ToolTimeoutError, find_tool, work_folder
 from ...sim import Layer, Network
 from ...sim.kernels.runtime.threads import default_threads
 from . import plain
 from .environment import require
 from .results import OURS, Comparison
 
+MODULE = "peer"
 _CASES: tuple[tuple[int, int, Target], ...] = (
     (64, 32, "ice40"),
     (64, 32, "ecp5"),
@@ -54,7 +53,7 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
 
 def _ours(network: Network, target: Target) -> str:
     options = CoreOptions(arch="combinational", target=target, name=MODULE)
-    return verilog_source(network, options, make_top(network, options))
+    return NetworkDesign(network, options).verilog()
 
 
 def _cells(
@@ -89,9 +88,6 @@ def _agree(network: Network, designs: dict[str, str], seed: int) -> bool | None:
             if not cosimulate(network, verilog=path, seed=seed, **options).passed:
                 return False
     return True
-
-
-MODULE = "peer"
 
 
 def for_loop(layer: Layer) -> str:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from ...hdl import CoreOptions, estimate, export, measure
-from ...hdl.cosim.session import Session
-from ...hdl.cosim.traffic import make_traffic
+from ...hdl.buses.traffic import make_traffic
+from ...hdl.cosim.bench import Bench, Simulation
+from ...hdl.design.network import NetworkDesign
 from ...hdl.toolchain.programs import work_folder
-from ...hdl.verilog.reader import GivenVerilog
+from ...hdl.verilog.source import GivenVerilog
 from ...sim import Layer, Network
 from ...sim.model.bits import random_signs
 from ...sim.model.network import shape_text
@@ -92,13 +93,13 @@ def run_icarus(seed: int, quick: bool) -> Iterator[Comparison]:
     x = random_signs(rng, vectors, inputs)
 
     def rate(verilog: GivenVerilog | None = None, **options: Any) -> float:
-        chosen = CoreOptions(name=area.MODULE, **options)
-        with closing(Session(network, chosen, "icarus", verilog=verilog)) as session:
+        design = NetworkDesign(network, CoreOptions(name=area.MODULE, **options))
+        with closing(Bench(design, Simulation("icarus", verilog))) as bench:
             start = time.perf_counter()
-            session.run(make_traffic(session.top, x))
+            bench.run(make_traffic(design.core, design.core.takes.encode(x)))
             return vectors / (time.perf_counter() - start)
 
-    loop = rate(GivenVerilog(area.for_loop(network.layers[0]), False), arch="combinational")
+    loop = rate(GivenVerilog(area.for_loop(network.layers[0])), arch="combinational")
     for arch in ("combinational", "pipelined"):
         figures = {
             OURS: rate(arch=arch),

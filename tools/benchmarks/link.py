@@ -19,11 +19,6 @@ from .results import Comparison
 
 _CLASSIFIER = (784, 64, 64, 64, 10)
 _FOLDED: dict[str, Any] = {"arch": "folded", "cycles": 300}
-_CLOCKED = f"""
-module clocked(input aclk, rst, rx, output tx, led);
-  {MODULE} board(.clk(aclk), .rst(rst), .rx(rx), .tx(tx), .led(led));
-endmodule
-"""
 
 
 def run_size(seed: int, quick: bool) -> Iterator[Comparison]:
@@ -38,8 +33,8 @@ def run_size(seed: int, quick: bool) -> Iterator[Comparison]:
     for case, network, extra in cases[: 1 if quick else None]:
         options = {"target": "ice40", "stream_width": 8, **extra}
         top = BoardTop(network, CoreOptions(**options), clocks_per_bit(12e6, DEFAULT_BAUD))
-        ports = {"aclk": 1, "rst": 1, "rx": 1}, {"tx": 1, "led": 1}
-        whole = measure_verilog(board_verilog(top) + _CLOCKED, "clocked", *ports, DEVICES["hx8k"])
+        ports = {"rst": 1, "rx": 1}, {"tx": 1, "led": 1}
+        whole = measure_verilog(board_verilog(top), MODULE, *ports, DEVICES["hx8k"], clock="clk")
         core = measure(network, **options).cells
         figures = {"top": whole.cells, "core": core, "link": float(whole.cells - core)}
         yield Comparison(case, "iCE40 cells", figures, None, None, None)

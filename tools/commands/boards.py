@@ -7,12 +7,12 @@ from ..reports.terminal import show, table
 from . import options as flags
 
 if TYPE_CHECKING:
-    from ...boards.bitstream import BoardInfo
+    from ...boards import BoardInfo
 
 
 def command(as_json: flags.Json = False) -> None:
     """List the boards that `build` knows by name."""
-    from ...boards.bitstream import list_boards
+    from ...boards import list_boards
 
     boards = list_boards()
     show({"boards": boards}, _lines(boards), as_json=as_json)

@@ -10,7 +10,7 @@ from ..reports.terminal import count, progress, show
 from . import options as flags
 
 if TYPE_CHECKING:
-    from ...boards.bitstream import Build
+    from ...boards import Build
 
 
 def command(
@@ -33,7 +33,7 @@ def command(
     It holds the fastest core that fits, behind a serial link: pipelined if that fits, and otherwise
     folded.
     """
-    from ...boards.bitstream import build
+    from ...boards import build
     from ...sim import Network
 
     network = Network.load(network_file)

@@ -14,18 +14,23 @@ _MOST_MEANINGS = 40
 
 def command(
     network_file: flags.NetworkFile,
+    arch: flags.Arch = None,
     stream_width: flags.StreamWidth = None,
     pipeline_depth: flags.PipelineDepth = None,
     cycles: flags.Cycles = None,
     loadable: flags.Loadable = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Describe a network, and estimate its hardware."""
+    """Describe a network, and estimate its hardware.
+
+    It estimates every architecture, unless --arch names one or --cycles or --loadable implies it.
+    """
     from ...sim import Network
     from ..reports.network_info import info
 
     result = info(
         Network.load(network_file),
+        arch=arch,
         stream_width=stream_width,
         pipeline_depth=pipeline_depth,
         cycles=cycles,

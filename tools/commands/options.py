@@ -128,7 +128,8 @@ Arch = Annotated[
     option(
         "--arch",
         None,
-        "By default pipelined; `build` takes the fastest that fits. No board takes combinational.",
+        "By default pipelined, or folded with --cycles or --loadable; `build` takes the fastest "
+        "that fits. No board takes combinational.",
     ),
 ]
 Target = Annotated[

@@ -1,13 +1,13 @@
 """What `threshnet info` tells about a network."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import product
 from typing import Any, get_args
 
 from ...hdl import CoreOptions, Estimate, estimate
 from ...hdl.cores.folded.image import network_hash
 from ...hdl.cores.unrolled.pruning import prune
-from ...hdl.lib.options import Arch, Target
+from ...hdl.lib.options import ARCHS_WITH, Arch, Target, implied_arch
 from ...sim import InputError, Network
 from ...sim.encoding.description import Meaning, meanings, summary
 from ...sim.errors import quote
@@ -26,10 +26,22 @@ class LayerInfo:
 
 @dataclass(frozen=True)
 class NetworkInfo:
-    """`network_hash` is the one that exports state and that a board reports.
+    """What `info` found out about a network.
 
-    `estimates` has each architecture on each target, but for those that `refusals` explains.
-    `encoding` sums up the input encoding, if there is one, and `input_bits` gives it in full.
+    Attributes
+    ----------
+    shape, output, classes, provenance
+        As in `Network`.
+    encoding, input_bits
+        A summary of the input encoding, if there is one, and the meaning of each input bit.
+    weights, distinct_weights : int
+        All weights, and those left when equal and opposite rows are counted once.
+    layers : tuple of LayerInfo
+        Each layer's size, its units that never change, and the range of its thresholds.
+    network_hash : int
+        The hash that exports state and that a board reports.
+    estimates, refusals
+        An `Estimate` for each architecture and target, and why any architecture has none.
     """
 
     shape: tuple[int, ...]
@@ -49,29 +61,59 @@ class NetworkInfo:
 def info(
     network: Network,
     *,
+    arch: Arch | None = None,
     stream_width: int | None = None,
     pipeline_depth: int | None = None,
     cycles: int | None = None,
     loadable: bool = False,
 ) -> NetworkInfo:
-    """Describe a network, and estimate its hardware without synthesis.
+    """Describe a network, and estimate its hardware on each target without synthesis.
 
-    Each option applies to the architectures that have it.
+    Parameters
+    ----------
+    network : Network
+    arch : {"combinational", "pipelined", "folded"}, optional
+        The one architecture to estimate. `cycles` and `loadable` imply "folded", unless
+        `pipeline_depth` asks for a pipelined core beside it. By default, all three.
+    stream_width, pipeline_depth, cycles, loadable
+        As for `threshnet.hdl.export`. Among several architectures, each applies where it can.
+
+    Returns
+    -------
+    NetworkInfo
+
+    Raises
+    ------
+    InputError
+        If an option is out of range, or does not suit `arch`.
+
+    Examples
+    --------
+    >>> from threshnet.sim import Layer, Network
+    >>> {each.arch for each in info(Network([Layer([[1, -1, 1]], [0])]), cycles=50).estimates}
+    {'folded'}
     """
     if not isinstance(network, Network):
         raise InputError(f"give a Network, such as Network.load(path), not {quote(network)}")
-    options: dict[Arch, dict[str, Any]] = {
-        "combinational": {},
-        "pipelined": {"stream_width": stream_width, "pipeline_depth": pipeline_depth},
-        "folded": {"stream_width": stream_width, "cycles": cycles, "loadable": loadable},
+    asked: dict[str, Any] = {
+        "stream_width": stream_width,
+        "pipeline_depth": pipeline_depth,
+        "cycles": cycles,
+        "loadable": loadable,
     }
+    if arch is None and pipeline_depth is None:
+        arch = implied_arch(asked)
+    # Checked first, since a bad option is the user's error and not a refusal.
+    cores = [
+        CoreOptions(arch=each, **{k: v for k, v in asked.items() if arch or each in ARCHS_WITH[k]})
+        for each in (get_args(Arch) if arch is None else [arch])
+    ]
     estimates, refusals = [], {}
-    for arch, target in product(options, get_args(Target)):
-        CoreOptions(arch=arch, **options[arch])  # A bad option is the user's error, not a refusal.
+    for core, target in product(cores, get_args(Target)):
         try:
-            estimates.append(estimate(network, arch=arch, target=target, **options[arch]))
+            estimates.append(estimate(network, **asdict(core) | {"target": target}))
         except InputError as error:
-            refusals[str(arch)] = str(error)
+            refusals[str(core.arch)] = str(error)
 
     layers = tuple(
         LayerInfo(

@@ -1,4 +1,4 @@
 """The folded core: a few lanes that work through weights held in RAM.
 
-`search` picks a `plan` by its `cost`, `contents` fills the plan's memories, and `core` builds it.
+`search` picks a `plan` by its `cost`, `image` fills the plan's memories, and `core` builds it.
 """

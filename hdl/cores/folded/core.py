@@ -9,17 +9,17 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ....sim import Network
-from ....sim.errors import check_integer
+from ....sim.errors import argument, check_integer
 from ....sim.model.network import check_network
+from ...lib.core import layer_probes, payload_fields
 from ...lib.helpers import add_module, concatenate, delayed, named, registered, widened
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target
-from ...lib.ports import layer_field, result_field
-from ...lib.probes import make_probes
+from ...lib.ports import result_field
 from .buffers import Buffers, planned_memory
 from .image import threshold_words, weight_words
 from .lanes import Lanes, Winner
 from .loader import Loader
-from .plan import FoldedPlan, assign_rows, gives_scores
+from .plan import FoldedPlan, assign_rows
 from .search import plan_folded
 from .sequencer import Sequencer
 
@@ -35,16 +35,24 @@ class FoldedCore(wiring.Component):
 
     Parameters
     ----------
-    cycles
+    network : Network
+    cycles : int, optional
         The most clocks that a vector may take. By default the core is the fastest that is at most
         15% larger than the smallest.
-    loadable
+    loadable : bool
         Adds the ports `load`, `loaded` and `loading`. docs/folded.md describes a load.
-    stream_width
+    target : str
+        The chip family, as for `export`.
+    stream_width : int, optional
         Take a vector in beats of so many bits, a multiple of 8, low bits first. One more bit above
         them is "last". An early one ends the vector, which is filled up with 0 bits.
-    sideband
+    sideband : int
         Extra bits at the top of both payloads. A result carries those of its vector's last beat.
+
+    Raises
+    ------
+    InputError
+        If an option is out of range, the network is too large, or no core is as fast as `cycles`.
 
     Ports
     -----
@@ -77,15 +85,15 @@ class FoldedCore(wiring.Component):
             target=target,
             stream_width=stream_width,
         )
-        sideband = check_integer("sideband", sideband, 0, MAX_VECTOR_BITS)
+        sideband = check_integer(argument("sideband"), sideband, 0, MAX_VECTOR_BITS)
         check_network(network)
         cycles, stream_width = options.cycles, options.stream_width
         self._network = network
         self._plan = plan_folded(
             network, cycles=cycles, loadable=loadable, target=target, stream_width=stream_width
         )
-        self._own_bits = stream_width + 1 if stream_width else network.inputs
-        self.probes = make_probes(network)
+        self._own_bits = stream_width + 1 if stream_width else self._plan.task.takes.bits
+        self.probes = layer_probes(network)
         ports = {
             "i": In(stream.Signature(self._own_bits + sideband)),
             "o": Out(stream.Signature(result_field(network).bits + sideband)),
@@ -100,10 +108,12 @@ class FoldedCore(wiring.Component):
 
     @property
     def latency(self) -> int:
+        """Clocks from taking a vector's last beat to offering its result, in an idle core."""
         return self._plan.latency
 
     @property
     def cycles_per_vector(self) -> int:
+        """Clocks between vectors at full speed."""
         return self._plan.cycles_per_vector
 
     def elaborate(self, platform: object) -> Module:
@@ -206,8 +216,9 @@ class FoldedCore(wiring.Component):
         if task.beats == 1:
             m.d.comb += [buffers.beat.eq(beat), buffers.beat_last.eq(1)]
             return waiting, filling
+        last = payload_fields(self.i.payload, task.beat_width).last
         number = Signal(range(task.beats), name="beat_number")
-        used = (task.shape[0] - 1) % task.beat_width + 1
+        used = (task.takes.bits - 1) % task.beat_width + 1
         padding = Mux(buffers.beat_last, 0, beat[used:]) if used < len(beat) else Cat()
         m.d.comb += [
             buffers.beat_last.eq(number == task.beats - 1),
@@ -216,7 +227,7 @@ class FoldedCore(wiring.Component):
         with m.If(buffers.beat_valid):
             m.d.sync += [
                 number.eq(Mux(buffers.beat_last, 0, number + 1)),
-                filling.eq(~buffers.beat_last & (filling | self.i.payload[task.beat_width])),
+                filling.eq(~buffers.beat_last & (filling | last)),
             ]
         return waiting, filling
 
@@ -225,16 +236,15 @@ class FoldedCore(wiring.Component):
         taps = self._plan.task.taps
         for index, (each, probe) in enumerate(zip(self._plan.passes, self.probes, strict=True)):
             slots = assign_rows(self._network, index, taps).slots
-            piece, width = lanes.fired[: each.lanes * taps], 1
-            if gives_scores(self._network, index):
-                piece, width = lanes.scores, layer_field(self._network, index).width
-                slots = slots // taps
+            piece = lanes.fired[: each.lanes * taps]
+            if probe.field.signed:
+                piece, slots = lanes.scores, slots // taps
             held = Signal(each.groups * len(piece), name=f"layer{index}_slots", reset_less=True)
             here = steps.layer == index
             with m.If(steps.group_done & here):
                 m.d.sync += held.eq(Cat(held[len(piece) :], piece))
             m.d.sync += probe.done.eq(steps.layer_done & here)
-            m.d.comb += probe.out.eq(_picked(held, slots.tolist(), width))
+            m.d.comb += probe.out.eq(_picked(held, slots.tolist(), probe.field.width))
 
 
 def _picked(words: Value, places: Sequence[int], width: int) -> Value:

@@ -4,7 +4,6 @@ from typing import get_args
 
 from ...lib.helpers import index_bits
 from ...lib.memory import Cost, Family, family_of, mux_cells
-from ..unrolled.layer import score_bits
 from .plan import FoldedPlan
 
 # Cells for each of the things that `_amounts` counts, on iCE40, ECP5 and Gowin. They are
@@ -48,7 +47,7 @@ def fewest_cells(lanes: int, width: int, family: Family) -> int:
 def _amounts(plan: FoldedPlan, memories: list[Cost]) -> dict[str, float]:
     task, passes = plan.task, plan.passes
     first, last = passes[0], passes[-1]
-    count_bits, score = task.count_bits, score_bits(task.shape[-2])
+    count_bits, score = task.count_bits, task.last.width
 
     # Bits of adders, of registers that only hold, of multiplexers, and of the argmax.
     added = plan.lanes * count_bits * (max(each.words for each in passes) > 1)
@@ -63,11 +62,11 @@ def _amounts(plan: FoldedPlan, memories: list[Cost]) -> dict[str, float]:
         key = score + task.entry_fields["rank"]
         matches = last.lanes - (last.groups == 1)
         added += last.lanes * score
-        ranked = matches * (key + index_bits(task.shape[-1]))
+        ranked = matches * (key + index_bits(task.last.count))
 
     if plan.intake == "register":
-        chosen += task.shape[0] * (first.words > 1)
-        held += task.shape[0] * (first.words == 1)
+        chosen += task.takes.bits * (first.words > 1)
+        held += task.takes.bits * (first.words == 1)
     else:
         held += first.packing.pieces * first.packing.piece
         chosen += first.packing.piece + mux_cells(first.packing.words, plan.width)

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from ....sim import Network
 from ....sim.model.network import Output
-from ...lib.ports import check_widths, to_integers
-from .plan import FoldedPlan, assign_rows, gives_scores
+from ...lib.ports import check_widths, gives_scores, to_integers
+from .plan import FoldedPlan, assign_rows
 
 
 def weight_words(network: Network, plan: FoldedPlan) -> list[int]:
@@ -77,7 +77,29 @@ OUTPUT_CODES: dict[Output, int] = {"bits": 0, "scores": 1, "argmax": 2}
 
 
 def load_image(network: Network) -> bytes:
-    """What to send to any loadable core of the network's shape and kind of output."""
+    """Make the bytes that load a network into a loadable core.
+
+    Parameters
+    ----------
+    network : Network
+
+    Returns
+    -------
+    bytes
+        The image, which suits any loadable core of the network's shape and kind of output.
+        docs/folded.md gives its format.
+
+    Raises
+    ------
+    InputError
+        If the network is too wide for any core.
+
+    Examples
+    --------
+    >>> from threshnet.sim import Layer, Network
+    >>> load_image(Network([Layer([[1, -1, 1]], [0])]))[:4]
+    b'TNLI'
+    """
     check_widths(network)
     body = _body(network)
     return body + zlib.crc32(body).to_bytes(CRC_BYTES, "little")

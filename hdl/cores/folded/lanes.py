@@ -1,4 +1,4 @@
-"""A folded core's arithmetic. `contents` explains the numbers."""
+"""A folded core's arithmetic. image.py explains the numbers."""
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
@@ -7,8 +7,7 @@ from amaranth.lib.wiring import In, Out
 from ...lib.graph import LayerPlan, Term, input_literal
 from ...lib.heap import Builder
 from ...lib.helpers import add_module, concatenate, index_bits, named, registered
-from ...lib.logic import PlannedLogic
-from ..unrolled.layer import score_bits
+from ..unrolled.blocks import PlannedLogic
 from ..unrolled.plan import Netlist, schedule, style_for
 from .plan import FoldedPlan
 
@@ -39,10 +38,10 @@ class Lanes(wiring.Component):
             "entries": In(plan.storage("thresholds").width),
             "fired": Out(plan.lanes * task.taps),
         }
-        if task.output != "bits":
-            ports["scores"] = Out(plan.last_lanes * score_bits(task.shape[-2]))
+        if task.last.signed:
+            ports["scores"] = Out(plan.last_lanes * task.last.width)
         if task.is_ranked:
-            ports["ranks"] = Out(plan.last_lanes * index_bits(task.shape[-1]))
+            ports["ranks"] = Out(plan.last_lanes * index_bits(task.last.count))
         super().__init__(ports)
 
     def elaborate(self, platform: object) -> Module:
@@ -56,11 +55,11 @@ class Lanes(wiring.Component):
                 margin = Signal(signed(task.count_bits + 1), name=f"lane{lane}_margin{tap}")
                 m.d.comb += margin.eq(total + entry.offset)
                 fired.append(margin[-1] ^ entry.opposite if task.has_opposites else margin[-1])
-                if task.output != "bits" and tap == 0 and lane < plan.last_lanes:
-                    scores.append(~Cat(entry.odd, margin)[: score_bits(task.shape[-2])])
+                if task.last.signed and tap == 0 and lane < plan.last_lanes:
+                    scores.append(~Cat(entry.odd, margin)[: task.last.width])
                     ranks.append(entry.rank)
         m.d.comb += self.fired.eq(concatenate(fired))
-        if task.output != "bits":
+        if task.last.signed:
             m.d.comb += self.scores.eq(concatenate(scores))
         if task.is_ranked:
             m.d.comb += self.ranks.eq(concatenate(ranks))
@@ -116,8 +115,8 @@ class Winner(wiring.Component):
 
     def __init__(self, plan: FoldedPlan) -> None:
         self._plan = plan
-        self._score_bits = score_bits(plan.task.shape[-2])
-        bits = index_bits(plan.task.shape[-1])
+        self._score_bits = plan.task.last.width
+        bits = index_bits(plan.task.last.count)
         ports = {"valid": In(1), "last": In(1), "scores": In(plan.last_lanes * self._score_bits)}
         if plan.task.is_ranked:
             ports["ranks"] = In(plan.last_lanes * bits)
@@ -149,7 +148,7 @@ class Winner(wiring.Component):
     def _tournament(self, m: Module) -> tuple[Value, Value]:
         """The lowest key of a group, and its lane."""
         plan = self._plan
-        filled = (plan.task.shape[-1] - 1) % plan.last_lanes + 1
+        filled = (plan.task.last.count - 1) % plan.last_lanes + 1
         keys, lanes = [], []
         for lane in range(plan.last_lanes):
             score = self.scores.word_select(lane, self._score_bits)

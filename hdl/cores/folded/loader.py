@@ -8,6 +8,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...lib.core import payload_fields
 from ...lib.helpers import concatenate, counter, index_bits, lookup, named
 from ...lib.memory import ceil_div
 from .image import CRC_BYTES, RANK_BYTES, THRESHOLD_BYTES, image_header
@@ -28,7 +29,7 @@ class _Part(IntEnum):
 
 
 class Loader(wiring.Component):
-    """Takes a byte on every clock, once the core is `idle`. The top bit of a payload is "last".
+    """Takes a byte on every clock, once the core is `idle`. A payload has `data` and `last`.
 
     Ports
     -----
@@ -58,7 +59,8 @@ class Loader(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        octet, last = self.i.payload[:8], self.i.payload[8]
+        offered = payload_fields(self.i.payload, 8)
+        octet, last = offered.data, offered.last
         taken = named(m, self.i.valid & self.i.ready, "taken")
         # The memories keep their contents through a reset, so their verdict does too.
         is_good = Signal(init=1, reset_less=True)
@@ -145,7 +147,7 @@ class Loader(wiring.Component):
     def _gather_entry(
         self, m: Module, octet: Value, in_head: Value, position: Value, layer: Value
     ) -> None:
-        """Turn a unit's threshold and rank into its entry, as `contents` does."""
+        """Turn a unit's threshold and rank into its entry, as `threshold_words` does."""
         task = self._plan.task
         head = [
             Signal(8, name=f"head_byte{index}", reset_less=True)
@@ -156,7 +158,7 @@ class Loader(wiring.Component):
                 m.d.sync += stored.eq(octet)
         number = Signal(task.count_bits + 2, name="entry_number")
         less = list(task.shape[:-1])
-        less[-1] += task.output != "bits"
+        less[-1] += task.last.signed
         addend = lookup(m, [-value % (1 << len(number)) for value in less], layer, "less_fan_in")
         m.d.comb += [
             number.eq(Cat(head)[: len(number)] + addend),

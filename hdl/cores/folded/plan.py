@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....sim import Network
+from ....sim.model.fields import Field
 from ....sim.model.network import Output
 from ...lib.helpers import index_bits
 from ...lib.memory import LUT_DEPTH, Cost, Storage, ceil_div, family_of, plan_storage
 from ...lib.options import Target
+from ...lib.ports import gives_scores, input_field, layer_field
 
 
 class Rows(NamedTuple):
@@ -34,10 +36,6 @@ class Rows(NamedTuple):
     owners: NDArray[np.intp]
     slots: NDArray[np.intp]
     opposite: NDArray[np.bool_]
-
-
-def gives_scores(network: Network, index: int) -> bool:
-    return network.output != "bits" and index == len(network.layers) - 1
 
 
 def assign_rows(network: Network, index: int, taps: int) -> Rows:
@@ -75,6 +73,8 @@ class Task:
 
     Attributes
     ----------
+    takes, last
+        What the first layer takes, and what the last layer gives.
     beat_width
         The bits of the vector in one beat.
     is_ranked
@@ -90,6 +90,8 @@ class Task:
     output: Output
     target: Target
     loadable: bool
+    takes: Field
+    last: Field
     beat_width: int
     is_ranked: bool
     taps: int
@@ -108,12 +110,15 @@ class Task:
         taps: int = 1,
     ) -> "Task":
         layers = [assign_rows(network, index, taps) for index in range(len(network.layers))]
+        takes = input_field(network)
         return cls(
             network.shape,
             network.output,
             target,
             loadable,
-            beat_width=min(stream_width or network.inputs, network.inputs),
+            takes=takes,
+            last=layer_field(network, -1),
+            beat_width=min(stream_width or takes.bits, takes.bits),
             is_ranked=network.output == "argmax" and (loadable or network.tie_order is not None),
             taps=taps,
             rows=tuple(len(layer.owners) for layer in layers),
@@ -123,7 +128,7 @@ class Task:
 
     @property
     def beats(self) -> int:
-        return ceil_div(self.shape[0], self.beat_width)
+        return ceil_div(self.takes.bits, self.beat_width)
 
     @cached_property
     def count_bits(self) -> int:
@@ -132,12 +137,12 @@ class Task:
 
     @cached_property
     def entry_fields(self) -> dict[str, int]:
-        """The widths of what is stored for each unit, lowest first. `contents` explains them."""
+        """The widths of what is stored for each unit, lowest first. image.py explains them."""
         return {
-            "odd": int(self.output != "bits"),
+            "odd": int(self.last.signed),
             "offset": self.count_bits + 1,
             "opposite": int(self.has_opposites),
-            "rank": index_bits(self.shape[-1]) if self.is_ranked else 0,
+            "rank": index_bits(self.last.count) if self.is_ranked else 0,
         }
 
     @cached_property

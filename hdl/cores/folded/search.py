@@ -10,6 +10,7 @@ from operator import attrgetter, gt, mul
 from typing import NamedTuple
 
 from ....sim import InputError, Network
+from ....sim.errors import argument
 from ...lib.memory import LUT_DEPTH, Cost, ceil_div, family_of, fewest_blocks, size
 from ...lib.options import MAX_FOLDED_WEIGHTS, MAX_UNROLLED_WEIGHTS, Target
 from ...lib.ports import check_widths
@@ -138,7 +139,7 @@ def variants(task: Task, lanes: int, width: int) -> Iterator[FoldedPlan]:
     """Every plan with `lanes` lanes of `width` bits, a multiple of 8."""
     most = min(lanes, task.rows[-1])
     last_lanes = [most]
-    if task.output != "bits" and len(task.rows) > 1:
+    if task.last.signed and len(task.rows) > 1:
         # Each lane that gives a score costs an adder, so fewer may be better.
         last_lanes += _powers_of_two(most - 1)
     intakes: tuple[Intake, ...] = ("register",) if task.beats == 1 else ("shared", "double")
@@ -194,12 +195,12 @@ def _powers_of_two(most: int) -> list[int]:
 
 def _too_few(cycles: int | None, fastest: FoldedPlan) -> str:
     fewest, beats = fastest.cycles_per_vector, fastest.task.beats
-    reason, other = "", "--arch pipelined"
+    reason, other = "", argument("arch", "pipelined")
     if fewest == beats + 1:
-        reason, other = f", with its {beats:,} input beats", "a wider --stream-width"
+        reason, other = f", with its {beats:,} input beats", f"a wider {argument('stream_width')}"
     weights = sum(map(mul, fastest.task.rows, fastest.task.shape))
     advice = f" or {other}" if reason or weights <= MAX_UNROLLED_WEIGHTS else ""
     return (
-        f"--cycles {cycles} is too few: a folded core needs {fewest:,} for this network{reason}; "
-        f"use --cycles {fewest}{advice}"
+        f"{argument('cycles', cycles)} is too few: a folded core needs {fewest:,} for this "
+        f"network{reason}; use {argument('cycles', fewest)}{advice}"
     )

@@ -4,18 +4,18 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ....sim.model.fields import Field, signs
+from ...lib.core import Probe
 from ...lib.helpers import add_module, delayed, named, registered
 from ...lib.options import Target
-from ...lib.probes import Probe
 from ..unrolled.blocks import Popcount
 from .counters import Counters, Groups, ring
 from .intake import Intake, input_layout
 from .options import LearningOptions
-from .probes import watched_values
 
 
 class LearningCore(wiring.Component):
-    """Learns N-1 or N-2L-1 by the Hebbian rule in saturating counters, and recalls.
+    """A core that learns N-1 or N-2L-1 by the Hebbian rule, in saturating counters, and recalls.
 
     Operations take effect in the order given, so a recall sees every sample before it. A sample
     takes `cycles_per_sample` clocks and a recall `cycles_per_vector`; its result is offered
@@ -24,16 +24,23 @@ class LearningCore(wiring.Component):
 
     Parameters
     ----------
-    inputs, pairs
+    inputs, pairs : int
         N and L of N-2L-1. Without `pairs`, N-1.
-    counter_bits
-        B. A counter saturates at -(2^(B-1) - 1) and at 2^(B-1).
-    k
+    counter_bits : int
+        With B bits, a counter saturates at -(2^(B-1) - 1) and at 2^(B-1).
+    k : float
         Half the width of a pair's window, as a fraction of the mean field.
-    max_group
+    max_group : int
         The most samples that a pair learns, which is the length of the table of windows.
-    stream_width
+    stream_width : int
         Bits in a beat, a multiple of 8. The core works on so many counters at a time.
+    target : str
+        The chip family, as for `export`.
+
+    Raises
+    ------
+    InputError
+        If an option is out of range, or there would be too many counters.
 
     Ports
     -----
@@ -66,12 +73,7 @@ class LearningCore(wiring.Component):
             stream_width=stream_width,
             target=target,
         )
-        self._probes = {
-            each.name: Probe(
-                Signal(each.word_bits, name=f"{each.name}_out"), Signal(name=f"{each.name}_done")
-            )
-            for each in watched_values(self._options)
-        }
+        self._probes = {probe.name: probe for probe in _probes(self._options)}
         super().__init__(
             {
                 "i": In(stream.Signature(input_layout(self._options))),
@@ -86,14 +88,17 @@ class LearningCore(wiring.Component):
 
     @property
     def latency(self) -> int:
+        """Clocks from taking a recall's last beat to offering its result."""
         return 5 if self._options.pairs else 3
 
     @property
     def cycles_per_vector(self) -> int:
+        """Clocks between recalls at full speed."""
         return 1 + self._options.beats * self._options.rows + self.latency
 
     @property
     def cycles_per_sample(self) -> int:
+        """Clocks between samples at full speed."""
         return 1 + self._options.beats
 
     def elaborate(self, platform: object) -> Module:
@@ -200,7 +205,7 @@ class LearningCore(wiring.Component):
         return ~votes[-1]
 
     def _address(self, beat: Value, row: Value) -> Value:
-        """Shifts and adds, since synthesis would spend a DSP block on a product."""
+        """Address a word of counters by shifts and adds, since a product takes a DSP block."""
         beats, rows = self._options.beats, self._options.rows
         if rows.bit_count() == 1:
             return Cat(row[: rows.bit_length() - 1], beat)
@@ -211,7 +216,10 @@ class LearningCore(wiring.Component):
     def _opposite_field(
         self, m: Module, platform: object, intake: Intake, differing: Value, adding: Value
     ) -> Value:
-        """Minus the row's field, in stage 3 of its last step. `differing` belongs to stage 1."""
+        """Sum `differing`, which comes in stage 1, into the negative of each row's field.
+
+        The sum is ready in stage 3 of the row's last step.
+        """
         options = self._options
         add_module(m, platform, "count", count := Popcount(options.lanes, target=options.target))
         if spare := -options.inputs % options.lanes:
@@ -233,6 +241,18 @@ class LearningCore(wiring.Component):
     def _watch(self, m: Module, name: str, value: Value, done: Value) -> None:
         probe = self._probes[name]
         m.d.comb += [probe.out.eq(value), probe.done.eq(done)]
+
+
+def _probes(options: LearningOptions) -> list[Probe]:
+    """What co-simulation watches during each recall, causes before their effects."""
+    steps = options.beats * options.rows
+    counters = Field(steps * options.lanes, options.counter_bits, "signed")
+    probes = [Probe("counter", "a counter", counters, steps)]
+    if pairs := options.pairs:
+        thresholds = Field(2 * pairs, options.inputs.bit_length() + 1, "signed")
+        probes.append(Probe("threshold", "a threshold", thresholds, pairs))
+        probes.append(Probe("hidden", "a hidden unit", signs(2 * pairs), pairs))
+    return [*probes, Probe("dropped", "dropped", Field(1, 1, "unsigned"))]
 
 
 def _stages(m: Module, value: Value, name: str, count: int, *, reset: bool = False) -> list[Value]:

@@ -35,17 +35,8 @@ class Intake(wiring.Component):
 
     def __init__(self, options: LearningOptions) -> None:
         self._options = options
-        flags = (
-            "start",
-            "step",
-            "first",
-            "at_end",
-            "done",
-            "learning",
-            "recalling",
-            "flag",
-            "last",
-        )
+        steps = ("start", "step", "first", "at_end", "done")
+        operation = ("learning", "recalling", "flag", "last")
         super().__init__(
             {
                 "i": In(stream.Signature(input_layout(options))),
@@ -53,7 +44,7 @@ class Intake(wiring.Component):
                 "beat": Out(index_bits(options.beats)),
                 "row": Out(index_bits(options.rows)),
                 "x": Out(options.lanes),
-                **{name: Out(1) for name in flags},
+                **{name: Out(1) for name in steps + operation},
             }
         )
 

@@ -1,10 +1,13 @@
-"""What a user can ask of a learning core, and the sizes that follow from it."""
+"""What a host needs to know of a learning core: its options, operations and order of samples."""
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
 
-from ....sim.errors import InputError, check_between, check_integer
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ....sim.errors import InputError, argument, check_between, check_integer
+from ....sim.rules.hebb import split_by_label
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target
 
 MAX_PAIRS = 1024
@@ -16,7 +19,17 @@ OPERATION_BITS = 3
 
 
 class Operation(IntEnum):
-    """What a learning core does with a vector. `CLOSE` and `CLEAR` take one beat, of any data."""
+    """What a learning core does with a vector.
+
+    Attributes
+    ----------
+    RECALL
+        Give the network's output for it.
+    LEARN_NEGATIVE, LEARN_POSITIVE
+        Learn it with the label -1, or +1.
+    CLOSE, CLEAR
+        Go on to the next pair, or forget every sample. Each takes one beat, of any data.
+    """
 
     RECALL = 0b000
     LEARN_NEGATIVE = 0b010
@@ -47,19 +60,20 @@ class LearningOptions:
             "stream_width": (8, MAX_STREAM_WIDTH),
         }
         for key, (low, high) in limits.items():
-            value = check_integer("--" + key.replace("_", "-"), getattr(self, key), low, high)
+            value = check_integer(argument(key), getattr(self, key), low, high)
             object.__setattr__(self, key, value)
-        object.__setattr__(self, "k", check_between("--k", self.k, 0, 1))
+        object.__setattr__(self, "k", check_between(argument("k"), self.k, 0, 1))
         self.as_core_options()
-        for flag, key in (("--k", "k"), ("--max-group", "max_group")):
+        for key in ("k", "max_group"):
             if not self.pairs and getattr(self, key) != getattr(LearningOptions, key):
                 raise InputError(
-                    f"{flag} is for the pairs of N-2L-1; give --pairs, or leave it out"
+                    f"{argument(key)} is for the pairs of N-2L-1; "
+                    f"give {argument('pairs')}, or leave it out"
                 )
         if (counters := self.rows * self.inputs) > MAX_COUNTERS:
             raise InputError(
                 f"that takes {counters:,} counters, but a learning core holds at most "
-                f"{MAX_COUNTERS:,}; use fewer --inputs or --pairs"
+                f"{MAX_COUNTERS:,}; use fewer {argument('inputs')} or {argument('pairs')}"
             )
 
     def as_core_options(self) -> CoreOptions:
@@ -90,8 +104,36 @@ class LearningOptions:
         return self.lanes * self.counter_bits
 
 
-def asked_options(options: dict[str, Any]) -> LearningOptions:
-    """The options of a user, who may have left out what is needed."""
-    if "inputs" not in options:
-        raise InputError("--learning needs the number of inputs; give --inputs N")
-    return LearningOptions(**options)
+def learning_groups(y: ArrayLike, pairs: int | None = None) -> list[NDArray[np.intp]]:
+    """Split samples among a learning core's pairs, as `train(x, y, "hebb", pairs)` does.
+
+    Parameters
+    ----------
+    y : (samples,) array of +-1, 0/1 or bool
+        The labels.
+    pairs : int, optional
+        The number of pairs, at least 2. Without it there is one group.
+
+    Returns
+    -------
+    list of arrays
+        For each pair in turn, the indices of the samples to send to it. A group may be empty.
+
+    Raises
+    ------
+    InputError
+        If `y` is not a list of labels, or `pairs` is out of range.
+
+    Examples
+    --------
+    >>> [group.tolist() for group in learning_groups([0, 1, 1, 0, 1], 3)]
+    [[1], [2, 4], [0, 3]]
+    """
+    labels = np.asarray(y)
+    if labels.ndim != 1 or not len(labels) or not np.isin(labels, (-1, 0, 1)).all():
+        raise InputError("y must be a flat list of at least one label, as +-1, 0/1 or bool")
+    if pairs is None:
+        return [np.arange(len(labels))]
+    pairs = check_integer(argument("pairs"), pairs, 2, MAX_PAIRS)
+    positives, negatives = split_by_label(labels > 0, pairs)
+    return positives + negatives

@@ -7,12 +7,12 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ....sim import Network
-from ....sim.errors import check_integer
+from ....sim.errors import argument, check_integer
+from ...lib.core import layer_probes
 from ...lib.helpers import add_module, delayed, named, widened
-from ...lib.logic import PlannedLogic
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target, check_target
-from ...lib.ports import check_widths, layer_field, result_field
-from ...lib.probes import Probe, make_probes
+from ...lib.ports import check_widths, input_field, layer_field, result_field
+from .blocks import PlannedLogic
 from .plan import Netlist, Schedule, Stages, plan_network, schedule_network
 
 
@@ -64,6 +64,17 @@ class Argmax(wiring.Component):
 class CombinationalCore(wiring.Component):
     """A whole network as logic without registers.
 
+    Parameters
+    ----------
+    network : Network
+    target : str
+        The chip family, as for `export`.
+
+    Raises
+    ------
+    InputError
+        If the network is too large to unroll.
+
     Ports
     -----
     x : In(network.inputs)
@@ -74,11 +85,8 @@ class CombinationalCore(wiring.Component):
 
     def __init__(self, network: Network, *, target: Target = "generic") -> None:
         self._datapath = _Datapath(network, target, depth=1)
-        super().__init__({"x": In(network.inputs), "y": Out(result_field(network).bits)})
-
-    @property
-    def probes(self) -> tuple[Probe, ...]:
-        return self._datapath.probes
+        self.probes = self._datapath.probes
+        super().__init__({"x": In(input_field(network).bits), "y": Out(result_field(network).bits)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -95,10 +103,18 @@ class PipelinedCore(wiring.Component):
 
     Parameters
     ----------
-    pipeline_depth
+    network : Network
+    target : str
+        The chip family, as for `export`.
+    pipeline_depth : int, optional
         Register stages, which is also the latency. By default, one for about every four LUTs.
-    sideband
+    sideband : int
         Extra bits at the top of both payloads, which travel along unchanged.
+
+    Raises
+    ------
+    InputError
+        If an option is out of range, or the network is too large to unroll.
 
     Ports
     -----
@@ -117,27 +133,26 @@ class PipelinedCore(wiring.Component):
         sideband: int = 0,
     ) -> None:
         depth = CoreOptions(pipeline_depth=pipeline_depth).pipeline_depth
-        sideband = check_integer("sideband", sideband, 0, MAX_VECTOR_BITS)
+        sideband = check_integer(argument("sideband"), sideband, 0, MAX_VECTOR_BITS)
         self._datapath = _Datapath(network, target, depth)
-        self._inputs = network.inputs
+        self.probes = self._datapath.probes
+        self._inputs = input_field(network).bits
         super().__init__(
             {
-                "i": In(stream.Signature(network.inputs + sideband)),
+                "i": In(stream.Signature(self._inputs + sideband)),
                 "o": Out(stream.Signature(result_field(network).bits + sideband)),
             }
         )
 
     @property
     def latency(self) -> int:
+        """Clocks from taking a vector to offering its result."""
         return self._datapath.schedule.depth
 
     @property
     def cycles_per_vector(self) -> int:
+        """Clocks between vectors at full speed, which is always 1."""
         return 1
-
-    @property
-    def probes(self) -> tuple[Probe, ...]:
-        return self._datapath.probes
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -186,9 +201,9 @@ class _Datapath:
         check_widths(network)
         self.network = network
         self._netlists: Sequence[Netlist] = plan_network(network, target)
-        self._last = layer_field(network, len(network.layers) - 1)
+        self._last = layer_field(network, -1)
         self.schedule: Schedule = schedule_network(network, target, depth)
-        self.probes = make_probes(network)
+        self.probes = layer_probes(network)
 
     def build(self, m: Module, platform: object, x: Value, advance: Value = None) -> Value:
         def add(name: str, block: wiring.Component) -> None:

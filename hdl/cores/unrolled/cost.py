@@ -13,8 +13,8 @@ from ....sim import Layer, Network
 from ....sim.words import Signs
 from ...lib.cells import Cell, Lut
 from ...lib.graph import net_of
-from ...lib.options import CoreOptions, Target
-from ...lib.ports import layer_field, result_field, whole_bytes
+from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target
+from ...lib.ports import input_field, layer_field, result_field
 from .layer import nearest_reference, plan_layer
 from .plan import DEFAULT_LEVELS, Netlist, Schedule, Stages, argmax_rounds, schedule, style_for
 from .pruning import PrunedLayer, prune
@@ -136,7 +136,7 @@ def unrolled_cost(network: Network, options: CoreOptions) -> UnrolledCost:
     latency = stages.depth
     if depth is None:
         latency += round(sum(s.doublings for s in samples) * _LEVELS_PER_DOUBLING / DEFAULT_LEVELS)
-    beats = -(-network.inputs // (options.stream_width or whole_bytes(network.inputs)))
+    beats = -(-input_field(network).bits // (options.stream_width or MAX_VECTOR_BITS))
     total += _streams(network, latency, stages.depth - stages.argmax.last, beats)
     exact = depth is not None or all(sample.whole for sample in samples)
     return UnrolledCost(total.cells(options.target), latency + (beats > 1), beats, exact)
@@ -191,7 +191,7 @@ def _luts(cell: Cell, read: dict[int, int]) -> float:
 
 def _argmax(network: Network, stages: Stages, target: Target) -> Logic:
     """A match compares two scores and passes one on. A score's lowest bit is constant."""
-    last = layer_field(network, len(network.layers) - 1)
+    last = layer_field(network, -1)
     width, contenders = last.width - 1, last.count
     # Yosys puts only the wider comparisons on a carry chain, whose ends cost extra.
     comparison = width * (2 if width <= 4 else _CHAIN_LUTS_PER_BIT[target])
@@ -208,11 +208,11 @@ def _argmax(network: Network, stages: Stages, target: Target) -> Logic:
 
 def _streams(network: Network, depth: int, output_stages: int, beats: int) -> Logic:
     """The valid and last bits, the result's registers, its spare, and the gathered vector."""
-    last = layer_field(network, len(network.layers) - 1)
+    last = layer_field(network, -1)
     bits = last.bits - last.count * last.signed
     if network.output == "argmax":
         bits = result_field(network).bits
     total = Logic(bits + 6, 2 * depth + (output_stages + 1) * bits + 3, bits + 2)
     if beats > 1:
-        total += Logic(2 * beats + 8, network.inputs + beats + 3, beats + 2)
+        total += Logic(2 * beats + 8, input_field(network).bits + beats + 3, beats + 2)
     return total

@@ -19,7 +19,7 @@ from ...lib.graph import (
     largest_sum,
     net_of,
 )
-from ...lib.heap import Builder, Style
+from ...lib.heap import AdderStyle, Builder
 from .pruning import PrunedLayer
 
 # Search effort. More than this finds under 1% more.
@@ -145,12 +145,7 @@ class Count(NamedTuple):
         return Count(complemented(self.terms), inputs - self.offset - largest_sum(self.terms))
 
 
-def score_bits(inputs: int) -> int:
-    """The width of a signed score, which runs from -2 * inputs to 2 * inputs + 1."""
-    return (2 * inputs + 1).bit_length() + 1
-
-
-def plan_layer(pruned: PrunedLayer, style: Style) -> LayerPlan:
+def plan_layer(pruned: PrunedLayer, style: AdderStyle) -> LayerPlan:
     """Plan the units that need logic. Equal and opposite rows share one count."""
     layer = pruned.layer
     builder = Builder(layer.inputs, style)
@@ -223,7 +218,7 @@ def _comparisons(
 def _scores(
     builder: Builder, pruned: PrunedLayer, units: list[int], count: Count
 ) -> list[tuple[int, ...]]:
-    inputs, width = len(pruned.positions), score_bits(pruned.layer.inputs)
+    inputs, width = len(pruned.positions), pruned.layer.gives(scores=True).width
     if len(units) > 1:
         count = _binary(builder, f"unit{units[0]}_count", count)
     scores = []

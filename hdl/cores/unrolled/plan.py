@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ....sim import InputError, Network
+from ....sim.errors import argument
 from ...lib.cells import Cell, map_to_luts, map_to_words
 from ...lib.graph import LayerPlan
-from ...lib.heap import LUTS, WORDS, Style
+from ...lib.heap import LUTS, WORDS, AdderStyle
 from ...lib.options import MAX_UNROLLED_WEIGHTS, Target
 from .layer import plan_layer
 from .pruning import prune
@@ -113,7 +114,7 @@ class Netlist:
         return cls(plan, target, tuple(mapping(plan)))
 
 
-def style_for(target: Target) -> Style:
+def style_for(target: Target) -> AdderStyle:
     return WORDS if target == "generic" else LUTS
 
 
@@ -125,7 +126,7 @@ def check_unrolled_size(network: Network) -> None:
     if (weights := distinct_weights(network)) > MAX_UNROLLED_WEIGHTS:
         raise InputError(
             f"an unrolled core holds at most {MAX_UNROLLED_WEIGHTS:,} distinct weights, "
-            f"but this network has {weights:,}; use --arch folded"
+            f"but this network has {weights:,}; use {argument('arch', 'folded')}"
         )
 
 
@@ -137,7 +138,7 @@ def plan_network(network: Network, target: Target) -> tuple[Netlist, ...]:
 
 
 def argmax_rounds(network: Network) -> int:
-    return (network.shape[-1] - 1).bit_length() if network.output == "argmax" else 0
+    return (network.layers[-1].units - 1).bit_length() if network.output == "argmax" else 0
 
 
 def schedule_network(network: Network, target: Target, depth: int | None) -> Schedule:

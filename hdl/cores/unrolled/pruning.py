@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....sim import Layer, Network
+from ...lib.ports import gives_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ def prune(network: Network) -> list[PrunedLayer]:
             layer,
             positions=np.flatnonzero(known == 0),
             thresholds=layer.thresholds - layer.weights[:, fixed] @ known[fixed].astype(np.int64),
-            gives_scores=network.output != "bits" and index == len(network.layers) - 1,
+            gives_scores=gives_scores(network, index),
             used=np.ones(layer.units, bool),
         )
         if pruned:

@@ -1,22 +1,120 @@
-"""The operations that test a learning core, each with what the core must then hold."""
+"""The design of the learning core, and the lesson of samples and recalls that tests it."""
 
-from typing import NamedTuple
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....sim import Layer, Network, train
-from ....sim.model.bits import random_signs
-from ....sim.rules.rule import LabelModel
-from ....sim.theory import window
-from ....sim.words import Signs
-from ...cosim.vectors import boundary_vectors
-from .options import LearningOptions, Operation
-from .ordering import learning_groups
+from ...sim import InputError, Layer, Network, train
+from ...sim.errors import argument
+from ...sim.model.bits import random_signs
+from ...sim.model.network import Integers, shape_text
+from ...sim.rules.rule import LabelModel
+from ...sim.theory import window
+from ...sim.words import Signs
+from ..buses.traffic import Framing, make_traffic
+from ..cores.choice import make_learning_core
+from ..cores.learning.options import LearningOptions, Operation, learning_groups
+from ..lib.core import Core
+from ..verilog.source import GivenVerilog
+from .design import ANY_BIT, Design, Stimulus
+from .vectors import boundary_vectors
+
+# A lesson opens with so many recalls, and then as many samples, that are timed.
+_TIMED = 3
+_MOST_RECALLS = 512
+_MIXED_OPERATIONS = 80
+_MOST_TESTBENCH_CLOCKS = 40_000
+_WINDOWS_LISTED = 8
 
 
-class Learner:
-    """Unlike `train`, it takes one sample at a time, and any that do not fit."""
+def learning_options(options: dict[str, Any], given: GivenVerilog | None = None) -> LearningOptions:
+    """Check a user's options, together with those that the header of a `given` file records."""
+    if given and given.record:
+        try:
+            recorded = asdict(LearningOptions(**given.record["learning"]))
+        except (KeyError, TypeError, InputError):
+            how = argument("export_learning", flag="--learning")
+            raise InputError(
+                f"{given.path} holds no learning core; export one with {how}"
+            ) from None
+        options = given.merged_options(options, recorded)
+    if "inputs" not in options:
+        core = argument("LearningCore", flag="--learning")
+        inputs = argument("inputs", flag="--inputs N")
+        raise InputError(f"{core} needs the number of inputs; give {inputs}")
+    chosen = LearningOptions(**options)
+    if given:
+        given.check_module(chosen.name)
+    return chosen
+
+
+class LearningDesign(Design):
+    """A learning core, with probes on its counters, thresholds and hidden units."""
+
+    def __init__(self, options: LearningOptions) -> None:
+        self.options = options
+        title = f"A core that learns {shape_text(options.shape)}"
+        super().__init__(options.name, options.target, title, {"learning": asdict(options)})
+
+    def _make_core(self) -> Core:
+        return make_learning_core(self.options)
+
+    def stimulus(self, lesson: "Lesson", seed: int) -> Stimulus:
+        core, sent, recalls = self.core, lesson.instructions, lesson.recalls
+        operations = np.array([each.operation for each in sent])
+        lengths, lasts = np.array([(each.length, each.last) for each in sent]).T
+        framing = Framing(lengths, lasts, operations, operations == Operation.RECALL, 2 * _TIMED)
+        vectors = core.takes.encode(np.array([each.x for each in sent]))
+        traffic = make_traffic(core, vectors, np.random.default_rng(seed), framing=framing)
+
+        traces = [each.network.trace(each.x[None]) for each in recalls]
+        values = {
+            "counter": [self._in_probe_order(each.counters - 1) for each in recalls],
+            "threshold": [each.network.layers[0].thresholds for each in recalls],
+            "hidden": [trace[0][0] for trace in traces],
+            "dropped": [[int(each.dropped)] for each in recalls],
+        }
+        probes = {each.name: each.field.encode(np.array(values[each.name])) for each in core.probes}
+        # Padding, and the counters of an empty row, may hold anything.
+        ones = np.ones(self.options.inputs, np.int32)
+        unused = [self._in_probe_order(np.outer(each.sizes, ones)) == 0 for each in recalls]
+        probes["counter"][np.repeat(unused, self.options.counter_bits, axis=1)] = ANY_BIT
+        return Stimulus(traffic, probes, core.gives.encode(np.concatenate([t[-1] for t in traces])))
+
+    def testbench_stimulus(self) -> Stimulus:
+        clocks = min(_MOST_TESTBENCH_CLOCKS, self.affordable_clocks("icarus") / 2)
+        stimulus = self.stimulus(Lesson(self.options, 0, clocks), 0)
+        # Every counter at every recall would swamp the file.
+        return replace(
+            stimulus, probes={k: v for k, v in stimulus.probes.items() if k != "counter"}
+        )
+
+    def datasheet(self) -> str:
+        options = self.options
+        sizes = sorted({*range(1, min(_WINDOWS_LISTED, options.max_group) + 1), options.max_group})
+        windows = {size: window(options.inputs, size, options.k) for size in sizes}
+        shape = shape_text(options.shape)
+        return self.render("learning.md", options=options, shape=shape, windows=windows)
+
+    def locate(self, probe: str | None, place: int) -> tuple[int | None, int | None]:
+        """Find the row of a probe's value, and its index within that row, if it has them."""
+        if probe == "counter":
+            word, lane = divmod(place, self.options.lanes)
+            beat, row = divmod(word, self.options.rows)
+            return row, beat * self.options.lanes + lane
+        return divmod(place, 2) if probe in ("threshold", "hidden") else (None, None)
+
+    def _in_probe_order(self, values: Integers) -> Integers:
+        """Put a value for each row and input in the order of a recall's reads. Padding gets 0."""
+        options = self.options
+        padded = np.pad(values, ((0, 0), (0, options.beats * options.lanes - options.inputs)))
+        return padded.reshape(options.rows, options.beats, options.lanes).swapaxes(0, 1).ravel()
+
+
+class _CoreModel:
+    """What the core holds. Unlike `train`, it learns a sample at a time, and drops any excess."""
 
     def __init__(self, options: LearningOptions) -> None:
         self._options = options
@@ -59,18 +157,12 @@ class Learner:
         return Network([hidden, Layer([[1, -1] * options.pairs], [0])])
 
 
-TIMED = 3
-"""A lesson opens with so many recalls, and then as many samples, that are timed."""
-
-_MOST_RECALLS = 512
-_MIXED_OPERATIONS = 80
-
-
-class Step(NamedTuple):
-    """An operation. `x` is cut short where an early `last` ends the vector."""
+class Instruction(NamedTuple):
+    """An operation on the first `length` bits of `x`, which is filled up with -1 beyond those."""
 
     operation: Operation
     x: Signs
+    length: int
     last: bool
 
 
@@ -85,20 +177,24 @@ class Recall(NamedTuple):
 
 
 class Lesson:
-    """Takes about `clocks` clocks, or more if the core is so large that the basics do."""
+    """The instructions that test a learning core, and what each recall among them must find.
+
+    It takes about `clocks` clocks, or more if the core is too large to test at all in so few.
+    """
 
     def __init__(self, options: LearningOptions, seed: int, clocks: float) -> None:
-        self.steps: list[Step] = []
+        self.instructions: list[Instruction] = []
+        self.samples = 0
         self.recalls: list[Recall] = []
         self._options = options
         self._rng = np.random.default_rng(seed)
-        self._model = Learner(options)
+        self._model = _CoreModel(options)
         self._samples_affordable = int(clocks / (options.beats + 1))
         self._recalls_affordable = int(clocks / (options.beats * options.rows + 6))
 
-        for x in self._random(TIMED):
+        for x in self._random(_TIMED):
             self._recall(x)
-        for x in self._random(TIMED):
+        for x in self._random(_TIMED):
             self._learn(x, 1)
         self._whole_sets()
         for label in (1, -1):
@@ -110,8 +206,14 @@ class Lesson:
         """Whether counters were pushed against both of their limits."""
         return len(self._model.limits_met) == 2
 
+    @property
+    def group_sizes(self) -> int:
+        """How many different sizes of pair the recalls meet, each of which has its own window."""
+        sizes = {size for recall in self.recalls for size in recall.sizes if size}
+        return len(sizes) if self._options.pairs else 0
+
     def _whole_sets(self) -> None:
-        """Both label models, against the network that `train` makes of the same samples."""
+        """Teach a set under each label model, and expect the network that `train` makes of it."""
         options = self._options
         # Long enough for some counters to saturate, with room for the split's uneven groups.
         affordable = self._samples_affordable // (16 * options.rows)
@@ -176,7 +278,7 @@ class Lesson:
                 self._recall(nearest[(4 * self._model.open_row + size % 4) % len(nearest)])
 
     def _mixture(self) -> None:
-        """Any operation after any other, with mixed labels and vectors cut short."""
+        """Send operations in random order, with mixed labels and vectors cut short."""
         options, rng = self._options, self._rng
         self._command(Operation.CLEAR)
         for kind in rng.random(min(_MIXED_OPERATIONS, self._recalls_affordable // 2)):
@@ -204,13 +306,15 @@ class Lesson:
 
     def _learn(self, x: Signs, label: int, *, last: bool = False) -> None:
         operation = Operation.LEARN_POSITIVE if label > 0 else Operation.LEARN_NEGATIVE
-        self.steps.append(Step(operation, x, last))
+        self.instructions.append(Instruction(operation, self._filled(x), len(x), last))
+        self.samples += 1
         self._model.learn(self._filled(x), label)
         if last:
             self._model.close()
 
     def _command(self, operation: Operation) -> None:
-        self.steps.append(Step(operation, np.zeros(0, np.int8), self._rng.random() < 0.5))
+        nothing = self._filled(np.zeros(0, np.int8))
+        self.instructions.append(Instruction(operation, nothing, 0, self._rng.random() < 0.5))
         if operation == Operation.CLEAR:
             self._model.clear()
         else:
@@ -218,6 +322,7 @@ class Lesson:
 
     def _recall(self, x: Signs, *, last: bool = False, network: Network | None = None) -> None:
         model = self._model
-        self.steps.append(Step(Operation.RECALL, x, last or self._rng.random() < 0.3))
+        last = last or self._rng.random() < 0.3
+        self.instructions.append(Instruction(Operation.RECALL, self._filled(x), len(x), last))
         state = model.counters.copy(), tuple(model.sizes), model.dropped
         self.recalls.append(Recall(self._filled(x), network or model.network(), *state))

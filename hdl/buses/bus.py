@@ -1,0 +1,65 @@
+"""What every bus provides, and the plain wires of a core that has no clock."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from amaranth.hdl import Value
+from amaranth.lib import wiring
+
+from ..lib.core import Core
+from .traffic import Observation, Offered, Traffic
+
+CLOCK_PERIOD = 1e-8
+CLOCK_DOMAIN = "harness"
+"""The domain in which Amaranth's simulator drives a bus's clock."""
+
+
+class Bus(ABC):
+    """The ports around a core, and the means to simulate and to document them.
+
+    Attributes
+    ----------
+    top, scope
+        The top module, and the Verilog path from its instance `dut` to the core's probes.
+    clock
+        The name of its clock port, if it has one.
+    output_bits
+        The width of a result on the bus, with its padding.
+    template
+        The file in verilog/templates with this bus's macros. `signals` declares what a test
+        connects to the top. `harness` plays traffic as `drive` does, `testbench` checks the
+        exported vectors, and `datasheet` describes the ports.
+    """
+
+    template: ClassVar[str]
+    scope: ClassVar[str]
+    clock: ClassVar[str | None]
+
+    def __init__(self, core: Core, top: wiring.Component, output_bits: int) -> None:
+        self.core, self.top, self.output_bits = core, top, output_bits
+
+    @abstractmethod
+    async def drive(self, context: Any, traffic: Traffic, seen: Observation) -> None:
+        """Play `traffic` in Amaranth's simulator, and record in `seen` what the core does."""
+
+
+class Wires(Bus):
+    """No bus at all: a combinational core is its own top module."""
+
+    template, scope, clock = "wires.jinja", "dut", None
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core, core.component, core.gives.bits)
+
+    async def drive(self, context: Any, traffic: Traffic, seen: Observation) -> None:
+        for clock, beat in enumerate(traffic.beats):
+            context.set(self.core.i.payload.data, beat.data)
+            await context.delay(CLOCK_PERIOD)
+            seen.offers.append(Offered(clock, True, "0", digits(context, self.core.o.payload.data)))
+            for probe in self.core.probes:
+                seen.probes[probe.name].append(digits(context, probe.out))
+
+
+def digits(context: Any, value: Value) -> str:
+    """Read a value in Amaranth's simulator, in binary as a Verilog simulator prints it."""
+    return f"{context.get(value):0{len(value)}b}"

@@ -1,0 +1,105 @@
+"""A core behind a bus, with all that export, co-simulation and measurement need to know of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ...sim.model.fields import Bits
+from ..buses.axi import AxiStream
+from ..buses.bus import Bus, Wires
+from ..buses.traffic import Traffic
+from ..cores.unrolled.blocks import LUT_PRIMITIVES
+from ..lib.core import Core
+from ..lib.options import Target
+from ..verilog.convert import to_verilog
+from ..verilog.source import with_header
+
+ANY_BIT = 3
+"""Stands among expected bits for one that may have any value."""
+
+# The work that each simulator does in half a minute or so. A unit is one weight in a lane, and
+# the rest of a clock costs as much as `_CLOCK_WORK` of them.
+_BUDGETS = {"amaranth": 15_000_000, "icarus": 100_000_000, "verilator": 2_500_000_000}
+_CLOCK_WORK = 100
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("threshnet.hdl.verilog"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+
+
+@dataclass(frozen=True)
+class Stimulus:
+    """Traffic, and what a correct core shows in return: a row of bits for each of its results.
+
+    `probes` holds those rows for each probe that is to be checked, by its name.
+    """
+
+    traffic: Traffic
+    probes: Mapping[str, Bits]
+    results: Bits
+
+
+class Design(ABC):
+    """A core behind a bus. The core is made on first use, since a large one is slow to plan.
+
+    Attributes
+    ----------
+    name, target
+        The top module's name, and the chip family.
+    title, record
+        For the header of the Verilog: what it holds, in words and as JSON.
+    """
+
+    def __init__(self, name: str, target: Target, title: str, record: Mapping[str, object]) -> None:
+        self.name, self.target, self.title, self.record = name, target, title, record
+
+    @cached_property
+    def bus(self) -> Bus:
+        core = self._make_core()
+        return AxiStream(core) if core.clocked else Wires(core)
+
+    @property
+    def core(self) -> Core:
+        return self.bus.core
+
+    @abstractmethod
+    def _make_core(self) -> Core: ...
+
+    @abstractmethod
+    def testbench_stimulus(self) -> Stimulus:
+        """What the exported testbench runs. It must be the same on every call."""
+
+    @abstractmethod
+    def datasheet(self) -> str:
+        """The text of NAME.md."""
+
+    def image(self) -> bytes | None:
+        """The load image to export with the Verilog, if the core takes one."""
+        return None
+
+    def verilog(self) -> str:
+        """The text of NAME.v."""
+        return with_header(to_verilog(self.bus.top, self.name), self.title, self.record)
+
+    def affordable_clocks(self, simulator: str) -> float:
+        """How many clocks of this core `simulator` runs in about half a minute."""
+        return _BUDGETS[simulator] / (_CLOCK_WORK + (self.core.weights_per_clock or 0))
+
+    def render(self, template: str, **values: Any) -> str:
+        """Fill a template, which may also use `name`, `target`, `core` and `bus`."""
+        return _TEMPLATES.get_template(f"{template}.jinja").render(
+            name=self.name,
+            target=self.target,
+            core=self.core,
+            bus=self.bus,
+            lut_primitives=LUT_PRIMITIVES,
+            **values,
+        )

@@ -1,0 +1,285 @@
+"""Chooses test vectors, and tracks which single faults they would expose.
+
+A unit's output reveals a small fault only at its boundary, where one more matching input would
+make it fire (just under) or one fewer would stop it (just over). A vector just over exposes a
+raised threshold, and a flip of any weight that it matches. A vector just under exposes a lowered
+threshold, and a flip of any weight that it does not match.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...sim import Layer, Network, pack, unpack
+from ...sim.model.bits import random_signs
+from ...sim.words import Packed, Signs
+from ..cores.unrolled.pruning import prune
+
+EXHAUSTIVE_INPUTS = 12
+_RANDOM_VECTORS = 128
+
+_WALKERS = 256
+_MOST_STEPS = 1000
+_PATIENCE = 60
+_STEPS_PER_GOAL = 20
+
+
+Scores = NDArray[np.int32]
+
+
+def _scores_by_layer(network: Network, x: Signs) -> list[tuple[Packed, Scores]]:
+    """What each layer takes in, packed, and its units' fields less their thresholds."""
+    packed, layers = pack(x), []
+    for layer in network.layers:
+        scores = layer.fields(packed) - layer.thresholds
+        layers.append((packed, scores))
+        packed = pack(scores > 0)
+    return layers
+
+
+class _LayerCoverage:
+    """What is still to be seen of one layer's `watched` units.
+
+    Attributes
+    ----------
+    missing_states, missing_sides : (2, units) of bool
+        Row 0 is for not firing, or just under. Row 1 is for firing, or just over.
+    missing_weights : (units, words) of packed bits
+        The weights whose flip no vector has exposed.
+    """
+
+    def __init__(self, layer: Layer, watched: NDArray[np.bool_]) -> None:
+        self._weights = pack(layer.weights)
+        self.watched = watched
+        self.missing_states = np.stack([watched, watched])
+        self.missing_sides = np.stack([watched, watched])
+        self.missing_weights = pack(np.broadcast_to(watched[:, None], layer.weights.shape))
+
+    @property
+    def open_units(self) -> NDArray[np.bool_]:
+        """The units in which some single fault would go unseen."""
+        return np.asarray(self.missing_sides.any(axis=0) | self.missing_weights.any(axis=1))
+
+    def add(self, inputs: Packed, scores: Scores) -> NDArray[np.bool_]:
+        """Record these vectors. Returns which of them showed anything new."""
+        useful = np.zeros(len(inputs), bool)
+        fires = scores > 0
+        for state in (0, 1):
+            seen = (fires == state) & self.missing_states[state]
+            units = seen.any(axis=0)
+            useful[seen.argmax(axis=0)[units]] = True
+            self.missing_states[state, units] = False
+
+        at_boundary = (scores >= -1) & (scores <= 2) & self.open_units
+        for unit in np.flatnonzero(at_boundary.any(axis=0)):
+            vectors = np.flatnonzero(at_boundary[:, unit])
+            sides = fires[vectors, unit].astype(np.intp)
+            exposed = self.exposed(inputs[vectors], unit, sides)
+            while True:
+                gains = np.bitwise_count(exposed & self.missing_weights[unit]).sum(axis=1)
+                gains += self.missing_sides[sides, unit]
+                if not gains.any():
+                    break
+                # Favouring vectors that are already kept keeps the set small.
+                best = (gains * (1 + useful[vectors])).argmax()
+                useful[vectors[best]] = True
+                self.missing_weights[unit] &= ~exposed[best]
+                self.missing_sides[sides[best], unit] = False
+        return useful
+
+    def exposed(
+        self, inputs: Packed, units: NDArray[np.intp] | np.intp, sides: NDArray[np.intp]
+    ) -> Packed:
+        """The weights that each vector exposes, if it lies on that side of its unit's boundary."""
+        differing = inputs ^ self._weights[units]
+        return np.where(sides[:, None] == 1, ~differing, differing)
+
+
+class _Coverage:
+    """Coverage of every unit that puts out a bit and can change it.
+
+    Scores are compared as they are, so any vector exposes a fault in them.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.layers = [
+            _LayerCoverage(pruned.layer, pruned.constant == 0)
+            for pruned in prune(network)
+            if not pruned.gives_scores
+        ]
+        self._finishes: set[tuple[int, ...]] = set()
+
+    def add(self, layers: list[tuple[Packed, Scores]]) -> NDArray[np.bool_]:
+        """Record what `_scores_by_layer` gave. Returns which vectors showed anything new."""
+        useful = np.zeros(len(layers[0][0]), bool)
+        for coverage, (inputs, scores) in zip(self.layers, layers, strict=False):
+            useful |= coverage.add(inputs, scores)
+        if self.network.output == "argmax":
+            useful |= self._new_finishes(layers[-1][1])
+        return useful
+
+    def _new_finishes(self, scores: Scores) -> NDArray[np.bool_]:
+        """Find the vectors in which a class first wins alone, or is first or last in a tie."""
+        top = scores == scores.max(axis=1, keepdims=True)
+        first, last = top.argmax(axis=1), top.shape[1] - 1 - top[:, ::-1].argmax(axis=1)
+        useful = np.zeros(len(scores), bool)
+        for vector, (low, high) in enumerate(zip(first.tolist(), last.tolist(), strict=True)):
+            finishes = {(0, low)} if low == high else {(1, low), (2, high)}
+            useful[vector] = not finishes <= self._finishes
+            self._finishes |= finishes
+        return useful
+
+
+def count_coverage(network: Network, x: Signs) -> dict[str, int]:
+    """Count the units that `x` tests, under the names of `Cosimulation`'s attributes."""
+    coverage = _Coverage(network)
+    coverage.add(_scores_by_layer(network, x))
+    layers = coverage.layers
+    varying = sum(int(layer.watched.sum()) for layer in layers)
+    units = sum(len(layer.watched) for layer in layers)
+    in_one_state = sum(int(layer.missing_states.any(axis=0).sum()) for layer in layers)
+    return {
+        "units": units,
+        "constant_units": units - varying,
+        "units_in_both_states": varying - in_one_state,
+        "units_fully_tested": varying - sum(int(layer.open_units.sum()) for layer in layers),
+    }
+
+
+def choose_vectors(
+    network: Network, count: int | None, seed: int, most: int | None = None
+) -> Signs:
+    """Choose `count` vectors, or as many as the network calls for, up to `most`.
+
+    If that covers every possible input, those are the vectors. Otherwise most are aimed at a
+    threshold, since random ones seldom reach one.
+    """
+    inputs, limit = network.inputs, count or most
+    if 1 << inputs <= (count or min(1 << EXHAUSTIVE_INPUTS, most or 1 << EXHAUSTIVE_INPUTS)):
+        return unpack(np.arange(1 << inputs, dtype=np.uint64)[:, None], inputs)
+    rng = np.random.default_rng(seed)
+    aimed = _aimed(network, limit, rng)
+    extra = _RANDOM_VECTORS if count is None else max(0, count - len(aimed))
+    return np.concatenate([aimed, random_signs(rng, extra, inputs)])[:limit]
+
+
+def _aimed(network: Network, count: int | None, rng: np.random.Generator) -> Signs:
+    """Find vectors that expose faults, with those that expose most first."""
+    # All bits 0 comes first: logic that waits for an input to change then stays unknown.
+    extremes = np.repeat(np.array([[-1], [1]], np.int8), network.inputs, axis=1)
+    nearest, further = boundary_vectors(network.layers[0], rng)
+    kept = [extremes, nearest]
+    if count is not None and count <= sum(map(len, kept)):
+        return np.concatenate(kept)
+    coverage = _Coverage(network)
+    coverage.add(_scores_by_layer(network, np.concatenate(kept)))
+
+    pool = np.concatenate([nearest, further, random_signs(rng, 8 * _WALKERS, network.inputs)])
+    kept.append(pool[coverage.add(_scores_by_layer(network, pool))])
+    for depth in range(1, len(coverage.layers)):
+        kept += _BoundarySearch(coverage, depth, pool, rng).run()
+    return np.concatenate([*kept, further])
+
+
+def boundary_vectors(layer: Layer, rng: np.random.Generator) -> tuple[Signs, Signs]:
+    """For each unit, vectors on both sides of its boundary; then some a step or more away.
+
+    The two nearest differ in one input, so between them they expose every weight.
+    """
+    ranks = rng.permuted(np.tile(np.arange(layer.inputs, dtype=np.int32), (layer.units, 1)), axis=1)
+    needed = (layer.thresholds[:, None] + layer.inputs) // 2 + 1
+
+    def matching(*counts: NDArray[np.int32] | int) -> Signs:
+        rows = [np.where(ranks < count, layer.weights, -layer.weights) for count in counts]
+        return np.stack(rows, axis=1).reshape(-1, layer.inputs)
+
+    # Counters overflow, if at all, when every input matches or none does.
+    return matching(needed - 1, needed), matching(needed - 2, needed + 1, 0, layer.inputs)
+
+
+class _BoundarySearch:
+    """Looks for inputs that put the units of a later layer on their boundaries.
+
+    Each walker has a goal: a unit, a side, and the weights still unexposed there. It flips the
+    inputs that a smoothed network says will help, and keeps a step that loses no ground. Some
+    goals cannot be reached at all, so the search ends once it stops finding anything.
+    """
+
+    def __init__(
+        self, coverage: _Coverage, depth: int, pool: Signs, rng: np.random.Generator
+    ) -> None:
+        self._coverage = coverage
+        self._network = coverage.network
+        self._open = coverage.layers[depth]
+        self._depth = depth
+        self._pool = pool
+        self._rng = rng
+        self._weights = [
+            layer.weights.astype(np.float64) for layer in self._network.layers[: depth + 1]
+        ]
+
+    def run(self) -> Iterator[Signs]:
+        pool_scores = _scores_by_layer(self._network, self._pool)[self._depth][1]
+        last_find = 0
+        for step in range(_MOST_STEPS):
+            if not self._open.open_units.any() or step - last_find > _PATIENCE:
+                return
+            if step % _STEPS_PER_GOAL == 0:
+                self._choose_goals()
+                x = self._starts(pool_scores)
+                layers = _scores_by_layer(self._network, x)
+            moved = self._step(x, layers)
+            moved_layers = _scores_by_layer(self._network, moved)
+            if (useful := self._coverage.add(moved_layers)).any():
+                last_find = step
+                yield moved[useful]
+            better = self._loss(*moved_layers[self._depth]) <= self._loss(*layers[self._depth])
+            x[better] = moved[better]
+            layers = _scores_by_layer(self._network, x)
+
+    def _choose_goals(self) -> None:
+        goals = self._open.missing_sides | self._open.missing_weights.any(axis=1)
+        self._sides, self._units = self._rng.choice(np.argwhere(goals), _WALKERS).T
+
+    def _starts(self, pool_scores: Scores) -> Signs:
+        """For each walker, the nearest of a few vectors of the pool."""
+        choices = self._rng.integers(0, len(self._pool), (64, _WALKERS))
+        best = np.abs(self._distance(pool_scores[choices, self._units])).argmin(axis=0)
+        return np.asarray(self._pool[choices[best, np.arange(_WALKERS)]])
+
+    def _distance(self, scores: Scores) -> NDArray[np.int64]:
+        """How many more matching inputs each walker's unit needs."""
+        return np.asarray(self._sides - (scores + 1) // 2)
+
+    def _loss(self, inputs: Packed, scores: Scores) -> NDArray[np.int64]:
+        exposed = self._open.exposed(inputs, self._units, self._sides)
+        exposes_any = (exposed & self._open.missing_weights[self._units]).any(axis=1)
+        distance = self._distance(scores[np.arange(_WALKERS), self._units])
+        return np.asarray(2 * np.abs(distance) + 3 * ~exposes_any)
+
+    def _step(self, x: Signs, layers: list[tuple[Packed, Scores]]) -> Signs:
+        # Every product is of whole numbers, so that each machine finds the same vectors.
+        weights = self._weights[-1][self._units]
+        distance = self._distance(layers[self._depth][1][np.arange(_WALKERS), self._units])
+        unexposed = unpack(self._open.missing_weights[self._units], weights.shape[1]) > 0
+        unexposed &= self._rng.random(unexposed.shape) < 2 / (1 + unexposed.sum(axis=1))[:, None]
+        pull = np.sign(distance)[:, None] + 4 * unexposed * (2 * self._sides[:, None] - 1)
+        wish = weights * pull
+        for index in reversed(range(self._depth)):
+            scores, fan_in = layers[index][1], self._weights[index].shape[1]
+            # A unit matters less the further it is from its threshold, above all on the good side.
+            reach = np.where(wish * (scores - 0.5) > 0, 1, 16) * fan_in
+            wish = _rounded(wish * reach / (reach + 4.0 * scores**2)) @ self._weights[index]
+        noise = self._rng.integers(-256, 256, x.shape) >> self._rng.integers(0, 4, (_WALKERS, 1))
+        gain = noise - _rounded(wish) * x
+        sizes = x.shape[1] >> self._rng.integers(1, x.shape[1].bit_length() + 1, _WALKERS)
+        least = np.sort(gain, axis=1)[np.arange(_WALKERS), -1 - sizes]
+        return np.where(gain >= least[:, None], -x, x)
+
+
+def _rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each row scaled to whole numbers of up to 256."""
+    largest = np.abs(values).max(axis=1, keepdims=True)
+    return np.asarray(np.round(256 * values / np.where(largest > 0, largest, 1)))

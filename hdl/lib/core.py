@@ -1,0 +1,219 @@
+# amaranth: UnusedElaboratable=no
+"""The contract between any core and what surrounds it: a bus, or a board's serial link."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from ...sim import Network
+from ...sim.model.fields import Field
+from .helpers import add_module, concatenate
+from .ports import layer_field
+
+
+def payload_fields(payload: Value, data_bits: int, user_bits: int = 0) -> data.View:
+    """View a payload's bits, from the lowest, as the fields `data`, `last` and `user`.
+
+    The components' own payloads stay flat, since their shapes are public.
+    """
+    layout = data.StructLayout({"data": data_bits, "last": 1, "user": user_bits})
+    return layout(Value.cast(payload)[: layout.size])
+
+
+class Stream(NamedTuple):
+    """A core's stream. `payload` views the port's bits, `flat`, as `data`, `last` and `user`."""
+
+    flat: Value
+    payload: data.View
+    valid: Value = Const(1)
+    ready: Value = Const(1)
+
+    @classmethod
+    def of(cls, port: stream.Interface, data_bits: int, user_bits: int = 0) -> "Stream":
+        payload = payload_fields(port.payload, data_bits, user_bits)
+        return cls(port.payload, payload, port.valid, port.ready)
+
+    @classmethod
+    def always(cls, wires: Signal) -> "Stream":
+        """A port without a handshake, which is always valid and ready, and has only `data`."""
+        return cls(wires, data.StructLayout({"data": len(wires)})(wires))
+
+    def put(self, bits: Value, last: Value, user: Value = ()) -> Any:
+        """The statement that drives the payload. Padding above `data` is dropped.
+
+        A folded core has a sideband bit above the fields, which carries `last` to its result.
+        """
+        return self.flat.eq(Cat(bits[: len(self.payload.data)], last, user, last))
+
+    def take_from(self, source: stream.Interface) -> tuple[Any, ...]:
+        """The statements that feed this stream from a port whose payload is laid out alike."""
+        payload, valid = self.flat.eq(source.payload), self.valid.eq(source.valid)
+        return payload, source.ready.eq(self.ready), valid
+
+
+class LoadPort(NamedTuple):
+    """The stream that takes a load image, and the two status signals that `FoldedCore` explains."""
+
+    image: Stream
+    loaded: Signal
+    loading: Signal
+
+
+class Probe:
+    """A signal inside a core that co-simulation compares with the model.
+
+    For each result, the values of `field` pass `out` in `words` equal parts, each in a clock in
+    which `done` is 1. `label` names them in the testbench's messages. The signals are NAME_out and
+    NAME_done in Verilog. Never change those names: files exported earlier are probed by them.
+    """
+
+    def __init__(self, name: str, label: str, field: Field, words: int = 1) -> None:
+        self.name, self.label, self.field, self.words = name, label, field, words
+        self.out = Signal(field.bits // words, name=f"{name}_out")
+        self.done = Signal(name=f"{name}_done")
+
+
+def layer_probes(network: Network) -> tuple[Probe, ...]:
+    """A probe for the outputs of each layer."""
+    indices = range(len(network.layers))
+    return tuple(Probe(f"layer{k}", f"layer {k}", layer_field(network, k)) for k in indices)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Core:
+    """Any core, as a bus or the serial link sees it.
+
+    It is not a module itself. `add_to` puts its parts straight into the module around it, so that
+    the probes keep their paths in Verilog.
+
+    Attributes
+    ----------
+    component, probes
+        The component that computes, and the signals watched inside it, causes before effects.
+    front, statements
+        Further components by name, and the statements that join them all.
+    takes, gives
+        The layout of a vector, and of a result.
+    i, o, beat_width
+        A vector arrives on `i` in beats of `beat_width` bits, low bits first. `i.payload.data` is
+        narrower where a beat has padding. `last` ends a vector, and is passed on to its result.
+    load, flags
+        The port for load images, if there is one, and output bits beside the streams, by name.
+    latency
+        Clocks from taking a vector's last beat to handing over its result; 0 without a clock.
+    cycles_per_vector, cycles_per_sample
+        Clocks between vectors, and between the samples that a core learns from.
+    weights_per_clock
+        The weights or counter bits read on each clock, which set the cost of simulating it.
+        None where the whole network is logic.
+    is_buffered
+        Whether it stores beats itself, and so can hold a vector while a result waits.
+    is_pruned
+        Whether units that nothing reads are left out, so that their probe bits stay 0.
+    facts
+        Rows for the table at the top of the data sheet.
+    """
+
+    component: wiring.Component
+    probes: tuple[Probe, ...]
+    front: Mapping[str, wiring.Component] = field(default_factory=dict)
+    statements: tuple[Any, ...] = ()
+    takes: Field
+    gives: Field
+    i: Stream
+    o: Stream
+    beat_width: int
+    load: LoadPort | None = None
+    flags: Mapping[str, Signal] = field(default_factory=dict)
+    latency: int
+    cycles_per_vector: int
+    cycles_per_sample: int | None = None
+    weights_per_clock: int | None = None
+    is_buffered: bool = False
+    is_pruned: bool = False
+    facts: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def clocked(self) -> bool:
+        return self.latency > 0
+
+    @property
+    def beats(self) -> int:
+        """The beats of a whole vector."""
+        return -(-self.takes.bits // self.beat_width)
+
+    @property
+    def user_bits(self) -> int:
+        return len(self.i.payload.user) if self.clocked else 0
+
+    def add_to(self, m: Module, platform: object) -> None:
+        for name, part in {"core": self.component, **self.front}.items():
+            add_module(m, platform, name, part)
+        m.d.comb += self.statements
+
+
+def with_gather(core: Core, beat_width: int) -> Core:
+    """Put a `Gather` before a core that takes whole vectors, so that it takes beats."""
+    gather = Gather(beat_width, core.takes.bits)
+    narrow = replace(
+        core,
+        front={**core.front, "gather": gather},
+        statements=core.statements + core.i.take_from(gather.o),
+        i=Stream.of(gather.i, beat_width),
+        beat_width=beat_width,
+        latency=core.latency + 1,
+        is_buffered=True,
+    )
+    return replace(narrow, cycles_per_vector=max(narrow.beats, core.cycles_per_vector))
+
+
+class Gather(wiring.Component):
+    """Collects a vector, low bits first, at a beat a clock. It is offered one clock later.
+
+    Both payloads have the fields `data` and `last`. An early `last` ends the vector, which is
+    filled up with 0 bits. A vector carries the `last` of its final beat.
+    """
+
+    def __init__(self, beat_width: int, vector_width: int) -> None:
+        self._widths = beat_width, vector_width
+        super().__init__(
+            {
+                "i": In(stream.Signature(beat_width + 1)),
+                "o": Out(stream.Signature(vector_width + 1)),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        beat_width, vector_width = self._widths
+        beat = payload_fields(self.i.payload, beat_width)
+        pieces = [
+            Signal(min(beat_width, vector_width - start), name=f"piece{place}", reset_less=True)
+            for place, start in enumerate(range(0, vector_width, beat_width))
+        ]
+        position = Signal(len(pieces), init=1)  # One-hot.
+        vector_last = Signal(reset_less=True)
+        running = Signal()  # Keeps `i.ready` at 0 during reset.
+        taken = Signal()
+
+        m.d.sync += running.eq(1)
+        m.d.comb += [
+            self.i.ready.eq(running & (~self.o.valid | self.o.ready)),
+            taken.eq(self.i.valid & self.i.ready),
+            self.o.payload.eq(Cat(concatenate(pieces), vector_last)),
+        ]
+        with m.If(self.o.ready):
+            m.d.sync += self.o.valid.eq(0)
+        with m.If(taken):
+            m.d.sync += [vector_last.eq(beat.last), position.eq(position << 1)]
+            with m.If(beat.last | position[-1]):
+                m.d.sync += [self.o.valid.eq(1), position.eq(1)]
+        # The first beat clears the other pieces, in case the vector ends early.
+        for place, piece in enumerate(pieces):
+            with m.If(taken & (position[0] | position[place])):
+                m.d.sync += piece.eq(Mux(position[0], 0, beat.data) if place else beat.data)
+        return m

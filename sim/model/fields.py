@@ -1,0 +1,56 @@
+"""How the values that a layer takes and gives are laid out as bits."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bits = NDArray[np.uint8]
+"""Rows of 0 and 1, each with its least significant bit first."""
+
+
+@dataclass(frozen=True)
+class Field:
+    """`count` values side by side, each `width` bits wide, the first in the lowest bits.
+
+    A "sign" is one bit, with 1 for +1 and 0 for -1. A "signed" number is in two's complement. An
+    "index" is a single unsigned number that names a unit.
+    """
+
+    count: int
+    width: int
+    kind: Literal["sign", "signed", "unsigned", "index"]
+
+    @property
+    def bits(self) -> int:
+        return self.count * self.width
+
+    @property
+    def signed(self) -> bool:
+        return self.kind == "signed"
+
+    def encode(self, values: NDArray[np.signedinteger[Any]]) -> Bits:
+        """Turn each row of `count` values into a row of bits."""
+        if self.kind == "sign":
+            return (values > 0).view(np.uint8).reshape(len(values), self.bits)
+        numbers = np.asarray(values, np.int32).reshape(len(values), self.count, 1)
+        bits = numbers >> np.arange(self.width, dtype=np.int32) & 1
+        return bits.astype(np.uint8).reshape(len(values), self.bits)
+
+    def decode(self, bits: Bits) -> NDArray[np.int64]:
+        """Undo `encode`. Any bits above the field are ignored."""
+        worth = 1 << np.arange(self.width, dtype=np.int64)
+        worth[-1] *= -1 if self.signed else 1
+        values = bits[:, : self.bits].reshape(len(bits), self.count, self.width) @ worth
+        return 2 * values - 1 if self.kind == "sign" else values
+
+
+def signs(count: int) -> Field:
+    """The field of `count` values of +-1."""
+    return Field(count, 1, "sign")
+
+
+def unit_outputs(inputs: int, units: int, *, scores: bool) -> Field:
+    """What threshold units give: a sign each, or a score from -2 * inputs to 2 * inputs + 1."""
+    return Field(units, (2 * inputs + 1).bit_length() + 1, "signed") if scores else signs(units)
