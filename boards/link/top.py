@@ -10,7 +10,6 @@ from amaranth.lib.wiring import In, Out
 from ...hdl import CoreOptions, load_image
 from ...hdl.cores.choice import make_core
 from ...hdl.cores.folded.image import network_hash
-from ...hdl.lib.core import payload_fields
 from ...hdl.lib.helpers import add_module
 from ...hdl.lib.ports import input_field, result_field, whole_bytes
 from ...hdl.verilog.convert import to_verilog
@@ -46,8 +45,7 @@ class BoardTop(wiring.Component):
     def __init__(self, network: Network, options: CoreOptions, clocks_per_bit: int) -> None:
         self._network = network
         self._clocks_per_bit = clocks_per_bit
-        # The next request may arrive while the last result waits for its response to go.
-        self._core = make_core(network, link_options(options), buffered=True)
+        self._core = make_core(network, link_options(options), for_link=True)
         self.description = Description(network.shape, network.output, options.loadable, self._gap())
         super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1), "led": Out(1)})
 
@@ -87,22 +85,21 @@ class BoardTop(wiring.Component):
             "transmitter": Transmitter(self._clocks_per_bit),
         }
         receiver, requests, test, responses, transmitter = blocks.values()
-        for name, block in blocks.items():
+        for name, block in {**blocks, **core.front, "core": core.component}.items():
             add_module(m, platform, name, block)
-        core.add_to(m, platform)
+        m.d.comb += core.statements
 
         wiring.connect(m, receiver.o, requests.i)
         wiring.connect(m, requests.job, responses.job)
         wiring.connect(m, responses.o, transmitter.i)
         if load:
             m.d.comb += load.image.take_from(requests.image)
-        beat = payload_fields(Mux(test.done, requests.vector.payload, test.vector.payload), 8)
         m.d.comb += [
             # The link hears nothing until the self-test has left the core to it.
             receiver.rx.eq(self.rx | ~test.done),
             self.tx.eq(transmitter.tx),
             self.led.eq(test.passed),
-            core.i.put(beat.data, beat.last),
+            core.i.flat.eq(Mux(test.done, requests.vector.payload, test.vector.payload)),
             core.i.valid.eq(requests.vector.valid | test.vector.valid),
             core.o.ready.eq(responses.result.ready | test.result.ready),
             responses.tag_bit.eq(requests.tag_bit),

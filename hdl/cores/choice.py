@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ...sim import Network
 from ...sim.model.fields import signs
-from ..lib.core import Core, LoadPort, Stream, with_gather
+from ..lib.core import Core, LoadPort, Stream, payload_fields, with_gather
 from ..lib.options import Arch, CoreOptions, Target, core_options
 from ..lib.ports import check_widths, input_field, result_field, whole_bytes
 from .folded.core import FoldedCore
@@ -75,15 +75,16 @@ def estimate(network: Network, **options: Any) -> Estimate:
     return _ARCHITECTURES[chosen.arch].estimate(network, chosen)
 
 
-def make_core(network: Network, options: CoreOptions, *, buffered: bool = False) -> Core:
+def make_core(network: Network, options: CoreOptions, *, for_link: bool = False) -> Core:
     """Make the core that `options` ask for. Every bus and the serial link get theirs here.
 
-    A core that takes only whole vectors gets a `Gather` if its stream is narrower than a vector,
-    or if the caller needs it `buffered`.
+    A core that takes only whole vectors gets a `Gather` if its stream is narrower than a vector.
+    With `for_link` it always gets one, since the link may send a vector while a result waits. The
+    link also has no use for `last` on a result, so that is then left out.
     """
     check_widths(network)
-    core = _ARCHITECTURES[options.arch].make(network, options)
-    if not core.is_buffered and (buffered or _narrow_width(network, options)):
+    core = _ARCHITECTURES[options.arch].make(network, options, int(not for_link))
+    if not core.is_buffered and (for_link or _narrow_width(network, options)):
         return with_gather(core, options.stream_width or core.beat_width)
     return core
 
@@ -107,31 +108,32 @@ def make_learning_core(options: LearningOptions) -> Core:
     )
 
 
-def _combinational(network: Network, options: CoreOptions) -> Core:
+def _combinational(network: Network, options: CoreOptions, sideband: int) -> Core:
     component = CombinationalCore(network, target=options.target)
+    x, y = component.x, component.y
     return Core(
         component=component,
         probes=component.probes,
         takes=input_field(network),
         gives=result_field(network),
-        i=Stream.always(component.x),
-        o=Stream.always(component.y),
-        beat_width=len(component.x),
+        i=Stream(x, payload_fields(x, len(x))),
+        o=Stream(y, payload_fields(y, len(y))),
+        beat_width=len(x),
         latency=0,
         cycles_per_vector=1,
         is_pruned=True,
     )
 
 
-def _pipelined(network: Network, options: CoreOptions) -> Core:
-    depth = options.pipeline_depth
-    component = PipelinedCore(network, target=options.target, pipeline_depth=depth, sideband=1)
+def _pipelined(network: Network, options: CoreOptions, sideband: int) -> Core:
+    target, depth = options.target, options.pipeline_depth
+    component = PipelinedCore(network, target=target, pipeline_depth=depth, sideband=sideband)
     return replace(_clocked(network, options, component, None), is_pruned=True)
 
 
-def _folded(network: Network, options: CoreOptions) -> Core:
+def _folded(network: Network, options: CoreOptions, sideband: int) -> Core:
     width = _narrow_width(network, options)
-    component = FoldedCore(network, **_folding(options, width), sideband=1)
+    component = FoldedCore(network, **_folding(options, width), sideband=sideband)
     plan, load = component.plan, None
     if options.loadable:
         load = LoadPort(Stream.of(component.load, 8), component.loaded, component.loading)
@@ -197,7 +199,7 @@ def _folded_estimate(network: Network, options: CoreOptions) -> Estimate:
 class _Architecture(NamedTuple):
     """The estimate stands apart from the core, because a large core is slow to make."""
 
-    make: Callable[[Network, CoreOptions], Core]
+    make: Callable[[Network, CoreOptions, int], Core]  # The number is the bits of sideband.
     estimate: Callable[[Network, CoreOptions], Estimate]
 
 

@@ -18,10 +18,13 @@ from .ports import layer_field
 def payload_fields(payload: Value, data_bits: int, user_bits: int = 0) -> data.View:
     """View a payload's bits, from the lowest, as the fields `data`, `last` and `user`.
 
-    The components' own payloads stay flat, since their shapes are public.
+    The components' own payloads stay flat, since their shapes are public. In one that ends with
+    `data`, the other fields have no bits.
     """
-    layout = data.StructLayout({"data": data_bits, "last": 1, "user": user_bits})
-    return layout(Value.cast(payload)[: layout.size])
+    flat = Value.cast(payload)
+    last_bits = int(len(flat) > data_bits)
+    layout = data.StructLayout({"data": data_bits, "last": last_bits, "user": user_bits})
+    return layout(flat[: layout.size])
 
 
 class Stream(NamedTuple):
@@ -29,18 +32,13 @@ class Stream(NamedTuple):
 
     flat: Value
     payload: data.View
-    valid: Value = Const(1)
+    valid: Value = Const(1)  # A combinational core has no handshake.
     ready: Value = Const(1)
 
     @classmethod
     def of(cls, port: stream.Interface, data_bits: int, user_bits: int = 0) -> "Stream":
         payload = payload_fields(port.payload, data_bits, user_bits)
         return cls(port.payload, payload, port.valid, port.ready)
-
-    @classmethod
-    def always(cls, wires: Signal) -> "Stream":
-        """A port without a handshake, which is always valid and ready, and has only `data`."""
-        return cls(wires, data.StructLayout({"data": len(wires)})(wires))
 
     def put(self, bits: Value, last: Value, user: Value = ()) -> Any:
         """The statement that drives the payload. Padding above `data` is dropped.
@@ -148,7 +146,7 @@ class Core:
 
     @property
     def user_bits(self) -> int:
-        return len(self.i.payload.user) if self.clocked else 0
+        return len(self.i.payload.user)
 
     def add_to(self, m: Module, platform: object) -> None:
         for name, part in {"core": self.component, **self.front}.items():

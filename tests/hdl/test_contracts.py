@@ -37,7 +37,7 @@ def test_a_layer_states_fields_that_hold_its_extremes(inputs):
 
 
 @pytest.mark.parametrize(
-    ("options", "buffered", "gathers"),
+    ("options", "for_link", "gathers"),
     [
         ({}, False, False),
         ({"stream_width": 8}, False, True),
@@ -47,8 +47,8 @@ def test_a_layer_states_fields_that_hold_its_extremes(inputs):
     ],
     ids=str,
 )
-def test_only_a_core_that_needs_one_gets_a_gather(options, buffered, gathers):
-    core = make_core(random_network((13, 2)), core_options(**options), buffered=buffered)
+def test_only_a_core_that_needs_one_gets_a_gather(options, for_link, gathers):
+    core = make_core(random_network((13, 2)), core_options(**options), for_link=for_link)
     assert ("gather" in core.front) == gathers
     assert core.latency == core.component.latency + gathers
 
