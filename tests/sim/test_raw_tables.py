@@ -264,7 +264,7 @@ def test_bad_rows_to_predict(columns, message):
         ({}, {"encode": "thermometer:0"}, "K must be an integer from 1 to 1,024"),
         ({}, {"holdout": 1}, "K must be an integer from 2"),
         ({}, {"holdout": 61}, "holds out none of 60 rows"),
-        ({}, {"test_labels": "y"}, "give --test too"),
+        ({}, {"test_labels": "y"}, "give `test` too"),
     ],
 )
 def test_bad_training(columns, options, message):
