@@ -196,7 +196,7 @@ def fit_encoding(
     return encoding, list(_notes(table, chooser))
 
 
-def label_doubt(source: Source) -> Iterator[str]:
+def label_notes(source: Source) -> Iterator[str]:
     """A note if a column that seems to be the label is taken for an input."""
     if (copy := source.label_copy) is not None:
         yield (

@@ -18,14 +18,13 @@ from ..rules import Fit, Resources, Samples, Setup, given_options, train
 from ..rules.registry import choose_rules
 from ..rules.training import train_packed
 from ..tables.applying import TableEncoder
-from ..tables.columns import Column
-from ..tables.requests import parse_request
+from ..tables.choosing import parse_request
+from ..tables.columns import Column, Dataset, open_for
+from ..tables.labels import read_label_file
 from ..tables.table import MAX_ROWS
 from ..words import Packed
-from .dataset import Dataset, open_for
-from .labels import read_label_file
-from .scoring import Confusion, confusion
-from .source import Source, fit_encoding, label_doubt
+from .prediction import Confusion, confusion
+from .source import Source, fit_encoding, label_notes
 
 MAX_PACKED_BYTES = 1 << 30
 
@@ -148,7 +147,7 @@ def train_file(
     )
     classes, notes = source.labels.classes(keep_case=keep_case)
     encoding, encoding_notes = fit_encoding(source, requests, keep_case=keep_case)
-    notes += [*(label_doubt(source) if label is None else ()), *encoding_notes]
+    notes += [*(label_notes(source) if label is None else ()), *encoding_notes]
     setup = replace(setup, inputs=encoding.width, classes=len(classes))
     chosen = choose_rules(rule, setup, **rule_options)
 
@@ -175,7 +174,7 @@ def train_file(
         label_column=None if source.label is None or labels else source.label + 1,
         notes=tuple(notes),
         warnings=(
-            *source.table.doubts,
+            *source.table.warnings,
             *_single_label_warning(truth, classes),
             *(line for rows in sets.values() for line in rows.warnings),
         ),

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..limits import MAX_CLASSES
 from ..model.bits import CHUNK_ENTRIES, pack
 from ..words import Packed
-from .rule import MAX_CLASSES, Samples, Setup
+from .rule import Samples, Setup
 
 _LABEL_BITS = (MAX_CLASSES - 1).bit_length()
 _MULTIPLIER = 0x9E3779B97F4A7C15

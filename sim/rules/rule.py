@@ -24,7 +24,7 @@ from ..errors import (
     quote,
 )
 from ..kernels.runtime.threads import check_threads, default_threads
-from ..limits import MAX_INPUTS, MAX_LAYERS, MAX_SEED, MAX_UNITS, MAX_WEIGHTS
+from ..limits import MAX_CLASSES, MAX_INPUTS, MAX_LAYERS, MAX_SEED, MAX_UNITS, MAX_WEIGHTS
 from ..model.faults import NO_FAULTS, Faults
 from ..model.layer import Layer
 from ..model.network import Network
@@ -42,7 +42,6 @@ Kind = Literal["neuron", "pairs", "free_rows", "hidden", "classes"]
 TrialKernel = Callable[["Draws", range, int], NDArray[np.int64]]
 
 MAX_SWEEPS = 10**9
-MAX_CLASSES = 1 << 12
 
 _OUTPUTS_AT_ONCE = 1 << 26
 _SCORES_AT_ONCE = 1 << 22

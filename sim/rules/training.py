@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, quote
+from ..limits import MAX_CLASSES
 from ..model.bits import as_matrix, pack
 from ..model.network import Network
 from ..progress import Progress
 from ..words import Signs
 from .contradictions import count_contradictions, without_opposites
 from .registry import choose_rules, given_options
-from .rule import MAX_CLASSES, LabelModel, Resources, Rule, Samples, Setup
+from .rule import LabelModel, Resources, Rule, Samples, Setup
 
 Status = Literal["solved", "impossible", "out of budget", "unsolved"]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..datasets.source import Source, fit_encoding, label_doubt
+from ..datasets.source import Source, fit_encoding, label_notes
 from ..encoding import Encoding
 from ..encoding.encoders import Categorical
 from ..errors import InputError, argument, naming
@@ -68,10 +68,10 @@ def file_pool(
     with naming(source.table.source):
         check_cells(source.rows, len(source.columns))
     encoding, choices = fit_encoding(source, requests, keep_case=reading.keep_case)
-    notes = [f"Read {source.rows:,} rows: {source.table.reading}", *source.table.doubts]
+    notes = [f"Read {source.rows:,} rows: {source.table.reading}", *source.table.warnings]
     if source.label is not None:
         notes.append(f"Left out as the label: {source.table.column(source.label)}")
-    notes += [*(label_doubt(source) if reading.label is None else ()), *choices]
+    notes += [*(label_notes(source) if reading.label is None else ()), *choices]
     if not is_real:
         bits = _bits(source, encoding, source.columns)
         return _distinct(np.where(bits, np.int8(1), np.int8(-1)), notes)

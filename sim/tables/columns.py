@@ -73,7 +73,7 @@ class Dataset:
 
     def warnings(self, classes: Sequence[ClassName] = ()) -> list[str]:
         """What the user should know about the table, once `bits` has run to its end."""
-        lines = [*self._table.doubts, *self._matching.warnings]
+        lines = [*self._table.warnings, *self._matching.warnings]
         if self._labels is not None and self._matching.label_is_guess:
             lines += self._labels.warnings(classes)
         return lines + self._encoder.warnings()

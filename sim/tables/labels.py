@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from ..encoding.encoders import MISSING, ClassName
 from ..errors import InputError, argument, quote
 from ..files import PathLike
+from ..limits import MAX_CLASSES
 from .cells import Finder, folded, number
 from .readers import open_table
 from .table import Block, Spellings, Table
 
-MAX_CLASSES = 1 << 12
 MAX_LABELS = 1 << 20
 # This many different labels are accepted as classes, however few rows each has.
 _FEW_CLASSES = 20

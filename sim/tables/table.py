@@ -82,7 +82,7 @@ class Table:
     has_index
         Whether the first column has no name in a header that names the rest, as pandas and R
         save their row labels. It still counts as a column.
-    doubts
+    warnings
         A line for each guess about the layout that the user should check. Reading may add more.
     """
 
@@ -94,7 +94,7 @@ class Table:
     reading: str = ""
     categories: Mapping[int, Sequence[str]] = field(default_factory=dict)
     has_index: bool = False
-    doubts: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
     def column(self, index: int) -> str:
         """How a message refers to a column."""

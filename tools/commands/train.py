@@ -11,7 +11,7 @@ from . import options as flags
 
 if TYPE_CHECKING:
     from ...sim import FileFit
-    from ...sim.datasets.scoring import Confusion
+    from ...sim.datasets.prediction import Confusion
 
 _MOST_CLASSES_SHOWN = 20
 _LONGEST_NAME = 12
@@ -130,8 +130,8 @@ def _result(fit: "FileFit") -> dict[str, object]:
 
 
 def _encoding(fit: "FileFit") -> str:
-    from ...sim.datasets.dataset import encoding_of
     from ...sim.encoding.description import summary
+    from ...sim.model.network import encoding_of
 
     return summary(encoding_of(fit.network))
 

@@ -24,7 +24,7 @@ def read_delimited(stream: Stream, lines: Lines, hints: Hints) -> Table:
         layout.names,
         reading=stream.reading(form, lines.encoding, *layout.details()),
         has_index=layout.has_index,
-        doubts=layout.warnings,
+        warnings=layout.warnings,
     )
     blocks = _blocks(table, lines, layout, is_answered=bool(hints.columns))
     return dataclasses.replace(table, blocks=with_rows(table, blocks))

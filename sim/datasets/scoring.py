@@ -1,5 +1,0 @@
-"""Names that `training.py` imports from here."""
-
-from .prediction import Confusion, confusion
-
-__all__ = ["Confusion", "confusion"]
