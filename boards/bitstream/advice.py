@@ -4,7 +4,7 @@ from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ...sim.errors import argument
 from .catalog import BUILT, find_board
-from .fit import FILL, Candidate, CoreRequest, designs, smallest_design
+from .fit import FILL, CoreRequest, SizedCore, designs, smallest_design
 from .platforms import BoardInfo, chip_of
 from .stages import DoesNotFitError
 
@@ -34,7 +34,7 @@ def refusal(
     )
 
 
-def what_to_try(design: Candidate, request: CoreRequest, *, too_slow: bool) -> str:
+def what_to_try(design: SizedCore, request: CoreRequest, *, too_slow: bool) -> str:
     """Advice for when the last design that the request allows has failed."""
     folded = argument("arch", "folded")
     other_board = "a board with a slower clock" if too_slow else "a larger board"

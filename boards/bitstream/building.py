@@ -1,6 +1,6 @@
 """Builds a network for a board, falling back on other designs where the choice is ours."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -20,7 +20,7 @@ from ..link.uart import clocks_per_bit
 from ..protocol import DEFAULT_BAUD
 from .advice import refusal, what_to_try
 from .catalog import find_board
-from .fit import Candidate, CoreRequest, designs, unsized_design
+from .fit import CoreRequest, SizedCore, designs, unsized_design
 from .platforms import BoardInfo, chip_of
 from .project import SCRIPT, Project, make_project
 from .stages import (
@@ -35,7 +35,7 @@ from .stages import (
     write_project,
 )
 
-# Routing that runs out of time on an emptier chip than this was given too little of it.
+# If routing runs out of time on a chip less full than this, the time limit was too short.
 _CROWDED = 0.5
 
 
@@ -171,7 +171,7 @@ class _Job:
     def clock_hz(self) -> float:
         return self.board.clock_mhz * 1e6
 
-    def project(self, design: Candidate, progress: Progress) -> Project:
+    def project(self, design: SizedCore, progress: Progress) -> Project:
         progress("writing Verilog")
         top = BoardTop(self.network, design.options, clocks_per_bit(self.clock_hz, self.baud))
         return make_project(board_verilog(top), self.platform, self.board)
@@ -180,18 +180,21 @@ class _Job:
         remove_products(self.folder)
         write_project(project, self.folder)
 
-    def run(self, design: Candidate, progress: Progress) -> Build:
-        project = self.project(design, progress)
-        progress("starting the tools, which takes a minute the first time")
+    def run(self, design: SizedCore, progress: Progress) -> Build:
+        def report(stage: str) -> None:
+            progress(f"{_title(design)}: {stage}")
+
+        project = self.project(design, report)
+        report("starting the tools, which takes a minute the first time")
         tools = {name: find_tool(name, None, self.timeout).version for name, *_ in project.commands}
         self.write(project)  # Only now, so that a missing tool does not cost the old bitstream.
         measured = run_stages(
-            project, self.board, self.folder, timeout=self.timeout, progress=progress
+            project, self.board, self.folder, timeout=self.timeout, progress=report
         )
         bitstream = self.folder / bitstream_name(self.board)
         return replace(self.result(design), bitstream=bitstream, tools=tools, **vars(measured))
 
-    def result(self, design: Candidate) -> Build:
+    def result(self, design: SizedCore) -> Build:
         return Build(
             board=self.board,
             arch=design.options.arch,
@@ -205,20 +208,20 @@ class _Job:
 
 def _first_success(
     job: _Job,
-    candidates: Iterator[Candidate],
+    candidates: Iterator[SizedCore],
     request: CoreRequest,
     chip: Chip,
     progress: Progress,
 ) -> Build:
     abandoned: list[str] = []
-    failed: Candidate | None = None
+    failed: SizedCore | None = None
     failure: Exception | None = None
     for design in candidates:
         # More registers cure a slow pipeline, but not a crowded one.
         if failed and not isinstance(failure, TimingError) and design.cells >= failed.cells:
             continue
         try:
-            result = job.run(design, _prefixed(progress, _title(design)))
+            result = job.run(design, progress)
             return replace(result, abandoned=tuple(abandoned))
         except (DoesNotFitError, TimingError, RoutingTimeoutError) as error:
             if isinstance(error, RoutingTimeoutError) and design.fits(chip, _CROWDED):
@@ -235,12 +238,8 @@ def _first_success(
     raise type(failure)(f"{_title(failed)}{tries}: {failure}; {advice}")
 
 
-def _title(design: Candidate) -> str:
+def _title(design: SizedCore) -> str:
     if design.options.arch == "folded":
         return f"folded core of {design.cycles_per_vector:,} cycles"
     depth = design.options.pipeline_depth
     return f"pipelined core of depth {depth}" if depth else "pipelined core"
-
-
-def _prefixed(progress: Progress, title: str) -> Callable[[str], None]:
-    return lambda stage: progress(f"{title}: {stage}")

@@ -53,7 +53,7 @@ Request = CoreRequest  # As tools/sizing imports it.
 
 
 @dataclass(frozen=True)
-class Candidate:
+class SizedCore:
     """A core, and an estimate of what it takes together with the link."""
 
     options: CoreOptions
@@ -71,7 +71,7 @@ class Candidate:
         )
 
 
-def design_for(network: Network, options: CoreOptions) -> Candidate:
+def design_for(network: Network, options: CoreOptions) -> SizedCore:
     core = estimate(network, **asdict(options))
     cells, flip_flops = core.cells + link_cells(network, options), 0
     if options.target in ("ecp5", "gowin"):
@@ -80,19 +80,19 @@ def design_for(network: Network, options: CoreOptions) -> Candidate:
             # The iCE40's count is of the same LUTs, and of the flip-flops that have none.
             on_ice40 = estimate(network, **asdict(replace(options, target="ice40")))
             flip_flops += max(0, on_ice40.cells - core.cells)
-    return Candidate(
+    return SizedCore(
         options, cells, flip_flops, core.ram_blocks, core.latency, core.cycles_per_vector
     )
 
 
-def unsized_design(network: Network, request: CoreRequest) -> Candidate:
+def unsized_design(network: Network, request: CoreRequest) -> SizedCore:
     """The core for a chip whose size we do not know."""
     if request.is_open and not _can_unroll(network):
         request = CoreRequest("folded")
     return design_for(network, request.options("generic"))
 
 
-def smallest_design(network: Network, request: CoreRequest, target: Target) -> Candidate:
+def smallest_design(network: Network, request: CoreRequest, target: Target) -> SizedCore:
     """The smallest design that the request allows."""
     options = request.options(target)
     if options.arch == "folded":
@@ -104,7 +104,7 @@ def smallest_design(network: Network, request: CoreRequest, target: Target) -> C
     return min([*pipelined, folded], key=attrgetter("cells"))
 
 
-def designs(network: Network, request: CoreRequest, chip: Chip) -> Iterator[Candidate]:
+def designs(network: Network, request: CoreRequest, chip: Chip) -> Iterator[SizedCore]:
     """The fastest design that fits, and then those to fall back on.
 
     A pipeline is followed by a deeper one, and a folded core by smaller ones. A design that leaves
@@ -122,7 +122,7 @@ def designs(network: Network, request: CoreRequest, chip: Chip) -> Iterator[Cand
 
 def _pipelined(
     network: Network, request: CoreRequest, chip: Chip, fill: float
-) -> Iterator[Candidate]:
+) -> Iterator[SizedCore]:
     options = request.options(chip.family)
     if options.arch != "pipelined" or (request.is_open and not _can_unroll(network)):
         return
@@ -135,7 +135,7 @@ def _pipelined(
                 yield deeper
 
 
-def _folded(network: Network, request: CoreRequest, chip: Chip, fill: float) -> Iterator[Candidate]:
+def _folded(network: Network, request: CoreRequest, chip: Chip, fill: float) -> Iterator[SizedCore]:
     """Every folded design that is fast enough and fits, fastest first."""
     if not request.is_open and request.options(chip.family).arch != "folded":
         return
@@ -156,16 +156,16 @@ def _folded(network: Network, request: CoreRequest, chip: Chip, fill: float) -> 
         cells = cost.cells + link
         flip_flops = round(_FLIP_FLOPS["folded"] * cells) if chip.flip_flops else 0
         chosen = replace(options, cycles=cycles)
-        design = Candidate(chosen, cells, flip_flops, cost.ram_blocks, plan.latency, cycles)
+        design = SizedCore(chosen, cells, flip_flops, cost.ram_blocks, plan.latency, cycles)
         if design.fits(chip, fill):
             yield design
 
 
-def _worth_trying(fitting: Iterable[Candidate], request: CoreRequest) -> Iterator[Candidate]:
+def _worth_trying(fitting: Iterable[SizedCore], request: CoreRequest) -> Iterator[SizedCore]:
     """Keep the first design, a few much smaller ones and the last, since a try takes minutes."""
     if request.cycles is not None:  # As in `export`, the smallest that is fast enough.
         fitting = list(fitting)[-1:]
-    offered: list[Candidate] = []
+    offered: list[SizedCore] = []
     design = None
     for design in fitting:
         is_smaller = not offered or design.cells <= _SHRINKING * offered[-1].cells

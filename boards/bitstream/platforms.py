@@ -43,7 +43,7 @@ class BoardInfo:
 
 
 def describe(name: str, platform: Platform, *, built: bool = False) -> BoardInfo:
-    """Refuses a platform that has no UART or no clock."""
+    """Describe a platform, and refuse one that has no UART or no clock."""
     if find_uart(platform) is None:
         raise InputError(
             f"the board {name} has no uart resource with rx and tx; "
@@ -85,7 +85,7 @@ def find_uart(platform: Platform) -> int | None:
 
 @contextmanager
 def blaming(problem: str) -> Iterator[None]:
-    """A platform is somebody else's code, so whatever it raises is bad input."""
+    """Turn any error into an InputError about `problem`, since a platform is not our code."""
     try:
         yield
     except ThreshnetError:

@@ -31,14 +31,14 @@ REPORT = f"{NAME}.report.json"
 
 @dataclass(frozen=True)
 class Project:
-    """Each command starts with a tool's name. There are none if another toolchain is needed."""
+    """The files of a build, and its commands, of which there are none for another toolchain."""
 
     files: dict[str, str | bytes]
     commands: list[list[str]]
 
 
 def make_project(verilog: str, platform: Platform, board: BoardInfo) -> Project:
-    """`platform` is left as it is, so that it can serve again."""
+    """Make the sources and commands for a board. `platform` is copied, so it can be used again."""
     with blaming(f"cannot prepare the project for {board.name}"):
         with _amaranths_own_yosys(), redirect_stdout(sys.stderr):
             files = dict(copy.deepcopy(platform).prepare(_PinnedTop(verilog), NAME).files)
@@ -54,7 +54,7 @@ def make_project(verilog: str, platform: Platform, board: BoardInfo) -> Project:
 
 
 class _PinnedTop(Elaboratable):
-    """`verilog` goes into the project as it is, so a board runs the text that is simulated."""
+    """Joins `verilog` to the pins. Its text is kept, so a board runs what was simulated."""
 
     def __init__(self, verilog: str) -> None:
         self._verilog = verilog
@@ -110,7 +110,7 @@ def _reset(m: Module, platform: Platform) -> Value:
 
 @contextmanager
 def _amaranths_own_yosys() -> Iterator[None]:
-    """Amaranth would write a vendor's Verilog with any Yosys that it finds on PATH."""
+    """Make Amaranth write Verilog with its own Yosys, not with one that it finds on PATH."""
     variable = "AMARANTH_USE_YOSYS"
     if variable in os.environ:
         yield

@@ -46,7 +46,7 @@ class TimingError(ThreshnetError):
 
 
 class RoutingTimeoutError(ToolTimeoutError):
-    """On a crowded chip, this is how a design that cannot be routed ends."""
+    """Routing ran out of time. On a crowded chip, that means the design cannot be routed."""
 
 
 def remove_products(folder: Path) -> None:
@@ -71,7 +71,7 @@ def run_stages(
     timeout: float,
     progress: Progress,
 ) -> Measurement:
-    """Each stage leaves its log in `folder`."""
+    """Run the project's commands. Each leaves its log in `folder`."""
     # A platform's own steps may make more kinds of file than `remove_products` knows.
     for word in {each for command in project.commands for each in command} - {*project.files}:
         if re.fullmatch(rf"{NAME}[\w.-]+", word):
@@ -140,7 +140,7 @@ def check_programmable(platform: Platform, board: BoardInfo) -> None:
 
 
 def program_board(platform: Platform, bitstream: Path) -> None:
-    """There is no time limit, since a programmer that is stopped leaves a flash half written."""
+    """Run the programmer, with no time limit: stopping it would leave the flash half written."""
     kept = f"the bitstream is {bitstream}"
     with blaming(f"{kept}, but programming failed"), _output_to_stderr():
         try:
@@ -159,7 +159,7 @@ def program_board(platform: Platform, bitstream: Path) -> None:
 
 @contextmanager
 def _output_to_stderr() -> Iterator[None]:
-    """The programmer inherits our standard output, which belongs to the result."""
+    """Send the programmer's output to stderr, since stdout is for the command's result."""
     sys.stdout.flush()
     saved = os.dup(1)
     try:

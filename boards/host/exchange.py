@@ -24,6 +24,16 @@ from ..protocol import (
     encode_request,
 )
 
+_TAGS = 1 << 8 * TAG_BYTES
+# Requests go this far ahead, to cover a USB adapter's delay, usually 16 ms, and the host's own.
+_WINDOW_SECONDS = 0.05
+_MOST_IN_FLIGHT = 1024
+_FIRST_RETRY_SECONDS = 0.1
+_LONGEST_FRAME = 1 << 14
+# A simulated board can be far slower than its baud rate. Its first answers show by how much.
+_ADAPTER_SECONDS = 0.03
+_SLOWEST_BYTE_SECONDS = 0.02
+
 # Never changed on an open port, since pyserial would then configure the port again.
 _POLL_SECONDS = 0.01
 # pyserial's time limit is for a whole write, so a long frame goes in pieces.
@@ -51,7 +61,7 @@ class BoardError(ThreshnetError):
 
 
 class Port:
-    """Opened for this program alone. A write may stall for `timeout` seconds."""
+    """A serial port that only this program may use. A write may stall for `timeout` seconds."""
 
     def __init__(self, name: str, baud: int, timeout: float) -> None:
         self._name = name
@@ -63,7 +73,7 @@ class Port:
                 self._serial.write(data[start : start + _WRITE_BYTES])
 
     def read(self) -> bytes:
-        """What has arrived, or else the first byte within a short wait, or else nothing."""
+        """Return what has arrived. If nothing has, wait briefly for one byte."""
         with self._using():
             return bytes(self._serial.read(max(1, self._serial.in_waiting)))
 
@@ -107,17 +117,6 @@ def _problem(error: Exception, baud: int) -> str:
         if cause and cause.args and cause.args[0] in _OPEN_PROBLEMS:
             return _OPEN_PROBLEMS[cause.args[0]]
     return f"{error}; check its name, that no other program has it, and that it takes {baud} baud"
-
-
-_TAGS = 1 << 8 * TAG_BYTES
-# So much is sent ahead. It covers a USB adapter's delay, usually 16 ms, and the host's own.
-_WINDOW_SECONDS = 0.05
-_MOST_IN_FLIGHT = 1024
-_FIRST_RETRY_SECONDS = 0.1
-_LONGEST_FRAME = 1 << 14
-# A simulated board can be far slower than its baud rate. Its first answers show by how much.
-_ADAPTER_SECONDS = 0.03
-_SLOWEST_BYTE_SECONDS = 0.02
 
 
 class _Sent(NamedTuple):
@@ -219,7 +218,7 @@ class Exchange:
         self._byte_seconds = max(BITS_PER_BYTE / self._baud, self._measured_byte_seconds)
 
     def _unlocking(self) -> bytes:
-        """Its answer is of no interest, so it has a tag that is not open."""
+        """The request that must precede a load. Its tag is not open, so its answer is ignored."""
         return encode_request(Command.UNLOCK, b"", (self._tag + _TAGS // 2) % _TAGS)
 
     def _receive(self) -> Iterator[Response]:

@@ -25,7 +25,7 @@ JOB = data.StructLayout({"is_sound": 1, "has_result": 1})
 
 
 class Requests(wiring.Component):
-    """A payload goes to the core as it arrives, before its CRC is known.
+    """Parses requests. A payload goes to the core as it arrives, before its CRC is known.
 
     Every request that began ends in a `job`, so that the result of a damaged one is thrown away.
     A flag inside a payload becomes its last byte, which puts the core back in step. While
@@ -182,7 +182,7 @@ class Requests(wiring.Component):
 
 
 class Responses(wiring.Component):
-    """Reads the message off its sources a bit a clock, so that it needs no buffer.
+    """Sends responses. It reads their parts a bit a clock, so that it needs no buffer.
 
     The result stays on the core's output until the response has gone.
 

@@ -19,7 +19,7 @@ _AIMED_UNITS = 64
 
 
 def self_test_patterns(network: Network) -> Signs:
-    """The shortest patterns whose vectors give as many different results as any."""
+    """Choose the shortest patterns among those that give the most different results."""
     choices = [_patterns(network, 8 * size) for size in _PATTERN_BYTES]
     return max(choices, key=lambda patterns: len(np.unique(_results(network, patterns), axis=0)))
 
@@ -27,7 +27,7 @@ def self_test_patterns(network: Network) -> Signs:
 def _patterns(network: Network, period: int) -> Signs:
     """Patterns of `period` bits, with results as different as can be found.
 
-    Random inputs leave N-2L-1 silent, so the candidates also lean towards each row and away.
+    N-2L-1 hardly ever fires on random inputs, so the candidates are near a row or its opposite.
     """
     rng = np.random.default_rng(0)
     rows = network.layers[0].distinct_rows.weights[:_AIMED_UNITS]

@@ -32,7 +32,7 @@ def link_options(options: CoreOptions) -> CoreOptions:
 
 
 class BoardTop(wiring.Component):
-    """Speaks the protocol of docs/protocol.md, at `clocks_per_bit`.
+    """A core behind the serial protocol of docs/protocol.md, at `clocks_per_bit`.
 
     Ports
     -----
@@ -95,7 +95,7 @@ class BoardTop(wiring.Component):
         if load:
             m.d.comb += load.image.take_from(requests.image)
         m.d.comb += [
-            # The link hears nothing until the self-test has left the core to it.
+            # The link ignores the line until the self-test has finished with the core.
             receiver.rx.eq(self.rx | ~test.done),
             self.tx.eq(transmitter.tx),
             self.led.eq(test.passed),

@@ -36,7 +36,7 @@ class Line(Protocol):
 
 
 class AmaranthLine:
-    """Mirrors line.v.jinja."""
+    """Runs the board in Amaranth's simulator, as line.v.jinja does in the others."""
 
     def __init__(self, top: BoardTop, clocks_per_bit: int) -> None:
         self.led = False

@@ -7,7 +7,7 @@ from amaranth.hdl import ClockDomain, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..lib.core import Core, Stream
+from ..lib.core import Core, CoreStream
 from ..lib.ports import whole_bytes
 from .bus import CLOCK_DOMAIN, Bus, digits
 from .traffic import Observation, Offered, Traffic
@@ -92,7 +92,7 @@ class _AxiTop(wiring.Component):
         m.d.comb += [getattr(self, name).eq(flag) for name, flag in core.flags.items()]
         return m
 
-    def _feed(self, m: Module, prefix: str, sink: Stream) -> None:
+    def _feed(self, m: Module, prefix: str, sink: CoreStream) -> None:
         data, valid, ready, last = (getattr(self, name) for name in _ports(prefix, 0))
         user = getattr(self, f"{prefix}_tuser", ())
         m.d.comb += [sink.put(data, last, user), sink.valid.eq(valid), ready.eq(sink.ready)]

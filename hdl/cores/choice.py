@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ...sim import Network
 from ...sim.model.fields import signs
-from ..lib.core import Core, LoadPort, Stream, payload_fields, with_gather
+from ..lib.core import Core, CoreStream, LoadPort, payload_fields, with_gather
 from ..lib.options import Arch, CoreOptions, Target, core_options
 from ..lib.ports import check_widths, input_field, result_field, whole_bytes
 from .folded.core import FoldedCore
@@ -97,8 +97,8 @@ def make_learning_core(options: LearningOptions) -> Core:
         probes=component.probes,
         takes=signs(options.inputs),
         gives=signs(1),
-        i=Stream.of(component.i, options.stream_width, OPERATION_BITS),
-        o=Stream.of(component.o, 1),
+        i=CoreStream.of(component.i, options.stream_width, OPERATION_BITS),
+        o=CoreStream.of(component.o, 1),
         beat_width=options.stream_width,
         flags={"dropped": component.dropped},
         latency=component.latency,
@@ -116,8 +116,8 @@ def _combinational(network: Network, options: CoreOptions, sideband: int) -> Cor
         probes=component.probes,
         takes=input_field(network),
         gives=result_field(network),
-        i=Stream(x, payload_fields(x, len(x))),
-        o=Stream(y, payload_fields(y, len(y))),
+        i=CoreStream(x, payload_fields(x, len(x))),
+        o=CoreStream(y, payload_fields(y, len(y))),
         beat_width=len(x),
         latency=0,
         cycles_per_vector=1,
@@ -136,7 +136,7 @@ def _folded(network: Network, options: CoreOptions, sideband: int) -> Core:
     component = FoldedCore(network, **_folding(options, width), sideband=sideband)
     plan, load = component.plan, None
     if options.loadable:
-        load = LoadPort(Stream.of(component.load, 8), component.loaded, component.loading)
+        load = LoadPort(CoreStream.of(component.load, 8), component.loaded, component.loading)
     core = _clocked(network, options, component, width)
     work, facts = plan.lanes * plan.width, _folding_facts(plan)
     # It keeps its beats in RAM, which is cheaper than a Gather's flip-flops.
@@ -156,8 +156,8 @@ def _clocked(
         probes=component.probes,
         takes=takes,
         gives=gives,
-        i=Stream.of(component.i, beat_width or takes.bits),
-        o=Stream.of(component.o, gives.bits),
+        i=CoreStream.of(component.i, beat_width or takes.bits),
+        o=CoreStream.of(component.o, gives.bits),
         beat_width=beat_width or max(options.stream_width or 0, whole_bytes(takes.bits)),
         latency=component.latency,
         cycles_per_vector=component.cycles_per_vector,

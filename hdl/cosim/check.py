@@ -24,7 +24,7 @@ from ..lib.options import CoreOptions, core_options
 from ..lib.ports import result_field
 from ..verilog.source import read_verilog
 from .bench import Bench, Simulation, SimulatorName, plan_simulation
-from .compare import Readings, Timing, Verdict, WrongValue, judge
+from .compare import Findings, Readings, Timing, WrongValue, judge
 
 MAX_VECTORS = 1 << 20
 MAX_TOTAL_BITS = 1 << 29
@@ -236,10 +236,10 @@ def cosimulate(
     generated = choose_vectors(network, vectors, seed, most)
     rounds = design.rounds(np.concatenate([generated, own]), seed)
     stimulus = design.stimulus(rounds, np.random.default_rng(seed))
-    verdict = _check_design(design, stimulus, simulation, progress)
+    findings = _check_design(design, stimulus, simulation, progress)
     layers = {probe.name: index for index, probe in enumerate(design.core.probes)}
     return replace(
-        _outcome(network, generated, own, verdict, layers),
+        _outcome(network, generated, own, findings, layers),
         simulator=simulation.simulator,
         options=chosen,
         vectors_after_loads=tuple(len(each.x) for each in rounds[1:]),
@@ -282,20 +282,20 @@ def cosimulate_learning(
     progress("choosing samples")
     design = LearningDesign(chosen)
     lesson = Lesson(chosen, seed, design.affordable_clocks(simulation.simulator))
-    verdict = _check_design(design, design.stimulus(lesson, seed), simulation, progress)
+    findings = _check_design(design, design.stimulus(lesson, seed), simulation, progress)
     return LearningCosimulation(
-        passed=verdict.passed,
+        passed=findings.passed,
         simulator=simulation.simulator,
         options=chosen,
         samples=lesson.samples,
         vectors=len(lesson.recalls),
-        mismatches=verdict.mismatches,
-        first_mismatches=tuple(_learning_mismatch(design, each) for each in verdict.wrong_values),
-        faults=verdict.faults,
-        layers_compared=verdict.probed,
+        mismatches=findings.mismatches,
+        first_mismatches=tuple(_learning_mismatch(design, each) for each in findings.wrong_values),
+        faults=findings.faults,
+        layers_compared=findings.probed,
         saturated=lesson.saturated,
         group_sizes=lesson.group_sizes,
-        **verdict.timing._asdict(),
+        **findings.timing._asdict(),
     )
 
 
@@ -333,13 +333,13 @@ def check_backend(
     generated = choose_vectors(network, vectors, seed)
     x, field = np.concatenate([generated, own]), result_field(network)
     expected, actual = (field.encode(each.predict(x)) for each in (network, backend))
-    verdict = Verdict([Readings(None, field, expected, actual)], (), Timing())
-    return _outcome(network, generated, own, verdict, {})
+    findings = Findings([Readings(None, field, expected, actual)], (), Timing())
+    return _outcome(network, generated, own, findings, {})
 
 
 def _check_design(
     design: Design, stimulus: Stimulus, simulation: Simulation, progress: Progress
-) -> Verdict:
+) -> Findings:
     progress("synthesizing" if simulation.netlist else "building the core")
     with closing(Bench(design, simulation)) as bench:
         progress(f"running {len(stimulus.results):,} vectors in {simulation.simulator}")
@@ -359,25 +359,25 @@ def _checked_data(network: Network, vectors: int | None, data: ArrayLike | None)
 
 
 def _outcome(
-    network: Network, generated: Signs, own: Signs, verdict: Verdict, layers: dict[str, int]
+    network: Network, generated: Signs, own: Signs, findings: Findings, layers: dict[str, int]
 ) -> Cosimulation:
     """Report on a network. `layers` gives the layer that each probe watches."""
     return Cosimulation(
-        passed=verdict.passed,
+        passed=findings.passed,
         simulator=None,
         options=None,
         vectors=len(generated) + len(own),
         exhaustive=len(generated) == 1 << network.inputs,
         vectors_after_loads=(),
-        mismatches=verdict.mismatches,
+        mismatches=findings.mismatches,
         first_mismatches=tuple(
             Mismatch(vector, layers[probe] if probe else None, unit, expected, actual)
-            for vector, probe, unit, expected, actual in verdict.wrong_values
+            for vector, probe, unit, expected, actual in findings.wrong_values
         ),
-        faults=verdict.faults,
-        layers_compared=verdict.probed,
-        latency=verdict.timing.latency,
-        cycles_per_vector=verdict.timing.cycles_per_vector,
+        faults=findings.faults,
+        layers_compared=findings.probed,
+        latency=findings.timing.latency,
+        cycles_per_vector=findings.timing.cycles_per_vector,
         **count_coverage(network, np.concatenate([generated, own])),
     )
 

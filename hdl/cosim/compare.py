@@ -69,7 +69,7 @@ class Readings:
             yield WrongValue(vector, self.probe, None, 0, None if UNKNOWN in padding else 1)
 
 
-class Verdict:
+class Findings:
     """The outcome of a comparison.
 
     Attributes
@@ -92,7 +92,7 @@ class Verdict:
         self.probed = any(each.probe for each in readings)
 
 
-def judge(bus: Bus, stimulus: Stimulus, seen: Observation, *, check_timing: bool) -> Verdict:
+def judge(bus: Bus, stimulus: Stimulus, seen: Observation, *, check_timing: bool) -> Findings:
     """Compare each probe and the results with `stimulus`, and check the streams' rules."""
     core, traffic = bus.core, stimulus.traffic
     readings, faults = [], list(stream_faults(seen, traffic))
@@ -113,7 +113,7 @@ def judge(bus: Bus, stimulus: Stimulus, seen: Observation, *, check_timing: bool
     for name, measured, clocks in zip(names, timing, stated, strict=True):
         if check_timing and measured not in (None, clocks):
             faults.append(f"the {name} should be {clocks} clocks, but is {measured}")
-    return Verdict(readings, faults, timing)
+    return Findings(readings, faults, timing)
 
 
 def parse_digits(values: list[str], width: int) -> Bits:

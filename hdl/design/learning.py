@@ -167,7 +167,7 @@ class Instruction(NamedTuple):
 
 
 class Recall(NamedTuple):
-    """A vector, and the state in which it finds the core. An empty row's counters mean nothing."""
+    """A vector to recall, and what the core then holds. An empty row's counters mean nothing."""
 
     x: Signs
     network: Network

@@ -184,7 +184,7 @@ def _aimed(network: Network, count: int | None, rng: np.random.Generator) -> Sig
 
 
 def boundary_vectors(layer: Layer, rng: np.random.Generator) -> tuple[Signs, Signs]:
-    """For each unit, vectors on both sides of its boundary; then some a step or more away.
+    """Make vectors just on each side of each unit's boundary, and others a step or more away.
 
     The two nearest differ in one input, so between them they expose every weight.
     """

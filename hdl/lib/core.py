@@ -27,7 +27,7 @@ def payload_fields(payload: Value, data_bits: int, user_bits: int = 0) -> data.V
     return layout(flat[: layout.size])
 
 
-class Stream(NamedTuple):
+class CoreStream(NamedTuple):
     """A core's stream. `payload` views the port's bits, `flat`, as `data`, `last` and `user`."""
 
     flat: Value
@@ -36,7 +36,7 @@ class Stream(NamedTuple):
     ready: Value = Const(1)
 
     @classmethod
-    def of(cls, port: stream.Interface, data_bits: int, user_bits: int = 0) -> "Stream":
+    def of(cls, port: stream.Interface, data_bits: int, user_bits: int = 0) -> "CoreStream":
         payload = payload_fields(port.payload, data_bits, user_bits)
         return cls(port.payload, payload, port.valid, port.ready)
 
@@ -56,7 +56,7 @@ class Stream(NamedTuple):
 class LoadPort(NamedTuple):
     """The stream that takes a load image, and the two status signals that `FoldedCore` explains."""
 
-    image: Stream
+    image: CoreStream
     loaded: Signal
     loading: Signal
 
@@ -122,8 +122,8 @@ class Core:
     statements: tuple[Any, ...] = ()
     takes: Field
     gives: Field
-    i: Stream
-    o: Stream
+    i: CoreStream
+    o: CoreStream
     beat_width: int
     load: LoadPort | None = None
     flags: Mapping[str, Signal] = field(default_factory=dict)
@@ -161,7 +161,7 @@ def with_gather(core: Core, beat_width: int) -> Core:
         core,
         front={**core.front, "gather": gather},
         statements=core.statements + core.i.take_from(gather.o),
-        i=Stream.of(gather.i, beat_width),
+        i=CoreStream.of(gather.i, beat_width),
         beat_width=beat_width,
         latency=core.latency + 1,
         is_buffered=True,

@@ -31,7 +31,7 @@ ROWS_IN_A_WORD = 8
 
 
 class Tiling(NamedTuple):
-    """`slices` blocks lie one above another. The tiling `is_full` if it has no unused column."""
+    """A way to cut a memory into RAM blocks, `slices` deep. `is_full` means no unused column."""
 
     score: float
     blocks: int
@@ -55,7 +55,7 @@ def fewest_blocks(bits: int, width: int, family: Family) -> int:
 
 @lru_cache(maxsize=1 << 14)
 def tile(depth: int, width: int, granule: int, family: Family) -> Tiling:
-    """One write enable covers `granule` bits; 0 means that the memory is only read."""
+    """The cheapest tiling. One write enable covers `granule` bits; 0 means it is only read."""
     if family == "ice40":
         width, granule = fill_blocks(depth, width, granule)
     return min(_tilings(depth, width, granule, family))
@@ -93,7 +93,7 @@ def _tilings(depth: int, width: int, granule: int, family: Family) -> Iterator[T
 
 
 class Cost(NamedTuple):
-    """Cells are logic cells on iCE40, and LUT4 places on the others, carry logic included."""
+    """A size. Cells are logic cells on iCE40, and elsewhere LUT4 places, carry logic included."""
 
     cells: int
     ram_blocks: int
@@ -205,7 +205,7 @@ meets a write to the same address, so synthesis need add no logic for that."""
 
 
 class BankedMemory(wiring.Component):
-    """`read_data` follows `read_address` by one clock.
+    """A memory built as `Storage` plans it. `read_data` follows `read_address` by one clock.
 
     Each bit of `write_enable` writes `write_data` to one granule of the word. A memory without a
     granule has no write ports.
@@ -292,6 +292,6 @@ def _filled(words: list[int], width: int, granule: int) -> tuple[list[int], int,
 
 
 def _holds(address: Value, first: int, depth: int) -> Value:
-    """A bank starts at a multiple of a power of two that is at least its depth."""
+    """Whether `address` is in a bank. Banks are aligned, so only the high bits are compared."""
     low = (depth - 1).bit_length()
     return address[low:] == Const(first >> low)

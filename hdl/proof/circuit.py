@@ -14,9 +14,28 @@ Select = Callable[[int, int, int], int]
 # In a column, bit k is a wire's value in case k. Python's -1 has every bit set.
 ALWAYS = -1
 
+_NOT = 0b01
+_PARITY = 0b1001_0110
+_MAJORITY = 0b1110_1000
+# Each of Yosys's gates: its table, and its input ports.
+_GATES = {
+    "$_BUF_": (0b10, "A"),
+    "$_NOT_": (_NOT, "A"),
+    "$_AND_": (0b1000, "AB"),
+    "$_OR_": (0b1110, "AB"),
+    "$_XOR_": (0b0110, "AB"),
+    "$_XNOR_": (0b1001, "AB"),
+    "$_MUX_": (0b1100_1010, "ABS"),
+}
+WORD_CELLS = ("$add", "$not")
+"""The cells that make up most of a generic export. We break them into gates faster than Yosys."""
+
+_STORAGE = re.compile(r"\$_?(.*dff|.*latch|ff|sr|mem)", re.IGNORECASE)
+_MOST_TABLE_INPUTS = 6
+
 
 class Gate(NamedTuple):
-    """Bit k of `table` is the output when the `inputs` spell k, lowest first."""
+    """A truth table: bit k is the output when `inputs`, lowest first, form the number k."""
 
     table: int
     inputs: tuple[int, ...]
@@ -32,7 +51,7 @@ def select_columns(selector: int, low: int, high: int) -> int:
 
 @dataclass(frozen=True)
 class Circuit:
-    """Wires are numbers. Each is ZERO, ONE, one of `inputs`, or the key of its gate.
+    """Gates joined by numbered wires. Each is ZERO, ONE, one of `inputs`, or its gate's key.
 
     `signals` has the wires of each named signal, such as "layer0.y", with None for a bit that
     nothing drives or reads.
@@ -51,7 +70,7 @@ class Circuit:
     def evaluate(
         self, wanted: Sequence[int], given: Mapping[int, int], select: Select = select_columns
     ) -> list[int]:
-        """The `wanted` wires as functions of the `given` ones, behind which it does not look."""
+        """Compute the `wanted` wires from the `given` ones, ignoring what drives those."""
         values = {**given, ZERO: 0, ONE: ALWAYS}
         pending = list(wanted)
         while pending:
@@ -105,7 +124,7 @@ def free_wires(wires: Iterable[int]) -> list[int]:
 
 
 class ProofGapError(Exception):
-    """Something could not be shown. That alone does not mean that the design is wrong."""
+    """A step of the proof failed. That alone does not mean that the design is wrong."""
 
     def __init__(
         self,
@@ -121,28 +140,8 @@ class ProofGapError(Exception):
         self.part = part
 
 
-_NOT = 0b01
-_PARITY = 0b1001_0110
-_MAJORITY = 0b1110_1000
-# Each of Yosys's gates: its table, and its input ports.
-_GATES = {
-    "$_BUF_": (0b10, "A"),
-    "$_NOT_": (_NOT, "A"),
-    "$_AND_": (0b1000, "AB"),
-    "$_OR_": (0b1110, "AB"),
-    "$_XOR_": (0b0110, "AB"),
-    "$_XNOR_": (0b1001, "AB"),
-    "$_MUX_": (0b1100_1010, "ABS"),
-}
-WORD_CELLS = ("$add", "$not")
-"""Most of a generic export. Yosys would take far longer to break these into gates."""
-
-_STORAGE = re.compile(r"\$_?(.*dff|.*latch|ff|sr|mem)", re.IGNORECASE)
-_MOST_TABLE_INPUTS = 6
-
-
 def flatten(modules: Mapping[str, Module], top: str) -> Circuit:
-    """The circuit from the module's inputs to its outputs, or a ProofGapError."""
+    """Turn a module into one circuit. All but plain combinational logic is a ProofGapError."""
     return _Flattener(modules).circuit(modules[top])
 
 

@@ -1,7 +1,7 @@
 """Checks the gates against each part of a plan, and then the logic from the last layer to `y`.
 
-Names only say where to look. A check cuts the circuit at wires whose meaning is already proved,
-and fails if the logic reads anything else, so a misleading name cannot make it pass.
+Signal names serve only to find the wires. A check cuts the circuit at wires whose meaning is
+already proved, and fails if the logic reads anything else, so a wrong name cannot make it pass.
 """
 
 from collections.abc import Iterable, Sequence
@@ -22,12 +22,13 @@ from .circuit import (
 from .rtlil import ONE, ZERO
 
 MOST_PART_INPUTS = 20
+_MOST_STEPS = 200_000
 
 
 def check_layer(
     circuit: Circuit, index: int, plan: LayerPlan, inputs: Sequence[int]
 ) -> tuple[list[int], int]:
-    """The wires that carry the plan's outputs, and how many parts were checked.
+    """Check a layer's gates. Returns the wires of its outputs, and how many parts were checked.
 
     `inputs` are the wires that carry the layer's inputs. The plan must have passed `check_plans`.
     """
@@ -47,23 +48,23 @@ def check_layer(
         raise ProofGapError(f"there is no signal layer{index}.y as in an export", layer=index)
     for place, (output, literal) in enumerate(zip(outputs, literals, strict=True)):
         source = wires.get(net_of(literal))
-        if source is None or not follows(circuit, output, source, is_inverted(literal)):
+        if source is None or not _follows(circuit, output, source, is_inverted(literal)):
             unit = place // width
             reason = f"unit {unit} of layer {index} is not wired as the plan says"
             raise ProofGapError(reason, layer=index, unit=unit)
     return outputs, checked
 
 
-def follows(circuit: Circuit, wire: int, source: int, inverted: bool = False) -> bool:
+def _follows(circuit: Circuit, wire: int, source: int, inverted: bool = False) -> bool:
     """Whether `wire` always equals `source`, or always its complement."""
     try:
-        actual, expected = tabulate(circuit, [wire, source], [source])
+        actual, expected = _tabulate(circuit, [wire, source], [source])
     except OutsideConeError:
         return False
     return actual == (~expected if inverted else expected)
 
 
-def tabulate(circuit: Circuit, wanted: Sequence[int], cut: Iterable[int]) -> list[int]:
+def _tabulate(circuit: Circuit, wanted: Sequence[int], cut: Iterable[int]) -> list[int]:
     """A column for each `wanted` wire, over every combination of the `cut` wires.
 
     The endless bits above the last case repeat the first, so columns can be compared whole.
@@ -91,7 +92,7 @@ def _problem(
     if len(cut) > MOST_PART_INPUTS:
         return f"has more than {MOST_PART_INPUTS} inputs"
     try:
-        columns = tabulate(circuit, [*cut, *built.values()], cut)
+        columns = _tabulate(circuit, [*cut, *built.values()], cut)
     except OutsideConeError:
         return "reads a signal that the plan does not give it"
     terms = [
@@ -151,15 +152,12 @@ def _at_least(digits: Sequence[int], bound: int) -> int:
     return reached
 
 
-_MOST_STEPS = 200_000
+class _DiagramTooLargeError(Exception):
+    """The diagram grew too large, so the logic is not the comparison that it was ordered for."""
 
 
-class DiagramTooLargeError(Exception):
-    """The logic is nothing like the comparison that the variables were ordered for."""
-
-
-class Diagrams:
-    """Functions as numbers, which are equal exactly when the functions are.
+class _Diagrams:
+    """Binary decision diagrams. Each function has one number, so equal numbers mean equal logic.
 
     0 and ALWAYS are the constants. Variables with lower numbers are tested first.
     """
@@ -180,7 +178,7 @@ class Diagrams:
             return high
         if (key := (selector, low, high)) not in self._selected:
             if len(self._selected) > _MOST_STEPS:
-                raise DiagramTooLargeError
+                raise _DiagramTooLargeError
             first = min(self._nodes[function][0] for function in key if function in self._nodes)
             if_clear, if_set = zip(*(self._halves(each, first) for each in key), strict=True)
             self._selected[key] = self._node(first, self.select(*if_clear), self.select(*if_set))
@@ -218,7 +216,7 @@ def check_result(circuit: Circuit, network: Network, last: list[int]) -> int:
         extra = outer.width - inner.width
         expected = [wire for unit in units for wire in unit + unit[-1:] * extra]
     for place, (wire, source) in enumerate(zip(circuit.outputs, expected, strict=True)):
-        if not follows(circuit, wire, source):
+        if not _follows(circuit, wire, source):
             raise ProofGapError(f"y[{place}] is not wired to its bit of the result")
     return len(units) - 1 if network.output == "argmax" else 0
 
@@ -228,7 +226,7 @@ def _constant(value: int, width: int) -> list[int]:
 
 
 def _tournament(circuit: Circuit, leaders: list[_Leader]) -> list[int]:
-    """Joining neighbouring runs, of which the later wins only if higher, keeps the tie order."""
+    """Check each match. The later of two neighbours wins only if higher, which keeps tie order."""
     number = 0
     while len(leaders) > 1:
         for left in range(len(leaders) // 2):
@@ -253,19 +251,19 @@ def _match(circuit: Circuit, name: str, earlier: _Leader, later: _Leader) -> _Le
         right = _is_greater(circuit, upset[0], later.score, earlier.score) and all(
             _selects(circuit, wire, [upset[0], low, high]) for wire, low, high in choices
         )
-    except (OutsideConeError, DiagramTooLargeError):
+    except (OutsideConeError, _DiagramTooLargeError):
         return None
     return _Leader(score, unit) if right else None
 
 
 def _selects(circuit: Circuit, wire: int, inputs: list[int]) -> bool:
-    actual, *columns = tabulate(circuit, [wire, *inputs], inputs)
+    actual, *columns = _tabulate(circuit, [wire, *inputs], inputs)
     return actual == select_columns(*columns)
 
 
 def _is_greater(circuit: Circuit, wire: int, a: Sequence[int], b: Sequence[int]) -> bool:
     """Whether `wire` is a > b, for all signed numbers."""
-    diagrams = Diagrams()
+    diagrams = _Diagrams()
     select = diagrams.select
     # With the bits of both numbers interleaved, a comparison's diagram is small.
     interleaved = [bit for pair in zip(a, b, strict=True) for bit in pair]

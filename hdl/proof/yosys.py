@@ -150,7 +150,7 @@ class YosysJob:
 
 @cache
 def _rtlil_writer(yosys: Tool) -> str:
-    """Newer versions write numbers in place of names, unless given a flag that older ones lack."""
+    """The command that writes RTLIL with names. Newer Yosys needs a flag that older ones lack."""
     with work_folder() as folder:
         command = [*yosys.command, "-h", "write_rtlil"]
         manual = run_program("starting yosys", command, folder, timeout=_READ_TIMEOUT)

@@ -12,7 +12,7 @@ from ..lib.options import Target
 
 @dataclass(frozen=True)
 class Chip:
-    """The counts mean what those of a `Measurement` do, so an iCE40 has no flip-flops apart.
+    """What a chip holds, counted as in `Measurement`: an iCE40's flip-flops are in its cells.
 
     `synthesis` holds the flags that the chip needs beyond its family's. `has_lut_ram` is False
     where the family has such RAM and the chip lacks it.

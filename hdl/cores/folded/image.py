@@ -106,7 +106,7 @@ def load_image(network: Network) -> bytes:
 
 
 def network_hash(network: Network) -> int:
-    """Names all that decides a network's answers, in reports, exports and a board's responses.
+    """The hash of all that decides a network's answers, as reports, exports and boards give it.
 
     It is the CRC that ends the load image, so that a board can note it as it loads.
     """

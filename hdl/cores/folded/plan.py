@@ -39,7 +39,7 @@ class Rows(NamedTuple):
 
 
 def assign_rows(network: Network, index: int, taps: int) -> Rows:
-    """A layer that gives scores has a row for each unit, since a score needs an adder anyway."""
+    """Let up to `taps` units share a stored row. Scores share none: each needs its own adder."""
     layer = network.layers[index]
     if taps == 1 or gives_scores(network, index):
         units = np.arange(layer.units)

@@ -62,7 +62,7 @@ def plan_folded(
 def frontier(
     network: Network, budget: Cost, *, loadable: bool, target: Target, stream_width: int | None
 ) -> Iterator[FoldedPlan]:
-    """What `plan_folded` picks as `cycles` grows, fastest first, from the size of `budget` down."""
+    """Yield the plans that `plan_folded` picks as `cycles` grows, from the size `budget` down."""
     choices = _checked_choices(network, target, loadable, stream_width)
     waiting = sorted(choices, key=attrgetter("fewest_cycles"), reverse=True)
     found: list[tuple[int, int, int, FoldedPlan]] = []
@@ -103,7 +103,7 @@ def _smallest(choices: list[_Choice], cycles: float) -> FoldedPlan | None:
 
 
 def _fastest(choices: list[_Choice], most_size: float) -> FoldedPlan:
-    """`most_size` must allow some plan."""
+    """The fastest plan within `most_size`, which must allow at least one."""
     plans: list[FoldedPlan] = []
     cycles = inf
     for choice in sorted(choices, key=attrgetter("fewest_cycles")):
@@ -150,7 +150,7 @@ def variants(task: Task, lanes: int, width: int) -> Iterator[FoldedPlan]:
 
 
 def _tasks(network: Network, target: Target, loadable: bool, width: int | None) -> list[Task]:
-    """One without shared rows, and one for each number of taps that saves some more."""
+    """A task without shared rows, and one for each number of taps that saves more rows."""
     tasks = [Task.of(network, target=target, loadable=loadable, stream_width=width)]
     for taps in () if loadable else _TAPS:
         task = Task.of(network, target=target, stream_width=width, taps=taps)

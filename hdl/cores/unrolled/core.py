@@ -17,7 +17,7 @@ from .plan import Netlist, Schedule, Stages, plan_network, schedule_network
 
 
 class Argmax(wiring.Component):
-    """A knock-out tournament, in which the unit earlier in `order` wins a tie.
+    """Finds the highest score in a knock-out tournament, in which `order` breaks ties.
 
     Ports
     -----

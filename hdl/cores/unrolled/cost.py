@@ -31,7 +31,7 @@ _ROWS_EXPONENT = -0.04
 
 @dataclass(frozen=True)
 class Sample:
-    """A layer to plan. The real one is `scale` times as large, with `doublings` more fan-in."""
+    """Part of a layer. The whole is `scale` times as large, with `doublings` of its fan-in."""
 
     layer: PrunedLayer
     scale: float = 1.0
@@ -96,7 +96,7 @@ _LEVELS_PER_DOUBLING = 2.9
 
 @dataclass(frozen=True)
 class Logic:
-    """`paired` flip-flops are the only reader of a LUT, and can share its cell."""
+    """LUTs and flip-flops. A `paired` flip-flop is a LUT's only reader, and can share its cell."""
 
     luts: float = 0
     flip_flops: float = 0

@@ -83,7 +83,7 @@ def prune(network: Network) -> list[PrunedLayer]:
 
 
 def _without_cancelling_twins(before: PrunedLayer, reader: PrunedLayer) -> NDArray[np.intp]:
-    """Twins are units with one function. Two of them cancel under opposite weights."""
+    """Drop each two inputs that come from equal units and have opposite weights: they cancel."""
     rows = before.layer.distinct_rows
     needed = before.needed_matches
     weights = reader.layer.weights[reader.constant == 0]
