@@ -1,4 +1,4 @@
-"""The bytes on the serial line, as both ends know them. docs/protocol.md is the specification."""
+"""The bytes on the serial line, as both ends know them. docs/formats.md is the specification."""
 
 import struct
 import zlib

@@ -1,4 +1,4 @@
-"""The largest network that threshnet accepts. docs/network.md lists these for users."""
+"""The largest network that threshnet accepts. docs/formats.md lists these for users."""
 
 MAX_INPUTS = 1 << 20
 MAX_UNITS = 1 << 20

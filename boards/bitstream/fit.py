@@ -49,9 +49,6 @@ class CoreRequest:
         return link_options(core_options(**asdict(self), target=target))
 
 
-Request = CoreRequest  # As tools/sizing imports it.
-
-
 @dataclass(frozen=True)
 class SizedCore:
     """A core, and an estimate of what it takes together with the link."""

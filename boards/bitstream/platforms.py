@@ -28,7 +28,7 @@ class BoardInfo:
         What the chip holds, counted as in `threshnet.hdl.Measurement`; None for "generic".
     clock_mhz : float
     built : bool
-        Whether docs/boards.md reports a bitstream for it.
+        Whether docs/measurements.md reports a bitstream for it.
     """
 
     name: str

@@ -32,7 +32,7 @@ def link_options(options: CoreOptions) -> CoreOptions:
 
 
 class BoardTop(wiring.Component):
-    """A core behind the serial protocol of docs/protocol.md, at `clocks_per_bit`.
+    """A core behind the serial protocol of docs/formats.md, at `clocks_per_bit`.
 
     Ports
     -----

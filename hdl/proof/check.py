@@ -96,7 +96,7 @@ def _answer(network: Network, bits: Bits) -> tuple[int, ...]:
 
 Method = Literal["sat", "parts", "structure", "simulation"]
 
-# The largest fan-in, and the most weights, that the solver is quick for; see docs/proof.md.
+# The largest fan-in, and the most weights, that the solver is quick for; see docs/verification.md.
 SAT_SIZES = ((12, 256), (24, 24))
 # After a proof by parts has failed, the solver may still find a rare fault in so many weights.
 MOST_WEIGHTS_TO_RETRY = 4096

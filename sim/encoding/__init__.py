@@ -1,4 +1,4 @@
-"""Encoders, which turn the columns of a table into input bits. docs/encoding.md describes them."""
+"""Encoders, which turn the columns of a table into input bits. docs/data.md describes them."""
 
 from .encoders import Binary, Bit, Encoding, OneHot, Skip, Thermometer, Threshold
 

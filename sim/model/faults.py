@@ -1,4 +1,4 @@
-"""What imperfect hardware does to a trained network and to its inputs. See docs/faults.md."""
+"""What imperfect hardware does to a trained network and to its inputs. See docs/capacity.md."""
 
 from dataclasses import dataclass, fields
 

@@ -1,4 +1,4 @@
-"""The JSON file that holds a network. docs/network.md describes the format.
+"""The JSON file that holds a network. docs/formats.md describes the format.
 
 msgspec checks which keys there are and how they nest. The values that are typed `Any` here are
 checked by the constructors of `Network`, `Layer` and the encoders, as for any other caller.

@@ -215,7 +215,7 @@ class Network:
         """Turn the last entry of a `trace` into what `predict` gives."""
         if self._output != "argmax":
             return last
-        from ..kernels.layers.argmax import winners  # Loads numba.
+        from ..kernels.layers.dense import winners  # Loads numba.
 
         units = self.shape[-1]
         scores = np.asarray(last, np.int32)

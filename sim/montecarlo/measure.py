@@ -259,8 +259,10 @@ def success_curve(
         The sizes to measure.
     trials : int, optional
         Exactly this many are run at each size. By default as many as take a few seconds.
-    inputs, pairs, and the rest
+    inputs, pairs, rule, k, free_rows, sweeps, counter_bits, epsilon, label_model, seed, threads
         As for `capacity`.
+    weight_flips, stuck_at_0, stuck_at_1, input_flips, backend, max_hours, progress
+        Likewise.
 
     Returns
     -------

@@ -21,7 +21,7 @@ from ..kernels.runtime.threefry import RULE_STREAM
 from ..kernels.runtime.vectors import Words, aligned
 from ..kernels.search import annealing
 from ..kernels.search.annealing import BLOCKS_A_TASK, FIRST_FIRMNESS, TILE, Means
-from ..kernels.search.polish import FIRST_PENALTY, ROWS_A_STAGE, RUN, Scratch, Votes, polish
+from ..kernels.search.polish import FIRST_PENALTY, ROWS_A_STAGE, RUN, PolishScratch, Votes, polish
 from ..kernels.trials.draws import stream_words
 from ..model.bits import pack, unpack
 from ..model.network import Network
@@ -202,9 +202,9 @@ class AnnealSolver:
             fired=np.zeros((ROWS_A_STAGE, 2, blocks), np.int64),
         )
 
-    def _annealing_scratch(self) -> annealing.Scratch:
+    def _annealing_scratch(self) -> annealing.StepScratch:
         setup = self.problem.setup
-        return annealing.Scratch(
+        return annealing.StepScratch(
             table=aligned(np.int16, annealing.TABLE),
             fields=aligned(np.int16, -(-setup.rows // TILE), BLOCKS_A_TASK, BLOCK * TILE),
             sums=aligned(np.int16, setup.inputs * TILE),
@@ -212,10 +212,10 @@ class AnnealSolver:
             slopes=aligned_floats(BLOCKS_A_TASK, 2 * BLOCK),
         )
 
-    def _polishing_scratch(self) -> Scratch:
+    def _polishing_scratch(self) -> PolishScratch:
         blocks, words, _ = self.data.words.shape
         room = min(blocks * BLOCK, _MOST_CANDIDATES)
-        return Scratch(
+        return PolishScratch(
             near=np.zeros(blocks, np.int64),
             fired=np.zeros(blocks, np.int64),
             candidates=aligned(np.uint64, room // BLOCK, words, BLOCK),

@@ -100,7 +100,7 @@ def train(
         The fraction of samples that may be wrong. A search stops once it is within that.
     epochs, learning_rate, dropout : optional
         For ste: the passes over the samples, Adam's first step size, and the share of input bits
-        that are disturbed in training. docs/ste.md gives the defaults.
+        that are disturbed in training. docs/training.md gives the defaults.
     k : float
         For Hebbian pairs: half the width of a pair's window, as a fraction of the mean field.
     counter_bits : int, optional

@@ -1,4 +1,4 @@
-"""The points from which subsets are taken. docs/random-draws.md fixes how they are drawn."""
+"""The points from which subsets are taken. docs/formats.md fixes how they are drawn."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Choosing each column's encoder from the training rows. docs/encoding.md has the rules."""
+"""Choosing each column's encoder from the training rows. docs/data.md has the rules."""
 
 import math
 import re

@@ -15,7 +15,7 @@ k : float
     The half-width of a pair's window, as a share of its centre: above 0 and below 1.
 
 A size may be a whole float such as 1e9, and at most 1e24. Each function raises InputError for an
-argument outside its range. docs/theory.md says how unreadable formulas of [1] were rebuilt.
+argument outside its range. docs/papers.md says how unreadable formulas of [1] were rebuilt.
 
 References
 ----------

@@ -171,7 +171,12 @@ def real_weight_bounds(inputs: int, hidden: int) -> dict[str, int]:
 
 
 def log_deviation_bound(samples: int, dimension: int, tolerance: float) -> float:
-    """The natural logarithm of `deviation_bound`, which takes the same arguments.
+    """The natural logarithm of `deviation_bound`.
+
+    Parameters
+    ----------
+    samples, dimension, tolerance
+        As for `deviation_bound`.
 
     Returns
     -------
@@ -208,7 +213,12 @@ def deviation_bound(samples: int, dimension: int, tolerance: float) -> float:
 
 
 def sample_bound_constant(tolerance: float) -> float:
-    """The constant A of `universal_sample_bound`, for the tolerance e.
+    """The constant A of `universal_sample_bound`.
+
+    Parameters
+    ----------
+    tolerance : float
+        The allowed difference e between the training error and the true error.
 
     Returns
     -------

@@ -1,4 +1,4 @@
-"""The mean error of a Hebbian network on imperfect hardware. docs/faults.md has the formulas.
+"""The mean error of a Hebbian network on imperfect hardware. docs/capacity.md has the formulas.
 
 Faults and saturation act on each weight separately. So they change only the two numbers that the
 formulas of hebbian.py take: a weight's mean, and its correlation with a stored input.

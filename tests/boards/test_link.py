@@ -1,4 +1,4 @@
-"""The gateware, spoken to byte by byte as docs/protocol.md says, without the driver."""
+"""The gateware, spoken to byte by byte as docs/formats.md says, without the driver."""
 
 import struct
 import zlib
@@ -62,7 +62,7 @@ def answer(network, payload):
 
 
 def test_the_documented_exchange():
-    """The bytes of the example in docs/protocol.md. They must never change."""
+    """The bytes of the example in docs/formats.md. They must never change."""
     host = Host(Network([Layer([[1, -1, 1]], [0])]))
     exchange = [
         (

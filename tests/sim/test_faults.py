@@ -33,7 +33,7 @@ SEED = 2**63 + 5
 
 
 def documented_mask(trial, stream, chance, rows, inputs):
-    """docs/random-draws.md, word for word."""
+    """docs/formats.md, word for word."""
     width = 64 * -(-inputs // 64)
     mask = np.zeros(rows * width, bool)
     if chance:

@@ -5,7 +5,7 @@ import pytest
 
 from threshnet.sim import Layer, Network
 from threshnet.sim.kernels.layers import tiles
-from threshnet.tools.benchmarks import SUITES, inference, timing, trials
+from threshnet.tools.benchmarks import SUITES, inference, measuring, trials
 
 pytest.importorskip("threadpoolctl")
 
@@ -73,9 +73,9 @@ def test_contenders_take_turns_and_keep_their_best():
             calls.append(name)
             now[0] += next(durations)
 
-        return timing.Contender(run, 20)
+        return measuring.Contender(run, 20)
 
-    rates = timing.best_rates({name: contender(name) for name in "ab"}, True, lambda: now[0])
+    rates = measuring.best_rates({name: contender(name) for name in "ab"}, True, lambda: now[0])
     assert (calls, rates) == (list("aabb"), {"a": 10, "b": 4})
 
 

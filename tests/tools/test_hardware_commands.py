@@ -89,7 +89,6 @@ def test_info_estimates_each_architecture_that_can_be_built(cli, saved):
         (["--loadable"], {"folded"}),
         (["--cycles", 50, "--pipeline-depth", 2], {"combinational", "pipelined", "folded"}),
     ],
-    ids=str,
 )
 def test_info_estimates_the_architecture_that_is_asked_for(cli, saved, flags, archs):
     estimates = cli("info", "net.json", *flags, "--json").json()["estimates"]

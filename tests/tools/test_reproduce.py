@@ -13,7 +13,7 @@ from threshnet.sim.theory.bounds import real_weight_bounds
 from threshnet.tools.papers import ji_psaltis, kraaijveld_duin
 from threshnet.tools.papers.kraaijveld_duin import experiments
 from threshnet.tools.papers.kraaijveld_duin.experiments import LINEAR, TABLES
-from threshnet.tools.papers.report import Report, Request, Section, Table, write_report
+from threshnet.tools.papers.report import Report, ReportTable, Request, Section, write_report
 from threshnet.tools.studies.cells import digest
 from threshnet.tools.studies.folder import RESULTS_VERSION
 
@@ -161,7 +161,7 @@ def test_a_folder_in_other_use_is_refused(cli, calls, tmp_path):
 
 
 def test_a_table_without_data_is_its_own_csv(tmp_path):
-    table = Table("sizes", ["a|b", "c"], [["1,5", None]])
+    table = ReportTable("sizes", ["a|b", "c"], [["1,5", None]])
     write_report(Report("Title", "", [Section("Sizes", [table])]), tmp_path, "command")
     assert "| a\\|b | c |\n| --- | ---: |\n| 1,5 | - |" in (tmp_path / "report.md").read_text()
     assert rows(tmp_path / "report/sizes.csv") == [{"a|b": "1,5", "c": ""}]

@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import binom
 
 from threshnet.boards.bitstream.catalog import find_board
-from threshnet.boards.bitstream.fit import Request, designs
+from threshnet.boards.bitstream.fit import CoreRequest, designs
 from threshnet.boards.bitstream.platforms import chip_of
 from threshnet.sim import InputError, Network, random_samples, success_curve, train
 from threshnet.sim.rules import Resources
@@ -52,7 +52,7 @@ def test_the_train_command_gives_a_network_of_the_stated_cost(cli, answer):
     (offer,) = answer.offers
     assert cli(*shlex.split(offer.train_command)[1:], "--json").json()["train_error"] == 0
     chip = chip_of(find_board("icestick")[1])
-    design = next(designs(Network.load("net.json"), Request(), chip))
+    design = next(designs(Network.load("net.json"), CoreRequest(), chip))
     assert design.cells == pytest.approx(offer.cost.cells, rel=0.1)
     assert offer.cost.weights == 40 * answer.pairs
 

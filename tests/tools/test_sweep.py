@@ -14,7 +14,7 @@ from threshnet.sim.montecarlo import experiment
 from threshnet.tools import sweep
 from threshnet.tools.studies import fingerprints, folder, grid_plots, points, sweeping
 from threshnet.tools.studies.cells import digest
-from threshnet.tools.studies.fingerprints import probes_for
+from threshnet.tools.studies.fingerprints import fingerprints_for
 from threshnet.tools.studies.grid import grid_of
 
 STUDY = {"inputs": [31, 70], "pairs": [0, 4], "samples": [4, 12, 20], "trials": 50}
@@ -264,7 +264,7 @@ def test_results_change_only_with_their_version():
     kinds += [{"rule": rule, "pairs": 2} for rule in ("hebb", "hebb-positive", "sbpi", "exact")]
     kinds += [{"pairs": 2, "label_model": "independent"}]
     kinds += [{key: 1, **more} for key in (*FAULTS, "counter_bits") for more in ({}, {"pairs": 2})]
-    found = {fingerprint.label: fingerprint.compute() for fingerprint in probes_for(kinds)}
+    found = {fingerprint.label: fingerprint.compute() for fingerprint in fingerprints_for(kinds)}
     figures = {label: row.get("mean_error", row.get("capacity")) for label, row in found.items()}
     assert (folder.RESULTS_VERSION, figures) == (1, PINNED)
 
@@ -279,7 +279,7 @@ def test_a_sweep_takes_anneal_where_there_are_pairs(tmp_path):
 
 @pytest.mark.parametrize("kind", [{"rule": "bp"}, {"rule": "ste"}, {"rule": "anneal", "pairs": 9}])
 def test_a_floating_point_fingerprint_repeats_and_has_errors_to_compare(kind):
-    (fingerprint,) = probes_for([{**kind, "samples": 1}])
+    (fingerprint,) = fingerprints_for([{**kind, "samples": 1}])
     assert fingerprint.compute()["stderr"] > 0
     assert digest(fingerprint.compute(1)) == digest(fingerprint.compute(2))
 

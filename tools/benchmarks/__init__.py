@@ -7,8 +7,7 @@ from typing import NamedTuple
 from ...sim.errors import check_choice, check_integer
 from ...sim.limits import MAX_SEED
 from ...sim.progress import Progress
-from .environment import describe_machine, require
-from .results import Benchmark, Comparison
+from .measuring import Benchmark, Comparison, describe_machine, require
 
 __all__ = ["SUITES", "Benchmark", "Comparison", "bench"]
 

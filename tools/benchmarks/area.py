@@ -16,8 +16,7 @@ from ...hdl.toolchain.programs import ToolTimeoutError, find_tool, work_folder
 from ...sim import Layer, Network
 from ...sim.kernels.runtime.threads import default_threads
 from . import plain
-from .environment import require
-from .results import OURS, Comparison
+from .measuring import OURS, Comparison, require
 
 MODULE = "peer"
 _CASES: tuple[tuple[int, int, Target], ...] = (

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from ...sim.kernels.backprop import check_period
 from ...sim.shattering.backprop import Backprop
-from .results import OURS, Comparison
-from .timing import Contender, best_rates
+from .measuring import OURS, Comparison, Contender, best_rates
 
 Doubles = NDArray[np.float64]
 

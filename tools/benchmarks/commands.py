@@ -1,10 +1,11 @@
 """Timing whole commands by the wall clock, against Python programs that only import or read."""
 
+import runpy
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,8 +16,7 @@ from ...sim import Encoding, ThreshnetError
 from ...sim.encoding import Threshold
 from . import plain
 from .isolated import in_fresh_process
-from .results import OURS, Comparison
-from .timing import Contender, best_rates
+from .measuring import OURS, Comparison, Contender, best_rates
 
 _THRESHNET = ("-m", "threshnet.tools")
 _STARTS = (
@@ -54,7 +54,7 @@ def run_table(seed: int, quick: bool) -> Iterator[Comparison]:
             file.writelines([text] * (rows // _DISTINCT_ROWS))
         arguments = ["predict", str(net), str(table)]
         if not quick:
-            _run_command(arguments, str(answers))  # Compiles the kernels.
+            _python(*_THRESHNET, *arguments)  # Compiles the kernels.
         ours = in_fresh_process(_run_command, arguments, str(answers))
         peer = in_fresh_process(_load_text, str(table))
         found = np.loadtxt(answers, int).reshape(-1, _DISTINCT_ROWS)
@@ -71,10 +71,10 @@ def _python(*arguments: str) -> None:
 
 
 def _run_command(arguments: Sequence[str], output: str) -> None:
-    from ..cli import run
-
-    with Path(output).open("w") as file, redirect_stdout(file):
-        run(arguments)
+    """Run `python -m threshnet.tools` in this process, which must be a fresh one."""
+    sys.argv[1:] = arguments
+    with Path(output).open("w") as file, redirect_stdout(file), suppress(SystemExit):
+        runpy.run_module(_THRESHNET[1], run_name="__main__")
 
 
 def _load_text(path: str) -> None:

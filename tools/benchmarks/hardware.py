@@ -19,7 +19,7 @@ from ...sim.model.bits import random_signs
 from ...sim.model.network import shape_text
 from . import area, plain
 from .isolated import in_fresh_process
-from .results import OURS, Comparison
+from .measuring import OURS, Comparison
 
 # None of these was used to fit the estimates.
 _ESTIMATED: tuple[tuple[tuple[int, ...], dict[str, Any]], ...] = (

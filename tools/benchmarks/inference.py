@@ -11,9 +11,7 @@ from ...sim.kernels.runtime.vectors import aligned_words
 from ...sim.model.bits import random_signs
 from ...sim.model.network import shape_text
 from . import plain
-from .environment import require
-from .results import OURS, Comparison
-from .timing import Contender, beside_numpy, best_rates
+from .measuring import OURS, Comparison, Contender, beside_numpy, best_rates, require
 
 # Inputs, units, batch.
 LAYER_SHAPES = ((64, 32, 200_000), (256, 64, 100_000), (1024, 256, 20_000), (4096, 1024, 2_000))

@@ -15,7 +15,7 @@ from ...hdl.design.measure import measure_verilog
 from ...hdl.toolchain.chips import DEVICES
 from ...sim.model.bits import random_signs
 from . import plain
-from .results import Comparison
+from .measuring import Comparison
 
 _CLASSIFIER = (784, 64, 64, 64, 10)
 _FOLDED: dict[str, Any] = {"arch": "folded", "cycles": 300}

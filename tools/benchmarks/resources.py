@@ -11,8 +11,7 @@ from ...sim.model.bits import random_signs
 from ...sim.model.network import shape_text
 from . import plain
 from .isolated import in_fresh_process
-from .results import OURS, Comparison
-from .timing import Contender, best_rates
+from .measuring import OURS, Comparison, Contender, best_rates
 
 Job = Callable[[], object]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from ...sim import capacity, random_samples, train
-from .results import Comparison
+from .measuring import Comparison
 
 # Rule, inputs, pairs, whether rows are free, and samples per distinct weight.
 _Case = tuple[str, int, int | None, bool, float]

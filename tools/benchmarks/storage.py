@@ -25,8 +25,7 @@ from ...sim.rules.anneal import sweep_work
 from ...sim.rules.anneal_solver import AnnealSolver
 from ...sim.rules.searching import Problem
 from .isolated import in_fresh_process
-from .results import OURS, Comparison
-from .timing import Contender, best_rates
+from .measuring import OURS, Comparison, Contender, best_rates
 
 # Inputs, pairs and samples per weight.
 _LARGE, _SMALL = (256, 400, 0.55), (64, 40, 0.4)

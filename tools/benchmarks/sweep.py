@@ -15,9 +15,8 @@ from typing import Any
 from ...sim import ThreshnetError
 from ...sim.kernels.runtime.threads import default_threads
 from ..studies.sweeping import sweep
-from .environment import require
 from .isolated import in_fresh_process
-from .results import OURS, Comparison
+from .measuring import OURS, Comparison, require
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 60

@@ -15,8 +15,7 @@ from ...sim.model.faults import Faults
 from ...sim.theory.hebbian import window
 from ...sim.words import word_count
 from . import plain
-from .results import Comparison
-from .timing import Contender, beside_numpy, best_rates
+from .measuring import Comparison, Contender, beside_numpy, best_rates
 
 _CHECKED_TRIALS = 4
 # threshnet runs this many times numpy's trials, so that both are timed for about as long.

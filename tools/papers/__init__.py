@@ -14,18 +14,20 @@ from ...sim.files import PathLike, check_writable
 from ...sim.limits import MAX_SEED
 from ...sim.progress import Progress
 from ..studies import executor, open_study, run_cells
-from ..studies.fingerprints import BACKPROP_PROBE, probes_for
+from ..studies.fingerprints import BACKPROP_FINGERPRINT, fingerprints_for
 from .report import ATTACHMENTS, REPORT, Paper, Request, write_report
 
 # Each paper's module, imported only when it is asked for.
 PAPERS = {"ji-psaltis": ".ji_psaltis", "kraaijveld-duin": ".kraaijveld_duin"}
 _FINGERPRINTS = {
-    "ji-psaltis": probes_for([{}, {"pairs": 2}, {"pairs": 2, "label_model": "independent"}]),
-    "kraaijveld-duin": [BACKPROP_PROBE],
+    "ji-psaltis": fingerprints_for([{}, {"pairs": 2}, {"pairs": 2, "label_model": "independent"}]),
+    "kraaijveld-duin": [BACKPROP_FINGERPRINT],
 }
 # Floating-point rules tie a folder to one type of CPU, so only parts that use them check them.
 _PART_FINGERPRINTS = {
-    "storage": probes_for({"rule": r, "pairs": 2, "samples": 1} for r in ("anneal", "bp", "sbpi"))
+    "storage": fingerprints_for(
+        {"rule": r, "pairs": 2, "samples": 1} for r in ("anneal", "bp", "sbpi")
+    )
 }
 
 

@@ -21,7 +21,7 @@ Records = Sequence[Mapping[str, object]]
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """A table of `header` and `rows`. NAME.csv holds `data`, or else the table itself."""
 
     name: str
@@ -50,7 +50,7 @@ class Attachment:
     content: str
 
 
-Block = str | Table | Plot | Attachment
+Block = str | ReportTable | Plot | Attachment
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ def _files(block: Block) -> Iterator[tuple[str, str | bytes]]:
         header = list(block.data[0])
         rows = ([row[key] for key in header] for row in block.data)
         yield f"{block.name}.csv", csv_text([header, *rows])
-    elif isinstance(block, Table):
+    elif isinstance(block, ReportTable):
         yield f"{block.name}.csv", csv_text([block.header, *block.rows])
     if isinstance(block, Plot):
         from matplotlib.figure import Figure

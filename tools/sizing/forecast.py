@@ -34,7 +34,7 @@ _SBPI_SWEEPS = 1_000
 _ANNEAL_SWEEPS, _ANNEAL_SPENT = 1_200, 350
 # Past these, more pairs store no more.
 _MOST_PAIRS = {"bp": 256, "sbpi": 32}
-# Extrapolate only within the range of the trainings that docs/sizing.md lists.
+# Extrapolate only within the range of the trainings in docs/measurements.md.
 _FEWEST_EXTRAPOLATED_INPUTS = {"anneal": 12, "bp": 32}
 _MOST_BP_WEIGHTS = 1 << 14
 # The work that a searching rule spends in Python, between its kernels.

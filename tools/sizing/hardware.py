@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...boards.bitstream.fit import FILL, Request, designs, smallest_design, unsized_design
+from ...boards.bitstream.fit import FILL, CoreRequest, designs, smallest_design, unsized_design
 from ...hdl.toolchain.chips import Chip
 from ...sim import Layer, Network
 from ...sim.rules import Samples
@@ -60,10 +60,13 @@ def cost_of(network: Network, pairs: int, chip: Chip | None) -> tuple[HardwareCo
     """The core that `build` would choose, and whether it fits the chip."""
     fits = None
     if chip is None:
-        design = unsized_design(network, Request())
+        design = unsized_design(network, CoreRequest())
     else:
-        first = next(designs(network, Request(), chip), None)
-        design, fits = first or smallest_design(network, Request(), chip.family), first is not None
+        first = next(designs(network, CoreRequest(), chip), None)
+        design, fits = (
+            first or smallest_design(network, CoreRequest(), chip.family),
+            first is not None,
+        )
     cost = HardwareCost(
         weights=network.inputs * max(pairs, 1),
         arch=design.options.arch,
@@ -77,7 +80,7 @@ def cost_of(network: Network, pairs: int, chip: Chip | None) -> tuple[HardwareCo
 
 def room_for_pairs(goal: Goal, chip: Chip) -> int:
     """The most pairs that fit with the headroom that `build` likes. -1 if not even N-1 does."""
-    request = Request("folded" if chip.ram_blocks else None)
+    request = CoreRequest("folded" if chip.ram_blocks else None)
 
     def is_too_large(pairs: int) -> bool:
         smallest = smallest_design(stand_in(goal.inputs, pairs), request, chip.family)

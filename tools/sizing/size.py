@@ -7,7 +7,7 @@ from numbers import Integral
 
 from ...boards.bitstream.advice import refusal
 from ...boards.bitstream.catalog import find_board
-from ...boards.bitstream.fit import Request
+from ...boards.bitstream.fit import CoreRequest
 from ...boards.bitstream.platforms import BoardInfo, chip_of
 from ...hdl.lib.options import MAX_VECTOR_BITS
 from ...sim import InputError, Network
@@ -166,7 +166,7 @@ def size(
     """Find the smallest network that stores `samples` random samples, or the most a board stores.
 
     To store is to get at most the fraction `epsilon` wrong, with a chance of at least 1 - `eta`.
-    docs/sizing.md explains the search.
+    docs/sizing.md explains the offers.
 
     Parameters
     ----------
@@ -219,7 +219,7 @@ def size(
     best = priced[0][0] if priced else None
     chip = chip_of(info) if info else None
     if info and chip and best and not best.fits:
-        reason = str(refusal(priced[0][1], Request(), info, chip))
+        reason = str(refusal(priced[0][1], CoreRequest(), info, chip))
     samples = best.samples if best else samples or 0
     return Sizing(
         **vars(goal),

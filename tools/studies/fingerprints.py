@@ -40,7 +40,7 @@ _COMPARED = (
 _SEARCH: Point = {"inputs": 255, "epsilon": 0.02, "trials": 200}
 
 
-def probes_for(points: Iterable[Point]) -> list[Cell]:
+def fingerprints_for(points: Iterable[Point]) -> list[Cell]:
     """A fingerprint for each rule, network and fault among the grid points, and for a search."""
     kinds: dict[str, Point] = {}
     searches = False
@@ -74,4 +74,4 @@ def _shatter_briefly(*, threads: int, progress: Progress) -> Any:
     return [list(linear.witness.indices), sorted(weights.ravel().tolist())]
 
 
-BACKPROP_PROBE = Cell("backprop-fingerprint", _shatter_briefly, {}, "backprop")
+BACKPROP_FINGERPRINT = Cell("backprop-fingerprint", _shatter_briefly, {}, "backprop")

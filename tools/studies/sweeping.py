@@ -13,7 +13,7 @@ from ...sim.files import PathLike, check_writable, write_file
 from ...sim.progress import Progress
 from ..reports.csv_text import csv_text
 from .execution import executor
-from .fingerprints import probes_for
+from .fingerprints import fingerprints_for
 from .folder import holds_study, open_study
 from .grid import Grid, grid_of, read_study
 from .grid_plots import draw_plots, plot_names
@@ -111,7 +111,7 @@ def sweep(
     is_begun = holds_study(folder, grid.identity, outputs)
     for name in outputs:
         check_writable(Path(folder, name))
-    fingerprints = probes_for(grid.points)
+    fingerprints = fingerprints_for(grid.points)
 
     with executor(threads, scheduler, fingerprints) as execute:
         if not is_begun:  # A finished study opens even if today's limits would refuse it.

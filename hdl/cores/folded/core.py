@@ -40,7 +40,7 @@ class FoldedCore(wiring.Component):
         The most clocks that a vector may take. By default the core is the fastest that is at most
         15% larger than the smallest.
     loadable : bool
-        Adds the ports `load`, `loaded` and `loading`. docs/folded.md describes a load.
+        Adds the ports `load`, `loaded` and `loading`. docs/formats.md describes a load.
     target : str
         The chip family, as for `export`.
     stream_width : int, optional

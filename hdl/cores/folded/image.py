@@ -87,7 +87,7 @@ def load_image(network: Network) -> bytes:
     -------
     bytes
         The image, which suits any loadable core of the network's shape and kind of output.
-        docs/folded.md gives its format.
+        docs/formats.md gives its format.
 
     Raises
     ------

@@ -1,1 +1,1 @@
-"""A core that learns the Hebbian weights on the chip. docs/learning-core.md describes it."""
+"""A core that learns the Hebbian weights on the chip. docs/hardware.md describes it."""

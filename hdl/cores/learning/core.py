@@ -19,7 +19,7 @@ class LearningCore(wiring.Component):
     Operations take effect in the order given, so a recall sees every sample before it. A sample
     takes `cycles_per_sample` clocks and a recall `cycles_per_vector`; its result is offered
     `latency` clocks after its last beat. Nothing starts while a result waits. No output depends on
-    an input within a clock. Reset forgets everything. docs/learning-core.md has the rules.
+    an input within a clock. Reset forgets everything. docs/hardware.md has the rules.
 
     Parameters
     ----------

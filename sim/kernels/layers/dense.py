@@ -257,3 +257,15 @@ def _field_tiles(
             distances = tile.distances(panels + row * words_of(inputs))
             for pattern, distance in zip(patterns, distances, strict=True):
                 out[pattern * rows + row] = inputs.resize(32) - distance.resize(32) * 2
+
+
+@kernel
+def winners(scores: NDArray[np.int32], order: NDArray[np.int64], out: NDArray[np.int64]) -> None:
+    """For each row, the first unit in `order` with the highest score."""
+    last = len(order) - 1
+    for row in range(len(scores)):
+        # The low bits hold the place in `order`, so one maximum also breaks ties without a branch.
+        best = np.int64(scores[row, order[0]]) << 32 | last
+        for place in range(1, len(order)):
+            best = max(best, np.int64(scores[row, order[place]]) << 32 | last - place)
+        out[row] = order[last - (best & 0xFFFFFFFF)]

@@ -1,7 +1,7 @@
 """The random generator Threefry4x64-20 (Salmon, Moraes, Dror and Shaw, SC 2011).
 
 Each trial of a seed has several streams of 64-bit words, and any page of a stream can be computed
-directly. docs/random-draws.md fixes the layout. Changing it would change every seeded result.
+directly. docs/formats.md fixes the layout. Changing it would change every seeded result.
 """
 
 from collections.abc import Sequence

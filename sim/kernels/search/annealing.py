@@ -91,7 +91,7 @@ class Means(NamedTuple):
     gradients: NDArray[np.int32]  # (threads, tiles, (inputs + 1) * TILE)
 
 
-class Scratch(NamedTuple):
+class StepScratch(NamedTuple):
     """The working memory of one thread."""
 
     table: NDArray[np.int16]
@@ -102,7 +102,7 @@ class Scratch(NamedTuple):
 
 
 @kernel
-def anneal(data: Blocks, means: Means, scratch: Scratch, worker: int) -> None:
+def anneal(data: Blocks, means: Means, scratch: StepScratch, worker: int) -> None:
     """Do the tasks that this thread can claim. `worker` numbers its gradient."""
     run = means.run[0]
     task = claim(means.crew)
@@ -151,7 +151,7 @@ def next_random(state: int) -> int:
 
 @subroutine
 def _gather_pulls(
-    data: Blocks, means: Means, scratch: Scratch, blocks: Words, gradient: NDArray[np.int32]
+    data: Blocks, means: Means, scratch: StepScratch, blocks: Words, gradient: NDArray[np.int32]
 ) -> None:
     table, fields, inputs = scratch.table, scratch.fields, data.inputs
     tiles, words, _ = means.levels.shape

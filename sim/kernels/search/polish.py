@@ -69,7 +69,7 @@ class Votes(NamedTuple):
     fired: Words  # (ROWS_A_STAGE, 2, blocks): a bit for each pattern, before and after
 
 
-class Scratch(NamedTuple):
+class PolishScratch(NamedTuple):
     """The working memory of one thread. The candidates are the patterns near a row's limit."""
 
     near: Words  # (blocks,)
@@ -83,7 +83,7 @@ class Scratch(NamedTuple):
 
 
 @kernel
-def polish(data: Blocks, votes: Votes, scratch: Scratch) -> None:
+def polish(data: Blocks, votes: Votes, scratch: PolishScratch) -> None:
     """Do the tasks that this thread can claim."""
     task = claim(votes.crew)
     while task >= 0:
@@ -94,7 +94,7 @@ def polish(data: Blocks, votes: Votes, scratch: Scratch) -> None:
 
 
 @subroutine
-def _propose(data: Blocks, votes: Votes, scratch: Scratch, task: int) -> None:
+def _propose(data: Blocks, votes: Votes, scratch: PolishScratch, task: int) -> None:
     run, proposal = votes.run[0], votes.proposals[task]
     blocks, words, _ = data.words.shape
     row = run["first"] + task
@@ -133,7 +133,7 @@ def _redeploy(data: Blocks, votes: Votes, row: Words, sign: int, worth: int, ran
 
 
 @subroutine
-def _collect(data: Blocks, votes: Votes, scratch: Scratch, fired: Words, sign: int) -> int:
+def _collect(data: Blocks, votes: Votes, scratch: PolishScratch, fired: Words, sign: int) -> int:
     """Copy out the near patterns on which the row matters, and return how many fitted."""
     count = 0
     for block in range(len(fired)):
@@ -160,7 +160,7 @@ def _prize(votes: Votes, pattern: int, sign: int, fires: int) -> int:
 
 
 @subroutine
-def _search(scratch: Scratch, best: Words, inputs: int, count: int, random: int) -> bool:
+def _search(scratch: PolishScratch, best: Words, inputs: int, count: int, random: int) -> bool:
     """Repeatedly make the best move that is not tabu. Return whether `best` was replaced."""
     row, gains, free_from = scratch.row, scratch.gains, scratch.free_from
     blocks, words = -(-count // BLOCK), len(row) - 1

@@ -2,7 +2,7 @@
 
 Each kind of fault is a mask, a run of random bits that are set with a given chance. A mask is drawn
 as the gaps between its set bits: one random word gives one gap, through a table of integers. So the
-work is proportional to the number of faults, and no CPU rounds differently. docs/random-draws.md
+work is proportional to the number of faults, and no CPU rounds differently. docs/formats.md
 fixes the layout.
 
 A trial kernel takes `FaultTables` or None. numba compiles the two cases separately and drops the

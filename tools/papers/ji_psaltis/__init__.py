@@ -20,7 +20,7 @@ _INTRODUCTION = (
     "its formulas. N counts inputs, L hidden pairs, W weights and M samples; d is the VC "
     "dimension and e the paper's tolerance. A capacity is the most samples whose training error "
     "is at most epsilon with a chance of at least 0.9, and brackets hold its 95% interval. "
-    "The project's docs/theory.md says how the unreadable formulas were rebuilt."
+    "The project's docs/papers.md says how the unreadable formulas were rebuilt."
 )
 
 

@@ -18,7 +18,7 @@ from ....sim.theory import (
 from ....sim.theory.bounds import printed_counting_bound
 from ...reports.plots import COLOURS
 from ...studies import Cell, Results
-from ..report import Plot, Request, Section, Table
+from ..report import Plot, ReportTable, Request, Section
 from .common import (
     Chapter,
     Part,
@@ -96,11 +96,11 @@ def _theorem_chapter(request: Request, results: Results) -> Chapter:
         [f"{tolerance:g}", *(f"{value:,.2f}" for value in rest)]
         for tolerance, *rest in (row.values() for row in constants)
     ]
-    blocks: list[str | Table | Plot] = [
+    blocks: list[str | ReportTable | Plot] = [
         "h(2M; d, e) bounds the chance that any network's training and true errors differ by more "
         "than e. The paper says that it falls sharply at M = A d, where A solves "
         "ln(2A) + 1 - e² A / 8 = 0. The last columns give M / d where h reaches 1/2.",
-        Table("constant-a", header, rows, constants),
+        ReportTable("constant-a", header, rows, constants),
         Plot("bound-h", "The fall of h sharpens as d grows.", partial(_draw_h, curves), curves),
     ]
     finding = (
@@ -209,17 +209,17 @@ def _vc_chapter(request: Request, results: Results) -> Chapter:
     }
     header = ["network", "epsilon", "capacity C", "paper: C/A, asymptotic"]
     header += ["d ≥, Sauer", "d ≥ min(L, 2^N)", "d ≤, counting", "paper: d ≤"]
-    blocks: list[str | Table | Plot] = [
+    blocks: list[str | ReportTable | Plot] = [
         "A capacity is no bound on d. Corollary 1 gives d ≥ C/A, but only asymptotically, and A "
         "is in the hundreds. Sauer's lemma gives a bound that holds at each size, with the "
         "confidence in brackets. Both need independent labels, so N-2L-1 is built here from "
         "samples split by label.",
-        Table("vc-bounds", header, [_vc_row(record) for record in records], records),
+        ReportTable("vc-bounds", header, [_vc_row(record) for record in records], records),
         Plot("vc", "Bounds on the VC dimension.", partial(_draw_vc, records), records, (9.5, 4.5)),
         "The paper counts 2^W (2N)^L networks, which allows for L thresholds where there are 2L. "
         "Here are the functions of one pair, by enumeration, with W = N. The paper's count holds "
         "if W takes both copies of a shared row, and its order O(W) stands either way.",
-        Table(
+        ReportTable(
             "function-counts",
             ["N", "functions", "paper: 2^N 2N", "corrected: 2^N (N + 1)²"],
             [[f"{value:,}" for value in row.values()] for row in counts],

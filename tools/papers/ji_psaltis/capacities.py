@@ -14,7 +14,7 @@ from ....sim.theory import (
 from ....sim.theory.bounds import printed_counting_bound
 from ...reports.plots import COLOURS, INK
 from ...studies import Cell, Results
-from ..report import Plot, Request, Section, Table
+from ..report import Plot, ReportTable, Request, Section
 from .common import (
     Chapter,
     Part,
@@ -161,7 +161,7 @@ def _neuron_chapter(request: Request, results: Results) -> Chapter:
         for tolerance, inputs, *rest in (trend.values() for trend in trends)
     ]
     paper = "paper: N / (pi e)²"
-    blocks: list[str | Table | Plot] = [
+    blocks: list[str | ReportTable | Plot] = [
         "The paper gives N / (pi e)² for the capacity at epsilon = 1/2 - e. That is the small-e "
         "form of the limit 2N / (pi Qinv(1/2 - e)²). The capacity nears the limit slowly: nine "
         "trials in ten must succeed, so the mean error must lie below epsilon by a margin that "
@@ -174,7 +174,7 @@ def _neuron_chapter(request: Request, results: Results) -> Chapter:
             records,
             (9.5, 4.5),
         ),
-        Table(
+        ReportTable(
             "neuron-capacities",
             ["e", "N", "trials", "capacity C", "crossing", "limit", paper, "C / limit"],
             [_neuron_row(record) for record in records],
@@ -182,7 +182,7 @@ def _neuron_chapter(request: Request, results: Results) -> Chapter:
         ),
         "From the two largest N: the power of N with which C grows, and C / N extrapolated in "
         "1 / sqrt N, which magnifies the noise. The last five columns are per input.",
-        Table(
+        ReportTable(
             "neuron-trends",
             ["e", "largest N", "power", "C", "extrapolated", "crossing", "limit", paper],
             trend_rows,
@@ -264,7 +264,7 @@ def _pair_chapter(request: Request, results: Results) -> Chapter:
         "greatest_ratio": max(ratios),
     }
     header = ["network", "trials", "W / ln L", "capacity C", "paper", "C / paper", "counting bound"]
-    blocks: list[str | Table | Plot] = [
+    blocks: list[str | ReportTable | Plot] = [
         f"The paper's construction, with its grouped labels, k = 0.5 and epsilon = {_EPSILON}. "
         "W = N L counts the weights that are free, since a pair shares its row. Theorem 3 gives "
         "the lower bound (1 - k)² W / (pi ln L), to leading order in L. The counting bound limits "
@@ -276,7 +276,7 @@ def _pair_chapter(request: Request, results: Results) -> Chapter:
             records,
             (9.5, 4.5),
         ),
-        Table("pair-capacities", header, [_pair_row(record) for record in records], records),
+        ReportTable("pair-capacities", header, [_pair_row(record) for record in records], records),
     ]
     finding = (
         "Theorem 3: N-2L-1 capacity is {least_ratio:.2f} to {greatest_ratio:.2f} times the "

@@ -10,7 +10,7 @@ from ....sim.model.dnf import dnf_network
 from ....sim.model.network import shape_text
 from ....sim.progress import Progress
 from ...studies import Cell, Results
-from ..report import Request, Section, Table
+from ..report import ReportTable, Request, Section
 from .common import Chapter, Part, Record, column
 
 # Lists of variables' numbers, negative for a negation.
@@ -64,11 +64,11 @@ def _chapter(request: Request, results: Results) -> Chapter:
         for cell in _cells(request)
     ]
     figures = {key: sum(column(records, key)) for key in ("rows", "mismatches")}
-    blocks: list[str | Table] = [
+    blocks: list[str | ReportTable] = [
         "The paper remarks that such a network computes any DNF expression. A weight cannot be 0, "
         "so each variable is presented twice, and a term that lacks it weighs the two copies +1 "
         "and -1. Each network is checked on its whole truth table.",
-        Table(
+        ReportTable(
             "dnf",
             ["expression", "network", "rows", "true rows", "wrong rows", "paper"],
             [[*record.values(), 0] for record in records],

@@ -9,7 +9,7 @@ from ....sim.progress import Progress
 from ....sim.theory import deviation_bound, universal_sample_bound
 from ...reports.plots import COLOURS, INK
 from ...studies import Cell, Results
-from ..report import Plot, Request, Section, Table
+from ..report import Plot, ReportTable, Request, Section
 from .common import Chapter, Part, Record, column, finish
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ def _chapter(request: Request, results: Results) -> Chapter:
         "last_train_error": points[-1]["train_error"],
     }
     header = ["M", "trials", "training", "true", "Pr(r ≤ epsilon)", "paper: h", "inequality 4"]
-    blocks: list[str | Table | Plot] = [
+    blocks: list[str | ReportTable | Plot] = [
         f"Two equally likely classes on {_CLASSES.inputs} inputs, of which {_CLASSES.informative} "
         f"equal the label with chance {_CLASSES.agreement:g} and the rest are fair. The Bayes "
         f"error is {_CLASSES.bayes_error:.4f}. A weight cannot be 0, so the best N-1 network also "
@@ -137,7 +137,7 @@ def _chapter(request: Request, results: Results) -> Chapter:
             partial(_draw_transitions, points),
             points,
         ),
-        Table("theorem-2", header, [_row(point) for point in points], points),
+        ReportTable("theorem-2", header, [_row(point) for point in points], points),
     ]
     finding = (
         "Theorem 2: inequality 4 holds at {sizes_holding} of {sizes} sizes; h is below 1 at "

@@ -8,7 +8,7 @@ from ....sim import capacity, success_curve
 from ....sim.rules import Setup, choose_rule
 from ...reports.plots import COLOURS, INK
 from ...studies import Cell, Results
-from ..report import Plot, Request, Section, Table
+from ..report import Plot, ReportTable, Request, Section
 from .common import Chapter, Part, Record, column, draw_capacities, grouped, network_name
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ def _chapter(request: Request, results: Results) -> Chapter:
         for panel in grouped(records, "inputs").values()
         for same in grouped(panel, "pairs").values()
     ]
-    blocks: list[str | Table | Plot] = [
+    blocks: list[str | ReportTable | Plot] = [
         "The paper proves that its construction stores on the order of W / ln W samples, and "
         "suspects that the ln belongs to the construction. Here other rules train the same "
         "network, with shared rows, each within a fixed number of sweeps. A point is the largest "
@@ -133,7 +133,7 @@ def _chapter(request: Request, results: Results) -> Chapter:
             records,
             (4 + 3 * len(trends), 4.8),
         ),
-        Table("storage-loads", ["network", *_RULES], rows, records),
+        ReportTable("storage-loads", ["network", *_RULES], rows, records),
         "Each point is a lower bound on what the network can store, since a better rule or a "
         "larger budget may store more. A curve above the dotted line falls more slowly than "
         "1 / ln W over this range. A curve that still falls shows no constant load, and a finite "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...reports.plots import COLOURS
 from ...studies import Cell, Results
-from ..report import Attachment, Paper, Plot, Report, Request, Section, Table
+from ..report import Attachment, Paper, Plot, Report, ReportTable, Request, Section
 from .experiments import (
     LINEAR,
     STANDARD,
@@ -92,8 +92,8 @@ def report(request: Request, results: Results) -> Report:
 def _section(table: PaperTable, found: Sequence[EntryOutcome]) -> Section:
     columns = [_columns(outcome) for outcome in found]
     rows = [list(row.values()) for row in columns]
-    blocks: list[str | Table] = [
-        Table(table.name, list(columns[0]), rows, [_record(outcome) for outcome in found])
+    blocks: list[str | ReportTable] = [
+        ReportTable(table.name, list(columns[0]), rows, [_record(outcome) for outcome in found])
     ]
     if table.name in _REMARKS:
         blocks.append(_REMARKS[table.name])
