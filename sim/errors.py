@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
@@ -126,3 +126,11 @@ def check_list(name: str, items: object) -> tuple[Any, ...]:
     if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
         raise InputError(f"{name} must be a list, not {quote(items)}")
     return tuple(items)
+
+
+def check_field(record: object, name: str, check: Callable[..., object], *limits: float) -> None:
+    """Check a frozen record's field that is also an argument, and keep what `check` returns.
+
+    That is a plain Python number, which neither overflows nor troubles JSON as numpy's would.
+    """
+    object.__setattr__(record, name, check(argument(name), getattr(record, name), *limits))

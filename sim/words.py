@@ -3,6 +3,7 @@
 Bit i of a packed row, least significant first, is input i, and 1 stands for +1.
 """
 
+from collections.abc import Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -18,6 +19,12 @@ WORD_BITS = 64
 def word_count(bits: int) -> int:
     """The number of words that hold `bits` bits."""
     return -(-bits // WORD_BITS)
+
+
+def slices(count: int, size: int) -> Iterator[slice]:
+    """Cut range(count) into runs of `size` items, or of one item if `size` is 0."""
+    step = max(size, 1)
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def read_only(array: NDArray[Scalar]) -> NDArray[Scalar]:

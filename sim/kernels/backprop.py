@@ -43,7 +43,6 @@ _MOST_ROWS = 25
 # Two networks of this many vectors fit the L1 cache.
 _MOST_VECTORS = 320
 
-
 # The entries of `settings`.
 _RATE, _MOMENTUM = range(2)
 
@@ -100,7 +99,8 @@ def final_weights(training: Training, points: Floats, labels: Floats) -> NDArray
     banks = aligned_floats(1, queue.layout.size)
     for _ in queue.drain(banks):
         pass
-    return _first_weights(queue.layout, banks[0])
+    places, scales, _ = _places(queue.layout)
+    return banks.reshape(-1, WIDTH)[:, : queue.layout.span].ravel()[places] / scales
 
 
 class BankLayout(NamedTuple):
@@ -137,12 +137,6 @@ def _fresh_bank(layout: BankLayout, weights: NDArray[np.float64]) -> Floats:
     vectors = job.reshape(-1, layout.span)
     vectors[_BIAS] = vectors[_BIAS, 0]
     return np.tile(vectors, WIDTH // layout.span).ravel()
-
-
-def _first_weights(layout: BankLayout, bank: Floats) -> NDArray[np.float64]:
-    """The weights of a bank's first job."""
-    places, scales, _ = _places(layout)
-    return bank.reshape(-1, WIDTH)[:, : layout.span].ravel()[places] / scales
 
 
 def _places(layout: BankLayout) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.int64]]:

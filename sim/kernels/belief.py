@@ -54,7 +54,6 @@ _STRONGEST = 1e4
 _FROZEN_SWEEPS, _FROZEN_SPREAD = 30, 0.002
 _SHORTEST_STEP = 0.002
 
-
 RUN = np.dtype(
     [
         ("sweep", np.int64),
@@ -69,7 +68,7 @@ RUN = np.dtype(
         ("longest_step", np.float64),
         ("blur", np.float64),
         ("cut", np.float64),  # The threshold, as a real number between two possible fields.
-        ("slack", np.float64),  # The variance of a learned threshold voter_field `cut`.
+        ("slack", np.float64),  # The variance of a learned threshold around `cut`.
         ("width", np.float64),  # The distance between a pair's thresholds, or 0 if it has one.
         ("motion", np.float64),  # The squared length of the means' last move.
     ]
@@ -89,7 +88,6 @@ class State(NamedTuple):
     pulls: Floats
     doubts: Floats
     rows: Packed
-    row_quarters: NDArray[np.uint16]  # The same memory as `rows`.
     limits: Words
     best_rows: Packed
     best_limits: Words
@@ -151,7 +149,7 @@ def _visit(data: Blocks, state: State, block: int) -> None:
     )
     for word in range(words):
         gathered = beliefs[0, GATHERED * length + word * BLOCK :]
-        _add_selected(gathered, stride, fields, BLOCK, data.by_pattern[block, word], BLOCK, voters)
+        _add_selected(gathered, stride, fields, BLOCK, data.words[block, word], BLOCK, voters)
     state.run[0]["cost"] += _cost_of_errors(
         data.words[block],
         data.signed_costs[block],
@@ -188,7 +186,7 @@ def _update_voters(data: Blocks, state: State) -> None:
         given[CENTRE_REACTION] = stiffness * softening
         _update_weights(
             state.beliefs[voter],
-            state.row_quarters[voter],
+            state.rows[voter],
             totals,
             given,
             data.centres,
@@ -265,14 +263,12 @@ def _add_selected(
     sums_stride: Value,
     terms: Memory,
     terms_stride: Value,
-    quarters: Memory,
+    words: Memory,
     count: Value,
     voters: Value,
 ) -> None:
-    """To sums[k, j], for j below 64, add each terms[k, i] for which word i has bit j set.
-
-    The words come as `quarters` of 16 bits, which load straight into mask registers.
-    """
+    """To sums[k, j], for j below 64, add each terms[k, i] for which word i has bit j set."""
+    quarters = words.viewed(WIDTH)  # These load straight into mask registers.
 
     def add(first: Value, together: int) -> None:
         rows = [first + voter for voter in range(together)]
@@ -467,7 +463,7 @@ def _update_weights(
         new = {GATHERED: zero, EVIDENCE: evidence, FIELD: field, MEAN: mean, MOVE: move}
         for row, value in new.items():
             value.store(beliefs, length * row + at)
-        signs[at // WIDTH] = (field > 0).as_bits()
+        signs.viewed(WIDTH)[at // WIDTH] = (field > 0).as_bits()
         spread = 1 - mean * mean
         terms = {
             _TOTAL_MEAN: mean,

@@ -113,9 +113,7 @@ class BeliefSolver:
         self.state = _state(self.data, self.committee)
         self.run = self.state.run[0]
         self.run["best"], self.run["goal"] = _NO_COST_YET, problem.goal
-        # Halfway between the two possible fields on either side of the threshold.
-        threshold = int(self.committee.threshold)
-        self.run["cut"] = threshold + 1 - (threshold + setup.inputs) % 2
+        self.run["cut"] = self.committee.midpoint
         count = len(self.data.centres) * setup.rows
         drawn = stream_words(setup.seed, setup.trial, RULE_STREAM, count // 2)
         self._noise = drawn.view(np.uint32).reshape(setup.rows, -1)
@@ -203,7 +201,6 @@ def _facing_one_way(problem: Problem) -> Problem:
 def _state(data: Blocks, committee: Committee) -> State:
     blocks, words, _ = data.words.shape
     voters = committee.voters
-    rows = np.zeros((voters, words), np.uint64)
     return State(
         quorum=committee.quorum,
         against=0 if committee.setup.free_rows else committee.quorum - 1,
@@ -212,10 +209,9 @@ def _state(data: Blocks, committee: Committee) -> State:
         beliefs=aligned_floats(voters, belief.BELIEF_ROWS * words * BLOCK),
         pulls=aligned_floats(blocks, voters, BLOCK),
         doubts=aligned_floats(blocks, BLOCK),
-        rows=rows,
-        row_quarters=rows.view(np.uint16),
+        rows=np.zeros((voters, words), np.uint64),
         limits=np.zeros((voters, 2), np.int64),
-        best_rows=rows.copy(),
+        best_rows=np.zeros((voters, words), np.uint64),
         best_limits=np.zeros((voters, 2), np.int64),
         voter_fields=aligned_floats(voters, belief.VOTER_FIELDS),
         voter_totals=aligned_floats(voters, belief.VOTER_TOTALS * WIDTH),

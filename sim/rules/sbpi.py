@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from ..errors import check_integer
 from ..model.bits import unpack
-from ..words import word_count
 from .rule import MAX_SWEEPS, Setup, option
 from .searching import Candidate, Committee, Problem, SearchRule
 
@@ -31,31 +33,24 @@ class Sbpi(SearchRule):
     sweeps: int | None = option(None, check_integer, 1, MAX_SWEEPS)
 
     def search(self, problem: Problem) -> Iterator[Candidate]:
-        from ..kernels.runtime.threefry import RULE_STREAM
-        from ..kernels.search.sbpi import COIN_BITS, Run
-        from ..kernels.trials.draws import stream_words
+        from ..kernels.search.sbpi import COIN_BITS, SbpiSettings, sbpi_search
 
         setup, committee = problem.setup, Committee.balanced(problem)
-        drawn = committee.voters * word_count(setup.inputs)
-        start = stream_words(setup.seed, setup.trial, RULE_STREAM, drawn)
-        sweeps = self._sweeps(setup, len(problem))
-        chance = _NEURON_CHANCE if committee.voters == 1 else _COMMITTEE_CHANCE
-        run = Run(
-            problem.patterns,
-            problem.labels,
-            problem.costs,
-            unpack(start.reshape(committee.voters, -1), setup.inputs),
-            threshold=int(committee.threshold),
+        chance = _NEURON_CHANCE if setup.rows == 1 else _COMMITTEE_CHANCE
+        settings = SbpiSettings(
+            seed=np.uint64(setup.seed),
+            trial=setup.trial,
+            inputs=setup.inputs,
+            midpoint=committee.midpoint,
             quorum=committee.quorum,
             chance=round(chance * (1 << COIN_BITS)),
             goal=problem.goal,
-            sweeps=sweeps,
-            trial=setup.trial,
-            first_word=drawn,
+            sweeps=self._sweeps(setup, len(problem)),
         )
-        for done, cost in run.steps(setup.seed):
-            note = f"sweep {done:,} of {sweeps:,}"
-            yield Candidate(cost, lambda: committee.network(run.best_rows()), note)
+        samples = problem.patterns, problem.labels, problem.costs
+        for done, cost, rows in sbpi_search(*samples, setup.rows, settings):
+            note = f"sweep {done:,} of {settings.sweeps:,}"
+            yield Candidate(cost, partial(committee.network, unpack(rows, setup.inputs)), note)
 
     def work(self, setup: Setup, samples: int) -> int:
         # A search spends about half its trials on sizes that are solved early.

@@ -179,6 +179,11 @@ class Committee:
         threshold = 2 * round((cut - 1 - setup.inputs) / 2) + setup.inputs
         return cls(setup, voters, quorum, min(max(threshold, -setup.inputs), setup.inputs - 1))
 
+    @property
+    def midpoint(self) -> int:
+        """The number halfway between the two possible fields around a shared threshold."""
+        return int(self.threshold + 1 - (self.threshold + self.setup.inputs) % 2)
+
     def network(self, rows: Signs) -> Network:
         """Build the network. A unit with output weight -1 fires for a no, on the negated row."""
         setup, voters = self.setup, np.arange(self.voters)

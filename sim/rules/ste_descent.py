@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels.runtime.floats import Floats
 from ..kernels.runtime.threefry import RULE_STREAM
-from ..kernels.search.adam import MEAN_DECAY, SQUARE_DECAY, Floats, adam_step
+from ..kernels.search.adam import MEAN_DECAY, SQUARE_DECAY, adam_step
 from ..kernels.trials.draws import stream_words
 from ..model.bits import CHUNK_ENTRIES, unpack
 from ..model.layer import Layer

@@ -279,5 +279,5 @@ def test_refusals_give_the_time_and_the_memory():
         success_curve(256, 16_000, samples=[3_000_000], rule="anneal")
     with pytest.raises(InputError, match="anneal does not build N-1; give `pairs`"):
         train(*random_samples(5, 4), "anneal")
-    with pytest.raises(InputError, match="the number of threads must be an integer from 1"):
+    with pytest.raises(InputError, match="`threads` must be an integer from 1"):
         train(*random_samples(5, 4), threads=0)

@@ -17,7 +17,7 @@ from threshnet.sim import (
     train,
     unpack,
 )
-from threshnet.sim.kernels.trials import Draws, neuron, steps
+from threshnet.sim.kernels.trials import Draws, hebb, steps
 from threshnet.sim.kernels.trials.draws import stream_words
 from threshnet.sim.kernels.trials.faults import mask_words
 from threshnet.sim.model.faults import Faults
@@ -113,9 +113,9 @@ def test_results_on_perfect_hardware_are_pinned(shape, options, answer, digest):
 
 
 def test_perfect_hardware_uses_the_kernel_without_faults(monkeypatch):
-    damages, kernel = [], neuron._neuron_trials
+    damages, kernel = [], hebb._neuron_trials
     monkeypatch.setattr(
-        neuron, "_neuron_trials", lambda *given: damages.append(given[2]) or kernel(*given)
+        hebb, "_neuron_trials", lambda *given: damages.append(given[2]) or kernel(*given)
     )
     wide = success_curve(63, samples=[8], trials=50, counter_bits=4)
     assert wide.curve == success_curve(63, samples=[8], trials=50).curve

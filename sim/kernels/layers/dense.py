@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ...words import WORD_BITS, Packed, Signs, read_only, word_count
+from ...words import WORD_BITS, Packed, Signs, read_only, slices, word_count
 from ..runtime.jit import kernel, primitive
 from ..runtime.vectors import (
     LANES,
@@ -92,8 +92,7 @@ class PackedLayer:
         """Cut the patterns into contiguous runs of up to about `most`, each for one kernel call."""
         work = len(self._panels) + self._units + packed.shape[1] * LANES
         size = (min(most, CALL_WORDS // work) // _BLOCK + 1) * _BLOCK
-        for start in range(0, len(packed), size):
-            part = slice(start, start + size)
+        for part in slices(len(packed), size):
             yield part, read_only(packed[part])
 
 

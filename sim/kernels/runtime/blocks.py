@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...words import Packed
+from ...words import Packed, slices
 from .floats import Floats, aligned_floats
-from .vectors import Words, aligned_words
+from .vectors import Words, aligned
 
 BLOCK = 64
 
@@ -21,9 +20,8 @@ class Blocks(NamedTuple):
     """
 
     inputs: int
-    by_input: NDArray[np.uint16]  # (blocks, inputs * 4): an input's bit in all 64 patterns
-    by_pattern: NDArray[np.uint16]  # (blocks, words, 64 * 4): one word of each pattern
-    words: Packed  # The same memory as `by_pattern`, as whole words.
+    by_input: Packed  # (blocks, inputs): an input's bit in all 64 patterns
+    words: Packed  # (blocks, words, 64): one word of each pattern
     labels: Floats
     signed_costs: Words
     centres: Floats  # Each input's mean.
@@ -34,12 +32,10 @@ def blocks_of(inputs: int, patterns: Packed, signed_costs: Words) -> Blocks:
     """Arrange samples in blocks. A signed cost is the label times the cost of getting it wrong."""
     count, words = patterns.shape
     blocks = -(-count // BLOCK)
-    by_pattern = aligned_words(blocks * words * BLOCK).view(np.uint64).reshape(blocks, words, BLOCK)
+    by_pattern = aligned(np.uint64, blocks, words, BLOCK)
     by_input = np.empty((blocks, inputs, BLOCK // 8), np.uint8)
     ones = np.zeros(inputs, np.int64)
-    at_once = max(1, _BITS_AT_ONCE // (BLOCK * inputs))
-    for first in range(0, blocks, at_once):
-        part = slice(first, first + at_once)
+    for part in slices(blocks, _BITS_AT_ONCE // (BLOCK * inputs)):
         rows = patterns[part.start * BLOCK : part.stop * BLOCK]
         rows = np.pad(rows, ((0, -len(rows) % BLOCK), (0, 0))).reshape(-1, BLOCK, words)
         by_pattern[part] = rows.transpose(0, 2, 1)
@@ -52,13 +48,6 @@ def blocks_of(inputs: int, patterns: Packed, signed_costs: Words) -> Blocks:
     # An input is centred only if its mean is too far from 0 to be due to chance.
     centres[:inputs] = np.where(np.abs(means) > 4 / count**0.5, means, 0)
     present[:inputs] = 1
-    return Blocks(
-        inputs,
-        by_input.reshape(blocks, -1).view(np.uint16),
-        by_pattern.view(np.uint16),
-        by_pattern,
-        np.sign(costs).astype(np.float32),
-        costs,
-        centres,
-        present,
-    )
+    columns = by_input.reshape(blocks, -1).view(np.uint64)
+    labels = np.sign(costs).astype(np.float32)
+    return Blocks(inputs, columns, by_pattern, labels, costs, centres, present)

@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
 from numpy.typing import NDArray
 
 from .vectors import Code, Memory, Operand, Value, aligned
@@ -111,9 +110,7 @@ class Real:
         return above.where(self._real(limit) > above, limit)
 
     def sqrt(self) -> "Real":
-        builder, kind = self.code.builder, ir.FunctionType(_FLOATS, [_FLOATS])
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f32")
-        return Real(self.code, builder.call(function, [self.ir]))
+        return Real(self.code, self.code.call(f"sqrt.v{WIDTH}f32", _FLOATS, self.ir))
 
     def exp(self) -> "Real":
         """The exponential, for arguments between -80 and 80."""

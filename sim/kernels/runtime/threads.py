@@ -11,7 +11,8 @@ import time
 from collections.abc import Callable, Iterable
 from contextvars import copy_context
 
-from ...errors import check_integer
+from ...errors import argument, check_integer
+from ...words import slices
 
 MAX_THREADS = 1 << 12
 # A wait without a timeout misses a signal that the system hands to another thread.
@@ -37,7 +38,7 @@ def default_threads() -> int:
 
 def check_threads(threads: object) -> int:
     """Return `threads` as an int, provided that it is a possible number of threads."""
-    return check_integer("the number of threads", threads, 1, MAX_THREADS)
+    return check_integer(argument("threads"), threads, 1, MAX_THREADS)
 
 
 def run_tasks(task: Callable[[int, Checkpoint], None], count: int, threads: int) -> None:
@@ -104,14 +105,14 @@ def run_chunks(
     `work` is a generator that yields after each short kernel call, where it can be abandoned.
     If one thread is enough, the caller's own does the work.
     """
-    starts = range(0, count, chunk)
+    parts = list(slices(count, chunk))
 
     def task(number: int, checkpoint: Checkpoint) -> None:
-        for _ in work(slice(starts[number], min(starts[number] + chunk, count))):
+        for _ in work(parts[number]):
             checkpoint(None)
 
-    if min(check_threads(threads), len(starts)) > 1:
-        run_tasks(task, len(starts), threads)
+    if min(check_threads(threads), len(parts)) > 1:
+        run_tasks(task, len(parts), threads)
     else:
-        for number in range(len(starts)):
+        for number in range(len(parts)):
             task(number, lambda _: None)

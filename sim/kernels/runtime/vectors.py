@@ -158,10 +158,8 @@ class Value:
 
     def _call(self, name: str, *arguments: Any, returns: Any = None) -> "Value":
         suffix = f"v{self.lanes}i{self.bits}" if self.lanes > 1 else f"i{self.bits}"
-        kind = ir.FunctionType(returns or self.ir.type, [value.type for value in arguments])
-        builder = self.code.builder
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
-        return Value(self.code, builder.call(function, arguments))
+        result = self.code.call(f"{name}.{suffix}", returns or self.ir.type, *arguments)
+        return Value(self.code, result)
 
 
 class Memory:
@@ -194,12 +192,9 @@ class Memory:
 
     def prefetch(self, index: Operand) -> None:
         """Ask the CPU to fetch an element's cache line. The index may lie outside the array."""
-        builder = self.code.builder
         reading, keep_close, is_data = map(ir.IntType(32), (0, 3, 1))
-        arguments = [self._address(index, 8, 1), reading, keep_close, is_data]
-        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, arguments)
+        address = self._address(index, 8, 1)
+        self.code.call("prefetch.p0", ir.VoidType(), address, reading, keep_close, is_data)
 
     def _address(self, index: Operand, bits: int, lanes: int) -> Any:
         builder = self.code.builder
@@ -259,6 +254,12 @@ class Code:
     def lane_numbers(self) -> Value:
         return Value(self, ir.Constant(_type(64, LANES), list(range(LANES))))
 
+    def call(self, name: str, returns: Any, *arguments: Any) -> Any:
+        """Call one of LLVM's intrinsic functions."""
+        kind = ir.FunctionType(returns, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
+        return self.builder.call(function, arguments)
+
     @contextmanager
     def loop(self, start: Operand, stop: Value, step: int = 1) -> Iterator[Value]:
         """A loop at run time, over range(start, stop, step)."""
@@ -276,10 +277,9 @@ class Code:
             yield
             self.builder.branch(test)
 
-    @contextmanager
-    def when(self, condition: Value) -> Iterator[None]:
-        with self.builder.if_then(condition.ir):
-            yield
+    def when(self, condition: Value) -> Any:
+        """A context whose code runs only if the condition holds."""
+        return self.builder.if_then(condition.ir)
 
 
 def _type(bits: int, lanes: int) -> Any:

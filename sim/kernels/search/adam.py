@@ -1,11 +1,9 @@
 """One step of Adam on latent weights, in a single pass over memory."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..runtime.floats import Floats
 from ..runtime.jit import kernel
-
-Floats = NDArray[np.float32]
 
 MEAN_DECAY = 0.9
 SQUARE_DECAY = 0.999

@@ -61,7 +61,6 @@ _LARGEST_RESCALING = 0.2
 # integral of the bell (1 - position^2)^5, which is close to a normal one and far cheaper.
 CHANCE = tuple(693 / 512 * c for c in (1, -5 / 3, 2, -10 / 7, 5 / 9, -1 / 11))
 
-
 RUN = np.dtype(
     [
         ("step", np.int64),
@@ -212,7 +211,7 @@ def _look_up(
     """
     kept = (is_first - 1).resize(16)
     with code.loop(0, count) as index:
-        word = words.viewed(64)[index]
+        word = words[index]
         parts = [sums.vector(index * TILE, TILE) & kept]
         parts += [
             (table + group * 16 * TILE).vector((word >> 4 * group & 15) * TILE, TILE)

@@ -29,10 +29,10 @@ def neuron_search(
     total = 1 << max(inputs - _LOW_BITS, 0)
     exists = pack_signs(np.arange(1 << _LOW_BITS)[None] < 1 << inputs).view(np.int64).ravel()
     state, counters = np.array([0, costs.sum() + 1, 0]), np.zeros(64 * LANES, np.int64)
-    arrays = (patterns, labels.astype(np.int64) >> 1, costs, _near(), exists, counters, state)
+    arrays = (patterns, labels.astype(np.int64) >> 1, costs, _near(), exists, counters)
     while True:
         stop = min(total, state[_NEXT] + 1 + _STEPS_A_CALL // (len(labels) + 1))
-        _try_neurons(*arrays, (inputs - 1) // 2, goal, stop)
+        _try_neurons(arrays, state, (inputs - 1) // 2, goal, stop)
         yield state[_NEXT] / total, int(state[_BEST]), int(state[_BEST_WEIGHTS])
         if state[_NEXT] == total or state[_BEST] <= goal:
             return
@@ -48,36 +48,17 @@ def _near() -> Words:
 
 
 @kernel
-def _try_neurons(
-    patterns: Words,
-    negative: Words,
-    costs: Words,
-    near: Words,
-    exists: Words,
-    counters: Words,
-    state: Words,
-    reach: int,
-    goal: int,
-    stop: int,
-) -> None:
-    """Try high weight bits up to `stop`. A neuron fires within distance `reach` of its weights."""
+def _try_neurons(arrays: tuple[Words, ...], state: Words, reach: int, goal: int, stop: int) -> None:
+    """Try high weight bits up to `stop`. A neuron fires within distance `reach` of its weights.
+
+    `arrays` are those that `_first_within` takes.
+    """
+    patterns, negative, costs = arrays[:3]
     while state[_NEXT] < stop and state[_BEST] > goal:
         high, budget, planes = state[_NEXT], state[_BEST] - 1, 0
         while budget >> planes:
             planes += 1
-        low = _first_within(
-            patterns,
-            negative,
-            costs,
-            len(costs),
-            near,
-            exists,
-            counters,
-            high,
-            reach,
-            budget,
-            planes,
-        )
+        low = _first_within(*arrays, len(costs), high, reach, budget, planes)
         if low < 0:
             state[_NEXT] += 1
             continue
@@ -100,10 +81,10 @@ def _first_within(
     patterns: Memory,
     negative: Memory,
     costs: Memory,
-    count: Value,
     near: Memory,
     exists: Memory,
     counters: Memory,
+    count: Value,
     high: Value,
     reach: Value,
     budget: Value,
@@ -136,8 +117,7 @@ def _first_within(
     first = Variable(code.constant(-1))
     for lane in reversed(range(LANES)):
         word = alive.value.lane(lane)
-        lowest = (~word & word - 1).popcount() + 64 * lane
-        first.value = word.equals(0).choose(first.value, lowest)
+        first.value = word.equals(0).choose(first.value, word.trailing_zeros() + 64 * lane)
     return first.value
 
 

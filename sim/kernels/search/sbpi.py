@@ -7,84 +7,66 @@ bit p of each), so that one vector instruction acts on 512 of them.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...words import Packed, Signs, unpack_signs, word_count
+from ...words import Packed, Signs, word_count
 from ..layers.packing import pack_signs
 from ..runtime.jit import helper, kernel, primitive
 from ..runtime.threefry import RULE_STREAM, draw_words
 from ..runtime.vectors import LANES, Code, Memory, Value, Variable, Words, whole_vectors
+from ..trials.draws import stream_words
 
 _PLANES = 8
 COIN_BITS = 16
 
 _DRAWN_AT_ONCE = 256
 _WORDS_A_CALL = 1 << 23
-# The entries of `fixed`, which are constant during a run.
-_INPUTS, _MIDPOINT, _QUORUM, _CHANCE, _GOAL, _SWEEPS, _TRIAL = range(7)
 # The entries of `state`, from which the next call resumes.
 _SWEEP, _POSITION, _IS_SCORING, _COST, _BEST, _DRAWN = range(6)
 
 
-class Run:
-    """One run from random weights. A voter says yes if its field exceeds `threshold`.
+class SbpiSettings(NamedTuple):
+    """What stays the same throughout a run."""
 
-    A voter that is only just right is reinforced with the chance `chance` / 2 ** COIN_BITS.
-    """
+    seed: np.uint64
+    trial: int
+    inputs: int
+    midpoint: int  # A voter says yes if its field exceeds this. No field ever equals it.
+    quorum: int
+    chance: int  # Of reinforcing a voter that is only just right, times 2 ** COIN_BITS.
+    goal: int
+    sweeps: int
 
-    def __init__(
-        self,
-        patterns: Packed,
-        labels: Signs,
-        costs: NDArray[np.int64],
-        start: Signs,
-        *,
-        threshold: int,
-        quorum: int,
-        chance: int,
-        goal: int,
-        sweeps: int,
-        trial: int,
-        first_word: int,
-    ) -> None:
-        voters, inputs = start.shape
-        words, padded = word_count(inputs), whole_vectors(word_count(inputs))
-        self._inputs = inputs
-        # Whole vectors are read, so a pattern runs on into the next; `valid` masks that.
-        flat = np.concatenate([patterns.view(np.int64).ravel(), np.zeros(LANES, np.int64)])
-        valid = np.zeros(padded, np.int64)
-        valid[:words] = pack_signs(np.ones((1, inputs), bool)).view(np.int64)
-        # Counters start on either side of the middle: 1000... or 0111...
-        self._counters = np.zeros((voters, _PLANES, padded), np.int64)
-        self._counters[:, :, :words] = pack_signs(-start).view(np.int64)[:, None]
-        self._counters[:, -1, :words] = pack_signs(start).view(np.int64)
-        self._best = self._counters[:, -1].copy()
-        midpoint = threshold + (threshold + inputs + 1) % 2  # No field ever equals it.
-        self._fixed = np.array([inputs, midpoint, quorum, chance, goal, sweeps, trial])
-        self._state = np.array(
-            [0, 0, 1, 0, costs.sum() + 1, first_word + -first_word % _DRAWN_AT_ONCE]
-        )
-        scratch = (
-            np.arange(len(labels)),
-            np.zeros(voters, np.int64),
-            np.zeros(_DRAWN_AT_ONCE, np.int64),
-        )
-        self._arrays = (flat, labels, costs, valid, self._counters, self._best, *scratch)
-        self._visits = max(1, _WORDS_A_CALL // (voters * padded))
 
-    def steps(self, seed: int) -> Iterator[tuple[int, int]]:
-        """Run, and after each kernel call yield the sweeps done and the lowest cost seen."""
-        finished = False
-        while not finished:
-            finished = _visit(
-                *self._arrays, self._fixed, self._state, np.uint64(seed), self._visits
-            )
-            yield int(self._state[_SWEEP]), int(self._state[_BEST])
+class _Voters(NamedTuple):
+    counters: Words  # (voters, _PLANES, words)
+    margins: Words  # Of each voter, on the latest sample.
+    valid: Words  # Whole vectors are read, so a pattern runs on into the next. This masks that.
+    best: Words  # The best weights so far.
 
-    def best_rows(self) -> Signs:
-        return unpack_signs(self._best[:, : word_count(self._inputs)].view(np.uint64), self._inputs)
+
+def sbpi_search(
+    patterns: Packed, labels: Signs, costs: Words, count: int, fixed: SbpiSettings
+) -> Iterator[tuple[int, int, Packed]]:
+    """Train `count` random voters. Keep yielding the sweeps done, the lowest cost and its rows."""
+    words = word_count(fixed.inputs)
+    valid = np.zeros(whole_vectors(words), np.int64)
+    valid[:words] = pack_signs(np.ones((1, fixed.inputs), bool)).view(np.int64)
+    start = stream_words(int(fixed.seed), fixed.trial, RULE_STREAM, count * words).view(np.int64)
+    # Counters start on either side of the middle: 1000... or 0111...
+    counters = np.zeros((count, _PLANES, len(valid)), np.int64)
+    counters[:, :, :words] = ~start.reshape(count, 1, words) & valid[:words]
+    counters[:, -1] ^= valid
+    voters = _Voters(counters, np.zeros(count, np.int64), valid, counters[:, -1].copy())
+    flat = np.append(patterns.view(np.int64), np.zeros(LANES, np.int64))
+    order, drawn = np.arange(len(labels)), np.zeros(_DRAWN_AT_ONCE, np.int64)
+    state = np.array([0, 0, 1, 0, costs.sum() + 1, len(start) + -len(start) % _DRAWN_AT_ONCE])
+    visits, finished = max(1, _WORDS_A_CALL // voters.best.size), False
+    while not finished:
+        finished = _visit(flat, labels, costs, voters, order, drawn, fixed, state, visits)
+        yield int(state[_SWEEP]), int(state[_BEST]), voters.best[:, :words].view(np.uint64)
 
 
 @kernel
@@ -92,33 +74,28 @@ def _visit(
     patterns: Words,
     labels: Signs,
     costs: Words,
-    valid: Words,
-    counters: Words,
-    best: Words,
+    voters: _Voters,
     order: Words,
-    margins: Words,
     drawn: Words,
-    fixed: Words,
+    fixed: SbpiSettings,
     state: Words,
-    seed: np.uint64,
     visits: int,
 ) -> bool:
     """Alternate sweeps, each in a new order, with scoring. Return whether the run is over."""
-    count, words = len(labels), (fixed[_INPUTS] + 63) >> 6
+    count, words = len(labels), (fixed.inputs + 63) >> 6
     for _ in range(visits):
         position = state[_POSITION]
         if state[_IS_SCORING] and (position == count or state[_COST] >= state[_BEST]):
             if state[_COST] < state[_BEST]:
                 state[_BEST] = state[_COST]
-                for voter in range(len(best)):
+                for voter in range(len(voters.best)):
                     for word in range(words):
-                        best[voter, word] = counters[voter, _PLANES - 1, word]
-            if state[_BEST] <= fixed[_GOAL] or state[_SWEEP] == fixed[_SWEEPS]:
+                        voters.best[voter, word] = voters.counters[voter, _PLANES - 1, word]
+            if state[_BEST] <= fixed.goal or state[_SWEEP] == fixed.sweeps:
                 return True
             state[_IS_SCORING], state[_POSITION] = 0, 0
         elif state[_IS_SCORING]:
-            pattern = patterns[position * words :]
-            if _spare_votes(pattern, labels[position], valid, counters, margins, fixed) < 0:
+            if _spare_votes(patterns[position * words :], labels[position], voters, fixed) < 0:
                 state[_COST] += costs[position]
             state[_POSITION] += 1
         elif position == count:
@@ -127,44 +104,38 @@ def _visit(
         else:
             place = state[_DRAWN] % _DRAWN_AT_ONCE
             if place == 0:
-                draw_words(drawn, seed, fixed[_TRIAL], RULE_STREAM, state[_DRAWN], _DRAWN_AT_ONCE)
+                draw_words(
+                    drawn, fixed.seed, fixed.trial, RULE_STREAM, state[_DRAWN], _DRAWN_AT_ONCE
+                )
             state[_DRAWN] += 1
             # One step of a Fisher-Yates shuffle. The word's top bits are a coin.
             other = position + ((drawn[place] & 0x7FFF_FFFF) * (count - position) >> 31)
             sample = order[other]
             order[other], order[position] = order[position], sample
-            reinforce = (drawn[place] >> 32) & ((1 << COIN_BITS) - 1) < fixed[_CHANCE]
-            pattern = patterns[sample * words :]
-            _learn(pattern, labels[sample], reinforce, valid, counters, margins, fixed)
+            reinforce = (drawn[place] >> 32) & ((1 << COIN_BITS) - 1) < fixed.chance
+            _learn(patterns[sample * words :], labels[sample], reinforce, voters, fixed)
             state[_POSITION] += 1
     return False
 
 
 @helper
-def _spare_votes(
-    pattern: Words, label: int, valid: Words, counters: Words, margins: Words, fixed: Words
-) -> int:
+def _spare_votes(pattern: Words, label: int, voters: _Voters, fixed: SbpiSettings) -> int:
     """The correct votes beyond those needed. Also write each voter's margin, which is odd."""
-    voters = len(margins)
-    spare = -fixed[_QUORUM] if label > 0 else fixed[_QUORUM] - voters - 1
-    for voter in range(voters):
+    counters, margins, valid, _ = voters
+    spare = -fixed.quorum if label > 0 else fixed.quorum - len(margins) - 1
+    for voter in range(len(margins)):
         distance = _distance(counters[voter, _PLANES - 1], pattern, valid, len(valid))
-        margins[voter] = label * (fixed[_INPUTS] - 2 * distance - fixed[_MIDPOINT])
+        margins[voter] = label * (fixed.inputs - 2 * distance - fixed.midpoint)
         spare += margins[voter] > 0
     return int(spare)
 
 
 @helper
 def _learn(
-    pattern: Words,
-    label: int,
-    reinforce: bool,
-    valid: Words,
-    counters: Words,
-    margins: Words,
-    fixed: Words,
+    pattern: Words, label: int, reinforce: bool, voters: _Voters, fixed: SbpiSettings
 ) -> None:
-    spare = _spare_votes(pattern, label, valid, counters, margins, fixed)
+    counters, margins, valid, _ = voters
+    spare = _spare_votes(pattern, label, voters, fixed)
     flip = -1 if label < 0 else 0
     if spare < 0:
         nearest = -1

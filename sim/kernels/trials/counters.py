@@ -4,9 +4,9 @@ For each run of 512 inputs, plane p is one vector that holds bit p of their coun
 count by its input times its label. There are two kinds, and in both the top plane is the row of
 weights:
 
-- A majority vote (`start_vote`, `add_votes`) counts the steps up. It starts at a value from which
+- A majority vote (`add_votes`) counts the steps up. It starts at a value from which
   the top plane turns 1 exactly where they are a strict majority, so a tie gives -1.
-- A saturating counter of B bits (`start_count`, `add_counts`) steps up and down, and stores the
+- A saturating counter of B bits (`add_counts`) steps up and down, and stores the
   count plus 2^(B-1) - 1. The ends of its range are then all zeros and all ones, and the top plane
   is 1 exactly where the count is above 0.
 """
@@ -14,7 +14,7 @@ weights:
 import numpy as np
 from numpy.typing import NDArray
 
-from ...words import Packed, Signs, unpack_signs, word_count
+from ...words import Packed, Signs, slices, unpack_signs, word_count
 from ..runtime.jit import kernel, primitive
 from ..runtime.vectors import (
     LANES,
@@ -32,9 +32,11 @@ ROWS_AT_ONCE = 1 << _ADDER_PLANES
 _WORDS_A_CALL = 1 << 19
 
 
-def plane_count(largest_group: int) -> int:
-    """The planes that a vote among up to `largest_group` rows needs."""
-    return max(_ADDER_PLANES, (largest_group // 2).bit_length() + 1)
+def counter_planes(counter_bits: int | None, largest_group: int) -> tuple[int, bool]:
+    """The planes of a counter, and whether it saturates. If it cannot, a majority vote will do."""
+    if counter_bits is not None and largest_group > 1 << (counter_bits - 1):
+        return counter_bits, True
+    return max(_ADDER_PLANES, (largest_group // 2).bit_length() + 1), False
 
 
 def counter_words(words: int, planes: int) -> int:
@@ -47,8 +49,8 @@ def weight_words(counter: Memory, planes: Value, column: Value) -> Memory:
     return counter + (column * planes + (planes - 1) * LANES)
 
 
-def start_vote(code: Code, counter: Memory, planes: Value, words: Value, voters: Value) -> None:
-    """Reset a counter for a vote among `voters` rows."""
+def reset(code: Code, counter: Memory, planes: Value, words: Value, voters: Value) -> None:
+    """Prepare a counter for a vote among `voters` rows, or with 0 for a saturating count."""
     bias = (code.constant(1) << (planes - 1)) - (voters >> 1) - 1
     with code.loop(0, planes) as plane:
         fill = (((bias >> plane) & 1) * -1).spread(LANES)
@@ -96,19 +98,6 @@ def add_votes(
             cell[plane * LANES] = register.value
 
 
-def can_saturate(counter_bits: int | None, largest_group: int) -> bool:
-    """Whether the counters can give other weights than a majority vote does."""
-    return counter_bits is not None and largest_group > 1 << (counter_bits - 1)
-
-
-def start_count(code: Code, counter: Memory, planes: Value, words: Value, _voters: Value) -> None:
-    """Set every count to 0. The arguments are those of `start_vote`."""
-    with code.loop(0, planes) as plane:
-        fill = (plane < planes - 1).choose(-1, 0).spread(LANES)
-        with code.loop(0, words, LANES) as column:
-            counter[column * planes + plane * LANES] = fill
-
-
 def add_counts(
     code: Code,
     counter: Memory,
@@ -148,9 +137,8 @@ def saturated_row(
     counter = aligned_words(counter_words(words, bits))
     planes = counter.reshape(-1, bits, LANES)
     planes[:, :-1] = -1
-    step = max(1, _WORDS_A_CALL // words)
-    for start in range(0, len(rows), step):
-        some = rows[start : start + step]
+    for part in slices(len(rows), _WORDS_A_CALL // words):
+        some = rows[part]
         # The last row is read in whole vectors.
         block = np.append(patterns[some].view(np.int64), np.zeros(LANES, np.int64))
         flips = -(labels[some] < 0).astype(np.int64)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...errors import InputError, check_integer
+from ...errors import InputError, check_field, check_integer
 from ...limits import MAX_INPUTS, MAX_SEED
-from ...words import WORD_BITS, Packed, Signs, word_count
+from ...words import WORD_BITS, Packed, Signs, unpack_signs, word_count
 from ..runtime.jit import helper, kernel, primitive
 from ..runtime.threefry import DRAW_WORDS, LABEL_STREAM, PAGE_WORDS, PATTERN_STREAM, draw_words
 from ..runtime.vectors import LANES, Code, Memory, Value, Words
@@ -32,15 +32,11 @@ class Draws:
     groups: int | None = None
 
     def __post_init__(self) -> None:
-        # Stored as Python integers, since numpy's would overflow in products.
-        def keep(field: str, name: str, low: int, high: int) -> None:
-            object.__setattr__(self, field, check_integer(name, getattr(self, field), low, high))
-
-        keep("inputs", "the number of inputs", 1, MAX_INPUTS)
-        keep("samples", "the number of samples", 1, MAX_SAMPLES)
-        keep("seed", "the seed", 0, MAX_SEED)
+        check_field(self, "inputs", check_integer, 1, MAX_INPUTS)
+        check_field(self, "samples", check_integer, 1, MAX_SAMPLES)
+        check_field(self, "seed", check_integer, 0, MAX_SEED)
         if self.groups is not None:
-            keep("groups", "the number of groups", 1, MAX_SAMPLES)
+            check_field(self, "groups", check_integer, 1, MAX_SAMPLES)
             if self.samples % self.groups:
                 raise InputError(
                     f"{self.samples} samples do not make {self.groups} equal groups; "
@@ -64,8 +60,7 @@ class Draws:
         """The labels as (samples,) of +-1."""
         count = self.samples // self.group_size
         stream = stream_words(self.seed, trial, LABEL_STREAM, word_count(count))
-        bits = np.unpackbits(stream.view(np.uint8), count=count, bitorder="little")
-        return np.repeat(bits.view(np.int8) * np.int8(2) - np.int8(1), self.group_size)
+        return unpack_signs(stream[None], count).repeat(self.group_size)
 
 
 def check_trial(trial: object) -> int:
@@ -119,9 +114,3 @@ def _spread_labels(
             (start < 0).choose(0, start), (start + size).at_most(count), LANES
         ) as sample:
             flips[sample] = flip
-
-
-def count_wrong(fired: Value, flips: Memory, first: Value, count: Value) -> Value:
-    """1 in the lane of each misclassified sample, for the eight from `first` that exist."""
-    exists = fired.code.lane_numbers() < count - first
-    return (fired.equals(flips.vector(first) < 0) & exists).resize(64)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...words import WORD_BITS, Packed
+from ...words import WORD_BITS, Packed, slices
 from ..runtime.jit import helper, kernel, primitive
 from ..runtime.threefry import DRAW_WORDS, FIRST_FAULT_STREAM, write_words
 from ..runtime.vectors import LANES, Code, Memory, Value, Variable, Words
@@ -117,11 +117,9 @@ def mask_words(seed: int, trial: int, kind: int, chance: float, count: int) -> P
     """The first `count` words of one of a trial's masks."""
     out = np.zeros(count, np.int64)
     cursor = np.zeros(_CURSOR_WORDS, np.int64)
-    for first in range(0, count if chance else 0, _WORDS_A_CALL):
-        part = out[first : first + _WORDS_A_CALL]
-        _apply_mask(
-            part, len(part), _gap_table(chance), cursor, np.uint64(seed), check_trial(trial), kind
-        )
+    key = np.uint64(seed), check_trial(trial), kind
+    for part in slices(count if chance else 0, _WORDS_A_CALL):
+        _apply_mask(out[part], part.stop - part.start, _gap_table(chance), cursor, *key)
     return out.view(np.uint64)
 
 

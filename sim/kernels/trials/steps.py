@@ -41,8 +41,7 @@ class Shape(NamedTuple):
     group_size: int
     block: int
     blocks: int
-    kept: int
-    """The number of samples that the scratch arrays hold: all, or one block."""
+    kept: int  # The number of samples that the scratch arrays hold: all, or one block.
 
 
 class Span(NamedTuple):

@@ -106,10 +106,10 @@ def test_inputs_are_fair_and_uncorrelated():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((0, 1, 0), "the number of inputs must be an integer from 1 to 1,048,576, not 0"),
-        ((1, 2**31, 0), "the number of samples must be .* to 2,147,483,647, not 2147483648"),
-        ((1, 1, -1), "the seed must be an integer from 0 to .*, not -1"),
-        ((1, 1, 2**64), "the seed must be"),
+        ((0, 1, 0), "`inputs` must be an integer from 1 to 1,048,576, not 0"),
+        ((1, 2**31, 0), "`samples` must be .* to 2,147,483,647, not 2147483648"),
+        ((1, 1, -1), "`seed` must be an integer from 0 to .*, not -1"),
+        ((1, 1, 2**64), "`seed` must be"),
         ((1, 10, 0, 4), "10 samples do not make 4 equal groups; use a multiple of 4"),
     ],
 )

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from threshnet.sim import InputError
 from threshnet.sim.kernels.trials import Draws, neuron_errors, pair_errors, steps
-from threshnet.sim.kernels.trials.pairs import count_positives
+from threshnet.sim.kernels.trials.hebb import count_positives
 
 from . import plain
 
@@ -109,7 +109,7 @@ def test_a_window_is_asked_for_once_a_size_and_never_for_none():
     [
         ({"pairs": 0}, "the number of pairs for 8 inputs must be an integer from 1 to 524,288"),
         ({"pairs": 1}, "splitting by label needs at least 2 pairs"),
-        ({"threads": 0}, "the number of threads must be an integer from 1 to 4,096, not 0"),
+        ({"threads": 0}, "`threads` must be an integer from 1 to 4,096, not 0"),
         ({"trials": range(-1, 3)}, "a trial's number must be an integer from 0 to .*, not -1"),
         ({"window": lambda size: (0, 9)}, "an edge of the window .* from -8 to 8, not 9"),
     ],

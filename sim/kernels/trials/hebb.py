@@ -1,7 +1,7 @@
-"""Trials of the N-2L-1 construction: a kernel draws samples, learns them and counts the errors.
+"""Trials of Hebbian N-1 and N-2L-1: a kernel draws samples, learns them and counts the errors.
 
-Each pair of hidden units shares a row, learned by majority vote from one group of samples. The
-pair's two thresholds (a, b) are its window. The rows are stored in the panels of layers/tiles.py.
+In N-2L-1 each pair of hidden units shares a row, learned by majority vote from one group of
+samples. Its two thresholds (a, b) are its window. The rows are stored as in layers/tiles.py.
 
 A plan says which samples go to which pair. It puts them on one side, or on two sides by label, and
 cuts each side into groups for that side's pairs. The groups of a side differ in size by at most
@@ -17,21 +17,12 @@ from numpy.typing import NDArray
 from ...errors import InputError, check_integer
 from ...limits import MAX_UNITS, MAX_WEIGHTS
 from ...words import word_count
-from ..layers.tiles import Tile, distance_limit, lane_sums, words_of
+from ..layers.tiles import Tile, distance_limit, lane_sums, last_word_mask, words_of
 from ..runtime.jit import kernel, primitive
 from ..runtime.threefry import DRAW_WORDS
 from ..runtime.vectors import LANES, Code, Memory, Value, Variable, Words, whole_vectors
-from .counters import (
-    add_counts,
-    add_votes,
-    can_saturate,
-    counter_words,
-    plane_count,
-    start_count,
-    start_vote,
-    weight_words,
-)
-from .draws import Draws, count_wrong, draw_labels
+from .counters import add_counts, add_votes, counter_planes, counter_words, reset, weight_words
+from .draws import Draws, draw_labels
 from .faults import (
     PERFECT,
     Chances,
@@ -50,6 +41,99 @@ Plans = NDArray[np.int64]
 # The entries of one side of a plan. From _WINDOWS on come a and b for its smaller groups, then a
 # and b for its larger ones.
 _SAMPLES, _PAIRS, _FIRST_PAIR, _WINDOWS = range(4)
+
+_reset, _add_votes, _add_counts = primitive(reset), primitive(add_votes), primitive(add_counts)
+
+
+def neuron_errors(
+    draws: Draws,
+    trials: range,
+    threads: int,
+    counter_bits: int | None = None,
+    chances: Chances = PERFECT,
+) -> Words:
+    """For each trial, how many of its samples the clipped-Hebb neuron misclassifies.
+
+    `counter_bits` makes the counters saturate, and `chances` are those of the faults in faults.py.
+    """
+    words = word_count(draws.inputs)
+    sample_work = words + fault_work(words, counter_bits, chances)
+    shape = shape_of(draws, sample_work)
+    planes, saturating = counter_planes(counter_bits, shape.samples)
+    return run_steps(
+        partial(_neuron_trials, shape, planes, fault_tables(saturating, chances)),
+        shape,
+        trials,
+        threads,
+        steps=2 * shape.blocks,
+        sample_work=sample_work,
+        scratch=[*sample_scratch(shape), counter_words(words, planes), fault_scratch(shape)],
+    )
+
+
+@kernel
+def _neuron_trials(
+    shape: Shape,
+    planes: int,
+    faults: FaultTables | None,
+    span: Span,
+    errors: Words,
+    patterns: Words,
+    flips: Words,
+    bits: Words,
+    members: Words,
+    counter: Words,
+    masks: Words,
+) -> None:
+    voters = 0 if faults is not None and faults.saturating else shape.samples
+    for sample in range(min(shape.block, shape.samples)):
+        members[sample] = sample
+    for index in range(len(errors)):
+        trial = span.first_trial + index * span.trial_stride
+        if span.first_step == 0:
+            _reset(counter, planes, shape.words, voters)
+        for step in range(span.first_step, span.stop_step):
+            rows, labels, count = prepare_step(shape, trial, step, patterns, flips, bits)
+            if step >= shape.blocks:
+                if faults is not None:
+                    if step == shape.blocks:
+                        row = counter[(planes - 1) * LANES :]
+                        corrupt_weights(faults, shape, trial, masks, row, 1, planes * LANES, 1)
+                    corrupt_inputs(faults, shape, trial, masks, rows, count)
+                errors[index] += _recall_neuron(counter, planes, shape.inputs, rows, labels, count)
+            elif faults is not None and faults.saturating:
+                _add_counts(counter, planes, shape.words, rows, labels, members, count)
+            else:
+                _add_votes(counter, planes, shape.words, rows, labels, members, count)
+
+
+@primitive
+def _recall_neuron(
+    code: Code,
+    counter: Memory,
+    planes: Value,
+    inputs: Value,
+    patterns: Memory,
+    flips: Memory,
+    count: Value,
+) -> Value:
+    """How many samples the counter's weight row gets wrong. Here the lanes are words."""
+    words, lanes = words_of(inputs), code.lane_numbers()
+    last = (words - 1) & -LANES
+    whole = (lanes + last < words - 1).choose(-1, 0)
+    mask = (lanes + last).equals(words - 1).choose(last_word_mask(inputs), whole)
+    errors = Variable(code.zeros())
+    with code.loop(0, count, LANES) as first:
+        samples = [patterns + (first + offset) * words for offset in range(LANES)]
+        weights = weight_words(counter, planes, last).vector(0)
+        sums = [Variable(((weights ^ sample.vector(last)) & mask).popcount()) for sample in samples]
+        with code.loop(0, last, LANES) as column:
+            weights = weight_words(counter, planes, column).vector(0)
+            for total, sample in zip(sums, samples, strict=True):
+                total.value += (weights ^ sample.vector(column)).popcount()
+        fired = lane_sums([total.value for total in sums]) * 2 < inputs
+        errors.value += _count_wrong(fired, flips, first, count)
+    return errors.value.total()
 
 
 def pair_errors(
@@ -79,19 +163,19 @@ def pair_errors(
         raise InputError("splitting by label needs at least 2 pairs; add one, or store positives")
     if not trials:
         return np.zeros(0, np.int64)
+    window = _checked(window, shape.inputs)
     if by_label:
         positives, plan_of = np.unique(count_positives(shape, trials, threads), return_inverse=True)
         plans = _labelled_plans(shape, pairs, window, positives, positive_only)
-    else:
-        plans, plan_of = _grouped_plans(shape, pairs, window), np.zeros(len(trials), np.int64)
+    else:  # The paper's one plan: a single side that holds every sample.
+        plans = np.array([[_side(shape.samples, pairs, 0, window)]], np.int64)
+        plan_of = np.zeros(len(trials), np.int64)
     largest = int((-(-plans[..., _SAMPLES] // plans[..., _PAIRS])).max())
-    saturating = can_saturate(counter_bits, largest)
-    planes = counter_bits if counter_bits and saturating else plane_count(largest)
+    planes, saturating = counter_planes(counter_bits, largest)
+    faults = fault_tables(saturating, chances)
     sides = plans.shape[1]
     return run_steps(
-        partial(
-            _pair_trials, shape, planes, by_label, plans, pairs, fault_tables(saturating, chances)
-        ),
+        partial(_pair_trials, shape, planes, by_label, plans, pairs, faults),
         shape,
         trials,
         threads,
@@ -109,16 +193,10 @@ def pair_errors(
     )
 
 
-def _grouped_plans(shape: Shape, pairs: int, window: Window) -> Plans:
-    """The paper's one plan: a single side that holds every sample."""
-    return np.array([[_side(shape.samples, pairs, 0, _checked(window, shape.inputs))]], np.int64)
-
-
 def _labelled_plans(
     shape: Shape, pairs: int, window: Window, positives: Words, positive_only: bool
 ) -> Plans:
     """A plan for each number of positive samples. Side 0 holds those, and side 1 the rest."""
-    window = _checked(window, shape.inputs)
 
     def plan(count: int) -> list[list[int]]:
         if positive_only:
@@ -201,7 +279,7 @@ def _pair_trials(
     masks: Words,
 ) -> None:
     """Run a span of trials. `limits` has two vectors a panel, one for each unit of its pairs."""
-    sides, inputs = plans.shape[1], shape.inputs
+    sides, inputs, lanes = plans.shape[1], shape.inputs, len(limits) // 2
     for index in range(len(errors)):
         trial = span.first_trial + index * span.trial_stride
         if span.first_step == 0:
@@ -214,9 +292,7 @@ def _pair_trials(
                     if step == shape.blocks:
                         corrupt_weights(faults, shape, trial, masks, panels, pairs, LANES**2, LANES)
                     corrupt_inputs(faults, shape, trial, masks, rows, count)
-                errors[index] += _recall(
-                    panels, limits, len(limits) // 2, inputs, rows, labels, count
-                )
+                errors[index] += _recall_pairs(panels, limits, lanes, inputs, rows, labels, count)
                 continue
             for side in range(sides):
                 found = _list_members(members, labels, count, by_label, side)
@@ -230,8 +306,7 @@ def _pair_trials(
 
 
 def _learn(
-    begin: Callable[..., None],
-    add: Callable[..., None],
+    saturating: bool,
     code: Code,
     plan: Memory,
     progress: Memory,
@@ -247,9 +322,9 @@ def _learn(
 ) -> None:
     """Deal a side's next `count` samples to its groups, and store each group that fills up.
 
-    `progress` holds how many of the side's samples earlier blocks have dealt. `begin` and `add`
-    write the code that resets a counter and adds to it.
+    `progress` holds how many of the side's samples earlier blocks have dealt.
     """
+    add = add_counts if saturating else add_votes
     words, samples, pairs = words_of(inputs), plan[_SAMPLES], plan[_PAIRS]
     dealt = Variable(code.constant(0))
     with code.repeat_while(lambda: dealt.value < count):
@@ -259,7 +334,7 @@ def _learn(
         start, stop = group * samples // pairs, (group + 1) * samples // pairs
         taken, voters = (stop - learnt).at_most(count - dealt.value), members + dealt.value
         with code.when(learnt.equals(start)):
-            begin(code, counter, planes, words, stop - start)
+            reset(code, counter, planes, words, code.constant(0) if saturating else stop - start)
         add(code, counter, planes, words, patterns, flips, voters, taken)
         with code.when((learnt + taken).equals(stop)):
             pair = plan[_FIRST_PAIR] + group
@@ -282,14 +357,8 @@ def _store_row(code: Code, lane: Memory, counter: Memory, planes: Value, words: 
             lane[(column + word) * LANES] = row[word]
 
 
-def _learner(name: str, begin: Callable[..., None], add: Callable[..., None]) -> Callable[..., int]:
-    emit = partial(_learn, begin, add)
-    emit.__name__ = name  # type: ignore[attr-defined]
-    return primitive(emit)
-
-
-_learn_by_vote = _learner("_learn_by_vote", start_vote, add_votes)
-_learn_saturating = _learner("_learn_saturating", start_count, add_counts)
+_learn_by_vote = primitive(partial(_learn, False))
+_learn_saturating = primitive(partial(_learn, True))
 
 
 @primitive
@@ -307,7 +376,7 @@ def _list_members(
 
 
 @primitive
-def _recall(
+def _recall_pairs(
     code: Code,
     panels: Memory,
     limits: Memory,
@@ -329,5 +398,11 @@ def _recall(
             for vote, distance in zip(votes, distances, strict=True):
                 vote.value += (distance < plus).resize(64) - (distance < minus).resize(64)
         fired = code.zeros() < lane_sums([vote.value for vote in votes])
-        errors.value += count_wrong(fired, flips, first, count)
+        errors.value += _count_wrong(fired, flips, first, count)
     return errors.value.total()
+
+
+def _count_wrong(fired: Value, flips: Memory, first: Value, count: Value) -> Value:
+    """1 in the lane of each misclassified sample, for the eight from `first` that exist."""
+    exists = fired.code.lane_numbers() < count - first
+    return (fired.equals(flips.vector(first) < 0) & exists).resize(64)
