@@ -7,57 +7,71 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import fields, is_dataclass
 from functools import wraps
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, NoReturn
 
 import typer
 
-from .commands import (
-    bench,
-    boards,
-    build,
-    capacity,
-    cosim,
-    demo,
-    export,
-    export_qonnx,
-    import_,
-    info,
-    predict,
-    reproduce,
-    shatter,
-    size,
-    sweep,
-    train,
-    virtual_board,
-)
-from .reports.terminal import BAD_INPUT, printable
+from .commands import hardware, networks, storage, studies
+from .reports.terminal import printable
+
+_BAD_INPUT = 2
+
+# In the order of --help: what a network stores, making one, its hardware, and our own claims.
+_COMMANDS: dict[str, Callable[..., int | None]] = {
+    "demo": studies.demo,
+    "size": storage.size,
+    "capacity": storage.capacity,
+    "sweep": studies.sweep,
+    "shatter": storage.shatter,
+    "train": networks.train,
+    "import": networks.import_,
+    "info": hardware.info,
+    "predict": networks.predict,
+    "export-qonnx": networks.export_qonnx,
+    "export": hardware.export,
+    "cosim": hardware.cosim,
+    "boards": hardware.boards,
+    "build": hardware.build,
+    "virtual-board": hardware.virtual_board,
+    "reproduce": studies.reproduce,
+    "bench": studies.bench,
+}
 
 
-def _naming_flags(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Wrap a command, so that the library's messages name flags and not Python's arguments."""
+def _for_typer(command: Callable[..., int | None]) -> Callable[..., int | None]:
+    """Wrap a command, so that typer sees the fields of each dataclass that it takes as flags.
+
+    While it runs, the library's messages name flags and not Python's arguments.
+    """
+    parameters: list[Parameter] = []
+    groups: dict[str, Any] = {}
+    for each in signature(command).parameters.values():
+        if is_dataclass(each.annotation):
+            groups[each.name] = each.annotation
+            parameters += signature(groups[each.name]).parameters.values()
+        else:
+            parameters.append(each)
 
     @wraps(command)
-    def wrapped(**options: Any) -> Any:
+    def wrapped(**values: Any) -> int | None:
         from ..sim.errors import arguments_as_flags
 
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
         with arguments_as_flags():
-            return command(**options)
+            return command(**values)
 
+    by_name = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in parameters]
+    wrapped.__signature__ = Signature(by_name)  # type: ignore[attr-defined]
     return wrapped
 
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-# In the order of --help: what a network stores, making one, its hardware, and our own claims.
-for _module in (
-    demo,
-    *(size, capacity, sweep, shatter),
-    *(train, import_, info, predict, export_qonnx),
-    *(export, cosim, boards, build, virtual_board),
-    *(reproduce, bench),
-):
-    _name = _module.__name__.rpartition(".")[2].rstrip("_").replace("_", "-")
-    app.command(_name)(_naming_flags(_module.command))
+for _name, _command in _COMMANDS.items():
+    app.command(_name)(_for_typer(_command))
 
 
 @app.callback(invoke_without_command=True)
@@ -115,6 +129,6 @@ def main() -> NoReturn:
     sys.exit(run())
 
 
-def _refuse(message: str, status: int = BAD_INPUT) -> int:
+def _refuse(message: str, status: int = _BAD_INPUT) -> int:
     print(f"threshnet: {printable(message)}", file=sys.stderr)
     return status

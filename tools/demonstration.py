@@ -1,5 +1,7 @@
 """The whole job on both of Ji and Psaltis's networks, from a capacity to verified Verilog."""
 
+import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -12,6 +14,7 @@ from ..sim.files import PathLike, check_writable, write_file
 from ..sim.progress import Progress
 from ..sim.words import Signs
 from .reports.capacity_plot import plot_capacity
+from .reports.hardware_text import cosim_lines
 
 INPUTS = 255
 PAIRS = 4
@@ -84,7 +87,7 @@ def _run(folder: Path, title: str, pairs: int | None, seed: int, progress: Progr
     measured = capacity(INPUTS, pairs, seed=seed)
     plot_capacity(measured, plot)
 
-    progress(f"{title}: storing {measured.capacity} patterns")
+    progress(f"{title}: storing {measured.capacity} samples")
     x, y, fit = _first_stored_draw(measured.capacity, pairs, seed)
     rows = (np.column_stack([x, y]) > 0).astype(int).astype(str)
     write_file(patterns, "".join(",".join(row) + "\n" for row in rows))
@@ -116,3 +119,21 @@ def _first_stored_draw(samples: int, pairs: int | None, seed: int) -> tuple[Sign
         if not fit.errors and y.min() < y.max():
             break
     return x, y, fit
+
+
+def demo_lines(result: Demo) -> Iterator[str]:
+    """What the command prints."""
+    for run in result.runs:
+        low, high = run.interval
+        yield run.title
+        yield f"  Capacity: {run.capacity} samples (interval {low} to {high}), drawn in {run.plot}"
+        yield f"  Stored {run.capacity} samples with {run.errors} errors in {run.network}"
+        yield f"  Verilog: {run.verilog}"
+        yield from (f"  {line}" for line in cosim_lines(run.cosimulation))
+        yield ""
+    last = result.runs[-1]
+    yield "These use the paper's one-pass rule, which gains from pairs only when they are many."
+    yield "The rule bp stores far more. Next, try:"
+    yield "  threshnet capacity --inputs 63 --rule bp"
+    yield "  " + shlex.join(["threshnet", "predict", str(last.network), str(last.patterns)])
+    yield "  threshnet capacity --inputs 1023 --pairs 16 --plot capacity.png"

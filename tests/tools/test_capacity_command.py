@@ -35,7 +35,7 @@ def test_text_reports_the_capacity_the_dip_and_the_bound(cli):
         "Some smaller sizes fail: 8",
         "",
         "Counting bound: the VC dimension is at most 8344",
-        "One pair for each point: the VC dimension is at least 8",
+        "One pair for each pattern: the VC dimension is at least 8",
         "Grouped labels give no Sauer bound; for one, use --label-model independent.",
     ]
 

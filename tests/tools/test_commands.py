@@ -1,5 +1,6 @@
 """What holds for all commands, and for the functions behind them."""
 
+import re
 from collections import defaultdict
 
 import pytest
@@ -7,6 +8,7 @@ import typer.main
 
 from threshnet import tools
 from threshnet.sim import InputError
+from threshnet.sim.rules.registry import RULES
 from threshnet.tools.cli import app
 
 COMMANDS = typer.main.get_command(app).commands
@@ -22,6 +24,11 @@ def test_a_flag_reads_the_same_in_every_command():
         for each in flags:
             texts[each.opts[0]].add((each.metavar, each.help))
     assert {flag for flag, found in texts.items() if len(found) > 1} == VARYING
+
+
+def test_the_help_names_every_rule():
+    (flag,) = [each for each in COMMANDS["train"].params if each.name == "rule"]
+    assert re.split(", | or ", flag.help.partition(": ")[2].rstrip(".")) == list(RULES)
 
 
 def test_the_list_of_commands_is_not_cut_short(cli, monkeypatch):

@@ -1,15 +1,16 @@
 """Benchmarks of threshnet beside other tools, measured in one run: the suites, and `bench`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 from typing import NamedTuple
 
 from ...sim.errors import check_choice, check_integer
 from ...sim.limits import MAX_SEED
 from ...sim.progress import Progress
+from ..reports.terminal import table
 from .measuring import Benchmark, Comparison, describe_machine, require
 
-__all__ = ["SUITES", "Benchmark", "Comparison", "bench"]
+__all__ = ["SUITES", "Benchmark", "bench", "bench_lines"]
 
 
 class _Suite(NamedTuple):
@@ -94,3 +95,44 @@ def bench(
             run = getattr(import_module(f".{suite.module}", __package__), suite.function)
             results[name] = list(run(seed, quick))
     return Benchmark(describe_machine(), seed, quick, results)
+
+
+def bench_lines(report: Benchmark) -> Iterator[str]:
+    """What the command prints."""
+    machine = report.machine
+    yield f"{machine.cpu}, {machine.cores} cores; kernels for {machine.target} ({machine.vectors})"
+    yield f"numpy's BLAS: {machine.blas}"
+    yield ", ".join(f"{package} {version}" for package, version in machine.versions.items())
+    if report.quick:
+        yield "A quick run: the figures are rough."
+    for name, cases in report.suites.items():
+        yield ""
+        yield from _table(name, cases) if cases else [f"{name}: not installed"]
+
+
+def _table(suite: str, cases: Sequence[Comparison]) -> list[str]:
+    rows = [_cells(case) for case in cases]
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    return table(
+        [f"{suite} ({cases[0].unit})", *columns],
+        [
+            [case.case, *(row.get(column, "-") for column in columns)]
+            for case, row in zip(cases, rows, strict=True)
+        ],
+    )
+
+
+def _cells(case: Comparison) -> dict[str, str]:
+    cells = {
+        name: f"{figure:,.{0 if figure >= 10 or figure == int(figure) else 3}f}"
+        for name, figure in case.figures.items()
+    }
+    if case.relative is not None:
+        cells["ratio"] = f"{case.relative:.2f}x"
+    if case.share_of_peak is not None:
+        cells["of peak"] = f"{case.share_of_peak:.0%}"
+    if case.ratio is not None:
+        cells["gain"] = f"{case.ratio:.2f}x"
+    if case.agrees is not None:
+        cells["answers"] = "equal" if case.agrees else "DIFFER"
+    return cells

@@ -3,7 +3,7 @@
 Each paper is a folder whose package has a `PAPER`, and is listed in `PAPERS`.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -13,6 +13,7 @@ from ...sim.errors import check_choice, check_integer
 from ...sim.files import PathLike, check_writable
 from ...sim.limits import MAX_SEED
 from ...sim.progress import Progress
+from ..reports.terminal import tally_text
 from ..studies import executor, open_study, run_cells
 from ..studies.fingerprints import BACKPROP_FINGERPRINT, fingerprints_for
 from .report import ATTACHMENTS, REPORT, Paper, Request, write_report
@@ -162,3 +163,12 @@ def _command(name: str, paper: Paper, request: Request) -> str:
     if request.parts != paper.parts:
         words.append(f"--only {','.join(request.parts)}")
     return " ".join(words)
+
+
+def reproduction_lines(result: Reproduction) -> Iterator[str]:
+    """What the command prints."""
+    yield from result.findings
+    yield from (f"Cut: {cut}" for cut in result.cuts)
+    yield ""
+    yield tally_text(result.computed, result.reused, "cell")
+    yield f"Wrote {result.report}, with {len(result.files)} files of plots and data."

@@ -79,7 +79,7 @@ def _bound_lines(result: SuccessCurve) -> Iterator[str]:
     bounds = result.bounds
     yield f"Counting bound: the VC dimension is at most {int(bounds['counting'])}"
     if bounds["construction"]:
-        yield f"One pair for each point: the VC dimension is at least {bounds['construction']}"
+        yield f"One pair for each pattern: the VC dimension is at least {bounds['construction']}"
     if result.label_model == "grouped":
         independent = argument("label_model", "independent")
         yield f"Grouped labels give no Sauer bound; for one, use {independent}."

@@ -1,5 +1,6 @@
 """What `threshnet info` tells about a network."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import product
 from typing import Any, get_args
@@ -10,7 +11,11 @@ from ...hdl.cores.unrolled.pruning import prune
 from ...hdl.lib.options import ARCHS_WITH, Arch, Target, implied_arch
 from ...sim import InputError, Network
 from ...sim.encoding.description import Meaning, meanings, summary
-from ...sim.errors import quote
+from ...sim.errors import argument, quote
+from ...sim.model.network import shape_text
+from .terminal import table
+
+_MOST_MEANINGS = 40
 
 
 @dataclass(frozen=True)
@@ -139,3 +144,53 @@ def info(
         estimates=tuple(estimates),
         refusals=refusals,
     )
+
+
+def info_lines(result: NetworkInfo) -> Iterator[str]:
+    """What the command prints."""
+    shape = shape_text(result.shape)
+    yield f"Network {shape}, output {result.output}, hash {result.network_hash:08x}"
+    yield f"Weights: {result.weights:,}, of which {result.distinct_weights:,} in distinct rows"
+    if result.classes:
+        yield f"Classes: {', '.join(map(repr, result.classes))}"
+    if result.provenance:
+        yield "Made with: " + ", ".join(f"{k} {v}" for k, v in result.provenance.items())
+    if result.encoding:
+        yield ""
+        yield f"Encodes {result.encoding}"
+        for each in result.input_bits[:_MOST_MEANINGS]:
+            text = f"column {each.columns} {each.condition}"
+            yield f"  {'no input' if each.bits is None else 'input ' + each.bits}: {text}"
+        if rest := len(result.input_bits[_MOST_MEANINGS:]):
+            yield f"  and {rest:,} more, which {argument('json')} and the data sheet list"
+    yield ""
+    yield from table(
+        ["layer", "inputs", "units", "distinct rows", "constant units", "thresholds"],
+        (
+            [
+                index,
+                layer.inputs,
+                layer.units,
+                layer.distinct_rows,
+                layer.constant_units,
+                "{} to {}".format(*layer.thresholds),
+            ]
+            for index, layer in enumerate(result.layers)
+        ),
+    )
+    yield ""
+    yield from table(
+        ["estimates", "cells", "RAM blocks", "latency", "clocks a vector"],
+        (
+            [
+                f"{each.arch}, {each.target}",
+                f"{each.cells:,}",
+                each.ram_blocks,
+                f"{'' if each.exact_latency else 'about '}{each.latency:,}",
+                f"{each.cycles_per_vector:,}",
+            ]
+            for each in result.estimates
+        ),
+    )
+    for arch, reason in result.refusals.items():
+        yield f"No {arch} core: {reason}"

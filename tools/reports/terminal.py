@@ -7,9 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
 
-CHECK_FAILED = 1
-BAD_INPUT = 2
-
 
 def printable(text: str) -> str:
     """Escape line breaks and all else that a terminal would interpret instead of showing."""
@@ -24,6 +21,10 @@ def show(result: object, lines: Iterable[str], *, as_json: bool) -> None:
         print(json.dumps(result, allow_nan=False, default=_json_value))
     else:
         sys.stdout.writelines(f"{printable(line)}\n" for line in lines)
+
+
+def exit_status(passed: bool) -> int:
+    return 0 if passed else 1
 
 
 def warn(lines: Iterable[str]) -> None:
@@ -42,6 +43,11 @@ def _json_value(value: object) -> object:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def tally_text(computed: int, reused: int, noun: str) -> str:
+    earlier = f" and reused {reused:,} from earlier runs" * bool(reused)
+    return f"Computed {count(computed, noun)}{earlier}."
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:

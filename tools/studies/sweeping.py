@@ -1,7 +1,7 @@
 """`sweep`: measure a grid of networks in a folder, and write results.csv and plots there."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +12,7 @@ from ...sim.errors import InputError, naming, quote
 from ...sim.files import PathLike, check_writable, write_file
 from ...sim.progress import Progress
 from ..reports.csv_text import csv_text
+from ..reports.terminal import table, tally_text
 from .execution import executor
 from .fingerprints import fingerprints_for
 from .folder import holds_study, open_study
@@ -31,6 +32,7 @@ from .points import (
 from .running import run_cells
 
 RESULTS = "results.csv"
+_MOST_ROWS = 40
 
 
 @dataclass(frozen=True)
@@ -164,3 +166,23 @@ def _row(blank: Row, point: Point, result: Row) -> Row:
 def _csv(rows: Sequence[Row]) -> str:
     fields = (["" if x is None else value_text(x) for x in row.values()] for row in rows)
     return csv_text([list(rows[0]), *fields])
+
+
+def sweep_lines(result: Sweep) -> Iterator[str]:
+    """What the command prints."""
+
+    def brief(value: object) -> str:
+        return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    if result.points <= _MOST_ROWS:
+        shown = ("capacity", "capacity_low", "capacity_high", "success", "mean_error")
+        columns = [
+            key for key in (*(result.varying or ["inputs"]), *shown) if key in result.rows[0]
+        ]
+        yield from table(columns, ([brief(row[key]) for key in columns] for row in result.rows))
+        yield ""
+    yield tally_text(result.computed, result.reused, "point")
+    if result.failed:
+        first = next(row["error"] for row in result.rows if row["error"])
+        yield f"{result.failed:,} failed, as the column error says. The first: {first}"
+    yield f"Wrote {', '.join(map(str, (result.results, *result.plots)))}."

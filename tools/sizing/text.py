@@ -1,64 +1,19 @@
-"""`threshnet size`"""
+"""What `size` prints."""
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from ..reports.terminal import CHECK_FAILED, count, progress, show, table
-from . import options as flags
-
-if TYPE_CHECKING:
-    from ..sizing.size import Offer, Sizing
+from ...sim.errors import argument
+from ...sim.progress import duration_text
+from ..reports.terminal import count, table
+from .size import Offer, Sizing
 
 _NOTABLE_SECONDS = 5
 
 
-def command(
-    inputs: flags.Inputs,
-    samples: Annotated[
-        int | None,
-        typer.Option(metavar="P", help="The number of patterns to store."),
-    ] = None,
-    epsilon: flags.Epsilon = 0.0,
-    eta: flags.Eta = 0.1,
-    board: Annotated[str | None, flags.BOARD] = None,
-    rule: flags.Rule = None,
-    effort: Annotated[
-        float, typer.Option(metavar="X", help="Multiply the budget for simulation, by up to 100.")
-    ] = 1.0,
-    threads: flags.Threads = None,
-    seed: flags.Seed = 0,
-    as_json: flags.Json = False,
-) -> None:
-    """Find what to build to store P patterns, and if it fits.
-
-    Without --samples, find the most that --board stores. The rules are exact, anneal, bp,
-    sbpi, hebb-positive and hebb; all are considered unless --rule picks one.
-    """
-    from ..sizing import size
-
-    with progress("size") as report:
-        result = size(
-            inputs,
-            samples,
-            epsilon=epsilon,
-            eta=eta,
-            board=board,
-            rule=rule,
-            effort=effort,
-            seed=seed,
-            threads=threads,
-            progress=report,
-        )
-    show(result, _lines(result, by_rule=samples is None), as_json=as_json)
-    if result.reason:
-        raise typer.Exit(CHECK_FAILED)
-
-
-def _lines(result: "Sizing", *, by_rule: bool) -> Iterator[str]:
-    asked = f"The most patterns on {result.board}" if by_rule else count(result.samples, "pattern")
+def size_lines(result: Sizing, *, by_rule: bool) -> Iterator[str]:
+    """`by_rule` is for the question of what a board stores, which each rule answers."""
+    asked = f"The most samples on {result.board}" if by_rule else count(result.samples, "sample")
     yield (
         f"{asked}, N = {result.inputs}, independent labels, epsilon {result.epsilon:g}, "
         f"eta {result.eta:g}, seed {result.seed}"
@@ -84,7 +39,7 @@ def _lines(result: "Sizing", *, by_rule: bool) -> Iterator[str]:
         yield f"By counting, no rule can do with fewer than {count(result.least_pairs, 'pair')}."
     yield from _omissions(result)
     if any(offer.budget_limited for offer in result.offers):
-        yield "The budget cut the simulation short; a larger --effort goes further."
+        yield f"The budget cut the simulation short; a larger {argument('effort')} goes further."
     # Only Hebbian pairs, which have a k, answer -1 to most inputs that they have not seen.
     if best.k is None:
         yield "This is no set or block list: about half of all other inputs also get +1."
@@ -94,12 +49,12 @@ def _lines(result: "Sizing", *, by_rule: bool) -> Iterator[str]:
         yield f"After training: {result.build_command}"
 
 
-def _omissions(result: "Sizing") -> Iterator[str]:
+def _omissions(result: Sizing) -> Iterator[str]:
     return (f"Left out {omission.rule}: {omission.reason}." for omission in result.left_out)
 
 
-def _table(result: "Sizing") -> list[str]:
-    def basis(offer: "Offer") -> str:
+def _table(result: Sizing) -> list[str]:
+    def basis(offer: Offer) -> str:
         if not offer.fits:
             return "does not fit"
         if offer.evidence is None:
@@ -108,7 +63,7 @@ def _table(result: "Sizing") -> list[str]:
         return tally + ", cut short" * offer.budget_limited
 
     return table(
-        ["rule", "patterns", "pairs", "cells", "RAM blocks", "cycles", "trials"],
+        ["rule", "samples", "pairs", "cells", "RAM blocks", "cycles", "trials"],
         (
             [
                 offer.rule,
@@ -124,11 +79,9 @@ def _table(result: "Sizing") -> list[str]:
     )
 
 
-def _offer_lines(title: str, offer: "Offer", result: "Sizing") -> Iterator[str]:
-    from ...sim.progress import duration_text
-
+def _offer_lines(title: str, offer: Offer, result: Sizing) -> Iterator[str]:
     cost = offer.cost
-    stored = count(offer.samples, "pattern")
+    stored = count(offer.samples, "sample")
     yield f"{title}: {_network(offer.pairs)}, rule {offer.rule}, stores {stored}"
     if evidence := offer.evidence:
         yield (

@@ -1,0 +1,333 @@
+"""The commands for a core: `info`, `export`, `cosim`, `boards`, `build` and `virtual-board`."""
+
+import signal
+import sys
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from ..reports.terminal import exit_status, progress, show, warn
+from . import options as flags
+from .options import given, option, switch
+
+if TYPE_CHECKING:
+    from ...sim import Network
+
+Target = Annotated[
+    Literal["generic", "ice40", "ecp5", "gowin"] | None,
+    option(None, "The chip family; by default generic, with no primitives."),
+]
+StreamWidth = Annotated[
+    int | None, option("W", "Bits in an input beat, a multiple of 8; by default a whole vector.")
+]
+Simulator = Annotated[
+    Literal["amaranth", "icarus", "verilator"] | None, option(None, "What runs the circuit.")
+]
+Netlist = Annotated[bool, switch("--netlist", "Run what Yosys synthesizes for the target.")]
+Learning = Annotated[
+    bool,
+    switch(
+        "--learning",
+        "In place of NET.json: a core that learns Hebbian weights, in beats of 8 bits by default.",
+    ),
+]
+
+
+@dataclass
+class ArchFlags:
+    """The choice of a network's core."""
+
+    arch: Annotated[
+        Literal["combinational", "pipelined", "folded"] | None,
+        option(
+            None,
+            "By default pipelined, or folded with --cycles or --loadable; `build` takes the "
+            "fastest that fits, and `info` shows all. No board takes combinational.",
+        ),
+    ] = None
+    pipeline_depth: Annotated[
+        int | None,
+        option(
+            "STAGES",
+            "Register stages in a pipelined core; by default one for about every four LUTs.",
+        ),
+    ] = None
+    cycles: Annotated[
+        int | None,
+        option("C", "Take the smallest folded core that needs at most C clocks for a vector."),
+    ] = None
+    loadable: Annotated[
+        bool, switch("--loadable", "Let a folded core take other networks of its shape.")
+    ] = False
+
+
+@dataclass
+class ModuleFlags:
+    """What a network's core and a learning core both take."""
+
+    target: Target = None
+    name: Annotated[str | None, option("NAME", "The top module's name; by default threshnet.")] = (
+        None
+    )
+    stream_width: StreamWidth = None
+
+
+@dataclass
+class LearnerFlags:
+    """The shape of a learning core."""
+
+    inputs: Annotated[int | None, flags.INPUTS] = None
+    pairs: flags.Pairs = None
+    counter_bits: flags.CounterBits = None
+    k: Annotated[float | None, flags.WINDOW_WIDTH] = None
+    max_group: Annotated[
+        int | None, option("M", "The most samples that a core's pair learns; by default 255.")
+    ] = None
+
+
+def info(
+    network_file: flags.NetworkFile,
+    core: ArchFlags,
+    stream_width: StreamWidth = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Describe a network, and estimate its hardware.
+
+    It estimates every architecture, unless --arch names one. --cycles and --loadable imply folded,
+    unless --pipeline-depth asks for a pipelined core beside it.
+    """
+    from ...sim import Network
+    from ..reports.network_info import info, info_lines
+
+    result = info(Network.load(network_file), stream_width=stream_width, **vars(core))
+    show(result, info_lines(result), as_json=as_json)
+
+
+def export(
+    folder: flags.Folder,
+    network_file: Annotated[Path | None, flags.NETWORK_FILE] = None,
+    *,
+    core: ArchFlags,
+    module: ModuleFlags,
+    image_only: Annotated[
+        bool, switch("--image-only", "Write only NAME.bin, for an existing loadable core.")
+    ] = False,
+    learning: Learning = False,
+    learner: LearnerFlags,
+    as_json: flags.Json = False,
+) -> None:
+    """Write a network's Verilog, testbench and data sheet.
+
+    --inputs, --pairs, --counter-bits, --k and --max-group describe a --learning core.
+    """
+    from ...hdl import export, export_image, export_learning
+    from ..reports.hardware_text import export_lines
+
+    if learning:
+        _check_learning(network_file, **given(core), image_only=image_only)
+        with progress("export"):
+            learnt = export_learning(folder, **given(learner), **given(module))
+        show(learnt, export_lines(learnt), as_json=as_json)
+        return
+    network, options = _load_network(network_file, learner), given(core) | given(module)
+    if image_only:
+        image = export_image(network, folder, **options)
+        show({"image": image}, [f"Wrote {image}"], as_json=as_json)
+        return
+    with progress("export"):
+        result = export(network, folder, **options)
+    show(result, export_lines(result), as_json=as_json)
+
+
+@dataclass
+class SimulationFlags:
+    """How `cosim` simulates either kind of core."""
+
+    simulator: Simulator = None
+    verilog: Annotated[Path | None, option("FILE", "Run this file, not a fresh export.")] = None
+    netlist: Netlist = False
+    vcd: Annotated[Path | None, option("FILE", "Save the waveforms.")] = None
+
+
+def cosim(
+    network_file: Annotated[Path | None, flags.NETWORK_FILE] = None,
+    *,
+    core: ArchFlags,
+    module: ModuleFlags,
+    simulation: SimulationFlags,
+    vectors: Annotated[
+        int | None,
+        option(
+            "V",
+            "How many to generate; by default all that aim at a threshold, and 128 more, "
+            "as far as a folded core runs them in about half a minute.",
+        ),
+    ] = None,
+    data: flags.Data = None,
+    with_proof: Annotated[
+        bool, switch("--prove", "Also prove the combinational core for every input.")
+    ] = False,
+    link: flags.PortFlags,
+    seed: flags.Seed = 0,
+    learning: Learning = False,
+    learner: LearnerFlags,
+    as_json: flags.Json = False,
+) -> int:
+    """Check that the hardware computes what the model does.
+
+    Generated vectors, and any rows of --data, are compared bit for bit. The simulator is amaranth
+    by default, or icarus for primitives and for --verilog. --inputs, --pairs, --counter-bits, --k
+    and --max-group describe a --learning core.
+    """
+    from ...hdl import check_backend, cosimulate, cosimulate_learning, prove
+    from ...sim import InputError, read_inputs
+    from ...sim.files import check_writable
+    from ..reports.hardware_text import cosim_lines, learning_cosim_lines
+
+    if simulation.vcd:
+        check_writable(simulation.vcd, sources=[network_file, data, simulation.verilog])
+    if learning:
+        unused = {"vectors": vectors, "data": data, "prove": with_proof, "port": link.port}
+        _check_learning(network_file, **given(core), **unused)
+        options = given(learner) | given(module) | given(simulation)
+        with progress("cosim") as report:
+            learnt = cosimulate_learning(seed=seed, progress=report, **options)
+        show(learnt, learning_cosim_lines(learnt), as_json=as_json)
+        return exit_status(learnt.passed)
+
+    network, options = _load_network(network_file, learner), given(core) | given(module)
+    rows = read_inputs(network, data, warn=lambda line: warn([line])) if data else None
+    proof = None
+    if link.port is not None:
+        from ...boards import Board
+
+        if options or given(simulation) or with_proof:
+            raise InputError("--port runs the core on the board; leave out the simulation's flags")
+        with progress("cosim"), Board(**vars(link)) as board:
+            result = check_backend(network, board, vectors=vectors, data=rows, seed=seed)
+    else:
+        with progress("cosim") as report:
+            if with_proof:
+                proof = prove(network, verilog=simulation.verilog, progress=report, **options)
+                options["arch"] = proof.options.arch
+            options |= given(simulation)
+            result = cosimulate(
+                network, vectors=vectors, data=rows, seed=seed, progress=report, **options
+            )
+    passed = result.passed and (proof is None or proof.proved)
+    lines = [*cosim_lines(result), *([proof.statement] if proof else [])]
+    show({**asdict(result), "passed": passed, "proof": proof}, lines, as_json=as_json)
+    return exit_status(passed)
+
+
+def _load_network(network_file: Path | None, learner: LearnerFlags) -> "Network":
+    """The network of a command that was not given --learning."""
+    from ...sim import InputError, Network
+    from ...sim.errors import argument
+
+    for name in given(learner):
+        raise InputError(f"{argument(name)} needs --learning, which takes the place of NET.json")
+    if network_file is None:
+        raise InputError("give a network file NET.json, or --learning --inputs N")
+    return Network.load(network_file)
+
+
+def _check_learning(network_file: Path | None, **unused: Any) -> None:
+    """Refuse a network, and any of the `unused` flags that was given with --learning."""
+    from ...sim.errors import InputError, argument
+
+    if network_file is not None:
+        raise InputError("a learning core starts empty; leave out the network, and give --inputs N")
+    for name, value in unused.items():
+        if value is not None and value is not False:
+            raise InputError(f"{argument(name)} does not apply to --learning; leave it out")
+
+
+def boards(as_json: flags.Json = False) -> None:
+    """List the boards that `build` knows by name."""
+    from ...boards import list_boards
+    from ..reports.hardware_text import board_lines
+
+    known = list_boards()
+    show({"boards": known}, board_lines(known), as_json=as_json)
+
+
+@dataclass
+class BuildFlags:
+    baud: flags.Baud = flags.DEFAULT_BAUD
+    program: Annotated[
+        bool, switch("--program", "Send the bitstream with the board's programmer.")
+    ] = False
+    timeout: flags.Timeout = None
+
+
+def build(
+    network_file: flags.NetworkFile,
+    board: Annotated[str, flags.BOARD],
+    folder: flags.Folder,
+    core: ArchFlags,
+    options: BuildFlags,
+    as_json: flags.Json = False,
+) -> None:
+    """Build a network into a bitstream for a board.
+
+    It holds the fastest core that fits, behind a serial link: pipelined if that fits, and otherwise
+    folded.
+    """
+    from ...boards import build
+    from ...sim import Network
+    from ..reports.hardware_text import build_lines
+
+    network = Network.load(network_file)
+    with progress("build") as report:
+        result = build(network, board, folder, **given(core), **given(options), progress=report)
+    show(result, build_lines(result), as_json=as_json)
+
+
+@dataclass
+class VirtualFlags:
+    target: Target = None
+    baud: flags.Baud = flags.DEFAULT_BAUD
+    simulator: Simulator = None
+    netlist: Netlist = False
+    fault_rate: Annotated[
+        float,
+        option("CHANCE", "The chance that a serial byte is lost, corrupted or gains another."),
+    ] = 0.0
+    seed: flags.Seed = 0
+
+
+def virtual_board(
+    network_file: flags.NetworkFile,
+    core: ArchFlags,
+    options: VirtualFlags,
+    as_json: flags.Json = False,
+) -> int:
+    """Simulate a whole board behind a serial port.
+
+    It runs until Ctrl-C, by default in verilator if that is installed.
+    """
+    from ...boards import VirtualBoard
+    from ...sim import Network
+
+    network = Network.load(network_file)
+    # Being terminated cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with progress("virtual-board: building"):
+        board = VirtualBoard(network, **given(core), **given(options))
+    passed, baud = True, options.baud
+    with board, suppress(KeyboardInterrupt):
+        passed = board.led
+        verdict = "passed" if passed else "FAILED"
+        show(
+            {"port": board.port, "baud": baud, "simulator": board.simulator, "led": board.led},
+            [
+                f"A virtual board runs in {board.simulator}. Its self-test {verdict}.",
+                f"Use --port {board.port} --baud {baud}, and stop it with Ctrl-C.",
+            ],
+            as_json=as_json,
+        )
+        sys.stdout.flush()
+        board.wait()
+    return exit_status(passed)

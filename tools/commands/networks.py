@@ -1,0 +1,162 @@
+"""The commands that make and use a network: `train`, `predict`, `import` and `export-qonnx`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..reports.terminal import progress, show, warn
+from . import options as flags
+from .options import given, option
+
+NetworkOutput = Annotated[Path, flags.output("NET.json", "The network to write.")]
+Labels = Annotated[Path | None, option("FILE", "The true labels, one to a row, or as IDX.")]
+
+
+@dataclass
+class TrainFlags:
+    """The flags that `train_file` takes as they are."""
+
+    rule: flags.Rule = None
+    epochs: flags.Epochs = None
+    learning_rate: flags.LearningRate = None
+    dropout: Annotated[
+        float | None, option("FRACTION", "For ste: the share of input bits disturbed in training.")
+    ] = None
+    pairs: flags.Pairs = None
+    free_rows: flags.FreeRows = False
+    epsilon: flags.Epsilon = 0.0
+    sweeps: flags.Sweeps = None
+    time_limit: Annotated[float | None, option("SECONDS", "Stop training after this long.")] = None
+    k: flags.WindowWidth = 0.5
+    counter_bits: flags.CounterBits = None
+    threads: flags.Threads = None
+    seed: flags.Seed = 0
+    label_model: Annotated[str, flags.LABEL_MODEL] = "independent"
+    labels: Labels = None
+    test: Annotated[Path | None, option("DATA", "Also score the network on this file.")] = None
+    test_labels: Annotated[
+        Path | None, option("FILE", "The test file's labels, if it has none.")
+    ] = None
+    holdout: Annotated[
+        int | None, option("K", "Keep every K-th row from training, and score on those.")
+    ] = None
+
+
+def train(
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="A labelled table: CSV, ARFF, IDX, NPY or NPZ.")
+    ],
+    output: NetworkOutput,
+    *,
+    hidden: flags.Hidden = None,
+    options: TrainFlags,
+    columns: flags.ColumnFlags,
+    as_json: flags.Json = False,
+) -> None:
+    """Train a network on a table of labelled rows.
+
+    The default rule is bp. It is anneal from 16 --pairs (8 with --free-rows), ste with --hidden or
+    more than two classes, exact for N-1 up to 20 inputs, and hebb for grouped labels or
+    --counter-bits.
+    """
+    from ...sim import train_file
+    from ...sim.files import check_writable
+    from ..reports.network_text import train_json, train_lines
+
+    check_writable(output, sources=[data, options.labels, options.test, options.test_labels])
+    sizes = flags.layer_sizes(hidden)
+    with progress("train") as report:
+        fit = train_file(data, hidden=sizes, **vars(options), **given(columns), progress=report)
+    fit.network.save(output)
+    show(train_json(fit), train_lines(fit, data, output), as_json=as_json)
+    if not as_json:
+        warn(fit.warnings)
+
+
+def predict(
+    network_file: flags.NetworkFile,
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="Raw rows, with or without labels.")],
+    *,
+    label: flags.Label = None,
+    labels: Labels = None,
+    header: flags.Header = None,
+    bits: Annotated[
+        bool, flags.switch("--bits", "The rows are the network's input bits, not raw rows.")
+    ] = False,
+    backend: flags.Backend = "model",
+    link: flags.PortFlags,
+    as_json: flags.Json = False,
+) -> None:
+    """Print a network's answer for each row of a file."""
+    from ...sim import Network, predict_file
+    from ..backends import open_backend
+    from ..reports.network_text import answer_lines
+
+    network = Network.load(network_file)
+    with open_backend(backend, **vars(link)) as hardware, progress("predict") as report:
+        result = predict_file(
+            network,
+            data,
+            label=label,
+            labels=labels,
+            bits=bits,
+            header=header,
+            backend=hardware,
+            progress=report,
+        )
+    answers = result.answers()
+    record = {
+        "predictions": answers,
+        "accuracy": result.accuracy,
+        "unseen": result.unseen,
+        "warnings": result.warnings,
+    }
+    show(record, answer_lines(answers, result.accuracy, result.labelled), as_json=as_json)
+    if not as_json:
+        warn(result.warnings)
+
+
+def import_(
+    model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="A QONNX model.")],
+    output: NetworkOutput,
+    input_scale: Annotated[
+        str, option("S", "The model's input is your data times S, such as 1/255 or 0.5.")
+    ] = "1",
+    as_json: flags.Json = False,
+) -> None:
+    """Read a binary network from Brevitas or FINN.
+
+    Every layer is checked against the model's own graph.
+    """
+    from ...sim import import_qonnx
+    from ...sim.files import check_writable
+    from ..reports.network_text import import_json, import_lines
+
+    check_writable(output, [model])
+    with progress("import"):
+        network = import_qonnx(model, input_scale=input_scale)
+    network.save(output)
+    show(import_json(network, output), import_lines(network, output), as_json=as_json)
+
+
+def export_qonnx(
+    network_file: flags.NetworkFile,
+    model: Annotated[Path, flags.output("MODEL.onnx", "The model to write.")],
+    as_json: flags.Json = False,
+) -> None:
+    """Write a network as a QONNX model."""
+    from ...sim import Network
+    from ...sim.files import check_writable
+    from ...sim.qonnx.exporting import export_qonnx, input_thresholds
+
+    check_writable(model, [network_file])
+    network = Network.load(network_file)
+    export_qonnx(network, model)
+    takes = "bits" if input_thresholds(network) is None else "values"
+    form = "bits as -1 and +1" if takes == "bits" else "raw values"
+    lines = [f"Wrote {model}: it takes {network.inputs:,} {form}, output {network.output}"]
+    if takes == "bits" and network.encoding:
+        lines.append("The network's encoding is left out; make the bits with Network.encode")
+    show({"model": model, "input": takes, "output": network.output}, lines, as_json=as_json)

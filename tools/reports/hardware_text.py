@@ -1,0 +1,124 @@
+"""What `export`, `cosim`, `boards` and `build` print."""
+
+import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ...hdl import Cosimulation, Export, LearningCosimulation, LearningExport
+from .terminal import count, table
+
+if TYPE_CHECKING:
+    from ...boards import BoardInfo, Build
+
+
+def export_lines(result: Export | LearningExport) -> Iterator[str]:
+    yield f"Wrote {result.verilog}, {result.testbench} and {result.datasheet}"
+    if isinstance(result, LearningExport):
+        yield _learning_clocks(result)
+        return
+    if result.image:
+        yield f"Wrote the network's load image, {result.image}"
+    if result.latency:
+        yield f"Clocks: {result.latency} of latency, {result.cycles_per_vector} a vector"
+
+
+def cosim_lines(result: Cosimulation) -> Iterator[str]:
+    every = " (every possible input)" if result.exhaustive else ""
+    core = f"{result.options.arch} core in {result.simulator}" if result.options else "board"
+    yield (
+        f"{'PASS' if result.passed else 'FAIL'}: {result.vectors} vectors{every} through the "
+        f"{core}, {result.mismatches} with a mismatch"
+    )
+    if result.vectors_after_loads:
+        other, again = result.vectors_after_loads
+        yield f"Loads: {other} more vectors on another network, then {again} on the first again"
+    for problem in (*result.faults, *result.first_mismatches):
+        yield f"  {problem}"
+    if not result.layers_compared:
+        yield "Only the ports were compared, which hides most faults in hidden units."
+    elif result.units:
+        constant = f", {result.constant_units} constant" if result.constant_units else ""
+        yield (
+            f"Units: {result.units}{constant}, {result.units_in_both_states} seen in both states, "
+            f"{result.units_fully_tested} tested for every flipped weight and moved threshold"
+        )
+    if result.latency is not None and result.cycles_per_vector is not None:
+        yield f"Clocks: {result.latency} of latency, {result.cycles_per_vector} a vector"
+
+
+def learning_cosim_lines(result: LearningCosimulation) -> Iterator[str]:
+    yield (
+        f"{'PASS' if result.passed else 'FAIL'}: {result.samples} samples and {result.vectors} "
+        f"recalls through the learning core in {result.simulator}, "
+        f"{result.mismatches} with a mismatch"
+    )
+    for problem in (*result.faults, *result.first_mismatches):
+        yield f"  {problem}"
+    if not result.layers_compared:
+        yield "Only the ports were compared, which hides most faults in counters and thresholds."
+    tested = "counters at both limits" if result.saturated else "counters NOT at both limits"
+    if result.options.pairs:
+        tested += f", {result.group_sizes} of {result.options.max_group} group sizes"
+    yield f"Tested: {tested}"
+    if result.cycles_per_sample and result.cycles_per_vector:
+        yield _learning_clocks(result)
+
+
+def _learning_clocks(result: LearningExport | LearningCosimulation) -> str:
+    return (
+        f"Clocks: {result.cycles_per_sample} a sample, {result.cycles_per_vector} a recall, "
+        f"{result.latency} of latency"
+    )
+
+
+def board_lines(boards: "list[BoardInfo]") -> Iterator[str]:
+    yield "build makes a bitstream for these. None has been tried on a physical board."
+    yield from table(
+        ["board", "chip", "cells", "RAM blocks", "clock, MHz", "built by us"],
+        (
+            [
+                board.name,
+                board.chip,
+                f"{board.cells:,}",
+                board.ram_blocks,
+                f"{board.clock_mhz:g}",
+                "yes" if board.built else "no",
+            ]
+            for board in boards
+            if board.cells
+        ),
+    )
+    yield ""
+    yield "For these it writes a project, to be run with another toolchain."
+    yield from table(
+        ["board", "chip", "clock, MHz", "toolchain"],
+        (
+            [board.name, board.chip, f"{board.clock_mhz:g}", board.toolchain]
+            for board in boards
+            if not board.cells
+        ),
+    )
+
+
+def build_lines(result: "Build") -> Iterator[str]:
+    board = result.board
+    for reason in result.abandoned:
+        yield f"Gave up the {reason}"
+    if result.script:
+        folder = shlex.quote(str(result.script.parent))
+        yield f"Wrote a project for {board.name} ({board.chip}), but no bitstream"
+        yield f"To make one, with {board.toolchain} on PATH: cd {folder} && sh {result.script.name}"
+    else:
+        yield f"Wrote {result.bitstream} for {board.name} ({board.chip})"
+    arch = result.arch + ", loadable" * result.loadable
+    yield f"Core: {arch}, {count(result.cycles_per_vector, 'clock')} a vector"
+    if result.bitstream:
+        yield f"Cells: {result.cells:,} of {board.cells:,}"
+        if board.flip_flops:
+            yield f"Flip-flops: {result.flip_flops:,} of {board.flip_flops:,}"
+        yield f"RAM blocks: {result.ram_blocks} of {board.ram_blocks}"
+        yield f"Timing met: Fmax {result.fmax_mhz:.1f} MHz, clock {result.clock_mhz:g} MHz"
+        yield "Tools: " + ", ".join(f"{name} ({version})" for name, version in result.tools.items())
+    yield f"Link: {result.baud} baud, network hash {result.network_hash:08x}"
+    if result.programmed:
+        yield "Programmed the board"
