@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .benchmarks import Benchmark, bench
+    from .benchmarks import bench
+    from .benchmarks.measuring import Benchmark
     from .demonstration import Demo, demo
     from .papers import Reproduction, reproduce
     from .reports.capacity_plot import plot_capacity
     from .reports.network_info import NetworkInfo, info
-    from .sizing import Sizing, size
+    from .sizing.size import Sizing, size
     from .studies.sweeping import Sweep, sweep
 
 __all__ = [
@@ -35,7 +36,7 @@ _MODULES = {
     ".demonstration": ("Demo", "demo"),
     ".reports.network_info": ("NetworkInfo", "info"),
     ".papers": ("Reproduction", "reproduce"),
-    ".sizing": ("Sizing", "size"),
+    ".sizing.size": ("Sizing", "size"),
     ".studies.sweeping": ("Sweep", "sweep"),
 }
 

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
-from ..sim import Backend, InputError
+from ..sim import Backend, InputError, Network, placeholder_network
 from ..sim.errors import argument
 
 # A simulator pays for every clock, so trials are quicker on a core this much wider than usual.
@@ -32,10 +32,21 @@ def open_backend(
     return SimulatorBackend(name, **core)
 
 
+def check_pipelined_size(network: Network) -> None:
+    """Refuse a network too large for the core that `predict` simulates. It has no --arch."""
+    from ..hdl.cores.unrolled.plan import distinct_weights
+    from ..hdl.lib.options import MAX_UNROLLED_WEIGHTS
+
+    if (weights := distinct_weights(network)) > MAX_UNROLLED_WEIGHTS:
+        raise InputError(
+            f"the simulated core holds at most {MAX_UNROLLED_WEIGHTS:,} distinct weights, but "
+            f"this network has {weights:,}; leave out {argument('backend')}"
+        )
+
+
 def core_for_trials(inputs: int, pairs: int | None) -> dict[str, Any]:
     """The options of a loadable core on which a simulator runs trials of this shape quickly."""
     from ..hdl.cores.folded.search import plan_folded
-    from ..sim.montecarlo.pace import placeholder_network
 
     network = placeholder_network(inputs, pairs)
     cycles = max(1, plan_folded(network, loadable=True).cycles_per_vector // _WIDENING)

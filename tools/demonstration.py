@@ -22,7 +22,7 @@ PAIRS = 4
 
 @dataclass(frozen=True)
 class DemoRun:
-    """One network's way through the demo. `errors` counts the stored samples it gets wrong."""
+    """What the demo made of one network. `errors` counts the stored samples it gets wrong."""
 
     title: str
     capacity: int

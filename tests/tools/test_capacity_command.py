@@ -83,7 +83,7 @@ def test_the_figure_shows_the_result():
         ("--plot plot.csv", "cannot plot to plot.csv: end its name in .png, .svg or .pdf"),
         (
             "--samples 5;6 --plot plot.png",
-            "--samples takes whole numbers with commas between, such as 20,40, not '5;6'",
+            "Invalid value for --samples: give sizes such as 20,40; see --help",
         ),
         (
             "--label-model shared",

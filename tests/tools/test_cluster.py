@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 
 from threshnet.sim import ThreshnetError
 from threshnet.tools import reproduce, sweep
@@ -35,7 +36,7 @@ def once_at(done, action):
     pending = [action]
 
     def progress(text):
-        if text.startswith(f"{done} of 200 points done") and pending:
+        if text.startswith(f"{done} of 200 grid points done") and pending:
             pending.pop()()
 
     return progress
@@ -63,7 +64,9 @@ def test_a_cluster_computes_the_same_while_its_processes_are_killed(
         assert (tmp_path / "a/journal.txt").read_text().count("\n") == 200
 
         monkeypatch.setattr(experiments, "subsets_for", lambda *_: 10)
-        monkeypatch.setattr("threshnet.tools.papers.kraaijveld_duin.draw_tables", lambda *_: None)
+        monkeypatch.setattr(
+            "threshnet.tools.papers.kraaijveld_duin.draw_tables", lambda _: Figure()
+        )
         with monkeypatch.context() as here:
             here.delattr(experiments, "shatter")  # So that only a worker can compute.
             paper = reproduce(

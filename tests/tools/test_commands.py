@@ -7,7 +7,7 @@ import pytest
 import typer.main
 
 from threshnet import tools
-from threshnet.sim import InputError
+from threshnet.sim import InputError, Layer, Network
 from threshnet.sim.rules.registry import RULES
 from threshnet.tools.cli import app
 
@@ -54,3 +54,21 @@ def test_public_names_are_functions_and_results_whatever_was_imported():
 def test_functions_check_their_arguments(function, arguments, message):
     with pytest.raises(InputError, match=message):
         getattr(tools, function)(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("predict big.json x.csv --backend amaranth", "has 250,001; leave out --backend"),
+        ("sweep s.toml -o out", "k = 7.0: k must be above 0"),
+        ("size --inputs 32 --samples 999999999", "--samples must be at most 11,184,810"),
+        ("bench --seed -1", "--seed must be an integer"),
+    ],
+)
+def test_a_refusal_names_only_what_its_command_takes(cli, tmp_path, command, message):
+    Network([Layer([[1] * 250_001], [0])]).save("big.json")
+    (tmp_path / "s.toml").write_text("inputs = 31\npairs = 2\nk = 7")
+    refusal = cli(*command.split()).refusal()
+    assert message in refusal
+    flags = {flag for each in COMMANDS[command.split()[0]].params for flag in each.opts}
+    assert set(re.findall(r"--[-\w]+|`", refusal)) <= flags

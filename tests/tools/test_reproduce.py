@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from threshnet import tools
 from threshnet.sim.shattering.backprop import Backprop
@@ -37,7 +38,7 @@ def calls(monkeypatch):
         return {"capacity": 5, "bounds": bounds, "witness": {"indices": [], "points": []}}
 
     monkeypatch.setattr(experiments, "effective_capacity", effective_capacity)
-    monkeypatch.setattr(kraaijveld_duin, "draw_tables", lambda *_: None)
+    monkeypatch.setattr(kraaijveld_duin, "draw_tables", lambda _: Figure((1, 1)))
     return made
 
 
@@ -140,10 +141,13 @@ def test_the_seed_reaches_every_cell():
     ("arguments", "message"),
     [
         (["ji"], "the paper must be one of ji-psaltis, kraaijveld-duin, not 'ji'"),
-        ([PAPER, "--only", "table-1"], "a part of kraaijveld-duin must be one of linear, table-2"),
-        ([PAPER, "--only", ""], "a part of kraaijveld-duin must be one of"),
-        ([PAPER, "--seed", -1], "the seed must be an integer from 0"),
-        ([PAPER, "--threads", 0], "the number of threads must be an integer from 1"),
+        (
+            [PAPER, "--only", "table-1"],
+            "a part in --only must be one of linear, table-2",
+        ),
+        ([PAPER, "--only", ""], "a part in --only must be one of"),
+        ([PAPER, "--seed", -1], "--seed must be an integer from 0"),
+        ([PAPER, "--threads", 0], "--threads must be an integer from 1"),
     ],
 )
 def test_bad_requests_make_no_folder(cli, tmp_path, arguments, message):
@@ -160,8 +164,8 @@ def test_a_folder_in_other_use_is_refused(cli, calls, tmp_path):
     assert "'seed' is 0 and not 1" in cli("reproduce", PAPER, "-o", "out", "--seed", 1).refusal()
 
 
-def test_a_table_without_data_is_its_own_csv(tmp_path):
-    table = ReportTable("sizes", ["a|b", "c"], [["1,5", None]])
-    write_report(Report("Title", "", [Section("Sizes", [table])]), tmp_path, "command")
+def test_a_table_escapes_its_cells_in_markdown_and_in_csv(tmp_path):
+    table = ReportTable("sizes", ["a|b", "c"], [["1,5", None]], [{"a|b": "1,5", "c": None}])
+    write_report(Report("Title", "", [Section("Sizes", [table])], [], [], {}), tmp_path, "command")
     assert "| a\\|b | c |\n| --- | ---: |\n| 1,5 | - |" in (tmp_path / "report.md").read_text()
     assert rows(tmp_path / "report/sizes.csv") == [{"a|b": "1,5", "c": ""}]

@@ -13,7 +13,8 @@ from threshnet.boards.bitstream.fit import CoreRequest, designs
 from threshnet.boards.bitstream.platforms import chip_of
 from threshnet.sim import InputError, Network, random_samples, success_curve, train
 from threshnet.sim.rules import Resources
-from threshnet.tools.sizing import forecast, hardware, search, size
+from threshnet.tools import size
+from threshnet.tools.sizing import forecast, hardware, search
 from threshnet.tools.sizing.goal import Goal, impossibility, least_pairs
 
 QUICK = ("--effort", 0.05)

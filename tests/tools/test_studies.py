@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from threshnet.sim import InputError
-from threshnet.tools.studies import Cell
+from threshnet.tools.studies.cells import Cell
 
 from . import tiny_study
 from .tiny_study import CELLS, COUNT, EXPECTED, run

@@ -78,7 +78,7 @@ def test_the_command_searches_and_plots(cli, tmp_path):
         assert (row["capacity_low"], row["capacity_high"]) == found.interval
     assert (result["computed"], result["plots"]) == (2, ["out/capacity.png"])
     assert (tmp_path / "out/capacity.png").read_bytes().startswith(b"\x89PNG")
-    assert "Computed 0 points and reused 2" in cli("sweep", "s.toml", "-o", "out").stdout
+    assert "Computed 0 grid points and reused 2" in cli("sweep", "s.toml", "-o", "out").stdout
 
 
 def test_threads_and_resuming_give_one_file(tmp_path):
@@ -94,8 +94,8 @@ def test_a_killed_sweep_resumes(tmp_path):
     study = {"inputs": [31, 70], "samples": list(range(1, 201)), "trials": 50}
     script = (
         "import os, sys; from threshnet.tools import sweep\n"
-        f"sweep({study}, sys.argv[1], progress=lambda text: text.startswith('90 of 400 points d') "
-        "and os.kill(os.getpid(), 9))"
+        f"sweep({study}, sys.argv[1], progress=lambda text: "
+        "text.startswith('90 of 400 grid points done') and os.kill(os.getpid(), 9))"
     )
     killed = subprocess.run([sys.executable, "-c", script, tmp_path / "a"])
     assert killed.returncode == -signal.SIGKILL
@@ -193,8 +193,8 @@ def test_an_option_multiplies_only_the_points_that_use_it():
         ("inputs = [9, 0]", "at inputs = 0: inputs must be an integer from 1"),
         ("inputs = 9\npairs = 4\nsamples = [8, 9]", "samples = 9: 9 samples do not make 4 equal"),
         ("inputs = 9\npairs = 2\neta = [0.1, 0.9]", "eta = 0.9: the capacity is unbounded"),
-        ("inputs = 9999\nsamples = 1e8", "lower `trials` or `samples`"),
-        ("inputs = 9\ncounter-bits = 0", "`counter_bits` must be an integer"),
+        ("inputs = 9999\nsamples = 1e8", "lower trials or samples"),
+        ("inputs = 9\ncounter-bits = 0", "counter_bits must be an integer"),
         ("inputs = 9\nsamples = 4\neta = 0.2", "only a search uses eta"),
         ("inputs = 9\nk = [0.4, 0.5]", "k = 0.4 has no meaning"),
         ("inputs = 9\nrule = 'bp'\ncounter_bits = 3", "counter_bits = 3 has no meaning"),
@@ -233,7 +233,7 @@ def test_a_stored_error_does_not_depend_on_the_caller(cli, tmp_path, monkeypatch
     monkeypatch.setattr(points, "success_curve", limited)
     (tmp_path / "s.toml").write_text("inputs = 31\nsamples = 4")
     assert cli("sweep", "s.toml", "-o", "command").status == 1
-    assert sweep("s.toml", "python").rows[0]["error"] == "lower `trials`"
+    assert sweep("s.toml", "python").rows[0]["error"] == "lower trials"
     for name in ("journal.txt", "results.csv"):
         assert (tmp_path / "command" / name).read_text() == (tmp_path / "python" / name).read_text()
 

@@ -5,7 +5,9 @@ import sys
 import time
 
 from threshnet.sim import InputError
-from threshnet.tools.studies import Cell, LocalThreads, open_study, run_cells
+from threshnet.tools.studies.cells import Cell
+from threshnet.tools.studies.folder import open_study
+from threshnet.tools.studies.running import LocalThreads, run_cells
 
 STUDY = {"command": "squares", "seed": 0}
 COUNT = 8

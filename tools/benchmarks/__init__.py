@@ -4,13 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 from typing import NamedTuple
 
-from ...sim.errors import check_choice, check_integer
+from ...sim.errors import argument, check_choice, check_integer
 from ...sim.limits import MAX_SEED
 from ...sim.progress import Progress
 from ..reports.terminal import table
 from .measuring import Benchmark, Comparison, describe_machine, require
-
-__all__ = ["SUITES", "Benchmark", "bench", "bench_lines"]
 
 
 class _Suite(NamedTuple):
@@ -79,7 +77,7 @@ def bench(
     """
     names = [suites] if isinstance(suites, str) else list(SUITES if suites is None else suites)
     names = [member for name in names for member in _GROUPS.get(name, [name])]
-    seed = check_integer("the seed", seed, 0, MAX_SEED)
+    seed = check_integer(argument("seed"), seed, 0, MAX_SEED)
     for name in names:
         check_choice("a suite", name, SUITES)
     # Import the peers first, so that a missing one is reported at once and the limit on threads

@@ -2,8 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from ...hdl.lib.options import Target
 from ...hdl.toolchain.chips import DEVICES, default_device
 from ...hdl.toolchain.programs import ToolTimeoutError, find_tool, work_folder
 from ...sim import Layer, Network
-from ...sim.kernels.runtime.threads import default_threads
 from . import plain
 from .measuring import OURS, Comparison, require
 
@@ -30,7 +28,7 @@ _LEAST_SECONDS = 60
 
 
 def run(seed: int, quick: bool) -> Iterator[Comparison]:
-    """Once a peer outlasts the default Yosys, all contenders move to the system's, if any."""
+    """If the default Yosys runs out of time on a design, all use the system's from then on."""
     yosys = None
     for inputs, units, target in _QUICK_CASES if quick else _CASES:
         network = Network([plain.random_layer(np.random.default_rng(seed), inputs, units)])
@@ -58,23 +56,18 @@ def _ours(network: Network, target: Target) -> str:
 def _cells(
     network: Network, designs: dict[str, str], target: Target, yosys: str | None
 ) -> dict[str, int]:
-    """The designs that run out of time are left out."""
+    """Each design's cells, except for those on which Yosys runs out of time."""
     inputs, units = network.shape
     timeout = max(_LEAST_SECONDS, _SECONDS_PER_WEIGHT * inputs * units)
     device = DEVICES[default_device(target)]
 
-    def cells(verilog: str) -> int | None:
-        ports = ({"x": inputs}, {"y": units})
-        try:
-            return measure_verilog(
-                verilog, MODULE, *ports, device, timeout=timeout, yosys=yosys
-            ).cells
-        except ToolTimeoutError:
-            return None
-
-    with ThreadPoolExecutor(default_threads()) as pool:
-        counts = dict(zip(designs, pool.map(cells, designs.values()), strict=True))
-    return {name: count for name, count in counts.items() if count is not None}
+    ports, counts = ({"x": inputs}, {"y": units}), {}
+    # One at a time on this thread, where Ctrl-C stops Yosys too.
+    for name, verilog in designs.items():
+        with suppress(ToolTimeoutError):
+            cost = measure_verilog(verilog, MODULE, *ports, device, timeout=timeout, yosys=yosys)
+            counts[name] = cost.cells
+    return counts
 
 
 def _agree(network: Network, designs: dict[str, str], seed: int) -> bool | None:
@@ -83,8 +76,8 @@ def _agree(network: Network, designs: dict[str, str], seed: int) -> bool | None:
     with work_folder() as folder:
         for verilog in designs.values():
             (path := folder / "design.v").write_text(verilog)
-            options: dict[str, Any] = {"arch": "combinational", "name": MODULE}
-            if not cosimulate(network, verilog=path, seed=seed, **options).passed:
+            check = cosimulate(network, verilog=path, seed=seed, arch="combinational", name=MODULE)
+            if not check.passed:
                 return False
     return True
 

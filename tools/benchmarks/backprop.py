@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...sim.kernels.backprop import check_period
 from ...sim.shattering.backprop import Backprop
-from .measuring import OURS, Comparison, Contender, best_rates
+from .measuring import OURS, Comparison, Contender, best_rates, faster
 
 Doubles = NDArray[np.float64]
 
@@ -18,7 +18,6 @@ Doubles = NDArray[np.float64]
 _CASES = ((2, 5, 6), (2, 20, 6), (2, 100, 6), (20, 100, 16))
 _TIMED_JOBS = 64
 _COMPARED_JOBS = 16
-_PLAIN = "plain"
 
 
 def run(seed: int, quick: bool) -> Iterator[Comparison]:
@@ -36,11 +35,11 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
         contenders = {
             OURS: Contender(partial(rule.learns, points, labels, 1), _TIMED_JOBS),
             "alone": Contender(partial(rule.learns, points[:1], labels[:1], 1), 1),
-            _PLAIN: Contender(partial(plain_learns, rule, points[:1], labels[:1]), 1),
+            "plain": Contender(partial(plain_learns, rule, points[:1], labels[:1]), 1),
         }
         rates = best_rates(contenders, quick)
         case = f"d = {inputs}, h = {hidden}, {rule.updates:,} updates"
-        yield Comparison(case, "trainings/s", rates, _PLAIN, rates[OURS] / rates[_PLAIN], agrees)
+        yield faster(case, "trainings/s", rates, "plain", agrees)
 
 
 def plain_learns(rule: Backprop, points: Doubles, labels: Doubles) -> list[bool]:

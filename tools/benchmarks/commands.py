@@ -16,7 +16,7 @@ from ...sim import Encoding, ThreshnetError
 from ...sim.encoding import Threshold
 from . import plain
 from .isolated import in_fresh_process
-from .measuring import OURS, Comparison, Contender, best_rates
+from .measuring import OURS, Comparison, Contender, best_rates, in_proportion
 
 _THRESHNET = ("-m", "threshnet.tools")
 _STARTS = (
@@ -35,9 +35,7 @@ def run_start(seed: int, quick: bool) -> Iterator[Comparison]:
             "imports alone": Contender(partial(_python, "-c", imports), 1),
         }
         rates = best_rates(contenders, quick, time.perf_counter)
-        seconds = {name: 1 / rate for name, rate in rates.items()}
-        relative = seconds[OURS] / seconds["imports alone"]
-        yield Comparison(command, "s", seconds, None, None, None, relative=relative)
+        yield in_proportion(command, "s", {name: 1 / rate for name, rate in rates.items()})
 
 
 def run_table(seed: int, quick: bool) -> Iterator[Comparison]:

@@ -19,7 +19,7 @@ from ...sim.model.bits import random_signs
 from ...sim.model.network import shape_text
 from . import area, plain
 from .isolated import in_fresh_process
-from .measuring import OURS, Comparison
+from .measuring import OURS, Comparison, faster, in_proportion
 
 # None of these was used to fit the estimates.
 _ESTIMATED: tuple[tuple[tuple[int, ...], dict[str, Any]], ...] = (
@@ -43,7 +43,7 @@ def run_clock(seed: int, quick: bool) -> Iterator[Comparison]:
             name: measure(network, target=target, device=device, route=True).fmax_mhz or 0.0
             for name, target in ((OURS, "ice40"), ("generic", "generic"))
         }
-        yield Comparison(f"{inputs} x {units}, {device}", "MHz", figures, None, None, None)
+        yield Comparison(f"{inputs} x {units}, {device}", "MHz", figures)
 
 
 def run_pairs(seed: int, quick: bool) -> Iterator[Comparison]:
@@ -52,8 +52,9 @@ def run_pairs(seed: int, quick: bool) -> Iterator[Comparison]:
     for inputs, pairs in ((32, 2),) if quick else ((64, 8), (128, 8), (256, 8), (1024, 4)):
         network = plain.paired_network(rng, inputs, pairs)
         rows = Network([Layer(network.layers[0].weights[::2], network.layers[0].thresholds[::2])])
-        cells = measure(network, target="ice40").cells, measure(rows, target="ice40").cells
-        yield _relative(f"N = {inputs}, L = {pairs}", "iCE40 cells", ("N-2L-1", "rows"), cells)
+        both = {"N-2L-1": network, "rows": rows}
+        cells = {name: float(measure(each, target="ice40").cells) for name, each in both.items()}
+        yield in_proportion(f"N = {inputs}, L = {pairs}", "iCE40 cells", cells)
 
 
 def run_estimates(seed: int, quick: bool) -> Iterator[Comparison]:
@@ -61,12 +62,11 @@ def run_estimates(seed: int, quick: bool) -> Iterator[Comparison]:
     for shape, options in _ESTIMATED[: 1 if quick else None]:
         network, chosen = plain.random_classifier(rng, shape), CoreOptions(**options)
         case = f"{shape_text(shape)}, {chosen.arch}, {chosen.target}"
-        estimated, packed = estimate(network, **options), measure(network, **options)
-        names = ("estimate", "packed")
-        yield _relative(case, "cells or blocks", names, (estimated.cells, packed.cells))
-        if packed.ram_blocks:
-            blocks = (estimated.ram_blocks, packed.ram_blocks)
-            yield _relative(f"{case}: RAM", "cells or blocks", names, blocks)
+        costs = {"estimate": estimate(network, **options), "packed": measure(network, **options)}
+        for title, field in ((case, "cells"), (f"{case}: RAM", "ram_blocks")):
+            figures = {name: float(getattr(cost, field)) for name, cost in costs.items()}
+            if figures["packed"]:
+                yield in_proportion(title, "cells or blocks", figures)
 
 
 def run_export(seed: int, quick: bool) -> Iterator[Comparison]:
@@ -80,11 +80,11 @@ def run_export(seed: int, quick: bool) -> Iterator[Comparison]:
         usage = in_fresh_process(_export, shape, arch, target, seed)
         figures = {"seconds": usage.seconds, "MiB": usage.mebibytes}
         case = f"{shape_text(shape)}, {arch}, {target}"
-        yield Comparison(case, "a fresh process", figures, None, None, None)
+        yield Comparison(case, "a fresh process", figures)
 
 
 def run_icarus(seed: int, quick: bool) -> Iterator[Comparison]:
-    """Loading the design is counted; compiling it is not."""
+    """Vectors a second in Icarus. Loading the design is timed, but compiling it is not."""
     if not shutil.which("iverilog"):
         return
     rng = np.random.default_rng(seed)
@@ -107,12 +107,7 @@ def run_icarus(seed: int, quick: bool) -> Iterator[Comparison]:
             "for loop": loop,
         }
         case = f"{inputs} x {units}, {arch}"
-        yield Comparison(case, "vectors/s", figures, "for loop", figures[OURS] / loop, None)
-
-
-def _relative(case: str, unit: str, names: tuple[str, str], figures: tuple[int, int]) -> Comparison:
-    both = dict(zip(names, map(float, figures), strict=True))
-    return Comparison(case, unit, both, None, None, None, relative=figures[0] / figures[1])
+        yield faster(case, "vectors/s", figures, "for loop", None)
 
 
 def _export(shape: list[int], arch: str, target: str, seed: int) -> None:

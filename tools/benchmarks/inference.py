@@ -1,6 +1,7 @@
 """The suites `layer` and `predict`: how fast a given network is computed."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ from ...sim.kernels.runtime.vectors import aligned_words
 from ...sim.model.bits import random_signs
 from ...sim.model.network import shape_text
 from . import plain
-from .measuring import OURS, Comparison, Contender, beside_numpy, best_rates, require
+from .measuring import OURS, Comparison, Contender, best_rates, faster, require
 
 # Inputs, units, batch.
 LAYER_SHAPES = ((64, 32, 200_000), (256, 64, 100_000), (1024, 256, 20_000), (4096, 1024, 2_000))
@@ -70,15 +71,9 @@ def _compare_layer(
         and np.array_equal(unpack(layer.fire(x), units) > 0, fields > layer.thresholds)
     )
     baseline = max(("faiss", "numkong"), key=rates.__getitem__)
-    return Comparison(
-        f"{inputs} x {units}, batch {batch:,}",
-        "G products/s",
-        rates,
-        baseline,
-        rates[OURS] / rates[baseline],
-        agrees,
-        rates[OURS] / rates["peak"],
-    )
+    case = f"{inputs} x {units}, batch {batch:,}"
+    compared = faster(case, "G products/s", rates, baseline, agrees)
+    return replace(compared, share_of_peak=rates[OURS] / rates["peak"])
 
 
 def run_predict(seed: int, quick: bool) -> Iterator[Comparison]:
@@ -93,4 +88,5 @@ def run_predict(seed: int, quick: bool) -> Iterator[Comparison]:
         ours, numpy = (Contender(partial(f, x), len(x)) for f in (network.predict, by_numpy))
         case = f"{shape_text(network.shape)} from {x.dtype}"
         agrees = np.array_equal(network.predict(x), by_numpy(x))
-        yield beside_numpy(case, "rows/s", ours, numpy, agrees, quick)
+        rates = best_rates({OURS: ours, "numpy": numpy}, quick)
+        yield faster(case, "rows/s", rates, "numpy", agrees)

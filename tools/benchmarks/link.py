@@ -22,7 +22,7 @@ _FOLDED: dict[str, Any] = {"arch": "folded", "cycles": 300}
 
 
 def run_size(seed: int, quick: bool) -> Iterator[Comparison]:
-    """The whole top less the exported core alone, at 12 MHz and the default baud rate."""
+    """The link's cells: a board's design minus its core, at 12 MHz and the default baud rate."""
     rng = np.random.default_rng(seed)
     classifier = plain.random_classifier(rng, _CLASSIFIER)
     cases = [
@@ -37,11 +37,11 @@ def run_size(seed: int, quick: bool) -> Iterator[Comparison]:
         whole = measure_verilog(board_verilog(top), MODULE, *ports, DEVICES["hx8k"], clock="clk")
         core = measure(network, **options).cells
         figures = {"top": whole.cells, "core": core, "link": float(whole.cells - core)}
-        yield Comparison(case, "iCE40 cells", figures, None, None, None)
+        yield Comparison(case, "iCE40 cells", figures)
 
 
 def run_line(seed: int, quick: bool) -> Iterator[Comparison]:
-    """The real driver on a virtual board. The line's time runs on while the host is slow."""
+    """The share of the time, the host's pauses included, in which the line carries vectors."""
     if not shutil.which("iverilog" if quick else "verilator"):
         return
     rng = np.random.default_rng(seed)
@@ -55,4 +55,4 @@ def run_line(seed: int, quick: bool) -> Iterator[Comparison]:
         agrees = np.array_equal(board.predict(x), network.predict(x))
         share = 100 * x.size / 8 / (virtual.byte_times - start)
     case = f"{len(x):,} vectors of {network.inputs} bits"
-    yield Comparison(case, "% of the line", {"payload": share}, None, None, agrees)
+    yield Comparison(case, "% of the line", {"payload": share}, agrees=agrees)

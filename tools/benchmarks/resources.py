@@ -11,7 +11,7 @@ from ...sim.model.bits import random_signs
 from ...sim.model.network import shape_text
 from . import plain
 from .isolated import in_fresh_process
-from .measuring import OURS, Comparison, Contender, best_rates
+from .measuring import OURS, Comparison, Contender, best_rates, in_proportion
 
 Job = Callable[[], object]
 
@@ -26,23 +26,17 @@ def run_memory(seed: int, quick: bool) -> Iterator[Comparison]:
     batch, few, many = (2_000, 50, 5_000) if quick else (100_000, 1_000, 1_000_000)
     for job in ("predict", "trial"):
         _work(job, OURS, 1, seed)  # Compiles here, so that the compiler's memory is not counted.
-    network = shape_text(_MEMORY_SHAPE)
-    for job, size, case, with_numpy in (
-        ("predict", batch, f"predict {network}, batch {batch:,}", True),
-        ("trial", few, f"trial N = {_MEMORY_INPUTS:,}, M = {few:,}", True),
-        (
-            "trial",
-            many,
-            f"trial N = {_MEMORY_INPUTS:,}, M = {many:,}",
-            False,
-        ),  # 5 bytes a bit in numpy.
+    trial = f"trial N = {_MEMORY_INPUTS:,}, M ="
+    for job, size, case in (
+        ("predict", batch, f"predict {shape_text(_MEMORY_SHAPE)}, batch {batch:,}"),
+        ("trial", few, f"{trial} {few:,}"),
     ):
-        peaks = {OURS: in_fresh_process(_work, job, OURS, size, seed).mebibytes}
-        if with_numpy:
-            peaks["numpy"] = in_fresh_process(_work, job, "numpy", size, seed).mebibytes
-            yield Comparison(case, "MiB", peaks, "numpy", peaks["numpy"] / peaks[OURS], None)
-        else:
-            yield Comparison(case, "MiB", peaks, None, None, None)
+        ours = in_fresh_process(_work, job, OURS, size, seed).mebibytes
+        numpy = in_fresh_process(_work, job, "numpy", size, seed).mebibytes
+        yield Comparison(case, "MiB", {OURS: ours, "numpy": numpy}, "numpy", numpy / ours)
+    # numpy would need 5 bytes a bit.
+    peak = in_fresh_process(_work, "trial", OURS, many, seed).mebibytes
+    yield Comparison(f"{trial} {many:,}", "MiB", {OURS: peak})
 
 
 def _work(job: str, contender: str, size: int, seed: int) -> None:
@@ -89,13 +83,10 @@ def run_scaling(seed: int, quick: bool) -> Iterator[Comparison]:
     for case, make in cases.items():
         jobs = {"tenfold": make(10), "usual": make(1)}
         rates = best_rates({name: Contender(job, 1) for name, job in jobs.items()}, quick)
-        yield _growth(f"{case}: ms", {name: 1000 / rate for name, rate in rates.items()})
-        yield _growth(f"{case}: MiB", {name: _peak_mebibytes(job) for name, job in jobs.items()})
-
-
-def _growth(case: str, figures: dict[str, float]) -> Comparison:
-    relative = figures["tenfold"] / figures["usual"]
-    return Comparison(case, "ms or MiB", figures, None, None, None, relative=relative)
+        times = {name: 1000 / rate for name, rate in rates.items()}
+        peaks = {name: _peak_mebibytes(job) for name, job in jobs.items()}
+        yield in_proportion(f"{case}: ms", "ms or MiB", times)
+        yield in_proportion(f"{case}: MiB", "ms or MiB", peaks)
 
 
 def _peak_mebibytes(job: Job) -> float:

@@ -43,4 +43,4 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
             "hebb": hebb,
         }
         case = f"{rule}, N = {inputs}, {network}, {load:.2f}"
-        yield Comparison(case, f"of {instances}", figures, "hebb", samples / hebb, None)
+        yield Comparison(case, f"of {instances}", figures, "hebb", samples / hebb)

@@ -69,7 +69,7 @@ def run_epoch(seed: int, quick: bool) -> Iterator[Comparison]:
 
     _fill(*_SMALL, seed, 0)  # Compiles here, so that the compiler's memory is not counted.
     peak = {OURS: in_fresh_process(_fill, inputs, pairs, load, seed, 0).mebibytes}
-    yield Comparison("the whole training: MiB", "ms or MiB", peak, None, None, None)
+    yield Comparison("the whole training: MiB", "ms or MiB", peak)
 
 
 def _times(case: str, rates: dict[str, float], peer: str, agrees: bool) -> Comparison:
@@ -174,7 +174,7 @@ def run_loads(seed: int, quick: bool) -> Iterator[Comparison]:
             "patterns": math.ceil(load * inputs * pairs),
         }
         case = f"N = {inputs}, L = {pairs}, {load:.2f} a weight"
-        yield Comparison(case, "anneal", figures, None, None, None)
+        yield Comparison(case, "anneal", figures)
 
 
 def run_board(seed: int, quick: bool) -> Iterator[Comparison]:
@@ -204,7 +204,7 @@ def run_board(seed: int, quick: bool) -> Iterator[Comparison]:
         "MHz": built.fmax_mhz or 0,
     }
     case = f"N = {inputs}, L = {pairs}"
-    yield Comparison(case, "iCEBreaker", figures, None, None, recalled == len(x))
+    yield Comparison(case, "iCEBreaker", figures, agrees=recalled == len(x))
 
 
 def _fill(inputs: int, pairs: int, load: float, seed: int, trial: int) -> tuple[int, float]:

@@ -16,16 +16,14 @@ from ...sim import ThreshnetError
 from ...sim.kernels.runtime.threads import default_threads
 from ..studies.sweeping import sweep
 from .isolated import in_fresh_process
-from .measuring import OURS, Comparison, require
+from .measuring import OURS, Comparison, in_proportion, require
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 60
-
+_ROUNDS = 3
 
 Study = dict[str, Any]
 Timed = tuple[float, bytes]  # Seconds, and results.csv.
-
-_ROUNDS = 3
 
 
 def run(seed: int, quick: bool) -> Iterator[Comparison]:
@@ -40,7 +38,7 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
     }
     case = f"{side**2:,} cheap points"
     if quick:
-        yield Comparison(case, "s", {"threads": _timed(cheap)[0]}, None, None, None)
+        yield Comparison(case, "s", {"threads": _timed(cheap)[0]})
         return
 
     # About a minute on two cores.
@@ -57,10 +55,10 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
             yield _beside_threads(name, study, "dask", _timed_on_dask)
         else:
             figures = {"threads": _timed(study)[0]}
-            yield Comparison(f"{name}; no Dask installed", "s", figures, None, None, None)
+            yield Comparison(f"{name}; no Dask installed", "s", figures)
     yield _beside_threads(case, cheap, "one thread", partial(_timed, threads=1))
     usage = in_fresh_process(_timed, cheap)
-    yield Comparison(f"{case}: peak MiB", "MiB", {OURS: usage.mebibytes}, None, None, None)
+    yield Comparison(f"{case}: peak MiB", "MiB", {OURS: usage.mebibytes})
 
 
 def _beside_threads(
@@ -70,8 +68,7 @@ def _beside_threads(
     turns = [(timed(study), _timed(study)) for _ in range(_ROUNDS)]
     other, local = (min(seconds for seconds, _ in runs) for runs in zip(*turns, strict=True))
     agrees = len({results for turn in turns for _, results in turn}) == 1
-    figures = {name: other, "threads": local}
-    return Comparison(case, "s", figures, None, None, agrees, relative=other / local)
+    return in_proportion(case, "s", {name: other, "threads": local}, agrees)
 
 
 def _timed_on_dask(study: Study) -> Timed:

@@ -15,7 +15,7 @@ from ...sim.model.faults import Faults
 from ...sim.theory.hebbian import window
 from ...sim.words import word_count
 from . import plain
-from .measuring import Comparison, Contender, beside_numpy, best_rates
+from .measuring import OURS, Comparison, Contender, best_rates, faster
 
 _CHECKED_TRIALS = 4
 # threshnet runs this many times numpy's trials, so that both are timed for about as long.
@@ -105,7 +105,8 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
         trials = case.numpy_trials * _MORE_TRIALS
         ours = Contender(partial(case.errors, seed, trials, 1), trials)
         numpy = Contender(partial(case.run_numpy, seed), case.numpy_trials)
-        yield beside_numpy(str(case), "trials/s", ours, numpy, case.agrees(seed), quick)
+        rates = best_rates({OURS: ours, "numpy": numpy}, quick)
+        yield faster(str(case), "trials/s", rates, "numpy", case.agrees(seed))
 
 
 def run_on_threads(seed: int, quick: bool) -> Iterator[Comparison]:
@@ -113,6 +114,5 @@ def run_on_threads(seed: int, quick: bool) -> Iterator[Comparison]:
         trials = case.numpy_trials * _MORE_TRIALS * (1 if quick else 10)
         one, two = (Contender(partial(case.errors, seed, trials, n), trials) for n in (1, 2))
         rates = best_rates({"2 threads": two, "1 thread": one}, quick, time.perf_counter)
-        ratio = rates["2 threads"] / rates["1 thread"]
         agrees = np.array_equal(case.errors(seed, trials, 1), case.errors(seed, trials, 2))
-        yield Comparison(str(case), "trials/s", rates, "1 thread", ratio, agrees)
+        yield faster(str(case), "trials/s", rates, "1 thread", agrees)

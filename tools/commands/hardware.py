@@ -160,8 +160,8 @@ def cosim(
         int | None,
         option(
             "V",
-            "How many to generate; by default all that aim at a threshold, and 128 more, "
-            "as far as a folded core runs them in about half a minute.",
+            "How many vectors to generate. By default, those that test each threshold and 128 "
+            "more, but for a folded core only as many as run in about half a minute.",
         ),
     ] = None,
     data: flags.Data = None,
@@ -255,6 +255,8 @@ def boards(as_json: flags.Json = False) -> None:
 
 @dataclass
 class BuildFlags:
+    """What `build` takes beside the choice of core."""
+
     baud: flags.Baud = flags.DEFAULT_BAUD
     program: Annotated[
         bool, switch("--program", "Send the bitstream with the board's programmer.")
@@ -287,6 +289,8 @@ def build(
 
 @dataclass
 class VirtualFlags:
+    """What `VirtualBoard` takes beside the choice of core."""
+
     target: Target = None
     baud: flags.Baud = flags.DEFAULT_BAUD
     simulator: Simulator = None

@@ -75,37 +75,37 @@ def train(
         warn(fit.warnings)
 
 
+@dataclass
+class RowFlags:
+    """How `predict` reads its file."""
+
+    label: flags.Label = None
+    labels: Labels = None
+    header: flags.Header = None
+    bits: Annotated[
+        bool, flags.switch("--bits", "The rows are the network's input bits, not raw rows.")
+    ] = False
+
+
 def predict(
     network_file: flags.NetworkFile,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="Raw rows, with or without labels.")],
     *,
-    label: flags.Label = None,
-    labels: Labels = None,
-    header: flags.Header = None,
-    bits: Annotated[
-        bool, flags.switch("--bits", "The rows are the network's input bits, not raw rows.")
-    ] = False,
+    rows: RowFlags,
     backend: flags.Backend = "model",
     link: flags.PortFlags,
     as_json: flags.Json = False,
 ) -> None:
     """Print a network's answer for each row of a file."""
     from ...sim import Network, predict_file
-    from ..backends import open_backend
+    from ..backends import check_pipelined_size, open_backend
     from ..reports.network_text import answer_lines
 
     network = Network.load(network_file)
+    if backend != "model":
+        check_pipelined_size(network)
     with open_backend(backend, **vars(link)) as hardware, progress("predict") as report:
-        result = predict_file(
-            network,
-            data,
-            label=label,
-            labels=labels,
-            bits=bits,
-            header=header,
-            backend=hardware,
-            progress=report,
-        )
+        result = predict_file(network, data, **vars(rows), backend=hardware, progress=report)
     answers = result.answers()
     record = {
         "predictions": answers,

@@ -5,7 +5,6 @@ declaration in capitals: `Annotated[int | None, INPUTS]`. Flags that are handed 
 fields of a dataclass, which a command takes as one parameter.
 """
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -30,7 +29,10 @@ def output(metavar: str, text: str) -> Any:
 # Running and reporting.
 Json = Annotated[bool, switch("--json", "Print one JSON object and nothing else.")]
 Seed = Annotated[int, option("S", "Decides every random draw.")]
-Threads = Annotated[int | None, option("J", "By default one for each CPU. Never changes a result.")]
+Threads = Annotated[
+    int | None,
+    option("J", "The number of threads; by default one for each CPU. It never changes a result."),
+]
 
 # Files.
 NETWORK_FILE = typer.Argument(metavar="NET.json", help="A saved network.")
@@ -148,10 +150,13 @@ def given(flags: Any) -> dict[str, Any]:
     return {name: x for name, x in vars(flags).items() if x != getattr(type(flags), name)}
 
 
+def sizes(text: str | None, flag: str, example: str) -> list[int] | None:
+    """The whole numbers in a flag's value, which has commas between them."""
+    try:
+        return None if text is None else [int(size) for size in text.split(",")]
+    except ValueError:
+        raise typer.BadParameter(f"give sizes such as {example}", param_hint=flag) from None
+
+
 def layer_sizes(hidden: str | None) -> list[int] | None:
-    """The sizes in the value of --hidden."""
-    if hidden is None:
-        return None
-    if not re.fullmatch(r" *[0-9]{1,9} *(, *[0-9]{1,9} *)*", hidden):
-        raise typer.BadParameter("give sizes such as 64,64, or 0 for none", param_hint="--hidden")
-    return [int(size) for size in hidden.split(",")]
+    return sizes(hidden, "--hidden", "64,64, or 0 for none")

@@ -1,8 +1,6 @@
 """The commands that measure what a network stores: `size`, `capacity` and `shatter`."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -10,13 +8,15 @@ from typing import Annotated
 
 import typer
 
-from ..reports.terminal import exit_status, progress, show, warn
+from ..reports.terminal import exit_status, interruptible, progress, show
 from . import options as flags
 from .options import given, option
 
 
 @dataclass
 class SizeFlags:
+    """The flags that `size` takes as they are."""
+
     epsilon: flags.Epsilon = 0.0
     eta: flags.Eta = 0.1
     board: Annotated[str | None, flags.BOARD] = None
@@ -38,7 +38,7 @@ def size(
     Without --samples, find the most that --board stores. It considers every rule but ste, unless
     --rule picks one.
     """
-    from ..sizing import size
+    from ..sizing.size import size
     from ..sizing.text import size_lines
 
     with progress("size") as report:
@@ -116,11 +116,8 @@ def capacity(
         from ..reports.plots import check_plot_path
 
         check_plot_path(plot)
-    measure = (
-        partial(capacity, eta=eta)
-        if samples is None
-        else partial(success_curve, samples=_sample_counts(samples))
-    )
+    sizes = flags.sizes(samples, "--samples", "20,40")
+    measure = partial(success_curve, samples=sizes) if sizes else partial(capacity, eta=eta)
     core = {} if backend == "model" else core_for_trials(inputs, pairs)
     with open_backend(backend, **vars(link), **core) as hardware, progress("capacity") as report:
         result = measure(inputs, pairs, **vars(options), backend=hardware, progress=report)
@@ -138,17 +135,6 @@ def _save_placeholder(inputs: int, pairs: int | None, path: Path, as_json: bool)
     network.save(path)
     line = f"Saved a {shape_text(network.shape)} network to {path}; build it with --loadable"
     show({"placeholder": path, "shape": network.shape}, [line], as_json=as_json)
-
-
-def _sample_counts(text: str) -> list[int]:
-    from ...sim.errors import InputError, quote
-
-    try:
-        return [int(size) for size in text.split(",")]
-    except ValueError:
-        raise InputError(
-            f"--samples takes whole numbers with commas between, such as 20,40, not {quote(text)}"
-        ) from None
 
 
 @dataclass
@@ -211,7 +197,7 @@ def shatter(
 
     if not re.fullmatch(r"all|[0-9]{1,18}", subsets):
         raise typer.BadParameter("give a number such as 1000, or all", param_hint="--subsets")
-    with _progress_kept_on_interrupt() as report:
+    with interruptible("shatter", lambda latest: f"interrupted at: {latest}") as report:
         result = shatter(
             **vars(options),
             **given(columns),
@@ -227,19 +213,3 @@ def shatter(
     lines = shatter_lines(result, rechecked)
     show(asdict(result) | {"rechecked": rechecked}, lines, as_json=as_json)
     return exit_status(rechecked is not False)
-
-
-@contextmanager
-def _progress_kept_on_interrupt() -> Iterator[Callable[[str], None]]:
-    latest: list[str] = []
-
-    def report(detail: str) -> None:
-        latest[:] = [detail]
-        spinner(detail)
-
-    try:
-        with progress("shatter") as spinner:
-            yield report
-    except KeyboardInterrupt:
-        warn(f"interrupted at: {detail}" for detail in latest)
-        raise

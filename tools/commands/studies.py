@@ -1,17 +1,16 @@
 """The commands that run many measurements: `demo`, `sweep`, `reproduce` and `bench`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..reports.terminal import exit_status, progress, show, warn
+from ..reports.terminal import exit_status, interruptible, progress, show, warn
 from . import options as flags
 from .options import option, switch
 
+_RESUMES = "interrupted; finished work is kept in {}, and the same command resumes"
 _OUTDATED = (
     "{} was finished by a threshnet or a CPU that computes differently; its results are given as "
     "they were, so for new ones choose another folder"
@@ -62,7 +61,7 @@ def sweep(
     """
     from ..studies.sweeping import sweep, sweep_lines
 
-    with _resumable("sweep", folder) as report:
+    with interruptible("sweep", lambda _: _RESUMES.format(folder)) as report:
         result = sweep(study, folder, **vars(options), progress=report)
     show(vars(result), sweep_lines(result), as_json=as_json)
     if result.outdated:
@@ -90,7 +89,7 @@ def reproduce(
     """
     from ..papers import reproduce, reproduction_lines
 
-    with _resumable(paper, folder) as report:
+    with interruptible(paper, lambda _: _RESUMES.format(folder)) as report:
         result = reproduce(
             paper, folder, full=full, only=_names(only), seed=seed, **vars(options), progress=report
         )
@@ -125,14 +124,3 @@ def bench(
 def _names(text: str | None) -> list[str] | None:
     """The items of a value such as "table-2,table-3"."""
     return None if text is None else [name.strip() for name in text.split(",")]
-
-
-@contextmanager
-def _resumable(title: str, folder: Path) -> Iterator[Callable[[str], None]]:
-    """Show progress, and on Ctrl-C say how to resume."""
-    try:
-        with progress(title) as report:
-            yield report
-    except KeyboardInterrupt:
-        warn([f"interrupted; finished work is kept in {folder}, and the same command resumes"])
-        raise

@@ -9,27 +9,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ...sim.errors import check_choice, check_integer
+from ...sim.errors import argument, check_choice, check_integer
 from ...sim.files import PathLike, check_writable
 from ...sim.limits import MAX_SEED
 from ...sim.progress import Progress
 from ..reports.terminal import tally_text
-from ..studies import executor, open_study, run_cells
-from ..studies.fingerprints import BACKPROP_FINGERPRINT, fingerprints_for
+from ..studies.folder import open_study
+from ..studies.running import executor, run_cells
 from .report import ATTACHMENTS, REPORT, Paper, Request, write_report
 
 # Each paper's module, imported only when it is asked for.
 PAPERS = {"ji-psaltis": ".ji_psaltis", "kraaijveld-duin": ".kraaijveld_duin"}
-_FINGERPRINTS = {
-    "ji-psaltis": fingerprints_for([{}, {"pairs": 2}, {"pairs": 2, "label_model": "independent"}]),
-    "kraaijveld-duin": [BACKPROP_FINGERPRINT],
-}
-# Floating-point rules tie a folder to one type of CPU, so only parts that use them check them.
-_PART_FINGERPRINTS = {
-    "storage": fingerprints_for(
-        {"rule": r, "pairs": 2, "samples": 1} for r in ("anneal", "bp", "sbpi")
-    )
-}
 
 
 @dataclass(frozen=True)
@@ -111,13 +101,10 @@ def reproduce(
         If Dask is missing, or the cluster cannot be used.
     """
     check_choice("the paper", paper, PAPERS)
-    seed = check_integer("the seed", seed, 0, MAX_SEED)
+    seed = check_integer(argument("seed"), seed, 0, MAX_SEED)
     source: Paper = import_module(PAPERS[paper], __package__).PAPER
-    request = Request(bool(full), seed, _parts(paper, source, only))
-    cells = source.cells(request)
-    fingerprints = _FINGERPRINTS[paper] + [
-        p for part in request.parts for p in _PART_FINGERPRINTS.get(part, [])
-    ]
+    request = Request(bool(full), seed, _parts(source, only))
+    cells, fingerprints = source.cells(request), source.fingerprints(request)
 
     study = {"command": "reproduce", "paper": paper, "seed": seed}
     with (
@@ -147,12 +134,12 @@ def reproduce(
     )
 
 
-def _parts(name: str, paper: Paper, only: str | Sequence[str] | None) -> tuple[str, ...]:
+def _parts(paper: Paper, only: str | Sequence[str] | None) -> tuple[str, ...]:
     if not only:
         return paper.parts
     chosen = list(only) if isinstance(only, Iterable) and not isinstance(only, str) else [only]
     for part in chosen:
-        check_choice(f"a part of {name}", part, paper.parts)
+        check_choice(f"a part in {argument('only')}", part, paper.parts)
     return tuple(part for part in paper.parts if part in chosen)
 
 

@@ -1,44 +1,38 @@
 """What a paper provides, and its report: Markdown, with a CSV for each table and each plot."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from matplotlib.figure import Figure
 
 from ...sim.files import write_files
-from ..reports.csv_text import csv_text
+from ..reports.csv_text import Records, csv_text
 from ..reports.plots import figure_bytes
-from ..studies import Cell, Results
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
+from ..studies.cells import Cell, Results
 
 REPORT, ATTACHMENTS = "report.md", "report"
-
-# The rows of a CSV. The first one's keys are its header, and None is an empty field.
-Records = Sequence[Mapping[str, object]]
 
 
 @dataclass(frozen=True)
 class ReportTable:
-    """A table of `header` and `rows`. NAME.csv holds `data`, or else the table itself."""
+    """A table of `header` and `rows`. NAME.csv holds `data`."""
 
     name: str
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
-    data: Records | None = None
+    data: Records
 
 
 @dataclass(frozen=True)
 class Plot:
-    """A plot that `draw` puts on an empty figure of `size` inches. NAME.csv holds `data`."""
+    """A figure, saved as NAME.png. NAME.csv holds `data`."""
 
     name: str
     caption: str
-    draw: Callable[["Figure"], None]
+    figure: Figure
     data: Records
-    size: tuple[float, float] = (7.5, 4.5)
 
 
 @dataclass(frozen=True)
@@ -72,9 +66,9 @@ class Report:
     title: str
     introduction: str
     sections: Sequence[Section]
-    findings: Sequence[str] = ()
-    cuts: Sequence[str] = ()
-    figures: Mapping[str, Any] = field(default_factory=dict)
+    findings: Sequence[str]
+    cuts: Sequence[str]
+    figures: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -88,7 +82,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Paper:
-    """A paper: the cells to compute for a request, the report on them, and its parts' names.
+    """A paper: a request's cells and fingerprints, the report on them, and its parts' names.
 
     Cells start in the order given, so the costliest should come last. `report` finds a result by
     building its cell again: `results[cell]`. A cell that the default and the full run have in
@@ -96,6 +90,7 @@ class Paper:
     """
 
     cells: Callable[[Request], Sequence[Cell]]
+    fingerprints: Callable[[Request], Sequence[Cell]]
     report: Callable[[Request, Results], Report]
     parts: tuple[str, ...]
 
@@ -141,20 +136,9 @@ def _table_row(cells: Sequence[object]) -> str:
 
 
 def _files(block: Block) -> Iterator[tuple[str, str | bytes]]:
-    if isinstance(block, str):
-        return
     if isinstance(block, Attachment):
         yield block.name, block.content
-        return
-    if block.data:
-        header = list(block.data[0])
-        rows = ([row[key] for key in header] for row in block.data)
-        yield f"{block.name}.csv", csv_text([header, *rows])
-    elif isinstance(block, ReportTable):
-        yield f"{block.name}.csv", csv_text([block.header, *block.rows])
+    if isinstance(block, ReportTable | Plot):
+        yield f"{block.name}.csv", csv_text(block.data)
     if isinstance(block, Plot):
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=block.size, layout="constrained")
-        block.draw(figure)
-        yield f"{block.name}.png", figure_bytes(figure, "png")
+        yield f"{block.name}.png", figure_bytes(block.figure, "png")

@@ -1,16 +1,14 @@
 """The plot of a capacity or a success curve."""
 
-from typing import TYPE_CHECKING
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from ...sim import Capacity, InputError, SuccessCurve
 from ...sim.errors import quote
 from ...sim.files import PathLike
 from .capacity_text import describe, describe_faults
-from .plots import COLOURS, INK, save_figure
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from .plots import COLOURS, INK, finish, new_figure, save_figure
 
 _MEASURED, _MARK = COLOURS[:2]
 
@@ -35,11 +33,8 @@ def plot_capacity(result: SuccessCurve, path: PathLike) -> None:
     save_figure(capacity_figure(result), path)
 
 
-def capacity_figure(result: SuccessCurve) -> "Figure":
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator
-
-    figure = Figure(figsize=(7.5, 6.5), layout="constrained")
+def capacity_figure(result: SuccessCurve) -> Figure:
+    figure = new_figure(7.5, 6.5)
     top = figure.add_subplot(2, 1, 1)
     bottom = figure.add_subplot(2, 1, 2, sharex=top)
     top.set_title(f"{describe(result)}\n{describe_faults(result)}".strip(), fontsize="medium")
@@ -48,18 +43,16 @@ def capacity_figure(result: SuccessCurve) -> "Figure":
     if isinstance(result, Capacity):
         _mark_capacity(top, result)
     _draw_mean_error(bottom, result)
-    bottom.set_xlabel("samples P")
     if not isinstance(result, Capacity) and result.curve[-1].samples > 50 * result.curve[0].samples:
         bottom.set_xscale("log")
     else:
         bottom.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    for axes in (top, bottom):
-        axes.grid(alpha=0.25)
-        axes.legend(fontsize="small")
+    finish(top)
+    finish(bottom, xlabel="samples P", ylabel="mean error")
     return figure
 
 
-def _draw_success(axes: "Axes", result: SuccessCurve) -> None:
+def _draw_success(axes: Axes, result: SuccessCurve) -> None:
     points = result.curve
     axes.errorbar(
         [point.samples for point in points],
@@ -79,7 +72,7 @@ def _draw_success(axes: "Axes", result: SuccessCurve) -> None:
     axes.set_ylabel(f"chance of {limit}")
 
 
-def _mark_capacity(axes: "Axes", result: Capacity) -> None:
+def _mark_capacity(axes: Axes, result: Capacity) -> None:
     low, high = result.interval
     target = 1 - result.eta
     axes.axhline(target, color=INK, linestyle=":", linewidth=1, label=f"1 - eta = {target:g}")
@@ -88,7 +81,7 @@ def _mark_capacity(axes: "Axes", result: Capacity) -> None:
     axes.axvspan(low, high, color=_MARK, alpha=0.2, linewidth=0, label=label)
 
 
-def _draw_mean_error(axes: "Axes", result: SuccessCurve) -> None:
+def _draw_mean_error(axes: Axes, result: SuccessCurve) -> None:
     points = result.curve
     exact = [(p.samples, p.exact_mean_error) for p in points if p.exact_mean_error is not None]
     if exact:
@@ -103,4 +96,3 @@ def _draw_mean_error(axes: "Axes", result: SuccessCurve) -> None:
         linewidth=1,
         label="measured, with two standard errors",
     )
-    axes.set_ylabel("mean error")

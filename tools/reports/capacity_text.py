@@ -5,7 +5,7 @@ from decimal import ROUND_FLOOR, Context
 
 from ...sim import Capacity, SuccessCurve
 from ...sim.errors import argument
-from .terminal import table
+from .terminal import brief, table
 
 
 def describe(result: SuccessCurve) -> str:
@@ -34,10 +34,6 @@ def describe_faults(result: SuccessCurve) -> str:
 
 def report_lines(result: SuccessCurve, circuit: str | None) -> Iterator[str]:
     """What `capacity` prints. `circuit` names the backend, and is None for the model."""
-
-    def brief(value: float | None, digits: int = 4) -> str:
-        return "-" if value is None else f"{value:.{digits}g}"
-
     yield f"{describe(result)}, epsilon {result.epsilon:g}, seed {result.seed}"
     if faults := describe_faults(result):
         yield f"Imperfect hardware: {faults}"

@@ -2,11 +2,16 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
+
+# The rows of a table. The first one's keys are its header.
+Records = Sequence[Mapping[str, object]]
 
 
-def csv_text(rows: Iterable[Iterable[object]]) -> str:
+def csv_text(rows: Records) -> str:
     """The rows as CSV text. None becomes an empty field."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
+    writer = csv.DictWriter(text, list(rows[0]), extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
     return text.getvalue()

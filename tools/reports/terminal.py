@@ -41,6 +41,13 @@ def _json_value(value: object) -> object:
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
+def brief(value: object, digits: int = 4) -> str:
+    """A table's cell: a float with so many digits, and a dash for None."""
+    if isinstance(value, float):
+        return f"{value:.{digits}g}"
+    return "-" if value is None else str(value)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
@@ -72,3 +79,21 @@ def progress(title: str) -> Iterator[Callable[[str], None]]:
 
     with Console(stderr=True).status(Text(title)) as status:
         yield lambda detail: status.update(Text(printable(f"{title}: {detail}")))
+
+
+@contextmanager
+def interruptible(title: str, warning: Callable[[str], str]) -> Iterator[Callable[[str], None]]:
+    """Show `progress`. On Ctrl-C, print what `warning` makes of the latest text."""
+    latest = "the start"
+
+    def report(detail: str) -> None:
+        nonlocal latest
+        latest = detail
+        show_detail(detail)
+
+    try:
+        with progress(title) as show_detail:
+            yield report
+    except KeyboardInterrupt:
+        warn([warning(latest)])
+        raise

@@ -1,9 +1,5 @@
 """Which network to build to store a number of samples, and how many samples a board stores.
 
 `size` asks each rule in turn. `forecast` guesses the answer, `search` confirms it by trials, `goal`
-rules out impossible requests, and `hardware` estimates the cost.
+rules out impossible requests, and `hardware` estimates the cost. `text` words the result.
 """
-
-from .size import Sizing, size
-
-__all__ = ["Sizing", "size"]

@@ -1,4 +1,4 @@
-"""A request, a plan that might meet it, and what no plan can do.
+"""A request to `size`, a plan for a network that might meet it, and proofs that none can.
 
 Throughout this package, 0 pairs stand for N-1.
 """
@@ -41,6 +41,13 @@ class Goal:
     def most_samples(self) -> int:
         """The most samples that a training holds in memory."""
         return MAX_SAMPLE_BITS // (self.inputs + 64)
+
+    def draw(self, samples: int, trial: int = 0) -> Samples:
+        """One trial's random samples."""
+        from ...sim.kernels.trials import Draws
+
+        draws = Draws(self.inputs, samples, self.seed, None)
+        return Samples(draws.patterns(trial), draws.labels(trial))
 
     def clashes(self, samples: int) -> float:
         """The expected number of pairs of equal patterns with opposite labels."""
@@ -113,16 +120,13 @@ def impossibility(goal: Goal, samples: int) -> str | None:
 
 def _contradictions(goal: Goal, samples: int) -> str | None:
     """Say so if random patterns repeat with opposite labels too often for any network."""
-    from ...sim.kernels.trials import Draws
-
     allowed = goal.allowed_errors(samples)
     if goal.clashes(samples) <= goal.eta * (allowed + 1):  # Markov's inequality clears the request.
         return None
-    draws = Draws(goal.inputs, samples, goal.seed, None)
     trials = min(max(_SAMPLES_DRAWN // samples, _FEWEST_DRAWS), _MOST_DRAWS)
     forced: list[int] = []
     for trial in range(trials):
-        forced.append(count_contradictions(Samples(draws.patterns(trial), draws.labels(trial))))
+        forced.append(count_contradictions(goal.draw(samples, trial)))
         failures = sum(errors > allowed for errors in forced)
         if lower_limit(failures, len(forced), _RISK) > goal.eta:
             return (

@@ -1,4 +1,4 @@
-"""What a plan's network costs, and how large a one a chip holds. All from estimates."""
+"""What a plan's network costs, and the largest network that a chip holds. Both are estimates."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ import numpy as np
 from ...boards.bitstream.fit import FILL, CoreRequest, designs, smallest_design, unsized_design
 from ...hdl.toolchain.chips import Chip
 from ...sim import Layer, Network
-from ...sim.rules import Samples
 from ...sim.rules.rule import paired
 from .goal import Goal, TrainingPlan
 
@@ -33,18 +32,13 @@ class HardwareCost:
 
 def trained_network(plan: TrainingPlan) -> Network:
     """Train the plan's network on one draw of random samples."""
-    from ...sim.kernels.trials import Draws
-
-    setup = plan.setup
-    draws = Draws(setup.inputs, plan.samples, setup.seed, None)
-    samples = Samples(draws.patterns(0), draws.labels(0))
-    return plan.trainer.fit(samples, setup)
+    return plan.trainer.fit(plan.goal.draw(plan.samples), plan.setup)
 
 
 def stand_in(inputs: int, pairs: int) -> Network:
     """A network that costs about what a trained one would: random rows, and thresholds like bp's.
 
-    One pair's thresholds span the whole range, as a rule's may, so their table has its full width.
+    One pair gets the extreme thresholds, as it may in training, so they need their full width.
     """
     rows = np.random.default_rng(0).integers(0, 2, (max(pairs, 1), inputs), np.int8) * 2 - 1
     if not pairs:
@@ -63,10 +57,8 @@ def cost_of(network: Network, pairs: int, chip: Chip | None) -> tuple[HardwareCo
         design = unsized_design(network, CoreRequest())
     else:
         first = next(designs(network, CoreRequest(), chip), None)
-        design, fits = (
-            first or smallest_design(network, CoreRequest(), chip.family),
-            first is not None,
-        )
+        design = first or smallest_design(network, CoreRequest(), chip.family)
+        fits = first is not None
     cost = HardwareCost(
         weights=network.inputs * max(pairs, 1),
         arch=design.options.arch,
@@ -79,7 +71,7 @@ def cost_of(network: Network, pairs: int, chip: Chip | None) -> tuple[HardwareCo
 
 
 def room_for_pairs(goal: Goal, chip: Chip) -> int:
-    """The most pairs that fit with the headroom that `build` likes. -1 if not even N-1 does."""
+    """The most pairs that fit with the room to spare that `build` wants, or -1 if N-1 does not."""
     request = CoreRequest("folded" if chip.ram_blocks else None)
 
     def is_too_large(pairs: int) -> bool:

@@ -96,7 +96,7 @@ class Trials:
         return self._run(plan, trials, allowed, "trying") <= allowed
 
     def bears_repeats(self, plan: TrainingPlan) -> bool:
-        """Whether a confirmation allows for the trials that contradictory patterns will spoil."""
+        """Whether a confirmation can pass, given the trials that contradictory samples fail."""
         trials = self._full_trials(plan)
         doomed = plan.goal.doomed_share(plan.samples) * trials
         return doomed <= max(0.7 * self._allowed_failures(plan, trials), 0.3)
@@ -145,7 +145,7 @@ class Trials:
         work, network = trial_work(plan), network_name(plan.pairs)
         while done < trials and failures <= allowed:
             self._resources.progress(
-                f"{plan.rule}, {doing} {network} with {plan.samples:,} patterns, "
+                f"{plan.rule}, {doing} {network} with {plan.samples:,} samples, "
                 f"{done:,} of {trials:,} trials"
             )
             batch = max(2, min(done, 8), min(trials // 8, _MOST_BATCH_WORK // work))
@@ -249,7 +249,7 @@ def _expected_samples(goal: Goal, rule: str, pairs: int) -> int:
 def _pairs_worth_trying(
     goal: Goal, rule: str, room: int, trials: Trials
 ) -> tuple[int, bool] | None:
-    """The pairs that should store most within the budget, and whether the budget limits it."""
+    """The number of pairs that should store most, and whether the budget keeps it lower."""
     expected = cache(lambda pairs: _expected_samples(goal, rule, pairs))
     most = min(room, forecast.most_pairs(goal, rule, goal.most_samples))
     # The forecast for pairs is a few samples too high where there are few inputs.
@@ -276,7 +276,7 @@ def _while(sizes: range, holds: Callable[[int], bool]) -> range:
 def _hardest(
     sizes: range, guess: int, plan_for: Callable[[int], TrainingPlan], trials: Trials
 ) -> Finding | None:
-    """The last of `sizes`, which grow harder, that pilots suggest and fresh trials confirm."""
+    """Find the last of `sizes` that trials confirm. They run from the easiest to the hardest."""
     if not sizes:
         return None
 

@@ -10,6 +10,7 @@ from ...boards.bitstream.catalog import find_board
 from ...boards.bitstream.fit import CoreRequest
 from ...boards.bitstream.platforms import BoardInfo, chip_of
 from ...hdl.lib.options import MAX_VECTOR_BITS
+from ...hdl.toolchain.chips import Chip
 from ...sim import InputError, Network
 from ...sim.errors import argument, check_choice, check_integer, check_real, quote
 from ...sim.progress import Progress
@@ -56,7 +57,7 @@ class Offer:
     extrapolated
         Whether the size comes from a formula. If not, `evidence` confirms it.
     smaller
-        Trials of a smaller network under the same rule, if there is one. Only with samples.
+        Trials of a smaller network under the same rule, if there is one and `samples` was given.
     budget_limited
         Whether more effort might find a better offer by this rule.
     fits
@@ -134,7 +135,7 @@ _Outcome = tuple[list[Finding], list[Omission], str | None]
 
 @dataclass
 class _Budget:
-    """Hands each rule its trials. A rule on its own gets the whole."""
+    """The work that the rules share. If only one rule is asked for, it gets all of it."""
 
     total: float
     resources: Resources
@@ -213,14 +214,15 @@ def size(
         left_out.insert(0, Omission("exact", f"it is tried up to {_MOST_EXACT_INPUTS} inputs"))
 
     resources.progress("estimating the hardware")
-    priced = [_offer(finding, info) for finding in findings]
+    chip = chip_of(info) if info else None
+    priced = [_offer(finding, chip) for finding in findings]
     if samples is None:
         priced.sort(key=lambda pair: not pair[0].fits)
     best = priced[0][0] if priced else None
-    chip = chip_of(info) if info else None
     if info and chip and best and not best.fits:
         reason = str(refusal(priced[0][1], CoreRequest(), info, chip))
     samples = best.samples if best else samples or 0
+    build_command = f"threshnet build net.json --board {shlex.quote(board or 'BOARD')} -o out"
     return Sizing(
         **vars(goal),
         board=info.name if info else None,
@@ -232,7 +234,7 @@ def size(
         least_pairs=least_pairs(goal, samples) if samples else 0,
         reason=reason,
         offers=tuple(offer for offer, _ in priced),
-        build_command=None if reason else _build_command(board),
+        build_command=None if reason else build_command,
         left_out=tuple(left_out),
     )
 
@@ -249,14 +251,15 @@ def _rules(inputs: int, rule: str | None) -> list[str]:
 def _checked_samples(goal: Goal, samples: int) -> int:
     if isinstance(samples, Integral) and goal.most_samples < samples <= _MOST_ESTIMATED_SAMPLES:
         raise InputError(
-            f"samples must be at most {goal.most_samples:,} for {goal.inputs:,} inputs, not "
-            f"{samples:,}: {forecast.annealing_cost(goal, samples)}; lower {argument('samples')}"
+            f"{argument('samples')} must be at most {goal.most_samples:,} for {goal.inputs:,} "
+            f"inputs, not {samples:,}: {forecast.annealing_cost(goal, samples)}; "
+            f"lower {argument('samples')}"
         )
     return check_integer(argument("samples"), samples, 1, goal.most_samples)
 
 
 def _for_samples(goal: Goal, rules: list[str], samples: int, budget: _Budget) -> _Outcome:
-    """Each rule in turn tries to undercut the best that is confirmed so far."""
+    """Find the smallest network. Each rule tries only fewer pairs than the best so far."""
     if reason := impossibility(goal, samples):
         return [], [], reason
     best: Finding | None = None
@@ -292,7 +295,7 @@ def _for_samples(goal: Goal, rules: list[str], samples: int, budget: _Budget) ->
         return findings, left_out, None
     who = "no rule" if len(rules) > 1 else f"no network trained by {rules[0]}"
     reason = (
-        f"{who} was found to store {samples:,} patterns of {goal.inputs:,} bits, though nothing "
+        f"{who} was found to store {samples:,} samples of {goal.inputs:,} bits, though nothing "
         f"proves it impossible; {_advice(goal, rules, samples)}"
     )
     return [], left_out, reason
@@ -343,11 +346,8 @@ def _for_board(goal: Goal, rules: list[str], board: BoardInfo | None, budget: _B
         )
     budget.resources.progress(f"finding the largest network that fits {board.name}")
     if (room := hardware.room_for_pairs(goal, chip)) < 0:
-        return (
-            [],
-            [],
-            f"not even N-1 with {goal.inputs:,} inputs fits {board.name}; use a larger board",
-        )
+        reason = f"not even N-1 with {goal.inputs:,} inputs fits {board.name}; use a larger board"
+        return [], [], reason
     findings, left_out = [], []
     for rule, trials in budget.shared(rules, _SHARES_FOR_BOARD):
         found = search.most_samples(goal, rule, room, trials)
@@ -364,13 +364,13 @@ def _for_board(goal: Goal, rules: list[str], board: BoardInfo | None, budget: _B
     return findings, left_out, None if findings else reason
 
 
-def _offer(finding: Finding, board: BoardInfo | None) -> tuple[Offer, Network]:
+def _offer(finding: Finding, chip: Chip | None) -> tuple[Offer, Network]:
     plan = finding.plan
     if finding.evidence:
         network = hardware.trained_network(plan)
     else:
         network = hardware.stand_in(plan.goal.inputs, plan.pairs)
-    cost, fits = hardware.cost_of(network, plan.pairs, chip_of(board) if board else None)
+    cost, fits = hardware.cost_of(network, plan.pairs, chip)
     offer = Offer(
         rule=plan.rule,
         pairs=plan.pairs or None,
@@ -387,7 +387,3 @@ def _offer(finding: Finding, board: BoardInfo | None) -> tuple[Offer, Network]:
         train_seconds=round(forecast.training_seconds(plan), 1),
     )
     return offer, network
-
-
-def _build_command(board: str | None) -> str:
-    return f"threshnet build net.json --board {shlex.quote(board or 'BOARD')} -o out"

@@ -64,7 +64,7 @@ def connect(address: str, threads: int | None, fingerprints: Sequence[Cell]) -> 
 
 
 def _client(distributed: Any, address: str) -> Any:
-    """Connects on a thread, since Dask waits for ever on a port that accepts and stays silent."""
+    """Connect on a thread, since Dask waits for ever on a port that accepts and stays silent."""
     made: Future[Any] = Future()
 
     def make() -> None:
@@ -84,12 +84,8 @@ class Cluster:
     def __init__(
         self, client: Any, address: str, threads: int, fingerprints: Sequence[Cell]
     ) -> None:
-        self._client, self._address, self._threads, self._fingerprints = (
-            client,
-            address,
-            threads,
-            fingerprints,
-        )
+        self._client, self._address = client, address
+        self._threads, self._fingerprints = threads, fingerprints
         self._entry = entry_point()
         self._workers: dict[str, int] = {}
         self._had_workers_at = time.monotonic()
@@ -175,10 +171,8 @@ class Cluster:
             future.release()
 
     def _check_fingerprints(self, worker: str, fingerprints: dict[str, str]) -> None:
-        first, expected = self._first_fingerprints = self._first_fingerprints or (
-            worker,
-            fingerprints,
-        )
+        self._first_fingerprints = self._first_fingerprints or (worker, fingerprints)
+        first, expected = self._first_fingerprints
         for label, found in fingerprints.items():
             if found != expected[label]:
                 raise ClusterError(

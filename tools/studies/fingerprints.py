@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...sim import shatter
-from ...sim.progress import Progress
 from ...sim.shattering.backprop import Backprop
 from .cells import Cell
 from .points import Point, Row, Value, measure_point
@@ -59,15 +58,13 @@ def fingerprints_for(points: Iterable[Point]) -> list[Cell]:
     return [Cell("fingerprint", _measure_briefly, point, label) for label, point in sized.items()]
 
 
-def _measure_briefly(*, threads: int, progress: Progress, **point: Value) -> Row:
-    row = measure_point(threads=threads, progress=progress, **point)
+def _measure_briefly(**options: Any) -> Row:
+    row = measure_point(**options)
     return {key: row[key] for key in _COMPARED if key in row}
 
 
-def _shatter_briefly(*, threads: int, progress: Progress) -> Any:
-    linear = shatter(
-        inputs=2, hidden=0, updates=2000, subsets=8, threads=threads, progress=progress
-    )
+def _shatter_briefly(**resources: Any) -> Any:
+    linear = shatter(inputs=2, hidden=0, updates=2000, subsets=8, **resources)
     square, parity = [[0, 0], [0, 1], [1, 0], [1, 1]], [1, -1, -1, 1]
     weights = Backprop(2, hidden=3, updates=200).final_weights(square, parity)
     # Sorted, since their layout in memory is no result.

@@ -179,8 +179,7 @@ def open_study(
             f"cannot keep a journal in {path}: {error.strerror or error}; choose another folder"
         ) from error
     with closing(journal):
-        _check_folder(path, study, outputs)  # Another run may have got in first.
-        if not (path / MANIFEST).exists():
+        if not holds_study(path, study, outputs):  # Another run may have got in first.
             manifest = {
                 "format": FORMAT,
                 "version": FORMAT_VERSION,
@@ -196,18 +195,9 @@ def holds_study(folder: PathLike, study: Mapping[str, Any], outputs: Sequence[st
     path = Path(folder)
     for name in (MANIFEST, JOURNAL):
         check_writable(path / name)
-    _check_folder(path, study, outputs)
-    return (path / MANIFEST).exists()
-
-
-def _write_manifest(path: Path, manifest: Mapping[str, Any]) -> None:
-    write_file(path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
-
-
-def _check_folder(path: Path, study: Mapping[str, Any], outputs: Sequence[str]) -> None:
     if (path / MANIFEST).exists():
         _check_manifest(path, study)
-        return
+        return True
     taken = [name for name in outputs if os.path.lexists(path / name)]
     # A run that was killed before it wrote its manifest leaves an empty journal.
     if (path / JOURNAL).exists() and (path / JOURNAL).stat().st_size:
@@ -217,6 +207,11 @@ def _check_folder(path: Path, study: Mapping[str, Any], outputs: Sequence[str]) 
             f"{path} has no {MANIFEST} but holds {' and '.join(taken)}, which this run would "
             "write over; move what is there, or choose another folder"
         )
+    return False
+
+
+def _write_manifest(path: Path, manifest: Mapping[str, Any]) -> None:
+    write_file(path / MANIFEST, json.dumps(manifest, indent=2) + "\n")
 
 
 def _check_manifest(path: Path, study: Mapping[str, Any]) -> None:

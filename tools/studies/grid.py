@@ -11,7 +11,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, cast
 
-from ...sim.errors import InputError, check_choice, quote
+from ...sim.errors import InputError, check_choice, naming, quote
 from ...sim.files import PathLike, decode_text
 from ...sim.progress import Progress
 from ...sim.rules.hebb import Hebb
@@ -85,11 +85,9 @@ class Grid:
                     )
         for number, point in enumerate(self.points):
             if number % 100 == 0:
-                progress(f"{number:,} of {len(self.points):,} points checked")
-            try:
+                progress(f"{number:,} of {len(self.points):,} grid points checked")
+            with naming(f"at {describe_point(point)}"):
                 check_point(point)
-            except InputError as error:
-                raise InputError(f"at {describe_point(point)}: {error}") from None
 
 
 def read_study(path: PathLike) -> dict[str, Any]:

@@ -4,18 +4,17 @@ import math
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
-from ..reports.plots import save_figure
+from ..reports.plots import new_figure, save_figure
 from .grid import Grid
 from .points import OPTIONS, Row, describe_point, value_text
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
-    from matplotlib.figure import Figure
 
 _MOST_LINES, _MOST_PANELS, _MOST_TICKS, _MOST_MARKERS = 10, 12, 12, 30
 _MARKERS = "osD^vP<X>*"
@@ -51,10 +50,8 @@ def draw_plots(rows: Sequence[Row], grid: Grid, folder: Path) -> list[Path]:
     return paths
 
 
-def _figure(rows: list[Row], grid: Grid, quantity: _Quantity) -> "Figure":
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(8, 5), layout="constrained")
+def _figure(rows: list[Row], grid: Grid, quantity: _Quantity) -> Figure:
+    figure = new_figure(8, 5)
     counts = {key: len(_groups(rows, [key])) for key in grid.varying}
 
     def rank(key: str) -> tuple[bool, ...]:
@@ -141,7 +138,7 @@ class _Scale:
         labels = [f"{x:g}" if isinstance(x, float) else value_text(x) for x in shown]
         return [self.places[x] for x in shown], labels
 
-    def apply(self, axes: "Axes") -> None:
+    def apply(self, axes: Axes) -> None:
         axes.set_xlabel(self.key)
         steps = np.diff(list(self.places.values()))
         is_log = not self.is_even and _is_wide(self.values) and steps.max() > 2 * steps.min()
@@ -152,7 +149,7 @@ class _Scale:
             axes.set_xticks([], minor=True)
 
 
-def _panels(figure: "Figure", count: int, quantity: _Quantity, rows: list[Row]) -> list["Axes"]:
+def _panels(figure: Figure, count: int, quantity: _Quantity, rows: list[Row]) -> list[Axes]:
     columns = 2 if count == 4 else min(count, 3)
     height = -(-count // columns)
     if count > 1:
@@ -169,10 +166,8 @@ def _panels(figure: "Figure", count: int, quantity: _Quantity, rows: list[Row]) 
     return panels
 
 
-def _plain_numbers(axis: "Axis") -> None:
+def _plain_numbers(axis: Axis) -> None:
     """Label a logarithmic axis 10, 20, 50, not in powers of ten."""
-    from matplotlib.ticker import LogLocator, NullFormatter
-
     axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axis.set_major_formatter("{x:,.10g}")
     axis.set_minor_formatter(NullFormatter())
@@ -183,7 +178,7 @@ def _column(rows: Sequence[Row], column: str) -> Any:
 
 
 def _line(
-    axes: "Axes", rows: list[Row], scale: _Scale, quantity: _Quantity, index: int, label: str
+    axes: Axes, rows: list[Row], scale: _Scale, quantity: _Quantity, index: int, label: str
 ) -> None:
     rows = sorted(rows, key=lambda row: scale.places[row[scale.key]])
     x, color = [scale.places[row[scale.key]] for row in rows], f"C{index}"
@@ -198,7 +193,7 @@ def _line(
             axes.fill_between(x, low, high, color=color, alpha=0.2, linewidth=0)
 
 
-def _legend(figure: "Figure", panels: Sequence["Axes"]) -> None:
+def _legend(figure: Figure, panels: Sequence[Axes]) -> None:
     lines = {str(line.get_label()): line for axes in panels for line in axes.get_lines()}
     columns = 2 if max(map(len, lines)) > 20 else 4
     figure.legend(
@@ -210,7 +205,7 @@ def _legend(figure: "Figure", panels: Sequence["Axes"]) -> None:
     )
 
 
-def _heat_map(figure: "Figure", rows: list[Row], x: str, y: str, quantity: _Quantity) -> None:
+def _heat_map(figure: Figure, rows: list[Row], x: str, y: str, quantity: _Quantity) -> None:
     across, up = _Scale(rows, x, evenly=True), _Scale(rows, y, evenly=True)
     image = np.full((len(up.values), len(across.values)), np.nan)
     for row in rows:
@@ -222,7 +217,7 @@ def _heat_map(figure: "Figure", rows: list[Row], x: str, y: str, quantity: _Quan
     figure.colorbar(shown, label=quantity.label)
 
 
-def _overview(figure: "Figure", rows: list[Row], keys: list[str], quantity: _Quantity) -> None:
+def _overview(figure: Figure, rows: list[Row], keys: list[str], quantity: _Quantity) -> None:
     """A panel for each key, with the spread over all the others."""
     panels = _panels(figure, len(keys), quantity, rows)
     for axes, key in zip(panels, keys, strict=True):

@@ -132,9 +132,13 @@ def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
 def _measure(point: Point, threads: int, progress: Progress) -> SuccessCurve:
     options: dict[str, Any] = {key: option.default for key, option in OPTIONS.items()}
     options |= {**point, "threads": threads, "progress": progress}
-    # Errors are about a study's keys, and may be stored, so they never name flags.
-    with arguments_as_flags(False):
-        if (samples := options.pop("samples")) is None:
-            return capacity(**options)
-        shared = {key: x for key, x in options.items() if key not in SEARCH_ONLY}
-        return success_curve(samples=[samples], **shared)
+    samples = options.pop("samples")
+    # Errors are about a study's keys, and may be stored, so they name neither flags nor arguments.
+    try:
+        with arguments_as_flags(False):
+            if samples is None:
+                return capacity(**options)
+            shared = {key: x for key, x in options.items() if key not in SEARCH_ONLY}
+            return success_curve(samples=[samples], **shared)
+    except InputError as error:
+        raise InputError(str(error).replace("`", "")) from None

@@ -1,14 +1,59 @@
-"""Computing the cells that a study's folder lacks."""
+"""Computing the cells that a study's folder lacks, on local threads or on a cluster."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ...sim.errors import InputError, argument
+from ...sim.kernels.runtime.threads import Checkpoint, check_threads, default_threads, run_tasks
 from ...sim.progress import Progress
 from .cells import Cell, Results, digest
-from .execution import Executor
 from .folder import StudyFolder
+
+# `execute(cells, finished, progress)` computes every cell, and hands it and its result to
+# `finished`: in any order, but on the caller's thread. An error in either ends the work.
+Executor = Callable[[Sequence[Cell], Callable[[Cell, Any], None], Progress], None]
+
+
+@contextmanager
+def executor(
+    threads: int | None, scheduler: str | None, fingerprints: Sequence[Cell]
+) -> Iterator[Executor]:
+    """Local threads, or the Dask cluster at `scheduler`.
+
+    All workers of a cluster must get the same results for the cells in `fingerprints`.
+    """
+    threads = None if threads is None else check_threads(threads)
+    if scheduler is None:
+        yield LocalThreads(threads or default_threads())
+        return
+    from .cluster import connect
+
+    with connect(scheduler, threads, fingerprints) as cluster:
+        yield cluster
+
+
+@dataclass(frozen=True)
+class LocalThreads:
+    """Starts cells in order, one to a thread. The last few share all the threads between them."""
+
+    threads: int
+
+    def __call__(
+        self, cells: Sequence[Cell], finished: Callable[[Cell, Any], None], progress: Progress
+    ) -> None:
+        def compute(number: int, checkpoint: Checkpoint) -> None:
+            cell, share = cells[number], -(-self.threads // (len(cells) - number))
+
+            def show(detail: str) -> None:
+                checkpoint(partial(progress, ": ".join(filter(None, (cell.label, detail)))))
+
+            show("")
+            checkpoint(partial(finished, cell, cell.compute(share, show)))
+
+        run_tasks(compute, len(cells), self.threads)
 
 
 @dataclass(frozen=True)

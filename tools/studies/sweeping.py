@@ -1,7 +1,7 @@
 """`sweep`: measure a grid of networks in a folder, and write results.csv and plots there."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +12,7 @@ from ...sim.errors import InputError, naming, quote
 from ...sim.files import PathLike, check_writable, write_file
 from ...sim.progress import Progress
 from ..reports.csv_text import csv_text
-from ..reports.terminal import table, tally_text
-from .execution import executor
+from ..reports.terminal import brief, table, tally_text
 from .fingerprints import fingerprints_for
 from .folder import holds_study, open_study
 from .grid import Grid, grid_of, read_study
@@ -29,7 +28,7 @@ from .points import (
     point_cell,
     value_text,
 )
-from .running import run_cells
+from .running import executor, run_cells
 
 RESULTS = "results.csv"
 _MOST_ROWS = 40
@@ -127,13 +126,13 @@ def sweep(
                 execute,
                 progress,
                 fingerprints,
-                "points",
+                "grid points",
                 keep_outdated=keep_outdated,
             )
             progress("writing the results")
             blank = _blank_row(grid)
             rows = [_row(blank, cell.arguments, tally.results[cell]) for cell in cells]
-            write_file(opened.path / RESULTS, _csv(rows))
+            write_file(opened.path / RESULTS, csv_text([_fields(row) for row in rows]))
             plots = draw_plots(rows, grid, opened.path)
     return Sweep(
         results=opened.path / RESULTS,
@@ -163,17 +162,12 @@ def _row(blank: Row, point: Point, result: Row) -> Row:
     }
 
 
-def _csv(rows: Sequence[Row]) -> str:
-    fields = (["" if x is None else value_text(x) for x in row.values()] for row in rows)
-    return csv_text([list(rows[0]), *fields])
+def _fields(row: Row) -> dict[str, str]:
+    return {key: "" if value is None else value_text(value) for key, value in row.items()}
 
 
 def sweep_lines(result: Sweep) -> Iterator[str]:
     """What the command prints."""
-
-    def brief(value: object) -> str:
-        return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
-
     if result.points <= _MOST_ROWS:
         shown = ("capacity", "capacity_low", "capacity_high", "success", "mean_error")
         columns = [
@@ -181,7 +175,7 @@ def sweep_lines(result: Sweep) -> Iterator[str]:
         ]
         yield from table(columns, ([brief(row[key]) for key in columns] for row in result.rows))
         yield ""
-    yield tally_text(result.computed, result.reused, "point")
+    yield tally_text(result.computed, result.reused, "grid point")
     if result.failed:
         first = next(row["error"] for row in result.rows if row["error"])
         yield f"{result.failed:,} failed, as the column error says. The first: {first}"

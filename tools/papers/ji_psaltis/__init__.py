@@ -1,17 +1,30 @@
 """Ji and Psaltis, "The VC-Dimension versus the Statistical Capacity of Multilayer Networks"."""
 
-from ...studies import Cell, Results
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ...studies.cells import Cell, Results
+from ...studies.fingerprints import fingerprints_for
 from ..report import Paper, Report, Request
 from . import bounds, capacities, dnf, figure, storage
+from .common import Chapter
+
+
+class _PaperPart(NamedTuple):
+    """A part of the paper that can be run alone: its cells, and its chapter of the report."""
+
+    cells: Callable[[Request], Sequence[Cell]]
+    chapter: Callable[[Request, Results], Chapter]
+
 
 _PARTS = {
-    "theorem-1": bounds.THEOREM_PART,
-    "figure-1": figure.PART,
-    "neuron": capacities.NEURON_PART,
-    "pairs": capacities.PAIR_PART,
-    "vc-bounds": bounds.VC_PART,
-    "dnf": dnf.PART,
-    "storage": storage.PART,
+    "theorem-1": _PaperPart(lambda request: (), bounds.theorem_chapter),
+    "figure-1": _PaperPart(figure.cells, figure.chapter),
+    "neuron": _PaperPart(capacities.neuron_cells, capacities.neuron_chapter),
+    "pairs": _PaperPart(capacities.pair_cells, capacities.pair_chapter),
+    "vc-bounds": _PaperPart(bounds.vc_cells, bounds.vc_chapter),
+    "dnf": _PaperPart(dnf.cells, dnf.chapter),
+    "storage": _PaperPart(storage.cells, storage.chapter),
 }
 
 _INTRODUCTION = (
@@ -30,16 +43,23 @@ def _cells(request: Request) -> list[Cell]:
     return list(dict.fromkeys(cell for name in names for cell in _PARTS[name].cells(request)))
 
 
+def _fingerprints(request: Request) -> list[Cell]:
+    hebbian = fingerprints_for([{}, {"pairs": 2}, {"pairs": 2, "label_model": "independent"}])
+    # Floating-point rules tie a folder to one type of CPU, so they are checked only where used.
+    rules = ("anneal", "bp", "sbpi") if "storage" in request.parts else ()
+    return hebbian + fingerprints_for({"rule": rule, "pairs": 2, "samples": 1} for rule in rules)
+
+
 def _report(request: Request, results: Results) -> Report:
     chapters = {name: _PARTS[name].chapter(request, results) for name in request.parts}
     return Report(
         title="Ji and Psaltis (1991), reproduced",
         introduction=_INTRODUCTION,
-        sections=[chapter.section for chapter in chapters.values()],
+        sections=list(chapters.values()),
         findings=[line for chapter in chapters.values() for line in chapter.findings],
         cuts=[chapter.cut for chapter in chapters.values() if chapter.cut and not request.full],
         figures={name: chapter.figures for name, chapter in chapters.items()},
     )
 
 
-PAPER = Paper(_cells, _report, tuple(_PARTS))
+PAPER = Paper(_cells, _fingerprints, _report, tuple(_PARTS))

@@ -2,11 +2,10 @@
 
 import math
 from bisect import bisect_left
-from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from ....sim.progress import Progress
 from ....sim.theory import (
@@ -16,23 +15,18 @@ from ....sim.theory import (
     universal_sample_bound,
 )
 from ....sim.theory.bounds import printed_counting_bound
-from ...reports.plots import COLOURS
-from ...studies import Cell, Results
-from ..report import Plot, ReportTable, Request, Section
+from ...reports.plots import COLOURS, finish, new_figure
+from ...studies.cells import Cell, Results
+from ..report import Block, Plot, ReportTable, Request
 from .common import (
     Chapter,
-    Part,
     Record,
     capacity_cell,
     capacity_record,
     column,
-    finish,
     grouped,
     network_name,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # The settings for Theorem 1.
 _TOLERANCES = (0.05, 0.1, 0.25, 0.49)
@@ -78,15 +72,17 @@ def _h_curves() -> list[Record]:
     return records
 
 
-def _draw_h(records: list[Record], figure: "Figure") -> None:
+def _draw_h(records: list[Record]) -> Figure:
+    figure = new_figure()
     axes = figure.add_subplot()
     for colour, (dimension, curve) in zip(COLOURS, grouped(records, "d").items(), strict=True):
         label = f"d = {dimension:,}"
         axes.plot(column(curve, "over_ad"), column(curve, "h"), color=colour, label=label)
     finish(axes, xlabel="samples M / (A d)", ylabel=f"h(2M; d, {_PLOTTED_TOLERANCE})")
+    return figure
 
 
-def _theorem_chapter(request: Request, results: Results) -> Chapter:
+def theorem_chapter(request: Request, results: Results) -> Chapter:
     constants, curves = [_constant(tolerance) for tolerance in _TOLERANCES], _h_curves()
     below = sum(row["a"] < row["paper_upper_bound"] for row in constants)
     largest = _DIMENSIONS[-1]
@@ -96,21 +92,18 @@ def _theorem_chapter(request: Request, results: Results) -> Chapter:
         [f"{tolerance:g}", *(f"{value:,.2f}" for value in rest)]
         for tolerance, *rest in (row.values() for row in constants)
     ]
-    blocks: list[str | ReportTable | Plot] = [
+    blocks: list[Block] = [
         "h(2M; d, e) bounds the chance that any network's training and true errors differ by more "
         "than e. The paper says that it falls sharply at M = A d, where A solves "
         "ln(2A) + 1 - e² A / 8 = 0. The last columns give M / d where h reaches 1/2.",
         ReportTable("constant-a", header, rows, constants),
-        Plot("bound-h", "The fall of h sharpens as d grows.", partial(_draw_h, curves), curves),
+        Plot("bound-h", "The fall of h sharpens as d grows.", _draw_h(curves), curves),
     ]
     finding = (
         f"Theorem 1: A is below the paper's bound at {below} of {len(constants)} tolerances, and "
         f"at d = {largest:,} h falls within a fraction {gap:.1e} of A d."
     )
-    return Chapter(Section("Theorem 1: the universal sample bound", blocks), [finding], constants)
-
-
-THEOREM_PART = Part(lambda request: (), _theorem_chapter)
+    return Chapter("Theorem 1: the universal sample bound", blocks, [finding], constants)
 
 
 def count_pair_functions(*, inputs: int, threads: int, progress: Progress) -> int:
@@ -138,7 +131,7 @@ def _capacity_cells(request: Request) -> list[Cell]:
     ]
 
 
-def _vc_cells(request: Request) -> list[Cell]:
+def vc_cells(request: Request) -> list[Cell]:
     return [*map(_count_cell, _COUNTED_INPUTS), *_capacity_cells(request)]
 
 
@@ -157,7 +150,8 @@ def _count(inputs: int, results: Results) -> Record:
     }
 
 
-def _draw_vc(records: list[Record], figure: "Figure") -> None:
+def _draw_vc(records: list[Record]) -> Figure:
+    figure = new_figure(9.5)
     left = figure.add_subplot(1, 2, 1)
     right = figure.add_subplot(1, 2, 2, sharey=left)
     for axes, across in ((left, "inputs"), (right, "pairs")):
@@ -177,6 +171,7 @@ def _draw_vc(records: list[Record], figure: "Figure") -> None:
     logs = {"xscale": "log", "yscale": "log"}
     finish(left, title="N-1", xlabel="inputs N", ylabel="VC dimension", **logs)
     finish(right, title=f"N-2L-1, N = {_SHAPES[-1][0]:,}", xlabel="pairs L", **logs)
+    return figure
 
 
 def _vc_row(record: Record) -> list[object]:
@@ -194,7 +189,7 @@ def _vc_row(record: Record) -> list[object]:
     ]
 
 
-def _vc_chapter(request: Request, results: Results) -> Chapter:
+def vc_chapter(request: Request, results: Results) -> Chapter:
     records = [_vc_record(cell, results) for cell in _capacity_cells(request)]
     counts = [_count(inputs, results) for inputs in _COUNTED_INPUTS]
     gains = [(row["sauer"] or 0) / row["asymptotic_c_over_a"] for row in records if row["capacity"]]
@@ -209,13 +204,13 @@ def _vc_chapter(request: Request, results: Results) -> Chapter:
     }
     header = ["network", "epsilon", "capacity C", "paper: C/A, asymptotic"]
     header += ["d ≥, Sauer", "d ≥ min(L, 2^N)", "d ≤, counting", "paper: d ≤"]
-    blocks: list[str | ReportTable | Plot] = [
+    blocks: list[Block] = [
         "A capacity is no bound on d. Corollary 1 gives d ≥ C/A, but only asymptotically, and A "
         "is in the hundreds. Sauer's lemma gives a bound that holds at each size, with the "
         "confidence in brackets. Both need independent labels, so N-2L-1 is built here from "
         "samples split by label.",
         ReportTable("vc-bounds", header, [_vc_row(record) for record in records], records),
-        Plot("vc", "Bounds on the VC dimension.", partial(_draw_vc, records), records, (9.5, 4.5)),
+        Plot("vc", "Bounds on the VC dimension.", _draw_vc(records), records),
         "The paper counts 2^W (2N)^L networks, which allows for L thresholds where there are 2L. "
         "Here are the functions of one pair, by enumeration, with W = N. The paper's count holds "
         "if W takes both copies of a shared row, and its order O(W) stands either way.",
@@ -232,8 +227,9 @@ def _vc_chapter(request: Request, results: Results) -> Chapter:
         "Counting: one pair computes more functions than the paper's count at {above_paper} of "
         "{counts} sizes, and more than the corrected count at {above_corrected}.",
     ]
-    section = Section("Bounds on the VC dimension", blocks)
-    return Chapter(section, [finding.format(**figures) for finding in findings], figures)
-
-
-VC_PART = Part(_vc_cells, _vc_chapter)
+    return Chapter(
+        "Bounds on the VC dimension",
+        blocks,
+        [finding.format(**figures) for finding in findings],
+        figures,
+    )

@@ -3,7 +3,8 @@
 import math
 from bisect import bisect_right
 from functools import partial
-from typing import TYPE_CHECKING
+
+from matplotlib.figure import Figure
 
 from ....sim.theory import (
     asymptotic_neuron_capacity,
@@ -12,24 +13,19 @@ from ....sim.theory import (
     neuron_mean_error,
 )
 from ....sim.theory.bounds import printed_counting_bound
-from ...reports.plots import COLOURS, INK
-from ...studies import Cell, Results
-from ..report import Plot, ReportTable, Request, Section
+from ...reports.plots import COLOURS, INK, finish, new_figure
+from ...studies.cells import Cell, Results
+from ..report import Block, Plot, ReportTable, Request
 from .common import (
     Chapter,
-    Part,
     Record,
     capacity_cell,
     capacity_record,
     column,
     draw_capacities,
-    finish,
     grouped,
     network_name,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # The settings for N-1.
 _TOLERANCES = (0.05, 0.1, 0.25, 0.4, 0.49)
@@ -69,7 +65,7 @@ def _neuron_cell(request: Request, inputs: int, tolerance: float) -> Cell:
     return capacity_cell(request, inputs, None, round(0.5 - tolerance, 6), trials, "independent")
 
 
-def _neuron_cells(request: Request) -> list[Cell]:
+def neuron_cells(request: Request) -> list[Cell]:
     places = sorted(_grid(request.full), key=lambda place: _bits(*place))
     return [_neuron_cell(request, *place) for place in places]
 
@@ -108,7 +104,8 @@ def _trend(records: list[Record]) -> Record:
     }
 
 
-def _draw_neurons(records: list[Record], figure: "Figure") -> None:
+def _draw_neurons(records: list[Record]) -> Figure:
+    figure = new_figure(9.5)
     left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
     for colour, (e, curve) in zip(COLOURS, grouped(records, "tolerance").items(), strict=False):
         inputs = column(curve, "inputs")
@@ -123,6 +120,7 @@ def _draw_neurons(records: list[Record], figure: "Figure") -> None:
     right.axhline(1, color=INK, linewidth=0.6)
     finish(left, xscale="log", yscale="log", xlabel="inputs N", ylabel="capacity")
     finish(right, xscale="log", xlabel="inputs N", ylabel="fraction of the limit")
+    return figure
 
 
 def _neuron_row(record: Record) -> list[str]:
@@ -153,7 +151,7 @@ def _neuron_findings(trends: list[Record]) -> list[str]:
     ]
 
 
-def _neuron_chapter(request: Request, results: Results) -> Chapter:
+def neuron_chapter(request: Request, results: Results) -> Chapter:
     records = [_neuron_record(request, results, *place) for place in _grid(request.full)]
     trends = [_trend(curve) for curve in grouped(records, "tolerance").values()]
     trend_rows = [
@@ -161,19 +159,13 @@ def _neuron_chapter(request: Request, results: Results) -> Chapter:
         for tolerance, inputs, *rest in (trend.values() for trend in trends)
     ]
     paper = "paper: N / (pi e)²"
-    blocks: list[str | ReportTable | Plot] = [
+    blocks: list[Block] = [
         "The paper gives N / (pi e)² for the capacity at epsilon = 1/2 - e. That is the small-e "
         "form of the limit 2N / (pi Qinv(1/2 - e)²). The capacity nears the limit slowly: nine "
         "trials in ten must succeed, so the mean error must lie below epsilon by a margin that "
         "shrinks only as 1 / sqrt N. The size at which the exact mean error crosses epsilon needs "
         "no margin, and is no capacity.",
-        Plot(
-            "neuron",
-            "The capacity of N-1, with 95% intervals.",
-            partial(_draw_neurons, records),
-            records,
-            (9.5, 4.5),
-        ),
+        Plot("neuron", "The capacity of N-1, with 95% intervals.", _draw_neurons(records), records),
         ReportTable(
             "neuron-capacities",
             ["e", "N", "trials", "capacity C", "crossing", "limit", paper, "C / limit"],
@@ -192,11 +184,7 @@ def _neuron_chapter(request: Request, results: Results) -> Chapter:
     left_out = [place for place in _grid(True) if place not in _grid(False)]
     places = " and ".join(f"N = {inputs:,} at e = {e:g}" for inputs, e in left_out)
     cut = f"N-1 leaves out {places}, and has fewer trials at small N."
-    section = Section("Theorem 4: the capacity of N-1", blocks)
-    return Chapter(section, _neuron_findings(trends), trends, cut)
-
-
-NEURON_PART = Part(_neuron_cells, _neuron_chapter)
+    return Chapter("Theorem 4: the capacity of N-1", blocks, _neuron_findings(trends), trends, cut)
 
 
 def _pair_trials(request: Request, inputs: int, pairs: int) -> int:
@@ -204,7 +192,7 @@ def _pair_trials(request: Request, inputs: int, pairs: int) -> int:
     return affordable_trials(request, samples * inputs * (1 + pairs / 32))
 
 
-def _pair_cells(request: Request) -> list[Cell]:
+def pair_cells(request: Request) -> list[Cell]:
     return [
         capacity_cell(request, *shape, _EPSILON, _pair_trials(request, *shape), "grouped")
         for shape in (_FULL_SHAPES if request.full else _SHAPES)
@@ -224,7 +212,8 @@ def _pair_record(cell: Cell, results: Results) -> Record:
     }
 
 
-def _draw_pairs(records: list[Record], figure: "Figure") -> None:
+def _draw_pairs(records: list[Record]) -> Figure:
+    figure = new_figure(9.5)
     left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
     for colour, (inputs, curve) in zip(COLOURS, grouped(records, "inputs").items(), strict=False):
         label = f"capacity, N = {inputs:,}"
@@ -239,6 +228,7 @@ def _draw_pairs(records: list[Record], figure: "Figure") -> None:
     right.axhline(1, color=INK, linewidth=1, label="Theorem 3")
     finish(left, xscale="log", yscale="log", xlabel="W / ln L", ylabel="samples")
     finish(right, xscale="log", xlabel="pairs L", ylabel="multiple of Theorem 3", ylim=(0, None))
+    return figure
 
 
 def _pair_row(record: Record) -> list[str]:
@@ -253,8 +243,8 @@ def _pair_row(record: Record) -> list[str]:
     ]
 
 
-def _pair_chapter(request: Request, results: Results) -> Chapter:
-    records = [_pair_record(cell, results) for cell in _pair_cells(request)]
+def pair_chapter(request: Request, results: Results) -> Chapter:
+    records = [_pair_record(cell, results) for cell in pair_cells(request)]
     ratios = [record["capacity"] / record["paper"] for record in records]
     figures = {
         "networks": len(records),
@@ -264,18 +254,12 @@ def _pair_chapter(request: Request, results: Results) -> Chapter:
         "greatest_ratio": max(ratios),
     }
     header = ["network", "trials", "W / ln L", "capacity C", "paper", "C / paper", "counting bound"]
-    blocks: list[str | ReportTable | Plot] = [
+    blocks: list[Block] = [
         f"The paper's construction, with its grouped labels, k = 0.5 and epsilon = {_EPSILON}. "
         "W = N L counts the weights that are free, since a pair shares its row. Theorem 3 gives "
         "the lower bound (1 - k)² W / (pi ln L), to leading order in L. The counting bound limits "
         "the VC dimension, not a capacity with errors, and is shown for its order W.",
-        Plot(
-            "pairs",
-            "The capacity of N-2L-1, with 95% intervals.",
-            partial(_draw_pairs, records),
-            records,
-            (9.5, 4.5),
-        ),
+        Plot("pairs", "The capacity of N-2L-1, with 95% intervals.", _draw_pairs(records), records),
         ReportTable("pair-capacities", header, [_pair_row(record) for record in records], records),
     ]
     finding = (
@@ -284,7 +268,4 @@ def _pair_chapter(request: Request, results: Results) -> Chapter:
         "{below_counting_bound} stay below the counting bound."
     ).format(**figures)
     cut = f"N-2L-1 leaves out N = {_FULL_SHAPES[-1][0]:,}, and has fewer trials at small sizes."
-    return Chapter(Section("Theorem 3: the capacity of N-2L-1", blocks), [finding], figures, cut)
-
-
-PAIR_PART = Part(_pair_cells, _pair_chapter)
+    return Chapter("Theorem 3: the capacity of N-2L-1", blocks, [finding], figures, cut)

@@ -1,40 +1,29 @@
 """What the parts of the Ji and Psaltis report share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from matplotlib.axes import Axes
 
 from ....sim import capacity
-from ....sim.progress import Progress
-from ...studies import Cell, Results
+from ...studies.cells import Cell, Results
 from ..report import Request, Section
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Chapter:
-    """One part's section, findings and figures. `cut` says what a default run leaves out."""
+class Chapter(Section):
+    """A part's section, with its findings. `cut` says what a default run leaves out."""
 
-    section: Section
     findings: Sequence[str]
     figures: Any
     cut: str | None = None
 
 
-@dataclass(frozen=True)
-class Part:
-    """A part of the paper that can be run alone: its cells, and its chapter of the report."""
-
-    cells: Callable[[Request], Sequence[Cell]]
-    chapter: Callable[[Request, Results], Chapter]
-
-
-def hebb_capacity(*, threads: int, progress: Progress, **options: Any) -> Record:
-    result = asdict(capacity(rule="hebb", threads=threads, progress=progress, **options))
+def hebb_capacity(**options: Any) -> Record:
+    result = asdict(capacity(rule="hebb", **options))
     return {key: result[key] for key in ("capacity", "interval", "bounds")}
 
 
@@ -75,7 +64,7 @@ def grouped(records: Sequence[Record], key: str) -> dict[Any, list[Record]]:
 
 
 def draw_capacities(
-    axes: "Axes", records: Sequence[Record], across: str, per: str | None = None, **style: Any
+    axes: Axes, records: Sequence[Record], across: str, per: str | None = None, **style: Any
 ) -> None:
     """Capacities with their intervals against one column, divided by the column `per`."""
     low, middle, high = (
@@ -84,10 +73,3 @@ def draw_capacities(
     )
     reach = [[abs(end - at) for end, at in zip(ends, middle, strict=True)] for ends in (low, high)]
     axes.errorbar(column(records, across), middle, reach, markersize=4, linewidth=1, **style)
-
-
-def finish(axes: "Axes", **settings: Any) -> None:
-    """Apply `settings` to the axes, and add a grid and a legend."""
-    axes.set(**settings)
-    axes.grid(alpha=0.25)
-    axes.legend(fontsize="small")

@@ -9,9 +9,9 @@ from ....sim import random_samples
 from ....sim.model.dnf import dnf_network
 from ....sim.model.network import shape_text
 from ....sim.progress import Progress
-from ...studies import Cell, Results
-from ..report import ReportTable, Request, Section
-from .common import Chapter, Part, Record, column
+from ...studies.cells import Cell, Results
+from ..report import Block, ReportTable, Request
+from .common import Chapter, Record, column
 
 # Lists of variables' numbers, negative for a negation.
 Terms = list[list[int]]
@@ -49,22 +49,21 @@ def dnf_truth_table(*, terms: Terms, threads: int, progress: Progress) -> Record
     }
 
 
-def _cells(request: Request) -> list[Cell]:
-    expressions = _expressions(request.seed)
+def cells(request: Request) -> list[Cell]:
     return [
         Cell("dnf-truth-table", dnf_truth_table, {"terms": terms}, name)
-        for name, terms in expressions.items()
+        for name, terms in _expressions(request.seed).items()
     ]
 
 
-def _chapter(request: Request, results: Results) -> Chapter:
+def chapter(request: Request, results: Results) -> Chapter:
     keys = ("network", "rows", "true_rows", "mismatches")
     records = [
         {"expression": cell.label, **{key: results[cell][key] for key in keys}}
-        for cell in _cells(request)
+        for cell in cells(request)
     ]
     figures = {key: sum(column(records, key)) for key in ("rows", "mismatches")}
-    blocks: list[str | ReportTable] = [
+    blocks: list[Block] = [
         "The paper remarks that such a network computes any DNF expression. A weight cannot be 0, "
         "so each variable is presented twice, and a term that lacks it weighs the two copies +1 "
         "and -1. Each network is checked on its whole truth table.",
@@ -79,7 +78,4 @@ def _chapter(request: Request, results: Results) -> Chapter:
         f"DNF: the networks of {len(records)} expressions get {figures['mismatches']:,} of "
         f"{figures['rows']:,} truth-table rows wrong."
     )
-    return Chapter(Section("DNF expressions", blocks), [finding], figures)
-
-
-PART = Part(_cells, _chapter)
+    return Chapter("DNF expressions", blocks, [finding], figures)

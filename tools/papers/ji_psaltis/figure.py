@@ -1,19 +1,16 @@
 """Theorem 2 and Figure 1: memorisation ends before the universal sample bound."""
 
 from dataclasses import asdict
-from functools import partial
-from typing import TYPE_CHECKING
+
+from matplotlib.figure import Figure
 
 from ....sim.montecarlo import OverlappingClasses, generalisation_curve
 from ....sim.progress import Progress
 from ....sim.theory import deviation_bound, universal_sample_bound
-from ...reports.plots import COLOURS, INK
-from ...studies import Cell, Results
-from ..report import Plot, ReportTable, Request, Section
-from .common import Chapter, Part, Record, column, finish
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ...reports.plots import COLOURS, INK, finish, new_figure
+from ...studies.cells import Cell, Results
+from ..report import Block, Plot, ReportTable, Request
+from .common import Chapter, Record, column
 
 _CLASSES, _TOLERANCE = OverlappingClasses(), 0.1
 _SAMPLE_BOUND = universal_sample_bound(_CLASSES.inputs, _TOLERANCE)
@@ -41,7 +38,7 @@ def _trials(samples: int, full: bool) -> int:
     return min(400, max(10, (1 << 21) // samples)) * (5 if full else 1)
 
 
-def _cells(request: Request) -> list[Cell]:
+def cells(request: Request) -> list[Cell]:
     return [
         Cell(
             "figure-1-point",
@@ -53,7 +50,8 @@ def _cells(request: Request) -> list[Cell]:
     ]
 
 
-def _draw_errors(points: list[Record], figure: "Figure") -> None:
+def _draw_errors(points: list[Record]) -> Figure:
+    figure = new_figure()
     axes = figure.add_subplot()
     for colour, key, label in zip(COLOURS, ("train", "true"), ("training", "true"), strict=False):
         axes.errorbar(
@@ -72,9 +70,11 @@ def _draw_errors(points: list[Record], figure: "Figure") -> None:
     ):
         axes.axhline(level, color=INK, linestyle=style, linewidth=1, label=f"{label}, {level:.4f}")
     finish(axes, xscale="log", xlabel="samples M", ylabel="error")
+    return figure
 
 
-def _draw_transitions(points: list[Record], figure: "Figure") -> None:
+def _draw_transitions(points: list[Record]) -> Figure:
+    figure = new_figure()
     axes, sizes = figure.add_subplot(), column(points, "samples")
     epsilon = _CLASSES.best_error - _TOLERANCE
     label = f"Pr(r \N{LESS-THAN OR EQUAL TO} {epsilon:.3f}), with 95% intervals"
@@ -91,6 +91,7 @@ def _draw_transitions(points: list[Record], figure: "Figure") -> None:
     axes.axvline(_SAMPLE_BOUND, color=INK, linestyle=":", linewidth=1, label=label)
     finish(axes, xscale="log", xlabel="samples M", ylabel="chance")
     axes.legend(fontsize="small", loc="center", bbox_to_anchor=(0.64, 0.6))
+    return figure
 
 
 def _row(point: Record) -> list[str]:
@@ -103,8 +104,8 @@ def _row(point: Record) -> list[str]:
     ]
 
 
-def _chapter(request: Request, results: Results) -> Chapter:
-    points = [results[cell] for cell in _cells(request)]
+def chapter(request: Request, results: Results) -> Chapter:
+    points = [results[cell] for cell in cells(request)]
     figures = {
         "bayes_error": _CLASSES.bayes_error,
         "best_error": _CLASSES.best_error,
@@ -116,7 +117,7 @@ def _chapter(request: Request, results: Results) -> Chapter:
         "last_train_error": points[-1]["train_error"],
     }
     header = ["M", "trials", "training", "true", "Pr(r ≤ epsilon)", "paper: h", "inequality 4"]
-    blocks: list[str | ReportTable | Plot] = [
+    blocks: list[Block] = [
         f"Two equally likely classes on {_CLASSES.inputs} inputs, of which {_CLASSES.informative} "
         f"equal the label with chance {_CLASSES.agreement:g} and the rest are fair. The Bayes "
         f"error is {_CLASSES.bayes_error:.4f}. A weight cannot be 0, so the best N-1 network also "
@@ -125,7 +126,7 @@ def _chapter(request: Request, results: Results) -> Chapter:
         Plot(
             "errors",
             "Memorisation gives way to generalisation: both errors meet at the best one.",
-            partial(_draw_errors, points),
+            _draw_errors(points),
             points,
         ),
         f"With e = {_TOLERANCE} and epsilon = best error - e, inequality 4 says that the training "
@@ -134,7 +135,7 @@ def _chapter(request: Request, results: Results) -> Chapter:
         Plot(
             "figure-1",
             "Figure 1, measured. The interval widens on the right, where there are few trials.",
-            partial(_draw_transitions, points),
+            _draw_transitions(points),
             points,
         ),
         ReportTable("theorem-2", header, [_row(point) for point in points], points),
@@ -146,7 +147,4 @@ def _chapter(request: Request, results: Results) -> Chapter:
         "error of {best_error:.4f} and a Bayes error of {bayes_error:.4f}."
     ).format(**figures)
     cut = "Figure 1 has a fifth of the trials of --full."
-    return Chapter(Section("Theorem 2 and Figure 1", blocks), [finding], figures, cut)
-
-
-PART = Part(_cells, _chapter)
+    return Chapter("Theorem 2 and Figure 1", blocks, [finding], figures, cut)

@@ -1,18 +1,16 @@
 """The paper's open question: does the logarithm in W / ln W belong to the network or the rule?"""
 
 import math
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from matplotlib.figure import Figure
 
 from ....sim import capacity, success_curve
 from ....sim.rules import Setup, choose_rule
-from ...reports.plots import COLOURS, INK
-from ...studies import Cell, Results
-from ..report import Plot, ReportTable, Request, Section
-from .common import Chapter, Part, Record, column, draw_capacities, grouped, network_name
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ...reports.plots import COLOURS, INK, new_figure
+from ...studies.cells import Cell, Results
+from ..report import Block, Plot, ReportTable, Request
+from .common import Chapter, Record, column, draw_capacities, grouped, network_name
 
 # The most pairs for each number of inputs. They double from 2.
 _MOST_PAIRS, _FULL_MOST_PAIRS = {64: 32}, {64: 1024, 256: 256}
@@ -50,7 +48,7 @@ def half_capacity(*, rule: str, inputs: int, pairs: int, **options: Any) -> Reco
     return {"low": low, "high": high}
 
 
-def _cells(request: Request) -> list[Cell]:
+def cells(request: Request) -> list[Cell]:
     return [
         Cell(
             "half-capacity",
@@ -77,8 +75,9 @@ def _row(same_network: list[Record]) -> list[str | None]:
     return [name, *map(loads.get, _RULES)]
 
 
-def _draw(records: list[Record], figure: "Figure") -> None:
+def _draw(records: list[Record]) -> Figure:
     panels = grouped(records, "inputs")
+    figure = new_figure(4 + 3 * len(panels), 4.8)
     every_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, (inputs, panel) in zip(every_axes, panels.items(), strict=True):
         rules = grouped(panel, "rule")
@@ -98,6 +97,7 @@ def _draw(records: list[Record], figure: "Figure") -> None:
     every_axes[0].set_ylabel("samples a weight, stored half the time")
     figure.suptitle("N-2L-1 with W = NL weights, random labels and no error")
     figure.legend(*every_axes[-1].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
 
 
 def _trend(curve: list[Record]) -> Record:
@@ -111,8 +111,8 @@ def _trend(curve: list[Record]) -> Record:
     }
 
 
-def _chapter(request: Request, results: Results) -> Chapter:
-    records = [_record(cell, results) for cell in _cells(request)]
+def chapter(request: Request, results: Results) -> Chapter:
+    records = [_record(cell, results) for cell in cells(request)]
     curves = grouped(grouped(records, "rule")["anneal"], "inputs")
     trends = [_trend(curve) for curve in curves.values()]
     rows = [
@@ -120,7 +120,7 @@ def _chapter(request: Request, results: Results) -> Chapter:
         for panel in grouped(records, "inputs").values()
         for same in grouped(panel, "pairs").values()
     ]
-    blocks: list[str | ReportTable | Plot] = [
+    blocks: list[Block] = [
         "The paper proves that its construction stores on the order of W / ln W samples, and "
         "suspects that the ln belongs to the construction. Here other rules train the same "
         "network, with shared rows, each within a fixed number of sweeps. A point is the largest "
@@ -129,9 +129,8 @@ def _chapter(request: Request, results: Results) -> Chapter:
         Plot(
             "storage",
             "Samples a weight. A bar reaches up to the next size tried, which failed.",
-            partial(_draw, records),
+            _draw(records),
             records,
-            (4 + 3 * len(trends), 4.8),
         ),
         ReportTable("storage-loads", ["network", *_RULES], rows, records),
         "Each point is a lower bound on what the network can store, since a better rule or a "
@@ -149,7 +148,4 @@ def _chapter(request: Request, results: Results) -> Chapter:
     ]
     pairs, inputs = max(_MOST_PAIRS.values()), max(_FULL_MOST_PAIRS)
     cut = f"The open question stops at L = {pairs}, and leaves out N = {inputs}."
-    return Chapter(Section("The open question: W or W / ln W", blocks), findings, trends, cut)
-
-
-PART = Part(_cells, _chapter)
+    return Chapter("The open question: W or W / ln W", blocks, findings, trends, cut)

@@ -2,11 +2,16 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ...reports.plots import COLOURS
-from ...studies import Cell, Results
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ...reports.plots import COLOURS, new_figure
+from ...studies.cells import Cell, Results
+from ...studies.fingerprints import BACKPROP_FINGERPRINT
 from ..report import Attachment, Paper, Plot, Report, ReportTable, Request, Section
 from .experiments import (
     LINEAR,
@@ -19,12 +24,6 @@ from .experiments import (
     outcomes,
     rough_cost,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 
 _INTRODUCTION = (
     "M. A. Kraaijveld and R. P. W. Duin, *The effective capacity of multilayer feedforward network "
@@ -70,9 +69,8 @@ def report(request: Request, results: Results) -> Report:
     plot = Plot(
         "effective-capacity",
         "The paper's effective capacities and ours.",
-        partial(draw_tables, measured),
+        draw_tables(measured),
         [_record(outcome) for outcome in everything],
-        _plot_size(len(measured)),
     )
     figures = _figures(everything)
     return Report(
@@ -92,12 +90,9 @@ def report(request: Request, results: Results) -> Report:
 def _section(table: PaperTable, found: Sequence[EntryOutcome]) -> Section:
     columns = [_columns(outcome) for outcome in found]
     rows = [list(row.values()) for row in columns]
-    blocks: list[str | ReportTable] = [
-        ReportTable(table.name, list(columns[0]), rows, [_record(outcome) for outcome in found])
-    ]
-    if table.name in _REMARKS:
-        blocks.append(_REMARKS[table.name])
-    return Section(table.title, blocks)
+    shown = ReportTable(table.name, list(columns[0]), rows, [_record(each) for each in found])
+    remarks = [_REMARKS[table.name]] if table.name in _REMARKS else []
+    return Section(table.title, [shown, *remarks])
 
 
 def _columns(outcome: EntryOutcome) -> dict[str, object]:
@@ -212,32 +207,22 @@ def _witnesses(everything: Sequence[EntryOutcome]) -> Attachment:
     )
 
 
-def _grid(panels: int) -> tuple[int, int]:
-    columns = min(panels, 2)
-    return -(-panels // columns), columns
-
-
-def _plot_size(panels: int) -> tuple[float, float]:
-    rows, columns = _grid(panels)
-    return 2 + 4 * columns, 1 + 2.5 * rows
-
-
-def draw_tables(
-    measured: Sequence[tuple[PaperTable, Sequence[EntryOutcome]]], figure: "Figure"
-) -> None:
+def draw_tables(measured: Sequence[tuple[PaperTable, Sequence[EntryOutcome]]]) -> Figure:
     """Draw a panel for each table, with the paper's effective capacities and ours."""
+    columns = min(len(measured), 2)
+    rows = -(-len(measured) // columns)
+    figure = new_figure(2 + 4 * columns, 1 + 2.5 * rows)
     legend: dict[str, Artist] = {}
     for number, (table, found) in enumerate(measured, 1):
-        axes = figure.add_subplot(*_grid(len(measured)), number)
+        axes = figure.add_subplot(rows, columns, number)
         _draw_table(axes, table, found)
         handles, labels = axes.get_legend_handles_labels()
         legend |= dict(zip(labels, handles, strict=True))
     figure.legend(legend.values(), legend, loc="outside upper center", ncols=4, fontsize="small")
+    return figure
 
 
-def _draw_table(axes: "Axes", table: PaperTable, found: Sequence[EntryOutcome]) -> None:
-    from matplotlib.ticker import MaxNLocator
-
+def _draw_table(axes: Axes, table: PaperTable, found: Sequence[EntryOutcome]) -> None:
     places = range(len(found))
     paper = [outcome.entry.paper for outcome in found]
     band = "paper, give or take 1"
@@ -264,4 +249,5 @@ def _draw_table(axes: "Axes", table: PaperTable, found: Sequence[EntryOutcome]) 
     axes.grid(axis="y", alpha=0.25)
 
 
-PAPER = Paper(cells, report, tuple(table.name for table in (LINEAR, *TABLES)))
+_PARTS = tuple(table.name for table in (LINEAR, *TABLES))
+PAPER = Paper(cells, lambda request: [BACKPROP_FINGERPRINT], report, _PARTS)

@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ....sim import shatter
-from ....sim.progress import Progress
-from ...studies import Cell, Results
+from ...studies.cells import Cell, Results
 from ..report import Request
 
 
@@ -163,8 +162,8 @@ def subsets_for(experiment: ShatterSettings, full: bool) -> int:
     return SUBSETS if is_cheap else 250
 
 
-def effective_capacity(*, threads: int, progress: Progress, **options: Any) -> dict[str, Any]:
-    result = shatter(**options, threads=threads, progress=progress)
+def effective_capacity(**options: Any) -> dict[str, Any]:
+    result = shatter(**options)
     return {
         "capacity": result.effective_capacity,
         "bounds": result.bounds,
