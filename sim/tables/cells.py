@@ -1,12 +1,12 @@
 """What the text of a cell stands for: a number, a missing value or a category."""
 
 import re
-import struct
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,9 +18,8 @@ MISSING_SPELLINGS = frozenset(
     ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "-nan", "NULL", "null"]
 )
 LONGEST_NUMBER = 400
-# Numbers of up to this many characters are few and recur, so their values are worth keeping.
-_SHORT_NUMBER = 4
-_NAN_BITS = 0x7FF8 << 48
+# Stands between the cells of a row that is held as one text. The readers refuse it in a file.
+GAP = "\0"
 
 # Full-width characters, and the minus sign of typeset text.
 _TO_ASCII = {0xFEE0 + code: code for code in b"+,-.0123456789"} | {0x2212: ord("-")}
@@ -32,6 +31,17 @@ _GROUPED = re.compile(
     r"((?!(?P=gap))(?P<mark>[.,])[0-9]+)?"
 )
 _TWO_WAYS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+
+# Cells that start like a number, and cells that msgspec can surely convert. M is the decimal mark.
+# Neither matches -0, which to msgspec is an integer and so has no sign.
+_LIKELY_NUMBER = r"[0-9]|-0?+[M1-9]|\+?M?[0-9]| ++(?:[0-9]|-0?+[M1-9])"
+_SURE_NUMBER = (
+    r"(?: {0,99}+-?+(?=[0-9])|[-+]?+)(?!0[0-9])[0-9]{0,99}+(?<!-0(?!M))M?+[0-9]{0,99}+(?<=[0-9])"
+    r"(?:\0|(?:[eE][-+]?0?[0-9][0-9]?)? {0,99}(?![^\0]))"
+)
+_SHORT_CELLS = re.compile(rf"(?s)(?:.{{0,{LONGEST_NUMBER}}}\0)*+.{{0,{LONGEST_NUMBER}}}")
+# As many whole cells as stay in the processor's cache while they are converted.
+_PIECE = re.compile(r"(?s).{1,32768}[^\0]*")
 
 
 def plain_number(text: str) -> str | None:
@@ -79,47 +89,36 @@ class Places(dict[str, int]):
         return place
 
 
-def _float_without_point(mark: str, text: str) -> float:
-    """`float` for a file whose decimal mark is a comma, or "" for unknown."""
-    if "." in text or text.rstrip().endswith(","):  # "1," is a word, though "1." is a number.
-        raise ValueError
-    return float(text.replace(",", ".") if mark else text)
+def _convert(text: str, mark: str) -> tuple[NDArray[np.float64], list[str]]:
+    """Convert the simple numbers among cells that each follow a `GAP`.
 
-
-class Converter(dict[str, float]):
-    """Maps the text of a cell to a float, quickly enough to be called for every cell.
-
-    A simple number with the decimal mark `mark` gives its value. Any other text is added to `words`
-    for `Notation` to judge, and gives a NaN whose low bits say which word it is. So one array of
-    floats holds both numbers and words, and a word that recurs costs one look-up.
+    Return each cell's value or NaN, and the cells that gave NaN. The numbers are read as JSON,
+    because msgspec converts them four times as fast as numpy or `float`.
     """
+    sample = text[:2048].split(GAP)
+    if 20 * len(set(sample)) < len(sample):  # Bits and categories recur, so are quicker as words.
+        cells = text.split(GAP)[1:]
+        return np.full(len(cells), np.nan), cells
+    point = re.escape(mark) or "\ud800"  # No text has a surrogate, so no cell has an unknown mark.
+    to_json = str.maketrans({".": "!", ",": "!", GAP: ","} | ({mark: "."} if mark else {}))
 
-    __slots__ = ("_float", "words")
+    def split(number: str) -> tuple[str, list[str]]:
+        parts = re.split(rf"\0(?!{number.replace('M', point)})([^\0]*+)", text)
+        return f"{GAP}null".join(parts[::2]).translate(to_json), parts[1::2]
 
-    def __init__(self, mark: str) -> None:
-        self.words: list[str] = []
-        self._float = float if mark == "." else partial(_float_without_point, mark)
+    # In most files, whatever starts like a number is one, and that is much quicker to test.
+    if _SHORT_CELLS.fullmatch(text):
+        numbers, others = split(_LIKELY_NUMBER)
+        with suppress(msgspec.DecodeError):
+            return _from_json(numbers), others
+    numbers, others = split(_SURE_NUMBER)
+    numbers = numbers.replace(",+", ",").replace(",.", ",0.").replace(",-.", ",-0.")
+    return _from_json(numbers), others
 
-    def __missing__(self, text: str) -> float:
-        try:
-            value = self._float(text)
-        except ValueError:
-            pass
-        else:
-            # `float` also takes nan, 1_000 and the digits of other scripts.
-            if value == value and text.isascii() and "_" not in text:
-                if (length := len(text)) <= _SHORT_NUMBER:
-                    self[text] = value
-                if length <= LONGEST_NUMBER:
-                    return value
-        self.words.append(text)
-        (self[text],) = struct.unpack("d", struct.pack("q", _NAN_BITS + len(self.words)))
-        return self[text]
 
-    @staticmethod
-    def places(values: NDArray[np.float64]) -> NDArray[np.int32]:
-        """Each value's place in `words`, or -1 if it stands for no word."""
-        return np.where(np.isnan(values), values.view(np.int64).astype(np.int32) - 1, np.int32(-1))
+def _from_json(numbers: str) -> NDArray[np.float64]:
+    """Convert numbers and nulls that each follow a comma."""
+    return np.fromiter(msgspec.json.decode(f"[{numbers[1:]}]", type=list[float | None]), np.float64)
 
 
 @dataclass(frozen=True)
@@ -141,29 +140,27 @@ class Notation:
     missing: Collection[str] = MISSING_SPELLINGS
     grouped: Sequence[int] = ()
 
-    def block_of_cells(self, cells: Sequence[str], rows: Sequence[int]) -> Block:
-        """Make a block of the texts of its cells, which come row after row."""
-        converter, width = Converter(self.mark), len(cells) // len(rows)
-        values = np.fromiter(map(converter.__getitem__, cells), np.float64).reshape(-1, width)
-        places, words = converter.places(values), converter.words
-        return self.block_of_values(values, places, rows, words, lambda each: cells[each::width])
-
-    def block_of_values(
-        self,
-        values: NDArray[np.float64],
-        places: NDArray[np.int32],
-        rows: Sequence[int],
-        words: Sequence[str],
-        cells: Callable[[int], Sequence[str]],
-    ) -> Block:
-        """Make a block of what a `Converter` gave. `cells` gives the texts of a column."""
+    def block_of_lines(self, lines: Sequence[str], rows: Sequence[int]) -> Block:
+        """Make a block of rows that are each one text, with a `GAP` between the cells."""
+        parts, found, words = [], [], Places()
+        for piece in _PIECE.finditer(GAP.join(["", *lines])):
+            numbers, others = _convert(piece[0], self.mark)
+            parts.append(numbers)
+            found.append(np.fromiter(map(words.__getitem__, others), np.int32, len(others)))
+        values = np.concatenate(parts).reshape(len(rows), -1)
+        places = np.full(values.shape, -1, np.int32)
+        places[np.isnan(values)] = np.concatenate(found)
 
         def written(column: int) -> Spellings:
+            if column < (back := values.shape[1] - column):  # Split from the nearer end.
+                cells = (line.split(GAP, column + 1)[column] for line in lines)
+            else:
+                cells = (line.rsplit(GAP, back)[-back] for line in lines)
             texts = Places()
-            which = np.fromiter(map(texts.__getitem__, cells(column)), np.intp)
-            return self.spellings(list(texts), which)
+            which = np.fromiter(map(texts.__getitem__, cells), np.intp)
+            return self._spellings(list(texts), which)
 
-        return replace(self.block(places, rows, words, values), written=written)
+        return replace(self.block(places, rows, list(words), values), written=written)
 
     def block(
         self,
@@ -193,7 +190,7 @@ class Notation:
 
         def written(column: int) -> Spellings:
             used, which = np.unique(places[:, column], return_inverse=True)
-            return self.spellings([words[index] for index in used.tolist()], which)
+            return self._spellings([words[index] for index in used.tolist()], which)
 
         return Block(parsed, rows, codes.take(places) if texts else None, list(texts), written)
 
@@ -215,7 +212,7 @@ class Notation:
                 "thousands separators"
             )
 
-    def spellings(self, words: Sequence[str], which: NDArray[np.integer]) -> Spellings:
+    def _spellings(self, words: Sequence[str], which: NDArray[np.integer]) -> Spellings:
         """The column `words[which]`, as `Block.spellings` gives it."""
         distinct = Places()
         places = [

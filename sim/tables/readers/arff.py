@@ -3,19 +3,17 @@
 import dataclasses
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
 import numpy as np
 
 from ...errors import InputError, naming, quote
-from ..cells import Notation, Places, plain_number
-from ..table import BLOCK_CELLS, Block, Table, check_size, no_data, uneven_row, with_rows
-from .splitting import Dialect, RegularReader
-from .streams import Lines, Stream, split_lines
+from ..cells import GAP, Notation, Places, plain_number
+from ..table import Block, Table, check_size, no_data, uneven_row, with_rows
+from .splitting import Dialect, batches
+from .streams import Lines, Stream
 
 MAX_SPARSE_CELLS = 1 << 30
 MAX_DECLARATION_BYTES = 1 << 25
-_RUN_BYTES = 1 << 21
 _MISSING = frozenset(["", "?", "NaN"])
 _NUMERIC, _TEXT = ("numeric", "real", "integer"), ("string", "date")
 
@@ -25,10 +23,8 @@ _ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(\S.*)", re.IG
 _BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%'"]++|(?<=\w)['"])*+""")
 _VALUE = re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^,\t]*+) *+(,|\t\s*+,?|$)""")
 _ENTRY = re.compile(rf"""\s*+([0-9]{{1,9}})\s++({_QUOTED}|(?!['"])[^,]++)\s*+(,|$)""")
-_QUOTED_CELL = re.compile(r"'(?<![^,\n]')[^'\n]*'(?![^,\n])")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-
-Runs = Iterator[tuple[int, str]]
+_AS_CSV = Dialect(",", "'")
 
 
 def is_arff(lines: Lines) -> bool:
@@ -42,26 +38,24 @@ def read_arff(stream: Stream, lines: Lines) -> Table:
     defaults: list[str] = []
     numeric: list[bool] = []
     categories: dict[int, Sequence[str]] = {}
-    runs, size = lines.runs(1, _RUN_BYTES), 0
-    for first, run in runs:
-        for number, line in enumerate(split_lines(run), first):
-            keyword = line.lstrip()[:10].lower()
-            if keyword.startswith("@data") and names:
-                reading = stream.reading("ARFF", lines.encoding)
-                table = Table(source, len(names), iter(()), names, None, reading, categories)
-                rest = (number + 1, run.split("\n", number + 1 - first)[-1])
-                blocks = _DataLines(table, defaults, numeric).blocks(chain([rest], runs))
-                return dataclasses.replace(table, blocks=with_rows(table, blocks))
-            if keyword and not keyword.startswith(("%", "@relation")):
-                with naming(f"{source}, row {number}"):
-                    name, kind, values = _attribute(_without_comment(line))
-                if values:
-                    categories[len(names)] = values
-                names.append(name)
-                numeric.append(kind in _NUMERIC)
-                defaults.append(values[0] if values else "0" if numeric[-1] else "")
-        check_size(source, 0, len(names))
-        if (size := size + len(run)) > MAX_DECLARATION_BYTES:
+    numbered, size = lines.numbered(), 0
+    for number, line in numbered:
+        keyword = line.lstrip()[:10].lower()
+        if keyword.startswith("@data") and names:
+            reading = stream.reading("ARFF", lines.encoding)
+            table = Table(source, len(names), iter(()), names, None, reading, categories)
+            blocks = _DataLines(table, defaults, numeric).blocks(numbered)
+            return dataclasses.replace(table, blocks=with_rows(table, blocks))
+        if keyword and not keyword.startswith(("%", "@relation")):
+            with naming(f"{source}, row {number}"):
+                name, kind, values = _attribute(_without_comment(line))
+            if values:
+                categories[len(names)] = values
+            names.append(name)
+            numeric.append(kind in _NUMERIC)
+            defaults.append(values[0] if values else "0" if numeric[-1] else "")
+            check_size(source, 0, len(names))
+        if (size := size + len(line) + 1) > MAX_DECLARATION_BYTES:
             raise InputError(
                 f"{source}: no @data in the first {MAX_DECLARATION_BYTES:,} bytes; "
                 "declare fewer attributes"
@@ -109,57 +103,53 @@ def _values(text: str) -> list[str]:
     raise InputError(f"value {len(values) + 1} has a stray quotation mark; close or remove it")
 
 
-def _is_csv(run: str) -> bool:
-    """Whether lines use nothing of ARFF's own, such as escapes, comments or sparse rows."""
-    return not any(each in run for each in '"\\%{\t') and "'" not in _QUOTED_CELL.sub("", run)
-
-
 class _DataLines:
     """Reads the lines below @data."""
 
     def __init__(self, table: Table, defaults: list[str], numeric: list[bool]) -> None:
         self._table, self._defaults, self._numeric = table, defaults, np.flatnonzero(numeric)
         self._notation = Notation(table.place, missing=_MISSING)
-        self._sparse_cells = 0
 
-    def blocks(self, runs: Runs) -> Iterator[Block]:
-        regular = RegularReader(Dialect(",", "'"), self._notation, self._table.width)
-        for first, run in runs:
-            block = regular.block(first, run) if _is_csv(run) else None
-            yield from map(self._checked, [block] if block else self._plain_blocks(first, run))
+    def blocks(self, lines: Iterator[tuple[int, str]]) -> Iterator[Block]:
+        width, sparse_cells = self._table.width, 0
+        texts = ((number, _without_comment(line)) for number, line in lines)
+        # Many lines at a time, so that too many sparse rows are found before they fill the memory.
+        for numbers, rows in batches((each for each in texts if each[1].strip(", ")), width=0):
+            sparse_cells += width * sum(row.startswith("{") for row in rows)
+            if sparse_cells > MAX_SPARSE_CELLS:
+                raise InputError(
+                    f"{self._table.source}: the sparse rows stand for over {MAX_SPARSE_CELLS:,} "
+                    "cells; split the file, or use fewer attributes"
+                )
+            for batch in batches(zip(numbers, rows, strict=True), width):
+                yield self._checked(self._block(*batch))
 
-    def _plain_blocks(self, first: int, run: str) -> Iterator[Block]:
+    def _block(self, numbers: list[int], rows: list[str]) -> Block:
+        if not any(row.startswith("{") for row in rows):
+            return self._notation.block_of_lines(list(map(self._dense, numbers, rows)), numbers)
+        words, places = Places(), np.empty((len(rows), self._table.width), np.int32)
+        places[:] = [words[default] for default in self._defaults]
+        for cells, number, row in zip(places, numbers, rows, strict=True):
+            if row.startswith("{"):
+                for column, value in self._entries(number, row).items():
+                    cells[column] = words[value]
+            else:
+                cells[:] = [words[value] for value in self._dense(number, row).split(GAP)]
+        return self._notation.block(places, numbers, list(words))
+
+    def _dense(self, number: int, text: str) -> str:
+        """Put a `GAP` between the values of a row."""
         source, width = self._table.source, self._table.width
-        texts = enumerate(map(_without_comment, split_lines(run)), first)
-        lines = [(number, text) for number, text in texts if text.strip(", ")]
-        self._sparse_cells += width * sum(text.startswith("{") for _, text in lines)
-        if self._sparse_cells > MAX_SPARSE_CELLS:
-            raise InputError(
-                f"{source}: the sparse rows stand for over {MAX_SPARSE_CELLS:,} cells; "
-                "split the file, or use fewer attributes"
-            )
-        step = max(1, BLOCK_CELLS // width)
-        for start in range(0, len(lines), step):
-            part, words = lines[start : start + step], Places()
-            places = np.empty((len(part), width), np.int32)
-            places[:] = [words[default] for default in self._defaults]
-            for row, (number, text) in zip(places, part, strict=True):
-                if text.startswith("{"):
-                    for column, value in self._entries(number, text).items():
-                        row[column] = words[value]
-                else:
-                    row[:] = [words[value] for value in self._dense(number, text)]
-            yield self._notation.block(places, [number for number, _ in part], list(words))
-
-    def _dense(self, number: int, text: str) -> list[str]:
-        source, width = self._table.source, self._table.width
+        is_csv = not any(special in text for special in '"\\\t')
+        if is_csv and (row := _AS_CSV.simple_row(text, width)):
+            return row
         with naming(f"{source}, row {number}"):
             values = _values(text)
         if len(values) > width and values[-1].startswith("{"):
             raise InputError(f"{source}, row {number}: the row has a weight; remove the weights")
         if len(values) < width or any(values[width:]):
             raise uneven_row(source, number, len(values), width)
-        return values[:width]
+        return GAP.join(values[:width])
 
     def _entries(self, number: int, text: str) -> dict[int, str]:
         entries: dict[int, str] = {}

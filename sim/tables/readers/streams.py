@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -194,23 +195,17 @@ class Lines:
                 break
             self.head += more
 
-    def runs(self, first: int, size: int, separator: str = ",") -> Iterator[tuple[int, str]]:
-        """Yield runs of about `size` characters, each with the number of its first line.
+    def numbered(self, first: int = 1, separator: str = ",") -> Iterator[tuple[int, str]]:
+        """Yield each line with its number and without its line feed, from line `first` of the head.
 
-        They start at line `first`, which is in the head. A run of only blank rows is left out.
+        A very long stretch of blank rows is left out, which is much quicker than to yield it.
         """
-        *_, rest = self.head.split("\n", first - 1)
-        start = 0
-        while True:
-            if start < len(rest):
-                run = rest[start : rest.find("\n", start + size) + 1 or None]
-                start += len(run)
-            elif not (run := self._read(size)):
-                return
-            count = run.count("\n")
+        *_, text = self.head.split("\n", first - 1)
+        for piece in chain([text], iter(lambda: self._read(_PIECE), "")):
+            count = piece.count("\n")
             check_size(self._source, first + count - 2, 0)
-            if run.lstrip(f" \t\n{separator}"):
-                yield first, run
+            if piece.lstrip(f" \t\n{separator}"):
+                yield from enumerate(piece.split("\n")[:-1], first)
             first += count
 
     def _read(self, size: int) -> str:

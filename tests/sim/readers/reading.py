@@ -1,29 +1,26 @@
 """Writing a file and reading all of it back."""
 
 import io
+import re
 from pathlib import Path
 
 import pytest
 
 from threshnet.sim import InputError
+from threshnet.sim.tables import cells
 from threshnet.sim.tables.readers import open_table
-from threshnet.sim.tables.readers.splitting import RegularReader
+from threshnet.sim.tables.readers.splitting import Dialect
 
-PARSERS = ["csv", "numpy, first run", "numpy, after numbers"]
+PARSERS = ["plain", "sure numbers", "quickest"]
 
 
 def use_parser(patch, parser):
-    """Have every run read as an irregular one, as a file's first, or as a late one would be."""
-    start = RegularReader.__init__
-
-    def start_after_numbers(self, *arguments):
-        start(self, *arguments)
-        self._word_columns = set()
-
-    if parser == "csv":
-        patch.setattr(RegularReader, "block", lambda *_: None)
-    elif parser == "numpy, after numbers":
-        patch.setattr(RegularReader, "__init__", start_after_numbers)
+    """Switch off shortcuts. The plain parser is `csv` and `plain_number` alone."""
+    if parser != "quickest":
+        patch.setattr(cells, "_SHORT_CELLS", re.compile("(?!)"))
+    if parser == "plain":
+        patch.setattr(cells, "_SURE_NUMBER", "(?!)")
+        patch.setattr(Dialect, "simple_row", lambda *_: None)
 
 
 def write(content):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from threshnet.sim import InputError
 from threshnet.sim.errors import arguments_as_flags
-from threshnet.sim.tables.readers import delimited, open_table
+from threshnet.sim.tables.readers import open_table, splitting
 
 from .reading import cells_of, read, refusal, saved, write
 
@@ -148,7 +148,7 @@ def test_a_doubtful_header_is_settled_by_the_user_or_the_network():
 @pytest.mark.parametrize("separator", ",;\t")
 @pytest.mark.parametrize("column", range(3))
 def test_quoted_line_breaks_wherever_a_block_ends(monkeypatch, separator, column):
-    monkeypatch.setattr(delimited, "BLOCK_CELLS", 2)
+    monkeypatch.setattr(splitting, "BLOCK_CELLS", 2)
     notes = ["one\ntwo", "a, b\n\n\n\n# c\nd", 'say "x"\nagain', "plain"]
     rows = [[row, row / 4] for row in range(24)]
     for index, row in enumerate(rows):
@@ -231,7 +231,7 @@ def test_numbers_are_rounded_as_python_rounds_them(odd):
 
 
 def test_blocks_and_row_numbers_carry_on_through_a_long_file(monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_CELLS", 3000)
+    monkeypatch.setattr(splitting, "BLOCK_CELLS", 3000)
     content = "n,word\n" + "".join(f"{row},word{row % 999}\r\n\r\n" for row in range(12_000))
     with open_table(write(content)) as table:
         assert [row for block in table.blocks for row in block.rows] == list(range(2, 24_002, 2))
@@ -312,8 +312,16 @@ def test_an_odd_cell_means_the_same_in_any_run(monkeypatch, cell, number):
 
     content = f"1;{number}\n" * 9 + f"3;{cell}\n"
     in_the_first_run = last_row(content)
-    monkeypatch.setattr(delimited, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(splitting, "BLOCK_CELLS", 1)
     assert last_row(content) == in_the_first_run
+
+
+@pytest.mark.parametrize("rows_above", [1, 20_000])
+@pytest.mark.parametrize("length", [400, 401])
+def test_a_number_of_over_400_characters_is_a_word_wherever_it_stands(rows_above, length):
+    cell = "0." + "5" * (length - 2)
+    with open_table(write("1,2\n" * rows_above + f"1,{cell}\n"), header=False) as table:
+        assert list(table.blocks)[-1].value(-1, 1) == (cell if length > 400 else float(cell))
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
