@@ -26,6 +26,7 @@ def test_public_functions_explain_each_argument_and_their_result(package):
         sections = set(re.findall(r"(?m)^(\w+)\n-+$", text))
         assert "Parameters" in sections or not signature.parameters, function
         assert "Returns" in sections or signature.return_annotation is None, function
+        assert "Raises" in sections or not signature.parameters, function
         assert set(signature.parameters) <= set(re.findall(r"\w+", text)), function
 
 

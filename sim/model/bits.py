@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError, check_integer, quote
-from ..words import WORD_BITS, Packed, Signs, unpack_signs, word_count
+from ..errors import InputError, argument, check_integer, quote
+from ..words import WORD_BITS, Packed, Signs, slices, unpack_signs, word_count
 
 CHUNK_ENTRIES = 1 << 22
 
@@ -73,27 +73,18 @@ def packed_chunks(matrix: NDArray[np.generic], widest: int) -> Iterator[tuple[sl
         return
     from ..kernels.layers.packing import SAW_MINUS_ONE, SAW_OTHER, SAW_ZERO, pack_rows
 
-    size = max(CHUNK_ENTRIES // max(widest, WORD_BITS), 1)
-    first_chunks: dict[int, slice] = {}
-    for start in range(0, len(matrix), size):
-        part = slice(start, start + size)
+    seen = 0
+    for part in slices(len(matrix), CHUNK_ENTRIES // max(widest, WORD_BITS)):
         rows = matrix[part]
         words, saw = pack_rows(rows)
         if saw & SAW_OTHER:
             wrong = (rows != 1) & (rows != 0) & (rows != -1)
-            row, column = _first(wrong, start)
             raise InputError(
-                f"the input must be +-1, 0/1 or bool, but row {row}, column {column} "
-                f"is {quote(matrix[row, column])}; threshold the data first"
+                f"the input must be +-1, 0/1 or bool, but {_first(wrong, part.start)} "
+                f"is {quote(rows.flat[wrong.argmax()])}; threshold the data first"
             )
-        for value, flag in ((0, SAW_ZERO), (-1, SAW_MINUS_ONE)):
-            if saw & flag:
-                first_chunks.setdefault(value, part)
-        if len(first_chunks) == 2:
-            zero, minus_one = (
-                "row {}, column {}".format(*_first(matrix[chunk] == value, chunk.start))
-                for value, chunk in sorted(first_chunks.items(), reverse=True)
-            )
+        if (seen := seen | saw) == SAW_ZERO | SAW_MINUS_ONE:
+            zero, minus_one = (_first(matrix[: part.stop] == value, 0) for value in (0, -1))
             raise InputError(
                 f"the input mixes 0 ({zero}) with -1 ({minus_one}); use either +-1 or 0/1"
             )
@@ -118,13 +109,13 @@ def unpack(packed: Packed, width: int) -> Signs:
     InputError
         If `packed` has another type or shape.
     """
-    width = check_integer("the width", width, 0, sys.maxsize)
+    width = check_integer(argument("width"), width, 0, sys.maxsize)
     return unpack_signs(as_packed(packed, width), width)
 
 
-def _first(found: NDArray[np.bool_], first_row: int) -> tuple[int, int]:
+def _first(found: NDArray[np.bool_], first_row: int) -> str:
     row, column = divmod(int(found.argmax()), found.shape[1])
-    return first_row + row, column
+    return f"row {first_row + row}, column {column}"
 
 
 def random_signs(rng: np.random.Generator, *shape: int) -> Signs:

@@ -166,7 +166,8 @@ def _numbered_names(terms: list[tuple[int | str, ...]]) -> tuple[str, ...] | Non
 
 
 def _checked_names(variables: Iterable[str]) -> tuple[str, ...]:
-    names = check_list("variables", variables)
+    given = argument("variables")
+    names = check_list(given, variables)
     if not all(isinstance(name, str) for name in names) or not 0 < len(set(names)) == len(names):
-        raise InputError(f"variables must be different names, not {quote(list(names))}")
+        raise InputError(f"{given} must be different names, not {quote(list(names))}")
     return names

@@ -134,8 +134,8 @@ class Experiment:
         sizes, most = checked_sizes(samples, MAX_SAMPLES), self.most_samples
         if sizes[-1] > most:
             raise InputError(
-                f"samples must be at most {most:,} for {self.setup.inputs:,} inputs"
-                f"{self.cost_note(sizes[-1])}; lower {argument('samples')}"
+                f"{argument('samples')} must be at most {most:,} for {self.setup.inputs:,} inputs"
+                f"{self.cost_note(sizes[-1])}; use fewer"
             )
         return sizes
 

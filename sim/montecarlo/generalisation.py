@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ..errors import InputError, argument, check_between, check_integer, quote
+from ..errors import InputError, argument, check_between, check_field, check_integer, quote
 from ..limits import MAX_INPUTS
 from ..model.bits import pack
 from ..progress import Progress
 from ..rules import Rule, Samples, Setup, choose_rule, given_options
 from ..theory import deviation_bound, universal_sample_bound
-from ..theory.arguments import check_tolerance
-from ..theory.binomial import at_most, confidence_interval, lower_limit, masses
+from ..theory.binomial import Floats, at_most, confidence_interval, lower_limit, masses
+from ..theory.bounds import check_tolerance
 from .experiment import MAX_SAMPLE_BITS, MAX_WORK, checked_sizes, first_trial
 
 # A trial takes one numbered draw for each binary digit of a chance, and a float has 53.
@@ -53,12 +53,9 @@ class OverlappingClasses:
     agreement: float = 0.625
 
     def __post_init__(self) -> None:
-        def keep(name: str, value: object) -> None:
-            object.__setattr__(self, name, value)
-
-        keep("inputs", check_integer("inputs", self.inputs, 1, MAX_INPUTS))
-        keep("informative", check_integer("informative", self.informative, 1, self.inputs))
-        keep("agreement", check_between("agreement", self.agreement, 0.5, 1))
+        check_field(self, "inputs", check_integer, 1, MAX_INPUTS)
+        check_field(self, "informative", check_integer, 1, self.inputs)
+        check_field(self, "agreement", check_between, 0.5, 1)
 
     @property
     def bayes_error(self) -> float:
@@ -221,101 +218,94 @@ def generalisation_curve(
     """
     classes = OverlappingClasses() if classes is None else classes
     if not isinstance(classes, OverlappingClasses):
-        raise InputError(f"classes must be an OverlappingClasses, not {quote(classes)}")
+        raise InputError(
+            f"{argument('classes')} must be an OverlappingClasses, not {quote(classes)}"
+        )
     best_error = classes.best_error
     if (tolerance := check_tolerance(tolerance)) >= best_error:
         raise InputError(
-            f"the tolerance must be below the best error, {best_error:.4g}, not {tolerance:g}; "
-            "lower it, or let the classes overlap more"
+            f"{argument('tolerance')} must be below the best error, {best_error:.4g}, "
+            f"not {tolerance:g}; lower it, or let the classes overlap more"
         )
     setup = Setup(classes.inputs, seed=seed)
     chosen = choose_rule(rule, setup, **given_options({"sweeps": sweeps}))
-    trainer = _Trainer(classes, chosen, setup, tolerance, progress)
+    most = MAX_SAMPLE_BITS // (classes.inputs + 64)
     sample_bound = universal_sample_bound(classes.inputs, tolerance)
-    if samples is None and 2 * sample_bound > trainer.most_samples:
+    if samples is None and 2 * sample_bound > most:
         raise InputError(
             f"the universal sample bound, {sample_bound:.3g}, is too far to train up to; "
-            "give samples, or a larger tolerance"
+            f"give {argument('samples')}, or a larger {argument('tolerance')}"
         )
     # Odd sizes, since a tied Hebbian weight becomes -1, which these classes would punish.
     doubling = ((1 << power) - 1 for power in range(1, math.ceil(sample_bound).bit_length() + 1))
-    plan = trainer.plan(doubling if samples is None else samples, trials)
+    sizes = checked_sizes(doubling if samples is None else samples, most)
+    if trials is not None:
+        trials = check_integer(argument("trials"), trials, 1, MAX_TRIALS)
+    plan = [(size, _trial_count(classes, size, chosen.work(setup, size), trials)) for size in sizes]
+    errors = partial(_errors, classes, chosen, setup, progress or (lambda _: None))
     return Generalisation(
         classes=classes,
-        rule=trainer.rule.name,
+        rule=chosen.name,
         seed=setup.seed,
         tolerance=tolerance,
         bayes_error=classes.bayes_error,
         best_error=best_error,
         epsilon=best_error - tolerance,
         sample_bound=sample_bound,
-        curve=tuple(trainer.point(size, count) for size, count in plan),
+        curve=tuple(
+            _curve_point(classes, tolerance, size, errors(size, count)) for size, count in plan
+        ),
     )
 
 
-@dataclass(frozen=True)
-class _Trainer:
-    classes: OverlappingClasses
-    rule: Rule
-    setup: Setup
-    tolerance: float
-    progress: Progress | None
-
-    @property
-    def most_samples(self) -> int:
-        return MAX_SAMPLE_BITS // (self.classes.inputs + 64)
-
-    def plan(self, samples: Iterable[int], trials: int | None) -> list[tuple[int, int]]:
-        """Each size with its trials, all checked before any is run."""
-        width, sizes = self.classes.inputs + 64, checked_sizes(samples, self.most_samples)
-        if trials is not None:
-            trials = check_integer(argument("trials"), trials, 1, MAX_TRIALS)
-        work_per_bit = _WORK_PER_BIT + 2 * len(_binary_digits(self.classes.agreement))
-        plan = []
-        for size in sizes:
-            count = trials or min(_MOST_TRIALS, max(_FEWEST_TRIALS, _USUAL_BITS // (size * width)))
-            each = _WORK_PER_TRIAL + work_per_bit * size * width
-            if (work := count * (each + self.rule.work(self.setup, size))) > MAX_WORK:
-                raise InputError(
-                    f"{count:,} trials of {size:,} samples take {work:.1e} operations, past the "
-                    f"limit of {MAX_WORK:.0e}; give fewer trials or smaller samples"
-                )
-            plan.append((size, count))
-        return plan
-
-    def point(self, samples: int, trials: int) -> GeneralisationPoint:
-        classes, tolerance = self.classes, self.tolerance
-        train, true = self._errors(samples, trials)
-        successes = int(np.count_nonzero(train <= classes.best_error - tolerance))
-        bound = deviation_bound(samples, classes.inputs, tolerance)
-        return GeneralisationPoint(
-            samples=samples,
-            trials=trials,
-            train_error=float(train.mean()),
-            train_stderr=_stderr(train),
-            true_error=float(true.mean()),
-            true_stderr=_stderr(true),
-            success=successes / trials,
-            success_interval=confidence_interval(successes, trials, 0.95),
-            below_bayes=float(np.mean(train < classes.bayes_error - tolerance)),
-            bound=bound,
-            holds=lower_limit(successes, trials, _RISK) <= bound,
+def _trial_count(classes: OverlappingClasses, size: int, training: int, trials: int | None) -> int:
+    """The trials to run at this size, of which each trains for the work `training`."""
+    bits = size * (classes.inputs + 64)
+    count = trials or min(_MOST_TRIALS, max(_FEWEST_TRIALS, _USUAL_BITS // bits))
+    drawing = bits * (_WORK_PER_BIT + 2 * len(_binary_digits(classes.agreement)))
+    if (work := count * (_WORK_PER_TRIAL + drawing + training)) > MAX_WORK:
+        raise InputError(
+            f"{count:,} trials of {size:,} samples take {work:.1e} operations, past the "
+            f"limit of {MAX_WORK:.0e}; lower {argument('trials')} or {argument('samples')}"
         )
-
-    def _errors(self, samples: int, trials: int) -> NDArray[np.float64]:
-        """The trials' training errors and their true errors, as two rows."""
-        classes, errors = self.classes, np.empty((2, trials))
-        true_error = cache(partial(_error_with, classes))
-        for trial in range(trials):
-            if self.progress:
-                self.progress(f"{samples:,} samples, {trial:,} trials done")
-            first = first_trial(samples) + trial * _DRAWS_PER_TRIAL
-            drawn = draw_samples(classes, samples, self.setup.seed, first)
-            network = self.rule.fit(drawn, replace(self.setup, trial=first))
-            right = np.count_nonzero(network.layers[0].weights[0, : classes.informative] > 0)
-            errors[:, trial] = drawn.errors(network) / samples, true_error(int(right))
-        return errors
+    return count
 
 
-def _stderr(values: NDArray[np.float64]) -> float | None:
+def _errors(
+    classes: OverlappingClasses, rule: Rule, setup: Setup, report: Progress, size: int, trials: int
+) -> Floats:
+    """The trials' training errors and their true errors, as two rows."""
+    errors, true_error = np.empty((2, trials)), cache(partial(_error_with, classes))
+    for trial in range(trials):
+        report(f"{size:,} samples, {trial:,} trials done")
+        first = first_trial(size) + trial * _DRAWS_PER_TRIAL
+        drawn = draw_samples(classes, size, setup.seed, first)
+        network = rule.fit(drawn, replace(setup, trial=first))
+        right = np.count_nonzero(network.layers[0].weights[0, : classes.informative] > 0)
+        errors[:, trial] = drawn.errors(network) / size, true_error(int(right))
+    return errors
+
+
+def _curve_point(
+    classes: OverlappingClasses, tolerance: float, samples: int, errors: Floats
+) -> GeneralisationPoint:
+    (train, true), trials = errors, errors.shape[1]
+    successes = int(np.count_nonzero(train <= classes.best_error - tolerance))
+    bound = deviation_bound(samples, classes.inputs, tolerance)
+    return GeneralisationPoint(
+        samples=samples,
+        trials=trials,
+        train_error=float(train.mean()),
+        train_stderr=_stderr(train),
+        true_error=float(true.mean()),
+        true_stderr=_stderr(true),
+        success=successes / trials,
+        success_interval=confidence_interval(successes, trials, 0.95),
+        below_bayes=float(np.mean(train < classes.bayes_error - tolerance)),
+        bound=bound,
+        holds=lower_limit(successes, trials, _RISK) <= bound,
+    )
+
+
+def _stderr(values: Floats) -> float | None:
     return float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else None

@@ -1,9 +1,9 @@
 """`capacity` and `success_curve`, and their results. The fields are also the command's JSON."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 from ..errors import InputError, argument, check_between, check_integer, quote
 from ..model.backend import Backend
@@ -17,7 +17,7 @@ from ..theory.binomial import confidence_interval, lower_limit
 from ..theory.bounds import construction_bound
 from .experiment import MAX_TRIALS, MAX_WORK, Experiment, TrialTally
 from .pace import paced
-from .search import CONFIDENCE, MAX_LOOKS, CapacitySearch, Judge
+from .search import CONFIDENCE, MAX_LOOKS, CapacitySearch
 
 # The exact mean error holds to 1e-9, and a guarantee must not rest on its last digits.
 _ROUNDING = 1e-9
@@ -211,15 +211,14 @@ def capacity(
     eta = check_between(argument("eta"), eta, 0, 1)
     trials, max_hours = _checked_limits(trials, max_hours)
     if backend is not None:
-        plan = CapacitySearch(experiment, eta, Judge(experiment, eta, trials)).likely_plan()
+        plan = CapacitySearch(experiment, eta, trials).likely_plan()
         experiment = paced(experiment, plan, max_hours)
-    judge = Judge(experiment, eta, trials)
-    search = CapacitySearch(experiment, eta, judge)
+    search = CapacitySearch(experiment, eta, trials)
     search.run()
-    at_capacity = [tally for tally in judge.tallies if tally.samples == search.capacity]
+    at_capacity = [tally for tally in search.judge.tallies if tally.samples == search.capacity]
     bounds = _vc_bounds(experiment, at_capacity, MAX_LOOKS, search.capacity)
     return Capacity(
-        **vars(_curve(experiment, judge.tallies, bounds)),
+        **vars(_curve(experiment, search.judge.tallies, bounds)),
         eta=eta,
         capacity=search.capacity,
         interval=search.interval,
@@ -262,7 +261,7 @@ def success_curve(
     inputs, pairs, rule, k, free_rows, sweeps, counter_bits, epsilon, label_model, seed, threads
         As for `capacity`.
     weight_flips, stuck_at_0, stuck_at_1, input_flips, backend, max_hours, progress
-        Likewise.
+        Also as for `capacity`.
 
     Returns
     -------
@@ -309,8 +308,8 @@ def _experiment(arguments: Mapping[str, Any]) -> Experiment:
     rule = choose_rule(name, setup, **given_options(arguments))
     if backend is not None and not isinstance(backend, Backend):
         raise InputError(
-            "backend must have load and predict, as does hdl.SimulatorBackend('verilator', "
-            f"arch='folded', loadable=True), not {quote(backend)}"
+            f"{argument('backend')} must have load and predict, as does hdl.SimulatorBackend("
+            f"'verilator', arch='folded', loadable=True), not {quote(backend)}"
         )
     resources = Resources.checked(arguments["threads"], arguments["progress"])
     return Experiment(rule, setup, resources, backend)
@@ -353,15 +352,6 @@ def _curve_point(experiment: Experiment, tally: TrialTally) -> CurvePoint:
     )
 
 
-class _SauerBound(NamedTuple):
-    """A lower bound on the VC dimension. The greatest is the highest, and then the surest."""
-
-    dimension: int
-    confidence: float
-    samples: int
-    chance: float
-
-
 def _vc_bounds(
     experiment: Experiment, tallies: Iterable[TrialTally], looks: int, capacity: int | None = None
 ) -> Bounds:
@@ -371,21 +361,21 @@ def _vc_bounds(
     confidence holds however these were chosen. Faults do not spoil the argument: a damaged network
     is still one of the architecture, and flipped patterns are still fair and independent of labels.
     """
-    setup = experiment.setup
-    independent = setup.groups is None
-    best = _best_sauer_bound(experiment, tallies, (1 - CONFIDENCE) / looks) if independent else None
-    constant = ratio = None
-    if independent and capacity is not None:
-        constant = sample_bound_constant(0.5 - setup.epsilon)
-        ratio = capacity / constant
-    pairs = setup.pairs
+    setup, pairs = experiment.setup, experiment.setup.pairs
+    best = constant = ratio = None
+    if setup.groups is None:
+        best = _best_sauer_bound(experiment, tallies, (1 - CONFIDENCE) / looks)
+        if capacity is not None:
+            constant = sample_bound_constant(0.5 - setup.epsilon)
+            ratio = capacity / constant
+    sauer, confidence, samples, chance = best or (None, None, None, None)
     return Bounds(
         counting=math.floor(counting_bound(setup.inputs, pairs, free_rows=setup.free_rows)),
         construction=construction_bound(setup.inputs, pairs) if pairs else None,
-        sauer=best.dimension if best else None,
-        sauer_confidence=best.confidence if best else None,
-        sauer_samples=best.samples if best else None,
-        sauer_chance=best.chance if best else None,
+        sauer=sauer,
+        sauer_confidence=confidence,
+        sauer_samples=samples,
+        sauer_chance=chance,
         asymptotic_a=constant,
         asymptotic_c_over_a=ratio,
     )
@@ -393,20 +383,19 @@ def _vc_bounds(
 
 def _best_sauer_bound(
     experiment: Experiment, tallies: Iterable[TrialTally], risk: float
-) -> _SauerBound | None:
-    best = _SauerBound(0, 0.0, 0, 0.0)
+) -> tuple[int, float, int, float] | None:
+    """The highest and then the surest bound, as (dimension, confidence, samples, chance)."""
+    best = (0, 0.0, 0, 0.0)
     for tally in sorted(tallies, key=lambda tally: tally.samples, reverse=True):
-        if tally.samples >= best.dimension:
-            best = max(best, *_sauer_bounds(experiment, tally, risk))
-    return best if best.dimension else None
-
-
-def _sauer_bounds(experiment: Experiment, tally: TrialTally, risk: float) -> Iterator[_SauerBound]:
-    samples, allowed = tally.samples, tally.allowed_errors
-    chances = {CONFIDENCE: lower_limit(tally.successes, tally.trials, risk)}
-    mean_error = experiment.rule.exact_mean_error(experiment.setup, samples)
-    if mean_error is not None:
-        # Markov's inequality, on the number of errors.
-        chances[1.0] = max(0.0, 1 - samples * mean_error / (allowed + 1) - _ROUNDING)
-    for confidence, chance in chances.items():
-        yield _SauerBound(sauer_bound(samples, chance, errors=allowed), confidence, samples, chance)
+        samples, allowed = tally.samples, tally.allowed_errors
+        if samples < best[0]:
+            break
+        chances = {CONFIDENCE: lower_limit(tally.successes, tally.trials, risk)}
+        mean_error = experiment.rule.exact_mean_error(experiment.setup, samples)
+        if mean_error is not None:
+            # Markov's inequality, on the number of errors.
+            chances[1.0] = max(0.0, 1 - samples * mean_error / (allowed + 1) - _ROUNDING)
+        for confidence, chance in chances.items():
+            dimension = sauer_bound(samples, chance, errors=allowed)
+            best = max(best, (dimension, confidence, samples, chance))
+    return best if best[0] else None

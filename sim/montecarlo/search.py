@@ -59,14 +59,14 @@ class Judge:
         if trials is not None and trials < needed:
             raise InputError(
                 f"with eta {eta:g}, {trials:,} trials cannot show that a size fails; "
-                f"use at least {needed:,}, or a smaller eta"
+                f"use at least {needed:,}, or a smaller {argument('eta')}"
             )
         # By default, run enough trials to expect this many failures at the capacity.
         failures = 7 if experiment.is_monotonic else 20
         self._least_trials = math.ceil(min(max(4 * needed, failures / eta), 2 * MAX_TRIALS))
         if trials is None and self._least_trials > MAX_TRIALS:
             raise InputError(
-                f"eta {eta} needs more than {MAX_TRIALS:,} trials at each size; "
+                f"{argument('eta', eta)} needs more than {MAX_TRIALS:,} trials at each size; "
                 "choose one nearer 0.1"
             )
 
@@ -75,7 +75,7 @@ class Judge:
 
     def largest_size(self) -> int:
         """The most samples within the limits on size and work."""
-        trials = self._trials or max(self._experiment.usual_trials(MAX_SAMPLES), self._least_trials)
+        trials = self.most_trials(MAX_SAMPLES)
         sizes = range(1, self._experiment.most_samples + 1)
         return bisect_right(sizes, MAX_WORK // trials, key=self._experiment.work)
 
@@ -119,7 +119,7 @@ def _lasting_success(experiment: Experiment, eta: float) -> float:
         raise InputError(
             f"the capacity is unbounded: with grouped labels and L = {groups:,}, always answering "
             f"-1 succeeds with chance {chance:.3g} at any size, which meets 1 - eta = {1 - eta:g}; "
-            f"lower eta, add pairs, or use {argument('label_model', 'independent')}"
+            f"lower {argument('eta')}, add pairs, or use {argument('label_model', 'independent')}"
         )
     return chance
 
@@ -134,10 +134,10 @@ def _trials_to_reject(eta: float, lasting: float) -> int:
 class CapacitySearch:
     """Chooses the sizes to ask a `Judge` about, and reads the capacity from the verdicts."""
 
-    def __init__(self, experiment: Experiment, eta: float, judge: Judge) -> None:
-        self._experiment, self._eta, self._judge = experiment, eta, judge
+    def __init__(self, experiment: Experiment, eta: float, trials: int | None) -> None:
+        self._experiment, self._eta, self.judge = experiment, eta, Judge(experiment, eta, trials)
         self._step = experiment.step
-        self._largest = judge.largest_size() // self._step
+        self._largest = self.judge.largest_size() // self._step
         # A rule that searches spends its whole budget on a trial that fails, so take small steps.
         self._growth = 1.15 if experiment.is_monotonic else 2
         self._verdicts: dict[int, Verdict] = {}
@@ -153,7 +153,7 @@ class CapacitySearch:
     def likely_plan(self) -> list[tuple[int, int]]:
         """Roughly what the search will run, as (samples, trials)."""
         samples = self._start() * self._step
-        return [(samples, _USUAL_ROUNDS * self._judge.most_trials(samples))]
+        return [(samples, _USUAL_ROUNDS * self.judge.most_trials(samples))]
 
     def _start(self) -> int:
         start = self._predicted_capacity(self._experiment)
@@ -201,7 +201,7 @@ class CapacitySearch:
         return tuple(sorted(s * self._step for s in failed if s * self._step < self.capacity))
 
     def _try(self, size: int) -> None:
-        self._verdicts[size] = self._judge(size * self._step)
+        self._verdicts[size] = self.judge(size * self._step)
         if size == self._largest and self._verdicts[size] != Verdict.CLEAR_FAILURE:
             raise self._out_of_reach()
 
@@ -239,7 +239,7 @@ class CapacitySearch:
 
     def _resolution(self, size: int) -> int:
         """Sizes closer than this differ in success by less than the trials can show."""
-        return max(1, int(size / (4 * math.sqrt(self._judge.most_trials(size * self._step)))))
+        return max(1, int(size / (4 * math.sqrt(self.judge.most_trials(size * self._step)))))
 
     def _comebacks(self, hopeful: int) -> Iterator[int]:
         """Where success is likeliest to return, past the last size that did not clearly fail."""
@@ -281,10 +281,10 @@ class CapacitySearch:
         if self._largest == most // self._step:
             return InputError(
                 f"the capacity is near or past the limit of {most:,} samples{cost}; "
-                "lower epsilon or eta, or use a smaller network"
+                f"lower {argument('epsilon')} or {argument('eta')}, or use a smaller network"
             )
         return InputError(
             f"this search would pass the limit of {MAX_WORK:.0e} operations at one size, which "
             f"allows {self._largest * self._step:,} samples{cost}; lower {argument('trials')} or "
-            "epsilon, or use a smaller network"
+            f"{argument('epsilon')}, or use a smaller network"
         )

@@ -14,22 +14,8 @@ import numpy as np
 
 from ..errors import InputError, quote
 from ..limits import MAX_LAYERS
-from . import operators
+from . import operators as ops
 from .graph import ACCEPTED, Graph, Node, Tensor
-from .operators import (
-    CHOICES,
-    EITHER_SIDE,
-    ELEMENTWISE,
-    ENDINGS,
-    LAYOUTS,
-    PRODUCTS,
-    SHAPES,
-    SOFTMAXES,
-    aligned,
-    check_no_wrapping,
-    evaluate,
-    running,
-)
 
 MAX_STAGE_NODES = 128
 
@@ -56,9 +42,15 @@ class Stage:
     result: str = ""
     positions: Tensor = field(default_factory=lambda: np.empty(0, np.int64))
 
+    @property
+    def product(self) -> Node:
+        """The node of the matrix product, which every stage but the first has."""
+        assert self.node
+        return self.node
+
     def apply(self, values: Tensor) -> Tensor:
         for function in self.functions:
-            with running(function.node):
+            with ops.running(function.node):
                 values = function.apply(values)
         return values
 
@@ -83,24 +75,21 @@ class Chain:
         self._stage_nodes = 0
         self._numbers: Tensor = np.arange(size).reshape(source.shape)  # sample * channels + channel
         for node in graph.nodes:
-            operators.check_known(node)
-            with running(node):
+            ops.check_known(node)
+            with ops.running(node):
                 self._take(node)
         if len(self.stages) == 1 or self._head not in graph.outputs:
             raise InputError(f"the model's output comes from no fully connected layer; {ACCEPTED}")
         if not self.stages[-1].result:
             self._end_stage()
-        if any(
-            (np.diff(each) < 0).any() for each in (self.stages[-1].positions, self._positions())
-        ):
-            assert self.stages[-1].node
-            raise self.stages[-1].node.refusal("has its outputs shuffled by a later Transpose")
+        if (np.diff([self.stages[-1].positions, self._positions()]) < 0).any():
+            raise self.stages[-1].product.refusal("has its outputs shuffled by a later Transpose")
 
     def run(self, x: Tensor) -> dict[str, Tensor]:
         """The graph's tensors for the input `x`, computed node by node as the graph says."""
         values = {**self.constants, self.graph.source.name: x}
         for node in self.path:
-            values[node.outputs[0]] = evaluate(node, [values.get(name) for name in node.inputs])
+            values[node.outputs[0]] = ops.evaluate(node, [values.get(name) for name in node.inputs])
         return values
 
     def _take(self, node: Node) -> None:
@@ -110,21 +99,21 @@ class Chain:
             if name and operand is None:
                 raise node.refusal(f"reads {quote(name)}, a side result of another node")
         carrying = [index for index, name in enumerate(node.inputs) if name in self._data]
-        if not carrying or node.op in SHAPES:
+        if not carrying or node.op in ops.SHAPES:
             self._fold(node, operands)
             return
-        self._stage_nodes = 0 if node.op in PRODUCTS else self._stage_nodes + 1
+        self._stage_nodes = 0 if node.op in ops.PRODUCTS else self._stage_nodes + 1
         if self._stage_nodes > MAX_STAGE_NODES:
             raise node.refusal(f"is past the limit of {MAX_STAGE_NODES} nodes between two layers")
         if len(carrying) > 1 or node.inputs[carrying[0]] != self._head:
             raise node.refusal("is where the data branch or join")
-        if self.ending or node.op in ENDINGS:
+        if self.ending or node.op in ops.ENDINGS:
             self._take_ending(node, operands)
         else:
             self._take_operator(node, operands, carrying[0])
 
     def _fold(self, node: Node, operands: list[Any]) -> None:
-        value = evaluate(node, operands, min(self._most_values, self._values_left))
+        value = ops.evaluate(node, operands, min(self._most_values, self._values_left))
         self._values_left -= value.size
         self.constants[node.outputs[0]] = value
         if node.op in ("Quant", "IntQuant"):
@@ -133,18 +122,18 @@ class Chain:
             self._quantizers[node.outputs[0]] = self._quantizers[node.inputs[0]]
 
     def _take_operator(self, node: Node, operands: list[Any], place: int) -> None:
-        if node.op in PRODUCTS and place < 2:
-            result = evaluate(node, operands, self._most_values)
+        if node.op in ops.PRODUCTS and place < 2:
+            result = ops.evaluate(node, operands, self._most_values)
             self._take_product(node, operands, place, result)
-        elif node.op in LAYOUTS and place == 0:
-            result = evaluate(node, operands)
-            self._numbers = evaluate(node, [self._numbers, *operands[1:]])
-        elif node.op in ELEMENTWISE and (place == 0 or node.op in EITHER_SIDE):
-            result = evaluate(node, operands, self._most_values)
+        elif node.op in ops.LAYOUTS and place == 0:
+            result = ops.evaluate(node, operands)
+            self._numbers = ops.evaluate(node, [self._numbers, *operands[1:]])
+        elif node.op in ops.ELEMENTWISE and (place == 0 or node.op in ops.EITHER_SIDE):
+            result = ops.evaluate(node, operands, self._most_values)
             if result.size != self._numbers.size:
                 raise node.refusal("makes several values of each one")
             self._numbers = self._numbers.reshape(result.shape)
-            self._add_function(node, ELEMENTWISE[node.op], aligned(node, operands), place)
+            self._add_function(node, ops.ELEMENTWISE[node.op], ops.aligned(node, operands), place)
         else:
             raise node.refusal("is applied to the data in a way that thresholds cannot express")
         self.path.append(node)
@@ -161,7 +150,7 @@ class Chain:
 
         def apply(values: Tensor) -> Any:
             result = function(node, *before, values, *after)
-            check_no_wrapping(node, [*before, values, *after], result)
+            ops.check_no_wrapping(node, [*before, values, *after], result)
             return result
 
         self.stages[-1].functions.append(ChannelFunction(node, apply))
@@ -183,7 +172,7 @@ class Chain:
     def _take_product(self, node: Node, operands: list[Any], place: int, result: Tensor) -> None:
         pair = [operands[0], operands[1]]
         pair[place] = self._numbers
-        left, right = operators.gemm_operands(node, *pair)
+        left, right = ops.gemm_operands(node, *pair)
         numbers, weights = (right.T, left.T) if place else (left, right)
         if weights.ndim > 2 or (place and numbers.ndim > 2):
             raise node.refusal("multiplies by a stack of matrices")
@@ -202,7 +191,7 @@ class Chain:
         quantizer = self._quantizers.get(node.inputs[1 - place])
         self.stages.append(Stage(units, node, weights, quantizer))
         if node.op == "Gemm":
-            self._add_function(node, operators.gemm_finish, [result, *operands[2:]])
+            self._add_function(node, ops.gemm_finish, [result, *operands[2:]])
         if counting:
             # (2x - 1) @ w is 2 (x @ w) - sum(w), and the count is half of that plus the inputs.
             rest = (len(weights) - weights.sum(axis=0)) / 2
@@ -226,7 +215,7 @@ class Chain:
     def _take_ending(self, node: Node, operands: list[Any]) -> None:
         """Take a node that ends the last stage, or a later one that changes no answer."""
         output, last = node.outputs[0], self.ending
-        if last is None or (last.op in SOFTMAXES and node.op in SOFTMAXES | CHOICES):
+        if last is None or (last.op in ops.SOFTMAXES and node.op in ops.SOFTMAXES | ops.CHOICES):
             if last is None:
                 self._end_stage()
             if node.op != "Sigmoid":
@@ -237,9 +226,9 @@ class Chain:
                 self.ranked = int(operands[1].item() if len(operands) > 1 else node.attributes["k"])
                 if self.ranked < 1 or output not in self._wanted():
                     raise node.refusal("must give the index of the best class")
-        elif last.op not in CHOICES and node.op in LAYOUTS:
-            self._numbers = evaluate(node, [self._numbers, *operands[1:]])
-        elif last.op not in CHOICES or node.op not in (*LAYOUTS, "Cast"):
+        elif last.op not in ops.CHOICES and node.op in ops.LAYOUTS:
+            self._numbers = ops.evaluate(node, [self._numbers, *operands[1:]])
+        elif last.op not in ops.CHOICES or node.op not in (*ops.LAYOUTS, "Cast"):
             raise last.refusal(f"must end the model, but {node.label} follows it")
         self._head = output
         self._data[output] = self._numbers
@@ -249,7 +238,7 @@ class Chain:
 
     def _check_across_classes(self, node: Node) -> None:
         numbers = self._numbers
-        if node.op in SOFTMAXES and node.opset < 13:  # Then it spanned all later axes too.
+        if node.op in ops.SOFTMAXES and node.opset < 13:  # Then it spanned all later axes too.
             rows = numbers.reshape(math.prod(numbers.shape[: node.attributes.get("axis", 1)]), -1)
         else:
             axis = node.attributes.get("axis", 0 if node.op.startswith("Arg") else -1)

@@ -32,6 +32,7 @@ class Translation:
     user's data, and is None if the model takes bits.
     """
 
+    chain: Chain
     network: Network
     levels: list[Levels]
     at: Tensor | None
@@ -39,18 +40,18 @@ class Translation:
     tolerance: float
 
 
-def check(chain: Chain, translation: Translation) -> int:
+def check(translation: Translation) -> int:
     """Compare every bit of every layer, and return the number of inputs tried."""
     rng = np.random.default_rng(0)
-    count = _check_whole(chain, translation, rng)
+    count = _check_whole(translation, rng)
     for index in range(len(translation.network.layers)):
-        count += _check_layer(chain, translation, index, rng)
+        count += _check_layer(translation, index, rng)
     return count
 
 
-def _check_whole(chain: Chain, translation: Translation, rng: np.random.Generator) -> int:
+def _check_whole(translation: Translation, rng: np.random.Generator) -> int:
     """Run the graph node by node, on data at and around the input's thresholds."""
-    network, source = translation.network, chain.graph.source
+    chain, network, source = translation.chain, translation.network, translation.chain.graph.source
     work = sum(layer.weights.size for layer in network.layers) * source.batch
     shape = (min(max(_WHOLE_RUN_WEIGHTS // work, 2), _WHOLE_RUNS), network.inputs)
     if translation.at is None:
@@ -71,7 +72,7 @@ def _check_whole(chain: Chain, translation: Translation, rng: np.random.Generato
         if index:
             ours = _scores(network.layers[index - 1], bits)
             bits = np.where(ours > 0, 1, -1)
-        _compare(chain, translation, index, ours, np.array(rows))
+        _compare(translation, index, ours, np.array(rows))
     return len(x)
 
 
@@ -81,12 +82,10 @@ def two_valued_input(chain: Chain) -> int | None:
     return 0 if source.dtype.kind == "b" else {"BIPOLAR": -1, "BINARY": 0}.get(source.annotation)
 
 
-def _check_layer(
-    chain: Chain, translation: Translation, index: int, rng: np.random.Generator
-) -> int:
+def _check_layer(translation: Translation, index: int, rng: np.random.Generator) -> int:
     """Feed one layer directly, since a deep unit's threshold is hard to reach from the input."""
     network, levels = translation.network, translation.levels[index]
-    layer, stage = network.layers[index], chain.stages[index + 1]
+    layer, stage = network.layers[index], translation.chain.stages[index + 1]
     most = min(_MOST_PRODUCTS // layer.weights.size, _MOST_VALUES // max(layer.weights.shape))
     ranked = network.output == "argmax" and index == len(network.layers) - 1
     units = np.resize(rng.permutation(layer.units), min(max(layer.units, 64), most // 2))
@@ -96,7 +95,7 @@ def _check_layer(
         patterns += _edge_patterns(layer, levels, unit, rival, rng)
     bits = np.array(patterns)
     theirs = stage.apply(product(levels.values(bits), stage.weights))
-    _compare(chain, translation, index + 1, _scores(layer, bits), theirs)
+    _compare(translation, index + 1, _scores(layer, bits), theirs)
     return len(bits)
 
 
@@ -108,9 +107,7 @@ def _edge_patterns(
     best = np.where(levels.varies, weights, levels.constant_bits)
     lead, free, cost = int(best @ weights - layer.thresholds[unit]), levels.varies, 2
     if rival is not None:
-        lead -= int(best @ layer.weights[rival] - layer.thresholds[rival]) + int(
-            rng.integers(-1, 1)
-        )
+        lead -= int(best @ layer.weights[rival] - layer.thresholds[rival] + rng.integers(-1, 1))
         free, cost = free & (weights != layer.weights[rival]), 4
     order = rng.permutation(np.flatnonzero(free))
     flips = (lead - 1) // cost
@@ -126,17 +123,15 @@ def _scores(layer: Layer, bits: Tensor) -> Tensor:
     return np.asarray(fields.astype(np.int32) - layer.thresholds)
 
 
-def _compare(
-    chain: Chain, translation: Translation, index: int, ours: Tensor, theirs: Tensor
-) -> None:
+def _compare(translation: Translation, index: int, ours: Tensor, theirs: Tensor) -> None:
     """Compare stage `index`, where `ours` is positive for a bit of +1."""
-    network, stage = translation.network, chain.stages[index]
+    network, stage = translation.network, translation.chain.stages[index]
     if index < len(translation.levels):
         wrong = translation.levels[index].values(ours) != theirs
     elif network.output == "scores":
         wrong = ours != theirs
     else:
-        direction, places = preference(chain.ending, stage.channels)
+        direction, places = preference(translation.chain.ending, stage.channels)
         theirs = direction * theirs.astype(np.float64)
         rows, chosen = np.arange(len(ours)), network.decide(ours)
         winners = places[theirs[:, places].argmax(axis=1)]

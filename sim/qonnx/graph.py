@@ -27,7 +27,6 @@ ACCEPTED = (
     "(BipolarQuant, 1-bit Quant or MultiThreshold), with any bias, scaling or batch norm"
 )
 
-
 MAX_FILE_BYTES = (1 << 31) - 1  # Protocol Buffers' own limit.
 MAX_NODES = 1 << 16
 MAX_BATCH_VALUES = 1 << 22

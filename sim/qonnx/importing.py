@@ -50,7 +50,7 @@ def import_qonnx(path: PathLike, *, input_scale: float | Fraction | str = 1) -> 
     with naming(path), np.errstate(all="ignore"):
         chain = Chain(read_graph(Path(path)))
         translation = _translate(chain, scale, notes)
-        checked = check(chain, translation)
+        checked = check(translation)
         provenance = {
             "imported": Path(path).name,
             "input_scale": str(input_scale),
@@ -72,7 +72,7 @@ def _checked_scale(scale: float | Fraction | str) -> float:
         value = 0.0
     if not 1e-30 <= value <= 1e30:
         raise InputError(
-            "the input scale must be a fraction or a decimal from 1e-30 to 1e30, "
+            f"{argument('input_scale')} must be a fraction or a decimal from 1e-30 to 1e30, "
             f"such as 1/255 or 0.5, not {quote(scale)}"
         )
     return value
@@ -84,24 +84,22 @@ def _translate(chain: Chain, scale: float, notes: list[str]) -> Translation:
     encoding = None if at is None else Encoding([Threshold(each) for each in at.tolist()])
 
     def add_bits(stage: Stage, reader: Node | None) -> None:
-        assert stage.node
         layer, result, fragile = read_layer(stage, read_sums(stage, levels[-1]), reader)
         layers.append(layer)
         levels.append(result)
         if fragile:
             notes.append(
-                f"The sum of {stage.node.label} can fall on the threshold in {fragile} of its "
+                f"The sum of {stage.product.label} can fall on the threshold in {fragile} of its "
                 "units, where a runtime's rounding decides. Here the sum is exact."
             )
 
     def finish(output: Output, order: list[int] | None = None, blur: float = 0.0) -> Translation:
         network = Network(layers, output, tie_order=order, encoding=encoding)
-        return Translation(network, levels, at, scale, blur)
+        return Translation(chain, network, levels, at, scale, blur)
 
     for stage, following in pairwise(chain.stages[1:]):
         add_bits(stage, following.node)
     last, ending = chain.stages[-1], chain.ending
-    assert last.node
     sums = read_sums(last, levels[-1])
     wants_scores = not ending and chain.graph.metadata.get(OUTPUT_KEY) == "scores"
     if wants_scores and (exact := integer_scores(last, sums)):
@@ -116,7 +114,7 @@ def _translate(chain: Chain, scale: float, notes: list[str]) -> Translation:
         _keep_sign(last, chain)
         add_bits(last, None)
         if not ending and not levels[-1].varies.any():
-            raise last.node.refusal("gives one real score that never changes sign, so is no bit")
+            raise last.product.refusal("gives one real score that never changes sign, so is no bit")
         notes.append(
             "The model gives probabilities. An output bit is +1 where its own is >= 0.5."
             if ending
@@ -128,7 +126,7 @@ def _translate(chain: Chain, scale: float, notes: list[str]) -> Translation:
     layers.append(ranking.layer)
     if ranking.tolerance:
         notes.append(
-            f"Classes after {last.node.label} can tie, and rounding then picks the "
+            f"Classes after {last.product.label} can tie, and rounding then picks the "
             "model's winner. Here they tie as in exact arithmetic."
         )
     if chain.ranked > 1:
@@ -163,11 +161,10 @@ def _input(chain: Chain, scale: float) -> tuple[Tensor | None, Levels]:
 
 def _keep_sign(stage: Stage, chain: Chain) -> None:
     """Append a quantizer that takes the sign, both to the last stage and to the graph."""
-    assert stage.node
     name = max([*chain.constants, *(n.outputs[0] for n in chain.path)], key=len) + "'"
     scale = f"{name} scale"
     chain.constants[scale] = np.ones((), np.float32)
-    node = replace(stage.node, op="BipolarQuant", inputs=(stage.result, scale), outputs=(name,))
+    node = replace(stage.product, op="BipolarQuant", inputs=(stage.result, scale), outputs=(name,))
     chain.path.append(node)
     stage.functions.append(ChannelFunction(node, lambda scores: np.where(scores >= 0, 1.0, -1.0)))
     stage.result = name

@@ -19,8 +19,6 @@ from .operators import QUANTIZERS
 
 _FARTHEST_INPUT = 2.0**100  # Leaves float32 room for the model's own scaling.
 _NEGLIGIBLE = 1e-10  # The error of our own float64 arithmetic, in units of the field.
-
-
 # How far a score may lie from a straight line, in rounding errors of the largest score.
 _SCORE_ROUNDINGS = 4
 
@@ -72,14 +70,13 @@ class Sums:
 
 def read_sums(stage: Stage, levels: Levels) -> Sums:
     """Express a stage's matrix product in terms of +-1 weights and the bits with these `levels`."""
-    assert stage.node
     weights = stage.weights.T.astype(np.float64)
     if not np.isfinite(weights).all():
-        raise InputError(f"{stage.node.label} has a weight that is not a finite number")
+        raise InputError(f"{stage.product.label} has a weight that is not a finite number")
     off, on, varies = levels.off.astype(np.float64), levels.on.astype(np.float64), levels.varies
     values = np.abs([off, on])
     if (values[values > 0] < 10 * _NEGLIGIBLE * abs(on - off).max()).any():
-        raise stage.node.refusal(
+        raise stage.product.refusal(
             f"adds values as unlike as {values[values > 0].min():.6g} and {values.max():.6g}, "
             "so that rounding decides its sums"
         )
@@ -103,7 +100,6 @@ def _rounding(
     stage: Stage, weights: Tensor, off: Tensor, on: Tensor, dtype: np.dtype[Any]
 ) -> Tensor:
     """About how far rounding can move each unit's sum: 0 if it is exact in any order."""
-    assert stage.node
     if dtype.kind != "f":
         return np.zeros(stage.channels)
     precision = np.finfo(dtype)
@@ -119,18 +115,19 @@ def _rounding(
 
     zeros = np.zeros(stage.channels, dtype)
     safe = exact(1.0, zeros)
-    if stage.node.op == "Gemm":  # It may fuse alpha with the bias, or start the sum from the bias.
-        safe &= exact(stage.node.attributes.get("alpha", 1.0), stage.functions[0].apply(zeros))
+    if (
+        stage.product.op == "Gemm"
+    ):  # It may fuse alpha with the bias, or start the sum from the bias.
+        safe &= exact(stage.product.attributes.get("alpha", 1.0), stage.functions[0].apply(zeros))
     return np.where(safe, 0.0, reach * float(precision.eps))
 
 
 def _uneven(stage: Stage, unit: int, varies: Tensor) -> InputError:
-    assert stage.node
     sizes = np.abs(stage.weights[varies, unit])
     if sizes.min() == sizes.max():
-        return stage.node.refusal("adds inputs that each have a different scale")
+        return stage.product.refusal("adds inputs that each have a different scale")
     origin = f" from {stage.quantizer.label}" if stage.quantizer else ""
-    return stage.node.refusal(
+    return stage.product.refusal(
         f"has weights{origin} that are not binary: in unit {unit} "
         f"their sizes run from {sizes.min():.6g} to {sizes.max():.6g}"
     )
@@ -342,8 +339,7 @@ def _table(stage: Stage, sums: Sums) -> tuple[Tensor, Tensor]:
     fields = np.arange(-sums.inputs, sums.inputs + 1, 2)[:, np.newaxis]
     table = stage.apply(sums.at(fields)).astype(np.float64)
     if not np.isfinite(table).all():
-        assert stage.node
-        raise InputError(f"the scores after {stage.node.label} are not all finite numbers")
+        raise InputError(f"the scores after {stage.product.label} are not all finite numbers")
     return fields, table
 
 
@@ -372,13 +368,12 @@ def _same_order(table: Tensor, scores: Tensor, ranks: Tensor, places: Tensor) ->
 
 def _bending_node(stage: Stage, sums: Sums) -> Node:
     """The node after which the scores are no longer parallel, sloping lines."""
-    assert stage.node
     values = sums.at(np.linspace(-sums.inputs, sums.inputs, 9)[:, np.newaxis])
-    culprit = None if _parallel(values) else stage.node
+    culprit = None if _parallel(values) else stage.product
     for function in stage.functions:
         values = function.apply(values)
         culprit = None if _parallel(values) else culprit or function.node
-    return culprit or (stage.functions[-1].node if stage.functions else stage.node)
+    return culprit or (stage.functions[-1].node if stage.functions else stage.product)
 
 
 def _parallel(values: Tensor) -> bool:

@@ -24,7 +24,7 @@ MAX_PRODUCTS = 1 << 44
 _ANNEALING_SHARE = 0.7
 # An attempt's epochs, for a problem that is far from full and for one that is full.
 _FEWEST_EPOCHS, _FULL_EPOCHS = 40, 400
-# The long strides suit random patterns, and the short one inputs that are correlated.
+# Step sizes. The two large ones suit random patterns, and the small one suits correlated inputs.
 _STRIDES = (0.24, 0.18, 0.06)
 _LEAST_POLISHING = 150
 _GROWTH = 1.5

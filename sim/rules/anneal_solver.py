@@ -93,10 +93,8 @@ class AnnealSolver:
         run["random"] = self._random.integers(1 << 62)
         numbers = aligned_floats(annealing.NUMBERS)
         deviation = math.sqrt(max(float((self.data.present - self.data.centres**2).sum()), 1))
-        numbers[annealing.FIRMNESS], numbers[annealing.THRESHOLD_STRIDE] = (
-            FIRST_FIRMNESS,
-            deviation / 20,
-        )
+        numbers[annealing.FIRMNESS] = FIRST_FIRMNESS
+        numbers[annealing.THRESHOLD_STRIDE] = deviation / 20
         numbers[annealing.MARGIN], numbers[annealing.BLUR] = margin, blur
 
         weights = aligned_floats(tiles, inputs, annealing.WEIGHT_FIELDS, TILE)
@@ -165,7 +163,7 @@ class AnnealSolver:
         weights[is_turned] *= -1
         thresholds[is_turned] = -thresholds[is_turned] - 1
         quorum = int(np.count_nonzero(is_turned)) + (self._rare_label > 0)
-        return Committee(setup, setup.rows, quorum, thresholds).network(weights)
+        return Committee(setup, quorum, thresholds).network(weights)
 
     def _tasks_a_call(self, tasks_a_sweep: int) -> int:
         return self.workers * max(1, int(tasks_a_sweep) * _WORK_A_CALL // self._sweep_work)
@@ -173,9 +171,8 @@ class AnnealSolver:
     def _votes(self, means: Means, sweeps: int) -> Votes:
         inputs, count = self.problem.setup.inputs, len(self.signs)
         blocks, words, _ = self.data.words.shape
-        latents = (
-            means.weights[:, :, annealing.LATENT].transpose(0, 2, 1).reshape(-1, inputs)[:count]
-        )
+        by_row = means.weights[:, :, annealing.LATENT].transpose(0, 2, 1)
+        latents = by_row.reshape(-1, inputs)[:count]
         # The kernels' thresholds are for centred inputs.
         centres = self.data.centres[:inputs]
         cuts = means.rows[:, annealing.THRESHOLD].ravel()[:count]

@@ -19,7 +19,7 @@ from ..model.bits import pack, unpack
 from ..model.layer import Layer
 from ..model.network import Network
 from ..words import Packed
-from .rule import Setup, paired
+from .rule import Setup
 from .searching import Committee, Problem
 
 _WORK_A_CALL = 10**9
@@ -56,7 +56,7 @@ class Assumptions(NamedTuple):
 
 
 class BeliefAttempt(NamedTuple):
-    """Reinforcement grows from 0 to 1 over the `sweeps`. `noise` scales each weight's leaning."""
+    """One run. Reinforcement grows from 0 to 1 over `sweeps`, and `noise` scales random priors."""
 
     style: Assumptions
     sweeps: int
@@ -168,19 +168,8 @@ class BeliefSolver:
 
     def _network(self, packed: Packed, limits: Words) -> Network:
         inputs = self.problem.setup.inputs
-        rows = unpack(packed, inputs)
-        if self.problem.setup.pairs is None:
-            return Network([Layer(rows, [0])])
-        thresholds = inputs - 2 * limits
-        free_rows = self.problem.setup.free_rows
-        turned = slice(1, None, 2) if free_rows else slice(self.state.against)
-        # A unit with output weight -1 fires for a no, so it takes the opposite row.
-        rows[turned] *= -1
-        thresholds[turned] = np.minimum(-thresholds[turned] - 1, inputs)
-        if free_rows:
-            return paired(rows, thresholds[:, 0].tolist())
-        thresholds[turned] = thresholds[turned, ::-1]
-        return paired(np.repeat(rows, 2, axis=0), thresholds.ravel().tolist())
+        near, far = (inputs - 2 * limits).T
+        return replace(self.committee, threshold=near).network(unpack(packed, inputs), far)
 
 
 def _facing_one_way(problem: Problem) -> Problem:
@@ -200,7 +189,7 @@ def _facing_one_way(problem: Problem) -> Problem:
 
 def _state(data: Blocks, committee: Committee) -> State:
     blocks, words, _ = data.words.shape
-    voters = committee.voters
+    voters = committee.setup.rows
     return State(
         quorum=committee.quorum,
         against=0 if committee.setup.free_rows else committee.quorum - 1,

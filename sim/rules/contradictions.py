@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ..limits import MAX_CLASSES
 from ..model.bits import CHUNK_ENTRIES, pack
-from ..words import Packed
+from ..words import Packed, slices
 from .rule import Samples, Setup
 
 _LABEL_BITS = (MAX_CLASSES - 1).bit_length()
@@ -54,8 +54,7 @@ def _outvoted(kinds: NDArray[np.uint64], labels: NDArray[np.uint64]) -> int:
 def _hashes(patterns: Packed) -> NDArray[np.uint64]:
     """A hash of each pattern, short enough to share a 64-bit word with a label."""
     factors = np.cumprod(np.full(patterns.shape[1], _MULTIPLIER, np.uint64))
-    size = max(1, CHUNK_ENTRIES // patterns[0].nbytes)
-    pieces = (patterns[first : first + size] for first in range(0, len(patterns), size))
+    pieces = (patterns[part] for part in slices(len(patterns), CHUNK_ENTRIES // patterns[0].nbytes))
     return np.concatenate([(piece ^ piece >> 32) @ factors >> _LABEL_BITS for piece in pieces])
 
 

@@ -12,7 +12,7 @@ from ..model.bits import unpack
 from ..model.layer import Layer
 from ..model.network import Network
 from ..words import Signs
-from .rule import Architecture, Setup, paired
+from .rule import Setup, paired
 from .searching import Candidate, Problem, SearchRule
 
 MAX_NEURON_INPUTS = 32
@@ -32,7 +32,7 @@ class Exact(SearchRule):
 
     def check(self, setup: Setup) -> None:
         if not _is_small(setup):
-            sizes = (Architecture(n, setup.pairs, free_rows=setup.free_rows) for n in range(1, 64))
+            sizes = (Setup(n, setup.pairs, free_rows=setup.free_rows) for n in range(1, 64))
             most = sum(map(_is_small, sizes))
             limit = f"at most {most} inputs" if most else "fewer pairs"
             raise InputError(f"exact takes {limit} for this architecture; use the rule bp")
@@ -70,19 +70,19 @@ class Exact(SearchRule):
         return round(0.7 * setup.rows * setup.inputs)
 
 
-def _choices(setup: Architecture) -> int:
+def _choices(setup: Setup) -> int:
     """The ways to set one hidden unit, or one pair with a shared row."""
     return int((setup.inputs + 1) ** (1 if setup.free_rows else 2)) << setup.inputs
 
 
-def _networks(setup: Architecture) -> int:
+def _networks(setup: Setup) -> int:
     if setup.pairs is None:
         return 1 << setup.inputs
     orders = comb(_choices(setup) + setup.pairs - 1, setup.pairs)
     return orders * orders if setup.free_rows else orders
 
 
-def _is_small(setup: Architecture) -> bool:
+def _is_small(setup: Setup) -> bool:
     if setup.inputs > MAX_NEURON_INPUTS or (setup.pairs or 0) > MAX_PAIRS:
         return False
     return not setup.pairs or (_choices(setup) <= MAX_CHOICES and _networks(setup) <= MAX_NETWORKS)
@@ -118,26 +118,20 @@ def _search_pairs(problem: Problem) -> Iterator[Candidate]:
     gains = (matches > np.arange(cuts)[:, None]) * labels
 
     if setup.free_rows:
-        count = len(gains) * cuts
-        choices, (units,) = _distinct(gains.reshape(count, len(labels)), np.arange(count))
-        slots = [range(len(units))] * pairs + [range(len(units), 2 * len(units))] * pairs
-        choices = np.concatenate([choices, -choices])
-
-        def hidden(picks: list[int]) -> NDArray[np.intp]:
-            return np.tile(units, 2)[picks].reshape(2, pairs).T.ravel()
-
+        choices = gains.reshape(len(gains) * cuts, len(labels))
+        kept = _distinct(choices)
+        choices, units = np.concatenate([choices[kept], -choices[kept]]), np.tile(kept, 2)
+        slots = [range(len(kept))] * pairs + [range(len(kept), 2 * len(kept))] * pairs
     else:
         row, plus, minus = np.indices((len(gains), cuts, cuts)).reshape(3, -1)
-        choices, both = _distinct(
-            gains[row, plus] - gains[row, minus], row * cuts + plus, row * cuts + minus
-        )
-        slots = [range(len(choices))] * pairs
-
-        def hidden(picks: list[int]) -> NDArray[np.intp]:
-            return np.column_stack(both)[picks].ravel()
+        choices = gains[row, plus] - gains[row, minus]
+        kept = _distinct(choices)
+        choices, units = choices[kept], (row * cuts + np.array([plus, minus])).T[kept]
+        slots = [range(len(kept))] * pairs
 
     def network(picks: list[int]) -> Network:
-        numbers, cut = np.divmod(hidden(picks), cuts)
+        by_pair = units[picks].reshape(2, pairs).T if setup.free_rows else units[picks]
+        numbers, cut = np.divmod(by_pair.ravel(), cuts)
         return paired(_rows(numbers.tolist(), inputs), (2 * cut - inputs).tolist())
 
     needs = (labels > 0).astype(np.int64)
@@ -145,11 +139,8 @@ def _search_pairs(problem: Problem) -> Iterator[Candidate]:
         yield Candidate(cost, partial(network, picks), f"about {share:.0%} searched")
 
 
-def _distinct(
-    choices: NDArray[np.int8], *names: NDArray[np.intp]
-) -> tuple[NDArray[np.int8], list[NDArray[np.intp]]]:
-    """One of each different row, the most helpful first, with its entry in each of `names`."""
+def _distinct(choices: NDArray[np.int8]) -> NDArray[np.intp]:
+    """The index of one of each different row, the most helpful first."""
     padded = np.pad(choices, ((0, 0), (0, 1)))  # A row of no bytes cannot be compared.
     _, kept = np.unique(padded.view(f"V{padded.shape[1]}"), return_index=True)
-    kept = kept[np.argsort(-choices[kept].sum(axis=1), kind="stable")]
-    return choices[kept], [name[kept] for name in names]
+    return kept[np.argsort(-choices[kept].sum(axis=1), kind="stable")]

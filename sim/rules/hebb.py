@@ -1,6 +1,5 @@
 """The one-pass Hebbian constructions of Ji and Psaltis, NIPS 1991, and two variants of them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -14,15 +13,16 @@ from ..model.bits import unpack
 from ..model.faults import MAX_COUNTER_BITS
 from ..model.layer import Layer
 from ..model.network import Network
-from ..theory.faults import faulty_mean_error, rough_mean_error
+from ..theory.faults import HebbianModel
 from ..theory.hebbian import next_window_moves, window
-from ..words import Signs
+from ..words import Signs, slices
 from .rule import Kind, Rule, Samples, Setup, TrialKernel, option, paired
 
 if TYPE_CHECKING:
     from ..kernels.trials import Draws
 
-Rows = NDArray[np.intp]
+# The indices of the samples that one row of weights stores.
+Group = NDArray[np.intp]
 
 _BITS_AT_ONCE = 1 << 22
 # In the units of Rule.work: the cost of a fault, and of a counter's bit for one input.
@@ -71,12 +71,12 @@ class Hebb(Rule):
             thresholds += self._thresholds(len(members), label, inputs)
         return paired(np.array(rows), thresholds)
 
-    def _groups(self, labels: Signs, pairs: int, grouped: bool) -> list[tuple[Rows, int]]:
+    def _groups(self, labels: Signs, pairs: int, grouped: bool) -> list[tuple[Group, int]]:
         """For each pair, the samples that it stores and their label."""
         if grouped:
-            return [(rows, int(labels[rows[0]])) for rows in _cut(np.arange(len(labels)), pairs)]
+            return [(group, int(labels[group[0]])) for group in _cut(np.arange(len(labels)), pairs)]
         positives, negatives = split_by_label(labels > 0, pairs)
-        return [(rows, 1) for rows in positives] + [(rows, -1) for rows in negatives]
+        return [(group, 1) for group in positives] + [(group, -1) for group in negatives]
 
     def _thresholds(self, size: int, label: int, inputs: int) -> list[int]:
         if not size:
@@ -109,11 +109,11 @@ class Hebb(Rule):
     def exact_mean_error(self, setup: Setup, samples: int) -> float | None:
         if setup.pairs and (self._positive_only or not setup.groups):
             return None
-        return self._mean_error(faulty_mean_error, setup, samples // (setup.pairs or 1))
+        return self._model(setup, samples // (setup.pairs or 1)).exact_error()
 
     def rough_mean_error(self, setup: Setup, samples: int) -> float | None:
         size = samples // self._samples_per_member(setup.pairs) | 1 if setup.pairs else samples
-        return self._mean_error(rough_mean_error, setup, size)
+        return self._model(setup, size).rough_error()
 
     def jumps(self, setup: Setup, samples: int) -> list[int]:
         if setup.pairs is None:
@@ -125,13 +125,12 @@ class Hebb(Rule):
     def on_perfect_hardware(self) -> Self:
         return replace(self, counter_bits=None)
 
-    def _mean_error(
-        self, formula: Callable[..., float | None], setup: Setup, size: int
-    ) -> float | None:
-        return formula(setup.inputs, setup.pairs, size, self.k, setup.faults, self.counter_bits)
+    def _model(self, setup: Setup, size: int) -> HebbianModel:
+        hardware = setup.faults, self.counter_bits
+        return HebbianModel(setup.inputs, setup.pairs, size, self.k, *hardware)
 
     def _samples_per_member(self, pairs: int) -> int:
-        """How many more samples make the typical group one larger."""
+        """The number of samples, divided by the size of a typical group."""
         return 2 * pairs if self._positive_only else pairs
 
 
@@ -142,8 +141,8 @@ class HebbPositive(Hebb):
     builds = ("pairs",)
     _positive_only = True
 
-    def _groups(self, labels: Signs, pairs: int, grouped: bool) -> list[tuple[Rows, int]]:
-        return [(rows, 1) for rows in _cut(np.flatnonzero(labels > 0), pairs)]
+    def _groups(self, labels: Signs, pairs: int, grouped: bool) -> list[tuple[Group, int]]:
+        return [(group, 1) for group in _cut(np.flatnonzero(labels > 0), pairs)]
 
 
 def hebbian_name(setup: Setup) -> str:
@@ -151,7 +150,7 @@ def hebbian_name(setup: Setup) -> str:
     return HebbPositive.name if setup.pairs == 1 and not setup.groups else Hebb.name
 
 
-def split_by_label(is_positive: NDArray[np.bool_], pairs: int) -> tuple[list[Rows], list[Rows]]:
+def split_by_label(is_positive: NDArray[np.bool_], pairs: int) -> tuple[list[Group], list[Group]]:
     """Cut the samples into positive and negative groups, sharing the pairs out in proportion."""
     positives, count = np.flatnonzero(is_positive), len(is_positive)
     share = (2 * pairs * len(positives) + count) // (2 * count)  # Half rounds up.
@@ -159,22 +158,21 @@ def split_by_label(is_positive: NDArray[np.bool_], pairs: int) -> tuple[list[Row
     return _cut(positives, share), _cut(np.flatnonzero(~is_positive), pairs - share)
 
 
-def _cut(rows: Rows, groups: int) -> list[Rows]:
-    """Cut n rows into groups, in order. Group j starts at floor(j n / groups)."""
-    starts = [group * len(rows) // groups for group in range(groups + 1)]
-    return [rows[start:stop] for start, stop in pairwise(starts)]
+def _cut(members: Group, groups: int) -> list[Group]:
+    """Cut n samples into groups, in order. Group j starts at floor(j n / groups)."""
+    starts = [group * len(members) // groups for group in range(groups + 1)]
+    return [members[start:stop] for start, stop in pairwise(starts)]
 
 
-def _clipped_hebb(samples: Samples, rows: Rows, inputs: int, bits: int | None) -> Signs:
+def _clipped_hebb(samples: Samples, group: Group, inputs: int, bits: int | None) -> Signs:
     """w = sgn(sum of label times input), with sgn(0) = -1 (eq. 7). The sum saturates at `bits`."""
-    if bits is not None and len(rows) > 1 << (bits - 1):
+    if bits is not None and len(group) > 1 << (bits - 1):
         from ..kernels.trials.counters import saturated_row
 
-        return saturated_row(samples.patterns, samples.labels, rows, inputs, bits)
+        return saturated_row(samples.patterns, samples.labels, group, inputs, bits)
     votes = np.zeros(inputs, np.int64)
-    step = max(1, _BITS_AT_ONCE // inputs)
-    for start in range(0, len(rows), step):
-        some = rows[start : start + step]
+    for part in slices(len(group), _BITS_AT_ONCE // inputs):
+        some = group[part]
         products = unpack(samples.patterns[some], inputs) * samples.labels[some, None]
         votes += products.sum(axis=0, dtype=np.int32)
     return np.where(votes > 0, np.int8(1), np.int8(-1))

@@ -53,14 +53,14 @@ def choose_rule(name: str | None, setup: Setup, **options: Any) -> Rule:
 def choose_rules(name: str | None, setup: Setup, **options: Any) -> list[Rule]:
     """The rule of `choose_rule`, and after a default one, a rival that may do better."""
     rules = [choose_rule(name, setup, **options)]
-    if name is None and (rival := _RIVALS.get(rules[0].name)):
-        with suppress(InputError):  # The rival may not build this network.
-            rules.append(choose_rule(rival, setup, **options))
+    rival = _RIVALS.get(rules[0].name) if name is None else None
+    if rival and _suits(RULES[rival], setup, options):
+        rules.append(choose_rule(rival, setup, **options))
     return rules
 
 
 def _default_rule(setup: Setup, options: Collection[str]) -> str:
-    """The rule that stores most, except that grouped labels and counters ask for the paper's."""
+    """The rule that stores most. Grouped labels and counters, though, imply a Hebbian rule."""
     if "counter_bits" in options:
         return hebbian_name(setup)
     if setup.hidden is not None or setup.classes > 2:
@@ -79,6 +79,15 @@ def _accepts(rule: Rule, kind: Kind, options: Collection[str]) -> bool:
     return kind in rule.builds and rule.options(kind).keys() >= set(options)
 
 
+def _suits(rule: Rule, setup: Setup, options: Collection[str]) -> bool:
+    """Whether the rule takes these options and this network, at its size."""
+    with suppress(InputError):
+        if _accepts(rule, setup.kind, options):
+            rule.check(setup)
+            return True
+    return False
+
+
 def _refusal(rule: Rule, setup: Setup, options: Collection[str]) -> str:
     """Say what the rule cannot take, and name the rules that take the whole request."""
     kind, pairs = setup.kind, argument("pairs")
@@ -93,6 +102,6 @@ def _refusal(rule: Rule, setup: Setup, options: Collection[str]) -> str:
         problem = f"tells two classes apart, not {setup.classes:,}; keep two"
     else:
         problem = f"does not use {argument(kind)}; leave it out"
-    others = [name for name, other in RULES.items() if _accepts(other, kind, options)]
+    others = [name for name, other in RULES.items() if _suits(other, setup, options)]
     listed = " or ".join(filter(None, (", ".join(others[:-1]), *others[-1:])))
     return f"{rule.name} {problem}" + f", or use the rule {listed}" * bool(others)

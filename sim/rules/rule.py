@@ -20,6 +20,7 @@ from ..errors import (
     as_real,
     check_between,
     check_choice,
+    check_field,
     check_integer,
     quote,
 )
@@ -29,7 +30,7 @@ from ..model.faults import NO_FAULTS, Faults
 from ..model.layer import Layer
 from ..model.network import Network
 from ..progress import Progress
-from ..words import Packed, Signs
+from ..words import Packed, Signs, slices
 
 if TYPE_CHECKING:
     from ..kernels.trials import Draws
@@ -48,10 +49,13 @@ _SCORES_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True)
-class Architecture:
-    """The network to build: N-2L-1 if `pairs` gives L, and else one with `hidden` layers, if any.
+class Setup:
+    """The network to build, and the conditions of its training that are the same for every rule.
 
-    The two units of a pair share a row of weights, unless `free_rows` is set.
+    The network is N-2L-1 if `pairs` gives L, and else one with `hidden` layers, if any. The two
+    units of a pair share a row of weights, unless `free_rows` is set.
+    `epsilon` is the fraction of samples that may be wrong. `faults` strike after training, and
+    only in trials. `seed` and `trial` select the random stream that a rule draws from.
     """
 
     inputs: int
@@ -60,17 +64,27 @@ class Architecture:
     free_rows: bool = False
     hidden: Sequence[int] | None = None
     classes: int = 2
+    label_model: LabelModel = "independent"
+    epsilon: float = 0.0
+    faults: Faults = NO_FAULTS
+    seed: int = 0
+    trial: int = 0
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any], **more: Any) -> Self:
+        """Pick the setup from a public function's arguments. `more` adds or overrides some."""
+        return cls(**picked(cls, arguments) | more)
 
     def __post_init__(self) -> None:
         pairs, hidden, free_rows = map(argument, ("pairs", "hidden", "free_rows"))
-        self._store("inputs", check_integer("inputs", self.inputs, 1, MAX_INPUTS))
+        check_field(self, "inputs", check_integer, 1, MAX_INPUTS)
         self._store("classes", check_integer("the number of classes", self.classes, 2, MAX_CLASSES))
         if not isinstance(self.free_rows, bool | np.bool_):
             raise InputError(f"{free_rows} must be True or False, not {quote(self.free_rows)}")
         self._store("free_rows", bool(self.free_rows))
         if self.pairs is not None:
             most = min(MAX_UNITS, MAX_WEIGHTS // (self.inputs + 1)) // 2
-            self._store("pairs", check_integer(pairs, self.pairs, 1, most))
+            check_field(self, "pairs", check_integer, 1, most)
             if self.classes > 2:
                 raise InputError(
                     f"{pairs} is for two classes, not {self.classes:,}; give {hidden} instead"
@@ -81,9 +95,18 @@ class Architecture:
             raise InputError(f"free rows are those of N-2L-1; give {pairs}")
         elif self.hidden is not None:
             self._store("hidden", _checked_hidden(self.hidden))
+        check_field(self, "seed", check_integer, 0, MAX_SEED)
+        if not 0 <= as_real(self.epsilon) < 0.5:
+            raise InputError(
+                f"{argument('epsilon')} must be at least 0 and below 0.5, which guessing "
+                f"achieves, not {quote(self.epsilon)}"
+            )
+        self._store("epsilon", as_real(self.epsilon))
+        check_choice(argument("label_model"), self.label_model, get_args(LabelModel))
+        if self.label_model == "grouped" and self.pairs is None:
+            raise InputError(f"grouped labels need pairs, one for each group; give {pairs}")
 
     def _store(self, name: str, value: object) -> None:
-        """Keep a checked value. Plain Python numbers neither overflow nor trouble JSON."""
         object.__setattr__(self, name, value)
 
     @property
@@ -108,56 +131,6 @@ class Architecture:
         """How many distinct rows of weights N-1 or N-2L-1 has."""
         return (self.pairs or 1) * (2 if self.free_rows else 1)
 
-
-def _checked_hidden(hidden: object) -> tuple[int, ...]:
-    if isinstance(hidden, str | bytes) or not isinstance(hidden, Iterable):
-        raise InputError(f"{argument('hidden')} must be a list of layer sizes, not {quote(hidden)}")
-    sizes = tuple(hidden)
-    check_integer("the number of hidden layers", len(sizes), 0, MAX_LAYERS - 1)
-    fewest = 0 if len(sizes) == 1 else 1
-    checked = (check_integer("a hidden layer's size", size, fewest, MAX_UNITS) for size in sizes)
-    return tuple(size for size in checked if size)
-
-
-def paired(rows: Signs, thresholds: list[int]) -> Network:
-    """Build N-2L-1 from the rows and the thresholds of its 2L hidden units."""
-    return Network([Layer(rows, thresholds), Layer([[1, -1] * (len(rows) // 2)], [0])])
-
-
-@dataclass(frozen=True, kw_only=True)
-class Setup(Architecture):
-    """An architecture, and the conditions of its training that are the same for every rule.
-
-    `epsilon` is the fraction of samples that may be wrong. `faults` strike after training, and
-    only in trials. `seed` and `trial` select the random stream that a rule draws from.
-    """
-
-    label_model: LabelModel = "independent"
-    epsilon: float = 0.0
-    faults: Faults = NO_FAULTS
-    seed: int = 0
-    trial: int = 0
-
-    @classmethod
-    def of(cls, arguments: Mapping[str, Any], **more: Any) -> Self:
-        """Pick the setup from a public function's arguments. `more` adds or overrides some."""
-        return cls(**picked(cls, arguments) | more)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._store("seed", check_integer(argument("seed"), self.seed, 0, MAX_SEED))
-        if not 0 <= as_real(self.epsilon) < 0.5:
-            raise InputError(
-                f"{argument('epsilon')} must be at least 0 and below 0.5, which guessing "
-                f"achieves, not {quote(self.epsilon)}"
-            )
-        self._store("epsilon", as_real(self.epsilon))
-        check_choice(argument("label_model"), self.label_model, get_args(LabelModel))
-        if self.label_model == "grouped" and self.pairs is None:
-            raise InputError(
-                f"grouped labels need pairs, one for each group; give {argument('pairs')}"
-            )
-
     @property
     def groups(self) -> int | None:
         """How many runs of samples share a label, or None if each sample has its own."""
@@ -172,6 +145,21 @@ class Setup(Architecture):
                 f"{samples:,} samples do not make {self.groups:,} equal groups; "
                 f"use a multiple of {self.groups:,}, or independent labels"
             )
+
+
+def _checked_hidden(hidden: object) -> tuple[int, ...]:
+    if isinstance(hidden, str | bytes) or not isinstance(hidden, Iterable):
+        raise InputError(f"{argument('hidden')} must be a list of layer sizes, not {quote(hidden)}")
+    sizes = tuple(hidden)
+    check_integer("the number of hidden layers", len(sizes), 0, MAX_LAYERS - 1)
+    fewest = 0 if len(sizes) == 1 else 1
+    checked = (check_integer("a hidden layer's size", size, fewest, MAX_UNITS) for size in sizes)
+    return tuple(size for size in checked if size)
+
+
+def paired(rows: Signs, thresholds: list[int]) -> Network:
+    """Build N-2L-1 from the rows and the thresholds of its 2L hidden units."""
+    return Network([Layer(rows, thresholds), Layer([[1, -1] * (len(rows) // 2)], [0])])
 
 
 def as_written(value: float) -> Fraction:
@@ -200,10 +188,10 @@ class Samples:
     def errors(self, network: Network) -> int:
         """How many of the samples a network with one output bit, or an argmax, gets wrong."""
         *hidden, last = network.layers
-        rows = max(1, min(_OUTPUTS_AT_ONCE // max(network.shape), _SCORES_AT_ONCE // last.units))
+        rows = min(_OUTPUTS_AT_ONCE // max(network.shape), _SCORES_AT_ONCE // last.units)
         errors = 0
-        for start in range(0, len(self), rows):
-            bits, labels = self.patterns[start : start + rows], self.labels[start : start + rows]
+        for part in slices(len(self), rows):
+            bits, labels = self.patterns[part], self.labels[part]
             for layer in hidden:
                 bits = layer.fire(bits)
             if network.output == "argmax":
@@ -243,9 +231,8 @@ def option(default: Any, check: Callable[..., Any], *limits: float) -> Any:
 def check_options(record: Any) -> None:
     """Check each field of a frozen dataclass that `option` made, and keep it as a plain number."""
     for each in fields(record):
-        if each.metadata and (value := getattr(record, each.name)) is not each.default:
-            check, limits = each.metadata["check"], each.metadata["limits"]
-            object.__setattr__(record, each.name, check(argument(each.name), value, *limits))
+        if each.metadata and getattr(record, each.name) is not each.default:
+            check_field(record, each.name, each.metadata["check"], *each.metadata["limits"])
 
 
 @dataclass(frozen=True)
@@ -253,7 +240,7 @@ class Rule(ABC):
     """A way to choose weights and thresholds. Its fields are its options, each made by `option`.
 
     A subclass needs only `name`, `builds` and `fit`. The registry refuses any other option and any
-    other kind of network on its behalf. The remaining methods make it faster or better reported.
+    other kind of network on its behalf. The other methods have defaults that a rule may refine.
     """
 
     name: ClassVar[str]
@@ -283,7 +270,7 @@ class Rule(ABC):
         return [self.fit(*job) for job in jobs]
 
     def train(self, samples: Samples, setup: Setup, resources: Resources) -> tuple[Network, bool]:
-        """`fit` for a waiting user, and say whether a larger budget might give a better network.
+        """Train as `fit` does, and also return whether a larger budget might do better.
 
         A slow rule overrides this, to report progress and to keep the time limit.
         """

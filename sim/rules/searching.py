@@ -158,7 +158,6 @@ class Committee:
     """
 
     setup: Setup
-    voters: int
     quorum: int
     threshold: int | NDArray[np.int64]
 
@@ -167,7 +166,7 @@ class Committee:
         """Set the threshold so that random rows say +1 about as often as the labels do."""
         setup = problem.setup
         if setup.pairs is None:
-            return cls(setup, 1, 1, 0)
+            return cls(setup, 1, 0)
         from scipy.special import betaincinv
 
         voters = setup.rows
@@ -177,24 +176,27 @@ class Committee:
         cut = NormalDist().inv_cdf(1 - yes) * setup.inputs**0.5
         # The best cut lies halfway between two possible fields, which have the parity of N.
         threshold = 2 * round((cut - 1 - setup.inputs) / 2) + setup.inputs
-        return cls(setup, voters, quorum, min(max(threshold, -setup.inputs), setup.inputs - 1))
+        return cls(setup, quorum, min(max(threshold, -setup.inputs), setup.inputs - 1))
 
     @property
     def midpoint(self) -> int:
         """The number halfway between the two possible fields around a shared threshold."""
         return int(self.threshold + 1 - (self.threshold + self.setup.inputs) % 2)
 
-    def network(self, rows: Signs) -> Network:
-        """Build the network. A unit with output weight -1 fires for a no, on the negated row."""
-        setup, voters = self.setup, np.arange(self.voters)
-        thresholds = np.broadcast_to(self.threshold, self.voters)
+    def network(self, rows: Signs, far: NDArray[np.int64] | None = None) -> Network:
+        """Build the network. A unit with output weight -1 fires for a no, on the negated row.
+
+        With shared rows, `far` may give each voter a second threshold, past which its vote turns.
+        """
+        setup, inputs, voters = self.setup, self.setup.inputs, np.arange(len(rows))
         if setup.pairs is None:
-            return Network([Layer(rows, thresholds)])
+            return Network([Layer(rows, [0])])
         is_against = voters % 2 == 1 if setup.free_rows else voters < self.quorum - 1
+        far = np.where(is_against, -inputs - 1, inputs) if far is None else far
+        both = np.column_stack(np.broadcast_arrays(self.threshold, far))
+        both[is_against] = np.minimum(-both[is_against] - 1, inputs)
         rows = np.where(is_against[:, None], -rows, rows)
-        thresholds = np.where(is_against, -thresholds - 1, thresholds)
         if setup.free_rows:
-            return paired(rows, thresholds.tolist())
-        both = np.full((self.voters, 2), setup.inputs)
-        both[voters, is_against.astype(int)] = thresholds
+            return paired(rows, both[:, 0].tolist())
+        both[is_against] = both[is_against, ::-1]
         return paired(np.repeat(rows, 2, axis=0), both.ravel().tolist())

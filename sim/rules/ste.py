@@ -1,6 +1,7 @@
 """The rule `ste`: gradient descent through the signs, for any depth and number of classes."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Self
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 MAX_WEIGHTS = 1 << 24
 MAX_SIGNALS = 1 << 17
-BATCH_ROWS = 100
+_BATCH_SAMPLES = 100
 
 _LEARNING_RATE = 0.05
 _USUAL_EPOCHS, _MOST_EPOCHS = 30, 2_000
@@ -61,30 +62,33 @@ class StraightThrough(Rule):
 
     def fit(self, samples: Samples, setup: Setup) -> Network:
         """End at the first network within epsilon, since experiments ask only for storage."""
-        descent = self._descent(samples, setup, math.inf)
-        for _ in descent.run():
+        descent, notes = self._start(samples, setup, math.inf)
+        for _ in notes:
             if descent.has_stored:
                 break
         return descent.best
 
     def train(self, samples: Samples, setup: Setup, resources: Resources) -> tuple[Network, bool]:
-        """Run every epoch, since a user's network must also do well on new rows."""
-        descent = self._descent(samples, setup, resources.time_limit)
-        for note in descent.run():
+        """Run every epoch, since a user's network must also do well on new samples."""
+        descent, notes = self._start(samples, setup, resources.time_limit)
+        for note in notes:
             resources.progress(note)
         return descent.best, descent.hurried
 
-    def _descent(self, samples: Samples, setup: Setup, time_limit: float) -> "Descent":
-        from .ste_descent import Descent, Pacing
+    def _start(
+        self, samples: Samples, setup: Setup, limit: float
+    ) -> "tuple[Descent, Iterator[str]]":
+        from .ste_descent import Descent
 
         options = vars(self.with_defaults(setup, len(samples)))
-        return Descent(samples, setup, Pacing(_batch_count(len(samples)), time_limit, **options))
+        descent = Descent(samples, setup, limit)
+        return descent, descent.run(_batch_count(len(samples)), **options)
 
     def work(self, setup: Setup, samples: int) -> int:
         steps = (self.epochs or _usual_epochs(setup, samples)) * _batch_count(samples)
-        rows = min(samples, BATCH_ROWS)
+        batch = min(samples, _BATCH_SAMPLES)
         step = 6 * 10**6 * (len(setup.shape) - 1)
-        return steps * (step + rows * (100 * sum(setup.shape) + 8 * _weights(setup)))
+        return steps * (step + batch * (100 * sum(setup.shape) + 8 * _weights(setup)))
 
     def usual_capacity(self, setup: Setup) -> int:
         return _weights(setup) // 2 + 1
@@ -92,7 +96,7 @@ class StraightThrough(Rule):
 
 def _batch_count(samples: int) -> int:
     """The steps in an epoch."""
-    return max(1, -(-samples // BATCH_ROWS))
+    return max(1, -(-samples // _BATCH_SAMPLES))
 
 
 def _weights(setup: Setup) -> int:
@@ -107,7 +111,7 @@ def _usual_epochs(setup: Setup, samples: int) -> int:
 
 
 def _usual_dropout(setup: Setup, samples: int) -> float:
-    """Drop more where many inputs and few samples invite overfitting, but none of a few inputs."""
+    """More dropout where many inputs and few samples invite overfitting. None up to 64 inputs."""
     if setup.is_neuron:
         return 0.0
     spare = max(setup.inputs - _ESSENTIAL_INPUTS, 0)

@@ -16,7 +16,7 @@ from ..kernels.trials.draws import stream_words
 from ..model.bits import CHUNK_ENTRIES, unpack
 from ..model.layer import Layer
 from ..model.network import Network
-from ..words import Packed
+from ..words import Packed, slices
 from .rule import Samples, Setup
 
 Reals = NDArray[np.float64]
@@ -172,9 +172,8 @@ def fold(model: Model, patterns: Packed) -> Network:
 
 def _field_moments(layer: Layer, patterns: Packed) -> tuple[Reals, Reals]:
     total, squares = np.zeros((2, layer.units), np.int64)
-    rows = max(1, CHUNK_ENTRIES // layer.units)
-    for start in range(0, len(patterns), rows):
-        fields = layer.fields(patterns[start : start + rows]).astype(np.int64)
+    for part in slices(len(patterns), CHUNK_ENTRIES // layer.units):
+        fields = layer.fields(patterns[part]).astype(np.int64)
         total += fields.sum(axis=0)
         squares += np.square(fields).sum(axis=0)
     mean = total / len(patterns)
@@ -200,16 +199,6 @@ def _split_offsets(offsets: Reals, inputs: int) -> tuple[Reals, list[int]]:
     return -whole, tie_order
 
 
-class Pacing(NamedTuple):
-    """The steps in an epoch, the seconds allowed, and the rule's options with their defaults."""
-
-    batches: int
-    time_limit: float
-    epochs: int
-    learning_rate: float
-    dropout: float
-
-
 class Descent:
     """One training, on samples that stay packed.
 
@@ -223,9 +212,9 @@ class Descent:
 
     best: Network
 
-    def __init__(self, samples: Samples, setup: Setup, pacing: Pacing) -> None:
+    def __init__(self, samples: Samples, setup: Setup, time_limit: float) -> None:
         self._started = time.monotonic()
-        self._samples, self._setup, self._pacing = samples, setup, pacing
+        self._samples, self._setup, self._time_limit = samples, setup, time_limit
         entropy = stream_words(setup.seed, setup.trial, RULE_STREAM, 4)
         self._rng = np.random.default_rng(entropy)
         self._checked = samples
@@ -246,16 +235,15 @@ class Descent:
         allowed = self._setup.allowed_errors(len(self._samples))
         return self._checked is self._samples and self._fewest_errors <= allowed
 
-    def run(self) -> Iterator[str]:
+    def run(self, batches: int, epochs: int, learning_rate: float, dropout: float) -> Iterator[str]:
         """Train, and yield a note for the user after each epoch and within a long one."""
-        batches, _, epochs, first_rate, _ = self._pacing
         done, checkpoints = 0.0, 0
         for epoch in range(epochs):
             # Even batches, since a short last one would give batch norm poor statistics.
             order = np.array_split(self._rng.permutation(len(self._samples)), batches)
             for batch, rows in enumerate(order, start=1):
-                self._model.find_gradients(*self._batch(rows))
-                self._model.step(first_rate * (1 + math.cos(math.pi * done)) / 2)
+                self._model.find_gradients(*self._batch(rows, dropout))
+                self._model.step(learning_rate * (1 + math.cos(math.pi * done)) / 2)
                 done = self._share_done((epoch * batches + batch) / (epochs * batches))
                 if int(done * _CHECKPOINTS) > checkpoints:
                     checkpoints = int(done * _CHECKPOINTS)
@@ -265,11 +253,11 @@ class Descent:
                 if done == 1:
                     return
 
-    def _batch(self, rows: NDArray[np.int64]) -> tuple[Floats, Floats]:
+    def _batch(self, rows: NDArray[np.int64], dropout: float) -> tuple[Floats, Floats]:
         """The centred inputs, with dropped ones at 0, and the outputs wanted."""
         x = unpack(self._samples.patterns[rows], self._setup.inputs).astype(np.float32)
         x -= self._model.centre
-        if dropout := self._pacing.dropout:
+        if dropout:
             words = self._rng.bit_generator.random_raw(x.size // 4 + 1)
             x *= words.view(np.uint16)[: x.size].reshape(x.shape) >= int(dropout * (1 << 16))
         return x, (self._samples.labels[rows, None] == self._output_labels).astype(np.float32)
@@ -280,7 +268,7 @@ class Descent:
         In the second half of its time, a late run follows the clock, so that it still settles.
         A run that is on course to finish in time is left alone, and so is repeatable.
         """
-        by_clock = min(2 * (time.monotonic() - self._started) / self._pacing.time_limit - 1, 1)
+        by_clock = min(2 * (time.monotonic() - self._started) / self._time_limit - 1, 1)
         self.hurried |= by_clock > by_steps
         return max(by_clock, by_steps)
 
@@ -298,7 +286,6 @@ class Descent:
 def _input_means(patterns: Packed, inputs: int) -> Floats:
     """Each input's mean, on the grid that the model asks for."""
     total = np.zeros(inputs, np.int64)
-    rows = max(1, CHUNK_ENTRIES // inputs)
-    for start in range(0, len(patterns), rows):
-        total += unpack(patterns[start : start + rows], inputs).sum(axis=0)
+    for part in slices(len(patterns), CHUNK_ENTRIES // inputs):
+        total += unpack(patterns[part], inputs).sum(axis=0)
     return (np.rint(total * INPUT_STEPS / len(patterns)) / INPUT_STEPS).astype(np.float32)

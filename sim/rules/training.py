@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError, quote
-from ..limits import MAX_CLASSES
+from ..errors import InputError, check_integer, quote
+from ..limits import MAX_CLASSES, MAX_INPUTS
 from ..model.bits import as_matrix, pack
 from ..model.network import Network
 from ..progress import Progress
@@ -137,7 +137,8 @@ def train(
     if not matrix.size:
         raise InputError(f"x must hold at least one sample and input, not the shape {matrix.shape}")
     labels, classes = _checked_labels(y, len(matrix))
-    setup = Setup.of(arguments, inputs=matrix.shape[1], classes=classes)
+    inputs = check_integer("the number of columns of x", matrix.shape[1], 1, MAX_INPUTS)
+    setup = Setup.of(arguments, inputs=inputs, classes=classes)
     rules = choose_rules(rule, setup, **given_options(arguments))
     return train_packed(Samples(pack(matrix), labels), rules, setup, resources)
 

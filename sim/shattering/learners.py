@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import fields
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from ..model.bits import pack
 from ..progress import WORK_A_SECOND
 from ..rules import Samples, Setup, choose_rule
 from ..rules.registry import RULES
-from ..rules.rule import Architecture, picked
 from ..theory import counting_bound
 from ..theory.bounds import construction_bound, real_weight_bounds
 from ..words import Signs
@@ -25,6 +24,7 @@ from .points import Points
 
 BACKPROP = "backprop"
 
+_SHAPE_OPTIONS = ("pairs", "free_rows", "hidden")
 _BACKPROP_OPTIONS = [field.name for field in fields(Backprop) if field.name != "inputs"]
 # Even the smallest training spends this long in Python.
 _LEAST_SECONDS = 1e-3
@@ -61,11 +61,10 @@ class Learner(ABC):
 def choose_learner(rule: str, inputs: int, seed: int, arguments: Mapping[str, Any]) -> Learner:
     """The named rule, with the options among `shatter`'s arguments. None stands for not given."""
     check_choice(argument("rule"), rule, [BACKPROP, *RULES])
-    options: dict[str, Any] = {}
-    for record in (Architecture, Backprop, *RULES.values()):
-        options |= picked(record, arguments)
-    options |= {"inputs": None, "free_rows": options.get("free_rows") or None}
-    given = {name: value for name, value in options.items() if value is not None}
+    names = [*_SHAPE_OPTIONS, *_BACKPROP_OPTIONS, *chain(*map(vars, RULES.values()))]
+    given = {name: arguments[name] for name in names if arguments.get(name) is not None}
+    if not given.get("free_rows"):
+        given.pop("free_rows", None)
     if isinstance(given.get("hidden"), int | np.integer):
         given["hidden"] = [given["hidden"]]
     if rule == BACKPROP:
@@ -80,7 +79,7 @@ class _RealWeights(Learner):
         if unused := [name for name in options if name not in _BACKPROP_OPTIONS]:
             raise InputError(f"backprop does not use {argument(unused[0])}; leave it out")
         if "hidden" in options:
-            layers = Architecture(inputs, hidden=options["hidden"]).shape[1:-1]
+            layers = Setup(inputs, hidden=options["hidden"]).shape[1:-1]
             if len(layers) > 1:
                 raise InputError(
                     f"backprop trains one hidden layer, not {len(layers)}; "
@@ -104,10 +103,9 @@ class _BinaryWeights(Learner):
     batches = (2, 32)
 
     def __init__(self, name: str, inputs: int, seed: int, options: dict[str, Any]) -> None:
-        shape = picked(Architecture, options)
+        shape = {key: options.pop(key) for key in _SHAPE_OPTIONS if key in options}
         self._setup = setup = Setup(inputs, seed=seed, **shape)
-        tuning = {key: value for key, value in options.items() if key not in shape}
-        self._rule = choose_rule(name, setup, **tuning)
+        self._rule = choose_rule(name, setup, **options)
         used = {key: getattr(setup, key) for key in shape} | self._rule.options(setup.kind)
         self.settings = {key: list(x) if key == "hidden" else x for key, x in used.items() if x}
         self.bounds = {"counting": math.floor(_counting_bound(setup))}

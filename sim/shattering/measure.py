@@ -9,12 +9,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError, argument, check_between, check_integer
+from ..errors import InputError, argument, check_between, check_integer, check_list
 from ..files import PathLike
 from ..limits import MAX_INPUTS, MAX_SEED
 from ..progress import Progress
 from ..rules import Resources
 from ..tables.columns import Column
+from ..words import slices
 from .backprop import MAX_MAGNITUDE
 from .labellings import signs
 from .learners import BACKPROP, choose_learner
@@ -125,9 +126,9 @@ class Shattering:
         points, size = np.array(self.witness.points), len(self.witness.points)
         if not size:
             return True
-        step = max(1, min(_CELLS_AT_ONCE // points.size, threads * learner.batches[1]))
-        for start in range(0, 1 << size, step):
-            labels = signs(np.arange(start, min(start + step, 1 << size)), size)
+        step = min(_CELLS_AT_ONCE // points.size, threads * learner.batches[1])
+        for part in slices(1 << size, step):
+            labels = signs(np.arange(part.start, part.stop), size)
             copies = np.repeat(points[None], len(labels), axis=0)
             if not learner.learns(copies, labels, threads).all():
                 return False
@@ -233,7 +234,7 @@ def shatter(
             f"{rule} takes bits, which have no scale; leave out {argument('scale')} and {raw}"
         )
 
-    requests = (encode,) if isinstance(encode, str) else tuple(encode)
+    requests = (encode,) if isinstance(encode, str) else check_list(argument("encode"), encode)
     reading = Reading(label, labelled, header, requests, keep_case, standardise)
     if isinstance(data, str | os.PathLike):
         pool = file_pool(data, points, reading, report, is_real=is_real)
@@ -306,7 +307,7 @@ def _scaled(pool: Pool, scale: float) -> Pool:
     if not largest <= MAX_MAGNITUDE:
         raise InputError(
             f"backprop takes coordinates within +-{MAX_MAGNITUDE:g}, not {largest:.3g}; "
-            "use a smaller scale, and finite numbers"
+            f"use a smaller {argument('scale')}, and finite numbers"
         )
     return replace(pool, points=pool.points * scale)
 

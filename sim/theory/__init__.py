@@ -14,8 +14,8 @@ tolerance : float
 k : float
     The half-width of a pair's window, as a share of its centre: above 0 and below 1.
 
-A size may be a whole float such as 1e9, and at most 1e24. Each function raises InputError for an
-argument outside its range. docs/papers.md says how unreadable formulas of [1] were rebuilt.
+A size may be a whole float such as 1e9, and at most 1e24. docs/papers.md says how the formulas
+that are unreadable in [1] were rebuilt.
 
 References
 ----------

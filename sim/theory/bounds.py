@@ -11,12 +11,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..errors import InputError, argument, check_real
-from .arguments import check_count, check_tolerance
+from ..errors import InputError, argument, check_integer, check_real
 
 _PRECISE = Context(prec=45)
 _LOG_TWO = _PRECISE.ln(2)
 
+MAX_COUNT = 10**24
+MIN_TOLERANCE = 1e-100
 MAX_SAUER_SAMPLES = 10**12
 
 # More than the logarithms' rounding error, so that rounding can only weaken a lower bound.
@@ -42,6 +43,11 @@ def counting_bound(inputs: int, pairs: int | None = None, *, free_rows: bool = F
     -------
     float
         N for N-1. For N-2L-1, W + 2L log2(N + 1), where W = NL, or 2NL with free rows.
+
+    Raises
+    ------
+    InputError
+        If a size is out of range, or `free_rows` is set without `pairs`.
 
     References
     ----------
@@ -87,6 +93,11 @@ def sauer_bound(samples: int, chance: float, *, errors: int = 0) -> int:
     int
         The least d with S(P, d) S(P, errors) >= chance 2^P.
 
+    Raises
+    ------
+    InputError
+        If an argument is out of range.
+
     Examples
     --------
     >>> sauer_bound(73, 0.8)
@@ -94,7 +105,7 @@ def sauer_bound(samples: int, chance: float, *, errors: int = 0) -> int:
     """
     samples = check_count("samples", samples, 0, MAX_SAUER_SAMPLES)
     errors = check_count("errors", errors, 0, samples)
-    chance = check_real("the chance", chance, 0, 1)
+    chance = check_real(argument("chance"), chance, 0, 1)
     if not chance:
         return 0
     if chance == 1 and not errors:
@@ -131,11 +142,16 @@ def baum_lower_bound(inputs: int, hidden: int, *, rough: bool = False) -> int:
     int
         2 floor(h / 2) N, since every two hidden units can pick out N points.
 
+    Raises
+    ------
+    InputError
+        If an argument is out of range.
+
     References
     ----------
     Baum (1988), as eqs. 1 and 2 of Kraaijveld and Duin (1994).
     """
-    inputs, hidden = _checked_sizes(inputs, hidden)
+    inputs, hidden = check_count("inputs", inputs), check_count("hidden", hidden, 0)
     return weight_count(inputs, hidden) - 2 * hidden if rough else 2 * (hidden // 2) * inputs
 
 
@@ -152,11 +168,16 @@ def baum_haussler_upper_bound(inputs: int, hidden: int) -> float:
     float
         2 W log2(e (h + 1)), where e is Euler's number.
 
+    Raises
+    ------
+    InputError
+        If an argument is out of range.
+
     References
     ----------
     Baum and Haussler (1989), as eq. 3 of Kraaijveld and Duin (1994).
     """
-    inputs, hidden = _checked_sizes(inputs, hidden)
+    inputs, hidden = check_count("inputs", inputs), check_count("hidden", hidden, 0)
     return 2 * weight_count(inputs, hidden) * math.log2(math.e * (hidden + 1))
 
 
@@ -182,8 +203,13 @@ def log_deviation_bound(samples: int, dimension: int, tolerance: float) -> float
     -------
     float
         ln h(2M; d, e). It stays finite where h is too small for a float.
+
+    Raises
+    ------
+    InputError
+        If an argument is out of range.
     """
-    samples, dimension = check_count("samples", samples), check_count("the dimension", dimension, 0)
+    samples, dimension = check_count("samples", samples), check_count("dimension", dimension, 0)
     tolerance = check_tolerance(tolerance)
     if 2 * samples <= dimension:
         return 0.0
@@ -205,6 +231,11 @@ def deviation_bound(samples: int, dimension: int, tolerance: float) -> float:
     float
         h(2M; d, e) = min(1, 6 (2M)^d exp(-e^2 M / 8) / d!), or 1 if 2M <= d.
 
+    Raises
+    ------
+    InputError
+        If an argument is out of range.
+
     References
     ----------
     Ji and Psaltis (1991), Theorem 1.
@@ -224,6 +255,11 @@ def sample_bound_constant(tolerance: float) -> float:
     -------
     float
         The larger root of ln(2A) + 1 - e^2 A / 8 = 0.
+
+    Raises
+    ------
+    InputError
+        If an argument is out of range.
 
     Examples
     --------
@@ -251,21 +287,32 @@ def universal_sample_bound(dimension: int, tolerance: float) -> float:
     float
         A d, where A is `sample_bound_constant(e)`.
 
+    Raises
+    ------
+    InputError
+        If an argument is out of range.
+
     References
     ----------
     Ji and Psaltis (1991), Theorem 1.
     """
-    return sample_bound_constant(tolerance) * check_count("the dimension", dimension, 0)
+    return sample_bound_constant(tolerance) * check_count("dimension", dimension, 0)
+
+
+def check_count(name: str, value: object, low: int = 1, high: int = MAX_COUNT) -> int:
+    """Return `value` as an int. A whole float will do, since sizes are often written as 1e9."""
+    whole = int(value) if isinstance(value, float) and value.is_integer() else value
+    return check_integer(argument(name), whole, low, high)
+
+
+def check_tolerance(value: object, most: float = 1.0) -> float:
+    return check_real(argument("tolerance"), value, MIN_TOLERANCE, most)
 
 
 def _checked_shape(inputs: int, pairs: int | None, free_rows: bool) -> tuple[int, int | None]:
     if free_rows and pairs is None:
         raise InputError(f"free rows are those of N-2L-1; give {argument('pairs')}")
     return check_count("inputs", inputs), None if pairs is None else check_count("pairs", pairs)
-
-
-def _checked_sizes(inputs: int, hidden: int) -> tuple[int, int]:
-    return check_count("inputs", inputs), check_count("the number of hidden units", hidden, 0)
 
 
 @lru_cache(maxsize=256)

@@ -6,13 +6,15 @@ weight with a stored sample's input times its label.
 """
 
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import check_between
+from ..errors import argument, check_between
 from ..limits import MAX_INPUTS, MAX_UNITS
-from .arguments import check_count, check_tolerance
+from ..words import slices
 from .binomial import Counts, Floats, at_least, at_most, masses
+from .bounds import check_count, check_tolerance
 
 # Sums over a binomial stop this many deviations from its mean. A tiny result needs a longer reach,
 # and what the longest leaves out is too small for a float.
@@ -38,12 +40,17 @@ def window(inputs: int, group_size: int, k: float = 0.5) -> tuple[int, int]:
         1 - k and 1 + k times a stored sample's mean field N sqrt(2 / (pi M)), rounded down. b is at
         most N.
 
+    Raises
+    ------
+    InputError
+        If an argument is out of range.
+
     References
     ----------
     Ji and Psaltis (1991), eq. 8.
     """
-    inputs, group_size = check_count("inputs", inputs), check_count("the group size", group_size)
-    k = check_between("k", k, 0, 1)
+    inputs, group_size = check_count("inputs", inputs), check_count("group_size", group_size)
+    k = check_between(argument("k"), k, 0, 1)
     mean_field = inputs * math.sqrt(2 / (math.pi * group_size))
     return math.floor((1 - k) * mean_field), min(inputs, math.floor((1 + k) * mean_field))
 
@@ -87,6 +94,11 @@ def neuron_mean_error(inputs: int, samples: int) -> float:
         Pr(2K < N) + Pr(2K = N) / 2, where K ~ Bin(N, (1 + rho) / 2), rho = C(2j, j) / 4^j and j =
         floor(P / 2).
 
+    Raises
+    ------
+    InputError
+        If an argument is out of range.
+
     Examples
     --------
     >>> round(neuron_mean_error(3, 3), 5)
@@ -117,95 +129,89 @@ def pair_mean_error(inputs: int, pairs: int, group_size: int, k: float = 0.5) ->
     float
         The chance that a stored sample's own pair and the L - 1 others sum to the wrong sign.
 
+    Raises
+    ------
+    InputError
+        If an argument is out of range.
+
     References
     ----------
     Ji and Psaltis (1991), eqs. 7 and 8, define the network.
     """
     inputs = check_count("inputs", inputs, 1, MAX_INPUTS)
     pairs = check_count("pairs", pairs, 1, MAX_UNITS)
-    group_size = check_count("the group size", group_size)
-    rho = np.array([majority_bias(group_size)])
-    return pair_error_at(inputs, pairs, group_size, k, majority_mean(group_size), rho, np.ones(1))
+    group_size = check_count("group_size", group_size)
+    edges, rho = window(inputs, group_size, k), np.array([majority_bias(group_size)])
+    return PairModel(inputs, pairs, edges, majority_mean(group_size), rho, np.ones(1)).mean_error()
 
 
-def pair_error_at(
-    inputs: int,
-    pairs: int,
-    group_size: int,
-    k: float,
-    mean_weight: float,
-    correlations: Floats,
-    shares: Floats,
-) -> float:
-    """The mean error of N-2L-1 for weights of any mean. `shares` of the samples have each rho."""
-    own = correlations, shares / shares.sum()
-    error = _PairModel(inputs, pairs, group_size, k, _USUAL_REACH).mean_error(mean_weight, *own)
-    needed = math.sqrt(-2 * (math.log(_LEFT_OUT) + math.log(error))) if error else math.inf
-    if needed <= _USUAL_REACH:
-        return error
-    model = _PairModel(inputs, pairs, group_size, k, min(needed, _LONGEST_REACH))
-    return model.mean_error(mean_weight, *own)
+@dataclass(frozen=True)
+class PairModel:
+    """N-2L-1 with weights of any mean. The fractions `shares` of the samples have each rho."""
 
+    inputs: int
+    pairs: int
+    window: tuple[int, int]
+    mean_weight: float
+    correlations: Floats
+    shares: Floats
+    reach: float = _USUAL_REACH
 
-class _PairModel:
-    def __init__(self, inputs: int, pairs: int, group_size: int, k: float, reach: float) -> None:
-        self._inputs, self._pairs, self._reach = inputs, pairs, reach
-        a, b = window(inputs, group_size, k)
-        # A negative pair responds when K is above the first cut but not the second, and a
-        # positive pair likewise for the other two.
-        self._cuts = (inputs + np.array([-b, -a, a, b])) // 2
+    def mean_error(self) -> float:
+        error = self._error_within_reach()
+        needed = math.sqrt(-2 * (math.log(_LEFT_OUT) + math.log(error))) if error else math.inf
+        if needed <= self.reach:
+            return error
+        return replace(self, reach=min(needed, _LONGEST_REACH))._error_within_reach()
 
-    def mean_error(self, mean_weight: float, correlations: Floats, shares: Floats) -> float:
-        inputs = self._inputs
+    def _error_within_reach(self) -> float:
+        inputs, mean_weight = self.inputs, self.mean_weight
         if not mean_weight:
-            return float(self._errors_given(np.array([inputs]), 0.0, correlations, shares)[0])
+            return float(self._errors_given(np.array([inputs]))[0])
         # With biased weights, the pairs are independent only given the sample's number of +1
         # inputs. The terms vary smoothly with that number, so a few of them give the whole sum.
         # It takes more where pairs are many, or where nearly all weights are equal.
-        ones, chances = masses(inputs, 0.5, self._reach)
+        ones, chances = masses(inputs, 0.5, self.reach)
         errors = np.full(len(ones), np.nan)
         stride = max(1, int(_SPACING * math.sqrt(inputs * max(0.0, 1 - mean_weight**2)) / 2))
         while True:
             new = stride * np.flatnonzero(np.isnan(errors[::stride]))
-            errors[new] = self._errors_given(ones[new], mean_weight, correlations, shares)
+            errors[new] = self._errors_given(ones[new])
             terms = errors[::stride] * chances[::stride]
             thirds = [terms[first::3].sum() for first in range(3)]
             if stride == 1 or np.ptp(thirds) <= _AGREEMENT * min(thirds):
                 return float(terms.sum() / chances[::stride].sum())
             stride //= 2
 
-    def _errors_given(
-        self, ones: Counts, mean_weight: float, correlations: Floats, shares: Floats
-    ) -> Floats:
+    def _errors_given(self, ones: Counts) -> Floats:
         """The error for each number of +1 inputs."""
         # A sample's rho in another pair, in its own positive pair, and in its own negative pair.
-        rhos = np.concatenate([[0.0], correlations, -correlations])[:, None]
-        width = self._reach * (len(rhos) * math.sqrt(self._inputs) + math.sqrt(self._pairs))
-        step = max(1, int(_MASSES_AT_ONCE / width))
-        errors = [
-            self._errors(*self._tails(ones[first : first + step], mean_weight, rhos), shares)
-            for first in range(0, len(ones), step)
-        ]
-        return np.concatenate(errors)
+        rhos = np.concatenate([[0.0], self.correlations, -self.correlations])[:, None]
+        width = self.reach * (len(rhos) * math.sqrt(self.inputs) + math.sqrt(self.pairs))
+        parts = slices(len(ones), int(_MASSES_AT_ONCE / width))
+        return np.concatenate([self._errors(*self._tails(ones[part], rhos)) for part in parts])
 
-    def _tails(self, ones: Counts, mean_weight: float, rhos: Floats) -> tuple[Floats, Floats]:
+    def _tails(self, ones: Counts, rhos: Floats) -> tuple[Floats, Floats]:
         """Pr(K <= cut) and Pr(K > cut) as (cuts, rhos, ones), each summed from its own end."""
-        first, first_masses = masses(ones, 0.5 + (rhos + mean_weight) / 2, self._reach)
-        second, second_masses = masses(
-            self._inputs - ones, 0.5 + (rhos - mean_weight) / 2, self._reach
-        )
+        (a, b), mean = self.window, self.mean_weight
+        # A negative pair responds when K is above the first cut but not the second, and a
+        # positive pair likewise for the other two.
+        cuts = (self.inputs + np.array([-b, -a, a, b])) // 2
+        first, first_masses = masses(ones, 0.5 + (rhos + mean) / 2, self.reach)
+        second, second_masses = masses(self.inputs - ones, 0.5 + (rhos - mean) / 2, self.reach)
         laws, length = first.shape[:-1], first.shape[-1]
         below, above = np.zeros((2, *laws, length + 1))
         np.cumsum(first_masses, axis=-1, out=below[..., 1:])
         np.cumsum(first_masses[..., ::-1], axis=-1, out=above[..., -2::-1])
-        places = (self._cuts[:, None, None, None] + 1 - first[..., :1] - second).clip(0, length)
+        places = (cuts[:, None, None, None] + 1 - first[..., :1] - second).clip(0, length)
         places += np.arange(0, below.size, length + 1).reshape(*laws, 1)
         return (
             np.einsum("...i,...i", below.take(places), second_masses),
             np.einsum("...i,...i", above.take(places), second_masses),
         )
 
-    def _errors(self, below: Floats, above: Floats, shares: Floats) -> Floats:
+    def _errors(self, below: Floats, above: Floats) -> Floats:
+        shares = self.shares
         positive, negative = slice(1, 1 + len(shares)), slice(1 + len(shares), None)
         positive_miss = (shares @ (below[2, positive] + above[3, positive]))[:, None]
         negative_miss = (shares @ (below[0, negative] + above[1, negative]))[:, None]
@@ -213,7 +219,7 @@ class _PairModel:
         down = np.maximum(below[1, 0] - below[0, 0], 0) / 2
 
         # The other L - 1 pairs add D = ups - downs, in units of 2, and a sum of 0 gives -1.
-        active, weights = masses(self._pairs - 1, up + down, self._reach)
+        active, weights = masses(self.pairs - 1, up + down, self.reach)
         share = np.divide(up, up + down, out=np.full_like(up, 0.5), where=up + down > 0)[:, None]
         wrong = (
             (1 - positive_miss) * at_most((active - 1) // 2, active, share)  # D <= -1
@@ -238,6 +244,11 @@ def asymptotic_neuron_capacity(inputs: int, tolerance: float, *, short_form: boo
     -------
     float
         2N / (pi Qinv(1/2 - e)^2), where Q is the upper tail of the standard normal.
+
+    Raises
+    ------
+    InputError
+        If an argument is out of range.
 
     References
     ----------
@@ -267,9 +278,15 @@ def asymptotic_pair_capacity(inputs: int, pairs: int, k: float = 0.5) -> float:
     float
         (1 - k)^2 N L / (pi ln L).
 
+    Raises
+    ------
+    InputError
+        If an argument is out of range.
+
     References
     ----------
     Ji and Psaltis (1991), Theorem 3.
     """
     inputs, pairs = check_count("inputs", inputs), check_count("pairs", pairs, 2)
-    return (1 - check_between("k", k, 0, 1)) ** 2 * inputs * pairs / (math.pi * math.log(pairs))
+    k = check_between(argument("k"), k, 0, 1)
+    return (1 - k) ** 2 * inputs * pairs / (math.pi * math.log(pairs))

@@ -172,13 +172,13 @@ def test_a_rule_that_never_fails_meets_the_limit(monkeypatch):
             {"pairs": 1, "eta": 0.5},
             "the capacity is unbounded: with grouped labels and L = 1, always answering -1 "
             "succeeds with chance 0.5 at any size, which meets 1 - eta = 0.5; "
-            "lower eta, add pairs, or use `label_model='independent'`",
+            "lower `eta`, add pairs, or use `label_model='independent'`",
         ),
         (
             {"pairs": 4, "epsilon": 0.25, "eta": 0.7},
             "the capacity is unbounded: with grouped labels and L = 4, always answering -1 "
             "succeeds with chance 0.312 at any size, which meets 1 - eta = 0.3; "
-            "lower eta, add pairs, or use `label_model='independent'`",
+            "lower `eta`, add pairs, or use `label_model='independent'`",
         ),
         (
             {"epsilon": 0.5},
@@ -188,26 +188,26 @@ def test_a_rule_that_never_fails_meets_the_limit(monkeypatch):
         ({"eta": math.nan}, "`eta` must be above 0 and below 1, not nan"),
         (
             {"eta": 1e-9},
-            "eta 1e-09 needs more than 100,000,000 trials at each size; choose one nearer 0.1",
+            "`eta=1e-09` needs more than 100,000,000 trials at each size; choose one nearer 0.1",
         ),
         (
             {"eta": 0.99, "trials": 100},
             "with eta 0.99, 100 trials cannot show that a size fails; "
-            "use at least 952, or a smaller eta",
+            "use at least 952, or a smaller `eta`",
         ),
         (
             {"epsilon": 0.49999},
             "the capacity is near or past the limit of 100,000,000 samples; "
-            "lower epsilon or eta, or use a smaller network",
+            "lower `epsilon` or `eta`, or use a smaller network",
         ),
         (
             {"inputs": 10**6, "epsilon": 0.3},
             "this search would pass the limit of 5e+13 operations at one size, which allows "
-            "249,984 samples; lower `trials` or epsilon, or use a smaller network",
+            "249,984 samples; lower `trials` or `epsilon`, or use a smaller network",
         ),
         ({"k": 0.3}, "hebb uses `k` only for N-2L-1; leave it out, or give `pairs`"),
         ({"label_model": ""}, "`label_model` must be one of grouped, independent, not ''"),
-        ({"inputs": 0}, "inputs must be an integer from 1 to 1,048,576, not 0"),
+        ({"inputs": 0}, "`inputs` must be an integer from 1 to 1,048,576, not 0"),
         ({"trials": 0}, "`trials` must be an integer from 1 to 100,000,000, not 0"),
     ],
 )

@@ -26,7 +26,7 @@ from threshnet.sim.rules import Resources, Samples, Setup, choose_rule
 from threshnet.sim.rules.hebb import Hebb
 from threshnet.sim.theory import hebbian as mean_error
 from threshnet.sim.theory import window
-from threshnet.sim.theory.faults import faulty_mean_error
+from threshnet.sim.theory.faults import HebbianModel
 
 ALL = {"weight_flips": 0.03, "stuck_at_0": 0.05, "stuck_at_1": 0.1, "input_flips": 0.04}
 SEED = 2**63 + 5
@@ -226,7 +226,7 @@ def test_exact_mean_error_equals_enumeration(bits, pairs, size):
                 sides = ((x @ w, label), (x @ v, other_label))
                 output = sum(int(s > sign * a) - int(s > sign * b) for s, sign in sides)
             total += np.prod([chance[case] for case in bits_of]) * ((output > 0) != (label > 0))
-    exact = faulty_mean_error(inputs, pairs, size, 0.5, faults, bits)
+    exact = HebbianModel(inputs, pairs, size, 0.5, faults, bits).exact_error()
     assert exact == pytest.approx(total / (4 * size), rel=1e-12)
 
 
@@ -253,9 +253,9 @@ def test_thinned_sum_holds_for_biased_weights_and_many_pairs(
     monkeypatch, inputs, pairs, size, stuck
 ):
     arguments = (inputs, pairs, size, 0.5, Faults(stuck_at_0=stuck), None)
-    thinned = faulty_mean_error(*arguments)
+    thinned = HebbianModel(*arguments).exact_error()
     monkeypatch.setattr(mean_error, "_SPACING", 0)
-    assert thinned == pytest.approx(faulty_mean_error(*arguments), rel=1e-10)
+    assert thinned == pytest.approx(HebbianModel(*arguments).exact_error(), rel=1e-10)
 
 
 def test_no_formula_gives_none():

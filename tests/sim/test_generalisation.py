@@ -82,14 +82,14 @@ def test_a_better_rule_memorises_more():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"tolerance": 0.3}, "the tolerance must be below the best error, 0.2515, not 0.3"),
-        ({"tolerance": 0.001}, "is too far to train up to; give samples"),
+        ({"tolerance": 0.3}, "`tolerance` must be below the best error, 0.2515, not 0.3"),
+        ({"tolerance": 0.001}, "is too far to train up to; give `samples`"),
         ({"samples": "7"}, "`samples` must be a list of sizes, not '7'"),
         ({"samples": []}, "at least one size"),
         ({"samples": [10**9]}, "`samples` must be an integer from 1 to"),
         ({"samples": [10**6], "trials": 10**6}, "past the limit of 5e"),
         ({"rule": "hebb-positive"}, "does not build N-1"),
-        ({"classes": 63}, "classes must be an OverlappingClasses"),
+        ({"classes": 63}, "`classes` must be an OverlappingClasses"),
     ],
 )
 def test_refusals(options, message):

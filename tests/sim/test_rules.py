@@ -1,4 +1,5 @@
 import math
+import re
 import tracemalloc
 from collections import Counter
 from dataclasses import dataclass, fields
@@ -9,12 +10,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threshnet.sim import InputError, Layer, Network, capacity, pack, shatter, train, unpack
+from threshnet.sim import (
+    InputError,
+    Layer,
+    Network,
+    capacity,
+    pack,
+    random_samples,
+    shatter,
+    train,
+    unpack,
+)
 from threshnet.sim.errors import arguments_as_flags, check_integer
 from threshnet.sim.kernels.trials import Draws
 from threshnet.sim.montecarlo.experiment import Experiment
 from threshnet.sim.rules import Resources, Rule, Samples, Setup, choose_rule, contradictions
-from threshnet.sim.rules.registry import RULES
+from threshnet.sim.rules.registry import RULES, given_options
 from threshnet.sim.rules.rule import MAX_SWEEPS, option
 from threshnet.tools import sweep
 
@@ -269,3 +280,26 @@ def test_a_rule_needs_only_its_class_and_an_entry_in_the_registry(monkeypatch, t
         ("perceptron", None, 3),
         ("hebb", 2, None),
     ]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "rule", "options"),
+    [
+        (64, "hebb-positive", {}),
+        (15, "hebb", {"pairs": 2, "free_rows": True}),
+        (3, "bp", {"pairs": 1, "k": 0.3}),
+    ],
+)
+def test_a_refusal_suggests_only_rules_that_take_the_request(inputs, rule, options):
+    x, y = random_samples(inputs, 4)
+    with pytest.raises(InputError, match="or use the rule") as caught:
+        train(x, y, rule, **options)
+    for other in re.split(", | or ", str(caught.value).split("use the rule ")[1]):
+        choose_rule(other, Setup.of(options, inputs=inputs), **given_options(options))
+
+
+def test_inputs_is_named_only_where_it_is_an_argument():
+    with pytest.raises(InputError, match=r"^the number of columns of x must"):
+        train(np.ones((1, 2**20 + 1), bool), [1])
+    with arguments_as_flags(), pytest.raises(InputError, match=r"^--inputs must"):
+        capacity(2**20 + 1)

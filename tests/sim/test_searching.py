@@ -79,7 +79,7 @@ def test_a_committee_is_the_papers_network(pairs, threshold, free_rows):
     setup = Setup(7, pairs, free_rows=free_rows)
     rows, x = random_signs(rng, setup.rows, 7), random_signs(rng, 500, 7)
     quorum = setup.rows // 2 + 1
-    network = Committee(setup, setup.rows, quorum, threshold).network(rows)
+    network = Committee(setup, quorum, threshold).network(rows)
     votes = (x @ rows.T > threshold).sum(axis=1)
     np.testing.assert_array_equal(plain_predict(network, x)[:, 0] > 0, votes >= quorum)
 

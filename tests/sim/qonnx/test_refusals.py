@@ -218,7 +218,7 @@ def test_a_damaged_file_is_imported_or_refused(tmp_path):
 
 @pytest.mark.parametrize("scale", ["0", "1/0", "-1", "nan", "inf", "1/2/3", "1e999999", "", None])
 def test_bad_input_scales(scale, tmp_path):
-    with pytest.raises(InputError, match="the input scale must be"):
+    with pytest.raises(InputError, match="`input_scale` must be"):
         hidden().imported(tmp_path, input_scale=scale)
 
 

@@ -264,3 +264,9 @@ def test_equal_rows_are_one_point():
 def test_an_array_must_be_a_matrix_of_finite_numbers(data):
     with pytest.raises(InputError):
         shatter(data=data)
+
+
+@pytest.mark.parametrize("encode", [None, 3])
+def test_encode_must_be_text_or_a_list(encode):
+    with pytest.raises(InputError, match="`encode` must be a list"):
+        shatter(2, encode=encode)
