@@ -1,6 +1,6 @@
 """A network as hardware: Amaranth components, Verilog export and co-simulation."""
 
-from .cores.choice import Estimate, estimate
+from .cores.choice import estimate
 from .cores.folded.core import FoldedCore
 from .cores.folded.image import load_image
 from .cores.learning.core import LearningCore
@@ -17,6 +17,7 @@ from .cosim.check import (
 )
 from .design.export import Export, LearningExport, export, export_image, export_learning
 from .design.measure import measure, measure_learning
+from .lib.core import Estimate
 from .lib.options import CoreOptions as CoreOptions  # For boards and tools; not public.
 from .proof import Proof, prove
 from .toolchain.flow import Measurement

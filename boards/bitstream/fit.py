@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from operator import attrgetter
 
-from ...hdl import CoreOptions, estimate
-from ...hdl.cores.folded.cost import folded_cost
+from ...hdl import CoreOptions, Estimate, estimate
 from ...hdl.cores.folded.search import frontier
 from ...hdl.cores.unrolled.plan import distinct_weights
 from ...hdl.lib.memory import Cost
@@ -69,7 +68,10 @@ class SizedCore:
 
 
 def design_for(network: Network, options: CoreOptions) -> SizedCore:
-    core = estimate(network, **asdict(options))
+    return _with_link(network, options, estimate(network, **asdict(options)))
+
+
+def _with_link(network: Network, options: CoreOptions, core: Estimate) -> SizedCore:
     cells, flip_flops = core.cells + link_cells(network, options), 0
     if options.target in ("ecp5", "gowin"):
         flip_flops = round(_FLIP_FLOPS[options.arch] * cells)
@@ -137,23 +139,11 @@ def _folded(network: Network, request: CoreRequest, chip: Chip, fill: float) -> 
     if not request.is_open and request.options(chip.family).arch != "folded":
         return
     options = replace(request, arch="folded").options(chip.family)
-    link = link_cells(network, options)
-    budget = Cost(int(fill * chip.cells) - link, chip.ram_blocks)
-    plans = frontier(
-        network,
-        budget,
-        loadable=options.loadable,
-        target=options.target,
-        stream_width=options.stream_width,
-    )
-    for plan in plans:
-        cost, cycles = folded_cost(plan), plan.cycles_per_vector
-        if cycles > (request.cycles or MAX_CYCLES):
+    budget = Cost(int(fill * chip.cells) - link_cells(network, options), chip.ram_blocks)
+    for core in frontier(network, options, budget):
+        if core.cycles_per_vector > (request.cycles or MAX_CYCLES):
             return
-        cells = cost.cells + link
-        flip_flops = round(_FLIP_FLOPS["folded"] * cells) if chip.flip_flops else 0
-        chosen = replace(options, cycles=cycles)
-        design = SizedCore(chosen, cells, flip_flops, cost.ram_blocks, plan.latency, cycles)
+        design = _with_link(network, replace(options, cycles=core.cycles_per_vector), core)
         if design.fits(chip, fill):
             yield design
 

@@ -1,6 +1,7 @@
 """A core, its serial link and its self-test: all that a board holds but the pins."""
 
 from dataclasses import replace
+from functools import partial
 from math import ceil
 
 from amaranth.hdl import Module, Mux
@@ -10,6 +11,7 @@ from amaranth.lib.wiring import In, Out
 from ...hdl import CoreOptions, load_image
 from ...hdl.cores.choice import make_core
 from ...hdl.cores.folded.image import network_hash
+from ...hdl.lib.core import forward
 from ...hdl.lib.helpers import add_module
 from ...hdl.lib.ports import input_field, result_field, whole_bytes
 from ...hdl.verilog.convert import to_verilog
@@ -26,7 +28,7 @@ MODULE = "threshnet_board"
 def link_options(options: CoreOptions) -> CoreOptions:
     """The options of the core inside the top, which takes a byte a beat."""
     if options.arch == "combinational":
-        shallowest = f"{argument('arch', 'pipelined')} {argument('pipeline_depth', 1)}"
+        shallowest = f"{argument('arch', 'pipelined')} with {argument('pipeline_depth', 1)}"
         raise InputError(f"a board needs a clocked core; use {shallowest}")
     return replace(options, stream_width=8)
 
@@ -77,23 +79,19 @@ class BoardTop(wiring.Component):
         m = Module()
         network, core, load = self._network, self._core, self._core.load
         image_bytes = len(load_image(network)) if load else 0
-        blocks: dict[str, wiring.Component] = {
-            "receiver": Receiver(self._clocks_per_bit),
-            "requests": Requests(core.beats, image_bytes, network_hash(network)),
-            "self_test": SelfTest(network),
-            "responses": Responses(core.gives.bits, self.description.encode()),
-            "transmitter": Transmitter(self._clocks_per_bit),
-        }
-        receiver, requests, test, responses, transmitter = blocks.values()
-        for name, block in {**blocks, **core.front, "core": core.component}.items():
-            add_module(m, platform, name, block)
-        m.d.comb += core.statements
+        add = partial(add_module, m, platform)
+        receiver = add("receiver", Receiver(self._clocks_per_bit))
+        requests = add("requests", Requests(core.beats, image_bytes, network_hash(network)))
+        test = add("self_test", SelfTest(network))
+        responses = add("responses", Responses(core.gives.bits, self.description.encode()))
+        transmitter = add("transmitter", Transmitter(self._clocks_per_bit))
+        core.add_to(m, platform)
 
         wiring.connect(m, receiver.o, requests.i)
         wiring.connect(m, requests.job, responses.job)
         wiring.connect(m, responses.o, transmitter.i)
         if load:
-            m.d.comb += load.image.take_from(requests.image)
+            m.d.comb += forward(requests.image, load.image)
         m.d.comb += [
             # The link ignores the line until the self-test has finished with the core.
             receiver.rx.eq(self.rx | ~test.done),

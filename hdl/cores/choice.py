@@ -1,49 +1,21 @@
 # amaranth: UnusedElaboratable=no
 """The one place where options become a `Core`, or an estimate of what that core would cost."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import asdict, replace
+from typing import Any
 
 from ...sim import Network
 from ...sim.model.fields import signs
-from ..lib.core import Core, CoreStream, LoadPort, payload_fields, with_gather
-from ..lib.options import Arch, CoreOptions, Target, core_options
+from ..lib.core import Core, CoreStream, Estimate, Gather, LoadPort
+from ..lib.options import CoreOptions, core_options
 from ..lib.ports import check_widths, input_field, result_field, whole_bytes
 from .folded.core import FoldedCore
-from .folded.cost import folded_cost
 from .folded.plan import FoldedPlan
-from .folded.search import plan_folded
+from .folded.search import estimate_folded
 from .learning.core import LearningCore
 from .learning.options import OPERATION_BITS, LearningOptions
 from .unrolled.core import CombinationalCore, PipelinedCore
-from .unrolled.cost import unrolled_cost
-from .unrolled.plan import check_unrolled_size
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """The size and timing of a core, as `estimate` predicts them.
-
-    Attributes
-    ----------
-    arch, target : str
-        The architecture and the chip family.
-    cells, ram_blocks : int
-        Counted as in `Measurement`. The generic target is counted on iCE40.
-    latency, cycles_per_vector : int
-        In clocks, as in `Export`.
-    exact_latency : bool
-        False for a large pipelined core, whose latency is scaled up from a sample of its units.
-    """
-
-    arch: Arch
-    target: Target
-    cells: int
-    ram_blocks: int
-    latency: int
-    cycles_per_vector: int
-    exact_latency: bool = True
+from .unrolled.cost import estimate_unrolled
 
 
 def estimate(network: Network, **options: Any) -> Estimate:
@@ -72,7 +44,8 @@ def estimate(network: Network, **options: Any) -> Estimate:
     """
     chosen = core_options(**options)
     check_widths(network)
-    return _ARCHITECTURES[chosen.arch].estimate(network, chosen)
+    _, estimator = _ARCHITECTURES[chosen.arch]
+    return estimator(network, chosen)
 
 
 def make_core(network: Network, options: CoreOptions, *, for_link: bool = False) -> Core:
@@ -83,9 +56,11 @@ def make_core(network: Network, options: CoreOptions, *, for_link: bool = False)
     link also has no use for `last` on a result, so that is then left out.
     """
     check_widths(network)
-    core = _ARCHITECTURES[options.arch].make(network, options, int(not for_link))
+    make, _ = _ARCHITECTURES[options.arch]
+    core = make(network, options, sideband=int(not for_link))
     if not core.is_buffered and (for_link or _narrow_width(network, options)):
-        return with_gather(core, options.stream_width or core.beat_width)
+        gather = Gather(width := options.stream_width or core.beat_width, core.takes.bits)
+        return replace(core, gather=gather, i=CoreStream.of(gather.i, width), beat_width=width)
     return core
 
 
@@ -94,15 +69,12 @@ def make_learning_core(options: LearningOptions) -> Core:
     component = LearningCore(**{k: v for k, v in asdict(options).items() if k != "name"})
     return Core(
         component=component,
-        probes=component.probes,
         takes=signs(options.inputs),
         gives=signs(1),
         i=CoreStream.of(component.i, options.stream_width, OPERATION_BITS),
         o=CoreStream.of(component.o, 1),
         beat_width=options.stream_width,
         flags={"dropped": component.dropped},
-        latency=component.latency,
-        cycles_per_vector=component.cycles_per_vector,
         cycles_per_sample=component.cycles_per_sample,
         weights_per_clock=options.word_bits,
     )
@@ -110,17 +82,13 @@ def make_learning_core(options: LearningOptions) -> Core:
 
 def _combinational(network: Network, options: CoreOptions, sideband: int) -> Core:
     component = CombinationalCore(network, target=options.target)
-    x, y = component.x, component.y
     return Core(
         component=component,
-        probes=component.probes,
         takes=input_field(network),
         gives=result_field(network),
-        i=CoreStream(x, payload_fields(x, len(x))),
-        o=CoreStream(y, payload_fields(y, len(y))),
-        beat_width=len(x),
-        latency=0,
-        cycles_per_vector=1,
+        i=CoreStream.of_wires(component.x),
+        o=CoreStream.of_wires(component.y),
+        beat_width=len(component.x),
         is_pruned=True,
     )
 
@@ -128,40 +96,29 @@ def _combinational(network: Network, options: CoreOptions, sideband: int) -> Cor
 def _pipelined(network: Network, options: CoreOptions, sideband: int) -> Core:
     target, depth = options.target, options.pipeline_depth
     component = PipelinedCore(network, target=target, pipeline_depth=depth, sideband=sideband)
-    return replace(_clocked(network, options, component, None), is_pruned=True)
+    return _clocked(network, options, component, None, is_pruned=True)
 
 
 def _folded(network: Network, options: CoreOptions, sideband: int) -> Core:
     width = _narrow_width(network, options)
-    component = FoldedCore(network, **_folding(options, width), sideband=sideband)
+    folding = {name: getattr(options, name) for name in ("cycles", "loadable", "target")}
+    component = FoldedCore(network, **folding, stream_width=width, sideband=sideband)
     plan, load = component.plan, None
     if options.loadable:
         load = LoadPort(CoreStream.of(component.load, 8), component.loaded, component.loading)
-    core = _clocked(network, options, component, width)
-    work, facts = plan.lanes * plan.width, _folding_facts(plan)
-    # It keeps its beats in RAM, which is cheaper than a Gather's flip-flops.
-    return replace(core, load=load, weights_per_clock=work, is_buffered=True, facts=facts)
+    # It is buffered: it keeps its beats in RAM, which is cheaper than a Gather's flip-flops.
+    more = {"load": load, "weights_per_clock": plan.lanes * plan.width, "facts": _facts(plan)}
+    return _clocked(network, options, component, width, is_buffered=True, **more)
 
 
 def _clocked(
-    network: Network,
-    options: CoreOptions,
-    component: PipelinedCore | FoldedCore,
-    beat_width: int | None,
+    network: Network, options: CoreOptions, component: Any, width: int | None, **more: Any
 ) -> Core:
-    """Describe a component that takes beats of `beat_width`, or whole vectors if that is None."""
+    """Describe a component that takes beats of `width` bits, or whole vectors if that is None."""
     takes, gives = input_field(network), result_field(network)
-    return Core(
-        component=component,
-        probes=component.probes,
-        takes=takes,
-        gives=gives,
-        i=CoreStream.of(component.i, beat_width or takes.bits),
-        o=CoreStream.of(component.o, gives.bits),
-        beat_width=beat_width or max(options.stream_width or 0, whole_bytes(takes.bits)),
-        latency=component.latency,
-        cycles_per_vector=component.cycles_per_vector,
-    )
+    i, o = CoreStream.of(component.i, width or takes.bits), CoreStream.of(component.o, gives.bits)
+    width = width or max(options.stream_width or 0, whole_bytes(takes.bits))
+    return Core(component=component, takes=takes, gives=gives, i=i, o=o, beat_width=width, **more)
 
 
 def _narrow_width(network: Network, options: CoreOptions) -> int | None:
@@ -170,12 +127,7 @@ def _narrow_width(network: Network, options: CoreOptions) -> int | None:
     return width if width and width < input_field(network).bits else None
 
 
-def _folding(options: CoreOptions, stream_width: int | None) -> dict[str, Any]:
-    names = ("cycles", "loadable", "target")
-    return {**{name: getattr(options, name) for name in names}, "stream_width": stream_width}
-
-
-def _folding_facts(plan: FoldedPlan) -> dict[str, str]:
+def _facts(plan: FoldedPlan) -> dict[str, str]:
     rows = f"{plan.lanes} row{'s' * (plan.lanes > 1)}"
     facts = {"Folding": f"{rows} at a time, {plan.width} inputs a clock"}
     for name, (storage, _) in plan.memories.items():
@@ -184,27 +136,9 @@ def _folding_facts(plan: FoldedPlan) -> dict[str, str]:
     return facts
 
 
-def _unrolled_estimate(network: Network, options: CoreOptions) -> Estimate:
-    check_unrolled_size(network)
-    cells, latency, cycles, exact = unrolled_cost(network, options)
-    return Estimate(options.arch, options.target, cells, 0, latency, cycles, exact)
-
-
-def _folded_estimate(network: Network, options: CoreOptions) -> Estimate:
-    plan = plan_folded(network, **_folding(options, _narrow_width(network, options)))
-    timing = plan.latency, plan.cycles_per_vector
-    return Estimate(options.arch, options.target, *folded_cost(plan), *timing)
-
-
-class _Architecture(NamedTuple):
-    """The estimate stands apart from the core, because a large core is slow to make."""
-
-    make: Callable[[Network, CoreOptions, int], Core]  # The number is the bits of sideband.
-    estimate: Callable[[Network, CoreOptions], Estimate]
-
-
-_ARCHITECTURES: dict[Arch, _Architecture] = {
-    "combinational": _Architecture(_combinational, _unrolled_estimate),
-    "pipelined": _Architecture(_pipelined, _unrolled_estimate),
-    "folded": _Architecture(_folded, _folded_estimate),
+# How to make each core, and how to estimate it without making it, which is slow for a large one.
+_ARCHITECTURES = {
+    "combinational": (_combinational, estimate_unrolled),
+    "pipelined": (_pipelined, estimate_unrolled),
+    "folded": (_folded, estimate_folded),
 }

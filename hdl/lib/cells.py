@@ -1,88 +1,66 @@
 """Turns a plan's parts into what a target builds: sums written with `+`, or 4-input LUTs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 from operator import lshift
+from typing import NamedTuple
 
 from .graph import FALSE, TRUE, Adder, Comparator, LayerPlan, Part, is_inverted, literal_of, net_of
+from .options import Target
 
 LUT_INPUTS = 4
 
 
-@dataclass(frozen=True)
-class Lut:
-    """One output net. Bit k of `table` is its value when the `inputs` spell k, lowest first."""
+class Cell(NamedTuple):
+    """A piece of logic from the nets `inputs` to the nets `outputs`, about `levels` LUTs deep.
+
+    For a LUT, `logic` is its table: bit k is the output when the inputs, lowest first, form the
+    number k. Otherwise `logic` is a whole part, which the synthesis tool maps by itself.
+    """
 
     name: str
     inputs: tuple[int, ...]
-    output: int
-    table: int
-
-    @property
-    def outputs(self) -> tuple[int, ...]:
-        return (self.output,)
-
-    @property
-    def levels(self) -> int:
-        return 1
+    outputs: tuple[int, ...]
+    levels: int
+    logic: int | Part
 
 
-@dataclass(frozen=True)
-class Word:
-    """A whole part, left to the synthesis tool. Its output nets are the bits of one signal."""
+class Netlist:
+    """A layer's plan, and the cells that build it on `target`. Unread cells are left out."""
 
-    part: Part
-
-    @property
-    def name(self) -> str:
-        return self.part.name
-
-    @property
-    def inputs(self) -> tuple[int, ...]:
-        return tuple(net_of(term.literal) for term in self.part.terms)
-
-    @property
-    def outputs(self) -> tuple[int, ...]:
-        return tuple(net_of(term.literal) for term in self.part.outputs)
-
-    @property
-    def levels(self) -> int:
-        """Roughly how many LUTs deep synthesis makes it."""
-        if len(self.inputs) <= LUT_INPUTS:
-            return 1
-        return 2 if len({term.column for term in self.part.terms}) == 1 else 3
+    def __init__(self, plan: LayerPlan, target: Target) -> None:
+        self.plan, self.target = plan, target
+        read = {net_of(literal) for literals in plan.outputs for literal in literals}
+        kept = []
+        for cell in reversed([*(map(_word, plan.parts) if target == "generic" else _luts(plan))]):
+            if read.intersection(cell.outputs):
+                read.update(cell.inputs)
+                kept.append(cell)
+        self.cells = kept[::-1]
 
 
-Cell = Lut | Word
+def _word(part: Part) -> Cell:
+    inputs = tuple(net_of(term.literal) for term in part.terms)
+    outputs = tuple(net_of(term.literal) for term in part.outputs)
+    levels = 2 if len({term.column for term in part.terms}) == 1 else 3
+    return Cell(part.name, inputs, outputs, 1 if len(inputs) <= LUT_INPUTS else levels, part)
 
 
-def map_to_words(plan: LayerPlan) -> list[Cell]:
-    return _without_unread([Word(part) for part in plan.parts], plan)
-
-
-def map_to_luts(plan: LayerPlan) -> list[Cell]:
-    """The plan must be in the style `LUTS`."""
+def _luts(plan: LayerPlan) -> Iterator[Cell]:
     spare = max((net_of(t.literal) for part in plan.parts for t in part.outputs), default=0)
-    luts: list[Cell] = []
     for part in plan.parts:
         if isinstance(part, Comparator):
-            luts.append(_comparator_lut(part))
+            literals, columns = zip(*part.terms, strict=True)
+            yield _lut(part.name, literals, part.output, _reaches, columns, part.bound, part.below)
         elif len(part.terms) <= LUT_INPUTS:
-            luts += _small_adder_luts(part)
+            yield from _small_adder_luts(part)
         else:
             spare += 1
-            luts += _counter_luts(part, parity=literal_of(spare))
-    return _without_unread(luts, plan)
+            yield from _counter_luts(part, parity=literal_of(spare))
 
 
-def _comparator_lut(part: Comparator) -> Lut:
-    literals, columns = zip(*part.terms, strict=True)
-    return _lut(part.name, literals, part.output, _reaches, columns, part.bound, part.below)
-
-
-def _small_adder_luts(part: Adder) -> Iterator[Lut]:
+def _small_adder_luts(part: Adder) -> Iterator[Cell]:
     literals, columns = zip(*part.terms, strict=True)
     top, carries = part.outputs[-1].column, 0
     for index, (output, column) in enumerate(part.outputs):
@@ -95,11 +73,12 @@ def _small_adder_luts(part: Adder) -> Iterator[Lut]:
             yield _lut(name, literals, output, _reaches, columns, bound, False)
 
 
-def _counter_luts(part: Adder, parity: int) -> Iterator[Lut]:
-    """Three chained full adders in five LUTs, not six, and two levels deep.
+def _counter_luts(part: Adder, parity: int) -> Iterator[Cell]:
+    """Count up to seven bits as three chained full adders do, in five LUTs and two levels.
 
-    The sums between them are never formed. The parity p of the first four bits is enough: the
-    second adder's carry is its fifth bit if p, else its fourth, and its sum is p xor the fifth.
+    The sums that pass between the adders need no LUT each, because the parity p of the first four
+    bits gives them. The second adder's carry is the fifth bit if p is 1, and else the fourth. Its
+    sum is p xor the fifth bit.
     """
     literals = [term.literal for term in part.terms] + [TRUE] * bool(part.constant)
     a, b, c, d, e, f, g = literals + [FALSE] * (7 - len(literals))
@@ -147,13 +126,13 @@ def _lut(
     output: int,
     function: Callable[..., int],
     *arguments: object,
-) -> Lut:
-    """Tabulate `function`, folding in constants and inversions and leaving out idle inputs."""
+) -> Cell:
+    """Make the LUT for `function`. Its table absorbs constants, inversions and unused inputs."""
     nets = [net for net in dict.fromkeys(map(net_of, literals)) if net]
-    # A literal is read from bit `place` of the table's index; the constant net lies beyond it.
+    # Each net is one bit of the table's index. Net 0 gets a bit above those, which is always 0.
     places = [(nets.index(n) if (n := net_of(x)) else len(nets), is_inverted(x)) for x in literals]
     needed, table = _tabulate(len(nets), tuple(places), function, arguments)
-    return Lut(name, tuple(nets[place] for place in needed), net_of(output), table)
+    return Cell(name, tuple(nets[place] for place in needed), (net_of(output),), 1, table)
 
 
 @lru_cache(maxsize=4096)
@@ -163,7 +142,7 @@ def _tabulate(
     function: Callable[..., int],
     arguments: tuple[object, ...],
 ) -> tuple[list[int], int]:
-    """The places that matter, and the table over them."""
+    """Find the bits of the index that affect the output, and the table over just those."""
     rows = [
         function([index >> place & 1 ^ inverted for place, inverted in places], *arguments)
         for index in range(1 << width)
@@ -175,13 +154,3 @@ def _tabulate(
     ]
     indices = (sum(chosen) for chosen in product(*[(0, 1 << place) for place in reversed(needed)]))
     return needed, sum(rows[index] << row for row, index in enumerate(indices))
-
-
-def _without_unread(cells: list[Cell], plan: LayerPlan) -> list[Cell]:
-    read = {net_of(literal) for literals in plan.outputs for literal in literals}
-    kept = []
-    for cell in reversed(cells):
-        if read.intersection(cell.outputs):
-            read.update(cell.inputs)
-            kept.append(cell)
-    return kept[::-1]

@@ -2,7 +2,7 @@
 """The contract between any core and what surrounds it: a bus, or a board's serial link."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
@@ -12,6 +12,7 @@ from amaranth.lib.wiring import In, Out
 from ...sim import Network
 from ...sim.model.fields import Field
 from .helpers import add_module, concatenate
+from .options import Arch, Target
 from .ports import layer_field
 
 
@@ -40,17 +41,16 @@ class CoreStream(NamedTuple):
         payload = payload_fields(port.payload, data_bits, user_bits)
         return cls(port.payload, payload, port.valid, port.ready)
 
+    @classmethod
+    def of_wires(cls, port: Value) -> "CoreStream":
+        return cls(port, payload_fields(port, len(port)))
+
     def put(self, bits: Value, last: Value, user: Value = ()) -> Any:
         """The statement that drives the payload. Padding above `data` is dropped.
 
         A folded core has a sideband bit above the fields, which carries `last` to its result.
         """
         return self.flat.eq(Cat(bits[: len(self.payload.data)], last, user, last))
-
-    def take_from(self, source: stream.Interface) -> tuple[Any, ...]:
-        """The statements that feed this stream from a port whose payload is laid out alike."""
-        payload, valid = self.flat.eq(source.payload), self.valid.eq(source.valid)
-        return payload, source.ready.eq(self.ready), valid
 
 
 class LoadPort(NamedTuple):
@@ -90,10 +90,11 @@ class Core:
 
     Attributes
     ----------
-    component, probes
-        The component that computes, and the signals watched inside it, causes before effects.
-    front, statements
-        Further components by name, and the statements that join them all.
+    component
+        What computes. It has `probes`, with causes before effects, and if it is clocked also
+        `latency` and `cycles_per_vector`.
+    gather
+        Stands before a component that takes only whole vectors, if they arrive in beats.
     takes, gives
         The layout of a vector, and of a result.
     i, o, beat_width
@@ -101,15 +102,13 @@ class Core:
         narrower where a beat has padding. `last` ends a vector, and is passed on to its result.
     load, flags
         The port for load images, if there is one, and output bits beside the streams, by name.
-    latency
-        Clocks from taking a vector's last beat to handing over its result; 0 without a clock.
-    cycles_per_vector, cycles_per_sample
-        Clocks between vectors, and between the samples that a core learns from.
+    cycles_per_sample
+        Clocks between the samples that a core learns from.
     weights_per_clock
         The weights or counter bits read on each clock, which set the cost of simulating it.
         None where the whole network is logic.
     is_buffered
-        Whether it stores beats itself, and so can hold a vector while a result waits.
+        Whether the component stores beats itself, and so can hold a vector while a result waits.
     is_pruned
         Whether units that nothing reads are left out, so that their probe bits stay 0.
     facts
@@ -117,9 +116,7 @@ class Core:
     """
 
     component: wiring.Component
-    probes: tuple[Probe, ...]
-    front: Mapping[str, wiring.Component] = field(default_factory=dict)
-    statements: tuple[Any, ...] = ()
+    gather: "Gather | None" = None
     takes: Field
     gives: Field
     i: CoreStream
@@ -127,13 +124,24 @@ class Core:
     beat_width: int
     load: LoadPort | None = None
     flags: Mapping[str, Signal] = field(default_factory=dict)
-    latency: int
-    cycles_per_vector: int
     cycles_per_sample: int | None = None
     weights_per_clock: int | None = None
     is_buffered: bool = False
     is_pruned: bool = False
     facts: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def probes(self) -> tuple[Probe, ...]:
+        return tuple(self.component.probes)
+
+    @property
+    def latency(self) -> int:
+        """Clocks from taking a vector's last beat to handing over its result; 0 without a clock."""
+        return getattr(self.component, "latency", 0) + bool(self.gather)
+
+    @property
+    def cycles_per_vector(self) -> int:
+        return max(getattr(self.component, "cycles_per_vector", 1), self.beats)
 
     @property
     def clocked(self) -> bool:
@@ -149,24 +157,41 @@ class Core:
         return len(self.i.payload.user)
 
     def add_to(self, m: Module, platform: object) -> None:
-        for name, part in {"core": self.component, **self.front}.items():
-            add_module(m, platform, name, part)
-        m.d.comb += self.statements
+        add_module(m, platform, "core", self.component)
+        if self.gather:
+            add_module(m, platform, "gather", self.gather)
+            m.d.comb += forward(self.gather.o, self.component.i)
 
 
-def with_gather(core: Core, beat_width: int) -> Core:
-    """Put a `Gather` before a core that takes whole vectors, so that it takes beats."""
-    gather = Gather(beat_width, core.takes.bits)
-    narrow = replace(
-        core,
-        front={**core.front, "gather": gather},
-        statements=core.statements + core.i.take_from(gather.o),
-        i=CoreStream.of(gather.i, beat_width),
-        beat_width=beat_width,
-        latency=core.latency + 1,
-        is_buffered=True,
-    )
-    return replace(narrow, cycles_per_vector=max(narrow.beats, core.cycles_per_vector))
+def forward(source: stream.Interface, sink: stream.Interface | CoreStream) -> list[Any]:
+    """The statements that join two streams. The sink drops any bits that it has no room for."""
+    payload, valid = Value.cast(sink.payload).eq(source.payload), sink.valid.eq(source.valid)
+    return [payload, source.ready.eq(sink.ready), valid]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The size and timing of a core, as `estimate` predicts them.
+
+    Attributes
+    ----------
+    arch, target : str
+        The architecture and the chip family.
+    cells, ram_blocks : int
+        Counted as in `Measurement`. The generic target is counted on iCE40.
+    latency, cycles_per_vector : int
+        In clocks, as in `Export`.
+    exact_latency : bool
+        False for a large pipelined core, whose latency is scaled up from a sample of its units.
+    """
+
+    arch: Arch
+    target: Target
+    cells: int
+    ram_blocks: int
+    latency: int
+    cycles_per_vector: int
+    exact_latency: bool = True
 
 
 class Gather(wiring.Component):

@@ -44,7 +44,7 @@ def largest_sum(terms: Iterable[Term]) -> int:
 
 
 def complemented(terms: Iterable[Term]) -> list[Term]:
-    """Terms that add up to `largest_sum(terms)` less the sum of `terms`."""
+    """Invert each term. The new terms add up to `largest_sum(terms)` minus the old sum."""
     return [Term(complement(literal), column) for literal, column in terms]
 
 
@@ -66,8 +66,8 @@ class Adder:
 class Comparator:
     """A part that tells whether its `terms` add up to at least `bound` or, if `below`, to less.
 
-    The sum that the plan set out to compare also holds the `ignored` terms. They are too small to
-    change the answer, so they are not wired in.
+    The `ignored` terms belong to the sum too, but are too small to change the answer. They are not
+    wired in, and are recorded only for the proof.
     """
 
     name: str

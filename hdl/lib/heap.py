@@ -1,15 +1,18 @@
-"""Reduces heaps of weighted bits to a binary number or to one comparison."""
+"""Plans the adders that reduce a heap of bits to a binary number, or to one comparison.
+
+A *heap* holds bits in columns, and a bit in column c is worth 2 ** c.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
-from dataclasses import dataclass
 
 from .graph import (
     FALSE,
     TRUE,
     Adder,
     Comparator,
+    LayerPlan,
     Part,
     Term,
     complement,
@@ -18,44 +21,33 @@ from .graph import (
     literal_of,
     net_of,
 )
+from .options import Target
 
 COUNTER_INPUTS = 7
 _TALLEST_IN_TRIALS = 9
 
-
-@dataclass(frozen=True)
-class AdderStyle:
-    """The kind of parts that a target builds well.
-
-    Attributes
-    ----------
-    widest
-        The most terms in a comparator, or in an adder that spans columns.
-    carry_save
-        Whether a counter leaves its carries side by side in the next column. If not, it gives a
-        binary number, as `+` does.
-    """
-
-    widest: int
-    carry_save: bool
-
-
-WORDS = AdderStyle(widest=15, carry_save=False)
-LUTS = AdderStyle(widest=4, carry_save=True)
-
 Columns = dict[int, list[int]]
-Test = tuple[int, bool]
+Test = tuple[int, bool]  # A comparator's `bound` and `below`.
 
 
 class Builder:
     """Collects the parts of one layer. Adders take the bits that are ready first."""
 
-    def __init__(self, inputs: int, style: AdderStyle) -> None:
-        self.style = style
-        self.parts: list[Part] = []
+    def __init__(self, inputs: int, target: Target) -> None:
+        # On LUTs, an adder leaves its carries side by side in the next column. The `+` of the
+        # generic target gives a binary number.
+        self._carry_save = target != "generic"
+        # The most terms in a comparator, or in an adder that spans columns.
+        self._widest = 4 if self._carry_save else 15
+        self._inputs = inputs
+        self._parts: list[Part] = []
         self._depth = dict.fromkeys(range(inputs + 1), 0)
         self._nets = inputs + 1
         self._serial: Counter[str] = Counter()
+
+    def plan(self, outputs: Iterable[Sequence[int]]) -> LayerPlan:
+        """The finished plan, given each unit's output literals."""
+        return LayerPlan(self._inputs, tuple(self._parts), tuple(map(tuple, outputs)))
 
     def depth(self, literal: int) -> int:
         """Roughly how many LUTs lie between the layer's inputs and `literal`."""
@@ -65,12 +57,12 @@ class Builder:
         """Make one adder and return its outputs."""
         lowest, highest = min(term.column for term in terms), max(term.column for term in terms)
         largest = largest_sum(terms) + constant
-        if self.style.carry_save:
+        if self._carry_save:
             columns = [*range(lowest, highest + 1), *[highest + 1] * (largest >> highest + 1)]
         else:
             columns = list(range(lowest, largest.bit_length()))
         outputs = tuple(Term(self._new_literal(terms), column) for column in columns)
-        self.parts.append(Adder(self._name(f"{owner}_add"), tuple(terms), constant, outputs))
+        self._parts.append(Adder(self._name(f"{owner}_add"), tuple(terms), constant, outputs))
         return outputs
 
     def total(self, owner: str, terms: Iterable[Term], constant: int, width: int) -> list[int]:
@@ -78,11 +70,11 @@ class Builder:
         return [term.literal for term in self._settled(owner, terms, constant, width)[:width]]
 
     def compare_all(self, owner: str, terms: Sequence[Term], tests: Sequence[Test]) -> list[int]:
-        """Hold one sum against several bounds.
+        """Compare one sum with several bounds, sharing adders between the comparisons.
 
-        The low columns are added up once and the others down to two rows, and each comparison
-        finishes the rest. How many count as low, and whether to round one bound up on the way, is
-        found by trying.
+        The low columns are added up once, and the others are reduced to two rows. Each comparison
+        adds the rest itself. Trials choose the number of low columns, and a constant to add that
+        makes one of the bounds round, for the fewest LUTs.
         """
         if len(tests) == 1:
             return [self.compare(owner, terms, *tests[0])]
@@ -96,8 +88,8 @@ class Builder:
 
         def cost(choice: tuple[int, int]) -> int:
             trial = copy(self)
-            trial.parts, trial._depth, trial._serial = [], self._depth, Counter()
-            return _lut_count(trial.parts, build(trial, *choice))
+            trial._parts, trial._depth, trial._serial = [], self._depth, Counter()
+            return _lut_count(trial._parts, build(trial, *choice))
 
         choices = [
             (shared, -bound % (1 << shared))
@@ -109,14 +101,15 @@ class Builder:
     def compare(self, owner: str, terms: Sequence[Term], bound: int, below: bool = False) -> int:
         """Whether `terms` add up to at least `bound` or, if `below`, to less."""
         if 4 * bound > 3 * largest_sum(terms):
-            # Counting the zeros instead gives a low bound, which saturates sooner.
+            # Count the zeros instead. The bound is then low, and fewer columns need adders.
             terms, bound, below = complemented(terms), largest_sum(terms) + 1 - bound, not below
         saturating = (bound - 1).bit_length()
         heap = self._heap(owner, terms, up_to=saturating)
         ignored: list[Term] = []
         column = 0
-        while column < saturating and sum(map(len, heap.values())) > self.style.widest:
-            # Rounding the bound up to whole columns makes their sum bits irrelevant.
+        while column < saturating and sum(map(len, heap.values())) > self._widest:
+            # Pad the sum and the bound until the bound's low bits are 0. The sum's low bits then
+            # cannot change the answer.
             padding = -bound % (1 << saturating)
             for bit in self._settle(owner, heap, range(column, saturating), padding):
                 ignored.append(Term(bit, column))
@@ -124,10 +117,10 @@ class Builder:
                 column += 1
 
         rest = _terms(heap)
-        while len(rest) > self.style.widest:
+        while len(rest) > self._widest:
             # Each of these reaches the bound by itself, so their OR can stand for them.
             rest.sort(key=lambda term: self.depth(term.literal))
-            count = min(self.style.widest, len(rest) - self.style.widest + 1)
+            count = min(self._widest, len(rest) - self._widest + 1)
             group, rest = [Term(term.literal, 0) for term in rest[:count]], rest[count:]
             any_set = self._comparator(self._name(f"{owner}_any"), group, 1, False, [])
             rest.append(Term(any_set, (bound - 1).bit_length()))
@@ -142,7 +135,7 @@ class Builder:
         return [*map(Term, bits, range(width)), *_terms(heap)]
 
     def _lowered(self, owner: str, terms: Sequence[Term], height: int) -> list[Term]:
-        """The same sum with at most `height` terms a column. No half adder is spent on it."""
+        """Reduce the sum to at most `height` terms a column, without using half adders."""
         heap = self._heap(owner, terms, up_to=0)
         for column in range(largest_sum(terms).bit_length()):
             self._lower(owner, heap, column, height)
@@ -153,11 +146,11 @@ class Builder:
             self._count(owner, heap, column, COUNTER_INPUTS if count >= COUNTER_INPUTS else 3)
 
     def _heap(self, owner: str, terms: Iterable[Term], up_to: int) -> Columns:
-        """Sort terms into columns. For `+`, also count down to two rows that one adder takes."""
+        """Sort terms into columns. For `+`, also reduce those below `up_to` to two bits each."""
         heap: Columns = defaultdict(list)
         for literal, column in terms:
             heap[column].append(literal)
-        for column in range(0 if self.style.carry_save else up_to):
+        for column in range(0 if self._carry_save else up_to):
             self._lower(owner, heap, column, 2)
         return heap
 
@@ -187,15 +180,15 @@ class Builder:
         return [complement(bit)]
 
     def _span(self, heap: Columns, columns: range, constant: int) -> int:
-        """The end of the run of columns that one adder takes, leaving a single carry."""
+        """Find the end of the columns that one adder can take. On LUTs it may give one carry."""
         column, end = columns.start, columns.start + 1
         count, largest = len(heap[column]), (len(heap[column]) << column) + (constant & 1 << column)
         for following in columns[1:]:
             count += len(heap[following])
             largest += (len(heap[following]) << following) + (constant & 1 << following)
-            if count > self.style.widest or not heap[following]:
+            if count > self._widest or not heap[following]:
                 break
-            if largest >> following + 1 <= 1 or not self.style.carry_save:
+            if largest >> following + 1 <= 1 or not self._carry_save:
                 end = following + 1
         return end
 
@@ -213,7 +206,7 @@ class Builder:
         self, name: str, terms: Sequence[Term], bound: int, below: bool, ignored: Sequence[Term]
     ) -> int:
         output = self._new_literal(terms)
-        self.parts.append(Comparator(name, tuple(terms), bound, below, output, tuple(ignored)))
+        self._parts.append(Comparator(name, tuple(terms), bound, below, output, tuple(ignored)))
         return output
 
     def _new_literal(self, terms: Sequence[Term]) -> int:

@@ -6,6 +6,7 @@ submodule's ports from the wires that cross its edge, so export converts each su
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import TypeVar
 
 from amaranth.hdl import Cat, Const, Instance, Module, Mux, Signal, Value
 from amaranth.lib import wiring
@@ -15,6 +16,7 @@ from .ports import layer_field, result_field
 
 # Python cannot compile the simulator's code for a concatenation of thousands of values.
 _WIDEST_CAT = 256
+_Block = TypeVar("_Block", bound=wiring.Component)
 
 
 def index_bits(count: int) -> int:
@@ -96,9 +98,10 @@ class ModuleWriter(ABC):
         """Write `component` as a module, and return an instance that is wired to its ports."""
 
 
-def add_module(m: Module, platform: object, name: str, component: wiring.Component) -> None:
-    """Add `component` to `m` as a submodule."""
+def add_module(m: Module, platform: object, name: str, component: _Block) -> _Block:
+    """Add `component` to `m` as a submodule, and return it."""
     if isinstance(platform, ModuleWriter):
         m.submodules[name] = platform.instance(name, component)
     else:
         m.submodules[name] = component
+    return component

@@ -3,6 +3,8 @@ import pytest
 from amaranth.sim import Simulator
 from hypothesis import strategies as st
 
+from threshnet.hdl.cores.folded.plan import Task
+from threshnet.hdl.lib.options import CoreOptions
 from threshnet.sim import Layer, Network, train
 
 from ..reference import random_signs
@@ -29,6 +31,10 @@ def evaluate(component, values):
     simulator.add_testbench(testbench)
     simulator.run()
     return results
+
+
+def folded_task(network, taps=1, **options):
+    return Task.of(network, CoreOptions(arch="folded", **options), taps)
 
 
 def paired_network(inputs, pairs, seed=0):

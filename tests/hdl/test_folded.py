@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from threshnet.hdl import cosimulate, export
 from threshnet.hdl.cores.folded import core
 from threshnet.hdl.cores.folded.cost import folded_cost
-from threshnet.hdl.cores.folded.plan import FoldedPlan, Task
+from threshnet.hdl.cores.folded.plan import FoldedPlan
 from threshnet.hdl.cores.folded.search import plan_folded, plan_size, variants
 from threshnet.sim import InputError, Layer, Network
 
 from ..reference import random_network
-from .helpers import awkward_networks, paired_network
+from .helpers import awkward_networks, folded_task, paired_network
 
 SHAPE = (61, 17, 7, 3)
 MNIST = random_network((784, 64, 64, 64, 10), "argmax")
@@ -38,13 +38,13 @@ def test_lanes_that_divide_a_layer_or_do_not(lanes, monkeypatch):
         turn = lanes + width // 8
         stream_width, output = kinds[turn % len(kinds)]
         network = random_network(SHAPE, output, seed=turn)
-        plans = list(variants(Task.of(network, stream_width=stream_width), lanes, width))
+        plans = list(variants(folded_task(network, stream_width=stream_width), lanes, width))
         check_plan(network, plans[lanes % len(plans)], monkeypatch, stream_width=stream_width)
 
 
 def test_cycles_follow_from_the_folding():
     # Four lanes of 16 bits read 5 x 4, 2 x 2 and 1 x 1 words. Each layer then drains for 5 clocks.
-    plan = FoldedPlan(Task.of(random_network(SHAPE)), 4, 16, 3, "register")
+    plan = FoldedPlan(folded_task(random_network(SHAPE)), 4, 16, 3, "register")
     assert (plan.cycles_per_vector, plan.latency) == (25 + 15, 41)
 
 
@@ -57,7 +57,7 @@ def test_awkward_networks_agree(simulator, examples, monkeypatch):
     @given(awkward_networks(), st.sampled_from([None, 8, 16, 24]), st.booleans(), st.data())
     def check(network, stream_width, loadable, data):
         taps = 1 if loadable else data.draw(st.sampled_from([1, 2, 4]))
-        task = Task.of(network, stream_width=stream_width, loadable=loadable, taps=taps)
+        task = folded_task(network, stream_width=stream_width, loadable=loadable, taps=taps)
         lanes = data.draw(st.integers(1, max(task.rows)))
         width = data.draw(st.sampled_from([8, 16, 24, 40]))
         plans = list(variants(task, lanes, width)) or list(variants(task, 1, 8))
@@ -70,7 +70,7 @@ def test_awkward_networks_agree(simulator, examples, monkeypatch):
 @pytest.mark.parametrize(("lanes", "width"), [(1, 8), (2, 264)])
 def test_banked_memories_and_wide_lanes(lanes, width, monkeypatch):
     network = random_network((520, 17) if width == 8 else (520, 3), "scores")
-    task = Task.of(network, loadable=True, stream_width=8)
+    task = folded_task(network, loadable=True, stream_width=8)
     plan = list(variants(task, lanes, width))[-1]
     assert len(plan.storage("weights").banks) > 1 or plan.count_stages == 3
     check_plan(network, plan, monkeypatch, 3, loadable=True, stream_width=8)
@@ -98,7 +98,7 @@ def test_primitives(simulator, target):
 def test_ties_among_the_lowest_scores(lanes, order, monkeypatch):
     """Every score is the same and negative, so a lane without a unit would win if it could."""
     network = Network([Layer(np.ones((5, 3)), [3] * 5)], "argmax", tie_order=order)
-    check_plan(network, next(variants(Task.of(network), lanes, 8)), monkeypatch, 8)
+    check_plan(network, next(variants(folded_task(network), lanes, 8)), monkeypatch, 8)
 
 
 @pytest.mark.parametrize("inputs", [63, 64, 65])
@@ -157,7 +157,7 @@ def test_too_few_cycles_are_refused(network, stream_width, fewest, advice):
 @pytest.mark.icarus
 def test_a_flipped_bit_in_the_exported_memory_is_named(tmp_path, monkeypatch):
     network = random_network(SHAPE)
-    plan = FoldedPlan(Task.of(network), 1, 8, 1, "register")
+    plan = FoldedPlan(folded_task(network), 1, 8, 1, "register")
     monkeypatch.setattr(core, "plan_folded", lambda *_, **__: plan)
     verilog = export(network, tmp_path, arch="folded").verilog
     before, weights = verilog.read_text().split("module threshnet__weights")
@@ -177,6 +177,6 @@ def test_synthesis_keeps_memories_that_fill_no_block(loadable, monkeypatch):
     """The weights are 22 words of 72 bits, which is four and a half blocks wide."""
     network = random_network(SHAPE, "scores")
     options = {"target": "ice40", "stream_width": 8, "loadable": loadable}
-    plan = FoldedPlan(Task.of(network, **options), 3, 24, 3, "shared")
+    plan = FoldedPlan(folded_task(network, **options), 3, 24, 3, "shared")
     monkeypatch.setattr(core, "plan_folded", lambda *_, **__: plan)
     assert cosimulate(network, arch="folded", netlist=True, vectors=3, **options).passed

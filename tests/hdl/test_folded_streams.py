@@ -11,13 +11,12 @@ from amaranth.sim import Simulator
 
 from threshnet.hdl import FoldedCore, SimulatorBackend, load_image
 from threshnet.hdl.cores.folded import core
-from threshnet.hdl.cores.folded.plan import Task
 from threshnet.hdl.cores.folded.search import variants
 from threshnet.hdl.cosim import backend
 from threshnet.sim import Layer, Network
 
 from ..reference import plain_predict, random_network, random_signs
-from .helpers import ICARUS, as_number
+from .helpers import ICARUS, as_number, folded_task
 
 SHAPE = (21, 5, 2)
 FIRST, SECOND = (random_network(SHAPE, "scores", seed) for seed in (0, 1))
@@ -89,7 +88,7 @@ class Bench:
 
 @pytest.fixture(params=["shared", "double"])
 def run(request, monkeypatch):
-    task = Task.of(FIRST, loadable=True, stream_width=8)
+    task = folded_task(FIRST, loadable=True, stream_width=8)
     plan = next(plan for plan in variants(task, 2, 16) if plan.intake == request.param)
     monkeypatch.setattr(core, "plan_folded", lambda *_, **__: plan)
 

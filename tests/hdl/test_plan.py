@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from threshnet.hdl.cores.unrolled.plan import plan_network, schedule_network
+from threshnet.hdl.cores.unrolled.plan import argmax_rounds, plan_network, schedule
 from threshnet.hdl.cores.unrolled.pruning import prune
 from threshnet.hdl.design.vectors import choose_vectors
-from threshnet.hdl.lib.cells import Lut
 from threshnet.hdl.lib.graph import Comparator
 from threshnet.sim import Layer, Network
 
@@ -23,11 +22,11 @@ def run_netlist(netlist, x):
         return nets[literal >> 1] ^ literal & 1
 
     for cell in netlist.cells:
-        if isinstance(cell, Lut):
+        if isinstance(cell.logic, int):
             row = sum((nets[net] << place for place, net in enumerate(cell.inputs)), nets[0])
-            nets[cell.output] = cell.table >> row & 1
+            nets[cell.outputs[0]] = cell.logic >> row & 1
             continue
-        part = cell.part
+        part = cell.logic
         total = sum(value(literal) << column for literal, column in part.terms)
         if isinstance(part, Comparator):
             nets[part.output >> 1] = ((total >= part.bound) != part.below).astype(np.int64)
@@ -120,14 +119,14 @@ def test_constant_and_unread_units_cost_nothing():
 @pytest.mark.parametrize("depth", [None, 1, 2, 3, 7, 60])
 def test_a_schedule_never_reads_from_a_later_stage(target, depth):
     network = random_network((50, 9, 5), "argmax")
-    schedule = schedule_network(network, target, depth)
-    assert depth in (None, schedule.depth)
+    timing = schedule(plan_network(network, target), argmax_rounds(network), depth)
+    assert depth in (None, timing.depth)
     previous = 0
-    for netlist, stages in zip(plan_network(network, target), schedule.layers, strict=True):
+    for netlist, stages in zip(plan_network(network, target), timing.layers, strict=True):
         assert stages.first == previous
         stage_of = {}
         for cell, stage in zip(netlist.cells, stages.of_cell, strict=True):
             assert max(stage_of.get(net, previous) for net in cell.inputs) <= stage <= stages.last
             stage_of |= dict.fromkeys(cell.outputs, stage)
         previous = stages.last
-    assert previous == schedule.argmax.first <= schedule.argmax.last < schedule.depth
+    assert previous == timing.argmax.first <= timing.argmax.last < timing.depth

@@ -1,4 +1,4 @@
-"""Holds a vector's bits and each hidden layer's, and serves them to the lanes a word at a time."""
+"""Stores the input and the hidden layers' outputs, and gives them to the lanes a word at a time."""
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
@@ -18,29 +18,22 @@ from ...lib.memory import BankedMemory
 from .plan import FoldedPlan, Packing
 
 
-def line_count(plan: FoldedPlan) -> int:
-    """One more than the highest line that any layer reads."""
-    return max(
-        first + each.lines for first, each in zip(plan.first_lines, plan.passes, strict=True)
-    )
-
-
 def planned_memory(plan: FoldedPlan, name: str, contents: list[int]) -> BankedMemory:
     return BankedMemory(plan.storage(name), contents, plan.task.target)
 
 
 class Buffers(wiring.Component):
-    """Stores a beat or a group's bits on every clock. They can be read two clocks later.
+    """Stores an input beat, or the outputs of a group, on any clock. Reading may follow two later.
 
     Ports
     -----
     beat, beat_valid, beat_last
         The next bits of the input, and whether they end it.
     start
-        The lanes turn to the vector that was stored last.
+        The lanes begin work on the vector that was stored last.
     layer, reading, line, word
-        The word to read, which `inputs` gives one clock later. Each is read in turn, so that an
-        input in flip-flops only needs to rotate.
+        The word to read, which `inputs` gives one clock later. Words are always read in order, so
+        a vector in flip-flops needs no multiplexer: it rotates by a word on each read.
     fired, fired_valid, fired_last
         The next bits that `layer` puts out, and whether they end it.
     """
@@ -55,7 +48,7 @@ class Buffers(wiring.Component):
                 "start": In(1),
                 "layer": In(index_bits(len(plan.passes))),
                 "reading": In(1),
-                "line": In(index_bits(line_count(plan))),
+                "line": In(index_bits(max(plan.end_lines))),
                 "word": In(index_bits(max(each.packing.words for each in plan.passes))),
                 "inputs": Out(plan.width),
                 "fired": In(plan.passes[-1].packing.piece if plan.passes[1:] else 1),
@@ -73,14 +66,13 @@ class Buffers(wiring.Component):
             writers.append(_Packer(m, "input", plan.passes[0].packing, plan.passes[0].lines))
             writers[0].take(self.beat, self.beat_valid, self.beat_last, Const(0))
         if plan.passes[1:]:
-            writers.append(_Packer(m, "hidden", plan.passes[-1].packing, line_count(plan)))
+            writers.append(_Packer(m, "hidden", plan.passes[-1].packing, max(plan.end_lines)))
             first = lookup(m, plan.first_lines[1:], self.layer, "first_hidden_line")
             writers[-1].take(self.fired, self.fired_valid, self.fired_last, first)
 
         def store(name: str, writers: list[_Packer], written: Value, read: Value) -> Value:
-            """The two writers of a shared memory never write in the same clock."""
-            memory = planned_memory(plan, name, [])
-            add_module(m, platform, name, memory)
+            """Add a memory, and return the word read. Two writers never write in one clock."""
+            memory = add_module(m, platform, name, planned_memory(plan, name, []))
             one, other = writers[0], writers[-1]
             m.d.comb += [
                 memory.read_address.eq(read),
@@ -99,7 +91,7 @@ class Buffers(wiring.Component):
         if plan.intake == "register":
             inputs = self._rotating_vector(m)
         else:
-            half = Signal()  # The one that is being read.
+            half = Signal()  # Which of the memory's two vectors is being read.
             m.d.sync += half.eq(half ^ self.start)
             address = Cat(~half, writers[0].address)
             inputs = store("inputs", writers[:1], address, Cat(half, self.line))

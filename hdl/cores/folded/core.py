@@ -1,8 +1,9 @@
 """The folded core: its streams, and the wiring between its blocks."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
 from itertools import groupby
-from typing import TypeVar
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
@@ -10,20 +11,17 @@ from amaranth.lib.wiring import In, Out
 
 from ....sim import Network
 from ....sim.errors import argument, check_integer
-from ....sim.model.network import check_network
 from ...lib.core import layer_probes, payload_fields
 from ...lib.helpers import add_module, concatenate, delayed, named, registered, widened
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target
-from ...lib.ports import result_field
+from ...lib.ports import check_widths, result_field
 from .buffers import Buffers, planned_memory
 from .image import threshold_words, weight_words
 from .lanes import Lanes, Winner
 from .loader import Loader
-from .plan import FoldedPlan, assign_rows
+from .plan import assign_rows
 from .search import plan_folded
 from .sequencer import Sequencer
-
-_Block = TypeVar("_Block", bound=wiring.Component)
 
 
 class FoldedCore(wiring.Component):
@@ -86,13 +84,11 @@ class FoldedCore(wiring.Component):
             stream_width=stream_width,
         )
         sideband = check_integer(argument("sideband"), sideband, 0, MAX_VECTOR_BITS)
-        check_network(network)
-        cycles, stream_width = options.cycles, options.stream_width
+        check_widths(network)
         self._network = network
-        self._plan = plan_folded(
-            network, cycles=cycles, loadable=loadable, target=target, stream_width=stream_width
-        )
-        self._own_bits = stream_width + 1 if stream_width else self._plan.task.takes.bits
+        self.plan = plan_folded(network, **asdict(options))
+        width = options.stream_width
+        self._own_bits = width + 1 if width else self.plan.task.takes.bits
         self.probes = layer_probes(network)
         ports = {
             "i": In(stream.Signature(self._own_bits + sideband)),
@@ -103,27 +99,19 @@ class FoldedCore(wiring.Component):
         super().__init__(ports)
 
     @property
-    def plan(self) -> FoldedPlan:
-        return self._plan
-
-    @property
     def latency(self) -> int:
         """Clocks from taking a vector's last beat to offering its result, in an idle core."""
-        return self._plan.latency
+        return self.plan.latency
 
     @property
     def cycles_per_vector(self) -> int:
         """Clocks between vectors at full speed."""
-        return self._plan.cycles_per_vector
+        return self.plan.cycles_per_vector
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        network, plan = self._network, self._plan
-
-        def add(name: str, block: _Block) -> _Block:
-            add_module(m, platform, name, block)
-            return block
-
+        network, plan = self._network, self.plan
+        add = partial(add_module, m, platform)
         steps = add("sequencer", Sequencer(plan))
         buffers = add("buffers", Buffers(plan))
         weights = add("weights", planned_memory(plan, "weights", weight_words(network, plan)))
@@ -198,7 +186,7 @@ class FoldedCore(wiring.Component):
         self, m: Module, buffers: Buffers, is_read: Value, blocked: Value
     ) -> tuple[Signal, Signal]:
         """Store the input. Returns whether a vector waits, and whether one is being filled up."""
-        task = self._plan.task
+        task = self.plan.task
         running = registered(m, Const(1), "running", reset=True)  # Is 0 during reset.
         waiting = Signal()
         filling = Signal()
@@ -209,7 +197,7 @@ class FoldedCore(wiring.Component):
             buffers.beat_valid.eq(taken | filling),
         ]
         m.d.sync += waiting.eq(buffers.beat_valid & buffers.beat_last | waiting & ~buffers.start)
-        if self._plan.intake != "double":
+        if self.plan.intake != "double":
             m.d.sync += in_use.eq(buffers.start | in_use & ~is_read)
 
         beat = self.i.payload[: task.beat_width]
@@ -233,8 +221,8 @@ class FoldedCore(wiring.Component):
 
     def _collect_layers(self, m: Module, steps: Sequencer, lanes: Lanes) -> None:
         """Shift each layer's outputs into a register. Synthesis drops all but the result's."""
-        taps = self._plan.task.taps
-        for index, (each, probe) in enumerate(zip(self._plan.passes, self.probes, strict=True)):
+        taps = self.plan.task.taps
+        for index, (each, probe) in enumerate(zip(self.plan.passes, self.probes, strict=True)):
             slots = assign_rows(self._network, index, taps).slots
             piece = lanes.fired[: each.lanes * taps]
             if probe.field.signed:

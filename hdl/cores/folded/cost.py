@@ -2,12 +2,13 @@
 
 from typing import get_args
 
+from ...lib.core import Estimate
 from ...lib.helpers import index_bits
 from ...lib.memory import Cost, Family, family_of, mux_cells
 from .plan import FoldedPlan
 
-# Cells for each of the things that `_amounts` counts, on iCE40, ECP5 and Gowin. They are
-# fitted to what nextpnr packs.
+# The cells that one of each thing in `_amounts` takes on iCE40, ECP5 and Gowin. The rates are
+# fitted to nextpnr's counts.
 _TABLE = {
     "core": (10, 0, 5),
     "layers": (24, 29, 28),
@@ -28,19 +29,21 @@ _RATES: dict[Family, dict[str, float]] = {
 }
 
 
-def folded_cost(plan: FoldedPlan, family: Family | None = None) -> Cost:
-    """The cells and RAM blocks of `plan`, by default on the family that it was made for."""
-    family = family or family_of(plan.task.target)
-    costs = [cost for _, cost in plan.memories.values()]
-    if family != family_of(plan.task.target):
-        costs = [storage.cost(family) for storage, _ in plan.memories.values()]
+def estimate_plan(plan: FoldedPlan) -> Estimate:
+    timing = plan.latency, plan.cycles_per_vector
+    return Estimate("folded", plan.task.target, *folded_cost(plan), *timing)
+
+
+def folded_cost(plan: FoldedPlan) -> Cost:
+    """The cells and RAM blocks that `plan` takes on its target."""
+    family, costs = family_of(plan.task.target), [cost for _, cost in plan.memories.values()]
     amounts = _amounts(plan, costs)
     cells = sum(_RATES[family][name] * amount for name, amount in amounts.items())
     return Cost(round(cells), sum(cost.ram_blocks for cost in costs))
 
 
 def fewest_cells(lanes: int, width: int, family: Family) -> int:
-    """A bound below the cost of any plan with these lanes."""
+    """A lower bound on the cells of any plan with these lanes."""
     return int(_RATES[family]["counted"] * lanes * (width - 2))
 
 
@@ -49,7 +52,8 @@ def _amounts(plan: FoldedPlan, memories: list[Cost]) -> dict[str, float]:
     first, last = passes[0], passes[-1]
     count_bits, score = task.count_bits, task.last.width
 
-    # Bits of adders, of registers that only hold, of multiplexers, and of the argmax.
+    # `added` counts bits of adders, `held` of plain registers, `chosen` of multiplexers, and
+    # `ranked` of the argmax's matches.
     added = plan.lanes * count_bits * (max(each.words for each in passes) > 1)
     added += plan.lanes * task.taps * count_bits * (len(passes) > 1 or task.output == "bits")
     held, chosen, ranked = 0.0, 0.0, 0

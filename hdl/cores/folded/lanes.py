@@ -4,28 +4,26 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...lib.graph import LayerPlan, Term, input_literal
-from ...lib.heap import Builder
 from ...lib.helpers import add_module, concatenate, index_bits, named, registered
-from ..unrolled.blocks import PlannedLogic
-from ..unrolled.plan import Netlist, schedule, style_for
+from ..unrolled.blocks import PlannedLogic, plan_popcounts
+from ..unrolled.plan import schedule
 from .plan import FoldedPlan
 
 
 class Lanes(wiring.Component):
-    """Takes a word on every clock. Lane 0 has the lowest bits of each port.
+    """Compares a word of inputs with several rows on each clock. Lane 0 is lowest in each port.
 
     Ports
     -----
     inputs, weights
         A word of the layer's inputs, and each lane's weights for it.
     first_count
-        1 when the word that came `plan.count_stages + 1` clocks ago began its rows.
+        1 if the word that came `plan.count_stages + 1` clocks ago was the first of its rows.
     entries
-        For the rows whose last word came `plan.count_stages + 2` clocks ago.
+        The threshold entries of the rows whose last word came `plan.count_stages + 2` clocks ago.
     fired, scores, ranks
-        What those rows give, within the clock: a bit for each tap, and a score and a rank for each
-        of `plan.last_lanes`.
+        Those rows' outputs, in the same clock: a bit for each tap, and a score and a rank for each
+        of the first `plan.last_lanes` lanes.
     """
 
     def __init__(self, plan: FoldedPlan) -> None:
@@ -68,14 +66,16 @@ class Lanes(wiring.Component):
     def _totals(self, m: Module, platform: object) -> list[Value]:
         """For each lane, the number of its row's inputs so far that differ from their weights."""
         plan = self._plan
-        counter = _counter(plan)
-        add_module(m, platform, "counts", counter)
-        if "advance" in counter.signature.members:
+        names = [f"lane{lane}" for lane in range(plan.lanes)]
+        netlist = plan_popcounts(names, plan.width, plan.task.target)
+        (stages,) = schedule([netlist], 0, plan.count_stages).layers
+        counter = add_module(m, platform, "counts", PlannedLogic(netlist, stages))
+        if stages.registered:
             m.d.comb += counter.advance.eq(1)
         differing = registered(m, self.weights ^ self.inputs.replicate(plan.lanes), "differing")
         m.d.comb += counter.x.eq(differing)
         counts = registered(m, counter.y, "counts_held")
-        for stage in range(plan.count_stages - 1 - counter.delay):
+        for stage in range(plan.count_stages - 1 - stages.last):
             counts = registered(m, counts, f"counts_delayed{stage}")
         totals = []
         for lane in range(plan.lanes):
@@ -86,31 +86,11 @@ class Lanes(wiring.Component):
         return totals
 
 
-class _Counter(PlannedLogic):
-    """A population count for each lane, which takes `delay` clocks."""
-
-    def __init__(self, netlist: Netlist, depth: int) -> None:
-        (stages,) = schedule([netlist.cells], 0, depth).layers
-        self.delay = stages.last - stages.first
-        super().__init__(netlist, stages)
-
-
-def _counter(plan: FoldedPlan) -> _Counter:
-    inputs, target = plan.lanes * plan.width, plan.task.target
-    builder = Builder(inputs, style_for(target))
-    counts = []
-    for lane in range(plan.lanes):
-        terms = [Term(input_literal(lane * plan.width + bit), 0) for bit in range(plan.width)]
-        counts.append(tuple(builder.total(f"lane{lane}", terms, 0, plan.width.bit_length())))
-    netlist = Netlist.of(LayerPlan(inputs, tuple(builder.parts), tuple(counts)), target)
-    return _Counter(netlist, plan.count_stages)
-
-
 class Winner(wiring.Component):
-    """Takes a group on every clock in which `valid` is 1. The lowest rank or index wins a tie.
+    """The argmax, which takes a group's scores on each clock in which `valid` is 1.
 
-    `done` is 1 `plan.argmax_stages` clocks after `last`. `index` is right from the next clock
-    until another vector's scores reach it.
+    The lowest rank or index wins a tie. `done` is 1 `plan.argmax_stages` clocks after `last`.
+    `index` is right from the next clock until the scores of another vector reach it.
     """
 
     def __init__(self, plan: FoldedPlan) -> None:
@@ -146,7 +126,7 @@ class Winner(wiring.Component):
         return m
 
     def _tournament(self, m: Module) -> tuple[Value, Value]:
-        """The lowest key of a group, and its lane."""
+        """Find a group's best lane, and its key. A key is lower for a higher score or lower rank."""
         plan = self._plan
         filled = (plan.task.last.count - 1) % plan.last_lanes + 1
         keys, lanes = [], []

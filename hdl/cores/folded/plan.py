@@ -16,7 +16,7 @@ from ....sim.model.fields import Field
 from ....sim.model.network import Output
 from ...lib.helpers import index_bits
 from ...lib.memory import LUT_DEPTH, Cost, Storage, ceil_div, family_of, plan_storage
-from ...lib.options import Target
+from ...lib.options import CoreOptions, Target
 from ...lib.ports import gives_scores, input_field, layer_field
 
 
@@ -100,25 +100,17 @@ class Task:
     varying_bits: float
 
     @classmethod
-    def of(
-        cls,
-        network: Network,
-        *,
-        target: Target = "generic",
-        loadable: bool = False,
-        stream_width: int | None = None,
-        taps: int = 1,
-    ) -> "Task":
+    def of(cls, network: Network, options: CoreOptions, taps: int = 1) -> "Task":
         layers = [assign_rows(network, index, taps) for index in range(len(network.layers))]
-        takes = input_field(network)
+        takes, loadable = input_field(network), options.loadable
         return cls(
             network.shape,
             network.output,
-            target,
+            options.target,
             loadable,
             takes=takes,
             last=layer_field(network, -1),
-            beat_width=min(stream_width or takes.bits, takes.bits),
+            beat_width=min(options.stream_width or takes.bits, takes.bits),
             is_ranked=network.output == "argmax" and (loadable or network.tie_order is not None),
             taps=taps,
             rows=tuple(len(layer.owners) for layer in layers),
@@ -225,10 +217,8 @@ class FoldedPlan:
             words = [max(words)] * 2
         first, later = (Packing(pieces[k], self.width, words[k]) for k in (0, 1))
         passes = []
-        for index, (inputs, rows) in enumerate(
-            zip([task.shape[0], *slots], task.rows, strict=True)
-        ):
-            packing = later if index else first
+        for index, rows in enumerate(task.rows):
+            packing, inputs = (later, slots[index - 1]) if index else (first, task.shape[0])
             lanes = self.last_lanes if index == len(slots) else self.lanes
             bits = packing.span(inputs)
             passes.append(
@@ -276,6 +266,12 @@ class FoldedPlan:
         boundary = max((each.lines for each in even), default=0)
         return tuple(boundary * (index % 2) for index in range(len(self.passes)))
 
+    @property
+    def end_lines(self) -> list[int]:
+        """For each layer, the line after the last that it reads."""
+        starts = zip(self.first_lines, self.passes, strict=True)
+        return [first + each.lines for first, each in starts]
+
     @cached_property
     def memories(self) -> dict[str, tuple[Storage, Cost]]:
         """The "weights" and "thresholds" and, where there are any, "inputs" and "activations"."""
@@ -300,9 +296,7 @@ class FoldedPlan:
         if self.intake == "double":
             line = passes[0].packing.line
             memories["inputs"] = plan_storage(2 * passes[0].lines, line, line, family)
-        if ends := [
-            first + each.lines for first, each in zip(self.first_lines, passes, strict=True)
-        ][self.intake != "shared" :]:
+        if ends := self.end_lines[self.intake != "shared" :]:
             line = passes[-1].packing.line
             memories["activations"] = plan_storage(max(ends), line, line, family)
         return memories
@@ -312,7 +306,7 @@ class FoldedPlan:
 
 
 def fewest_cycles(task: Task, lanes: int, width: int) -> int:
-    """A quick bound below the cycles of every plan with this parallelism."""
+    """A quick lower bound on the cycles of every plan with this parallelism."""
     layers = zip(task.rows, (task.shape[0], *task.rows[:-1]), strict=True)
     reading = sum(ceil_div(rows, lanes) * ceil_div(fan_in, width) for rows, fan_in in layers)
     return max(reading + len(task.rows) * (_FIXED_STAGES + 1), task.beats + 1)

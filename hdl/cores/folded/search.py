@@ -1,20 +1,22 @@
 """Picks the smallest folded core that is fast enough."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import lru_cache
 from heapq import heappop, heappush
 from itertools import count, product
 from math import inf
 from operator import attrgetter, gt, mul
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ....sim import InputError, Network
 from ....sim.errors import argument
+from ...lib.core import Estimate
 from ...lib.memory import LUT_DEPTH, Cost, ceil_div, family_of, fewest_blocks, size
-from ...lib.options import MAX_FOLDED_WEIGHTS, MAX_UNROLLED_WEIGHTS, Target
+from ...lib.options import MAX_FOLDED_WEIGHTS, MAX_UNROLLED_WEIGHTS, CoreOptions
 from ...lib.ports import check_widths
-from .cost import fewest_cells, folded_cost
+from .cost import estimate_plan, fewest_cells, folded_cost
 from .plan import FoldedPlan, Intake, Task, fewest_cycles
 
 MAX_WEIGHTS_A_CLOCK = 16_384
@@ -29,7 +31,7 @@ _OUTGROWING = 400
 
 
 class _Choice(NamedTuple):
-    """A parallelism, with bounds below the size and the cycles of each of its variants."""
+    """A parallelism, with lower bounds on the size and the cycles of each of its variants."""
 
     task: Task
     lanes: int
@@ -39,56 +41,46 @@ class _Choice(NamedTuple):
 
 
 @lru_cache(maxsize=8)  # Export and co-simulation each build the same core more than once.
-def plan_folded(
-    network: Network,
-    *,
-    cycles: int | None = None,
-    loadable: bool = False,
-    target: Target = "generic",
-    stream_width: int | None = None,
-) -> FoldedPlan:
-    """The smallest plan that takes at most `cycles` clocks a vector.
+def plan_folded(network: Network, **options: Any) -> FoldedPlan:
+    """Find the smallest plan that takes at most `cycles` clocks, given `CoreOptions` as keywords.
 
     Without `cycles`, the fastest that is at most 15% larger than the smallest of all. The plans
     to choose from do not depend on `cycles`, so more cycles never give a larger core.
     """
-    choices = _checked_choices(network, target, loadable, stream_width)
-    smallest = _smallest(choices, cycles or inf)
-    if smallest is None:
-        raise InputError(_too_few(cycles, _fastest(choices, inf)))
-    return smallest if cycles else _fastest(choices, _DEFAULT_GROWTH * plan_size(smallest))
+    asked = CoreOptions(**{**options, "arch": "folded"})
+    choices = _choices(network, asked)
+    if (smallest := _smallest(choices, asked.cycles or inf)) is None:
+        raise InputError(_too_few(asked.cycles, next(_fastest_first(choices, inf))))
+    if asked.cycles:
+        return smallest
+    return next(_fastest_first(choices, _DEFAULT_GROWTH * plan_size(smallest)))
 
 
-def frontier(
-    network: Network, budget: Cost, *, loadable: bool, target: Target, stream_width: int | None
-) -> Iterator[FoldedPlan]:
-    """Yield the plans that `plan_folded` picks as `cycles` grows, from the size `budget` down."""
-    choices = _checked_choices(network, target, loadable, stream_width)
-    waiting = sorted(choices, key=attrgetter("fewest_cycles"), reverse=True)
+def estimate_folded(network: Network, options: CoreOptions) -> Estimate:
+    return estimate_plan(plan_folded(network, **asdict(options)))
+
+
+def frontier(network: Network, options: CoreOptions, budget: Cost) -> Iterator[Estimate]:
+    """Estimate each core that `plan_folded` picks as `cycles` grows, from `budget` down."""
+    plans = _fastest_first(_choices(network, options), size(budget) + _OUTGROWING)
+    return map(estimate_plan, plans)
+
+
+def _fastest_first(choices: list[_Choice], most_size: float) -> Iterator[FoldedPlan]:
+    """Yield the fastest plan within `most_size`, then the fastest that is smaller, and so on."""
+    waiting = deque(sorted(choices, key=attrgetter("fewest_cycles")))
     found: list[tuple[int, int, int, FoldedPlan]] = []
-    limit, order = size(budget) + _OUTGROWING + 1, count()
+    order = count()
     while waiting or found:
-        if waiting and (not found or waiting[-1].fewest_cycles <= found[0][0]):
-            if (choice := waiting.pop()).least_size < limit:
+        if waiting and (not found or waiting[0].fewest_cycles <= found[0][0]):
+            if (choice := waiting.popleft()).least_size <= most_size:
                 for plan in _plans(choice, inf):
                     heappush(found, (plan.cycles_per_vector, plan_size(plan), next(order), plan))
             continue
         _, fastest_size, _, fastest = heappop(found)
-        if fastest_size < limit:
-            limit = fastest_size
+        if fastest_size <= most_size:
+            most_size = fastest_size - 1
             yield fastest
-
-
-def _checked_choices(
-    network: Network, target: Target, loadable: bool, stream_width: int | None
-) -> list[_Choice]:
-    check_widths(network)
-    if (weights := sum(layer.weights.size for layer in network.layers)) > MAX_FOLDED_WEIGHTS:
-        raise InputError(
-            f"a folded core holds at most {MAX_FOLDED_WEIGHTS:,} weights, "
-            f"but this network has {weights:,}; use a smaller network"
-        )
-    return _choices(_tasks(network, target, loadable, stream_width))
 
 
 def _smallest(choices: list[_Choice], cycles: float) -> FoldedPlan | None:
@@ -100,17 +92,6 @@ def _smallest(choices: list[_Choice], cycles: float) -> FoldedPlan | None:
             if (merit := (plan_size(plan), plan.cycles_per_vector)) < least:
                 best, least = plan, merit
     return best
-
-
-def _fastest(choices: list[_Choice], most_size: float) -> FoldedPlan:
-    """The fastest plan within `most_size`, which must allow at least one."""
-    plans: list[FoldedPlan] = []
-    cycles = inf
-    for choice in sorted(choices, key=attrgetter("fewest_cycles")):
-        if choice.least_size <= most_size:
-            plans += (plan for plan in _plans(choice, cycles) if plan_size(plan) <= most_size)
-            cycles = min((plan.cycles_per_vector for plan in plans), default=inf)
-    return min(plans, key=lambda plan: (plan.cycles_per_vector, plan_size(plan)))
 
 
 def _plans(choice: _Choice, cycles: float) -> Iterator[FoldedPlan]:
@@ -149,21 +130,26 @@ def variants(task: Task, lanes: int, width: int) -> Iterator[FoldedPlan]:
             yield plan
 
 
-def _tasks(network: Network, target: Target, loadable: bool, width: int | None) -> list[Task]:
+def _tasks(network: Network, options: CoreOptions) -> list[Task]:
     """A task without shared rows, and one for each number of taps that saves more rows."""
-    tasks = [Task.of(network, target=target, loadable=loadable, stream_width=width)]
-    for taps in () if loadable else _TAPS:
-        task = Task.of(network, target=target, stream_width=width, taps=taps)
-        if task.rows == tasks[-1].rows:
+    tasks = [Task.of(network, options)]
+    for taps in () if options.loadable else _TAPS:
+        if (task := Task.of(network, options, taps)).rows == tasks[-1].rows:
             break
         tasks.append(task)
     return tasks
 
 
-def _choices(tasks: list[Task]) -> list[_Choice]:
-    """The lanes and widths worth trying."""
+def _choices(network: Network, options: CoreOptions) -> list[_Choice]:
+    """The lanes and widths worth trying. Refuses a network that is too large for any."""
+    check_widths(network)
+    if (weights := sum(layer.weights.size for layer in network.layers)) > MAX_FOLDED_WEIGHTS:
+        raise InputError(
+            f"a folded core holds at most {MAX_FOLDED_WEIGHTS:,} weights, "
+            f"but this network has {weights:,}; use a smaller network"
+        )
     found = []
-    for task in tasks:
+    for task in _tasks(network, options):
         family, stored = family_of(task.target), sum(map(mul, task.rows, task.shape))
         fan_ins = [task.shape[0], *(rows * task.taps for rows in task.rows[:-1])]
         widths = {8 * octets for octets in _shares(ceil_div(fan_in, 8) for fan_in in fan_ins)}

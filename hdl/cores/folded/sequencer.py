@@ -7,25 +7,24 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ...lib.helpers import counter, index_bits, lookup, named, registered
-from .buffers import line_count
 from .plan import FoldedPlan
 
 
 class Sequencer(wiring.Component):
-    """Starts to read on the clock after `start`, and never stalls.
+    """The folded core's control. It starts to read on the clock after `start`, and never stalls.
 
-    A layer starts once the one before has left the lanes, so `layer` holds for every stage.
+    A layer starts only when the one before has left the lanes, so one `layer` serves all stages.
 
     Ports
     -----
     reading, weight_address, line, word, last_read
         What is read on this clock, and whether it is the layer's last word.
     first_count
-        The count that reaches the accumulators is their rows' first.
+        The count now reaching the accumulators is the first of its row, so they start afresh.
     threshold_address
-        Of the group whose totals are ready on the next clock.
+        The address of the group whose totals are ready on the next clock.
     group_done, layer_done
-        The accumulators hold a group's totals, and it is the layer's last.
+        The accumulators hold a group's totals; and that group is the last of its layer.
     """
 
     def __init__(self, plan: FoldedPlan) -> None:
@@ -36,7 +35,7 @@ class Sequencer(wiring.Component):
                 "layer": Out(index_bits(len(plan.passes))),
                 "reading": Out(1),
                 "weight_address": Out(index_bits(plan.storage("weights").depth)),
-                "line": Out(index_bits(line_count(plan))),
+                "line": Out(index_bits(max(plan.end_lines))),
                 "word": Out(index_bits(max(each.packing.words for each in plan.passes))),
                 "last_read": Out(1),
                 "first_count": Out(1),
@@ -94,9 +93,8 @@ class Sequencer(wiring.Component):
         def by_layer(table: list[int], name: str) -> Value:
             return lookup(m, table, self.layer, name)
 
-        firsts = list(plan.first_lines)
-        lasts = [first + each.lines - 1 for first, each in zip(firsts, passes, strict=True)]
-        line = counter(line_count(plan), "line_counter")
+        firsts, lasts = list(plan.first_lines), [end - 1 for end in plan.end_lines]
+        line = counter(max(plan.end_lines), "line_counter")
         m.d.comb += self.line.eq(line)
         at_end, line_ends = line == by_layer(lasts, "last_line"), 1
         row_ends = Signal()

@@ -73,6 +73,7 @@ class LearningCore(wiring.Component):
             target=target,
         )
         self._probes = {probe.name: probe for probe in _probes(self._options)}
+        self.probes = tuple(self._probes.values())
         super().__init__(
             {
                 "i": In(stream.Signature(_input_layout(self._options))),
@@ -80,10 +81,6 @@ class LearningCore(wiring.Component):
                 "dropped": Out(1),
             }
         )
-
-    @property
-    def probes(self) -> tuple[Probe, ...]:
-        return tuple(self._probes.values())
 
     @property
     def latency(self) -> int:
@@ -103,8 +100,8 @@ class LearningCore(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         options = self._options
-        add_module(m, platform, "intake", intake := _Intake(options))
-        add_module(m, platform, "counters", counters := Counters(options))
+        intake = add_module(m, platform, "intake", _Intake(options))
+        counters = add_module(m, platform, "counters", Counters(options))
         wiring.connect(m, wiring.flipped(self.i), intake.i)
         x = registered(m, intake.x, "x")
         reads = named(m, intake.step & intake.recalling, "reads")
@@ -164,7 +161,7 @@ class LearningCore(wiring.Component):
         clears: Value,
     ) -> Value:
         options = self._options
-        add_module(m, platform, "groups", groups := Groups(options))
+        groups = add_module(m, platform, "groups", Groups(options))
         is_command = ~intake.learning & ~intake.recalling
         offered = self.i.payload.operation
         learns = named(m, intake.step & intake.learning, "learns")
@@ -220,7 +217,7 @@ class LearningCore(wiring.Component):
         The sum is ready in stage 3 of the row's last step.
         """
         options = self._options
-        add_module(m, platform, "count", count := Popcount(options.lanes, target=options.target))
+        count = add_module(m, platform, "count", Popcount(options.lanes, target=options.target))
         if spare := -options.inputs % options.lanes:
             final = registered(m, intake.at_end, "final1")
             differing = Mux(final, differing[:-spare], differing)

@@ -16,32 +16,22 @@ from .options import LearningOptions
 _LONGEST_RING_BITS = 220
 
 
-def add_ram(
-    m: Module, platform: object, name: str, depth: int, width: int, target: Target
-) -> BankedMemory:
-    storage, _ = plan_storage(depth, width, width, family_of(target))
-    add_module(m, platform, name, ram := BankedMemory(storage, [0] * depth, target))
-    return ram
-
-
-def add_table(
-    m: Module, platform: object, name: str, words: Sequence[int], width: int, target: Target
-) -> BankedMemory:
-    storage, _ = plan_storage(len(words), width, 0, family_of(target))
-    add_module(m, platform, name, table := BankedMemory(storage, words, target))
-    return table
+def _memory(words: Sequence[int], width: int, target: Target, *, writable: bool) -> BankedMemory:
+    storage, _ = plan_storage(len(words), width, width * writable, family_of(target))
+    return BankedMemory(storage, words, target)
 
 
 def ring(
     m: Module, platform: object, newest: Signal, advance: Value, length: int, target: Target
 ) -> Value:
-    """What the register `newest`, which loads on `advance`, held `length - 1` loads ago."""
+    """Delay the register `newest`, which loads on `advance`, by `length - 1` loads."""
     if length * len(newest) <= _LONGEST_RING_BITS:
         oldest = newest
         for place in range(1, length):
             oldest = delayed(m, oldest, advance, f"{newest.name}{place}")
         return oldest
-    ram = add_ram(m, platform, f"{newest.name}s", length, len(newest), target)
+    ram = _memory([0] * length, len(newest), target, writable=True)
+    add_module(m, platform, f"{newest.name}s", ram)
     pointer = Signal(index_bits(length), name="ring_pointer")
     following = Signal.like(pointer, name="ring_following")
     after = Signal.like(pointer, name="ring_after")
@@ -58,7 +48,7 @@ def ring(
 
 
 class Counters(wiring.Component):
-    """Holds each counter less 1 in two's complement, so that the top bit is 1 for a weight of -1.
+    """The counters' memory. It stores each counter minus 1, whose sign bit is then the weight's.
 
     Ports
     -----
@@ -66,7 +56,7 @@ class Counters(wiring.Component):
         The word to read, and whether to update it.
     x, positive, fresh
         A clock later: the sample's inputs and its label, and whether the counters start from 0.
-        A row thus never needs clearing.
+        Because of `fresh`, the memory never has to be cleared.
     word, negative
         At the same time: the word as it was read, and which of its weights are -1.
     """
@@ -88,8 +78,9 @@ class Counters(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         options = self._options
-        depth = options.rows * options.beats
-        ram = add_ram(m, platform, "counter_memory", depth, len(self.word), options.target)
+        zeros = [0] * options.rows * options.beats
+        ram = _memory(zeros, len(self.word), options.target, writable=True)
+        add_module(m, platform, "counter_memory", ram)
         stored = [
             ram.read_data.word_select(lane, options.counter_bits) for lane in range(options.lanes)
         ]
@@ -106,7 +97,7 @@ class Counters(wiring.Component):
 
     def _updated(self, m: Module, lane: int, old: Value) -> Value:
         down = named(m, self.x[lane] ^ self.positive, f"lane{lane}_down")
-        if len(old) == 1:  # Either step ends at a limit.
+        if len(old) == 1:  # With one bit, any step ends at a limit.
             return down
         limit = Mux(down, old[-1] & ~old[:-1].any(), ~old[-1] & old[:-1].all())
         at_limit = named(m, limit, f"lane{lane}_at_limit")
@@ -118,7 +109,9 @@ class Counters(wiring.Component):
 
 
 class Groups(wiring.Component):
-    """The pairs fill up in order. Those after the open one are empty, whatever their RAM holds.
+    """Tracks each pair's label and number of samples, and looks up its window.
+
+    The pairs fill up in order. Those after the open one count as empty, whatever their RAM holds.
 
     Ports
     -----
@@ -175,12 +168,13 @@ class Groups(wiring.Component):
             m.d.sync += size.eq(0)
 
         layout = data.StructLayout({"size": len(size), "positive": 1})
-        records = add_ram(m, platform, "records", options.rows, layout.size, options.target)
+        records = _memory([0] * options.rows, layout.size, options.target, writable=True)
+        add_module(m, platform, "records", records)
         record = layout(records.read_data)
-        # Size 0 has no window. Repeating a neighbour costs least where the table is logic.
+        # Size 0 has no window. It repeats that of size 1, which costs least if the table is logic.
         words = [a | b << len(self.a) for a, b in (self._windows[0], *self._windows)]
-        width = len(self.a) + len(self.b)
-        table = add_table(m, platform, "windows", words, width, options.target)
+        table = _memory(words, len(self.a) + len(self.b), options.target, writable=False)
+        add_module(m, platform, "windows", table)
         reached = registered(m, self.row <= closed, "reached")
         m.d.comb += [
             records.write_address.eq(closed),

@@ -11,22 +11,13 @@ from numpy.typing import ArrayLike
 
 from ....sim import Layer, Network
 from ....sim.errors import check_integer
-from ...lib.cells import LUT_INPUTS, Lut, Word
-from ...lib.graph import (
-    Comparator,
-    LayerPlan,
-    Part,
-    Term,
-    input_literal,
-    is_inverted,
-    literal_of,
-    net_of,
-)
+from ...lib.cells import LUT_INPUTS, Netlist
+from ...lib.graph import Comparator, Part, Term, input_literal, is_inverted, literal_of, net_of
 from ...lib.heap import Builder
 from ...lib.helpers import concatenate, delayed, named
 from ...lib.options import MAX_VECTOR_BITS, Target, check_target
 from ...lib.ports import check_widths
-from .plan import Netlist, Stages, plan_network, style_for
+from .plan import Stages, plan_network
 
 # The primitive, its table's parameter, its inputs and its output.
 LUT_PRIMITIVES: dict[Target, tuple[str, str, tuple[str, ...], str]] = {
@@ -45,7 +36,7 @@ class PlannedLogic(wiring.Component):
 
     def __init__(self, netlist: Netlist, stages: Stages | None = None) -> None:
         self._netlist = netlist
-        self._stages = stages or Stages.combinational(len(netlist.cells))
+        self._stages = stages or Stages(0, 0, (0,) * len(netlist.cells))
         width = sum(map(len, netlist.plan.outputs))
         ports = {"x": In(netlist.plan.inputs), "y": Out(width)}
         super().__init__({"advance": In(1), **ports} if self._stages.registered else ports)
@@ -54,13 +45,13 @@ class PlannedLogic(wiring.Component):
         m = Module()
         nets = _Nets(m, self, self._stages.first)
         for cell, stage in zip(self._netlist.cells, self._stages.of_cell, strict=True):
-            if isinstance(cell, Word):
-                output = named(m, _expression(cell.part, nets, stage), cell.name)
-            else:
+            if isinstance(cell.logic, int):
                 output = Signal(name=cell.name)
                 inputs = [nets.read(literal_of(net), stage) for net in cell.inputs]
-                lut = _primitive(self._netlist.target, cell, inputs, output)
+                lut = _primitive(self._netlist.target, cell.logic, inputs, output)
                 m.submodules[f"{cell.name}_lut"] = lut
+            else:
+                output = named(m, _expression(cell.logic, nets, stage), cell.name)
             nets.drive(cell.outputs, output, stage)
         literals = [literal for unit in self._netlist.plan.outputs for literal in unit]
         m.d.comb += self.y.eq(concatenate([nets.read(bit, self._stages.last) for bit in literals]))
@@ -91,12 +82,9 @@ class _Nets:
             born, name = self._source[net]
             for later in range(born + 1, stage + 1):
                 if (plain, later) not in self._values:
-                    self._values[plain, later] = delayed(
-                        self._m,
-                        self._values[plain, later - 1],
-                        self._logic.advance,
-                        f"{name}_stage{later}",
-                    )
+                    earlier, advance = self._values[plain, later - 1], self._logic.advance
+                    register = delayed(self._m, earlier, advance, f"{name}_stage{later}")
+                    self._values[plain, later] = register
             if is_inverted(literal):
                 self._values[literal, stage] = ~self._values[plain, stage]
         return self._values[literal, stage]
@@ -128,18 +116,28 @@ def _sum(terms: Sequence[Term], lowest: int, nets: _Nets, stage: int) -> Value:
     return numbers[0]
 
 
-def _primitive(target: Target, lut: Lut, inputs: list[Value], output: Signal) -> Instance:
+def _primitive(target: Target, table: int, inputs: list[Value], output: Signal) -> Instance:
     kind, parameter, input_ports, output_port = LUT_PRIMITIVES[target]
     # The last inputs are the fastest, so idle ones come first. The table repeats over them.
     idle = LUT_INPUTS - len(inputs)
-    table = sum((lut.table >> (row >> idle) & 1) << row for row in range(1 << LUT_INPUTS))
+    rows = sum((table >> (row >> idle) & 1) << row for row in range(1 << LUT_INPUTS))
     values = [Const(0, 1)] * idle + inputs
     return Instance(
         kind,
-        ("p", parameter, Const(table, 1 << LUT_INPUTS)),
+        ("p", parameter, Const(rows, 1 << LUT_INPUTS)),
         *(("i", port, value) for port, value in zip(input_ports, values, strict=True)),
         ("o", output_port, output),
     )
+
+
+def plan_popcounts(names: Sequence[str], width: int, target: Target) -> Netlist:
+    """Plan a count of the ones in each of several words of `width` bits, which lie side by side."""
+    builder = Builder(len(names) * width, target)
+    counts = []
+    for word, name in enumerate(names):
+        terms = [Term(input_literal(word * width + bit), 0) for bit in range(width)]
+        counts.append(builder.total(name, terms, 0, width.bit_length()))
+    return Netlist(builder.plan(counts), target)
 
 
 class Popcount(PlannedLogic):
@@ -161,11 +159,7 @@ class Popcount(PlannedLogic):
     def __init__(self, width: int, *, target: Target = "generic") -> None:
         width = check_integer("a popcount's width", width, 1, MAX_VECTOR_BITS)
         check_target(target)
-        builder = Builder(width, style_for(target))
-        terms = [Term(input_literal(position), 0) for position in range(width)]
-        count = builder.total("count", terms, 0, width.bit_length())
-        plan = LayerPlan(width, tuple(builder.parts), (tuple(count),))
-        super().__init__(Netlist.of(plan, target))
+        super().__init__(plan_popcounts(["count"], width, target))
 
 
 class ThresholdLayer(PlannedLogic):

@@ -13,7 +13,7 @@ from ...lib.helpers import add_module, delayed, named, widened
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target, check_target
 from ...lib.ports import check_widths, input_field, layer_field, result_field
 from .blocks import PlannedLogic
-from .plan import Netlist, Schedule, Stages, plan_network, schedule_network
+from .plan import Stages, argmax_rounds, plan_network, schedule
 
 
 class Argmax(wiring.Component):
@@ -136,11 +136,11 @@ class PipelinedCore(wiring.Component):
         sideband = check_integer(argument("sideband"), sideband, 0, MAX_VECTOR_BITS)
         self._datapath = _Datapath(network, target, depth)
         self.probes = self._datapath.probes
-        self._inputs = input_field(network).bits
+        self._inputs, outputs = input_field(network).bits, result_field(network).bits
         super().__init__(
             {
                 "i": In(stream.Signature(self._inputs + sideband)),
-                "o": Out(stream.Signature(result_field(network).bits + sideband)),
+                "o": Out(stream.Signature(outputs + sideband)),
             }
         )
 
@@ -156,24 +156,24 @@ class PipelinedCore(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        schedule = self._datapath.schedule
+        timing = self._datapath.schedule
         advance = Signal()
         m.d.comb += self.i.ready.eq(advance)
 
         def at_output(value: Value, name: str, first: int) -> Value:
-            for stage in range(first + 1, schedule.depth + 1):
+            for stage in range(first + 1, timing.depth + 1):
                 value = delayed(m, value, advance, f"{name}_stage{stage}")
             return value
 
         x, sideband = self.i.payload[: self._inputs], self.i.payload[self._inputs :]
         result = self._datapath.build(m, platform, x, advance)
-        result = at_output(result, "result", schedule.argmax.last)
+        result = at_output(result, "result", timing.argmax.last)
         if len(sideband):
             result = Cat(result, at_output(sideband, "sideband", 0))
-        occupied = Signal(schedule.depth)
+        occupied = Signal(timing.depth)
         valid = Cat(self.i.valid, occupied)
         m.d.sync += occupied.eq(Mux(advance, valid[:-1], occupied))
-        for probe, stages in zip(self.probes, schedule.layers, strict=True):
+        for probe, stages in zip(self.probes, timing.layers, strict=True):
             m.d.comb += probe.done.eq(valid[stages.last] & advance)
 
         # The pipeline learns of a stall one clock late. `spare` catches the result it pushes out.
@@ -200,9 +200,8 @@ class _Datapath:
         check_target(target)
         check_widths(network)
         self.network = network
-        self._netlists: Sequence[Netlist] = plan_network(network, target)
-        self._last = layer_field(network, -1)
-        self.schedule: Schedule = schedule_network(network, target, depth)
+        self._netlists = plan_network(network, target)
+        self.schedule = schedule(self._netlists, argmax_rounds(network), depth)
         self.probes = layer_probes(network)
 
     def build(self, m: Module, platform: object, x: Value, advance: Value = None) -> Value:
@@ -218,9 +217,9 @@ class _Datapath:
             x = probe.out
         if self.network.output != "argmax":
             return x
-        order = self.network.tie_order or range(self._last.count)
-        index_width = result_field(self.network).width
-        argmax = Argmax(order, self._last.width, index_width, self.schedule.argmax)
+        scores, index_width = layer_field(self.network, -1), result_field(self.network).width
+        order = self.network.tie_order or range(scores.count)
+        argmax = Argmax(order, scores.width, index_width, self.schedule.argmax)
         add("argmax", argmax)
         m.d.comb += argmax.scores.eq(x)
         return argmax.winner

@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import log2
-from typing import NamedTuple
 
 import numpy as np
 
 from ....sim import Layer, Network
 from ....sim.words import Signs
-from ...lib.cells import Cell, Lut
+from ...lib.cells import Cell, Netlist
+from ...lib.core import Estimate
 from ...lib.graph import net_of
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target
 from ...lib.ports import input_field, layer_field, result_field
 from .layer import nearest_reference, plan_layer
-from .plan import DEFAULT_LEVELS, Netlist, Schedule, Stages, argmax_rounds, schedule, style_for
+from .plan import DEFAULT_LEVELS, Schedule, Stages, argmax_rounds, check_unrolled_size, schedule
 from .pruning import PrunedLayer, prune
 
 _PLANNED_WEIGHTS = 6_000
-_FEWEST_IN_SAMPLE = 2_048
+_FEWEST_IN_EXCERPT = 2_048
 _MOST_ROWS = 64
 _MOST_INPUTS = 1_024
 _FEWEST_INPUTS = 32
@@ -30,8 +30,11 @@ _ROWS_EXPONENT = -0.04
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Part of a layer. The whole is `scale` times as large, with `doublings` of its fan-in."""
+class _Excerpt:
+    """Some of a layer's rows and inputs, from which the size of the whole layer is estimated.
+
+    The whole takes `scale` times the logic, and has 2 ** `doublings` times the inputs.
+    """
 
     layer: PrunedLayer
     scale: float = 1.0
@@ -39,15 +42,17 @@ class Sample:
     whole: bool = True
 
 
-def sample_layers(network: Network) -> list[Sample]:
+# `info` asks for every architecture and target in turn, and they share most of the work.
+@lru_cache(maxsize=1)
+def _excerpts(network: Network) -> list[_Excerpt]:
     layers = prune(network)
     sizes = [len(_rows(layer)) * len(layer.positions) for layer in layers]
     share = _PLANNED_WEIGHTS / max(sum(sizes), 1)
-    budgets = [max(int(size * share), _FEWEST_IN_SAMPLE) for size in sizes]
+    budgets = [max(int(size * share), _FEWEST_IN_EXCERPT) for size in sizes]
     return [
-        Sample(layer)
+        _Excerpt(layer)
         if size <= budget and min(size, len(layer.positions)) <= _MOST_INPUTS
-        else _sample(layer, budget)
+        else _excerpt(layer, budget)
         for layer, size, budget in zip(layers, sizes, budgets, strict=True)
     ]
 
@@ -56,7 +61,7 @@ def _rows(pruned: PrunedLayer) -> list[int]:
     return sorted(set(pruned.layer.distinct_rows.row[pruned.computed].tolist()))
 
 
-def _sample(pruned: PrunedLayer, budget: int) -> Sample:
+def _excerpt(pruned: PrunedLayer, budget: int) -> _Excerpt:
     distinct, rows = pruned.layer.distinct_rows, _rows(pruned)
     inputs = len(pruned.positions)
     kept_rows = _spread(rows, min(_MOST_ROWS, budget // min(inputs, _FEWEST_INPUTS)))
@@ -73,7 +78,7 @@ def _sample(pruned: PrunedLayer, budget: int) -> Sample:
     scale /= _counted_bits(distinct.weights[kept_rows][:, kept_inputs])
     if len(rows) > 1:
         scale *= wider**_INPUTS_EXPONENT * taller**_ROWS_EXPONENT
-    return Sample(prune(part)[0], scale, log2(wider), whole=False)
+    return _Excerpt(prune(part)[0], scale, log2(wider), whole=False)
 
 
 def _spread(items: list[int], count: int) -> list[int]:
@@ -116,48 +121,39 @@ class Logic:
         return round(self.luts + lone)
 
 
-class UnrolledCost(NamedTuple):
-    cells: int
-    latency: int
-    cycles_per_vector: int
-    exact_latency: bool
-
-
-def unrolled_cost(network: Network, options: CoreOptions) -> UnrolledCost:
+def estimate_unrolled(network: Network, options: CoreOptions) -> Estimate:
+    check_unrolled_size(network)
     clocked = options.arch == "pipelined"
     depth = options.pipeline_depth if clocked else 1
     # The families' LUTs differ only in name.
     mapped_for: Target = "generic" if options.target == "generic" else "ice40"
-    samples, (stages, total) = _samples(network), _layers(network, mapped_for, depth)
+    excerpts, (stages, total) = _excerpts(network), _layers(network, mapped_for, depth)
     total += _argmax(network, stages.argmax, options.target)
     if not clocked:
-        return UnrolledCost(total.cells(options.target), 0, 1, True)
+        return Estimate(options.arch, options.target, total.cells(options.target), 0, 0, 1)
 
     latency = stages.depth
     if depth is None:
-        latency += round(sum(s.doublings for s in samples) * _LEVELS_PER_DOUBLING / DEFAULT_LEVELS)
+        levels = sum(each.doublings for each in excerpts) * _LEVELS_PER_DOUBLING
+        latency += round(levels / DEFAULT_LEVELS)
     beats = -(-input_field(network).bits // (options.stream_width or MAX_VECTOR_BITS))
     total += _streams(network, latency, stages.depth - stages.argmax.last, beats)
-    exact = depth is not None or all(sample.whole for sample in samples)
-    return UnrolledCost(total.cells(options.target), latency + (beats > 1), beats, exact)
-
-
-# `info` asks for every architecture and target in turn, and they share most of the work.
-_samples = lru_cache(maxsize=1)(sample_layers)
+    exact = depth is not None or all(each.whole for each in excerpts)
+    cells = total.cells(options.target)
+    return Estimate(options.arch, options.target, cells, 0, latency + (beats > 1), beats, exact)
 
 
 @lru_cache(maxsize=2)
 def _netlists(network: Network, target: Target) -> list[Netlist]:
-    plans = (plan_layer(sample.layer, style_for(target)) for sample in _samples(network))
-    return [Netlist.of(plan, target) for plan in plans]
+    return [plan_layer(each.layer, target) for each in _excerpts(network)]
 
 
 @lru_cache(maxsize=2)
 def _layers(network: Network, target: Target, depth: int | None) -> tuple[Schedule, Logic]:
     netlists = _netlists(network, target)
-    stages = schedule([netlist.cells for netlist in netlists], argmax_rounds(network), depth)
-    layers = zip(netlists, stages.layers, _samples(network), strict=True)
-    return stages, sum((_layer(n, cuts) * sample.scale for n, cuts, sample in layers), Logic())
+    stages = schedule(netlists, argmax_rounds(network), depth)
+    layers = zip(netlists, stages.layers, _excerpts(network), strict=True)
+    return stages, sum((_layer(n, cuts) * each.scale for n, cuts, each in layers), Logic())
 
 
 def _layer(netlist: Netlist, stages: Stages) -> Logic:
@@ -181,7 +177,7 @@ def _layer(netlist: Netlist, stages: Stages) -> Logic:
 
 
 def _luts(cell: Cell, read: dict[int, int]) -> float:
-    if isinstance(cell, Lut):
+    if isinstance(cell.logic, int):
         return 1
     live = sum(net in read for net in cell.outputs)
     if len(cell.inputs) <= 4:

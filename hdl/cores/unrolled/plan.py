@@ -1,14 +1,12 @@
 """Plans a whole network for one target, and cuts its logic into pipeline stages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from ....sim import InputError, Network
 from ....sim.errors import argument
-from ...lib.cells import Cell, map_to_luts, map_to_words
-from ...lib.graph import LayerPlan
-from ...lib.heap import LUTS, WORDS, AdderStyle
+from ...lib.cells import Netlist
 from ...lib.options import MAX_UNROLLED_WEIGHTS, Target
 from .layer import plan_layer
 from .pruning import prune
@@ -34,41 +32,36 @@ class Stages:
     def registered(self) -> bool:
         return self.last > self.first
 
-    @classmethod
-    def combinational(cls, cells: int) -> "Stages":
-        return cls(0, 0, (0,) * cells)
-
 
 @dataclass(frozen=True)
 class Schedule:
-    """Each stage ends in a register, so `depth` is also the latency in clocks."""
+    """The stages of a whole core. Each ends in a register, so `depth` is also the latency."""
 
     layers: tuple[Stages, ...]
     argmax: Stages
     depth: int
 
 
-def schedule(layers: Sequence[Sequence[Cell]], rounds: int, depth: int | None) -> Schedule:
-    """Spread the logic evenly over `depth` stages, or over as many as run fast."""
+def schedule(layers: Sequence[Netlist], rounds: int, depth: int | None) -> Schedule:
+    """Spread the layers and the argmax's `rounds` evenly over `depth` stages.
+
+    Without `depth`, use as many stages as it takes to keep each within DEFAULT_LEVELS.
+    """
     if depth is None:
         return _with_levels(layers, rounds, DEFAULT_LEVELS)
-    if depth == 1:
-        blocks = tuple(Stages.combinational(len(cells)) for cells in layers)
-        return Schedule(blocks, Stages.combinational(rounds), 1)
-    too_few, enough = 0, sum(cell.levels for cells in layers for cell in cells)
+    too_few, enough = 0, sum(cell.levels for layer in layers for cell in layer.cells)
     enough += rounds * _ROUND_LEVELS + 1
-    while enough - too_few > 1:
+    while depth > 1 and enough - too_few > 1:
         levels = (too_few + enough) // 2
         if _with_levels(layers, rounds, levels).depth <= depth:
             enough = levels
         else:
             too_few = levels
-    best = _with_levels(layers, rounds, enough)
-    return Schedule(best.layers, best.argmax, depth)
+    return replace(_with_levels(layers, rounds, enough), depth=depth)
 
 
-def _with_levels(layers: Sequence[Sequence[Cell]], rounds: int, levels: int) -> Schedule:
-    """Start every cell as early as it can. Time is counted in LUT levels, `levels` a stage."""
+def _with_levels(layers: Sequence[Netlist], rounds: int, levels: int) -> Schedule:
+    """Schedule each cell as early as possible, in stages that are `levels` LUTs deep."""
 
     def finish(ready: int, duration: int) -> int:
         duration = min(duration, levels)
@@ -83,10 +76,10 @@ def _with_levels(layers: Sequence[Sequence[Cell]], rounds: int, levels: int) -> 
 
     now = 0
     blocks = []
-    for cells in layers:
+    for layer in layers:
         ready: dict[int, int] = {}
         finishes = []
-        for cell in cells:
+        for cell in layer.cells:
             latest = max((ready.get(net, now) for net in cell.inputs), default=now)
             finishes.append(finish(latest, cell.levels))
             ready.update(dict.fromkeys(cell.outputs, finishes[-1]))
@@ -98,24 +91,6 @@ def _with_levels(layers: Sequence[Sequence[Cell]], rounds: int, levels: int) -> 
         finishes.append(finish(finishes[-1], _ROUND_LEVELS))
     argmax = block(now, finishes[1:])
     return Schedule(tuple(blocks), argmax, argmax.last + 1)
-
-
-@dataclass(frozen=True)
-class Netlist:
-    """A layer's plan, and the cells that build it on `target`."""
-
-    plan: LayerPlan
-    target: Target
-    cells: tuple[Cell, ...]
-
-    @classmethod
-    def of(cls, plan: LayerPlan, target: Target) -> "Netlist":
-        mapping = map_to_words if target == "generic" else map_to_luts
-        return cls(plan, target, tuple(mapping(plan)))
-
-
-def style_for(target: Target) -> AdderStyle:
-    return WORDS if target == "generic" else LUTS
 
 
 def distinct_weights(network: Network) -> int:
@@ -133,14 +108,8 @@ def check_unrolled_size(network: Network) -> None:
 @lru_cache(maxsize=2)  # Export and co-simulation each build the same core more than once.
 def plan_network(network: Network, target: Target) -> tuple[Netlist, ...]:
     check_unrolled_size(network)
-    plans = (plan_layer(layer, style_for(target)) for layer in prune(network))
-    return tuple(Netlist.of(plan, target) for plan in plans)
+    return tuple(plan_layer(layer, target) for layer in prune(network))
 
 
 def argmax_rounds(network: Network) -> int:
     return (network.layers[-1].units - 1).bit_length() if network.output == "argmax" else 0
-
-
-def schedule_network(network: Network, target: Target, depth: int | None) -> Schedule:
-    cells = [netlist.cells for netlist in plan_network(network, target)]
-    return schedule(cells, argmax_rounds(network), depth)
