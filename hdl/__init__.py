@@ -19,7 +19,7 @@ from .design.export import Export, LearningExport, export, export_image, export_
 from .design.measure import measure, measure_learning
 from .lib.core import Estimate
 from .lib.options import CoreOptions as CoreOptions  # For boards and tools; not public.
-from .proof import Proof, prove
+from .proof.check import Proof, prove
 from .toolchain.flow import Measurement
 from .toolchain.programs import ToolError
 

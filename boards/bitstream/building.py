@@ -1,9 +1,8 @@
 """Builds a network for a board, falling back on other designs where the choice is ours."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from amaranth.build import Platform
 
@@ -30,9 +29,8 @@ from .stages import (
     bitstream_name,
     check_programmable,
     program_board,
-    remove_products,
     run_stages,
-    write_project,
+    start_build,
 )
 
 # If routing runs out of time on a chip less full than this, the time limit was too short.
@@ -137,19 +135,17 @@ def build(
     request.options(info.target)
     if program:
         check_programmable(platform, info)
-    job = _Job(network, platform, info, Path(folder), baud, check_timeout(timeout))
-    clocks_per_bit(job.clock_hz, baud)
+    timeout, clocks = check_timeout(timeout), clocks_per_bit(info.clock_mhz * 1e6, baud)
+    job = _Job(network, platform, info, Path(folder), baud, clocks, timeout, progress)
     check_writable(job.folder / SCRIPT)
 
     progress("choosing the core")
     if (chip := chip_of(info)) is None:
         design = unsized_design(network, request)
-        job.write(job.project(design, progress))
-        return replace(job.result(design), script=job.folder / SCRIPT)
-    candidates = designs(network, request, chip)
-    if (first := next(candidates, None)) is None:
-        raise refusal(network, request, info, chip)
-    result = _first_success(job, chain([first], candidates), request, chip, progress)
+        progress("writing Verilog")
+        start_build(job.project(design), job.folder)
+        return job.result(design, script=job.folder / SCRIPT)
+    result = _first_success(job, request, chip)
     if program:
         progress("programming")
         program_board(platform, job.folder / bitstream_name(info))
@@ -165,36 +161,29 @@ class _Job:
     board: BoardInfo
     folder: Path
     baud: int
+    clocks_per_bit: int
     timeout: float
+    progress: Progress
 
-    @property
-    def clock_hz(self) -> float:
-        return self.board.clock_mhz * 1e6
-
-    def project(self, design: SizedCore, progress: Progress) -> Project:
-        progress("writing Verilog")
-        top = BoardTop(self.network, design.options, clocks_per_bit(self.clock_hz, self.baud))
+    def project(self, design: SizedCore) -> Project:
+        top = BoardTop(self.network, design.options, self.clocks_per_bit)
         return make_project(board_verilog(top), self.platform, self.board)
 
-    def write(self, project: Project) -> None:
-        remove_products(self.folder)
-        write_project(project, self.folder)
-
-    def run(self, design: SizedCore, progress: Progress) -> Build:
+    def run(self, design: SizedCore) -> Build:
         def report(stage: str) -> None:
-            progress(f"{_title(design)}: {stage}")
+            self.progress(f"{_title(design)}: {stage}")
 
-        project = self.project(design, report)
+        report("writing Verilog")
+        project = self.project(design)
         report("starting the tools, which takes a minute the first time")
         tools = {name: find_tool(name, None, self.timeout).version for name, *_ in project.commands}
-        self.write(project)  # Only now, so that a missing tool does not cost the old bitstream.
-        measured = run_stages(
-            project, self.board, self.folder, timeout=self.timeout, progress=report
-        )
+        # Only now, so that a missing tool does not cost the old bitstream.
+        start_build(project, self.folder)
+        measured = run_stages(project, self.board, self.folder, self.timeout, report)
         bitstream = self.folder / bitstream_name(self.board)
-        return replace(self.result(design), bitstream=bitstream, tools=tools, **vars(measured))
+        return self.result(design, bitstream=bitstream, tools=tools, **vars(measured))
 
-    def result(self, design: SizedCore) -> Build:
+    def result(self, design: SizedCore, **outcome: Any) -> Build:
         return Build(
             board=self.board,
             arch=design.options.arch,
@@ -203,34 +192,28 @@ class _Job:
             clock_mhz=self.board.clock_mhz,
             baud=self.baud,
             network_hash=network_hash(self.network),
+            **outcome,
         )
 
 
-def _first_success(
-    job: _Job,
-    candidates: Iterator[SizedCore],
-    request: CoreRequest,
-    chip: Chip,
-    progress: Progress,
-) -> Build:
+def _first_success(job: _Job, request: CoreRequest, chip: Chip) -> Build:
     abandoned: list[str] = []
     failed: SizedCore | None = None
     failure: Exception | None = None
-    for design in candidates:
+    for design in designs(job.network, request, chip):
         # More registers cure a slow pipeline, but not a crowded one.
         if failed and not isinstance(failure, TimingError) and design.cells >= failed.cells:
             continue
         try:
-            result = job.run(design, progress)
-            return replace(result, abandoned=tuple(abandoned))
+            return replace(job.run(design), abandoned=tuple(abandoned))
         except (DoesNotFitError, TimingError, RoutingTimeoutError) as error:
             if isinstance(error, RoutingTimeoutError) and design.fits(chip, _CROWDED):
                 raise
             failed, failure = design, error
             # The next try overwrites the log.
             abandoned.append(f"{_title(design)}: {str(error).partition('; see ')[0]}")
-    assert failed is not None
-    assert failure is not None
+    if failed is None or failure is None:
+        raise refusal(job.network, request, job.board, chip)
     if isinstance(failure, RoutingTimeoutError):
         raise failure
     tries = f" (the last of {len(abandoned)} designs)" if len(abandoned) > 1 else ""

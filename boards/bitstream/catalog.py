@@ -11,7 +11,6 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple
 
 import amaranth_boards
 from amaranth.build import Platform
@@ -20,13 +19,9 @@ from ...sim.errors import InputError, argument, quote
 from .platforms import BoardInfo, blaming, describe
 
 BUILT = ("icestick", "icebreaker", "tang_nano_9k", "ulx3s")
-# A module's own name stands for the first of its variants, but for these.
+# A module's name means its first variant, except for these.
 _USUAL_VARIANTS = {"ulx3s": "ulx3s_85f"}
-
-
-class _Entry(NamedTuple):
-    name: str
-    platform: type[Platform]
+_Entry = tuple[str, type[Platform]]  # A board's name, and its class.
 
 
 def list_boards() -> list[BoardInfo]:
@@ -43,9 +38,9 @@ def list_boards() -> list[BoardInfo]:
     1280
     """
     boards = []
-    for entry in sorted(set(_entries().values()), key=lambda entry: entry.name):
+    for name in sorted({name for name, _ in _entries().values()}):
         with suppress(InputError):
-            boards.append(find_board(entry.name)[1])
+            boards.append(find_board(name)[1])
     return boards
 
 
@@ -87,8 +82,8 @@ def _entries() -> dict[str, _Entry]:
         variants = {} if module.ispkg else _variants(module.name)
         usual = _USUAL_VARIANTS.get(module.name) or next(iter(variants), None)
         for name, platform in variants.items():
-            entry = _Entry(module.name.lower() if name == usual else name, platform)
-            entries |= dict.fromkeys(map(_key, (name, entry.name, platform.__name__)), entry)
+            shown = module.name.lower() if name == usual else name
+            entries |= dict.fromkeys(map(_key, (name, shown, platform.__name__)), (shown, platform))
     return entries
 
 

@@ -7,16 +7,9 @@ from operator import attrgetter
 
 from ...hdl import CoreOptions, Estimate, estimate
 from ...hdl.cores.folded.search import frontier
-from ...hdl.cores.unrolled.plan import distinct_weights
+from ...hdl.cores.unrolled.plan import can_unroll
 from ...hdl.lib.memory import Cost
-from ...hdl.lib.options import (
-    MAX_CYCLES,
-    MAX_PIPELINE_DEPTH,
-    MAX_UNROLLED_WEIGHTS,
-    Arch,
-    Target,
-    core_options,
-)
+from ...hdl.lib.options import MAX_CYCLES, MAX_PIPELINE_DEPTH, Arch, Target, core_options
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ..link.top import link_cells, link_options
@@ -86,7 +79,7 @@ def _with_link(network: Network, options: CoreOptions, core: Estimate) -> SizedC
 
 def unsized_design(network: Network, request: CoreRequest) -> SizedCore:
     """The core for a chip whose size we do not know."""
-    if request.is_open and not _can_unroll(network):
+    if request.is_open and not can_unroll(network):
         request = CoreRequest("folded")
     return design_for(network, request.options("generic"))
 
@@ -99,7 +92,7 @@ def smallest_design(network: Network, request: CoreRequest, target: Target) -> S
     if not request.is_open:
         return design_for(network, options)
     folded = smallest_design(network, CoreRequest("folded"), target)
-    pipelined = [design_for(network, options)] if _can_unroll(network) else []
+    pipelined = [design_for(network, options)] if can_unroll(network) else []
     return min([*pipelined, folded], key=attrgetter("cells"))
 
 
@@ -123,7 +116,7 @@ def _pipelined(
     network: Network, request: CoreRequest, chip: Chip, fill: float
 ) -> Iterator[SizedCore]:
     options = request.options(chip.family)
-    if options.arch != "pipelined" or (request.is_open and not _can_unroll(network)):
+    if options.arch != "pipelined" or (request.is_open and not can_unroll(network)):
         return
     if (usual := design_for(network, options)).fits(chip, fill):
         yield usual
@@ -161,7 +154,3 @@ def _worth_trying(fitting: Iterable[SizedCore], request: CoreRequest) -> Iterato
             yield design
     if design and design not in offered:
         yield design
-
-
-def _can_unroll(network: Network) -> bool:
-    return distinct_weights(network) <= MAX_UNROLLED_WEIGHTS

@@ -24,7 +24,7 @@ from .project import NAME, REPORT, Project
 ROUTING = "placing and routing"
 _PACKING = "packing"
 _LOGS = {"synthesis": "synthesis", ROUTING: "routing", _PACKING: "packing"}
-# Those of the vendors' toolchains too, which a written project may have been run through.
+# These include the vendors' formats, since a user may have run a project through their tools.
 _BITSTREAM_SUFFIXES = (".bin", ".bit", ".fs", ".svf", ".sof", ".rbf", ".jed", ".dfu")
 _NO_ROOM = re.compile(
     r"^ERROR: .*(unable to (place|find (a )?(legal )?placement)|no bels remaining"
@@ -49,36 +49,32 @@ class RoutingTimeoutError(ToolTimeoutError):
     """Routing ran out of time. On a crowded chip, that means the design cannot be routed."""
 
 
-def remove_products(folder: Path) -> None:
-    """Remove an earlier build's bitstream and logs, whichever board it was for."""
+def start_build(project: Project, folder: Path) -> None:
+    """Write the sources, and remove the bitstream and logs of an earlier build for any board."""
     for suffix in (*_BITSTREAM_SUFFIXES, *(f".{log}.log" for log in _LOGS.values())):
         (folder / f"{NAME}{suffix}").unlink(missing_ok=True)
+    _write(project, folder)
 
 
 def bitstream_name(board: BoardInfo) -> str:
     return NAME + FAMILIES[board.target].suffix
 
 
-def write_project(project: Project, folder: Path) -> None:
+def _write(project: Project, folder: Path) -> None:
     write_files({folder / name: content for name, content in project.files.items()})
 
 
 def run_stages(
-    project: Project,
-    board: BoardInfo,
-    folder: Path,
-    *,
-    timeout: float,
-    progress: Progress,
+    project: Project, board: BoardInfo, folder: Path, timeout: float, progress: Progress
 ) -> Measurement:
     """Run the project's commands. Each leaves its log in `folder`."""
-    # A platform's own steps may make more kinds of file than `remove_products` knows.
+    # A platform's own steps may make more kinds of file than `start_build` knows.
     for word in {each for command in project.commands for each in command} - {*project.files}:
         if re.fullmatch(rf"{NAME}[\w.-]+", word):
             (folder / word).unlink(missing_ok=True)
     measured, products = None, set[Path]()
     with work_folder() as work:
-        write_project(project, work)
+        _write(project, work)
         for tool, *arguments in project.commands:
             stage = _stage(tool, board)
             progress(stage)

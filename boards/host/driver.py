@@ -1,8 +1,8 @@
 """The host's side of a board."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,7 +48,7 @@ class Identity:
     self_test_passed: bool
 
 
-class Board:
+class Board(AbstractContextManager["Board"]):
     """A board on a serial port, as a `Backend`. Use it in a `with` block, or call `close`.
 
     It recovers from lost and damaged bytes, and from a reset of the board.
@@ -154,20 +154,17 @@ class Board:
                 f"with {argument('loadable', True)} to change it later"
             )
         self._network, self._hash = network, wanted
-        current = held.hash
+        if held.hash == wanted:
+            return
         for _ in range(_ATTEMPTS):
-            if current == wanted:
-                break
             ((_, response),) = self._exchange.ask(Command.LOAD, [load_image(network)])
-            current = _held(response)
-        if current != wanted:
-            raise BoardError(
-                f"{port} refused the network {_ATTEMPTS} times; program the board again"
-            )
+            if _held(response) == wanted:
+                return
+        raise BoardError(f"{port} refused the network {_ATTEMPTS} times; program the board again")
 
     def predict(self, x: ArrayLike) -> Integers:
         """Send `x` to the board, and return the answers as `Network.predict` does."""
-        shape = self._description.shape
+        shape, gap = self._description.shape, self._description.gap
         size = whole_bytes(shape[0]) // 8
         octets = pack(check_width(x, shape[0])).view(np.uint8)[:, :size]
         field = self._description.result
@@ -177,9 +174,7 @@ class Board:
             if failures:
                 self._recover(failures)
             payloads = [row.tobytes() for row in octets[rows]]
-            for index, response in self._exchange.ask(
-                Command.INFER, payloads, self._description.gap
-            ):
+            for index, response in self._exchange.ask(Command.INFER, payloads, gap):
                 if not self._is_trusted(response, results.shape[1]):
                     failures += 1
                     break
@@ -205,9 +200,6 @@ class Board:
     def close(self) -> None:
         """Free the port for other programs. The board keeps its network."""
         self._exchange.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

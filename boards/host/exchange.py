@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...sim import ThreshnetError
 from ...sim.errors import missing_extra
@@ -64,8 +64,23 @@ class Port:
     """A serial port that only this program may use. A write may stall for `timeout` seconds."""
 
     def __init__(self, name: str, baud: int, timeout: float) -> None:
-        self._name = name
-        self._serial = _open(name, baud, timeout + _WRITE_BYTES * BITS_PER_BYTE / baud)
+        try:
+            from serial import Serial  # An unrelated package is called serial too.
+        except ImportError:
+            raise missing_extra("talking to a board needs pyserial", "fpga") from None
+        # pyserial's network ports lack a time limit for writes, or a count of the waiting bytes.
+        if "://" in name:
+            raise BoardError(
+                f"cannot open {name}: give a device such as /dev/ttyUSB1 or COM4, not a URL"
+            )
+        timeout += _WRITE_BYTES * BITS_PER_BYTE / baud
+        try:
+            port = Serial(name, baud, timeout=_POLL_SECONDS, write_timeout=timeout, exclusive=True)
+        except _OPEN_ERRORS as error:
+            raise BoardError(f"cannot open {name}: {_problem(error, baud)}") from None
+        if hasattr(port, "set_buffer_size"):
+            port.set_buffer_size(_RECEIVE_BYTES)
+        self._name, self._serial = name, port
 
     def write(self, data: bytes) -> None:
         with self._using():
@@ -88,27 +103,6 @@ class Port:
             yield
         except OSError as error:
             raise BoardError(f"lost {self._name}: {error}; check the cable and try again") from None
-
-
-def _open(name: str, baud: int, write_timeout: float) -> Any:
-    try:
-        from serial import Serial  # An unrelated package is called serial too.
-    except ImportError:
-        raise missing_extra("talking to a board needs pyserial", "fpga") from None
-    # pyserial's network ports lack a time limit for writes, or a count of the waiting bytes.
-    if "://" in name:
-        raise BoardError(
-            f"cannot open {name}: give a device such as /dev/ttyUSB1 or COM4, not a URL"
-        )
-    try:
-        port = Serial(
-            name, baud, timeout=_POLL_SECONDS, write_timeout=write_timeout, exclusive=True
-        )
-    except _OPEN_ERRORS as error:
-        raise BoardError(f"cannot open {name}: {_problem(error, baud)}") from None
-    if hasattr(port, "set_buffer_size"):
-        port.set_buffer_size(_RECEIVE_BYTES)
-    return port
 
 
 def _problem(error: Exception, baud: int) -> str:
@@ -174,9 +168,7 @@ class Exchange:
             return len(frame)
 
         while remaining:
-            while waiting and (len(open_tags) < 2 or ahead < window):
-                if len(open_tags) >= _MOST_IN_FLIGHT:
-                    break
+            while waiting and len(open_tags) < (_MOST_IN_FLIGHT if ahead < window else 2):
                 if not answered[index := waiting.popleft()]:
                     ahead += send(index)
             now, line_seconds = time.monotonic(), ahead * self._byte_seconds

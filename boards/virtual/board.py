@@ -6,10 +6,9 @@ import select
 import shutil
 import threading
 import time
-from contextlib import ExitStack, suppress
-from typing import Self
+from contextlib import AbstractContextManager, ExitStack, suppress
 
-from ...hdl import CoreOptions, ToolError
+from ...hdl import ToolError
 from ...hdl.cosim.bench import SimulatorName, check_simulator
 from ...hdl.lib.options import Arch, Target
 from ...hdl.toolchain.flow import netlist_verilog
@@ -22,7 +21,7 @@ from ..bitstream.fit import CoreRequest
 from ..link.top import MODULE, BoardTop, board_verilog
 from ..link.uart import FEWEST_CLOCKS_PER_BIT, check_baud
 from ..protocol import BITS_PER_BYTE, DEFAULT_BAUD, longest_response
-from .lines import IDLE, RESET, AmaranthLine, Line, VerilogLine
+from .lines import IDLE, RESET, AmaranthLine, VerilogLine
 
 
 class _LineNoise:
@@ -53,7 +52,7 @@ _MOST_SLOTS = 1024
 _NAP_SECONDS = 0.02
 
 
-class VirtualBoard:
+class VirtualBoard(AbstractContextManager["VirtualBoard"]):
     """A simulated board behind a serial port. It runs all that `build` makes, UART included.
 
     Use it in a `with` block. Its line is never faster than `baud`, but may be slower.
@@ -106,7 +105,7 @@ class VirtualBoard:
     ) -> None:
         check_network(network)
         chosen = CoreRequest(arch, cycles, loadable, pipeline_depth).options(target)
-        self.simulator = simulator or _best_simulator(chosen)
+        self.simulator = simulator or _best_simulator(target)
         check_simulator(self.simulator, target, netlist=netlist)
         if not (isinstance(fault_rate, int | float) and 0 <= fault_rate <= 1):
             raise InputError(
@@ -125,7 +124,16 @@ class VirtualBoard:
         # After so much silence both ways, nothing more can happen until the host speaks.
         self._settled = top.busy_bytes + longest_response(0)
         with ExitStack() as stack:
-            self._line = self._start(top, chosen, netlist, stack)
+            self._line: AmaranthLine | VerilogLine
+            if self.simulator == "amaranth":
+                self._line = AmaranthLine(top, FEWEST_CLOCKS_PER_BIT)
+            else:
+                folder, source = stack.enter_context(work_folder()), board_verilog(top)
+                if netlist:
+                    source = netlist_verilog(folder, source, MODULE, target)
+                sources = [source, cell_models(target)]
+                self._line = VerilogLine(self.simulator, folder, sources, FEWEST_CLOCKS_PER_BIT)
+                stack.callback(self._line.close)
             for _ in range(top.self_test_bytes):
                 self._line.run([IDLE])
             self._terminal, self.port = _open_terminal(stack)
@@ -162,22 +170,8 @@ class VirtualBoard:
         self._thread.join()
         self._resources.close()
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def _start(self, top: BoardTop, options: CoreOptions, netlist: bool, stack: ExitStack) -> Line:
-        if self.simulator == "amaranth":
-            return AmaranthLine(top, FEWEST_CLOCKS_PER_BIT)
-        folder, source = stack.enter_context(work_folder()), board_verilog(top)
-        if netlist:
-            source = netlist_verilog(folder, source, MODULE, options.target)
-        sources = [source, cell_models(options.target)]
-        line = VerilogLine(self.simulator, folder, sources, FEWEST_CLOCKS_PER_BIT)
-        stack.callback(line.close)
-        return line
 
     def _serve(self) -> None:
         quiet, step, due = self._settled, 1, time.monotonic()
@@ -220,10 +214,10 @@ class VirtualBoard:
         return slots
 
 
-def _best_simulator(options: CoreOptions) -> SimulatorName:
+def _best_simulator(target: Target) -> SimulatorName:
     if shutil.which("verilator"):
         return "verilator"
-    return "amaranth" if options.target == "generic" else "icarus"
+    return "amaranth" if target == "generic" else "icarus"
 
 
 def _open_terminal(stack: ExitStack) -> tuple[int, str]:

@@ -1,6 +1,7 @@
 """A board's top in a simulator, seen from the far end of its serial line.
 
-Time passes in slots, each as long as one byte.
+Time passes in slots, each as long as one byte. A line's `run` lets some slots pass, and returns
+what the board sent meanwhile.
 """
 
 import subprocess
@@ -9,13 +10,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib import resources
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from amaranth.hdl import ClockDomain, Module
 from amaranth.sim import Simulator
 from jinja2 import Template
 
 from ...hdl import ToolError
+from ...hdl.buses.bus import CLOCK_PERIOD
 from ...hdl.cosim.verilog_simulators import compile_simulation
 from ..link.top import MODULE, BoardTop
 
@@ -23,16 +25,6 @@ from ..link.top import MODULE, BoardTop
 IDLE = 0x100
 RESET = 0x200
 _REPORT = 0x300
-
-
-class Line(Protocol):
-    led: bool
-
-    def run(self, slots: Sequence[int]) -> bytes:
-        """Let the slots pass, and return what the board sent meanwhile."""
-
-    def close(self) -> None:
-        """Stop the simulator."""
 
 
 class AmaranthLine:
@@ -47,7 +39,7 @@ class AmaranthLine:
         m.domains.sync = self._domain = ClockDomain()
         m.submodules.board = top
         self._simulator = Simulator(m)
-        self._simulator.add_clock(1e-8)
+        self._simulator.add_clock(CLOCK_PERIOD)
         self._simulator.add_testbench(self._send)
         self._simulator.add_testbench(self._listen)
 
@@ -58,9 +50,6 @@ class AmaranthLine:
         heard, self._heard = self._heard, bytearray()
         return bytes(heard)
 
-    def close(self) -> None:
-        self._slots.clear()
-
     async def _send(self, context: Any) -> None:
         while True:
             while not self._slots:
@@ -70,23 +59,20 @@ class AmaranthLine:
             for place in range(10):
                 context.set(self._domain.rst, slot == RESET and place == 0)
                 context.set(self._top.rx, frame >> place & 1)
-                await self._wait(context, self._clocks)
+                # Unlike `tick`, a delay goes on through a reset.
+                await context.delay(self._clocks * CLOCK_PERIOD)
             self.led = bool(context.get(self._top.led))
             self._slots.popleft()
 
     async def _listen(self, context: Any) -> None:
         while True:
             await context.negedge(self._top.tx)
-            await self._wait(context, self._clocks // 2)
+            await context.delay(self._clocks // 2 * CLOCK_PERIOD)
             value = 0
             for place in range(9):
-                await self._wait(context, self._clocks)
+                await context.delay(self._clocks * CLOCK_PERIOD)
                 value |= context.get(self._top.tx) << place
             self._heard.append(value & 0xFF)
-
-    @staticmethod
-    async def _wait(context: Any, clocks: int) -> None:
-        await context.delay(clocks * 1e-8)  # Unlike `tick`, this goes on through a reset.
 
 
 class VerilogLine:

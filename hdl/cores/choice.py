@@ -130,7 +130,7 @@ def _narrow_width(network: Network, options: CoreOptions) -> int | None:
 def _facts(plan: FoldedPlan) -> dict[str, str]:
     rows = f"{plan.lanes} row{'s' * (plan.lanes > 1)}"
     facts = {"Folding": f"{rows} at a time, {plan.width} inputs a clock"}
-    for name, (storage, _) in plan.memories.items():
+    for name, storage in plan.memories.items():
         place = "block RAM" if storage.in_blocks else "logic"
         facts[f"Memory for {name}"] = f"{storage.depth} x {storage.width} bits, in {place}"
     return facts

@@ -1,7 +1,8 @@
 """A simulated core as a `Backend`."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from contextlib import AbstractContextManager
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +20,7 @@ from .bench import Bench, Simulation, SimulatorName, check_simulator
 from .compare import UNKNOWN, parse_digits, stream_faults
 
 
-class SimulatorBackend:
+class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
     """A `Backend` that computes a network's answers on its simulated core.
 
     Use it in a `with` block, or call `close`, to remove its build files.
@@ -115,9 +116,6 @@ class SimulatorBackend:
         if self._loaded:
             self._loaded[1].close()
             self._loaded = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

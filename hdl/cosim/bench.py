@@ -1,7 +1,6 @@
 """Runs any design in one of the three simulators."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -12,18 +11,23 @@ from amaranth.sim import Simulator
 from ...sim.errors import InputError, argument, check_choice
 from ...sim.files import PathLike, check_writable, write_file
 from ..buses.bus import CLOCK_DOMAIN, CLOCK_PERIOD, Bus
-from ..buses.traffic import Observation, Traffic
+from ..buses.traffic import Observation, Offered, Traffic
 from ..design.design import Design
 from ..lib.options import Target
 from ..toolchain.flow import netlist_verilog
-from ..toolchain.programs import ToolError, cell_models, work_folder
+from ..toolchain.programs import Heartbeat, ToolError, cell_models, run_program, work_folder
 from ..verilog.source import GivenVerilog
-from .verilog_simulators import CompiledHarness, require_simulator
+from .verilog_simulators import compile_simulation, require_simulator
 
 SimulatorName = Literal["amaranth", "icarus", "verilator"]
 
-# Clocks. The latency of a file from elsewhere may be anything.
+# More clocks to wait for a user's file, whose latency may be anything.
 _EXTRA_PATIENCE = 1000
+_SLICE_BITS = 1024
+_RUN_TIMEOUT = 3600
+# A user's file hangs if one clock takes so many seconds, and more for the time to load its text.
+_CLOCK_TIMEOUT = 20
+_CHARACTERS_A_SECOND = 50_000
 
 
 @dataclass(frozen=True)
@@ -96,8 +100,7 @@ class Bench:
             folder = stack.enter_context(work_folder())
             self._waves = folder / "waves.vcd"
             if simulation.simulator != "amaranth":
-                with _naming_file(simulation.verilog):
-                    self._harness = _compile(design, simulation, folder)
+                self._harness = CompiledHarness(design, simulation, folder)
             self._cleanup = stack.pop_all()
 
     def run(self, traffic: Traffic) -> Observation:
@@ -115,16 +118,6 @@ class Bench:
 
     def close(self) -> None:
         self._cleanup.close()
-
-
-def _compile(design: Design, simulation: Simulation, folder: Path) -> CompiledHarness:
-    models = cell_models(design.target)
-    verilog = simulation.verilog or GivenVerilog(design.verilog(), record=design.record)
-    if simulation.netlist:
-        text = netlist_verilog(folder, verilog.text, design.name, design.target)
-        verilog = GivenVerilog(text, verilog.path)
-    flags = {"vcd": simulation.vcd is not None, "optimize": simulation.optimize}
-    return CompiledHarness(simulation.simulator, folder, design, verilog, models, **flags)
 
 
 def _run_in_amaranth(bus: Bus, traffic: Traffic, vcd: Path | None) -> Observation:
@@ -147,12 +140,64 @@ def _run_in_amaranth(bus: Bus, traffic: Traffic, vcd: Path | None) -> Observatio
     return seen
 
 
-@contextmanager
-def _naming_file(verilog: GivenVerilog | None) -> Iterator[None]:
-    """The tools read a copy of the user's file, but their errors should name the original."""
-    try:
-        yield
-    except ToolError as error:
-        if verilog is None or verilog.path is None:
-            raise
-        raise ToolError(str(error).replace("design.v", str(verilog.path))) from None
+class CompiledHarness:
+    """A design and its harness, compiled in `folder` for Icarus or Verilator."""
+
+    def __init__(self, design: Design, simulation: Simulation, folder: Path) -> None:
+        self._folder, self._input_bits = folder, design.core.beat_width
+        self._task = f"simulating in {simulation.simulator}"
+        try:
+            self._command = self._compile(design, simulation)
+        except ToolError as error:
+            if not (given := simulation.verilog) or given.path is None:
+                raise
+            # The tools read a copy of the user's file, but their errors should name the original.
+            raise ToolError(str(error).replace("design.v", str(given.path))) from None
+
+    def _compile(self, design: Design, simulation: Simulation) -> list[str]:
+        folder, models = self._folder, cell_models(design.target)
+        verilog = simulation.verilog or GivenVerilog(design.verilog(), record=design.record)
+        text, probes, vcd = verilog.text, design.core.probes, simulation.vcd is not None
+        if simulation.netlist:
+            text = netlist_verilog(folder, text, design.name, design.target)
+        # Only a file with our header has the probes, and synthesis may have removed them from it.
+        is_probed = verilog.record and not simulation.netlist and probes[0].out.name in text
+        self._probes = probes if is_probed else ()
+        seconds = _CLOCK_TIMEOUT + len(text) / _CHARACTERS_A_SECOND
+        self._heartbeat = Heartbeat(folder / "seen.txt", seconds) if verilog.path else None
+        values = {"vcd": vcd, "heartbeat": self._heartbeat, "slice_bits": _SLICE_BITS}
+        sources = [design.render("harness.v", probes=self._probes, **values), text, models]
+        top, optimize = f"{design.name}_harness", simulation.optimize
+        return compile_simulation(
+            simulation.simulator, folder, sources, top, vcd=vcd, optimize=optimize
+        )
+
+    def run(self, traffic: Traffic) -> Observation:
+        mask = (1 << _SLICE_BITS) - 1
+        with (self._folder / "beats.txt").open("w") as file:
+            for gap, last, data, load, user in traffic.beats:
+                slices = (data >> low & mask for low in range(0, self._input_bits, _SLICE_BITS))
+                print(gap, last, load, user, *(f"{piece:x}" for piece in slices), file=file)
+        numbers = [traffic.patience, *traffic.stalls]
+        (self._folder / "stalls.txt").write_text("".join(f"{number}\n" for number in numbers))
+        run_program(
+            self._task, self._command, self._folder, timeout=_RUN_TIMEOUT, heartbeat=self._heartbeat
+        )
+        return self._read_log()
+
+    def _read_log(self) -> Observation:
+        seen = Observation({probe.name: [] for probe in self._probes})
+        with (self._folder / "seen.txt").open() as file:
+            for line in file:
+                match line.split():
+                    case ["in", clock]:
+                        seen.beats_taken.append(int(clock))
+                    case ["out", clock, ready, last, data]:
+                        seen.offers.append(Offered(int(clock), ready == "1", last, data))
+                    case ["probe", name, data]:
+                        seen.probes[name].append(data)
+                    case ["unknown", clock]:
+                        seen.unknown_handshakes.append(int(clock))
+                    case ["end"]:
+                        return seen
+        raise ToolError(f"{self._task} stopped early; does the design call $finish?")

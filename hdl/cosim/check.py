@@ -333,7 +333,8 @@ def check_backend(
     generated = choose_vectors(network, vectors, seed)
     x, field = np.concatenate([generated, own]), result_field(network)
     expected, actual = (field.encode(each.predict(x)) for each in (network, backend))
-    findings = Findings([Readings(None, field, expected, actual)], (), Timing())
+    faults = [] if len(actual) == len(x) else [f"{len(x)} vectors gave {len(actual)} results"]
+    findings = Findings([Readings(None, field, expected, actual)], faults, Timing())
     return _outcome(network, generated, own, findings, {})
 
 

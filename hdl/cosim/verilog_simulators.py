@@ -1,4 +1,4 @@
-"""Runs Verilog in Icarus or Verilator."""
+"""Finds Icarus or Verilator, and compiles Verilog for it."""
 
 import os
 import re
@@ -7,17 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...sim import InputError, MissingToolError
-from ..buses.traffic import Observation, Offered, Traffic
-from ..design.design import Design
-from ..toolchain.programs import Heartbeat, ToolError, find_program, run_program
-from ..verilog.source import GivenVerilog
+from ..toolchain.programs import ToolError, find_program, run_program
 
-_SLICE_BITS = 1024
 _BUILD_TIMEOUT = 1800
-_RUN_TIMEOUT = 3600
-# A user's file hangs if one clock takes so many seconds, and more for the time to load its text.
-_CLOCK_TIMEOUT = 20
-_CHARACTERS_A_SECOND = 50_000
 _INSTALL_VERILATOR = (
     "install Verilator 5 (apt-get install verilator g++ make), or use another simulator"
 )
@@ -61,11 +53,7 @@ def compile_simulation(
     else:
         compiling = [compiler, *_verilator_flags(vcd, optimize), "--top-module", module]
         # Verilator knows no X. Random start values expose the same faults.
-        running = [
-            str(folder / "build" / "harness"),
-            "+verilator+rand+reset+2",
-            "+verilator+seed+1",
-        ]
+        running = [str(folder / "build/harness"), "+verilator+rand+reset+2", "+verilator+seed+1"]
     task = f"compiling in {simulator}"
     try:
         run_program(task, [*compiling, *files], folder, timeout=_BUILD_TIMEOUT)
@@ -75,69 +63,6 @@ def compile_simulation(
             raise MissingToolError(f"{missing[1]} is not on PATH; {_INSTALL_VERILATOR}") from None
         raise
     return running
-
-
-class CompiledHarness:
-    """A design and its harness, compiled once in `folder` and then run on any traffic.
-
-    `models` defines its primitives. `optimize` suits a harness that will run many times.
-    """
-
-    def __init__(
-        self,
-        simulator: str,
-        folder: Path,
-        design: Design,
-        verilog: GivenVerilog,
-        models: str,
-        *,
-        vcd: bool,
-        optimize: bool,
-    ) -> None:
-        self._simulator = simulator
-        self._folder = folder
-        self._input_bits = design.core.beat_width
-        # Only a file with our header has the probes, and synthesis may have removed them from it.
-        is_probed = verilog.record and design.core.probes[0].out.name in verilog.text
-        self._probes = design.core.probes if is_probed else ()
-        seconds = _CLOCK_TIMEOUT + len(verilog.text) / _CHARACTERS_A_SECOND
-        self._heartbeat = Heartbeat(folder / "seen.txt", seconds) if verilog.path else None
-        values = {"vcd": vcd, "heartbeat": self._heartbeat, "slice_bits": _SLICE_BITS}
-        sources = [design.render("harness.v", probes=self._probes, **values), verilog.text, models]
-        self._command = compile_simulation(
-            simulator, folder, sources, f"{design.name}_harness", vcd=vcd, optimize=optimize
-        )
-
-    def run(self, traffic: Traffic) -> Observation:
-        mask = (1 << _SLICE_BITS) - 1
-        with (self._folder / "beats.txt").open("w") as file:
-            for gap, last, data, load, user in traffic.beats:
-                slices = (data >> low & mask for low in range(0, self._input_bits, _SLICE_BITS))
-                print(gap, last, load, user, *(f"{piece:x}" for piece in slices), file=file)
-        numbers = [traffic.patience, *traffic.stalls]
-        (self._folder / "stalls.txt").write_text("".join(f"{number}\n" for number in numbers))
-        task = f"simulating in {self._simulator}"
-        run_program(
-            task, self._command, self._folder, timeout=_RUN_TIMEOUT, heartbeat=self._heartbeat
-        )
-        return self._read_log(task)
-
-    def _read_log(self, task: str) -> Observation:
-        seen = Observation({probe.name: [] for probe in self._probes})
-        with (self._folder / "seen.txt").open() as file:
-            for line in file:
-                match line.split():
-                    case ["in", clock]:
-                        seen.beats_taken.append(int(clock))
-                    case ["out", clock, ready, last, data]:
-                        seen.offers.append(Offered(int(clock), ready == "1", last, data))
-                    case ["probe", name, data]:
-                        seen.probes[name].append(data)
-                    case ["unknown", clock]:
-                        seen.unknown_handshakes.append(int(clock))
-                    case ["end"]:
-                        return seen
-        raise ToolError(f"{task} stopped early; does the design call $finish?")
 
 
 def _verilator_flags(vcd: bool, optimize: bool) -> list[str]:

@@ -61,17 +61,13 @@ class Design(ABC):
     def __init__(self, name: str, target: Target, title: str, record: Mapping[str, object]) -> None:
         self.name, self.target, self.title, self.record = name, target, title, record
 
+    @property
+    @abstractmethod
+    def core(self) -> Core: ...
+
     @cached_property
     def bus(self) -> Bus:
-        core = self._make_core()
-        return AxiStream(core) if core.clocked else Wires(core)
-
-    @property
-    def core(self) -> Core:
-        return self.bus.core
-
-    @abstractmethod
-    def _make_core(self) -> Core: ...
+        return AxiStream(self.core) if self.core.clocked else Wires(self.core)
 
     @abstractmethod
     def testbench_stimulus(self) -> Stimulus:

@@ -1,6 +1,7 @@
 """The design of the learning core, and the lesson of samples and recalls that tests it."""
 
 from dataclasses import asdict, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,7 +59,8 @@ class LearningDesign(Design):
         title = f"A core that learns {shape_text(options.shape)}"
         super().__init__(options.name, options.target, title, {"learning": asdict(options)})
 
-    def _make_core(self) -> Core:
+    @cached_property
+    def core(self) -> Core:
         return make_learning_core(self.options)
 
     def stimulus(self, lesson: "Lesson", seed: int) -> Stimulus:
@@ -66,17 +68,17 @@ class LearningDesign(Design):
         operations = np.array([each.operation for each in sent])
         lengths, lasts = np.array([(each.length, each.last) for each in sent]).T
         framing = Framing(lengths, lasts, operations, operations == Operation.RECALL, 2 * _TIMED)
-        vectors = core.takes.encode(np.array([each.x for each in sent]))
+        vectors = core.takes.encode([each.x for each in sent])
         traffic = make_traffic(core, vectors, np.random.default_rng(seed), framing=framing)
 
         traces = [each.network.trace(each.x[None]) for each in recalls]
-        values = {
+        values: dict[str, Any] = {
             "counter": [self._in_probe_order(each.counters - 1) for each in recalls],
             "threshold": [each.network.layers[0].thresholds for each in recalls],
             "hidden": [trace[0][0] for trace in traces],
             "dropped": [[int(each.dropped)] for each in recalls],
         }
-        probes = {each.name: each.field.encode(np.array(values[each.name])) for each in core.probes}
+        probes = {each.name: each.field.encode(values[each.name]) for each in core.probes}
         # Padding, and the counters of an empty row, may hold anything.
         ones = np.ones(self.options.inputs, np.int32)
         unused = [self._in_probe_order(np.outer(each.sizes, ones)) == 0 for each in recalls]
@@ -301,20 +303,21 @@ class Lesson:
     def _random(self, count: int) -> Signs:
         return random_signs(self._rng, count, self._options.inputs)
 
-    def _filled(self, x: Signs) -> Signs:
-        return np.pad(x, (0, self._options.inputs - len(x)), constant_values=-1)
+    def _send(self, operation: Operation, x: Signs, last: bool) -> Signs:
+        """Add an instruction. Returns the vector as the core sees it, filled up with -1."""
+        filled = np.pad(x, (0, self._options.inputs - len(x)), constant_values=-1)
+        self.instructions.append(Instruction(operation, filled, len(x), last))
+        return filled
 
     def _learn(self, x: Signs, label: int, *, last: bool = False) -> None:
         operation = Operation.LEARN_POSITIVE if label > 0 else Operation.LEARN_NEGATIVE
-        self.instructions.append(Instruction(operation, self._filled(x), len(x), last))
         self.samples += 1
-        self._model.learn(self._filled(x), label)
+        self._model.learn(self._send(operation, x, last), label)
         if last:
             self._model.close()
 
     def _command(self, operation: Operation) -> None:
-        nothing = self._filled(np.zeros(0, np.int8))
-        self.instructions.append(Instruction(operation, nothing, 0, self._rng.random() < 0.5))
+        self._send(operation, np.zeros(0, np.int8), self._rng.random() < 0.5)
         if operation == Operation.CLEAR:
             self._model.clear()
         else:
@@ -322,7 +325,6 @@ class Lesson:
 
     def _recall(self, x: Signs, *, last: bool = False, network: Network | None = None) -> None:
         model = self._model
-        last = last or self._rng.random() < 0.3
-        self.instructions.append(Instruction(Operation.RECALL, self._filled(x), len(x), last))
+        x = self._send(Operation.RECALL, x, last or self._rng.random() < 0.3)
         state = model.counters.copy(), tuple(model.sizes), model.dropped
-        self.recalls.append(Recall(self._filled(x), network or model.network(), *state))
+        self.recalls.append(Recall(x, network or model.network(), *state))

@@ -10,9 +10,9 @@ from amaranth.lib.wiring import In
 from ...sim import InputError, Network
 from ...sim.errors import argument, check_choice
 from ..lib.options import core_options
-from ..toolchain.chips import DEVICES, Device, default_device
-from ..toolchain.flow import Measurement, place_and_route, synthesize
-from ..toolchain.programs import DEFAULT_TIMEOUT, work_folder
+from ..toolchain.chips import DEVICES, FAMILIES, Device, default_device
+from ..toolchain.flow import Measurement, read_report, synthesize
+from ..toolchain.programs import DEFAULT_TIMEOUT, run_tool, work_folder
 from .design import Design
 from .learning import LearningDesign, learning_options
 from .network import NetworkDesign
@@ -79,7 +79,7 @@ def _measure_design(design: Design, name: str | None, route: bool) -> Measuremen
     name = name or default_device(design.target)
     check_choice(argument("device"), name, DEVICES)
     if design.target not in ("generic", (device := DEVICES[name]).family):
-        raise InputError(f"{name} needs the target {device.family} or generic")
+        raise InputError(f"{name} needs {argument('target', device.family)} or generic")
     top, clock = design.bus.top, design.bus.clock
     ports = {port: member for port, member in top.signature.members.items() if port != clock}
     inputs = {port: len(getattr(top, port)) for port in ports if ports[port].flow == In}
@@ -102,19 +102,23 @@ def measure_verilog(
 ) -> Measurement:
     """Measure any module, given the name of its clock and the width of each other port.
 
-    The inputs come from a shift register, which is not counted.
+    The inputs come from a shift register, which is not counted. `yosys` names another program.
     """
     # Packing takes any number of pins, except on Gowin, whose flip-flops are not among its cells.
     has_pins = device.family != "gowin"
 
     def run(folder: Path, routed: bool) -> Measurement:
         harness = _harness(module, inputs, outputs, clock, registered=routed or not has_pins)
-        synthesize(folder, verilog + harness, _TOP, device.family, timeout=timeout, yosys=yosys)
-        arguments = ["--seed", "1", "--timing-allow-fail"] if routed else ["--pack-only"]
+        command = f"{FAMILIES[device.family].synthesis} -top {_TOP} -json synthesized.json"
+        synthesize(folder, verilog + harness, [command], timeout=timeout, program=yosys)
+        arguments = [*device.arguments, "--json", "synthesized.json", "--report", "report.json"]
+        arguments += ["--seed", "1", "--timing-allow-fail"] if routed else ["--pack-only"]
         if device.family == "gowin":
             (folder / "pins.cst").write_text(_GOWIN_PINS)
             arguments += ["--vopt", "cst=pins.cst"]
-        return place_and_route(folder, device, arguments, timeout=timeout)
+        tool, log = f"nextpnr-{device.family}", folder / "nextpnr.log"
+        run_tool(tool, arguments, folder, task="placing and routing", timeout=timeout, log=log)
+        return read_report(folder / "report.json", device.family)
 
     with work_folder() as folder:
         packed = run(folder, routed=False)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,7 +48,8 @@ class NetworkDesign(Design):
         record = {"shape": network.shape, "output": network.output, "options": chosen}
         super().__init__(options.name, options.target, f"Network {self._hash}", record)
 
-    def _make_core(self) -> Core:
+    @cached_property
+    def core(self) -> Core:
         return make_core(self.network, self.options)
 
     def image(self) -> bytes | None:

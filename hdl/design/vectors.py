@@ -24,7 +24,6 @@ _MOST_STEPS = 1000
 _PATIENCE = 60
 _STEPS_PER_GOAL = 20
 
-
 Scores = NDArray[np.int32]
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from operator import or_
 from typing import Literal, NamedTuple
 
@@ -48,7 +48,7 @@ def round_up(number: int, unit: int) -> int:
 
 
 def fewest_blocks(bits: int, width: int, family: Family) -> int:
-    """A bound below the blocks of any memory of so many bits. The widest shape also holds most."""
+    """A lower bound on the blocks of any memory of so many bits. The widest shape holds most."""
     block_depth, block_width = SHAPES[family][-1]
     return ceil_div(max(bits, width * block_depth), block_depth * block_width)
 
@@ -137,6 +137,7 @@ class Storage:
         Roughly how many bits of a word are neither constant nor copies of others.
     """
 
+    family: Family
     width: int
     banks: tuple[int, ...]
     granule: int
@@ -147,16 +148,17 @@ class Storage:
     def depth(self) -> int:
         return sum(self.banks)
 
-    def cost(self, family: Family) -> Cost:
+    @cached_property
+    def cost(self) -> Cost:
         if not self.in_blocks:
-            return Cost(round(self._cells_in_logic(family)), 0)
-        tilings = [tile(depth, self.width, self.granule, family) for depth in self.banks]
+            return Cost(round(self._cells_in_logic()), 0)
+        tilings = [tile(depth, self.width, self.granule, self.family) for depth in self.banks]
         slices = sum(tiling.slices for tiling in tilings)
         selects = slices - 1 if not self.granule else slices * (1 + self.width // self.granule) - 2
         cells = mux_cells(slices, self.width) + selects * (slices > 1)
         return Cost(round(cells), sum(tiling.blocks for tiling in tilings))
 
-    def _cells_in_logic(self, family: Family) -> float:
+    def _cells_in_logic(self) -> float:
         luts = ceil_div(self.depth, LUT_DEPTH)
         if not self.granule:
             # Columns of a very shallow table repeat, and are built once.
@@ -164,7 +166,7 @@ class Storage:
             columns = patterns * -math.expm1(-self.varying / patterns) * (self.depth > 1)
             return columns * (luts + mux_cells(luts, 1))
         granules = self.width // self.granule
-        if family == "ice40":
+        if self.family == "ice40":
             reading = max(self.width, mux_cells(self.depth, self.width))
             return self.depth * (self.width + granules) + reading
         # A RAM of 16 x 4 bits takes the place of six LUTs.
@@ -176,23 +178,23 @@ def plan_storage(
     depth: int,
     width: int,
     granule: int,
-    family: Family,
+    target: Target,
     *,
     varying: int | None = None,
     logic_allowed: bool = True,
     blocks_allowed: bool = True,
-) -> tuple[Storage, Cost]:
+) -> Storage:
     """The smallest way to build a memory."""
-    choices = [Storage(width, (depth,), granule, False, varying or width)] * logic_allowed
+    family = family_of(target)
+    choices = [Storage(family, width, (depth,), granule, False, varying or width)] * logic_allowed
     whole: tuple[int, ...] = ()
     for _ in range(_MOST_BANKS * blocks_allowed):
         rest = depth - sum(whole)
-        choices.append(Storage(width, (*whole, rest), granule, True, varying or width))
+        choices.append(Storage(family, width, (*whole, rest), granule, True, varying or width))
         if rest <= SHAPES[family][-1][0] or rest.bit_count() == 1:
             break
         whole += (1 << rest.bit_length() - 1,)
-    costed = ((choice, choice.cost(family)) for choice in choices)
-    return min(costed, key=lambda pair: size(pair[1]))
+    return min(choices, key=lambda choice: size(choice.cost))
 
 
 _STYLES: dict[str, dict[str, str | int]] = {
@@ -208,13 +210,13 @@ class BankedMemory(wiring.Component):
     """A memory built as `Storage` plans it. `read_data` follows `read_address` by one clock.
 
     Each bit of `write_enable` writes `write_data` to one granule of the word. A memory without a
-    granule has no write ports.
+    granule has no write ports. Words beyond `contents` start as 0.
     """
 
-    def __init__(self, storage: Storage, contents: Sequence[int], target: Target) -> None:
+    def __init__(self, storage: Storage, contents: Sequence[int] = ()) -> None:
         self._storage = storage
         self._contents = contents
-        is_ice40 = family_of(target) == "ice40"
+        is_ice40 = storage.family == "ice40"
         in_luts = "small_ram" if storage.granule and not is_ice40 else "registers"
         self._style = "block_ram" if storage.in_blocks else in_luts
         self._fills_blocks = storage.in_blocks and is_ice40

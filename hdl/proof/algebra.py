@@ -1,6 +1,7 @@
-"""Shows that plans compute a network, taking only each part's own relation for granted.
+"""Proves that plans compute a network, assuming only that each part does what it states.
 
-The planner prunes by the same facts. They are worked out again here so that it need not be trusted.
+The planner leaves out constant and cancelling units. The proof finds those again by itself, so that
+it does not have to trust the planner.
 
 An adder is a linear equation between bits. Substituting those equations turns the sum at a unit's
 comparator back into a sum of the layer's inputs, which must be the count that the weights ask for.
@@ -34,7 +35,7 @@ from .circuit import ProofGapError
 
 Number = int | Fraction
 Form = dict[int, Number]
-"""A coefficient for each numbered variable. Variable 0 is the number 1."""
+"""A linear expression, as the coefficient of each numbered variable. Variable 0 stands for 1."""
 
 CONSTANT = 0
 
@@ -88,27 +89,26 @@ Whole = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Redundancy:
-    """As +-1, bit i is `sign[i]` times the value of its `group`. Group 0 is always +1."""
+    """Which of a layer's inputs are always equal, opposite or constant.
+
+    As +-1, input i is `sign[i]` times the value of `group[i]`. Group 0 is always +1.
+    """
 
     group: Whole
     sign: Whole
-
-    @classmethod
-    def none(cls, bits: int) -> "Redundancy":
-        return cls(np.arange(1, bits + 1), np.ones(bits, np.int64))
 
     def constant(self, bit: int) -> int:
         """+1 or -1 for a bit that never changes, otherwise 0."""
         return 0 if self.group[bit] else int(self.sign[bit])
 
     def merged(self, weights: NDArray[np.signedinteger]) -> Whole:
-        """Each row's weights summed by group, so that column 0 is a constant share of its field."""
+        """Sum each row's weights by group. Column 0 is then the constant part of its field."""
         sums = np.zeros((self.group.max() + 1, len(weights)), np.int64)
         np.add.at(sums, self.group, (weights * self.sign).T)
         return sums.T
 
     def after(self, layer: Layer) -> "Redundancy":
-        """The same for the outputs of a layer that reads these bits."""
+        """Find the redundancy among the outputs of a layer that reads these inputs."""
         groups: dict[tuple[bytes, int], int] = {}
         facts = []
         for merged, threshold in zip(self.merged(layer.weights), layer.thresholds, strict=True):
@@ -130,7 +130,7 @@ def check_plans(network: Network, plans: Sequence[LayerPlan]) -> None:
     """Raise a ProofGapError unless the last plan's outputs are those of the network's last layer.
 
     A hidden unit has to be right only if the next plan reads it. The next layer must then be shown
-    to do without the others.
+    not to depend on the unread ones.
     """
     if len(plans) != len(network.layers):
         raise ProofGapError("the plan has the wrong number of layers")
@@ -141,7 +141,7 @@ def check_plans(network: Network, plans: Sequence[LayerPlan]) -> None:
         _check_form(plan, index)
 
     reads = [*map(_inputs_read, plans), list(range(network.shape[-1]))]
-    inputs = Redundancy.none(network.inputs)
+    inputs = Redundancy(np.arange(1, network.inputs + 1), np.ones(network.inputs, np.int64))
     for index, (layer, plan) in enumerate(zip(network.layers, plans, strict=True)):
         outputs = inputs.after(layer)
         algebra = _LayerAlgebra(layer, plan, reads[index], inputs)
@@ -159,7 +159,7 @@ def check_plans(network: Network, plans: Sequence[LayerPlan]) -> None:
 
 
 def _check_form(plan: LayerPlan, layer: int) -> None:
-    """Each net is made once, before it is read, by a part whose relation can always be met."""
+    """Check that each net is made once, before it is read, and that no adder can overflow."""
     made = set(range(plan.inputs + 1))
     for part in plan.parts:
         fresh = {net_of(literal) for literal, _ in part.outputs if not is_inverted(literal)} - made
@@ -199,9 +199,9 @@ def _inputs_read(plan: LayerPlan) -> list[int]:
 
 
 def _overflow_bits(adders: Iterable[Adder]) -> Iterator[int]:
-    """Literals that are always 0, since each is worth more than all that flows into its count.
+    """Find the outputs that are always 0, being worth more than their adders' inputs can reach.
 
-    The equations of any set of adders can be summed. Names only suggest which sets are of use.
+    Adders are grouped by name. That holds for any group, so a wrong name cannot prove a falsehood.
     """
     counts = defaultdict(list)
     for adder in adders:
@@ -237,7 +237,7 @@ class _LayerAlgebra:
             self._equations.add(self._difference([Term(literal, 0)], []))
 
     def gives_score(self, unit: int) -> bool:
-        """The bits equal the score modulo 2 ** width, and every score fits in that width."""
+        """Whether the bits equal the score modulo 2 ** width, and every score fits that width."""
         if (offset := self._offset(unit)) is None:
             return False
         bits = [Term(literal, column) for column, literal in enumerate(self._plan.outputs[unit])]
@@ -258,7 +258,7 @@ class _LayerAlgebra:
         return self._compares(comparator, self._matches(unit, 0), needed)
 
     def _offset(self, unit: int) -> int | None:
-        """The score less twice the matches; None if the inputs that are not read affect it."""
+        """The constant c in score = 2 * matches + c, or None if unread inputs affect the score."""
         if self._unread[unit, 1:].any():
             return None
         return int(self._unread[unit, 0]) - len(self._read) - int(self._layer.thresholds[unit])
@@ -280,13 +280,14 @@ class _LayerAlgebra:
         worths = [rest.pop(-number, 0) for number in range(1, len(saturating) + 1)]
         if rest or any(worth < goal or worth < 0 for worth in worths):
             return False
-        # The wired terms move in steps. The ignored ones must not bridge the step to the goal.
+        # The wired terms sum to a multiple of `step`. One step below passing, the ignored terms
+        # must be too small to reach the goal.
         step = 1 << min(column for _, column in comparator.terms)
         passing = comparator.bound + -comparator.bound % step
         return passing - step + largest_sum(comparator.ignored) < goal <= passing
 
     def _split(self, comparator: Comparator) -> tuple[list[Term], list[int]]:
-        """The terms that count as numbers, and the inputs of ORs that reach the bound alone."""
+        """Split the terms: those that are added, and OR inputs that reach the bound alone."""
         summed, pending = [], []
         for term in comparator.terms:
             if self._is_or(term.literal) and 1 << term.column >= comparator.bound:

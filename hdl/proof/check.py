@@ -51,7 +51,7 @@ class Difference:
     unit: int | None = None
 
 
-def search(circuit: Circuit, network: Network) -> Difference:
+def _search(circuit: Circuit, network: Network) -> Difference:
     """Try co-simulation's aimed vectors, and random ones."""
     random = np.random.default_rng(0).integers(0, 2, (_RANDOM_VECTORS, network.inputs), np.int8)
     x = np.concatenate([choose_vectors(network, None, seed=0), 2 * random - 1])
@@ -103,8 +103,6 @@ MOST_WEIGHTS_TO_RETRY = 4096
 # Seconds for the solver on an export, and on other Verilog, which has no parts to fall back on.
 SAT_TIMEOUT = 15.0
 FOREIGN_SAT_TIMEOUT = 120.0
-
-_CHECKER = "threshnet's proof checker"
 
 
 @dataclass(frozen=True)
@@ -227,11 +225,8 @@ class _Prover:
     progress: Progress
 
     def run(self) -> Proof:
-        if "layer0.y" in self.circuit.signals:
-            return self._prove_export()
-        return self._without_parts(None, FOREIGN_SAT_TIMEOUT)
-
-    def _prove_export(self) -> Proof:
+        if "layer0.y" not in self.circuit.signals:  # It is not an export.
+            return self._without_parts(None, FOREIGN_SAT_TIMEOUT)
         fan_in = max(self.network.shape[:-1])
         weights = sum(layer.weights.size for layer in self.network.layers)
         small = any(fan_in <= widest and weights <= most for widest, most in SAT_SIZES)
@@ -248,12 +243,11 @@ class _Prover:
         """Judge the design by its ports. `gap` is why a proof by parts failed, if one was tried."""
         options = self.design.options
         self.progress("looking for a counterexample")
-        difference = search(self.circuit, self.network)
+        difference = _search(self.circuit, self.network)
         if difference.counterexample:
             return _failure(options, "parts" if gap else "simulation", gap, difference)
         if self.network.inputs <= EXHAUSTIVE_INPUTS:
-            how = "Every one was run through its gates and the model"
-            return Proof(True, "simulation", self._statement(how, _CHECKER), options)
+            return self._success("simulation", "Every one was run through its gates and the model")
         if sat_timeout is not None:
             try:
                 return self._by_sat(sat_timeout)
@@ -267,12 +261,11 @@ class _Prover:
         self.progress("running the SAT solver")
         solution = self.design.solve(self.network, timeout)
         if solution is None:
-            statement = self._statement(
+            return self._success(
+                "sat",
                 "Yosys's SAT solver found no input on which it differs from the network written "
                 "as for-loops",
-                "that solver",
             )
-            return Proof(True, "sat", statement, self.design.options)
         x = 2 * from_integers([solution], self.network.inputs).astype(np.int8) - 1
         difference = compare(self.circuit, self.network, x)
         if difference.counterexample is None:
@@ -291,22 +284,22 @@ class _Prover:
             parts += checked
         matches = check_result(self.circuit, network, wires)
         rest = "the argmax and the wiring were" if matches else "the wiring was"
-        statement = self._statement(
+        how = (
             f"Each of its {parts:,} adders and comparators was checked on all its inputs, exact "
-            "algebra shows that together they apply the weights and thresholds, "
-            f"and {rest} checked",
-            _CHECKER,
+            f"algebra shows that together they apply the weights and thresholds, and {rest} checked"
         )
-        return Proof(True, "parts", statement, options, parts, matches)
+        return self._success("parts", how, parts, matches)
 
-    def _statement(self, how: str, checker: str) -> str:
+    def _success(self, method: Method, how: str, parts: int = 0, matches: int = 0) -> Proof:
         options = self.design.options
+        checker = "that solver" if method == "sat" else "threshnet's proof checker"
         models = f", its models of the {options.target} primitives" * (options.target != "generic")
-        return (
+        statement = (
             f"For all 2^{self.network.inputs} values of x, the combinational module {options.name} "
             f"gives the network's answer on y. {how}. This trusts Yosys's reading of the "
             f"Verilog{models} and {checker}. It leaves out synthesis, timing and clocked cores."
         )
+        return Proof(True, method, statement, options, parts, matches)
 
 
 def _failure(

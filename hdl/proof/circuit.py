@@ -123,21 +123,17 @@ def free_wires(wires: Iterable[int]) -> list[int]:
     return [wire for wire in dict.fromkeys(wires) if wire not in (ZERO, ONE)]
 
 
+@dataclass(eq=False)
 class ProofGapError(Exception):
     """A step of the proof failed. That alone does not mean that the design is wrong."""
 
-    def __init__(
-        self,
-        reason: str,
-        *,
-        layer: int | None = None,
-        unit: int | None = None,
-        part: str | None = None,
-    ) -> None:
-        super().__init__(reason)
-        self.layer = layer
-        self.unit = unit
-        self.part = part
+    reason: str
+    layer: int | None = None
+    unit: int | None = None
+    part: str | None = None
+
+    def __str__(self) -> str:
+        return self.reason
 
 
 def flatten(modules: Mapping[str, Module], top: str) -> Circuit:

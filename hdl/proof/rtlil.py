@@ -1,9 +1,9 @@
 """Parses RTLIL, the text in which Yosys writes a design.
 
-Unlike Yosys's JSON it keeps every assignment apart, so that a second driver can still be seen.
+Yosys's JSON merges connected wires, which would hide a wire with two drivers. RTLIL does not.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..toolchain.programs import ToolError
@@ -12,7 +12,7 @@ ZERO = 0
 ONE = 1
 UNKNOWN = 2
 CONSTANTS = 3
-"""A module's own bits are numbered from here."""
+"""The number of constant bits, above which a module's own bits are numbered."""
 
 
 @dataclass(slots=True)
@@ -25,7 +25,7 @@ class RtlilCell:
 
 @dataclass
 class Module:
-    """Every signal is a list of numbered bits, least significant first."""
+    """A parsed module. Each signal is a list of numbered bits, least significant first."""
 
     size: int = CONSTANTS
     wires: dict[str, range] = field(default_factory=dict)
@@ -37,19 +37,14 @@ class Module:
         return {name: self.wires[name] for name, way in self.directions.items() if way == direction}
 
 
-def parse_rtlil(lines: Iterator[str]) -> dict[str, Module]:
+def parse_rtlil(lines: Iterable[str]) -> dict[str, Module]:
     """The modules by name. Names from the source start with a backslash, Yosys's own with $."""
     modules: dict[str, Module] = {}
-    for line in lines:
-        if line.startswith("module "):
-            modules[line.split()[1]] = _module(lines)
-    return modules
-
-
-def _module(lines: Iterator[str]) -> Module:
-    module = Module()
+    module, cell = Module(), None
     for line in lines:
         match line.split():
+            case ["module", name]:
+                module = modules[name] = Module()
             case ["wire", *options, name]:
                 width = int(options[options.index("width") + 1]) if "width" in options else 1
                 module.wires[name] = range(module.size, module.size + width)
@@ -57,29 +52,21 @@ def _module(lines: Iterator[str]) -> Module:
                 for direction in {"input", "output", "inout"}.intersection(options):
                     module.directions[name] = direction
             case ["cell", kind, name]:
-                module.cells.append(_cell(RtlilCell(kind, name), lines, module))
+                module.cells.append(cell := RtlilCell(kind, name))
+            case ["parameter", *_, name, value] if cell:
+                cell.parameters[name] = value
+            case ["connect", port, *words] if cell:
+                cell.ports[port] = _signal(words[::-1], module)
             case ["connect", *words]:
                 words.reverse()
                 module.assignments.append((_signal(words, module), _signal(words, module)))
             case ["end"]:
-                break
+                cell = None
             case [] | ["attribute" | "parameter" | "memory", *_]:
                 pass
-            case _:
+            case _ if line.startswith(" "):  # The other lines lie outside every module.
                 raise ToolError(f"cannot understand Yosys's output: {line.strip()[:100]}")
-    return module
-
-
-def _cell(cell: RtlilCell, lines: Iterator[str], module: Module) -> RtlilCell:
-    for line in lines:
-        match line.split():
-            case ["parameter", *_, name, value]:
-                cell.parameters[name] = value
-            case ["connect", port, *words]:
-                cell.ports[port] = _signal(words[::-1], module)
-            case ["end"]:
-                break
-    return cell
+    return modules
 
 
 def _signal(words: list[str], module: Module) -> list[int]:

@@ -1,16 +1,16 @@
-"""The two steps of the open flow: Yosys, then nextpnr. Each leaves its log in the folder."""
+"""Runs Yosys's synthesis, and reads nextpnr's report."""
 
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..lib.options import Target
-from .chips import FAMILIES, Device
-from .programs import DEFAULT_TIMEOUT, run_tool
+from .chips import FAMILIES
+from .programs import run_tool
 
-SYNTHESIZED = "synthesized.json"
 _UNMODELLED = re.compile(r"^  (P?DPW?16KD|(SP|S?DP|pROM)(X9)?B?) ", re.MULTILINE)
 
 
@@ -36,18 +36,12 @@ class Measurement:
     fmax_mhz: float | None
 
 
-def synthesize(
-    folder: Path,
-    verilog: str,
-    top: str,
-    family: Target,
-    *,
-    timeout: float = DEFAULT_TIMEOUT,
-    yosys: str | None = None,
-) -> None:
-    """Leave the netlist in `folder`, for `place_and_route`. `yosys` names another program."""
-    commands = [f"{FAMILIES[family].synthesis} -top {top} -json {SYNTHESIZED}"]
-    _run_yosys(folder, verilog, commands, timeout, yosys)
+def synthesize(folder: Path, verilog: str, commands: Sequence[str], **options: Any) -> None:
+    """Run Yosys's `commands` on `verilog`, and leave a log. `options` are those of `run_tool`."""
+    (folder / "design.v").write_text(verilog, encoding="utf-8")
+    (folder / "synthesis.ys").write_text("\n".join(["read_verilog design.v", *commands, ""]))
+    log = folder / "yosys.log"
+    run_tool("yosys", ["synthesis.ys"], folder, task="synthesis", log=log, **options)
 
 
 def netlist_verilog(folder: Path, verilog: str, top: str, family: Target) -> str:
@@ -60,7 +54,7 @@ def netlist_verilog(folder: Path, verilog: str, top: str, family: Target) -> str
     def netlist(*commands: str) -> str:
         # Icarus is slow on vectors that are driven a bit at a time.
         ending = ["splitnets", "opt_clean -purge", "write_verilog -noattr netlist.v"]
-        _run_yosys(folder, verilog, [*commands, *ending], DEFAULT_TIMEOUT, None)
+        synthesize(folder, verilog, [*commands, *ending])
         return (folder / "netlist.v").read_text(encoding="utf-8")
 
     command = f"{FAMILIES[family].synthesis} -top {top}"
@@ -68,21 +62,6 @@ def netlist_verilog(folder: Path, verilog: str, top: str, family: Target) -> str
         return text
     tidy = "opt -mux_undef -undriven -fine"
     return netlist(f"{command} -run :map_ram", tidy, f"{command} -run map_gates:check")
-
-
-def place_and_route(
-    folder: Path, device: Device, arguments: Sequence[str], *, timeout: float = DEFAULT_TIMEOUT
-) -> Measurement:
-    """Run nextpnr on what `synthesize` left. `arguments` may stop it early, with --pack-only."""
-    run_tool(
-        f"nextpnr-{device.family}",
-        [*device.arguments, "--json", SYNTHESIZED, "--report", "report.json", *arguments],
-        folder,
-        task="placing and routing",
-        timeout=timeout,
-        log=folder / "nextpnr.log",
-    )
-    return read_report(folder / "report.json", device.family)
 
 
 def read_report(path: Path, target: Target) -> Measurement:
@@ -95,20 +74,3 @@ def read_report(path: Path, target: Target) -> Measurement:
     family = FAMILIES[target]
     fmax = min((clock["achieved"] for clock in report["fmax"].values()), default=None)
     return Measurement(used(family.cells), used(family.flip_flops), used(family.ram_blocks), fmax)
-
-
-def _run_yosys(
-    folder: Path, verilog: str, commands: list[str], timeout: float, program: str | None
-) -> None:
-    (folder / "design.v").write_text(verilog, encoding="utf-8")
-    (folder / "synthesis.ys").write_text("\n".join(["read_verilog design.v", *commands, ""]))
-    log = folder / "yosys.log"
-    run_tool(
-        "yosys",
-        ["synthesis.ys"],
-        folder,
-        task="synthesis",
-        timeout=timeout,
-        log=log,
-        program=program,
-    )

@@ -1,10 +1,10 @@
 """How the values that a layer takes and gives are laid out as bits."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Bits = NDArray[np.uint8]
 """Rows of 0 and 1, each with its least significant bit first."""
@@ -30,13 +30,13 @@ class Field:
     def signed(self) -> bool:
         return self.kind == "signed"
 
-    def encode(self, values: NDArray[np.signedinteger[Any]]) -> Bits:
+    def encode(self, values: ArrayLike) -> Bits:
         """Turn each row of `count` values into a row of bits."""
         if self.kind == "sign":
-            return (values > 0).view(np.uint8).reshape(len(values), self.bits)
-        numbers = np.asarray(values, np.int32).reshape(len(values), self.count, 1)
+            return np.greater(values, 0).view(np.uint8).reshape(-1, self.bits)
+        numbers = np.asarray(values, np.int32).reshape(-1, self.count, 1)
         bits = numbers >> np.arange(self.width, dtype=np.int32) & 1
-        return bits.astype(np.uint8).reshape(len(values), self.bits)
+        return bits.astype(np.uint8).reshape(-1, self.bits)
 
     def decode(self, bits: Bits) -> NDArray[np.int64]:
         """Undo `encode`. Any bits above the field are ignored."""

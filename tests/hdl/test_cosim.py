@@ -2,15 +2,25 @@ import gzip
 import re
 import shutil
 import tempfile
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from threshnet.hdl import SimulatorBackend, ToolError, cosimulate, export
+from threshnet.hdl import (
+    SimulatorBackend,
+    ToolError,
+    check_backend,
+    cosimulate,
+    cosimulate_learning,
+    export,
+    export_learning,
+)
 from threshnet.hdl.cores.choice import make_core
-from threshnet.hdl.cosim import verilog_simulators
+from threshnet.hdl.cosim import bench, verilog_simulators
 from threshnet.sim import InputError, Layer, MissingToolError, Network, train
 
 from ..oracles import EXAMPLE, example_truth_table, signs
@@ -46,6 +56,15 @@ def test_a_backend_answers_as_the_model_does(output):
         answers = backend.predict(x)
     np.testing.assert_array_equal(answers, plain_predict(network, x))
     assert answers.dtype == network.predict(x).dtype
+
+
+@pytest.mark.parametrize("output", ["bits", "scores", "argmax"])
+@pytest.mark.parametrize(("rows", "faults"), [(8, ()), (7, ("8 vectors gave 7 results",))])
+def test_a_backend_may_answer_in_lists_but_must_answer_every_vector(output, rows, faults):
+    network = random_network((3, 2), output)
+    backend = SimpleNamespace(load=id, predict=lambda x: network.predict(x)[:rows].tolist())
+    result = check_backend(network, backend)
+    assert (result.passed, result.faults) == (not faults, faults)
 
 
 unrolled_options = st.one_of(
@@ -154,6 +173,26 @@ def test_a_broken_port_is_caught(exported, tmp_path, old, new, complaint):
 
 
 @pytest.mark.icarus
+@pytest.mark.parametrize("learning", [False, True], ids=["folded", "learning"])
+def test_every_probe_is_compared(learning, tmp_path):
+    network = random_network((13, 4, 3))
+    if learning:
+        path = export_learning(tmp_path, inputs=9, pairs=2, counter_bits=3, max_group=6).verilog
+        names, check = ["counter", "threshold", "hidden", "dropped"], cosimulate_learning
+    else:
+        path = export(network, tmp_path, arch="folded").verilog
+        names, check = ["layer0", "layer1"], partial(cosimulate, network, vectors=20)
+    text = path.read_text()
+    assert check(verilog=path).passed
+    for name in names:
+        broken, count = re.subn(rf"assign {name}_out = .*;", f"assign {name}_out = 0;", text)
+        assert count == 1
+        path.write_text(broken)
+        wrong = check(verilog=path).first_mismatches[0]
+        assert (wrong.what if learning else f"layer{wrong.layer}") == name
+
+
+@pytest.mark.icarus
 def test_verilog_from_elsewhere_is_checked_at_its_ports(tmp_path):
     path = tmp_path / "vote.v"
     path.write_text(
@@ -185,7 +224,7 @@ def test_verilog_that_does_not_compile(exported, tmp_path):
 
 @pytest.mark.icarus
 def test_a_zero_delay_loop_is_stopped(exported, tmp_path, monkeypatch):
-    monkeypatch.setattr(verilog_simulators, "_CLOCK_TIMEOUT", 0.2)
+    monkeypatch.setattr(bench, "_CLOCK_TIMEOUT", 0.2)
     network, text = exported
     loop = "reg spin = 0; always @(posedge m_axis_tvalid, spin) spin <= !spin;\nendmodule"
     (tmp_path / "loop.v").write_text(text.replace("endmodule", loop, 1))

@@ -72,7 +72,7 @@ def test_banked_memories_and_wide_lanes(lanes, width, monkeypatch):
     network = random_network((520, 17) if width == 8 else (520, 3), "scores")
     task = folded_task(network, loadable=True, stream_width=8)
     plan = list(variants(task, lanes, width))[-1]
-    assert len(plan.storage("weights").banks) > 1 or plan.count_stages == 3
+    assert len(plan.memories["weights"].banks) > 1 or plan.count_stages == 3
     check_plan(network, plan, monkeypatch, 3, loadable=True, stream_width=8)
 
 
@@ -141,7 +141,13 @@ def test_an_mnist_network_is_planned_for_small_chips(cycles, cells, blocks):
     ("network", "stream_width", "fewest", "advice"),
     [
         (random_network(SHAPE), None, 20, "; use `cycles=20` or `arch='pipelined'`"),
-        (MNIST, 8, 99, ", with its 98 input beats; use `cycles=99` or a wider `stream_width`"),
+        (
+            MNIST,
+            8,
+            99,
+            ", with its 98 input beats; use `cycles=99` "
+            "or, except on a board, a wider `stream_width`",
+        ),
     ],
 )
 def test_too_few_cycles_are_refused(network, stream_width, fewest, advice):

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from threshnet.hdl import ToolError
+from threshnet.hdl import ToolError, prove
 from threshnet.hdl.cores.unrolled.plan import plan_network
 from threshnet.hdl.design.network import NetworkDesign
 from threshnet.hdl.design.vectors import choose_vectors
 from threshnet.hdl.lib.options import CoreOptions
-from threshnet.hdl.proof import check, prove
+from threshnet.hdl.proof import check
 from threshnet.hdl.proof.check import compare
 from threshnet.hdl.proof.circuit import Gate, ProofGapError, flatten
 from threshnet.hdl.proof.parts import check_layer, check_result

@@ -18,10 +18,6 @@ from ...lib.memory import BankedMemory
 from .plan import FoldedPlan, Packing
 
 
-def planned_memory(plan: FoldedPlan, name: str, contents: list[int]) -> BankedMemory:
-    return BankedMemory(plan.storage(name), contents, plan.task.target)
-
-
 class Buffers(wiring.Component):
     """Stores an input beat, or the outputs of a group, on any clock. Reading may follow two later.
 
@@ -72,7 +68,7 @@ class Buffers(wiring.Component):
 
         def store(name: str, writers: list[_Packer], written: Value, read: Value) -> Value:
             """Add a memory, and return the word read. Two writers never write in one clock."""
-            memory = add_module(m, platform, name, planned_memory(plan, name, []))
+            memory = add_module(m, platform, name, BankedMemory(plan.memories[name]))
             one, other = writers[0], writers[-1]
             m.d.comb += [
                 memory.read_address.eq(read),

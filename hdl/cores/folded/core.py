@@ -13,9 +13,10 @@ from ....sim import Network
 from ....sim.errors import argument, check_integer
 from ...lib.core import layer_probes, payload_fields
 from ...lib.helpers import add_module, concatenate, delayed, named, registered, widened
+from ...lib.memory import BankedMemory
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target
 from ...lib.ports import check_widths, result_field
-from .buffers import Buffers, planned_memory
+from .buffers import Buffers
 from .image import threshold_words, weight_words
 from .lanes import Lanes, Winner
 from .loader import Loader
@@ -114,9 +115,9 @@ class FoldedCore(wiring.Component):
         add = partial(add_module, m, platform)
         steps = add("sequencer", Sequencer(plan))
         buffers = add("buffers", Buffers(plan))
-        weights = add("weights", planned_memory(plan, "weights", weight_words(network, plan)))
-        entries = threshold_words(network, plan)
-        thresholds = add("thresholds", planned_memory(plan, "thresholds", entries))
+        words, entries = weight_words(network, plan), threshold_words(network, plan)
+        weights = add("weights", BankedMemory(plan.memories["weights"], words))
+        thresholds = add("thresholds", BankedMemory(plan.memories["thresholds"], entries))
         lanes = add("lanes", Lanes(plan))
         in_last_layer = named(m, steps.layer == len(plan.passes) - 1, "in_last_layer")
         m.d.comb += [
@@ -200,11 +201,11 @@ class FoldedCore(wiring.Component):
         if self.plan.intake != "double":
             m.d.sync += in_use.eq(buffers.start | in_use & ~is_read)
 
-        beat = self.i.payload[: task.beat_width]
+        offered = payload_fields(self.i.payload, task.beat_width)
+        beat = offered.data
         if task.beats == 1:
             m.d.comb += [buffers.beat.eq(beat), buffers.beat_last.eq(1)]
             return waiting, filling
-        last = payload_fields(self.i.payload, task.beat_width).last
         number = Signal(range(task.beats), name="beat_number")
         used = (task.takes.bits - 1) % task.beat_width + 1
         padding = Mux(buffers.beat_last, 0, beat[used:]) if used < len(beat) else Cat()
@@ -215,7 +216,7 @@ class FoldedCore(wiring.Component):
         with m.If(buffers.beat_valid):
             m.d.sync += [
                 number.eq(Mux(buffers.beat_last, 0, number + 1)),
-                filling.eq(~buffers.beat_last & (filling | last)),
+                filling.eq(~buffers.beat_last & (filling | offered.last)),
             ]
         return waiting, filling
 

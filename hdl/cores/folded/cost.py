@@ -36,10 +36,9 @@ def estimate_plan(plan: FoldedPlan) -> Estimate:
 
 def folded_cost(plan: FoldedPlan) -> Cost:
     """The cells and RAM blocks that `plan` takes on its target."""
-    family, costs = family_of(plan.task.target), [cost for _, cost in plan.memories.values()]
-    amounts = _amounts(plan, costs)
-    cells = sum(_RATES[family][name] * amount for name, amount in amounts.items())
-    return Cost(round(cells), sum(cost.ram_blocks for cost in costs))
+    rates = _RATES[family_of(plan.task.target)]
+    cells = sum(rates[name] * amount for name, amount in _amounts(plan).items())
+    return Cost(round(cells), sum(each.cost.ram_blocks for each in plan.memories.values()))
 
 
 def fewest_cells(lanes: int, width: int, family: Family) -> int:
@@ -47,7 +46,7 @@ def fewest_cells(lanes: int, width: int, family: Family) -> int:
     return int(_RATES[family]["counted"] * lanes * (width - 2))
 
 
-def _amounts(plan: FoldedPlan, memories: list[Cost]) -> dict[str, float]:
+def _amounts(plan: FoldedPlan) -> dict[str, float]:
     task, passes = plan.task, plan.passes
     first, last = passes[0], passes[-1]
     count_bits, score = task.count_bits, task.last.width
@@ -81,10 +80,10 @@ def _amounts(plan: FoldedPlan, memories: list[Cost]) -> dict[str, float]:
             chosen += mux_cells(last.packing.words, plan.width)
 
     # The LUT that compares a weight with its input has room to choose between two RAM blocks.
-    weights = plan.storage("weights")
-    merged = min(memories[0].cells, weights.width) * weights.in_blocks
+    weights = plan.memories["weights"]
+    merged = min(weights.cost.cells, weights.width) * weights.in_blocks
 
-    addresses = sum(index_bits(storage.depth) for storage, _ in plan.memories.values())
+    addresses = sum(index_bits(storage.depth) for storage in plan.memories.values())
     counters = addresses + index_bits(first.words) + 2 * (task.beats - 1).bit_length()
     if task.loadable:
         counters += 2 * addresses
@@ -100,6 +99,6 @@ def _amounts(plan: FoldedPlan, memories: list[Cost]) -> dict[str, float]:
         "lanes": plan.lanes * (task.taps + 1),
         "held": held,
         "chosen": chosen,
-        "memories": sum(cost.cells for cost in memories) - merged,
+        "memories": sum(storage.cost.cells for storage in plan.memories.values()) - merged,
         "loader": task.loadable,
     }

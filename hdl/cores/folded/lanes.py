@@ -33,7 +33,7 @@ class Lanes(wiring.Component):
             "inputs": In(plan.width),
             "weights": In(plan.lanes * plan.width),
             "first_count": In(1),
-            "entries": In(plan.storage("thresholds").width),
+            "entries": In(plan.memories["thresholds"].width),
             "fired": Out(plan.lanes * task.taps),
         }
         if task.last.signed:
@@ -126,7 +126,7 @@ class Winner(wiring.Component):
         return m
 
     def _tournament(self, m: Module) -> tuple[Value, Value]:
-        """Find a group's best lane, and its key. A key is lower for a higher score or lower rank."""
+        """Find a group's best key and its lane. A higher score or lower rank gives a lower key."""
         plan = self._plan
         filled = (plan.task.last.count - 1) % plan.last_lanes + 1
         keys, lanes = [], []

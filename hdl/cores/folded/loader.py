@@ -51,7 +51,7 @@ class Loader(wiring.Component):
             "blocking": Out(1),
         }
         for name in ("weight", "threshold"):
-            storage = plan.storage(f"{name}s")
+            storage = plan.memories[f"{name}s"]
             ports[f"{name}_address"] = Out(index_bits(storage.depth))
             ports[f"{name}_data"] = Out(storage.granule)
             ports[f"{name}_enable"] = Out(storage.width // storage.granule)
@@ -174,9 +174,9 @@ class Loader(wiring.Component):
         plan = self._plan
         octets = plan.width // 8
         address, first = (
-            counter(plan.storage("weights").depth, name) for name in ("address", "group_address")
+            counter(plan.memories["weights"].depth, name) for name in ("address", "group_address")
         )
-        group = counter(plan.storage("thresholds").depth, "group")
+        group = counter(plan.memories["thresholds"].depth, "group")
         lane, place = counter(plan.lanes, "lane"), counter(octets, "place")
         last_lane = lookup(m, [each.lanes - 1 for each in plan.passes], layer, "last_lane")
         group_ends = named(m, layer_ends | (lane == last_lane), "ends_group")

@@ -15,7 +15,7 @@ from ....sim import Network
 from ....sim.model.fields import Field
 from ....sim.model.network import Output
 from ...lib.helpers import index_bits
-from ...lib.memory import LUT_DEPTH, Cost, Storage, ceil_div, family_of, plan_storage
+from ...lib.memory import LUT_DEPTH, Storage, ceil_div, plan_storage
 from ...lib.options import CoreOptions, Target
 from ...lib.ports import gives_scores, input_field, layer_field
 
@@ -273,36 +273,28 @@ class FoldedPlan:
         return [first + each.lines for first, each in starts]
 
     @cached_property
-    def memories(self) -> dict[str, tuple[Storage, Cost]]:
+    def memories(self) -> dict[str, Storage]:
         """The "weights" and "thresholds" and, where there are any, "inputs" and "activations"."""
-        task, passes, family = self.task, self.passes, family_of(self.task.target)
+        task, passes, target = self.task, self.passes, self.task.target
         depth, groups = sum(each.clocks for each in passes), sum(each.groups for each in passes)
         weights, entries = self.lanes * self.width, self.lanes * task.taps * task.entry_bits
         varying = min(entries, round(self.lanes * task.taps * task.varying_bits))
-        granule = task.entry_bits * task.loadable
+        granule, in_blocks = task.entry_bits * task.loadable, not self.spares_blocks
         memories = {
             "weights": plan_storage(
-                depth, weights, 8 * task.loadable, family, logic_allowed=depth <= LUT_DEPTH
+                depth, weights, 8 * task.loadable, target, logic_allowed=depth <= LUT_DEPTH
             ),
             "thresholds": plan_storage(
-                groups,
-                entries,
-                granule,
-                family,
-                varying=varying,
-                blocks_allowed=not self.spares_blocks,
+                groups, entries, granule, target, varying=varying, blocks_allowed=in_blocks
             ),
         }
         if self.intake == "double":
             line = passes[0].packing.line
-            memories["inputs"] = plan_storage(2 * passes[0].lines, line, line, family)
+            memories["inputs"] = plan_storage(2 * passes[0].lines, line, line, target)
         if ends := self.end_lines[self.intake != "shared" :]:
             line = passes[-1].packing.line
-            memories["activations"] = plan_storage(max(ends), line, line, family)
+            memories["activations"] = plan_storage(max(ends), line, line, target)
         return memories
-
-    def storage(self, name: str) -> Storage:
-        return self.memories[name][0]
 
 
 def fewest_cycles(task: Task, lanes: int, width: int) -> int:

@@ -95,10 +95,16 @@ def _smallest(choices: list[_Choice], cycles: float) -> FoldedPlan | None:
 
 
 def _plans(choice: _Choice, cycles: float) -> Iterator[FoldedPlan]:
-    if choice.fewest_cycles <= cycles:
-        for plan in variants(choice.task, choice.lanes, choice.width):
-            if plan.cycles_per_vector <= cycles:
-                yield from _with_spared_blocks(plan)
+    """The choice's plans within `cycles`. Thresholds may move into logic to fit an HX1K's RAM."""
+    if choice.fewest_cycles > cycles:
+        return
+    for plan in variants(choice.task, choice.lanes, choice.width):
+        if plan.cycles_per_vector <= cycles:
+            yield plan
+            thresholds = plan.memories["thresholds"]
+            excess = sum(each.cost.ram_blocks for each in plan.memories.values()) - _HX1K.ram_blocks
+            if thresholds.family == "ice40" and 0 < excess <= thresholds.cost.ram_blocks:
+                yield replace(plan, spares_blocks=True)
 
 
 def plan_size(plan: FoldedPlan) -> int:
@@ -106,14 +112,6 @@ def plan_size(plan: FoldedPlan) -> int:
     cost, family = folded_cost(plan), family_of(plan.task.target)
     outgrows = family == "ice40" and any(map(gt, cost, _HX1K))
     return size(cost) + _OUTGROWING * outgrows
-
-
-def _with_spared_blocks(plan: FoldedPlan) -> Iterator[FoldedPlan]:
-    yield plan
-    blocks = {name: cost.ram_blocks for name, (_, cost) in plan.memories.items()}
-    excess = sum(blocks.values()) - _HX1K.ram_blocks
-    if family_of(plan.task.target) == "ice40" and 0 < excess <= blocks["thresholds"]:
-        yield replace(plan, spares_blocks=True)
 
 
 def variants(task: Task, lanes: int, width: int) -> Iterator[FoldedPlan]:
@@ -181,11 +179,12 @@ def _powers_of_two(most: int) -> list[int]:
 
 def _too_few(cycles: int | None, fastest: FoldedPlan) -> str:
     fewest, beats = fastest.cycles_per_vector, fastest.task.beats
-    reason, other = "", argument("arch", "pipelined")
+    reason = advice = ""
     if fewest == beats + 1:
-        reason, other = f", with its {beats:,} input beats", f"a wider {argument('stream_width')}"
-    weights = sum(map(mul, fastest.task.rows, fastest.task.shape))
-    advice = f" or {other}" if reason or weights <= MAX_UNROLLED_WEIGHTS else ""
+        reason = f", with its {beats:,} input beats"
+        advice = f" or, except on a board, a wider {argument('stream_width')}"
+    elif sum(map(mul, fastest.task.rows, fastest.task.shape)) <= MAX_UNROLLED_WEIGHTS:
+        advice = f" or {argument('arch', 'pipelined')}"
     return (
         f"{argument('cycles', cycles)} is too few: a folded core needs {fewest:,} for this "
         f"network{reason}; use {argument('cycles', fewest)}{advice}"

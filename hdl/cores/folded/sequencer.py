@@ -34,12 +34,12 @@ class Sequencer(wiring.Component):
                 "start": In(1),
                 "layer": Out(index_bits(len(plan.passes))),
                 "reading": Out(1),
-                "weight_address": Out(index_bits(plan.storage("weights").depth)),
+                "weight_address": Out(index_bits(plan.memories["weights"].depth)),
                 "line": Out(index_bits(max(plan.end_lines))),
                 "word": Out(index_bits(max(each.packing.words for each in plan.passes))),
                 "last_read": Out(1),
                 "first_count": Out(1),
-                "threshold_address": Out(index_bits(plan.storage("thresholds").depth)),
+                "threshold_address": Out(index_bits(plan.memories["thresholds"].depth)),
                 "group_done": Out(1),
                 "layer_done": Out(1),
             }
@@ -50,7 +50,7 @@ class Sequencer(wiring.Component):
         plan, passes = self._plan, self._plan.passes
         row_ends = self._walk_row(m)
 
-        address = counter(plan.storage("weights").depth, "weight_counter")
+        address = counter(plan.memories["weights"].depth, "weight_counter")
         ends = [end - 1 for end in accumulate(each.clocks for each in passes)]
         last_address = lookup(m, ends, self.layer, "last_weight_address")
         m.d.comb += [
@@ -70,7 +70,7 @@ class Sequencer(wiring.Component):
         is_summed = max(each.words for each in passes) > 1
         m.d.comb += self.first_count.eq(~registered(m, goes_on, "adding") if is_summed else 1)
 
-        group = counter(plan.storage("thresholds").depth, "group_counter")
+        group = counter(plan.memories["thresholds"].depth, "group_counter")
         m.d.comb += self.threshold_address.eq(group)
         with m.If(self.start | group_ends):
             m.d.sync += group.eq(Mux(self.start, 0, group + 1))

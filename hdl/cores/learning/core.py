@@ -163,12 +163,12 @@ class LearningCore(wiring.Component):
         options = self._options
         groups = add_module(m, platform, "groups", Groups(options))
         is_command = ~intake.learning & ~intake.recalling
-        offered = self.i.payload.operation
+        label, learn, command = self.i.payload.operation
         learns = named(m, intake.step & intake.learning, "learns")
         row = named(m, Mux(intake.recalling, intake.row, groups.open_row), "row")
         m.d.comb += [
-            groups.sample.eq(intake.start & offered[1] & ~offered[2]),
-            groups.label.eq(offered[0]),
+            groups.sample.eq(intake.start & learn & ~command),
+            groups.label.eq(label),
             groups.close.eq(intake.done & (is_command | intake.learning & intake.last)),
             groups.clear.eq(clears),
             groups.reading.eq(reading[1]),

@@ -1,14 +1,12 @@
 """What the learning core stores: saturating counters, and the number of samples in each pair."""
 
-from collections.abc import Sequence
-
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ....sim.theory import window
 from ...lib.helpers import add_module, concatenate, delayed, index_bits, named, registered
-from ...lib.memory import BankedMemory, family_of, plan_storage
+from ...lib.memory import BankedMemory, plan_storage
 from ...lib.options import Target
 from .options import LearningOptions
 
@@ -16,9 +14,8 @@ from .options import LearningOptions
 _LONGEST_RING_BITS = 220
 
 
-def _memory(words: Sequence[int], width: int, target: Target, *, writable: bool) -> BankedMemory:
-    storage, _ = plan_storage(len(words), width, width * writable, family_of(target))
-    return BankedMemory(storage, words, target)
+def _ram(depth: int, width: int, target: Target) -> BankedMemory:
+    return BankedMemory(plan_storage(depth, width, width, target))
 
 
 def ring(
@@ -30,8 +27,7 @@ def ring(
         for place in range(1, length):
             oldest = delayed(m, oldest, advance, f"{newest.name}{place}")
         return oldest
-    ram = _memory([0] * length, len(newest), target, writable=True)
-    add_module(m, platform, f"{newest.name}s", ram)
+    ram = add_module(m, platform, f"{newest.name}s", _ram(length, len(newest), target))
     pointer = Signal(index_bits(length), name="ring_pointer")
     following = Signal.like(pointer, name="ring_following")
     after = Signal.like(pointer, name="ring_after")
@@ -78,8 +74,7 @@ class Counters(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         options = self._options
-        zeros = [0] * options.rows * options.beats
-        ram = _memory(zeros, len(self.word), options.target, writable=True)
+        ram = _ram(options.rows * options.beats, len(self.word), options.target)
         add_module(m, platform, "counter_memory", ram)
         stored = [
             ram.read_data.word_select(lane, options.counter_bits) for lane in range(options.lanes)
@@ -168,13 +163,13 @@ class Groups(wiring.Component):
             m.d.sync += size.eq(0)
 
         layout = data.StructLayout({"size": len(size), "positive": 1})
-        records = _memory([0] * options.rows, layout.size, options.target, writable=True)
+        records = _ram(options.rows, layout.size, options.target)
         add_module(m, platform, "records", records)
         record = layout(records.read_data)
         # Size 0 has no window. It repeats that of size 1, which costs least if the table is logic.
         words = [a | b << len(self.a) for a, b in (self._windows[0], *self._windows)]
-        table = _memory(words, len(self.a) + len(self.b), options.target, writable=False)
-        add_module(m, platform, "windows", table)
+        storage = plan_storage(len(words), len(self.a) + len(self.b), 0, options.target)
+        table = add_module(m, platform, "windows", BankedMemory(storage, words))
         reached = registered(m, self.row <= closed, "reached")
         m.d.comb += [
             records.write_address.eq(closed),
