@@ -12,7 +12,7 @@ from .options import Target
 LUT_INPUTS = 4
 
 
-class Cell(NamedTuple):
+class PlannedCell(NamedTuple):
     """A piece of logic from the nets `inputs` to the nets `outputs`, about `levels` LUTs deep.
 
     For a LUT, `logic` is its table: bit k is the output when the inputs, lowest first, form the
@@ -40,14 +40,14 @@ class Netlist:
         self.cells = kept[::-1]
 
 
-def _word(part: Part) -> Cell:
+def _word(part: Part) -> PlannedCell:
     inputs = tuple(net_of(term.literal) for term in part.terms)
     outputs = tuple(net_of(term.literal) for term in part.outputs)
     levels = 2 if len({term.column for term in part.terms}) == 1 else 3
-    return Cell(part.name, inputs, outputs, 1 if len(inputs) <= LUT_INPUTS else levels, part)
+    return PlannedCell(part.name, inputs, outputs, 1 if len(inputs) <= LUT_INPUTS else levels, part)
 
 
-def _luts(plan: LayerPlan) -> Iterator[Cell]:
+def _luts(plan: LayerPlan) -> Iterator[PlannedCell]:
     spare = max((net_of(t.literal) for part in plan.parts for t in part.outputs), default=0)
     for part in plan.parts:
         if isinstance(part, Comparator):
@@ -60,7 +60,7 @@ def _luts(plan: LayerPlan) -> Iterator[Cell]:
             yield from _counter_luts(part, parity=literal_of(spare))
 
 
-def _small_adder_luts(part: Adder) -> Iterator[Cell]:
+def _small_adder_luts(part: Adder) -> Iterator[PlannedCell]:
     literals, columns = zip(*part.terms, strict=True)
     top, carries = part.outputs[-1].column, 0
     for index, (output, column) in enumerate(part.outputs):
@@ -73,7 +73,7 @@ def _small_adder_luts(part: Adder) -> Iterator[Cell]:
             yield _lut(name, literals, output, _reaches, columns, bound, False)
 
 
-def _counter_luts(part: Adder, parity: int) -> Iterator[Cell]:
+def _counter_luts(part: Adder, parity: int) -> Iterator[PlannedCell]:
     """Count up to seven bits as three chained full adders do, in five LUTs and two levels.
 
     The sums that pass between the adders need no LUT each, because the parity p of the first four
@@ -126,13 +126,13 @@ def _lut(
     output: int,
     function: Callable[..., int],
     *arguments: object,
-) -> Cell:
+) -> PlannedCell:
     """Make the LUT for `function`. Its table absorbs constants, inversions and unused inputs."""
     nets = [net for net in dict.fromkeys(map(net_of, literals)) if net]
     # Each net is one bit of the table's index. Net 0 gets a bit above those, which is always 0.
     places = [(nets.index(n) if (n := net_of(x)) else len(nets), is_inverted(x)) for x in literals]
     needed, table = _tabulate(len(nets), tuple(places), function, arguments)
-    return Cell(name, tuple(nets[place] for place in needed), (net_of(output),), 1, table)
+    return PlannedCell(name, tuple(nets[place] for place in needed), (net_of(output),), 1, table)
 
 
 @lru_cache(maxsize=4096)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ....sim import Layer, Network
 from ....sim.words import Signs
-from ...lib.cells import Cell, Netlist
+from ...lib.cells import Netlist, PlannedCell
 from ...lib.core import Estimate
 from ...lib.graph import net_of
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target
@@ -176,7 +176,7 @@ def _layer(netlist: Netlist, stages: Stages) -> Logic:
     )
 
 
-def _luts(cell: Cell, read: dict[int, int]) -> float:
+def _luts(cell: PlannedCell, read: dict[int, int]) -> float:
     if isinstance(cell.logic, int):
         return 1
     live = sum(net in read for net in cell.outputs)
