@@ -185,7 +185,10 @@ def test_every_probe_is_compared(learning, tmp_path):
     text = path.read_text()
     assert check(verilog=path).passed
     for name in names:
-        broken, count = re.subn(rf"assign {name}_out = .*;", f"assign {name}_out = 0;", text)
+        # The logic keeps its wire under another name, and the probe is stuck at 0.
+        renamed = text.replace(f"{name}_out", f"{name}_real")
+        declaration = rf"(?:wire|reg) (\[\d+:0\] )?{name}_real\b.*;"
+        broken, count = re.subn(declaration, rf"\g<0> wire \1{name}_out = 0;", renamed)
         assert count == 1
         path.write_text(broken)
         wrong = check(verilog=path).first_mismatches[0]

@@ -93,16 +93,16 @@ def _with_levels(layers: Sequence[Netlist], rounds: int, levels: int) -> Schedul
     return Schedule(tuple(blocks), argmax, argmax.last + 1)
 
 
-def _distinct_weights(network: Network) -> int:
+def distinct_weights(network: Network) -> int:
     return sum(layer.distinct_rows.weights.size for layer in network.layers)
 
 
 def can_unroll(network: Network) -> bool:
-    return _distinct_weights(network) <= MAX_UNROLLED_WEIGHTS
+    return distinct_weights(network) <= MAX_UNROLLED_WEIGHTS
 
 
 def check_unrolled_size(network: Network) -> None:
-    if (weights := _distinct_weights(network)) > MAX_UNROLLED_WEIGHTS:
+    if (weights := distinct_weights(network)) > MAX_UNROLLED_WEIGHTS:
         raise InputError(
             f"an unrolled core holds at most {MAX_UNROLLED_WEIGHTS:,} distinct weights, "
             f"but this network has {weights:,}; use {argument('arch', 'folded')}"
