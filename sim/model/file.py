@@ -27,7 +27,8 @@ VERSION = 1
 MAX_FILE_BYTES = 2 * MAX_WEIGHTS
 
 _SIZE_LIMIT = f"a network file holds at most {MAX_FILE_BYTES:,} bytes"
-_LONGEST_PROBLEM = 200
+_LONGEST_PROBLEM = 100
+_REMEDY = "correct it, or restore the file"
 # In ASCII, "+" and "-" lie on either side of ",": a weight is the comma's code minus its own.
 _COMMA = ord(",")
 
@@ -119,10 +120,15 @@ def read(path: PathLike) -> dict[str, Any]:
     _check_version(document.pop("version", None))  # First, since a newer one may have other keys.
     try:
         stored = msgspec.convert(document, _StoredNetwork)
-    except (msgspec.ValidationError, UnicodeError) as error:
+    except UnicodeError:
+        raise InputError(f"a key or a kind is not valid Unicode; {_REMEDY}") from None
+    except msgspec.ValidationError as error:
         # The message may quote a key of any length and characters.
-        problem = repr(str(error))[1:-1].replace(" - at `$.", " in `")[:_LONGEST_PROBLEM]
-        raise InputError(f"{problem}; correct it, or restore the file") from None
+        problem, at, place = repr(str(error))[1:-1].partition(" - at `$.")
+        problem = problem[:_LONGEST_PROBLEM] + "..." * (len(problem) > _LONGEST_PROBLEM)
+        where = at and f" in `{place[:_LONGEST_PROBLEM]}"
+        remedy = f"write one of {', '.join(KINDS)}" if place.endswith(".kind`") else _REMEDY
+        raise InputError(f"{problem}{where}; {remedy}") from None
     with naming("the encoding"):
         encoding = stored.encoding and _read_encoding(stored.encoding)
     layers = []

@@ -111,6 +111,16 @@ def layer(**changes):
         (layer(bias=[]), f"Object contains unknown field `bias` in `layers[0]`; {CORRECT}"),
         (layer(weights=[1]), f"Expected `str`, got `int` in `layers[0].weights[0]`; {CORRECT}"),
         ({"a\nb": 1}, f"Object contains unknown field `a\\nb`; {CORRECT}"),
+        ({"\ud800": 1}, f"a key or a kind is not valid Unicode; {CORRECT}"),
+        (
+            layer(**{"z" * 500: 1}),
+            f"Object contains unknown field `{'z' * 69}... in `layers[0]`; {CORRECT}",
+        ),
+        (
+            {"encoding": {"columns": [{"kind": "bits"}]}},
+            "Invalid value 'bits' in `encoding.columns[0].kind`; "
+            "write one of bit, binary, onehot, threshold, thermometer, skip",
+        ),
     ],
 )
 def test_a_bad_file_gets_one_line(tmp_path, changes, message):
