@@ -117,24 +117,21 @@ def predict_file(
     """
     check_network(network)
     encoding, classes = encoding_of(network, bits=bits), _classes_of(network)
-    truth = None if labels is None else read_label_file(labels)
+    given = None if labels is None else read_label_file(labels)
     with open_for(path, encoding, classes, header) as table:
         dataset = Dataset(table, encoding, label, optional_labels=True)
         outputs = _outputs(network, dataset, backend or ModelBackend(), progress)
-        if truth is None and dataset.labelled:
-            truth = dataset.all_labels()
-    right = labelled = 0
-    if truth is not None:
-        truth.fit_to(len(outputs), table.source, classes)
-        wanted = truth.indices(classes)
-        right = int(np.count_nonzero(_class_indices(network, outputs) == wanted))
-        labelled = int(np.count_nonzero(wanted < len(classes)))
-    lines = dataset.warnings(classes)
-    if truth is not None and 0 < labelled < len(outputs):
-        lines.append(
-            f"{truth.place(MISSING)}: the label is missing; "
-            f"the accuracy is that of the {labelled:,} rows that have one"
-        )
+        lines, right, labelled = dataset.warnings(classes), 0, 0
+        if given or dataset.labelled:
+            truth = dataset.labels(given, len(outputs), classes)
+            wanted = truth.indices(classes)
+            right = int(np.count_nonzero(_class_indices(network, outputs) == wanted))
+            labelled = int(np.count_nonzero(wanted < len(classes)))
+            if 0 < labelled < len(outputs):
+                lines.append(
+                    f"{truth.place(MISSING)}: the label is missing; "
+                    f"the accuracy is that of the {labelled:,} rows that have one"
+                )
     accuracy = right / labelled if labelled else None
     return Predictions(network, outputs, accuracy, labelled, dataset.unseen.listed(), tuple(lines))
 

@@ -1,6 +1,6 @@
 """Training a network on a data file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any
@@ -168,28 +168,22 @@ def train_file(
         encoding=None if says_nothing else encoding,
         provenance=fit.network.provenance | ({"holdout": int(holdout)} if holdout else {}),
     )
+    warnings = list(source.table.warnings)
+    if truth.min() == truth.max():
+        warnings.append(
+            f"every row has the label {quote(classes[truth[0]])}, but a network is no set or block "
+            "list: half or more of all other inputs get that answer too; add rows of another label"
+        )
     return FileFit(
         **vars(replace(fit, network=network)),
         reading=source.table.reading,
         label_column=None if source.label is None or labels else source.label + 1,
         notes=tuple(notes),
-        warnings=(
-            *source.table.warnings,
-            *_single_label_warning(truth, classes),
-            *(line for rows in sets.values() for line in rows.warnings),
-        ),
+        warnings=(*warnings, *(line for rows in sets.values() for line in rows.warnings)),
         confusion={
             name: confusion(network, rows.patterns, rows.truth) for name, rows in sets.items()
         },
     )
-
-
-def _single_label_warning(truth: NDArray[np.int16], classes: Sequence[ClassName]) -> Iterator[str]:
-    if truth.min() == truth.max():
-        yield (
-            f"every row has the label {quote(classes[truth[0]])}, but a network is no set or block "
-            "list: half or more of all other inputs get that answer too; add rows of another label"
-        )
 
 
 def _own_rows(
@@ -227,8 +221,7 @@ def _test_rows(
                 f"or give {argument('test_labels')}"
             )
         patterns = _packed(dataset.bits(), table.source, progress)
-        truth = dataset.all_labels() if given is None else given
-    truth.fit_to(len(patterns), table.source, classes)
+        truth = dataset.labels(given, len(patterns), classes)
     return _EncodedRows(patterns, truth.indices(classes), dataset.warnings(classes))
 
 

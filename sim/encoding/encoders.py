@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import accumulate, groupby, pairwise
 from typing import ClassVar
 
-from ..errors import InputError, check_integer, check_list, quote
+from ..errors import InputError, as_real, check_integer, check_list, quote
 from ..limits import MAX_INPUTS
 
 Category = str | int | float
@@ -26,7 +26,7 @@ class Encoder:
     @property
     def width(self) -> int:
         """The number of input bits."""
-        raise NotImplementedError
+        return 1
 
     def _set(self, **fields: object) -> None:
         for name, value in fields.items():
@@ -49,10 +49,6 @@ class Bit(Encoder):
     """An encoder for a column that is an input bit already: 0/1, -1/+1 or false/true."""
 
     kind = "bit"
-
-    @property
-    def width(self) -> int:
-        return 1
 
 
 @dataclass(frozen=True)
@@ -85,10 +81,6 @@ class Binary(Categorical):
         super().__post_init__()
         if len(self.categories) != 2:
             raise InputError(f"binary takes two categories, not {quote(list(self.categories))}")
-
-    @property
-    def width(self) -> int:
-        return 1
 
 
 @dataclass(frozen=True)
@@ -200,11 +192,8 @@ KINDS: dict[str, type[Encoder]] = {
 
 
 def _finite(name: str, value: object) -> float:
-    try:
-        if isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value):
-            return float(value)
-    except OverflowError:
-        pass
+    if isinstance(value, numbers.Real) and math.isfinite(as_real(value)):
+        return float(value)
     raise InputError(f"{name} must be a finite number, not {quote(value)}")
 
 

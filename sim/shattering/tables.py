@@ -45,12 +45,7 @@ def array_pool(data: ArrayLike, count: int | None, *, is_real: bool) -> Pool:
 
 
 def file_pool(
-    path: PathLike,
-    count: int | None,
-    reading: Reading,
-    progress: Progress,
-    *,
-    is_real: bool,
+    path: PathLike, count: int | None, reading: Reading, progress: Progress, *, is_real: bool
 ) -> Pool:
     """Read the first `count` rows, treating each column as `train_file` would encode it."""
     requests = [parse_request(text) for text in reading.encode]
@@ -126,8 +121,5 @@ def _numbers(source: Source, block: Block, columns: list[int]) -> Floats:
 def _distinct(rows: Points, notes: list[str]) -> Pool:
     pool = Pool.of(rows)
     if repeats := len(rows) - len(pool):
-        notes = [
-            *notes,
-            f"Left out for giving an earlier row's point: {repeats:,} of {len(rows):,}",
-        ]
+        notes.append(f"Left out for giving an earlier row's point: {repeats:,} of {len(rows):,}")
     return replace(pool, notes=tuple(notes))

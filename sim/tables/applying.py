@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,21 +63,14 @@ class TableEncoder:
 
     def warnings(self) -> list[str]:
         """What the user should know about the rows so far."""
-        lines = list(self.unseen.lines())
-        if complaint := self._numbers.scale.complaint():
-            index, difference = complaint
-            column = self._table.column(int(self._numbers.columns[index]))
-            lines.insert(
-                0,
-                f"{self._table.source}: the data seems to be on another scale. In {column} and "
-                f"those like it, {difference}; rescale it"
-                + self._table.advice(f", or give {argument('bits', True)} if it is input bits"),
-            )
-        return lines
+        return [*self._numbers.scale_warning(), *self.unseen.lines()]
 
 
 class _Columns(Generic[Kind]):
-    """The columns whose encoders are of one kind. `starts` has the first input bit of each."""
+    """The columns whose encoders are of one kind. `_starts` has the first input bit of each.
+
+    A subclass's `write` sets their bits in an (inputs, rows) array that starts out false.
+    """
 
     def __init__(
         self,
@@ -95,10 +88,6 @@ class _Columns(Generic[Kind]):
         self._prepare()
 
     def _prepare(self) -> None:
-        raise NotImplementedError
-
-    def write(self, block: Block, out: Mask) -> None:
-        """Set this group's bits in an (inputs, rows) array that starts out false."""
         raise NotImplementedError
 
     def _first_cell(self, block: Block, found: Mask) -> tuple[str, object]:
@@ -148,7 +137,10 @@ class _Bits(_Columns[Bit]):
 
 class _Numbers(_Columns[Numeric]):
     def _prepare(self) -> None:
-        self.scale = _ScaleWatch(self.encoders)
+        # The range of each column so far, and the number of rows.
+        self._lows = np.full(len(self.encoders), np.inf)
+        self._highs = np.full(len(self.encoders), -np.inf)
+        self._rows = 0
         counts = np.array([len(each.cuts) for each in self.encoders], np.intp)
         # For each level of each column: the column, the level, and the input bit that it decides.
         self._sources = np.repeat(np.arange(len(counts)), counts)
@@ -165,7 +157,9 @@ class _Numbers(_Columns[Numeric]):
                 "correct it, or leave the cell empty if the value is missing"
             )
         values = np.array(cells.T, np.float64, order="C")
-        self.scale.add(values)
+        self._lows = np.fmin(self._lows, np.fmin.reduce(values, axis=1))
+        self._highs = np.fmax(self._highs, np.fmax.reduce(values, axis=1))
+        self._rows += len(cells)
         missing = np.isnan(values)
         for index in np.flatnonzero(missing.any(axis=1)).tolist():
             self._fill(block, index, values[index], missing[index], out)
@@ -186,6 +180,46 @@ class _Numbers(_Columns[Numeric]):
             outcome = "it gives -1" if encoder.fill is None else f"it counts as {encoder.fill:g}"
             row, count = block.rows[int(missing.argmax())], int(missing.sum())
             self._unseen.add(row, int(self.columns[index]), MISSING, count, outcome)
+
+    def scale_warning(self) -> Iterator[str]:
+        """Warn if most columns are on another scale than in training.
+
+        Columns with equal encoders are judged together.
+        """
+        groups: dict[Numeric, list[int]] = {}
+        for index, encoder in enumerate(self.encoders):
+            groups.setdefault(encoder, []).append(index)
+        off_scale = []
+        for encoder, members in groups.items():
+            low, high = float(self._lows[members].min()), float(self._highs[members].max())
+            if _is_off_scale(encoder, low, high, self._rows * len(members)):
+                off_scale += [(index, encoder, low, high) for index in members]
+        if 2 * len(off_scale) > len(self.encoders):
+            table, (index, encoder, low, high) = self._table, off_scale[0]
+            expected = (
+                "those in training ran from {:g} to {:g}".format(*encoder.span)
+                if encoder.span
+                else f"the network compares them with {encoder.cuts[0]:g}"
+            )
+            yield (
+                f"{table.source}: the data seems to be on another scale. In "
+                f"{table.column(int(self.columns[index]))} and those like it, values run from "
+                f"{low:g} to {high:g}, but {expected}; rescale it"
+                + table.advice(f", or give {argument('bits', True)} if it is input bits")
+            )
+
+
+def _is_off_scale(encoder: Numeric, low: float, high: float, count: int) -> bool:
+    first, last = encoder.cuts[0], encoder.cuts[-1]
+    all_alike = count >= _ENOUGH_VALUES and low < high and (high < first or low >= last)
+    if encoder.span is None and first == last == 0:
+        return all_alike  # A sign is the same on every scale, but not after a shift.
+    # With no record of training, take the levels to lie midway in a range that starts at 0.
+    least, most = encoder.span or (min(0, 2 * first), max(0, 2 * last))
+    width = most - least
+    reach = _FACTOR * (width if encoder.span else max(width, 1))
+    too_wide = width > 0 and (high > most + reach or low < least - reach)
+    return too_wide or (all_alike and _FACTOR * (high - low) < width)
 
 
 class _Categories(_Columns[Categorical]):
@@ -286,55 +320,3 @@ class UnseenRecord:
     def _first(self) -> list[tuple[tuple[int, Category], Unseen]]:
         entries = sorted(self._entries.items(), key=lambda item: (item[1].row, item[1].column))
         return entries[:MAX_LISTED]
-
-
-class _ScaleWatch:
-    """Notices data on another scale than in training, from the range of each numeric column.
-
-    Columns with equal encoders are judged together.
-    """
-
-    def __init__(self, encoders: Sequence[Numeric]) -> None:
-        self._encoders = encoders
-        self._lows = np.full(len(encoders), np.inf)
-        self._highs = np.full(len(encoders), -np.inf)
-        self._rows = 0
-
-    def add(self, values: NDArray[Any]) -> None:
-        """`values` has a row for each encoder, and NaN where one is missing."""
-        self._lows = np.fmin(self._lows, np.fmin.reduce(values, axis=1))
-        self._highs = np.fmax(self._highs, np.fmax.reduce(values, axis=1))
-        self._rows += values.shape[1]
-
-    def complaint(self) -> tuple[int, str] | None:
-        """If most columns are on another scale: the first of them, and how it differs."""
-        groups: dict[Numeric, list[int]] = {}
-        for index, encoder in enumerate(self._encoders):
-            groups.setdefault(encoder, []).append(index)
-        complaints, columns = [], 0
-        for encoder, members in groups.items():
-            low, high = float(self._lows[members].min()), float(self._highs[members].max())
-            if _is_off_scale(encoder, low, high, self._rows * len(members)):
-                columns += len(members)
-                expected = (
-                    "those in training ran from {:g} to {:g}".format(*encoder.span)
-                    if encoder.span
-                    else f"the network compares them with {encoder.cuts[0]:g}"
-                )
-                complaints.append(
-                    (members[0], f"values run from {low:g} to {high:g}, but {expected}")
-                )
-        return complaints[0] if 2 * columns > len(self._encoders) else None
-
-
-def _is_off_scale(encoder: Numeric, low: float, high: float, count: int) -> bool:
-    first, last = encoder.cuts[0], encoder.cuts[-1]
-    all_alike = count >= _ENOUGH_VALUES and low < high and (high < first or low >= last)
-    if encoder.span is None and first == last == 0:
-        return all_alike  # A sign is the same on every scale, but not after a shift.
-    # With no record of training, take the levels to lie midway in a range that starts at 0.
-    least, most = encoder.span or (min(0, 2 * first), max(0, 2 * last))
-    width = most - least
-    reach = _FACTOR * (width if encoder.span else max(width, 1))
-    too_wide = width > 0 and (high > most + reach or low < least - reach)
-    return too_wide or (all_alike and _FACTOR * (high - low) < width)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..encoding.encoders import TRUTHS, Category
 from ..errors import InputError, quote
-from .table import Block, Spellings
+from .table import Block, Spellings, first_true
 
 MISSING_SPELLINGS = frozenset(
     ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "-nan", "NULL", "null"]
@@ -41,7 +41,7 @@ _SURE_NUMBER = (
 )
 _SHORT_CELLS = re.compile(rf"(?s)(?:.{{0,{LONGEST_NUMBER}}}\0)*+.{{0,{LONGEST_NUMBER}}}")
 # As many whole cells as stay in the processor's cache while they are converted.
-_PIECE = re.compile(r"(?s).{1,32768}[^\0]*")
+_PIECE = re.compile(r"(?s).{1,16384}[^\0]*")
 
 
 def plain_number(text: str) -> str | None:
@@ -140,16 +140,15 @@ class Notation:
     missing: Collection[str] = MISSING_SPELLINGS
     grouped: Sequence[int] = ()
 
-    def block_of_lines(self, lines: Sequence[str], rows: Sequence[int]) -> Block:
+    def block_of_lines(self, rows: Sequence[int], lines: Sequence[str]) -> Block:
         """Make a block of rows that are each one text, with a `GAP` between the cells."""
-        parts, found, words = [], [], Places()
+        words, shape = Places(), (len(rows), lines[0].count(GAP) + 1)
+        values, places, start = np.empty(shape), np.full(shape, -1, np.int32), 0
         for piece in _PIECE.finditer(GAP.join(["", *lines])):
             numbers, others = _convert(piece[0], self.mark)
-            parts.append(numbers)
-            found.append(np.fromiter(map(words.__getitem__, others), np.int32, len(others)))
-        values = np.concatenate(parts).reshape(len(rows), -1)
-        places = np.full(values.shape, -1, np.int32)
-        places[np.isnan(values)] = np.concatenate(found)
+            part, start = slice(start, start + len(numbers)), start + len(numbers)
+            values.ravel()[part] = numbers
+            places.ravel()[part][np.isnan(numbers)] = list(map(words.__getitem__, others))
 
         def written(column: int) -> Spellings:
             if column < (back := values.shape[1] - column):  # Split from the nearer end.
@@ -182,7 +181,11 @@ class Notation:
             else:
                 numbers[index], doubtful[index] = float(plain.replace(".", "")), True
         if doubtful.any():
-            self._check_grouped(doubtful.take(places), places, rows, words)
+            unproved = doubtful.take(places)
+            unproved[:, list(self.grouped)] = False
+            if unproved.any():
+                row, column = first_true(unproved)
+                raise self._two_ways(rows[row], column, words[places[row, column]].strip())
         if parsed is None:
             parsed = numbers.take(places)
         elif not np.isnan(numbers).all():
@@ -194,23 +197,13 @@ class Notation:
 
         return Block(parsed, rows, codes.take(places) if texts else None, list(texts), written)
 
-    def _check_grouped(
-        self,
-        doubtful: NDArray[np.bool_],
-        places: NDArray[np.integer],
-        rows: Sequence[int],
-        words: Sequence[str],
-    ) -> None:
-        doubtful[:, list(self.grouped)] = False
-        if doubtful.any():
-            row, column = np.argwhere(doubtful)[0].tolist()
-            word = words[places[row, column]].strip()
-            plain = plain_number(word) or ""
-            raise InputError(
-                f"{self.place(rows[row], column)}: {quote(word)} could be {plain} or "
-                f"{plain.replace('.', '')}; save the numbers with decimal points and no "
-                "thousands separators"
-            )
+    def _two_ways(self, row: int, column: int, word: str) -> InputError:
+        plain = plain_number(word) or ""
+        return InputError(
+            f"{self.place(row, column)}: {quote(word)} could be {plain} or "
+            f"{plain.replace('.', '')}; save the numbers with decimal points and no "
+            "thousands separators"
+        )
 
     def _spellings(self, words: Sequence[str], which: NDArray[np.integer]) -> Spellings:
         """The column `words[which]`, as `Block.spellings` gives it."""

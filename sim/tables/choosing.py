@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +24,7 @@ from ..encoding.encoders import (
 )
 from ..errors import InputError, argument, check_integer, naming, quote
 from .cells import merged
-from .table import Block, Mask, Table, categories, numbers
+from .table import Block, Table, categories, numbers
 
 SAMPLE_CELLS = 1 << 24
 MAX_CATEGORIES = 1 << 12
@@ -86,11 +87,9 @@ def parse_request(text: str) -> EncoderRequest:
 
 
 def _finite(text: str) -> float:
-    try:
+    with suppress(ValueError):
         if math.isfinite(value := float(text)):
             return value
-    except ValueError:
-        pass
     raise InputError(f"T must be a finite number, not {quote(text)}")
 
 
@@ -128,7 +127,6 @@ class Chooser:
     ) -> None:
         self._table, self._columns, self._keep_case = table, columns, keep_case
         self._survey = _Survey(blocks(), columns)
-        self._is_bit = self._survey.bit_columns()
         self._requests = [
             requests.get(each, requests.get(None, EncoderRequest())) for each in columns
         ]
@@ -181,7 +179,7 @@ class Chooser:
 
     def _is_whole(self, index: int) -> bool:
         survey = self._survey
-        return bool(survey.whole[index] and not survey.words[index] and not self._is_bit[index])
+        return bool(survey.whole[index] and not survey.words[index] and not survey.is_bit[index])
 
     def _counts_rows(self, index: int) -> bool:
         survey = self._survey
@@ -196,20 +194,20 @@ class Chooser:
     def _keep_bits(self) -> None:
         """If all the remaining columns are bits, take each as it is, even a constant one."""
         survey, rest = self._survey, self._open()
-        complete = self._is_bit & (survey.missing == 0)
+        complete = survey.is_bit & (survey.missing == 0)
         kinds = {self._requests[index].kind for index in rest}
         mixed = survey.bits[0][rest].any() and survey.bits[-1][rest].any()
         if complete[rest].all() and kinds <= {"auto", "binary"} and not mixed:
             self._chosen |= dict.fromkeys(rest, Bit())
 
     def _is_nominal(self, index: int) -> bool:
-        request, words = self._requests[index], self._survey.words[index]
+        survey, request, words = self._survey, self._requests[index], self._survey.words[index]
         if request.is_numeric and request.column is not None:
             if words:
                 raise self._stray_word(index)
             return False
-        declared = self._columns[index] in self._table.categories and not self._is_bit[index]
-        return bool(words) or declared or request.is_categorical
+        declared = self._columns[index] in self._table.categories
+        return bool(words or request.is_categorical or (declared and not survey.is_bit[index]))
 
     def _choose_for_categories(self, index: int, counts: Counter[Category]) -> None:
         request, column = self._requests[index], self._columns[index]
@@ -270,17 +268,14 @@ class Chooser:
         levels = _quantile_levels(values, count) or (
             _quantile_levels(np.array(span), 1) if span[0] < span[1] else ()
         )
-        if levels and self._is_bit[index]:
+        if levels and survey.is_bit[index]:
             levels = (0.5,)  # Right for 0/1, -1/+1 and false/true alike.
         missing = bool(survey.missing[index])
+        common: dict[str, Any] = {"fill": _median(values), "missing_bit": missing, "span": span}
         if len(levels) == 1:
-            self._chosen[index] = Threshold(
-                levels[0], fill=_median(values), missing_bit=missing, span=span
-            )
+            self._chosen[index] = Threshold(levels[0], **common)
         elif levels:
-            self._chosen[index] = Thermometer(
-                levels, fill=_median(values), missing_bit=missing, span=span
-            )
+            self._chosen[index] = Thermometer(levels, **common)
         elif missing and span[0] == span[1]:
             self._chosen[index] = Binary((MISSING, span[0]))
         else:
@@ -309,10 +304,12 @@ class _Survey:
         How many cells are empty, and how many hold text other than true or false.
     bits
         For -1, 0 and 1: how many cells have that value.
+    is_bit
+        Whether every number is 0 or 1, or every number is -1 or 1, and there are no words.
     lows, highs
         The range of the finite numbers.
     whole
-        Whether all of them are integers.
+        Whether those are all integers.
     first_words
         For a column with words: the row and the text of the first.
     """
@@ -329,6 +326,8 @@ class _Survey:
         for block in blocks:
             self._add(block)
         self.numbers = self.rows - self.missing - self.words
+        bits = self.bits[1] + np.maximum(self.bits[0], self.bits[-1])
+        self.is_bit = (bits == self.numbers) & (self.words == 0)
         self._sampled = self._sample.rows()
 
     def _add(self, block: Block) -> None:
@@ -355,11 +354,6 @@ class _Survey:
         """The finite numbers in some columns: of every row, unless the table is very large."""
         values = self._sampled[:, columns].astype(np.float64)
         return np.asarray(values[np.isfinite(values)])
-
-    def bit_columns(self) -> Mask:
-        """Where every number is 0 or 1, or every number is -1 or 1."""
-        lows = np.maximum(self.bits[0], self.bits[-1])
-        return np.asarray((self.bits[1] + lows == self.numbers) & (self.words == 0))
 
 
 class _Sample:

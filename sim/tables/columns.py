@@ -53,7 +53,7 @@ class Dataset:
         *,
         optional_labels: bool = False,
     ) -> None:
-        self._table, self.source = table, table.source
+        self._table = table
         self._matching = _match_columns(table, encoding, label)
         self._encoder = TableEncoder(encoding, table, self._matching.columns)
         column = self._matching.label
@@ -67,9 +67,11 @@ class Dataset:
             if self._labels is not None:
                 self._labels.add(block)
 
-    def all_labels(self) -> Labels:
-        """The labels of a labelled table, once `bits` has run to its end."""
-        return read_labels(self._table) if self._labels is None else self._labels
+    def labels(self, given: Labels | None, rows: int, classes: Sequence[ClassName]) -> Labels:
+        """The `given` labels or else the table's own, once `bits` has given all its `rows`."""
+        labels = given or self._labels or read_labels(self._table)
+        labels.fit_to(rows, self._table.source, classes)
+        return labels
 
     def warnings(self, classes: Sequence[ClassName] = ()) -> list[str]:
         """What the user should know about the table, once `bits` has run to its end."""

@@ -38,11 +38,6 @@ class Labels:
     def __len__(self) -> int:
         return sum(map(len, self._blocks))
 
-    @property
-    def names(self) -> list[ClassName]:
-        """Each different label, in order of appearance."""
-        return list(self._codes)
-
     def place(self, name: ClassName) -> str:
         """The file, row and column where a label first occurs."""
         return self._table.place(self._first_rows[self._codes[name]], self._column)
@@ -84,9 +79,9 @@ class Labels:
 
         An extra first label is dropped as a heading if it occurs once and is no class.
         """
-        first = self.names[0]
+        first, *others = self._codes
         if len(self) == rows + 1 and self._counts()[first] == 1 and _finder(classes)(first) is None:
-            self._codes = {name: code for code, name in enumerate(self.names[1:])}
+            self._codes = {name: code for code, name in enumerate(others)}
             self._blocks = [block[block > 0] - 1 for block in self._blocks]
             del self._first_rows[0]
         if len(self) != rows:
@@ -184,8 +179,7 @@ class Labels:
 
 def read_labels(table: Table) -> Labels:
     """Read a file's separate array of labels, or else its only column apart from an index."""
-    if table.labels:
-        table = table.labels
+    table = table.labels or table
     if table.width != 1 + table.has_index:
         raise InputError(f"{table.source}: labels must be one column, not {table.width}")
     labels = Labels(table, table.width - 1)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..encoding.encoders import ClassName, Encoding
 from ..errors import InputError, quote
 from ..words import Signs
-from .cells import MISSING_SPELLINGS, plain_number
+from .cells import MISSING_SPELLINGS, Places, plain_number
 from .columns import Dataset
 from .table import BLOCK_CELLS, Block, Spellings, Table
 
@@ -33,7 +33,7 @@ def encode_rows(rows: object, encoding: Encoding, classes: Sequence[ClassName] |
     signs = np.concatenate([np.where(bits, np.int8(1), np.int8(-1)) for bits in dataset.bits()])
     if dataset.labelled and classes and not names:
         # Only its values show that a column too many is the label, and not a mistake.
-        dataset.all_labels().indices(classes)
+        dataset.labels(None, len(signs), classes).indices(classes)
     for line in dataset.warnings():
         warnings.warn(line, stacklevel=3)
     return signs
@@ -100,7 +100,7 @@ def _blocks(cells: NDArray[Any]) -> Iterator[Block]:
 
 def _mixed_block(cells: NDArray[Any], rows: range) -> Block:
     values, codes = np.full(cells.shape, np.nan), np.full(cells.shape, -1, np.int32)
-    texts: dict[str, int] = {}
+    texts = Places()
     for place, cell in np.ndenumerate(cells):
         meaning = _meaning(cell)
         if meaning is None:
@@ -109,7 +109,7 @@ def _mixed_block(cells: NDArray[Any], rows: range) -> Block:
                 f"{quote(cell)} is neither a number nor text"
             )
         if isinstance(meaning, str):
-            codes[place] = texts.setdefault(meaning, len(texts))
+            codes[place] = texts[meaning]
         else:
             values[place] = meaning
 

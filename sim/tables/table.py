@@ -88,13 +88,25 @@ class Table:
 
     source: str
     width: int
-    blocks: Iterator[Block]
+    blocks: Iterator[Block] = field(default_factory=lambda: iter(()))
     names: Sequence[str] | None = None
     labels: "Table | None" = None
     reading: str = ""
     categories: Mapping[int, Sequence[str]] = field(default_factory=dict)
     has_index: bool = False
     warnings: Sequence[str] = ()
+
+    def with_blocks(self, blocks: Iterator[Block]) -> "Table":
+        """Give the table its rows. Reading them refuses the table if there are none."""
+
+        def checked() -> Iterator[Block]:
+            block = None
+            for block in blocks:
+                yield block
+            if block is None:
+                raise no_data(self.source)
+
+        return replace(self, blocks=checked())
 
     def column(self, index: int) -> str:
         """How a message refers to a column."""
@@ -146,16 +158,6 @@ def check_size(source: str, rows: int, columns: int) -> None:
 
 def no_data(source: str) -> InputError:
     return InputError(f"{source}: there are no rows of data; give one sample to a row")
-
-
-def with_rows(table: Table, blocks: Iterator[Block]) -> Iterator[Block]:
-    """Pass on a table's blocks, and refuse the table if there are none."""
-    found = False
-    for block in blocks:
-        found = True
-        yield block
-    if not found:
-        raise no_data(table.source)
 
 
 def uneven_row(source: str, row: int, count: int, width: int) -> InputError:

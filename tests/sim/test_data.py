@@ -8,7 +8,7 @@ import pytest
 
 from threshnet.sim import InputError, Layer, Network, predict_file, read_inputs, train, train_file
 from threshnet.sim.datasets import training
-from threshnet.sim.tables.readers import arrays, delimited
+from threshnet.sim.tables.readers import arrays, splitting
 
 from ..reference import plain_predict, random_network
 
@@ -22,7 +22,7 @@ HEADER = "a,b,c,d,e,label\n"
 @pytest.fixture(autouse=True)
 def small_blocks_in_an_empty_folder(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(delimited, "BLOCK_CELLS", 50)
+    monkeypatch.setattr(splitting, "BLOCK_CELLS", 50)
     monkeypatch.setattr(arrays, "BLOCK_CELLS", 20)
 
 
@@ -185,7 +185,7 @@ def test_several_outputs(output, classes):
 
 @pytest.mark.parametrize("form", ["csv", "npy", "npz"])
 def test_predict_streams(monkeypatch, form):
-    monkeypatch.setattr(delimited, "BLOCK_CELLS", 10_000)
+    monkeypatch.setattr(splitting, "BLOCK_CELLS", 10_000)
     monkeypatch.setattr(arrays, "BLOCK_CELLS", 10_000)
     x, network = np.ones((4000, 500), np.int8), Network([Layer(np.ones((1, 500)), [0])])
     savers = {"npy": np.save, "npz": np.savez_compressed}

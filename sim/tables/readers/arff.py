@@ -1,6 +1,5 @@
 """Reading Weka's ARFF files, dense and sparse."""
 
-import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from ...errors import InputError, naming, quote
 from ..cells import GAP, Notation, Places, plain_number
-from ..table import Block, Table, check_size, no_data, uneven_row, with_rows
+from ..table import Block, Table, check_size, no_data, uneven_row
 from .splitting import Dialect, batches
 from .streams import Lines, Stream
 
@@ -43,9 +42,8 @@ def read_arff(stream: Stream, lines: Lines) -> Table:
         keyword = line.lstrip()[:10].lower()
         if keyword.startswith("@data") and names:
             reading = stream.reading("ARFF", lines.encoding)
-            table = Table(source, len(names), iter(()), names, None, reading, categories)
-            blocks = _DataLines(table, defaults, numeric).blocks(numbered)
-            return dataclasses.replace(table, blocks=with_rows(table, blocks))
+            table = Table(source, len(names), names=names, reading=reading, categories=categories)
+            return table.with_blocks(_DataLines(table, defaults, numeric).blocks(numbered))
         if keyword and not keyword.startswith(("%", "@relation")):
             with naming(f"{source}, row {number}"):
                 name, kind, values = _attribute(_without_comment(line))
@@ -126,7 +124,7 @@ class _DataLines:
 
     def _block(self, numbers: list[int], rows: list[str]) -> Block:
         if not any(row.startswith("{") for row in rows):
-            return self._notation.block_of_lines(list(map(self._dense, numbers, rows)), numbers)
+            return self._notation.block_of_lines(numbers, list(map(self._dense, numbers, rows)))
         words, places = Places(), np.empty((len(rows), self._table.width), np.int32)
         places[:] = [words[default] for default in self._defaults]
         for cells, number, row in zip(places, numbers, rows, strict=True):

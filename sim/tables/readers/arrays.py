@@ -155,8 +155,8 @@ def _table(stream: Stream, header: _Header, form: str, name: str = "") -> Table:
         raise InputError(f"{source}: a row is over {_LONGEST_ROW_BYTES:,} bytes; save it as int8")
     kind = "text" if dtype.kind in "US" else dtype.name
     reading = stream.reading(form, name, f"{' x '.join(map(str, shape))} of {kind}")
-    table = Table(source, width, iter(()), reading=reading)
-    return dataclasses.replace(table, blocks=_blocks(table, stream, header))
+    table = Table(source, width, reading=reading)
+    return table.with_blocks(_blocks(table, stream, header))
 
 
 def _blocks(table: Table, stream: Stream, header: _Header) -> Iterator[Block]:

@@ -1,48 +1,44 @@
 """Reading CSV, TSV and other delimited text, a block at a time."""
 
-import dataclasses
+import io
 import re
 from collections.abc import Iterator
 from itertools import chain
 
 from ...errors import InputError, argument, quote
 from ..cells import GAP, Notation
-from ..table import Block, Hints, Table, uneven_row, with_rows
+from ..table import Block, Hints, Table, uneven_row
 from .layout import Layout, find_layout
 from .splitting import Row, batches
-from .streams import Lines, Stream, split_lines
+from .streams import Lines, Stream
 
 _FILLED = re.compile(rf"[^\s{GAP}]")
 
 
 def read_delimited(stream: Stream, lines: Lines, hints: Hints) -> Table:
-    layout = find_layout(stream.source, split_lines(lines.head), hints)
+    layout = find_layout(stream.source, list(io.StringIO(lines.head)), hints)
     form = "TSV" if layout.dialect.separator == "\t" else "CSV"
     table = Table(
         stream.source,
         layout.width,
-        iter(()),
-        layout.names,
+        names=layout.names,
         reading=stream.reading(form, lines.encoding, *layout.details()),
         has_index=layout.has_index,
         warnings=layout.warnings,
     )
-    blocks = _blocks(table, lines, layout, is_answered=bool(hints.columns))
-    return dataclasses.replace(table, blocks=with_rows(table, blocks))
-
-
-def _blocks(table: Table, lines: Lines, layout: Layout, *, is_answered: bool) -> Iterator[Block]:
     notation = Notation(table.place, layout.mark, grouped=layout.grouped)
-    for numbers, texts in batches(_data_rows(table, lines, layout, is_answered), table.width):
-        block = notation.block_of_lines(texts, numbers)
-        _check_no_header(table, block)
-        yield block
+    rows = _data_rows(table, lines, layout, is_answered=bool(hints.columns))
+    blocks = (notation.block_of_lines(*batch) for batch in batches(rows, table.width))
+    return table.with_blocks(_without_header(table, block) for block in blocks)
 
 
 def _data_rows(
-    table: Table, lines: Lines, layout: Layout, is_answered: bool
+    table: Table, lines: Lines, layout: Layout, *, is_answered: bool
 ) -> Iterator[tuple[int, str]]:
-    """Yield the number of each row of data, and its cells with a `GAP` between them."""
+    """Yield the number of each row of data, and its cells with a `GAP` between them.
+
+    If the rows are to be answered, a skipped row that may be a sample gives a warning.
+    """
     dialect, width = layout.dialect, layout.width
     # pandas saves a sample of missing values as bare separators or, in one column, as "".
     all_missing = dialect.separator.strip(" ") * (width - 1) or '""'
@@ -101,11 +97,11 @@ def _is_data(table: Table, layout: Layout, row: Row) -> bool:
     return not is_comment
 
 
-def _check_no_header(table: Table, block: Block) -> None:
-    """Refuse a repeated header, which among columns of text would pass for a sample."""
+def _without_header(table: Table, block: Block) -> Block:
+    """Pass on a block unless it repeats the header, which among words would pass for a sample."""
     names = table.names or ()
     if len(names) < 2 or block.codes is None or names[-1] not in block.texts:
-        return
+        return block
     codes = {text: code for code, text in enumerate(block.texts)}
     same = (block.codes == [codes.get(name, len(codes)) for name in names]).all(axis=1)
     if same.any():
@@ -113,3 +109,4 @@ def _check_no_header(table: Table, block: Block) -> None:
             f"{table.source}, row {block.rows[int(same.argmax())]}: the header is repeated; "
             f"remove this row, or give {argument('header', False)} if both are data"
         )
+    return block

@@ -98,7 +98,9 @@ def is_header(
         return True
     # Files that were joined repeat their header, which must not make its words look like values.
     others = [row for row in below if row != cells]
-    if 10 * (len(below) - len(others)) <= len(below) and _are_words(cells):
+    if 10 * (len(below) - len(others)) <= len(below) and all(
+        number(cell) is None for cell in cells
+    ):
         below = others
     evidence = weigh(cells, below, hints)
     if not below:
@@ -117,10 +119,6 @@ def is_header(
             f"value; say which with {argument('header', True)} or {argument('header', False)}"
         )
     return decision
-
-
-def _are_words(cells: Sequence[str]) -> bool:
-    return all(number(cell) is None for cell in cells)
 
 
 def verdict(evidence: HeaderEvidence) -> bool | None:

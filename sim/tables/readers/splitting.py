@@ -10,7 +10,6 @@ from ..cells import GAP
 from ..table import BLOCK_CELLS
 
 _BLOCK_CHARACTERS = 1 << 23
-_LONGEST_CELL = csv.field_size_limit()
 
 
 class Row(NamedTuple):
@@ -46,17 +45,17 @@ class Dialect:
                 line = following
         except csv.Error:
             raise InputError(
-                f"{source}, row {line}: a cell is over {_LONGEST_CELL:,} characters; "
+                f"{source}, row {line}: a cell is over {csv.field_size_limit():,} characters; "
                 "look for a stray quotation mark"
             ) from None
 
     def simple_row(self, line: str, width: int) -> str | None:
-        """Put a `GAP` between the cells of a line that has `width` of them, and no line feed.
+        """Put a `GAP` between a line's `width` cells, and drop any empty cells after those.
 
         This is much quicker than `rows`. It returns None for a line that only `rows` can judge.
         """
         separator, quote = self.separator, self.quote
-        if len(line) > _LONGEST_CELL:
+        if len(line) > csv.field_size_limit():
             return None
         if separator == " ":
             line = line.replace("\t", " ").strip(" ")

@@ -25,7 +25,7 @@ from ..table import MAX_COLUMNS, check_size
 MAX_UNPACKED_BYTES = 1 << 29
 MAX_RATIO = 250
 MAX_COPIED_BYTES = 1 << 32
-_PIECE = 1 << 20
+_PIECE, _TEXT_PIECE = 1 << 20, 1 << 15
 
 MAX_LINE_BYTES = 1 << 25
 _HEAD_BYTES, _HEAD_LINES, _LONGEST_HEAD = 1 << 17, 12, 1 << 22
@@ -64,8 +64,17 @@ class Stream:
         if self.file.seekable():
             return self.file
         copy = self.resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        _copy(self, copy)
-        copy.seek(0)
+        try:
+            while piece := self.file.read(_PIECE):
+                copy.write(piece)
+                if copy.tell() > MAX_COPIED_BYTES:
+                    raise InputError(
+                        f"{self.source}: more than {MAX_COPIED_BYTES:,} bytes would have to be "
+                        "copied; save them to a plain file first"
+                    )
+            copy.seek(0)
+        except OSError as error:
+            raise InputError(f"cannot copy {self.source}: {error.strerror}") from None
         return copy
 
     def reading(self, form: str, *details: str) -> str:
@@ -116,20 +125,6 @@ def open_member(whole: Stream, archive: zipfile.ZipFile, name: str, source: str)
 
 def damaged(source: str) -> InputError:
     return InputError(f"{source}: the file is damaged or cut short; save it again")
-
-
-def _copy(stream: Stream, target: IO[bytes]) -> None:
-    try:
-        while piece := stream.file.read(_PIECE):
-            target.write(piece)
-            if target.tell() > MAX_COPIED_BYTES:
-                raise InputError(
-                    f"{stream.source}: more than {MAX_COPIED_BYTES:,} bytes would have to be "
-                    "copied; save them to a plain file first"
-                )
-        target.flush()
-    except OSError as error:
-        raise InputError(f"cannot copy {stream.source}: {error.strerror}") from None
 
 
 def _check_unpacked(source: str, unpacked: int, packed: int) -> None:
@@ -200,8 +195,8 @@ class Lines:
 
         A very long stretch of blank rows is left out, which is much quicker than to yield it.
         """
-        *_, text = self.head.split("\n", first - 1)
-        for piece in chain([text], iter(lambda: self._read(_PIECE), "")):
+        later = iter(lambda: self._read(_TEXT_PIECE), "")
+        for piece in chain(self.head.split("\n", first - 1)[-1:], later):
             count = piece.count("\n")
             check_size(self._source, first + count - 2, 0)
             if piece.lstrip(f" \t\n{separator}"):
@@ -268,8 +263,3 @@ def decode_cells(data: bytes) -> tuple[str, bool]:
 def _decode_cell(text: str) -> str:
     data = text.encode(_BYTES)
     return data.decode(find_encoding(data, may_be_wide=False))
-
-
-def split_lines(text: str) -> list[str]:
-    """Split at line feeds only, and keep them."""
-    return [line + "\n" for line in text.split("\n")[:-1]]

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import itertools
 import random
 from contextlib import suppress
 from decimal import Decimal, localcontext
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from threshnet.sim import InputError
 from threshnet.sim.errors import arguments_as_flags
+from threshnet.sim.tables.cells import Notation
 from threshnet.sim.tables.readers import open_table, splitting
 
 from .reading import cells_of, read, refusal, saved, write
@@ -314,6 +316,16 @@ def test_an_odd_cell_means_the_same_in_any_run(monkeypatch, cell, number):
     in_the_first_run = last_row(content)
     monkeypatch.setattr(splitting, "BLOCK_CELLS", 1)
     assert last_row(content) == in_the_first_run
+
+
+@pytest.mark.parametrize("mark", [".", ",", ""])
+def test_cells_that_look_like_numbers_are_judged_as_plain_number_judges_them(mark):
+    notation = Notation(lambda *_: "", mark, grouped=[0])
+    for characters in itertools.product("01.,-+e ", repeat=4):
+        cell = "".join(characters)
+        found = notation.block_of_lines([1], [cell])
+        expected = notation.block(np.zeros((1, 1), int), [1], [cell])
+        assert repr(found.value(0, 0)) == repr(expected.value(0, 0)), cell
 
 
 @pytest.mark.parametrize("rows_above", [1, 20_000])
