@@ -92,3 +92,10 @@ def test_the_source_names_only_pages_that_exist():
     named = {page for text in texts for page in re.findall(r"docs/[-\w]+\.md", text)}
     assert named
     assert [page for page in named if not (ROOT / page).exists()] == []
+
+
+def test_the_architecture_page_names_only_paths_that_exist():
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    paths = re.findall(r"`((?:sim|hdl|boards|tools|tests)/[^`]*)`", page)
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
