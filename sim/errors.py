@@ -97,7 +97,8 @@ def check_between(name: str, value: object, low: float, high: float) -> float:
     """Return `value` as a float, provided that `low` < `value` < `high`."""
     if low < (number := as_real(value)) < high:
         return number
-    raise InputError(f"{name} must be above {low:g} and below {high:g}, not {quote(value)}")
+    upper = "finite" if high == math.inf else f"below {high:g}"
+    raise InputError(f"{name} must be above {low:g} and {upper}, not {quote(value)}")
 
 
 def check_below(name: str, value: object, high: float) -> float:

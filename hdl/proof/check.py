@@ -17,7 +17,7 @@ from ...sim.words import Signs
 from ..cores.unrolled.plan import plan_network
 from ..design.network import NetworkDesign, expected_layers, expected_results, read_network_verilog
 from ..design.vectors import EXHAUSTIVE_INPUTS, choose_vectors
-from ..lib.options import CoreOptions
+from ..lib.options import CoreOptions, implied_arch
 from ..lib.ports import from_integers, layer_field, result_field, to_integers
 from ..toolchain.programs import work_folder
 from .algebra import check_plans
@@ -174,7 +174,8 @@ def prove(
     MissingToolError, ToolError
         If Yosys is not installed, or cannot read the Verilog.
     """
-    if (arch := options.pop("arch", None)) not in (None, "combinational"):
+    arch = options.pop("arch", None) or implied_arch(options)
+    if arch not in (None, "combinational"):
         raise InputError(
             f"{argument('prove')} needs {argument('arch', 'combinational')}, not {arch}; "
             "clocks are not proved"

@@ -230,7 +230,7 @@ def test_free_rows_raise_the_counting_bound():
             "hebb does not use `sweeps`; leave it out, or use the rule sbpi or bp",
         ),
         ({"sweeps": 0}, "`sweeps` must be an integer from 1 to 1,000,000,000, not 0"),
-        ({"time_limit": 0}, "`time_limit` must be above 0 and below inf, not 0"),
+        ({"time_limit": 0}, "`time_limit` must be above 0 and finite, not 0"),
     ],
 )
 def test_bad_options(options, message):

@@ -105,7 +105,7 @@ def test_options_choose_a_tables_rows_and_columns(cli, table, flags, inputs, poi
         ("--inputs 2 --hidden 3,3", "backprop trains one hidden layer, not 2"),
         ("--inputs 2 --pairs 2", "backprop does not use --pairs"),
         ("--inputs 2 --scale nan", "--scale must be above 0"),
-        ("--inputs 2 --scale 1e300", "use a smaller scale"),
+        ("--inputs 2 --scale 1e300", "use a smaller --scale"),
         ("--inputs 2 --label 1", "describe a file; give --data"),
         ("--inputs 2 --rule best", "--rule must be one of backprop, hebb"),
         ("--inputs 5 --rule bp --momentum 0.5", "bp does not use --momentum"),
