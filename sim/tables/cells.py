@@ -33,12 +33,12 @@ _GROUPED = re.compile(
 _TWO_WAYS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 
 # Cells that start like a number, and cells that msgspec can surely convert. M is the decimal mark.
-# Neither matches -0, which to msgspec is an integer and so has no sign.
-_LIKELY_NUMBER = r"[0-9]|-0?+[M1-9]|\+?M?[0-9]| ++(?:[0-9]|-0?+[M1-9])"
+_LIKELY_NUMBER = r"[-+ ]*+[M0-9]"
 _SURE_NUMBER = (
     r"(?: {0,99}+-?+(?=[0-9])|[-+]?+)(?!0[0-9])[0-9]{0,99}+(?<!-0(?!M))M?+[0-9]{0,99}+(?<=[0-9])"
     r"(?:\0|(?:[eE][-+]?0?[0-9][0-9]?)? {0,99}(?![^\0]))"
 )
+_MINUS_ZERO = re.compile(r"-0(?![.0-9])")  # To msgspec it is an integer, and so has no sign.
 _SHORT_CELLS = re.compile(rf"(?s)(?:.{{0,{LONGEST_NUMBER}}}\0)*+.{{0,{LONGEST_NUMBER}}}")
 # As many whole cells as stay in the processor's cache while they are converted.
 _PIECE = re.compile(r"(?s).{1,16384}[^\0]*")
@@ -110,7 +110,8 @@ def _convert(text: str, mark: str) -> tuple[NDArray[np.float64], list[str]]:
     if _SHORT_CELLS.fullmatch(text):
         numbers, others = split(_LIKELY_NUMBER)
         with suppress(msgspec.DecodeError):
-            return _from_json(numbers), others
+            if (values := _from_json(numbers)).all() or not _MINUS_ZERO.search(numbers):
+                return values, others
     numbers, others = split(_SURE_NUMBER)
     numbers = numbers.replace(",+", ",").replace(",.", ",0.").replace(",-.", ",-0.")
     return _from_json(numbers), others

@@ -59,8 +59,13 @@ class Dialect:
             return None
         if separator == " ":
             line = line.replace("\t", " ").strip(" ")
-            line = " ".join(filter(None, line.split(" "))) if "  " in line else line
-        line = line.replace(separator, GAP)
+        enclosed = len(line) > 1 and line[0] == line[-1] == quote
+        if enclosed and quote not in (bare := line[1:-1].replace(quote + separator + quote, GAP)):
+            line = bare  # Every cell was quoted.
+        elif separator == " " and "  " in line:
+            line = GAP.join(filter(None, line.split(" ")))
+        else:
+            line = line.replace(separator, GAP)
         if quote in line:
             # Quotation marks can be dropped if each pair encloses exactly one cell.
             parts = line.split(quote)
