@@ -115,5 +115,5 @@ def test_refusals(cli):
     assert (
         "--max-hours must be above 0" in cli("capacity", "--inputs", 9, "--max-hours", 0).refusal()
     )
-    with pytest.raises(InputError, match="backend must have load and predict"):
+    with pytest.raises(InputError, match="`backend` must have load and predict"):
         capacity(9, backend="verilator")
