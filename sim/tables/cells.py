@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -32,8 +32,9 @@ _GROUPED = re.compile(
 )
 _TWO_WAYS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 
-# Cells that start like a number, and cells that msgspec can surely convert. M is the decimal mark.
-_LIKELY_NUMBER = r"[-+ ]*+[M0-9]"
+# Cells that start like a number but not like a date or a time, and cells that msgspec can surely
+# convert. M is the decimal mark.
+_LIKELY_NUMBER = r"[-+ ]*+(?:[0-9]++(?![-/:])|M)"
 _SURE_NUMBER = (
     r"(?: {0,99}+-?+(?=[0-9])|[-+]?+)(?!0[0-9])[0-9]{0,99}+(?<!-0(?!M))M?+[0-9]{0,99}+(?<=[0-9])"
     r"(?:\0|(?:[eE][-+]?0?[0-9][0-9]?)? {0,99}(?![^\0]))"
@@ -106,9 +107,13 @@ def _convert(text: str, mark: str) -> tuple[NDArray[np.float64], list[str]]:
         parts = re.split(rf"\0(?!{number.replace('M', point)})([^\0]*+)", text)
         return f"{GAP}null".join(parts[::2]).translate(to_json), parts[1::2]
 
-    # In most files, whatever starts like a number is one, and that is much quicker to test.
-    if _SHORT_CELLS.fullmatch(text):
-        numbers, others = split(_LIKELY_NUMBER)
+    def guesses() -> Iterator[tuple[str, list[str]]]:
+        """In most files every cell is a number, or all that start like one. That is quicker."""
+        if "n" not in text and text[1:].strip():  # JSON would take null, and a lone blank.
+            yield text.translate(to_json), []
+        yield split(_LIKELY_NUMBER)
+
+    for numbers, others in guesses() if _SHORT_CELLS.fullmatch(text) else ():
         with suppress(msgspec.DecodeError):
             if (values := _from_json(numbers)).all() or not _MINUS_ZERO.search(numbers):
                 return values, others

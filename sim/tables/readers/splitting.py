@@ -63,7 +63,8 @@ class Dialect:
         if enclosed and quote not in (bare := line[1:-1].replace(quote + separator + quote, GAP)):
             line = bare  # Every cell was quoted.
         elif separator == " " and "  " in line:
-            line = GAP.join(filter(None, line.split(" ")))
+            # A bare split is quicker, but splits at other spaces too. None of those is printable.
+            line = GAP.join(line.split() if line.isprintable() else filter(None, line.split(" ")))
         else:
             line = line.replace(separator, GAP)
         if quote in line:

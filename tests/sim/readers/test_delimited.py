@@ -375,3 +375,9 @@ def test_points_between_tabs_may_part_thousands():
 def test_the_command_line_is_told_of_flags():
     with arguments_as_flags():
         assert refusal("sky,wind\nsun,calm\nrain,gale\n").endswith("with --header or --no-header")
+
+
+@pytest.mark.parametrize("cells", [[""], [" "], ["1", "null"], ["1", "true"], ["1", "[2]"]])
+def test_what_json_would_take_among_numbers_stays_a_word(cells):
+    block = Notation(lambda *_: "").block_of_lines([1], ["\0".join(cells)])
+    assert block.value(0, len(cells) - 1) == {" ": "", "null": ""}.get(cells[-1], cells[-1])
