@@ -44,12 +44,18 @@ def synthesize(folder: Path, verilog: str, commands: Sequence[str], **options: A
     run_tool("yosys", ["synthesis.ys"], folder, task="synthesis", log=log, **options)
 
 
+def with_stand_in(verilog: str, top: str) -> tuple[str, str]:
+    """Give the module `top` a name that none of Yosys's primitives has. Returns text and name."""
+    return re.sub(rf"(\bmodule\s+\\?{top})\b(?!\$)", r"\1$top", verilog), f"{top}$top"
+
+
 def netlist_verilog(folder: Path, verilog: str, top: str, family: Target) -> str:
-    """The synthesized netlist as Verilog, for simulation.
+    """The synthesized netlist as Verilog, for simulation with `cell_models(family, top)`.
 
     Yosys has no model of ECP5's or Gowin's block RAM. A design that uses one is synthesized again
     with its memories left as they are.
     """
+    verilog, stand_in = with_stand_in(verilog, top)
 
     def netlist(*commands: str) -> str:
         # Icarus is slow on vectors that are driven a bit at a time.
@@ -57,11 +63,12 @@ def netlist_verilog(folder: Path, verilog: str, top: str, family: Target) -> str
         synthesize(folder, verilog, [*commands, *ending])
         return (folder / "netlist.v").read_text(encoding="utf-8")
 
-    command = f"{FAMILIES[family].synthesis} -top {top}"
-    if not _UNMODELLED.search(text := netlist(command)):
-        return text
-    tidy = "opt -mux_undef -undriven -fine"
-    return netlist(f"{command} -run :map_ram", tidy, f"{command} -run map_gates:check")
+    command = f"{FAMILIES[family].synthesis} -top {stand_in}"
+    if _UNMODELLED.search(text := netlist(command)):
+        tidy = "opt -mux_undef -undriven -fine"
+        text = netlist(f"{command} -run :map_ram", tidy, f"{command} -run map_gates:check")
+    text = text.replace(f"\n  {top} ", f"\n  {top}$cell ")
+    return text.replace(f"\nmodule \\{stand_in} ", f"\nmodule {top}")
 
 
 def read_report(path: Path, target: Target) -> Measurement:
