@@ -82,9 +82,7 @@ class RowFlags:
     label: flags.Label = None
     labels: Labels = None
     header: flags.Header = None
-    bits: Annotated[
-        bool, flags.switch("--bits", "The rows are the network's input bits, not raw rows.")
-    ] = False
+    bits: flags.Bits = False
 
 
 def predict(

@@ -89,6 +89,7 @@ Header = Annotated[
         show_default=False,
     ),
 ]
+Bits = Annotated[bool, switch("--bits", "The rows are the network's input bits, not raw rows.")]
 
 
 @dataclass
