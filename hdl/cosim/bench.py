@@ -16,6 +16,7 @@ from ..design.design import Design
 from ..lib.options import Target
 from ..toolchain.flow import netlist_verilog
 from ..toolchain.programs import Heartbeat, ToolError, cell_models, run_program, work_folder
+from ..verilog.convert import with_reachable_core
 from ..verilog.source import GivenVerilog
 from .verilog_simulators import compile_simulation, require_simulator
 
@@ -155,9 +156,10 @@ class CompiledHarness:
             raise ToolError(str(error).replace("design.v", str(given.path))) from None
 
     def _compile(self, design: Design, simulation: Simulation) -> list[str]:
-        folder, models = self._folder, cell_models(design.target)
+        folder, models = self._folder, cell_models(design.target, design.name)
         verilog = simulation.verilog or GivenVerilog(design.verilog(), record=design.record)
-        text, probes, vcd = verilog.text, design.core.probes, simulation.vcd is not None
+        text = with_reachable_core(verilog.text, design.name)
+        probes, vcd = design.core.probes, simulation.vcd is not None
         if simulation.netlist:
             text = netlist_verilog(folder, text, design.name, design.target)
         # Only a file with our header has the probes, and synthesis may have removed them from it.

@@ -15,7 +15,7 @@ from ..buses.traffic import Traffic
 from ..cores.unrolled.blocks import LUT_PRIMITIVES
 from ..lib.core import Core
 from ..lib.options import Target
-from ..verilog.convert import to_verilog
+from ..verilog.convert import to_verilog, with_reachable_core
 from ..verilog.source import with_header
 
 ANY_BIT = 3
@@ -83,7 +83,8 @@ class Design(ABC):
 
     def verilog(self) -> str:
         """The text of NAME.v."""
-        return with_header(to_verilog(self.bus.top, self.name), self.title, self.record)
+        text = with_reachable_core(to_verilog(self.bus.top, self.name), self.name)
+        return with_header(text, self.title, self.record)
 
     def affordable_clocks(self, simulator: str) -> float:
         """How many clocks of this core `simulator` runs in about half a minute."""
@@ -91,7 +92,7 @@ class Design(ABC):
 
     def render(self, template: str, **values: Any) -> str:
         """Fill a template, which may also use `name`, `target`, `core` and `bus`."""
-        return _TEMPLATES.get_template(f"{template}.jinja").render(
+        text = _TEMPLATES.get_template(f"{template}.jinja").render(
             name=self.name,
             target=self.target,
             core=self.core,
@@ -99,3 +100,4 @@ class Design(ABC):
             lut_primitives=LUT_PRIMITIVES,
             **values,
         )
+        return with_reachable_core(text, self.name)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ...sim import Network
+from ...sim.errors import InputError, argument
 from ...sim.files import PathLike, check_writable, write_files
 from ..cores.folded.image import load_image
 from ..lib.options import core_options
@@ -154,6 +155,11 @@ def export_image(network: Network, folder: PathLike, **options: Any) -> Path:
     InputError
         If the options do not suit a loadable core, or the file cannot be written.
     """
+    for key in ("arch", "pipeline_depth"):
+        if (value := options.get(key)) not in (None, "folded"):
+            raise InputError(
+                f"only a folded core takes a load image; leave out {argument(key, value)}"
+            )
     path = Path(folder, core_options(**{**options, "loadable": True}).name + ".bin")
     write_files({path: load_image(network)})
     return path

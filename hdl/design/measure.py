@@ -11,7 +11,7 @@ from ...sim import InputError, Network
 from ...sim.errors import argument, check_choice
 from ..lib.options import core_options
 from ..toolchain.chips import DEVICES, FAMILIES, Device, default_device
-from ..toolchain.flow import Measurement, read_report, synthesize
+from ..toolchain.flow import Measurement, read_report, synthesize, with_stand_in
 from ..toolchain.programs import DEFAULT_TIMEOUT, run_tool, work_folder
 from .design import Design
 from .learning import LearningDesign, learning_options
@@ -106,6 +106,7 @@ def measure_verilog(
     """
     # Packing takes any number of pins, except on Gowin, whose flip-flops are not among its cells.
     has_pins = device.family != "gowin"
+    verilog, module = with_stand_in(verilog, module)
 
     def run(folder: Path, routed: bool) -> Measurement:
         harness = _harness(module, inputs, outputs, clock, registered=routed or not has_pins)

@@ -150,6 +150,15 @@ class SimulationFlags:
     vcd: Annotated[Path | None, option("FILE", "Save the waveforms.")] = None
 
 
+@dataclass
+class RowFlags:
+    """How `cosim` reads --data."""
+
+    label: flags.Label = None
+    header: flags.Header = None
+    bits: flags.Bits = False
+
+
 def cosim(
     network_file: Annotated[Path | None, flags.NETWORK_FILE] = None,
     *,
@@ -165,6 +174,7 @@ def cosim(
         ),
     ] = None,
     data: flags.Data = None,
+    reading: RowFlags,
     with_proof: Annotated[
         bool, switch("--prove", "Also prove the combinational core for every input.")
     ] = False,
@@ -185,6 +195,8 @@ def cosim(
     from ...sim.files import check_writable
     from ..reports.hardware_text import cosim_lines, learning_cosim_lines
 
+    if data is None and reading != RowFlags():
+        raise InputError("--label, --header and --bits say how to read --data; give it too")
     if simulation.vcd:
         check_writable(simulation.vcd, sources=[network_file, data, simulation.verilog])
     if learning:
@@ -197,7 +209,9 @@ def cosim(
         return exit_status(learnt.passed)
 
     network, options = _load_network(network_file, learner), given(core) | given(module)
-    rows = read_inputs(network, data, warn=lambda line: warn([line])) if data else None
+    rows = None
+    if data:
+        rows = read_inputs(network, data, **vars(reading), warn=lambda line: warn([line]))
     proof = None
     if link.port is not None:
         from ...boards import Board

@@ -1,0 +1,62 @@
+"""No name that a user gives a core collides with one of ours."""
+
+import re
+import subprocess
+
+import pytest
+
+from threshnet.hdl import cosimulate, export, export_learning, measure, prove
+from threshnet.hdl.toolchain.programs import cell_models
+
+from ..reference import random_network
+from .helpers import changed
+
+NETWORK = random_network((9, 3, 2), "argmax")
+
+
+def run(folder, *command):
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    return done.stdout + done.stderr
+
+
+@pytest.mark.icarus
+def test_the_testbench_of_a_core_named_core(tmp_path):
+    for folder, done in {
+        "folded": export(NETWORK, tmp_path / "folded", name="core", arch="folded"),
+        "learning": export_learning(tmp_path / "learning", name="core", inputs=8),
+    }.items():
+        assert run(tmp_path / folder, "iverilog", "-o", "tb", done.testbench, done.verilog) == ""
+        assert run(tmp_path / folder, "vvp", "tb").startswith("PASS")
+
+
+@pytest.mark.icarus
+def test_a_core_named_core_is_probed_as_it_is_and_as_it_was_exported(tmp_path):
+    path = export(changed(NETWORK, 0, 1, flip=2), tmp_path, name="core").verilog
+    released = path.read_text().replace(" core_ (", " core (")
+    for text in (path.read_text(), released):
+        path.write_text(text)
+        first = cosimulate(NETWORK, verilog=path, vectors=40).first_mismatches[0]
+        assert (first.layer, first.unit) == (0, 1)
+
+
+@pytest.mark.verilator
+def test_a_core_that_is_named_like_its_own_signal_passes_lint(tmp_path):
+    verilog = export(NETWORK, tmp_path, name="clk").verilog
+    assert run(tmp_path, "verilator", "--lint-only", "-Wall", verilog) == ""
+
+
+@pytest.mark.icarus
+@pytest.mark.parametrize(("target", "name"), [("gowin", "DFFE"), ("ecp5", "LUT2")])
+def test_a_core_that_is_named_like_a_primitive(target, name):
+    """Gowin's is in the netlist, and ECP5's is in the models of other primitives."""
+    assert re.search(rf"module {name}\b", cell_models(target))
+    for netlist in (False, True):
+        assert cosimulate(NETWORK, target=target, name=name, netlist=netlist, vectors=20).passed
+
+
+def test_the_proof_of_a_core_that_is_named_like_a_primitive():
+    assert prove(NETWORK, target="ice40", name="SB_CARRY").proved
+
+
+def test_the_name_does_not_change_a_measurement():
+    assert measure(NETWORK, name="SB_DFF") == measure(NETWORK, name="threshnet__measured")
