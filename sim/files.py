@@ -13,7 +13,7 @@ from .errors import InputError
 
 PathLike = str | os.PathLike[str]
 
-# The documented encodings, by rank. Short texts are often plausible in several, and the lowest
+# The documented encodings, by rank. A text is often as plausible in several, and the lowest
 # rank then wins. Latin-1 takes the five bytes that Windows-1252 leaves undefined.
 _BYTE_ENCODINGS = {"utf_8": 0, "cp1252": 1, "latin_1": 2}
 _ENCODINGS = {**_BYTE_ENCODINGS, "utf_16": 0, "utf_32": 0, "utf_16_le": 3, "utf_16_be": 3}
@@ -22,7 +22,7 @@ _ENCODINGS = {**_BYTE_ENCODINGS, "utf_16": 0, "utf_32": 0, "utf_16_le": 3, "utf_
 # say nothing of a character's width: all but zeros and a byte order mark.
 _SAMPLE_BYTES = 512
 _ORDINARY_BYTE = re.compile(rb"(?s)[\x01-\xfd]|(?<=....)[\xfe\xff]")
-_MOST_MESS = 0.5
+_SLIGHT_MESS = 0.5  # One stray zero in 16 characters, which says nothing of their width either.
 
 
 def decode_text(data: bytes) -> str:
@@ -31,14 +31,14 @@ def decode_text(data: bytes) -> str:
     Line ends are kept. Bytes that are text in none of these raise an InputError, which the
     caller should put the file's name before.
     """
-    return data.decode(find_encoding(data)).removeprefix("\ufeff")
+    text = data.decode(find_encoding(data))
+    if "\0" in text:
+        raise InputError("not text in UTF-8, UTF-16, UTF-32 or Windows-1252; save it as UTF-8")
+    return text.removeprefix("\ufeff")
 
 
 def find_encoding(data: bytes, *, may_be_wide: bool = True) -> str:
-    """Name the codec that decodes `data`.
-
-    Without `may_be_wide`, UTF-16 and UTF-32 are ruled out, and there is always an answer.
-    """
+    """Name the codec that decodes `data` best. Without `may_be_wide`, it is not UTF-16 or 32."""
     from charset_normalizer import from_bytes  # Most commands read no text.
 
     sample = _ORDINARY_BYTE.sub(b"\n", data[: min(len(data) // 2 * 2, _SAMPLE_BYTES)])
@@ -47,14 +47,16 @@ def find_encoding(data: bytes, *, may_be_wide: bool = True) -> str:
         steps=1,
         chunk_size=len(sample),
         cp_isolation=list(_ENCODINGS if may_be_wide else _BYTE_ENCODINGS),
-        threshold=_MOST_MESS if may_be_wide else math.inf,
+        threshold=math.inf,  # A lower one would judge a table by its header alone.
         language_threshold=math.inf,  # The sample is in no language.
         preemptive_behaviour=False,  # A cell that says "encoding: latin1" declares nothing.
     )
-    plausible = [codec for match in matches for codec in match.could_be_from_charset]
-    if not plausible:
-        raise InputError("not text in UTF-8, UTF-16, UTF-32 or Windows-1252; save it as UTF-8")
-    return min(plausible, key=_ENCODINGS.__getitem__)
+    ranked = (
+        (max(match.chaos, _SLIGHT_MESS), _ENCODINGS[codec], codec)
+        for match in matches
+        for codec in match.could_be_from_charset
+    )
+    return min(ranked)[-1]
 
 
 def write_file(path: PathLike, content: str | bytes) -> None:

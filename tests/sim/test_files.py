@@ -43,6 +43,14 @@ def test_any_script_is_decoded(encoding):
     assert decode_text(text.encode(encoding)) == text
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "text", ["一,最,y\n" + "1,2,0\n" * 50, "Ā,b\n1,2\n", "名前\u3000,値\n" * 20], ids=range(3)
+)
+def test_characters_with_a_zero_low_byte_need_no_byte_order_mark(text, encoding):
+    assert decode_text(text.encode(encoding)) == text
+
+
 def test_a_byte_order_mark_settles_any_doubt():
     text = "一,\u3000\u3000\N{GRINNING FACE}\n" * 20
     assert decode_text(text.encode("utf-16")) == decode_text(text.encode("utf-32")) == text

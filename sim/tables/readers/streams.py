@@ -176,10 +176,7 @@ class Lines:
     def __init__(self, stream: Stream) -> None:
         self._source = stream.source
         start = _WHOLE_CHARACTERS.findall(stream.file.peek(4096)[:4096])[0]
-        try:
-            codec = find_encoding(start)
-        except InputError:
-            raise self._not_a_table() from None
+        codec = find_encoding(start)
         self._is_wide = codec.startswith(("utf_16", "utf_32"))
         self.encoding = _wide_name(codec, start) if self._is_wide else "UTF-8"
         text = io.TextIOWrapper(stream.file, codec if self._is_wide else _BYTES)
