@@ -150,15 +150,6 @@ class SimulationFlags:
     vcd: Annotated[Path | None, option("FILE", "Save the waveforms.")] = None
 
 
-@dataclass
-class RowFlags:
-    """How `cosim` reads --data."""
-
-    label: flags.Label = None
-    header: flags.Header = None
-    bits: flags.Bits = False
-
-
 def cosim(
     network_file: Annotated[Path | None, flags.NETWORK_FILE] = None,
     *,
@@ -174,7 +165,7 @@ def cosim(
         ),
     ] = None,
     data: flags.Data = None,
-    reading: RowFlags,
+    reading: flags.RowFlags,
     with_proof: Annotated[
         bool, switch("--prove", "Also prove the combinational core for every input.")
     ] = False,
@@ -195,7 +186,7 @@ def cosim(
     from ...sim.files import check_writable
     from ..reports.hardware_text import cosim_lines, learning_cosim_lines
 
-    if data is None and reading != RowFlags():
+    if data is None and reading != flags.RowFlags():
         raise InputError("--label, --header and --bits say how to read --data; give it too")
     if simulation.vcd:
         check_writable(simulation.vcd, sources=[network_file, data, simulation.verilog])

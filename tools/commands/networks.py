@@ -75,21 +75,12 @@ def train(
         warn(fit.warnings)
 
 
-@dataclass
-class RowFlags:
-    """How `predict` reads its file."""
-
-    label: flags.Label = None
-    labels: Labels = None
-    header: flags.Header = None
-    bits: flags.Bits = False
-
-
 def predict(
     network_file: flags.NetworkFile,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="Raw rows, with or without labels.")],
     *,
-    rows: RowFlags,
+    rows: flags.RowFlags,
+    labels: Labels = None,
     backend: flags.Backend = "model",
     link: flags.PortFlags,
     as_json: flags.Json = False,
@@ -103,7 +94,9 @@ def predict(
     if backend != "model":
         check_pipelined_size(network)
     with open_backend(backend, **vars(link)) as hardware, progress("predict") as report:
-        result = predict_file(network, data, **vars(rows), backend=hardware, progress=report)
+        result = predict_file(
+            network, data, **vars(rows), labels=labels, backend=hardware, progress=report
+        )
     answers = result.answers()
     record = {
         "predictions": answers,

@@ -89,7 +89,17 @@ Header = Annotated[
         show_default=False,
     ),
 ]
-Bits = Annotated[bool, switch("--bits", "The rows are the network's input bits, not raw rows.")]
+
+
+@dataclass
+class RowFlags:
+    """How to read the rows that a network is given."""
+
+    label: Label = None
+    header: Header = None
+    bits: Annotated[
+        bool, switch("--bits", "The rows are the network's input bits, not raw rows.")
+    ] = False
 
 
 @dataclass
