@@ -18,7 +18,7 @@ _RESET_CLOCKS = 2
 class AxiStream(Bus):
     """One AXI4-Stream interface for each of the core's streams, and a pin for each flag."""
 
-    template, scope, clock = "axi_stream.jinja", "dut.core", "aclk"
+    template, clock = "axi_stream.jinja", "aclk"
 
     def __init__(self, core: Core) -> None:
         output_bits = whole_bytes(core.gives.bits)

@@ -19,8 +19,8 @@ class Bus(ABC):
 
     Attributes
     ----------
-    top, scope
-        The top module, and the Verilog path from its instance `dut` to the core's probes.
+    top
+        The top module. A test's instance of it is `dut`.
     clock
         The name of its clock port, if it has one.
     output_bits
@@ -32,7 +32,6 @@ class Bus(ABC):
     """
 
     template: ClassVar[str]
-    scope: ClassVar[str]
     clock: ClassVar[str | None]
 
     def __init__(self, core: Core, top: wiring.Component, output_bits: int) -> None:
@@ -46,7 +45,7 @@ class Bus(ABC):
 class Wires(Bus):
     """No bus at all: a combinational core is its own top module."""
 
-    template, scope, clock = "wires.jinja", "dut", None
+    template, clock = "wires.jinja", None
 
     def __init__(self, core: Core) -> None:
         super().__init__(core, core.component, core.gives.bits)

@@ -15,7 +15,7 @@ from ..buses.traffic import Traffic
 from ..cores.unrolled.blocks import LUT_PRIMITIVES
 from ..lib.core import Core
 from ..lib.options import Target
-from ..verilog.convert import to_verilog, with_reachable_core
+from ..verilog.convert import core_instance, to_verilog, with_reachable_core
 from ..verilog.source import with_header
 
 ANY_BIT = 3
@@ -92,12 +92,12 @@ class Design(ABC):
 
     def render(self, template: str, **values: Any) -> str:
         """Fill a template, which may also use `name`, `target`, `core` and `bus`."""
-        text = _TEMPLATES.get_template(f"{template}.jinja").render(
+        return _TEMPLATES.get_template(f"{template}.jinja").render(
             name=self.name,
             target=self.target,
             core=self.core,
+            core_instance=core_instance(self.name),
             bus=self.bus,
             lut_primitives=LUT_PRIMITIVES,
             **values,
         )
-        return with_reachable_core(text, self.name)

@@ -39,17 +39,18 @@ def to_verilog(component: wiring.Component, name: str) -> str:
     return text
 
 
-def with_reachable_core(text: str, top: str) -> str:
-    """If the top module is named `core`, call its instance `core_`, in a design or in a test of it.
+def core_instance(top: str) -> str:
+    """The name of the core's instance in the top module `top`.
 
-    Inside a module, Icarus takes the module's own name for the module itself, so no path would lead
-    to the probes. A file from before this rule changes in the same way.
+    Inside a module, Icarus takes the module's own name for the module itself. So if the two names
+    were the same, no path would lead to the probes.
     """
-    if top != "core":
-        return text
-    return text.replace("core__core core (", "core__core core_ (").replace(
-        "dut.core.", "dut.core_."
-    )
+    return "core_" if top == "core" else "core"
+
+
+def with_reachable_core(text: str, top: str) -> str:
+    """Name the core's instance as `core_instance` does, in new Verilog or in an earlier export."""
+    return text.replace(f"{top}__core core (", f"{top}__core {core_instance(top)} (")
 
 
 class _RtlilWriter(ModuleWriter):
