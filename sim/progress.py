@@ -1,12 +1,41 @@
-"""The callback through which a long call reports progress, and estimates of its duration."""
+"""The callbacks through which a long call reports progress, and estimates of its duration."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 # Called now and then with one line of text, which replaces the one before.
 Progress = Callable[[str], None]
 
+_NOTES: ContextVar[Progress] = ContextVar("notes", default=lambda _: None)
+_SLOW_SECONDS = 5.0
+
 # Budgets count work, in the units of Rule.work. One AVX-512 core does about this much a second.
 WORK_A_SECOND = 1e11
+
+
+@contextmanager
+def notes_to(listener: Progress) -> Iterator[None]:
+    """Give `listener` the notes of `note_if_slow`, which are otherwise dropped."""
+    token = _NOTES.set(listener)
+    try:
+        yield
+    finally:
+        _NOTES.reset(token)
+
+
+@contextmanager
+def note_if_slow(note: str, unless: Callable[[], bool]) -> Iterator[None]:
+    """Explain a wait that the user cannot expect, once the block has lasted some seconds."""
+    listener = _NOTES.get()
+    timer = threading.Timer(_SLOW_SECONDS, lambda: unless() or listener(note))
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
 
 
 def duration_text(seconds: float) -> str:

@@ -1,5 +1,7 @@
 """Builds a network for a board, falling back on other designs where the choice is ours."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +11,9 @@ from amaranth.build import Platform
 from ...hdl.cores.folded.image import network_hash
 from ...hdl.lib.options import Arch
 from ...hdl.toolchain.chips import Chip
-from ...hdl.toolchain.programs import DEFAULT_TIMEOUT, check_timeout, find_tool
+from ...hdl.toolchain.programs import DEFAULT_TIMEOUT, ToolTimeoutError, check_timeout, find_tool
 from ...sim import Network
+from ...sim.errors import argument
 from ...sim.files import PathLike, check_writable
 from ...sim.model.network import check_network
 from ...sim.progress import Progress
@@ -111,7 +114,7 @@ def build(
     program : bool
         Also send the bitstream to the board, with the board's own programmer.
     timeout : float
-        Seconds for each stage.
+        Seconds for each stage, and for the start of each tool.
     progress : callable, optional
         Is given a line of text as each stage starts.
 
@@ -167,7 +170,9 @@ class _Job:
 
     def project(self, design: SizedCore) -> Project:
         top = BoardTop(self.network, design.options, self.clocks_per_bit)
-        return make_project(board_verilog(top), self.platform, self.board)
+        with _advising_more_time():
+            verilog = board_verilog(top, self.timeout)
+            return make_project(verilog, self.platform, self.board, self.timeout)
 
     def run(self, design: SizedCore) -> Build:
         def report(stage: str) -> None:
@@ -175,8 +180,10 @@ class _Job:
 
         report("writing Verilog")
         project = self.project(design)
-        report("starting the tools, which takes a minute the first time")
-        tools = {name: find_tool(name, None, self.timeout).version for name, *_ in project.commands}
+        report("starting the tools")
+        with _advising_more_time():
+            names = [name for name, *_ in project.commands]
+            tools = {name: find_tool(name, None, self.timeout).version for name in names}
         # Only now, so that a missing tool does not cost the old bitstream.
         start_build(project, self.folder)
         measured = run_stages(project, self.board, self.folder, self.timeout, report)
@@ -194,6 +201,14 @@ class _Job:
             network_hash=network_hash(self.network),
             **outcome,
         )
+
+
+@contextmanager
+def _advising_more_time() -> Iterator[None]:
+    try:
+        yield
+    except ToolTimeoutError as error:
+        raise ToolTimeoutError(f"{error}; raise {argument('timeout')}") from None
 
 
 def _first_success(job: _Job, request: CoreRequest, chip: Chip) -> Build:

@@ -12,7 +12,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
+from types import SimpleNamespace
 
+from amaranth.back import verilog as amaranth_verilog
 from amaranth.build import Platform, ResourceError
 from amaranth.hdl import ClockSignal, Elaboratable, Instance, Module, ResetSignal, Signal, Value
 from amaranth.lib import io
@@ -20,6 +22,7 @@ from amaranth.lib.cdc import FFSynchronizer
 from amaranth.vendor import LatticePlatform
 
 from ...hdl.toolchain.chips import FAMILIES, Chip, gowin_database
+from ...hdl.toolchain.programs import run_amaranths_yosys, work_folder
 from ..link.top import MODULE
 from .platforms import BoardInfo, blaming, chip_of, find_uart
 
@@ -37,10 +40,12 @@ class Project:
     commands: list[list[str]]
 
 
-def make_project(verilog: str, platform: Platform, board: BoardInfo) -> Project:
+def make_project(
+    verilog: str, platform: Platform, board: BoardInfo, timeout: float | None = None
+) -> Project:
     """Make the sources and commands for a board. `platform` is copied, so it can be used again."""
     with blaming(f"cannot prepare the project for {board.name}"):
-        with _amaranths_own_yosys(), redirect_stdout(sys.stderr):
+        with _amaranths_own_yosys(timeout), redirect_stdout(sys.stderr):
             files = dict(copy.deepcopy(platform).prepare(_PinnedTop(verilog), NAME).files)
         if (chip := chip_of(board)) is None:
             return Project(files, [])
@@ -109,17 +114,22 @@ def _reset(m: Module, platform: Platform) -> Value:
 
 
 @contextmanager
-def _amaranths_own_yosys() -> Iterator[None]:
-    """Make Amaranth write Verilog with its own Yosys, not with one that it finds on PATH."""
-    variable = "AMARANTH_USE_YOSYS"
-    if variable in os.environ:
-        yield
-        return
-    os.environ[variable] = "builtin"
+def _amaranths_own_yosys(timeout: float | None) -> Iterator[None]:
+    """Make Amaranth write Verilog with its own Yosys, run as we run it, not with one on PATH."""
+
+    def run(_arguments: object, script: str, **_options: object) -> str:
+        with work_folder() as folder:
+            # The script ends in `write_verilog`, which would write among the warnings.
+            run_amaranths_yosys(f"{script} top.v\n", folder, timeout)
+            return (folder / "top.v").read_text(encoding="utf-8")
+
+    usual = amaranth_verilog.find_yosys
+    if os.environ.get("AMARANTH_USE_YOSYS", "builtin") == "builtin":
+        amaranth_verilog.find_yosys = lambda _: SimpleNamespace(run=run)
     try:
         yield
     finally:
-        del os.environ[variable]
+        amaranth_verilog.find_yosys = usual
 
 
 def _with_our_flags(script: str, chip: Chip) -> str:

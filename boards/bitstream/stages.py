@@ -13,7 +13,13 @@ from amaranth.build.run import LocalBuildProducts
 
 from ...hdl.toolchain.chips import FAMILIES
 from ...hdl.toolchain.flow import Measurement, read_report
-from ...hdl.toolchain.programs import ToolError, ToolTimeoutError, run_tool, work_folder
+from ...hdl.toolchain.programs import (
+    NoRoomError,
+    ToolError,
+    ToolTimeoutError,
+    run_tool,
+    work_folder,
+)
 from ...sim import InputError, MissingToolError, ThreshnetError
 from ...sim.errors import argument
 from ...sim.files import write_files
@@ -86,6 +92,8 @@ def run_stages(
                 kind = RoutingTimeoutError if stage == ROUTING else ToolTimeoutError
                 advice = f"raise {argument('timeout')}, or try a smaller design"
                 raise kind(f"{error}; {advice}") from None
+            except NoRoomError:  # It may leave no log.
+                raise
             except ToolError:
                 if stage == ROUTING and (line := _NO_ROOM.search(log.read_text(encoding="utf-8"))):
                     raise DoesNotFitError(f"{stage} failed: {line[0][:300]}; see {log}") from None

@@ -118,9 +118,9 @@ class BoardTop(wiring.Component):
         return m
 
 
-def board_verilog(top: BoardTop) -> str:
+def board_verilog(top: BoardTop, timeout: float | None = None) -> str:
     """The module `MODULE`, with the ports clk, rst, rx, tx and led. The reset is synchronous."""
-    return to_verilog(top, MODULE)
+    return to_verilog(top, MODULE, timeout)
 
 
 def link_cells(network: Network, options: CoreOptions) -> int:

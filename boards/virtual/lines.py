@@ -7,7 +7,7 @@ what the board sent meanwhile.
 import subprocess
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from jinja2 import Template
 from ...hdl import ToolError
 from ...hdl.buses.bus import CLOCK_PERIOD
 from ...hdl.cosim.verilog_simulators import compile_simulation
+from ...hdl.toolchain.processes import started
 from ..link.top import MODULE, BoardTop
 
 # A slot holds a byte, or one of these.
@@ -85,13 +86,9 @@ class VerilogLine:
         template = Template(resources.files(__package__).joinpath("line.v.jinja").read_text())
         harness = template.render(module=MODULE, clocks_per_bit=clocks_per_bit)
         command = compile_simulation(simulator, folder, [harness, *sources], "line", optimize=True)
-        # In a session of its own, so that Ctrl-C reaches only its owner.
-        self._process = subprocess.Popen(
-            command,
-            cwd=folder,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,
+        self._running = ExitStack()
+        self._process, _ = self._running.enter_context(
+            started(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         )
 
     def run(self, slots: Sequence[int]) -> bytes:
@@ -113,6 +110,5 @@ class VerilogLine:
         raise ToolError("the simulated board stopped")
 
     def close(self) -> None:
-        self._process.kill()
         with suppress(BrokenPipeError):
-            self._process.communicate()
+            self._running.close()

@@ -5,16 +5,16 @@ searched for them unasked, since a stray Yosys there may not suit the installed 
 """
 
 import atexit
+import errno
 import math
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -24,13 +24,26 @@ from typing import NamedTuple
 
 from ...sim import InputError, MissingToolError, ThreshnetError
 from ...sim.errors import argument, missing_extra, quote
+from ...sim.files import write_file
+from ...sim.progress import note_if_slow
 from ..lib.options import Target
+from . import wasm
+from .processes import started
 
 # Far longer waits overflow the system's timers.
 _LONGEST_TIMEOUT = 1e6
 DEFAULT_TIMEOUT = 1800
 _UNKNOWN = "unknown"
 _TRANSCRIPT = "yosys.transcript"
+_VERILOG_TIMEOUT = 600
+# A folder counts as full if it cannot take this much more.
+_ROOM = 1 << 20
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+_SAYS_FULL = re.compile("|".join(re.escape(os.strerror(number)) for number in _NO_ROOM))
+_SAYS_NO_MEMORY = re.compile(
+    r"(?i)mmap failed|memory ?(error|allocation|exhausted)|(out of|allocate) memory|bad_alloc"
+    r"|failed to map segment|(start new|spawn) thread|ThreadPoolBuildError"
+)
 
 # The script that each tool's package installs.
 _SCRIPTS = {
@@ -50,6 +63,10 @@ class ToolError(ThreshnetError):
 
 class ToolTimeoutError(ToolError):
     """A program ran out of time."""
+
+
+class NoRoomError(ToolError):
+    """The temporary folder or the tools' cache is full, or a program ran out of memory."""
 
 
 class Heartbeat(NamedTuple):
@@ -72,8 +89,15 @@ def check_timeout(timeout: object) -> float:
 
 @contextmanager
 def work_folder() -> Iterator[Path]:
-    """A temporary folder, which is kept only if an error points to a log in it."""
-    folder = Path(tempfile.mkdtemp(prefix="threshnet-"))
+    """A temporary folder, which is kept only if an error points to a log in it.
+
+    If the work fails and the folder is full, the error says that instead.
+    """
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="threshnet-"))
+    except OSError as error:
+        place = Path(error.filename).parent if error.filename else "any temporary folder"
+        raise _full(place, "TMPDIR", error.strerror) from None
     keep = False
     try:
         yield folder
@@ -81,8 +105,30 @@ def work_folder() -> Iterator[Path]:
         keep = str(folder) in str(error)
         raise
     finally:
-        if not keep:
-            shutil.rmtree(folder, ignore_errors=True)
+        try:
+            # This also sees an error that made the folder's owner close it.
+            if isinstance(sys.exception(), OSError | ToolError) and not keep:
+                _check_room(folder, folder.parent, "TMPDIR")
+        finally:
+            if not keep:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _check_room(folder: Path, place: Path, variable: str) -> None:
+    """Refuse a full `folder`. Only writing tells, since there are also quotas."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(_ROOM))
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            raise _full(place, variable, error.strerror) from None
+
+
+def _full(place: object, variable: str, reason: str | None = None) -> NoRoomError:
+    return NoRoomError(
+        f"cannot write in {place}: {reason or os.strerror(errno.ENOSPC)}; "
+        f"make room there, or set {variable} to another folder"
+    )
 
 
 def find_program(name: str, advice: str) -> str:
@@ -107,44 +153,58 @@ def run_program(
     `task` names the work in an error message. `transcript` is a file in which the program itself
     records its output, and is removed.
     """
-    # In a process group of its own, the compilers that it starts can be stopped with it.
-    with subprocess.Popen(
+    with started(
         command,
         cwd=folder,
-        env=_environment(),
+        env=_environment(folder),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-        start_new_session=True,
-    ) as process:
-        try:
-            output, overdue = _collect(process, timeout, heartbeat)
-        except BaseException:
-            _kill(process)
-            process.wait()
-            raise
+    ) as (process, kill):
+        output, overdue = _collect(process, kill, timeout, heartbeat)
+    # Yosys and the simulators cut their files short on a full disk, and still report success.
+    _check_room(folder, folder.parent, "TMPDIR")
     if transcript and transcript.exists():
         output = _merged(transcript.read_text(encoding="utf-8", errors="replace"), output)
         transcript.unlink()
     if log:
-        log.write_text(output, encoding="utf-8")
+        write_file(log, output)
     see = f"; see {log}" if log else ""
     if overdue:
         raise ToolTimeoutError(f"{task} {overdue}{see}")
-    if process.returncode:
-        raise ToolError(f"{task} failed: {_first_error(output, process.returncode)}{see}")
-    return output
+    if not process.returncode:
+        return output
+    if _SAYS_FULL.search(output):
+        _check_cache()
+        raise _full(folder.parent, "TMPDIR")  # A compiler has removed what filled it.
+    if (limit := wasm.address_space()) and _SAYS_NO_MEMORY.search(output):
+        raise NoRoomError(f"{task} ran out of memory; raise `ulimit -v`, now {limit >> 10}{see}")
+    raise ToolError(f"{task} failed: {_first_error(output, process.returncode)}{see}")
 
 
-def _environment() -> dict[str, str] | None:
-    """None, or an environment with a writable cache if ours has none. YoWASP's tools need one."""
+def _environment(folder: Path) -> dict[str, str]:
+    """Ours, with `folder` for temporary files, and the writable cache that the tools need."""
+    environment = os.environ | dict.fromkeys(("TMPDIR", "TMP"), str(folder.absolute()))
+    return environment if _usual_cache() else environment | {"XDG_CACHE_HOME": _temporary_cache()}
+
+
+def _usual_cache() -> Path | None:
+    """The user's cache folder, if it can be written."""
     with suppress(OSError, RuntimeError):
         usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         if os.access(usual if usual.exists() else usual.parent, os.W_OK | os.X_OK):
-            return None
-    return {**os.environ, "XDG_CACHE_HOME": _temporary_cache()}
+            return usual
+    return None
+
+
+def _check_cache() -> None:
+    """Refuse a full cache, into which YoWASP writes each tool that it has compiled."""
+    own = os.environ.get("YOWASP_CACHE_DIR")
+    if folder := Path(own) if own else _usual_cache():
+        nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+        _check_room(nearest, folder, "YOWASP_CACHE_DIR" if own else "XDG_CACHE_HOME")
 
 
 @cache
@@ -156,7 +216,10 @@ def _temporary_cache() -> str:
 
 
 def _collect(
-    process: "subprocess.Popen[str]", timeout: float, heartbeat: Heartbeat | None
+    process: "subprocess.Popen[str]",
+    kill: Callable[[], None],
+    timeout: float,
+    heartbeat: Heartbeat | None,
 ) -> tuple[str, str | None]:
     """All that the process prints, and why it had to be stopped, if it had."""
     deadline, size = time.monotonic() + timeout, 0
@@ -170,7 +233,7 @@ def _collect(
                 overdue = f"made no progress for {interval:.0f} s; look for an endless loop"
                 break
             size = heartbeat.size()
-    _kill(process)
+    kill()
     return process.communicate()[0], overdue
 
 
@@ -178,14 +241,6 @@ def _merged(recorded: str, printed: str) -> str:
     """Add the printed lines that the transcript lacks, such as those of a crash."""
     known = set(recorded.splitlines())
     return recorded + "".join(f"{line}\n" for line in printed.splitlines() if line not in known)
-
-
-def _kill(process: "subprocess.Popen[str]") -> None:
-    with suppress(ProcessLookupError):
-        if hasattr(os, "killpg"):
-            os.killpg(process.pid, signal.SIGKILL)
-        else:
-            process.kill()
 
 
 def _first_error(output: str, status: int) -> str:
@@ -209,8 +264,8 @@ class Tool:
 def find_tool(name: str, program: str | None = None, timeout: float = DEFAULT_TIMEOUT) -> Tool:
     """Find a tool: `program`, or else the one that the tool's variable names, or else YoWASP's.
 
-    A named program has `timeout` seconds to tell its version. A tool that no package brings, such
-    as one that a board's own flow adds, is looked for on PATH.
+    It has `timeout` seconds to start and tell its version. A tool that no package brings, such as
+    one that a board's own flow adds, is looked for on PATH.
     """
     variable = re.sub(r"\W", "_", name.upper())  # As Amaranth names it.
     program = program or os.environ.get(variable)
@@ -219,13 +274,13 @@ def find_tool(name: str, program: str | None = None, timeout: float = DEFAULT_TI
         return Tool(_command(program or name, advice), _UNKNOWN)
     if program:
         command = _command(program, f"correct or unset the variable {variable}")
-        return Tool(command, _version(name, command, timeout) or _UNKNOWN)
-    # Calling the script's function needs no activated environment.
+        with suppress(ToolTimeoutError):  # It may not know the flag, and have set to work.
+            _version(name, command, timeout)
+        return Tool(command, _versions.setdefault(command, None) or _UNKNOWN)
     for entry in metadata.entry_points(group="console_scripts", name=_SCRIPTS[name]):
-        call = f"import sys, {entry.module}; sys.exit({entry.module}.{entry.attr}())"
-        command = (sys.executable, "-P", "-c", call)
+        command = wasm.console_script(entry.module, entry.attr)
         package = f"{entry.dist.name} {entry.dist.version}" if entry.dist else _UNKNOWN
-        return Tool(command, _version(name, command, DEFAULT_TIMEOUT) or package)
+        return Tool(command, _version(name, command, timeout) or package)
     raise missing_extra(f"{name} is not installed", "fpga")
 
 
@@ -246,38 +301,73 @@ def run_tool(
     transcript = None
     if name == "yosys":  # YoWASP's prints nothing more once it has run ABC, not even an error.
         arguments, transcript = ["-q", "-L", _TRANSCRIPT, *arguments], folder / _TRANSCRIPT
-    command = [*find_tool(name, program, timeout).command, *arguments]
+    command = [*find_tool(name, program).command, *arguments]
     return run_program(task, command, folder, timeout=timeout, log=log, transcript=transcript)
+
+
+def run_amaranths_yosys(script: str, folder: Path, timeout: float | None = None) -> None:
+    """Run a script that writes Verilog in Amaranth's own Yosys, which needs no extra."""
+    (folder / "verilog.ys").write_text(script, encoding="utf-8")
+    command = [*wasm.amaranths_yosys(), "-q", "-l", _TRANSCRIPT, "verilog.ys"]
+    # Yosys opens its transcript as soon as it runs.
+    has_started = (folder / _TRANSCRIPT).exists
+    with _starting("Amaranth's Yosys", timeout := timeout or _VERILOG_TIMEOUT, has_started):
+        run_program("writing Verilog", command, folder, timeout=timeout)
+
+
+@contextmanager
+def _starting(
+    name: str, timeout: float, has_started: Callable[[], bool] = lambda: False
+) -> Iterator[None]:
+    """Explain a tool's slow first start, while it lasts and if it runs out of time."""
+    reason = "its first start compiles it, which can take minutes"
+    try:
+        with note_if_slow(f"starting {name}; {reason}", unless=has_started):
+            yield
+    except ToolTimeoutError:
+        if has_started():
+            raise
+        raise ToolTimeoutError(f"{name} did not start in {timeout:g} s; {reason}") from None
 
 
 def _command(program: str, advice: str) -> tuple[str, ...]:
     return (os.path.abspath(find_program(program, advice)),)  # noqa: PTH100 - links must stay links
 
 
-@cache
-def _version(name: str, command: tuple[str, ...], timeout: float) -> str | None:
-    """Ask a tool for its version. On its first start YoWASP compiles itself, for up to a minute.
+_versions: dict[tuple[str, ...], str | None] = {}
 
-    Errors are ignored: the packers have no such flag, and a broken tool fails again with a log.
-    """
-    with _one_at_a_time(name), work_folder() as folder, suppress(ToolError):
-        banner = run_program(f"starting {name}", [*command, "-V"], folder, timeout=timeout)
-        if version := re.search(r"\d+\.\d+[\w.+-]*", banner):
-            return version[0]
-    return None
+
+def _version(name: str, command: tuple[str, ...], timeout: float) -> str | None:
+    """Ask a tool for its version, once. On its first start, a tool of YoWASP is compiled."""
+    if command not in _versions:
+        deadline, banner = time.monotonic() + timeout, ""
+        with _starting(name, timeout), _one_at_a_time(name, deadline), work_folder() as folder:
+            try:
+                left = deadline - time.monotonic()
+                banner = run_program(f"starting {name}", [*command, "-V"], folder, timeout=left)
+            except ToolError as error:
+                # The packers have no such flag, and a broken tool fails again with a log.
+                if type(error) is not ToolError:
+                    raise
+        version = re.search(r"\d+\.\d+[\w.+-]*", banner)
+        _versions[command] = version[0] if version else None
+    return _versions[command]
 
 
 @contextmanager
-def _one_at_a_time(name: str) -> Iterator[None]:
+def _one_at_a_time(name: str, deadline: float) -> Iterator[None]:
     """Lock out other processes. One that fills YoWASP's cache crashes another that runs from it."""
-    with ExitStack() as stack:
-        with suppress(ImportError, OSError):  # Without a lock, all but that race still works.
-            import fcntl
+    from filelock import lock_descriptor
 
+    with ExitStack() as stack:
+        with suppress(AttributeError, OSError):  # Without a lock, all but that race still works.
             path = Path(tempfile.gettempdir(), f"threshnet-{os.getuid()}-{name}.lock")
             descriptor = os.open(path, os.O_CREAT | os.O_RDONLY | os.O_NOFOLLOW, 0o600)
             stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            while not lock_descriptor(descriptor, blocking=False):
+                if time.monotonic() > deadline:
+                    raise ToolTimeoutError(f"another process is starting {name}")
+                time.sleep(0.05)
         yield
 
 

@@ -16,6 +16,7 @@ from .stub_tools import PACKS, routes
 
 NETWORK = random_network((16, 4, 1))
 NO_ROOM = "echo \"ERROR: Unable to place cell 'a', no BELs remaining\"; exit 255"
+HANGS = '[ "$1" = -V ] && exit; echo trap; sleep 600'
 OTHERS = {"top.v": "mine", "threshnet.bin": "a load image", "threshnet_top.bin.good": "a copy"}
 
 
@@ -47,7 +48,7 @@ def bitstreams(folder):
     ("variable", "body", "message", "log"),
     [
         ("YOSYS", "echo 'ERROR: trap'; exit 1", "synthesis failed: ERROR: trap", "synthesis"),
-        ("YOSYS", "echo trap; sleep 600", "synthesis did not finish in 1 s", "synthesis"),
+        ("YOSYS", HANGS, "synthesis did not finish in 4 s", "synthesis"),
         ("NEXTPNR_ICE40", "echo trap; exit 1", "placing and routing failed: trap", "routing"),
         ("NEXTPNR_ICE40", "echo trap", "placing and routing gave no timing report", "routing"),
         ("ICEPACK", f"{PACKS}; echo trap; exit 1", "packing failed: trap", "packing"),
@@ -57,7 +58,7 @@ def bitstreams(folder):
 def test_a_failed_stage_names_its_log(variable, body, message, log, tools, folder):
     tools(**{variable: body})
     with pytest.raises(ToolError) as failure:
-        build(NETWORK, "icestick", folder, timeout=1 if "sleep" in body else 60)
+        build(NETWORK, "icestick", folder, timeout=4 if body == HANGS else 1800)
     log = folder / f"threshnet_top.{log}.log"
     assert str(failure.value).startswith(f"{message}; see {log}")
     assert "trap" in log.read_text()

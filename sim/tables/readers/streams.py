@@ -11,7 +11,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -74,7 +74,12 @@ class Stream:
                     )
             copy.seek(0)
         except OSError as error:
-            raise InputError(f"cannot copy {self.source}: {error.strerror}") from None
+            with suppress(OSError):  # Closing tries again to write what is buffered.
+                copy.close()
+            raise InputError(
+                f"cannot copy {self.source} to {tempfile.gettempdir()}: {error.strerror}; "
+                "make room there, or set TMPDIR to another folder"
+            ) from None
         return copy
 
     def reading(self, form: str, *details: str) -> str:
