@@ -10,6 +10,8 @@ from hypothesis import settings
 
 from threshnet.tools.cli import run
 
+from .manual import without_notes
+
 settings.register_profile("threshnet", derandomize=True, deadline=None, database=None)
 settings.load_profile("threshnet")
 
@@ -90,6 +92,7 @@ def cli(capsys, tmp_path, monkeypatch):
     def invoke(*arguments):
         capsys.readouterr()
         status = run([str(argument) for argument in arguments])
-        return Outcome(status, *capsys.readouterr())
+        stdout, stderr = capsys.readouterr()
+        return Outcome(status, stdout, without_notes(stderr))
 
     return invoke

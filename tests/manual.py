@@ -32,6 +32,11 @@ class Example:
         return [(words, shown) for words, shown in split if words]
 
 
+def without_notes(stderr):
+    """Whether a tool's start gets a note depends on the machine, and on the tests before."""
+    return re.sub(r"(?m)^threshnet: note: starting .*\n", "", stderr)
+
+
 def examples(page):
     found = _BLOCK.findall(page.read_text(encoding="utf-8"))
     return [Example(language, text, not mark) for mark, language, text in found]

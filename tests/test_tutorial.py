@@ -3,7 +3,7 @@ import re
 import subprocess
 import sys
 
-from .manual import ROOT, examples
+from .manual import ROOT, examples, without_notes
 
 
 def test_the_tutorial_goes_from_a_csv_to_a_bitstream(tmp_path):
@@ -13,7 +13,7 @@ def test_the_tutorial_goes_from_a_csv_to_a_bitstream(tmp_path):
         environment = {**os.environ, "PATH": ""}
         command = [sys.executable, *arguments]
         run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert (run.returncode, run.stderr) == (0, ""), run.stdout
+        assert (run.returncode, without_notes(run.stderr)) == (0, ""), run.stdout
         return run.stdout
 
     printed = {}

@@ -1,8 +1,8 @@
 """The `threshnet` command: its subcommands, and how errors become an exit status."""
 
-import io
 import logging
 import os
+import re
 import signal
 import sys
 import warnings
@@ -15,9 +15,11 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from .commands import hardware, networks, storage, studies
-from .reports.terminal import printable
+from .reports.terminal import note, printable, protected_streams
 
 _BAD_INPUT = 2
+# How a library that is being loaded, or a new thread, fails when no addresses are left.
+_NO_ADDRESSES = re.compile("failed to map segment|can't start new thread|[Cc]annot allocate memory")
 
 # In the order of --help: what a network stores, making one, its hardware, and our own claims.
 _COMMANDS: dict[str, Callable[..., int | None]] = {
@@ -44,7 +46,8 @@ _COMMANDS: dict[str, Callable[..., int | None]] = {
 def _for_typer(command: Callable[..., int | None]) -> Callable[..., int | None]:
     """Wrap a command, so that typer sees the fields of each dataclass that it takes as flags.
 
-    While it runs, the library's messages name flags and not Python's arguments.
+    While it runs, the library's messages name flags and not Python's arguments, and its notes
+    are printed.
     """
     parameters: list[Parameter] = []
     groups: dict[str, Any] = {}
@@ -58,10 +61,11 @@ def _for_typer(command: Callable[..., int | None]) -> Callable[..., int | None]:
     @wraps(command)
     def wrapped(**values: Any) -> int | None:
         from ..sim.errors import arguments_as_flags
+        from ..sim.progress import notes_to
 
         for name, group in groups.items():
             values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
-        with arguments_as_flags():
+        with arguments_as_flags(), notes_to(note):
             return command(**values)
 
     by_name = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in parameters]
@@ -95,15 +99,17 @@ def _top(
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     try:
-        return int(app(arguments, prog_name="threshnet", standalone_mode=False) or 0)
+        status = int(app(arguments, prog_name="threshnet", standalone_mode=False) or 0)
+        sys.stdout.flush()  # A full disk may show only now.
+        return status
     except typer.TyperException as error:
         describe = getattr(error, "format_message", error.__str__)
         # typer checks choices with pydantic, which puts the kind of error before the reason.
         message = describe().replace(": Value error, ", ": ", 1)
         return _refuse(f"{message.rstrip('.')}; see --help")
-    except MemoryError:
-        return _refuse("out of memory; ask for a smaller size")
     except Exception as error:
+        if _is_out_of_memory(error):
+            return _refuse("out of memory; ask for a smaller size, or raise any `ulimit -v`")
         from ..sim import ThreshnetError
 
         if isinstance(error, OSError):
@@ -116,8 +122,6 @@ def run(arguments: Sequence[str] | None = None) -> int:
 def main() -> NoReturn:
     # Our matrices are small. BLAS threads gain little on them, and on a busy machine cost fourfold.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Names may not fit the locale.
     # Amaranth would report each component whose options were refused.
     warnings.filterwarnings("ignore", message=".* created but never used")
     # After Ctrl-C, Dask's threads log tracebacks for as long as they live.
@@ -126,7 +130,14 @@ def main() -> NoReturn:
     for name in ("SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
-    sys.exit(run())
+    with protected_streams():
+        sys.exit(run())
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, ImportError | OSError | RuntimeError):
+        return bool(_NO_ADDRESSES.search(f"{error} {error.__context__}"))
+    return isinstance(error, MemoryError)
 
 
 def _refuse(message: str, status: int = _BAD_INPUT) -> int:

@@ -14,6 +14,7 @@ from threshnet.hdl.toolchain import programs
 from threshnet.hdl.toolchain.programs import Heartbeat, ToolTimeoutError, run_program
 from threshnet.sim import InputError, MissingToolError
 
+from ..manual import without_notes
 from ..reference import random_network
 from .helpers import changed
 
@@ -147,9 +148,10 @@ def test_a_signal_to_threshnet_stops_its_tool(number, tmp_path):
         env=os.environ | {"YOSYS": str(script(tmp_path / "stub", body))},
         preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
         capture_output=True,
+        text=True,
         check=False,
     )
-    assert (result.returncode, result.stderr.strip()) == (128 + number, b"")
+    assert (result.returncode, without_notes(result.stderr).strip()) == (128 + number, "")
     stub, folder = (tmp_path / "stub.txt").read_text().split()
     assert not Path(folder).exists()
     with pytest.raises(ProcessLookupError):

@@ -1,11 +1,57 @@
 """What commands show: results on stdout, progress and errors on stderr."""
 
+import io
 import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
+from typing import Any
+
+
+@contextmanager
+def protected_streams() -> Iterator[None]:
+    """Let a command end with its own status, although nobody reads its stdout or stderr."""
+    # Python leaves a closed stream's number free, and the next file to be opened would get it.
+    while (null := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(null, True)
+    result = _Outlet(sys.stdout, BrokenPipeError, null)
+    sys.stdout, sys.stderr = result, _Outlet(sys.stderr, OSError, null)
+    try:
+        yield
+    finally:
+        result.ignored = OSError  # It has been reported, and Python's last flush would fail again.
+
+
+class _Outlet:
+    """A stream that drops all text once a write has failed with an error that is `ignored`."""
+
+    def __init__(self, stream: Any, ignored: type[OSError], null: int) -> None:
+        self._stream = stream or io.TextIOWrapper(io.FileIO(null, "w", closefd=False))
+        self._stream.reconfigure(errors="backslashreplace")  # Names may not fit the locale.
+        self.ignored, self._null = ignored, null
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._try(self._stream.write, text)
+        return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        self._try(self._stream.writelines, lines)
+
+    def flush(self) -> None:
+        self._try(self._stream.flush)
+
+    def _try(self, method: Callable[..., object], *arguments: object) -> None:
+        try:
+            method(*arguments)
+        except self.ignored:
+            os.dup2(self._null, self._stream.fileno())
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, "cannot write stdout") from None
 
 
 def printable(text: str) -> str:
@@ -31,6 +77,11 @@ def warn(lines: Iterable[str]) -> None:
     """Print warnings on stderr, after whatever stdout has been given."""
     sys.stdout.flush()
     sys.stderr.writelines(f"threshnet: warning: {printable(line)}\n" for line in lines)
+
+
+def note(line: str) -> None:
+    """Say on stderr why the user is waiting, also where that is no terminal."""
+    print(f"threshnet: note: {printable(line)}", file=sys.stderr, flush=True)
 
 
 def _json_value(value: object) -> object:
