@@ -3,16 +3,24 @@
 
 from typing import Any
 
-from amaranth.hdl import ClockDomain, Module
+from amaranth.hdl import Cat, ClockDomain, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..lib.core import Core, CoreStream
 from ..lib.ports import whole_bytes
 from .bus import CLOCK_DOMAIN, Bus, digits
-from .traffic import Observation, Offered, Traffic
-
-_RESET_CLOCKS = 2
+from .traffic import (
+    START_CLOCKS,
+    Action,
+    Fate,
+    Observation,
+    PortRule,
+    Step,
+    TakenResult,
+    Traffic,
+    patience,
+)
 
 
 class AxiStream(Bus):
@@ -24,44 +32,132 @@ class AxiStream(Bus):
         output_bits = whole_bytes(core.gives.bits)
         super().__init__(core, _AxiTop(core, output_bits), output_bits)
 
-    async def drive(self, context: Any, traffic: Traffic, seen: Observation) -> None:
-        top, core = self.top, self.core
-        has_user = core.user_bits > 0
-        await context.tick(CLOCK_DOMAIN).repeat(_RESET_CLOCKS)
-        context.set(top.aresetn, 1)
-        beats, stalls = iter(traffic.beats), iter(traffic.stalls)
-        beat, stall = next(beats, None), next(stalls, 0)
-        clock = quiet = waited = 0
-        while quiet <= traffic.patience:
-            offering = beat is not None and waited >= beat.gap
-            port = "s_axis_load" if beat is not None and beat.load else "s_axis"
-            context.set(top.s_axis_tvalid, offering and port == "s_axis")
-            if core.load:
-                context.set(top.s_axis_load_tvalid, offering and port == "s_axis_load")
-            context.set(top.m_axis_tready, stall == 0)
-            if beat is not None and offering:
-                context.set(getattr(top, f"{port}_tdata"), beat.data)
-                context.set(getattr(top, f"{port}_tlast"), beat.last)
-                if has_user:
-                    context.set(top.s_axis_tuser, beat.user)
+    async def drive(self, context: Any, traffic: Traffic) -> list[Observation]:
+        driver = _AxiDriver(self, context, traffic.stalls)
+        scenes = [Observation.of(self.core.probes)]
+        for step in traffic.steps:
+            if rule := await driver.play(step, scenes[-1]):
+                scenes[-1].breach = rule.in_clock(driver.clock)
+                return scenes
+            if step.action == Action.END:
+                scenes.append(Observation.of(self.core.probes))
+        return scenes[:-1]
 
-            quiet, waited = quiet + 1, waited + 1
-            if offering and context.get(getattr(top, f"{port}_tready")):
-                if port == "s_axis":
-                    seen.beats_taken.append(clock)
-                beat, quiet, waited = next(beats, None), 0, 0
-            if context.get(top.m_axis_tvalid):
-                last, data = digits(context, top.m_axis_tlast), digits(context, top.m_axis_tdata)
-                seen.offers.append(Offered(clock, stall == 0, last, data))
-                if stall:
-                    stall -= 1
-                elif (following := next(stalls, None)) is not None:
-                    stall, quiet = following, 0
-            for probe in core.probes:
-                if context.get(probe.done):
-                    seen.probes[probe.name].append(digits(context, probe.out))
-            await context.tick(CLOCK_DOMAIN)
-            clock += 1
+
+class _AxiDriver:
+    """The twin of the macro `driver` in axi_stream.jinja, for Amaranth's simulator."""
+
+    def __init__(self, bus: AxiStream, context: Any, stalls: list[int]) -> None:
+        self._top, self._core, self._context = bus.top, bus.core, context
+        members = bus.top.signature.members
+        ports = {name: getattr(bus.top, name) for name in members if name != bus.clock}
+        self._inputs = {name: port for name, port in ports.items() if members[name].flow == In}
+        self._outputs = {name: port for name, port in ports.items() if members[name].flow == Out}
+        self._driven = dict.fromkeys(self._inputs, 0)
+        self._stalls = iter(stalls)
+        self._stall = next(self._stalls, 0)
+        self._stalled: dict[str, int] = {}
+        self._holding = self._was_reset = False
+        self.clock = self._owed = 0
+
+    async def play(self, step: Step, seen: Observation) -> PortRule | None:
+        """Run clocks until `step` is done. Returns the rule that the core broke, if it did."""
+        action, waited, quiet, sent, done = step.action, 0, 0, 0, False
+        while not done:
+            due, settled = waited >= step.gap, self._read()
+            now = self._read() if self._drive(step, due, sent) else settled
+            taken = self._driven["s_axis_tvalid"] and now["s_axis_tready"]
+            loaded = self._driven.get("s_axis_load_tvalid") and now["s_axis_load_tready"]
+            checking = step.results == Fate.CHECKED and self._driven["aresetn"]
+            if self.clock >= START_CLOCKS and (rule := self._breach(settled, now)):
+                return rule
+            if checking and (rule := self._record(step, taken, now, seen)):
+                return rule
+
+            sent, waited = sent + bool(loaded), waited + 1
+            quiet = 0 if loaded or (checking and now["m_axis_tvalid"]) else quiet + due
+            if action == Action.AWAIT:
+                done = bool(now["m_axis_tvalid"]) if step.results == Fate.LEFT else not self._owed
+            elif action == Action.BYTES:
+                done = sent == step.amount
+            else:
+                done = due and bool(taken or action != Action.BEAT)
+            if quiet > patience(self._core):
+                return PortRule.ANSWERS if action == Action.AWAIT else PortRule.TAKES
+
+            self._was_reset = not self._driven["aresetn"]
+            self._holding &= not self._was_reset
+            stalls = now["m_axis_tvalid"] and not (self._driven["m_axis_tready"] or self._was_reset)
+            self._stalled = {n: v for n, v in now.items() if stalls and n.startswith("m_axis")}
+            await self._context.tick(CLOCK_DOMAIN)
+            self.clock += 1
+        return None
+
+    def _read(self) -> dict[str, int]:
+        return {name: self._context.get(port) for name, port in self._outputs.items()}
+
+    def _drive(self, step: Step, due: bool, sent: int) -> bool:
+        """Set the inputs for one clock. Returns whether any of them changed."""
+        action, before = step.action if due else None, dict(self._driven)
+        checking = step.results == Fate.CHECKED
+        self._driven["aresetn"] = action != Action.RESET
+        self._driven["m_axis_tready"] = not self._stall if checking else step.results != Fate.LEFT
+        if offering := action in (Action.BEAT, Action.HOLD):
+            self._holding = action == Action.HOLD
+        if offering or not self._holding:
+            self._offer("s_axis", offering, tdata=step.data, tlast=step.last, tuser=step.user)
+        if self._core.load:
+            octet, last = step.data >> 8 * sent, step.last and sent == step.amount - 1
+            self._offer("s_axis_load", action == Action.BYTES, tdata=octet, tlast=last)
+        if changed := [name for name in before if before[name] != self._driven[name]]:
+            # One assignment for all, since the simulator settles the whole design after each.
+            value = 0
+            for name in reversed(changed):
+                width = len(self._inputs[name])
+                value = value << width | self._driven[name] & (1 << width) - 1
+            self._context.set(Cat(self._inputs[name] for name in changed), value)
+        return bool(changed)
+
+    def _offer(self, port: str, valid: bool, **payload: int) -> None:
+        """A port that falls idle has its payload inverted, which the core must ignore."""
+        for field, value in payload.items():
+            if (name := f"{port}_{field}") in self._driven:
+                if valid:
+                    self._driven[name] = value
+                elif self._driven[f"{port}_tvalid"]:
+                    self._driven[name] = ~int(self._driven[name])
+        self._driven[f"{port}_tvalid"] = valid
+
+    def _breach(self, settled: dict[str, int], now: dict[str, int]) -> PortRule | None:
+        handshakes = (value for name, value in now.items() if name.endswith(("ready", "valid")))
+        if self._was_reset and any(handshakes):
+            return PortRule.RESET
+        if self._driven["aresetn"] and not self._stalled.items() <= now.items():
+            return PortRule.HELD
+        return PortRule.REGISTERED if now != settled else None
+
+    def _record(
+        self, step: Step, taken: int, now: dict[str, int], seen: Observation
+    ) -> PortRule | None:
+        context, top = self._context, self._top
+        if taken and self._holding:
+            return PortRule.REFUSES
+        if taken:
+            self._owed += step.amount
+            seen.beats_taken.append(self.clock)
+        for probe in self._core.probes:
+            if context.get(probe.done):
+                source = self._outputs.get(probe.name, probe.out)  # A flag is read at its port.
+                seen.probes[probe.name].append(digits(context, source))
+        if now["m_axis_tvalid"] and not self._owed:
+            return PortRule.ASKED
+        if now["m_axis_tvalid"] and self._stall:
+            self._stall -= 1
+        elif now["m_axis_tvalid"]:
+            last, data = digits(context, top.m_axis_tlast), digits(context, top.m_axis_tdata)
+            seen.results.append(TakenResult(self.clock, last, data))
+            self._owed, self._stall = self._owed - 1, next(self._stalls, 0)
+        return None
 
 
 class _AxiTop(wiring.Component):

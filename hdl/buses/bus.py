@@ -7,7 +7,7 @@ from amaranth.hdl import Value
 from amaranth.lib import wiring
 
 from ..lib.core import Core
-from .traffic import Observation, Offered, Traffic
+from .traffic import Action, Observation, TakenResult, Traffic
 
 CLOCK_PERIOD = 1e-8
 CLOCK_DOMAIN = "harness"
@@ -27,8 +27,8 @@ class Bus(ABC):
         The width of a result on the bus, with its padding.
     template
         The file in verilog/templates with this bus's macros. `signals` declares what a test
-        connects to the top. `harness` plays traffic as `drive` does, `testbench` checks the
-        exported vectors, and `datasheet` describes the ports.
+        connects to the top. `driver` plays traffic as `drive` does, for the harness and the
+        exported testbench alike. `datasheet` describes the ports.
     """
 
     template: ClassVar[str]
@@ -38,8 +38,8 @@ class Bus(ABC):
         self.core, self.top, self.output_bits = core, top, output_bits
 
     @abstractmethod
-    async def drive(self, context: Any, traffic: Traffic, seen: Observation) -> None:
-        """Play `traffic` in Amaranth's simulator, and record in `seen` what the core does."""
+    async def drive(self, context: Any, traffic: Traffic) -> list[Observation]:
+        """Play a whole run in Amaranth's simulator. Returns what each scene showed."""
 
 
 class Wires(Bus):
@@ -50,13 +50,17 @@ class Wires(Bus):
     def __init__(self, core: Core) -> None:
         super().__init__(core, core.component, core.gives.bits)
 
-    async def drive(self, context: Any, traffic: Traffic, seen: Observation) -> None:
-        for clock, beat in enumerate(traffic.beats):
-            context.set(self.core.i.payload.data, beat.data)
-            await context.delay(CLOCK_PERIOD)
-            seen.offers.append(Offered(clock, True, "0", digits(context, self.core.o.payload.data)))
-            for probe in self.core.probes:
-                seen.probes[probe.name].append(digits(context, probe.out))
+    async def drive(self, context: Any, traffic: Traffic) -> list[Observation]:
+        seen = Observation.of(self.core.probes)
+        for clock, step in enumerate(traffic.steps):
+            if step.action == Action.BEAT:
+                context.set(self.core.i.payload.data, step.data)
+                await context.delay(CLOCK_PERIOD)
+                result = digits(context, self.core.o.payload.data)
+                seen.results.append(TakenResult(clock, "0", result))
+                for probe in self.core.probes:
+                    seen.probes[probe.name].append(digits(context, probe.out))
+        return [seen]
 
 
 def digits(context: Any, value: Value) -> str:

@@ -1,45 +1,119 @@
-"""What is sent to a simulated core and what is seen in return, on any bus and in any simulator."""
+"""What is sent to a simulated core and what is seen in return, on any bus and in any simulator.
+
+Traffic is a list of steps. A bus has two drivers that play them, one for Amaranth's simulator and
+one in Verilog. Both stop at the first `PortRule` that the core breaks.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...sim.model.fields import Bits
-from ..lib.core import Core
+from ..lib.core import Core, Probe
 from ..lib.ports import to_integers
 
-# So many vectors pass without a pause, to measure latency and throughput.
 STEADY_VECTORS = 8
+"""So many vectors pass without a pause, to measure latency and throughput."""
+START_CLOCKS = 2
+"""The clocks of reset with which a run starts. The core's outputs mean nothing in those."""
+_STEP_BYTES = 32
+# After a scene, so many clocks are watched for a result too many.
+_SCENE_END_CLOCKS = 4
 
 
-class Beat(NamedTuple):
-    """An input beat, offered after `gap` idle clocks. With `load`, it is a byte of an image."""
+class Action(IntEnum):
+    """What a step does.
 
-    gap: int
-    last: int
-    data: int
-    load: int = 0
+    Attributes
+    ----------
+    BEAT
+        Offer a beat until it is taken. The core then owes `amount` more results.
+    BYTES
+        Send `amount` bytes of a load image, with `last` on the final one.
+    HOLD
+        Offer a beat, and go on to the next step. It stays on offer up to a `BEAT` or a `RESET`.
+    RESET
+        Reset the core for one clock.
+    AWAIT
+        Wait for every result that is owed or, if results are `LEFT`, for one to be offered.
+    END
+        End a scene, which is a part of a run that is judged by itself.
+    """
+
+    BEAT, BYTES, HOLD, RESET, AWAIT, END = range(6)
+
+
+class Fate(IntEnum):
+    """What becomes of results during a step.
+
+    While they are `CHECKED`, the core must also refuse a beat that is on `HOLD`. The other two are
+    for work that a reset is about to drop: its results are taken unseen, or are never taken.
+    """
+
+    CHECKED, DISCARDED, LEFT = range(3)
+
+
+class Step(NamedTuple):
+    """An action that starts after `gap` idle clocks."""
+
+    action: Action
+    gap: int = 0
+    amount: int = 0
+    last: int = 0
     user: int = 0
+    results: Fate = Fate.CHECKED
+    data: int = 0
+
+
+class PortRule(Enum):
+    """What a driver watches on every clock, in the words that report a breach."""
+
+    KNOWN = "tready or tvalid is X"
+    RESET = "tready or tvalid is 1 straight after a clock of reset"
+    HELD = "a result was withdrawn or changed before being taken"
+    REGISTERED = "an output followed an input port within a clock"
+    REFUSES = "the core took a beat without having a good image"
+    ASKED = "a result was offered that no vector had asked for"
+    TAKES = "the core stopped taking its input"
+    ANSWERS = "a vector gave no result"
+
+    def in_clock(self, clock: object) -> str:
+        return f"{self.value}, in clock {clock}"
 
 
 @dataclass(frozen=True)
 class Traffic:
-    """The beats to send and, for each result, the clocks that it is left waiting and its `last`.
+    """The steps to play and, for each result, the clocks that it is left waiting and its `last`.
 
-    A core that makes no transfer for `patience` clocks has finished or hung. The traffic opens
-    with `timed_results` vectors and then `timed_samples` samples that pass without a pause.
+    It opens with `timed_results` vectors and then `timed_samples` samples without a pause.
     """
 
-    beats: list[Beat]
-    stalls: list[int]
-    lasts: list[int]
-    patience: int
-    timed_results: int
-    timed_samples: int
+    steps: list[Step]
+    stalls: list[int] = field(default_factory=list)
+    lasts: list[int] = field(default_factory=list)
+    timed_results: int = 0
+    timed_samples: int = 0
+
+    @staticmethod
+    def joined(parts: "Sequence[Traffic]") -> "Traffic":
+        """One part after another, with no pause between them."""
+        return replace(
+            parts[0],
+            steps=[step for part in parts for step in part.steps],
+            stalls=[stall for part in parts for stall in part.stalls],
+            lasts=[last for part in parts for last in part.lasts],
+        )
+
+    def clocks(self, core: Core) -> int:
+        """About how long it takes to play."""
+        sending = sum(step.gap + max(1, step.amount) for step in self.steps)
+        computing = len(self.stalls) * (core.cycles_per_vector - core.beats)
+        return sending + computing + sum(self.stalls) + _SCENE_END_CLOCKS
 
 
 class Framing(NamedTuple):
@@ -64,28 +138,70 @@ class Framing(NamedTuple):
     steady: int
 
 
-class Offered(NamedTuple):
-    """One clock in which a result was valid. Values are binary digits, "x" among them."""
+class TakenResult(NamedTuple):
+    """A result, and the clock in which it was taken. Values are binary digits, "x" among them."""
 
     clock: int
-    ready: bool
     last: str
     data: str
 
 
 @dataclass
 class Observation:
-    """What a simulator saw. `probes` has each probe's words by name, if it could look inside."""
+    """What a simulator saw of one scene.
+
+    Attributes
+    ----------
+    probes
+        The words of each probe that it could see, by name.
+    beats_taken
+        The clock of each.
+    breach
+        Which rule the core broke, and when. The run ended there.
+    """
 
     probes: dict[str, list[str]]
     beats_taken: list[int] = field(default_factory=list)
-    offers: list[Offered] = field(default_factory=list)
-    unknown_handshakes: list[int] = field(default_factory=list)
+    results: list[TakenResult] = field(default_factory=list)
+    breach: str | None = None
 
-    @property
-    def results(self) -> list[Offered]:
-        """The offers that were taken."""
-        return [offer for offer in self.offers if offer.ready]
+    @classmethod
+    def of(cls, probes: Sequence[Probe]) -> "Observation":
+        return cls({probe.name: [] for probe in probes})
+
+
+def drain_clocks(core: Core) -> int:
+    """Enough clocks to empty the core, or to fill it."""
+    return core.latency + core.cycles_per_vector + 2
+
+
+def patience(core: Core) -> int:
+    """A core that keeps a driver waiting for more clocks than this has hung."""
+    return 3 * drain_clocks(core) + 16
+
+
+def step_bits(core: Core) -> int:
+    """The most bits in the `data` of a step."""
+    return max(core.beat_width, 8 * _STEP_BYTES if core.load else 0)
+
+
+def whole_run(core: Core, scenes: Sequence[Traffic]) -> Traffic:
+    """Reset the core, and play each scene until the core has answered all of it."""
+    parts = [Traffic([Step(Action.RESET)] * START_CLOCKS)]
+    for number, scene in enumerate(scenes, 1):
+        watched = drain_clocks(core) if number == len(scenes) else _SCENE_END_CLOCKS
+        parts += scene, Traffic([Step(Action.AWAIT), Step(Action.END, watched)])
+    return Traffic.joined(parts)
+
+
+def image_steps(image: bytes, *, last: bool = True) -> list[Step]:
+    """Send the bytes of a load image, or with `last` false some of them, without a pause."""
+    steps = []
+    for start in range(0, len(image), _STEP_BYTES):
+        part, ends = image[start : start + _STEP_BYTES], last and start + _STEP_BYTES >= len(image)
+        data = int.from_bytes(part, "little")
+        steps.append(Step(Action.BYTES, amount=len(part), last=int(ends), data=data))
+    return steps
 
 
 def make_traffic(
@@ -94,9 +210,8 @@ def make_traffic(
     rng: np.random.Generator | None = None,
     *,
     framing: Framing | None = None,
-    image: bytes = b"",
 ) -> Traffic:
-    """Cut `vectors` into the core's beats, to be sent after loading `image`, if there is one.
+    """Cut `vectors` into the core's beats.
 
     Without `rng` they go flat out. With it there are gaps and stalls, noise in every bit that the
     core must ignore, and a random `last` unless `framing` gives it.
@@ -106,45 +221,36 @@ def make_traffic(
     whole = Framing(zeros + width, None, zeros, zeros == 0, STEADY_VECTORS)
     lengths, lasts, first_users, answered, steady = framing or whole
     timed = int(answered[:steady].sum())
-    drain = core.latency + core.cycles_per_vector + 2
 
     bits = np.pad(vectors, ((0, 0), (0, core.beats * core.beat_width - width)))
-    gaps, ends, users = np.zeros((3, count, core.beats), np.int64)
+    gaps, asks, ends, users = np.zeros((4, count, core.beats), np.int64)
     stalls = zeros[answered]
     if rng is not None and core.clocked:
         ignored = np.arange(bits.shape[1]) >= lengths[:, None]
         bits[ignored] = rng.integers(0, 2, ignored.sum())
         lasts = rng.integers(0, 2, (count,), np.int64) if lasts is None else lasts
         for pauses in (gaps[steady:], stalls[timed:]):
-            pauses[...] = _random_pauses(rng, pauses.shape, drain)
+            pauses[...] = _random_pauses(rng, pauses.shape, drain_clocks(core))
         stalls[: 2 * timed] = 0  # A stall must not hold up the vectors that are being timed.
         users[...] = rng.integers(0, 1 << core.user_bits, users.shape)
     lasts = zeros if lasts is None else lasts
     final_beats = np.maximum(lengths - 1, 0) // core.beat_width
-    ends[np.arange(count), final_beats], users[:, 0] = lasts, first_users
+    finals = np.arange(count), final_beats
+    asks[finals], ends[finals], users[:, 0] = answered, lasts, first_users
 
     sent = np.arange(core.beats) <= final_beats[:, None]
     data = to_integers(bits.reshape(count, core.beats, core.beat_width)[sent])
-    columns = zip(gaps[sent].tolist(), ends[sent].tolist(), data, users[sent].tolist(), strict=True)
-    beats = [Beat(0, int(place == len(image)), octet, 1) for place, octet in enumerate(image, 1)]
-    beats += (Beat(gap, last, value, 0, user) for gap, last, value, user in columns)
+    columns = (column[sent].tolist() for column in (gaps, asks, ends, users))
+    steps = [
+        Step(Action.BEAT, gap, ask, last, user, Fate.CHECKED, value)
+        for gap, ask, last, user, value in zip(*columns, data, strict=True)
+    ]
     timing = timed, min(count, steady) - timed
-    return Traffic(beats, stalls.tolist(), lasts[answered].tolist(), 3 * drain + 16, *timing)
-
-
-def one_after_another(parts: Sequence[Traffic]) -> Traffic:
-    """Join traffic for one core, with no pause between the parts."""
-    return replace(
-        parts[0],
-        beats=[beat for part in parts for beat in part.beats],
-        stalls=[stall for part in parts for stall in part.stalls],
-        lasts=[last for part in parts for last in part.lasts],
-    )
+    return Traffic(steps, stalls.tolist(), lasts[answered].tolist(), *timing)
 
 
 def _random_pauses(
     rng: np.random.Generator, shape: tuple[int, ...], drain: int
 ) -> NDArray[np.int64]:
-    """Now and then a pause lasts `drain` clocks, enough to empty the core or to fill it."""
     rare = 0.01 / math.prod(shape[1:])
     return rng.choice([0, 1, 2, drain], shape, p=[0.81 - rare, 0.14, 0.05, rare])

@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 from ...sim import InputError, Network, pack, unpack
 from ...sim.model.backend import Job
 from ...sim.model.network import Integers, check_network
-from ..buses.traffic import make_traffic, one_after_another
+from ..buses.traffic import Traffic, image_steps, make_traffic
 from ..cores.folded.image import load_image
 from ..design.network import NetworkDesign
 from ..lib.options import core_options
 from ..lib.ports import decode_results
 from ..toolchain.programs import ToolError
 from .bench import Bench, Simulation, SimulatorName, check_simulator
-from .compare import UNKNOWN, parse_digits, stream_faults
+from .compare import UNKNOWN, parse_digits
 
 
 class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
@@ -104,10 +104,12 @@ class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
         assert self._loaded
         bench = self._loaded[1]
         core = bench.bus.core
-        parts = [make_traffic(core, core.takes.encode(x), image=image) for image, x in batches]
-        seen = bench.run(traffic := one_after_another(parts))
+        parts: list[Traffic] = []
+        for image, x in batches:
+            parts += Traffic(image_steps(image)), make_traffic(core, core.takes.encode(x))
+        (seen,) = bench.run([Traffic.joined(parts)])
         bits = parse_digits([result.data for result in seen.results], bench.bus.output_bits)
-        if fault := next(stream_faults(seen, traffic), UNKNOWN in bits and "a result holds an X"):
+        if fault := seen.breach or (UNKNOWN in bits and "a result holds an X"):
             raise ToolError(f"the simulated core misbehaved: {fault}; run cosim on this network")
         return decode_results(core.gives, bits)
 

@@ -1,7 +1,8 @@
 """Runs any design in one of the three simulators."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -11,7 +12,15 @@ from amaranth.sim import Simulator
 from ...sim.errors import InputError, argument, check_choice
 from ...sim.files import PathLike, check_writable, write_file
 from ..buses.bus import CLOCK_DOMAIN, CLOCK_PERIOD, Bus
-from ..buses.traffic import Observation, Offered, Traffic
+from ..buses.traffic import (
+    Observation,
+    PortRule,
+    TakenResult,
+    Traffic,
+    patience,
+    step_bits,
+    whole_run,
+)
 from ..design.design import Design
 from ..lib.options import Target
 from ..toolchain.flow import netlist_verilog
@@ -104,11 +113,9 @@ class Bench:
                 self._harness = CompiledHarness(design, simulation, folder)
             self._cleanup = stack.pop_all()
 
-    def run(self, traffic: Traffic) -> Observation:
-        """Reset the core and play `traffic` to it."""
-        vcd = self._simulation.vcd
-        if self._simulation.verilog:
-            traffic = replace(traffic, patience=traffic.patience + _EXTRA_PATIENCE)
+    def run(self, scenes: Sequence[Traffic]) -> list[Observation]:
+        """Reset the core and play `scenes` to it, up to the first in which it breaks a rule."""
+        vcd, traffic = self._simulation.vcd, whole_run(self.bus.core, scenes)
         if self._harness:
             seen = self._harness.run(traffic)
         else:
@@ -121,8 +128,8 @@ class Bench:
         self._cleanup.close()
 
 
-def _run_in_amaranth(bus: Bus, traffic: Traffic, vcd: Path | None) -> Observation:
-    seen = Observation({probe.name: [] for probe in bus.core.probes})
+def _run_in_amaranth(bus: Bus, traffic: Traffic, vcd: Path | None) -> list[Observation]:
+    seen: list[Observation] = []
     m = Module()
     m.submodules.dut = bus.top
     if bus.clock:
@@ -133,7 +140,7 @@ def _run_in_amaranth(bus: Bus, traffic: Traffic, vcd: Path | None) -> Observatio
         simulator.add_clock(CLOCK_PERIOD, domain=CLOCK_DOMAIN)
 
     async def testbench(context: Any) -> None:
-        await bus.drive(context, traffic, seen)
+        seen.extend(await bus.drive(context, traffic))
 
     simulator.add_testbench(testbench)
     with simulator.write_vcd(str(vcd)) if vcd else nullcontext():
@@ -145,7 +152,7 @@ class CompiledHarness:
     """A design and its harness, compiled in `folder` for Icarus or Verilator."""
 
     def __init__(self, design: Design, simulation: Simulation, folder: Path) -> None:
-        self._folder, self._input_bits = folder, design.core.beat_width
+        self._folder, self._step_bits = folder, step_bits(design.core)
         self._task = f"simulating in {simulation.simulator}"
         try:
             self._command = self._compile(design, simulation)
@@ -164,42 +171,55 @@ class CompiledHarness:
             text = netlist_verilog(folder, text, design.name, design.target)
         # Only a file with our header has the probes, and synthesis may have removed them from it.
         is_probed = verilog.record and not simulation.netlist and probes[0].out.name in text
-        self._probes = probes if is_probed else ()
+        self._probes = [each for each in probes if is_probed or each.name in design.core.flags]
         seconds = _CLOCK_TIMEOUT + len(text) / _CHARACTERS_A_SECOND
         self._heartbeat = Heartbeat(folder / "seen.txt", seconds) if verilog.path else None
-        values = {"vcd": vcd, "heartbeat": self._heartbeat, "slice_bits": _SLICE_BITS}
-        sources = [design.render("harness.v", probes=self._probes, **values), text, models]
+        harness = design.render(
+            "harness.v",
+            probes=self._probes,
+            strict=bool(verilog.record),
+            idle_x=bool(is_probed),  # In a netlist's gates, an X would spread regardless.
+            patience=patience(design.core) + _EXTRA_PATIENCE * bool(simulation.verilog),
+            vcd=vcd,
+            heartbeat=self._heartbeat,
+            slice_bits=_SLICE_BITS,
+        )
+        sources = [harness, text, models]
         top, optimize = f"{design.name}_harness", simulation.optimize
         return compile_simulation(
             simulation.simulator, folder, sources, top, vcd=vcd, optimize=optimize
         )
 
-    def run(self, traffic: Traffic) -> Observation:
+    def run(self, traffic: Traffic) -> list[Observation]:
         mask = (1 << _SLICE_BITS) - 1
-        with (self._folder / "beats.txt").open("w") as file:
-            for gap, last, data, load, user in traffic.beats:
-                slices = (data >> low & mask for low in range(0, self._input_bits, _SLICE_BITS))
-                print(gap, last, load, user, *(f"{piece:x}" for piece in slices), file=file)
-        numbers = [traffic.patience, *traffic.stalls]
-        (self._folder / "stalls.txt").write_text("".join(f"{number}\n" for number in numbers))
+        with (self._folder / "steps.txt").open("w") as file:
+            for *numbers, data in traffic.steps:
+                slices = (data >> low & mask for low in range(0, self._step_bits, _SLICE_BITS))
+                print(*numbers, *(f"{piece:x}" for piece in slices), file=file)
+        (self._folder / "stalls.txt").write_text("".join(f"{stall}\n" for stall in traffic.stalls))
         run_program(
             self._task, self._command, self._folder, timeout=_RUN_TIMEOUT, heartbeat=self._heartbeat
         )
         return self._read_log()
 
-    def _read_log(self) -> Observation:
-        seen = Observation({probe.name: [] for probe in self._probes})
+    def _read_log(self) -> list[Observation]:
+        scenes: list[Observation] = []
+        seen = Observation.of(self._probes)
         with (self._folder / "seen.txt").open() as file:
             for line in file:
                 match line.split():
                     case ["in", clock]:
                         seen.beats_taken.append(int(clock))
-                    case ["out", clock, ready, last, data]:
-                        seen.offers.append(Offered(int(clock), ready == "1", last, data))
+                    case ["out", clock, last, data]:
+                        seen.results.append(TakenResult(int(clock), last, data))
                     case ["probe", name, data]:
                         seen.probes[name].append(data)
-                    case ["unknown", clock]:
-                        seen.unknown_handshakes.append(int(clock))
+                    case ["breach", rule, clock]:
+                        seen.breach = list(PortRule)[int(rule)].in_clock(clock)
+                        return [*scenes, seen]
+                    case ["scene"]:
+                        scenes.append(seen)
+                        seen = Observation.of(self._probes)
                     case ["end"]:
-                        return seen
+                        return scenes
         raise ToolError(f"{self._task} stopped early; does the design call $finish?")

@@ -16,15 +16,17 @@ from ...sim.model.network import check_network
 from ...sim.progress import Progress
 from ...sim.words import Signs
 from ..cores.learning.options import LearningOptions
-from ..design.design import Design, Stimulus
-from ..design.learning import LearningDesign, Lesson, learning_options
+from ..design.design import SPARE_SHARE, Design
+from ..design.learning import LearningDesign, learning_options
+from ..design.lesson import Lesson
 from ..design.network import NetworkDesign, read_network_verilog
+from ..design.stimulus import CheckedRule, Script
 from ..design.vectors import choose_vectors, count_coverage
 from ..lib.options import CoreOptions, core_options
 from ..lib.ports import result_field
 from ..verilog.source import read_verilog
 from .bench import Bench, Simulation, SimulatorName, plan_simulation
-from .compare import Findings, Readings, Timing, WrongValue, judge
+from .compare import Findings, Readings, WrongValue, compare, judge
 
 MAX_VECTORS = 1 << 20
 MAX_TOTAL_BITS = 1 << 29
@@ -105,7 +107,7 @@ class Cosimulation:
     mismatches, first_mismatches : int, tuple of Mismatch
         How many vectors had a wrong bit anywhere, and the first few wrong values.
     faults : tuple of str
-        Broken stream rules, lost results, and timing that is not as stated.
+        Broken rules of the data sheet, and timing that is not as stated.
     layers_compared : bool
         False if only the ports could be seen.
     units, constant_units : int
@@ -115,6 +117,8 @@ class Cosimulation:
         moved by 2 either way, would have changed the unit's bit.
     latency, cycles_per_vector : int or None
         As measured, in clocks; None if combinational or if too few vectors ran.
+    checks : tuple of CheckedRule
+        The resets, early ends, stalls and load images that a clocked core was put through.
     """
 
     passed: bool
@@ -133,6 +137,7 @@ class Cosimulation:
     units_fully_tested: int
     latency: int | None
     cycles_per_vector: int | None
+    checks: tuple[CheckedRule, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -166,6 +171,7 @@ class LearningCosimulation:
     latency: int | None
     cycles_per_vector: int | None
     cycles_per_sample: int | None
+    checks: tuple[CheckedRule, ...] = ()
 
 
 def cosimulate(
@@ -235,8 +241,9 @@ def cosimulate(
     most = design.affordable_vectors(simulation.simulator)
     generated = choose_vectors(network, vectors, seed, most)
     rounds = design.rounds(np.concatenate([generated, own]), seed)
-    stimulus = design.stimulus(rounds, np.random.default_rng(seed))
-    findings = _check_design(design, stimulus, simulation, progress)
+    # Whoever asks for a number of vectors wants a run in proportion to it.
+    spare = 0 if vectors else SPARE_SHARE * design.affordable_clocks(simulation.simulator)
+    findings = _check_design(design, design.script(rounds, seed, spare), simulation, progress)
     layers = {probe.name: index for index, probe in enumerate(design.core.probes)}
     return replace(
         _outcome(network, generated, own, findings, layers),
@@ -281,8 +288,10 @@ def cosimulate_learning(
 
     progress("choosing samples")
     design = LearningDesign(chosen)
-    lesson = Lesson(chosen, seed, design.affordable_clocks(simulation.simulator))
-    findings = _check_design(design, design.stimulus(lesson, seed), simulation, progress)
+    clocks = design.affordable_clocks(simulation.simulator)
+    lesson = Lesson.whole(chosen, seed, clocks)
+    script = design.script(lesson, seed, SPARE_SHARE * clocks)
+    findings = _check_design(design, script, simulation, progress)
     return LearningCosimulation(
         passed=findings.passed,
         simulator=simulation.simulator,
@@ -296,6 +305,7 @@ def cosimulate_learning(
         saturated=lesson.saturated,
         group_sizes=lesson.group_sizes,
         **findings.timing._asdict(),
+        checks=findings.checks,
     )
 
 
@@ -334,19 +344,23 @@ def check_backend(
     x, field = np.concatenate([generated, own]), result_field(network)
     expected, actual = (field.encode(each.predict(x)) for each in (network, backend))
     faults = [] if len(actual) == len(x) else [f"{len(x)} vectors gave {len(actual)} results"]
-    findings = Findings([Readings(None, field, expected, actual)], faults, Timing())
+    findings = compare([Readings(None, field, expected, actual)], faults)
     return _outcome(network, generated, own, findings, {})
 
 
 def _check_design(
-    design: Design, stimulus: Stimulus, simulation: Simulation, progress: Progress
+    design: Design, script: Script, simulation: Simulation, progress: Progress
 ) -> Findings:
     progress("synthesizing" if simulation.netlist else "building the core")
+    parts = [scene.stimulus for scene in script.scenes]
     with closing(Bench(design, simulation)) as bench:
-        progress(f"running {len(stimulus.results):,} vectors in {simulation.simulator}")
-        seen = bench.run(stimulus.traffic)
-    # The timing of a file from elsewhere is not ours to promise.
-    return judge(design.bus, stimulus, seen, check_timing=simulation.verilog is None)
+        progress(
+            f"running {sum(len(p.results) for p in parts):,} vectors in {simulation.simulator}"
+        )
+        seen = bench.run([part.traffic for part in parts])
+    # A file is held to the timing in its own header, since another version may have written it.
+    stated = simulation.verilog.timing if simulation.verilog else design.timing
+    return judge(design.bus, script, seen, stated)
 
 
 def _checked_data(network: Network, vectors: int | None, data: ArrayLike | None) -> Signs:
@@ -379,6 +393,7 @@ def _outcome(
         layers_compared=findings.probed,
         latency=findings.timing.latency,
         cycles_per_vector=findings.timing.cycles_per_vector,
+        checks=findings.checks,
         **count_coverage(network, np.concatenate([generated, own])),
     )
 

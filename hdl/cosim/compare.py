@@ -1,8 +1,9 @@
 """Compares what a simulator saw with what the stimulus expects, for any core."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice, pairwise
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +11,12 @@ from numpy.typing import NDArray
 
 from ...sim.model.fields import Bits, Field
 from ..buses.bus import Bus
-from ..buses.traffic import Observation, Traffic
-from ..design.design import ANY_BIT, Stimulus
-from ..lib.core import Core
+from ..buses.traffic import Observation
+from ..design.stimulus import ANY_BIT, CheckedRule, Script, Stimulus, timed_intervals
 
 UNKNOWN = 2
 """Stands among the bits that were seen for an X or a Z."""
 _LISTED_VALUES = 20
-_FEWEST_TIMED = 3
 
 
 class WrongValue(NamedTuple):
@@ -69,51 +68,85 @@ class Readings:
             yield WrongValue(vector, self.probe, None, 0, None if UNKNOWN in padding else 1)
 
 
+@dataclass(frozen=True)
 class Findings:
     """The outcome of a comparison.
 
     Attributes
     ----------
     mismatches, wrong_values
-        How many vectors had a wrong bit anywhere, and the first few wrong values. Those of one
-        vector stand in the order of `readings`, so that a cause comes before its effects.
+        How many vectors had a wrong bit anywhere, and the first few wrong values.
     faults
-        Broken stream rules, lost results, and timing that is not as stated.
+        Broken rules of the data sheet, and timing that is not as stated.
     probed
-        False if only the results were compared.
+        False if only the ports were compared.
     """
 
-    def __init__(self, readings: list[Readings], faults: Sequence[str], timing: Timing) -> None:
-        wrong = np.unique(np.concatenate([each.wrong_vectors() for each in readings])).tolist()
-        values = (v for vector in wrong for each in readings for v in each.wrong_values(vector))
-        self.mismatches, self.wrong_values = len(wrong), tuple(islice(values, _LISTED_VALUES))
-        self.faults, self.timing = tuple(faults), timing
-        self.passed = not wrong and not faults
-        self.probed = any(each.probe for each in readings)
+    mismatches: int
+    wrong_values: tuple[WrongValue, ...]
+    faults: tuple[str, ...]
+    probed: bool = False
+    timing: Timing = dataclasses.field(default_factory=Timing)
+    checks: tuple[CheckedRule, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return not self.mismatches and not self.faults
 
 
-def judge(bus: Bus, stimulus: Stimulus, seen: Observation, *, check_timing: bool) -> Findings:
-    """Compare each probe and the results with `stimulus`, and check the streams' rules."""
-    core, traffic = bus.core, stimulus.traffic
-    readings, faults = [], list(stream_faults(seen, traffic))
+def compare(readings: Sequence[Readings], faults: Sequence[str], first: int = 0) -> Findings:
+    """Find the wrong values, and number their vectors from `first`.
+
+    Those of one vector stand in the order of `readings`, so that a cause comes before its effects.
+    """
+    wrong = np.unique(np.concatenate([each.wrong_vectors() for each in readings])).tolist()
+    values = (v for vector in wrong for each in readings for v in each.wrong_values(vector))
+    listed = (v._replace(vector=first + v.vector) for v in islice(values, _LISTED_VALUES))
+    return Findings(len(wrong), tuple(listed), tuple(faults))
+
+
+def judge(
+    bus: Bus, script: Script, seen: list[Observation], stated: Mapping[str, object]
+) -> Findings:
+    """Judge the scenes up to the first that fails, since it leaves the core in an unknown state.
+
+    `stated` has the timing to hold the core to, by the names in `Timing`.
+    """
+    first = played = 0
+    timing, faults = _measure_timing(bus, script.scenes[0].stimulus, seen[0], stated)
+    for (check, stimulus), observed in zip(script.scenes, seen, strict=False):
+        findings = _judge_scene(bus, stimulus, observed, first)
+        first, played = first + len(stimulus.results), played + 1
+        if not findings.passed:
+            symptoms = findings.faults or ["a value is wrong"] * bool(check)
+            faults += (f"{check.complaint}; {each}" if check else each for each in symptoms)
+            break
+    probed = any(name not in bus.core.flags for name in seen[0].probes)
+    checks = script.coverage(played)
+    return replace(findings, faults=tuple(faults), probed=probed, timing=timing, checks=checks)
+
+
+def _judge_scene(bus: Bus, stimulus: Stimulus, seen: Observation, first: int) -> Findings:
+    core, count = bus.core, len(stimulus.results)
+    readings, faults = [], [seen.breach] if seen.breach else []
+    for number, (result, last) in enumerate(
+        zip(seen.results, stimulus.traffic.lasts, strict=False)
+    ):
+        if result.last != str(last):
+            faults.append(f"vector {first + number}: expected tlast {last}, got {result.last}")
+            break
     for probe in (probe for probe in core.probes if probe.name in seen.probes):
-        words, expected = seen.probes[probe.name], stimulus.probes[probe.name]
-        if len(words) != (wanted := len(expected) * probe.words):
+        words = seen.probes[probe.name]
+        if len(words) != (wanted := count * probe.words) and not seen.breach:
             faults.append(f"the {probe.name} probe should show {wanted} words, not {len(words)}")
-        whole = words[: len(words) - len(words) % probe.words]
-        actual = parse_digits(whole, len(probe.out)).reshape(-1, probe.field.bits)
-        readings.append(Readings(probe.name, probe.field, expected, actual))
-    padded = np.pad(stimulus.results, ((0, 0), (0, bus.output_bits - core.gives.bits)))
+        if count:
+            whole = words[: len(words) - len(words) % probe.words]
+            actual = parse_digits(whole, len(probe.out)).reshape(-1, probe.field.bits)
+            readings.append(Readings(probe.name, probe.field, stimulus.probes[probe.name], actual))
+    expected = stimulus.results.reshape(count, core.gives.bits)
+    padded = np.pad(expected, ((0, 0), (0, bus.output_bits - core.gives.bits)))
     results = parse_digits([result.data for result in seen.results], bus.output_bits)
-    readings.append(Readings(None, core.gives, padded, results))
-
-    timing = _measured_timing(core, seen, traffic)
-    names = "latency", "time between results", "time between samples"
-    stated = core.latency, core.cycles_per_vector, core.cycles_per_sample
-    for name, measured, clocks in zip(names, timing, stated, strict=True):
-        if check_timing and measured not in (None, clocks):
-            faults.append(f"the {name} should be {clocks} clocks, but is {measured}")
-    return Findings(readings, faults, timing)
+    return compare([*readings, Readings(None, core.gives, padded, results)], faults, first)
 
 
 def parse_digits(values: list[str], width: int) -> Bits:
@@ -122,40 +155,20 @@ def parse_digits(values: list[str], width: int) -> Bits:
     return np.asarray(np.minimum(digits[:, ::-1] - ord("0"), UNKNOWN), np.uint8)
 
 
-def stream_faults(seen: Observation, traffic: Traffic) -> Iterator[str]:
-    """Describe each way in which the core broke the rules of its streams, or lost count."""
-    vectors, results = len(traffic.stalls), seen.results
-    if seen.unknown_handshakes:
-        yield f"tready or tvalid is X in clock {seen.unknown_handshakes[0]}"
-    if len(results) != vectors:
-        yield f"{vectors} vectors gave {len(results)} results"
-    for offer, following in pairwise(seen.offers):
-        held = (following.clock - 1, following.last, following.data)
-        if not offer.ready and held != (offer.clock, offer.last, offer.data):
-            yield f"a result was withdrawn or changed after clock {offer.clock}, before being taken"
-            break
-    for vector, (offer, last) in enumerate(zip(results, traffic.lasts, strict=False)):
-        if offer.last != str(last):
-            yield f"vector {vector}: expected tlast {last}, got {offer.last}"
-            break
-
-
-def _measured_timing(core: Core, seen: Observation, traffic: Traffic) -> Timing:
-    """Time the vectors and samples with which the traffic opens, before its first pause."""
-
-    def interval(clocks: list[int], count: int) -> int | None:
-        is_timed = len(clocks) >= count >= _FEWEST_TIMED
-        return clocks[count - 1] - clocks[count - 2] if is_timed else None
-
-    taken = seen.beats_taken[core.beats - 1 :: core.beats]
-    answered = [result.clock for result in seen.results]
-    if not taken or not answered:
-        return Timing()
-    return Timing(
-        answered[0] - taken[0],
-        interval(answered, traffic.timed_results),
-        interval(taken[traffic.timed_results :], traffic.timed_samples),
-    )
+def _measure_timing(
+    bus: Bus, opening: Stimulus, seen: Observation, stated: Mapping[str, object]
+) -> tuple[Timing, list[str]]:
+    """Time the opening scene, and complain of each figure that is not as stated."""
+    clocks = {"beat": seen.beats_taken, "result": [result.clock for result in seen.results]}
+    measured, faults = {}, []
+    for interval in timed_intervals(bus.core, opening.traffic):
+        transfers = interval.start, interval.end
+        if all(number < len(clocks[kind]) for kind, number in transfers):
+            start, end = (clocks[kind][number] for kind, number in transfers)
+            measured[interval.attribute] = end - start
+            if (promised := stated.get(interval.attribute)) not in (None, end - start):
+                faults.append(interval.complaint(promised, end - start))
+    return Timing(**measured), faults
 
 
 def _differing(expected: Bits, actual: Bits) -> NDArray[np.bool_]:

@@ -2,29 +2,29 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ...sim.model.fields import Bits
+from ..buses import traffic
 from ..buses.axi import AxiStream
 from ..buses.bus import Bus, Wires
-from ..buses.traffic import Traffic
 from ..cores.unrolled.blocks import LUT_PRIMITIVES
 from ..lib.core import Core
 from ..lib.options import Target
 from ..verilog.convert import core_instance, to_verilog, with_reachable_core
 from ..verilog.source import with_header
-
-ANY_BIT = 3
-"""Stands among expected bits for one that may have any value."""
+from .stimulus import Script
 
 # The work that each simulator does in half a minute or so. A unit is one weight in a lane, and
 # the rest of a clock costs as much as `_CLOCK_WORK` of them.
 _BUDGETS = {"amaranth": 15_000_000, "icarus": 100_000_000, "verilator": 2_500_000_000}
 _CLOCK_WORK = 100
+# The share of that work which the checks get however few vectors there are, in a co-simulation
+# and in the exported testbench.
+SPARE_SHARE, TESTBENCH_SPARE_SHARE = 0.02, 0.1
+_TIMING = "latency", "cycles_per_vector", "cycles_per_sample"
 
 _TEMPLATES = Environment(
     loader=PackageLoader("threshnet.hdl.verilog"),
@@ -33,18 +33,9 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-
-
-@dataclass(frozen=True)
-class Stimulus:
-    """Traffic, and what a correct core shows in return: a row of bits for each of its results.
-
-    `probes` holds those rows for each probe that is to be checked, by its name.
-    """
-
-    traffic: Traffic
-    probes: Mapping[str, Bits]
-    results: Bits
+_TEMPLATES.globals |= {
+    name: getattr(traffic, name) for name in ("Action", "Fate", "PortRule", "START_CLOCKS")
+}
 
 
 class Design(ABC):
@@ -56,7 +47,11 @@ class Design(ABC):
         The top module's name, and the chip family.
     title, record
         For the header of the Verilog: what it holds, in words and as JSON.
+    left_out_of_testbench
+        The probes that only co-simulation compares.
     """
+
+    left_out_of_testbench: tuple[str, ...] = ()
 
     def __init__(self, name: str, target: Target, title: str, record: Mapping[str, object]) -> None:
         self.name, self.target, self.title, self.record = name, target, title, record
@@ -69,8 +64,18 @@ class Design(ABC):
     def bus(self) -> Bus:
         return AxiStream(self.core) if self.core.clocked else Wires(self.core)
 
+    @property
+    def timing(self) -> dict[str, int]:
+        """The clocks that the data sheet states, by their names in `Core`."""
+        return {name: clocks for name in _TIMING if (clocks := getattr(self.core, name))}
+
+    @property
+    def weights_per_clock(self) -> int:
+        """The weights at work on each clock, which set the cost of simulating it."""
+        return self.core.weights_per_clock or 0
+
     @abstractmethod
-    def testbench_stimulus(self) -> Stimulus:
+    def testbench_script(self) -> Script:
         """What the exported testbench runs. It must be the same on every call."""
 
     @abstractmethod
@@ -84,11 +89,11 @@ class Design(ABC):
     def verilog(self) -> str:
         """The text of NAME.v."""
         text = with_reachable_core(to_verilog(self.bus.top, self.name), self.name)
-        return with_header(text, self.title, self.record)
+        return with_header(text, self.title, {**self.record, "timing": self.timing})
 
     def affordable_clocks(self, simulator: str) -> float:
         """How many clocks of this core `simulator` runs in about half a minute."""
-        return _BUDGETS[simulator] / (_CLOCK_WORK + (self.core.weights_per_clock or 0))
+        return _BUDGETS[simulator] / (_CLOCK_WORK + self.weights_per_clock)
 
     def render(self, template: str, **values: Any) -> str:
         """Fill a template, which may also use `name`, `target`, `core` and `bus`."""
@@ -99,5 +104,6 @@ class Design(ABC):
             core_instance=core_instance(self.name),
             bus=self.bus,
             lut_primitives=LUT_PRIMITIVES,
+            step_bits=traffic.step_bits(self.core),
             **values,
         )

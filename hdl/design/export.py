@@ -7,12 +7,14 @@ from typing import Any
 from ...sim import Network
 from ...sim.errors import InputError, argument
 from ...sim.files import PathLike, check_writable, write_files
+from ..buses.traffic import patience, whole_run
 from ..cores.folded.image import load_image
 from ..lib.options import core_options
 from ..lib.ports import to_integers
 from .design import Design
 from .learning import LearningDesign, learning_options
 from .network import NetworkDesign
+from .stimulus import coverage_lines, joined, timed_intervals
 
 
 @dataclass(frozen=True)
@@ -183,12 +185,19 @@ def _write_design(design: Design, folder: PathLike) -> Export:
 
 
 def _testbench(design: Design) -> str:
-    stimulus = design.testbench_stimulus()
-    probes = [probe for probe in design.core.probes if probe.name in stimulus.probes]
+    core, script = design.core, design.testbench_script()
+    parts = [scene.stimulus for scene in script.scenes]
+    expected = joined(parts)
+    probes = [probe for probe in core.probes if probe.name not in design.left_out_of_testbench]
     return design.render(
         "testbench.v",
-        traffic=stimulus.traffic,
+        traffic=whole_run(core, [part.traffic for part in parts]),
+        patience=patience(core),
         probes=probes,
-        words=[to_integers(stimulus.probes[p.name].reshape(-1, len(p.out))) for p in probes],
-        results=to_integers(stimulus.results),
+        words=[to_integers(expected.probes[p.name].reshape(-1, len(p.out))) for p in probes],
+        results=to_integers(expected.results),
+        intervals=timed_intervals(core, parts[0].traffic),
+        timing=design.timing,
+        checks=[scene.check for scene in script.scenes],
+        case_lines=coverage_lines(script.coverage(len(parts))),
     )

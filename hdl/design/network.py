@@ -1,8 +1,9 @@
 """The design of a core that computes a given network."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from ...sim.errors import argument
 from ...sim.model.fields import Bits
 from ...sim.model.network import Integers, check_network, shape_text
 from ...sim.words import Signs
-from ..buses.traffic import STEADY_VECTORS, make_traffic, one_after_another
+from ..buses.traffic import STEADY_VECTORS, Framing, Traffic, image_steps, make_traffic
 from ..cores.choice import make_core
 from ..cores.folded.image import load_image, network_hash
 from ..cores.unrolled.pruning import prune
@@ -22,12 +23,16 @@ from ..lib.core import Core
 from ..lib.options import CoreOptions, core_options
 from ..lib.ports import layer_field, outline_text, result_field
 from ..verilog.source import GivenVerilog, read_verilog
-from .design import Design, Stimulus
+from .design import TESTBENCH_SPARE_SHARE, Design
+from .load_checks import bad_image_checks, recovery_check, reload_check
+from .stimulus import Script, Stimulus, joined, write_script
+from .stream_checks import stream_checks
 from .vectors import choose_vectors
 
 _FEWEST_VECTORS = 3
 _MOST_TESTBENCH_VECTORS = 4096
 _MOST_TESTBENCH_BEATS = 32_768
+_CANDIDATES = 32
 
 
 class Round(NamedTuple):
@@ -52,6 +57,10 @@ class NetworkDesign(Design):
     def core(self) -> Core:
         return make_core(self.network, self.options)
 
+    @property
+    def weights_per_clock(self) -> int:
+        return self.core.weights_per_clock or sum(each.weights.size for each in self.network.layers)
+
     def image(self) -> bytes | None:
         return load_image(self.network) if self.options.loadable else None
 
@@ -73,22 +82,58 @@ class NetworkDesign(Design):
             Round(self.network, x[: max(STEADY_VECTORS, len(x) // 4)]),
         ]
 
-    def stimulus(self, rounds: list[Round], rng: np.random.Generator | None) -> Stimulus:
-        """Each later round's image is sent at once, while the last vector is still under way."""
-        core, traffic, layers, results = self.core, [], [], []
-        for place, (network, x) in enumerate(rounds):
-            image, trace = load_image(network) if place else b"", network.trace(x)
-            traffic.append(make_traffic(core, core.takes.encode(x), rng, image=image))
-            layers.append(expected_layers(network, trace, pruned=core.is_pruned))
-            results.append(expected_results(network, trace))
-        by_probe = zip(core.probes, zip(*layers, strict=True), strict=True)
-        probes = {probe.name: np.concatenate(parts) for probe, parts in by_probe}
-        return Stimulus(one_after_another(traffic), probes, np.concatenate(results))
+    def script(self, rounds: list[Round], seed: int, spare: float) -> Script:
+        """Run the `rounds`, and the checks that fit their share of the time and `spare` clocks."""
+        core, rng = self.core, np.random.default_rng(seed)
+        first, *later = (self._stimulus(network, x, rng) for network, x in rounds)
+        checks = stream_checks(core, partial(self._witness, rounds[0], rng), rng)
+        if later:
 
-    def testbench_stimulus(self) -> Stimulus:
+            def answers(network: Network, count: int) -> Stimulus:
+                held = rounds[0] if network is self.network else rounds[1]
+                return self._witness(held, rng, [core.beats] * count)
+
+            # The second network's image is sent at once, while the last vector is still under way.
+            other = rounds[1].network
+            first = joined([first, Stimulus(Traffic(image_steps(load_image(other)))), later[0]])
+            recovery = recovery_check(self.network, later[1])
+            reloads = reload_check(core, self.network, other, answers, rng)
+            checks = [*bad_image_checks(self.network, rng), recovery, *checks, reloads]
+        return write_script(core, first, checks, spare)
+
+    def testbench_script(self) -> Script:
+        share = 0.25 if self.core.load else 0.5  # A loadable core has a second network to run.
         most = min(_MOST_TESTBENCH_VECTORS, _MOST_TESTBENCH_BEATS // self.core.beats)
-        x = choose_vectors(self.network, None, seed=0, most=self.affordable_vectors("icarus", 0.5))
-        return self.stimulus([Round(self.network, x[:most])], None)
+        x = choose_vectors(self.network, None, 0, self.affordable_vectors("icarus", share))
+        spare = TESTBENCH_SPARE_SHARE * self.affordable_clocks("icarus")
+        return self.script(self.rounds(x[:most], 0), 0, spare)
+
+    def _stimulus(
+        self, network: Network, x: Signs, rng: np.random.Generator, framing: Framing | None = None
+    ) -> Stimulus:
+        core, trace = self.core, network.trace(x)
+        traffic = make_traffic(core, core.takes.encode(x), rng, framing=framing)
+        layers = expected_layers(network, trace, pruned=core.is_pruned)
+        probes = {probe.name: bits for probe, bits in zip(core.probes, layers, strict=True)}
+        return Stimulus(traffic, probes, expected_results(network, trace))
+
+    def _witness(
+        self, held: Round, rng: np.random.Generator, beats: Sequence[int], *, is_fresh: bool = False
+    ) -> Stimulus:
+        """Some of a round's vectors, cut to so many `beats`."""
+        network, count = held.network, len(beats)
+        lengths = np.minimum(np.multiply(beats, self.core.beat_width), network.inputs)
+        x, is_short = rng.choice(held.x, count), lengths < network.inputs
+        for row in np.flatnonzero(is_short):
+            # The same vector goes whole just before, so bits that are left over change the answer.
+            whole = rng.choice(held.x, _CANDIDATES)
+            cut = np.where(np.arange(network.inputs) < lengths[row], whole, np.int8(-1))
+            changes = (network.predict(whole) != network.predict(cut)).reshape(len(cut), -1)
+            x[row] = cut[best := changes.any(axis=1).argmax()]
+            if row and not is_short[row - 1]:
+                x[row - 1] = whole[best]
+        lasts, zeros = is_short | np.arange(count) % 2, np.zeros(count, np.int64)
+        return self._stimulus(network, x, rng, Framing(lengths, lasts, zeros, zeros == 0, 0))
 
     def datasheet(self) -> str:
         network, encoding = self.network, self.network.encoding

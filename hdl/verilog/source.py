@@ -41,6 +41,12 @@ class GivenVerilog:
     path: Path | None = None
     record: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def timing(self) -> Mapping[str, object]:
+        """The clocks that the header states, if it states any."""
+        timing = self.record.get("timing")
+        return timing if isinstance(timing, dict) else {}
+
     def merged_options(self, asked: dict[str, Any], recorded: dict[str, Any]) -> dict[str, Any]:
         """Add the options that the header records to the user's, which must not contradict them."""
         for key, value in asked.items():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from threshnet.hdl.buses.traffic import Beat, Framing, make_traffic
+from threshnet.hdl.buses.traffic import Framing, make_traffic
 from threshnet.hdl.cores.choice import make_core, make_learning_core
 from threshnet.hdl.cores.learning.options import LearningOptions
 from threshnet.hdl.lib.options import core_options
@@ -58,8 +58,8 @@ def test_traffic_ends_short_vectors_and_expects_only_the_answered():
     lengths, lasts, users = np.array([[20, 8, 0], [0, 1, 1], [3, 0, 5]])
     framing = Framing(lengths, lasts, users, users == 0, steady=0)
     traffic = make_traffic(core, np.ones((3, 20), np.uint8), framing=framing)
-    assert traffic.beats == [
-        *(Beat(0, 0, 0xFF, user=3), Beat(0, 0, 0xFF), Beat(0, 0, 0x0F)),
-        *(Beat(0, 1, 0xFF), Beat(0, 1, 0xFF, user=5)),
+    assert [(step.data, step.last, step.user, step.amount) for step in traffic.steps] == [
+        *((0xFF, 0, 3, 0), (0xFF, 0, 0, 0), (0x0F, 0, 0, 0)),
+        *((0xFF, 1, 0, 1), (0xFF, 1, 5, 0)),
     ]
     assert (traffic.stalls, traffic.lasts) == ([0], [1])

@@ -155,9 +155,9 @@ def exported(tmp_path_factory):
         (r"assign m_axis_tdata = { 5'h00", "assign m_axis_tdata = { 5'h04", "expected 0, got 1"),
         (r"assign m_axis_tlast = .*", "assign m_axis_tlast = 0;", "expected tlast 1, got 0"),
         (r"\.o_ready\(m_axis_tready\)", ".o_ready(1'b1)", "a result was withdrawn or changed"),
-        (r"\.i_valid\(s_axis_tvalid\)", ".i_valid(1'b0)", r"\d+ vectors gave 0 results"),
-        (r"\.i_valid\(s_axis_tvalid\)", ".i_valid(1'b1)", r"148 vectors gave \d+ results"),
-        (r"\.o_valid\(m_axis_tvalid\)", ".o_valid()", "tready or tvalid is X in clock"),
+        (r"\.i_valid\(s_axis_tvalid\)", ".i_valid(1'b0)", "a vector gave no result"),
+        (r"\.i_valid\(s_axis_tvalid\)", ".i_valid(1'b1)", "that no vector had asked for"),
+        (r"\.o_valid\(m_axis_tvalid\)", ".o_valid()", "tready or tvalid is X, in clock"),
         # Right for any 0 or 1, but it reads the port while that is idle.
         (r"\.i_valid\((\w+)\)", r".i_valid(\1 ^ s_axis_tlast ^ s_axis_tlast)", "tvalid is X"),
     ],
@@ -178,7 +178,7 @@ def test_every_probe_is_compared(learning, tmp_path):
     network = random_network((13, 4, 3))
     if learning:
         path = export_learning(tmp_path, inputs=9, pairs=2, counter_bits=3, max_group=6).verilog
-        names, check = ["counter", "threshold", "hidden", "dropped"], cosimulate_learning
+        names, check = ["counter", "threshold", "hidden"], cosimulate_learning
     else:
         path = export(network, tmp_path, arch="folded").verilog
         names, check = ["layer0", "layer1"], partial(cosimulate, network, vectors=20)

@@ -96,7 +96,7 @@ def run_icarus(seed: int, quick: bool) -> Iterator[Comparison]:
         design = NetworkDesign(network, CoreOptions(name=area.MODULE, **options))
         with closing(Bench(design, Simulation("icarus", verilog))) as bench:
             start = time.perf_counter()
-            bench.run(make_traffic(design.core, design.core.takes.encode(x)))
+            bench.run([make_traffic(design.core, design.core.takes.encode(x))])
             return vectors / (time.perf_counter() - start)
 
     loop = rate(GivenVerilog(area.for_loop(network.layers[0])), arch="combinational")

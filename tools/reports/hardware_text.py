@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ...hdl import Cosimulation, Export, LearningCosimulation, LearningExport
+from ...hdl.design.stimulus import coverage_lines
 from .terminal import count, table
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ def cosim_lines(result: Cosimulation) -> Iterator[str]:
             f"Units: {result.units}{constant}, {result.units_in_both_states} seen in both states, "
             f"{result.units_fully_tested} tested for every flipped weight and moved threshold"
         )
+    yield from coverage_lines(result.checks)
     if result.latency is not None and result.cycles_per_vector is not None:
         yield f"Clocks: {result.latency} of latency, {result.cycles_per_vector} a vector"
 
@@ -60,6 +62,7 @@ def learning_cosim_lines(result: LearningCosimulation) -> Iterator[str]:
     if result.options.pairs:
         tested += f", {result.group_sizes} of {result.options.max_group} group sizes"
     yield f"Tested: {tested}"
+    yield from coverage_lines(result.checks)
     if result.cycles_per_sample and result.cycles_per_vector:
         yield _learning_clocks(result)
 
