@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from ..lib.core import Core, CoreStream
 from ..lib.ports import whole_bytes
-from .bus import CLOCK_DOMAIN, Bus, digits
+from .bus import CLOCK_PERIOD, Bus, digits
 from .traffic import (
     START_CLOCKS,
     Action,
@@ -22,6 +22,8 @@ from .traffic import (
     patience,
 )
 
+_RESULT = "m_axis_tlast", "m_axis_tdata"
+
 
 class AxiStream(Bus):
     """One AXI4-Stream interface for each of the core's streams, and a pin for each flag."""
@@ -32,8 +34,8 @@ class AxiStream(Bus):
         output_bits = whole_bytes(core.gives.bits)
         super().__init__(core, _AxiTop(core, output_bits), output_bits)
 
-    async def drive(self, context: Any, traffic: Traffic) -> list[Observation]:
-        driver = _AxiDriver(self, context, traffic.stalls)
+    async def drive(self, context: Any, traffic: Traffic, has_waves: bool) -> list[Observation]:
+        driver = _AxiDriver(self, context, traffic.stalls, has_waves)
         scenes = [Observation.of(self.core.probes)]
         for step in traffic.steps:
             if rule := await driver.play(step, scenes[-1]):
@@ -47,8 +49,9 @@ class AxiStream(Bus):
 class _AxiDriver:
     """The twin of the macro `driver` in axi_stream.jinja, for Amaranth's simulator."""
 
-    def __init__(self, bus: AxiStream, context: Any, stalls: list[int]) -> None:
+    def __init__(self, bus: AxiStream, context: Any, stalls: list[int], has_waves: bool) -> None:
         self._top, self._core, self._context = bus.top, bus.core, context
+        self._has_waves, self._patience = has_waves, patience(bus.core)
         members = bus.top.signature.members
         ports = {name: getattr(bus.top, name) for name in members if name != bus.clock}
         self._inputs = {name: port for name, port in ports.items() if members[name].flow == In}
@@ -82,19 +85,28 @@ class _AxiDriver:
                 done = sent == step.amount
             else:
                 done = due and bool(taken or action != Action.BEAT)
-            if quiet > patience(self._core):
+            if quiet > self._patience:
                 return PortRule.ANSWERS if action == Action.AWAIT else PortRule.TAKES
 
             self._was_reset = not self._driven["aresetn"]
             self._holding &= not self._was_reset
             stalls = now["m_axis_tvalid"] and not (self._driven["m_axis_tready"] or self._was_reset)
-            self._stalled = {n: v for n, v in now.items() if stalls and n.startswith("m_axis")}
-            await self._context.tick(CLOCK_DOMAIN)
+            self._stalled = {name: now[name] for name in _RESULT} if stalls else {}
+            # Setting the clock is much faster than awaiting one that the simulator makes.
+            for level in (1, 0):
+                if self._has_waves:
+                    await self._context.delay(CLOCK_PERIOD / 2)
+                self._context.set(self._top.aclk, level)
             self.clock += 1
         return None
 
     def _read(self) -> dict[str, int]:
-        return {name: self._context.get(port) for name, port in self._outputs.items()}
+        """The outputs, with a result only while it is valid, since reading is slow."""
+        get = self._context.get
+        seen = {name: get(port) for name, port in self._outputs.items() if name not in _RESULT}
+        if seen["m_axis_tvalid"]:
+            seen |= {name: get(self._outputs[name]) for name in _RESULT}
+        return seen
 
     def _drive(self, step: Step, due: bool, sent: int) -> bool:
         """Set the inputs for one clock. Returns whether any of them changed."""
@@ -139,7 +151,7 @@ class _AxiDriver:
     def _record(
         self, step: Step, taken: int, now: dict[str, int], seen: Observation
     ) -> PortRule | None:
-        context, top = self._context, self._top
+        context = self._context
         if taken and self._holding:
             return PortRule.REFUSES
         if taken:
@@ -154,7 +166,7 @@ class _AxiDriver:
         if now["m_axis_tvalid"] and self._stall:
             self._stall -= 1
         elif now["m_axis_tvalid"]:
-            last, data = digits(context, top.m_axis_tlast), digits(context, top.m_axis_tdata)
+            last, data = (digits(context, self._outputs[name]) for name in _RESULT)
             seen.results.append(TakenResult(self.clock, last, data))
             self._owed, self._stall = self._owed - 1, next(self._stalls, 0)
         return None

@@ -10,8 +10,6 @@ from ..lib.core import Core
 from .traffic import Action, Observation, TakenResult, Traffic
 
 CLOCK_PERIOD = 1e-8
-CLOCK_DOMAIN = "harness"
-"""The domain in which Amaranth's simulator drives a bus's clock."""
 
 
 class Bus(ABC):
@@ -38,8 +36,11 @@ class Bus(ABC):
         self.core, self.top, self.output_bits = core, top, output_bits
 
     @abstractmethod
-    async def drive(self, context: Any, traffic: Traffic) -> list[Observation]:
-        """Play a whole run in Amaranth's simulator. Returns what each scene showed."""
+    async def drive(self, context: Any, traffic: Traffic, has_waves: bool) -> list[Observation]:
+        """Play a whole run in Amaranth's simulator. Returns what each scene showed.
+
+        Time need only pass if the run `has_waves` to save.
+        """
 
 
 class Wires(Bus):
@@ -50,7 +51,7 @@ class Wires(Bus):
     def __init__(self, core: Core) -> None:
         super().__init__(core, core.component, core.gives.bits)
 
-    async def drive(self, context: Any, traffic: Traffic) -> list[Observation]:
+    async def drive(self, context: Any, traffic: Traffic, has_waves: bool) -> list[Observation]:
         seen = Observation.of(self.core.probes)
         for clock, step in enumerate(traffic.steps):
             if step.action == Action.BEAT:

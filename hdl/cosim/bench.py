@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from amaranth.hdl import ClockDomain, Module
+from amaranth.hdl import Module
 from amaranth.sim import Simulator
 
 from ...sim.errors import InputError, argument, check_choice
 from ...sim.files import PathLike, check_writable, write_file
-from ..buses.bus import CLOCK_DOMAIN, CLOCK_PERIOD, Bus
+from ..buses.bus import Bus
 from ..buses.traffic import (
     Observation,
     PortRule,
@@ -132,15 +132,10 @@ def _run_in_amaranth(bus: Bus, traffic: Traffic, vcd: Path | None) -> list[Obser
     seen: list[Observation] = []
     m = Module()
     m.submodules.dut = bus.top
-    if bus.clock:
-        m.domains += (domain := ClockDomain(CLOCK_DOMAIN))
-        m.d.comb += getattr(bus.top, bus.clock).eq(domain.clk)
     simulator = Simulator(m)
-    if bus.clock:
-        simulator.add_clock(CLOCK_PERIOD, domain=CLOCK_DOMAIN)
 
     async def testbench(context: Any) -> None:
-        seen.extend(await bus.drive(context, traffic))
+        seen.extend(await bus.drive(context, traffic, vcd is not None))
 
     simulator.add_testbench(testbench)
     with simulator.write_vcd(str(vcd)) if vcd else nullcontext():

@@ -16,7 +16,7 @@ from ...sim.model.network import check_network
 from ...sim.progress import Progress
 from ...sim.words import Signs
 from ..cores.learning.options import LearningOptions
-from ..design.design import SPARE_SHARE, Design
+from ..design.design import Design
 from ..design.learning import LearningDesign, learning_options
 from ..design.lesson import Lesson
 from ..design.network import NetworkDesign, read_network_verilog
@@ -242,7 +242,7 @@ def cosimulate(
     generated = choose_vectors(network, vectors, seed, most)
     rounds = design.rounds(np.concatenate([generated, own]), seed)
     # Whoever asks for a number of vectors wants a run in proportion to it.
-    spare = 0 if vectors else SPARE_SHARE * design.affordable_clocks(simulation.simulator)
+    spare = 0 if vectors else design.spare_clocks(simulation.simulator)
     findings = _check_design(design, design.script(rounds, seed, spare), simulation, progress)
     layers = {probe.name: index for index, probe in enumerate(design.core.probes)}
     return replace(
@@ -288,9 +288,8 @@ def cosimulate_learning(
 
     progress("choosing samples")
     design = LearningDesign(chosen)
-    clocks = design.affordable_clocks(simulation.simulator)
-    lesson = Lesson.whole(chosen, seed, clocks)
-    script = design.script(lesson, seed, SPARE_SHARE * clocks)
+    lesson = Lesson.whole(chosen, seed, design.affordable_clocks(simulation.simulator))
+    script = design.script(lesson, seed, design.spare_clocks(simulation.simulator))
     findings = _check_design(design, script, simulation, progress)
     return LearningCosimulation(
         passed=findings.passed,

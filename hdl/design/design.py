@@ -21,9 +21,10 @@ from .stimulus import Script
 # the rest of a clock costs as much as `_CLOCK_WORK` of them.
 _BUDGETS = {"amaranth": 15_000_000, "icarus": 100_000_000, "verilator": 2_500_000_000}
 _CLOCK_WORK = 100
-# The share of that work which the checks get however few vectors there are, in a co-simulation
-# and in the exported testbench.
-SPARE_SHARE, TESTBENCH_SPARE_SHARE = 0.02, 0.1
+# The work that a co-simulation spends on checks however few its vectors: less than a second.
+_SPARE_WORK = {"amaranth": 110_000, "icarus": 1_200_000, "verilator": 25_000_000}
+TESTBENCH_SPARE = 8
+"""An exported testbench spends so many times as much as Icarus does."""
 _TIMING = "latency", "cycles_per_vector", "cycles_per_sample"
 
 _TEMPLATES = Environment(
@@ -94,6 +95,10 @@ class Design(ABC):
     def affordable_clocks(self, simulator: str) -> float:
         """How many clocks of this core `simulator` runs in about half a minute."""
         return _BUDGETS[simulator] / (_CLOCK_WORK + self.weights_per_clock)
+
+    def spare_clocks(self, simulator: str) -> float:
+        """The clocks that checks get in `simulator`, beyond their share of the vectors' clocks."""
+        return _SPARE_WORK[simulator] / (_CLOCK_WORK + self.weights_per_clock)
 
     def render(self, template: str, **values: Any) -> str:
         """Fill a template, which may also use `name`, `target`, `core` and `bus`."""

@@ -16,7 +16,7 @@ from ..cores.choice import make_learning_core
 from ..cores.learning.options import LearningOptions, Operation
 from ..lib.core import Core
 from ..verilog.source import GivenVerilog
-from .design import TESTBENCH_SPARE_SHARE, Design
+from .design import TESTBENCH_SPARE, Design
 from .lesson import TIMED, Lesson
 from .stimulus import ANY_BIT, Script, Stimulus, write_script
 from .stream_checks import stream_checks
@@ -73,9 +73,9 @@ class LearningDesign(Design):
         return write_script(self.core, whole, stream_checks(self.core, witness, rng, users), spare)
 
     def testbench_script(self) -> Script:
-        clocks = self.affordable_clocks("icarus")
-        lesson = Lesson.whole(self.options, 0, min(_MOST_TESTBENCH_CLOCKS, clocks / 2))
-        return self.script(lesson, 0, TESTBENCH_SPARE_SHARE * clocks)
+        clocks = min(_MOST_TESTBENCH_CLOCKS, self.affordable_clocks("icarus") / 2)
+        spare = TESTBENCH_SPARE * self.spare_clocks("icarus")
+        return self.script(Lesson.whole(self.options, 0, clocks), 0, spare)
 
     def _stimulus(self, lesson: Lesson, rng: np.random.Generator, steady: int) -> Stimulus:
         core, sent, recalls = self.core, lesson.instructions, lesson.recalls

@@ -23,7 +23,7 @@ from ..lib.core import Core
 from ..lib.options import CoreOptions, core_options
 from ..lib.ports import layer_field, outline_text, result_field
 from ..verilog.source import GivenVerilog, read_verilog
-from .design import TESTBENCH_SPARE_SHARE, Design
+from .design import TESTBENCH_SPARE, Design
 from .load_checks import bad_image_checks, recovery_check, reload_check
 from .stimulus import Script, Stimulus, joined, write_script
 from .stream_checks import stream_checks
@@ -105,7 +105,7 @@ class NetworkDesign(Design):
         share = 0.25 if self.core.load else 0.5  # A loadable core has a second network to run.
         most = min(_MOST_TESTBENCH_VECTORS, _MOST_TESTBENCH_BEATS // self.core.beats)
         x = choose_vectors(self.network, None, 0, self.affordable_vectors("icarus", share))
-        spare = TESTBENCH_SPARE_SHARE * self.affordable_clocks("icarus")
+        spare = TESTBENCH_SPARE * self.spare_clocks("icarus")
         return self.script(self.rounds(x[:most], 0), 0, spare)
 
     def _stimulus(
