@@ -19,7 +19,8 @@ from .design.export import Export, LearningExport, export, export_image, export_
 from .design.measure import measure, measure_learning
 from .lib.core import Estimate
 from .lib.options import CoreOptions as CoreOptions  # For boards and tools; not public.
-from .proof.check import Proof, prove
+from .proof.check import prove, prove_learning
+from .proof.outcome import Proof
 from .toolchain.flow import Measurement
 from .toolchain.programs import ToolError
 
@@ -53,4 +54,5 @@ __all__ = [
     "measure",
     "measure_learning",
     "prove",
+    "prove_learning",
 ]

@@ -1,1 +1,1 @@
-"""Proves exported combinational Verilog equal to its network, for every input."""
+"""Proves what exported Verilog does, for every input and all traffic on its streams."""

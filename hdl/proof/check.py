@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -14,41 +14,41 @@ from ...sim.files import PathLike
 from ...sim.model.fields import Bits
 from ...sim.progress import Progress
 from ...sim.words import Signs
-from ..cores.unrolled.plan import plan_network
+from ..cores.unrolled.plan import can_unroll, distinct_weights, plan_network
+from ..design.learning import LearningDesign, learning_options
 from ..design.network import NetworkDesign, expected_layers, expected_results, read_network_verilog
 from ..design.vectors import EXHAUSTIVE_INPUTS, choose_vectors
-from ..lib.options import CoreOptions, implied_arch
-from ..lib.ports import from_integers, layer_field, result_field, to_integers
+from ..lib.options import MAX_FOLDED_WEIGHTS, MAX_UNROLLED_WEIGHTS, CoreOptions, implied_arch
+from ..lib.ports import (
+    check_widths,
+    from_integers,
+    layer_field,
+    result_field,
+    to_integers,
+    whole_bytes,
+)
 from ..toolchain.programs import work_folder
+from ..verilog.source import read_verilog
 from .algebra import check_plans
 from .circuit import Circuit, ProofGapError, flatten
+from .dialect import plain_verilog
+from .outcome import (
+    Counterexample,
+    Difference,
+    Method,
+    Options,
+    Proof,
+    failure,
+    refutation,
+    success,
+)
 from .parts import check_layer, check_result
-from .rtlil import Module
+from .pipeline import find_pipeline, pipeline_depth
+from .streams import BrokenRuleError, StreamProver, Streams
 from .yosys import YosysJob
 
 _RANDOM_VECTORS = 2048
 _VECTORS_AT_ONCE = 4096
-
-
-@dataclass(frozen=True)
-class Counterexample:
-    """An input `x`, as +-1, with the model's answer and the Verilog's.
-
-    An answer is each unit's +-1, each unit's score, or the class index alone.
-    """
-
-    x: tuple[int, ...]
-    expected: tuple[int, ...]
-    actual: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Difference:
-    """The first unit that goes wrong, if the layers can be seen; and whether `y` does."""
-
-    counterexample: Counterexample | None = None
-    layer: int | None = None
-    unit: int | None = None
 
 
 def _search(circuit: Circuit, network: Network) -> Difference:
@@ -77,7 +77,8 @@ def compare(circuit: Circuit, network: Network, x: Signs) -> Difference:
         x, trace = x[row], [values[row] for values in trace]
     for index, bits in enumerate(expected_layers(network, trace, pruned=True)):
         field = layer_field(network, index)
-        if wires := circuit.signal(f"layer{index}.y", field.bits):
+        wires = circuit.signal(f"layer{index}.y", field.bits)
+        if wires and set(circuit.sources(wires)) <= set(circuit.inputs):
             places = np.flatnonzero((_run(circuit, wires, x) != bits).any(axis=0))
             if len(places):
                 return Difference(counterexample, index, int(places[0]) // field.width)
@@ -94,8 +95,6 @@ def _answer(network: Network, bits: Bits) -> tuple[int, ...]:
     return tuple(result_field(network).decode(bits)[0].tolist())
 
 
-Method = Literal["sat", "parts", "structure", "simulation"]
-
 # The largest fan-in, and the most weights, that the solver is quick for; see docs/verification.md.
 SAT_SIZES = ((12, 256), (24, 24))
 # After a proof by parts has failed, the solver may still find a rare fault in so many weights.
@@ -103,43 +102,9 @@ MOST_WEIGHTS_TO_RETRY = 4096
 # Seconds for the solver on an export, and on other Verilog, which has no parts to fall back on.
 SAT_TIMEOUT = 15.0
 FOREIGN_SAT_TIMEOUT = 120.0
-
-
-@dataclass(frozen=True)
-class Proof:
-    """The outcome of `prove`.
-
-    Attributes
-    ----------
-    proved
-        Whether `y` was shown to be the network's answer for every `x`.
-    method
-        What decided: "sat", "parts", or "simulation", which proves only if it runs every input.
-        "structure" is the failure of a design that is not plain combinational logic.
-    statement
-        What was proved and what is trusted, or what went wrong, in words.
-    options
-        The core's options.
-    parts, matches
-        In a proof by parts: the adders and comparators checked against the gates, and the matches
-        of the argmax's tournament. Otherwise 0.
-    layer, unit, part
-        Where a proof failed, as far as that is known.
-    counterexample
-        An input on which the gates and the model were both run and gave different answers. A
-        design that is not proved and has none may still be right.
-    """
-
-    proved: bool
-    method: Method
-    statement: str
-    options: CoreOptions
-    parts: int = 0
-    matches: int = 0
-    layer: int | None = None
-    unit: int | None = None
-    part: str | None = None
-    counterexample: Counterexample | None = None
+# The vectors that a core holds: a folded one takes another while a result waits.
+_FOLDED_CAPACITY = 2
+_LEARNING_CAPACITY = 1
 
 
 def prove(
@@ -149,7 +114,9 @@ def prove(
     progress: Progress = lambda _: None,
     **options: Any,
 ) -> Proof:
-    """Prove that the combinational Verilog gives the network's answer for every input.
+    """Prove that the Verilog gives the network's answer for every input, and keeps its streams.
+
+    Of a folded core, only the rules of the streams are proved, and not the answers.
 
     Parameters
     ----------
@@ -159,8 +126,8 @@ def prove(
     progress : callable
         Is given a line of text as each stage starts.
     **options
-        As for `export`, but `arch` can only be "combinational". An exported `verilog` file
-        supplies its own.
+        As for `export`, but `arch` is "combinational" unless `cycles` or `loadable` implies
+        another. An exported `verilog` file supplies its own.
 
     Returns
     -------
@@ -170,62 +137,169 @@ def prove(
     Raises
     ------
     InputError
-        If an option is wrong, or the Verilog has a clock or other ports than `x` and `y`.
+        If an option is wrong, or the Verilog has other ports than its kind of core, or has code
+        that simulation and synthesis may read differently.
     MissingToolError, ToolError
         If Yosys is not installed, or cannot read the Verilog.
     """
-    arch = options.pop("arch", None) or implied_arch(options)
-    if arch not in (None, "combinational"):
-        raise InputError(
-            f"{argument('prove')} needs {argument('arch', 'combinational')}, not {arch}; "
-            "clocks are not proved"
-        )
-    chosen = CoreOptions(arch="combinational", **options)
-    if verilog is None:
+    check_widths(network)
+    path = None if verilog is None else Path(verilog)
+    arch = options.get("arch") or implied_arch(options) or "combinational"
+    given, chosen = read_network_verilog(path, network, options) if path else (None, None)
+    if not (given and given.record and chosen):
+        options["arch"] = arch
+        chosen = CoreOptions(**options)
+    if chosen.arch != "folded":
+        _check_size(network)
+    if given is None:
         progress("building the core")
-        text = NetworkDesign(network, chosen).verilog()
-    else:
-        text, chosen = _read_given(Path(verilog), network, options)
+    text = plain_verilog(given.text if given else NetworkDesign(network, chosen).verilog(), path)
 
+    inputs, result = network.inputs, result_field(network).bits
+    streams = Streams(inputs, chosen.stream_width or whole_bytes(inputs), result, chosen.loadable)
     with work_folder() as folder:
         design = YosysJob(text, chosen, folder)
         progress("reading the Verilog")
         try:
-            circuit = _circuit(design.read(), network, chosen.name)
+            if chosen.arch == "combinational":
+                circuit = _circuit(design, {"x": ("input", inputs), "y": ("output", result)})
+                return _Prover(network, design, circuit, progress).run()
+            prover = StreamProver(_circuit(design, streams.ports), streams)
         except ProofGapError as gap:
-            return _failure(chosen, "structure", gap, Difference())
-        return _Prover(network, design, circuit, progress).run()
+            return failure(chosen, "structure", gap)
+        if chosen.arch == "pipelined":
+            return _prove_pipelined(network, design, prover, progress)
+        return _prove_ports(prover, chosen, _FOLDED_CAPACITY, progress)
 
 
-def _read_given(path: Path, network: Network, options: dict[str, Any]) -> tuple[str, CoreOptions]:
-    given, chosen = read_network_verilog(path, network, options)
-    if given.record and chosen.arch != "combinational":
+def prove_learning(
+    *, verilog: PathLike | None = None, progress: Progress = lambda _: None, **options: Any
+) -> Proof:
+    """Prove that a learning core's Verilog keeps the rules of its streams.
+
+    What it learns and answers is not proved.
+
+    Parameters
+    ----------
+    verilog, progress
+        As for `prove`.
+    **options
+        As for `export_learning`. An exported `verilog` file supplies its own.
+
+    Returns
+    -------
+    Proof
+
+    Raises
+    ------
+    InputError, MissingToolError, ToolError
+        As `prove` does.
+    """
+    path = None if verilog is None else Path(verilog)
+    given = read_verilog(path) if path else None
+    chosen = learning_options(options, given)
+    if given is None:
+        progress("building the core")
+    text = plain_verilog(given.text if given else LearningDesign(chosen).verilog(), path)
+    streams = Streams(chosen.inputs, chosen.stream_width, 1, learning=True)
+    with work_folder() as folder:
+        design = YosysJob(text, chosen.as_core_options(), folder)
+        progress("reading the Verilog")
+        try:
+            prover = StreamProver(_circuit(design, streams.ports), streams)
+        except ProofGapError as gap:
+            return failure(chosen, "structure", gap)
+        return _prove_ports(prover, chosen, _LEARNING_CAPACITY, progress)
+
+
+def _check_size(network: Network) -> None:
+    if not can_unroll(network):
+        folds = sum(layer.weights.size for layer in network.layers) <= MAX_FOLDED_WEIGHTS
+        instead = f", or {argument('arch', 'folded')} to prove the rules of the streams alone"
         raise InputError(
-            f"{argument('prove')} needs combinational logic, but {path} holds a {chosen.arch} "
-            f"core; export it with {argument('arch', 'combinational')}"
+            f"{argument('prove')} can prove the answers for at most {MAX_UNROLLED_WEIGHTS:,} "
+            f"distinct weights, but this network has {distinct_weights(network):,}; "
+            f"use a smaller network{instead * folds}"
         )
-    return given.text, replace(chosen, arch="combinational")
 
 
-def _circuit(modules: dict[str, Module], network: Network, name: str) -> Circuit:
-    top, width = modules[f"\\{name}"], result_field(network).bits
-    ports = {port: (way, len(top.wires[port])) for port, way in top.directions.items()}
-    if ports != {"\\x": ("input", network.inputs), "\\y": ("output", width)}:
+def _circuit(design: YosysJob, ports: dict[str, tuple[str, int]]) -> Circuit:
+    modules, name = design.read(), design.options.name
+    top = modules[f"\\{name}"]
+    found = {port[1:]: (way, len(top.wires[port])) for port, way in top.directions.items()}
+    if found != ports:
+        *others, last = (f"{way} [{bits - 1}:0] {port}" for port, (way, bits) in ports.items())
+        clocked = "aclk" in found and "aclk" not in ports
+        advice = f"; for a clocked core, give {argument('arch')}" * clocked
         raise InputError(
             f"{argument('prove')} needs module {name} to have just the ports "
-            f"input [{network.inputs - 1}:0] x and output [{width - 1}:0] y"
+            f"{', '.join(others)} and {last}{advice}"
         )
-    return flatten(modules, f"\\{name}")
+    return flatten(modules, f"\\{name}", "aclk" if "aclk" in ports else None)
+
+
+def _prove_ports(
+    prover: StreamProver, options: Options, capacity: int, progress: Progress
+) -> Proof:
+    progress("proving the streams by induction")
+    method: Method = "structure"
+    try:
+        prover.check_structure()
+        method = "induction"
+        prover.prove_ports(capacity)
+    except ProofGapError as gap:
+        violation = gap.violation if isinstance(gap, BrokenRuleError) else None
+        return (
+            refutation(options, method, violation) if violation else failure(options, method, gap)
+        )
+    how = (
+        "Induction shows this whatever the memories hold, and that no more than "
+        f"{'one vector is' if capacity == 1 else f'{capacity} vectors are'} ever unanswered."
+    )
+    return success(options, prover.streams.inputs, method, how)
+
+
+def _prove_pipelined(
+    network: Network, design: YosysJob, prover: StreamProver, progress: Progress
+) -> Proof:
+    options = design.options
+    method: Method = "structure"
+    try:
+        prover.check_structure()
+        pipeline = find_pipeline(prover.circuit, network, options.name)
+        progress("proving the streams by induction")
+        method = "induction"
+        prover.prove_around(pipeline)
+    except ProofGapError as gap:
+        progress("looking for traffic that breaks a rule")
+        start = gap.clocks if isinstance(gap, BrokenRuleError) else ()
+        depth = pipeline_depth(prover.circuit)
+        if depth and (violation := prover.search(network, depth, start)):
+            return refutation(options, method, violation, gap)
+        return failure(options, method, gap)
+    how = (
+        f"Induction shows that each vector passes once through {pipeline.depth} "
+        f"register{'s' * (pipeline.depth > 1)}, which lie on every path through the logic. "
+    )
+    return _Prover(network, design, pipeline.logic, progress, how).run()
 
 
 @dataclass(frozen=True)
 class _Prover:
+    """Proves logic without registers. `around` says what was shown of a pipeline around it."""
+
     network: Network
     design: YosysJob
     circuit: Circuit
     progress: Progress
+    around: str = ""
 
     def run(self) -> Proof:
+        if self.around:  # The solver reads the Verilog itself, and knows nothing of registers.
+            try:
+                return self._by_parts()
+            except ProofGapError as gap:
+                return self._without_parts(gap, None)
         if "layer0.y" not in self.circuit.signals:  # It is not an export.
             return self._without_parts(None, FOREIGN_SAT_TIMEOUT)
         fan_in = max(self.network.shape[:-1])
@@ -246,17 +320,20 @@ class _Prover:
         self.progress("looking for a counterexample")
         difference = _search(self.circuit, self.network)
         if difference.counterexample:
-            return _failure(options, "parts" if gap else "simulation", gap, difference)
+            return failure(options, "parts" if gap else "simulation", gap, difference)
         if self.network.inputs <= EXHAUSTIVE_INPUTS:
-            return self._success("simulation", "Every one was run through its gates and the model")
+            each = "vector" if self.around else "one"
+            return self._success(
+                "simulation", f"Every {each} was run through its gates and the model"
+            )
         if sat_timeout is not None:
             try:
                 return self._by_sat(sat_timeout)
             except ProofGapError as error:
                 if gap is None:
-                    gap = ProofGapError(f"{error}, and only an export can be proved by parts")
-                    return _failure(options, "sat", gap, difference)
-        return _failure(options, "parts", gap, difference)
+                    gap = type(error)(f"{error}, and only an export can be proved by parts")
+                    return failure(options, "sat", gap, difference)
+        return failure(options, "parts", gap, difference)
 
     def _by_sat(self, timeout: float) -> Proof:
         self.progress("running the SAT solver")
@@ -271,7 +348,7 @@ class _Prover:
         difference = compare(self.circuit, self.network, x)
         if difference.counterexample is None:
             raise ProofGapError("the SAT solver's counterexample could not be confirmed")
-        return _failure(self.design.options, "sat", None, difference)
+        return failure(self.design.options, "sat", None, difference)
 
     def _by_parts(self) -> Proof:
         network, options = self.network, self.design.options
@@ -292,38 +369,5 @@ class _Prover:
         return self._success("parts", how, parts, matches)
 
     def _success(self, method: Method, how: str, parts: int = 0, matches: int = 0) -> Proof:
-        options = self.design.options
-        checker = "that solver" if method == "sat" else "threshnet's proof checker"
-        models = f", its models of the {options.target} primitives" * (options.target != "generic")
-        statement = (
-            f"For all 2^{self.network.inputs} values of x, the combinational module {options.name} "
-            f"gives the network's answer on y. {how}. This trusts Yosys's reading of the "
-            f"Verilog{models} and {checker}. It leaves out synthesis, timing and clocked cores."
-        )
-        return Proof(True, method, statement, options, parts, matches)
-
-
-def _failure(
-    options: CoreOptions, method: Method, gap: ProofGapError | None, difference: Difference
-) -> Proof:
-    layer, unit = difference.layer, difference.unit
-    place = f"unit {unit} of layer {layer}"
-    if example := difference.counterexample:
-        number = sum(1 << position for position, sign in enumerate(example.x) if sign > 0)
-        statement = f"The Verilog differs from the network for x = {len(example.x)}'h{number:x}"
-        statement += "." if layer is None else f", first at {place}."
-        statement += f" The proof stopped because {gap}." if gap else ""
-    else:
-        statement = f"Not proved: {gap}."
-        if layer is not None:
-            statement += f" Some inputs make {place} differ from the model."
-        if method != "structure":
-            statement += " No input was found that makes y wrong."
-    part = gap.part if gap else None
-    if gap and layer is None:
-        layer, unit = gap.layer, gap.unit
-    elif gap and gap.layer != layer:
-        part = None  # It lies in another layer than the one reported.
-    return Proof(
-        False, method, statement, options, layer=layer, unit=unit, part=part, counterexample=example
-    )
+        proof = success(self.design.options, self.network.inputs, method, f"{self.around}{how}.")
+        return replace(proof, parts=parts, matches=matches)

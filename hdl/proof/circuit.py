@@ -1,8 +1,8 @@
-"""A design as gates without loops: made from Yosys's modules, and run on many inputs at once."""
+"""A design as gates and registers: made from Yosys's modules, and run on many inputs at once."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -14,18 +14,20 @@ Select = Callable[[int, int, int], int]
 # In a column, bit k is a wire's value in case k. Python's -1 has every bit set.
 ALWAYS = -1
 
+BUFFER = 0b10
+MULTIPLEXER = 0b1100_1010
 _NOT = 0b01
 _PARITY = 0b1001_0110
 _MAJORITY = 0b1110_1000
 # Each of Yosys's gates: its table, and its input ports.
 _GATES = {
-    "$_BUF_": (0b10, "A"),
+    "$_BUF_": (BUFFER, "A"),
     "$_NOT_": (_NOT, "A"),
     "$_AND_": (0b1000, "AB"),
     "$_OR_": (0b1110, "AB"),
     "$_XOR_": (0b0110, "AB"),
     "$_XNOR_": (0b1001, "AB"),
-    "$_MUX_": (0b1100_1010, "ABS"),
+    "$_MUX_": (MULTIPLEXER, "ABS"),
 }
 WORD_CELLS = ("$add", "$not")
 """The cells that make up most of a generic export. We break them into gates faster than Yosys."""
@@ -51,7 +53,11 @@ def select_columns(selector: int, low: int, high: int) -> int:
 
 @dataclass(frozen=True)
 class Circuit:
-    """Gates joined by numbered wires. Each is ZERO, ONE, one of `inputs`, or its gate's key.
+    """Gates and registers, joined by wires whose numbers are below `size`.
+
+    A wire is ZERO, ONE, the key of its gate or register, or else a *source*: one of `inputs`, or a
+    bit read from a memory, which may be anything. `registers` gives the wire that each register
+    takes at the clock's edge.
 
     `signals` has the wires of each named signal, such as "layer0.y", with None for a bit that
     nothing drives or reads.
@@ -61,6 +67,55 @@ class Circuit:
     outputs: tuple[int, ...]
     gates: Mapping[int, Gate]
     signals: Mapping[str, Sequence[int | None]]
+    registers: Mapping[int, int]
+    size: int
+
+    def name(self, wire: int) -> str:
+        """The most telling of a wire's names: a port's, a pipeline register's, or the shortest."""
+        names = [
+            f"{name}[{wires.index(wire)}]" if len(wires) > 1 else name
+            for name, wires in self.signals.items()
+            if wire in wires and not re.search(r"\b_\d+_$", name)
+        ]
+        names.sort(key=lambda name: ("_axis_" not in name, "stage" not in name, len(name)))
+        return names[0] if names else "an unnamed wire"
+
+    def sources(self, wires: Iterable[int], in_one_clock: bool = False) -> list[int]:
+        """The sources that `wires` depend on."""
+        cone = free_wires(self._cone(wires, in_one_clock))
+        return [wire for wire in cone if wire not in self.gates and wire not in self.registers]
+
+    def cut_to(self, outputs: Sequence[int]) -> "Circuit":
+        """The same with other outputs, and only the registers that those depend on."""
+        kept = {
+            wire: self.registers[wire] for wire in self._cone(outputs) if wire in self.registers
+        }
+        return replace(self, outputs=tuple(outputs), registers=kept)
+
+    def _cone(self, wires: Iterable[int], in_one_clock: bool = False) -> Iterator[int]:
+        pending, seen = list(wires), set()
+        while pending:
+            if (wire := pending.pop()) not in seen:
+                seen.add(wire)
+                yield wire
+                if wire in self.gates:
+                    pending += self.gates[wire].inputs
+                elif wire in self.registers and not in_one_clock:
+                    pending.append(self.registers[wire])
+
+    def refuse_loops(self) -> None:
+        gates, finished = self.gates, dict[int, bool]()
+        pending = [(wire, False) for wire in gates]
+        while pending:
+            wire, leaving = pending.pop()
+            if leaving:
+                finished[wire] = True
+            elif wire not in finished:
+                finished[wire] = False
+                pending.append((wire, True))
+                pending += [(source, False) for source in gates[wire].inputs if source in gates]
+            elif not finished[wire]:
+                raise ProofGapError(f"{self.name(wire)} is on a loop")
 
     def signal(self, name: str, width: int) -> list[int] | None:
         """The wires of a signal, if it exists with that width and is fully driven."""
@@ -136,38 +191,61 @@ class ProofGapError(Exception):
         return self.reason
 
 
-def flatten(modules: Mapping[str, Module], top: str) -> Circuit:
-    """Turn a module into one circuit. All but plain combinational logic is a ProofGapError."""
-    return _Flattener(modules).circuit(modules[top])
+class OutOfTimeError(ProofGapError):
+    """A step of the proof used up its time."""
+
+
+def flatten(modules: Mapping[str, Module], top: str, clock: str | None = None) -> Circuit:
+    """Turn a module into one circuit. All but plain logic is a ProofGapError.
+
+    With the name of a `clock` port, it may also have memories, and registers on the rising edge.
+    """
+    return _Flattener(modules, clock).circuit(modules[top])
 
 
 class _Flattener:
-    def __init__(self, modules: Mapping[str, Module]) -> None:
+    def __init__(self, modules: Mapping[str, Module], clock: str | None) -> None:
         self._modules = modules
+        self._clock = clock
+        self._registers: dict[int, tuple[int, int]] = {}  # The input and the clock of each.
+        self._has_memory = False
         self._size = CONSTANTS
         self._gates: dict[int, Gate] = {}
         self._copies: dict[int, int] = {}
-        self._inputs: dict[int, None] = {}
+        self._sources: set[int] = set()
         self._scopes: list[tuple[str, Module, int]] = []
         self._tables: dict[str, int | None] = {}
 
     def circuit(self, top: Module) -> Circuit:
         inputs = [bit for bits in top.ports("input").values() for bit in bits]
         outputs = [bit for bits in top.ports("output").values() for bit in bits]
-        self._inputs = dict.fromkeys(inputs)
+        self._sources = set(inputs)
         self._place(top, "")  # The first module to be placed keeps its own numbers.
-        gates = {
-            wire: Gate(table, tuple(map(self._driven, sources)))
-            for wire, (table, sources) in self._gates.items()
-        }
-        self._refuse_loops(gates)
+        outputs = list(map(self._driven, outputs))
+        # Yosys feeds X to a memory's idle write port, so there only what reaches an output counts.
+        pending = [*outputs] if self._has_memory else [*self._gates, *self._registers][::-1]
+        gates: dict[int, Gate] = {}
+        registers: dict[int, int] = {}
+        while pending:
+            if (wire := pending.pop()) in self._gates and wire not in gates:
+                table, sources = self._gates[wire]
+                gates[wire] = Gate(table, tuple(map(self._driven, sources)))
+                pending += gates[wire].inputs
+            elif wire in self._registers and wire not in registers:
+                source, clock = map(self._driven, self._registers[wire])
+                if clock not in top.wires[f"\\{self._clock}"]:
+                    raise ProofGapError(f"{self._describe(wire)} is not clocked by {self._clock}")
+                registers[wire] = source
+                pending.append(source)
         signals = {
             prefix + name[1:]: [self._source(bit + shift) for bit in bits]
             for prefix, module, shift in self._scopes
             for name, bits in module.wires.items()
             if name[0] == "\\"
         }
-        return Circuit(tuple(inputs), tuple(map(self._driven, outputs)), gates, signals)
+        circuit = Circuit(tuple(inputs), tuple(outputs), gates, signals, registers, self._size)
+        circuit.refuse_loops()
+        return circuit
 
     def _place(self, module: Module, prefix: str) -> int:
         """Add a copy of `module`. Returns what is added to the numbers of its bits."""
@@ -239,8 +317,19 @@ class _Flattener:
                     self._size += 1
                     self._gate(self._size - 1, _MAJORITY, [a, b, carry])
                     carry = self._size - 1
+        elif self._clock and cell.kind == "$_DFF_P_":
+            (wire,), (source,), (clock,) = (ports[f"\\{name}"] for name in "QDC")
+            self._claim(wire)
+            self._registers[wire] = source, clock
+        elif self._clock and cell.kind.startswith("$memrd"):
+            self._has_memory = True
+            for wire in ports["\\DATA"]:
+                self._claim(wire)
+                self._sources.add(wire)
         else:
-            what = "a register, latch or memory" if _STORAGE.match(cell.kind) else "not logic"
+            what = "a register, latch or memory" if _STORAGE.match(cell.kind) else "not plain logic"
+            if self._clock and _STORAGE.match(cell.kind):
+                what = f"not a plain register on the rising edge of {self._clock}"
             place = prefix.rstrip(".") or "the top module"
             raise ProofGapError(f"{place} has a {cell.kind} cell, which is {what}")
 
@@ -254,8 +343,11 @@ class _Flattener:
             self._copies[target] = source
 
     def _claim(self, wire: int) -> None:
-        if wire < CONSTANTS or wire in self._gates or wire in self._copies or wire in self._inputs:
+        if wire < CONSTANTS or wire in self._copies or self._is_made(wire):
             raise ProofGapError(f"{self._describe(wire)} has a second driver")
+
+    def _is_made(self, wire: int) -> bool:
+        return wire in self._gates or wire in self._registers or wire in self._sources
 
     def _origin(self, wire: int) -> int:
         """The wire that `wire` is a copy of, through any number of assignments."""
@@ -267,29 +359,14 @@ class _Flattener:
 
     def _source(self, wire: int) -> int | None:
         origin = self._origin(wire)
-        known = origin in self._gates or origin in self._inputs or origin in (ZERO, ONE)
-        return origin if known else None
+        return origin if self._is_made(origin) or origin in (ZERO, ONE) else None
 
     def _driven(self, wire: int) -> int:
         if (source := self._source(wire)) is not None:
             return source
         if self._origin(wire) == UNKNOWN:
-            raise ProofGapError("the logic reads a constant X or Z")
+            raise ProofGapError("the logic reads a constant X or Z, or a variable that is not set")
         raise ProofGapError(f"{self._describe(self._origin(wire))} is read, but nothing drives it")
-
-    def _refuse_loops(self, gates: Mapping[int, Gate]) -> None:
-        finished: dict[int, bool] = {}
-        pending = [(wire, False) for wire in gates]
-        while pending:
-            wire, leaving = pending.pop()
-            if leaving:
-                finished[wire] = True
-            elif wire not in finished:
-                finished[wire] = False
-                pending.append((wire, True))
-                pending += [(source, False) for source in gates[wire].inputs if source in gates]
-            elif not finished[wire]:
-                raise ProofGapError(f"{self._describe(wire)} is on a loop")
 
     def _describe(self, wire: int) -> str:
         """The name that the source gives to the wire, or else to a copy of it."""

@@ -1,9 +1,10 @@
-"""The two things that Yosys does for a proof: read the Verilog, and run its SAT solver."""
+"""What Yosys does for a proof: read the Verilog, and run its SAT solver or ABC."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from importlib import resources
 from pathlib import Path
 
 from ...sim import Layer, Network
@@ -18,7 +19,7 @@ from ..toolchain.programs import (
     run_tool,
     work_folder,
 )
-from .circuit import WORD_CELLS, ProofGapError
+from .circuit import WORD_CELLS, Circuit, OutOfTimeError, ProofGapError, flatten
 from .rtlil import Module, parse_rtlil
 
 MITER = "miter$"
@@ -80,7 +81,24 @@ def _result(network: Network) -> Iterator[str]:
 
 
 _READ_TIMEOUT = 1800
+# These can give X, which Yosys's gates for them do not. Only those that it can simplify are taken.
+_PARTIAL = ("$div", "$mod", "$pow")
 _SOLUTION = re.compile(r"^\s*\\x\s+\S+\s+\S+\s+([01]+)\s*$", re.MULTILINE)
+# Yosys starts ABC only to map logic, so it gets one gate to map, which waits meanwhile.
+# `scorr` proves signals equal by induction, and `pdr` finds an inductive invariant for the rest.
+_INDUCTION = """
+write_blif gate.blif
+read_aiger question.aig
+&get
+&scorr
+&put
+write_aiger reduced.aig
+pdr
+write_status answer.txt
+read_blif gate.blif
+strash
+map
+"""
 
 
 @dataclass(frozen=True)
@@ -93,25 +111,16 @@ class YosysJob:
 
     def read(self) -> dict[str, Module]:
         """The design's modules as gates. Nothing is optimised, which could hide an X."""
-        others = " ".join(["t:*", *(f"t:{kind} %d" for kind in WORD_CELLS)])
-        commands = [
-            f"hierarchy -check -top {self.options.name}",
-            "proc -norom -noopt",
-            f"techmap {others}",
-            f"{_rtlil_writer(find_tool('yosys'))} design.il",
-        ]
-        self._run("reading the Verilog", commands, _READ_TIMEOUT)
-        with (self.folder / "design.il").open(encoding="utf-8", errors="replace") as file:
-            return parse_rtlil(file)
+        return _gates(self.folder, [*self._reading(), f"hierarchy -check -top {self.options.name}"])
 
     def solve(self, network: Network, timeout: float) -> int | None:
         """An `x` for which the design and the network differ, or None if there is none.
 
         The solver knows nothing of X or loops, so the design must have passed `flatten`.
         """
-        source = miter_source(network, self.options.name)
-        (self.folder / "miter.v").write_text(source, encoding="utf-8")
+        _write(self.folder / "miter.v", miter_source(network, self.options.name))
         commands = [
+            *self._reading(),
             "read_verilog miter.v",
             f"hierarchy -check -top {MITER}",
             "proc -norom -noopt",
@@ -124,7 +133,7 @@ class YosysJob:
             "wreduce",
             f"tee -q -o sat.log sat -prove same 1 -show x {MITER}",
         ]
-        self._run("the SAT solver", commands, timeout)
+        _run(self.folder, "the SAT solver", commands, timeout)
         log = (self.folder / "sat.log").read_text(encoding="utf-8", errors="replace")
         if re.search(r"^SAT proof finished - no model found: SUCCESS!$", log, re.MULTILINE):
             return None
@@ -132,20 +141,67 @@ class YosysJob:
             return int(solution[1], 2)
         raise ProofGapError("the SAT solver gave no answer")
 
-    def _run(self, task: str, commands: list[str], timeout: float) -> None:
-        # Deferred, only the models that the design uses are elaborated.
-        script = ["read_verilog -defer models.v", "read_verilog design.v", *commands, ""]
-        files = {
-            "models.v": cell_models(self.options.target),
-            "design.v": self.text,
-            "proof.ys": "\n".join(script),
-        }
-        for name, text in files.items():
-            (self.folder / name).write_text(text, encoding="utf-8")
-        try:
-            run_tool("yosys", ["proof.ys"], self.folder, task=task, timeout=timeout)
-        except ToolTimeoutError as error:
-            raise ProofGapError(str(error)) from None
+    def _reading(self) -> list[str]:
+        _write(self.folder / "models.v", cell_models(self.options.target, self.options.name))
+        _write(self.folder / "design.v", self.text)
+        # Deferred, only the models that the design uses are elaborated. Without latches, a variable
+        # that is read before it is set gives X, and not the value that it gets later.
+        return ["read_verilog -defer models.v", "read_verilog -nolatches design.v"]
+
+
+@lru_cache(maxsize=4)
+def read_rules(module: str, **parameters: int) -> Circuit:
+    """A module of rules.v."""
+    values = "".join(f" -chparam {name} {value}" for name, value in parameters.items())
+    reading = ["read_verilog -defer rules.v", f"hierarchy -check -top {module}{values}"]
+    with work_folder() as folder:
+        _write(folder / "rules.v", (resources.files(__package__) / "rules.v").read_text("utf-8"))
+        return flatten(_gates(folder, [*reading, "rename -top rules"]), "\\rules", clock="aclk")
+
+
+def induct(aiger: bytes, timeout: float) -> str | None:
+    """Digits for the inputs, clock by clock, that set the output; or None if none ever do."""
+    with work_folder() as folder:
+        (folder / "question.aig").write_bytes(aiger)
+        _write(folder / "induction.abc", _INDUCTION)
+        _write(folder / "gate.v", "module gate(input a, b, output y); assign y = a & b; endmodule")
+        commands = ["read_verilog gate.v", "simplemap", "abc -script induction.abc"]
+        _run(folder, "the induction", commands, timeout)
+        if re.match(rb"aig \d+ \d+ 0 1 0\n0\n", (folder / "reduced.aig").read_bytes()):
+            return None  # The output is the constant 0, which leaves `pdr` nothing to work on.
+        match (folder / "answer.txt").read_text(encoding="ascii").split():
+            case ["snl_UNSAT", *_]:
+                return None
+            case ["snl_SAT", *_, inputs]:
+                return inputs
+    raise ProofGapError("the model checker gave no answer")
+
+
+def _gates(folder: Path, reading: list[str]) -> dict[str, Module]:
+    others = " ".join(["t:*", *(f"t:{kind} %d" for kind in (*WORD_CELLS, *_PARTIAL))])
+    commands = [
+        *reading,
+        "proc -norom -noopt",
+        "delete t:$meminit* t:$memwr*",  # A proof assumes nothing of what a memory holds.
+        f"opt_expr {' '.join(f't:{kind}' for kind in _PARTIAL)}",
+        f"techmap {others}",
+        f"{_rtlil_writer(find_tool('yosys'))} design.il",
+    ]
+    _run(folder, "reading the Verilog", commands, _READ_TIMEOUT)
+    with (folder / "design.il").open(encoding="utf-8", errors="replace") as file:
+        return parse_rtlil(file)
+
+
+def _write(path: Path, text: str) -> None:
+    path.write_text(text, encoding="utf-8")
+
+
+def _run(folder: Path, task: str, commands: list[str], timeout: float) -> None:
+    _write(folder / "proof.ys", "\n".join([*commands, ""]))
+    try:
+        run_tool("yosys", ["proof.ys"], folder, task=task, timeout=timeout)
+    except ToolTimeoutError as error:
+        raise OutOfTimeError(str(error)) from None
 
 
 @cache

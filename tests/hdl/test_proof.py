@@ -67,7 +67,7 @@ def parts_only(monkeypatch):
 
 
 def assert_differs(proof, network):
-    assert not proof.proved
+    assert (proof.proved, proof.verdict) == (False, "refuted")
     example = proof.counterexample
     assert example.expected == tuple(np.ravel(plain_predict(network, [example.x])))
     assert example.actual != example.expected
@@ -111,6 +111,7 @@ def test_a_solver_out_of_time_proves_nothing(monkeypatch, prove_text):
     assert (proof.proved, proof.method) == (True, "parts")
     proof = prove_text(MAJORITY, counting("count > 7"))
     assert (proof.proved, proof.counterexample) == (False, None)
+    assert proof.verdict == "exhausted"
     assert proof.statement.startswith("Not proved: the SAT solver did not finish in 0 s")
 
 
@@ -208,6 +209,7 @@ def test_a_fault_on_one_input_in_2_to_the_64_is_not_proved(parts_only, prove_tex
     fault = rf"assign {signal} = (\1) ^ (x == 64'h{RARE:x});"
     proof = prove_text(LARGE, edited(exported(LARGE), rf"assign {signal} = (.*);", fault))
     assert (proof.proved, proof.part, proof.counterexample) == (False, signal, None)
+    assert proof.verdict == "undecided"
     assert proof.statement.startswith(f"Not proved: {reason}")
 
 
@@ -247,7 +249,9 @@ def test_few_inputs_are_all_tried(prove_text):
         ("assign y = y | 1;", "y is on a loop"),
         ("wire a, b; assign a = b; assign b = a; assign y = 1;", "is on a loop"),
         ("reg r = 1; always @(posedge x[0]) r <= 1; assign y = r;", "a register, latch or memory"),
-        ("reg r; always @* if (x[0]) r = 1; assign y = r;", "a register, latch or memory"),
+        ("reg r; always @* if (x[0]) r = 1; assign y = r;", "a variable that is not set"),
+        ("reg r, t; always @* begin r = t | 1; t = x[0]; end assign y = r;", "that is not set"),
+        ("wire [3:0] q = x[3:0] / x[7:4]; assign y = 1 | q[0];", "a $div cell"),
     ],
 )
 def test_only_plain_logic_is_proved(prove_text, body, reason):
@@ -263,11 +267,14 @@ def test_an_x_in_a_lut_fails(prove_text):
 
 
 def test_refusals(prove_text):
-    for arch in ("pipelined", "folded"):
-        with pytest.raises(InputError, match=f"^`prove` needs `arch='combinational'`, not {arch};"):
-            prove(SMALL, arch=arch)
-    with pytest.raises(InputError, match="holds a pipelined core; export it with `arch='comb"):
-        prove_text(SMALL, exported(SMALL, arch="pipelined"))
+    with pytest.raises(InputError, match=r"\[1:0\] y; for a clocked core, give `arch`$"):
+        prove_text(SMALL, edited(exported(SMALL, arch="pipelined"), "// threshnet: ", "//"))
+    with pytest.raises(
+        InputError, match=r"has 250,500; .* to prove the rules of the streams alone"
+    ):
+        prove(random_network((501, 500)), arch="pipelined")
+    with pytest.raises(InputError, match=r"use a smaller network$"):
+        prove(random_network((4096, 2049)))
     with pytest.raises(InputError, match=r"just the ports input \[14:0\] x and output \[0:0\] y"):
         prove_text(MAJORITY, counting("count > 7", 14))
     with pytest.raises(ToolError, match=r"^reading the Verilog failed: .*syntax error"):

@@ -141,8 +141,7 @@ def test_demo(cli, tmp_path):
     [
         (["info", "gone.json"], "gone.json: cannot read the network: No such file or directory"),
         (["info", "net.json", "--stream-width", 7], "--stream-width must be an integer from 8"),
-        (["cosim", "net.json", "--prove", "--arch", "folded"], "needs --arch combinational"),
-        (["cosim", "net.json", "--prove", "--cycles", 40], "needs --arch combinational"),
+        (["cosim", "net.json", "--prove", "--pipeline-depth", 2], "needs --arch pipelined"),
         (["export", "net.json"], "Missing option '-o' / '--output'; see --help"),
         (
             ["export", "net.json", "-o", "net.json"],

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from . import options as flags
 from .options import given, option, switch
 
 if TYPE_CHECKING:
+    from ...hdl import Proof
     from ...sim import Network
 
 Target = Annotated[
@@ -167,7 +169,12 @@ def cosim(
     data: flags.Data = None,
     reading: flags.RowFlags,
     with_proof: Annotated[
-        bool, switch("--prove", "Also prove the combinational core for every input.")
+        bool,
+        switch(
+            "--prove",
+            "Also prove the core for every input; by default the combinational one. Of a folded "
+            "or a learning core, only the rules of the streams are proved.",
+        ),
     ] = False,
     link: flags.PortFlags,
     seed: flags.Seed = 0,
@@ -181,7 +188,7 @@ def cosim(
     by default, or icarus for primitives and for --verilog. --inputs, --pairs, --counter-bits, --k
     and --max-group describe a --learning core.
     """
-    from ...hdl import check_backend, cosimulate, cosimulate_learning, prove
+    from ...hdl import check_backend, cosimulate, cosimulate_learning, prove, prove_learning
     from ...sim import InputError, read_inputs
     from ...sim.files import check_writable
     from ..reports.hardware_text import cosim_lines, learning_cosim_lines
@@ -190,20 +197,21 @@ def cosim(
         raise InputError("--label, --header and --bits say how to read --data; give it too")
     if simulation.vcd:
         check_writable(simulation.vcd, sources=[network_file, data, simulation.verilog])
+    proof = None
     if learning:
-        unused = {"vectors": vectors, "data": data, "prove": with_proof, "port": link.port}
-        _check_learning(network_file, **given(core), **unused)
-        options = given(learner) | given(module) | given(simulation)
+        _check_learning(network_file, **given(core), vectors=vectors, data=data, port=link.port)
+        options = given(learner) | given(module)
         with progress("cosim") as report:
+            if with_proof:
+                proof = prove_learning(verilog=simulation.verilog, progress=report, **options)
+            options |= given(simulation)
             learnt = cosimulate_learning(seed=seed, progress=report, **options)
-        show(learnt, learning_cosim_lines(learnt), as_json=as_json)
-        return exit_status(learnt.passed)
+        return _show_checks(learnt, learning_cosim_lines(learnt), proof, as_json)
 
     network, options = _load_network(network_file, learner), given(core) | given(module)
     rows = None
     if data:
         rows = read_inputs(network, data, **vars(reading), warn=lambda line: warn([line]))
-    proof = None
     if link.port is not None:
         from ...boards import Board
 
@@ -215,13 +223,18 @@ def cosim(
         with progress("cosim") as report:
             if with_proof:
                 proof = prove(network, verilog=simulation.verilog, progress=report, **options)
-                options["arch"] = proof.options.arch
+                options["arch"] = asdict(proof.options)["arch"]
             options |= given(simulation)
             result = cosimulate(
                 network, vectors=vectors, data=rows, seed=seed, progress=report, **options
             )
+    return _show_checks(result, cosim_lines(result), proof, as_json)
+
+
+def _show_checks(result: Any, lines: Iterable[str], proof: "Proof | None", as_json: bool) -> int:
+    """Print a co-simulation and any proof. Returns the exit status."""
     passed = result.passed and (proof is None or proof.proved)
-    lines = [*cosim_lines(result), *([proof.statement] if proof else [])]
+    lines = [*lines, *([proof.statement] if proof else [])]
     show({**asdict(result), "passed": passed, "proof": proof}, lines, as_json=as_json)
     return exit_status(passed)
 

@@ -1,0 +1,253 @@
+"""Proves the rules in rules.v of a clocked core, or looks for traffic that breaks one."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...sim import Network
+from ..design.network import expected_results
+from ..lib.ports import from_integers, to_integers, whole_bytes
+from .circuit import ALWAYS, Circuit, Gate, ProofGapError
+from .induction import Clock, Question, step
+from .pipeline import Pipeline
+from .rtlil import CONSTANTS, ZERO
+from .yosys import induct, read_rules
+
+# What it means when each rule is broken. Of those that break together, the first is reported.
+RULES = {
+    "reset": "tready or m_axis_tvalid is 1 in the clock after a reset",
+    "offer": "m_axis_tvalid falls before the result is taken",
+    "extra": "a result is offered that no vector is waiting for",
+    "hold": "a result changes before it is taken",
+    "padding": "the padding of a result is not 0",
+    "last": "a result does not carry the tlast of its vector",
+    "capacity": "more vectors are unanswered than the core can hold",
+    "answer": "a result is not the network's answer to its vector",
+    "lost": "a vector gets no result",
+    "stuck": "an empty core takes no beat",
+    # These speak of the pipeline's inside, so a core that breaks one may yet be right.
+    "advance": "the pipeline does not stop in just the clocks that follow a stall or a reset",
+    "ready": "s_axis_tready does not say whether there is room for a beat",
+    "entry": "what enters the pipeline is not the vector and the tlast that were taken",
+    "valid": "m_axis_tvalid does not say whether a result has left the pipeline",
+    "exit": "what is offered is not the result and the tlast that left the pipeline",
+}
+
+INDUCTION_TIMEOUT = 120.0
+# Random traffic runs in so many copies of a core at once, for at most so many gates x clocks.
+_COPIES = 256
+_SEARCH_WORK = 20_000_000
+_FEWEST_CLOCKS = 64
+
+
+@dataclass(frozen=True)
+class Streams:
+    """The sizes in bits of a vector, a beat and a result, and the ports that a core has extra."""
+
+    inputs: int
+    beat: int
+    result: int
+    loadable: bool = False
+    learning: bool = False
+
+    @property
+    def beats(self) -> int:
+        return -(-self.inputs // self.beat)
+
+    @property
+    def ports(self) -> dict[str, tuple[str, int]]:
+        """The direction and the width of each port."""
+
+        def stream(name: str, bits: int, forth: str, back: str) -> dict[str, tuple[str, int]]:
+            pins = {"data": (forth, bits), "valid": (forth, 1), "ready": (back, 1)}
+            return {f"{name}_t{pin}": kind for pin, kind in (pins | {"last": (forth, 1)}).items()}
+
+        ports = {"aclk": ("input", 1), "aresetn": ("input", 1)}
+        ports |= stream("s_axis", self.beat, "input", "output")
+        ports |= stream("m_axis", whole_bytes(self.result), "output", "input")
+        if self.loadable:
+            ports |= stream("s_axis_load", 8, "input", "output")
+        if self.learning:
+            ports |= {"s_axis_tuser": ("input", 3), "dropped": ("output", 1)}
+        return ports
+
+
+@dataclass(frozen=True)
+class Violation:
+    """A rule that is broken in the last clock of `trace`, which has each port in hexadecimal."""
+
+    rule: str
+    trace: tuple[dict[str, str], ...]
+
+
+@dataclass(eq=False)
+class BrokenRuleError(ProofGapError):
+    """The induction failed. `clocks` lead there, but perhaps only in the circuit that it saw."""
+
+    rule: str = ""
+    clocks: Sequence[Clock] = ()
+    violation: Violation | None = None
+
+
+@dataclass(frozen=True)
+class StreamProver:
+    circuit: Circuit
+    streams: Streams
+
+    def check_structure(self) -> None:
+        """Check that the outputs depend only on registers, and that the clock is not data."""
+        circuit = self.circuit
+        for port, (way, _) in self.streams.ports.items():
+            if way == "output" and (found := circuit.sources(self._wires(port), in_one_clock=True)):
+                raise ProofGapError(f"{port} depends on {circuit.name(found[0])} within a clock")
+        if self._wires("aclk")[0] in circuit.sources(circuit.outputs):
+            raise ProofGapError("the logic reads aclk")
+
+    def prove_ports(self, capacity: int) -> None:
+        """Prove the rules that leave the value of a result open, whatever the memories hold."""
+        self._prove(self._watched(self.circuit, "ports", {}, **self._at_ports(capacity)), True)
+
+    def prove_around(self, pipeline: Pipeline) -> None:
+        """Prove that each vector passes through `pipeline` just once, and nothing else does."""
+        inside = {"entering": pipeline.entering, "leaving": pipeline.leaving}
+        inside["advance"] = [pipeline.advance]
+        around = pipeline.hidden_in(self.circuit)
+        self._prove(self._watched(around, "pipeline", inside, DEPTH=pipeline.depth), False)
+
+    def search(self, network: Network, depth: int, start: Sequence[Clock]) -> Violation | None:
+        """Run a pipelined core on random traffic. Some copies begin with the clocks `start`."""
+        streams, capacity = self.streams, depth + 2  # One is gathered, and one waits at the port.
+        size = len(self.circuit.gates) + 4 * capacity * streams.result
+        wanted = len(start) + _FEWEST_CLOCKS + 3 * (depth + streams.beats)
+        has_memory = not set(self.circuit.sources(self.circuit.outputs)) <= set(self.circuit.inputs)
+        if (length := min(wanted, _SEARCH_WORK // size)) < 2 or has_memory:
+            return None
+        answer = range(-streams.result, 0)  # No wire has these numbers.
+        limits = self._at_ports(capacity) | {"PATIENCE": depth + 4}
+        watched = self._watched(self.circuit, "ports", {"answer": answer}, **limits)
+        vector = self._wires("rules.vector", watched)
+        watched = replace(watched, outputs=(*watched.outputs, *vector))
+
+        def answers(values: Clock) -> Clock:
+            x = _rows(watched.evaluate(vector, values))
+            results = expected_results(network, network.trace(2 * x.astype(np.int8) - 1))
+            return dict(zip(answer, to_integers(results.T), strict=True))
+
+        return self._run(watched, self._traffic(watched, start, length), answers)
+
+    def _at_ports(self, capacity: int) -> dict[str, int]:
+        return {"CAPACITY": capacity, "LEARNING": int(self.streams.learning)}
+
+    def _wires(self, name: str, circuit: Circuit | None = None) -> list[int]:
+        return [wire or ZERO for wire in (circuit or self.circuit).signals[name]]
+
+    def _watched(
+        self, circuit: Circuit, module: str, inside: Mapping[str, Sequence[int]], **sizes: int
+    ) -> Circuit:
+        """Join a module of rules.v to `circuit`. The result has an output for each broken rule."""
+        streams = self.streams
+        sizes |= {"INPUTS": streams.inputs, "BEAT": streams.beat, "RESULT": streams.result}
+        sizes["PADDED"] = whole_bytes(streams.result)
+        rules = read_rules(module, **sizes)
+        joined = dict.fromkeys(rules.inputs, ZERO)  # For the ports that this core lacks.
+        for name, wires in (
+            {port: self._wires(port) for port in streams.ports} | {**inside}
+        ).items():
+            if name in rules.signals:
+                joined |= zip(self._wires(name, rules), wires, strict=True)
+
+        def moved(wire: int) -> int:
+            return joined.get(wire, wire if wire < CONSTANTS else wire + circuit.size)
+
+        gates = dict(circuit.gates)
+        for wire, (table, inputs) in rules.gates.items():
+            gates[moved(wire)] = Gate(table, tuple(map(moved, inputs)))
+        registers = {moved(wire): moved(source) for wire, source in rules.registers.items()}
+        signals = {
+            f"rules.{name.rpartition('.')[2]}": [moved(wire or ZERO) for wire in wires]
+            for name, wires in rules.signals.items()
+            if name == "vector" or "broken_" in name
+        }
+        outputs = tuple(signals.get(f"rules.broken_{rule}", [ZERO])[0] for rule in RULES)
+        return replace(
+            circuit,
+            outputs=outputs,
+            gates=gates,
+            registers={**circuit.registers, **registers},
+            signals={**circuit.signals, **signals},
+        )
+
+    def _prove(self, watched: Circuit, at_ports: bool) -> None:
+        question = Question(watched.cut_to(watched.outputs), self._wires("aresetn")[0])
+        answer = induct(question.aiger(), INDUCTION_TIMEOUT)
+        if answer is None:
+            return
+        clocks = question.clocks(answer)
+        if (found := self._run(watched, clocks)) is None:
+            raise ProofGapError("the model checker's counterexample could not be confirmed")
+        reason = f"there is traffic for which {RULES[found.rule]}"
+        sources = watched.sources([watched.outputs[list(RULES).index(found.rule)]])
+        certain = at_ports and set(sources) <= set(watched.inputs)
+        if at_ports and not certain:
+            reason += ", if the memories can give just any words"
+        violation = found if certain else None
+        raise BrokenRuleError(reason, rule=found.rule, clocks=clocks, violation=violation)
+
+    def _run(
+        self,
+        watched: Circuit,
+        clocks: Iterable[Clock],
+        answers: Callable[[Clock], Clock] = lambda _: {},
+    ) -> Violation | None:
+        """Run the gates until a rule is broken. What `clocks` leave open is 0."""
+        ports = {port: self._wires(port) for port in self.streams.ports if port != "aclk"}
+        pins = list(chain(*ports.values()))
+        circuit = watched.cut_to([*watched.outputs, *pins])
+        state = dict.fromkeys([*circuit.registers, *circuit.sources(circuit.outputs)], 0)
+        seen = []
+        for clock in clocks:
+            values = state | {**clock}
+            outputs, following = step(circuit, values | {**answers(values)})
+            state |= following
+            seen.append(dict(zip(pins, outputs[-len(pins) :], strict=True)))
+            for rule, copies in zip(RULES, outputs, strict=False):
+                if len(seen) > 1 and (copies := copies % (1 << _COPIES)):
+                    copy = (copies & -copies).bit_length() - 1
+                    return Violation(rule, tuple(_in_hex(ports, each, copy) for each in seen))
+        return None
+
+    def _traffic(self, watched: Circuit, start: Sequence[Clock], length: int) -> Iterator[Clock]:
+        """Give each copy its own rates of gaps, stalls, tlast and resets, and a random state."""
+        rng = np.random.default_rng(0)
+        rates = {
+            "aresetn": [1, 1, 0.99, 0.9],
+            "s_axis_tvalid": [1, 0.9, 0.3],
+            "s_axis_tlast": [0, 0.5 / self.streams.beats, 0.5],
+            "m_axis_tready": [1, 0.9, 0.5, 0.1],
+        }
+        chances = {self._wires(port)[0]: rng.choice(some, _COPIES) for port, some in rates.items()}
+        led, (resetn,) = (1 << _COPIES // 8) - 1, self._wires("aresetn")
+        # A reset in the last of those clocks would drop the vector that is about to go wrong.
+        start = [*start[:-1], *({**last, resetn: ALWAYS} for last in start[-1:])]
+        for number, given in zip(range(length), chain(start, repeat({})), strict=False):
+            wires = [*watched.inputs, *(() if number else watched.registers)]
+            columns = {wire: int.from_bytes(rng.bytes(_COPIES // 8), "little") for wire in wires}
+            for wire, chance in chances.items():
+                (columns[wire],) = to_integers((rng.random((1, _COPIES)) < chance).view(np.uint8))
+            for wire in columns.keys() & given.keys():
+                columns[wire] = columns[wire] & ~led | given[wire] & led
+            yield columns if number else columns | {resetn: 0}
+
+
+def _rows(columns: Sequence[int]) -> NDArray[np.uint8]:
+    return from_integers([column % (1 << _COPIES) for column in columns], _COPIES).T
+
+
+def _in_hex(ports: Mapping[str, Sequence[int]], values: Clock, copy: int) -> dict[str, str]:
+    return {
+        port: f"{sum((values[wire] >> copy & 1) << place for place, wire in enumerate(wires)):x}"
+        for port, wires in ports.items()
+    }
