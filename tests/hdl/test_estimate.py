@@ -2,6 +2,7 @@ import pytest
 
 from threshnet.hdl import estimate, measure
 from threshnet.hdl.cores.choice import make_core
+from threshnet.hdl.cores.unrolled import cost
 from threshnet.hdl.cores.unrolled.plan import plan_network
 from threshnet.hdl.lib.options import CoreOptions
 from threshnet.sim import InputError, Layer, Network
@@ -44,6 +45,20 @@ def test_a_sample_stands_for_a_large_layer(shape):
     cells = estimate(network, arch="combinational", target="ice40").cells
     assert cells == pytest.approx(len(netlist.cells), rel=0.1)
     assert not estimate(network).exact_latency
+
+
+def test_some_layers_stand_for_a_deep_network(monkeypatch):
+    network = random_network((*[9, 10, 11] * 60, 70, 5), "scores")
+    planned, plan = [], cost.plan_layer
+    monkeypatch.setattr(cost, "plan_layer", lambda *given: planned.append(given) or plan(*given))
+    cells = estimate(network, arch="combinational", target="ice40").cells
+    assert len(planned) < 90
+    whole = sum(len(netlist.cells) for netlist in plan_network(network, "ice40"))
+    assert cells == pytest.approx(whole, rel=0.03)
+    pipelined = estimate(network, target="ice40")
+    latency = make_core(network, CoreOptions(target="ice40")).latency
+    assert pipelined.latency == pytest.approx(latency, rel=0.05)
+    assert not pipelined.exact_latency
 
 
 @pytest.mark.parametrize("output", ["bits", "scores", "argmax"])

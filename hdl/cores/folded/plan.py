@@ -5,7 +5,7 @@ passes through the lanes in *groups* of rows, and each group takes a clock for e
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -193,6 +193,11 @@ class Pass(NamedTuple):
         return self.groups * self.words
 
 
+def _pass(packing: Packing, inputs: int, rows: int, lanes: int) -> Pass:
+    bits = packing.span(inputs)
+    return Pass(packing, bits, lanes, ceil_div(rows, lanes), ceil_div(bits, packing.word))
+
+
 @dataclass(frozen=True)
 class FoldedPlan:
     """`lanes` rows at a time, `width` inputs a clock. The last layer uses only `last_lanes`.
@@ -216,15 +221,9 @@ class FoldedPlan:
         if self.intake == "shared":
             words = [max(words)] * 2
         first, later = (Packing(pieces[k], self.width, words[k]) for k in (0, 1))
-        passes = []
-        for index, rows in enumerate(task.rows):
-            packing, inputs = (later, slots[index - 1]) if index else (first, task.shape[0])
-            lanes = self.last_lanes if index == len(slots) else self.lanes
-            bits = packing.span(inputs)
-            passes.append(
-                Pass(packing, bits, lanes, ceil_div(rows, lanes), ceil_div(bits, self.width))
-            )
-        return tuple(passes)
+        packings = [first, *[later] * len(slots)]
+        lanes = [*[self.lanes] * len(slots), self.last_lanes]
+        return tuple(map(cache(_pass), packings, [task.shape[0], *slots], task.rows, lanes))
 
     @property
     def has_gaps(self) -> bool:

@@ -1,9 +1,9 @@
 """Counts the cells of an unrolled core from its plan."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from math import log2
 
 import numpy as np
@@ -21,6 +21,7 @@ from .pruning import PrunedLayer, prune
 
 _PLANNED_WEIGHTS = 6_000
 _FEWEST_IN_EXCERPT = 2_048
+_MOST_ALIKE = 32
 _MOST_ROWS = 64
 _MOST_INPUTS = 1_024
 _FEWEST_INPUTS = 32
@@ -48,13 +49,22 @@ def _excerpts(network: Network) -> list[_Excerpt]:
     layers = prune(network)
     sizes = [len(_rows(layer)) * len(layer.positions) for layer in layers]
     share = _PLANNED_WEIGHTS / max(sum(sizes), 1)
-    budgets = [max(int(size * share), _FEWEST_IN_EXCERPT) for size in sizes]
-    return [
-        _Excerpt(layer)
-        if size <= budget and min(size, len(layer.positions)) <= _MOST_INPUTS
-        else _excerpt(layer, budget)
-        for layer, size, budget in zip(layers, sizes, budgets, strict=True)
-    ]
+    excerpts: list[_Excerpt] = []
+    alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    for index, (layer, size) in enumerate(zip(layers, sizes, strict=True)):
+        budget = max(int(size * share), _FEWEST_IN_EXCERPT)
+        measures = size, len(layer.positions), int(layer.computed.sum()), layer.gives_scores
+        (kind := alike[tuple(each.bit_length() for each in measures)]).append(index)
+        if size and len(kind) > _MOST_ALIKE:
+            # In a deep network, the first layers of each size take turns to stand for the rest.
+            other = kind[len(kind) % _MOST_ALIKE]
+            scale = excerpts[other].scale * size / sizes[other]
+            excerpts.append(replace(excerpts[other], scale=scale, whole=False))
+        elif size <= budget and min(size, len(layer.positions)) <= _MOST_INPUTS:
+            excerpts.append(_Excerpt(layer))
+        else:
+            excerpts.append(_excerpt(layer, budget))
+    return excerpts
 
 
 def _rows(pruned: PrunedLayer) -> list[int]:
@@ -145,7 +155,8 @@ def estimate_unrolled(network: Network, options: CoreOptions) -> Estimate:
 
 @lru_cache(maxsize=2)
 def _netlists(network: Network, target: Target) -> list[Netlist]:
-    return [plan_layer(each.layer, target) for each in _excerpts(network)]
+    plan_once = cache(plan_layer)
+    return [plan_once(each.layer, target) for each in _excerpts(network)]
 
 
 @lru_cache(maxsize=2)
@@ -153,7 +164,8 @@ def _layers(network: Network, target: Target, depth: int | None) -> tuple[Schedu
     netlists = _netlists(network, target)
     stages = schedule(netlists, argmax_rounds(network), depth)
     layers = zip(netlists, stages.layers, _excerpts(network), strict=True)
-    return stages, sum((_layer(n, cuts) * each.scale for n, cuts, each in layers), Logic())
+    count_once = cache(_layer)
+    return stages, sum((count_once(n, cuts) * each.scale for n, cuts, each in layers), Logic())
 
 
 def _layer(netlist: Netlist, stages: Stages) -> Logic:
