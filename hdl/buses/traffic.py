@@ -110,10 +110,11 @@ class Traffic:
         )
 
     def clocks(self, core: Core) -> int:
-        """About how long it takes to play."""
+        """About how long it takes to play. A stalled clock is quicker, and counts half."""
         sending = sum(step.gap + max(1, step.amount) for step in self.steps)
-        computing = len(self.stalls) * (core.cycles_per_vector - core.beats)
-        return sending + computing + sum(self.stalls) + _SCENE_END_CLOCKS
+        behind = (len(self.stalls) - 1) * (core.cycles_per_vector - core.beats)
+        computing = core.latency + behind if self.stalls else 0
+        return sending + computing + sum(self.stalls) // 2 + _SCENE_END_CLOCKS
 
 
 class Framing(NamedTuple):

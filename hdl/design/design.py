@@ -21,8 +21,10 @@ from .stimulus import Script
 # the rest of a clock costs as much as `_CLOCK_WORK` of them.
 _BUDGETS = {"amaranth": 15_000_000, "icarus": 100_000_000, "verilator": 2_500_000_000}
 _CLOCK_WORK = 100
-# The work that a co-simulation spends on checks however few its vectors: less than a second.
-_SPARE_WORK = {"amaranth": 110_000, "icarus": 1_200_000, "verilator": 25_000_000}
+# The work that a co-simulation spends on checks however few its vectors: a fraction of what it
+# takes to start and to build. Those clocks are busier at the ports, and so cost more.
+_SPARE_WORK = {"amaranth": 300_000, "icarus": 3_000_000, "verilator": 300_000_000}
+_SPARE_CLOCK_WORK = 300
 TESTBENCH_SPARE = 8
 """An exported testbench spends so many times as much as Icarus does."""
 _TIMING = "latency", "cycles_per_vector", "cycles_per_sample"
@@ -98,7 +100,7 @@ class Design(ABC):
 
     def spare_clocks(self, simulator: str) -> float:
         """The clocks that checks get in `simulator`, beyond their share of the vectors' clocks."""
-        return _SPARE_WORK[simulator] / (_CLOCK_WORK + self.weights_per_clock)
+        return _SPARE_WORK[simulator] / (_SPARE_CLOCK_WORK + self.weights_per_clock)
 
     def render(self, template: str, **values: Any) -> str:
         """Fill a template, which may also use `name`, `target`, `core` and `bus`."""

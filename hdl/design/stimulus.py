@@ -56,12 +56,15 @@ class Check:
         Each makes one scene, which starts and ends with an idle core. The most revealing are first.
     is_essential
         Whether the first case runs however long it takes.
+    turns
+        How many cases it may choose for each one of the other checks.
     """
 
     name: str
     rule: str
     cases: Sequence[Callable[[], Stimulus]]
     is_essential: bool = True
+    turns: int = 1
 
     @property
     def complaint(self) -> str:
@@ -113,15 +116,14 @@ def write_script(core: Core, vectors: Stimulus, checks: Iterable[Check], spare: 
     applying = [check for check in checks if check.cases]
     left = spare + _CHECKS_SHARE * vectors.traffic.clocks(core)
     chosen: dict[str, list[Scene]] = {check.name: [] for check in applying}
-    waiting = sorted(applying, key=lambda check: not check.is_essential)
-    while waiting:
-        check = waiting.pop(0)
-        scenes = chosen[check.name]
-        case = check.cases[len(scenes)]()
-        if (clocks := case.traffic.clocks(core)) <= left or (check.is_essential and not scenes):
+    turns = [(n / c.turns, not c.is_essential, c, n) for c in applying for n in range(len(c.cases))]
+    for *_, check, number in sorted(turns, key=lambda turn: turn[:2]):
+        if len(scenes := chosen[check.name]) < number:  # An earlier case did not fit.
+            continue
+        case = check.cases[number]()
+        if (clocks := case.traffic.clocks(core)) <= left or (check.is_essential and not number):
             left -= clocks
             scenes.append(Scene(check, case))
-            waiting += [check] * (len(scenes) < len(check.cases))
     cases = (scene for scenes in chosen.values() for scene in scenes)
     return Script([Scene(None, vectors), *cases], applying)
 

@@ -19,8 +19,10 @@ from .stimulus import Check, Stimulus, joined
 # More than a counter of 8 bits can wait.
 _LONG_CLOCKS = 300
 _MOST_MOMENTS = 256
-# Up to so many clocks for a vector, it is affordable to put whole ones around each short one.
-_QUICK_CLOCKS = 256
+# So many of the short vectors go between whole ones.
+_FRAMED_CUTS = 3
+# A core that takes more clocks for a vector gets as few vectors as will do.
+_SLOW_CLOCKS = 1000
 _DROPS = "a reset drops every vector under way"
 
 
@@ -62,7 +64,8 @@ def stream_checks(
         Check(
             "early tlast",
             "an early tlast ends the vector, which is filled up with 0 bits",
-            [partial(cases.early_last, cut) for cut in cuts],
+            [partial(cases.early_last, cut, n < _FRAMED_CUTS) for n, cut in enumerate(cuts)],
+            turns=16,
         ),
         Check(
             "long stall",
@@ -79,11 +82,12 @@ class _Cases:
         self._core, self._witness, self._rng, self._users = core, witness, rng, users
         self._drain = drain_clocks(core)
         # More vectors than the core can hold.
-        self._crowd = core.latency // core.cycles_per_vector + 3
+        self._crowd = max(3, (core.latency + 3) // core.cycles_per_vector + 2)
+        self._is_quick = core.cycles_per_vector <= _SLOW_CLOCKS
 
     def mid_vector(self, pause: int, beats: int, user: int) -> Stimulus:
         begun = [self._beat(Action.BEAT, Fate.DISCARDED, user, last=0) for _ in range(beats)]
-        return self._reset(begun, pause, Fate.DISCARDED, vectors=2)
+        return self._reset(begun, pause, Fate.DISCARDED, vectors=1 + self._is_quick)
 
     def mid_computation(self, clocks: int) -> Stimulus:
         """Reset `clocks` after a vector's last beat, while more vectors press in behind it."""
@@ -95,10 +99,10 @@ class _Cases:
     def result_waiting(self, pause: int, behind: int) -> Stimulus:
         steps = self._vector(Fate.LEFT) + [self._beat(Action.HOLD, Fate.LEFT, 0, last=1)] * behind
         waiting = Step(Action.AWAIT, results=Fate.LEFT)
-        return self._reset([*steps, waiting], pause, Fate.LEFT, vectors=2)
+        return self._reset([*steps, waiting], pause, Fate.LEFT, vectors=1 + self._is_quick)
 
-    def early_last(self, beats: int) -> Stimulus:
-        around = [self._core.beats] * (self._core.cycles_per_vector <= _QUICK_CLOCKS)
+    def early_last(self, beats: int, is_framed: bool) -> Stimulus:
+        around = [self._core.beats] * (is_framed and self._is_quick)
         return self._witness([*around, beats, *around], is_fresh=False)
 
     def receiver_stalls(self) -> Stimulus:
