@@ -7,6 +7,7 @@ threshold, and a flip of any weight that it does not match.
 """
 
 from collections.abc import Iterator
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,9 @@ _WALKERS = 256
 _MOST_STEPS = 1000
 _PATIENCE = 60
 _STEPS_PER_GOAL = 20
+# Each step passes through every layer. This bounds the sum over all searches, which would grow as
+# the square of the depth. It never stops a network of up to seven layers.
+_MOST_LAYER_STEPS = 50_000
 
 Scores = NDArray[np.int32]
 
@@ -177,8 +181,9 @@ def _aimed(network: Network, count: int | None, rng: np.random.Generator) -> Sig
 
     pool = np.concatenate([nearest, further, random_signs(rng, 8 * _WALKERS, network.inputs)])
     kept.append(pool[coverage.add(_scores_by_layer(network, pool))])
-    for depth in range(1, len(coverage.layers)):
-        kept += _BoundarySearch(coverage, depth, pool, rng).run()
+    searches = (_BoundarySearch(coverage, n, pool, rng) for n in range(1, len(coverage.layers)))
+    steps = chain.from_iterable(search.run() for search in searches)
+    kept += islice(steps, _MOST_LAYER_STEPS // len(network.layers))
     return np.concatenate([*kept, further])
 
 
@@ -220,6 +225,9 @@ class _BoundarySearch:
         ]
 
     def run(self) -> Iterator[Signs]:
+        """Yield the vectors that each step finds, if any."""
+        if not self._open.open_units.any():
+            return
         pool_scores = _scores_by_layer(self._network, self._pool)[self._depth][1]
         last_find = 0
         for step in range(_MOST_STEPS):
@@ -233,7 +241,7 @@ class _BoundarySearch:
             moved_layers = _scores_by_layer(self._network, moved)
             if (useful := self._coverage.add(moved_layers)).any():
                 last_find = step
-                yield moved[useful]
+            yield moved[useful]
             better = self._loss(*moved_layers[self._depth]) <= self._loss(*layers[self._depth])
             x[better] = moved[better]
             layers = _scores_by_layer(self._network, x)
