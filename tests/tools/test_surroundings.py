@@ -10,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from amaranth.back import rtlil
 
+from threshnet.boards.bitstream import building
 from threshnet.hdl import ToolError, export
 from threshnet.hdl.toolchain import programs
 from threshnet.sim import progress
@@ -56,7 +58,7 @@ def unread():
     [
         ("info net.json >&-", 0),
         ("export net.json -o rtl --json <&- >&- 2>&-", 0),
-        ("info absent.json 2>&-", 2),
+        ("info absent.json >&2 2>&-", 2),  # The refusal must not turn up on stdout.
     ],
 )
 def test_a_closed_stream_keeps_the_status(line, status):
@@ -190,7 +192,7 @@ def test_a_first_start_is_announced_and_limited(cold, tmp_path, monkeypatch, cap
     monkeypatch.setattr(programs, "_versions", {})
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     if cold == "yosys":
-        monkeypatch.setattr("threshnet.boards.bitstream.building.board_verilog", lambda *_: "")
+        monkeypatch.setattr(building, "board_verilog", lambda top, _: rtlil.convert(top, ports=[]))
     line = "build net.json --board icestick -o out --timeout 1"
     assert command_line.run(line.split()) == 2
     reason = "its first start compiles it, which can take minutes"
