@@ -34,6 +34,7 @@ _SUITES = {
     "filled": _Suite("storage", "run_board"),
     "backprop": _Suite("backprop"),
     "sweep": _Suite("sweep"),
+    "mutation": _Suite("mutation"),
     "area": _Suite("area", peers=("da4ml",)),
     "clock": _Suite("hardware", "run_clock"),
     "pairs": _Suite("hardware", "run_pairs"),
@@ -122,8 +123,7 @@ def _table(suite: str, cases: Sequence[Comparison]) -> list[str]:
 
 def _cells(case: Comparison) -> dict[str, str]:
     cells = {
-        name: f"{figure:,.{0 if figure >= 10 or figure == int(figure) else 3}f}"
-        for name, figure in case.figures.items()
+        name: f"{figure:,.{_decimals(name, figure)}f}" for name, figure in case.figures.items()
     }
     if case.relative is not None:
         cells["ratio"] = f"{case.relative:.2f}x"
@@ -134,3 +134,9 @@ def _cells(case: Comparison) -> dict[str, str]:
     if case.agrees is not None:
         cells["answers"] = "equal" if case.agrees else "DIFFER"
     return cells
+
+
+def _decimals(name: str, figure: float) -> int:
+    if name.startswith("%"):
+        return 1
+    return 0 if figure >= 10 or figure == int(figure) else 3

@@ -1,0 +1,130 @@
+"""Proves that a mutant behaves as its core does at the ports, for all time.
+
+Both start from power-up with a reset, and get the same inputs. Those are free, except that a sender
+holds its beat until it is taken or a reset comes. Every output must be equal in every clock, but
+`m_axis_tdata` and `m_axis_tlast` only while `m_axis_tvalid` is 1.
+
+A model checker alone seldom manages that. So simulation first guesses which registers the mutation
+never disturbs. The two circuits share those, and ABC proves the guess together with the claim.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from itertools import chain
+from operator import and_
+from pathlib import Path
+from random import Random
+
+from .gates import Aiger, GateBuilder
+from .netlists import SELECT, yosys
+
+_RUNS, _CLOCKS = 512, 600
+_EVERY_RUN = (1 << _RUNS) - 1
+_GUESSES = 8
+_SECONDS = 30
+
+
+class _Miter(GateBuilder):
+    """A core and a mutant side by side. They share all registers but the `disturbed` ones."""
+
+    def __init__(self, netlist: Aiger, mutant: int, disturbed: Iterable[int]) -> None:
+        super().__init__()
+        ports = {name: self.input(name) for name in netlist.inputs if not name.startswith(SELECT)}
+        started = self.register()
+        self.registers[started] = 1
+        running = ports["aresetn"] = self.both(started, ports["aresetn"])
+        senders = {name.rpartition("_")[0] for name in ports if name.startswith("s_axis")}
+        waits = {sender: self.register() for sender in sorted(senders)}
+        for name, free in ports.items():
+            if wait := waits.get(name.rpartition("_")[0]):
+                held = self.register()
+                ports[name] = self.choose(self.both(wait, running), held, free)
+                self.registers[held] = ports[name]
+
+        state = [self.register() for _ in netlist.registers]
+        own_state = state.copy()
+        for place in disturbed:
+            own_state[place] = self.register()
+        outputs, following = self.add(netlist, ports | _selecting(netlist, 0), state)
+        own_outputs, own_following = self.add(
+            netlist, ports | _selecting(netlist, mutant), own_state
+        )
+        self.registers |= zip(own_state + state, own_following + following, strict=True)
+        for sender, wait in waits.items():
+            refused = self.both(ports[f"{sender}_tvalid"], outputs[f"{sender}_tready"] ^ 1)
+            self.registers[wait] = self.both(refused, running)
+
+        self.ports_differ = self.any(
+            self.both(
+                self.differ(signal, own_outputs[name]),
+                outputs["m_axis_tvalid"]
+                if name.startswith(("m_axis_tdata", "m_axis_tlast"))
+                else 1,
+            )
+            for name, signal in outputs.items()
+        )
+        self.registers_differ = list(map(self.differ, following, own_following))
+
+
+def _selecting(netlist: Aiger, mutant: int) -> dict[str, int]:
+    names = [name for name in netlist.inputs if name.startswith(SELECT)]
+    return {name: mutant >> bit & 1 for bit, name in enumerate(names)}
+
+
+def is_equivalent(netlist: Aiger, mutant: int, folder: Path) -> bool | None:
+    """True if that is proved, False if some inputs tell the two apart, and else None."""
+    apart = _Miter(netlist, mutant, range(len(netlist.registers)))
+    opening: list[list[int]] = []
+    disturbed: set[int] = set()
+    for _ in range(_GUESSES):
+        for values in apart.run(chain(opening, _random_inputs(list(apart.inputs))), _RUNS):
+            if values[apart.ports_differ]:
+                return False
+            disturbed |= {n for n, signal in enumerate(apart.registers_differ) if values[signal]}
+        miter = _Miter(netlist, mutant, sorted(disturbed))
+        shared = [each for n, each in enumerate(miter.registers_differ) if n not in disturbed]
+        status, bits = _model_check(miter.blif(miter.any([miter.ports_differ, *shared])), folder)
+        if status != "snl_SAT":
+            return status == "snl_UNSAT" or None
+        # These inputs break the guess or the claim. The next simulation goes on from them.
+        width, values = len(miter.inputs), [bit * _EVERY_RUN for bit in bits]
+        opening = [values[start : start + width] for start in range(0, len(values), width)]
+    return None
+
+
+def _random_inputs(names: Sequence[str]) -> Iterator[list[int]]:
+    """In each run, every input has its own bias, and keeps it. Resets and loads are rare."""
+    random = Random(0)
+
+    def seldom(halvings: int) -> int:
+        return reduce(and_, (random.getrandbits(_RUNS) for _ in range(halvings)))
+
+    biases = {name: (seldom(1), seldom(1), seldom(2)) for name in names}
+    for _ in range(_CLOCKS):
+        values = []
+        for name in names:
+            biased, high, active = biases[name]
+            value = biased & (high ^ seldom(4)) | ~biased & seldom(1)
+            if name == "aresetn":
+                value = _EVERY_RUN & ~(seldom(6) & active)
+            values.append(value & active if name == "s_axis_load_tvalid" else value)
+        yield values
+
+
+def _model_check(blif: str, folder: Path) -> tuple[str, list[int]]:
+    """Ask ABC whether the output can ever be 1. Returns its answer, and any inputs that do it."""
+    commands = [
+        # Yosys runs ABC only to map some logic. So it hands over one gate, and gets that back.
+        "write_blif gate.blif",
+        "read_blif miter.blif; strash; dc2; scorr; dc2",
+        # The first solver acts only if no register is left, and the second only if one is.
+        f"dsat; pdr -t -T {_SECONDS}; write_status status",
+        "read_blif gate.blif; strash; map",
+    ]
+    (folder / "miter.blif").write_text(blif)
+    (folder / "check.abc").write_text("\n".join(commands))
+    (folder / "gate.v").write_text("module gate(input a, b, output y); and(y, a, b); endmodule")
+    (folder / "status").unlink(missing_ok=True)
+    yosys(folder, "model checking", ["read_verilog gate.v", "simplemap", "abc -script check.abc"])
+    status, _, inputs = (folder / "status").read_text().splitlines()[:3]
+    return status.split()[0], [int(bit) for bit in inputs if bit in "01"]
