@@ -34,7 +34,7 @@ def test_the_wheel_holds_every_file_and_claims_one_name(wheel):
         f"threshnet/{path.relative_to(ROOT)}"
         for package in PACKAGES
         for path in (ROOT / package).rglob("*")
-        if path.suffix in (".py", ".jinja", ".typed")
+        if path.suffix in (".py", ".jinja", ".v", ".typed")
     }
     assert {name for name in wheel.namelist() if ".dist-info/" not in name} == sources
 

@@ -20,40 +20,30 @@ module offers #(parameter RESULT = 1, PADDED = 8) (
   wire broken_padding = m_axis_tvalid && m_axis_tdata >> RESULT != 0;
 endmodule
 
-// Counts the beats of a vector. `vector` is `so_far` with the offered beat put in its place.
+// `vector` is `so_far` with the beat `data` put at its `place`, which is one-hot.
 // The first beat clears the rest, so a vector that ends early is filled up with 0 bits.
-module beats #(parameter INPUTS = 1, BEAT = 8) (
-  input aclk, aresetn, taken, last,
+module insert #(parameter INPUTS = 1, BEAT = 8, BEATS = 1) (
+  input [BEATS-1:0] place,
   input [BEAT-1:0] data,
   input [INPUTS-1:0] so_far,
-  output [INPUTS-1:0] vector,
-  output first, ends
+  output [INPUTS-1:0] vector
 );
-  localparam BEATS = (INPUTS + BEAT - 1) / BEAT;
-  reg [$clog2(BEATS + 1)-1:0] count;
-  always @(posedge aclk)
-    if (!aresetn || ends) count <= 0;
-    else if (taken) count <= count + 1'b1;
-  assign first = BEATS == 1 || count == 0;
-  wire at_end = count >= BEATS - 1;
-  assign ends = taken && (last || at_end);
-
-  wire [BEATS*BEAT-1:0] old = so_far;
-  wire [BEATS*BEAT-1:0] updated;
-  assign vector = updated;
+  wire [BEATS*BEAT-1:0] old = so_far, first = data, later;
   genvar k;
   for (k = 0; k < BEATS; k = k + 1) begin : piece
-    wire here = k == 0 ? first : k == BEATS - 1 ? at_end : count == k;
-    assign updated[k*BEAT +: BEAT] = here ? data : first ? {BEAT{1'b0}} : old[k*BEAT +: BEAT];
+    assign later[k*BEAT +: BEAT] = place[k] ? data : old[k*BEAT +: BEAT];
   end
+  assign vector = BEATS == 1 || place[0] ? first : later;
 endmodule
 
 // Any core, seen only at its ports. A queue holds what each vector under way is owed.
 module ports #(
-  parameter INPUTS = 1, BEAT = 8, RESULT = 1, PADDED = 8,
+  parameter INPUTS = 1, BEAT = 8, BEATS = 1, RESULT = 1, PADDED = 8,
   parameter CAPACITY = 1,  // The most vectors that may be under way.
   parameter PATIENCE = 0,  // If not 0, results must equal `answer`, and come within so many clocks.
-  parameter LEARNING = 0  // The sender must hold each beat, and use no reserved operation.
+  parameter LEARNING = 0,  // The sender must hold each beat, and use no reserved operation.
+  parameter COUNT = 1,  // Bits in a count of beats.
+  parameter BORROWS = 0  // The core's own count is used, and shown to be right.
 ) (
   input aclk, aresetn,
   input [BEAT-1:0] s_axis_tdata,
@@ -62,9 +52,12 @@ module ports #(
   input [PADDED-1:0] m_axis_tdata,
   input m_axis_tvalid, m_axis_tready, m_axis_tlast,
   output [INPUTS-1:0] vector,
-  input [RESULT-1:0] answer  // The model's, for `vector`.
+  input [RESULT-1:0] answer,  // The model's, for `vector`.
+  input [COUNT+1:0] core_now, core_next,  // The core's {filling, running, count of beats}.
+  input [COUNT-1:0] skip_to,
+  output [COUNT-1:0] core_skipped
 );
-  wire was_reset, was_stalled, first, ends;
+  wire was_reset, was_stalled;
   offers #(RESULT, PADDED) offers (
     aclk, aresetn, s_axis_tready || s_axis_load_tready,
     m_axis_tdata, m_axis_tvalid, m_axis_tready, m_axis_tlast, was_reset, was_stalled
@@ -72,13 +65,17 @@ module ports #(
 
   // The first beat gives the operation. Only 0 has a result, and those from 4 on take one beat.
   reg [2:0] begun;
-  reg [INPUTS-1:0] so_far;
+  reg [COUNT-1:0] own_count;
+  function [COUNT-1:0] taken_so_far(input [COUNT+1:0] core);
+    taken_so_far = core[COUNT+1:COUNT] == 2'b01 ? core[COUNT-1:0] : 1'b0;
+  endfunction
+  wire [COUNT-1:0] count = BORROWS ? taken_so_far(core_now) : own_count;
+  wire first = count == 0;
   wire [2:0] operation = first ? s_axis_tuser : begun;
   wire taken = s_axis_tvalid && s_axis_tready;
-  beats #(INPUTS, BEAT) beats (
-    aclk, aresetn, taken, s_axis_tlast || operation[2], s_axis_tdata, so_far, vector, first, ends
-  );
-  always @(posedge aclk) if (taken) {begun, so_far} <= {operation, vector};
+  wire ends = taken && (s_axis_tlast || count == BEATS - 1 || operation[2]);
+  wire [COUNT-1:0] counted = !aresetn || ends ? 1'b0 : count + taken;
+  always @(posedge aclk) {own_count, begun} <= {counted, operation};
 
   localparam OWED = PATIENCE ? RESULT + 1 : 1;
   reg [CAPACITY-1:0] used;  // From the oldest, at place 0.
@@ -110,22 +107,33 @@ module ports #(
   wire broken_last = !excused && m_axis_tvalid && m_axis_tlast != owed[0];
   wire broken_capacity = !excused && aresetn && joins && left[CAPACITY-1];
 
+  // A borrowed count starts at 0 and steps as our own would. It may then skip ahead, which only
+  // adds behaviour, and spares the model checker from stepping through a long vector.
+  wire broken_count =
+    BORROWS && (was_reset && !first || !excused && taken_so_far(core_next) != counted);
+  wire skips = core_next[COUNT-1:0] == 1 && skip_to > 1 && skip_to < BEATS - 1;
+  assign core_skipped = skips ? skip_to : core_next[COUNT-1:0];
+
   if (PATIENCE) begin : answers
     reg [PATIENCE-1:0] silent, unready;
+    reg [INPUTS-1:0] so_far;
+    wire [BEATS-1:0] place = 1'b1 << count;
+    insert #(INPUTS, BEAT, BEATS) insert (place, s_axis_tdata, so_far, vector);
     always @(posedge aclk) begin
+      if (taken) so_far <= vector;
       silent <= aresetn && used[0] && !m_axis_tvalid ? {silent, 1'b1} : 1'b0;
       unready <= aresetn && !used[0] && !s_axis_tready ? {unready, 1'b1} : 1'b0;
     end
     wire broken_answer = m_axis_tvalid && m_axis_tdata[RESULT-1:0] != owed[RESULT:1];
     wire broken_lost = silent[PATIENCE-1];
     wire broken_stuck = unready[PATIENCE-1];
-  end
+  end else assign vector = 0;
 endmodule
 
 // The streams around a pipeline that turns `entering` into `leaving` in DEPTH clocks with
 // `advance`. Both have tlast as their top bit. The rules leave a vector just one way to go: it is
 // gathered, enters once, and when it leaves it is offered once and held until it is taken.
-module pipeline #(parameter INPUTS = 1, BEAT = 8, RESULT = 1, PADDED = 8, DEPTH = 1) (
+module pipeline #(parameter INPUTS = 1, BEAT = 8, BEATS = 1, RESULT = 1, PADDED = 8, DEPTH = 1) (
   input aclk, aresetn,
   input [BEAT-1:0] s_axis_tdata,
   input s_axis_tvalid, s_axis_tready, s_axis_tlast,
@@ -135,7 +143,7 @@ module pipeline #(parameter INPUTS = 1, BEAT = 8, RESULT = 1, PADDED = 8, DEPTH 
   input [INPUTS:0] entering,
   input [RESULT:0] leaving
 );
-  wire was_reset, was_stalled, first, ends;
+  wire was_reset, was_stalled;
   offers #(RESULT, PADDED) offers (
     aclk, aresetn, s_axis_tready,
     m_axis_tdata, m_axis_tvalid, m_axis_tready, m_axis_tlast, was_reset, was_stalled
@@ -143,12 +151,13 @@ module pipeline #(parameter INPUTS = 1, BEAT = 8, RESULT = 1, PADDED = 8, DEPTH 
   wire broken_advance = advance != !(was_reset || was_stalled);
 
   wire taken = s_axis_tvalid && s_axis_tready;
+  reg [BEATS-1:0] place;
+  wire ends = taken && (s_axis_tlast || BEATS == 1 || place[BEATS-1]);
+  always @(posedge aclk) place <= !aresetn || ends ? 1'b1 : taken ? place << 1 : place;
   wire [INPUTS-1:0] vector;
-  beats #(INPUTS, BEAT) beats (
-    aclk, aresetn, taken, s_axis_tlast, s_axis_tdata, entering[INPUTS-1:0], vector, first, ends
-  );
+  insert #(INPUTS, BEAT, BEATS) insert (place, s_axis_tdata, entering[INPUTS-1:0], vector);
   wire whole;  // A vector stands at `entering`.
-  if (INPUTS <= BEAT) begin : direct
+  if (BEATS == 1) begin : direct
     assign whole = ends;
     wire broken_ready = s_axis_tready != advance;
     wire broken_entry = whole && entering != {s_axis_tlast, vector};
@@ -161,7 +170,7 @@ module pipeline #(parameter INPUTS = 1, BEAT = 8, RESULT = 1, PADDED = 8, DEPTH 
     end
     assign whole = waits;
     wire broken_ready = s_axis_tready != (!was_reset && (!waits || advance));
-    wire broken_entry = (waits || !first) && entering != due;
+    wire broken_entry = (waits || !place[0]) && entering != due;
   end
 
   reg [DEPTH-1:0] full;

@@ -1,5 +1,6 @@
 """Proves the rules in rules.v of a clocked core, or looks for traffic that breaks one."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, repeat
@@ -9,11 +10,12 @@ from numpy.typing import NDArray
 
 from ...sim import Network
 from ..design.network import expected_results
+from ..lib.helpers import index_bits
 from ..lib.ports import from_integers, to_integers, whole_bytes
-from .circuit import ALWAYS, Circuit, Gate, ProofGapError
+from .circuit import ALWAYS, Circuit, Gate, OutOfTimeError, ProofGapError
 from .induction import Clock, Question, step
 from .pipeline import Pipeline
-from .rtlil import CONSTANTS, ZERO
+from .rtlil import CONSTANTS, ONE, ZERO
 from .yosys import induct, read_rules
 
 # What it means when each rule is broken. Of those that break together, the first is reported.
@@ -28,7 +30,8 @@ RULES = {
     "answer": "a result is not the network's answer to its vector",
     "lost": "a vector gets no result",
     "stuck": "an empty core takes no beat",
-    # These speak of the pipeline's inside, so a core that breaks one may yet be right.
+    # These speak of the inside, so a core that breaks one may yet be right.
+    "count": "the core miscounts the beats of a vector",
     "advance": "the pipeline does not stop in just the clocks that follow a stall or a reset",
     "ready": "s_axis_tready does not say whether there is room for a beat",
     "entry": "what enters the pipeline is not the vector and the tlast that were taken",
@@ -37,6 +40,10 @@ RULES = {
 }
 
 INDUCTION_TIMEOUT = 120.0
+# The timers and the arithmetic of the folded and learning cores, on whose values no rule depends.
+_FREE = re.compile(
+    r"\.(sequencer\.\w+_counter|lanes\.(scores|fired|ranks)|row_count|hidden|counted)$"
+)
 # Random traffic runs in so many copies of a core at once, for at most so many gates x clocks.
 _COPIES = 256
 _SEARCH_WORK = 20_000_000
@@ -108,7 +115,46 @@ class StreamProver:
 
     def prove_ports(self, capacity: int) -> None:
         """Prove the rules that leave the value of a result open, whatever the memories hold."""
-        self._prove(self._watched(self.circuit, "ports", {}, **self._at_ports(capacity)), True)
+        sizes = self._at_ports(capacity)
+        try:
+            self._prove(self._loosened(sizes), False)
+        except BrokenRuleError as loose:  # The core itself may still keep the rule.
+            try:
+                self._prove(self._watched(self.circuit, "ports", {}, **sizes), True)
+            except OutOfTimeError as error:
+                raise OutOfTimeError(f"{error}, and perhaps {loose}") from None
+
+    def _loosened(self, sizes: dict[str, int]) -> Circuit:
+        """The watched core with more behaviour than it has, which makes the rules quick to prove.
+
+        The model checker would step through each value of a counter. Names serve only as hints,
+        since whichever wires they pick, the core's own behaviour remains among the rest.
+        """
+        circuit, width = self.circuit, sizes["COUNT"]
+
+        def register(pattern: str, bits: int) -> list[int]:
+            named = (circuit.signal(k, bits) for k in circuit.signals if re.search(pattern, k))
+            return next(
+                (each for each in named if each and circuit.registers.keys() >= {*each}), []
+            )
+
+        count, filling = register(r"\.beat_(number|count)$", width), register(r"\.filling$", 1)
+        inside: dict[str, Sequence[int]] = {}
+        if count and filling:
+            now = [*count, *(register(r"\.intake\.running$", 1) or [ONE]), *filling]
+            following = [circuit.registers.get(wire, wire) for wire in now]
+            inside = {"core_now": now, "core_next": following, "skip_to": range(-width, 0)}
+        watched = self._watched(circuit, "ports", inside, BORROWS=int(bool(inside)), **sizes)
+        skipped = self._wires("rules.core_skipped", watched) if inside else []
+        skipping = dict(zip(count, skipped, strict=False))
+        free = {
+            wire for name, wires in circuit.signals.items() if _FREE.search(name) for wire in wires
+        }
+        return replace(
+            watched,
+            gates={wire: gate for wire, gate in watched.gates.items() if wire not in free},
+            registers={k: v for k, v in {**watched.registers, **skipping}.items() if k not in free},
+        )
 
     def prove_around(self, pipeline: Pipeline) -> None:
         """Prove that each vector passes through `pipeline` just once, and nothing else does."""
@@ -139,7 +185,8 @@ class StreamProver:
         return self._run(watched, self._traffic(watched, start, length), answers)
 
     def _at_ports(self, capacity: int) -> dict[str, int]:
-        return {"CAPACITY": capacity, "LEARNING": int(self.streams.learning)}
+        count = index_bits(self.streams.beats)
+        return {"CAPACITY": capacity, "LEARNING": int(self.streams.learning), "COUNT": count}
 
     def _wires(self, name: str, circuit: Circuit | None = None) -> list[int]:
         return [wire or ZERO for wire in (circuit or self.circuit).signals[name]]
@@ -150,7 +197,7 @@ class StreamProver:
         """Join a module of rules.v to `circuit`. The result has an output for each broken rule."""
         streams = self.streams
         sizes |= {"INPUTS": streams.inputs, "BEAT": streams.beat, "RESULT": streams.result}
-        sizes["PADDED"] = whole_bytes(streams.result)
+        sizes |= {"BEATS": streams.beats, "PADDED": whole_bytes(streams.result)}
         rules = read_rules(module, **sizes)
         joined = dict.fromkeys(rules.inputs, ZERO)  # For the ports that this core lacks.
         for name, wires in (
@@ -169,7 +216,7 @@ class StreamProver:
         signals = {
             f"rules.{name.rpartition('.')[2]}": [moved(wire or ZERO) for wire in wires]
             for name, wires in rules.signals.items()
-            if name == "vector" or "broken_" in name
+            if name in ("vector", "core_skipped") or "broken_" in name
         }
         outputs = tuple(signals.get(f"rules.broken_{rule}", [ZERO])[0] for rule in RULES)
         return replace(

@@ -85,7 +85,8 @@ _READ_TIMEOUT = 1800
 _PARTIAL = ("$div", "$mod", "$pow")
 _SOLUTION = re.compile(r"^\s*\\x\s+\S+\s+\S+\s+([01]+)\s*$", re.MULTILINE)
 # Yosys starts ABC only to map logic, so it gets one gate to map, which waits meanwhile.
-# `scorr` proves signals equal by induction, and `pdr` finds an inductive invariant for the rest.
+# `scorr` proves signals equal by induction, and `pdr` finds an inductive invariant for the rest,
+# or a shortest counterexample. Without its last two flags it may stall on a counter.
 _INDUCTION = """
 write_blif gate.blif
 read_aiger question.aig
@@ -93,7 +94,7 @@ read_aiger question.aig
 &scorr
 &put
 write_aiger reduced.aig
-pdr
+pdr -q -n -c
 write_status answer.txt
 read_blif gate.blif
 strash

@@ -69,6 +69,13 @@ def test_the_other_cores_say_that_only_their_streams_are_proved(prove_edit, kind
     assert "NOT proved: that each result is the network's answer" in proof.statement
 
 
+def test_long_vectors_are_proved():
+    """The model checker must not need to step through the 128 beats, nor through a computation."""
+    network = random_network((1024, 1))
+    for arch in ("pipelined", "folded"):
+        assert prove(network, arch=arch, stream_width=8).proved
+
+
 def test_another_weight_fails_across_the_registers(prove_edit):
     other = changed(NETWORK, 0, 2, flip=5)
     proof = prove_edit("pipelined", network=other)
@@ -102,6 +109,7 @@ NO_RESET = r"assign rst = ~ aresetn;", "assign rst = 0;"
         ("pipelined", (r"i_payload\[8\] \| position", "position"), "last answer lost"),
         ("pipelined", (r"i_ready = running & \w+", "i_ready = running"), "capacity answer"),
         ("pipelined", (r"m_axis_tdata = \{ 6'h00", "m_axis_tdata = { 6'h20"), "padding"),
+        ("folded", (r"(beat_number == )2'h2", r"\g<1>2'h1"), "extra"),
         ("folded", (r"(m_axis_tlast = )", r"\1~"), "last"),
         ("folded", (r"\.o_ready\(m_axis_tready\)", ".o_ready(1'b1)"), "offer"),
         ("learning", (r"\.o_ready\(m_axis_tready\)", ".o_ready(1'b0)"), "extra"),
