@@ -5,10 +5,11 @@ holds its beat until it is taken or a reset comes. Every output must be equal in
 `m_axis_tdata` and `m_axis_tlast` only while `m_axis_tvalid` is 1.
 
 A model checker alone seldom manages that. So simulation first guesses which registers the mutation
-never disturbs. The two circuits share those, and ABC proves the guess together with the claim.
+never disturbs. The two circuits share those, and ABC proves the guess together with the claim. It
+first tries to prove more, which is often easier: that this holds for any data in the shared ones.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import chain
 from operator import and_
@@ -25,9 +26,12 @@ _SECONDS = 30
 
 
 class _Miter(GateBuilder):
-    """A core and a mutant side by side. They share all registers but the `disturbed` ones."""
+    """A core and a mutant side by side, which share all registers but those that are `apart`.
 
-    def __init__(self, netlist: Aiger, mutant: int, disturbed: Iterable[int]) -> None:
+    Of the shared ones, those that are `freed` take any value in each clock.
+    """
+
+    def __init__(self, netlist: Aiger, mutant: int, apart: set[int], freed: set[int]) -> None:
         super().__init__()
         ports = {name: self.input(name) for name in netlist.inputs if not name.startswith(SELECT)}
         started = self.register()
@@ -41,15 +45,15 @@ class _Miter(GateBuilder):
                 ports[name] = self.choose(self.both(wait, running), held, free)
                 self.registers[held] = ports[name]
 
-        state = [self.register() for _ in netlist.registers]
-        own_state = state.copy()
-        for place in disturbed:
-            own_state[place] = self.register()
+        places = range(len(netlist.registers))
+        state = [self.input(f"stored{n}") if n in freed else self.register() for n in places]
+        own_state = [self.register() if n in apart else state[n] for n in places]
         outputs, following = self.add(netlist, ports | _selecting(netlist, 0), state)
         own_outputs, own_following = self.add(
             netlist, ports | _selecting(netlist, mutant), own_state
         )
-        self.registers |= zip(own_state + state, own_following + following, strict=True)
+        self.registers |= {own_state[n]: own_following[n] for n in apart}
+        self.registers |= {state[n]: following[n] for n in places if n not in freed}
         for sender, wait in waits.items():
             refused = self.both(ports[f"{sender}_tvalid"], outputs[f"{sender}_tready"] ^ 1)
             self.registers[wait] = self.both(refused, running)
@@ -73,23 +77,55 @@ def _selecting(netlist: Aiger, mutant: int) -> dict[str, int]:
 
 def is_equivalent(netlist: Aiger, mutant: int, folder: Path) -> bool | None:
     """True if that is proved, False if some inputs tell the two apart, and else None."""
-    apart = _Miter(netlist, mutant, range(len(netlist.registers)))
-    opening: list[list[int]] = []
     disturbed: set[int] = set()
+    if _simulation_differs(netlist, mutant, set(), [], disturbed):
+        return False
+    if _decide(netlist, mutant, _data_registers(netlist), disturbed.copy(), folder):
+        return True
+    return _decide(netlist, mutant, set(), disturbed, folder)
+
+
+def _decide(
+    netlist: Aiger, mutant: int, data: set[int], disturbed: set[int], folder: Path
+) -> bool | None:
+    """As `is_equivalent`, but with those `data` registers freed that the mutation leaves alone."""
+    if data and _simulation_differs(netlist, mutant, data - disturbed, [], disturbed):
+        return False
     for _ in range(_GUESSES):
-        for values in apart.run(chain(opening, _random_inputs(list(apart.inputs))), _RUNS):
-            if values[apart.ports_differ]:
-                return False
-            disturbed |= {n for n, signal in enumerate(apart.registers_differ) if values[signal]}
-        miter = _Miter(netlist, mutant, sorted(disturbed))
+        miter = _Miter(netlist, mutant, disturbed, freed := data - disturbed)
         shared = [each for n, each in enumerate(miter.registers_differ) if n not in disturbed]
         status, bits = _model_check(miter.blif(miter.any([miter.ports_differ, *shared])), folder)
         if status != "snl_SAT":
             return status == "snl_UNSAT" or None
-        # These inputs break the guess or the claim. The next simulation goes on from them.
+        # These inputs break the guess or the claim. Simulation goes on from them.
         width, values = len(miter.inputs), [bit * _EVERY_RUN for bit in bits]
         opening = [values[start : start + width] for start in range(0, len(values), width)]
+        if _simulation_differs(netlist, mutant, freed, opening, disturbed):
+            return False
     return None
+
+
+def _simulation_differs(
+    netlist: Aiger, mutant: int, freed: set[int], opening: list[list[int]], disturbed: set[int]
+) -> bool:
+    """Whether the ports differ on `opening` or on random inputs after it. Adds to `disturbed`."""
+    miter = _Miter(netlist, mutant, set(range(len(netlist.registers))) - freed, freed)
+    for values in miter.run(chain(opening, _random_inputs(list(miter.inputs))), _RUNS):
+        if values[miter.ports_differ]:
+            return True
+        disturbed.update(n for n, signal in enumerate(miter.registers_differ) if values[signal])
+    return False
+
+
+def _data_registers(netlist: Aiger) -> set[int]:
+    """The places of the registers that `tdata` reaches within two clocks."""
+    reached = {signal for name, signal in netlist.inputs.items() if "tdata" in name}
+    for _ in range(2):
+        for signal, a, b in netlist.gates:
+            if a & ~1 in reached or b & ~1 in reached:
+                reached.add(signal)
+        reached |= {each for each, source in netlist.registers.items() if source & ~1 in reached}
+    return {place for place, signal in enumerate(netlist.registers) if signal in reached}
 
 
 def _random_inputs(names: Sequence[str]) -> Iterator[list[int]]:
