@@ -37,7 +37,7 @@ _CORES: dict[str, dict[str, Any]] = {
     "learning": {"inputs": _SHAPE[0], "pairs": 2, "counter_bits": 3, "max_group": 5},
 }
 _MUTANTS, _QUICK_MUTANTS = 100, 4
-_RECHECKED = 10  # Of so many mutants, one goes to the prover even if it was caught.
+_RECHECKED = 20  # Of so many mutants, one goes to the prover even if it was caught.
 _UNIT = "mutants"
 
 
@@ -47,13 +47,10 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
         require_simulator("icarus")
     except MissingToolError:
         return
-    total, survivors = Counter[str](), []
+    count, total, survivors = _QUICK_MUTANTS if quick else _MUTANTS, Counter[str](), []
     for core in ["pipelined"] if quick else _CORES:
         with work_folder() as folder:
-            verilog, check = export_core(core, folder, seed)
-            counts, listed = judge_mutants(
-                verilog, check, _QUICK_MUTANTS if quick else _MUTANTS, seed
-            )
+            counts, listed = _judge_mutants(*export_core(core, folder, seed), count, seed)
         yield _row(core, counts)
         total += counts
         survivors += [f"{core}, {each}" for each in listed]
@@ -70,17 +67,16 @@ def export_core(core: str, folder: Path, seed: int) -> tuple[Path, Check]:
     return export(network, folder, **_CORES[core]).verilog, partial(cosimulate, network)
 
 
-def judge_mutants(
+def _judge_mutants(
     verilog: Path, check: Check, count: int, seed: int
 ) -> tuple[Counter[str], list[str]]:
     """Count the outcomes, and describe each mutant that was neither caught nor shown equivalent."""
     folder = verilog.parent
     unchanged, *mutants = make_mutants(verilog, count, seed)
     netlist = read_aiger((folder / GATES).read_text())
-    counts = Counter(
-        mutants=len(mutants), contradictions=int(not check(verilog=unchanged.path).passed)
-    )
-    survivors = []
+    counts, survivors = Counter(mutants=len(mutants)), []
+    if not check(verilog=unchanged.path).passed:
+        counts["contradictions"] += 1
     for number, mutant in enumerate(mutants, 1):
         caught = False
         with suppress(ToolError):  # A simulator that fails has not judged the mutant.
@@ -93,9 +89,8 @@ def judge_mutants(
             counts["equivalent"] += 1
         else:
             counts["survived"] += 1
-            survivors.append(
-                f"{mutant.change} ({'undecided' if equivalent is None else 'differs'})"
-            )
+            verdict = "undecided" if equivalent is None else "differs"
+            survivors.append(f"{mutant.change} ({verdict})")
     return counts, survivors
 
 

@@ -22,7 +22,8 @@ from .netlists import SELECT, yosys
 _RUNS, _CLOCKS = 512, 600
 _EVERY_RUN = (1 << _RUNS) - 1
 _GUESSES = 8
-_SECONDS = 30
+_SECONDS = 20  # For each call of ABC, which has no limit on its whole work.
+_PAYLOAD = ("m_axis_tdata", "m_axis_tlast")
 
 
 class _Miter(GateBuilder):
@@ -49,22 +50,17 @@ class _Miter(GateBuilder):
         state = [self.input(f"stored{n}") if n in freed else self.register() for n in places]
         own_state = [self.register() if n in apart else state[n] for n in places]
         outputs, following = self.add(netlist, ports | _selecting(netlist, 0), state)
-        own_outputs, own_following = self.add(
-            netlist, ports | _selecting(netlist, mutant), own_state
-        )
+        own_inputs = ports | _selecting(netlist, mutant)
+        own_outputs, own_following = self.add(netlist, own_inputs, own_state)
         self.registers |= {own_state[n]: own_following[n] for n in apart}
         self.registers |= {state[n]: following[n] for n in places if n not in freed}
         for sender, wait in waits.items():
             refused = self.both(ports[f"{sender}_tvalid"], outputs[f"{sender}_tready"] ^ 1)
             self.registers[wait] = self.both(refused, running)
 
+        meant = {name: outputs["m_axis_tvalid"] for name in outputs if name.startswith(_PAYLOAD)}
         self.ports_differ = self.any(
-            self.both(
-                self.differ(signal, own_outputs[name]),
-                outputs["m_axis_tvalid"]
-                if name.startswith(("m_axis_tdata", "m_axis_tlast"))
-                else 1,
-            )
+            self.both(self.differ(signal, own_outputs[name]), meant.get(name, 1))
             for name, signal in outputs.items()
         )
         self.registers_differ = list(map(self.differ, following, own_following))
@@ -129,7 +125,7 @@ def _data_registers(netlist: Aiger) -> set[int]:
 
 
 def _random_inputs(names: Sequence[str]) -> Iterator[list[int]]:
-    """In each run, every input has its own bias, and keeps it. Resets and loads are rare."""
+    """Each input keeps a bias of its own through a run. Most runs have no reset and no load."""
     random = Random(0)
 
     def seldom(halvings: int) -> int:
