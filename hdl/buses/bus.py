@@ -52,7 +52,7 @@ class Wires(Bus):
         super().__init__(core, core.component, core.gives.bits)
 
     async def drive(self, context: Any, traffic: Traffic, has_waves: bool) -> list[Observation]:
-        seen = Observation.of(self.core.probes)
+        scenes = [seen := Observation.of(self.core.probes)]
         for clock, step in enumerate(traffic.steps):
             if step.action == Action.BEAT:
                 context.set(self.core.i.payload.data, step.data)
@@ -61,7 +61,9 @@ class Wires(Bus):
                 seen.results.append(TakenResult(clock, "0", result))
                 for probe in self.core.probes:
                     seen.probes[probe.name].append(digits(context, probe.out))
-        return [seen]
+            elif step.action == Action.END:
+                scenes.append(seen := Observation.of(self.core.probes))
+        return scenes[:-1]
 
 
 def digits(context: Any, value: Value) -> str:

@@ -62,6 +62,12 @@ class Simulation:
     vcd: PathLike | None = None
     optimize: bool = False
 
+    def can_probe(self, design: Design) -> bool:
+        """Only a file with our header has the probes, and synthesis may have removed them."""
+        if self.netlist or not self.verilog:
+            return not self.netlist
+        return bool(self.verilog.record) and design.core.probes[0].out.name in self.verilog.text
+
 
 def plan_simulation(
     simulator: SimulatorName | None,
@@ -164,8 +170,7 @@ class CompiledHarness:
         probes, vcd = design.core.probes, simulation.vcd is not None
         if simulation.netlist:
             text = netlist_verilog(folder, text, design.name, design.target)
-        # Only a file with our header has the probes, and synthesis may have removed them from it.
-        is_probed = verilog.record and not simulation.netlist and probes[0].out.name in text
+        is_probed = simulation.can_probe(design)
         self._probes = [each for each in probes if is_probed or each.name in design.core.flags]
         seconds = _CLOCK_TIMEOUT + len(text) / _CHARACTERS_A_SECOND
         self._heartbeat = Heartbeat(folder / "seen.txt", seconds) if verilog.path else None
@@ -173,7 +178,7 @@ class CompiledHarness:
             "harness.v",
             probes=self._probes,
             strict=bool(verilog.record),
-            idle_x=bool(is_probed),  # In a netlist's gates, an X would spread regardless.
+            idle_x=is_probed,  # In a netlist's gates, an X would spread regardless.
             patience=patience(design.core) + _EXTRA_PATIENCE * bool(simulation.verilog),
             vcd=vcd,
             heartbeat=self._heartbeat,

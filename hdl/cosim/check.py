@@ -1,5 +1,6 @@
 """The public co-simulations, and their results. All designs run through `_check_design`."""
 
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +21,7 @@ from ..design.design import Design
 from ..design.learning import LearningDesign, learning_options
 from ..design.lesson import Lesson
 from ..design.network import NetworkDesign, read_network_verilog
-from ..design.stimulus import CheckedRule, Script
+from ..design.stimulus import CheckedRule, Effort, Script
 from ..design.vectors import choose_vectors, count_coverage
 from ..lib.options import CoreOptions, core_options
 from ..lib.ports import result_field
@@ -242,8 +243,9 @@ def cosimulate(
     generated = choose_vectors(network, vectors, seed, most)
     rounds = design.rounds(np.concatenate([generated, own]), seed)
     # Whoever asks for a number of vectors wants a run in proportion to it.
-    spare = 0 if vectors else design.spare_clocks(simulation.simulator)
-    findings = _check_design(design, design.script(rounds, seed, spare), simulation, progress)
+    efforts = [Effort(spare=0, batches=0)] if vectors else _efforts(design, simulation)
+    scripts = (design.script(rounds, seed, effort) for effort in efforts)
+    findings = _check_design(design, scripts, simulation, progress)
     layers = {probe.name: index for index, probe in enumerate(design.core.probes)}
     return replace(
         _outcome(network, generated, own, findings, layers),
@@ -289,8 +291,8 @@ def cosimulate_learning(
     progress("choosing samples")
     design = LearningDesign(chosen)
     lesson = Lesson.whole(chosen, seed, design.affordable_clocks(simulation.simulator))
-    script = design.script(lesson, seed, design.spare_clocks(simulation.simulator))
-    findings = _check_design(design, script, simulation, progress)
+    scripts = (design.script(lesson, seed, effort) for effort in _efforts(design, simulation))
+    findings = _check_design(design, scripts, simulation, progress)
     return LearningCosimulation(
         passed=findings.passed,
         simulator=simulation.simulator,
@@ -347,19 +349,30 @@ def check_backend(
     return _outcome(network, generated, own, findings, {})
 
 
+def _efforts(design: Design, simulation: Simulation) -> list[Effort]:
+    """A core that is seen only at its ports gets a much longer run, if it passes the usual one."""
+    usual = design.effort(simulation.simulator)
+    if simulation.netlist or simulation.can_probe(design):  # A netlist is too slow for more.
+        return [usual]
+    return [usual, design.effort(simulation.simulator, is_ports_only=True)]
+
+
 def _check_design(
-    design: Design, script: Script, simulation: Simulation, progress: Progress
+    design: Design, scripts: Iterable[Script], simulation: Simulation, progress: Progress
 ) -> Findings:
+    """Play the scripts up to the first that fails, and report on the last one played."""
     progress("synthesizing" if simulation.netlist else "building the core")
-    parts = [scene.stimulus for scene in script.scenes]
-    with closing(Bench(design, simulation)) as bench:
-        progress(
-            f"running {sum(len(p.results) for p in parts):,} vectors in {simulation.simulator}"
-        )
-        seen = bench.run([part.traffic for part in parts])
     # A file is held to the timing in its own header, since another version may have written it.
     stated = simulation.verilog.timing if simulation.verilog else design.timing
-    return judge(design.bus, script, seen, stated)
+    with closing(Bench(design, simulation)) as bench:
+        for script in scripts:
+            parts = [scene.stimulus for scene in script.scenes]
+            vectors = sum(len(part.results) for part in parts)
+            progress(f"running {vectors:,} vectors in {simulation.simulator}")
+            findings = judge(design.bus, script, bench.run([p.traffic for p in parts]), stated)
+            if not findings.passed:
+                break
+    return findings
 
 
 def _checked_data(network: Network, vectors: int | None, data: ArrayLike | None) -> Signs:

@@ -15,7 +15,7 @@ from ..lib.core import Core
 from ..lib.options import Target
 from ..verilog.convert import core_instance, to_verilog, with_reachable_core
 from ..verilog.source import with_header
-from .stimulus import Script
+from .stimulus import Effort, Script
 
 # The work that each simulator does in half a minute or so. A unit is one weight in a lane, and
 # the rest of a clock costs as much as `_CLOCK_WORK` of them.
@@ -25,8 +25,9 @@ _CLOCK_WORK = 100
 # takes to start and to build. Those clocks are busier at the ports, and so cost more.
 _SPARE_WORK = {"amaranth": 300_000, "icarus": 3_000_000, "verilator": 300_000_000}
 _SPARE_CLOCK_WORK = 300
-TESTBENCH_SPARE = 8
-"""An exported testbench spends so many times as much as Icarus does."""
+_BATCHES, _TESTBENCH_BATCHES = 1, 4
+# A hidden unit's fault seldom changes a result, so it takes far more to find one at the ports.
+_PORTS_ONLY_FACTOR, _PORTS_ONLY_BATCHES = 10, 96
 _TIMING = "latency", "cycles_per_vector", "cycles_per_sample"
 
 _TEMPLATES = Environment(
@@ -98,9 +99,16 @@ class Design(ABC):
         """How many clocks of this core `simulator` runs in about half a minute."""
         return _BUDGETS[simulator] / (_CLOCK_WORK + self.weights_per_clock)
 
-    def spare_clocks(self, simulator: str) -> float:
-        """The clocks that checks get in `simulator`, beyond their share of the vectors' clocks."""
-        return _SPARE_WORK[simulator] / (_SPARE_CLOCK_WORK + self.weights_per_clock)
+    def effort(self, simulator: str, *, is_ports_only: bool = False) -> Effort:
+        """What a co-simulation spends on checks by default."""
+        spare = _SPARE_WORK[simulator] / (_SPARE_CLOCK_WORK + self.weights_per_clock)
+        if is_ports_only:
+            return Effort(_PORTS_ONLY_FACTOR * spare, _PORTS_ONLY_BATCHES)
+        return Effort(spare, _BATCHES)
+
+    def testbench_effort(self) -> Effort:
+        """The clocks for every case of a small core, and few batches, which swell the file."""
+        return self.effort("icarus", is_ports_only=True)._replace(batches=_TESTBENCH_BATCHES)
 
     def render(self, template: str, **values: Any) -> str:
         """Fill a template, which may also use `name`, `target`, `core` and `bus`."""

@@ -16,9 +16,9 @@ from ..cores.choice import make_learning_core
 from ..cores.learning.options import LearningOptions, Operation
 from ..lib.core import Core
 from ..verilog.source import GivenVerilog
-from .design import TESTBENCH_SPARE, Design
+from .design import Design
 from .lesson import TIMED, Lesson
-from .stimulus import ANY_BIT, Script, Stimulus, write_script
+from .stimulus import ANY_BIT, Check, Effort, Script, Stimulus, write_script
 from .stream_checks import stream_checks
 
 _MOST_TESTBENCH_CLOCKS = 40_000
@@ -61,21 +61,26 @@ class LearningDesign(Design):
     def core(self) -> Core:
         return make_learning_core(self.options)
 
-    def script(self, lesson: Lesson, seed: int, spare: float) -> Script:
-        """Teach `lesson`, and run the checks that fit its share of the time and `spare` clocks."""
+    def script(self, lesson: Lesson, seed: int, effort: Effort) -> Script:
+        """Teach `lesson`, and then run the cases for which there is time."""
         rng = np.random.default_rng(seed)
 
         def witness(beats: Sequence[int], *, is_fresh: bool) -> Stimulus:
             return self._stimulus(Lesson.witness(self.options, rng, beats, is_fresh), rng, 0)
 
+        def walk() -> Stimulus:
+            return self._stimulus(Lesson.walk(self.options, rng), rng, 0)
+
         whole = self._stimulus(lesson, rng, 2 * TIMED)
         users = Operation.RECALL, Operation.LEARN_POSITIVE, Operation.LEARN_NEGATIVE
-        return write_script(self.core, whole, stream_checks(self.core, witness, rng, users), spare)
+        rule = "every recall is the model's"
+        more = Check("more samples", rule, [walk] * effort.batches, is_essential=False)
+        checks = [more, *stream_checks(self.core, witness, rng, users)]
+        return write_script(self.core, whole, checks, effort.spare)
 
     def testbench_script(self) -> Script:
         clocks = min(_MOST_TESTBENCH_CLOCKS, self.affordable_clocks("icarus") / 2)
-        spare = TESTBENCH_SPARE * self.spare_clocks("icarus")
-        return self.script(Lesson.whole(self.options, 0, clocks), 0, spare)
+        return self.script(Lesson.whole(self.options, 0, clocks), 0, self.testbench_effort())
 
     def _stimulus(self, lesson: Lesson, rng: np.random.Generator, steady: int) -> Stimulus:
         core, sent, recalls = self.core, lesson.instructions, lesson.recalls

@@ -18,6 +18,7 @@ TIMED = 3
 """A whole lesson opens with so many recalls, and then as many samples, that are timed."""
 _MOST_RECALLS = 512
 _MIXED_OPERATIONS = 80
+_LONGEST_WALK = 24
 
 
 class _CoreModel:
@@ -133,6 +134,29 @@ class Lesson:
             self._recall(x, last=is_short or len(self.recalls) % 2 == 1)
         for _ in range(options.rows + 1):
             self._learn(remnant[: options.stream_width], 1, last=True)
+        return self
+
+    @classmethod
+    def walk(cls, options: LearningOptions, rng: np.random.Generator) -> "Lesson":
+        """Move each counter of some rows one way and then back, and show each step at the ports.
+
+        Of two vectors on either side of a threshold, one changes its answer if any weight is wrong.
+        """
+        self = cls(options, rng, 0)
+        length = min(_LONGEST_WALK, options.max_group if options.pairs else _LONGEST_WALK)
+        self._command(Operation.CLEAR)
+        for _ in range(first_row := int(rng.integers(options.rows))):
+            self._command(Operation.CLOSE)
+        for row in range(first_row, min(first_row + 2, options.rows)):
+            directions, turns = self._random(1)[0], rng.integers(1, length + 1, options.inputs)
+            for size in range(length):
+                label = int(rng.choice([1, -1]))
+                self._learn(label * np.where(size < turns, directions, -directions), label)
+                nearest, _ = boundary_vectors(self._model.network().layers[0], rng)
+                unit = 2 * row + size % 2 if options.pairs else 0
+                for x in nearest[2 * unit : 2 * unit + 2]:
+                    self._recall(x)
+            self._command(Operation.CLOSE)
         return self
 
     @property

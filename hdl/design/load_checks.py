@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from ...sim import Layer, Network
-from ..buses.traffic import Action, Step, Traffic, drain_clocks, image_steps
+from ..buses.traffic import Action, Fate, Step, Traffic, drain_clocks, image_steps
 from ..cores.folded.image import CRC_BYTES, image_header, load_image
 from ..lib.core import Core
 from .stimulus import Check, Stimulus, joined
@@ -16,7 +16,7 @@ from .stimulus import Check, Stimulus, joined
 # A core that accepts an image takes the beat that is on offer within so many clocks.
 _VERDICT_CLOCKS = 8
 _MOST_CUTS = 12
-_MOMENTS = "behind a stall", "before a reset", "after a cut", "with gaps", "in mid-vector"
+_MOMENTS = "behind a stall", "against a flood", "before a reset", "after a cut", "with gaps"
 _CRC_POLYNOMIAL = 0xEDB8_8320
 
 Answers = Callable[[Network, int], Stimulus]
@@ -53,7 +53,7 @@ def bad_image_checks(network: Network, rng: np.random.Generator) -> list[Check]:
             "a reset during a load leaves the core without a network",
             [partial(_cut_by_reset, image, cut, place % 2) for place, cut in enumerate(cuts)],
         ),
-        refused("corrupt image", "with a wrong CRC", corrupt),
+        replace(refused("corrupt image", "with a wrong CRC", corrupt), turns=4),
         refused("short image", "that ends early", short),
         replace(refused("long image", "that runs on", long), is_essential=False),
         refused("image of another shape", "with another header", other),
@@ -83,6 +83,10 @@ def reload_check(
         if moment == "after a cut":
             cut = image_steps(image[: rng.integers(1, len(image))], last=False)
             steps = [*cut, Step(Action.AWAIT), Step(Action.RESET), *loading, *later.traffic.steps]
+        elif moment == "against a flood":
+            flood = [Step(Action.HOLD, last=1), loading[0]._replace(gap=turn), *loading[1:]]
+            doomed = [s._replace(results=Fate.DISCARDED) for s in (*flood, Step(Action.RESET))]
+            steps = [Step(Action.AWAIT), *doomed, *later.traffic.steps]
         elif moment == "before a reset":
             steps = [Step(Action.AWAIT), *loading, Step(Action.RESET, turn), *later.traffic.steps]
         else:

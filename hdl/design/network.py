@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,16 +23,17 @@ from ..lib.core import Core
 from ..lib.options import CoreOptions, core_options
 from ..lib.ports import layer_field, outline_text, result_field
 from ..verilog.source import GivenVerilog, read_verilog
-from .design import TESTBENCH_SPARE, Design
+from .design import Design
 from .load_checks import bad_image_checks, recovery_check, reload_check
-from .stimulus import Script, Stimulus, joined, write_script
+from .stimulus import Check, Effort, Script, Stimulus, joined, write_script
 from .stream_checks import stream_checks
-from .vectors import choose_vectors
+from .vectors import choose_vectors, varied_vectors
 
 _FEWEST_VECTORS = 3
 _MOST_TESTBENCH_VECTORS = 4096
 _MOST_TESTBENCH_BEATS = 32_768
 _CANDIDATES = 32
+_BATCH_VECTORS = 32
 
 
 class Round(NamedTuple):
@@ -82,11 +83,14 @@ class NetworkDesign(Design):
             Round(self.network, x[: max(STEADY_VECTORS, len(x) // 4)]),
         ]
 
-    def script(self, rounds: list[Round], seed: int, spare: float) -> Script:
-        """Run the `rounds`, and the checks that fit their share of the time and `spare` clocks."""
+    def script(self, rounds: list[Round], seed: int, effort: Effort) -> Script:
+        """Run the `rounds`, and then the cases for which there is time."""
         core, rng = self.core, np.random.default_rng(seed)
         first, *later = (self._stimulus(network, x, rng) for network, x in rounds)
         checks = stream_checks(core, partial(self._witness, rounds[0], rng), rng)
+        if len(rounds[0].x) < 1 << self.network.inputs:
+            # First, so that wrong arithmetic is not blamed on a reset.
+            checks.insert(0, self._more_vectors(rng, effort.batches))
         if later:
 
             def answers(network: Network, count: int) -> Stimulus:
@@ -95,18 +99,42 @@ class NetworkDesign(Design):
 
             # The second network's image is sent at once, while the last vector is still under way.
             other = rounds[1].network
-            first = joined([first, Stimulus(Traffic(image_steps(load_image(other)))), later[0]])
-            recovery = recovery_check(self.network, later[1])
-            reloads = reload_check(core, self.network, other, answers, rng)
-            checks = [*bad_image_checks(self.network, rng), recovery, *checks, reloads]
-        return write_script(core, first, checks, spare)
+            first = joined([first, _loading(other), later[0]])
+            checks = [
+                *bad_image_checks(self.network, rng),
+                recovery_check(self.network, later[1]),
+                *checks,
+                reload_check(core, self.network, other, answers, rng),
+                self._more_networks(rng, effort.batches),
+            ]
+        return write_script(core, first, checks, effort.spare)
 
     def testbench_script(self) -> Script:
         share = 0.25 if self.core.load else 0.5  # A loadable core has a second network to run.
         most = min(_MOST_TESTBENCH_VECTORS, _MOST_TESTBENCH_BEATS // self.core.beats)
         x = choose_vectors(self.network, None, 0, self.affordable_vectors("icarus", share))
-        spare = TESTBENCH_SPARE * self.spare_clocks("icarus")
-        return self.script(self.rounds(x[:most], 0), 0, spare)
+        return self.script(self.rounds(x[:most], 0), 0, self.testbench_effort())
+
+    def _more_vectors(self, rng: np.random.Generator, batches: int) -> Check:
+        vectors = cache(lambda: varied_vectors(self.network, batches * _BATCH_VECTORS, rng))
+
+        def case(batch: int) -> Stimulus:
+            stimulus = self._stimulus(self.network, np.split(vectors(), batches)[batch], rng)
+            if batch % 2 and self.core.clocked:  # Each register must hold its value in a stall.
+                stimulus.traffic.stalls[:] = rng.integers(0, 4, _BATCH_VECTORS).tolist()
+            return stimulus
+
+        cases = [partial(case, batch) for batch in range(batches)]
+        return Check("more vectors", "every result is the model's", cases, is_essential=False)
+
+    def _more_networks(self, rng: np.random.Generator, batches: int) -> Check:
+        def case() -> Stimulus:
+            network = _awkward(_another_network(self.network, rng), rng)
+            x = varied_vectors(network, _BATCH_VECTORS, rng)
+            return joined([_loading(network), self._stimulus(network, x, rng)])
+
+        rule = "the core computes the network that was loaded"
+        return Check("more networks", rule, [case] * batches, is_essential=False)
 
     def _stimulus(
         self, network: Network, x: Signs, rng: np.random.Generator, framing: Framing | None = None
@@ -187,6 +215,10 @@ def read_network_verilog(
     return given, chosen
 
 
+def _loading(network: Network) -> Stimulus:
+    return Stimulus(Traffic(image_steps(load_image(network))))
+
+
 def _another_network(network: Network, rng: np.random.Generator) -> Network:
     """A network of the same shape with random weights, and thresholds that fields often cross."""
     layers = []
@@ -196,6 +228,18 @@ def _another_network(network: Network, rng: np.random.Generator) -> Network:
         layers.append(Layer(weights, rng.integers(-spread, spread, layer.units)))
     order = rng.permutation(network.shape[-1]) if network.output == "argmax" else None
     return Network(layers, network.output, tie_order=order)
+
+
+def _awkward(network: Network, rng: np.random.Generator) -> Network:
+    """Give some units a threshold from their whole range, and make others twins, which tie."""
+    layers = []
+    for layer in network.layers:
+        chances, (units, inputs) = rng.random(layer.units), layer.weights.shape
+        anywhere = rng.integers(-inputs - 1, inputs + 1, units)
+        thresholds = np.where(chances < 0.2, anywhere, layer.thresholds)
+        rows = np.where(chances > 0.7, rng.integers(units), np.arange(units))
+        layers.append(Layer(layer.weights[rows], thresholds[rows]))
+    return network.replace(layers=layers)
 
 
 def _table_cell(name: str | int | float) -> str:

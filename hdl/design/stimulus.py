@@ -89,6 +89,21 @@ class CheckedRule:
     most: int
 
 
+class Effort(NamedTuple):
+    """How much a run does after its vectors.
+
+    Attributes
+    ----------
+    spare
+        The clocks that the checks get beyond their share of the vectors' clocks.
+    batches
+        How many cases there are of each check that draws random vectors, networks or samples.
+    """
+
+    spare: float
+    batches: int
+
+
 class Scene(NamedTuple):
     """A case of `check` or, with None, the vectors that open a run."""
 

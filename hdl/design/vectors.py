@@ -19,6 +19,7 @@ from ..cores.unrolled.pruning import prune
 
 EXHAUSTIVE_INPUTS = 12
 _RANDOM_VECTORS = 128
+_POOL_FACTOR = 16
 
 _WALKERS = 256
 _MOST_STEPS = 1000
@@ -201,6 +202,23 @@ def boundary_vectors(layer: Layer, rng: np.random.Generator) -> tuple[Signs, Sig
 
     # Counters overflow, if at all, when every input matches or none does.
     return matching(needed - 1, needed), matching(needed - 2, needed + 1, 0, layer.inputs)
+
+
+def varied_vectors(network: Network, count: int, rng: np.random.Generator) -> Signs:
+    """Pick random vectors that differ as much as they can in what the last layer puts out.
+
+    Among equals, the closest races between its two highest outputs come first.
+    """
+    pool = random_signs(rng, _POOL_FACTOR * count, network.inputs)
+    outputs = np.asarray(network.trace(pool)[-1], np.int64)
+    _, kinds = np.unique(
+        outputs @ rng.integers(1 << 32, size=outputs.shape[1]), return_inverse=True
+    )
+    order = np.argsort(kinds, kind="stable")
+    repeats = np.empty_like(order)
+    repeats[order] = np.arange(len(pool)) - np.searchsorted(kinds[order], kinds[order])
+    margins = np.ptp(np.sort(outputs, axis=1)[:, -2:], axis=1)
+    return pool[np.lexsort((margins, repeats))[:count]]
 
 
 class _BoundarySearch:

@@ -147,6 +147,17 @@ def test_a_file_is_held_to_the_timing_in_its_header(exported, tmp_path):
     assert re.match(r"the latency should be \d+ clocks, but is 21\nFAIL", said)
 
 
+@pytest.mark.icarus
+def test_a_file_seen_only_at_its_ports_gets_a_longer_run(tmp_path):
+    network = random_network((16, 1), "scores")
+    core = export(network, tmp_path, arch="combinational")
+    usual = cosimulate(network, verilog=core.verilog)
+    core.verilog.write_text(core.verilog.read_text().replace("// threshnet:", "//"))
+    longer = cosimulate(network, verilog=core.verilog, arch="combinational")
+    assert (usual.passed, longer.passed) == (True, True)
+    assert [each.checks[0].cases for each in (usual, longer)] == [1, 96]
+
+
 def miswired(monkeypatch, rewire):
     """Let `rewire` override wires of the top module, for Amaranth's simulator."""
     elaborate = axi._AxiTop.elaborate
@@ -190,8 +201,8 @@ def test_the_report_says_which_cases_ran(exported, cli):
     arguments = "cosim", "net.json", "--verilog", exported("pipelined").verilog
     checks = {each["name"]: each for each in cli(*arguments, "--json").json()["checks"]}
     assert list(checks) == [
-        *("reset in mid-vector", "reset in mid-computation", "reset with a result waiting"),
-        *("early tlast", "long stall"),
+        *("more vectors", "reset in mid-vector", "reset in mid-computation"),
+        *("reset with a result waiting", "early tlast", "long stall"),
     ]
     assert all(each["cases"] == each["most"] for each in checks.values())
     assert checks["early tlast"]["cases"] == 2  # After the first beat, and after the second.

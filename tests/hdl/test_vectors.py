@@ -5,7 +5,7 @@ import pytest
 
 from threshnet.hdl import cosimulate
 from threshnet.hdl.design import vectors as search
-from threshnet.hdl.design.vectors import choose_vectors
+from threshnet.hdl.design.vectors import choose_vectors, varied_vectors
 from threshnet.sim import Layer, Network
 
 from ..reference import plain_trace, random_network, random_signs
@@ -82,3 +82,11 @@ def test_the_search_in_a_deep_network_is_bounded(monkeypatch):
     monkeypatch.setattr(search, "_MOST_LAYER_STEPS", 30 * 50)
     choose_vectors(random_network((13, *[6] * 30)), None, 0)
     assert 100 < len(passes) < 200  # Two for each of 50 steps, and a few for each search.
+
+
+def test_varied_vectors_find_rare_results_and_put_ties_first():
+    network = Network([Layer([[1] * 20, [1, -1] * 10], [9, 0]), Layer([[1, 1], [1, -1]], [0, 0])])
+    x = varied_vectors(network, 64, np.random.default_rng(0))
+    # The first hidden unit fires for one random vector in fifty.
+    assert len(np.unique(network.predict(x[:3]), axis=0)) == 3
+    assert len(set(network.predict(x[:1])[0])) == 1
