@@ -60,7 +60,7 @@ class _AxiDriver:
         self._stalls = iter(stalls)
         self._stall = next(self._stalls, 0)
         self._stalled: dict[str, int] = {}
-        self._holding = self._was_reset = False
+        self._holding = self._was_reset = self._was_loading = False
         self.clock = self._owed = 0
 
     async def play(self, step: Step, seen: Observation) -> PortRule | None:
@@ -89,6 +89,7 @@ class _AxiDriver:
                 return PortRule.ANSWERS if action == Action.AWAIT else PortRule.TAKES
 
             self._was_reset = not self._driven["aresetn"]
+            self._was_loading = bool(loaded and not self._driven["s_axis_load_tlast"])
             self._holding &= not self._was_reset
             stalls = now["m_axis_tvalid"] and not (self._driven["m_axis_tready"] or self._was_reset)
             self._stalled = {name: now[name] for name in _RESULT} if stalls else {}
@@ -146,6 +147,8 @@ class _AxiDriver:
             return PortRule.RESET
         if self._driven["aresetn"] and not self._stalled.items() <= now.items():
             return PortRule.HELD
+        if self._was_loading and not now["s_axis_load_tready"]:
+            return PortRule.STEADY
         return PortRule.REGISTERED if now != settled else None
 
     def _record(

@@ -77,6 +77,7 @@ class PortRule(Enum):
     RESET = "tready or tvalid is 1 straight after a clock of reset"
     HELD = "a result was withdrawn or changed before being taken"
     REGISTERED = "an output followed an input port within a clock"
+    STEADY = "the core paused within an image, which it must take at a byte a clock"
     REFUSES = "the core took a beat without having a good image"
     ASKED = "a result was offered that no vector had asked for"
     TAKES = "the core stopped taking its input"

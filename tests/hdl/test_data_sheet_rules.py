@@ -60,6 +60,15 @@ SUBTLER_EDITS = {
         ),
         "an output followed an input port within a clock",
     ),
+    "an image is taken slowly": (
+        "loadable",
+        (
+            r"(threshnet__core core [^;]*)s_axis_load_tready([^;]*)s_axis_load_tvalid",
+            r"wire free; reg odd = 0; always @(posedge aclk) odd <= !odd;"
+            r"assign s_axis_load_tready = free & odd; \1free\2s_axis_load_tvalid & (odd | !free)",
+        ),
+        "at a byte a clock",
+    ),
     "a result times out": (
         "folded",
         (
@@ -178,6 +187,7 @@ def miswired(monkeypatch, rewire):
         (lambda top, core: top.s_axis_tready.eq(core.i.ready & top.s_axis_tvalid), "followed"),
         (lambda top, core: top.s_axis_tready.eq(0), "no vector had asked for"),
         (lambda top, core: top.s_axis_load_tready.eq(0), "stopped taking its input"),
+        (lambda top, core: top.s_axis_load_tready.eq(core.load.loading & core.load.loaded), "byte"),
         (lambda top, core: top.m_axis_tvalid.eq(0), "a vector gave no result"),
         (lambda top, core: core.i.payload.last.eq(0), "an early tlast ends the vector"),
     ],
