@@ -78,6 +78,28 @@ def test_mutants_keep_the_header_and_are_judged_at_their_ports(tmp_path):
     assert not all(check(verilog=each.path).passed for each in mutants)
 
 
+@pytest.mark.parametrize(
+    ("beat", "tuser", "expected"),
+    [(0, 1, True), (0, 6, True), (0, 7, True), (0, 3, False), (0, 5, False), (2, 7, False)],
+)
+def test_only_a_first_beat_is_kept_from_reserved_operations(tmp_path, beat, tuser, expected):
+    (tmp_path / "core.v").write_text(f"""
+    module threshnet(
+      input aclk, aresetn, s_axis_tvalid, s_axis_tlast, mutant, input [2:0] s_axis_tuser,
+      output s_axis_tready, dropped
+    );
+      reg [1:0] beat = 0;
+      wire ends = s_axis_tlast || beat == 2 || beat == 0 && s_axis_tuser >= 4;
+      always @(posedge aclk) beat <= !aresetn || s_axis_tvalid && ends ? 0 : beat + s_axis_tvalid;
+      assign s_axis_tready = 1;
+      assign dropped = mutant && s_axis_tvalid && beat == {beat} && s_axis_tuser == {tuser};
+    endmodule
+    """)
+    netlists.yosys(tmp_path, "reading", ["read_verilog core.v", "proc", *netlists.WRITE_GATES])
+    gates = read_aiger((tmp_path / netlists.GATES).read_text())
+    assert equivalence.is_equivalent(gates, 1, tmp_path) is expected
+
+
 def failing_tool(verilog):
     if verilog.name != "0.v":
         raise ToolError("no compiler")

@@ -23,13 +23,13 @@ from ....hdl.toolchain.programs import work_folder
 from ....sim import MissingToolError, Network
 from ..measuring import Comparison
 from ..plain import random_classifier
-from .equivalence import is_equivalent
+from .equivalence import BEATS, is_equivalent
 from .gates import read_aiger
 from .netlists import GATES, make_mutants
 
 Check = Callable[..., Cosimulation | LearningCosimulation]
 
-_SHAPE = (20, 7, 4)
+_SHAPE = (8 * BEATS - 4, 7, 4)  # The last beat is half full.
 _CORES: dict[str, dict[str, Any]] = {
     "pipelined": {"stream_width": 8},
     "folded": {"stream_width": 8, "arch": "folded"},

@@ -1,8 +1,8 @@
 """Proves that a mutant behaves as its core does at the ports, for all time.
 
 Both start from power-up with a reset, and get the same inputs. Those are free, except that a sender
-holds its beat until it is taken or a reset comes. Every output must be equal in every clock, but
-`m_axis_tdata` and `m_axis_tlast` only while `m_axis_tvalid` is 1.
+holds its beat until it is taken or a reset comes, and asks for no reserved operation. Every output
+must be equal in every clock, but `m_axis_tdata` and `m_axis_tlast` only while `m_axis_tvalid` is 1.
 
 A model checker alone seldom manages that. So simulation first guesses which registers the mutation
 never disturbs. The two circuits share those, and ABC proves the guess together with the claim. It
@@ -11,7 +11,7 @@ first tries to prove more, which is often easier: that this holds for any data i
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import chain
+from itertools import chain, pairwise
 from operator import and_
 from pathlib import Path
 from random import Random
@@ -19,6 +19,9 @@ from random import Random
 from .gates import Aiger, GateBuilder
 from .netlists import SELECT, yosys
 
+BEATS = 3
+"""The beats in a whole vector of the learning core. Only the first names an operation."""
+_OPERATION = [f"s_axis_tuser[{bit}]" for bit in range(3)]
 _RUNS, _CLOCKS = 512, 600
 _EVERY_RUN = (1 << _RUNS) - 1
 _GUESSES = 8
@@ -38,6 +41,9 @@ class _Miter(GateBuilder):
         started = self.register()
         self.registers[started] = 1
         running = ports["aresetn"] = self.both(started, ports["aresetn"])
+        later_beats = [self.register() for _ in range(BEATS - 1) if _OPERATION[0] in ports]
+        if later_beats:
+            ports |= self._without_reserved(ports, self.any(later_beats))
         senders = {name.rpartition("_")[0] for name in ports if name.startswith("s_axis")}
         waits = {sender: self.register() for sender in sorted(senders)}
         for name, free in ports.items():
@@ -57,6 +63,8 @@ class _Miter(GateBuilder):
         for sender, wait in waits.items():
             refused = self.both(ports[f"{sender}_tvalid"], outputs[f"{sender}_tready"] ^ 1)
             self.registers[wait] = self.both(refused, running)
+        if later_beats:
+            self._count_beats(later_beats, ports, outputs["s_axis_tready"])
 
         meant = {name: outputs["m_axis_tvalid"] for name in outputs if name.startswith(_PAYLOAD)}
         self.ports_differ = self.any(
@@ -64,6 +72,21 @@ class _Miter(GateBuilder):
             for name, signal in outputs.items()
         )
         self.registers_differ = list(map(self.differ, following, own_following))
+
+    def _without_reserved(self, ports: dict[str, int], is_later: int) -> dict[str, int]:
+        """On a first beat, turn the `tuser` 1 into 0, 6 into 4, and 7 into 5."""
+        flag, learn, command = (ports[name] for name in _OPERATION)
+        flag = self.both(flag, self.any([is_later, learn, command]))
+        learn = self.both(learn, self.any([is_later, command ^ 1]))
+        return dict(zip(_OPERATION, (flag, learn, command), strict=True))
+
+    def _count_beats(self, later_beats: list[int], ports: dict[str, int], ready: int) -> None:
+        """Make each of these registers 1 while its beat is the next. A command has only a first."""
+        is_first, taken = self.any(later_beats) ^ 1, self.both(ports["s_axis_tvalid"], ready)
+        ends = self.any([ports["s_axis_tlast"], self.both(is_first, ports[_OPERATION[2]])])
+        for before, beat in pairwise([is_first, *later_beats]):
+            following = self.choose(taken, self.both(before, ends ^ 1), beat)
+            self.registers[beat] = self.both(ports["aresetn"], following)
 
 
 def _selecting(netlist: Aiger, mutant: int) -> dict[str, int]:
