@@ -74,7 +74,7 @@ class PortRule(Enum):
     """What a driver watches on every clock, in the words that report a breach."""
 
     KNOWN = "tready or tvalid is X"
-    RESET = "tready or tvalid is 1 straight after a clock of reset"
+    RESET = "a reset must hold tready and tvalid at 0, but did not"
     HELD = "a result was withdrawn or changed before being taken"
     REGISTERED = "an output followed an input port within a clock"
     STEADY = "the core paused within an image, which it must take at a byte a clock"
@@ -84,7 +84,7 @@ class PortRule(Enum):
     ANSWERS = "a vector gave no result"
 
     def in_clock(self, clock: object) -> str:
-        return f"{self.value}, in clock {clock}"
+        return f"{self.value}, in clock {clock}; the run stopped there"
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ CORES = {
     "learning": {"inputs": 20, "pairs": 2, "counter_bits": 3, "max_group": 6},
 }
 NO_RESET = r"assign rst = .*", "assign rst = 1'b0;"
-IN_RESET = "tready or tvalid is 1 straight after a clock of reset"
+IN_RESET = "a reset must hold tready and tvalid at 0"
 # Each has a core, an edit of its Verilog, and what must be said of it.
 EDITS = {
     "pipelined without reset": ("pipelined", NO_RESET, IN_RESET),

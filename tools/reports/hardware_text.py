@@ -30,11 +30,11 @@ def cosim_lines(result: Cosimulation) -> Iterator[str]:
         f"{'PASS' if result.passed else 'FAIL'}: {result.vectors} vectors{every} through the "
         f"{core}, {result.mismatches} with a mismatch"
     )
+    for problem in (*result.faults, *result.first_mismatches):
+        yield f"  {problem}"
     if result.vectors_after_loads:
         other, again = result.vectors_after_loads
         yield f"Loads: {other} more vectors on another network, then {again} on the first again"
-    for problem in (*result.faults, *result.first_mismatches):
-        yield f"  {problem}"
     if not result.layers_compared:
         yield "Only the ports were compared, which hides most faults in hidden units."
     elif result.units:
