@@ -75,10 +75,14 @@ class Circuit:
         names = [
             f"{name}[{wires.index(wire)}]" if len(wires) > 1 else name
             for name, wires in self.signals.items()
-            if wire in wires and not re.search(r"\b_\d+_$", name)
+            if wire in wires
         ]
-        names.sort(key=lambda name: ("_axis_" not in name, "stage" not in name, len(name)))
-        return names[0] if names else "an unnamed wire"
+
+        def dullness(name: str) -> tuple[int, ...]:
+            made_up = bool(re.search(r"\b_\d+_\b", name))
+            return "_axis_" not in name, "stage" not in name, made_up, len(name)
+
+        return min(names, key=dullness, default="an unnamed wire")
 
     def sources(self, wires: Iterable[int], in_one_clock: bool = False) -> list[int]:
         """The sources that `wires` depend on."""

@@ -20,8 +20,10 @@ _HINT = re.compile(
 )
 _NAME = r"(?<![\w$'])[A-Za-z_][\w$]*"
 _WORDS = "force release deassign defparam specify task real wand wor tri0 tri1 triand trior trireg"
-_GATES = "assign wire tri and nand or nor xor xnor buf not bufif0 bufif1 notif0 notif1"
-_STATEMENTS = "always initial begin end else endcase default"
+_BEFORE_DELAYS = """
+assign wire tri uwire supply0 supply1 signed scalared vectored and nand or nor xor xnor buf not
+bufif0 bufif1 notif0 notif1 always initial forever begin end else endcase default
+"""
 _IN_FUNCTIONS = "begin end if else for while repeat case casex casez default endcase endfunction"
 
 # Each pattern, and the advice for what it finds.
@@ -35,14 +37,16 @@ _REFUSED = {
     r"[\w$\]]\s*\.\s*[A-Za-z_][\w$]*": "use ports in place of hierarchical names",
     r"\(\*(?!\s*\))|/\*|[^\t\n\f -~]": "leave it out",
 }
+_CLOCK = re.compile(r"\bposedge\b")
 # Parameters follow the name of a module. Any other # is a delay.
-_HASH = re.compile(r"#")
 _BEFORE_PARAMETERS = re.compile(rf"([:@]?)\s*({_NAME})\s*$")
 _CLOCKED_BLOCK = re.compile(
     r"\bposedge\b.*?(?=(?<![\w$])(?:always|assign|initial|wire|endmodule|function)(?![\w$]))", re.S
 )
 _BLOCKING = re.compile(r"(?<![\w$])reg\s[^;]*|(?<![<>=!])(=)(?!=)")
 _INITIAL_VALUE = re.compile(r"^(\s*reg (?:\[\d+:0\] )?\w+) = \d+'h[0-9a-f]+;", re.MULTILINE)
+_CONTENTS = re.compile(r"^  initial begin(?:\n    \w+\[\d+\] = \d+'h[0-9a-f]+;)++\n  end$", re.M)
+_PARTIAL_WRITE = re.compile(r"(?<=\)\n)      \w+\[[\w\[\]:']+\]\[\d+:\d+\] <= \w+;")
 
 
 def plain_verilog(text: str, path: Path | None = None) -> str:
@@ -67,18 +71,23 @@ def plain_verilog(text: str, path: Path | None = None) -> str:
     code = re.sub(rf"{_STRING}|\\\S+", defused, plain)
     for position, found, advice in _findings(code):
         raise refuse(code, position, found, advice)
-    # A proof starts from any state, and Yosys's time is quadratic in the initial values.
-    return _INITIAL_VALUE.sub(r"\1;", plain) if "posedge" in code else plain
+    if not _CLOCK.search(code):
+        return plain
+    # A proof starts from any state and assumes nothing of what a memory holds. Yosys would take
+    # minutes over an export's initial values, and over its writes to parts of a wide word.
+    plain = _PARTIAL_WRITE.sub(";", plain)
+    plain = _CONTENTS.sub(lambda match: "\n" * match[0].count("\n"), plain)
+    return _INITIAL_VALUE.sub(r"\1;", plain)
 
 
 def _findings(code: str) -> Iterator[tuple[int, str, str]]:
     for pattern, advice in _REFUSED.items():
         yield from ((match.start(), match[0], advice) for match in re.finditer(pattern, code))
-    for match in _HASH.finditer(code):
+    for match in re.finditer("#", code):
         before = _BEFORE_PARAMETERS.search(code[max(0, match.start() - 200) : match.start()])
-        if not before or before[1] or before[2] in f"{_GATES} {_STATEMENTS}".split():
+        if not before or before[1] or before[2] in _BEFORE_DELAYS.split():
             yield match.start(), "#", "leave out delays"
-    if re.search(r"\bposedge\b", code):
+    if _CLOCK.search(code):
         # In a simulator these race with the clock.
         for match in re.finditer(r"@\s*\(?\s*\*", code):
             yield match.start(), "@*", "in a clocked core, use assign"

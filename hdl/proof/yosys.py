@@ -147,7 +147,9 @@ class YosysJob:
         _write(self.folder / "design.v", self.text)
         # Deferred, only the models that the design uses are elaborated. Without latches, a variable
         # that is read before it is set gives X, and not the value that it gets later.
-        return ["read_verilog -defer models.v", "read_verilog -nolatches design.v"]
+        # In a clocked core every array must stay a memory, since `plain_verilog` drops writes.
+        flags = "-nolatches" + " -nomem2reg" * bool(re.search(r"\bposedge\b", self.text))
+        return ["read_verilog -defer models.v", f"read_verilog {flags} design.v"]
 
 
 @lru_cache(maxsize=4)

@@ -28,6 +28,7 @@ CLOCKED = "always @(posedge c) q <= d;"
         ("assign #1 y = a;", "#"),
         ("assign #(1) y = a;", "#"),
         ("wire [1:0] #(1) y = a;", "#"),
+        ("wire signed #(1) y = a;", "#"),
         ("always @* y = #(1) a;", "#"),
         ("always @* begin : name #(1) y = a; end", "#"),
         ("initial y = 1;", "initial"),

@@ -1,6 +1,8 @@
 """Proofs of clocked cores, and of such cores with a fault put in."""
 
+import re
 from functools import cache
+from importlib import resources
 
 import numpy as np
 import pytest
@@ -67,6 +69,11 @@ def test_the_other_cores_say_that_only_their_streams_are_proved(prove_edit, kind
     assert proof.left_out == ("answers", "delivery", third)
     assert not set(proof.claims) & set(proof.left_out)
     assert "NOT proved: that each result is the network's answer" in proof.statement
+
+
+def test_no_rule_is_lost_between_the_verilog_and_its_words():
+    source = (resources.files("threshnet.hdl.proof") / "rules.v").read_text()
+    assert set(re.findall(r"wire broken_(\w+) =", source)) == set(streams.RULES)
 
 
 def test_long_vectors_are_proved():
