@@ -56,6 +56,9 @@ def test_prove(cli, saved):
     arguments = ["--verilog", "out/threshnet.v", "--vectors", 1, "--prove", "--json"]
     result = cli("cosim", "net.json", *arguments).json(status=1)
     assert (result["passed"], result["mismatches"], result["proof"]["proved"]) == (False, 0, False)
+    text = cli("cosim", "net.json", *arguments[:-1]).stdout
+    assert text.startswith("FAIL: The Verilog differs from the network")
+    assert "PASS" not in text
 
 
 @pytest.mark.parametrize("backend", SIMULATORS[:2])

@@ -233,8 +233,10 @@ def cosim(
 
 def _show_checks(result: Any, lines: Iterable[str], proof: "Proof | None", as_json: bool) -> int:
     """Print a co-simulation and any proof. Returns the exit status."""
+    from ..reports.hardware_text import with_proof_lines
+
     passed = result.passed and (proof is None or proof.proved)
-    lines = [*lines, *([proof.statement] if proof else [])]
+    lines = with_proof_lines(lines, proof) if proof else lines
     show({**asdict(result), "passed": passed, "proof": proof}, lines, as_json=as_json)
     return exit_status(passed)
 

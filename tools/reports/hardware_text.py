@@ -1,10 +1,10 @@
 """What `export`, `cosim`, `boards` and `build` print."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from ...hdl import Cosimulation, Export, LearningCosimulation, LearningExport
+from ...hdl import Cosimulation, Export, LearningCosimulation, LearningExport, Proof
 from ...hdl.design.stimulus import coverage_lines
 from .terminal import count, table
 
@@ -125,3 +125,11 @@ def build_lines(result: "Build") -> Iterator[str]:
     yield f"Link: {result.baud} baud, network hash {result.network_hash:08x}"
     if result.programmed:
         yield "Programmed the board"
+
+
+def with_proof_lines(lines: Iterable[str], proof: Proof) -> list[str]:
+    """Add a proof to a co-simulation's lines. After a failed proof, none of them says PASS."""
+    if proof.proved:
+        return [*lines, proof.statement]
+    verdict, *rest = lines
+    return [f"FAIL: {proof.statement}", verdict.replace("PASS:", "Simulated:", 1), *rest]
