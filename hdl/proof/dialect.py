@@ -7,6 +7,7 @@ from pathlib import Path
 from ...sim import InputError
 from ...sim.errors import argument
 
+_LONGEST_MACRO = 1 << 16
 _STRING = r'"(?:\\.|[^"\\\n])*"'
 # Comments, attributes, strings and escaped names, inside which nothing is code.
 _NOT_CODE = re.compile(
@@ -24,7 +25,7 @@ _BEFORE_DELAYS = """
 assign wire tri uwire supply0 supply1 signed scalared vectored and nand or nor xor xnor buf not
 bufif0 bufif1 notif0 notif1 always initial forever begin end else endcase default
 """
-_IN_FUNCTIONS = "begin end if else for while repeat case casex casez default endcase endfunction"
+_IN_BLOCKS = "begin end if else for while repeat case casex casez default endcase endfunction"
 
 # Each pattern, and the advice for what it finds.
 _REFUSED = {
@@ -33,16 +34,18 @@ _REFUSED = {
     ),
     r"(?<![\w$])\$(?!(?:signed|unsigned|clog2)\b)\w*": "leave out system tasks",
     rf"(?<![\w$])(?:{'|'.join(_WORDS.split())})(?![\w$])": "write the logic without it",
-    r"@(?!\s*(?:\*|\(\s*(?:\*|posedge\b|negedge\b)))": "write @* in place of a list of signals",
     r"[\w$\]]\s*\.\s*[A-Za-z_][\w$]*": "use ports in place of hierarchical names",
-    r"\(\*(?!\s*\))|/\*|[^\t\n\f -~]": "leave it out",
+    r"\(\*(?!\s*\))|/[*/]|[^\t\n\f -~]": "leave it out",
 }
 _CLOCK = re.compile(r"\bposedge\b")
 # Parameters follow the name of a module. Any other # is a delay.
 _BEFORE_PARAMETERS = re.compile(rf"([:@]?)\s*({_NAME})\s*$")
-_CLOCKED_BLOCK = re.compile(
-    r"\bposedge\b.*?(?=(?<![\w$])(?:always|assign|initial|wire|endmodule|function)(?![\w$]))", re.S
-)
+# The rest of a block, and perhaps more: none of these words can stand inside one.
+_REST = r".*?(?=(?<![\w$])(?:always|assign|initial|wire|endmodule|endgenerate|function)(?![\w$]))"
+_CLOCKED_BLOCK = re.compile(rf"\bposedge\b{_REST}", re.DOTALL)
+_LISTED_BLOCK = re.compile(rf"@\s*\(([\w\s,]+)\)({_REST})", re.DOTALL)
+_TARGET = re.compile(rf"({_NAME})(?=((?:\s*\[[^\]]*\])*)\s*=(?!=))")
+_MACRO = re.compile(rf'{_STRING}|\\\S+|`define[ \t]+(\w+)[ \t]([^\n"\\]*)$|`(\w+)', re.MULTILINE)
 _BLOCKING = re.compile(r"(?<![\w$])reg\s[^;]*|(?<![<>=!])(=)(?!=)")
 _INITIAL_VALUE = re.compile(r"^(\s*reg (?:\[\d+:0\] )?\w+) = \d+'h[0-9a-f]+;", re.MULTILINE)
 _CONTENTS = re.compile(r"^  initial begin(?:\n    \w+\[\d+\] = \d+'h[0-9a-f]+;)++\n  end$", re.M)
@@ -67,7 +70,19 @@ def plain_verilog(text: str, path: Path | None = None) -> str:
     def defused(match: re.Match[str]) -> str:
         return "0" if match[0][0] == '"' else re.sub(r"\W", "_", match[0])
 
-    plain = _NOT_CODE.sub(without_remark, text)
+    macros: dict[str, str] = {}
+
+    def expanded(match: re.Match[str]) -> str:
+        """Macros without arguments are put in here, so that the checks see what they stand for."""
+        if match[1]:
+            body = _MACRO.sub(expanded, match[2]).strip()
+            if len(body) > _LONGEST_MACRO:  # Macros of macros can double on every line.
+                raise refuse(match.string, match.start(), "`define", "use a shorter macro")
+            macros[match[1]] = body
+            return ""
+        return macros.get(match[3], match[0])
+
+    plain = _MACRO.sub(expanded, _NOT_CODE.sub(without_remark, text))
     code = re.sub(rf"{_STRING}|\\\S+", defused, plain)
     for position, found, advice in _findings(code):
         raise refuse(code, position, found, advice)
@@ -89,22 +104,30 @@ def _findings(code: str) -> Iterator[tuple[int, str, str]]:
             yield match.start(), "#", "leave out delays"
     if _CLOCK.search(code):
         # In a simulator these race with the clock.
-        for match in re.finditer(r"@\s*\(?\s*\*", code):
-            yield match.start(), "@*", "in a clocked core, use assign"
+        for match in re.finditer(r"@(?!\s*\(\s*(?:pos|neg)edge\b)\*?", code):
+            yield match.start(), match[0], "in a clocked core, use assign"
         for block in _CLOCKED_BLOCK.finditer(code):
             for match in filter(lambda match: match[1], _BLOCKING.finditer(block[0])):
                 yield block.start() + match.start(), "=", "in a clocked block, use <="
     else:
         for match in re.finditer(r"(?<![\w$])initial(?![\w$])", code):
             yield match.start(), "initial", "use assign"
-    yield from _reads_past_arguments(code)
+    yield from _stale_reads(code)
 
 
-def _reads_past_arguments(code: str) -> Iterator[tuple[int, str, str]]:
-    """A simulator calls a function again only when an argument changes."""
-    shared = {*_IN_FUNCTIONS.split(), *re.findall(rf"\bfunction\b[^;(]*?({_NAME})\s*[;(]", code)}
+def _stale_reads(code: str) -> Iterator[tuple[int, str, str]]:
+    """A simulator runs a block or a function again only when its list or an argument changes."""
+    shared = {*_IN_BLOCKS.split(), *re.findall(rf"\bfunction\b[^;(]*?({_NAME})\s*[;(]", code)}
     for declaration in re.findall(r"\b(?:parameter|localparam)\b[^;]*", code):
         shared.update(re.findall(rf"({_NAME})\s*=", declaration))
+    for event in re.finditer(r"@(?!\s*(?:\*|\(\s*(?:\*|posedge\b|negedge\b)))", code):
+        if block := _LISTED_BLOCK.match(code, event.start()):
+            whole = (name for name, index in _TARGET.findall(block[2]) if not index)
+            known = shared.union(whole, re.findall(_NAME, block[1]))
+            body = re.sub(r"\bbegin\s*:\s*\w+", "", _TARGET.sub("", block[2]))
+            if known.issuperset(re.findall(_NAME, body)):
+                continue
+        yield event.start(), "@", "write @* in place of a list that may lack a signal"
     for function in re.finditer(r"\bfunction\b.*?\bendfunction\b", code, re.DOTALL):
         own = re.findall(r"\b(?:function|input|reg|integer)\b[^;]*|\bbegin\s*:\s*\w+", function[0])
         known = shared.union(re.findall(_NAME, " ".join(own)))

@@ -15,7 +15,7 @@ CLOCKED = "always @(posedge c) q <= d;"
         ("`ifdef SYNTHESIS", "`ifdef"),
         ("`ifndef YOSYS", "`ifndef"),
         ('`include "other.v"', "`include"),
-        ("`define ONE 1", "`define"),
+        ("`define NOT(a) ~a", "`define"),
         ("assign y = `ONE;", "`ONE"),
         ("`default_nettype wor", "`default_nettype"),
         ("// synthesis translate_off", "// synthesis translate_off"),
@@ -39,6 +39,9 @@ CLOCKED = "always @(posedge c) q <= d;"
         ("always @* if (a) $finish;", "$finish"),
         ("assign y = $random;", "$random"),
         ("always @(a) y = a & b;", "@"),
+        ("always @(a) begin y[0] = a; z = y[1]; end", "@"),
+        ("always @(a[0]) y = a;", "@"),
+        (f"{CLOCKED} always @(a) c = a;", "@"),
         ("function f(input a); f = a & b; endfunction", "b"),
         ("assign y = a;\0", "\\x00"),
         (f"{CLOCKED} always @* c = aclk;", "@*"),
@@ -58,6 +61,29 @@ def test_conditional_code_is_not_proved_for_one_of_its_branches(tmp_path):
     path.write_text(f"module threshnet(input x, output y);\n{branches}\nendmodule\n")
     with pytest.raises(InputError, match=r"two\.v, line 2: .* '`ifdef', .* as `iverilog -E` does$"):
         prove(Network([Layer([[1]], [0])]), verilog=path)
+
+
+def test_what_a_macro_stands_for_is_checked():
+    with pytest.raises(InputError, match=r"line 3: .* differ on '#'"):
+        plain_verilog("`define WAIT #1\n`define LATE `WAIT\nassign `LATE y = a;")
+
+
+def test_plain_macros_and_a_complete_list_are_proved(tmp_path):
+    (path := tmp_path / "listed.v").write_text(
+        """
+        `define N 7
+        `define HALF (`N / 2) // Rounded down.
+        module threshnet(input [`N-1:0] x, output reg y);
+          integer i, total;
+          always @(x) begin : count
+            total = 0;
+            for (i = 0; i < `N; i = i + 1) total = total + x[i];
+            y = total > `HALF;
+          end
+        endmodule
+        """
+    )
+    assert prove(Network([Layer([[1] * 7], [0])]), verilog=path).proved
 
 
 def test_ordinary_verilog_is_proved(tmp_path):
