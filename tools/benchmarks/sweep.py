@@ -5,13 +5,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from ...hdl.toolchain.processes import started
 from ...sim import ThreshnetError
 from ...sim.kernels.runtime.threads import default_threads
 from ..studies.sweeping import sweep
@@ -87,8 +88,8 @@ def _timed(study: Study, **options: Any) -> Timed:
 class Loopback:
     """A Dask cluster on this machine. Its processes take free ports and have their own folder."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, running: ExitStack) -> None:
+        self._folder, self._running = folder, running
         self.processes: list[subprocess.Popen[bytes]] = []
         self.address = ""
 
@@ -116,7 +117,7 @@ class Loopback:
     ) -> subprocess.Popen[bytes]:
         # Without a dashboard there is still an HTTP port, which would listen on every interface.
         private = ("--host", _HOST, "--no-dashboard", "--dashboard-address", f"{_HOST}:0")
-        process = subprocess.Popen(
+        program = started(
             [sys.executable, "-m", f"distributed.cli.dask_{role}", *options, *private],
             cwd=self._folder,
             env=environment,
@@ -124,6 +125,7 @@ class Loopback:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
+        process, _ = self._running.enter_context(program)
         self.processes.append(process)
         return process
 
@@ -131,16 +133,11 @@ class Loopback:
 @contextmanager
 def loopback_cluster(workers: int) -> Iterator[Loopback]:
     """A running cluster, whose workers have one thread each."""
-    with TemporaryDirectory(prefix="threshnet-") as folder:
-        cluster = Loopback(Path(folder))
-        try:
-            cluster.start_scheduler()
-            for _ in range(workers):
-                cluster.start_worker()
-            if workers:
-                cluster.wait_for_workers(workers)
-            yield cluster
-        finally:
-            for process in cluster.processes:
-                process.kill()
-                process.wait()
+    with TemporaryDirectory(prefix="threshnet-") as folder, ExitStack() as running:
+        cluster = Loopback(Path(folder), running)
+        cluster.start_scheduler()
+        for _ in range(workers):
+            cluster.start_worker()
+        if workers:
+            cluster.wait_for_workers(workers)
+        yield cluster
