@@ -187,11 +187,11 @@ def step_bits(core: Core) -> int:
     return max(core.beat_width, 8 * _STEP_BYTES if core.load else 0)
 
 
-def whole_run(core: Core, scenes: Sequence[Traffic]) -> Traffic:
-    """Reset the core, and play each scene until the core has answered all of it."""
+def whole_run(scenes: Sequence[Traffic], idle_clocks: int) -> Traffic:
+    """Reset the core, play each scene until it is answered, and then watch the idle core."""
     parts = [Traffic([Step(Action.RESET)] * START_CLOCKS)]
     for number, scene in enumerate(scenes, 1):
-        watched = drain_clocks(core) if number == len(scenes) else _SCENE_END_CLOCKS
+        watched = idle_clocks if number == len(scenes) else _SCENE_END_CLOCKS
         parts += scene, Traffic([Step(Action.AWAIT), Step(Action.END, watched)])
     return Traffic.joined(parts)
 

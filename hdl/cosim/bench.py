@@ -22,6 +22,7 @@ from ..buses.traffic import (
     whole_run,
 )
 from ..design.design import Design
+from ..lib.core import Core
 from ..lib.options import Target
 from ..toolchain.flow import netlist_verilog
 from ..toolchain.programs import Heartbeat, ToolError, cell_models, run_program, work_folder
@@ -61,6 +62,10 @@ class Simulation:
     netlist: bool = False
     vcd: PathLike | None = None
     optimize: bool = False
+
+    def patience(self, core: Core) -> int:
+        """The clocks to wait for a transfer, and to watch for one too many."""
+        return patience(core) + _EXTRA_PATIENCE * bool(self.verilog)
 
     def can_probe(self, design: Design) -> bool:
         """Only a file with our header has the probes, and synthesis may have removed them."""
@@ -121,13 +126,18 @@ class Bench:
 
     def run(self, scenes: Sequence[Traffic]) -> list[Observation]:
         """Reset the core and play `scenes` to it, up to the first in which it breaks a rule."""
-        vcd, traffic = self._simulation.vcd, whole_run(self.bus.core, scenes)
+        vcd, traffic = (
+            self._simulation.vcd,
+            whole_run(scenes, self._simulation.patience(self.bus.core)),
+        )
         if self._harness:
             seen = self._harness.run(traffic)
         else:
             seen = _run_in_amaranth(self.bus, traffic, None if vcd is None else self._waves)
         if vcd is not None:
             write_file(vcd, self._waves.read_bytes())
+        if len(seen) < len(scenes) and not (seen and seen[-1].breach):
+            raise ToolError(f"the simulation ended after {len(seen)} of {len(scenes)} scenes")
         return seen
 
     def close(self) -> None:
@@ -179,7 +189,7 @@ class CompiledHarness:
             probes=self._probes,
             strict=bool(verilog.record),
             idle_x=is_probed,  # In a netlist's gates, an X would spread regardless.
-            patience=patience(design.core) + _EXTRA_PATIENCE * bool(simulation.verilog),
+            patience=simulation.patience(design.core),
             vcd=vcd,
             heartbeat=self._heartbeat,
             slice_bits=_SLICE_BITS,

@@ -103,8 +103,8 @@ class Cosimulation:
     vectors, exhaustive : int, bool
         How many vectors ran, and whether every possible input was among them.
     vectors_after_loads : tuple of int
-        For a loadable core, how many more ran after loading another network, and after loading the
-        first again. Mismatches number them on from `vectors`.
+        For a loadable core, how many more are to run after loading another network, and after
+        loading the first again. Mismatches number them on from `vectors`.
     mismatches, first_mismatches : int, tuple of Mismatch
         How many vectors had a wrong bit anywhere, and the first few wrong values.
     faults : tuple of str

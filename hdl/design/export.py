@@ -191,7 +191,7 @@ def _testbench(design: Design) -> str:
     probes = [probe for probe in core.probes if probe.name not in design.left_out_of_testbench]
     return design.render(
         "testbench.v",
-        traffic=whole_run(core, [part.traffic for part in parts]),
+        traffic=whole_run([part.traffic for part in parts], patience(core)),
         patience=patience(core),
         probes=probes,
         words=[to_integers(expected.probes[p.name].reshape(-1, len(p.out))) for p in probes],

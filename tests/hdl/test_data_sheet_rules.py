@@ -8,9 +8,18 @@ from functools import cache, partial
 import numpy as np
 import pytest
 
-from threshnet.hdl import cosimulate, cosimulate_learning, export, export_learning, load_image
+from threshnet.hdl import (
+    ToolError,
+    cosimulate,
+    cosimulate_learning,
+    export,
+    export_learning,
+    load_image,
+)
 from threshnet.hdl.buses import axi
+from threshnet.hdl.cosim import bench
 from threshnet.hdl.design import load_checks
+from threshnet.sim import Layer, Network
 
 from ..reference import random_network
 from .helpers import VERILATOR
@@ -165,6 +174,48 @@ def test_a_file_seen_only_at_its_ports_gets_a_longer_run(tmp_path):
     longer = cosimulate(network, verilog=core.verilog, arch="combinational")
     assert (usual.passed, longer.passed) == (True, True)
     assert [each.checks[0].cases for each in (usual, longer)] == [1, 96]
+
+
+# A vote among three bits, behind ports that the test fills in.
+VOTE = """module threshnet(
+  input aclk, aresetn, input [7:0] s_axis_tdata, input s_axis_tvalid, s_axis_tlast, m_axis_tready,
+  output s_axis_tready, m_axis_tvalid, m_axis_tlast, output [7:0] m_axis_tdata
+);
+  wire [8:0] answer = {s_axis_tlast, 7'b0, s_axis_tdata[0] + s_axis_tdata[1] + s_axis_tdata[2] > 1};
+  reg [8:0] held = 0, idle = 0;
+  reg full = 0;
+  always @(posedge aclk) begin
+    idle <= s_axis_tvalid || m_axis_tvalid ? 0 : idle + 1;
+    if (s_axis_tvalid && s_axis_tready) {full, held} <= {1'b1, answer};
+    else if (m_axis_tready || !aresetn) full <= 0;
+  end
+  assign {s_axis_tready, m_axis_tvalid, m_axis_tlast, m_axis_tdata} = {%s};
+endmodule
+"""
+
+
+@pytest.mark.icarus
+@pytest.mark.parametrize(
+    ("outputs", "fault"),
+    [
+        ("m_axis_tready, s_axis_tvalid, answer", None),
+        ("!full || m_axis_tready, full, held", None),
+        ("!full || m_axis_tready, full || &idle, held", "no vector had asked for"),
+    ],
+    ids=["no buffer", "a beat outranks the reset", "a result out of nowhere"],
+)
+def test_a_core_written_by_someone_else(tmp_path, outputs, fault):
+    (tmp_path / "vote.v").write_text(VOTE % outputs)
+    result = cosimulate(Network([Layer([[1, 1, 1]], [0])]), verilog=tmp_path / "vote.v")
+    assert result.passed == (not fault)
+    assert not fault or fault in result.faults[0]
+
+
+def test_a_run_that_ends_early_does_not_pass(monkeypatch):
+    whole_run = bench.whole_run
+    monkeypatch.setattr(bench, "whole_run", lambda scenes, idle: whole_run(scenes[:1], idle))
+    with pytest.raises(ToolError, match="ended after 1 of"):
+        cosimulate(NETWORK, vectors=3)
 
 
 def miswired(monkeypatch, rewire):
