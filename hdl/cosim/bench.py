@@ -69,8 +69,10 @@ class Simulation:
 
     def can_probe(self, design: Design) -> bool:
         """Only a file with our header has the probes, and synthesis may have removed them."""
-        if self.netlist or not self.verilog:
-            return not self.netlist
+        if self.netlist:
+            return False
+        if not self.verilog:
+            return True
         return bool(self.verilog.record) and design.core.probes[0].out.name in self.verilog.text
 
 
@@ -126,10 +128,8 @@ class Bench:
 
     def run(self, scenes: Sequence[Traffic]) -> list[Observation]:
         """Reset the core and play `scenes` to it, up to the first in which it breaks a rule."""
-        vcd, traffic = (
-            self._simulation.vcd,
-            whole_run(scenes, self._simulation.patience(self.bus.core)),
-        )
+        vcd = self._simulation.vcd
+        traffic = whole_run(scenes, self._simulation.patience(self.bus.core))
         if self._harness:
             seen = self._harness.run(traffic)
         else:

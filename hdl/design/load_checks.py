@@ -9,7 +9,7 @@ import numpy as np
 
 from ...sim import Layer, Network
 from ..buses.traffic import Action, Fate, Step, Traffic, drain_clocks, image_steps
-from ..cores.folded.image import CRC_BYTES, image_header, load_image
+from ..cores.folded.image import CRC_BYTES, image_header, load_image, sealed
 from ..lib.core import Core
 from .stimulus import Check, Stimulus, joined
 
@@ -39,12 +39,12 @@ def bad_image_checks(network: Network, rng: np.random.Generator) -> list[Check]:
 
     corrupt = [partial(_flipped, image, place) for place in places]
     corrupt += (partial(_with_wrong_residue, image, bit) for bit in range(8 * CRC_BYTES))
-    short = [partial(_sealed, body[: header + 1]), partial(bytes, image[:-1])]
-    short += (partial(_sealed, body[:-missing]) for missing in range(1, 2 * CRC_BYTES))
+    short = [partial(sealed, body[: header + 1]), partial(bytes, image[:-1])]
+    short += (partial(sealed, body[:-missing]) for missing in range(1, 2 * CRC_BYTES))
     short += (partial(bytes, image[:length]) for length in (1, header, len(body)))
     # A count of bytes that wraps would take these for an image that ends in the right place.
-    long = [partial(_sealed, image + bytes((1 << power) - CRC_BYTES)) for power in range(2, 9)]
-    long += partial(_sealed, body + bytes(1)), partial(bytes, image + image)
+    long = [partial(sealed, image + bytes((1 << power) - CRC_BYTES)) for power in range(2, 9)]
+    long += partial(sealed, body + bytes(1)), partial(bytes, image + image)
     other = [partial(load_image, tiny)]
     other += (partial(_with_wrong_header, body, place) for place in reversed(range(header)))
     return [
@@ -143,11 +143,7 @@ def _with_noise(network: Network, rng: np.random.Generator) -> bytes:
         for each in (network, network.replace(layers=plus), network.replace(layers=minus))
     )
     spare = np.where(ones != zeros, ~ones, np.uint8(0))
-    return _sealed((body | spare & rng.integers(0, 256, len(body), np.uint8)).tobytes())
-
-
-def _sealed(body: bytes) -> bytes:
-    return body + zlib.crc32(body).to_bytes(CRC_BYTES, "little")
+    return sealed((body | spare & rng.integers(0, 256, len(body), np.uint8)).tobytes())
 
 
 def _flipped(image: bytes, place: int) -> bytes:
@@ -155,7 +151,7 @@ def _flipped(image: bytes, place: int) -> bytes:
 
 
 def _with_wrong_header(body: bytes, place: int) -> bytes:
-    return _sealed(_flipped(body, place))
+    return sealed(_flipped(body, place))
 
 
 def _with_wrong_residue(image: bytes, bit: int) -> bytes:

@@ -10,6 +10,7 @@ from pathlib import Path
 from ...sim import Layer, Network
 from ..lib.options import CoreOptions
 from ..lib.ports import result_field
+from ..toolchain.flow import abc_commands
 from ..toolchain.programs import (
     Tool,
     ToolTimeoutError,
@@ -84,11 +85,9 @@ _READ_TIMEOUT = 1800
 # These can give X, which Yosys's gates for them do not. Only those that it can simplify are taken.
 _PARTIAL = ("$div", "$mod", "$pow")
 _SOLUTION = re.compile(r"^\s*\\x\s+\S+\s+\S+\s+([01]+)\s*$", re.MULTILINE)
-# Yosys starts ABC only to map logic, so it gets one gate to map, which waits meanwhile.
 # `scorr` proves signals equal by induction, and `pdr` finds an inductive invariant for the rest,
 # or a shortest counterexample. Without its last two flags it may stall on a counter.
 _INDUCTION = """
-write_blif gate.blif
 read_aiger question.aig
 &get
 &scorr
@@ -96,9 +95,6 @@ read_aiger question.aig
 write_aiger reduced.aig
 pdr -q -n -c
 write_status answer.txt
-read_blif gate.blif
-strash
-map
 """
 
 
@@ -166,10 +162,7 @@ def induct(aiger: bytes, timeout: float) -> str | None:
     """Digits for the inputs, clock by clock, that set the output; or None if none ever do."""
     with work_folder() as folder:
         (folder / "question.aig").write_bytes(aiger)
-        _write(folder / "induction.abc", _INDUCTION)
-        _write(folder / "gate.v", "module gate(input a, b, output y); assign y = a & b; endmodule")
-        commands = ["read_verilog gate.v", "simplemap", "abc -script induction.abc"]
-        _run(folder, "the induction", commands, timeout)
+        _run(folder, "the induction", abc_commands(folder, _INDUCTION), timeout)
         if re.match(rb"aig \d+ \d+ 0 1 0\n0\n", (folder / "reduced.aig").read_bytes()):
             return None  # The output is the constant 0, which leaves `pdr` nothing to work on.
         match (folder / "answer.txt").read_text(encoding="ascii").split():

@@ -81,3 +81,15 @@ def read_report(path: Path, target: Target) -> Measurement:
     family = FAMILIES[target]
     fmax = min((clock["achieved"] for clock in report["fmax"].values()), default=None)
     return Measurement(used(family.cells), used(family.flip_flops), used(family.ram_blocks), fmax)
+
+
+def abc_commands(folder: Path, script: str) -> list[str]:
+    """The commands that make Yosys run a `script` of ABC's in `folder`.
+
+    Yosys starts ABC only to map logic, so it gets one gate to map, which waits meanwhile.
+    """
+    gate = "module gate(input a, b, output y); assign y = a & b; endmodule"
+    whole = f"write_blif gate.blif\n{script}\nread_blif gate.blif\nstrash\nmap\n"
+    (folder / "gate.v").write_text(gate, encoding="utf-8")
+    (folder / "script.abc").write_text(whole, encoding="utf-8")
+    return ["read_verilog gate.v", "simplemap", "abc -script script.abc"]

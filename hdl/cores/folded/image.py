@@ -101,7 +101,11 @@ def load_image(network: Network) -> bytes:
     b'TNLI'
     """
     check_widths(network)
-    body = _body(network)
+    return sealed(_body(network))
+
+
+def sealed(body: bytes) -> bytes:
+    """`body` and its CRC."""
     return body + zlib.crc32(body).to_bytes(CRC_BYTES, "little")
 
 

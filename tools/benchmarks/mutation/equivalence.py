@@ -16,6 +16,7 @@ from operator import and_
 from pathlib import Path
 from random import Random
 
+from ....hdl.toolchain.flow import abc_commands
 from .gates import Aiger, GateBuilder
 from .netlists import SELECT, yosys
 
@@ -169,17 +170,12 @@ def _random_inputs(names: Sequence[str]) -> Iterator[list[int]]:
 def _model_check(blif: str, folder: Path) -> tuple[str, list[int]]:
     """Ask ABC whether the output can ever be 1. Returns its answer, and any inputs that do it."""
     commands = [
-        # Yosys runs ABC only to map some logic. So it hands over one gate, and gets that back.
-        "write_blif gate.blif",
         "read_blif miter.blif; strash; dc2; scorr; dc2",
         # The first solver acts only if no register is left, and the second only if one is.
         f"dsat; pdr -t -T {_SECONDS}; write_status status",
-        "read_blif gate.blif; strash; map",
     ]
     (folder / "miter.blif").write_text(blif)
-    (folder / "check.abc").write_text("\n".join(commands))
-    (folder / "gate.v").write_text("module gate(input a, b, output y); and(y, a, b); endmodule")
     (folder / "status").unlink(missing_ok=True)
-    yosys(folder, "model checking", ["read_verilog gate.v", "simplemap", "abc -script check.abc"])
+    yosys(folder, "model checking", abc_commands(folder, "\n".join(commands)))
     status, _, inputs = (folder / "status").read_text().splitlines()[:3]
     return status.split()[0], [int(bit) for bit in inputs if bit in "01"]
