@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,13 @@ from ..encoding.encoders import (
     Bit,
     Category,
     Encoder,
+    Numeric,
     OneHot,
     Skip,
     Thermometer,
     Threshold,
 )
-from ..errors import InputError, argument, check_integer, naming, quote
+from ..errors import InputError, argument, naming, quote
 from .cells import merged
 from .table import Block, Table, categories, numbers
 
@@ -32,7 +34,7 @@ MAX_CATEGORIES = 1 << 12
 _MOST_COUNTED = 2 * MAX_CATEGORIES
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 MAX_LEVELS = 1 << 10
-_KINDS = "auto, binary, onehot, threshold[:T], thermometer[:K] or skip"
+_KINDS = "auto, binary, onehot, threshold[:T], thermometer[:K], thermometer:A,B,... or skip"
 
 # 256 columns that share a range are taken for an image. So are 64, if most values lie near the
 # ends of the range, since one bit then loses little.
@@ -52,14 +54,15 @@ _COUNTER_NAME = re.compile(
 
 @dataclass(frozen=True)
 class EncoderRequest:
-    """An encoder that the user asks for, written [COLUMN=]KIND[:NUMBER].
+    """An encoder that the user asks for, written [COLUMN=]KIND[:NUMBERS].
 
-    `column` is None for all columns. The number is a threshold's `at` or a thermometer's `levels`.
+    `column` is None for all columns. The numbers are the levels to cut `at`, or how many `levels`
+    to fit.
     """
 
     kind: str = "auto"
     column: str | None = None
-    at: float | None = None
+    at: tuple[float, ...] = ()
     levels: int | None = None
 
     @property
@@ -77,20 +80,34 @@ def parse_request(text: str) -> EncoderRequest:
         column = name if equals else None
         kind, colon, number = encoder.strip().lower().replace("one-hot", "onehot").partition(":")
         if colon and kind == "threshold":
-            return EncoderRequest(kind, column, at=_finite(number))
+            return EncoderRequest(kind, column, at=(_finite("T", number),))
+        if kind == "thermometer" and "," in number:
+            return EncoderRequest(kind, column, at=_levels(number))
         if colon and kind == "thermometer":
-            levels = int(number) if number.isdecimal() and len(number) < 10 else number
-            return EncoderRequest(kind, column, levels=check_integer("K", levels, 1, MAX_LEVELS))
+            if not (number.isdecimal() and len(number) < 10 and 1 <= int(number) <= MAX_LEVELS):
+                raise InputError(
+                    f"K must be an integer from 1 to {MAX_LEVELS:,}, not {quote(number)}; "
+                    "it counts the levels, and one fixed level is threshold:T"
+                )
+            return EncoderRequest(kind, column, levels=int(number))
         if colon or kind not in ("auto", "binary", "onehot", "threshold", "thermometer", "skip"):
             raise InputError(f"write [COLUMN=]KIND, where KIND is {_KINDS}")
         return EncoderRequest(kind, column)
 
 
-def _finite(text: str) -> float:
+def _levels(text: str) -> tuple[float, ...]:
+    """Read a list of levels. A comma may end it, which is what makes "7," a list."""
+    levels = tuple(_finite("a level", each) for each in text.removesuffix(",").split(","))
+    if len(levels) > MAX_LEVELS or any(low >= high for low, high in pairwise(levels)):
+        raise InputError(f"give up to {MAX_LEVELS:,} rising levels, with decimal points")
+    return levels
+
+
+def _finite(name: str, text: str) -> float:
     with suppress(ValueError):
         if math.isfinite(value := float(text)):
             return value
-    raise InputError(f"T must be a finite number, not {quote(text)}")
+    raise InputError(f"{name} must be a finite number, not {quote(text)}")
 
 
 class Chooser:
@@ -147,7 +164,7 @@ class Chooser:
         counters = _count_categories(blocks(), [columns[index] for index in nominal])
         for index, counts in zip(nominal, counters, strict=True):
             self._choose_for_categories(index, counts)
-        self._share_thresholds()
+        self._share_levels()
         numeric = self._open()
         for index in numeric:
             self._choose_for_numbers(index, _default_levels(len(numeric)))
@@ -248,17 +265,19 @@ class Chooser:
             return bool(is_one_word and different > _FEW / 2)
         return bool(words == 1 or 20 * words < numbers or different > _FEW / 2)
 
-    def _share_thresholds(self) -> None:
-        groups: dict[float | None, list[int]] = {}
+    def _share_levels(self) -> None:
+        """Encode pixels, and columns whose levels are given, whatever values each one has."""
+        survey = self._survey
+        groups: dict[tuple[float, ...], list[int]] = {}
         for index in self._open():
             request = self._requests[index]
-            if request.at is not None or request.kind == "auto":
+            if request.at or request.kind == "auto":
                 groups.setdefault(request.at, []).append(index)
-        for asked, members in groups.items():
-            at = _image_threshold(self._survey, members) if asked is None else asked
-            if at is not None:
-                encoder = _shared_threshold(self._survey, members, at)
-                self._chosen |= dict.fromkeys(members, encoder)
+        for levels, members in groups.items():
+            if not levels and (at := _image_threshold(survey, members)) is not None:
+                levels = (math.ceil(at) if survey.whole[members].all() else at,)
+            if levels:
+                self._chosen |= dict.fromkeys(members, _shared_encoder(survey, members, levels))
 
     def _choose_for_numbers(self, index: int, usual_levels: int) -> None:
         survey, request = self._survey, self._requests[index]
@@ -269,13 +288,13 @@ class Chooser:
             _quantile_levels(np.array(span), 1) if span[0] < span[1] else ()
         )
         if levels and survey.is_bit[index]:
-            levels = (0.5,)  # Right for 0/1, -1/+1 and false/true alike.
+            levels = (1,)  # Right for 0/1, -1/+1 and false/true alike.
+        elif survey.whole[index]:
+            levels = tuple(map(math.ceil, levels))  # No whole number changes sides.
         missing = bool(survey.missing[index])
-        common: dict[str, Any] = {"fill": _median(values), "missing_bit": missing, "span": span}
-        if len(levels) == 1:
-            self._chosen[index] = Threshold(levels[0], **common)
-        elif levels:
-            self._chosen[index] = Thermometer(levels, **common)
+        if levels:
+            fill = _median(values)
+            self._chosen[index] = _numeric(levels, fill=fill, missing_bit=missing, span=span)
         elif missing and span[0] == span[1]:
             self._chosen[index] = Binary((MISSING, span[0]))
         else:
@@ -430,11 +449,15 @@ def _median(values: NDArray[np.float64]) -> float | None:
     return float(np.partition(values, middle)[middle]) if len(values) else None
 
 
-def _shared_threshold(survey: _Survey, columns: list[int], at: float) -> Threshold:
-    """One threshold for several columns, with the range and the median of them all."""
+def _numeric(levels: tuple[float, ...], **common: Any) -> Numeric:
+    return Thermometer(levels, **common) if levels[1:] else Threshold(levels[0], **common)
+
+
+def _shared_encoder(survey: _Survey, columns: list[int], levels: tuple[float, ...]) -> Numeric:
+    """One encoder for several columns, with the range and the median of them all."""
     low, high = float(survey.lows[columns].min()), float(survey.highs[columns].max())
     span = (low, high) if low <= high else None
-    return Threshold(at, fill=_median(survey.sample(columns)), span=span)
+    return _numeric(levels, fill=_median(survey.sample(columns)), span=span)
 
 
 def _image_threshold(survey: _Survey, columns: list[int]) -> float | None:
@@ -453,8 +476,7 @@ def _image_threshold(survey: _Survey, columns: list[int]) -> float | None:
         if near_the_ends.mean() < _NEAR_THE_ENDS:
             return None
     # Bytes, or bytes scaled to 0..1, get the usual threshold even if they miss the range's ends.
-    whole = survey.whole[columns].all()
     for top, usual in ((255, 128.0), (1, 0.5)):
         if 0 <= low <= top / 10 and 0.9 * top <= high <= top:
             return usual
-    return float(math.ceil(middle)) if whole else middle
+    return middle

@@ -87,10 +87,11 @@ def test_the_bits_of_a_table():
         ("c", ["b", "?", "a"] * 20, OneHot(["", "a", "b"])),
         ("doors", [4, "more", 2] * 20, OneHot([2, 4, "more"])),
         ("c", ["true", "false", "maybe"] * 20, OneHot(["false", "true", "maybe"])),
-        ("c", ["TRUE", "false"] * 30, Threshold(0.5, fill=0, span=(0, 1))),
-        ("c", [-1, 1] * 30, Threshold(0.5, fill=-1, span=(-1, 1))),
-        ("c", [0, 1, 1, ""] * 15, Threshold(0.5, fill=1, missing_bit=True, span=(0, 1))),
-        ("c", [-1, 0, 1] * 20, Thermometer([-0.5, 0.5], fill=0, span=(-1, 1))),
+        ("c", ["TRUE", "false"] * 30, Threshold(1, fill=0, span=(0, 1))),
+        ("c", [-1, 1] * 30, Threshold(1, fill=-1, span=(-1, 1))),
+        ("c", [0, 1, 1, ""] * 15, Threshold(1, fill=1, missing_bit=True, span=(0, 1))),
+        ("c", [-1, 0, 1] * 20, Thermometer([0, 1], fill=0, span=(-1, 1))),
+        ("c", [-1, 0, 1.5] * 20, Thermometer([-0.5, 0.8], fill=0, span=(-1, 1.5))),
     ],
 )
 def test_the_automatic_choice(name, cells, expected):
@@ -114,11 +115,31 @@ def test_ties_do_not_leave_a_column_without_a_level():
         ("1=skip", Skip()),
         ("threshold:2", Threshold(2, fill=3, span=(0, 147.5))),
         ("EXTRA=threshold:2", Threshold(2, fill=2, span=(1, 3))),
-        (["skip", "1=auto"], Thermometer([1.5, 2.5], fill=2, span=(1, 3))),
+        (["skip", "1=auto"], Thermometer([2, 3], fill=2, span=(1, 3))),
+        ("extra=thermometer:-1, 2.5,7", Thermometer([-1, 2.5, 7], fill=2, span=(1, 3))),
+        ("extra=thermometer:7,", Threshold(7, fill=2, span=(1, 3))),
     ],
 )
 def test_requests(request_, expected):
     assert encoder_of([3, 1, 2] * 20, encode=request_) == expected
+
+
+def test_whole_numbers_get_whole_levels_and_the_same_bits():
+    counts = np.random.default_rng(1).poisson(9, ROWS) - 9
+    whole, shifted = (
+        fit({"n": cells, "kind": KIND}, encode="thermometer:5").network
+        for cells in (counts, counts + 0.25)
+    )
+    assert [level % 1 for level in whole.encoding.columns[0].levels] == [0] * 5
+    assert np.array_equal(whole.encode(counts[:, None]), shifted.encode(counts[:, None] + 0.25))
+
+
+@pytest.mark.parametrize(
+    "cells", [SIZE, changed(SIZE, 3, ""), [7] * ROWS, ["?"] * ROWS, [0, 1] * 30, range(ROWS)]
+)
+def test_given_levels_do_not_depend_on_the_data(cells):
+    encoder = encoder_of(cells, "id", encode="id=thermometer:1,2.5,7")
+    assert (encoder.levels, encoder.width) == ((1, 2.5, 7), 3)
 
 
 @pytest.mark.parametrize(("scale", "at"), [(1, 128), (1 / 255, 0.5), (16, 2040)])
@@ -262,6 +283,9 @@ def test_bad_rows_to_predict(columns, message):
         ({}, {"encode": "fourier"}, "where KIND is auto, binary"),
         ({}, {"encode": "threshold:nan"}, "T must be a finite number"),
         ({}, {"encode": "thermometer:0"}, "K must be an integer from 1 to 1,024"),
+        ({}, {"encode": "thermometer:2.5"}, "not '2.5'; .* one fixed level is threshold:T"),
+        ({}, {"encode": "thermometer:1,5,2,5"}, "rising levels, with decimal points"),
+        ({}, {"encode": "thermometer:1,,2"}, "a level must be a finite number, not ''"),
         ({}, {"holdout": 1}, "K must be an integer from 2"),
         ({}, {"holdout": 61}, "holds out none of 60 rows"),
         ({}, {"test_labels": "y"}, "give `test` too"),

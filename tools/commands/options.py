@@ -113,7 +113,8 @@ class ColumnFlags:
         option(
             "[COLUMN=]KIND",
             "The encoder for one column, or for all: auto, binary, onehot, threshold:T, "
-            "thermometer:K or skip. May be repeated.",
+            "thermometer:K with K fitted levels, thermometer:A,B,... with those levels, or skip. "
+            "May be repeated.",
         ),
     ] = None
     keep_case: Annotated[
