@@ -84,16 +84,19 @@ def unsized_design(network: Network, request: CoreRequest) -> SizedCore:
     return design_for(network, request.options("generic"))
 
 
-def smallest_design(network: Network, request: CoreRequest, target: Target) -> SizedCore:
-    """The smallest design that the request allows."""
+def smallest_cores(network: Network, request: CoreRequest, target: Target) -> list[SizedCore]:
+    """The smallest design of each architecture that the request allows."""
     options = request.options(target)
     if options.arch == "folded":
-        return design_for(network, replace(options, cycles=request.cycles or MAX_CYCLES))
+        return [design_for(network, replace(options, cycles=request.cycles or MAX_CYCLES))]
     if not request.is_open:
-        return design_for(network, options)
-    folded = smallest_design(network, CoreRequest("folded"), target)
-    pipelined = [design_for(network, options)] if can_unroll(network) else []
-    return min([*pipelined, folded], key=attrgetter("cells"))
+        return [design_for(network, options)]
+    folded = smallest_cores(network, CoreRequest("folded"), target)
+    return [design_for(network, options), *folded] if can_unroll(network) else folded
+
+
+def smallest_design(network: Network, request: CoreRequest, target: Target) -> SizedCore:
+    return min(smallest_cores(network, request, target), key=attrgetter("cells"))
 
 
 def designs(network: Network, request: CoreRequest, chip: Chip) -> Iterator[SizedCore]:

@@ -92,18 +92,21 @@ def info(
     network_file: flags.NetworkFile,
     core: ArchFlags,
     stream_width: StreamWidth = None,
+    board: Annotated[str | None, flags.BOARD] = None,
     as_json: flags.Json = False,
-) -> None:
+) -> int:
     """Describe a network, and estimate its hardware.
 
     It estimates every architecture, unless --arch names one. --cycles and --loadable imply folded,
-    unless --pipeline-depth asks for a pipelined core beside it.
+    unless --pipeline-depth asks for a pipelined core beside it. With --board, it also says which
+    cores fit that board, and exits with status 1 if none does.
     """
     from ...sim import Network
     from ..reports.network_info import info, info_lines
 
-    result = info(Network.load(network_file), stream_width=stream_width, **vars(core))
+    result = info(Network.load(network_file), stream_width=stream_width, board=board, **vars(core))
     show(result, info_lines(result), as_json=as_json)
+    return exit_status(result.fit is None or result.fit.fits is not False)
 
 
 def export(

@@ -5,6 +5,10 @@ from dataclasses import asdict, dataclass
 from itertools import product
 from typing import Any, get_args
 
+from amaranth.build import Platform
+
+from ...boards.bitstream.catalog import find_board
+from ...boards.bitstream.fit import CoreRequest
 from ...hdl import CoreOptions, Estimate, estimate
 from ...hdl.cores.folded.image import network_hash
 from ...hdl.cores.unrolled.pruning import prune
@@ -13,6 +17,7 @@ from ...sim import InputError, Network
 from ...sim.encoding.description import Meaning, meanings, summary
 from ...sim.errors import argument, quote
 from ...sim.model.network import shape_text
+from .board_fit import BoardFit, board_fit, fit_lines
 from .terminal import table
 
 _MOST_MEANINGS = 40
@@ -47,6 +52,9 @@ class NetworkInfo:
         The hash that exports state and that a board reports.
     estimates, refusals
         An `Estimate` for each architecture and target, and why any architecture has none.
+    fit : BoardFit or None
+        With a board: its `BoardInfo` as `board`, whether the network `fits`, the `cores` with
+        their serial link, and the `reason` if none fits.
     """
 
     shape: tuple[int, ...]
@@ -61,6 +69,7 @@ class NetworkInfo:
     provenance: dict[str, Any]
     estimates: tuple[Estimate, ...]
     refusals: dict[str, str]
+    fit: BoardFit | None = None
 
 
 def info(
@@ -71,6 +80,7 @@ def info(
     pipeline_depth: int | None = None,
     cycles: int | None = None,
     loadable: bool = False,
+    board: str | type[Platform] | Platform | None = None,
 ) -> NetworkInfo:
     """Describe a network, and estimate its hardware on each target without synthesis.
 
@@ -82,6 +92,9 @@ def info(
         `pipeline_depth` asks for a pipelined core beside it. By default, all three.
     stream_width, pipeline_depth, cycles, loadable
         As for `threshnet.hdl.export`. Among several architectures, each applies where it can.
+    board : str, or an Amaranth platform class or instance, optional
+        As for `threshnet.boards.build`. Also say which cores fit it, and which one `build` would
+        try first with these options.
 
     Returns
     -------
@@ -90,7 +103,7 @@ def info(
     Raises
     ------
     InputError
-        If an option is out of range, or does not suit `arch`.
+        If an option is out of range, or does not suit `arch` or `board`.
 
     Examples
     --------
@@ -100,6 +113,12 @@ def info(
     """
     if not isinstance(network, Network):
         raise InputError(f"give a Network, such as Network.load(path), not {quote(network)}")
+    fit = None
+    if board is not None:
+        if stream_width is not None:
+            raise InputError(f"a board's core takes bytes; leave out {argument('stream_width')}")
+        request = CoreRequest(arch, cycles, loadable, pipeline_depth)
+        fit = board_fit(network, request, find_board(board)[1])
     asked: dict[str, Any] = {
         "stream_width": stream_width,
         "pipeline_depth": pipeline_depth,
@@ -143,6 +162,7 @@ def info(
         provenance=network.provenance,
         estimates=tuple(estimates),
         refusals=refusals,
+        fit=fit,
     )
 
 
@@ -194,3 +214,6 @@ def info_lines(result: NetworkInfo) -> Iterator[str]:
     )
     for arch, reason in result.refusals.items():
         yield f"No {arch} core: {reason}"
+    if result.fit:
+        yield ""
+        yield from fit_lines(result.fit)
