@@ -4,7 +4,7 @@ from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ...sim.errors import argument
 from .catalog import BUILT, find_board
-from .fit import FILL, CoreRequest, SizedCore, designs, smallest_design
+from .fit import CoreRequest, SizedCore, first_design, leaves_room, smallest_design
 from .platforms import BoardInfo, chip_of
 from .stages import DoesNotFitError
 
@@ -21,7 +21,7 @@ def refusal(
     remedies = []
     # Better to give up the speed that was asked for than the loading.
     for relaxed in dict.fromkeys([CoreRequest(loadable=request.loadable), CoreRequest()]):
-        if relaxed != request and next(designs(network, relaxed, chip), None):
+        if relaxed != request and first_design(network, relaxed, chip):
             remedies.append(f"it fits without {_dropped_options(request, relaxed)}")
             break
     if larger := _board_that_would_do(network, request, board):
@@ -57,8 +57,6 @@ def _board_that_would_do(network: Network, request: CoreRequest, refused: BoardI
     """The smallest board that fits, among those we have built for. No open one is larger."""
     for name in BUILT:
         chip = chip_of(find_board(name)[1])
-        if chip is None or chip == chip_of(refused):
-            continue
-        if smallest_design(network, request, chip.family).fits(chip, FILL[chip.family]):
+        if chip and chip != chip_of(refused) and leaves_room(network, request, chip):
             return name
     return None

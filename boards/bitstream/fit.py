@@ -115,6 +115,16 @@ def designs(network: Network, request: CoreRequest, chip: Chip) -> Iterator[Size
         yield from sorted(tight, key=attrgetter("cells"))[:1]
 
 
+def first_design(network: Network, request: CoreRequest, chip: Chip) -> SizedCore | None:
+    """The design that `build` tries first, or None if the network does not fit."""
+    return next(designs(network, request, chip), None)
+
+
+def leaves_room(network: Network, request: CoreRequest, chip: Chip) -> bool:
+    """Whether the smallest design fits with the room to spare that routing wants."""
+    return smallest_design(network, request, chip.family).fits(chip, FILL[chip.family])
+
+
 def _pipelined(
     network: Network, request: CoreRequest, chip: Chip, fill: float
 ) -> Iterator[SizedCore]:

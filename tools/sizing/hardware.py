@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...boards.bitstream.fit import FILL, CoreRequest, designs, smallest_design, unsized_design
+from ...boards.bitstream.fit import (
+    CoreRequest,
+    first_design,
+    leaves_room,
+    smallest_design,
+    unsized_design,
+)
 from ...hdl.toolchain.chips import Chip
 from ...sim import Layer, Network
 from ...sim.rules.rule import paired
@@ -56,7 +62,7 @@ def cost_of(network: Network, pairs: int, chip: Chip | None) -> tuple[HardwareCo
     if chip is None:
         design = unsized_design(network, CoreRequest())
     else:
-        first = next(designs(network, CoreRequest(), chip), None)
+        first = first_design(network, CoreRequest(), chip)
         design = first or smallest_design(network, CoreRequest(), chip.family)
         fits = first is not None
     cost = HardwareCost(
@@ -75,8 +81,7 @@ def room_for_pairs(goal: Goal, chip: Chip) -> int:
     request = CoreRequest("folded" if chip.ram_blocks else None)
 
     def is_too_large(pairs: int) -> bool:
-        smallest = smallest_design(stand_in(goal.inputs, pairs), request, chip.family)
-        return not smallest.fits(chip, FILL[chip.family])
+        return not leaves_room(stand_in(goal.inputs, pairs), request, chip)
 
     # No block holds more than 18 kbit, and no cell more than 16 bits.
     bits = 18 * 1024 * chip.ram_blocks + 16 * chip.cells
