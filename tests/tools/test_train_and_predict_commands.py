@@ -190,12 +190,12 @@ def test_info_and_the_data_sheet_say_what_each_bit_means(cli):
     Path("data.csv").write_text("t,<b>|`,k,y\n1,a|b,7,p\n,c,7,q\n2,\x1b,7,p\n2,c,7,q\n")
     cli("train", "data.csv", "-o", "net.json")
     info = cli("info", "net.json").stdout
-    assert "  input 0: column 1 ('t') is at least 1.5, or is missing\n" in info
+    assert "  input 0: column 1 ('t') is at least 2, or is missing\n" in info
     assert "\x1b" not in info
     cli("export", "net.json", "-o", "out")
     column = '2 (`"<b>\\u007c\\u0060"`)'
     assert (
-        '| 0 | 1 (`"t"`) | is at least 1.5, or is missing |\n'
+        '| 0 | 1 (`"t"`) | is at least 2, or is missing |\n'
         '| 1 | 1 (`"t"`) | is missing |\n'
         f'| 2 | {column} | is `"\\u001b"` |\n'
         f'| 3 | {column} | is `"a\\u007cb"` |\n'
