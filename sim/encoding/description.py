@@ -44,7 +44,8 @@ def summary(encoding: Encoding) -> str:
         for kind, count in columns.most_common()
     ]
     counts = _counted(len(encoding.columns), "column"), _counted(encoding.width, "input")
-    return f"{counts[0]} as {counts[1]}: {', '.join(parts)}"
+    twice = ", each bit twice" if encoding.copies == 2 else ""
+    return f"{counts[0]} as {counts[1]}{twice}: {', '.join(parts)}"
 
 
 def meanings(encoding: Encoding, show: Show = repr) -> Iterator[Meaning]:
@@ -53,6 +54,7 @@ def meanings(encoding: Encoding, show: Show = repr) -> Iterator[Meaning]:
     Columns count from 1, without the label's.
     Neighbours with the same one-bit encoder share a row.
     """
+    copies = encoding.copies
     for run, encoder in encoding.runs():
         for part in [run] if encoder.width <= 1 else (range(each, each + 1) for each in run):
             columns = _stretch(part[0] + 1, part[-1] + 1)
@@ -61,8 +63,11 @@ def meanings(encoding: Encoding, show: Show = repr) -> Iterator[Meaning]:
                 columns += f" ({' to '.join(show(encoding.names[end]) for end in ends)})"
             if not encoder.width:
                 yield Meaning(None, columns, "is not used")
-            for bit, condition in enumerate(_conditions(encoder, show), encoding.starts[part[0]]):
-                yield Meaning(_stretch(bit, bit + len(part) - 1), columns, condition)
+            for index, condition in enumerate(_conditions(encoder, show)):
+                first = encoding.starts[part[0]] + copies * index
+                bits = _stretch(first, first + copies * len(part) - 1)
+                in_pairs = copies == 2 and len(part) > 1
+                yield Meaning(bits + ", in pairs" * in_pairs, columns, condition)
 
 
 def _conditions(encoder: Encoder, show: Show) -> list[str]:

@@ -226,6 +226,9 @@ class Encoding:
         Where the training data had its label, counted from 1. None stands for last.
     label_name
         What its header called the label.
+    copies
+        1, or 2 to present each bit twice: bit i is then the inputs 2i and 2i + 1, whose two weights
+        add up to -2, 0 or +2. `dataclasses.replace(encoding, copies=2)` changes only this.
 
     Raises
     ------
@@ -237,12 +240,15 @@ class Encoding:
     >>> encoding = Encoding([OneHot(["red", "green", "blue"]), Thermometer([1, 5])])
     >>> encoding.width, encoding.starts
     (5, (0, 3))
+    >>> Encoding(encoding.columns, copies=2).width
+    10
     """
 
     columns: tuple[Encoder, ...]
     names: tuple[str, ...] | None
     label_column: int | None
     label_name: str | None
+    copies: int
 
     def __init__(
         self,
@@ -251,6 +257,7 @@ class Encoding:
         *,
         label_column: int | None = None,
         label_name: str | None = None,
+        copies: int = 1,
     ) -> None:
         columns = check_list("an encoding's columns", columns)
         check_integer("the number of columns", len(columns), 1, MAX_INPUTS)
@@ -266,18 +273,22 @@ class Encoding:
         if not isinstance(label_name, str | None):
             raise InputError(f"label_name must be text, not {quote(label_name)}")
         vars(self).update(
-            columns=columns, names=names, label_column=label_column, label_name=label_name
+            columns=columns,
+            names=names,
+            label_column=label_column,
+            label_name=label_name,
+            copies=check_integer("copies", copies, 1, 2),
         )
 
     @cached_property
     def width(self) -> int:
-        """The number of input bits."""
-        return sum(column.width for column in self.columns)
+        """The number of input bits, with every copy counted."""
+        return self.copies * sum(column.width for column in self.columns)
 
     @cached_property
     def starts(self) -> tuple[int, ...]:
         """Each column's first input bit."""
-        return (0, *accumulate(column.width for column in self.columns[:-1]))
+        return (0, *accumulate(self.copies * column.width for column in self.columns[:-1]))
 
     @property
     def label_index(self) -> int:

@@ -23,7 +23,7 @@ from ..limits import MAX_INPUTS, MAX_WEIGHTS
 from .layer import Layer
 
 FORMAT = "threshnet-network"
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 2 * MAX_WEIGHTS
 
 _SIZE_LIMIT = f"a network file holds at most {MAX_FILE_BYTES:,} bytes"
@@ -64,6 +64,7 @@ class _StoredEncoding(_Stored):
     names: Any = None
     label_column: Any = None
     label_name: Any = None
+    copies: Any = None
 
 
 class _StoredLayer(_Stored):
@@ -82,9 +83,11 @@ class _StoredNetwork(_Stored):
 
 def write(path: PathLike, arguments: Mapping[str, Any]) -> None:
     """Save the arguments of `Network`."""
-    document = {"format": FORMAT, "version": VERSION, **arguments}
+    document = {"format": FORMAT, "version": 1, **arguments}
     if encoding := document.pop("encoding"):
         document["encoding"] = _encoding_document(encoding)
+        if encoding.copies != 1:  # Any other file stays open to older readers.
+            document["version"] = 2
     document["layers"] = [
         {
             "weights": [row.tobytes().decode() for row in _COMMA - layer.weights],
@@ -109,6 +112,8 @@ def _encoding_document(encoding: Encoding) -> dict[str, Any]:
         columns.append(entry | ({"repeat": len(run)} if len(run) > 1 else {}))
     document = {key: getattr(encoding, key) for key in _StoredEncoding.__struct_fields__}
     document["columns"] = columns
+    if encoding.copies == 1:
+        del document["copies"]
     return {key: value for key, value in document.items() if value is not None}
 
 
@@ -117,7 +122,7 @@ def read(path: PathLike) -> dict[str, Any]:
     document = _parse(Path(path))
     if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
         raise InputError("not a threshnet network; `threshnet train` makes one")
-    _check_version(document.pop("version", None))  # First, since a newer one may have other keys.
+    version = _checked_version(document.pop("version", None))  # A newer one may have other keys.
     try:
         stored = msgspec.convert(document, _StoredNetwork)
     except UnicodeError:
@@ -130,6 +135,8 @@ def read(path: PathLike) -> dict[str, Any]:
         remedy = f"write one of {', '.join(KINDS)}" if place.endswith(".kind`") else _REMEDY
         raise InputError(f"{problem}{where}; {remedy}") from None
     with naming("the encoding"):
+        if version == 1 and stored.encoding and "copies" in document["encoding"]:
+            raise InputError(f"the key 'copies' needs format version 2, not 1; {_REMEDY}")
         encoding = stored.encoding and _read_encoding(stored.encoding)
     layers = []
     for index, layer in enumerate(stored.layers):
@@ -170,7 +177,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return entries
 
 
-def _check_version(version: object) -> None:
+def _checked_version(version: object) -> int:
     if type(version) is not int or version < 1:
         raise InputError(f"the format version must be a positive integer, not {quote(version)}")
     if version > VERSION:
@@ -178,6 +185,7 @@ def _check_version(version: object) -> None:
             f"format version {version} is newer than the {VERSION} that this threshnet reads; "
             "upgrade threshnet"
         )
+    return version
 
 
 def _read_encoding(stored: _StoredEncoding) -> Encoding:
@@ -188,7 +196,7 @@ def _read_encoding(stored: _StoredEncoding) -> Encoding:
             repeat = check_integer("repeat", arguments.pop("repeat"), 1, MAX_INPUTS - len(columns))
             columns += [KINDS[type(entry).__name__](**arguments)] * repeat
     arguments = asdict(stored) | {"columns": columns}
-    return Encoding(**arguments)
+    return Encoding(**{key: value for key, value in arguments.items() if value is not None})
 
 
 def _read_layer(stored: _StoredLayer) -> Layer:

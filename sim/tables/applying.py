@@ -40,6 +40,7 @@ class TableEncoder:
     """
 
     def __init__(self, encoding: Encoding, table: Table, columns: Sequence[int]) -> None:
+        self._copies, encoding = encoding.copies, replace(encoding, copies=1)
         self._table, self._width = table, encoding.width
         self.unseen = UnseenRecord(table)
         self._bits = _Bits(Bit, encoding, columns, table, self.unseen)
@@ -48,6 +49,10 @@ class TableEncoder:
 
     def encode(self, block: Block) -> Iterator[Mask]:
         """Yield the block's input bits, as one or more (rows, inputs) arrays."""
+        for bits in self._each_bit_once(block):
+            yield bits if self._copies == 1 else bits.repeat(self._copies, axis=1)
+
+    def _each_bit_once(self, block: Block) -> Iterator[Mask]:
         step = max(1, _BITS_AT_ONCE // self._width)
         for start in range(0, len(block.rows), step):
             part = some_rows(block, slice(start, start + step))

@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections import namedtuple
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -207,3 +208,24 @@ def test_a_damaged_encoding_is_refused(tmp_path, column, message):
 def test_encode_advises_no_argument_that_it_lacks():
     with pytest.raises(InputError, match=r"2 is not a bit; inputs must be .* or true/false$"):
         random_network([2, 1], "bits").encode([[1, 2]])
+
+
+def test_two_copies_present_each_bit_twice_side_by_side():
+    network = network_of(replace(MIXED, copies=2))
+    twice = [[bit for bit in row for _ in range(2)] for row in signs(BITS)]
+    assert network.encode(ROWS).tolist() == twice
+    assert network_of(Encoding([Bit()] * 2, copies=2)).encode([[1, 0]]).tolist() == [[1, 1, -1, -1]]
+
+
+@pytest.mark.parametrize(("copies", "stored"), [(1, {}), (2, {"copies": 2})])
+def test_only_two_copies_need_version_2(tmp_path, copies, stored):
+    network, path = network_of(Encoding([Bit()], copies=copies)), tmp_path / "net.json"
+    network.save(path)
+    written = json.loads(path.read_text())
+    assert written["version"] == copies
+    assert written["encoding"] == {"columns": [{"kind": "bit"}], **stored}
+    assert Network.load(path) == network
+    written["encoding"]["copies"] = copies
+    path.write_text(json.dumps(written | {"version": 1}))
+    with pytest.raises(InputError, match="the key 'copies' needs format version 2"):
+        Network.load(path)

@@ -79,8 +79,8 @@ def layer(**changes):
     [
         ({"format": "onnx"}, "not a threshnet network; `threshnet train` makes one"),
         (
-            {"version": 2, "new": 1},
-            "format version 2 is newer than the 1 that this threshnet reads; upgrade threshnet",
+            {"version": 3, "new": 1},
+            "format version 3 is newer than the 2 that this threshnet reads; upgrade threshnet",
         ),
         ({"version": True}, "the format version must be a positive integer, not True"),
         ({"output": None}, "output must be one of bits, scores, argmax, not None"),
