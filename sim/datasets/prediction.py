@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,7 +69,7 @@ class Predictions:
             rows: list[list[int]] = self.outputs.tolist()
             return rows
         classes = _classes_of(network)
-        return [classes[index] for index in _class_indices(network, self.outputs).tolist()]
+        return [classes[index] for index in class_indices(network, self.outputs).tolist()]
 
 
 def predict_file(
@@ -117,15 +117,16 @@ def predict_file(
     """
     check_network(network)
     encoding, classes = encoding_of(network, bits=bits), _classes_of(network)
-    given = None if labels is None else read_label_file(labels)
+    one_hot = _one_hot_classes(network)
+    given = None if labels is None else read_label_file(labels, classes, one_hot=bool(one_hot))
     with open_for(path, encoding, classes, header) as table:
-        dataset = Dataset(table, encoding, label, optional_labels=True)
+        dataset = Dataset(table, encoding, label, optional_labels=True, one_hot=one_hot)
         outputs = _outputs(network, dataset, backend or ModelBackend(), progress)
         lines, right, labelled = dataset.warnings(classes), 0, 0
         if given or dataset.labelled:
             truth = dataset.labels(given, len(outputs), classes)
             wanted = truth.indices(classes)
-            right = int(np.count_nonzero(_class_indices(network, outputs) == wanted))
+            right = int(np.count_nonzero(class_indices(network, outputs) == wanted))
             labelled = int(np.count_nonzero(wanted < len(classes)))
             if 0 < labelled < len(outputs):
                 lines.append(
@@ -167,7 +168,8 @@ def read_inputs(
     check_network(network)
     encoding, buffer = encoding_of(network, bits=bits), bytearray()
     with open_for(path, encoding, _classes_of(network), header) as table:
-        dataset = Dataset(table, encoding, label, optional_labels=True)
+        one_hot = _one_hot_classes(network)
+        dataset = Dataset(table, encoding, label, optional_labels=True, one_hot=one_hot)
         for part in dataset.bits():
             buffer += np.where(part, np.int8(1), np.int8(-1)).tobytes()
             if len(buffer) > MAX_INPUTS_AT_ONCE:
@@ -223,7 +225,12 @@ def _classes_of(network: Network) -> Sequence[ClassName]:
     return (-1, 1) if units == 1 and network.output != "argmax" else range(units)
 
 
-def _class_indices(network: Network, outputs: Integers) -> Integers:
+def _one_hot_classes(network: Network) -> Sequence[ClassName]:
+    """The network's classes if its training file had a column for each, or else none."""
+    return _classes_of(network) if network.provenance.get("labels_one_hot") else ()
+
+
+def class_indices(network: Network, outputs: Integers) -> Integers:
     """The class that each output stands for, or -1 unless exactly one of several bits fires."""
     if network.output == "argmax":
         return outputs
@@ -236,14 +243,15 @@ def _class_indices(network: Network, outputs: Integers) -> Integers:
 
 
 def confusion(network: Network, patterns: Packed, truth: NDArray[np.integer]) -> Confusion:
-    """Score a trained network, which gives every row one class."""
+    """Score a trained network, which gives every row one class. The patterns have each bit once."""
+    width = replace(encoding_of(network), copies=1).width
     classes, step = _classes_of(network), max(1, _OUTPUTS_AT_ONCE // max(network.shape))
     count = len(classes)
     counts = np.zeros(count * count, np.int64)
     for start in range(0, len(patterns), step):
-        outputs = network.predict(unpack(patterns[start : start + step], network.inputs))
+        outputs = network.predict(unpack(patterns[start : start + step], width))
         wanted = truth[start : start + step].astype(np.int64)
-        np.add.at(counts, wanted * count + _class_indices(network, outputs), 1)
+        np.add.at(counts, wanted * count + class_indices(network, outputs), 1)
     matrix = counts.reshape(count, count)
     wrong = np.flatnonzero(counts)
     wrong = wrong[wrong // count != wrong % count]

@@ -1,9 +1,11 @@
 """Reading a training file, as often as it takes, and fitting an encoding to it."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,8 +15,16 @@ from ..files import PathLike
 from ..limits import MAX_INPUTS
 from ..progress import Progress
 from ..tables.choosing import Chooser, EncoderRequest
-from ..tables.columns import Column, find_column, find_label, named_labels
-from ..tables.labels import Labels, read_label_file, read_labels
+from ..tables.columns import (
+    Column,
+    find_column,
+    find_label,
+    match_columns,
+    named_labels,
+    open_for,
+    without_one_hot,
+)
+from ..tables.labels import Labels, OneHotLabels, one_hot_group, read_label_file, read_labels
 from ..tables.readers import open_table
 from ..tables.table import Block, Mask, Spellings, Table, some_rows
 
@@ -28,12 +38,16 @@ _ADD_A_LABEL = "give the inputs and then a label, parted by commas, semicolons, 
 
 
 class Source:
-    """A training file. It is read once at the start, and `blocks` then gives its rows again.
+    """A training table. It is read once at the start, and `blocks` then gives its rows again.
 
     Parameters
     ----------
-    holdout
-        With K, the rows K, 2K, 3K and so on are held out.
+    data
+        A file, or rows that were given in Python.
+    one_hot
+        The number of columns that hold the labels, if they are one-hot.
+    frozen
+        An encoding whose columns the table must have. Without it, all but the labels are inputs.
     most_rows
         Rows after this many are ignored.
     label_use
@@ -45,45 +59,48 @@ class Source:
     table
         Describes the file, but has no rows left to read.
     label, columns
-        The indices of the label's column, if any, and of the others.
+        The indices of the label's column, if it has one, and of the inputs' columns.
     label_copy
         A first or last column that seems to repeat the file of `labels`.
+    warnings
+        Doubts about the layout.
     """
 
     def __init__(
         self,
-        path: PathLike,
+        data: PathLike | Table,
         *,
-        label: Column | None,
-        header: bool | None,
         progress: Progress,
+        label: Column | None = None,
+        header: bool | None = None,
         labels: PathLike | None = None,
-        holdout: int | None = None,
+        one_hot: int | None = None,
+        frozen: Encoding | None = None,
         most_rows: int | None = None,
         label_use: LabelUse = "read",
     ) -> None:
         if header is None and isinstance(label, str) and any(map(str.isalpha, label)):
             header = True  # Only a header can give the label a name.
-        self._path, self._header, self._holdout, self._progress = path, header, holdout, progress
-        self._most_rows = most_rows
+        self._data, self._header, self._progress = data, header, progress
+        self._most_rows, self.frozen = most_rows, frozen
         self._labels: Labels | None = None
         self.label_copy: int | None = None
         self._kept: list[Block] | None = []
         self._kept_bytes = self.rows = 0
-        given = None if labels is None else read_label_file(labels)
-        with open_table(path, header=header) as table:
-            self.table = table
-            is_apart = given is not None or table.labels is not None or label_use == "absent"
-            has_column = label is not None or not is_apart
-            self.label = find_label(table, -1 if label is None else label) if has_column else None
-            self.columns = [index for index in range(table.width) if index != self.label]
+        given = None if labels is None else read_label_file(labels, one_hot=bool(one_hot))
+        with self._open() as table:
+            self.table = inputs = table
+            own: Labels | None = None
+            if one_hot and given is None and not table.labels:
+                inputs, own = without_one_hot(table, one_hot), OneHotLabels(table, one_hot)
+            is_apart = given is not None or inputs.labels is not None or label_use == "absent"
+            doubts = self._find_columns(inputs, label, is_apart=is_apart)
             if not self.columns:
                 no_label = argument("labelled", False, flag="--no-label")
                 remedy = (
                     _ADD_A_LABEL if label_use == "read" else f"give {no_label} if it is an input"
                 )
                 raise InputError(f"{table.source}: there is only one column; {remedy}")
-            own = None
             if label_use == "read" and self.label is not None and given is None:
                 own = Labels(table, self.label)
             ends: dict[int, Spellings] = {}
@@ -100,37 +117,63 @@ class Source:
                 self.label_copy = next((c for c in ends if given.begin_with(ends[c])), None)
             if label_use == "read":
                 self._labels = given or own or read_labels(table)
-        if holdout and holdout > self.rows:
+        if one_hot and self.labels.width != one_hot:
             raise InputError(
-                f"{table.source}: {argument('holdout', holdout)} holds out none of "
-                f"{self.rows:,} rows; give a smaller number"
+                f"{labels or table.source}: the labels have {self.labels.width:,} columns; "
+                f"correct {argument('labels_one_hot', one_hot)}, or leave it out"
             )
+        self.warnings = [*table.warnings, *doubts]
+
+    def _open(self) -> AbstractContextManager[Table]:
+        if isinstance(self._data, Table):
+            return nullcontext(self._data)
+        if self.frozen:
+            return open_for(self._data, self.frozen, (), self._header)
+        return open_table(self._data, header=self._header)
+
+    def _find_columns(self, table: Table, label: Column | None, *, is_apart: bool) -> Iterable[str]:
+        """Set `label` and `columns`, and return any doubts about them."""
+        if self.frozen is None:
+            has_column = label is not None or not is_apart
+            self.label = find_label(table, -1 if label is None else label) if has_column else None
+            self.columns = [index for index in range(table.width) if index != self.label]
+            return ()
+        matching = match_columns(table, self.frozen, label)
+        self.label, self.columns = matching.label, matching.columns
+        if self.label is None and not is_apart:
+            raise InputError(
+                f"{table.source}: no column is known to hold the labels, beside those that "
+                f"{argument('encoding')} takes; give {argument('label')} or {argument('labels')}"
+            )
+        if label is not None and self.label is not None:  # The labels may have moved.
+            place = _label_place(table, self.label)
+            if table.names and self.frozen.names:
+                del place["label_column"]
+            self.frozen = replace(self.frozen, **place)
+        return matching.warnings
 
     @property
     def labels(self) -> Labels:
         assert self._labels is not None, "the labels were not read"
         return self._labels
 
-    def held_out(self, start: int, count: int) -> Mask:
-        """Which of the `count` rows from index `start` are held out."""
-        if not self._holdout:
-            return np.zeros(count, np.bool_)
-        return np.asarray(np.arange(start + 1, start + count + 1) % self._holdout == 0)
-
-    def blocks(self, *, held_out: bool = False) -> Iterator[Block]:
-        """Yield the training rows, or the rows that are held out."""
+    def blocks(self, rows: Mask | None = None) -> Iterator[Block]:
+        """Yield the rows for which the mask is true, or all."""
         start = 0
         for block in self._read_again() if self._kept is None else self._kept:
-            wanted = self.held_out(start, len(block.rows)) == held_out
-            start += len(wanted)
-            if wanted.any():
-                yield block if wanted.all() else some_rows(block, wanted)
+            part, start = slice(start, start + len(block.rows)), start + len(block.rows)
+            if start > self.rows:
+                break
+            if rows is None or rows[part].all():
+                yield block
+            elif rows[part].any():
+                yield some_rows(block, rows[part])
             self._progress(f"encoding, {start:,} of {self.rows:,} rows")
         if start != self.rows:
             raise InputError(f"{self.table.source}: the file changed while it was read; try again")
 
     def _read_again(self) -> Iterator[Block]:
-        with open_table(self._path, header=self._header) as table:
+        with self._open() as table:
             yield from self._first_rows(table)
 
     def _first_rows(self, table: Table) -> Iterator[Block]:
@@ -150,8 +193,8 @@ class Source:
         self._kept.append(block)
         self._kept_bytes += block.values.nbytes + sum(64 + len(text) for text in block.texts)
         self._kept_bytes += 0 if block.codes is None else block.codes.nbytes
-        if self._kept_bytes > MAX_KEPT_BYTES:
-            if not Path(self._path).is_file():
+        if self._kept_bytes > MAX_KEPT_BYTES and not isinstance(self._data, Table):
+            if not Path(self._data).is_file():
                 raise InputError(
                     f"{self.table.source}: too large to train from a pipe; save it to a file"
                 )
@@ -170,17 +213,17 @@ def _compact(block: Block) -> Block:
 
 
 def fit_encoding(
-    source: Source, requests: Iterable[EncoderRequest], *, keep_case: bool
+    source: Source, requests: Iterable[EncoderRequest], rows: Mask | None = None, *, keep_case: bool
 ) -> tuple[Encoding, list[str]]:
-    """The encoding of the training rows, and notes on the choices that might surprise."""
+    """The encoding that suits these rows, and notes on the choices that might surprise."""
     table, label = source.table, source.label
     by_column = {_requested_column(source, request): request for request in requests}
-    chooser = Chooser(table, source.blocks, source.columns, by_column, keep_case=keep_case)
+    blocks = partial(source.blocks, rows)
+    chooser = Chooser(table, blocks, source.columns, by_column, keep_case=keep_case)
     encoding = Encoding(
         chooser.encoders,
         [table.names[index] for index in source.columns] if table.names else None,
-        label_column=None if label is None or label == table.width - 1 else label + 1,
-        label_name=table.names[label] if table.names and label is not None else None,
+        **({} if label is None else _label_place(table, label)),
     )
     if not encoding.width:
         reasons = "; ".join(chooser.skipped) or f"skipped by {argument('encode')}"
@@ -196,6 +239,14 @@ def fit_encoding(
     return encoding, list(_notes(table, chooser))
 
 
+def _label_place(table: Table, label: int) -> dict[str, Any]:
+    """The arguments with which an `Encoding` records the label's column."""
+    return {
+        "label_column": None if label == table.width - 1 else label + 1,
+        "label_name": table.names[label] if table.names else None,
+    }
+
+
 def label_notes(source: Source) -> Iterator[str]:
     """A note if a column that seems to be the label is taken for an input."""
     if (copy := source.label_copy) is not None:
@@ -209,21 +260,41 @@ def label_notes(source: Source) -> Iterator[str]:
         yield f"If the label is {source.table.column(found[0])}, give {advice}"
 
 
+def one_hot_warnings(source: Source, encoding: Encoding) -> Iterator[str]:
+    """A warning if inputs give the label away, because they and it are the bits of one class."""
+    if source.label is None:
+        return
+    table, pairs = source.table, zip(source.columns, encoding.columns, strict=True)
+    used = [column for column, encoder in pairs if encoder.width]
+    if group := one_hot_group(source.blocks(), source.label, used):
+        advice = f"give {argument('labels_one_hot', len(group))}"
+        if group[0] != table.width - len(group):
+            advice = f"move them to the end and {advice}"
+        others = _listed(table, [column for column in group if column != source.label])
+        yield (
+            f"{table.source}: the label, {table.column(source.label)}, is one-hot together with "
+            f"{others}, so the inputs give it away; if these columns are the class, {advice}"
+        )
+
+
+def _listed(table: Table, columns: list[int]) -> str:
+    more = f" and {len(columns) - _MOST_NAMED:,} more" if columns[_MOST_NAMED:] else ""
+    return ", ".join(map(table.column, columns[:_MOST_NAMED])) + more
+
+
 def _requested_column(source: Source, request: EncoderRequest) -> int | None:
     if request.column is None:
         return None
     with naming(argument("encode")):
         column = find_column(source.table, request.column)
-        if column == source.label:
+        if column not in source.columns:
             raise InputError(f"{source.table.column(column)} is the label; name an input's column")
     return column
 
 
 def _notes(table: Table, chooser: Chooser) -> Iterator[str]:
     for reason, columns in chooser.skipped.items():
-        named = ", ".join(map(table.column, columns[:_MOST_NAMED]))
-        more = f" and {len(columns) - _MOST_NAMED:,} more" if columns[_MOST_NAMED:] else ""
-        yield f"Skipped as {reason}: {named}{more}"
+        yield f"Skipped as {reason}: {_listed(table, columns)}"
     for column in chooser.counters[:_MOST_NAMED]:
         advice = argument("encode", f"{column + 1}=skip")
         yield f"If {table.column(column)} only numbers the rows, give {advice}"

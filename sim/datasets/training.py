@@ -1,32 +1,27 @@
 """Training a network on a data file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..encoding import Bit, Encoding
 from ..errors import InputError, argument, check_integer, quote
 from ..files import PathLike
-from ..model.bits import pack
-from ..model.network import ClassName
+from ..limits import MAX_CLASSES
+from ..model.network import ClassName, Network
 from ..progress import Progress
-from ..rules import Fit, Resources, Samples, Setup, given_options, train
-from ..rules.registry import choose_rules
-from ..rules.training import train_packed
-from ..tables.applying import TableEncoder
-from ..tables.choosing import parse_request
+from ..rules import Fit, Resources, train
 from ..tables.columns import Column, Dataset, open_for
 from ..tables.labels import read_label_file
 from ..tables.table import MAX_ROWS
-from ..words import Packed
 from .prediction import Confusion, confusion
-from .source import Source, fit_encoding, label_notes
+from .source import Source, label_notes, one_hot_warnings
+from .trainer import EncodedRows, Recipe, Trainer, frozen_encoding, packed_rows
 
-MAX_PACKED_BYTES = 1 << 30
+MAX_FOLDS = 1_000
 
 
 @dataclass(frozen=True)
@@ -47,6 +42,8 @@ class FileFit(Fit):
         What may be wrong, such as a row taken for a title, or a category not seen in training.
     confusion : dict
         The confusion on the "train" rows, and on the "holdout" and "test" rows if there are any.
+    fold_accuracies : tuple of float or None
+        With `folds`: the accuracy on each fold, of a network that was trained on the others.
     """
 
     reading: str
@@ -54,6 +51,7 @@ class FileFit(Fit):
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     confusion: dict[str, Confusion]
+    fold_accuracies: tuple[float, ...] | None = None
 
     @property
     def holdout_accuracy(self) -> float | None:
@@ -65,15 +63,6 @@ class FileFit(Fit):
         """The accuracy on the test file, or without one, on the held-out rows."""
         test = self.confusion.get("test")
         return test.accuracy if test else self.holdout_accuracy
-
-
-@dataclass(frozen=True)
-class _EncodedRows:
-    """Encoded rows, with each one's class index."""
-
-    patterns: Packed
-    truth: NDArray[np.unsignedinteger]
-    warnings: list[str]
 
 
 def train_file(
@@ -90,6 +79,10 @@ def train_file(
     holdout: int | None = None,
     test: PathLike | None = None,
     test_labels: PathLike | None = None,
+    labels_one_hot: int | None = None,
+    encoding: Network | Encoding | PathLike | None = None,
+    copies: int | None = None,
+    folds: int | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> FileFit:
@@ -115,6 +108,15 @@ def train_file(
         K keeps every K-th row from the encoders and the rule, and scores the network on those.
     test, test_labels : path, optional
         A second file on which to score the network, and its labels if it has none.
+    labels_one_hot : int, optional
+        K says that the last K columns are the class, with a 1 in one of them.
+    encoding : Network, path or Encoding, optional
+        Keep this encoding instead of fitting one. A network's order of classes is kept too.
+    copies : {1, 2}, optional
+        How often each input bit is presented. With 2, ste can give it the weight 0. By default
+        as in `encoding`, or else whichever does better.
+    folds : int, optional
+        K first cross-validates in K stratified folds of the training rows.
 
     Returns
     -------
@@ -126,114 +128,160 @@ def train_file(
     InputError
         If a file cannot be read, or an option is wrong.
     """
-    if unknown := options.keys() - (signature(train).parameters.keys() - {"x", "y"}):
-        raise TypeError(f"train_file() got an unexpected keyword argument {min(unknown)!r}")
-    # All that can be checked without the data is checked before it is read.
-    resources = Resources.checked(options.get("threads"), progress, options.get("time_limit"))
-    setup = Setup.of(options, inputs=1, pairs=pairs, seed=seed)
-    rule_options = given_options(options)
-    requests = [parse_request(text) for text in ([encode] if isinstance(encode, str) else encode)]
-    if holdout is not None:
+    arguments = dict(locals())
+    del arguments["path"], arguments["options"]
+    training = FileTraining(path, arguments | options)
+    return training.run(training.recipe)
+
+
+class FileTraining:
+    """A file that has been read, on which recipes can be tried and then one can be `run`.
+
+    `arguments` are any of the keyword arguments of `train_file`.
+
+    Attributes
+    ----------
+    recipe, resources, folds
+        What the arguments ask for.
+    trainer, rows
+        The table, and the mask of its rows that are not held out.
+    """
+
+    def __init__(self, path: PathLike, arguments: Mapping[str, Any]) -> None:
+        known = {*signature(train_file).parameters, *signature(train).parameters}
+        if unknown := arguments.keys() - (known - {"x", "y", "path", "options"}):
+            raise TypeError(f"train_file() got an unexpected keyword argument {min(unknown)!r}")
+        # All that can be checked without the data is checked before it is read.
+        self._given = given = arguments.get
+        self.resources = Resources.checked(given("threads"), given("progress"), given("time_limit"))
+        self.recipe = Recipe.of(arguments)
+        self.folds = _count(argument("folds"), given("folds"), MAX_FOLDS)
+        self._one_hot = _count(argument("labels_one_hot"), given("labels_one_hot"), MAX_CLASSES)
         name = f"{argument('holdout')} holds out every K-th row, so K"
-        check_integer(name, holdout, 2, MAX_ROWS)
-    if test_labels is not None and test is None:
-        raise InputError(
-            f"{argument('test_labels')} are the labels of a test file; give {argument('test')} too"
+        self._holdout = _count(name, given("holdout"), MAX_ROWS)
+        if given("test_labels") is not None and given("test") is None:
+            raise InputError(
+                f"{argument('test_labels')} are the labels of a test file; "
+                f"give {argument('test')} too"
+            )
+        if self._one_hot and given("label") is not None:
+            raise InputError(
+                f"{argument('label')} and {argument('labels_one_hot')} both say where the labels "
+                "are; give only one"
+            )
+        frozen, earlier_classes = frozen_encoding(given("encoding"))
+
+        source = Source(
+            path,
+            label=given("label"),
+            labels=given("labels"),
+            header=given("header"),
+            one_hot=self._one_hot,
+            frozen=frozen,
+            progress=self.resources.progress,
+        )
+        self._warnings = list(source.warnings)
+        classes, self._notes = self._classes(source, earlier_classes)
+        self.trainer = Trainer(source, classes, source.labels.indices(classes))
+        self.rows = np.ones(source.rows, np.bool_)
+        if self._holdout:
+            self.rows[self._holdout - 1 :: self._holdout] = False
+            if self.rows.all():
+                raise InputError(
+                    f"{source.table.source}: {argument('holdout', self._holdout)} holds out none "
+                    f"of {source.rows:,} rows; give a smaller number"
+                )
+
+    def _classes(
+        self, source: Source, earlier: Sequence[ClassName]
+    ) -> tuple[Sequence[ClassName], list[str]]:
+        """The classes, and notes. `earlier` ones keep their numbers, on which hardware relies."""
+        if earlier and not source.labels.strangers(earlier):
+            return earlier, []
+        classes, notes = source.labels.classes(keep_case=self.recipe.keep_case)
+        if earlier:
+            self._warnings.append(
+                f"the classes are now {quote(classes)}, but those of {argument('encoding')} were "
+                f"{quote(list(earlier))}; update whatever reads the network's answers"
+            )
+        return classes, notes
+
+    def run(self, recipe: Recipe) -> FileFit:
+        """Cross-validate if that was asked for, train on all training rows, and score."""
+        trainer, source = self.trainer, self.trainer.source
+        seen, encoding_notes = trainer.training_rows(recipe, self.rows)
+        sets = {"train": seen}
+        if self._holdout:
+            sets["holdout"] = trainer.encoded(seen.encoding, ~self.rows)
+        # Read now, so that a wrong test file does not cost a whole training run.
+        if (test := self._given("test")) is not None:
+            sets["test"] = self._test_rows(test, seen.encoding)
+
+        resources, accuracies = self.resources, None
+        if self.folds:
+            resources = resources._replace(time_limit=resources.time_limit / (self.folds + 1))
+            accuracies = tuple(trainer.cross_validate(recipe, self.rows, self.folds, resources))
+        fit = trainer.fit(recipe, seen, resources)
+
+        network = self._finished(fit.network)
+        guessed = label_notes(source) if self._given("label") is None else ()
+        noticed = (line for rows in sets.values() for line in rows.warnings)
+        return FileFit(
+            **vars(replace(fit, network=network)),
+            reading=source.table.reading,
+            label_column=None
+            if source.label is None or self._given("labels")
+            else source.label + 1,
+            notes=(*self._notes, *guessed, *encoding_notes),
+            warnings=(*self._warnings, *self._label_warnings(seen), *noticed),
+            confusion={
+                name: confusion(network, rows.patterns, rows.truth) for name, rows in sets.items()
+            },
+            fold_accuracies=accuracies,
         )
 
-    report = resources.progress
-    source = Source(
-        path, label=label, labels=labels, header=header, holdout=holdout, progress=report
-    )
-    classes, notes = source.labels.classes(keep_case=keep_case)
-    encoding, encoding_notes = fit_encoding(source, requests, keep_case=keep_case)
-    notes += [*(label_notes(source) if label is None else ()), *encoding_notes]
-    setup = replace(setup, inputs=encoding.width, classes=len(classes))
-    chosen = choose_rules(rule, setup, **rule_options)
+    def _finished(self, network: Network) -> Network:
+        """Record how the file was read, and drop an encoding that says nothing."""
+        reading = {"holdout": self._holdout, "labels_one_hot": self._one_hot}
+        provenance = network.provenance | {key: x for key, x in reading.items() if x}
+        says_nothing = network.encoding == Encoding([Bit()] * network.inputs)
+        encoding = None if says_nothing else network.encoding
+        return network.replace(encoding=encoding, provenance=provenance)
 
-    sets = {"train": _own_rows(source, encoding, classes, held_out=False)}
-    if holdout:
-        sets["holdout"] = _own_rows(source, encoding, classes, held_out=True)
-    # Read now, so that a wrong test file does not cost a whole training run.
-    if test is not None:
-        sets["test"] = _test_rows(test, test_labels, encoding, classes, header, report)
-
-    truth = sets["train"].truth.astype(np.int16)
-    targets = truth if len(classes) > 2 else (2 * truth - 1).astype(np.int8)
-    samples = Samples(sets["train"].patterns, targets)
-    fit = train_packed(samples, chosen, setup, resources)
-    says_nothing = encoding == Encoding([Bit()] * len(encoding.columns))
-    network = fit.network.replace(
-        classes=classes,
-        encoding=None if says_nothing else encoding,
-        provenance=fit.network.provenance | ({"holdout": int(holdout)} if holdout else {}),
-    )
-    warnings = list(source.table.warnings)
-    if truth.min() == truth.max():
-        warnings.append(
-            f"every row has the label {quote(classes[truth[0]])}, but a network is no set or block "
-            "list: half or more of all other inputs get that answer too; add rows of another label"
-        )
-    return FileFit(
-        **vars(replace(fit, network=network)),
-        reading=source.table.reading,
-        label_column=None if source.label is None or labels else source.label + 1,
-        notes=tuple(notes),
-        warnings=(*warnings, *(line for rows in sets.values() for line in rows.warnings)),
-        confusion={
-            name: confusion(network, rows.patterns, rows.truth) for name, rows in sets.items()
-        },
-    )
-
-
-def _own_rows(
-    source: Source, encoding: Encoding, classes: Sequence[ClassName], *, held_out: bool
-) -> _EncodedRows:
-    encoder = TableEncoder(encoding, source.table, source.columns)
-    parts = (bits for block in source.blocks(held_out=held_out) for bits in encoder.encode(block))
-    patterns = _packed(parts, source.table.source, lambda _: None)
-    truth = source.labels.indices(classes)[source.held_out(0, source.rows) == held_out]
-    if held_out:
-        return _EncodedRows(patterns, truth, list(encoder.unseen.lines()))
-    # In training rows, only a missing value can be unseen: a shared encoder has no bit for it.
-    filled = [
-        f"{source.table.place(first.row, first.column - 1)}: the value is missing; it counts as "
-        f"the median, as do all {encoder.unseen.cells:,} under a fixed threshold"
-        for first in encoder.unseen.listed()[:1]
-    ]
-    return _EncodedRows(patterns, truth, filled)
-
-
-def _test_rows(
-    path: PathLike,
-    labels: PathLike | None,
-    encoding: Encoding,
-    classes: Sequence[ClassName],
-    header: bool | None,
-    progress: Progress,
-) -> _EncodedRows:
-    given = None if labels is None else read_label_file(labels)
-    with open_for(path, encoding, classes, header) as table:
-        dataset = Dataset(table, encoding)
-        if given is None and not dataset.labelled:
-            raise InputError(
-                f"{path}: there are no labels to test against; add their column, "
-                f"or give {argument('test_labels')}"
+    def _label_warnings(self, seen: EncodedRows) -> Iterator[str]:
+        classes = self.trainer.classes
+        yield from one_hot_warnings(self.trainer.source, seen.encoding)
+        counts = np.bincount(seen.truth, minlength=len(classes))
+        if counts.max() == len(seen.truth):
+            yield (
+                f"every row has the label {quote(classes[seen.truth[0]])}, but a network is no set "
+                "or block list: half or more of all other inputs get that answer too; add rows of "
+                "another label"
             )
-        patterns = _packed(dataset.bits(), table.source, progress)
-        truth = dataset.labels(given, len(patterns), classes)
-    return _EncodedRows(patterns, truth.indices(classes), dataset.warnings(classes))
-
-
-def _packed(parts: Iterable[NDArray[np.bool_]], source: str, progress: Progress) -> Packed:
-    # One growing buffer, since joining blocks at the end would hold everything twice.
-    buffer, rows = bytearray(), 0
-    for bits in parts:
-        buffer += pack(bits).tobytes()
-        rows += len(bits)
-        if len(buffer) > MAX_PACKED_BYTES:
-            raise InputError(
-                f"{source}: more than {8 * MAX_PACKED_BYTES:,} input bits; use fewer rows"
+        elif self.folds and counts.min() < self.folds:
+            rarest = quote(classes[int(counts.argmin())])
+            yield (
+                f"the class {rarest} has fewer rows ({counts.min():,}) than there are folds, "
+                "so some folds lack it; add rows, or use fewer folds"
             )
-        progress(f"{rows:,} rows of {source}")
-    return np.frombuffer(buffer, np.uint64).reshape(rows, -1)
+
+    def _test_rows(self, path: PathLike, encoding: Encoding) -> EncodedRows:
+        classes, labels = self.trainer.classes, self._given("test_labels")
+        given = None
+        if labels is not None:
+            given = read_label_file(labels, classes, one_hot=bool(self._one_hot))
+        with open_for(path, encoding, classes, self._given("header")) as table:
+            one_hot = classes if self._one_hot else ()
+            dataset = Dataset(table, replace(encoding, copies=1), one_hot=one_hot)
+            if given is None and not dataset.labelled:
+                raise InputError(
+                    f"{path}: there are no labels to test against; add their column, "
+                    f"or give {argument('test_labels')}"
+                )
+            patterns = packed_rows(dataset.bits(), table.source, self.resources.progress)
+            truth = dataset.labels(given, len(patterns), classes)
+        return EncodedRows(encoding, patterns, truth.indices(classes), dataset.warnings(classes))
+
+
+def _count(name: str, value: object, most: int) -> int | None:
+    return None if value is None else check_integer(name, value, 2, most)

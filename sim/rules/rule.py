@@ -54,6 +54,7 @@ class Setup:
 
     The network is N-2L-1 if `pairs` gives L, and else one with `hidden` layers, if any. The two
     units of a pair share a row of weights, unless `free_rows` is set.
+    With `scores`, that is the network's output.
     `epsilon` is the fraction of samples that may be wrong. `faults` strike after training, and
     only in trials. `seed` and `trial` select the random stream that a rule draws from.
     """
@@ -66,6 +67,8 @@ class Setup:
     classes: int = 2
     label_model: LabelModel = "independent"
     epsilon: float = 0.0
+    copies: int | None = 1
+    scores: bool = False
     faults: Faults = NO_FAULTS
     seed: int = 0
     trial: int = 0
@@ -95,6 +98,8 @@ class Setup:
             raise InputError(f"free rows are those of N-2L-1; give {pairs}")
         elif self.hidden is not None:
             self._store("hidden", _checked_hidden(self.hidden))
+        if self.copies is not None:
+            check_field(self, "copies", check_integer, 1, 2)
         check_field(self, "seed", check_integer, 0, MAX_SEED)
         if not 0 <= as_real(self.epsilon) < 0.5:
             raise InputError(

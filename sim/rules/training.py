@@ -1,14 +1,16 @@
 """Training a network on arrays."""
 
 import time
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..encoding import Bit, Encoding
 from ..errors import InputError, check_integer, quote
 from ..limits import MAX_CLASSES, MAX_INPUTS
 from ..model.bits import as_matrix, pack
@@ -70,6 +72,7 @@ def train(
     time_limit: float | None = None,
     progress: Progress | None = None,
     threads: int | None = None,
+    scores: bool = False,
 ) -> Fit:
     """Train a network of binary weights on labelled rows of bits.
 
@@ -79,8 +82,11 @@ def train(
     Parameters
     ----------
     x : (samples, inputs) array of +-1, 0/1 or bool
+        The network keeps the names of a data frame's columns.
     y : (samples,) array of +-1, 0/1 or bool, or of class indices from 0
-        Two classes give one output bit, and more give an argmax.
+        Or one-hot, with a column for each class. Two classes give one output bit, and more give an
+        argmax. So after 0/1 labels, `predict` gives a column of +-1. `ThresholdClassifier` takes
+        any labels, and gives them back.
     rule : str, optional
         "anneal", "bp", "sbpi", "exact", "ste", "hebb" or "hebb-positive". The default is "bp",
         except "anneal" from 16 rows of weights on, "ste" with `hidden` or more than two classes,
@@ -114,6 +120,8 @@ def train(
         Called now and then with a line of text.
     threads : int, optional
         For anneal; by default one for each CPU. They never change the result.
+    scores : bool
+        Give the network the output "scores", by which a caller can reject doubtful answers.
 
     Returns
     -------
@@ -140,7 +148,11 @@ def train(
     inputs = check_integer("the number of columns of x", matrix.shape[1], 1, MAX_INPUTS)
     setup = Setup.of(arguments, inputs=inputs, classes=classes)
     rules = choose_rules(rule, setup, **given_options(arguments))
-    return train_packed(Samples(pack(matrix), labels), rules, setup, resources)
+    fit = train_packed(Samples(pack(matrix), labels), rules, setup, resources)
+    names = list(getattr(x, "columns", ()))
+    if not names or not all(isinstance(name, str) for name in names):
+        return fit
+    return replace(fit, network=fit.network.replace(encoding=Encoding([Bit()] * inputs, names)))
 
 
 def train_packed(
@@ -169,9 +181,13 @@ def _fit(samples: Samples, rule: Rule, setup: Setup, resources: Resources) -> Fi
     contradictions = count_contradictions(without_opposites(samples, setup))
     network, is_cut_short = rule.train(samples, setup, resources)
     provenance = {"rule": rule.name, **rule.provenance(setup, count), "samples": count}
-    network = network.replace(provenance=provenance)
+    # Scores have no order of ties: the first of the best wins.
+    tie_order = None if setup.scores else network.tie_order
+    network = network.replace(provenance=provenance, tie_order=tie_order)
 
     errors, allowed, reason = samples.errors(network), setup.allowed_errors(count), None
+    if setup.scores:
+        network = network.replace(output="scores")
     status: Status = "impossible"
     if errors <= allowed:
         status = "solved"
@@ -193,6 +209,10 @@ def _checked_labels(y: ArrayLike, samples: int) -> tuple[NDArray[np.signedintege
         labels = np.asarray(y)
     except ValueError:
         raise InputError("y must be a flat list of labels") from None
+    if np.ma.is_masked(y):
+        raise InputError("y has masked labels; leave those samples out")
+    if labels.ndim == 2 and labels.shape[1] > 1 and _is_one_hot(labels):
+        labels = labels.argmax(axis=1)
     if labels.shape not in [(samples,), (samples, 1)]:
         raise InputError(
             f"y must hold one label for each of {samples:,} samples, not the shape {labels.shape}"
@@ -216,8 +236,18 @@ def _checked_labels(y: ArrayLike, samples: int) -> tuple[NDArray[np.signedintege
             "use +-1 or indices from 0, not both"
         )
     if indices.max() > 1:
+        if not (counts := np.bincount(indices)).all():
+            warnings.warn(
+                f"y counts classes from 0, so the network has {len(counts):,}, though no sample "
+                f"has the class {counts.argmin()}; renumber them, or use ThresholdClassifier",
+                stacklevel=3,
+            )
         return indices, int(indices.max()) + 1
     return np.where(indices == 1, np.int8(1), np.int8(-1)), 2
+
+
+def _is_one_hot(rows: NDArray[Any]) -> bool:
+    return bool(np.isin(rows, (-1, 0, 1)).all() and ((rows == 1).sum(axis=1) == 1).all())
 
 
 def _check_groups(labels: Signs, groups: int) -> None:

@@ -13,7 +13,7 @@ from ..errors import InputError, argument, quote
 from ..files import PathLike
 from .applying import TableEncoder
 from .cells import folded
-from .labels import Labels, read_labels
+from .labels import Labels, OneHotLabels, read_labels
 from .readers import open_table
 from .table import USUAL_LABEL_NAMES, Table
 
@@ -43,7 +43,10 @@ def open_for(
 
 
 class Dataset:
-    """A table's input bits, a block at a time. Its labels are gathered along the way."""
+    """A table's input bits, a block at a time. Its labels are gathered along the way.
+
+    `one_hot` are the classes of a network whose training file ended in a column for each of them.
+    """
 
     def __init__(
         self,
@@ -52,12 +55,17 @@ class Dataset:
         label: Column | None = None,
         *,
         optional_labels: bool = False,
+        one_hot: Sequence[ClassName] = (),
     ) -> None:
-        self._table = table
-        self._matching = _match_columns(table, encoding, label)
+        self._table = inputs = table
+        self._labels: Labels | None = None
+        if label is None and _ends_in_one_hot(table, encoding, one_hot):
+            inputs = without_one_hot(table, len(one_hot))
+            self._labels = OneHotLabels(table, len(one_hot), one_hot, optional=optional_labels)
+        self._matching = match_columns(inputs, encoding, label)
         self._encoder = TableEncoder(encoding, table, self._matching.columns)
-        column = self._matching.label
-        self._labels = None if column is None else Labels(table, column, optional=optional_labels)
+        if (column := self._matching.label) is not None:
+            self._labels = Labels(table, column, optional=optional_labels)
         self.labelled = self._labels is not None or table.labels is not None
         self.unseen = self._encoder.unseen
 
@@ -69,7 +77,7 @@ class Dataset:
 
     def labels(self, given: Labels | None, rows: int, classes: Sequence[ClassName]) -> Labels:
         """The `given` labels or else the table's own, once `bits` has given all its `rows`."""
-        labels = given or self._labels or read_labels(self._table)
+        labels = given or self._labels or read_labels(self._table, classes)
         labels.fit_to(rows, self._table.source, classes)
         return labels
 
@@ -79,6 +87,25 @@ class Dataset:
         if self._labels is not None and self._matching.label_is_guess:
             lines += self._labels.warnings(classes)
         return lines + self._encoder.warnings()
+
+
+def _ends_in_one_hot(table: Table, encoding: Encoding, classes: Sequence[ClassName]) -> bool:
+    if not classes or table.labels:
+        return False
+    if table.names and encoding.names:
+        return {*table.names[-len(classes) :]} == {*map(str, classes)}
+    return table.width >= len(encoding.columns) + len(classes)
+
+
+def without_one_hot(table: Table, count: int) -> Table:
+    """Describe the columns before the last `count`, as a table whose labels are apart."""
+    if count >= table.width:
+        raise InputError(
+            f"{table.source}: {argument('labels_one_hot', count)} leaves none of {table.width:,} "
+            "columns as an input; give the number of classes"
+        )
+    names = table.names and table.names[:-count]
+    return replace(table, width=table.width - count, names=names, labels=table)
 
 
 def find_column(table: Table, column: Column) -> int:
@@ -125,7 +152,7 @@ class _Matching:
     label_is_guess: bool = False
 
 
-def _match_columns(table: Table, encoding: Encoding, label: Column | None) -> _Matching:
+def match_columns(table: Table, encoding: Encoding, label: Column | None) -> _Matching:
     """Match by name if the table and the encoding share some names, and otherwise in order."""
     column = None if label is None else find_label(table, label)
     if not (table.names and encoding.names):

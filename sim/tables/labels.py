@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,13 @@ from ..files import PathLike
 from ..limits import MAX_CLASSES
 from .cells import Finder, folded, number
 from .readers import open_table
-from .table import Block, Spellings, Table
+from .table import Block, Mask, Spellings, Table, numbers
 
 MAX_LABELS = 1 << 20
 # This many different labels are accepted as classes, however few rows each has.
 _FEW_CLASSES = 20
+# Fewer rows may look one-hot by chance. More columns would take too much memory to check.
+_FEWEST_FOR_GROUP, _MOST_IN_GROUP = 10, 1 << 10
 
 # A leading zero marks a code, such as 007, which stays text.
 _INTEGER = re.compile(r"([-+\N{MINUS SIGN}]?(0|[1-9][0-9]{0,17}))([.,]0*)?")
@@ -31,6 +33,7 @@ class Labels:
 
     def __init__(self, table: Table, column: int, *, optional: bool = False) -> None:
         self._table, self._column, self._optional = table, column, optional
+        self.width = 1
         self._codes: dict[ClassName, int] = {}
         self._blocks: list[NDArray[np.unsignedinteger]] = []
         self._first_rows: list[int] = []
@@ -42,10 +45,14 @@ class Labels:
         """The file, row and column where a label first occurs."""
         return self._table.place(self._first_rows[self._codes[name]], self._column)
 
-    def add(self, block: Block) -> None:
+    def _cells(self, block: Block) -> Spellings:
         spellings, places = block.spellings(self._column)
         if block.values.dtype == np.bool_:
             spellings = [str(int(number(each) or 0)) for each in spellings]
+        return spellings, places
+
+    def add(self, block: Block) -> None:
+        spellings, places = self._cells(block)
         _, firsts, which = np.unique(places, return_index=True, return_inverse=True)
         codes = np.empty(len(firsts), np.uint32)
         for distinct in np.argsort(firsts):
@@ -98,11 +105,15 @@ class Labels:
         is_varied = len(codes) > _FEW_CLASSES and len(spellings) > 1
         return is_varied and np.array_equal(codes, np.concatenate(self._blocks)[: len(codes)])
 
+    def strangers(self, classes: Sequence[ClassName]) -> list[ClassName]:
+        """The labels that are none of these classes."""
+        find = _finder(classes)
+        return [name for name in self._codes if name != MISSING and find(name) is None]
+
     def warnings(self, classes: Sequence[ClassName]) -> list[str]:
         """Warn if the column looks like an input, such as an image's last pixel."""
-        find = _finder(classes)
         names = [name for name in self._codes if name != MISSING]
-        if strangers := [name for name in names if classes and find(name) is None]:
+        if classes and (strangers := self.strangers(classes)):
             reason = f"{quote(strangers[0])} is no class"
         elif len(names) == 1 and len(self) > _FEW_CLASSES:
             reason = f"it is always {quote(names[0])}"
@@ -177,20 +188,84 @@ class Labels:
         return np.asarray(table[np.concatenate(self._blocks)])
 
 
-def read_labels(table: Table) -> Labels:
-    """Read a file's separate array of labels, or else its only column apart from an index."""
+class OneHotLabels(Labels):
+    """Labels in a table's last `count` columns, of which one is 1 in each row.
+
+    The header names the classes. Without one they are the `known` classes in order, or numbers.
+    """
+
+    def __init__(
+        self, table: Table, count: int, known: Sequence[ClassName] = (), *, optional: bool = False
+    ) -> None:
+        super().__init__(table, table.width - count, optional=optional)
+        self.width = count
+        self._names = [_class_name(name) for name in (table.names or ())[-count:]]
+        if len({*self._names} - {MISSING}) < count or list(known) == list(range(count)):
+            self._names = list(known if len(known) == count else range(count))
+
+    def _cells(self, block: Block) -> Spellings:
+        values, _ = numbers(block, np.arange(self._column, self._table.width))
+        ones = values == 1
+        is_clear = (ones.sum(axis=1) == 1) & (ones | (values == 0) | (values == -1)).all(axis=1)
+        is_missing = ~np.nan_to_num(values).any(axis=1) & self._optional
+        if not (is_clear | is_missing).all():
+            row = int((is_clear | is_missing).argmin())
+            raise InputError(
+                f"{self._table.source}, row {block.rows[row]}: the {self.width:,} label columns are "
+                "not one-hot; give each row a single 1 among 0s, or give the labels as one column"
+            )
+        return [*map(str, self._names), MISSING], np.where(is_clear, ones.argmax(1), len(ones.T))
+
+    def classes(self, *, keep_case: bool) -> tuple[list[ClassName], list[str]]:
+        """The classes in the order of their columns."""
+        unused = [name for name in self._names if name not in self._codes]
+        return self._names, [f"No row has the class {quote(name)}" for name in unused[:1]]
+
+
+def read_labels(table: Table, known: Sequence[ClassName] = ()) -> Labels:
+    """Read a file's separate array of labels, or else all its columns apart from an index."""
     table = table.labels or table
-    if table.width != 1 + table.has_index:
+    count = table.width - table.has_index
+    if not 1 <= count <= MAX_CLASSES:
         raise InputError(f"{table.source}: labels must be one column, not {table.width}")
-    labels = Labels(table, table.width - 1)
+    labels = Labels(table, table.width - 1) if count == 1 else OneHotLabels(table, count, known)
     for block in table.blocks:
         labels.add(block)
     return labels
 
 
-def read_label_file(path: PathLike) -> Labels:
-    with open_table(path, as_list=True) as table:
-        return read_labels(table)
+def read_label_file(
+    path: PathLike, known: Sequence[ClassName] = (), *, one_hot: bool = False
+) -> Labels:
+    """With `one_hot`, a text file may have a header, and spaces may part its cells."""
+    with open_table(path, as_list=not one_hot) as table:
+        return read_labels(table, known)
+
+
+def one_hot_group(blocks: Iterable[Block], label: int, columns: Sequence[int]) -> list[int]:
+    """The label's column and those of `columns` with which it has one 1 in each row, or none."""
+    # Nearest first, since an input that only happens to be 0 in the label's rows may lie beyond.
+    kept = np.array([label, *sorted(columns, key=lambda column: abs(column - label))])
+    parts: list[Mask] = []
+    for block in blocks:
+        values, _ = numbers(block, kept)
+        ones = values == 1
+        may_belong = (ones | (values == 0) | (values == -1)).all(axis=0)
+        may_belong[1:] &= ~ones[ones[:, 0], 1:].any(axis=0)
+        may_belong &= may_belong.cumsum() <= _MOST_IN_GROUP
+        if not may_belong[0] or may_belong.sum() == 1:
+            return []
+        if not may_belong.all():
+            kept, parts = kept[may_belong], [part[:, may_belong] for part in parts]
+        parts.append(ones[:, may_belong])
+    ones = np.concatenate(parts)
+    group, covered = [], np.zeros(len(ones), np.bool_)
+    for column, rows in zip(kept.tolist(), ones.T, strict=True):
+        if rows.any() and not (rows & covered).any():
+            group.append(column)
+            covered |= rows
+    is_group = label in group and len(group) > 1 and covered.all()
+    return sorted(group) if is_group and len(ones) >= _FEWEST_FOR_GROUP else []
 
 
 def _name_the_labels() -> str:

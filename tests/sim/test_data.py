@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from threshnet.sim import InputError, Layer, Network, predict_file, read_inputs, train, train_file
-from threshnet.sim.datasets import training
+from threshnet.sim.datasets import trainer
 from threshnet.sim.tables.readers import arrays, splitting
 
 from ..reference import plain_predict, random_network
@@ -147,7 +147,7 @@ def test_one_class_only(label, classes):
 def test_a_wrong_test_file_is_refused_before_training(monkeypatch, test, message):
     if test is not None:
         write(test, "test")
-    monkeypatch.setattr(training, "train_packed", None)
+    monkeypatch.setattr(trainer, "train_packed", None)
     with pytest.raises(InputError, match=message):
         train_file(write(text()), test="test")
 
@@ -297,7 +297,12 @@ def test_bad_files(content, message):
             "write the inputs as 0/1 or as -1/+1, not both",
         ),
         (text(), {"labels": "y"}, "y has 2 labels, but data has 14 rows; give one label to a row"),
-        (text(), {"labels": "data"}, "data: labels must be one column, not 6"),
+        (
+            text(),
+            {"labels": "data"},
+            "data, row 1: the 6 label columns are not one-hot; "
+            "give each row a single 1 among 0s, or give the labels as one column",
+        ),
         (text(), {"labels": "absent"}, "cannot read absent: No such file or directory"),
     ],
     ids=range(8),

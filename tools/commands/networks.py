@@ -35,12 +35,32 @@ class TrainFlags:
     seed: flags.Seed = 0
     label_model: Annotated[str, flags.LABEL_MODEL] = "independent"
     labels: Labels = None
+    labels_one_hot: Annotated[
+        int | None, option("K", "The last K columns, or a K-column array of labels, are the class.")
+    ] = None
+    encoding: Annotated[
+        Path | None, option("NET.json", "Keep this network's encoding instead of fitting one.")
+    ] = None
+    copies: Annotated[
+        int | None,
+        option(
+            "1|2",
+            "Present each input bit once, or twice so that ste can give it the weight 0. "
+            "By default whichever does better.",
+        ),
+    ] = None
+    scores: Annotated[
+        bool, flags.switch("--scores", "Let the network give its scores instead of a class.")
+    ] = False
     test: Annotated[Path | None, option("DATA", "Also score the network on this file.")] = None
     test_labels: Annotated[
         Path | None, option("FILE", "The test file's labels, if it has none.")
     ] = None
     holdout: Annotated[
         int | None, option("K", "Keep every K-th row from training, and score on those.")
+    ] = None
+    folds: Annotated[
+        int | None, option("K", "Cross-validate in K stratified folds, then train on all rows.")
     ] = None
 
 

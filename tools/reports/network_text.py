@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, Context
 from pathlib import Path
+from statistics import fmean
 
 from ...sim import FileFit, Network
 from ...sim.datasets.prediction import Confusion
@@ -36,6 +37,7 @@ def train_json(fit: FileFit) -> dict[str, object]:
         "train_error": fit.errors / fit.samples,
         "holdout_accuracy": fit.holdout_accuracy,
         "test_accuracy": fit.test_accuracy,
+        "fold_accuracies": fit.fold_accuracies,
         "confusion": fit.confusion,
     }
 
@@ -59,6 +61,11 @@ def train_lines(fit: FileFit, data: Path, output: Path) -> Iterator[str]:
     yield ""
     yield from _confusion(last, network.classes or (), _ROWS[name])
     yield ""
+    if folds := fit.fold_accuracies:
+        yield (
+            f"Cross-validated accuracy: {fmean(folds):.2%}, the mean of {len(folds):,} folds "
+            f"from {min(folds):.2%} to {max(folds):.2%}"
+        )
     for name, each in list(fit.confusion.items())[1:]:
         yield f"{_ROWS[name].capitalize()} accuracy: {each.accuracy:.2%} of {each.samples:,} rows"
     yield f"Saved the {shape_text(network.shape)} network to {output}"
@@ -67,6 +74,8 @@ def train_lines(fit: FileFit, data: Path, output: Path) -> Iterator[str]:
 def _labels(fit: FileFit) -> str:
     encoding, classes = fit.network.encoding, fit.network.classes or ()
     source = f"column {fit.label_column}" if fit.label_column else "a list of their own"
+    if count := fit.network.provenance.get("labels_one_hot"):
+        source = f"{count:,} one-hot columns"
     if fit.label_column and encoding and encoding.label_name:
         source += f" ({quote(encoding.label_name)})"
     if len(classes) == 2:

@@ -1,0 +1,186 @@
+"""Training on some rows of a table and scoring on others, as often as a caller needs."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..encoding import Encoding
+from ..errors import InputError, argument, naming, quote
+from ..files import PathLike
+from ..kernels.runtime.threefry import LABEL_STREAM
+from ..model.bits import pack
+from ..model.network import ClassName, Network, encoding_of
+from ..progress import Progress
+from ..rules import Fit, Resources, Samples, Setup, given_options
+from ..rules.registry import choose_rules
+from ..rules.training import train_packed
+from ..tables.applying import TableEncoder
+from ..tables.choosing import EncoderRequest, parse_request
+from ..tables.table import Mask
+from ..words import Packed
+from .prediction import confusion
+from .source import Source, fit_encoding
+
+MAX_PACKED_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How rows become a network. The table decides the `inputs` and `classes` of the `setup`."""
+
+    setup: Setup
+    rule: str | None
+    rule_options: Mapping[str, Any]
+    requests: Sequence[EncoderRequest]
+    keep_case: bool
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """Pick the recipe from the arguments of `train_file`, and check it."""
+        encode = arguments.get("encode", ())
+        texts = [encode] if isinstance(encode, str) else encode
+        requests = [parse_request(text) for text in texts]
+        if requests and arguments.get("encoding") is not None:
+            raise InputError(
+                f"{argument('encoding')} and {argument('encode')} both set the encoders; "
+                "give only one"
+            )
+        setup = Setup.of(arguments, inputs=1, copies=arguments.get("copies"))
+        keep_case = bool(arguments.get("keep_case"))
+        return cls(setup, arguments.get("rule"), given_options(arguments), requests, keep_case)
+
+
+def frozen_encoding(
+    given: Network | Encoding | PathLike | None,
+) -> tuple[Encoding | None, Sequence[ClassName]]:
+    """What the argument `encoding` stands for, and the classes of its network if it has any."""
+    if given is None or isinstance(given, Encoding):
+        return given, ()
+    if not isinstance(given, Network | str | os.PathLike):
+        raise InputError(
+            f"{argument('encoding')} must be a Network, its file or an Encoding, not {quote(given)}"
+        )
+    network = given if isinstance(given, Network) else Network.load(given)
+    return encoding_of(network), network.classes or ()
+
+
+@dataclass(frozen=True)
+class EncodedRows:
+    """Rows as bits, with each bit once however many copies the encoding gives.
+
+    `truth` has each row's class index, and `warnings` what was noticed in the cells.
+    """
+
+    encoding: Encoding
+    patterns: Packed
+    truth: NDArray[np.integer]
+    warnings: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """A table and the class index of each of its rows. A `Mask` picks the rows to work on."""
+
+    source: Source
+    classes: Sequence[ClassName]
+    truth: NDArray[np.integer]
+
+    def training_rows(self, recipe: Recipe, rows: Mask) -> tuple[EncodedRows, list[str]]:
+        """Encode rows by encoders fitted to them, or by the frozen ones. Also return notes."""
+        if self.source.frozen:
+            return self.encoded(self.source.frozen, rows), []
+        encoding, notes = fit_encoding(
+            self.source, recipe.requests, rows, keep_case=recipe.keep_case
+        )
+        return self.encoded(encoding, rows, is_fitted=True), notes
+
+    def encoded(self, encoding: Encoding, rows: Mask, *, is_fitted: bool = False) -> EncodedRows:
+        """Encode rows. `is_fitted` says that the encoders were fitted to these very rows."""
+        table = self.source.table
+        encoder = TableEncoder(replace(encoding, copies=1), table, self.source.columns)
+        parts = (bits for block in self.source.blocks(rows) for bits in encoder.encode(block))
+        patterns = packed_rows(parts, table.source, lambda _: None)
+        warnings = encoder.warnings() if self.source.frozen else list(encoder.unseen.lines())
+        if is_fitted:  # Then only a missing value is unseen: a shared encoder has no bit for it.
+            warnings = [
+                f"{table.place(first.row, first.column - 1)}: the value is missing; it counts as "
+                f"the median, as do all {encoder.unseen.cells:,} under a fixed threshold"
+                for first in encoder.unseen.listed()[:1]
+            ]
+        return EncodedRows(encoding, patterns, self.truth[rows], warnings)
+
+    def fit(self, recipe: Recipe, rows: EncodedRows, resources: Resources) -> Fit:
+        """Train a network, which gets the rows' encoding and the names of the classes."""
+        encoding, count = rows.encoding, len(self.classes)
+        setup = replace(recipe.setup, inputs=replace(encoding, copies=1).width, classes=count)
+        if self.source.frozen and setup.copies is None:
+            setup = replace(setup, copies=encoding.copies)
+        rules = choose_rules(recipe.rule, setup, **recipe.rule_options)
+        truth = rows.truth.astype(np.int16)
+        targets = truth if count > 2 else (2 * truth - 1).astype(np.int8)
+        fit = train_packed(Samples(rows.patterns, targets), rules, setup, resources)
+        encoding = replace(encoding, copies=fit.network.inputs // setup.inputs)
+        network = fit.network.replace(classes=self.classes, encoding=encoding)
+        return replace(fit, network=network)
+
+    def folds(self, count: int, rows: Mask, seed: int) -> Iterator[Mask]:
+        """Deal the rows out to `count` folds at random, class by class."""
+        from ..kernels.trials.draws import stream_words  # Loads numba.
+
+        indices = np.flatnonzero(rows)
+        if count > len(indices):
+            raise InputError(
+                f"{self.source.table.source}: {argument('folds', count)} needs a row for each "
+                f"fold, but there are {len(indices):,} to train on; give a smaller number"
+            )
+        draws = stream_words(seed, 0, LABEL_STREAM, len(indices))
+        dealt = indices[np.lexsort((draws, self.truth[indices]))]
+        for number in range(count):
+            fold = np.zeros(len(rows), np.bool_)
+            fold[dealt[number::count]] = True
+            yield fold
+
+    def validate(self, recipe: Recipe, rows: Mask, fold: Mask, resources: Resources) -> float:
+        """The accuracy on `fold` of a network that was trained on the other `rows`."""
+        try:
+            seen, _ = self.training_rows(recipe, rows & ~fold)
+            unseen = self.encoded(seen.encoding, fold)
+        except InputError:
+            # A rare cell, such as the only gap in a column of bits, decides the kind of encoder.
+            encoding = self.training_rows(recipe, rows)[0].encoding
+            seen, unseen = self.encoded(encoding, rows & ~fold), self.encoded(encoding, fold)
+        network = self.fit(recipe, seen, resources).network
+        return confusion(network, unseen.patterns, unseen.truth).accuracy
+
+    def cross_validate(
+        self, recipe: Recipe, rows: Mask, count: int, resources: Resources
+    ) -> list[float]:
+        """The accuracy on each of `count` folds of the rows. The time limit is for each fold."""
+        accuracies = []
+        for number, fold in enumerate(self.folds(count, rows, recipe.setup.seed), 1):
+            name = f"fold {number} of {count}"
+            with naming(name):
+                accuracies.append(self.validate(recipe, rows, fold, _within(resources, name)))
+        return accuracies
+
+
+def _within(resources: Resources, stage: str) -> Resources:
+    return resources._replace(progress=lambda note: resources.progress(f"{stage}, {note}"))
+
+
+def packed_rows(parts: Iterable[Mask], source: str, progress: Progress) -> Packed:
+    # One growing buffer, since joining blocks at the end would hold everything twice.
+    buffer, rows = bytearray(), 0
+    for bits in parts:
+        buffer += pack(bits).tobytes()
+        rows += len(bits)
+        if len(buffer) > MAX_PACKED_BYTES:
+            raise InputError(
+                f"{source}: more than {8 * MAX_PACKED_BYTES:,} input bits; use fewer rows"
+            )
+        progress(f"{rows:,} rows of {source}")
+    return np.frombuffer(buffer, np.uint64).reshape(rows, -1)
