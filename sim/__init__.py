@@ -1,6 +1,7 @@
 """Networks of binary weights and integer thresholds: the model, its rules and its capacity."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from . import encoding, theory
@@ -26,12 +27,14 @@ from .rules import Fit, train
 
 if TYPE_CHECKING:
     from .datasets import FileFit, Predictions, predict_file, read_inputs, train_file
+    from .datasets.estimator import ThresholdClassifier as ThresholdClassifier
     from .qonnx import export_qonnx, import_qonnx
     from .shattering import Shattering, shatter
 else:
     # These subpackages take as long to import as all the rest, and most commands need none.
     _ON_DEMAND = {
         "datasets": ("FileFit", "Predictions", "predict_file", "read_inputs", "train_file"),
+        "datasets.estimator": ("ThresholdClassifier",),
         "qonnx": ("export_qonnx", "import_qonnx"),
         "shattering": ("Shattering", "shatter"),
     }
@@ -80,3 +83,6 @@ __all__ = [
     "train_file",
     "unpack",
 ]
+# Without its extra, listing the estimator would make `from threshnet.sim import *` fail.
+if find_spec("sklearn"):
+    __all__ += ["ThresholdClassifier"]

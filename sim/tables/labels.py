@@ -211,8 +211,9 @@ class OneHotLabels(Labels):
         if not (is_clear | is_missing).all():
             row = int((is_clear | is_missing).argmin())
             raise InputError(
-                f"{self._table.source}, row {block.rows[row]}: the {self.width:,} label columns are "
-                "not one-hot; give each row a single 1 among 0s, or give the labels as one column"
+                f"{self._table.source}, row {block.rows[row]}: the {self.width:,} label columns "
+                "are not one-hot; give each row a single 1 among 0s, or give the labels as one "
+                "column"
             )
         return [*map(str, self._names), MISSING], np.where(is_clear, ones.argmax(1), len(ones.T))
 

@@ -39,11 +39,24 @@ def encode_rows(rows: object, encoding: Encoding, classes: Sequence[ClassName] |
     return signs
 
 
+def table_of(rows: object) -> Table:
+    """The rows as a table to train on. A frame's categorical columns count as declared ones."""
+    cells, names = _cells(rows)
+    kinds = [str(kind).lower() for kind in getattr(rows, "dtypes", ())]
+    declared = {i: () for i, kind in enumerate(kinds) if kind.startswith(("categor", "enum"))}
+    return Table(_SOURCE, cells.shape[1], names=names, categories=declared).with_blocks(
+        _blocks(cells)
+    )
+
+
 def _cells(rows: Any) -> tuple[NDArray[Any], list[str] | None]:
     """A two-dimensional array, and the columns' names if the rows carry any."""
     names: Iterable[object] | None = None
     if hasattr(rows, "columns") and hasattr(rows, "to_numpy"):  # A data frame.
-        names, rows = rows.columns, rows.to_numpy()
+        names = rows.columns
+        # polars would look for one type that holds every column, and fail on a date.
+        is_mixed = hasattr(rows, "schema") and not all(each.is_numeric() for each in rows.dtypes)
+        rows = rows.rows() if is_mixed else rows.to_numpy()
         if all(isinstance(name, numbers.Integral) for name in names):
             names = None
     elif isinstance(rows, Mapping):
@@ -128,7 +141,7 @@ def _meaning(cell: object) -> float | str | None:
     if isinstance(cell, bytes):
         cell = cell.decode(errors="replace")
     text = "" if cell is None else str(cell).strip()
-    if text in MISSING_SPELLINGS:
+    if text in MISSING_SPELLINGS or (text == "NaT" and not isinstance(cell, str)):
         return ""
     plain = plain_number(text)
     return text if plain is None else float(plain)

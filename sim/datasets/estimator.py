@@ -1,0 +1,188 @@
+"""`ThresholdClassifier`, the scikit-learn estimator."""
+
+import numbers
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..encoding import Bit, Encoding, Threshold
+from ..errors import InputError, missing_extra, quote
+from ..files import PathLike
+from ..model.network import ClassName, Network
+from ..rules import Resources
+from ..tables.rows import table_of
+from .prediction import class_indices
+from .source import Source
+from .trainer import Recipe, Trainer, frozen_encoding
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError:
+    raise missing_extra("ThresholdClassifier needs scikit-learn 1.6 or later", "sklearn") from None
+
+_USUAL_HIDDEN = 64
+
+
+class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A scikit-learn classifier that encodes columns as bits, and trains binary weights on them.
+
+    It takes arrays, and pandas or polars frames with numbers, text and missing values. A frame's
+    columns are matched by name. Each column is encoded as `train_file` would encode it.
+
+    Parameters
+    ----------
+    hidden : int or sequence of int, optional
+        The sizes of the hidden layers, or 0 for none. By default one layer of 64, unless `pairs`
+        or a rule other than "ste" is given.
+    encode, encoding, copies, keep_case
+        As for `train_file`.
+    rule, pairs, free_rows, epochs, learning_rate, dropout, epsilon, sweeps, time_limit, threads
+        As for `train`.
+    random_state : int, RandomState or None
+        An integer is the `seed` of `train`. Otherwise a seed is drawn, as scikit-learn does.
+
+    Attributes
+    ----------
+    network_ : Network
+        What was learned, with its encoding. It can be saved, exported or built as it is.
+    classes_ : array
+        The labels, sorted. Class i of the network is `classes_[i]`.
+    notes_ : tuple of str
+        Choices that might surprise, such as skipped columns.
+    n_features_in_, feature_names_in_
+        The number of columns, and their names if they had any.
+
+    Examples
+    --------
+    >>> rows = [[4.1, "green"], [6.3, "red"], [5.2, "green"], [7.0, None]]
+    >>> model = ThresholdClassifier(8).fit(rows, ["no", "yes", "no", "yes"])
+    >>> model.predict([[6.5, "red"]]).tolist()
+    ['yes']
+    """
+
+    def __init__(
+        self,
+        hidden: int | Sequence[int] | None = None,
+        *,
+        encode: str | Iterable[str] = (),
+        encoding: Network | Encoding | PathLike | None = None,
+        copies: int | None = None,
+        keep_case: bool = False,
+        rule: str | None = None,
+        pairs: int | None = None,
+        free_rows: bool = False,
+        epochs: int | None = None,
+        learning_rate: float | None = None,
+        dropout: float | None = None,
+        epsilon: float = 0.0,
+        sweeps: int | None = None,
+        time_limit: float | None = None,
+        threads: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.hidden, self.rule, self.pairs, self.free_rows = hidden, rule, pairs, free_rows
+        self.encode, self.encoding, self.keep_case = encode, encoding, keep_case
+        self.copies, self.epochs, self.dropout = copies, epochs, dropout
+        self.learning_rate, self.epsilon, self.sweeps = learning_rate, epsilon, sweeps
+        self.time_limit, self.threads, self.random_state = time_limit, threads, random_state
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:  # noqa: N803
+        """Fit the encoders and train the network. `y` holds a label for each row of `X`."""
+        recipe = self._recipe()
+        resources = Resources.checked(self.threads, None, self.time_limit)
+        frozen, _ = frozen_encoding(self.encoding)
+        labels = validate_data(self, y=y)
+        check_classification_targets(labels)
+        rows = self._rows(X, reset=True)
+        check_consistent_length(rows, labels)
+        classes, truth = np.unique(labels, return_inverse=True)
+        if len(classes) == 1:
+            raise InputError(f"y has only one class, {quote(classes[0])}; add rows of another")
+
+        source = Source(
+            table_of(rows), frozen=frozen, label_use="absent", progress=resources.progress
+        )
+        trainer = Trainer(source, list(map(_class_name, classes.tolist())), truth)
+        seen, notes = trainer.training_rows(recipe, np.ones(len(truth), np.bool_))
+        if frozen is None:
+            seen = replace(seen, encoding=_lenient(seen.encoding))
+        # Many tables have constant columns, and skipping those loses nothing.
+        surprises = [note for note in notes if not note.startswith("Skipped as constant")]
+        for line in (*source.warnings, *surprises, *seen.warnings):
+            warnings.warn(line, stacklevel=2)
+        self.network_ = trainer.fit(recipe, seen, resources).network
+        self.classes_, self.notes_ = classes, tuple(notes)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
+        """Give the label of each row, which is the answer of `network_` and of its hardware."""
+        bits = self._bits(X)
+        return np.asarray(self.classes_[class_indices(self.network_, self.network_.predict(bits))])
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
+        """Give the network's integer scores, with a fraction added that settles ties as it does.
+
+        Two classes have one score for each row, which is above 0 for `classes_[1]`.
+        """
+        bits, network = self._bits(X), self.network_
+        scores = network.replace(output="scores", tie_order=None).predict(bits).astype(np.float64)
+        units = scores.shape[1]
+        if units == 1:
+            return scores[:, 0]
+        ranks = np.argsort(network.tie_order or range(units))
+        return np.asarray(scores + (units - 1 - ranks) / units)
+
+    def _recipe(self) -> Recipe:
+        hidden: object = self.hidden
+        if hidden is None and self.pairs is None and self.rule in (None, "ste"):
+            hidden = _USUAL_HIDDEN
+        seed = self.random_state
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(1 << 31)
+        sizes = [hidden] if isinstance(hidden, numbers.Integral) else hidden
+        return Recipe.of(self.get_params() | {"hidden": sizes, "seed": seed})
+
+    def _bits(self, rows: Any) -> NDArray[np.int8]:
+        check_is_fitted(self, "network_")
+        known = list(getattr(self, "feature_names_in_", ()))
+        if known and set(getattr(rows, "columns", ())) == set(known):
+            rows = rows[known]
+        return self.network_.encode(self._rows(rows, reset=False))
+
+    def _rows(self, rows: Any, *, reset: bool) -> Any:
+        """Check the rows as scikit-learn does, but leave their text and their gaps alone."""
+        if hasattr(rows, "toarray"):  # A sparse matrix.
+            rows = rows.toarray()
+        elif np.ma.isMaskedArray(rows):
+            rows = rows.tolist()  # None where a value is masked.
+        if not hasattr(rows, "columns"):
+            # As objects, a list's numbers stay numbers beside its text.
+            dtype = object if isinstance(rows, list | tuple) else None
+            rows = check_array(rows, dtype=dtype, ensure_all_finite=False, estimator=self)
+        return validate_data(self, rows, reset=reset, skip_check_array=True)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inputs = tags.input_tags
+        inputs.allow_nan = inputs.string = inputs.sparse = True
+        return tags
+
+
+def _class_name(label: object) -> ClassName:
+    """scikit-learn takes only whole numbers as labels. A network has no bools."""
+    if isinstance(label, int | float) and not isinstance(label, bool):
+        return int(label)
+    return str(label)
+
+
+def _lenient(encoding: Encoding) -> Encoding:
+    """Let a column of bits take a gap or another number too, as a fold of its rows may hold."""
+    columns = [Threshold(0.5) if each == Bit() else each for each in encoding.columns]
+    return replace(encoding, columns=tuple(columns))
