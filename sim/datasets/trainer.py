@@ -144,8 +144,10 @@ class Trainer:
             fold[dealt[number::count]] = True
             yield fold
 
-    def validate(self, recipe: Recipe, rows: Mask, fold: Mask, resources: Resources) -> float:
-        """The accuracy on `fold` of a network that was trained on the other `rows`."""
+    def validate(
+        self, recipe: Recipe, rows: Mask, fold: Mask, resources: Resources
+    ) -> tuple[Network, float]:
+        """Train a network on the `rows` outside `fold`. Return it, and its accuracy on `fold`."""
         try:
             seen, _ = self.training_rows(recipe, rows & ~fold)
             unseen = self.encoded(seen.encoding, fold)
@@ -154,7 +156,7 @@ class Trainer:
             encoding = self.training_rows(recipe, rows)[0].encoding
             seen, unseen = self.encoded(encoding, rows & ~fold), self.encoded(encoding, fold)
         network = self.fit(recipe, seen, resources).network
-        return confusion(network, unseen.patterns, unseen.truth).accuracy
+        return network, confusion(network, unseen.patterns, unseen.truth).accuracy
 
     def cross_validate(
         self, recipe: Recipe, rows: Mask, count: int, resources: Resources
@@ -164,11 +166,12 @@ class Trainer:
         for number, fold in enumerate(self.folds(count, rows, recipe.setup.seed), 1):
             name = f"fold {number} of {count}"
             with naming(name):
-                accuracies.append(self.validate(recipe, rows, fold, _within(resources, name)))
+                accuracies.append(self.validate(recipe, rows, fold, within(resources, name))[1])
         return accuracies
 
 
-def _within(resources: Resources, stage: str) -> Resources:
+def within(resources: Resources, stage: str) -> Resources:
+    """Put the name of a stage before each note of progress."""
     return resources._replace(progress=lambda note: resources.progress(f"{stage}, {note}"))
 
 

@@ -23,6 +23,9 @@ from .trainer import EncodedRows, Recipe, Trainer, frozen_encoding, packed_rows
 
 MAX_FOLDS = 1_000
 
+# The "train" rows and any "holdout" and "test" rows, and the notes on their encoding.
+_Sets = tuple[dict[str, EncodedRows], list[str]]
+
 
 @dataclass(frozen=True)
 class FileFit(Fit):
@@ -208,21 +211,29 @@ class FileTraining:
 
     def run(self, recipe: Recipe) -> FileFit:
         """Cross-validate if that was asked for, train on all training rows, and score."""
-        trainer, source = self.trainer, self.trainer.source
-        seen, encoding_notes = trainer.training_rows(recipe, self.rows)
+        # Encoded now, so that a wrong test file does not cost a whole training run.
+        sets = self.encode(recipe)
+        if not self.folds:
+            return self.fit(recipe, sets, self.resources)
+        resources = self.resources._replace(time_limit=self.resources.time_limit / (self.folds + 1))
+        accuracies = self.trainer.cross_validate(recipe, self.rows, self.folds, resources)
+        return replace(self.fit(recipe, sets, resources), fold_accuracies=tuple(accuracies))
+
+    def encode(self, recipe: Recipe) -> _Sets:
+        """Fit the encoders, and encode the training rows and any that are to be scored."""
+        seen, notes = self.trainer.training_rows(recipe, self.rows)
         sets = {"train": seen}
         if self._holdout:
-            sets["holdout"] = trainer.encoded(seen.encoding, ~self.rows)
-        # Read now, so that a wrong test file does not cost a whole training run.
+            sets["holdout"] = self.trainer.encoded(seen.encoding, ~self.rows)
         if (test := self._given("test")) is not None:
             sets["test"] = self._test_rows(test, seen.encoding)
+        return sets, notes
 
-        resources, accuracies = self.resources, None
-        if self.folds:
-            resources = resources._replace(time_limit=resources.time_limit / (self.folds + 1))
-            accuracies = tuple(trainer.cross_validate(recipe, self.rows, self.folds, resources))
-        fit = trainer.fit(recipe, seen, resources)
-
+    def fit(self, recipe: Recipe, encoded: _Sets, resources: Resources) -> FileFit:
+        """Train on all training rows, and score."""
+        sets, encoding_notes = encoded
+        seen, source = sets["train"], self.trainer.source
+        fit = self.trainer.fit(recipe, seen, resources)
         network = self._finished(fit.network)
         guessed = label_notes(source) if self._given("label") is None else ()
         noticed = (line for rows in sets.values() for line in rows.warnings)
@@ -237,7 +248,6 @@ class FileTraining:
             confusion={
                 name: confusion(network, rows.patterns, rows.truth) for name, rows in sets.items()
             },
-            fold_accuracies=accuracies,
         )
 
     def _finished(self, network: Network) -> Network:
