@@ -23,11 +23,12 @@ try:
     from sklearn.base import BaseEstimator, ClassifierMixin
     from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
     from sklearn.utils.multiclass import check_classification_targets
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 except ImportError:
     raise missing_extra("ThresholdClassifier needs scikit-learn 1.6 or later", "sklearn") from None
 
 _USUAL_HIDDEN = 64
+_NO_LABEL = frozenset(["None", "nan", "<NA>", "NaT", "inf", "-inf"])
 
 
 class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -98,13 +99,10 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         recipe = self._recipe()
         resources = Resources.checked(self.threads, None, self.time_limit)
         frozen, _ = frozen_encoding(self.encoding)
-        labels = validate_data(self, y=y)
-        check_classification_targets(labels)
+        classes, truth = _classes(y)
         rows = self._rows(X, reset=True)
-        check_consistent_length(rows, labels)
-        classes, truth = np.unique(labels, return_inverse=True)
-        if len(classes) == 1:
-            raise InputError(f"y has only one class, {quote(classes[0])}; add rows of another")
+        check_consistent_length(rows, truth)
+        self._columns = list(getattr(rows, "columns", ()))
 
         source = Source(
             table_of(rows), frozen=frozen, label_use="absent", progress=resources.progress
@@ -151,9 +149,8 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _bits(self, rows: Any) -> NDArray[np.int8]:
         check_is_fitted(self, "network_")
-        known = list(getattr(self, "feature_names_in_", ()))
-        if known and set(getattr(rows, "columns", ())) == set(known):
-            rows = rows[known]
+        if self._columns and set(getattr(rows, "columns", ())) == set(self._columns):
+            rows = rows[self._columns]
         return self.network_.encode(self._rows(rows, reset=False))
 
     def _rows(self, rows: Any, *, reset: bool) -> Any:
@@ -175,11 +172,32 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+def _classes(y: ArrayLike | None) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The different labels in sorted order, and each row's index among them."""
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None")
+    labels = column_or_1d(np.asarray(y), warn=True)
+    # A list holds None for a masked label, and keeps a NaN among texts apart from them.
+    listed: list[object] = np.ma.asarray(y, object).ravel().tolist()
+    for index, label in enumerate(listed):
+        if not isinstance(label, str) and str(label) in _NO_LABEL:
+            raise InputError(f"y[{index}] is {label}; give the row a label, or leave it out")
+    try:
+        classes, truth = np.unique(labels, return_inverse=True)
+    except TypeError:
+        raise InputError("y mixes labels that cannot be sorted; make them all text") from None
+    if 2 * len(classes) > len(labels):  # Then they may be measurements.
+        check_classification_targets(labels)
+    if len(classes) == 1:
+        raise InputError(f"y has only one class, {quote(classes[0])}; add rows of another")
+    return classes, truth
+
+
 def _class_name(label: object) -> ClassName:
-    """scikit-learn takes only whole numbers as labels. A network has no bools."""
-    if isinstance(label, int | float) and not isinstance(label, bool):
+    """A network's classes are integers or texts."""
+    if isinstance(label, float) and label.is_integer():
         return int(label)
-    return str(label)
+    return label if type(label) is int else str(label)
 
 
 def _lenient(encoding: Encoding) -> Encoding:

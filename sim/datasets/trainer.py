@@ -41,7 +41,7 @@ class Recipe:
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> Self:
         """Pick the recipe from the arguments of `train_file`, and check it."""
-        encode = arguments.get("encode", ())
+        encode = arguments.get("encode") or ()
         texts = [encode] if isinstance(encode, str) else encode
         requests = [parse_request(text) for text in texts]
         if requests and arguments.get("encoding") is not None:

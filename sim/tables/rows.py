@@ -114,8 +114,11 @@ def _blocks(cells: NDArray[Any]) -> Iterator[Block]:
 def _mixed_block(cells: NDArray[Any], rows: range) -> Block:
     values, codes = np.full(cells.shape, np.nan), np.full(cells.shape, -1, np.int32)
     texts = Places()
-    for place, cell in np.ndenumerate(cells):
-        meaning = _meaning(cell)
+    # Most cells of a frame are floats, which need no look of their own.
+    is_float = np.reshape([isinstance(cell, float) for cell in cells.flat], cells.shape)
+    values[is_float] = cells[is_float]
+    for place in map(tuple, np.argwhere(np.isnan(values)).tolist()):
+        meaning = _meaning(cell := cells[place])
         if meaning is None:
             raise InputError(
                 f"{_SOURCE}, row {rows[place[0]]}, column {place[1] + 1}: "

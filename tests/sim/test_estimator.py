@@ -97,12 +97,43 @@ def test_predict_gives_the_labels_back(labels, tmp_path):
     assert Network.load(tmp_path / "net.json") == model.network_
 
 
-@pytest.mark.parametrize("frame", [FRAME, pl.DataFrame(COLUMNS)])
+@pytest.mark.parametrize(
+    "y",
+    [
+        pd.cut(SIZE, 3),
+        pd.Series(SIZE > 5, dtype="boolean"),
+        pd.Series(SIZE.round() % 2, dtype=object),
+        pl.Series(KIND, dtype=pl.Categorical),
+        (SIZE > 5) + 0.5,
+    ],
+)
+def test_labels_that_scikit_learn_has_no_name_for(y):
+    model = quick().fit(FRAME, y)
+    indices = np.unique(np.asarray(y), return_inverse=True)[1]
+    assert model.network_.layers == quick().fit(FRAME, indices).network_.layers
+    assert set(model.predict(FRAME)) <= set(y)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        ["a", None, "b", "a"],
+        ["a", np.nan, "b", "a"],
+        pd.array(["a", None, "b", "a"], "string"),
+        np.ma.masked_equal([0, 2, 1, 0], 2),
+    ],
+)
+def test_a_missing_label_is_named(y):
+    with pytest.raises(InputError, match=r"y\[1\] is .*; give the row a label"):
+        quick().fit(FRAME[:4], y)
+
+
+@pytest.mark.parametrize("frame", [FRAME, pl.DataFrame(COLUMNS), FRAME.set_axis(range(4), axis=1)])
 def test_columns_are_matched_by_name(frame):
-    model = quick().fit(frame, KIND)
-    np.testing.assert_array_equal(model.predict(frame[list(COLUMNS)[::-1]]), model.predict(frame))
-    with pytest.raises(ValueError, match="missing:\n- ripe"):
-        model.predict(frame[list(COLUMNS)[:3]])
+    model, names = quick().fit(frame, KIND), list(frame.columns)
+    np.testing.assert_array_equal(model.predict(frame[names[::-1]]), model.predict(frame))
+    with pytest.raises(ValueError, match=r"missing:\n- ripe|X has 3 features"):
+        model.predict(frame[names[:3]])
 
 
 def test_the_scores_are_the_network_s_and_settle_ties_as_it_does():
