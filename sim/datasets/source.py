@@ -298,6 +298,11 @@ def _notes(table: Table, chooser: Chooser) -> Iterator[str]:
     for column in chooser.counters[:_MOST_NAMED]:
         advice = argument("encode", f"{column + 1}=skip")
         yield f"If {table.column(column)} only numbers the rows, give {advice}"
+    for column, example in list(chooser.measures.items())[:_MOST_NAMED]:
+        yield (
+            f"Cells such as {quote(example)} in {table.column(column)} are categories; "
+            "leave out the unit to have them compared as numbers"
+        )
     if chooser.merges:
         column, (first, second) = next(iter(chooser.merges.items()))
         yield (

@@ -19,7 +19,8 @@ from ..encoding.encoders import (
     number_category,
 )
 from ..errors import InputError, argument, quote
-from .cells import Finder, plain_number
+from .amounts import Units
+from .cells import Finder, not_a_number, plain_number
 from .table import Block, Mask, Table, categories, first_true, numbers, some_rows
 
 MAX_LISTED = 100
@@ -29,6 +30,8 @@ _BITS_AT_ONCE = 1 << 24
 _FACTOR = 10
 # Fewer values than this may lie close together by chance.
 _ENOUGH_VALUES = 50
+# Numbers up to this size may be percentages that were written as fractions.
+_FRACTION = 2
 
 Kind = TypeVar("Kind", bound=Encoder)
 
@@ -146,6 +149,7 @@ class _Numbers(_Columns[Numeric]):
         self._lows = np.full(len(self.encoders), np.inf)
         self._highs = np.full(len(self.encoders), -np.inf)
         self._rows = 0
+        self._units = Units(self._table, self.columns)
         counts = np.array([len(each.cuts) for each in self.encoders], np.intp)
         # For each level of each column: the column, the level, and the input bit that it decides.
         self._sources = np.repeat(np.arange(len(counts)), counts)
@@ -157,10 +161,9 @@ class _Numbers(_Columns[Numeric]):
         cells, words = numbers(block, self.columns)
         if words is not None:
             place, word = self._first_cell(block, words)
-            raise InputError(
-                f"{place}: {quote(word)} is not a number, but the network takes one here; "
-                "correct it, or leave the cell empty if the value is missing"
-            )
+            problem = not_a_number(str(word), ", but the network takes one here")
+            raise InputError(f"{place}: {problem}")
+        self._units.check(block, cells)
         values = np.array(cells.T, np.float64, order="C")
         self._lows = np.fmin(self._lows, np.fmin.reduce(values, axis=1))
         self._highs = np.fmax(self._highs, np.fmax.reduce(values, axis=1))
@@ -187,20 +190,22 @@ class _Numbers(_Columns[Numeric]):
             self._unseen.add(row, int(self.columns[index]), MISSING, count, outcome)
 
     def scale_warning(self) -> Iterator[str]:
-        """Warn if most columns are on another scale than in training.
+        """Warn if most columns are on another scale than in training, or one is by percent.
 
         Columns with equal encoders are judged together.
         """
         groups: dict[Numeric, list[int]] = {}
         for index, encoder in enumerate(self.encoders):
             groups.setdefault(encoder, []).append(index)
-        off_scale = []
+        off_scale, by_percent = [], []
         for encoder, members in groups.items():
             low, high = float(self._lows[members].min()), float(self._highs[members].max())
             if _is_off_scale(encoder, low, high, self._rows * len(members)):
                 off_scale += [(index, encoder, low, high) for index in members]
-        if 2 * len(off_scale) > len(self.encoders):
-            table, (index, encoder, low, high) = self._table, off_scale[0]
+            if _is_off_by_percent(encoder, low, high, self._units.has_percent(members[0])):
+                by_percent.append((members[0], encoder, low, high))
+        if found := off_scale if 2 * len(off_scale) > len(self.encoders) else by_percent:
+            table, (index, encoder, low, high) = self._table, found[0]
             expected = (
                 "those in training ran from {:g} to {:g}".format(*encoder.span)
                 if encoder.span
@@ -225,6 +230,17 @@ def _is_off_scale(encoder: Numeric, low: float, high: float, count: int) -> bool
     reach = _FACTOR * (width if encoder.span else max(width, 1))
     too_wide = width > 0 and (high > most + reach or low < least - reach)
     return too_wide or (all_alike and _FACTOR * (high - low) < width)
+
+
+def _is_off_by_percent(encoder: Numeric, low: float, high: float, has_percent: bool) -> bool:
+    """Whether a column seems to have 47% where training had 0.47, or the other way round."""
+    if encoder.span is None or low > high:
+        return False
+    size = max(-low, high)
+    if has_percent:
+        return max(map(abs, encoder.span)) <= min(_FRACTION, size / _FACTOR)
+    usual = sorted(map(abs, encoder.cuts))[len(encoder.cuts) // 2]
+    return low < high and size <= _FRACTION and _FACTOR * size < usual <= 100 * _FRACTION
 
 
 class _Categories(_Columns[Categorical]):

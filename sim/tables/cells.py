@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..encoding.encoders import TRUTHS, Category
 from ..errors import InputError, quote
+from .amounts import split_amount, split_unit
 from .table import Block, Spellings, first_true
 
 MISSING_SPELLINGS = frozenset(
@@ -31,6 +32,10 @@ _GROUPED = re.compile(
     r"((?!(?P=gap))(?P<mark>[.,])[0-9]+)?"
 )
 _TWO_WAYS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+# Without other signs of a decimal comma, this is a pair of numbers and not a negative one.
+PAIR = re.compile(r"\((?![1-9][0-9]{0,2},[0-9]{3}\))[0-9]+,[0-9]+\)")
+# Those who write these currency signs part thousands by commas.
+_WITH_DECIMAL_POINTS = frozenset("$£¥₩₹")
 
 # Cells that start like a number but not like a date or a time, and cells that msgspec can surely
 # convert. M is the decimal mark.
@@ -64,6 +69,65 @@ def number(text: str) -> float | None:
     """The value of a number, or of true or false in any case; otherwise None."""
     plain = plain_number(text)
     return TRUTHS.get(text.lower()) if plain is None else float(plain)
+
+
+def bare(text: str) -> str:
+    """The number in an amount or before a unit. Any other text stays as it is."""
+    parts = None if plain_number(text) else split_amount(text) or split_unit(text)
+    return parts.number if parts and plain_number(parts.number) else text
+
+
+def amount(text: str, mark: str = ".", *, is_grouped: bool = False) -> float | None:
+    """The value of an amount such as 47% or ($3), given a `Notation`'s `mark` and `grouped`.
+
+    None for any other text, and for an amount that could be read in two ways.
+    """
+    if not (parts := split_amount(text)) or not (plain := plain_number(parts.number)):
+        return None
+    if mark != "," and PAIR.fullmatch(text):
+        return None
+    if doubtful_mark(parts.number) in (None, mark):
+        return float(plain)
+    is_sure = is_grouped or (mark == "." and parts.unit in _WITH_DECIMAL_POINTS)
+    return float(plain.replace(".", "")) if is_sure else None
+
+
+def with_amounts(block: Block, mark: str = ".", grouped: Sequence[int] = ()) -> Block:
+    """Give the amounts among a block's texts their values. As categories, they remain texts."""
+    found = {code: text for code, text in enumerate(block.texts) if split_amount(text)}
+    if not found or block.codes is None:
+        return block
+    # A row for each reading. A number's code, -1, finds the last entry.
+    readings = np.full((2, len(block.texts) + 1), np.nan)
+    readings[0, list(found)] = [amount(text, mark) for text in found.values()]
+    if grouped:
+        readings[1, list(found)] = [amount(text, mark, is_grouped=True) for text in found.values()]
+    reading = np.isin(np.arange(block.codes.shape[1]), grouped).astype(np.intp)
+    values = np.where(block.codes < 0, block.values, readings[reading, block.codes])
+    return replace(block, values=values)
+
+
+def is_doubtful_amount(text: str) -> bool:
+    return bool((parts := split_amount(text)) and doubtful_mark(parts.number))
+
+
+def not_a_number(word: str, beside: str) -> str:
+    """Say why a word cannot stand where a number should, and what to do."""
+    if is_doubtful_amount(word):
+        return _two_ways(word)
+    if split_unit(word):
+        advice = "write the column's numbers in one unit, and leave that unit out"
+    else:
+        advice = "correct it, or leave the cell empty if the value is missing"
+    return f"{quote(word)} is not a number{beside}; {advice}"
+
+
+def _two_ways(word: str) -> str:
+    plain = plain_number(bare(word)) or ""
+    return (
+        f"{quote(word)} could be {plain} or {plain.replace('.', '')}; "
+        "save the numbers with decimal points and no thousands separators"
+    )
 
 
 def doubtful_mark(text: str) -> str | None:
@@ -191,7 +255,8 @@ class Notation:
             unproved[:, list(self.grouped)] = False
             if unproved.any():
                 row, column = first_true(unproved)
-                raise self._two_ways(rows[row], column, words[places[row, column]].strip())
+                word = words[places[row, column]].strip()
+                raise InputError(f"{self.place(rows[row], column)}: {_two_ways(word)}")
         if parsed is None:
             parsed = numbers.take(places)
         elif not np.isnan(numbers).all():
@@ -201,15 +266,8 @@ class Notation:
             used, which = np.unique(places[:, column], return_inverse=True)
             return self._spellings([words[index] for index in used.tolist()], which)
 
-        return Block(parsed, rows, codes.take(places) if texts else None, list(texts), written)
-
-    def _two_ways(self, row: int, column: int, word: str) -> InputError:
-        plain = plain_number(word) or ""
-        return InputError(
-            f"{self.place(row, column)}: {quote(word)} could be {plain} or "
-            f"{plain.replace('.', '')}; save the numbers with decimal points and no "
-            "thousands separators"
-        )
+        block = Block(parsed, rows, codes.take(places) if texts else None, list(texts), written)
+        return with_amounts(block, self.mark, self.grouped)
 
     def _spellings(self, words: Sequence[str], which: NDArray[np.integer]) -> Spellings:
         """The column `words[which]`, as `Block.spellings` gives it."""

@@ -25,7 +25,8 @@ from ..encoding.encoders import (
     Threshold,
 )
 from ..errors import InputError, argument, naming, quote
-from .cells import merged
+from .amounts import amounts, split_unit
+from .cells import is_doubtful_amount, merged, not_a_number
 from .table import Block, Table, categories, numbers
 
 SAMPLE_CELLS = 1 << 24
@@ -43,6 +44,9 @@ _NEAR_THE_ENDS = 0.85
 MAX_AUTOMATIC_CATEGORIES = 256
 # This many different values are accepted as categories, however few rows the table has.
 _FEW = 20
+# Numbers may come in a few units, such as g and kg. Many more are the letters of a code, as in 12F.
+_MOST_UNITS = 5
+_CODE = re.compile(r"(?=.*[0-9]{3})(?=.*[A-Za-z])([-\w./#]+|[-A-Z0-9./# ]+)", re.ASCII)
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|unnamed: 0)|.*[a-z]I[dD]")
 # Names that may mean a row number, but also a measurement. R and pandas give some of them to an
 # index column that is read and saved again.
@@ -129,6 +133,8 @@ class Chooser:
     counters
         The table's columns that seem to number the rows, but were kept because their names do not
         say so.
+    measures
+        For a table's column whose categories are numbers with a unit, one of those.
     merges
         For a table's column, two spellings that were taken for one category.
     """
@@ -150,6 +156,7 @@ class Chooser:
         self._chosen: dict[int, Encoder] = {}
         self.skipped: dict[str, list[int]] = {}
         self.counters: list[int] = []
+        self.measures: dict[int, str] = {}
         self.merges: dict[int, Sequence[Category]] = {}
 
         for index, request in enumerate(self._requests):
@@ -223,13 +230,16 @@ class Chooser:
             if words:
                 raise self._stray_word(index)
             return False
+        is_one_amount = survey.has_amounts[index] and survey.lows[index] == survey.highs[index]
+        if is_one_amount and not request.at:
+            return True  # No level can be fitted, and as a category an amount is its text.
         declared = self._columns[index] in self._table.categories
         return bool(words or request.is_categorical or (declared and not survey.is_bit[index]))
 
     def _choose_for_categories(self, index: int, counts: Counter[Category]) -> None:
         request, column = self._requests[index], self._columns[index]
-        if not request.is_categorical and self._has_stray_words(index, counts):
-            raise self._stray_word(index)
+        if not request.is_categorical:
+            self._check_words(index, counts)
         groups = merged(counts, keep_case=self._keep_case)
         categories = tuple(spellings[0] for spellings in groups)
         size, cells = len(categories), self._survey.rows - counts[MISSING]
@@ -253,11 +263,29 @@ class Chooser:
             if spellings := next((group for group in groups if len(group) > 1), None):
                 self.merges[column] = spellings[:2]
 
+    def _check_words(self, index: int, counts: Counter[Category]) -> None:
+        """Refuse or point out a column of measurements that would be lost, or become categories."""
+        survey, column = self._survey, self._columns[index]
+        if not survey.words[index] or column in self._table.categories or self._has_id_name(index):
+            return
+        if is_doubtful_amount(str(survey.first_words[index][1])):
+            raise self._stray_word(index)
+        texts = [each for each in counts if isinstance(each, str) and each != MISSING]
+        units = {text: parts.unit for text in texts if (parts := split_unit(text))}
+        are_measures = 2 * len(units) > len(texts) and len(set(units.values())) <= _MOST_UNITS
+        # Codes such as 50068 and XB 47857 are a kind of their own, where slips are few and unalike.
+        codes = sum(bool(_CODE.fullmatch(text)) for text in texts)
+        are_codes = survey.whole[index] and codes > max(2, len(texts) / 2, len(counts) / 50)
+        if are_codes and not are_measures:
+            return
+        if self._has_stray_words(index, counts) or (are_measures and len(units) > _FEW):
+            raise self._stray_word(index)
+        if are_measures and len(units) > 1:
+            self.measures[column] = min(units)
+
     def _has_stray_words(self, index: int, counts: Counter[Category]) -> bool:
         """Whether a column is numbers with a few wrong words, and not like 2, 3, 4, "more"."""
         words, numbers = self._survey.words[index], self._survey.numbers[index]
-        if not words or self._columns[index] in self._table.categories or self._has_id_name(index):
-            return False
         different = len(np.unique(self._survey.sample(index)))
         if words > numbers:
             # One word for "no value", such as - or None, may fill most of a column.
@@ -303,10 +331,10 @@ class Chooser:
     def _stray_word(self, index: int) -> InputError:
         (row, word), column = self._survey.first_words[index], self._columns[index]
         onehot, skip = (argument("encode", f"{column + 1}={kind}") for kind in ("onehot", "skip"))
+        beside = ", unlike others in its column" if self._survey.numbers[index] else ""
         return InputError(
-            f"{self._table.place(row, column)}: {quote(word)} is not a number, unlike others in "
-            "its column; correct it, leave the cell empty if the value is missing, or give "
-            f"{onehot} or {skip}"
+            f"{self._table.place(row, column)}: {not_a_number(str(word), beside)}; "
+            f"or give {onehot} or {skip}"
         )
 
     def _refusal(self, index: int, problem: str) -> InputError:
@@ -329,6 +357,8 @@ class _Survey:
         The range of the finite numbers.
     whole
         Whether those are all integers.
+    has_amounts
+        Whether some of the numbers are amounts, such as 47%.
     first_words
         For a column with words: the row and the text of the first.
     """
@@ -340,6 +370,7 @@ class _Survey:
         self.bits = {bit: np.zeros(len(columns), np.int64) for bit in (-1, 0, 1)}
         self.lows, self.highs = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)
         self.whole = np.ones(len(columns), np.bool_)
+        self.has_amounts = np.zeros(len(columns), np.bool_)
         self.first_words: dict[int, tuple[int, object]] = {}
         self._sample = _Sample(max(SAMPLE_CELLS // len(columns), 64))
         for block in blocks:
@@ -361,6 +392,8 @@ class _Survey:
             self.whole &= ~(np.floor(values) < values).any(axis=0)
         self.lows = np.fmin(self.lows, np.fmin.reduce(values).astype(np.float64))
         self.highs = np.fmax(self.highs, np.fmax.reduce(values).astype(np.float64))
+        if (found := amounts(block, self.columns)) is not None:
+            self.has_amounts |= found.any(axis=0)
         if words is not None:
             counts = np.count_nonzero(words, axis=0)
             for index in np.flatnonzero((counts > 0) & (self.words == 0)).tolist():

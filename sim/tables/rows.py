@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..encoding.encoders import ClassName, Encoding
 from ..errors import InputError, quote
 from ..words import Signs
-from .cells import MISSING_SPELLINGS, Places, plain_number
+from .cells import MISSING_SPELLINGS, Places, plain_number, with_amounts
 from .columns import Dataset
 from .table import BLOCK_CELLS, Block, Spellings, Table
 
@@ -132,7 +132,7 @@ def _mixed_block(cells: NDArray[Any], rows: range) -> Block:
     def written(column: int) -> Spellings:
         return [str(cell).strip() for cell in cells[:, column]], np.arange(len(cells))
 
-    return Block(values, rows, codes, list(texts), written)
+    return with_amounts(Block(values, rows, codes, list(texts), written))
 
 
 def _meaning(cell: object) -> float | str | None:

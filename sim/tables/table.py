@@ -30,6 +30,7 @@ class Block:
     ----------
     values : (rows, columns) array
         The numbers: of an array's own type, or float64 for text. NaN where a cell is no number.
+        An amount such as 47% is a text, but has its value here too.
     rows
         Each row's number in the file, from 1, for messages.
     codes : (rows, columns) int32 array, or None if every cell is a number
@@ -172,10 +173,10 @@ def numbers(block: Block, columns: Indices) -> tuple[NDArray[Any], Mask | None]:
 
     True and false are 1 and 0. Both a word and a missing value are NaN.
     """
-    values = _take(block.values, columns)
+    values = take(block.values, columns)
     if block.codes is None:
         return values, None
-    codes = _take(block.codes, columns)
+    codes = take(block.codes, columns)
     present = np.flatnonzero(np.bincount(codes[codes >= 0]))
     # A number's code, -1, finds the last entry of each table.
     truths = np.full(len(block.texts) + 1, np.nan)
@@ -187,8 +188,10 @@ def numbers(block: Block, columns: Indices) -> tuple[NDArray[Any], Mask | None]:
         else:
             is_word[code] = text != MISSING
     if not np.isnan(truths).all():
-        values = np.where(codes < 0, values, truths[codes])
-    return values, is_word[codes] if is_word.any() else None
+        values = np.where(np.isnan(values), truths[codes], values)
+    if is_word.any() and (words := is_word[codes] & np.isnan(values)).any():
+        return values, words
+    return values, None
 
 
 def categories(block: Block, columns: Indices) -> Iterator[tuple[list[Category], Indices]]:
@@ -226,7 +229,7 @@ def first_true(found: Mask) -> tuple[int, int]:
     return divmod(int(found.argmax()), int(found.shape[1]))
 
 
-def _take(cells: NDArray[Any], columns: Indices) -> NDArray[Any]:
+def take(cells: NDArray[Any], columns: Indices) -> NDArray[Any]:
     """Select columns, without a copy if they are neighbours."""
     if len(columns) and (np.diff(columns) == 1).all():
         return cells[:, columns[0] : columns[-1] + 1]

@@ -230,7 +230,7 @@ BAD_FILES = [
     ),
     ('1,0,a\n1,1,"b\n0,0,a\n0,1,b\n', f"data, row 2, column 3: {STRAY_QUOTE}"),
     ('1 0 a\n1 1 "b\n0 0 a\n0 1 b\n', f"data, row 2, column 3: {STRAY_QUOTE}"),
-    (b"\x89PNG\0\0", "data: not a CSV, ARFF, IDX, NPY or NPZ file; save it as one of those"),
+    (b"\x89PNG\0\0", "data: not a table in a known format; save it as CSV"),
     (b"\x1f\x8b\x08", f"data: {DAMAGED}"),
     (b"\x93NUMPY\x01\x00\x04\x00{'(\n", f"data: {DAMAGED}"),
     (SAME_DATA["npz"][:-30], f"data: {DAMAGED}"),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ...errors import InputError, argument, quote
-from ..cells import MISSING_SPELLINGS, number
+from ..cells import MISSING_SPELLINGS, amount, number
 from ..table import USUAL_LABEL_NAMES, Hints
 
 _JUDGED_COLUMNS = 1000
@@ -60,11 +60,21 @@ def weigh(cells: Sequence[str], below: Sequence[Sequence[str]], hints: Hints) ->
             for row in below
             if index < len(row) and row[index] not in MISSING_SPELLINGS
         )
-        values = [value for word in column if (value := number(word)) is not None]
+        found = {word: number(word) for word in column}
+        found_amounts = {
+            word: value
+            for word, plain in found.items()
+            if plain is None and (value := amount(word, ",", is_grouped=True)) is not None
+        }
+        found |= found_amounts
+        values = [value for value in found.values() if value is not None]
         # One slip does not make a column of numbers a column of words.
-        words = sum(count for word, count in column.items() if number(word) is None)
+        words = sum(count for word, count in column.items() if found[word] is None)
         numeric = 4 * words <= column.total()
-        if numeric and (value := number(cell)) is not None:
+        # Above plain numbers, 25% is more likely a name.
+        if (value := number(cell)) is None and found_amounts:
+            value = amount(cell, ",", is_grouped=True)
+        if numeric and value is not None:
             evidence.numbers.append(index)
             if column.total() > 3 and _is_far(value, values):
                 evidence.outliers.append(index)

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 from ...errors import InputError, quote
-from ..cells import MISSING_SPELLINGS, doubtful_mark, number, plain_number, sure_mark
+from ..amounts import split_amount
+from ..cells import MISSING_SPELLINGS, PAIR, bare, doubtful_mark, number, plain_number, sure_mark
 from ..table import Hints, check_size, no_data, uneven_row
 from .header import has_known_names, header_warnings, is_header, verdict, weigh
 from .splitting import Dialect, Row
@@ -114,8 +115,8 @@ def find_layout(source: str, lines: list[str], hints: Hints) -> Layout:
     elif end < hints.columns <= min(map(len, body)):
         end = hints.columns  # Those are missing values, not trailing separators.
     check_size(source, 0, end - margin)
-    mark = _choose_mark(body, dialect.separator)
-    grouped = [column - margin for column in _grouped_columns(body, dialect.separator, mark)]
+    mark, grouped = choose_notation(body, dialect.separator)
+    grouped = [column - margin for column in grouped]
     warnings += [
         f"{source}, row {row.line}: {quote(row.cells[_start(row.cells)])} is taken for a title; "
         "if the row is data, add a header above it"
@@ -318,7 +319,7 @@ def _score(dialect: Dialect, lines: Sequence[str]) -> tuple[int, int, int] | Non
     if not rows or (width := _usual([len(row) for row in rows])) == 1:
         return None
     even = [row for row in rows if len(row) == width]
-    cells = [cell.strip() for row in even for cell in row[:_JUDGED_CELLS]]
+    cells = [bare(cell.strip()) for row in even for cell in row[:_JUDGED_CELLS]]
     words = [cell for cell in cells if plain_number(cell) is None or cell.startswith(",")]
     if dialect.separator == " ":
         unquoted = not any(dialect.quote in line for line in lines[-1:])
@@ -327,6 +328,19 @@ def _score(dialect: Dialect, lines: Sequence[str]) -> tuple[int, int, int] | Non
             return None
     digits = sum(map(len, cells)) - sum(map(len, words))
     return digits, len(even), min(width, 2) if dialect.separator == " " else width
+
+
+def choose_notation(rows: Sequence[Sequence[str]], separator: str) -> tuple[str, list[int]]:
+    """A `Notation`'s `mark` and `grouped`. Amounts choose the mark only if plain numbers cannot."""
+    marked = {cell for row in rows for cell in row if "," in cell or "." in cell}
+    digits = {
+        cell: parts.number
+        for cell in {cell for row in rows for cell in row}
+        if (parts := split_amount(cell)) and (separator == ";" or not PAIR.fullmatch(cell))
+    }
+    bared = [[digits.get(cell, cell) for cell in row] for row in rows] if digits else rows
+    mark = _choose_mark(rows if any(map(plain_number, marked)) else bared, separator)
+    return mark, _grouped_columns(bared, separator, mark)
 
 
 def _choose_mark(rows: Sequence[Sequence[str]], separator: str) -> str:

@@ -33,6 +33,8 @@ _HEAD_BYTES, _HEAD_LINES, _LONGEST_HEAD = 1 << 17, 12, 1 << 22
 _BYTES = "latin-1"
 # The longest start of a file that cuts no character of UTF-16 or UTF-32, nor a surrogate pair.
 _WHOLE_CHARACTERS = re.compile(rb"(?s)(?:....)*(?<![\xd8-\xdb])(?<![\xd8-\xdb].)")
+# Text has none of these, while nearly every binary file does.
+_BINARY = re.compile(r"[\x01-\x08\x0e-\x19]|\A.*\0\0")
 # A byte order mark, or a cell from its first byte beyond ASCII to its last.
 _BEYOND_ASCII = re.compile(r"\xef\xbb\xbf|[\x80-\xff](?:[^\n\t,;|]*[\x80-\xff])?")
 
@@ -179,7 +181,7 @@ class Lines:
     """
 
     def __init__(self, stream: Stream) -> None:
-        self._source = stream.source
+        self._source, self._lines_read = stream.source, 0
         start = _WHOLE_CHARACTERS.findall(stream.file.peek(4096)[:4096])[0]
         codec = find_encoding(start)
         self._is_wide = codec.startswith(("utf_16", "utf_32"))
@@ -216,14 +218,15 @@ class Lines:
             ) from None
         except OSError as error:
             raise InputError(f"cannot read {self._source}: {error.strerror}") from None
-        if "\0" in text or "\0" in end:
-            raise self._not_a_table()
+        text += end
+        if "\0" in text:
+            raise self._not_text(text)
+        self._lines_read += text.count("\n")
         if len(end) == MAX_LINE_BYTES:
             raise InputError(
                 f"{self._source}: a line is over {MAX_LINE_BYTES:,} characters; "
                 "give one sample to a line"
             )
-        text += end
         if len(text) - text.rfind("\n", 0, -1) > MAX_COLUMNS:
             self._check_columns(text[text.rfind("\n", 0, -1) + 1 :])
         if text and not text.endswith("\n"):
@@ -239,10 +242,16 @@ class Lines:
         gaps = len(line.split(maxsplit=MAX_COLUMNS + 1)) - 1
         check_size(self._source, 0, max(gaps, *map(line.count, ",;|\t")))
 
-    def _not_a_table(self) -> InputError:
-        return InputError(
-            f"{self._source}: not a CSV, ARFF, IDX, NPY or NPZ file; save it as one of those"
-        )
+    def _not_text(self, text: str) -> InputError:
+        """The error for a text with a NUL, which is either a damaged table or none at all."""
+        if not self._lines_read and _BINARY.search(text):
+            return InputError(f"{self._source}: not a table in a known format; save it as CSV")
+        row = self._lines_read + text.count("\n", 0, text.index("\0")) + 1
+        return has_nul(f"{self._source}, row {row}")
+
+
+def has_nul(place: str) -> InputError:
+    return InputError(f"{place}: there is a NUL character (a zero byte); remove it")
 
 
 def _wide_name(codec: str, start: bytes) -> str:

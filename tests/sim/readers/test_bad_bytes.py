@@ -101,13 +101,22 @@ def test_mutated_bytes_are_read_or_refused_alike_by_every_parser(monkeypatch, fo
         (lzma.compress(b"1,2", preset=0), "an archive, or compressed otherwise than by gzip"),
         (b'[{"a": 1, "b": 2}]', "JSON, not a table"),
         (b"<!DOCTYPE html>", "HTML or XML, not a table"),
-        (b"\x89PNG\0\0", "not a CSV, ARFF, IDX, NPY or NPZ file"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "not a table in a known format"),
         (b"# a, b\n" * 20_000 + b"1,2", "the first 128 KiB hold only comments or blank lines"),
     ],
     ids=range(10),
 )
 def test_foreign_files_are_named(content, message):
     assert refusal(content).partition(";")[0] == f"data: {message}"
+
+
+@pytest.mark.parametrize("row", [1, 2, 50_000])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_the_row_of_a_nul_is_named(row, encoding):
+    content = "1,north\r\n" * (row - 1) + "2,south\0\r\n" + "3,east\r\n" * 9
+    assert refusal(content.encode(encoding)) == (
+        f"data, row {row}: there is a NUL character (a zero byte); remove it"
+    )
 
 
 WIDE_ARFF = "@relation r\n" + "@attribute a real\n" * 12_000 + "@data\n"
