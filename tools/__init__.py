@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .benchmarks import bench
     from .benchmarks.measuring import Benchmark
+    from .choosing.results import BoardSearch
+    from .choosing.search import train_for_board
     from .demonstration import Demo, demo
     from .papers import Reproduction, reproduce
     from .reports.capacity_plot import plot_capacity
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Benchmark",
+    "BoardSearch",
     "Demo",
     "NetworkInfo",
     "Reproduction",
@@ -27,11 +30,14 @@ __all__ = [
     "reproduce",
     "size",
     "sweep",
+    "train_for_board",
 ]
 
 # No submodule may share a public name, since importing it would put the module in its place.
 _MODULES = {
     ".benchmarks": ("Benchmark", "bench"),
+    ".choosing.results": ("BoardSearch",),
+    ".choosing.search": ("train_for_board",),
     ".reports.capacity_plot": ("plot_capacity",),
     ".demonstration": ("Demo", "demo"),
     ".reports.network_info": ("NetworkInfo", "info"),

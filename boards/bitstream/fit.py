@@ -84,15 +84,15 @@ def unsized_design(network: Network, request: CoreRequest) -> SizedCore:
     return design_for(network, request.options("generic"))
 
 
-def smallest_cores(network: Network, request: CoreRequest, target: Target) -> list[SizedCore]:
-    """The smallest design of each architecture that the request allows."""
+def smallest_cores(network: Network, request: CoreRequest, target: Target) -> Iterator[SizedCore]:
+    """The smallest design of each architecture that the request allows, folded first."""
     options = request.options(target)
     if options.arch == "folded":
-        return [design_for(network, replace(options, cycles=request.cycles or MAX_CYCLES))]
-    if not request.is_open:
-        return [design_for(network, options)]
-    folded = smallest_cores(network, CoreRequest("folded"), target)
-    return [design_for(network, options), *folded] if can_unroll(network) else folded
+        options = replace(options, cycles=request.cycles or MAX_CYCLES)
+    if request.is_open:
+        yield from smallest_cores(network, CoreRequest("folded"), target)
+    if not request.is_open or can_unroll(network):
+        yield design_for(network, options)
 
 
 def smallest_design(network: Network, request: CoreRequest, target: Target) -> SizedCore:
@@ -121,8 +121,9 @@ def first_design(network: Network, request: CoreRequest, chip: Chip) -> SizedCor
 
 
 def leaves_room(network: Network, request: CoreRequest, chip: Chip) -> bool:
-    """Whether the smallest design fits with the room to spare that routing wants."""
-    return smallest_design(network, request, chip.family).fits(chip, FILL[chip.family])
+    """Whether a design fits with the room to spare that routing wants."""
+    cores = smallest_cores(network, request, chip.family)
+    return any(core.fits(chip, FILL[chip.family]) for core in cores)
 
 
 def _pipelined(

@@ -51,7 +51,7 @@ def test_a_network_that_does_not_fit_gives_status_1(cli):
     fit = cli("info", *arguments, "--json").json(status=1)["fit"]
     assert (fit["fits"], {core["fits"] for core in fit["cores"]}) == (False, {False})
     assert cli("build", *arguments, "-o", "out").stderr == f"threshnet: {fit['reason']}\n"
-    excess = fit["cores"][-1]["ram_blocks"] - 16
+    excess = fit["cores"][0]["ram_blocks"] - 16
     assert f"no, by {excess} RAM blocks\n" in cli("info", *arguments).stdout
 
 

@@ -64,6 +64,15 @@ class TrainFlags:
     ] = None
 
 
+@dataclass
+class SearchFlags:
+    """What `train_for_board` takes beside the flags of `train_file`."""
+
+    board: Annotated[str | None, flags.BOARD] = None
+    effort: flags.Effort = 1.0
+    plot: flags.Plot = None
+
+
 def train(
     data: Annotated[
         Path, typer.Argument(metavar="DATA", help="A labelled table: CSV, ARFF, IDX, NPY or NPZ.")
@@ -73,6 +82,7 @@ def train(
     hidden: flags.Hidden = None,
     options: TrainFlags,
     columns: flags.ColumnFlags,
+    search: SearchFlags,
     as_json: flags.Json = False,
 ) -> None:
     """Train a network on a table of labelled rows.
@@ -80,17 +90,32 @@ def train(
     The default rule is bp. It is anneal from 16 --pairs (8 with --free-rows), ste with --hidden or
     more than two classes, exact for N-1 up to 20 inputs, and hebb for grouped labels or
     --counter-bits.
+
+    With --board, it searches hidden sizes and encodings that fit that board, and saves the best.
+    --effort and --plot are for that search.
     """
-    from ...sim import train_file
+    from ...sim import InputError, train_file
     from ...sim.files import check_writable
     from ..reports.network_text import train_json, train_lines
 
     check_writable(output, sources=[data, options.labels, options.test, options.test_labels])
-    sizes = flags.layer_sizes(hidden)
-    with progress("train") as report:
-        fit = train_file(data, hidden=sizes, **vars(options), **given(columns), progress=report)
+    arguments = {"hidden": flags.layer_sizes(hidden), **vars(options), **given(columns)}
+    if search.board is None:
+        if given(search):
+            raise InputError("--effort and --plot are for a search; give --board too")
+        with progress("train") as report:
+            fit = train_file(data, **arguments, progress=report)
+        record, lines = train_json(fit), train_lines(fit, data, output)
+    else:
+        from ..choosing.search import train_for_board
+        from ..choosing.text import search_json, search_lines
+
+        with progress("train") as report:
+            found = train_for_board(data, **vars(search), **arguments, progress=report)
+        fit = found.fit
+        record, lines = search_json(found), search_lines(found, data, output, search.board)
     fit.network.save(output)
-    show(train_json(fit), train_lines(fit, data, output), as_json=as_json)
+    show(record, lines, as_json=as_json)
     if not as_json:
         warn(fit.warnings)
 

@@ -21,7 +21,7 @@ class SizeFlags:
     eta: flags.Eta = 0.1
     board: Annotated[str | None, flags.BOARD] = None
     rule: flags.Rule = None
-    effort: Annotated[float, option("X", "Multiply the budget for simulation, by up to 100.")] = 1.0
+    effort: flags.Effort = 1.0
     threads: flags.Threads = None
     seed: flags.Seed = 0
 
@@ -94,7 +94,7 @@ def capacity(
         Path | None,
         option("NET.json", "Only save a network of this shape, to build a board for --port."),
     ] = None,
-    plot: Annotated[Path | None, option("FILE", "Draw the curve as .png, .svg or .pdf.")] = None,
+    plot: flags.Plot = None,
     as_json: flags.Json = False,
 ) -> None:
     """Measure how many random samples a network stores.

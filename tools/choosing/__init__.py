@@ -1,0 +1,1 @@
+"""`train --board`: choosing a network's size and encoding for a board."""

@@ -1,0 +1,50 @@
+"""The plot of a search: accuracy against cells, and against cycles."""
+
+from collections.abc import Callable
+from itertools import accumulate
+from operator import attrgetter
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
+
+from ...sim.model.network import shape_text
+from ..reports.plots import COLOURS, INK, finish, new_figure
+from .results import BoardSearch, TriedDesign
+
+
+def search_figure(search: BoardSearch) -> Figure:
+    figure = new_figure(10, 4.8)
+    figure.suptitle(f"Designs that fit {search.board.name}", fontsize="medium")
+    left = figure.add_subplot(1, 2, 1)
+    right = figure.add_subplot(1, 2, 2, sharey=left)
+    _draw(left, search, attrgetter("cells"))
+    _draw(right, search, attrgetter("cycles_per_vector"))
+    left.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
+    right.set_xscale("log")
+    right.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    right.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    right.xaxis.set_minor_formatter(NullFormatter())
+    accuracy = f"accuracy on {search.validated_rows:,} unseen rows"
+    finish(left, xlabel=f"estimated cells, of {search.board.cells:,}", ylabel=accuracy)
+    finish(right, xlabel="clocks a vector")
+    return figure
+
+
+def _draw(axes: Axes, search: BoardSearch, cost: Callable[[TriedDesign], int]) -> None:
+    designs = sorted(search.designs, key=lambda each: (cost(each), -each.accuracy))
+    front = list(accumulate((each.accuracy for each in designs), max))
+    best, chosen = front[-1], search.designs[search.chosen]
+    axes.axhspan(best - search.noise, best, color=INK, alpha=0.1, linewidth=0, label="within noise")
+    axes.step(list(map(cost, designs)), front, where="post", color=INK, linewidth=1, label="front")
+    for arch, marker, colour in (("pipelined", "o", COLOURS[0]), ("folded", "s", COLOURS[2])):
+        if points := [(cost(each), each.accuracy) for each in designs if each.arch == arch]:
+            axes.plot(*zip(*points, strict=True), marker, color=colour, markersize=5, label=arch)
+    point = cost(chosen), chosen.accuracy
+    label = f"chosen, {shape_text(chosen.shape)}"
+    axes.plot(*point, "o", color=COLOURS[1], markersize=12, fillstyle="none", label=label)
+    for each, before in zip(designs, [-1.0, *front], strict=False):
+        if each.accuracy > before:
+            name, point = shape_text(each.shape), (cost(each), each.accuracy)
+            axes.annotate(name, point, (-5, 3), textcoords="offset points", ha="right", size=7)
+    axes.margins(x=0.13, y=0.07)
