@@ -149,6 +149,12 @@ def test_tables_of_any_length(rows, validated):
     assert (found.validated_rows, found.fit.samples) == (validated, rows)
 
 
+def test_every_size_is_open_to_a_single_input():
+    save(*bits(1))
+    found = train_for_board("rows.csv", "ulx3s", epochs=1, copies=1, effort=0.01)
+    assert (found.designs[0].shape, found.untried) == ((1, 32, 1), 8)
+
+
 def test_only_what_fits_is_trained(trained):
     save(*bits(3_000))  # The board's 65,536 bits of RAM hold 16 such rows, but not 32.
     found = train_for_board("rows.csv", "icestick", epochs=1, folds=2, copies=1, effort=100)
@@ -192,6 +198,7 @@ def test_the_time_limit_is_for_the_whole_search(cli):
     [
         (["--rule", "bp"], "--board searches the hidden layers of ste; leave out --rule"),
         (["--pairs", 2], "--board searches the hidden layers of ste; leave out --pairs"),
+        (["--free-rows"], "--board searches the hidden layers of ste; leave out --free-rows"),
         (["--sweeps", 9], "--board searches the hidden layers of ste; leave out --sweeps"),
         (["--effort", 0], "--effort must be a number from 0.01 to 100"),
         (["--plot", "front.gif"], "cannot plot to front.gif"),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -132,10 +133,10 @@ def _with_levels(recipe: Recipe, levels: int | None) -> Recipe:
 
 def _stand_in(proposal: Proposal) -> Network:
     rng, setup = np.random.default_rng(0), proposal.recipe.setup
-    layers = [
-        Layer(random_signs(rng, units, inputs), rng.normal(0, inputs**0.5 / 2, units).round())
-        for inputs, units in pairwise(proposal.shape)
-    ]
+    layers = []
+    for inputs, units in pairwise(proposal.shape):
+        thresholds = rng.integers(-isqrt(inputs), isqrt(inputs), units)
+        layers.append(Layer(random_signs(rng, units, inputs), thresholds))
     return Network(layers, "scores" if setup.scores else "argmax" if setup.classes > 2 else "bits")
 
 

@@ -100,10 +100,8 @@ def _check_options(options: dict[str, Any]) -> None:
         argument("board"),
         given_options(options).keys() - vars(StraightThrough()).keys(),
     )
-    if options.get("rule") not in (None, StraightThrough.name):
-        unused.add("rule")
-    if options.get("pairs") is not None:
-        unused.add("pairs")
+    allowed = {"rule": "ste", "pairs": None, "free_rows": False, "label_model": "independent"}
+    unused |= {name for name, value in allowed.items() if options.get(name) not in (None, value)}
     if unused:
         names = " and ".join(map(argument, sorted(unused)))
         raise InputError(f"{board} searches the hidden layers of ste; leave out {names}")
