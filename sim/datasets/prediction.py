@@ -90,7 +90,8 @@ def predict_file(
     network
         Its encoding turns the rows into bits. Without one, the rows must be bits already.
     path
-        A CSV, TSV, ARFF, IDX, NPY or NPZ file, plain or gzipped, or a pipe.
+        A file in any format that `train_file` reads, plain or gzipped, or a pipe. Of an NPZ file
+        with arrays to train and to test on, the second are read.
     label
         The label's column, by name or by position from 1. By default it is the column with the
         name that it had in training or, without names, the one column too many.

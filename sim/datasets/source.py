@@ -128,14 +128,15 @@ class Source:
         if isinstance(self._data, Table):
             return nullcontext(self._data)
         if self.frozen:
-            return open_for(self._data, self.frozen, (), self._header)
+            return open_for(self._data, self.frozen, (), self._header, to_test=False)
         return open_table(self._data, header=self._header)
 
     def _find_columns(self, table: Table, label: Column | None, *, is_apart: bool) -> Iterable[str]:
         """Set `label` and `columns`, and return any doubts about them."""
         if self.frozen is None:
-            has_column = label is not None or not is_apart
-            self.label = find_label(table, -1 if label is None else label) if has_column else None
+            self.label = table.label if label is None else find_label(table, label)
+            if self.label is None and not is_apart:
+                self.label = table.width - 1
             self.columns = [index for index in range(table.width) if index != self.label]
             return ()
         matching = match_columns(table, self.frozen, label)

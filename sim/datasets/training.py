@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from inspect import signature
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,7 @@ def train_file(
     Parameters
     ----------
     path : path
-        A CSV, ARFF, IDX, NPY or NPZ file.
+        A CSV, Excel, ODS, Parquet, ARFF, LIBSVM, IDX, NPY or NPZ file.
     rule, pairs, seed, progress, **options
         As for `train`. `options` are its other keyword arguments, such as `hidden`.
     label : str or int, optional
@@ -110,7 +111,8 @@ def train_file(
     holdout : int, optional
         K keeps every K-th row from the encoders and the rule, and scores the network on those.
     test, test_labels : path, optional
-        A second file on which to score the network, and its labels if it has none.
+        A second file on which to score the network, and its labels if it has none. By default,
+        the test arrays of an NPZ file that has them.
     labels_one_hot : int, optional
         K says that the last K columns are the class, with a 1 in one of them.
     encoding : Network, path or Encoding, optional
@@ -185,6 +187,12 @@ class FileTraining:
         )
         self._warnings = list(source.warnings)
         classes, self._notes = self._classes(source, earlier_classes)
+        self._test = given("test")
+        if self._test is None and (arrays := source.table.test_arrays):
+            if not Path(path).is_file():
+                raise InputError(f"{path}: {arrays} cannot be read from a pipe; save it to a file")
+            self._test = path
+            self._notes.append(f"The test rows are the file's arrays {arrays}")
         self.trainer = Trainer(source, classes, source.labels.indices(classes))
         self.rows = np.ones(source.rows, np.bool_)
         if self._holdout:
@@ -225,8 +233,8 @@ class FileTraining:
         sets = {"train": seen}
         if self._holdout:
             sets["holdout"] = self.trainer.encoded(seen.encoding, ~self.rows)
-        if (test := self._given("test")) is not None:
-            sets["test"] = self._test_rows(test, seen.encoding)
+        if self._test is not None:
+            sets["test"] = self._test_rows(self._test, seen.encoding)
         return sets, notes
 
     def fit(self, recipe: Recipe, encoded: _Sets, resources: Resources) -> FileFit:
@@ -282,6 +290,8 @@ class FileTraining:
             given = read_label_file(labels, classes, one_hot=bool(self._one_hot))
         with open_for(path, encoding, classes, self._given("header")) as table:
             one_hot = classes if self._one_hot else ()
+            # Of the training file's own test arrays, a note has told already.
+            table = table if self._given("test") is not None else replace(table, warnings=())
             dataset = Dataset(table, replace(encoding, copies=1), one_hot=one_hot)
             if given is None and not dataset.labelled:
                 raise InputError(

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import msgspec
 import numpy as np
@@ -128,6 +129,16 @@ def _two_ways(word: str) -> str:
         f"{quote(word)} could be {plain} or {plain.replace('.', '')}; "
         "save the numbers with decimal points and no thousands separators"
     )
+
+
+def as_text(cell: object) -> str:
+    """Write a cell of a workbook or a Parquet file, as it would stand in a CSV file."""
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace").replace(GAP, r"\x00")
+    text = "" if cell is None else str(cell)
+    return text.removesuffix(" 00:00:00") if isinstance(cell, datetime) else text
 
 
 def doubtful_mark(text: str) -> str | None:

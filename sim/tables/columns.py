@@ -23,7 +23,12 @@ _ABSENT = -1
 
 
 def open_for(
-    path: PathLike, encoding: Encoding, classes: Sequence[ClassName], header: bool | None
+    path: PathLike,
+    encoding: Encoding,
+    classes: Sequence[ClassName],
+    header: bool | None,
+    *,
+    to_test: bool = True,
 ) -> AbstractContextManager[Table]:
     """Open a table, using a network's names and categories to tell a header from data."""
     names = list(encoding.names or ())
@@ -39,6 +44,7 @@ def open_for(
         known=names,
         known_values=values - {MISSING},
         columns=len(encoding.columns),
+        to_test=to_test,
     )
 
 
@@ -154,7 +160,7 @@ class _Matching:
 
 def match_columns(table: Table, encoding: Encoding, label: Column | None) -> _Matching:
     """Match by name if the table and the encoding share some names, and otherwise in order."""
-    column = None if label is None else find_label(table, label)
+    column = table.label if label is None else find_label(table, label)
     if not (table.names and encoding.names):
         return _in_order(table, encoding, column)
     if {*map(folded, table.names)} & {*map(folded, encoding.names)} - {""}:

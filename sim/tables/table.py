@@ -13,6 +13,7 @@ from ..limits import MAX_INPUTS
 
 MAX_ROWS = 50_000_000
 MAX_COLUMNS = MAX_INPUTS + 1
+MAX_SPARSE_CELLS = 1 << 30
 BLOCK_CELLS = 1 << 20
 USUAL_LABEL_NAMES = frozenset(["class", "label", "target"])
 
@@ -85,6 +86,10 @@ class Table:
         save their row labels. It still counts as a column.
     warnings
         A line for each guess about the layout that the user should check. Reading may add more.
+    label
+        The index of the label's column, if the format fixes it.
+    test_arrays
+        The names of the arrays to test on, if the file holds them beside those to train on.
     """
 
     source: str
@@ -96,6 +101,8 @@ class Table:
     categories: Mapping[int, Sequence[str]] = field(default_factory=dict)
     has_index: bool = False
     warnings: Sequence[str] = ()
+    label: int | None = None
+    test_arrays: str = ""
 
     def with_blocks(self, blocks: Iterator[Block]) -> "Table":
         """Give the table its rows. Reading them refuses the table if there are none."""
@@ -128,7 +135,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Hints:
-    """What the caller knows about a text file's first rows.
+    """What the caller knows about a file.
 
     Attributes
     ----------
@@ -141,6 +148,8 @@ class Hints:
         for that decision.
     columns
         How many columns that network takes, or 0.
+    to_test
+        Of a file with rows to train on and rows to test on, the second are wanted.
     """
 
     as_list: bool = False
@@ -148,6 +157,7 @@ class Hints:
     known: Collection[str] = ()
     known_values: Collection[str] = ()
     columns: int = 0
+    to_test: bool = False
 
 
 def check_size(source: str, rows: int, columns: int) -> None:
@@ -155,6 +165,14 @@ def check_size(source: str, rows: int, columns: int) -> None:
         raise InputError(f"{source}: more than {MAX_ROWS:,} rows; split the file")
     if columns > MAX_COLUMNS:
         raise InputError(f"{source}: more than {MAX_COLUMNS:,} columns; use fewer inputs")
+
+
+def check_sparse(source: str, cells: int) -> None:
+    if cells > MAX_SPARSE_CELLS:
+        raise InputError(
+            f"{source}: the sparse rows stand for over {MAX_SPARSE_CELLS:,} cells; "
+            "split the file, or use fewer columns"
+        )
 
 
 def no_data(source: str) -> InputError:

@@ -75,7 +75,11 @@ class SearchFlags:
 
 def train(
     data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="A labelled table: CSV, ARFF, IDX, NPY or NPZ.")
+        Path,
+        typer.Argument(
+            metavar="DATA",
+            help="A labelled table: CSV, Excel, ODS, Parquet, ARFF, LIBSVM, IDX, NPY or NPZ.",
+        ),
     ],
     output: NetworkOutput,
     *,

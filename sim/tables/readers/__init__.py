@@ -12,8 +12,11 @@ from ...errors import InputError
 from ...files import PathLike
 from ..table import Hints, Table
 from .arff import is_arff, read_arff
-from .arrays import IDX_START, read_idx, read_npy, read_npz
+from .arrays import IDX_START, open_zip, read_idx, read_npy, read_npz
 from .delimited import read_delimited
+from .libsvm import is_libsvm, read_libsvm
+from .parquet import read_parquet
+from .sheets import is_workbook, read_workbook
 from .streams import Lines, Stream, open_stream
 
 _AS_CSV = "save the table as CSV"
@@ -22,8 +25,6 @@ _FOREIGN = {
     rb"\xfd7zXZ|\x28\xb5\x2f\xfd|BZh[1-9]1AY|7z\xbc\xaf|Rar!\x1a|\x1f\x8b|.{257}ustar[\0 ]{2}": (
         "an archive, or compressed otherwise than by gzip; unpack it first"
     ),
-    rb"\xd0\xcf\x11\xe0": f"an Excel workbook or another Office file; {_AS_CSV}",
-    rb"PAR1\x15": f"a Parquet file; {_AS_CSV}",
     rb"ARROW1\0": f"an Arrow or Feather file; {_AS_CSV}",
     rb"\x89HDF": "an HDF5 file; save the arrays as NPZ",
     rb"MATLAB \d\.\d MAT": "a MATLAB file; save the arrays as CSV or NPZ",
@@ -52,13 +53,24 @@ def _read(stream: Stream, hints: Hints) -> Table:
     if start.startswith(b"\x93NUMPY"):
         return read_npy(stream)
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return read_npz(stream)
+        file = stream.seekable()
+        if is_workbook(archive := open_zip(stream, file)):
+            return read_workbook(stream, file, hints, archive)
+        return read_npz(stream, archive, hints)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        return read_workbook(stream, stream.seekable(), hints)
+    if start.startswith(b"PAR1\x15"):
+        return read_parquet(stream)
     if IDX_START.match(start):
         return read_idx(stream)
     _refuse_foreign(stream.source, start, _FOREIGN)
     lines = Lines(stream)
     _refuse_foreign(stream.source, lines.head.encode(), _FOREIGN_TEXT)
-    return read_arff(stream, lines) if is_arff(lines) else read_delimited(stream, lines, hints)
+    if is_arff(lines):
+        return read_arff(stream, lines)
+    if not hints.as_list and is_libsvm(lines):
+        return read_libsvm(stream, lines, hints)
+    return read_delimited(stream, lines, hints)
 
 
 def _refuse_foreign(source: str, start: bytes, kinds: dict[bytes, str]) -> None:

@@ -7,11 +7,10 @@ import numpy as np
 
 from ...errors import InputError, naming, quote
 from ..cells import GAP, Notation, Places, plain_number
-from ..table import Block, Table, check_size, no_data, uneven_row
+from ..table import Block, Table, check_size, check_sparse, no_data, uneven_row
 from .splitting import Dialect, batches
 from .streams import Lines, Stream
 
-MAX_SPARSE_CELLS = 1 << 30
 MAX_DECLARATION_BYTES = 1 << 25
 _MISSING = frozenset(["", "?", "NaN"])
 _NUMERIC, _TEXT = ("numeric", "real", "integer"), ("string", "date")
@@ -114,11 +113,7 @@ class _DataLines:
         # Many lines at a time, so that too many sparse rows are found before they fill the memory.
         for numbers, rows in batches((each for each in texts if each[1].strip(", ")), width=0):
             sparse_cells += width * sum(row.startswith("{") for row in rows)
-            if sparse_cells > MAX_SPARSE_CELLS:
-                raise InputError(
-                    f"{self._table.source}: the sparse rows stand for over {MAX_SPARSE_CELLS:,} "
-                    "cells; split the file, or use fewer attributes"
-                )
+            check_sparse(self._table.source, sparse_cells)
             for batch in batches(zip(numbers, rows, strict=True), width):
                 yield self._checked(self._block(*batch))
 

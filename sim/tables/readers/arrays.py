@@ -11,7 +11,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -19,13 +19,14 @@ from numpy.typing import NDArray
 
 from ...errors import InputError, quote
 from ..cells import Notation
-from ..table import BLOCK_CELLS, Block, Table, check_size, no_data
+from ..table import BLOCK_CELLS, Block, Hints, Table, check_size, no_data
 from .streams import Stream, damaged, decode_cells, open_member
 
 IDX_START = re.compile(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x20]")
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _INPUT_NAMES = ("x", "inputs", "features", "images", "data", "x_train", "x_test")
 _LABEL_NAMES = ("y", "labels", "label", "targets", "target", "y_train", "y_test")
+_PARTS = [re.compile(rf"^{part}(ing)?[-_ ]?|[-_ ]?{part}(ing)?$") for part in ("train", "test")]
 _LONGEST_HEADER = 10_000
 _LONGEST_CELL_BYTES = 4096
 _LONGEST_ROW_BYTES = 1 << 24
@@ -65,11 +66,14 @@ def read_npy(stream: Stream) -> Table:
     return _table(stream, _npy_header(stream), "NPY")
 
 
-def read_npz(stream: Stream) -> Table:
+def open_zip(stream: Stream, file: IO[bytes]) -> zipfile.ZipFile:
+    with _reporting_damage(stream.source):
+        return stream.resources.enter_context(zipfile.ZipFile(file))
+
+
+def read_npz(stream: Stream, archive: zipfile.ZipFile, hints: Hints) -> Table:
     """Read an archive's inputs and their labels, or its only array."""
     source = stream.source
-    with _reporting_damage(source):
-        archive = stream.resources.enter_context(zipfile.ZipFile(stream.seekable()))
 
     def read(name: str) -> tuple[Table, int]:
         with _reporting_damage(source):
@@ -77,7 +81,10 @@ def read_npz(stream: Stream) -> Table:
         header = _npy_header(member)
         return _table(member, header, "NPZ", f"array {quote(name)}"), header.shape[0]
 
-    inputs_name, labels_name = _choose_arrays(source, archive.namelist())
+    pairs = _choose_arrays(source, archive.namelist())
+    if pairs[1:] and hints.as_list:
+        raise InputError(f"{source}: there are labels to train and to test on; save one array")
+    inputs_name, labels_name = pairs[-1 if hints.to_test else 0]
     table, rows = read(inputs_name)
     if labels_name is None:
         return table
@@ -88,29 +95,47 @@ def read_npz(stream: Stream) -> Table:
             "give one label to a row"
         )
     reading = f"{table.reading}, labels from {quote(labels_name)}"
-    return dataclasses.replace(table, labels=labels, reading=reading)
+    test = " and ".join(map(quote, pairs[1])) if pairs[1:] else ""
+    said = [f"{source}: the arrays {test} are used"] if test and hints.to_test else []
+    return dataclasses.replace(
+        table, labels=labels, reading=reading, test_arrays=test, warnings=said
+    )
 
 
-def _choose_arrays(source: str, members: list[str]) -> tuple[str, str | None]:
+def _choose_arrays(source: str, members: list[str]) -> Sequence[tuple[str, str | None]]:
+    """The names of the inputs and the labels: one pair, or those to train on and to test on."""
     names = [member.removesuffix(".npy") for member in members if member.endswith(".npy")]
     if not names:
-        if "[Content_Types].xml" in members or "mimetype" in members:
-            raise InputError(f"{source}: an Excel or OpenDocument file; save the sheet as CSV")
         raise InputError(f"{source}: a zip file with no arrays; unpack it first")
     if len(names) == 1:
-        return names[0], None
+        return [(names[0], None)]
     if sorted(names) == ["arr_0", "arr_1"]:
-        return "arr_0", "arr_1"
+        return [("arr_0", "arr_1")]
+    roles = {name: name.lower() for name in names}
+    if pair := _pair(roles):
+        return [pair]
+    train, test = (
+        _pair({name: part.sub("", role) for name, role in roles.items() if part.search(role)})
+        for part in _PARTS
+    )
+    if train and test:
+        return [train, test]
+    if len(names) == 2 and (pair := train or test):
+        return [pair]
+    raise InputError(
+        f"{source}: the arrays are {quote(names)}; name the inputs x and the labels y, "
+        "or name four arrays x_train, y_train, x_test and y_test"
+    )
+
+
+def _pair(roles: dict[str, str]) -> tuple[str, str] | None:
+    """The one array whose role is a usual name for inputs, and the one for labels."""
     inputs, labels = (
-        [name for name in names if name.lower() == usual[0]]
-        or [name for name in names if name.lower() in usual]
+        [name for name, role in roles.items() if role == usual[0]]
+        or [name for name, role in roles.items() if role in usual]
         for usual in (_INPUT_NAMES, _LABEL_NAMES)
     )
-    if len(inputs) != 1 or len(labels) != 1:
-        raise InputError(
-            f"{source}: the arrays are {quote(names)}; name the inputs x and the labels y"
-        )
-    return inputs[0], labels[0]
+    return (inputs[0], labels[0]) if len(inputs) == len(labels) == 1 else None
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from ...errors import InputError, argument, quote
@@ -15,14 +15,19 @@ from .streams import Lines, Stream
 _FILLED = re.compile(rf"[^\s{GAP}]")
 
 
-def read_delimited(stream: Stream, lines: Lines, hints: Hints) -> Table:
-    layout = find_layout(stream.source, list(io.StringIO(lines.head)), hints)
+def read_delimited(
+    stream: Stream, lines: Lines, hints: Hints, sheet: str = "", warnings: Sequence[str] = ()
+) -> Table:
+    """If the lines were made from a workbook, `sheet` describes it, and may come with warnings."""
+    layout = find_layout(stream.source, list(io.StringIO(lines.head)), hints, is_sheet=bool(sheet))
+    layout.warnings.extend(warnings)
     form = "TSV" if layout.dialect.separator == "\t" else "CSV"
+    described = [sheet] if sheet else [form, lines.encoding, *layout.spelling()]
     table = Table(
         stream.source,
         layout.width,
         names=layout.names,
-        reading=stream.reading(form, lines.encoding, *layout.details()),
+        reading=stream.reading(*described, *layout.details()),
         has_index=layout.has_index,
         warnings=layout.warnings,
     )

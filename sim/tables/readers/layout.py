@@ -58,23 +58,29 @@ class Layout:
     def has_index(self) -> bool:
         return bool(self.names and self.names[0] in ("", "Unnamed: 0") and self.names[1:])
 
-    def details(self) -> list[str]:
+    def spelling(self) -> list[str]:
         return [
             f"parted by {_SEPARATORS.get(self.dialect.separator, repr(self.dialect.separator))}",
             "decimal commas" if self.mark == "," else "decimal points",
+        ]
+
+    def details(self) -> list[str]:
+        return [
             "a header" if self.names else "no header",
             f"{self.titles} title row{'s' * (self.titles > 1)} skipped" if self.titles else "",
         ]
 
 
-def find_layout(source: str, lines: list[str], hints: Hints) -> Layout:
-    """Guess a file's layout from its first lines."""
+def find_layout(source: str, lines: list[str], hints: Hints, *, is_sheet: bool = False) -> Layout:
+    """Guess a file's layout from its first lines. A sheet's have commas and decimal points."""
     # Of a long preamble only the last line matters, which may hold the names.
     preamble = next((n for n, line in enumerate(lines) if not _COMMENT.match(line)), 0)
     comments = max(preamble - 1, 0)
     lines = ["\n"] * comments + lines[comments:]
     warnings = []
-    if lines and (declared := _EXCEL_SEPARATOR.fullmatch(lines[0])):
+    if is_sheet:
+        dialect = Dialect(",")
+    elif lines and (declared := _EXCEL_SEPARATOR.fullmatch(lines[0])):
         dialect, lines = Dialect(declared[1]), ["\n", *lines[1:]]
     else:
         dialect = _choose_dialect(
@@ -115,7 +121,7 @@ def find_layout(source: str, lines: list[str], hints: Hints) -> Layout:
     elif end < hints.columns <= min(map(len, body)):
         end = hints.columns  # Those are missing values, not trailing separators.
     check_size(source, 0, end - margin)
-    mark, grouped = choose_notation(body, dialect.separator)
+    mark, grouped = choose_notation(body, dialect.separator, "." if is_sheet else None)
     grouped = [column - margin for column in grouped]
     warnings += [
         f"{source}, row {row.line}: {quote(row.cells[_start(row.cells)])} is taken for a title; "
@@ -330,16 +336,21 @@ def _score(dialect: Dialect, lines: Sequence[str]) -> tuple[int, int, int] | Non
     return digits, len(even), min(width, 2) if dialect.separator == " " else width
 
 
-def choose_notation(rows: Sequence[Sequence[str]], separator: str) -> tuple[str, list[int]]:
-    """A `Notation`'s `mark` and `grouped`. Amounts choose the mark only if plain numbers cannot."""
-    marked = {cell for row in rows for cell in row if "," in cell or "." in cell}
+def choose_notation(
+    rows: Sequence[Sequence[str]], separator: str, mark: str | None = None
+) -> tuple[str, list[int]]:
+    """A `Notation`'s `mark`, unless that is given, and its `grouped`."""
+    cells = {cell for row in rows for cell in row}
     digits = {
         cell: parts.number
-        for cell in {cell for row in rows for cell in row}
+        for cell in cells
         if (parts := split_amount(cell)) and (separator == ";" or not PAIR.fullmatch(cell))
     }
     bared = [[digits.get(cell, cell) for cell in row] for row in rows] if digits else rows
-    mark = _choose_mark(rows if any(map(plain_number, marked)) else bared, separator)
+    if mark is None:
+        # Amounts choose the mark only if plain numbers cannot.
+        is_plain = any(plain_number(cell) for cell in cells if "," in cell or "." in cell)
+        mark = _choose_mark(rows if is_plain else bared, separator)
     return mark, _grouped_columns(bared, separator, mark)
 
 

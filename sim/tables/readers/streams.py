@@ -125,7 +125,7 @@ def open_member(whole: Stream, archive: zipfile.ZipFile, name: str, source: str)
     # zipfile unpacks the other methods without a bound on memory.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise InputError(f"{source}: an unusual compression; save it with numpy.savez_compressed")
-    _check_unpacked(source, member.file_size, member.compress_size)
+    check_unpacked(source, member.file_size, member.compress_size)
     file = _Guarded(source, whole.resources.enter_context(archive.open(member)))
     return Stream(source, io.BufferedReader(file), member.file_size, whole.packing, whole.resources)
 
@@ -134,7 +134,7 @@ def damaged(source: str) -> InputError:
     return InputError(f"{source}: the file is damaged or cut short; save it again")
 
 
-def _check_unpacked(source: str, unpacked: int, packed: int) -> None:
+def check_unpacked(source: str, unpacked: int, packed: int) -> None:
     if unpacked > max(MAX_UNPACKED_BYTES, MAX_RATIO * packed):
         raise InputError(
             f"{source}: unpacks to over {MAX_UNPACKED_BYTES:,} bytes and {MAX_RATIO} times its "
@@ -165,7 +165,7 @@ class _Guarded(io.RawIOBase):
         buffer[: len(data)] = data
         self.count += len(data)
         if self._packed:
-            _check_unpacked(self._source, self.count, self._packed.count)
+            check_unpacked(self._source, self.count, self._packed.count)
         return len(data)
 
 

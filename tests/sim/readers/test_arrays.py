@@ -4,6 +4,7 @@ import struct
 import numpy as np
 import pytest
 
+from threshnet.sim import InputError, predict_file, train_file
 from threshnet.sim.tables.readers import arrays, open_table
 
 from .reading import cells_of, read, refusal, saved, write
@@ -46,6 +47,42 @@ def test_labels_beside_the_inputs(x, y):
         labels = [block.spellings(0) for block in table.labels.blocks]
     assert [texts[place] for texts, places in labels for place in places] == ["thé", "", "007"]
     assert table.reading == f"NPZ, array '{x}', 3 x 1 of float64, labels from '{y}'"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "x_train y_train x_test y_test",
+        "X_train Y_train X_test Y_test",
+        "trainX trainY testX testY",
+        "train_images train_labels test_images test_labels val_images",
+    ],
+)
+def test_arrays_to_train_on_and_to_test_on(names):
+    y = np.arange(9)[:, None] % 3
+    parts = [IMAGES[:6], y[:6], IMAGES[6:], y[6:], IMAGES]
+    np.savez("four.npz", **dict(zip(names.split(), parts, strict=False)))
+    np.savez("train.npz", x=parts[0], y=parts[1])
+    np.savez("test.npz", x=parts[2], y=parts[3])
+    apart, fit = (
+        train_file("train.npz", epochs=2, test="test.npz"),
+        train_file("four.npz", epochs=2),
+    )
+    assert (fit.network, fit.confusion, fit.warnings) == (apart.network, apart.confusion, ())
+    arrays = "arrays '{2}' and '{3}'".format(*names.split())
+    assert fit.notes == (f"The test rows are the file's {arrays}",)
+
+    said = (f"four.npz: the {arrays} are used",)
+    tested = train_file("train.npz", epochs=2, test="four.npz")
+    assert (tested.confusion, tested.warnings) == (apart.confusion, said)
+    result = predict_file(fit.network, "four.npz")
+    assert (len(result.outputs), result.accuracy, result.warnings) == (3, fit.test_accuracy, said)
+
+    fit.network.save("net.json")
+    frozen = train_file("four.npz", epochs=2, encoding="net.json", test="train.npz")
+    assert [each.samples for each in frozen.confusion.values()] == [6, 6]
+    with pytest.raises(InputError, match="there are labels to train and to test on"):
+        predict_file(fit.network, "test.npz", labels="four.npz")
 
 
 @pytest.mark.parametrize(

@@ -93,10 +93,10 @@ def test_mutated_bytes_are_read_or_refused_alike_by_every_parser(monkeypatch, fo
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (zipped("[Content_Types].xml", ""), "an Excel or OpenDocument file"),
+        (zipped("xl/workbook.xml", ""), "the file is damaged or cut short"),
         (zipped("a.csv", CSV), "a zip file with no arrays"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1", "an Excel workbook or another Office file"),
-        (b"PAR1\x15\x04", "a Parquet file"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "the file is damaged or cut short"),
+        (b"PAR1\x15\x04", "the file is damaged or cut short"),
         (pickle.dumps([[1]]), "a pickle, which could run code and is never read"),
         (lzma.compress(b"1,2", preset=0), "an archive, or compressed otherwise than by gzip"),
         (b'[{"a": 1, "b": 2}]', "JSON, not a table"),
