@@ -25,6 +25,7 @@ HASH_BYTES = 4
 _RESPONSE_HEAD = struct.Struct("<BHI")
 # Version, whether loadable, kind of output, gap, number of layers.
 _DESCRIPTION_HEAD = struct.Struct("<BBBIH")
+_TWO_COPIES = b"\x02"
 
 
 class Command(IntEnum):
@@ -51,12 +52,16 @@ class Response(NamedTuple):
 
 @dataclass(frozen=True)
 class Description:
-    """What never changes about a board. `gap` flags must follow each request to infer."""
+    """What never changes about a board. `gap` flags must follow each request to infer.
+
+    With two `copies`, inputs 2i and 2i + 1 of every vector must be equal.
+    """
 
     shape: tuple[int, ...]
     output: Output
     loadable: bool
     gap: int
+    copies: int = 1
 
     @property
     def result(self) -> Field:
@@ -66,7 +71,8 @@ class Description:
 
     def encode(self) -> bytes:
         head = (VERSION, self.loadable, OUTPUT_CODES[self.output], self.gap, len(self.shape) - 1)
-        return _DESCRIPTION_HEAD.pack(*head) + struct.pack(f"<{len(self.shape)}H", *self.shape)
+        shape = struct.pack(f"<{len(self.shape)}H", *self.shape)
+        return _DESCRIPTION_HEAD.pack(*head) + shape + _TWO_COPIES * (self.copies == 2)
 
     @classmethod
     def decode(cls, body: bytes) -> "Description | None":
@@ -77,7 +83,8 @@ class Description:
             output = {code: output for output, code in OUTPUT_CODES.items()}[code]
         except (struct.error, KeyError):
             return None
-        return cls(shape, output, bool(loadable), gap) if version == VERSION else None
+        copies = 2 if body.startswith(_TWO_COPIES, _DESCRIPTION_HEAD.size + 2 * len(shape)) else 1
+        return cls(shape, output, bool(loadable), gap, copies) if version == VERSION else None
 
 
 def request_bytes(payload: int) -> int:

@@ -2,6 +2,8 @@
 
 import math
 import numbers
+import sys
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -122,10 +124,23 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {quote(value)}")
 
 
-def check_list(name: str, items: object) -> tuple[Any, ...]:
-    """Return `items` as a tuple, provided that they are neither a text nor a mapping."""
+def warn_caller(message: str) -> None:
+    """Give a warning at the line that called threshnet, however deep inside it this is."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("threshnet."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
+def check_list(name: str, items: object, *, ordered: bool = True) -> tuple[Any, ...]:
+    """Return `items` as a tuple, provided that they are neither a text nor a mapping.
+
+    If their order matters, a set gives a warning.
+    """
     if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
         raise InputError(f"{name} must be a list, not {quote(items)}")
+    if ordered and isinstance(items, set | frozenset) and len(items) > 1:
+        warn_caller(f"the order of {name} matters, but a set's can differ in each run; give a list")
     return tuple(items)
 
 

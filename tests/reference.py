@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from threshnet.sim import Layer, Network
+from threshnet.sim.encoding import Bit, Encoding
 
 
 def random_signs(rng, *shape):
@@ -19,6 +20,17 @@ def random_network(shape, output="bits", seed=0, **options):
         spread = int(np.sqrt(inputs))
         layers.append(Layer(random_signs(rng, units, inputs), rng.integers(-spread, spread, units)))
     return Network(layers, output, **options)
+
+
+def doubled_network(shape, zeros, output="bits", seed=0):
+    """`shape[0]` bits, each twice. The chance that a pair of weights cancels is `zeros`."""
+    rng, (bits, units) = np.random.default_rng(seed), shape[:2]
+    weights = random_signs(rng, units, bits).repeat(2, axis=1)
+    weights[:, 1::2] *= np.where(rng.random((units, bits)) < zeros, -1, 1)
+    spread = 1 + int(2 * np.sqrt(bits * (1 - zeros)))
+    first = Layer(weights, rng.integers(-spread, spread, units))
+    rest = random_network(shape[1:], seed=seed).layers if len(shape) > 2 else ()
+    return Network([first, *rest], output, encoding=Encoding([Bit()] * bits, copies=2))
 
 
 def plain_trace(network, x):

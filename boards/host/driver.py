@@ -15,7 +15,8 @@ from ...sim import Network, pack
 from ...sim.errors import argument
 from ...sim.files import PathLike
 from ...sim.model.backend import Job
-from ...sim.model.network import Integers, Output, check_network, check_width, shape_text
+from ...sim.model.inputs import input_rows
+from ...sim.model.network import Integers, Output, check_network, copies_of, shape_text
 from ..link.uart import check_baud
 from ..protocol import DEFAULT_BAUD, VERSION, Command, Description, Response, Status
 from .exchange import BoardError, Exchange
@@ -166,7 +167,11 @@ class Board(AbstractContextManager["Board"]):
         """Send `x` to the board, and return the answers as `Network.predict` does."""
         shape, gap = self._description.shape, self._description.gap
         size = whole_bytes(shape[0]) // 8
-        octets = pack(check_width(x, shape[0])).view(np.uint8)[:, :size]
+        # The hash ignores the encoding, so the board may have two copies where the network has one.
+        copies, encoding = self._description.copies, None
+        if self._network:
+            copies, encoding = max(copies, copies_of(self._network)), self._network.encoding
+        octets = pack(input_rows(x, shape[0], copies, encoding)).view(np.uint8)[:, :size]
         field = self._description.result
         results = np.zeros((len(octets), whole_bytes(field.bits) // 8), np.uint8)
         missing, failures = np.ones(len(octets), bool), 0

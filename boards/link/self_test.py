@@ -10,6 +10,7 @@ from ...hdl.lib.helpers import named
 from ...hdl.lib.ports import input_field, to_integers, whole_bytes
 from ...sim import Network
 from ...sim.model.fields import Bits
+from ...sim.model.network import copies_of
 from ...sim.words import Signs
 
 VECTORS = 4
@@ -30,11 +31,12 @@ def _patterns(network: Network, period: int) -> Signs:
     N-2L-1 hardly ever fires on random inputs, so the candidates are near a row or its opposite.
     """
     rng = np.random.default_rng(0)
-    rows = network.layers[0].distinct_rows.weights[:_AIMED_UNITS]
-    votes = np.pad(rows, ((0, 0), (0, -network.inputs % period))).reshape(len(rows), -1, period)
-    aims = np.where(votes.sum(axis=1) > 0, 1, -1).astype(np.int8).repeat(32, axis=0)
+    rows, copies = network.layers[0].distinct_rows.weights[:_AIMED_UNITS], copies_of(network)
+    padded = np.pad(rows, ((0, 0), (0, -network.inputs % period)))
+    votes = padded.reshape(len(rows), -1, period // copies, copies).sum(axis=(1, 3))
+    aims = np.where(votes > 0, 1, -1).astype(np.int8).repeat(32, axis=0)
     flipped = rng.random(aims.shape) < rng.random((len(aims), 1))
-    candidates = rng.permutation(np.where(flipped, -aims, aims))
+    candidates = rng.permutation(np.where(flipped, -aims, aims)).repeat(copies, axis=1)
     results = _results(network, candidates)
 
     chosen = [0]

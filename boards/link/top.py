@@ -17,6 +17,7 @@ from ...hdl.lib.ports import input_field, result_field, whole_bytes
 from ...hdl.verilog.convert import to_verilog
 from ...sim import InputError, Network
 from ...sim.errors import argument
+from ...sim.model.network import copies_of
 from ..protocol import BITS_PER_BYTE, Description, longest_response, request_bytes
 from .frames import Requests, Responses
 from .self_test import VECTORS, SelfTest
@@ -48,7 +49,10 @@ class BoardTop(wiring.Component):
         self._network = network
         self._clocks_per_bit = clocks_per_bit
         self._core = make_core(network, link_options(options), for_link=True)
-        self.description = Description(network.shape, network.output, options.loadable, self._gap())
+        # A loadable core reads every input, and its next network may have one copy.
+        copies = 1 if options.loadable else copies_of(network)
+        outline = network.shape, network.output
+        self.description = Description(*outline, options.loadable, self._gap(), copies)
         super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1), "led": Out(1)})
 
     @property

@@ -13,7 +13,7 @@ from ...sim import Backend, Network, pack, unpack
 from ...sim.errors import argument, check_integer
 from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
-from ...sim.model.network import check_network
+from ...sim.model.network import bit_count, check_network
 from ...sim.progress import Progress
 from ...sim.words import Signs
 from ..cores.learning.options import LearningOptions
@@ -394,7 +394,7 @@ def _outcome(
         simulator=None,
         options=None,
         vectors=len(generated) + len(own),
-        exhaustive=len(generated) == 1 << network.inputs,
+        exhaustive=len(generated) == 1 << bit_count(network),
         vectors_after_loads=(),
         mismatches=findings.mismatches,
         first_mismatches=tuple(

@@ -13,7 +13,7 @@ from ...sim import InputError, Layer, Network
 from ...sim.encoding.description import meanings
 from ...sim.errors import argument
 from ...sim.model.fields import Bits
-from ...sim.model.network import Integers, check_network, shape_text
+from ...sim.model.network import Integers, bit_count, check_network, copies_of, shape_text
 from ...sim.words import Signs
 from ..buses.traffic import STEADY_VECTORS, Framing, Traffic, image_steps, make_traffic
 from ..cores.choice import make_core
@@ -88,7 +88,7 @@ class NetworkDesign(Design):
         core, rng = self.core, np.random.default_rng(seed)
         first, *later = (self._stimulus(network, x, rng) for network, x in rounds)
         checks = stream_checks(core, partial(self._witness, rounds[0], rng), rng)
-        if len(rounds[0].x) < 1 << self.network.inputs:
+        if len(rounds[0].x) < 1 << bit_count(self.network):
             # First, so that wrong arithmetic is not blamed on a reset.
             checks.insert(0, self._more_vectors(rng, effort.batches))
         if later:
@@ -168,6 +168,7 @@ class NetworkDesign(Design):
         return self.render(
             "datasheet.md",
             network=network,
+            copies=copies_of(network),
             arch=self.options.arch,
             shape=shape_text(network.shape),
             network_hash=self._hash,

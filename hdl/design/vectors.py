@@ -4,6 +4,9 @@ A unit's output reveals a small fault only at its boundary, where one more match
 make it fire (just under) or one fewer would stop it (just over). A vector just over exposes a
 raised threshold, and a flip of any weight that it matches. A vector just under exposes a lowered
 threshold, and a flip of any weight that it does not match.
+
+With two copies of each input, the first layer's fields move in steps of 4. A flipped weight moves a
+field by 2, so it shows on only one side of the boundary.
 """
 
 from collections.abc import Iterator
@@ -14,8 +17,9 @@ from numpy.typing import NDArray
 
 from ...sim import Layer, Network, pack, unpack
 from ...sim.model.bits import random_signs
+from ...sim.model.network import bit_count, copies_of
 from ...sim.words import Packed, Signs
-from ..cores.unrolled.pruning import prune
+from ..cores.unrolled.pruning import PrunedLayer, prune
 
 EXHAUSTIVE_INPUTS = 12
 _RANDOM_VECTORS = 128
@@ -32,6 +36,10 @@ _MOST_LAYER_STEPS = 50_000
 Scores = NDArray[np.int32]
 
 
+def random_vectors(network: Network, count: int, rng: np.random.Generator) -> Signs:
+    return random_signs(rng, count, bit_count(network)).repeat(copies_of(network), axis=1)
+
+
 def _scores_by_layer(network: Network, x: Signs) -> list[tuple[Packed, Scores]]:
     """What each layer takes in, packed, and its units' fields less their thresholds."""
     packed, layers = pack(x), []
@@ -43,7 +51,7 @@ def _scores_by_layer(network: Network, x: Signs) -> list[tuple[Packed, Scores]]:
 
 
 class _LayerCoverage:
-    """What is still to be seen of one layer's `watched` units.
+    """What is still to be seen of one layer's `watched` units, which are those that can change.
 
     Attributes
     ----------
@@ -53,8 +61,9 @@ class _LayerCoverage:
         The weights whose flip no vector has exposed.
     """
 
-    def __init__(self, layer: Layer, watched: NDArray[np.bool_]) -> None:
-        self._weights = pack(layer.weights)
+    def __init__(self, pruned: PrunedLayer) -> None:
+        layer, watched = pruned.layer, pruned.constant == 0
+        self._weights, self._step = pack(layer.weights), 2 * pruned.copies
         self.watched = watched
         self.missing_states = np.stack([watched, watched])
         self.missing_sides = np.stack([watched, watched])
@@ -75,11 +84,12 @@ class _LayerCoverage:
             useful[seen.argmax(axis=0)[units]] = True
             self.missing_states[state, units] = False
 
-        at_boundary = (scores >= -1) & (scores <= 2) & self.open_units
+        at_boundary = (scores > -self._step) & (scores <= self._step) & self.open_units
         for unit in np.flatnonzero(at_boundary.any(axis=0)):
             vectors = np.flatnonzero(at_boundary[:, unit])
             sides = fires[vectors, unit].astype(np.intp)
             exposed = self.exposed(inputs[vectors], unit, sides)
+            exposed[abs(scores[vectors, unit] - 0.5) > 2] = 0
             while True:
                 gains = np.bitwise_count(exposed & self.missing_weights[unit]).sum(axis=1)
                 gains += self.missing_sides[sides, unit]
@@ -108,11 +118,7 @@ class _Coverage:
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self.layers = [
-            _LayerCoverage(pruned.layer, pruned.constant == 0)
-            for pruned in prune(network)
-            if not pruned.gives_scores
-        ]
+        self.layers = [_LayerCoverage(each) for each in prune(network) if not each.gives_scores]
         self._finishes: set[tuple[int, ...]] = set()
 
     def add(self, layers: list[tuple[Packed, Scores]]) -> NDArray[np.bool_]:
@@ -160,48 +166,57 @@ def choose_vectors(
     If that covers every possible input, those are the vectors. Otherwise most are aimed at a
     threshold, since random ones seldom reach one.
     """
-    inputs, limit = network.inputs, count or most
+    inputs, limit = bit_count(network), count or most
     if 1 << inputs <= (count or min(1 << EXHAUSTIVE_INPUTS, most or 1 << EXHAUSTIVE_INPUTS)):
-        return unpack(np.arange(1 << inputs, dtype=np.uint64)[:, None], inputs)
+        every = unpack(np.arange(1 << inputs, dtype=np.uint64)[:, None], inputs)
+        return every.repeat(copies_of(network), axis=1)
     rng = np.random.default_rng(seed)
     aimed = _aimed(network, limit, rng)
     extra = _RANDOM_VECTORS if count is None else max(0, count - len(aimed))
-    return np.concatenate([aimed, random_signs(rng, extra, inputs)])[:limit]
+    return np.concatenate([aimed, random_vectors(network, extra, rng)])[:limit]
 
 
 def _aimed(network: Network, count: int | None, rng: np.random.Generator) -> Signs:
     """Find vectors that expose faults, with those that expose most first."""
     # All bits 0 comes first: logic that waits for an input to change then stays unknown.
     extremes = np.repeat(np.array([[-1], [1]], np.int8), network.inputs, axis=1)
-    nearest, further = boundary_vectors(network.layers[0], rng)
+    nearest, further = boundary_vectors(network.layers[0], rng, copies_of(network))
     kept = [extremes, nearest]
     if count is not None and count <= sum(map(len, kept)):
         return np.concatenate(kept)
     coverage = _Coverage(network)
     coverage.add(_scores_by_layer(network, np.concatenate(kept)))
 
-    pool = np.concatenate([nearest, further, random_signs(rng, 8 * _WALKERS, network.inputs)])
+    pool = np.concatenate([nearest, further, random_vectors(network, 8 * _WALKERS, rng)])
     kept.append(pool[coverage.add(_scores_by_layer(network, pool))])
-    searches = (_BoundarySearch(coverage, n, pool, rng) for n in range(1, len(coverage.layers)))
+    searches = (_BoundarySearch(coverage, n, pool, rng) for n in range(len(coverage.layers)))
     steps = chain.from_iterable(search.run() for search in searches)
     kept += islice(steps, _MOST_LAYER_STEPS // len(network.layers))
     return np.concatenate([*kept, further])
 
 
-def boundary_vectors(layer: Layer, rng: np.random.Generator) -> tuple[Signs, Signs]:
+def boundary_vectors(
+    layer: Layer, rng: np.random.Generator, copies: int = 1
+) -> tuple[Signs, Signs]:
     """Make vectors just on each side of each unit's boundary, and others a step or more away.
 
-    The two nearest differ in one input, so between them they expose every weight.
+    The two nearest differ in one bit. With one copy, they expose every weight between them.
     """
-    ranks = rng.permuted(np.tile(np.arange(layer.inputs, dtype=np.int32), (layer.units, 1)), axis=1)
-    needed = (layer.thresholds[:, None] + layer.inputs) // 2 + 1
+    weights = layer.weights[:, ::copies]
+    cancels = weights != layer.weights[:, copies - 1 :: copies]
+    needed = (layer.thresholds // copies + (~cancels).sum(axis=1))[:, None] // 2 + 1
+    units, bits = weights.shape
+    ranks = rng.permuted(np.tile(np.arange(bits, dtype=np.int32), (units, 1)), axis=1)
+    if cancels.any():  # Such a bit is never counted, and takes any value.
+        weights = np.where(cancels, random_signs(rng, units, bits), weights)
+        ranks = (ranks + bits * cancels).argsort(axis=1).argsort(axis=1)
 
-    def matching(*counts: NDArray[np.int32] | int) -> Signs:
-        rows = [np.where(ranks < count, layer.weights, -layer.weights) for count in counts]
-        return np.stack(rows, axis=1).reshape(-1, layer.inputs)
+    def matching(*counts: NDArray[np.int64] | int) -> Signs:
+        rows = [np.where(ranks < count, weights, -weights) for count in counts]
+        return np.stack(rows, axis=1).reshape(-1, bits).repeat(copies, axis=1)
 
     # Counters overflow, if at all, when every input matches or none does.
-    return matching(needed - 1, needed), matching(needed - 2, needed + 1, 0, layer.inputs)
+    return matching(needed - 1, needed), matching(needed - 2, needed + 1, 0, bits)
 
 
 def varied_vectors(network: Network, count: int, rng: np.random.Generator) -> Signs:
@@ -209,7 +224,7 @@ def varied_vectors(network: Network, count: int, rng: np.random.Generator) -> Si
 
     Among equals, the closest races between its two highest outputs come first.
     """
-    pool = random_signs(rng, _POOL_FACTOR * count, network.inputs)
+    pool = random_vectors(network, _POOL_FACTOR * count, rng)
     outputs = np.asarray(network.trace(pool)[-1], np.int64)
     _, kinds = np.unique(
         outputs @ rng.integers(1 << 32, size=outputs.shape[1]), return_inverse=True
@@ -222,7 +237,7 @@ def varied_vectors(network: Network, count: int, rng: np.random.Generator) -> Si
 
 
 class _BoundarySearch:
-    """Looks for inputs that put the units of a later layer on their boundaries.
+    """Looks for inputs that put the units of a layer on their boundaries.
 
     Each walker has a goal: a unit, a side, and the weights still unexposed there. It flips the
     inputs that a smoothed network says will help, and keeps a step that loses no ground. Some
@@ -297,11 +312,13 @@ class _BoundarySearch:
             # A unit matters less the further it is from its threshold, above all on the good side.
             reach = np.where(wish * (scores - 0.5) > 0, 1, 16) * fan_in
             wish = _rounded(wish * reach / (reach + 4.0 * scores**2)) @ self._weights[index]
+        copies = copies_of(self._network)
+        x, wish = x[:, ::copies], wish.reshape(_WALKERS, -1, copies).sum(axis=2)
         noise = self._rng.integers(-256, 256, x.shape) >> self._rng.integers(0, 4, (_WALKERS, 1))
         gain = noise - _rounded(wish) * x
         sizes = x.shape[1] >> self._rng.integers(1, x.shape[1].bit_length() + 1, _WALKERS)
         least = np.sort(gain, axis=1)[np.arange(_WALKERS), -1 - sizes]
-        return np.where(gain >= least[:, None], -x, x)
+        return np.where(gain >= least[:, None], -x, x).repeat(copies, axis=1)
 
 
 def _rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:

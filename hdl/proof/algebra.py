@@ -12,11 +12,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...sim import Layer, Network
+from ...sim import Network
+from ...sim.model.network import copies_of
 from ..lib.graph import (
     FALSE,
     TRUE,
@@ -87,6 +89,24 @@ def _quotient(numerator: Number, denominator: Number) -> Number:
 Whole = NDArray[np.int64]
 
 
+class Units(NamedTuple):
+    """A layer as arithmetic: a unit's score is `scale * (weights @ x) - threshold`."""
+
+    weights: NDArray[np.int8]
+    thresholds: NDArray[np.int32]
+    scale: int = 1
+
+
+def _units(network: Network) -> list[Units]:
+    """With two copies, x[2k + 1] is x[2k], so the first of a pair can take both its weights."""
+    layers = [Units(layer.weights, layer.thresholds) for layer in network.layers]
+    if copies_of(network) == 2:
+        given, weights = layers[0].weights, np.zeros_like(layers[0].weights)
+        weights[:, ::2] = np.where(given[:, ::2] == given[:, 1::2], given[:, ::2], 0)
+        layers[0] = Units(weights, layers[0].thresholds, scale=2)
+    return layers
+
+
 @dataclass(frozen=True)
 class Redundancy:
     """Which of a layer's inputs are always equal, opposite or constant.
@@ -107,11 +127,12 @@ class Redundancy:
         np.add.at(sums, self.group, (weights * self.sign).T)
         return sums.T
 
-    def after(self, layer: Layer) -> "Redundancy":
+    def after(self, layer: Units) -> "Redundancy":
         """Find the redundancy among the outputs of a layer that reads these inputs."""
         groups: dict[tuple[bytes, int], int] = {}
         facts = []
-        for merged, threshold in zip(self.merged(layer.weights), layer.thresholds, strict=True):
+        thresholds = layer.thresholds // layer.scale
+        for merged, threshold in zip(self.merged(layer.weights), thresholds, strict=True):
             row = merged[1:]
             # With the groups as 0 or 1, the unit fires when their weighted sum reaches `cut`.
             cut = int(threshold - merged[0] + row.sum()) // 2 + 1
@@ -142,9 +163,9 @@ def check_plans(network: Network, plans: Sequence[LayerPlan]) -> None:
 
     reads = [*map(_inputs_read, plans), list(range(network.shape[-1]))]
     inputs = Redundancy(np.arange(1, network.inputs + 1), np.ones(network.inputs, np.int64))
-    for index, (layer, plan) in enumerate(zip(network.layers, plans, strict=True)):
-        outputs = inputs.after(layer)
-        algebra = _LayerAlgebra(layer, plan, reads[index], inputs)
+    for index, (units, plan) in enumerate(zip(_units(network), plans, strict=True)):
+        outputs = inputs.after(units)
+        algebra = _LayerAlgebra(units, plan, reads[index], inputs)
         for unit in reads[index + 1]:
             if layer_field(network, index).signed:
                 right = algebra.gives_score(unit)
@@ -216,10 +237,10 @@ def _overflow_bits(adders: Iterable[Adder]) -> Iterator[int]:
 class _LayerAlgebra:
     """The equations of one layer's plan, which reads the inputs at the positions `read`."""
 
-    def __init__(self, layer: Layer, plan: LayerPlan, read: list[int], inputs: Redundancy) -> None:
+    def __init__(self, layer: Units, plan: LayerPlan, read: list[int], inputs: Redundancy) -> None:
         self._layer = layer
         self._plan = plan
-        self._read = read
+        self._read = np.array(read, np.intp)
         unread = layer.weights.copy()
         unread[:, read] = 0
         self._unread = inputs.merged(unread)
@@ -242,8 +263,9 @@ class _LayerAlgebra:
             return False
         bits = [Term(literal, column) for column, literal in enumerate(self._plan.outputs[unit])]
         modulus = 1 << len(bits)
-        rest = self._equations.reduce(self._difference(self._matches(unit, 1), bits, offset))
-        fits = -modulus // 2 <= offset and offset + 2 * len(self._read) < modulus // 2
+        matches = self._matches(unit, self._layer.scale.bit_length())
+        rest = self._equations.reduce(self._difference(matches, bits, offset))
+        fits = -modulus // 2 <= offset and offset + largest_sum(matches) < modulus // 2
         return fits and all(value % modulus == 0 for value in rest.values())
 
     def gives_bit(self, unit: int) -> bool:
@@ -251,21 +273,24 @@ class _LayerAlgebra:
         comparator = self._comparators.get(self._plan.outputs[unit][0])
         if offset is None or comparator is None:
             return False
-        needed = -offset // 2 + 1
+        needed = -offset // (2 * self._layer.scale) + 1
         if comparator.below:  # The unit is silent when enough inputs do not match.
             mismatches = self._matches(unit, 0, opposite=True)
-            return self._compares(comparator, mismatches, len(self._read) + 1 - needed)
+            return self._compares(comparator, mismatches, len(mismatches) + 1 - needed)
         return self._compares(comparator, self._matches(unit, 0), needed)
 
     def _offset(self, unit: int) -> int | None:
-        """The constant c in score = 2 * matches + c, or None if unread inputs affect the score."""
+        """The c in score = 2 * scale * matches + c, or None if unread inputs affect the score."""
         if self._unread[unit, 1:].any():
             return None
-        return int(self._unread[unit, 0]) - len(self._read) - int(self._layer.thresholds[unit])
+        least = self._unread[unit, 0] - np.count_nonzero(self._layer.weights[unit, self._read])
+        return self._layer.scale * int(least) - int(self._layer.thresholds[unit])
 
     def _matches(self, unit: int, column: int, opposite: bool = False) -> list[Term]:
-        inverted = np.not_equal(self._layer.weights[unit, self._read] < 0, opposite).tolist()
-        return [Term(literal, column) for literal in map(input_literal, self._read, inverted)]
+        weights = self._layer.weights[unit]
+        counted = self._read[weights[self._read] != 0]
+        inverted = np.not_equal(weights[counted] < 0, opposite).tolist()
+        return [Term(literal, column) for literal in map(input_literal, counted.tolist(), inverted)]
 
     def _compares(self, comparator: Comparator, count: list[Term], needed: int) -> bool:
         """Whether the comparator's terms reach its bound exactly when `count` reaches `needed`."""

@@ -12,12 +12,13 @@ from ...sim import InputError, Network
 from ...sim.errors import argument
 from ...sim.files import PathLike
 from ...sim.model.fields import Bits
+from ...sim.model.network import bit_count
 from ...sim.progress import Progress
 from ...sim.words import Signs
 from ..cores.unrolled.plan import can_unroll, distinct_weights, plan_network
 from ..design.learning import LearningDesign, learning_options
 from ..design.network import NetworkDesign, expected_layers, expected_results, read_network_verilog
-from ..design.vectors import EXHAUSTIVE_INPUTS, choose_vectors
+from ..design.vectors import EXHAUSTIVE_INPUTS, choose_vectors, random_vectors
 from ..lib.options import MAX_FOLDED_WEIGHTS, MAX_UNROLLED_WEIGHTS, CoreOptions, implied_arch
 from ..lib.ports import (
     check_widths,
@@ -53,8 +54,8 @@ _VECTORS_AT_ONCE = 4096
 
 def _search(circuit: Circuit, network: Network) -> Difference:
     """Try co-simulation's aimed vectors, and random ones."""
-    random = np.random.default_rng(0).integers(0, 2, (_RANDOM_VECTORS, network.inputs), np.int8)
-    x = np.concatenate([choose_vectors(network, None, seed=0), 2 * random - 1])
+    random = random_vectors(network, _RANDOM_VECTORS, np.random.default_rng(0))
+    x = np.concatenate([choose_vectors(network, None, seed=0), random])
     inner = Difference()
     for start in range(0, len(x), _VECTORS_AT_ONCE):
         found = compare(circuit, network, x[start : start + _VECTORS_AT_ONCE])
@@ -256,7 +257,7 @@ def _prove_ports(
         "Induction shows this whatever the memories hold, and that no more than "
         f"{'one vector is' if capacity == 1 else f'{capacity} vectors are'} ever unanswered."
     )
-    return success(options, prover.streams.inputs, method, how)
+    return success(options, method, how)
 
 
 def _prove_pipelined(
@@ -321,7 +322,7 @@ class _Prover:
         difference = _search(self.circuit, self.network)
         if difference.counterexample:
             return failure(options, "parts" if gap else "simulation", gap, difference)
-        if self.network.inputs <= EXHAUSTIVE_INPUTS:
+        if bit_count(self.network) <= EXHAUSTIVE_INPUTS:
             each = "vector" if self.around else "one"
             return self._success(
                 "simulation", f"Every {each} was run through its gates and the model"
@@ -369,5 +370,5 @@ class _Prover:
         return self._success("parts", how, parts, matches)
 
     def _success(self, method: Method, how: str, parts: int = 0, matches: int = 0) -> Proof:
-        proof = success(self.design.options, self.network.inputs, method, f"{self.around}{how}.")
+        proof = success(self.design.options, method, f"{self.around}{how}.", self.network)
         return replace(proof, parts=parts, matches=matches)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ...sim import Network
+from ...sim.model.network import bit_count, copies_of
 from ..cores.learning.options import LearningOptions
 from ..lib.options import CoreOptions
 from .circuit import OutOfTimeError, ProofGapError
@@ -113,12 +115,14 @@ def _outcome(options: Options, verdict: Verdict, method: Method, statement: str)
     return replace(proof, verdict=verdict, claims=claims, left_out=left_out)
 
 
-def success(options: Options, inputs: int, method: Method, how: str) -> Proof:
-    """`how` says, in sentences, by what steps the claims were shown."""
+def success(options: Options, method: Method, how: str, network: Network | None = None) -> Proof:
+    """`how` says by what steps the claims were shown, and `network` whose answers they cover."""
     proof, kind = _outcome(options, "proved", method, ""), _kind(options)
     module = f"the {kind} module {options.name}"
-    if kind == "combinational":
-        claims = f"For all 2^{inputs} values of x, {module} gives the network's answer on y."
+    paired = " in which the two copies of each bit agree" * bool(network and copies_of(network) > 1)
+    if network and kind == "combinational":
+        values = f"all 2^{bit_count(network)} values of x{paired}"
+        claims = f"For {values}, {module} gives the network's answer on y."
         checker = "that solver" if method == "sat" else "threshnet's proof checker"
     else:
         claims = (
@@ -126,6 +130,7 @@ def success(options: Options, inputs: int, method: Method, how: str) -> Proof:
             "and a clock of reset on, for all data, gaps, stalls and further resets: "
             f"{_listed(proof.claims)}."
         )
+        claims += paired and f" The answers are those to vectors{paired}."
         checker = "ABC's model checker and threshnet's proof checker"
     if kind == "learning":
         claims += (

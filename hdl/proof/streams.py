@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...sim import Network
+from ...sim.model.network import copies_of
 from ..design.network import expected_results
 from ..lib.helpers import index_bits
 from ..lib.ports import from_integers, to_integers, whole_bytes
@@ -178,11 +179,16 @@ class StreamProver:
         watched = replace(watched, outputs=(*watched.outputs, *vector))
 
         def answers(values: Clock) -> Clock:
-            x = _rows(watched.evaluate(vector, values))
+            x = _rows(watched.evaluate(vector, values))[:, :: copies_of(network)]
             results = expected_results(network, network.trace(2 * x.astype(np.int8) - 1))
             return dict(zip(answer, to_integers(results.T), strict=True))
 
-        return self._run(watched, self._traffic(watched, start, length), answers)
+        traffic = self._traffic(watched, start, length)
+        if copies_of(network) == 2:
+            data = self._wires("s_axis_tdata")
+            pairs = list(zip(data[::2], data[1::2], strict=True))
+            traffic = ({**clock, **{odd: clock[even] for even, odd in pairs}} for clock in traffic)
+        return self._run(watched, traffic, answers)
 
     def _at_ports(self, capacity: int) -> dict[str, int]:
         count = index_bits(self.streams.beats)

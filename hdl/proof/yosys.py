@@ -8,6 +8,7 @@ from importlib import resources
 from pathlib import Path
 
 from ...sim import Layer, Network
+from ...sim.model.network import copies_of
 from ..lib.options import CoreOptions
 from ..lib.ports import result_field
 from ..toolchain.flow import abc_commands
@@ -27,14 +28,18 @@ MITER = "miter$"
 
 
 def miter_source(network: Network, top: str) -> str:
-    """A module whose output `same` says whether the module `top` answers `x` as the network."""
-    field = result_field(network)
+    """A module whose output `same` says whether the module `top` answers `x` as the network.
+
+    An `x` in which two copies of a bit differ is no input of the network, so any answer will do.
+    """
+    field, pairs = result_field(network), range(0, network.inputs, 2)
+    excuses = "".join(f" || x[{k}] != x[{k + 1}]" for k in pairs if copies_of(network) == 2)
     lines = [
         f"module {MITER}(input [{network.inputs - 1}:0] x, output same);",
         f"  wire [{field.bits - 1}:0] y;",
         f"  reg [{field.bits - 1}:0] expected;",
         f"  {top} core(.x(x), .y(y));",
-        "  assign same = y == expected;",
+        f"  assign same = y == expected{excuses};",
         f"  wire [{network.inputs - 1}:0] bits0 = x;",
     ]
     for index, layer in enumerate(network.layers):

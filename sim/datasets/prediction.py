@@ -1,22 +1,25 @@
 """Running a network over a data file, and comparing its answers with the labels."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..encoding.encoders import MISSING
-from ..errors import InputError
+from ..encoding.encoders import MISSING, Bit, Encoding
+from ..errors import InputError, naming
 from ..files import PathLike
 from ..model.backend import Backend, ModelBackend
 from ..model.bits import unpack
+from ..model.inputs import check_pairs
 from ..model.network import ClassName, Integers, Network, check_network, encoding_of
 from ..progress import Progress
 from ..tables.applying import Unseen
 from ..tables.columns import Column, Dataset, open_for
 from ..tables.labels import read_label_file
+from ..tables.table import Mask, Table
 from ..words import Packed, Signs
 
 MAX_OUTPUTS = 1 << 26
@@ -98,7 +101,8 @@ def predict_file(
     labels
         A file of labels, one to a row, to use instead of any in the table.
     bits
-        Whether the rows are the network's input bits, to which its encoding does not apply.
+        Whether the rows are the network's input bits, to which its encoding does not apply. With
+        two copies, a row holds each bit once, or twice side by side.
     header
         Whether the first row names the columns. By default its cells decide.
     backend
@@ -117,12 +121,10 @@ def predict_file(
         If the file cannot be read or does not fit the network. The message says where.
     """
     check_network(network)
-    encoding, classes = encoding_of(network, bits=bits), _classes_of(network)
-    one_hot = _one_hot_classes(network)
-    given = None if labels is None else read_label_file(labels, classes, one_hot=bool(one_hot))
-    with open_for(path, encoding, classes, header) as table:
-        dataset = Dataset(table, encoding, label, optional_labels=True, one_hot=one_hot)
-        outputs = _outputs(network, dataset, backend or ModelBackend(), progress)
+    classes, one_hot = _classes_of(network), bool(_one_hot_classes(network))
+    given = None if labels is None else read_label_file(labels, classes, one_hot=one_hot)
+    with _opened(network, path, label, bits, header) as (dataset, parts):
+        outputs = _outputs(network, parts, backend or ModelBackend(), progress)
         lines, right, labelled = dataset.warnings(classes), 0, 0
         if given or dataset.labelled:
             truth = dataset.labels(given, len(outputs), classes)
@@ -167,11 +169,9 @@ def read_inputs(
         As `predict_file` does, and if the file holds more than 2**29 bits.
     """
     check_network(network)
-    encoding, buffer = encoding_of(network, bits=bits), bytearray()
-    with open_for(path, encoding, _classes_of(network), header) as table:
-        one_hot = _one_hot_classes(network)
-        dataset = Dataset(table, encoding, label, optional_labels=True, one_hot=one_hot)
-        for part in dataset.bits():
+    buffer = bytearray()
+    with _opened(network, path, label, bits, header) as (dataset, parts):
+        for part in parts:
             buffer += np.where(part, np.int8(1), np.int8(-1)).tobytes()
             if len(buffer) > MAX_INPUTS_AT_ONCE:
                 raise InputError(f"{path}: more than {MAX_INPUTS_AT_ONCE:,} bits; use fewer rows")
@@ -180,13 +180,44 @@ def read_inputs(
     return np.frombuffer(buffer, np.int8).reshape(-1, network.inputs)
 
 
+@contextmanager
+def _opened(
+    network: Network, path: PathLike, label: Column | None, bits: bool, header: bool | None
+) -> Iterator[tuple[Dataset, Iterator[Mask]]]:
+    """A file's dataset, and the network's inputs from it, a block at a time."""
+    encoding, one_hot = encoding_of(network, bits=bits), _one_hot_classes(network)
+    with open_for(path, encoding, _classes_of(network), header) as table:
+        in_pairs = bits and _has_both_copies(table, encoding, len(one_hot))
+        if in_pairs:
+            encoding = Encoding([Bit()] * network.inputs)
+        dataset = Dataset(table, encoding, label, optional_labels=True, one_hot=one_hot)
+        yield dataset, _checked_pairs(dataset.bits(), table.source) if in_pairs else dataset.bits()
+
+
+def _has_both_copies(table: Table, encoding: Encoding, one_hot_labels: int) -> bool:
+    """Whether a table of bits has each twice. If it can be read with each once, it is."""
+    is_named = set(table.names or ()) & set(encoding.names or ())
+    width = table.width - table.has_index
+    has_label = width - len(encoding.columns) in (1, one_hot_labels)
+    return encoding.copies == 2 and width >= encoding.width and not (is_named or has_label)
+
+
+def _checked_pairs(parts: Iterator[Mask], source: str) -> Iterator[Mask]:
+    rows = 0
+    for part in parts:
+        with naming(source):
+            check_pairs(part, rows)
+        rows += len(part)
+        yield part
+
+
 def _outputs(
-    network: Network, dataset: Dataset, backend: Backend, progress: Progress | None
+    network: Network, inputs: Iterator[Mask], backend: Backend, progress: Progress | None
 ) -> Integers:
     step = max(1, _OUTPUTS_AT_ONCE // max(network.shape))
     parts: list[Integers] = []
     rows = 0
-    for bits in dataset.bits():
+    for bits in inputs:
         if not parts:
             backend.load(network)  # Loading can take minutes, so bad data is found first.
         for start in range(0, len(bits), step):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError, argument, check_integer, quote
+from ..errors import InputError, argument, check_integer, quote, warn_caller
 from ..words import WORD_BITS, Packed, Signs, slices, unpack_signs, word_count
 
 CHUNK_ENTRIES = 1 << 22
@@ -14,6 +14,7 @@ CHUNK_ENTRIES = 1 << 22
 
 def as_matrix(x: ArrayLike, name: str) -> NDArray[np.generic]:
     """View `x` as a two-dimensional array of numbers or bools."""
+    warn_if_masked(x, name)
     try:
         matrix = np.asarray(x)
     except ValueError:
@@ -23,6 +24,15 @@ def as_matrix(x: ArrayLike, name: str) -> NDArray[np.generic]:
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold numbers or bools, not {matrix.dtype}")
     return matrix
+
+
+def warn_if_masked(x: object, name: str) -> None:
+    """A bit cannot be missing, so numpy's conversion of a masked array drops its mask."""
+    if hasattr(x, "mask") and np.ma.is_masked(x):
+        warn_caller(
+            f"{name} has masked values, and what lies under the mask is used; "
+            "fill them, or leave their rows out"
+        )
 
 
 def as_packed(packed: Packed, width: int) -> Packed:
@@ -103,6 +113,7 @@ def unpack(packed: Packed, width: int) -> Signs:
     Returns
     -------
     (batch, width) array of int8
+        Convert it with `astype(int)` before a product such as `x @ w`, which overflows in int8.
 
     Raises
     ------

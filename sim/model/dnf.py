@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..encoding import Encoding, Thermometer
-from ..errors import InputError, argument, check_integer, check_list, naming, quote
+from ..errors import InputError, argument, check_integer, check_list, naming, quote, warn_caller
 from ..limits import MAX_INPUTS, MAX_UNITS, MAX_WEIGHTS
 from .layer import Layer
 from .network import Network
@@ -64,8 +64,14 @@ def dnf_network(
     if isinstance(expression, str):
         terms = _parse(expression)
     else:
-        listed = [check_list("a term", term) for term in check_list("the expression", expression)]
+        given = check_list("the expression", expression, ordered=False)
+        listed = [check_list("a term", term, ordered=False) for term in given]
         names = names or _numbered_names(listed)
+        if not names and any(isinstance(each, set | frozenset) for each in (expression, *given)):
+            warn_caller(
+                "the columns are in order of appearance, which in a set can differ in each run; "
+                f"give {argument('variables')}"
+            )
         terms = [[_listed_literal(item, names) for item in term] for term in listed]
     used = dict.fromkeys(name for term in terms for name, _ in term if name is not None)
     names = names or tuple(used)

@@ -44,7 +44,10 @@ class Layer:
 
     @property
     def weights(self) -> Signs:
-        """A read-only (units, inputs) array of +-1."""
+        """A read-only (units, inputs) array of +-1.
+
+        It is int8, in which a product such as `x @ weights.T` overflows: use `astype(int)` first.
+        """
         return self._weights
 
     @property
@@ -72,7 +75,7 @@ class Layer:
     @cached_property
     def distinct_rows(self) -> DistinctRows:
         """The rows whose fields must be computed, and how each unit's follows from one."""
-        return _distinct_rows(self._weights)
+        return distinct_rows(self._weights)
 
     def fields(self, packed: Packed) -> NDArray[np.int32]:
         """The field of every unit for every packed input, as (batch, units)."""
@@ -111,10 +114,11 @@ class Layer:
         return f"<Layer of {self.inputs} inputs and {self.units} units>"
 
 
-def _distinct_rows(weights: Signs) -> DistinctRows:
-    leading = weights[:, 0]
-    # Equal and opposite rows agree on which weights equal their first.
-    keys = np.packbits(weights == leading[:, np.newaxis], axis=1)
+def distinct_rows(weights: Signs) -> DistinctRows:
+    """Merge the equal and opposite rows of a matrix of +-1, which may also hold zeros."""
+    leading = weights[np.arange(len(weights)), (weights != 0).argmax(axis=1)] | 1
+    # Equal and opposite rows agree on their zeros, and on which weights equal the first other one.
+    keys = np.hstack([np.packbits(weights == each, axis=1) for each in (leading[:, None], 0)])
     numbers: dict[bytes, int] = {}
     row = np.array([numbers.setdefault(key.tobytes(), len(numbers)) for key in keys], np.int64)
     first_units = np.unique(row, return_index=True)[1]

@@ -14,7 +14,8 @@ from ..errors import InputError, check_choice, check_integer, check_list, naming
 from ..files import PathLike
 from ..limits import MAX_LAYERS, MAX_WEIGHTS
 from ..words import Packed, Signs, read_only
-from .bits import as_matrix, packed_chunks, unpack
+from .bits import packed_chunks, unpack
+from .inputs import input_rows
 from .layer import Layer
 
 Output = Literal["bits", "scores", "argmax"]
@@ -114,8 +115,8 @@ class Network:
         return (self.inputs, *(layer.units for layer in self._layers))
 
     def check_inputs(self, x: ArrayLike) -> NDArray[np.generic]:
-        """View `x` as a (batch, inputs) array, refusing any other width."""
-        return check_width(x, self.inputs)
+        """Turn what `predict` takes into a (batch, inputs) array, refusing any other width."""
+        return input_rows(x, self.inputs, copies_of(self), self._encoding)
 
     def encode(self, rows: object) -> Signs:
         """Turn raw rows into input bits for `predict`, by the network's encoding.
@@ -132,6 +133,7 @@ class Network:
         Returns
         -------
         (batch, inputs) array of +-1
+            It is int8, in which a product such as `x @ w` overflows: use `astype(int)` first.
 
         Raises
         ------
@@ -155,17 +157,20 @@ class Network:
         Parameters
         ----------
         x : (batch, inputs) array of +-1, 0/1 or bool
+            If the encoding has two copies, a row holds each bit once, or twice as `encode` gives
+            it. If each bit is a named column, a data frame's columns are matched by name.
 
         Returns
         -------
         array
             (batch, units) of +-1 for "bits", (batch, units) of integers for "scores", and (batch,)
-            class indices for "argmax".
+            class indices for "argmax". Bits are int8, in which sums of products overflow: use
+            `astype(int)` first.
 
         Raises
         ------
         InputError
-            If `x` has another width, or holds anything but bits.
+            If `x` has another width, holds anything but bits, or has two copies that differ.
         """
         matrix = self.check_inputs(x)
         if self._output == "argmax":
@@ -278,24 +283,27 @@ class Network:
         return f"<Network {shape_text(self.shape)}, output {self._output}>"
 
 
+def copies_of(network: Network) -> int:
+    """How many inputs carry each bit: 1, or 2 side by side."""
+    return network.encoding.copies if network.encoding else 1
+
+
+def bit_count(network: Network) -> int:
+    """The number of input bits that can vary freely, with copies counted once."""
+    return network.inputs // copies_of(network)
+
+
 def encoding_of(network: Network, *, bits: bool = False) -> Encoding:
     """A network's own encoding or, if it has none or the rows are `bits`, one of plain bits."""
     own = network.encoding
     if own and (not bits or set(own.columns) == {Bit()}):
         return own
-    return Encoding([Bit()] * network.inputs)
+    return Encoding([Bit()] * bit_count(network), copies=copies_of(network))
 
 
 def shape_text(shape: Iterable[int]) -> str:
     """Write a shape as 784-64-10."""
     return "-".join(map(str, shape))
-
-
-def check_width(x: ArrayLike, inputs: int) -> NDArray[np.generic]:
-    matrix = as_matrix(x, "the input")
-    if matrix.shape[1] != inputs:
-        raise InputError(f"the network takes {inputs} inputs, but each row has {matrix.shape[1]}")
-    return matrix
 
 
 def check_network(network: object) -> None:

@@ -64,6 +64,7 @@ def random_samples(
     Returns
     -------
     x, y : arrays of +-1, with the shapes (samples, inputs) and (samples,)
+        They are int8, in which a product such as `x.T @ y` overflows: use `astype(int)` first.
 
     Raises
     ------

@@ -25,7 +25,7 @@ from threshnet.hdl.cores.folded.image import network_hash
 from threshnet.sim import InputError, MissingToolError
 
 from ..hdl.helpers import changed, paired_network
-from ..reference import plain_predict, random_network, random_signs
+from ..reference import doubled_network, plain_predict, random_network, random_signs
 
 BAUD = 3_000_000
 
@@ -324,3 +324,25 @@ def test_without_pyserial(module, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "serial", module)
     with pytest.raises(MissingToolError, match=r"pip install 'threshnet\[fpga\]'"):
         Board(tmp_path / "ttyUSB9")
+
+
+@pytest.mark.parametrize("loadable", [False, True])
+def test_a_board_takes_each_bit_once_and_never_copies_that_differ(loadable):
+    network, x = (
+        doubled_network((6, 3), 0.5, "scores"),
+        random_signs(np.random.default_rng(0), 3, 6),
+    )
+    differing, single = [[1, -1] * 6], network.replace(encoding=None)
+    with connected(network, simulator="amaranth", loadable=loadable) as (_, board):
+        assert board.identify().self_test_passed
+        np.testing.assert_array_equal(board.predict(x), plain_predict(network, x.repeat(2, axis=1)))
+        with pytest.raises(InputError, match="are copies of one bit"):
+            board.predict(differing)
+        board.load(single)  # It has the same hash.
+        if loadable:
+            np.testing.assert_array_equal(
+                board.predict(differing), plain_predict(single, differing)
+            )
+        else:
+            with pytest.raises(InputError, match="are copies of one bit"):
+                board.predict(differing)

@@ -4,18 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from math import log2
+from math import ceil, log2
 
 import numpy as np
 
 from ....sim import Layer, Network
+from ....sim.encoding import Bit, Encoding
 from ....sim.words import Signs
 from ...lib.cells import Netlist, PlannedCell
 from ...lib.core import Estimate
 from ...lib.graph import net_of
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target
 from ...lib.ports import input_field, layer_field, result_field
-from .layer import nearest_reference, plan_layer
+from .layer import plan_layer, split_rows
 from .plan import DEFAULT_LEVELS, Schedule, Stages, argmax_rounds, check_unrolled_size, schedule
 from .pruning import PrunedLayer, prune
 
@@ -47,7 +48,7 @@ class _Excerpt:
 @lru_cache(maxsize=1)
 def _excerpts(network: Network) -> list[_Excerpt]:
     layers = prune(network)
-    sizes = [len(_rows(layer)) * len(layer.positions) for layer in layers]
+    sizes = [int(np.count_nonzero(layer.weights_read(_rows(layer))[0])) for layer in layers]
     share = _PLANNED_WEIGHTS / max(sum(sizes), 1)
     excerpts: list[_Excerpt] = []
     alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
@@ -68,24 +69,33 @@ def _excerpts(network: Network) -> list[_Excerpt]:
 
 
 def _rows(pruned: PrunedLayer) -> list[int]:
-    return sorted(set(pruned.layer.distinct_rows.row[pruned.computed].tolist()))
+    return sorted(set(pruned.rows.row[pruned.computed].tolist()))
 
 
 def _excerpt(pruned: PrunedLayer, budget: int) -> _Excerpt:
-    distinct, rows = pruned.layer.distinct_rows, _rows(pruned)
-    inputs = len(pruned.positions)
-    kept_rows = _spread(rows, min(_MOST_ROWS, budget // min(inputs, _FEWEST_INPUTS)))
-    kept_inputs = _spread(pruned.positions.tolist(), min(_MOST_INPUTS, budget // len(kept_rows)))
-    units = np.flatnonzero(pruned.computed & np.isin(distinct.row, kept_rows))
-    weights = pruned.layer.weights[units][:, kept_inputs]
+    rows, copies = _rows(pruned), pruned.copies
+    whole, positions = pruned.weights_read(rows)
+    # Zeros take no time to plan, so an excerpt with many is wider.
+    inputs, sparsity = len(positions), whole.size / np.count_nonzero(whole)
+    kept_rows = _spread(
+        rows, min(_MOST_ROWS, budget // min(ceil(inputs / sparsity), _FEWEST_INPUTS))
+    )
+    widest = min(_MOST_INPUTS, budget // len(kept_rows))
+    kept_inputs = _spread(positions.tolist(), int(widest * sparsity))
+    units = np.flatnonzero(pruned.computed & np.isin(pruned.rows.row, kept_rows))
+    weights = pruned.layer.weights[units][:, np.add.outer(kept_inputs, range(copies)).ravel()]
+    kept = pruned.rows.weights[:, kept_inputs]
     wider, taller = inputs / len(kept_inputs), len(rows) / len(kept_rows)
     # Scaled as the fields' spread is, and kept within reach so that no unit turns constant.
     thresholds = np.round(pruned.thresholds[units] / wider**0.5)
-    thresholds = thresholds.clip(-len(kept_inputs), len(kept_inputs) - 1)
-    part = Network([Layer(weights, thresholds)], "scores" if pruned.gives_scores else "bits")
+    reach = copies * np.count_nonzero(kept[pruned.rows.row[units]], axis=1)
+    part = Network(
+        [Layer(weights, thresholds.clip(-reach, reach - 1))],
+        "scores" if pruned.gives_scores else "bits",
+        encoding=Encoding([Bit()] * len(kept_inputs), copies=copies),
+    )
 
-    scale = _counted_bits(distinct.weights[rows][:, pruned.positions])
-    scale /= _counted_bits(distinct.weights[kept_rows][:, kept_inputs])
+    scale = _counted_bits(whole) / _counted_bits(kept[kept_rows])
     if len(rows) > 1:
         scale *= wider**_INPUTS_EXPONENT * taller**_ROWS_EXPONENT
     return _Excerpt(prune(part)[0], scale, log2(wider), whole=False)
@@ -98,9 +108,9 @@ def _spread(items: list[int], count: int) -> list[int]:
 
 def _counted_bits(rows: Signs) -> float:
     """The bits that go into a layer's adders, before any is shared."""
-    inputs = rows.shape[1]
-    differing = (rows != nearest_reference(rows)).sum(axis=1)
-    return float(inputs + (np.minimum(differing, inputs - differing) + log2(inputs)).sum())
+    inputs, split = rows.shape[1], split_rows(rows)
+    own = split.opposed.sum() + split.others.sum()
+    return float(inputs * split.relative.any() + own + log2(inputs) * split.relative.sum())
 
 
 # The figures below are fitted to nextpnr's counts.
@@ -222,5 +232,12 @@ def _streams(network: Network, depth: int, output_stages: int, beats: int) -> Lo
         bits = result_field(network).bits
     total = Logic(bits + 6, 2 * depth + (output_stages + 1) * bits + 3, bits + 2)
     if beats > 1:
-        total += Logic(2 * beats + 8, input_field(network).bits + beats + 3, beats + 2)
+        total += Logic(2 * beats + 8, _inputs_read(network) + beats + 3, beats + 2)
     return total
+
+
+@lru_cache(maxsize=1)
+def _inputs_read(network: Network) -> int:
+    """How many inputs an unrolled core reads. Synthesis keeps no flip-flop for the others."""
+    first = prune(network)[0]
+    return len(first.weights_read(_rows(first))[1])

@@ -3,12 +3,13 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....sim.words import Signs
+from ....sim.words import Packed, Signs
 from ...lib.cells import Netlist
 from ...lib.graph import FALSE, TRUE, Term, complemented, input_literal, largest_sum, net_of
 from ...lib.heap import Builder
@@ -37,16 +38,14 @@ class Count(NamedTuple):
 
 def plan_layer(pruned: PrunedLayer, target: Target) -> Netlist:
     """Plan the units that need logic. Equal and opposite rows share one count."""
-    layer = pruned.layer
-    builder = Builder(layer.inputs, target)
-    distinct = layer.distinct_rows
+    builder = Builder(pruned.layer.inputs, target)
     units_of_row: dict[int, list[int]] = defaultdict(list)
     for unit in np.flatnonzero(pruned.computed).tolist():
-        units_of_row[int(distinct.row[unit])].append(unit)
+        units_of_row[int(pruned.rows.row[unit])].append(unit)
 
     outputs: list[tuple[int, ...]] = [(TRUE if sign > 0 else FALSE,) for sign in pruned.constant]
-    rows = distinct.weights[list(units_of_row)][:, pruned.positions]
-    counts = _count_matches(builder, rows, pruned.positions.tolist())
+    rows, positions = pruned.weights_read(list(units_of_row))
+    counts = _count_matches(builder, rows, positions.tolist())
     finish = _scores if pruned.gives_scores else _comparisons
     for units, count in zip(units_of_row.values(), counts, strict=True):
         for unit, literals in zip(units, finish(builder, pruned, units, count), strict=True):
@@ -57,9 +56,11 @@ def plan_layer(pruned: PrunedLayer, target: Target) -> Netlist:
 def _count_matches(builder: Builder, rows: Signs, positions: list[int]) -> list[Count]:
     """Count each row's matches. Where it saves logic, count them relative to one reference row.
 
-    Let d be the number of inputs that differ from the reference, and S the positions where a row
-    differs from it. The row has N - d - |S| + 2 * (inputs in S that differ) matches. All rows
-    share d, and |S| is below N / 2 because a row's opposite can be counted in its place.
+    A row splits the inputs in three: where it agrees with the reference, where it is opposed, and
+    where it is 0. If a, o and z inputs in these sets differ from the reference, the row has
+    A - a + o matches, where A is the size of the first set. All rows can share d = a + o + z, and
+    the matches are also A - d + 2 * o + z. A row's opposite can be counted in its place, so any
+    one of the sets can be left out.
     """
     inputs = len(positions)
     if len(rows) < 2 or inputs < _FEWEST_INPUTS_FOR_REFERENCE:
@@ -67,22 +68,58 @@ def _count_matches(builder: Builder, rows: Signs, positions: list[int]) -> list[
         members = np.hstack([rows > 0, rows < 0])
         return [Count(terms, 0) for terms in _share_adders(builder, literals, members)]
 
-    reference = nearest_reference(rows)
-    differing = rows != reference
-    flipped = 2 * differing.sum(axis=1) > inputs
-    differing[flipped] ^= True
+    reference, opposed, others, flipped, relative = split_rows(rows)
     literals = [input_literal(p, bool(w > 0)) for p, w in zip(positions, reference, strict=True)]
-    *subsets, everything = _share_adders(
-        builder, literals, np.vstack([differing, np.ones(inputs, bool)])
-    )
-    distance = _binary(builder, "distance", Count(everything, 0))
+    members = np.vstack([opposed, np.full(inputs, relative.any()), others[others.any(axis=1)]])
+    sums = iter(_share_adders(builder, literals, members))
+    subsets = list(islice(sums, len(rows)))
+    distance = _binary(builder, "distance", Count(next(sums), 0))
     counts = []
-    for subset, size, flip in zip(subsets, differing.sum(axis=1).tolist(), flipped, strict=True):
-        near = distance.opposite(inputs)
-        doubled = [Term(literal, column + 1) for literal, column in subset]
-        count = Count(near.terms + doubled, near.offset - size)
-        counts.append(count.opposite(inputs) if flip else count)
+    for row, subset in enumerate(subsets):
+        fan_in = int(np.count_nonzero(rows[row]))
+        agreeing, other = fan_in - int(opposed[row].sum()), next(sums) if others[row].any() else []
+        if relative[row]:
+            near, more = distance.opposite(agreeing), _shifted(subset, 1) + other
+        else:
+            near, more = Count(other, 0).opposite(agreeing), subset
+        count = Count(near.terms + more, near.offset)
+        counts.append(count.opposite(fan_in) if flipped[row] else count)
     return counts
+
+
+class Split(NamedTuple):
+    """The two sets of inputs that each row adds up, or its opposite if it is `flipped`.
+
+    `others` is where a row is 0 if it is counted `relative` to the shared distance from the
+    reference, and otherwise where it agrees with the reference.
+    """
+
+    reference: Signs
+    opposed: NDArray[np.bool_]
+    others: NDArray[np.bool_]
+    flipped: NDArray[np.bool_]
+    relative: NDArray[np.bool_]
+
+
+def split_rows(rows: Signs) -> Split:
+    """Leave out the largest of each row's three sets, as `_count_matches` explains."""
+    reference = nearest_reference(rows)
+    sides = rows * reference
+    flipped = sides.sum(axis=1) < 0
+    sides[flipped] *= -1
+    agreeing, zeros = sides > 0, sides == 0
+    # A row with zeros takes the distance only if that saves more bits than the distance has.
+    spare = agreeing.sum(axis=1) - zeros.sum(axis=1) - rows.shape[1].bit_length()
+    relative = (spare > 0) | ~zeros.any(axis=1)
+    if spare[relative].sum() < rows.shape[1] and zeros.any():  # The distance must be added up too.
+        relative[:] = False
+    return Split(
+        reference, sides < 0, np.where(relative[:, None], zeros, agreeing), flipped, relative
+    )
+
+
+def _shifted(terms: list[Term], columns: int) -> list[Term]:
+    return [Term(literal, column + columns) for literal, column in terms]
 
 
 def _binary(builder: Builder, owner: str, count: Count) -> Count:
@@ -95,9 +132,7 @@ def _binary(builder: Builder, owner: str, count: Count) -> Count:
 def _comparisons(
     builder: Builder, pruned: PrunedLayer, units: list[int], count: Count
 ) -> list[tuple[int, ...]]:
-    # A unit with the opposite row fires when the count is below a bound.
-    signs, needed = pruned.layer.distinct_rows.sign[units], pruned.needed_matches[units]
-    bounds = np.where(signs > 0, needed, len(pruned.positions) + 1 - needed) - count.offset
+    signs, bounds = pruned.rows.sign[units], pruned.bounds[units] - count.offset
     tests = list(zip(bounds.tolist(), (signs < 0).tolist(), strict=True))
     distinct = list(dict.fromkeys(tests))
     bits = builder.compare_all(f"unit{units[0]}", count.terms, distinct)
@@ -108,15 +143,15 @@ def _comparisons(
 def _scores(
     builder: Builder, pruned: PrunedLayer, units: list[int], count: Count
 ) -> list[tuple[int, ...]]:
-    inputs, width = len(pruned.positions), pruned.layer.gives(scores=True).width
+    inputs, width = int(pruned.fan_ins[units[0]]), pruned.layer.gives(scores=True).width
     if len(units) > 1:
         count = _binary(builder, f"unit{units[0]}_count", count)
     scores = []
     for unit in units:
-        own = count if pruned.layer.distinct_rows.sign[unit] > 0 else count.opposite(inputs)
-        doubled = [Term(literal, column + 1) for literal, column in own.terms]
-        constant = 2 * own.offset - inputs - int(pruned.thresholds[unit])
-        scores.append(tuple(builder.total(f"unit{unit}", doubled, constant % (1 << width), width)))
+        own = count if pruned.rows.sign[unit] > 0 else count.opposite(inputs)
+        terms = _shifted(own.terms, pruned.copies)  # A match adds 2 to the field, or 4.
+        constant = pruned.copies * (2 * own.offset - inputs) - int(pruned.thresholds[unit])
+        scores.append(tuple(builder.total(f"unit{unit}", terms, constant % (1 << width), width)))
     return scores
 
 
@@ -126,21 +161,24 @@ def nearest_reference(rows: Signs) -> Signs:
     Each step negates the rows that point away from the reference, and takes the majority of all
     rows as the new reference.
     """
-    by_row, by_input = _pack(rows > 0), _pack(rows.T > 0)
+    by_row, by_input = ((_pack(each > 0), _pack(each != 0)) for each in (rows, rows.T))
     candidates, best = rows[:_REFERENCE_STARTS] > 0, -1
     while True:
-        overlaps = _overlaps(_pack(candidates), by_row, rows.shape[1])
+        overlaps = _overlaps(_pack(candidates), *by_row)
         scores = np.abs(overlaps).sum(axis=1)
         if scores.sum() <= best:
             return np.where(candidates[scores.argmax()], 1, -1).astype(np.int8)
         best = scores.sum()
-        votes = _overlaps(_pack(overlaps >= 0), by_input, len(rows))
+        votes = _overlaps(_pack(overlaps >= 0), *by_input)
         candidates = np.where(votes == 0, candidates, votes > 0)
 
 
-def _overlaps(left: NDArray[np.uint64], right: NDArray[np.uint64], bits: int) -> NDArray[np.int64]:
-    """The dot products of packed rows of +-1. BLAS is slower at these sizes, for its threads."""
-    return bits - 2 * _counts(left[:, None] ^ right[None, :])
+def _overlaps(left: Packed, right: Packed, non_zero: Packed) -> NDArray[np.int64]:
+    """The dot products of packed rows of +-1, of which the `right` ones may have zeros.
+
+    BLAS is slower at these sizes, for its threads.
+    """
+    return _counts(non_zero) - 2 * _counts((left[:, None] ^ right) & non_zero)
 
 
 def _pack(flags: NDArray[np.bool_]) -> NDArray[np.uint64]:

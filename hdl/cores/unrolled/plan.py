@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+import numpy as np
+
 from ....sim import InputError, Network
 from ....sim.errors import argument
 from ...lib.cells import Netlist
 from ...lib.options import MAX_UNROLLED_WEIGHTS, Target
 from .layer import plan_layer
-from .pruning import prune
+from .pruning import prune, rows_to_count
 
 # Four LUTs between registers, with their routing, take under 10 ns on an iCE40 HX.
 DEFAULT_LEVELS = 4
@@ -94,7 +96,9 @@ def _with_levels(layers: Sequence[Netlist], rounds: int, levels: int) -> Schedul
 
 
 def distinct_weights(network: Network) -> int:
-    return sum(layer.distinct_rows.weights.size for layer in network.layers)
+    """The weights in distinct rows. Of two copies, a pair counts once, or not if it cancels."""
+    rows = (rows_to_count(network, index) for index in range(len(network.layers)))
+    return sum(int(np.count_nonzero(each.weights)) for each in rows)
 
 
 def can_unroll(network: Network) -> bool:
