@@ -103,6 +103,7 @@ def _grid(training: FileTraining) -> list[Proposal]:
 
 
 def _steps(axis: Sequence[Any], usual: object) -> list[tuple[int, Any]]:
+    """Number the values along an axis, so that the usual one is 0."""
     return list(enumerate(axis, -axis.index(usual)))
 
 

@@ -96,10 +96,8 @@ def train_for_board(
 
 def _check_options(options: dict[str, Any]) -> None:
     """Refuse those of `train_file` that make no sense in a search."""
-    board, unused = (
-        argument("board"),
-        given_options(options).keys() - vars(StraightThrough()).keys(),
-    )
+    board = argument("board")
+    unused = given_options(options).keys() - vars(StraightThrough()).keys()
     allowed = {"rule": "ste", "pairs": None, "free_rows": False, "label_model": "independent"}
     unused |= {name for name, value in allowed.items() if options.get(name) not in (None, value)}
     if unused:
