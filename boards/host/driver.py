@@ -149,7 +149,9 @@ class Board(AbstractContextManager["Board"]):
                 f"{port} holds a network {outline_text(held.shape, held.output)}, not "
                 f"{outline_text(network.shape, network.output)}; build and program this one"
             )
-        if held.hash != wanted and not held.loadable:
+        # The hash ignores the encoding, but a core for two copies may read only one of them.
+        differs = held.hash != wanted or self._description.copies > copies_of(network)
+        if differs and not held.loadable:
             raise BoardError(
                 f"{port} holds a different network of this shape; build and program this one, "
                 f"with {argument('loadable', True)} to change it later"
@@ -167,11 +169,11 @@ class Board(AbstractContextManager["Board"]):
         """Send `x` to the board, and return the answers as `Network.predict` does."""
         shape, gap = self._description.shape, self._description.gap
         size = whole_bytes(shape[0]) // 8
-        # The hash ignores the encoding, so the board may have two copies where the network has one.
-        copies, encoding = self._description.copies, None
         if self._network:
-            copies, encoding = max(copies, copies_of(self._network)), self._network.encoding
-        octets = pack(input_rows(x, shape[0], copies, encoding)).view(np.uint8)[:, :size]
+            matrix = self._network.check_inputs(x)
+        else:
+            matrix = input_rows(x, shape[0], self._description.copies, None)
+        octets = pack(matrix).view(np.uint8)[:, :size]
         field = self._description.result
         results = np.zeros((len(octets), whole_bytes(field.bits) // 8), np.uint8)
         missing, failures = np.ones(len(octets), bool), 0

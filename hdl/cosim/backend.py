@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...sim import InputError, Network, pack, unpack
+from ...sim import InputError, Network
 from ...sim.model.backend import Job
-from ...sim.model.network import Integers, check_network
+from ...sim.model.network import Integers, check_network, checked_signs
 from ..buses.traffic import Traffic, image_steps, make_traffic
 from ..cores.folded.image import load_image
 from ..design.network import NetworkDesign
@@ -79,12 +79,11 @@ class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
         """
         if self._loaded is None:
             raise InputError("no network is loaded; call load first")
-        network = self._loaded[0]
         # Each run starts from the network that the core was built with, so the image goes again.
-        return self._run([(self._image, unpack(pack(network.check_inputs(x)), network.inputs))])
+        return self._run([(self._image, checked_signs(self._loaded[0], x))])
 
     def predict_each(self, jobs: Sequence[Job]) -> list[Integers]:
-        """Load each network in turn, and predict for its inputs of +-1.
+        """Load each network in turn, and predict for its inputs.
 
         A loadable core does all that in one run of the simulator, if the networks are of one kind.
         """
@@ -97,7 +96,8 @@ class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
             return answers
         self.load(jobs[-1][0])
         ends = np.cumsum([len(x) for _, x in jobs])
-        return np.split(self._run([(load_image(network), x) for network, x in jobs]), ends[:-1])
+        batches = [(load_image(network), checked_signs(network, x)) for network, x in jobs]
+        return np.split(self._run(batches), ends[:-1])
 
     def _run(self, batches: Sequence[tuple[bytes, Integers]]) -> Integers:
         """Send each image, which may be empty, and then its inputs."""

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...sim import Backend, Network, pack, unpack
+from ...sim import Backend, Network
 from ...sim.errors import argument, check_integer
 from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
-from ...sim.model.network import bit_count, check_network
+from ...sim.model.network import bit_count, check_network, checked_signs
 from ...sim.progress import Progress
 from ...sim.words import Signs
 from ..cores.learning.options import LearningOptions
@@ -380,9 +380,9 @@ def _checked_data(network: Network, vectors: int | None, data: ArrayLike | None)
     most = min(MAX_VECTORS, MAX_TOTAL_BITS // sum(network.shape))
     if vectors is not None:
         check_integer(argument("vectors"), vectors, 1, most)
-    rows = network.check_inputs(np.zeros((0, network.inputs)) if data is None else data)
+    rows = checked_signs(network, np.zeros((0, network.inputs)) if data is None else data)
     check_integer("the number of rows of data", len(rows), 0, most)
-    return unpack(pack(rows), network.inputs)
+    return rows
 
 
 def _outcome(

@@ -14,7 +14,7 @@ from ..errors import InputError, check_choice, check_integer, check_list, naming
 from ..files import PathLike
 from ..limits import MAX_LAYERS, MAX_WEIGHTS
 from ..words import Packed, Signs, read_only
-from .bits import packed_chunks, unpack
+from .bits import pack, packed_chunks, unpack
 from .inputs import input_rows
 from .layer import Layer
 
@@ -291,6 +291,11 @@ def copies_of(network: Network) -> int:
 def bit_count(network: Network) -> int:
     """The number of input bits that can vary freely, with copies counted once."""
     return network.inputs // copies_of(network)
+
+
+def checked_signs(network: Network, x: ArrayLike) -> Signs:
+    """Turn what `predict` takes into a (batch, inputs) array of +-1."""
+    return unpack(pack(network.check_inputs(x)), network.inputs)
 
 
 def encoding_of(network: Network, *, bits: bool = False) -> Encoding:

@@ -338,11 +338,22 @@ def test_a_board_takes_each_bit_once_and_never_copies_that_differ(loadable):
         np.testing.assert_array_equal(board.predict(x), plain_predict(network, x.repeat(2, axis=1)))
         with pytest.raises(InputError, match="are copies of one bit"):
             board.predict(differing)
-        board.load(single)  # It has the same hash.
         if loadable:
+            board.load(single)
             np.testing.assert_array_equal(
                 board.predict(differing), plain_predict(single, differing)
             )
         else:
-            with pytest.raises(InputError, match="are copies of one bit"):
-                board.predict(differing)
+            with pytest.raises(BoardError, match="holds a different network of this shape"):
+                board.load(single)  # It has the same hash, and inputs that this core gets wrong.
+
+
+def test_a_board_says_that_it_takes_two_copies_to_a_driver_without_the_network():
+    network, x = doubled_network((6, 3), 0.5, "scores"), [[1, -1, -1, 1, 1, -1]]
+    with (
+        VirtualBoard(network, simulator="amaranth", baud=BAUD) as virtual,
+        Board(virtual.port, baud=BAUD, timeout=60) as board,
+    ):
+        np.testing.assert_array_equal(board.predict(x), plain_predict(network, np.repeat(x, 2, 1)))
+        with pytest.raises(InputError, match="are copies of one bit"):
+            board.predict([[1, -1] * 6])

@@ -1,5 +1,7 @@
 """Cores of networks whose inputs are presented twice."""
 
+import subprocess
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -106,6 +108,17 @@ def test_a_backend_takes_each_bit_once_or_twice(output, zeros):
             backend.predict([[1, 1, 1, 0] + [0] * 14])
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_loadable_core_takes_networks_of_one_copy_and_of_two(order):
+    rng = np.random.default_rng(0)
+    doubled, bits = doubled_network((5, 3), 0.5, "scores"), random_signs(rng, 4, 5)
+    single, x = random_network((10, 3), "scores"), random_signs(rng, 4, 10)
+    jobs = [(doubled, bits), (single, x)][::order]
+    expected = [plain_predict(doubled, bits.repeat(2, axis=1)), plain_predict(single, x)][::order]
+    with SimulatorBackend(loadable=True) as backend:
+        np.testing.assert_array_equal(backend.predict_each(jobs), expected)
+
+
 def test_the_vectors_expose_every_flipped_weight_and_moved_threshold():
     network = doubled_network((40, 6), 0.7)
     x = choose_vectors(network, None, 0)[:-128]  # Without the random ones.
@@ -138,8 +151,25 @@ def test_a_proof_covers_the_vectors_whose_copies_agree(tmp_path, shape, arch, me
 
 def test_the_data_sheet_says_how_to_drive_the_copies(tmp_path):
     text = export(doubled_network((3, 2), 0.5), tmp_path).datasheet.read_text()
-    assert "each of its 3 bits twice: drive inputs 2k and 2k + 1 from the same signal" in text
+    assert "has 3 bits and takes each twice: drive inputs 2k and\n2k + 1 from bit k" in text
     assert "| 0 to 5, in pairs | 1 to 3 | is 1 or true |" in text
+
+
+@pytest.mark.icarus
+def test_the_data_sheets_wiring_gives_the_networks_answers(tmp_path):
+    network = doubled_network((4, 5), 0.3)
+    files = export(network, tmp_path, arch="combinational")
+    wiring = files.datasheet.read_text().split("```verilog\n")[1].split("```")[0]
+    (tmp_path / "top.v").write_text(
+        f"module top;\n{wiring}integer n; wire [4:0] y; assign bits = n;\n"
+        "threshnet core(.x(vector), .y(y));\n"
+        'initial for (n = 0; n < 16; n = n + 1) #1 $display("%0d", y);\nendmodule\n'
+    )
+    subprocess.run(["iverilog", "-o", "top", "top.v", files.verilog], cwd=tmp_path, check=True)
+    printed = subprocess.check_output(["vvp", "top"], cwd=tmp_path, text=True)
+    x = (np.arange(16)[:, None] >> np.arange(4) & 1).repeat(2, axis=1)
+    expected = (plain_predict(network, x) > 0) @ (1 << np.arange(5))
+    assert list(map(int, printed.split())) == expected.tolist()
 
 
 def test_the_estimate_is_within_15_percent():
