@@ -21,7 +21,8 @@ def export_qonnx(network: Network, path: PathLike) -> Path:
     """Write a network as a QONNX model that gives the same output.
 
     The model takes one pattern, of shape (1, inputs). If the network's encoding is one threshold
-    for each column, it takes the raw values. Otherwise it takes the input bits as -1 and +1.
+    for each column, with one copy, it takes the raw values. Otherwise it takes the input bits as
+    -1 and +1, as `Network.encode` makes them.
 
     Parameters
     ----------
@@ -70,7 +71,7 @@ def export_qonnx(network: Network, path: PathLike) -> Path:
 
 
 def input_thresholds(network: Network) -> Tensor | None:
-    """The network's encoding as float32 thresholds, or None unless each column has just one."""
+    """The network's encoding as float32 thresholds, or None unless each input has its own."""
     columns = network.encoding.columns if network.encoding else ()
     at = np.array([c.at for c in columns if isinstance(c, Threshold) and c.width == 1])
     if not len(at) == len(columns) == network.inputs:

@@ -49,6 +49,18 @@ def test_the_gateware_answers_the_recorded_requests():
         assert heard == expected
 
 
+def test_two_copies_only_add_a_byte_to_the_description_of_a_fixed_board():
+    doubled, (identify, _) = Network.load(STORED / "network-2.json"), recorded()[0]
+
+    def description(network, **options):
+        ((*_, body),) = Host(network, arch="folded", **options).send(identify)
+        return body
+
+    single = doubled.replace(encoding=None)
+    assert description(doubled) == description(single) + b"\x02"
+    assert description(doubled, loadable=True) == description(single, loadable=True)
+
+
 @contextmanager
 def recorded_board():
     """A port that knows only the recorded requests, and answers them with the caller's tags."""

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,20 @@ def test_a_network_encodes_raw_rows_as_it_did():
     result = predict_file(network, STORED / "network-1.csv")
     np.testing.assert_array_equal(result.outputs, plain_predict(network, bits))
     assert result.accuracy == 0.5
+
+
+def test_a_network_that_takes_each_bit_twice_answers_as_it_did(tmp_path):
+    network = Network.load(STORED / "network-2.json")
+    rows = list(product((0, 1), (0, 1), (10, 20, 30)))
+    bits = np.array([(lit, armed, heat >= 20, heat >= 30) for lit, armed, heat in rows])
+    # The pairs that do not cancel in the file's first layer say this.
+    alarms = [(armed and heat >= 20) or (not lit and heat >= 30) for lit, armed, heat in rows]
+    np.testing.assert_array_equal(network.encode(rows) > 0, bits.repeat(2, axis=1))
+    for x in (bits, bits.repeat(2, axis=1)):
+        np.testing.assert_array_equal(network.predict(x)[:, 0] > 0, alarms)
+    network.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text())["version"] == 2
+    assert Network.load(tmp_path / "again.json") == network
 
 
 def test_a_load_image_is_the_same_bytes():
