@@ -250,7 +250,8 @@ BAD_FILES = [
     ),
     (
         saved(np.savez, a=X, b=Y),
-        "data: the arrays are ['a', 'b']; name the inputs x and the labels y",
+        "data: the arrays are ['a', 'b']; name the inputs x and the labels y, "
+        "or name four arrays x_train, y_train, x_test and y_test",
     ),
     (saved(np.savez, x=X, y=Y[1:]), "data: x has 14 rows but y has 13; give one label to a row"),
     (zipped("sheet.xml", ""), "data: a zip file with no arrays; unpack it first"),

@@ -19,6 +19,7 @@ MAX_VALUES = 1 << 26
 _JUDGED_LINES = 100
 
 _NAME = re.compile(r"feature ([0-9]{1,7})")
+_LABELS = re.compile(r"[^,]*|[0-9,]*")
 _PAIR = r"[0-9]{1,9}+:[-+]?+(?:(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:e[-+]?+[0-9]++)?+|inf|nan)(?!\S)"
 _ROW = re.compile(
     rf"(?P<label>[^\s:;|]++(?!\S))?+\s*+(?:qid:[0-9]++(?!\S)\s*+)?+(?P<pairs>(?:{_PAIR}\s*+)*+)",
@@ -40,7 +41,13 @@ def is_libsvm(lines: Lines) -> bool:
     """Whether most of the first rows that are more than a label have this form."""
     texts = map(_without_comment, lines.head.split("\n"))
     rows = [row for row in texts if len(row.split(maxsplit=1)) > 1][:_JUDGED_LINES]
-    return 2 * sum(bool(_ROW.fullmatch(row)) for row in rows) > len(rows)
+    return 2 * sum(map(_is_row, rows)) > len(rows)
+
+
+def _is_row(text: str) -> bool:
+    """A CSV row that ends in a time, as a,2024-05-01 12:30 does, is no label and feature."""
+    row = _ROW.fullmatch(text)
+    return bool(row and row["pairs"] and _LABELS.fullmatch(row["label"] or ""))
 
 
 def read_libsvm(stream: Stream, lines: Lines, hints: Hints) -> Table:

@@ -93,3 +93,9 @@ def test_a_network_from_another_format_takes_the_features_in_order():
 )
 def test_refusals(row, message):
     assert refusal(f"1 1:1\n{row}\n-1 2:1\n").partition(";")[0] == f"data{message}"
+
+
+@pytest.mark.parametrize("cell", ["2024-05-01 12:30", "John 3:16", "5\N{NO-BREAK SPACE}%"])
+def test_a_csv_file_with_spaces_and_colons_is_not_libsvm(cell):
+    table, cells = read(("y,size,note\n" + f"1,2.5,{cell}\n" * 5).encode())
+    assert (table.names, cells[0][:2]) == (["y", "size", "note"], [1, 2.5])
