@@ -18,8 +18,10 @@ from .table import Block, Indices, Mask, Table, take
 _CURRENCY = "$£¥฿₠-\u20c0"
 _SIGN = re.compile(rf"%|(?:[A-Za-z]{{1,2}}(?=\$.*#))?[{_CURRENCY}]")
 _PARTS = re.compile(r"([^0-9.,]{0,8})([.,]?[0-9](?:.*[0-9])?)([^0-9]{0,8})")
-# What may be left without that sign, if # stands for the digits.
-_MINUS = {"#": "", "+#": "", "-#": "-", "#-": "-", "(#)": "-"}
+# What may be left without that sign, if # stands for the digits. 12,- has no cents.
+_MINUS = dict.fromkeys(["#", "+#", "#,-", "#.-"], "") | dict.fromkeys(
+    ["-#", "#-", "(#)", "-#,-", "-#.-"], "-"
+)
 _TO_NARROW = str.maketrans(
     "\u2212\u2013\uff0d\uff0b\uff08\uff09\uff05\uff04\uffe1\uffe5", "---+()%$£¥"
 )
@@ -42,6 +44,8 @@ class Amount(NamedTuple):
 
 def split_amount(text: str) -> Amount | None:
     """Take a percent or currency sign off a text, and put any minus sign in front."""
+    if text[:1].isalnum() and text[-1:].isalnum() and "$" not in text:
+        return None  # Names, codes and dates, of which a file may have millions.
     if len(text) > _LONGEST or not (parts := _PARTS.fullmatch(text)):
         return None
     around = _around(f"{parts[1]}#{parts[3]}")

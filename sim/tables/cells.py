@@ -35,8 +35,9 @@ _GROUPED = re.compile(
 _TWO_WAYS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 # Without other signs of a decimal comma, this is a pair of numbers and not a negative one.
 PAIR = re.compile(r"\((?![1-9][0-9]{0,2},[0-9]{3}\))[0-9]+,[0-9]+\)")
-# Those who write these currency signs part thousands by commas.
+# Those who write the first currency signs part thousands by commas, and the second often by points.
 _WITH_DECIMAL_POINTS = frozenset("$£¥₩₹")
+_WITH_DECIMAL_COMMAS = frozenset(["€", "R$", "₫", "₺"])
 
 # Cells that start like a number but not like a date or a time, and cells that msgspec can surely
 # convert. M is the decimal mark.
@@ -78,7 +79,7 @@ def bare(text: str) -> str:
     return parts.number if parts and plain_number(parts.number) else text
 
 
-def amount(text: str, mark: str = ".", *, is_grouped: bool = False) -> float | None:
+def amount(text: str, mark: str, *, is_grouped: bool = False) -> float | None:
     """The value of an amount such as 47% or ($3), given a `Notation`'s `mark` and `grouped`.
 
     None for any other text, and for an amount that could be read in two ways.
@@ -87,13 +88,15 @@ def amount(text: str, mark: str = ".", *, is_grouped: bool = False) -> float | N
         return None
     if mark != "," and PAIR.fullmatch(text):
         return None
+    if mark == "." and parts.unit in _WITH_DECIMAL_COMMAS and not is_grouped:
+        mark = ""  # A point is also the mark of a file that gives no hint.
     if doubtful_mark(parts.number) in (None, mark):
         return float(plain)
     is_sure = is_grouped or (mark == "." and parts.unit in _WITH_DECIMAL_POINTS)
     return float(plain.replace(".", "")) if is_sure else None
 
 
-def with_amounts(block: Block, mark: str = ".", grouped: Sequence[int] = ()) -> Block:
+def _with_amounts(block: Block, mark: str, grouped: Sequence[int]) -> Block:
     """Give the amounts among a block's texts their values. As categories, they remain texts."""
     found = {code: text for code, text in enumerate(block.texts) if split_amount(text)}
     if not found or block.codes is None:
@@ -128,6 +131,7 @@ def _two_ways(word: str) -> str:
     return (
         f"{quote(word)} could be {plain} or {plain.replace('.', '')}; "
         "save the numbers with decimal points and no thousands separators"
+        + (" or units" if (parts := split_amount(word)) and parts.unit else "")
     )
 
 
@@ -278,7 +282,7 @@ class Notation:
             return self._spellings([words[index] for index in used.tolist()], which)
 
         block = Block(parsed, rows, codes.take(places) if texts else None, list(texts), written)
-        return with_amounts(block, self.mark, self.grouped)
+        return _with_amounts(block, self.mark, self.grouped)
 
     def _spellings(self, words: Sequence[str], which: NDArray[np.integer]) -> Spellings:
         """The column `words[which]`, as `Block.spellings` gives it."""

@@ -3,6 +3,7 @@
 import numbers
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from numpy.typing import NDArray
 from ..encoding.encoders import ClassName, Encoding
 from ..errors import InputError, quote
 from ..words import Signs
-from .cells import MISSING_SPELLINGS, Places, plain_number, with_amounts
+from .cells import Notation, Places, plain_number
 from .columns import Dataset
+from .readers.layout import choose_notation
 from .table import BLOCK_CELLS, Block, Spellings, Table
 
 _SOURCE = "the data"
+_JUDGED_ROWS = 500
 _SHAPE = "give a list of rows, or an array with a row for each sample"
 
 
@@ -24,7 +27,7 @@ def encode_rows(rows: object, encoding: Encoding, classes: Sequence[ClassName] |
     cells, names = _cells(rows)
     if not len(cells):
         return np.empty((0, encoding.width), np.int8)
-    table = Table(_SOURCE, cells.shape[1], _blocks(cells), names)
+    table = _table(cells, names)
     dataset = Dataset(table, encoding)
     if dataset.labelled and not classes:
         raise InputError(
@@ -41,12 +44,14 @@ def encode_rows(rows: object, encoding: Encoding, classes: Sequence[ClassName] |
 
 def table_of(rows: object) -> Table:
     """The rows as a table to train on. A frame's categorical columns count as declared ones."""
-    cells, names = _cells(rows)
     kinds = [str(kind).lower() for kind in getattr(rows, "dtypes", ())]
     declared = {i: () for i, kind in enumerate(kinds) if kind.startswith(("categor", "enum"))}
-    return Table(_SOURCE, cells.shape[1], names=names, categories=declared).with_blocks(
-        _blocks(cells)
-    )
+    return replace(_table(*_cells(rows)), categories=declared)
+
+
+def _table(cells: NDArray[Any], names: list[str] | None) -> Table:
+    table = Table(_SOURCE, cells.shape[1], names=names)
+    return table.with_blocks(_blocks(table, cells))
 
 
 def _cells(rows: Any) -> tuple[NDArray[Any], list[str] | None]:
@@ -103,17 +108,22 @@ def _array(rows: Any) -> NDArray[Any]:
     return cells.reshape(len(cells), int(np.prod(cells.shape[1:])))
 
 
-def _blocks(cells: NDArray[Any]) -> Iterator[Block]:
-    step = max(1, BLOCK_CELLS // max(cells.shape[1], 1))
+def _blocks(table: Table, cells: NDArray[Any]) -> Iterator[Block]:
+    notation, step = None, max(1, BLOCK_CELLS // max(cells.shape[1], 1))
+    if cells.dtype == object:
+        head = [[c.strip() if isinstance(c, str) else "" for c in r] for r in cells[:_JUDGED_ROWS]]
+        mark, grouped = choose_notation(head, ",")
+        notation = Notation(table.place, mark, grouped=grouped)
     for start in range(0, len(cells), step):
         part = cells[start : start + step]
         rows = range(start + 1, start + 1 + len(part))
-        yield _mixed_block(part, rows) if part.dtype == object else Block(part, rows)
+        yield _mixed_block(part, rows, notation) if notation else Block(part, rows)
 
 
-def _mixed_block(cells: NDArray[Any], rows: range) -> Block:
-    values, codes = np.full(cells.shape, np.nan), np.full(cells.shape, -1, np.int32)
-    texts = Places()
+def _mixed_block(cells: NDArray[Any], rows: range, notation: Notation) -> Block:
+    """Texts are read as in a file, so "1,234" is never taken for 1.234 without a reason."""
+    values, places = np.full(cells.shape, np.nan), np.full(cells.shape, -1, np.int32)
+    words = Places()
     # Most cells of a frame are floats, which need no look of their own.
     is_float = np.reshape([isinstance(cell, float) for cell in cells.flat], cells.shape)
     values[is_float] = cells[is_float]
@@ -125,26 +135,25 @@ def _mixed_block(cells: NDArray[Any], rows: range) -> Block:
                 f"{quote(cell)} is neither a number nor text"
             )
         if isinstance(meaning, str):
-            codes[place] = texts[meaning]
+            places[place] = words[meaning]
         else:
             values[place] = meaning
 
     def written(column: int) -> Spellings:
         return [str(cell).strip() for cell in cells[:, column]], np.arange(len(cells))
 
-    return with_amounts(Block(values, rows, codes, list(texts), written))
+    return replace(notation.block(places, rows, list(words), values), written=written)
 
 
 def _meaning(cell: object) -> float | str | None:
-    """A cell as a number or a text, by the same rules as in a file. None if it is neither."""
-    if isinstance(cell, Iterable) and not isinstance(cell, str | bytes):
+    """A cell as a number or a text, which is "" if it is missing. None if it is neither."""
+    if isinstance(cell, str | bytes):
+        return str(cell) if isinstance(cell, str) else cell.decode(errors="replace")
+    if isinstance(cell, Iterable):
         return None
     if isinstance(cell, float | np.floating | np.bool_ | bool):
         return "" if np.isnan(cell) else float(cell)
-    if isinstance(cell, bytes):
-        cell = cell.decode(errors="replace")
-    text = "" if cell is None else str(cell).strip()
-    if text in MISSING_SPELLINGS or (text == "NaT" and not isinstance(cell, str)):
+    if cell is None or (text := str(cell)) == "NaT":
         return ""
     plain = plain_number(text)
     return text if plain is None else float(plain)

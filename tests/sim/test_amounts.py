@@ -191,3 +191,24 @@ def test_codes_that_are_mostly_digits_are_skipped(form, every):
 def test_numbers_with_stray_words_are_no_codes(words):
     with pytest.raises(InputError, match=f"row 2, column 1 .*{words[0]}' is not a number"):
         with_a_second_column([*words, *(n * 997 for n in WHOLE[len(words) :])])
+
+
+def test_points_in_euros_may_part_thousands():
+    cells = [f"{25 * value:,} €".translate(TO_EUROPE) for value in WHOLE]
+    with pytest.raises(InputError, match=r"€' could be [12]\.\d+ or [12]\d+; .* or units"):
+        fit(cells)
+    assert encoder_of(["1,200.50 €", "1.759 €"] * 20).span == (1.759, 1200.5)
+
+
+@pytest.mark.parametrize("form", ["{},-", "{},- €", "€ {},\N{EN DASH}", "{}.-"])
+def test_a_dash_for_no_cents_is_no_minus(form):
+    values = [value - 30 for value in WHOLE]
+    assert fit(list(map(form.format, values))).network == fit(values).network
+
+
+def test_texts_in_python_are_read_as_in_a_file():
+    network = fit(VALUES).network
+    with pytest.raises(InputError, match=r"row 2, column 1: '1,049' could be 1\.049 or 1049"):
+        network.encode([["996"], ["1,049"]])
+    for texts, values in [(["1,049", "2,000.5"], [1049, 2000.5]), (["1,049", "2,5"], [1.049, 2.5])]:
+        assert np.array_equal(network.encode(np.c_[texts]), network.encode(np.c_[values]))
