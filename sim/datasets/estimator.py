@@ -43,7 +43,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The sizes of the hidden layers, or 0 for none. By default one layer of 64, unless `pairs`
         or a rule other than "ste" is given.
     encode, encoding, copies, keep_case
-        As for `train_file`.
+        As for `train_file`, but the classes are always numbered in sorted order.
     rule, pairs, free_rows, epochs, learning_rate, dropout, epsilon, sweeps, time_limit, threads
         As for `train`.
     random_state : int, RandomState or None
@@ -98,7 +98,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Fit the encoders and train the network. `y` holds a label for each row of `X`."""
         recipe = self._recipe()
         resources = Resources.checked(self.threads, None, self.time_limit)
-        frozen, _ = frozen_encoding(self.encoding)
+        frozen, earlier = frozen_encoding(self.encoding)
         classes, truth = _classes(y)
         rows = self._rows(X, reset=True)
         check_consistent_length(rows, truth)
@@ -107,7 +107,13 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         source = Source(
             table_of(rows), frozen=frozen, label_use="absent", progress=resources.progress
         )
-        trainer = Trainer(source, list(map(_class_name, classes.tolist())), truth)
+        names = list(map(_class_name, classes.tolist()))
+        if earlier and list(map(str, earlier)) != list(map(str, names)):
+            source.warnings.append(
+                f"the classes are numbered as {quote(names)}, but those of `encoding` were "
+                f"{quote(list(earlier))}; update whatever reads the answers of `network_`"
+            )
+        trainer = Trainer(source, names, truth)
         seen, notes = trainer.training_rows(recipe, np.ones(len(truth), np.bool_))
         if frozen is None:
             seen = replace(seen, encoding=_lenient(seen.encoding))
@@ -151,7 +157,11 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "network_")
         if self._columns and set(getattr(rows, "columns", ())) == set(self._columns):
             rows = rows[self._columns]
-        return self.network_.encode(self._rows(rows, reset=False))
+        rows = self._rows(rows, reset=False)
+        if hasattr(self, "feature_names_in_") and not hasattr(rows, "columns"):
+            # An array has the columns in the order of `fit`, which a given encoding may not.
+            rows = dict(zip(self.feature_names_in_, rows.T, strict=True))
+        return self.network_.encode(rows)
 
     def _rows(self, rows: Any, *, reset: bool) -> Any:
         """Check the rows as scikit-learn does, but leave their text and their gaps alone."""

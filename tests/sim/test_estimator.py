@@ -214,3 +214,17 @@ def test_without_scikit_learn_only_the_estimator_is_missing():
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "line 3" in result.stderr
     assert result.stderr.endswith("run: pip install 'threshnet[sklearn]'\n")
+
+
+def test_an_array_has_the_columns_of_fit_whatever_the_order_of_the_encoding():
+    frame = pd.DataFrame({"size": SIZE, "noise": SIZE[::-1]})
+    turned = frame[["noise", "size"]]
+    model = quick(encoding=quick().fit(frame, KIND).network_).fit(turned, KIND)
+    with pytest.warns(UserWarning, match="feature names"):
+        assert np.array_equal(model.predict(turned.to_numpy()), model.predict(frame))
+
+
+def test_classes_that_move_under_a_frozen_encoding_get_a_warning():
+    network = quick().fit(FRAME, KIND).network_.replace(classes=["plum", "melon", "berry"])
+    with pytest.warns(UserWarning, match=r"numbered as \['berry', .* were \['plum', "):
+        quick(encoding=network).fit(FRAME, KIND)
