@@ -190,6 +190,7 @@ def _opened(
         in_pairs = bits and _has_both_copies(table, encoding, len(one_hot))
         if in_pairs:
             encoding = Encoding([Bit()] * network.inputs)
+        table = replace(table, may_be_bits=not bits)
         dataset = Dataset(table, encoding, label, optional_labels=True, one_hot=one_hot)
         yield dataset, _checked_pairs(dataset.bits(), table.source) if in_pairs else dataset.bits()
 

@@ -119,7 +119,8 @@ class Source:
                 self._labels = given or own or read_labels(table)
         if one_hot and self.labels.width != one_hot:
             raise InputError(
-                f"{labels or table.source}: the labels have {self.labels.width:,} columns; "
+                f"{labels or table.source}: the labels have {self.labels.width:,} "
+                f"column{'s' * (self.labels.width > 1)}; "
                 f"correct {argument('labels_one_hot', one_hot)}, or leave it out"
             )
         self.warnings = [*table.warnings, *doubts]
@@ -144,7 +145,8 @@ class Source:
         if self.label is None and not is_apart:
             raise InputError(
                 f"{table.source}: no column is known to hold the labels, beside those that "
-                f"{argument('encoding')} takes; give {argument('label')} or {argument('labels')}"
+                f"{argument('encoding')} takes; give {argument('label')}, {argument('labels')} or "
+                + argument("labels_one_hot")
             )
         if label is not None and self.label is not None:  # The labels may have moved.
             place = _label_place(table, self.label)

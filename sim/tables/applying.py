@@ -204,8 +204,10 @@ class _Numbers(_Columns[Numeric]):
                 off_scale += [(index, encoder, low, high) for index in members]
             if _is_off_by_percent(encoder, low, high, self._units.has_percent(members[0])):
                 by_percent.append((members[0], encoder, low, high))
-        if found := off_scale if 2 * len(off_scale) > len(self.encoders) else by_percent:
+        is_general = 2 * len(off_scale) > len(self.encoders)
+        if found := off_scale if is_general else by_percent:
             table, (index, encoder, low, high) = self._table, found[0]
+            as_bits = f", or give {argument('bits', True)} if it is input bits"
             expected = (
                 "those in training ran from {:g} to {:g}".format(*encoder.span)
                 if encoder.span
@@ -215,7 +217,8 @@ class _Numbers(_Columns[Numeric]):
                 f"{table.source}: the data seems to be on another scale. In "
                 f"{table.column(int(self.columns[index]))} and those like it, values run from "
                 f"{low:g} to {high:g}, but {expected}; rescale it"
-                + table.advice(f", or give {argument('bits', True)} if it is input bits")
+                + as_bits
+                * (is_general and table.may_be_bits)
             )
 
 

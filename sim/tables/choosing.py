@@ -246,7 +246,7 @@ class Chooser:
         varied = size > max(_FEW, cells / 2) or (size == cells > 2 and self._has_id_name(index))
         too_many = _is_uncounted(counts) or size > MAX_AUTOMATIC_CATEGORIES
         if size == 1:
-            self._skip(index, "constant")
+            self._skip(index, "constant" if cells else "empty")
         elif not request.is_categorical and (varied or too_many):
             self._skip(index, "free text, ids or too many categories")
         elif request.kind == "binary" and size > 2:
@@ -326,7 +326,7 @@ class Chooser:
         elif missing and span[0] == span[1]:
             self._chosen[index] = Binary((MISSING, span[0]))
         else:
-            self._skip(index, "constant")
+            self._skip(index, "constant" if survey.numbers[index] else "empty")
 
     def _stray_word(self, index: int) -> InputError:
         (row, word), column = self._survey.first_words[index], self._columns[index]

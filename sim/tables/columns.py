@@ -99,7 +99,7 @@ def _ends_in_one_hot(table: Table, encoding: Encoding, classes: Sequence[ClassNa
     if not classes or table.labels:
         return False
     if table.names and encoding.names:
-        return {*table.names[-len(classes) :]} == {*map(str, classes)}
+        return {*map(folded, table.names[-len(classes) :])} == {folded(str(c)) for c in classes}
     return table.width >= len(encoding.columns) + len(classes)
 
 
@@ -244,8 +244,8 @@ def _in_order(table: Table, encoding: Encoding, label: int | None) -> _Matching:
         return _Matching(columns, label, label_is_guess=True)
     if len(columns) != count:
         beside = "" if label is None else " beside the label"
-        may_be_bits = count != encoding.width == len(columns)
-        hint = table.advice(f", or give {argument('bits', True)}") if may_be_bits else ""
+        may_be_bits = table.may_be_bits and encoding.width == len(columns)
+        hint = f", or give {argument('bits', True)}" if may_be_bits else ""
         raise InputError(
             f"{table.source}: rows have {len(columns):,} columns{beside}, but the network takes "
             f"{count:,}; give those, and at most a label{hint}"

@@ -90,6 +90,8 @@ class Table:
         The index of the label's column, if the format fixes it.
     test_arrays
         The names of the arrays to test on, if the file holds them beside those to train on.
+    may_be_bits
+        Whether the caller has the argument `bits`, so that a message may advise it.
     """
 
     source: str
@@ -103,6 +105,7 @@ class Table:
     warnings: Sequence[str] = ()
     label: int | None = None
     test_arrays: str = ""
+    may_be_bits: bool = False
 
     def with_blocks(self, blocks: Iterator[Block]) -> "Table":
         """Give the table its rows. Reading them refuses the table if there are none."""

@@ -81,7 +81,8 @@ def test_a_header_names_one_hot_classes_in_its_order():
     assert network.classes == tuple(NAMES)
     accuracy = np.mean(plain_predict(network, BITS) == CLASS)
     save("turned", BITS, ONE_HOT[:, ::-1], header=f"{inputs} {' '.join(NAMES[::-1])}")
-    for path in ("named", "turned", save("bare", BITS, ONE_HOT)):
+    save("loud", BITS, ONE_HOT, header=f"{inputs} {' '.join(NAMES)}".upper())
+    for path in ("named", "turned", "loud", save("bare", BITS, ONE_HOT)):
         result = predict_file(network, path)
         assert (result.accuracy, result.warnings) == (accuracy, ())
     assert predict_file(network, save("unlabelled", BITS, header=inputs)).accuracy is None
@@ -151,6 +152,18 @@ def test_a_frozen_encoding_warns_of_new_classes_and_follows_a_renamed_label():
     fit = train_file("new.csv", encoding=old, label="sort", **QUICK)
     assert "the classes are now ['apple', 'berry', 'melon']" in fit.warnings[0]
     assert predict_file(fit.network, "new.csv").accuracy == (ROWS - fit.errors) / ROWS
+
+
+def test_only_a_command_that_has_the_flag_advises_bits(cli):
+    save("data", 200 * BITS, CLASS)
+    train_file("data", encode="thermometer:50,99", **QUICK).network.save("net.json")
+    save("small", BITS, CLASS), save("wide", BITS, BITS)
+    for name, said in [("small", "another scale"), ("wide", "rows have 16 columns")]:
+        assert "--bits" in cli("predict", "net.json", name).stderr
+        for flags in (f"{name} --encoding net.json", f"data --encoding net.json --test {name}"):
+            stderr = cli(*f"train {flags} --hidden 4 --epochs 1 -o new.json".split()).stderr
+            assert said in stderr
+            assert "--bits" not in stderr
 
 
 def test_the_command_retrains_a_network_in_place(cli):

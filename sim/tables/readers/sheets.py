@@ -42,13 +42,15 @@ def read_workbook(
         if (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_SHEET_CELLS:
             raise _too_large(source)
         text, another = _as_csv(sheet), next(sheets, None)
-    lines = Lines(replace(stream, file=io.BufferedReader(io.BytesIO(text))))
     warnings = []
     if another:
+        # A sheet of notes may be in front, and its refusal would come before the warning.
+        stream = replace(stream, source=f"{source}, sheet {quote(sheet.name)}")
         warnings.append(
             f"{source}: the sheet {quote(sheet.name)} is read, and not {quote(another.name)}; "
             "to read another sheet, move it to the front"
         )
+    lines = Lines(replace(stream, file=io.BufferedReader(io.BytesIO(text))))
     return read_delimited(stream, lines, hints, f"{form}, sheet {quote(sheet.name)}", warnings)
 
 

@@ -86,6 +86,11 @@ def test_the_cells_of_a_sheet():
     ]
 
 
+def test_a_column_of_formulas_without_results_is_called_empty():
+    rows = [["a", "b", "y"], *([row % 3, f"=A{row}*2", row % 2] for row in range(2, 9))]
+    assert train_file(write(workbook(rows)), "hebb").notes == ("Skipped as empty: column 2 ('b')",)
+
+
 def test_the_first_sheet_with_something_to_show_is_read():
     def hide(book):
         book["s0"].sheet_state, book.active = "hidden", 1
@@ -95,6 +100,8 @@ def test_the_first_sheet_with_something_to_show_is_read():
     assert read(workbook([[1, 2]], [[3, 4]]))[0].warnings == [
         "data: the sheet 's0' is read, and not 's1'; to read another sheet, move it to the front"
     ]
+    notes = workbook([["About this file"], ["See the next sheet"]], [[3, 4]])
+    assert refusal(notes).startswith("data, sheet 's0', row 1, column 1: ")
     assert refusal(workbook([])).startswith("data: there are no rows of data")
 
 
