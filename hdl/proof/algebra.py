@@ -89,7 +89,7 @@ def _quotient(numerator: Number, denominator: Number) -> Number:
 Whole = NDArray[np.int64]
 
 
-class Units(NamedTuple):
+class _Arithmetic(NamedTuple):
     """A layer as arithmetic: a unit's score is `scale * (weights @ x) - threshold`."""
 
     weights: NDArray[np.int8]
@@ -97,13 +97,13 @@ class Units(NamedTuple):
     scale: int = 1
 
 
-def _units(network: Network) -> list[Units]:
+def _arithmetic(network: Network) -> list[_Arithmetic]:
     """With two copies, x[2k + 1] is x[2k], so the first of a pair can take both its weights."""
-    layers = [Units(layer.weights, layer.thresholds) for layer in network.layers]
+    layers = [_Arithmetic(layer.weights, layer.thresholds) for layer in network.layers]
     if copies_of(network) == 2:
         given, weights = layers[0].weights, np.zeros_like(layers[0].weights)
         weights[:, ::2] = np.where(given[:, ::2] == given[:, 1::2], given[:, ::2], 0)
-        layers[0] = Units(weights, layers[0].thresholds, scale=2)
+        layers[0] = _Arithmetic(weights, layers[0].thresholds, scale=2)
     return layers
 
 
@@ -127,7 +127,7 @@ class Redundancy:
         np.add.at(sums, self.group, (weights * self.sign).T)
         return sums.T
 
-    def after(self, layer: Units) -> "Redundancy":
+    def after(self, layer: _Arithmetic) -> "Redundancy":
         """Find the redundancy among the outputs of a layer that reads these inputs."""
         groups: dict[tuple[bytes, int], int] = {}
         facts = []
@@ -163,7 +163,7 @@ def check_plans(network: Network, plans: Sequence[LayerPlan]) -> None:
 
     reads = [*map(_inputs_read, plans), list(range(network.shape[-1]))]
     inputs = Redundancy(np.arange(1, network.inputs + 1), np.ones(network.inputs, np.int64))
-    for index, (units, plan) in enumerate(zip(_units(network), plans, strict=True)):
+    for index, (units, plan) in enumerate(zip(_arithmetic(network), plans, strict=True)):
         outputs = inputs.after(units)
         algebra = _LayerAlgebra(units, plan, reads[index], inputs)
         for unit in reads[index + 1]:
@@ -237,7 +237,9 @@ def _overflow_bits(adders: Iterable[Adder]) -> Iterator[int]:
 class _LayerAlgebra:
     """The equations of one layer's plan, which reads the inputs at the positions `read`."""
 
-    def __init__(self, layer: Units, plan: LayerPlan, read: list[int], inputs: Redundancy) -> None:
+    def __init__(
+        self, layer: _Arithmetic, plan: LayerPlan, read: list[int], inputs: Redundancy
+    ) -> None:
         self._layer = layer
         self._plan = plan
         self._read = np.array(read, np.intp)
