@@ -32,7 +32,8 @@ def test_the_first_core_is_the_one_that_build_takes(cli, tmp_path, monkeypatch, 
     first, cycles = fit["cores"][0], built["cycles_per_vector"]
     assert (fit["fits"], fit["reason"], fit["board"]) == (True, None, built["board"])
     assert (first["arch"], first["cycles_per_vector"], built["arch"]) == (arch, cycles, arch)
-    assert text.endswith(f"build would first try the {arch} core of {cycles} clocks a vector\n")
+    top = text.split("with the link")[1].splitlines()[1].split()
+    assert (top[0], top[-2:]) == (arch, [f"{cycles:,}", "yes"])
 
 
 def test_a_core_that_is_too_large_is_listed_with_its_excess(cli):

@@ -15,7 +15,8 @@ from .results import BoardSearch, TriedDesign
 
 def search_figure(search: BoardSearch) -> Figure:
     figure = new_figure(10, 4.8)
-    figure.suptitle(f"Designs that fit {search.board.name}", fontsize="medium")
+    rule = "The one chosen has the least cells x clocks within noise of the best accuracy"
+    figure.suptitle(f"Designs that fit {search.board.name}\n{rule}", fontsize="medium")
     left = figure.add_subplot(1, 2, 1)
     right = figure.add_subplot(1, 2, 2, sharey=left)
     _draw(left, search, attrgetter("cells"))

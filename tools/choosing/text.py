@@ -46,6 +46,7 @@ def search_lines(search: BoardSearch, data: Path, output: Path, board: str) -> I
             "the best accuracy."
         )
         yield f"  Its {chosen.accuracy:.2%} is a little optimistic, as the winner of a search."
+        yield "  To save another, give its --hidden, --copies and --encode thermometer:LEVELS."
     if search.untried:
         yield f"Not tried: {count(search.untried, 'design')}. A higher --effort tries more."
     command = ["threshnet", "build", str(output), "--board", board, "-o", "out"]

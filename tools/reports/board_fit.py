@@ -84,10 +84,8 @@ def fit_lines(fit: BoardFit) -> Iterator[str]:
     )
     if fit.reason:
         yield fit.reason[0].upper() + fit.reason[1:]
-    else:
-        first = fit.cores[0]
-        clocks = count(first.cycles_per_vector, "clock")
-        yield f"build would first try the {first.arch} core of {clocks} a vector"
+    elif fit.fits:
+        yield 'build tries the cores marked "yes" from the top, until one routes and meets timing'
 
 
 def _verdict(core: BoardCore, board: BoardInfo) -> str:
