@@ -42,6 +42,7 @@ _KINDS = "auto, binary, onehot, threshold[:T], thermometer[:K], thermometer:A,B,
 _SURELY_IMAGE, _MAYBE_IMAGE = 256, 64
 _NEAR_THE_ENDS = 0.85
 MAX_AUTOMATIC_CATEGORIES = 256
+_VARIED = "free text, ids or too many categories"
 # This many different values are accepted as categories, however few rows the table has.
 _FEW = 20
 # Numbers may come in a few units, such as g and kg. Many more are the letters of a code, as in 12F.
@@ -240,15 +241,17 @@ class Chooser:
         request, column = self._requests[index], self._columns[index]
         if not request.is_categorical:
             self._check_words(index, counts)
+            if _is_uncounted(counts):  # Merging so many spellings would take long.
+                self._skip(index, _VARIED)
+                return
         groups = merged(counts, keep_case=self._keep_case)
         categories = tuple(spellings[0] for spellings in groups)
         size, cells = len(categories), self._survey.rows - counts[MISSING]
         varied = size > max(_FEW, cells / 2) or (size == cells > 2 and self._has_id_name(index))
-        too_many = _is_uncounted(counts) or size > MAX_AUTOMATIC_CATEGORIES
         if size == 1:
             self._skip(index, "constant" if cells else "empty")
-        elif not request.is_categorical and (varied or too_many):
-            self._skip(index, "free text, ids or too many categories")
+        elif not request.is_categorical and (varied or size > MAX_AUTOMATIC_CATEGORIES):
+            self._skip(index, _VARIED)
         elif request.kind == "binary" and size > 2:
             raise self._refusal(
                 index, f"binary takes two values, not {quote(list(categories))}; choose onehot"
