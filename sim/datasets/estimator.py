@@ -1,7 +1,6 @@
 """`ThresholdClassifier`, the scikit-learn estimator."""
 
 import numbers
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..encoding import Bit, Encoding, Threshold
-from ..errors import InputError, missing_extra, quote
+from ..errors import InputError, missing_extra, quote, warn_caller
 from ..files import PathLike
 from ..model.network import ClassName, Network
 from ..rules import Resources
@@ -120,7 +119,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # Many tables have constant columns, and skipping those loses nothing.
         surprises = [note for note in notes if not note.startswith("Skipped as constant")]
         for line in (*source.warnings, *surprises, *seen.warnings):
-            warnings.warn(line, stacklevel=2)
+            warn_caller(line)
         self.network_ = trainer.fit(recipe, seen, resources).network
         self.classes_, self.notes_ = classes, tuple(notes)
         return self

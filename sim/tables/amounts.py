@@ -76,7 +76,7 @@ def amounts(block: Block, columns: Indices) -> Mask | None:
     return found if found.any() else None
 
 
-class Units:
+class UnitCheck:
     """Refuses a column whose numbers cannot be compared, such as $5 and €5, or 47% and 0.47."""
 
     def __init__(self, table: Table, columns: Indices) -> None:

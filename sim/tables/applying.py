@@ -19,7 +19,7 @@ from ..encoding.encoders import (
     number_category,
 )
 from ..errors import InputError, argument, quote
-from .amounts import Units
+from .amounts import UnitCheck
 from .cells import Finder, not_a_number, plain_number
 from .table import Block, Mask, Table, categories, first_true, numbers, some_rows
 
@@ -149,7 +149,7 @@ class _Numbers(_Columns[Numeric]):
         self._lows = np.full(len(self.encoders), np.inf)
         self._highs = np.full(len(self.encoders), -np.inf)
         self._rows = 0
-        self._units = Units(self._table, self.columns)
+        self._units = UnitCheck(self._table, self.columns)
         counts = np.array([len(each.cuts) for each in self.encoders], np.intp)
         # For each level of each column: the column, the level, and the input bit that it decides.
         self._sources = np.repeat(np.arange(len(counts)), counts)

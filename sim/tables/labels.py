@@ -204,16 +204,18 @@ class OneHotLabels(Labels):
             self._names = list(known if len(known) == count else range(count))
 
     def _cells(self, block: Block) -> Spellings:
-        values, _ = numbers(block, np.arange(self._column, self._table.width))
+        values, words = numbers(block, np.arange(self._column, self._table.width))
         ones = values == 1
         is_clear = (ones.sum(axis=1) == 1) & (ones | (values == 0) | (values == -1)).all(axis=1)
         is_missing = ~np.nan_to_num(values).any(axis=1) & self._optional
         if not (is_clear | is_missing).all():
             row = int((is_clear | is_missing).argmin())
+            advice = "give each row a single 1 among 0s, or give the labels as one column"
+            if words is not None and words[row].all() and block.rows[row] == 1:
+                advice = f"if the row names them, give {argument('labels_one_hot', self.width)}"
             raise InputError(
                 f"{self._table.source}, row {block.rows[row]}: the {self.width:,} label columns "
-                "are not one-hot; give each row a single 1 among 0s, or give the labels as one "
-                "column"
+                f"are not one-hot; {advice}"
             )
         return [*map(str, self._names), MISSING], np.where(is_clear, ones.argmax(1), len(ones.T))
 

@@ -1,7 +1,6 @@
 """Encoding rows that are given in Python: arrays, lists, dicts and data frames."""
 
 import numbers
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,15 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..encoding.encoders import ClassName, Encoding
-from ..errors import InputError, quote
+from ..errors import InputError, quote, warn_caller
 from ..words import Signs
 from .cells import Notation, Places, plain_number
 from .columns import Dataset
-from .readers.layout import choose_notation
+from .readers.layout import JUDGED_ROWS, choose_notation
 from .table import BLOCK_CELLS, Block, Spellings, Table
 
 _SOURCE = "the data"
-_JUDGED_ROWS = 500
 _SHAPE = "give a list of rows, or an array with a row for each sample"
 
 
@@ -38,7 +36,7 @@ def encode_rows(rows: object, encoding: Encoding, classes: Sequence[ClassName] |
         # Only its values show that a column too many is the label, and not a mistake.
         dataset.labels(None, len(signs), classes).indices(classes)
     for line in dataset.warnings():
-        warnings.warn(line, stacklevel=3)
+        warn_caller(line)
     return signs
 
 
@@ -111,7 +109,7 @@ def _array(rows: Any) -> NDArray[Any]:
 def _blocks(table: Table, cells: NDArray[Any]) -> Iterator[Block]:
     notation, step = None, max(1, BLOCK_CELLS // max(cells.shape[1], 1))
     if cells.dtype == object:
-        head = [[c.strip() if isinstance(c, str) else "" for c in r] for r in cells[:_JUDGED_ROWS]]
+        head = [[c.strip() if isinstance(c, str) else "" for c in r] for r in cells[:JUDGED_ROWS]]
         mark, grouped = choose_notation(head, ",")
         notation = Notation(table.place, mark, grouped=grouped)
     for start in range(0, len(cells), step):

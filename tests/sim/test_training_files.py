@@ -88,6 +88,13 @@ def test_a_header_names_one_hot_classes_in_its_order():
     assert predict_file(network, save("unlabelled", BITS, header=inputs)).accuracy is None
 
 
+def test_a_file_of_one_hot_labels_with_a_header_asks_for_the_option():
+    Path("y").write_text(pd.DataFrame(ONE_HOT, columns=NAMES).to_csv(index=False))
+    with pytest.raises(InputError, match=r"y, row 1: .* give `labels_one_hot=3`"):
+        train_file(save("x", BITS), labels="y", **QUICK)
+    assert train_file("x", labels="y", labels_one_hot=3, **QUICK).network.classes == tuple(NAMES)
+
+
 @pytest.mark.parametrize("cells", [(1, 1, 0), (0, 0, 0), (0, 2, 0), (0.9, 0.1, 0), (1, np.nan, 0)])
 def test_a_row_that_is_not_one_hot_is_named(cells):
     labels = ONE_HOT.astype(float)

@@ -22,7 +22,7 @@ _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ":
 _JUDGED_LINES, _JUDGED_CELLS = 60, 200
 _LINES_OF_A_ROW = 50
 _SINGLE_QUOTED = re.compile(r"(^|[,;|\t]) *'[^'\n]*' *($|[,;|\t])")
-_JUDGED_ROWS = 500
+JUDGED_ROWS = 500
 _MOST_TITLES, _MOST_WIDE_TITLES = 100, 20
 _COMMENT = re.compile(r"#+[ \n]")
 _EXCEL_SEPARATOR = re.compile(r'"?sep=([\t!#-/:-@|~^ ])"?[,;\t ]*\n', re.IGNORECASE)
@@ -92,7 +92,7 @@ def find_layout(source: str, lines: list[str], hints: Hints, *, is_sheet: bool =
             dialect = Dialect(";", dialect.quote)
     rows = [
         row._replace(cells=[cell.strip() for cell in row.cells])
-        for row in islice(dialect.rows(source, lines), _JUDGED_ROWS)
+        for row in islice(dialect.rows(source, lines), JUDGED_ROWS)
     ]
     if not rows:
         raise no_data(source)

@@ -7,10 +7,8 @@ from typing import Any
 from ...errors import InputError, missing_extra, quote
 from ..cells import GAP, Notation, as_text
 from ..table import BLOCK_CELLS, Block, Table, check_size, no_data
-from .layout import choose_notation
+from .layout import JUDGED_ROWS, choose_notation
 from .streams import Stream, check_unpacked, damaged, has_nul
-
-_JUDGED_ROWS = 500
 
 
 def read_parquet(stream: Stream) -> Table:
@@ -74,7 +72,7 @@ def _blocks(table: Table, file: Any, columns: list[int]) -> Iterator[Block]:
                 if line.count(GAP) >= table.width:
                     raise has_nul(f"{table.source}, row {row}")
             if notation is None:
-                head = [line.split(GAP) for line in lines[:_JUDGED_ROWS]]
+                head = [line.split(GAP) for line in lines[:JUDGED_ROWS]]
                 notation = Notation(table.place, grouped=choose_notation(head, ",", ".")[1])
             yield notation.block_of_lines(rows, lines)
             start += len(batch)
