@@ -61,8 +61,9 @@ def test_the_winner_is_what_train_and_info_say_that_it_is(cli):
     sizes = [x["cells"] * x["cycles_per_vector"] for x in designs if x["accuracy"] >= enough]
     assert chosen["accuracy"] >= enough > 0.85
     assert chosen["cells"] * chosen["cycles_per_vector"] == min(sizes)
-    # The search starts from 48 inputs and 32 units, and this table needs far less.
-    assert np.prod(network.shape) <= 48 * 32 / 4
+    # The search starts from 32 units on the usual encoding, and this table needs far less.
+    (start,) = (x for x in designs if (x["levels"], x["copies"], x["shape"][1]) == (None, 1, 32))
+    assert min(sizes) <= start["cells"] * start["cycles_per_vector"] / 2
 
     options = {
         "hidden": chosen["shape"][1:-1],

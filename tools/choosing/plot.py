@@ -48,4 +48,4 @@ def _draw(axes: Axes, search: BoardSearch, cost: Callable[[TriedDesign], int]) -
         if each.accuracy > before:
             name, point = shape_text(each.shape), (cost(each), each.accuracy)
             axes.annotate(name, point, (-5, 3), textcoords="offset points", ha="right", size=7)
-    axes.margins(x=0.13, y=0.07)
+    axes.margins(x=0.17, y=0.07)
