@@ -14,6 +14,9 @@ Signs = NDArray[np.int8]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 WORD_BITS = 64
+_DOUBLED_OCTETS = np.array(
+    [sum(3 << 2 * bit for bit in range(8) if octet >> bit & 1) for octet in range(256)], np.uint16
+)
 
 
 def word_count(bits: int) -> int:
@@ -32,6 +35,14 @@ def read_only(array: NDArray[Scalar]) -> NDArray[Scalar]:
     view = (array if array.flags.c_contiguous and array.flags.aligned else array.copy()).view()
     view.flags.writeable = False
     return view
+
+
+def repeat_bits(packed: Packed, width: int, copies: int) -> Packed:
+    """Rows of `width` bits with each bit once, or twice side by side."""
+    if copies == 1:
+        return packed
+    words = _DOUBLED_OCTETS[np.ascontiguousarray(packed).view(np.uint8)].view(np.uint64)
+    return np.ascontiguousarray(words[:, : word_count(2 * width)])
 
 
 def unpack_signs(packed: Packed, width: int) -> Signs:

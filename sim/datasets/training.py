@@ -244,6 +244,12 @@ class FileTraining:
         fit = self.trainer.fit(recipe, seen, resources)
         network = self._finished(fit.network)
         guessed = label_notes(source) if self._given("label") is None else ()
+        if recipe.setup.copies is None and network.inputs > seen.encoding.width:
+            encoding_notes = [
+                *encoding_notes,
+                "Two copies of each bit, which let a unit ignore it, did better in a rehearsal; "
+                f"for one, give {argument('copies', 1)}",
+            ]
         noticed = (line for rows in sets.values() for line in rows.warnings)
         return FileFit(
             **vars(replace(fit, network=network)),

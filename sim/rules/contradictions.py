@@ -17,7 +17,7 @@ def without_opposites(samples: Samples, setup: Setup) -> Samples:
 
     That is done only for N-1 with odd N, which always gives opposite patterns opposite answers.
     """
-    if not setup.is_neuron or setup.inputs % 2 == 0:
+    if not setup.is_neuron or setup.inputs % 2 == 0 or setup.copies == 2:
         return samples
     turned = samples.patterns[:, :1] & np.uint64(1)
     patterns = turned * pack(np.ones((1, setup.inputs), bool))

@@ -43,6 +43,12 @@ def choose_rule(name: str | None, setup: Setup, **options: Any) -> Rule:
     """The named rule, or else the default for this setup, with these options set."""
     name = _default_rule(setup, options) if name is None else name
     check_choice(argument("rule"), name, RULES)
+    if not _takes_copies(RULES[name], setup):
+        remedy = f"leave out {argument('pairs')} and " * bool(setup.pairs)
+        raise InputError(
+            f"{name} cannot train inputs that are presented twice; "
+            f"{remedy}use the rule {StraightThrough.name}, or give {argument('copies', 1)}"
+        )
     if not _accepts(RULES[name], setup.kind, options):
         raise InputError(_refusal(RULES[name], setup, options))
     rule = replace(RULES[name], **options)
@@ -63,7 +69,7 @@ def _default_rule(setup: Setup, options: Collection[str]) -> str:
     """The rule that stores most. Grouped labels and counters, though, imply a Hebbian rule."""
     if "counter_bits" in options:
         return hebbian_name(setup)
-    if setup.hidden is not None or setup.classes > 2:
+    if setup.hidden is not None or setup.classes > 2 or (setup.copies == 2 and setup.is_neuron):
         return StraightThrough.name
     is_preferred = {
         Hebb.name: setup.groups is not None,
@@ -79,10 +85,14 @@ def _accepts(rule: Rule, kind: Kind, options: Collection[str]) -> bool:
     return kind in rule.builds and rule.options(kind).keys() >= set(options)
 
 
+def _takes_copies(rule: Rule, setup: Setup) -> bool:
+    return (setup.copies or 1) <= rule.most_copies
+
+
 def _suits(rule: Rule, setup: Setup, options: Collection[str]) -> bool:
     """Whether the rule takes these options and this network, at its size."""
     with suppress(InputError):
-        if _accepts(rule, setup.kind, options):
+        if _accepts(rule, setup.kind, options) and _takes_copies(rule, setup):
             rule.check(setup)
             return True
     return False

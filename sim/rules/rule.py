@@ -30,7 +30,7 @@ from ..model.faults import NO_FAULTS, Faults
 from ..model.layer import Layer
 from ..model.network import Network
 from ..progress import Progress
-from ..words import Packed, Signs, slices
+from ..words import Packed, Signs, repeat_bits, slices
 
 if TYPE_CHECKING:
     from ..kernels.trials import Draws
@@ -54,6 +54,8 @@ class Setup:
 
     The network is N-2L-1 if `pairs` gives L, and else one with `hidden` layers, if any. The two
     units of a pair share a row of weights, unless `free_rows` is set.
+    With 2 `copies`, the network takes each of the `inputs` twice, though samples and `shape` count
+    it once. None leaves the number to the rule.
     With `scores`, that is the network's output.
     `epsilon` is the fraction of samples that may be wrong. `faults` strike after training, and
     only in trials. `seed` and `trial` select the random stream that a rule draws from.
@@ -190,13 +192,20 @@ class Samples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def errors(self, network: Network) -> int:
-        """How many of the samples a network with one output bit, or an argmax, gets wrong."""
+    def take(self, rows: NDArray[np.int64]) -> "Samples":
+        return Samples(self.patterns[rows], self.labels[rows])
+
+    def errors(self, network: Network, copies: int = 1) -> int:
+        """How many of the samples a network with one output bit, or an argmax, gets wrong.
+
+        The network takes so many `copies` of each bit.
+        """
         *hidden, last = network.layers
         rows = min(_OUTPUTS_AT_ONCE // max(network.shape), _SCORES_AT_ONCE // last.units)
         errors = 0
         for part in slices(len(self), rows):
-            bits, labels = self.patterns[part], self.labels[part]
+            bits = repeat_bits(self.patterns[part], network.inputs // copies, copies)
+            labels = self.labels[part]
             for layer in hidden:
                 bits = layer.fire(bits)
             if network.output == "argmax":
@@ -250,6 +259,7 @@ class Rule(ABC):
 
     name: ClassVar[str]
     builds: ClassVar[tuple[Kind, ...]]
+    most_copies: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
         check_options(self)
@@ -280,6 +290,10 @@ class Rule(ABC):
         A slow rule overrides this, to report progress and to keep the time limit.
         """
         return self.fit(samples, setup), False
+
+    def choose_copies(self, samples: Samples, setup: Setup, resources: Resources) -> int:
+        """How many copies of each input to train with. It leaves most of the time for `train`."""
+        return 1
 
     def trial_kernel(self, setup: Setup) -> TrialKernel | None:
         """A fast way to run whole trials, faults included, that never holds all their samples."""

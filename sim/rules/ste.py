@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Self
 
-from ..errors import InputError, check_below, check_between, check_integer
+from ..errors import InputError, argument, check_below, check_between, check_integer
 from ..model.network import Network
 from .rule import MAX_SWEEPS, Resources, Rule, Samples, Setup, option
 
@@ -25,6 +25,13 @@ _MOST_UPDATES = 2 * 10**10
 _MOST_DROPOUT = 0.5
 _ESSENTIAL_INPUTS = 64
 
+# A rehearsal has this share of the usual steps, and of the time limit.
+_REHEARSAL_SHARE = 1 / 8
+# Rehearsals are judged on a quarter of the rows, up to this many.
+_MOST_JUDGING_ROWS = 1 << 12
+# Two copies must be right on this share of those rows more, and by this many standard deviations.
+_LEAST_GAIN, _LEAST_DEVIATIONS = 0.01, 2
+
 
 @dataclass(frozen=True)
 class StraightThrough(Rule):
@@ -32,6 +39,7 @@ class StraightThrough(Rule):
 
     name = "ste"
     builds = ("neuron", "hidden", "classes")
+    most_copies = 2
 
     epochs: int | None = option(None, check_integer, 1, MAX_SWEEPS)
     learning_rate: float | None = option(None, check_between, 0, 10)
@@ -75,6 +83,35 @@ class StraightThrough(Rule):
             resources.progress(note)
         return descent.best, descent.hurried
 
+    def choose_copies(self, samples: Samples, setup: Setup, resources: Resources) -> int:
+        """Rehearse both briefly. Take 2, which cost more, only if clearly better on unseen rows."""
+        from .ste_descent import generator
+
+        rule = self.with_defaults(setup, len(samples))
+        usual = StraightThrough()._steps(setup, len(samples))
+        steps = min(math.ceil(_REHEARSAL_SHARE * usual), self._steps(setup, len(samples)))
+        order = generator(setup).permutation(len(samples))
+        judging = min(len(samples) // 4, _MOST_JUDGING_ROWS)
+        unseen = samples.take(order[:judging])
+        seen = samples.take(order[judging:][: steps * _BATCH_SAMPLES])
+        rule = replace(rule, epochs=-(-steps // _batch_count(len(seen))))
+        limit = _REHEARSAL_SHARE * resources.time_limit
+
+        def errors(copies: int) -> int:
+            descent, notes = rule._start(seen, replace(setup, copies=copies), limit)
+            for note in notes:
+                resources.progress(f"trying {argument('copies', copies)}, {note}")
+            return unseen.errors(descent.best, copies)
+
+        def is_clear_gain(before: int, after: int) -> bool:
+            noise = _LEAST_DEVIATIONS * math.sqrt(before + after)
+            return before - after > max(noise, _LEAST_GAIN * judging)
+
+        # A rehearsal is left out where not even a perfect result would decide.
+        if not is_clear_gain(judging, 0) or not is_clear_gain(single := errors(1), 0):
+            return 1
+        return 2 if is_clear_gain(single, errors(2)) else 1
+
     def _start(
         self, samples: Samples, setup: Setup, limit: float
     ) -> "tuple[Descent, Iterator[str]]":
@@ -84,8 +121,11 @@ class StraightThrough(Rule):
         descent = Descent(samples, setup, limit)
         return descent, descent.run(_batch_count(len(samples)), **options)
 
+    def _steps(self, setup: Setup, samples: int) -> int:
+        return (self.epochs or _usual_epochs(setup, samples)) * _batch_count(samples)
+
     def work(self, setup: Setup, samples: int) -> int:
-        steps = (self.epochs or _usual_epochs(setup, samples)) * _batch_count(samples)
+        steps = self._steps(setup, samples)
         batch = min(samples, _BATCH_SAMPLES)
         step = 6 * 10**6 * (len(setup.shape) - 1)
         return steps * (step + batch * (100 * sum(setup.shape) + 8 * _weights(setup)))

@@ -16,7 +16,7 @@ from ..kernels.trials.draws import stream_words
 from ..model.bits import CHUNK_ENTRIES, unpack
 from ..model.layer import Layer
 from ..model.network import Network
-from ..words import Packed, slices
+from ..words import Packed, repeat_bits, slices
 from .rule import Samples, Setup
 
 Reals = NDArray[np.float64]
@@ -31,8 +31,6 @@ SLOPE_REACH = 1.5
 # One bit fewer than float32's mantissa has, which leaves room for rounding each term up.
 _EXACT_BITS = 23
 _FINEST_EXPONENT = -40
-_FIRST_WEIGHTS = 0.1
-_WEIGHT_DECAY = 0.03
 _GAIN_PACE = 0.2
 _MOST_LOG_GAIN = 3
 _CHECKPOINTS = 20
@@ -40,17 +38,37 @@ _CHECKED_ROWS = 1 << 14
 _STEPS_A_NOTE = 200
 
 
+class _Latent(NamedTuple):
+    """How the real numbers behind weights start, shrink, and are read as signs."""
+
+    spread: float
+    decay: float
+    gap: float
+
+
+# By the copies of an input. With two, a strong decay draws into the gap, and so to the weight 0,
+# every number that the gradient does not steadily push out of it.
+_LATENT = {1: _Latent(0.1, 0.03, 0), 2: _Latent(1, 0.3, 0.5)}
+
+
 class Parameter:
-    """An array that Adam moves, with its latest gradient and the signs of its values."""
+    """An array that Adam moves, with its latest gradient and the signs of its values.
+
+    A value within the `gap` around 0 has the sign 0.
+    """
 
     def __init__(
-        self, values: NDArray[np.floating], bound: float = math.inf, decay: float = 0
+        self,
+        values: NDArray[np.floating],
+        bound: float = math.inf,
+        decay: float = 0,
+        gap: float = 0,
     ) -> None:
         self.values = values.astype(np.float32)
-        self.signs = np.where(self.values > 0, np.float32(1), np.float32(-1))
+        self.signs = (self.values > gap).astype(np.float32) - (self.values <= -gap)
         self.gradient = np.zeros_like(self.values)
         self._moments = np.zeros((2, values.size), np.float32)
-        self._bound, self._decay = np.float32(bound), decay
+        self._limits, self._decay = (np.float32(bound), np.float32(gap)), decay
 
     def step(self, rate: float, number: int) -> None:
         """Take the step with this number, counted from 1."""
@@ -58,7 +76,7 @@ class Parameter:
         mean, square = self._moments
         values, signs, gradient = self.values.ravel(), self.signs.ravel(), self.gradient.ravel()
         kept = np.float32(1 - rate * self._decay)
-        adam_step(values, signs, gradient, mean, square, np.float32(debiased), kept, self._bound)
+        adam_step(values, signs, gradient, mean, square, np.float32(debiased), kept, *self._limits)
 
 
 class _Activations(NamedTuple):
@@ -75,17 +93,19 @@ class Model:
 
     It sees +-1 inputs less their `centre`. A hidden unit fires if
     (field - mean) / deviation + bias > 0. The logits are scale * field + bias, with one scale for
-    all; a single logit stands against a fixed 0.
+    all; a single logit stands against a fixed 0. With 2 `copies`, the first layer's weights may
+    also be 0.
     """
 
-    def __init__(self, shape: tuple[int, ...], centre: Floats, rng: np.random.Generator) -> None:
-        self.centre = centre
-        self.weights = [
-            Parameter(
-                rng.uniform(-_FIRST_WEIGHTS, _FIRST_WEIGHTS, (units, inputs)), 1, _WEIGHT_DECAY
-            )
-            for inputs, units in pairwise(shape)
-        ]
+    def __init__(
+        self, shape: tuple[int, ...], centre: Floats, rng: np.random.Generator, copies: int = 1
+    ) -> None:
+        self.centre, self.copies = centre, copies
+        self.weights: list[Parameter] = []
+        for inputs, units in pairwise(shape):
+            spread, decay, gap = _LATENT[1 if self.weights else copies]
+            values = rng.uniform(-spread, spread, (units, inputs))
+            self.weights.append(Parameter(values, 1, decay, gap))
         self.biases = [Parameter(np.zeros(units)) for units in shape[1:]]
         self.log_gain = Parameter(np.zeros(1), _MOST_LOG_GAIN)
         # N-1 has the threshold 0 under every rule.
@@ -152,22 +172,36 @@ def _chances(logits: Floats) -> Floats:
 
 
 def fold(model: Model, patterns: Packed) -> Network:
-    """The model as a network, with batch norm's means and deviations taken over `patterns`."""
-    layers = []
+    """The model as a network, with batch norm's means and deviations taken over `patterns`.
+
+    The patterns have each bit once. Two copies of the inputs double the first layer's fields.
+    """
+    layers, copies = [], model.copies
+    patterns = repeat_bits(patterns, len(model.centre), copies)
     for weights, bias in zip(model.weights[:-1], model.biases[:-1], strict=True):
-        mean, variance = _field_moments(Layer(weights.signs, np.zeros(len(bias.values))), patterns)
-        cuts = mean - bias.values * np.sqrt(variance + VARIANCE_FLOOR)
-        layers.append(_cut_layer(weights.signs, cuts))
-        patterns = layers[-1].fire(patterns)
+        signs = _binary(weights.signs, copies)
+        mean, variance = _field_moments(Layer(signs, np.zeros(len(signs))), patterns)
+        cuts = mean - bias.values * np.sqrt(variance + copies**2 * VARIANCE_FLOOR)
+        layers.append(_cut_layer(signs, cuts))
+        patterns, copies = layers[-1].fire(patterns), 1
 
     signs = model.weights[-1].signs
     offsets = model.biases[-1].values.astype(np.float64) / model.scale
     if not layers:  # Otherwise batch norm has removed the centre, along with the mean.
         offsets -= signs @ model.centre
+    signs, offsets = _binary(signs, copies), copies * offsets
     if len(signs) == 1:
         return Network([*layers, _cut_layer(signs, -offsets)])
     thresholds, tie_order = _split_offsets(offsets, signs.shape[1])
     return Network([*layers, Layer(signs, thresholds)], "argmax", tie_order=tie_order)
+
+
+def _binary(signs: Floats, copies: int) -> Floats:
+    """A weight of +-1 for each copy of each input. A sign of 0 becomes +1 and -1."""
+    if copies == 1:
+        return signs
+    pairs = np.stack([signs >= 0, signs > 0], axis=2).reshape(len(signs), -1)
+    return np.where(pairs, np.float32(1), np.float32(-1))
 
 
 def _field_moments(layer: Layer, patterns: Packed) -> tuple[Reals, Reals]:
@@ -199,6 +233,10 @@ def _split_offsets(offsets: Reals, inputs: int) -> tuple[Reals, list[int]]:
     return -whole, tie_order
 
 
+def generator(setup: Setup) -> np.random.Generator:
+    return np.random.default_rng(stream_words(setup.seed, setup.trial, RULE_STREAM, 4))
+
+
 class Descent:
     """One training, on samples that stay packed.
 
@@ -215,16 +253,15 @@ class Descent:
     def __init__(self, samples: Samples, setup: Setup, time_limit: float) -> None:
         self._started = time.monotonic()
         self._samples, self._setup, self._time_limit = samples, setup, time_limit
-        entropy = stream_words(setup.seed, setup.trial, RULE_STREAM, 4)
-        self._rng = np.random.default_rng(entropy)
+        self._rng = generator(setup)
         self._checked = samples
         if len(samples) > _CHECKED_ROWS:
             rows = self._rng.choice(len(samples), _CHECKED_ROWS, replace=False)
-            self._checked = Samples(samples.patterns[rows], samples.labels[rows])
+            self._checked = samples.take(rows)
         centre = np.zeros(setup.inputs, np.float32)
         if not setup.is_neuron:  # N-1 has no threshold that could take up the shift.
             centre = _input_means(self._checked.patterns, setup.inputs)
-        self._model = Model(setup.shape, centre, self._rng)
+        self._model = Model(setup.shape, centre, self._rng, setup.copies or 1)
         self._output_labels = np.arange(setup.classes) if setup.classes > 2 else np.ones(1)
         self._fewest_errors = math.inf
         self.hurried = False
@@ -274,7 +311,7 @@ class Descent:
 
     def _keep_if_best(self) -> None:
         network = fold(self._model, self._checked.patterns)
-        errors = self._checked.errors(network)
+        errors = self._checked.errors(network, self._model.copies)
         if errors <= self._fewest_errors:
             self.best, self._fewest_errors = network, errors
 

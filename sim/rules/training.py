@@ -23,6 +23,8 @@ from .rule import LabelModel, Resources, Rule, Samples, Setup
 
 Status = Literal["solved", "impossible", "out of budget", "unsolved"]
 
+_AN_INSTANT = 1e-9
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -161,6 +163,9 @@ def train_packed(
     """Try the rules in turn while errors can be mended and time remains. Return the best fit."""
     first, *rivals = rules
     deadline = time.monotonic() + resources.time_limit
+    if setup.copies is None:
+        setup = replace(setup, copies=first.choose_copies(samples, setup, resources))
+        resources = resources._replace(time_limit=max(deadline - time.monotonic(), _AN_INSTANT))
     best = _fit(samples, first, setup, resources)
     goal = max(best.contradictions, setup.allowed_errors(len(samples)))
     for rival in rivals:
@@ -173,7 +178,7 @@ def train_packed(
 
 def _fit(samples: Samples, rule: Rule, setup: Setup, resources: Resources) -> Fit:
     """Train by one rule, record the provenance, and count the errors of the resulting network."""
-    count = len(samples)
+    count, copies = len(samples), setup.copies or 1
     rule.check_samples(setup, count)
     if setup.groups:
         setup.check_divisible(count)
@@ -183,9 +188,10 @@ def _fit(samples: Samples, rule: Rule, setup: Setup, resources: Resources) -> Fi
     provenance = {"rule": rule.name, **rule.provenance(setup, count), "samples": count}
     # Scores have no order of ties: the first of the best wins.
     tie_order = None if setup.scores else network.tie_order
-    network = network.replace(provenance=provenance, tie_order=tie_order)
+    encoding = Encoding([Bit()] * setup.inputs, copies=copies) if copies > 1 else None
+    network = network.replace(provenance=provenance, tie_order=tie_order, encoding=encoding)
 
-    errors, allowed, reason = samples.errors(network), setup.allowed_errors(count), None
+    errors, allowed, reason = samples.errors(network, copies), setup.allowed_errors(count), None
     if setup.scores:
         network = network.replace(output="scores")
     status: Status = "impossible"

@@ -455,7 +455,7 @@ def _is_uncounted(counter: Counter[Category]) -> bool:
 
 def _default_levels(numeric_columns: int) -> int:
     """A thermometer's levels: 4, or up to 16 if there are few numeric columns."""
-    return min(max(128 // max(numeric_columns, 1), 4), 16)
+    return min(max(512 // max(numeric_columns, 1), 4), 16)
 
 
 def _quantile_levels(values: NDArray[np.float64], count: int) -> tuple[float, ...]:

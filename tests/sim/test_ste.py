@@ -28,8 +28,8 @@ def clusters(classes, rows, inputs=40, seed=0):
     return np.where(flipped, -centres[y], centres[y]), y
 
 
-def random_model(shape, rng):
-    model = Model(shape, (rng.integers(-8, 9, shape[0]) / 8).astype(np.float32), rng)
+def random_model(shape, rng, copies=1):
+    model = Model(shape, (rng.integers(-8, 9, shape[0]) / 8).astype(np.float32), rng, copies)
     for bias in model.biases:
         bias.values[:] = rng.normal(0, 0.7, len(bias.values))
     return model
@@ -72,10 +72,11 @@ def test_gradients_are_those_of_the_surrogate(shape):
             array[position] -= 1e-7
 
 
-def test_a_step_is_adam_with_decay_and_a_bound():
+@pytest.mark.parametrize("gap", [0, 0.5])
+def test_a_step_is_adam_with_decay_and_a_bound(gap):
     rng = np.random.default_rng(2)
     values, mean, square = rng.uniform(-1, 1, (5, 37)), 0, 0
-    parameter = Parameter(values, bound=1, decay=0.1)
+    parameter = Parameter(values, bound=1, decay=0.1, gap=gap)
     for number in range(1, 9):
         parameter.gradient[:] = slope = rng.normal(size=values.shape)
         parameter.step(0.2, number)
@@ -83,7 +84,7 @@ def test_a_step_is_adam_with_decay_and_a_bound():
         move = mean / (1 - 0.9**number) / np.sqrt(square / (1 - 0.999**number))
         values = np.clip(0.98 * values - 0.2 * move, -1, 1)
     np.testing.assert_allclose(parameter.values, values, atol=1e-5)
-    np.testing.assert_array_equal(parameter.signs, np.sign(values))
+    np.testing.assert_array_equal(parameter.signs, np.sign(values) * (np.abs(values) > gap))
 
 
 @pytest.mark.parametrize("units", [1, 64, 3000])
@@ -100,9 +101,11 @@ def test_products_are_exact_so_that_threads_cannot_change_them(units, size):
 
 @pytest.mark.parametrize("shape", [(8, 5), (7, 12, 1), (8, 12, 9, 6), (8, 6, 6, 1)])
 @pytest.mark.parametrize("bias", ["random", "zero", "huge", "halves"])
-def test_folding_keeps_every_bit_of_the_float_model(shape, bias):
+@pytest.mark.parametrize("copies", [1, 2])
+def test_folding_keeps_every_bit_of_the_float_model(shape, bias, copies):
     rng = np.random.default_rng(4)
-    model, x = random_model(shape, rng), every_input(shape[0])
+    model, x = random_model(shape, rng, copies), every_input(shape[0])
+    assert len(np.unique(model.weights[0].signs)) == 1 + copies
     for values in (b.values for b in model.biases):
         # Zero puts fields exactly on their cuts, and makes classes tie.
         values *= {"random": 1, "zero": 0, "huge": 1e30, "halves": 1}[bias]
@@ -110,7 +113,7 @@ def test_folding_keeps_every_bit_of_the_float_model(shape, bias):
         model.biases[-1].values[:] = rng.integers(-2, 3, shape[-1]) / 2
     network = fold(model, pack(x))
 
-    h = x.astype(float) - model.centre
+    h, x = x.astype(float) - model.centre, x.repeat(copies, axis=1)
     for index, bits in enumerate(network.trace(x)[:-1]):
         z = normalised(h @ model.weights[index].signs.T) + model.biases[index].values
         h = np.where(z > 0, 1.0, -1.0)
@@ -148,6 +151,7 @@ def test_learns_from_rows_sorted_by_label(classes, hidden, shape):
         (every_input(3), [2, 0, 0, 0, 1, 1, 1, 1], 0),
     ],
 )
+@pytest.mark.filterwarnings("ignore:y counts classes from 0")
 def test_tiny_sets(x, y, errors):
     fit = train(x, y, hidden=[16], epochs=400)
     assert (fit.errors, fit.contradictions) == (errors, errors)

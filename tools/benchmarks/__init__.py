@@ -28,6 +28,7 @@ _SUITES = {
     "start": _Suite("commands", "run_start"),
     "table": _Suite("commands", "run_table"),
     "scaling": _Suite("resources", "run_scaling"),
+    "accuracy": _Suite("accuracy", peers=("sklearn",)),
     "rules": _Suite("rules"),
     "anneal": _Suite("storage", "run_epoch"),
     "storage": _Suite("storage", "run_loads"),

@@ -104,8 +104,8 @@ def bench(
         option(
             "NAME[,NAME...]",
             "Run only these: cpu (layer, trials, threads, predict, memory), start, table, "
-            "scaling, rules, anneal, storage, filled, backprop, sweep, mutation or chip (area, "
-            "clock, pairs, estimates, export, icarus, link, line).",
+            "scaling, accuracy, rules, anneal, storage, filled, backprop, sweep, mutation or chip "
+            "(area, clock, pairs, estimates, export, icarus, link, line).",
         ),
     ] = None,
     quick: Annotated[bool, switch("--quick", "Small sizes, one round: rough figures.")] = False,

@@ -21,12 +21,14 @@ def adam_step(
     rate: np.float32,
     kept: np.float32,
     bound: np.float32,
+    gap: np.float32,
 ) -> None:
     """Multiply flat `values` by `kept`, step them, clip them to +-`bound`, and write their signs.
 
-    `rate` includes Adam's correction for moments that start at 0.
+    `rate` includes Adam's correction for moments that start at 0. A value above -`gap` and up to
+    `gap` gets the sign 0, so with no gap there are only two signs.
     """
-    one, floor = np.float32(1), np.float32(_FLOOR)
+    floor = np.float32(_FLOOR)
     mean_share, square_share = np.float32(1 - MEAN_DECAY), np.float32(1 - SQUARE_DECAY)
     for i in range(len(values)):
         slope = gradient[i]
@@ -36,4 +38,4 @@ def adam_step(
         value = bound if value > bound else value
         value = -bound if value < -bound else value
         mean[i], square[i], values[i] = new_mean, new_square, value
-        signs[i] = one if value > 0 else -one
+        signs[i] = np.float32(value > gap) - np.float32(value <= -gap)
