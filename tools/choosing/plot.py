@@ -44,8 +44,11 @@ def _draw(axes: Axes, search: BoardSearch, cost: Callable[[TriedDesign], int]) -
     point = cost(chosen), chosen.accuracy
     label = f"chosen, {shape_text(chosen.shape)}"
     axes.plot(*point, "o", color=COLOURS[1], markersize=12, fillstyle="none", label=label)
-    for each, before in zip(designs, [-1.0, *front], strict=False):
-        if each.accuracy > before:
+    # A step of the front is named only if its name has room above the last one.
+    named, room = -1.0, (best - min(each.accuracy for each in designs)) / 30
+    for each, height in zip(designs, front, strict=True):
+        if each.accuracy == height > named + room:
+            named = each.accuracy
             name, point = shape_text(each.shape), (cost(each), each.accuracy)
             axes.annotate(name, point, (-5, 3), textcoords="offset points", ha="right", size=7)
     axes.margins(x=0.17, y=0.07)
