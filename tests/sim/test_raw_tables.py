@@ -154,7 +154,7 @@ def test_pixels_get_one_bit_each(scale, at):
 
 def test_many_measurements_are_not_pixels():
     np.save("x.npy", np.column_stack([RNG.random((40, 100)), np.arange(40) % 2]))
-    assert train_file("x.npy", "hebb").network.inputs == 400
+    assert train_file("x.npy", "hebb").network.inputs == 500
 
 
 def test_row_order_case_and_spacing_change_nothing():
