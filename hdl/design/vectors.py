@@ -10,6 +10,7 @@ field by 2, so it shows on only one side of the boundary.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import chain, islice
 
 import numpy as np
@@ -253,9 +254,12 @@ class _BoundarySearch:
         self._depth = depth
         self._pool = pool
         self._rng = rng
-        self._weights = [
-            layer.weights.astype(np.float64) for layer in self._network.layers[: depth + 1]
-        ]
+
+    @cached_property
+    def _weights(self) -> list[NDArray[np.float64]]:
+        """Made at first use, since the first layer seldom leaves anything to search for."""
+        layers = self._network.layers[: self._depth + 1]
+        return [layer.weights.astype(np.float64) for layer in layers]
 
     def run(self) -> Iterator[Signs]:
         """Yield the vectors that each step finds, if any."""

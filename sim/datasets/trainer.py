@@ -13,7 +13,7 @@ from ..errors import InputError, argument, naming, quote
 from ..files import PathLike
 from ..kernels.runtime.threefry import LABEL_STREAM
 from ..model.bits import pack
-from ..model.network import ClassName, Network, encoding_of
+from ..model.network import ClassName, Network, copies_of, encoding_of
 from ..progress import Progress
 from ..rules import Fit, Resources, Samples, Setup, given_options
 from ..rules.registry import choose_rules
@@ -123,7 +123,7 @@ class Trainer:
         truth = rows.truth.astype(np.int16)
         targets = truth if count > 2 else (2 * truth - 1).astype(np.int8)
         fit = train_packed(Samples(rows.patterns, targets), rules, setup, resources)
-        encoding = replace(encoding, copies=fit.network.inputs // setup.inputs)
+        encoding = replace(encoding, copies=copies_of(fit.network))
         network = fit.network.replace(classes=self.classes, encoding=encoding)
         return replace(fit, network=network)
 

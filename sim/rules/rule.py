@@ -28,7 +28,7 @@ from ..kernels.runtime.threads import check_threads, default_threads
 from ..limits import MAX_CLASSES, MAX_INPUTS, MAX_LAYERS, MAX_SEED, MAX_UNITS, MAX_WEIGHTS
 from ..model.faults import NO_FAULTS, Faults
 from ..model.layer import Layer
-from ..model.network import Network
+from ..model.network import Network, bit_count, copies_of
 from ..progress import Progress
 from ..words import Packed, Signs, repeat_bits, slices
 
@@ -195,16 +195,13 @@ class Samples:
     def take(self, rows: NDArray[np.int64]) -> "Samples":
         return Samples(self.patterns[rows], self.labels[rows])
 
-    def errors(self, network: Network, copies: int = 1) -> int:
-        """How many of the samples a network with one output bit, or an argmax, gets wrong.
-
-        The network takes so many `copies` of each bit.
-        """
+    def errors(self, network: Network) -> int:
+        """How many of the samples a network with one output bit, or an argmax, gets wrong."""
         *hidden, last = network.layers
         rows = min(_OUTPUTS_AT_ONCE // max(network.shape), _SCORES_AT_ONCE // last.units)
         errors = 0
         for part in slices(len(self), rows):
-            bits = repeat_bits(self.patterns[part], network.inputs // copies, copies)
+            bits = repeat_bits(self.patterns[part], bit_count(network), copies_of(network))
             labels = self.labels[part]
             for layer in hidden:
                 bits = layer.fire(bits)

@@ -101,7 +101,7 @@ class StraightThrough(Rule):
             descent, notes = rule._start(seen, replace(setup, copies=copies), limit)
             for note in notes:
                 resources.progress(f"trying {argument('copies', copies)}, {note}")
-            return unseen.errors(descent.best, copies)
+            return unseen.errors(descent.best)
 
         def is_clear_gain(before: int, after: int) -> bool:
             noise = _LEAST_DEVIATIONS * math.sqrt(before + after)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..encoding import Bit, Encoding
 from ..kernels.runtime.floats import Floats
 from ..kernels.runtime.threefry import RULE_STREAM
 from ..kernels.search.adam import MEAN_DECAY, SQUARE_DECAY, adam_step
@@ -177,6 +178,7 @@ def fold(model: Model, patterns: Packed) -> Network:
     The patterns have each bit once. Two copies of the inputs double the first layer's fields.
     """
     layers, copies = [], model.copies
+    encoding = Encoding([Bit()] * len(model.centre), copies=copies) if copies > 1 else None
     patterns = repeat_bits(patterns, len(model.centre), copies)
     for weights, bias in zip(model.weights[:-1], model.biases[:-1], strict=True):
         signs = _binary(weights.signs, copies)
@@ -191,9 +193,10 @@ def fold(model: Model, patterns: Packed) -> Network:
         offsets -= signs @ model.centre
     signs, offsets = _binary(signs, copies), copies * offsets
     if len(signs) == 1:
-        return Network([*layers, _cut_layer(signs, -offsets)])
+        return Network([*layers, _cut_layer(signs, -offsets)], encoding=encoding)
     thresholds, tie_order = _split_offsets(offsets, signs.shape[1])
-    return Network([*layers, Layer(signs, thresholds)], "argmax", tie_order=tie_order)
+    layers.append(Layer(signs, thresholds))
+    return Network(layers, "argmax", encoding=encoding, tie_order=tie_order)
 
 
 def _binary(signs: Floats, copies: int) -> Floats:
@@ -311,7 +314,7 @@ class Descent:
 
     def _keep_if_best(self) -> None:
         network = fold(self._model, self._checked.patterns)
-        errors = self._checked.errors(network, self._model.copies)
+        errors = self._checked.errors(network)
         if errors <= self._fewest_errors:
             self.best, self._fewest_errors = network, errors
 

@@ -1,7 +1,6 @@
 """Training a network on arrays."""
 
 import time
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..encoding import Bit, Encoding
-from ..errors import InputError, check_integer, quote
+from ..errors import InputError, check_integer, quote, warn_caller
 from ..limits import MAX_CLASSES, MAX_INPUTS
 from ..model.bits import as_matrix, pack
 from ..model.network import Network
@@ -178,7 +177,7 @@ def train_packed(
 
 def _fit(samples: Samples, rule: Rule, setup: Setup, resources: Resources) -> Fit:
     """Train by one rule, record the provenance, and count the errors of the resulting network."""
-    count, copies = len(samples), setup.copies or 1
+    count = len(samples)
     rule.check_samples(setup, count)
     if setup.groups:
         setup.check_divisible(count)
@@ -188,10 +187,9 @@ def _fit(samples: Samples, rule: Rule, setup: Setup, resources: Resources) -> Fi
     provenance = {"rule": rule.name, **rule.provenance(setup, count), "samples": count}
     # Scores have no order of ties: the first of the best wins.
     tie_order = None if setup.scores else network.tie_order
-    encoding = Encoding([Bit()] * setup.inputs, copies=copies) if copies > 1 else None
-    network = network.replace(provenance=provenance, tie_order=tie_order, encoding=encoding)
+    network = network.replace(provenance=provenance, tie_order=tie_order)
 
-    errors, allowed, reason = samples.errors(network, copies), setup.allowed_errors(count), None
+    errors, allowed, reason = samples.errors(network), setup.allowed_errors(count), None
     if setup.scores:
         network = network.replace(output="scores")
     status: Status = "impossible"
@@ -243,10 +241,9 @@ def _checked_labels(y: ArrayLike, samples: int) -> tuple[NDArray[np.signedintege
         )
     if indices.max() > 1:
         if not (counts := np.bincount(indices)).all():
-            warnings.warn(
+            warn_caller(
                 f"y counts classes from 0, so the network has {len(counts):,}, though no sample "
-                f"has the class {counts.argmin()}; renumber them, or use ThresholdClassifier",
-                stacklevel=3,
+                f"has the class {counts.argmin()}; renumber them, or use ThresholdClassifier"
             )
         return indices, int(indices.max()) + 1
     return np.where(indices == 1, np.int8(1), np.int8(-1)), 2

@@ -208,6 +208,7 @@ class _Numbers(_Columns[Numeric]):
         if found := off_scale if is_general else by_percent:
             table, (index, encoder, low, high) = self._table, found[0]
             as_bits = f", or give {argument('bits', True)} if it is input bits"
+            advice = as_bits if is_general and table.may_be_bits else ""
             expected = (
                 "those in training ran from {:g} to {:g}".format(*encoder.span)
                 if encoder.span
@@ -216,9 +217,7 @@ class _Numbers(_Columns[Numeric]):
             yield (
                 f"{table.source}: the data seems to be on another scale. In "
                 f"{table.column(int(self.columns[index]))} and those like it, values run from "
-                f"{low:g} to {high:g}, but {expected}; rescale it"
-                + as_bits
-                * (is_general and table.may_be_bits)
+                f"{low:g} to {high:g}, but {expected}; rescale it{advice}"
             )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...sim.datasets.training import FileTraining
-from ...sim.model.network import encoding_of
+from ...sim.model.network import copies_of
 from .measuring import OURS, Comparison, require
 
 _Table = tuple[NDArray[Any], NDArray[Any]]
@@ -53,7 +53,7 @@ def _compare(name: str, table: _Table, seed: int, quick: bool) -> Comparison:
         f"% {OURS}": 100 * fmean(accuracy for _, accuracy in ours),
         "% MLP": 100 * fmean(_mlp_accuracy(table, fold, seed, quick) for fold in folds),
         "inputs": max(network.inputs for network, _ in ours),
-        "doubled": sum(encoding_of(network).copies == 2 for network, _ in ours),
+        "doubled": sum(copies_of(network) == 2 for network, _ in ours),
     }
     return Comparison(name, f"{_FOLDS} folds", figures)
 
