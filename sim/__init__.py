@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from . import encoding, theory
+from .convolution import Convolution, Window
 from .encoding import Encoding
 from .errors import InputError, MissingToolError, ThreshnetError
 from .model.backend import Backend
@@ -52,6 +53,7 @@ else:
 __all__ = [
     "Backend",
     "Capacity",
+    "Convolution",
     "Encoding",
     "FileFit",
     "Fit",
@@ -65,6 +67,7 @@ __all__ = [
     "Shattering",
     "SuccessCurve",
     "ThreshnetError",
+    "Window",
     "capacity",
     "dnf_network",
     "encoding",

@@ -1,5 +1,25 @@
-"""Encoders, which turn the columns of a table into input bits. docs/data.md describes them."""
+"""Encoders, which turn the columns of a table into inputs. docs/data.md describes them."""
 
-from .encoders import Binary, Bit, Encoding, OneHot, Skip, Thermometer, Threshold
+from .encoders import (
+    Binary,
+    Bit,
+    Encoding,
+    Integer,
+    OneHot,
+    Quantiser,
+    Skip,
+    Thermometer,
+    Threshold,
+)
 
-__all__ = ["Binary", "Bit", "Encoding", "OneHot", "Skip", "Thermometer", "Threshold"]
+__all__ = [
+    "Binary",
+    "Bit",
+    "Encoding",
+    "Integer",
+    "OneHot",
+    "Quantiser",
+    "Skip",
+    "Thermometer",
+    "Threshold",
+]

@@ -9,12 +9,15 @@ from itertools import accumulate, groupby, pairwise
 from typing import ClassVar
 
 from ..errors import InputError, as_real, check_integer, check_list, quote
-from ..limits import MAX_INPUTS
+from ..limits import MAX_INPUT_BITS, MAX_INPUTS
 
 Category = str | int | float
 ClassName = str | int
+Range = tuple[int, int]
+"""The least and the greatest of some integers."""
 MISSING = ""
 TRUTHS = {"false": 0, "true": 1}
+_LEAST_INPUT, _GREATEST_INPUT = -(1 << MAX_INPUT_BITS - 1), (1 << MAX_INPUT_BITS) - 1
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,13 @@ class Encoder:
 
     @property
     def width(self) -> int:
-        """The number of input bits."""
+        """The number of inputs."""
         return 1
+
+    @property
+    def input_range(self) -> Range | None:
+        """The least and greatest integer that the encoder gives, or None if it gives bits."""
+        return None
 
     def _set(self, **fields: object) -> None:
         for name, value in fields.items():
@@ -186,9 +194,96 @@ class Thermometer(Numeric):
         return self.levels
 
 
+@dataclass(frozen=True)
+class Integer(Encoder):
+    """An encoder for a column that is an integer input already.
+
+    Parameters
+    ----------
+    low, high
+        The least and greatest value, which must fit 16 bits, signed or not. A cell that is not a
+        whole number between them is an error.
+    """
+
+    kind = "integer"
+    low: int
+    high: int
+
+    def __post_init__(self) -> None:
+        low, high = check_range("an integer's range", (self.low, self.high))
+        self._set(low=low, high=high)
+
+    @property
+    def input_range(self) -> Range:
+        return self.low, self.high
+
+
+@dataclass(frozen=True)
+class Quantiser(Numeric):
+    """An encoder that gives one integer: `low`, plus one for each level with value >= level.
+
+    Parameters
+    ----------
+    levels
+        Numbers that never fall. Equal levels make the integer skip a value.
+    low
+        The integer for a value that reaches no level. It and the greatest must fit 16 bits.
+    fill, span
+        As in `Threshold`.
+    """
+
+    kind = "quantiser"
+    levels: tuple[float, ...]
+    low: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        levels = tuple(_finite("a level", level) for level in check_list("levels", self.levels))
+        if not levels or any(low > high for low, high in pairwise(levels)):
+            raise InputError(f"levels must be numbers that never fall, not {quote(list(levels))}")
+        if self.missing_bit:
+            raise InputError("a quantiser gives no bits, so it has no missing_bit; use fill")
+        low = check_integer("low", self.low, _LEAST_INPUT, _GREATEST_INPUT)
+        self._set(levels=levels, low=low)
+        check_range("a quantiser's range", self.input_range)
+
+    @property
+    def cuts(self) -> tuple[float, ...]:
+        return self.levels
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    @property
+    def input_range(self) -> Range:
+        return self.low, self.low + len(self.levels)
+
+
 KINDS: dict[str, type[Encoder]] = {
-    each.kind: each for each in (Bit, Binary, OneHot, Threshold, Thermometer, Skip)
+    each.kind: each
+    for each in (Bit, Binary, OneHot, Threshold, Thermometer, Integer, Quantiser, Skip)
 }
+
+
+def range_bits(low: int, high: int) -> int:
+    """The width of integers from `low` to `high`: in two's complement if any is negative."""
+    return high.bit_length() if low >= 0 else max(~low, high).bit_length() + 1
+
+
+def check_range(name: str, given: object) -> Range:
+    """Return a least and a greater integer, provided that an input can hold them."""
+    ends = check_list(name, given)
+    if len(ends) == 2:
+        low, high = (
+            check_integer(f"an end of {name}", end, _LEAST_INPUT, _GREATEST_INPUT) for end in ends
+        )
+        if low < high and range_bits(low, high) <= MAX_INPUT_BITS:
+            return low, high
+    raise InputError(
+        f"{name} must be a least and a greater integer that fit {MAX_INPUT_BITS} bits, "
+        f"signed or not, not {quote(list(ends))}"
+    )
 
 
 def _finite(name: str, value: object) -> float:
@@ -264,6 +359,8 @@ class Encoding:
         for column in columns:
             if type(column) not in KINDS.values():
                 raise InputError(f"a column takes an encoder, such as Bit(), not {quote(column)}")
+        if len({column.input_range is None for column in columns if column.width}) > 1:
+            raise InputError("an encoding's columns must all give bits, or all give integers")
         if names is not None:
             names = check_list("names", names)
             if len(names) != len(columns) or not all(isinstance(name, str) for name in names):
@@ -284,6 +381,12 @@ class Encoding:
     def width(self) -> int:
         """The number of input bits, with every copy counted."""
         return self.copies * sum(column.width for column in self.columns)
+
+    @cached_property
+    def input_range(self) -> Range | None:
+        """The least and greatest integer that any column gives, or None if they give bits."""
+        ends = [end for column in self.columns for end in column.input_range or ()]
+        return (min(ends), max(ends)) if ends else None
 
     @cached_property
     def starts(self) -> tuple[int, ...]:

@@ -35,7 +35,7 @@ def warn_if_masked(x: object, name: str) -> None:
         )
 
 
-def as_packed(packed: Packed, width: int) -> Packed:
+def as_packed(packed: object, width: int) -> Packed:
     """Refuse anything but a (batch, words) array of uint64 for rows of `width` bits."""
     if not isinstance(packed, np.ndarray) or packed.dtype != np.uint64:
         kind = getattr(packed, "dtype", type(packed).__name__)

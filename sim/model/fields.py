@@ -6,6 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..encoding.encoders import range_bits
+
 Bits = NDArray[np.uint8]
 """Rows of 0 and 1, each with its least significant bit first."""
 
@@ -51,6 +53,11 @@ def signs(count: int) -> Field:
     return Field(count, 1, "sign")
 
 
-def unit_outputs(inputs: int, units: int, *, scores: bool) -> Field:
-    """What threshold units give: a sign each, or a score from -2 * inputs to 2 * inputs + 1."""
-    return Field(units, (2 * inputs + 1).bit_length() + 1, "signed") if scores else signs(units)
+def integers(count: int, low: int, high: int) -> Field:
+    """The narrowest field of `count` integers from `low` to `high`."""
+    return Field(count, range_bits(low, high), "signed" if low < 0 else "unsigned")
+
+
+def unit_outputs(reach: int, units: int, *, scores: bool) -> Field:
+    """What threshold units give: a sign each, or a score from -2 * reach to 2 * reach + 1."""
+    return integers(units, -2 * reach, 2 * reach + 1) if scores else signs(units)

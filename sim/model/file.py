@@ -5,7 +5,7 @@ checked by the constructors of `Network`, `Layer` and the encoders, as for any o
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, fields
 from functools import reduce
 from operator import or_
@@ -16,6 +16,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import asdict
 
+from ..convolution import Convolution, Window
 from ..encoding.encoders import KINDS, Encoder, Encoding
 from ..errors import InputError, check_integer, naming, quote
 from ..files import PathLike, write_file
@@ -67,9 +68,24 @@ class _StoredEncoding(_Stored):
     copies: Any = None
 
 
+class _StoredWindow(_Stored):
+    size: Any
+    stride: Any = 1
+    padding: Any = 0
+
+
+class _StoredConvolution(_Stored):
+    image: Any
+    kernel: _StoredWindow
+    pool: _StoredWindow | None = None
+    channels_first: Any = False
+
+
 class _StoredLayer(_Stored):
     weights: Annotated[list[str], msgspec.Meta(min_length=1)]
     thresholds: Any
+    input_range: Any = None
+    convolution: _StoredConvolution | None = None
 
 
 class _StoredNetwork(_Stored):
@@ -77,6 +93,8 @@ class _StoredNetwork(_Stored):
     layers: list[_StoredLayer]
     classes: Any = None
     tie_order: Any = None
+    scales: Any = None
+    biases: Any = None
     provenance: Any = None
     encoding: _StoredEncoding | None = None
 
@@ -86,19 +104,32 @@ def write(path: PathLike, arguments: Mapping[str, Any]) -> None:
     document = {"format": FORMAT, "version": 1, **arguments}
     if encoding := document.pop("encoding"):
         document["encoding"] = _encoding_document(encoding)
-        if encoding.copies != 1:  # Any other file stays open to older readers.
-            document["version"] = 2
-    document["layers"] = [
-        {
-            "weights": [row.tobytes().decode() for row in _COMMA - layer.weights],
-            "thresholds": layer.thresholds.tolist(),
-        }
-        for layer in arguments["layers"]
-    ]
+    if not document["scales"]:
+        del document["scales"], document["biases"]
+    document["layers"] = list(map(_layer_document, arguments["layers"]))
+    if any(_keys_of_version_2(document)):  # Any other file stays open to older readers.
+        document["version"] = 2
     text = json.dumps(document, indent=1) + "\n"
     if len(text) > MAX_FILE_BYTES:  # It could never be loaded.
         raise InputError(f"cannot write {path}: {_SIZE_LIMIT}")
     write_file(path, text)
+
+
+def _keys_of_version_2(document: Mapping[str, Any]) -> Iterator[str]:
+    """The keys that version 1 lacks. Its encoders lack only those that need an input_range."""
+    places = [(document, ("scales", "biases")), (document.get("encoding") or {}, ("copies",))]
+    places += [(layer, ("input_range", "convolution")) for layer in document["layers"]]
+    return (key for place, keys in places for key in keys if key in place)
+
+
+def _layer_document(layer: Layer) -> dict[str, Any]:
+    document = {
+        "input_range": layer.input_range,
+        "convolution": msgspec.to_builtins(layer.convolution),
+        "weights": [row.tobytes().decode() for row in _COMMA - layer.weights],
+        "thresholds": layer.thresholds.tolist(),
+    }
+    return {key: value for key, value in document.items() if value is not None}
 
 
 def _encoding_document(encoding: Encoding) -> dict[str, Any]:
@@ -134,9 +165,9 @@ def read(path: PathLike) -> dict[str, Any]:
         where = at and f" in `{place[:_LONGEST_PROBLEM]}"
         remedy = f"write one of {', '.join(KINDS)}" if place.endswith(".kind`") else _REMEDY
         raise InputError(f"{problem}{where}; {remedy}") from None
+    if version == 1 and (key := next(_keys_of_version_2(document), None)):
+        raise InputError(f"the key {key!r} needs format version 2, not 1; {_REMEDY}")
     with naming("the encoding"):
-        if version == 1 and stored.encoding and "copies" in document["encoding"]:
-            raise InputError(f"the key 'copies' needs format version 2, not 1; {_REMEDY}")
         encoding = stored.encoding and _read_encoding(stored.encoding)
     layers = []
     for index, layer in enumerate(stored.layers):
@@ -211,4 +242,17 @@ def _read_layer(stored: _StoredLayer) -> Layer:
                 f"is {quote(row[position])}"
             )
     codes = np.frombuffer("".join(rows).encode(), np.int8).reshape(len(rows), len(rows[0]))
-    return Layer(_COMMA - codes, stored.thresholds)
+    return Layer(
+        _COMMA - codes,
+        stored.thresholds,
+        input_range=stored.input_range,
+        convolution=_read_convolution(stored.convolution) if stored.convolution else None,
+    )
+
+
+def _read_convolution(stored: _StoredConvolution) -> Convolution:
+    with naming("the kernel"):
+        kernel = Window(**asdict(stored.kernel))
+    with naming("the pool"):
+        pool = Window(**asdict(stored.pool)) if stored.pool else None
+    return Convolution(stored.image, kernel, pool, stored.channels_first)

@@ -1,21 +1,22 @@
 """`Network`, the one description that the simulator, the hardware and the reports share."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..encoding.encoders import Bit, Encoding
+from ..convolution import sides
+from ..encoding.encoders import Bit, Encoding, Integer
 from ..encoding.encoders import ClassName as ClassName
 from ..errors import InputError, check_choice, check_integer, check_list, naming, quote
 from ..files import PathLike
-from ..limits import MAX_LAYERS, MAX_WEIGHTS
-from ..words import Packed, Signs, read_only
-from .bits import pack, packed_chunks, unpack
-from .inputs import input_rows
+from ..limits import MAX_BIAS, MAX_LAYERS, MAX_SCALE, MAX_WEIGHTS
+from ..words import Signs, read_only, slices
+from .bits import CHUNK_ENTRIES, pack, packed_chunks, unpack
+from .inputs import checked_integers, input_rows
 from .layer import Layer
 
 Output = Literal["bits", "scores", "argmax"]
@@ -28,19 +29,23 @@ class Network:
     Parameters
     ----------
     layers
-        First to last. Each takes as many inputs as the one before has units.
+        First to last. Each takes as many inputs as the one before has outputs. Only the first may
+        take integers.
     output
         What the last layer gives: its "bits", its "scores" (field - threshold), or the
         "argmax" of those scores.
     encoding
-        How `encode` turns raw rows into input bits.
+        How `encode` turns raw rows into inputs.
     classes
-        Names for the answers. A single output bit has two, for -1 and +1; otherwise each unit
+        Names for the answers. A single output bit has two, for -1 and +1; otherwise each output
         of the last layer has one.
     tie_order
         For "argmax": the units in the order in which they win a tie. By default the lowest wins.
     provenance
         How the network was made, as JSON values. It never changes an answer.
+    scales, biases
+        For "argmax": an integer of each kind for every class, whose score is then
+        scale x field + bias. The last layer's thresholds must be 0.
 
     Raises
     ------
@@ -63,16 +68,20 @@ class Network:
         classes: Iterable[ClassName] | None = None,
         tie_order: Iterable[int] | None = None,
         provenance: Mapping[str, Any] | None = None,
+        scales: Iterable[int] | None = None,
+        biases: Iterable[int] | None = None,
     ) -> None:
         check_choice("output", output, get_args(Output))
         self._layers = _checked_layers(layers)
+        first, last = self._layers[0], self._layers[-1]
         self._output = output
-        self._encoding = None if encoding is None else _checked_encoding(encoding, self.inputs)
-        units = self._layers[-1].units
+        self._encoding = None if encoding is None else _checked_encoding(encoding, first)
+        units = last.outputs
         class_count = 2 if output != "argmax" and units == 1 else units
         self._classes = None if classes is None else _checked_classes(classes, class_count)
         self._tie_order = None if tie_order is None else _checked_order(tie_order, output, units)
         self._provenance = _checked_provenance({} if provenance is None else provenance)
+        self._scales, self._biases = _checked_scaling(scales, biases, output, last)
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -86,7 +95,7 @@ class Network:
 
     @property
     def encoding(self) -> Encoding | None:
-        """How raw rows become input bits, or None if they must be bits already."""
+        """How raw rows become inputs, or None if they must be inputs already."""
         return self._encoding
 
     @property
@@ -100,26 +109,37 @@ class Network:
         return self._tie_order
 
     @property
+    def scales(self) -> tuple[int, ...] | None:
+        """What each class's field is multiplied by, or None if the classes have thresholds."""
+        return self._scales
+
+    @property
+    def biases(self) -> tuple[int, ...] | None:
+        """What is added to each class's scaled field, or None if there are no scales."""
+        return self._biases
+
+    @property
     def provenance(self) -> dict[str, Any]:
         """A copy of the record of how the network was made."""
         return dict(json.loads(self._provenance))
 
     @property
     def inputs(self) -> int:
-        """The number of input bits."""
+        """The number of input bits or integers."""
         return self._layers[0].inputs
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The number of inputs, then the number of units in each layer."""
-        return (self.inputs, *(layer.units for layer in self._layers))
+        """The number of inputs, then the number of outputs of each layer."""
+        return (self.inputs, *(layer.outputs for layer in self._layers))
 
     def check_inputs(self, x: ArrayLike) -> NDArray[np.generic]:
         """Turn what `predict` takes into a (batch, inputs) array, refusing any other width."""
-        return input_rows(x, self.inputs, copies_of(self), self._encoding)
+        input_range = self._layers[0].input_range
+        return input_rows(x, self.inputs, copies_of(self), self._encoding, input_range)
 
-    def encode(self, rows: object) -> Signs:
-        """Turn raw rows into input bits for `predict`, by the network's encoding.
+    def encode(self, rows: object) -> Integers:
+        """Turn raw rows into inputs for `predict`, by the network's encoding.
 
         A category never seen in training, or data on another scale, gives a warning.
 
@@ -128,12 +148,12 @@ class Network:
         rows
             An array or a list of rows, or a form with names, by which the columns are then matched:
             a list of dicts, a dict of columns, a structured array or a data frame. Without an
-            encoding, the rows must be bits.
+            encoding, the rows must be inputs already.
 
         Returns
         -------
-        (batch, inputs) array of +-1
-            It is int8, in which a product such as `x @ w` overflows: use `astype(int)` first.
+        (batch, inputs) array of +-1, or of integers if the first layer takes those
+            Bits are int8, in which a product such as `x @ w` overflows: use `astype(int)` first.
 
         Raises
         ------
@@ -152,32 +172,33 @@ class Network:
         return encode_rows(rows, encoding_of(self), self._classes if self._encoding else None)
 
     def predict(self, x: ArrayLike) -> Integers:
-        """Compute the network's output for each row of input bits.
+        """Compute the network's output for each row of inputs.
 
         Parameters
         ----------
         x : (batch, inputs) array of +-1, 0/1 or bool
-            If the encoding has two copies, a row holds each bit once, or twice as `encode` gives
-            it. If each bit is a named column, a data frame's columns are matched by name.
+            Or of whole numbers, if the first layer has an `input_range`. An image is flat. If the
+            encoding has two copies, a row holds each input once, or twice as `encode` gives it.
+            If each input is a named column, a data frame's columns are matched by name.
 
         Returns
         -------
         array
-            (batch, units) of +-1 for "bits", (batch, units) of integers for "scores", and (batch,)
-            class indices for "argmax". Bits are int8, in which sums of products overflow: use
-            `astype(int)` first.
+            (batch, outputs) of +-1 for "bits", (batch, outputs) of integers for "scores", and
+            (batch,) class indices for "argmax". Bits are int8, in which sums of products overflow:
+            use `astype(int)` first.
 
         Raises
         ------
         InputError
-            If `x` has another width, holds anything but bits, or has two copies that differ.
+            If `x` has another width, holds another value, or has two copies that differ.
         """
         matrix = self.check_inputs(x)
         if self._output == "argmax":
             out: Integers = np.empty(len(matrix), np.int64)
         else:
             out = self._empty_entry(len(matrix), len(self._layers) - 1)
-        for part, packed in packed_chunks(matrix, self._chunk_width()):
+        for part, packed in self._chunks(matrix):
             for layer in self._layers[:-1]:
                 packed = layer.fire(packed)
             out[part] = self.decide(self._last_entry(packed))
@@ -188,32 +209,46 @@ class Network:
 
         Returns
         -------
-        list of (batch, units) arrays
+        list of (batch, outputs) arrays
             Each layer's outputs as +-1. The last holds the scores, unless the output is "bits".
+            A convolution's are pooled, and flat in the order of row, column and unit.
         """
         matrix = self.check_inputs(x)
         trace = [self._empty_entry(len(matrix), index) for index in range(len(self._layers))]
-        for part, packed in packed_chunks(matrix, self._chunk_width()):
+        for part, packed in self._chunks(matrix):
             for layer, entry in zip(self._layers[:-1], trace[:-1], strict=True):
                 packed = layer.fire(packed)
-                entry[part] = unpack(packed, layer.units)
+                entry[part] = unpack(packed, layer.outputs)
             trace[-1][part] = self._last_entry(packed)
         return trace
 
-    def _chunk_width(self) -> int:
-        """The most array entries that one row needs at a time. Hidden layers stay packed."""
-        return max(self.inputs, self.shape[-1], max(self.shape) // 8)
+    def _chunks(self, matrix: NDArray[np.generic]) -> Iterator[tuple[slice, NDArray[Any]]]:
+        """Check a few rows at a time, and give them as the first layer takes them."""
+        widest = max(self.inputs, self.shape[-1], max(self.shape) // 8)  # Hidden bits stay packed.
+        if input_range := self._layers[0].input_range:
+            for part in slices(len(matrix), CHUNK_ENTRIES // 4 // widest):
+                yield part, checked_integers(matrix[part], input_range, part.start)
+        else:
+            yield from packed_chunks(matrix, widest)
 
     def _empty_entry(self, batch: int, index: int) -> Integers:
         scores = index == len(self._layers) - 1 and self._output != "bits"
-        return np.empty((batch, self._layers[index].units), np.int32 if scores else np.int8)
+        kind = self._score_type if scores else np.int8
+        return np.empty((batch, self._layers[index].outputs), kind)
 
-    def _last_entry(self, packed: Packed) -> Integers:
+    @property
+    def _score_type(self) -> type[np.signedinteger[Any]]:
+        return np.int64 if self._scales else np.int32
+
+    def _last_entry(self, rows: NDArray[Any]) -> Integers:
         last = self._layers[-1]
         if self._output == "bits":
-            return unpack(last.fire(packed), last.units)
-        scores = last.fields(packed)
-        scores -= last.thresholds
+            return unpack(last.fire(rows), last.outputs)
+        scores = last.fields(rows)
+        if self._scales:
+            return scores * np.array(self._scales, np.int64) + np.array(self._biases, np.int64)
+        by_unit = scores.reshape(-1, last.units)
+        by_unit -= last.thresholds
         return scores
 
     def decide(self, last: Integers) -> Integers:
@@ -223,7 +258,7 @@ class Network:
         from ..kernels.layers.dense import winners  # Loads numba.
 
         units = self.shape[-1]
-        scores = np.asarray(last, np.int32)
+        scores = np.asarray(last, self._score_type)
         if scores.shape[1:] != (units,):
             raise InputError(f"scores must have the shape (batch, {units}), not {scores.shape}")
         order = np.arange(units) if self._tie_order is None else np.array(self._tie_order)
@@ -266,6 +301,8 @@ class Network:
             "output": self._output,
             "classes": self._classes,
             "tie_order": self._tie_order,
+            "scales": self._scales,
+            "biases": self._biases,
             "provenance": self.provenance,
             "encoding": self._encoding,
             "layers": self._layers,
@@ -299,11 +336,12 @@ def checked_signs(network: Network, x: ArrayLike) -> Signs:
 
 
 def encoding_of(network: Network, *, bits: bool = False) -> Encoding:
-    """A network's own encoding or, if it has none or the rows are `bits`, one of plain bits."""
-    own = network.encoding
-    if own and (not bits or set(own.columns) == {Bit()}):
+    """A network's own encoding or, if it has none or `bits` is set, one that changes no input."""
+    own, input_range = network.encoding, network.layers[0].input_range
+    plain = Integer(*input_range) if input_range else Bit()
+    if own and (not bits or set(own.columns) == {plain}):
         return own
-    return Encoding([Bit()] * bit_count(network), copies=copies_of(network))
+    return Encoding([plain] * bit_count(network), copies=copies_of(network))
 
 
 def shape_text(shape: Iterable[int]) -> str:
@@ -325,14 +363,46 @@ def _checked_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
         if not isinstance(layer, Layer):
             raise InputError(f"layer {index} must be a Layer, not {quote(layer)}")
     for index, (before, layer) in enumerate(pairwise(checked), start=1):
-        if layer.inputs != before.units:
-            raise InputError(
-                f"layer {index} takes {layer.inputs} inputs, "
-                f"but layer {index - 1} has {before.units} units"
-            )
+        _check_follows(layer, before, index)
     weights = sum(layer.weights.size for layer in checked)
     check_integer("the number of weights", weights, 1, MAX_WEIGHTS)
     return checked
+
+
+def _check_follows(layer: Layer, before: Layer, index: int) -> None:
+    given = (*before.convolution.pooled, before.units) if before.convolution else (before.units,)
+    taken = layer.convolution.image if layer.convolution else (layer.inputs,)
+    if layer.inputs != before.outputs or (len(given) == len(taken) and given != taken):
+        outputs = f"gives {sides(given)}" if before.convolution else f"has {before.units} units"
+        raise InputError(
+            f"layer {index} takes {sides(taken)} inputs, but layer {index - 1} {outputs}"
+        )
+    if layer.input_range:
+        raise InputError(f"layer {index} gets bits, so it cannot have an input_range")
+    if layer.convolution and layer.convolution.channels_first:
+        raise InputError(f"layer {index} gets its channels last, so it cannot be channels_first")
+
+
+def _checked_scaling(
+    scales: Iterable[int] | None, biases: Iterable[int] | None, output: str, last: Layer
+) -> tuple[tuple[int, ...] | None, tuple[int, ...] | None]:
+    if scales is None and biases is None:
+        return None, None
+    if output != "argmax":
+        raise InputError(f"scales and biases need the output 'argmax', not {output!r}")
+    if last.thresholds.any():
+        raise InputError(
+            "with scales, the last layer's thresholds must be 0; take scale x threshold "
+            "from each bias instead"
+        )
+
+    def checked(name: str, given: object, most: int) -> tuple[int, ...]:
+        values = check_list(name, given)
+        if len(values) != last.outputs:
+            raise InputError(f"{last.outputs} classes need as many {name}, not {len(values)}")
+        return tuple(check_integer(f"an entry of {name}", each, -most, most) for each in values)
+
+    return checked("scales", scales, MAX_SCALE), checked("biases", biases, MAX_BIAS)
 
 
 def _checked_classes(classes: Iterable[object], count: int) -> tuple[Any, ...]:
@@ -361,13 +431,20 @@ def _checked_order(tie_order: Iterable[int], output: str, units: int) -> tuple[i
     return order
 
 
-def _checked_encoding(encoding: Encoding, inputs: int) -> Encoding:
+def _checked_encoding(encoding: Encoding, first: Layer) -> Encoding:
     if not isinstance(encoding, Encoding):
         raise InputError(f"encoding must be an Encoding, not {quote(encoding)}")
-    if encoding.width != inputs:
+    given, taken = encoding.input_range, first.input_range
+    if encoding.width != first.inputs:
         raise InputError(
-            f"the encoding gives {encoding.width} bits, but the network takes {inputs} inputs"
+            f"the encoding gives {encoding.width} {'integers' if given else 'bits'}, "
+            f"but the network takes {first.inputs} inputs"
         )
+    if given != taken and not (given and taken and taken[0] <= given[0] < given[1] <= taken[1]):
+        gives, takes = (
+            f"integers from {ends[0]} to {ends[1]}" if ends else "bits" for ends in (given, taken)
+        )
+        raise InputError(f"the encoding gives {gives}, but the first layer takes {takes}")
     return encoding
 
 

@@ -119,7 +119,7 @@ def layer(**changes):
         (
             {"encoding": {"columns": [{"kind": "bits"}]}},
             "Invalid value 'bits' in `encoding.columns[0].kind`; "
-            "write one of bit, binary, onehot, threshold, thermometer, skip",
+            "write one of bit, binary, onehot, threshold, thermometer, integer, quantiser, skip",
         ),
     ],
 )

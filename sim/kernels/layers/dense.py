@@ -11,6 +11,7 @@ The sign of distance - limit is shifted straight into the output words, so no di
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,7 +49,7 @@ class PackedLayer:
         weights, self._row, self._sign = distinct
         self._rows, self._inputs = weights.shape
         self._units = len(thresholds)
-        self._panels = _as_panels(pack_signs(weights))
+        self._panels = as_panels(pack_signs(weights))
         # An opposite unit fires when -field > threshold: exactly when field > -threshold - 1 fails.
         own = np.where(self._sign > 0, thresholds, -thresholds - 1)
         self._limits = aligned_words(whole_vectors(self._units))
@@ -85,7 +86,7 @@ class PackedLayer:
     def _row_fields(self, packed: Packed) -> Fields:
         flat = np.empty(len(packed) * self._rows + LANES, np.int32)
         for part, x in self._parts(packed, _FIELDS_A_CALL // self._rows):
-            _fields(x, self._inputs, self._panels, self._rows, flat[part.start * self._rows :])
+            fill_fields(x, self._inputs, self._panels, self._rows, flat[part.start * self._rows :])
         return flat[:-LANES].reshape(len(packed), self._rows)
 
     def _parts(self, packed: Packed, most: int) -> Iterator[tuple[slice, Packed]]:
@@ -96,7 +97,8 @@ class PackedLayer:
             yield part, read_only(packed[part])
 
 
-def _as_panels(rows: Packed) -> Words:
+def as_panels(rows: Packed) -> Words:
+    """Lay packed rows of weights out as tiles.py describes."""
     count, words = rows.shape
     panels = aligned_words(whole_vectors(count) * words)
     lanes = panels.view(np.uint64).reshape(-1, words, LANES)
@@ -235,7 +237,8 @@ def _threshold(
 
 
 @kernel
-def _fields(x: Packed, inputs: int, panels: Words, rows: int, out: Fields) -> None:
+def fill_fields(x: Packed, inputs: int, panels: Words, rows: int, out: Fields) -> None:
+    """`out` takes each pattern's fields in turn, and needs LANES spare entries."""
     _field_tiles(x, len(x), inputs, panels, rows, out)
 
 
@@ -243,7 +246,7 @@ def _fields(x: Packed, inputs: int, panels: Words, rows: int, out: Fields) -> No
 def _field_tiles(
     code: Code, x: Memory, batch: Value, inputs: Value, panels: Memory, rows: Value, out: Memory
 ) -> None:
-    """Store the fields as whole vectors, for which `out` needs LANES spare entries.
+    """Store the fields as whole vectors.
 
     The last panel comes first, so that what it writes past a pattern's fields is overwritten later.
     """
@@ -259,12 +262,13 @@ def _field_tiles(
 
 
 @kernel
-def winners(scores: NDArray[np.int32], order: NDArray[np.int64], out: NDArray[np.int64]) -> None:
+def winners(scores: NDArray[Any], order: NDArray[np.int64], out: NDArray[np.int64]) -> None:
     """For each row, the first unit in `order` with the highest score."""
-    last = len(order) - 1
     for row in range(len(scores)):
-        # The low bits hold the place in `order`, so one maximum also breaks ties without a branch.
-        best = np.int64(scores[row, order[0]]) << 32 | last
-        for place in range(1, len(order)):
-            best = max(best, np.int64(scores[row, order[place]]) << 32 | last - place)
-        out[row] = order[last - (best & 0xFFFFFFFF)]
+        winner = order[0]
+        best = scores[row, winner]
+        for unit in order[1:]:
+            # The sign of the difference selects, since a branch could not be foreseen.
+            winner ^= (winner ^ unit) & (np.int64(best) - scores[row, unit]) >> 63
+            best = max(best, scores[row, unit])
+        out[row] = winner
