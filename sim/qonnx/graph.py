@@ -20,6 +20,7 @@ Tensor = NDArray[Any]
 
 # Keys of a model's metadata.
 OUTPUT_KEY = "threshnet.output"
+RANGE_KEY = "threshnet.input_range"
 CLASSES_KEY = "threshnet.classes"
 
 ACCEPTED = (

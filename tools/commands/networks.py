@@ -189,14 +189,17 @@ def export_qonnx(
     """Write a network as a QONNX model."""
     from ...sim import Network
     from ...sim.files import check_writable
+    from ...sim.model.network import encoding_of
     from ...sim.qonnx.exporting import export_qonnx, input_thresholds
 
     check_writable(model, [network_file])
     network = Network.load(network_file)
     export_qonnx(network, model)
-    takes = "bits" if input_thresholds(network) is None else "values"
-    form = "bits as -1 and +1" if takes == "bits" else "raw values"
-    lines = [f"Wrote {model}: it takes {network.inputs:,} {form}, output {network.output}"]
-    if takes == "bits" and network.encoding:
-        lines.append("The network's encoding is left out; make the bits with Network.encode")
+    encoded = "integers" if network.layers[0].input_range else "bits"
+    takes = encoded if input_thresholds(network) is None else "values"
+    form = {"bits": "bits as -1 and +1", "values": "raw values"}.get(takes, takes)
+    count = len(encoding_of(network).columns) if takes == "values" else network.inputs
+    lines = [f"Wrote {model}: it takes {count:,} {form}, output {network.output}"]
+    if takes != "values" and network.encoding:
+        lines.append(f"The network's encoding is left out; make the {takes} with Network.encode")
     show({"model": model, "input": takes, "output": network.output}, lines, as_json=as_json)

@@ -1,12 +1,15 @@
 import numpy as np
 import onnx
 import pytest
+from hypothesis import given, settings
+from onnx.reference import ReferenceEvaluator
 
-from threshnet.sim import Layer, Network
-from threshnet.sim.encoding import Encoding, Thermometer, Threshold
+from threshnet.sim import Convolution, InputError, Layer, Network, Window
+from threshnet.sim.encoding import Encoding, Quantiser, Thermometer, Threshold
 from threshnet.sim.qonnx import export_qonnx, import_qonnx
 
 from ...reference import plain_predict, random_network, random_signs
+from .. import plain_layers
 from .models import EVERY_INPUT, execute
 
 
@@ -86,3 +89,46 @@ def test_any_other_encoding_leaves_a_model_of_bits(tmp_path):
     network = Network([layer], encoding=Encoding([Thermometer(range(7)), Threshold(3)]))
     path = export_qonnx(network, tmp_path / "model.onnx")
     np.testing.assert_array_equal(run(path, EVERY_INPUT), plain_predict(network, EVERY_INPUT))
+
+
+@settings(max_examples=40)
+@given(plain_layers.networks(counts=(1, 2, 3, 5)))
+def test_every_kind_of_layer_runs_in_qonnx(tmp_path_factory, network):
+    path = export_qonnx(network, tmp_path_factory.getbasetemp() / "kinds.onnx")
+    x = plain_layers.random_inputs(np.random.default_rng(0), network.layers[0], 9)
+    expected = plain_layers.plain_predict(network, x)
+    np.testing.assert_array_equal(run(path, x).reshape(expected.shape), expected)
+
+
+def test_quantisers_travel_with_the_model(tmp_path):
+    # 3.00000001 is 3 in float32, and yet 3 does not reach it.
+    columns = [Quantiser([0.5, 2, 2, 3.00000001], -2), Quantiser([1, 4], -1), Quantiser([3], 2)]
+    layer = Layer([[1, 1, 1], [1, -1, 1], [1, 1, -1]], [0, 0, 0], input_range=(-3, 3))
+    network = Network([layer], "scores", encoding=Encoding(columns))
+    rows = np.repeat(np.arange(-1, 6), 3).reshape(-1, 3)
+    values = np.array([c.low + (rows[:, :1] >= c.levels).sum(axis=1) for c in columns]).T
+    scores = run(export_qonnx(network, tmp_path / "model.onnx"), rows)
+    np.testing.assert_array_equal(scores, values @ layer.weights.T)
+
+
+def test_a_ternary_input_is_one_raw_value(tmp_path):
+    weights = random_signs(np.random.default_rng(0), 4, 3).repeat(2, axis=1)
+    encoding = Encoding([Thermometer([1, 2])] * 3)
+    network = Network([Layer(weights, [0] * 4)], "scores", encoding=encoding)
+    rows = np.indices((3, 3, 3)).reshape(3, -1).T
+    scores = run(export_qonnx(network, tmp_path / "model.onnx"), rows)
+    np.testing.assert_array_equal(scores, 2 * (rows - 1) @ weights[:, ::2].T)
+
+
+@pytest.mark.parametrize("convolution", [None, Convolution((1, 301, 1), Window((1, 301)))])
+def test_fields_too_large_for_float32_stay_exact(tmp_path, convolution):
+    layer = Layer([[1] * 301], [0], input_range=(0, 65535), convolution=convolution)
+    path = export_qonnx(Network([layer], "scores"), tmp_path / "model.onnx")
+    x = np.full((1, 301), 65535, np.float32)
+    assert ReferenceEvaluator(str(path)).run(None, {"input": x})[0].item() == 301 * 65535
+
+
+def test_scores_too_large_for_any_float_are_refused(tmp_path):
+    network = Network([Layer([[1], [1]], [0, 0])], "argmax", scales=[1, 1], biases=[0, 2**53 - 1])
+    with pytest.raises(InputError, match="the scores need 54 binary digits"):
+        export_qonnx(network, tmp_path / "model.onnx")
