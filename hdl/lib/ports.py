@@ -48,9 +48,24 @@ def decode_results(field: Field, bits: Bits) -> Integers:
     return values.astype(np.int8) if field.kind == "sign" else values.astype(np.int32)
 
 
-def check_widths(network: Network) -> None:
-    """Refuse vectors wider than Verilog simulators take."""
+def check_kinds(network: Network) -> None:
+    """Refuse anything but a network of the kinds of layer that the cores compute."""
     check_network(network)
+    kinds = {
+        "integer inputs": network.layers[0].input_range,
+        "convolutions": any(layer.convolution for layer in network.layers),
+        "class scales": network.scales,
+    }
+    if found := [kind for kind, present in kinds.items() if present]:
+        raise InputError(
+            f"the network has {' and '.join(found)}, which no core computes yet; "
+            "`threshnet predict` and `threshnet export-qonnx` take it"
+        )
+
+
+def check_widths(network: Network) -> None:
+    """Refuse what `check_kinds` does, and vectors wider than Verilog simulators take."""
+    check_kinds(network)
     fields = {"the input": input_field(network), "the result": result_field(network)}
     for index in range(len(network.layers)):
         fields[f"the output of layer {index}"] = layer_field(network, index)
