@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..encoding.encoders import MISSING, Bit, Encoding
+from ..encoding.encoders import MISSING, Encoding
 from ..errors import InputError, naming
 from ..files import PathLike
 from ..model.backend import Backend, ModelBackend
@@ -16,11 +16,10 @@ from ..model.bits import unpack
 from ..model.inputs import check_pairs
 from ..model.network import ClassName, Integers, Network, check_network, encoding_of
 from ..progress import Progress
-from ..tables.applying import Unseen
+from ..tables.applying import Inputs, Unseen, as_signed
 from ..tables.columns import Column, Dataset, open_for
 from ..tables.labels import read_label_file
-from ..tables.table import Mask, Table
-from ..words import Packed, Signs
+from ..tables.table import Table
 
 MAX_OUTPUTS = 1 << 26
 MAX_INPUTS_AT_ONCE = 1 << 29
@@ -91,18 +90,19 @@ def predict_file(
     Parameters
     ----------
     network
-        Its encoding turns the rows into bits. Without one, the rows must be bits already.
+        Its encoding turns the rows into inputs. Without one, the rows must be inputs already.
     path
         A file in any format that `train_file` reads, plain or gzipped, or a pipe. Of an NPZ file
-        with arrays to train and to test on, the second are read.
+        with arrays to train and to test on, the second are read. For a convolution, an array of
+        images may have its channels first or last, and flat rows are in the network's order.
     label
         The label's column, by name or by position from 1. By default it is the column with the
         name that it had in training or, without names, the one column too many.
     labels
         A file of labels, one to a row, to use instead of any in the table.
     bits
-        Whether the rows are the network's input bits, to which its encoding does not apply. With
-        two copies, a row holds each bit once, or twice side by side.
+        Whether the rows are the bits or integers that the first layer takes, so that the encoding
+        does not apply. With two copies, a row holds each once, or twice side by side.
     header
         Whether the first row names the columns. By default its cells decide.
     backend
@@ -148,8 +148,8 @@ def read_inputs(
     bits: bool = False,
     header: bool | None = None,
     warn: Callable[[str], None] = warnings.warn,
-) -> Signs:
-    """Read a data file as a network's input bits.
+) -> Integers:
+    """Read a data file as a network's inputs.
 
     Parameters
     ----------
@@ -160,69 +160,79 @@ def read_inputs(
 
     Returns
     -------
-    (rows, inputs) array of +-1
+    (rows, inputs) array of +-1, or of integers if the first layer takes those
         What `predict_file` would give the network.
 
     Raises
     ------
     InputError
-        As `predict_file` does, and if the file holds more than 2**29 bits.
+        As `predict_file` does, and if the file holds more than 2**29 bits or 2**27 integers.
     """
     check_network(network)
     buffer = bytearray()
     with _opened(network, path, label, bits, header) as (dataset, parts):
-        for part in parts:
-            buffer += np.where(part, np.int8(1), np.int8(-1)).tobytes()
+        for part in map(as_signed, parts):
+            buffer += part.tobytes()
             if len(buffer) > MAX_INPUTS_AT_ONCE:
-                raise InputError(f"{path}: more than {MAX_INPUTS_AT_ONCE:,} bits; use fewer rows")
+                most = MAX_INPUTS_AT_ONCE // part.itemsize
+                kind = "integers" if network.layers[0].input_range else "bits"
+                raise InputError(f"{path}: more than {most:,} {kind}; use fewer rows")
     for line in dataset.warnings(_classes_of(network)):
         warn(line)
-    return np.frombuffer(buffer, np.int8).reshape(-1, network.inputs)
+    return np.frombuffer(buffer, part.dtype).reshape(-1, network.inputs)
 
 
 @contextmanager
 def _opened(
     network: Network, path: PathLike, label: Column | None, bits: bool, header: bool | None
-) -> Iterator[tuple[Dataset, Iterator[Mask]]]:
+) -> Iterator[tuple[Dataset, Iterator[Inputs]]]:
     """A file's dataset, and the network's inputs from it, a block at a time."""
     encoding, one_hot = encoding_of(network, bits=bits), _one_hot_classes(network)
     with open_for(path, encoding, _classes_of(network), header) as table:
         in_pairs = bits and _has_both_copies(table, encoding, len(one_hot))
         if in_pairs:
-            encoding = Encoding([Bit()] * network.inputs)
+            encoding = Encoding(encoding.columns * 2)
         table = replace(table, may_be_bits=not bits)
-        dataset = Dataset(table, encoding, label, optional_labels=True, one_hot=one_hot)
-        yield dataset, _checked_pairs(dataset.bits(), table.source) if in_pairs else dataset.bits()
+        dataset = Dataset(
+            table,
+            encoding,
+            label,
+            optional_labels=True,
+            one_hot=one_hot,
+            convolution=network.layers[0].convolution,
+        )
+        parts = dataset.bits()
+        yield dataset, _checked_pairs(parts, table.source, encoding) if in_pairs else parts
 
 
 def _has_both_copies(table: Table, encoding: Encoding, one_hot_labels: int) -> bool:
-    """Whether a table of bits has each twice. If it can be read with each once, it is."""
+    """Whether a table of inputs has each twice. If it can be read with each once, it is."""
     is_named = set(table.names or ()) & set(encoding.names or ())
     width = table.width - table.has_index
     has_label = width - len(encoding.columns) in (1, one_hot_labels)
     return encoding.copies == 2 and width >= encoding.width and not (is_named or has_label)
 
 
-def _checked_pairs(parts: Iterator[Mask], source: str) -> Iterator[Mask]:
+def _checked_pairs(parts: Iterator[Inputs], source: str, encoding: Encoding) -> Iterator[Inputs]:
     rows = 0
     for part in parts:
         with naming(source):
-            check_pairs(part, rows)
+            check_pairs(part, rows, encoding.input_range)
         rows += len(part)
         yield part
 
 
 def _outputs(
-    network: Network, inputs: Iterator[Mask], backend: Backend, progress: Progress | None
+    network: Network, inputs: Iterator[Inputs], backend: Backend, progress: Progress | None
 ) -> Integers:
     step = max(1, _OUTPUTS_AT_ONCE // max(network.shape))
     parts: list[Integers] = []
     rows = 0
-    for bits in inputs:
+    for part in inputs:
         if not parts:
             backend.load(network)  # Loading can take minutes, so bad data is found first.
-        for start in range(0, len(bits), step):
-            parts.append(backend.predict(bits[start : start + step]))
+        for start in range(0, len(part), step):
+            parts.append(backend.predict(part[start : start + step]))
             rows += len(parts[-1])
             if rows * parts[-1][0].size > MAX_OUTPUTS:
                 raise InputError(f"the answers exceed {MAX_OUTPUTS:,} numbers; split the file")
@@ -275,14 +285,18 @@ def class_indices(network: Network, outputs: Integers) -> Integers:
     return np.where(firing.sum(axis=1) == 1, firing.argmax(axis=1), -1)
 
 
-def confusion(network: Network, patterns: Packed, truth: NDArray[np.integer]) -> Confusion:
-    """Score a trained network, which gives every row one class. The patterns have each bit once."""
+def confusion(network: Network, patterns: Inputs, truth: NDArray[np.integer]) -> Confusion:
+    """Score a trained network, which gives every row one class.
+
+    The patterns are packed bits, or plain integers, and have each input once.
+    """
     width = replace(encoding_of(network), copies=1).width
     classes, step = _classes_of(network), max(1, _OUTPUTS_AT_ONCE // max(network.shape))
     count = len(classes)
     counts = np.zeros(count * count, np.int64)
     for start in range(0, len(patterns), step):
-        outputs = network.predict(unpack(patterns[start : start + step], width))
+        part = patterns[start : start + step]
+        outputs = network.predict(part if network.layers[0].input_range else unpack(part, width))
         wanted = truth[start : start + step].astype(np.int64)
         np.add.at(counts, wanted * count + class_indices(network, outputs), 1)
     matrix = counts.reshape(count, count)

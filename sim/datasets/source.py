@@ -216,13 +216,23 @@ def _compact(block: Block) -> Block:
 
 
 def fit_encoding(
-    source: Source, requests: Iterable[EncoderRequest], rows: Mask | None = None, *, keep_case: bool
+    source: Source,
+    requests: Iterable[EncoderRequest],
+    rows: Mask | None = None,
+    *,
+    keep_case: bool,
+    as_image: bool = False,
 ) -> tuple[Encoding, list[str]]:
-    """The encoding that suits these rows, and notes on the choices that might surprise."""
+    """The encoding that suits these rows, and notes on the choices that might surprise.
+
+    `as_image` gives all columns the same encoder, as a convolution needs.
+    """
     table, label = source.table, source.label
     by_column = {_requested_column(source, request): request for request in requests}
     blocks = partial(source.blocks, rows)
-    chooser = Chooser(table, blocks, source.columns, by_column, keep_case=keep_case)
+    chooser = Chooser(
+        table, blocks, source.columns, by_column, keep_case=keep_case, as_image=as_image
+    )
     encoding = Encoding(
         chooser.encoders,
         [table.names[index] for index in source.columns] if table.names else None,
@@ -305,6 +315,12 @@ def _notes(table: Table, chooser: Chooser) -> Iterator[str]:
         yield (
             f"Cells such as {quote(example)} in {table.column(column)} are categories; "
             "leave out the unit to have them compared as numbers"
+        )
+    if chooser.outweighed:
+        narrow, wide = map(table.column, chooser.outweighed)
+        yield (
+            f"Whole numbers keep their values, so {narrow} counts for little beside {wide}; "
+            "scale them alike, or choose fewer bits than they need"
         )
     if chooser.merges:
         column, (first, second) = next(iter(chooser.merges.items()))

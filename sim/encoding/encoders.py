@@ -259,6 +259,17 @@ class Quantiser(Numeric):
     def input_range(self) -> Range:
         return self.low, self.low + len(self.levels)
 
+    def __hash__(self) -> int:
+        # Thousands of columns may share thousands of levels, and a tuple keeps no hash.
+        return hash((self.levels[0], self.levels[-1], self.input_range, self.fill))
+
+
+def even_levels(first: float, last: float, count: int) -> tuple[float, ...]:
+    """Levels in equal steps. The network file relies on this very arithmetic."""
+    first, last = _finite("first", first), _finite("last", last)
+    step = (last - first) / max(count - 1, 1)
+    return (*(first + index * step for index in range(count - 1)), last)
+
 
 KINDS: dict[str, type[Encoder]] = {
     each.kind: each
@@ -287,6 +298,8 @@ def check_range(name: str, given: object) -> Range:
 
 
 def _finite(name: str, value: object) -> float:
+    if type(value) is float and math.isfinite(value):  # Ten times as quick as the next test.
+        return value
     if isinstance(value, numbers.Real) and math.isfinite(as_real(value)):
         return float(value)
     raise InputError(f"{name} must be a finite number, not {quote(value)}")
@@ -408,3 +421,10 @@ class Encoding:
 
     def __repr__(self) -> str:
         return f"<Encoding of {len(self.columns)} columns in {self.width} bits>"
+
+
+def period_of(encoding: Encoding) -> int:
+    """The fewest columns whose encoders, repeated, are those of all: 3 for red, green and blue."""
+    columns, count = encoding.columns, len(encoding.columns)
+    divisors = (size for size in range(1, count + 1) if count % size == 0)
+    return next(size for size in divisors if columns[size:] == columns[:-size])

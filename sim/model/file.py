@@ -17,10 +17,10 @@ import numpy as np
 from msgspec.structs import asdict
 
 from ..convolution import Convolution, Window
-from ..encoding.encoders import KINDS, Encoder, Encoding
+from ..encoding.encoders import KINDS, Encoder, Encoding, Quantiser, even_levels, period_of
 from ..errors import InputError, check_integer, naming, quote
 from ..files import PathLike, write_file
-from ..limits import MAX_INPUTS, MAX_WEIGHTS
+from ..limits import MAX_INPUT_BITS, MAX_INPUTS, MAX_STEPS, MAX_WEIGHTS
 from .layer import Layer
 
 FORMAT = "threshnet-network"
@@ -66,6 +66,7 @@ class _StoredEncoding(_Stored):
     label_column: Any = None
     label_name: Any = None
     copies: Any = None
+    repeat: Any = None
 
 
 class _StoredWindow(_Stored):
@@ -103,7 +104,8 @@ def write(path: PathLike, arguments: Mapping[str, Any]) -> None:
     """Save the arguments of `Network`."""
     document = {"format": FORMAT, "version": 1, **arguments}
     if encoding := document.pop("encoding"):
-        document["encoding"] = _encoding_document(encoding)
+        with naming(f"cannot write {path}"):
+            document["encoding"] = _encoding_document(encoding)
     if not document["scales"]:
         del document["scales"], document["biases"]
     document["layers"] = list(map(_layer_document, arguments["layers"]))
@@ -117,7 +119,10 @@ def write(path: PathLike, arguments: Mapping[str, Any]) -> None:
 
 def _keys_of_version_2(document: Mapping[str, Any]) -> Iterator[str]:
     """The keys that version 1 lacks. Its encoders lack only those that need an input_range."""
-    places = [(document, ("scales", "biases")), (document.get("encoding") or {}, ("copies",))]
+    places = [
+        (document, ("scales", "biases")),
+        (document.get("encoding") or {}, ("copies", "repeat")),
+    ]
     places += [(layer, ("input_range", "convolution")) for layer in document["layers"]]
     return (key for place, keys in places for key in keys if key in place)
 
@@ -133,19 +138,35 @@ def _layer_document(layer: Layer) -> dict[str, Any]:
 
 
 def _encoding_document(encoding: Encoding) -> dict[str, Any]:
-    """Equal neighbours are written once, and defaults not at all."""
-    columns = []
-    for run, encoder in encoding.runs():
+    """Equal neighbours are written once, as are the channels of integers. Defaults are left out."""
+    count = len(encoding.columns)
+    # Version 1 can hold any encoding of bits, but not `repeat`.
+    period = period_of(encoding) if encoding.input_range else 1
+    period = count if period == 1 else period
+    columns, steps = [], 0
+    for run, encoder in Encoding(encoding.columns[:period]).runs():
         entry: dict[str, Any] = {"kind": encoder.kind}
         for field in sorted(fields(encoder), key=lambda field: bool(field.kw_only)):
             if (value := getattr(encoder, field.name)) is not field.default:
                 entry[field.name] = value
+        levels = encoder.levels if isinstance(encoder, Quantiser) else ()
+        if len(levels) > 3 and levels == even_levels(levels[0], levels[-1], len(levels)):
+            entry["levels"] = {"first": levels[0], "last": levels[-1], "count": len(levels)}
+            steps = _counted_steps(steps, len(levels))
         columns.append(entry | ({"repeat": len(run)} if len(run) > 1 else {}))
-    document = {key: getattr(encoding, key) for key in _StoredEncoding.__struct_fields__}
+    document = {key: getattr(encoding, key, None) for key in _StoredEncoding.__struct_fields__}
     document["columns"] = columns
+    if period < count:
+        document["repeat"] = count // period
     if encoding.copies == 1:
         del document["copies"]
     return {key: value for key, value in document.items() if value is not None}
+
+
+def _counted_steps(steps: int, more: object) -> int:
+    """Equal steps take no room in a file, so their number needs a limit of its own."""
+    steps += check_integer("count", more, 1, (1 << MAX_INPUT_BITS) - 1)
+    return check_integer("the number of levels in equal steps", steps, 1, MAX_STEPS)
 
 
 def read(path: PathLike) -> dict[str, Any]:
@@ -221,12 +242,22 @@ def _checked_version(version: object) -> int:
 
 def _read_encoding(stored: _StoredEncoding) -> Encoding:
     columns: list[Encoder] = []
+    steps = 0
     for entry in stored.columns:
-        arguments = asdict(entry)
+        kind, arguments = KINDS[type(entry).__name__], asdict(entry)
         with naming(f"column {len(columns) + 1}"):
             repeat = check_integer("repeat", arguments.pop("repeat"), 1, MAX_INPUTS - len(columns))
-            columns += [KINDS[type(entry).__name__](**arguments)] * repeat
+            if kind is Quantiser and isinstance(even := arguments["levels"], dict):
+                if even.keys() != {"first", "last", "count"}:
+                    raise InputError(
+                        f"equal steps have first, last and count, not {quote([*even])}"
+                    )
+                steps = _counted_steps(steps, even["count"])
+                arguments["levels"] = even_levels(**even)
+            columns += [kind(**arguments)] * repeat
     arguments = asdict(stored) | {"columns": columns}
+    if (repeat := arguments.pop("repeat")) is not None:
+        columns *= check_integer("repeat", repeat, 1, MAX_INPUTS // max(len(columns), 1))
     return Encoding(**{key: value for key, value in arguments.items() if value is not None})
 
 

@@ -148,7 +148,8 @@ class Network:
         rows
             An array or a list of rows, or a form with names, by which the columns are then matched:
             a list of dicts, a dict of columns, a structured array or a data frame. Without an
-            encoding, the rows must be inputs already.
+            encoding, the rows must be inputs already. For a convolution, an array of images may
+            have its channels first or last, and flat rows are in the network's order.
 
         Returns
         -------
@@ -169,7 +170,8 @@ class Network:
         """
         from ..tables.rows import encode_rows  # Slow to import, and most commands read no table.
 
-        return encode_rows(rows, encoding_of(self), self._classes if self._encoding else None)
+        classes = self._classes if self._encoding else None
+        return encode_rows(rows, encoding_of(self), classes, self._layers[0].convolution)
 
     def predict(self, x: ArrayLike) -> Integers:
         """Compute the network's output for each row of inputs.

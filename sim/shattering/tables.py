@@ -63,6 +63,10 @@ def file_pool(
     with naming(source.table.source):
         check_cells(source.rows, len(source.columns))
     encoding, choices = fit_encoding(source, requests, keep_case=reading.keep_case)
+    if encoding.input_range:
+        raise InputError(
+            f"points are bits or real numbers; leave out {argument('encode', 'integer')}"
+        )
     notes = [f"Read {source.rows:,} rows: {source.table.reading}", *source.table.warnings]
     if source.label is not None:
         notes.append(f"Left out as the label: {source.table.column(source.label)}")

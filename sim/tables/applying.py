@@ -1,8 +1,8 @@
-"""Turning a table's cells into input bits, a block at a time."""
+"""Turning a table's cells into what a first layer takes, bits or integers, a block at a time."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,25 +15,40 @@ from ..encoding.encoders import (
     Category,
     Encoder,
     Encoding,
+    Integer,
     Numeric,
+    Quantiser,
     number_category,
 )
 from ..errors import InputError, argument, quote
 from .amounts import UnitCheck
 from .cells import Finder, not_a_number, plain_number
+from .scale import ScaleCheck
 from .table import Block, Mask, Table, categories, first_true, numbers, some_rows
 
 MAX_LISTED = 100
 _MOST_LINES = 10
-_BITS_AT_ONCE = 1 << 24
-# Data whose range is this many times wider or narrower than expected is on another scale.
-_FACTOR = 10
-# Fewer values than this may lie close together by chance.
-_ENOUGH_VALUES = 50
-# Numbers up to this size may be percentages that were written as fractions.
-_FRACTION = 2
+_INPUTS_AT_ONCE = 1 << 24
 
 Kind = TypeVar("Kind", bound=Encoder)
+Measuring = TypeVar("Measuring", bound=Numeric)
+# A (rows, inputs) array of an encoding's `input_type`.
+Inputs = NDArray[Any]
+
+
+def input_type(encoding: Encoding) -> np.dtype[Any]:
+    """bool for bits, and for integers the narrowest type that holds them."""
+    if encoding.input_range is None:
+        return np.dtype(np.bool_)
+    low, high = encoding.input_range
+    return np.min_scalar_type(min(low, -high - 1) if low < 0 else high)
+
+
+def as_signed(inputs: Inputs) -> NDArray[np.signedinteger[Any]]:
+    """Bits as +-1, and integers in a type in which they can be negated or subtracted."""
+    if inputs.dtype == np.bool_:
+        return np.where(inputs, np.int8(1), np.int8(-1))
+    return inputs.astype(np.int32)
 
 
 class TableEncoder:
@@ -44,41 +59,44 @@ class TableEncoder:
 
     def __init__(self, encoding: Encoding, table: Table, columns: Sequence[int]) -> None:
         self._copies, encoding = encoding.copies, replace(encoding, copies=1)
-        self._table, self._width = table, encoding.width
+        self._width, self._type = encoding.width, input_type(encoding)
         self.unseen = UnseenRecord(table)
-        self._bits = _Bits(Bit, encoding, columns, table, self.unseen)
-        self._numbers = _Numbers(Numeric, encoding, columns, table, self.unseen)
-        self._categories = _Categories(Categorical, encoding, columns, table, self.unseen)
+        common = encoding, columns, table, self.unseen
+        groups: list[_Columns[Any]] = (
+            [_Integers(Integer, *common), _Quantised(Quantiser, *common)]
+            if encoding.input_range
+            else [
+                _Bits(Bit, *common),
+                _Numbers(Numeric, *common),
+                _Categories(Categorical, *common),
+            ]
+        )
+        self._groups = [group for group in groups if group.encoders]
 
-    def encode(self, block: Block) -> Iterator[Mask]:
-        """Yield the block's input bits, as one or more (rows, inputs) arrays."""
-        for bits in self._each_bit_once(block):
-            yield bits if self._copies == 1 else bits.repeat(self._copies, axis=1)
-
-    def _each_bit_once(self, block: Block) -> Iterator[Mask]:
-        step = max(1, _BITS_AT_ONCE // self._width)
+    def encode(self, block: Block) -> Iterator[Inputs]:
+        """Yield the block's inputs, as one or more arrays."""
+        step = max(1, _INPUTS_AT_ONCE // self._width)
         for start in range(0, len(block.rows), step):
-            part = some_rows(block, slice(start, start + step))
-            if len(self._bits.columns) == self._width:
-                yield self._bits.read(part)
-                continue
-            # With a row for each input, every encoder writes to contiguous memory.
-            out = np.zeros((self._width, len(part.rows)), np.bool_)
-            for group in (self._bits, self._numbers, self._categories):
-                if group.encoders:
-                    group.write(part, out)
-            yield np.ascontiguousarray(out.T)
+            inputs = self._each_once(some_rows(block, slice(start, start + step)))
+            yield inputs if self._copies == 1 else inputs.repeat(self._copies, axis=1)
+
+    def _each_once(self, block: Block) -> Inputs:
+        if len(self._groups) == 1 and isinstance(self._groups[0], _OneInputEach):
+            return self._groups[0].read(block).astype(self._type, "C", copy=False)
+        # With a row for each input, every encoder writes to contiguous memory.
+        out = np.zeros((self._width, len(block.rows)), self._type)
+        for group in self._groups:
+            group.write(block, out)
+        return np.ascontiguousarray(out.T)
 
     def warnings(self) -> list[str]:
         """What the user should know about the rows so far."""
-        return [*self._numbers.scale_warning(), *self.unseen.lines()]
+        scales = [group.scale for group in self._groups if isinstance(group, _Measured)]
+        return [*(line for scale in scales for line in scale.warning()), *self.unseen.lines()]
 
 
 class _Columns(Generic[Kind]):
-    """The columns whose encoders are of one kind. `_starts` has the first input bit of each.
-
-    A subclass's `write` sets their bits in an (inputs, rows) array that starts out false.
-    """
+    """The columns whose encoders are of one kind. `_starts` has the first input of each."""
 
     def __init__(
         self,
@@ -93,9 +111,14 @@ class _Columns(Generic[Kind]):
         members = [index for index, each in enumerate(encoding.columns) if isinstance(each, kind)]
         self.columns = np.array([columns[index] for index in members], np.intp)
         self._starts = np.array(encoding.starts, np.intp)[members]
-        self._prepare()
+        if members:
+            self._prepare()
 
     def _prepare(self) -> None:
+        raise NotImplementedError
+
+    def write(self, block: Block, out: NDArray[Any]) -> None:
+        """Set the columns' inputs in an (inputs, rows) array that starts out as zeros."""
         raise NotImplementedError
 
     def _first_cell(self, block: Block, found: Mask) -> tuple[str, object]:
@@ -105,12 +128,18 @@ class _Columns(Generic[Kind]):
         return self._table.place(block.rows[row], column), block.value(row, column)
 
 
-class _Bits(_Columns[Bit]):
+class _OneInputEach(_Columns[Kind]):
+    def write(self, block: Block, out: NDArray[Any]) -> None:
+        out[self._starts] = self.read(block).T
+
+    def read(self, block: Block) -> NDArray[Any]:
+        """The columns' inputs, as a (rows, columns) array."""
+        raise NotImplementedError
+
+
+class _Bits(_OneInputEach[Bit]):
     def _prepare(self) -> None:
         self._first_places: dict[int, tuple[int, int]] = {}
-
-    def write(self, block: Block, out: Mask) -> None:
-        out[self._starts] = self.read(block).T
 
     def read(self, block: Block) -> Mask:
         values, _ = numbers(block, self.columns)
@@ -119,10 +148,8 @@ class _Bits(_Columns[Bit]):
         valid = ones | lows[0] | lows[-1]
         if not valid.all():
             place, value = self._first_cell(block, ~valid)
-            missing = value == MISSING or value != value
-            problem = "the value is missing" if missing else f"{quote(value)} is not a bit"
             raise InputError(
-                f"{place}: {problem}; inputs must be 0/1, -1/+1 or true/false"
+                f"{place}: {_is_not(value, 'a bit')}; inputs must be 0/1, -1/+1 or true/false"
                 + self._table.advice(f", and {argument('label')} names the label's column")
             )
         for low, found in lows.items():
@@ -143,13 +170,78 @@ class _Bits(_Columns[Bit]):
         )
 
 
-class _Numbers(_Columns[Numeric]):
+class _Integers(_OneInputEach[Integer]):
     def _prepare(self) -> None:
-        # The range of each column so far, and the number of rows.
-        self._lows = np.full(len(self.encoders), np.inf)
-        self._highs = np.full(len(self.encoders), -np.inf)
-        self._rows = 0
+        self._lows = np.array([each.low for each in self.encoders], np.int32)
+        self._highs = np.array([each.high for each in self.encoders], np.int32)
         self._units = UnitCheck(self._table, self.columns)
+
+    def read(self, block: Block) -> NDArray[Any]:
+        values, _ = numbers(block, self.columns)
+        valid = (values >= self._lows) & (values <= self._highs)
+        if values.dtype.kind == "f":
+            valid &= np.floor(values) == values
+        if not valid.all():
+            place, value = self._first_cell(block, ~valid)
+            encoder = self.encoders[first_true(~valid)[1]]
+            raise InputError(
+                f"{place}: {_is_not(value, 'an input of this network')}; "
+                f"give whole numbers from {encoder.low:,} to {encoder.high:,}"
+            )
+        self._units.check(block, values)
+        return values
+
+
+def _is_not(value: object, what: str) -> str:
+    missing = value == MISSING or value != value
+    return "the value is missing" if missing else f"{quote(value)} is not {what}"
+
+
+class _Measured(_Columns[Measuring]):
+    """Columns of numbers that are compared with levels."""
+
+    def _prepare(self) -> None:
+        self.scale = ScaleCheck(self._table, self.columns, self.encoders)
+
+    def _numbers(self, block: Block) -> NDArray[Any]:
+        cells, words = numbers(block, self.columns)
+        if words is not None:
+            place, word = self._first_cell(block, words)
+            problem = not_a_number(str(word), ", but the network takes one here")
+            raise InputError(f"{place}: {problem}")
+        self.scale.add(block, cells)
+        return cells
+
+    def _note_missing(self, block: Block, index: int, missing: Mask, lowest: int) -> None:
+        fill = self.encoders[index].fill
+        outcome = f"it gives {lowest}" if fill is None else f"it counts as {fill:g}"
+        row, count = block.rows[int(missing.argmax())], int(missing.sum())
+        self._unseen.add(row, int(self.columns[index]), MISSING, count, outcome)
+
+
+class _Quantised(_Measured[Quantiser], _OneInputEach[Quantiser]):
+    def _prepare(self) -> None:
+        from ..kernels.quantising import Ladders  # Loads numba.
+
+        super()._prepare()
+        distinct = {each: place for place, each in enumerate(dict.fromkeys(self.encoders))}
+        which = np.array([distinct[each] for each in self.encoders])
+        self._ladders = Ladders([each.levels for each in distinct], which)
+        self._fills = np.array([each.fill for each in self.encoders], np.float64)  # None is NaN.
+        self._lows = np.array([each.low for each in self.encoders], np.int32)
+
+    def read(self, block: Block) -> NDArray[Any]:
+        cells = self._numbers(block)
+        if cells.dtype.kind == "f" and (missing := np.isnan(cells)).any():
+            cells = np.where(missing, self._fills, cells)
+            for index in np.flatnonzero(missing.any(axis=0)).tolist():
+                self._note_missing(block, index, missing[:, index], self.encoders[index].low)
+        return self._ladders.reached(cells) + self._lows
+
+
+class _Numbers(_Measured[Numeric]):
+    def _prepare(self) -> None:
+        super()._prepare()
         counts = np.array([len(each.cuts) for each in self.encoders], np.intp)
         # For each level of each column: the column, the level, and the input bit that it decides.
         self._sources = np.repeat(np.arange(len(counts)), counts)
@@ -158,16 +250,7 @@ class _Numbers(_Columns[Numeric]):
         self._targets = np.arange(len(self._sources)) + shifts[self._sources]
 
     def write(self, block: Block, out: Mask) -> None:
-        cells, words = numbers(block, self.columns)
-        if words is not None:
-            place, word = self._first_cell(block, words)
-            problem = not_a_number(str(word), ", but the network takes one here")
-            raise InputError(f"{place}: {problem}")
-        self._units.check(block, cells)
-        values = np.array(cells.T, np.float64, order="C")
-        self._lows = np.fmin(self._lows, np.fmin.reduce(values, axis=1))
-        self._highs = np.fmax(self._highs, np.fmax.reduce(values, axis=1))
-        self._rows += len(cells)
+        values = np.array(self._numbers(block).T, np.float64, order="C")
         missing = np.isnan(values)
         for index in np.flatnonzero(missing.any(axis=1)).tolist():
             self._fill(block, index, values[index], missing[index], out)
@@ -185,64 +268,7 @@ class _Numbers(_Columns[Numeric]):
         if encoder.missing_bit:
             out[self._starts[index] + len(encoder.cuts)] = missing
         else:
-            outcome = "it gives -1" if encoder.fill is None else f"it counts as {encoder.fill:g}"
-            row, count = block.rows[int(missing.argmax())], int(missing.sum())
-            self._unseen.add(row, int(self.columns[index]), MISSING, count, outcome)
-
-    def scale_warning(self) -> Iterator[str]:
-        """Warn if most columns are on another scale than in training, or one is by percent.
-
-        Columns with equal encoders are judged together.
-        """
-        groups: dict[Numeric, list[int]] = {}
-        for index, encoder in enumerate(self.encoders):
-            groups.setdefault(encoder, []).append(index)
-        off_scale, by_percent = [], []
-        for encoder, members in groups.items():
-            low, high = float(self._lows[members].min()), float(self._highs[members].max())
-            if _is_off_scale(encoder, low, high, self._rows * len(members)):
-                off_scale += [(index, encoder, low, high) for index in members]
-            if _is_off_by_percent(encoder, low, high, self._units.has_percent(members[0])):
-                by_percent.append((members[0], encoder, low, high))
-        is_general = 2 * len(off_scale) > len(self.encoders)
-        if found := off_scale if is_general else by_percent:
-            table, (index, encoder, low, high) = self._table, found[0]
-            as_bits = f", or give {argument('bits', True)} if it is input bits"
-            advice = as_bits if is_general and table.may_be_bits else ""
-            expected = (
-                "those in training ran from {:g} to {:g}".format(*encoder.span)
-                if encoder.span
-                else f"the network compares them with {encoder.cuts[0]:g}"
-            )
-            yield (
-                f"{table.source}: the data seems to be on another scale. In "
-                f"{table.column(int(self.columns[index]))} and those like it, values run from "
-                f"{low:g} to {high:g}, but {expected}; rescale it{advice}"
-            )
-
-
-def _is_off_scale(encoder: Numeric, low: float, high: float, count: int) -> bool:
-    first, last = encoder.cuts[0], encoder.cuts[-1]
-    all_alike = count >= _ENOUGH_VALUES and low < high and (high < first or low >= last)
-    if encoder.span is None and first == last == 0:
-        return all_alike  # A sign is the same on every scale, but not after a shift.
-    # With no record of training, take the levels to lie midway in a range that starts at 0.
-    least, most = encoder.span or (min(0, 2 * first), max(0, 2 * last))
-    width = most - least
-    reach = _FACTOR * (width if encoder.span else max(width, 1))
-    too_wide = width > 0 and (high > most + reach or low < least - reach)
-    return too_wide or (all_alike and _FACTOR * (high - low) < width)
-
-
-def _is_off_by_percent(encoder: Numeric, low: float, high: float, has_percent: bool) -> bool:
-    """Whether a column seems to have 47% where training had 0.47, or the other way round."""
-    if encoder.span is None or low > high:
-        return False
-    size = max(-low, high)
-    if has_percent:
-        return max(map(abs, encoder.span)) <= min(_FRACTION, size / _FACTOR)
-    usual = sorted(map(abs, encoder.cuts))[len(encoder.cuts) // 2]
-    return low < high and size <= _FRACTION and _FACTOR * size < usual <= 100 * _FRACTION
+            self._note_missing(block, index, missing, -1)
 
 
 class _Categories(_Columns[Categorical]):

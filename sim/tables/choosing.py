@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..encoding.encoders import (
     MISSING,
@@ -18,35 +16,44 @@ from ..encoding.encoders import (
     Bit,
     Category,
     Encoder,
-    Numeric,
+    Integer,
     OneHot,
     Skip,
-    Thermometer,
-    Threshold,
 )
 from ..errors import InputError, argument, naming, quote
-from .amounts import amounts, split_unit
+from ..limits import MAX_STEPS
+from .amounts import split_unit
 from .cells import is_doubtful_amount, merged, not_a_number
-from .table import Block, Table, categories, numbers
+from .levels import (
+    bit_encoder,
+    common_span,
+    default_levels,
+    equal_steps,
+    image_threshold,
+    looks_like_pixels,
+    median,
+    middle_level,
+    quantile_levels,
+    shared_encoder,
+)
+from .survey import MAX_CATEGORIES, Survey, count_categories, is_uncounted
+from .table import Block, Table
 
-SAMPLE_CELLS = 1 << 24
-MAX_CATEGORIES = 1 << 12
-# More values than that are counted, since several may be spellings of one category.
-_MOST_COUNTED = 2 * MAX_CATEGORIES
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 MAX_LEVELS = 1 << 10
-_KINDS = "auto, binary, onehot, threshold[:T], thermometer[:K], thermometer:A,B,... or skip"
+_USUAL_BITS, _MOST_BITS = 8, 16
+_KINDS = (
+    "auto, binary, onehot, threshold[:T], thermometer[:K], thermometer:A,B,..., integer[:BITS] "
+    "or skip"
+)
 
-# 256 columns that share a range are taken for an image. So are 64, if most values lie near the
-# ends of the range, since one bit then loses little.
-_SURELY_IMAGE, _MAYBE_IMAGE = 256, 64
-_NEAR_THE_ENDS = 0.85
 MAX_AUTOMATIC_CATEGORIES = 256
 _VARIED = "free text, ids or too many categories"
 # This many different values are accepted as categories, however few rows the table has.
 _FEW = 20
 # Numbers may come in a few units, such as g and kg. Many more are the letters of a code, as in 12F.
 _MOST_UNITS = 5
+# A column with this many times the range of another drowns it in a sum.
+_OUTWEIGHS = 10
 _CODE = re.compile(r"(?=.*[0-9]{3})(?=.*[A-Za-z])([-\w./#]+|[-A-Z0-9./# ]+)", re.ASCII)
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|unnamed: 0)|.*[a-z]I[dD]")
 # Names that may mean a row number, but also a measurement. R and pandas give some of them to an
@@ -62,17 +69,18 @@ class EncoderRequest:
     """An encoder that the user asks for, written [COLUMN=]KIND[:NUMBERS].
 
     `column` is None for all columns. The numbers are the levels to cut `at`, or how many `levels`
-    to fit.
+    to fit, or the `bits` of an integer.
     """
 
     kind: str = "auto"
     column: str | None = None
     at: tuple[float, ...] = ()
     levels: int | None = None
+    bits: int = _USUAL_BITS
 
     @property
     def is_numeric(self) -> bool:
-        return self.kind in ("threshold", "thermometer")
+        return self.kind in ("threshold", "thermometer", "integer")
 
     @property
     def is_categorical(self) -> bool:
@@ -89,15 +97,21 @@ def parse_request(text: str) -> EncoderRequest:
         if kind == "thermometer" and "," in number:
             return EncoderRequest(kind, column, at=_levels(number))
         if colon and kind == "thermometer":
-            if not (number.isdecimal() and len(number) < 10 and 1 <= int(number) <= MAX_LEVELS):
-                raise InputError(
-                    f"K must be an integer from 1 to {MAX_LEVELS:,}, not {quote(number)}; "
-                    "it counts the levels, and one fixed level is threshold:T"
-                )
-            return EncoderRequest(kind, column, levels=int(number))
+            meaning = "it counts the levels, and one fixed level is threshold:T"
+            return EncoderRequest(kind, column, levels=_count("K", number, MAX_LEVELS, meaning))
+        if kind == "integer":
+            meaning = "it is the width of each input"
+            bits = _count("BITS", number, _MOST_BITS, meaning) if colon else _USUAL_BITS
+            return EncoderRequest(kind, column, bits=bits)
         if colon or kind not in ("auto", "binary", "onehot", "threshold", "thermometer", "skip"):
             raise InputError(f"write [COLUMN=]KIND, where KIND is {_KINDS}")
         return EncoderRequest(kind, column)
+
+
+def _count(name: str, text: str, most: int, meaning: str) -> int:
+    if text.isdecimal() and len(text) < 10 and 1 <= int(text) <= most:
+        return int(text)
+    raise InputError(f"{name} must be an integer from 1 to {most:,}, not {quote(text)}; {meaning}")
 
 
 def _levels(text: str) -> tuple[float, ...]:
@@ -124,6 +138,8 @@ class Chooser:
         Gives the training rows, as often as it is called.
     requests
         What the user asked for, by the table's column. The key None stands for all others.
+    as_image
+        Whether the columns are pixels, which all get the same encoder, even if they are constant.
 
     Attributes
     ----------
@@ -138,6 +154,8 @@ class Chooser:
         For a table's column whose categories are numbers with a unit, one of those.
     merges
         For a table's column, two spellings that were taken for one category.
+    outweighed
+        Two of the table's columns that keep their values, of which the first varies far less.
     """
 
     def __init__(
@@ -148,9 +166,10 @@ class Chooser:
         requests: Mapping[int | None, EncoderRequest],
         *,
         keep_case: bool,
+        as_image: bool = False,
     ) -> None:
         self._table, self._columns, self._keep_case = table, columns, keep_case
-        self._survey = _Survey(blocks(), columns)
+        self._survey = Survey(blocks(), columns)
         self._requests = [
             requests.get(each, requests.get(None, EncoderRequest())) for each in columns
         ]
@@ -159,6 +178,7 @@ class Chooser:
         self.counters: list[int] = []
         self.measures: dict[int, str] = {}
         self.merges: dict[int, Sequence[Category]] = {}
+        self.outweighed: tuple[int, int] | None = None
 
         for index, request in enumerate(self._requests):
             if request.kind == "skip":
@@ -167,16 +187,25 @@ class Chooser:
                 self._skip(index, "row numbers or ids")
             elif request.column is None and table.names and self._counts_rows(index):
                 self.counters.append(columns[index])
+        if as_image:
+            self._check_pixels()
         self._keep_bits()
-        nominal = [index for index in self._open() if self._is_nominal(index)]
-        counters = _count_categories(blocks(), [columns[index] for index in nominal])
+        nominal = [index for index in self._open() if not as_image and self._is_nominal(index)]
+        counters = count_categories(blocks(), [columns[index] for index in nominal])
         for index, counts in zip(nominal, counters, strict=True):
             self._choose_for_categories(index, counts)
+        if any(self._requests[index].kind == "integer" for index in self._used()):
+            self._choose_integers(as_image=as_image)
+        elif as_image and self._open():
+            self._choose_for_pixels()
         self._share_levels()
         numeric = self._open()
         for index in numeric:
-            self._choose_for_numbers(index, _default_levels(len(numeric)))
+            self._choose_for_numbers(index, default_levels(len(numeric)))
         self.encoders = [self._chosen[index] for index in range(len(columns))]
+
+    def _used(self) -> list[int]:
+        return [index for index in range(len(self._columns)) if self._chosen.get(index) != Skip()]
 
     def _open(self) -> list[int]:
         return [index for index in range(len(self._columns)) if index not in self._chosen]
@@ -241,7 +270,7 @@ class Chooser:
         request, column = self._requests[index], self._columns[index]
         if not request.is_categorical:
             self._check_words(index, counts)
-            if _is_uncounted(counts):  # Merging so many spellings would take long.
+            if is_uncounted(counts):  # Merging so many spellings would take long.
                 self._skip(index, _VARIED)
                 return
         groups = merged(counts, keep_case=self._keep_case)
@@ -256,7 +285,7 @@ class Chooser:
             raise self._refusal(
                 index, f"binary takes two values, not {quote(list(categories))}; choose onehot"
             )
-        elif _is_uncounted(counts) or size > MAX_CATEGORIES:
+        elif is_uncounted(counts) or size > MAX_CATEGORIES:
             raise self._refusal(
                 index, f"more than {MAX_CATEGORIES:,} categories; choose thermometer or skip"
             )
@@ -305,18 +334,18 @@ class Chooser:
             if request.at or request.kind == "auto":
                 groups.setdefault(request.at, []).append(index)
         for levels, members in groups.items():
-            if not levels and (at := _image_threshold(survey, members)) is not None:
-                levels = (math.ceil(at) if survey.whole[members].all() else at,)
+            if not levels and (at := image_threshold(survey, members)) is not None:
+                levels = (at,)
             if levels:
-                self._chosen |= dict.fromkeys(members, _shared_encoder(survey, members, levels))
+                self._chosen |= dict.fromkeys(members, shared_encoder(survey, members, levels))
 
     def _choose_for_numbers(self, index: int, usual_levels: int) -> None:
         survey, request = self._survey, self._requests[index]
         values, span = survey.sample(index), (survey.lows[index], survey.highs[index])
         count = 1 if request.kind == "threshold" else request.levels or usual_levels
         # A nearly constant column may be constant in the sample. Its range still gives a level.
-        levels = _quantile_levels(values, count) or (
-            _quantile_levels(np.array(span), 1) if span[0] < span[1] else ()
+        levels = quantile_levels(values, count) or (
+            quantile_levels(np.array(span), 1) if span[0] < span[1] else ()
         )
         if levels and survey.is_bit[index]:
             levels = (1,)  # Right for 0/1, -1/+1 and false/true alike.
@@ -324,12 +353,98 @@ class Chooser:
             levels = tuple(map(math.ceil, levels))  # No whole number changes sides.
         missing = bool(survey.missing[index])
         if levels:
-            fill = _median(values)
-            self._chosen[index] = _numeric(levels, fill=fill, missing_bit=missing, span=span)
+            fill = median(values)
+            self._chosen[index] = bit_encoder(levels, fill=fill, missing_bit=missing, span=span)
         elif missing and span[0] == span[1]:
             self._chosen[index] = Binary((MISSING, span[0]))
         else:
             self._skip(index, "constant" if survey.numbers[index] else "empty")
+
+    def _check_pixels(self) -> None:
+        for index in self._open():
+            request = self._requests[index]
+            if request.column is not None or request.is_categorical:
+                raise self._refusal(
+                    index,
+                    "an image's pixels share one encoder; choose threshold, thermometer or integer "
+                    "for all columns",
+                )
+            if self._survey.words[index]:
+                raise self._stray_word(index)
+
+    def _choose_for_pixels(self) -> None:
+        survey, pixels = self._survey, self._open()
+        request, span = self._requests[pixels[0]], common_span(survey, pixels)
+        levels = request.at
+        if not levels and span and span[0] < span[1]:
+            count = request.levels or default_levels(len(pixels))
+            levels = (middle_level(survey, pixels),)
+            if request.kind == "thermometer" and count > 1:
+                # Quantiles would crowd at the background's value.
+                levels = tuple(np.unique(np.linspace(*span, count + 2)[1:-1]).tolist())
+        if levels:
+            self._chosen |= dict.fromkeys(pixels, shared_encoder(survey, pixels, levels))
+        for index in self._open():
+            self._skip(index, "constant" if span else "empty")
+
+    def _choose_integers(self, *, as_image: bool) -> None:
+        """Keep whole numbers if all fit. Otherwise give every column the same range of integers.
+
+        No weight can make up for a narrow range, since each is +1 or -1.
+        """
+        survey = self._survey
+        for index in self._used():
+            self._check_integer(index)
+        members = self._open()
+        tops = np.array([1 << self._requests[index].bits for index in members])
+        lows, highs = survey.lows[members], survey.highs[members]
+        is_signed = bool((lows < 0).any())
+        starts = -tops // 2 * is_signed
+        are_kept = (survey.whole[members] & (lows >= starts) & (highs < starts + tops)).all()
+        are_pixels = as_image or (len(set(tops)) == 1 and looks_like_pixels(survey, members))
+        groups = [members] if are_pixels else [[index] for index in members]
+        if are_kept and not are_pixels:
+            self._compare_ranges(members)
+        steps = 0
+        for group in groups:
+            span, count = common_span(survey, group), 1 << self._requests[group[0]].bits
+            if span is None or (span[0] == span[1] and not are_kept):
+                for index in group:
+                    self._skip(index, "constant" if span else "empty")
+                continue
+            low = -count // 2 if is_signed or not are_kept else 0
+            encoder: Encoder = Integer(low, low + count - 1)
+            if not are_kept or survey.missing[group].any():  # Only a quantiser fills a gap.
+                if (steps := steps + count - 1) > MAX_STEPS:
+                    problem = f"the columns up to here need over {MAX_STEPS:,} levels"
+                    raise self._refusal(group[0], f"{problem}; choose integers of fewer bits")
+                ends = (low, low + count - 1) if are_kept else span
+                if not math.isfinite(ends[1] - ends[0]):
+                    raise self._refusal(group[0], "the range is too wide for steps; rescale it")
+                encoder = equal_steps(ends, low, count, median(survey.sample(group)), span)
+            self._chosen |= dict.fromkeys(group, encoder)
+
+    def _check_integer(self, index: int) -> None:
+        skip = argument("encode", f"{self._columns[index] + 1}=skip")
+        if self._requests[index].kind != "integer":
+            raise self._refusal(
+                index,
+                "this column would be bits, but a network takes either bits or integers; "
+                f"choose integer for every column, or give {skip}",
+            )
+        if index in self._chosen:
+            word = self._survey.first_words.get(index)
+            example = f", such as {quote(word[1])} in row {word[0]}," if word else ""
+            raise self._refusal(
+                index, f"categories{example} cannot be integers; write numbers, or give {skip}"
+            )
+
+    def _compare_ranges(self, members: list[int]) -> None:
+        widths = {i: self._survey.highs[i] - self._survey.lows[i] for i in members}
+        if varied := sorted((i for i in members if widths[i] > 0), key=widths.__getitem__):
+            least, most = varied[0], varied[-1]
+            if widths[most] > _OUTWEIGHS * widths[least]:
+                self.outweighed = self._columns[least], self._columns[most]
 
     def _stray_word(self, index: int) -> InputError:
         (row, word), column = self._survey.first_words[index], self._columns[index]
@@ -343,176 +458,3 @@ class Chooser:
     def _refusal(self, index: int, problem: str) -> InputError:
         column = self._table.column(self._columns[index])
         return InputError(f"{self._table.source}, {column}: {problem}")
-
-
-class _Survey:
-    """Counts and ranges of some columns, from one pass. Each array has an entry for each column.
-
-    Attributes
-    ----------
-    missing, words
-        How many cells are empty, and how many hold text other than true or false.
-    bits
-        For -1, 0 and 1: how many cells have that value.
-    is_bit
-        Whether every number is 0 or 1, or every number is -1 or 1, and there are no words.
-    lows, highs
-        The range of the finite numbers.
-    whole
-        Whether those are all integers.
-    has_amounts
-        Whether some of the numbers are amounts, such as 47%.
-    first_words
-        For a column with words: the row and the text of the first.
-    """
-
-    def __init__(self, blocks: Iterable[Block], columns: Sequence[int]) -> None:
-        self.columns = np.array(columns, np.intp)
-        self.rows = 0
-        self.missing, self.words = np.zeros((2, len(columns)), np.int64)
-        self.bits = {bit: np.zeros(len(columns), np.int64) for bit in (-1, 0, 1)}
-        self.lows, self.highs = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)
-        self.whole = np.ones(len(columns), np.bool_)
-        self.has_amounts = np.zeros(len(columns), np.bool_)
-        self.first_words: dict[int, tuple[int, object]] = {}
-        self._sample = _Sample(max(SAMPLE_CELLS // len(columns), 64))
-        for block in blocks:
-            self._add(block)
-        self.numbers = self.rows - self.missing - self.words
-        bits = self.bits[1] + np.maximum(self.bits[0], self.bits[-1])
-        self.is_bit = (bits == self.numbers) & (self.words == 0)
-        self._sampled = self._sample.rows()
-
-    def _add(self, block: Block) -> None:
-        values, words = numbers(block, self.columns)
-        self.rows += len(values)
-        self._sample.add(values)
-        for bit, counts in self.bits.items():
-            counts += np.count_nonzero(values == bit, axis=0)
-        if values.dtype.kind == "f":
-            self.missing += np.count_nonzero(np.isnan(values), axis=0)
-            values = np.where(np.isinf(values), np.nan, values)
-            self.whole &= ~(np.floor(values) < values).any(axis=0)
-        self.lows = np.fmin(self.lows, np.fmin.reduce(values).astype(np.float64))
-        self.highs = np.fmax(self.highs, np.fmax.reduce(values).astype(np.float64))
-        if (found := amounts(block, self.columns)) is not None:
-            self.has_amounts |= found.any(axis=0)
-        if words is not None:
-            counts = np.count_nonzero(words, axis=0)
-            for index in np.flatnonzero((counts > 0) & (self.words == 0)).tolist():
-                row = int(words[:, index].argmax())
-                self.first_words[index] = block.rows[row], block.value(row, self.columns[index])
-            self.words += counts
-            self.missing -= counts
-
-    def sample(self, columns: int | Sequence[int]) -> NDArray[np.float64]:
-        """The finite numbers in some columns: of every row, unless the table is very large."""
-        values = self._sampled[:, columns].astype(np.float64)
-        return np.asarray(values[np.isfinite(values)])
-
-
-class _Sample:
-    """Keeps up to `most` rows, evenly spread. They are chosen by their numbers, not at random."""
-
-    def __init__(self, most: int) -> None:
-        self._most, self._seen, self._bound = most, 0, 2**64 - 1
-        self._parts: list[tuple[NDArray[np.uint64], NDArray[Any]]] = []
-
-    def add(self, values: NDArray[Any]) -> None:
-        tickets = np.arange(self._seen, self._seen + len(values), dtype=np.uint64) * _GOLDEN
-        self._seen += len(values)
-        self._parts.append(self._kept(tickets, values))
-        while sum(len(tickets) for tickets, _ in self._parts) > self._most:
-            self._bound //= 2
-            self._parts = [self._kept(*part) for part in self._parts]
-
-    def _kept(
-        self, tickets: NDArray[np.uint64], values: NDArray[Any]
-    ) -> tuple[NDArray[np.uint64], NDArray[Any]]:
-        kept = tickets <= self._bound
-        return tickets[kept], values[kept]
-
-    def rows(self) -> NDArray[Any]:
-        parts, self._parts = self._parts, []
-        return np.concatenate([values for _, values in parts])
-
-
-def _count_categories(blocks: Iterable[Block], columns: Sequence[int]) -> list[Counter[Category]]:
-    """How often each column has each value. Counting stops where there are far too many."""
-    counters: list[Counter[Category]] = [Counter() for _ in columns]
-    for block in blocks if columns else ():
-        open_ = [index for index, each in enumerate(counters) if not _is_uncounted(each)]
-        found = categories(block, np.array(columns, np.intp)[open_])
-        for index, (values, which) in zip(open_, found, strict=True):
-            for value, count in zip(values, np.bincount(which).tolist(), strict=True):
-                counters[index][value] += count
-    return counters
-
-
-def _is_uncounted(counter: Counter[Category]) -> bool:
-    return len(counter) > _MOST_COUNTED
-
-
-def _default_levels(numeric_columns: int) -> int:
-    """A thermometer's levels: 4, or up to 16 if there are few numeric columns."""
-    return min(max(512 // max(numeric_columns, 1), 4), 16)
-
-
-def _quantile_levels(values: NDArray[np.float64], count: int) -> tuple[float, ...]:
-    """Up to `count` levels that split the values as evenly as their ties allow."""
-    distinct, repeats = np.unique(values, return_counts=True)
-    gaps = np.arange(len(distinct) - 1)
-    if len(gaps) > count:
-        below = np.cumsum(repeats)[:-1]
-        wanted = np.arange(1, count + 1) * len(values) / (count + 1)
-        gaps = np.unique(np.searchsorted((below[:-1] + below[1:]) / 2, wanted))
-    return tuple(_between(float(distinct[gap]), float(distinct[gap + 1])) for gap in gaps)
-
-
-def _between(low: float, high: float) -> float:
-    """A short decimal well inside a gap, so that rounding the data cannot change a bit."""
-    middle, slack = low / 2 + high / 2, high / 4 - low / 4
-    for digits in range(1, 18):
-        level = float(f"{middle:.{digits}g}")
-        if abs(level - middle) <= slack and low < level <= high:
-            return level
-    return high
-
-
-def _median(values: NDArray[np.float64]) -> float | None:
-    """The lower median, which is always one of the values."""
-    middle = (len(values) - 1) // 2
-    return float(np.partition(values, middle)[middle]) if len(values) else None
-
-
-def _numeric(levels: tuple[float, ...], **common: Any) -> Numeric:
-    return Thermometer(levels, **common) if levels[1:] else Threshold(levels[0], **common)
-
-
-def _shared_encoder(survey: _Survey, columns: list[int], levels: tuple[float, ...]) -> Numeric:
-    """One encoder for several columns, with the range and the median of them all."""
-    low, high = float(survey.lows[columns].min()), float(survey.highs[columns].max())
-    span = (low, high) if low <= high else None
-    return _numeric(levels, fill=_median(survey.sample(columns)), span=span)
-
-
-def _image_threshold(survey: _Survey, columns: list[int]) -> float | None:
-    """The middle of the columns' common range, if they look like the pixels of an image."""
-    if len(columns) < _MAYBE_IMAGE:
-        return None
-    lows, highs = survey.lows[columns], survey.highs[columns]
-    low, high = float(lows.min()), float(highs.max())
-    if not 0 < (width := high - low) < math.inf:
-        return None
-    if np.mean((lows <= low + width / 10) & (highs >= high - width / 10)) < 0.25:
-        return None
-    middle = low + width / 2
-    if len(columns) < _SURELY_IMAGE:
-        near_the_ends = np.abs(survey.sample(columns) - middle) >= width / 4
-        if near_the_ends.mean() < _NEAR_THE_ENDS:
-            return None
-    # Bytes, or bytes scaled to 0..1, get the usual threshold even if they miss the range's ends.
-    for top, usual in ((255, 128.0), (1, 0.5)):
-        if 0 <= low <= top / 10 and 0.9 * top <= high <= top:
-            return usual
-    return middle

@@ -1,18 +1,17 @@
-"""Matching a table's columns to those of an encoding, and reading them as bits and labels."""
+"""Matching a table's columns to those of an encoding, and reading them as inputs and labels."""
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
-import numpy as np
-from numpy.typing import NDArray
-
+from ..convolution import Convolution
 from ..encoding.encoders import MISSING, Categorical, ClassName, Encoding, Skip
 from ..errors import InputError, argument, quote
 from ..files import PathLike
-from .applying import TableEncoder
+from .applying import Inputs, TableEncoder
 from .cells import folded
+from .images import image_order
 from .labels import Labels, OneHotLabels, read_labels
 from .readers import open_table
 from .table import USUAL_LABEL_NAMES, Table
@@ -49,9 +48,10 @@ def open_for(
 
 
 class Dataset:
-    """A table's input bits, a block at a time. Its labels are gathered along the way.
+    """A table's inputs, bits or integers, a block at a time. Its labels are gathered along the way.
 
     `one_hot` are the classes of a network whose training file ended in a column for each of them.
+    `convolution` is that of its first layer, which the axes of an array must suit.
     """
 
     def __init__(
@@ -62,20 +62,24 @@ class Dataset:
         *,
         optional_labels: bool = False,
         one_hot: Sequence[ClassName] = (),
+        convolution: Convolution | None = None,
     ) -> None:
         self._table = inputs = table
+        order = image_order(table, convolution, len(encoding.columns)) if convolution else None
         self._labels: Labels | None = None
         if label is None and _ends_in_one_hot(table, encoding, one_hot):
             inputs = without_one_hot(table, len(one_hot))
             self._labels = OneHotLabels(table, len(one_hot), one_hot, optional=optional_labels)
         self._matching = match_columns(inputs, encoding, label)
-        self._encoder = TableEncoder(encoding, table, self._matching.columns)
+        columns = self._matching.columns
+        columns = columns if order is None else order[columns].tolist()
+        self._encoder = TableEncoder(encoding, table, columns)
         if (column := self._matching.label) is not None:
             self._labels = Labels(table, column, optional=optional_labels)
         self.labelled = self._labels is not None or table.labels is not None
         self.unseen = self._encoder.unseen
 
-    def bits(self) -> Iterator[NDArray[np.bool_]]:
+    def bits(self) -> Iterator[Inputs]:
         for block in self._table.blocks:
             yield from self._encoder.encode(block)
             if self._labels is not None:

@@ -1,5 +1,6 @@
 """Encoding rows that are given in Python: arrays, lists, dicts and data frames."""
 
+import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..convolution import Convolution
 from ..encoding.encoders import ClassName, Encoding
 from ..errors import InputError, quote, warn_caller
-from ..words import Signs
+from .applying import as_signed, input_type
 from .cells import Notation, Places, plain_number
 from .columns import Dataset
 from .readers.layout import JUDGED_ROWS, choose_notation
@@ -20,24 +22,29 @@ _SOURCE = "the data"
 _SHAPE = "give a list of rows, or an array with a row for each sample"
 
 
-def encode_rows(rows: object, encoding: Encoding, classes: Sequence[ClassName] | None) -> Signs:
-    """Turn rows into +-1 for `Network.encode`. Given `classes`, they may include a label."""
+def encode_rows(
+    rows: object,
+    encoding: Encoding,
+    classes: Sequence[ClassName] | None,
+    convolution: Convolution | None,
+) -> NDArray[np.signedinteger[Any]]:
+    """Encode rows for `Network.encode`. Given `classes`, they may include a label."""
     cells, names = _cells(rows)
     if not len(cells):
-        return np.empty((0, encoding.width), np.int8)
+        return as_signed(np.empty((0, encoding.width), input_type(encoding)))
     table = _table(cells, names)
-    dataset = Dataset(table, encoding)
+    dataset = Dataset(table, encoding, convolution=convolution)
     if dataset.labelled and not classes:
         raise InputError(
             f"the network takes {len(encoding.columns):,} columns, but each row has {table.width:,}"
         )
-    signs = np.concatenate([np.where(bits, np.int8(1), np.int8(-1)) for bits in dataset.bits()])
+    inputs = np.concatenate([as_signed(part) for part in dataset.bits()])
     if dataset.labelled and classes and not names:
         # Only its values show that a column too many is the label, and not a mistake.
-        dataset.labels(None, len(signs), classes).indices(classes)
+        dataset.labels(None, len(inputs), classes).indices(classes)
     for line in dataset.warnings():
         warn_caller(line)
-    return signs
+    return inputs
 
 
 def table_of(rows: object) -> Table:
@@ -48,12 +55,12 @@ def table_of(rows: object) -> Table:
 
 
 def _table(cells: NDArray[Any], names: list[str] | None) -> Table:
-    table = Table(_SOURCE, cells.shape[1], names=names)
-    return table.with_blocks(_blocks(table, cells))
+    table = Table(_SOURCE, math.prod(cells.shape[1:]), names=names, axes=cells.shape[1:])
+    return table.with_blocks(_blocks(table, cells.reshape(len(cells), table.width)))
 
 
 def _cells(rows: Any) -> tuple[NDArray[Any], list[str] | None]:
-    """A two-dimensional array, and the columns' names if the rows carry any."""
+    """An array whose first axis counts the rows, and the columns' names if the rows carry any."""
     names: Iterable[object] | None = None
     if hasattr(rows, "columns") and hasattr(rows, "to_numpy"):  # A data frame.
         names = rows.columns
@@ -63,7 +70,7 @@ def _cells(rows: Any) -> tuple[NDArray[Any], list[str] | None]:
         if all(isinstance(name, numbers.Integral) for name in names):
             names = None
     elif isinstance(rows, Mapping):
-        names, rows = list(rows), _array(list(rows.values())).T
+        names, rows = list(rows), _columns(rows)
     elif isinstance(rows, np.ndarray) and rows.dtype.names:
         names, rows = rows.dtype.names, rows.tolist()
     elif isinstance(rows, np.ma.MaskedArray):
@@ -75,6 +82,11 @@ def _cells(rows: Any) -> tuple[NDArray[Any], list[str] | None]:
         elif rows:
             names = getattr(rows[0], "_fields", None)
     return _array(rows), None if names is None else [str(name).strip() for name in names]
+
+
+def _columns(columns: Mapping[object, object]) -> NDArray[Any]:
+    cells = _array(list(columns.values()))
+    return cells.reshape(len(cells), math.prod(cells.shape[1:])).T
 
 
 def _with_names(row: Any) -> Any:
@@ -103,7 +115,7 @@ def _array(rows: Any) -> NDArray[Any]:
         return cells.reshape(0, 0)
     if cells.ndim < 2:
         raise InputError(f"{_SOURCE} has the shape {cells.shape}; {_SHAPE}")
-    return cells.reshape(len(cells), int(np.prod(cells.shape[1:])))
+    return cells
 
 
 def _blocks(table: Table, cells: NDArray[Any]) -> Iterator[Block]:

@@ -92,6 +92,8 @@ class Table:
         The names of the arrays to test on, if the file holds them beside those to train on.
     may_be_bits
         Whether the caller has the argument `bits`, so that a message may advise it.
+    axes
+        The shape of one sample, if the table is an array.
     """
 
     source: str
@@ -106,6 +108,7 @@ class Table:
     label: int | None = None
     test_arrays: str = ""
     may_be_bits: bool = False
+    axes: tuple[int, ...] = ()
 
     def with_blocks(self, blocks: Iterator[Block]) -> "Table":
         """Give the table its rows. Reading them refuses the table if there are none."""

@@ -17,7 +17,7 @@ from threshnet.sim import (
 )
 from threshnet.sim.datasets import source
 from threshnet.sim.encoding import Binary, OneHot, Skip, Thermometer, Threshold
-from threshnet.sim.tables import applying, choosing
+from threshnet.sim.tables import applying, survey
 
 from ..reference import plain_predict
 
@@ -194,12 +194,12 @@ def test_held_out_rows_do_not_shape_the_network():
 def test_a_large_file_is_read_again_and_sampled(monkeypatch):
     values = RNG.normal(size=3000)
     table = {"v": values, "c": RNG.choice(["a", "b", "c"], 3000), "y": values > 0}
-    monkeypatch.setattr(choosing, "SAMPLE_CELLS", 1000)
+    monkeypatch.setattr(survey, "SAMPLE_CELLS", 1000)
     kept = fit(table, holdout=3, encode="thermometer:3").network
     shares = [np.mean(values < level) for level in kept.encoding.columns[0].levels]
     assert shares == pytest.approx([0.25, 0.5, 0.75], abs=0.07)
     monkeypatch.setattr(source, "MAX_KEPT_BYTES", 0)
-    monkeypatch.setattr(applying, "_BITS_AT_ONCE", 1000)
+    monkeypatch.setattr(applying, "_INPUTS_AT_ONCE", 1000)
     assert fit(table, holdout=3, encode="thermometer:3").network == kept
 
 

@@ -100,7 +100,7 @@ class RowFlags:
     label: Label = None
     header: Header = None
     bits: Annotated[
-        bool, switch("--bits", "The rows are the network's input bits, not raw rows.")
+        bool, switch("--bits", "The rows are the first layer's bits or integers, not raw rows.")
     ] = False
 
 
@@ -115,8 +115,8 @@ class ColumnFlags:
         option(
             "[COLUMN=]KIND",
             "The encoder for one column, or for all: auto, binary, onehot, threshold:T, "
-            "thermometer:K with K fitted levels, thermometer:A,B,... with those levels, or skip. "
-            "May be repeated.",
+            "thermometer:K with K fitted levels, thermometer:A,B,... with those levels, "
+            "integer:BITS for a first layer over integers, or skip. May be repeated.",
         ),
     ] = None
     keep_case: Annotated[

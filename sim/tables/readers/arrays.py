@@ -180,7 +180,7 @@ def _table(stream: Stream, header: _Header, form: str, name: str = "") -> Table:
         raise InputError(f"{source}: a row is over {_LONGEST_ROW_BYTES:,} bytes; save it as int8")
     kind = "text" if dtype.kind in "US" else dtype.name
     reading = stream.reading(form, name, f"{' x '.join(map(str, shape))} of {kind}")
-    table = Table(source, width, reading=reading)
+    table = Table(source, width, reading=reading, axes=shape[1:])
     return table.with_blocks(_blocks(table, stream, header))
 
 

@@ -1,0 +1,43 @@
+"""Matching the axes of an array of images to the image that a network's first layer takes."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+from operator import mul
+
+import numpy as np
+
+from ..convolution import Convolution, sides
+from ..errors import InputError
+from .table import Indices, Table
+
+
+def image_order(table: Table, convolution: Convolution, columns: int) -> Indices | None:
+    """Where an array with its channels at the other end has each of an encoding's `columns`.
+
+    It is None if the array is in the network's order, or is flat and so shows none.
+    """
+    given = _long(table.axes)
+    if len(given) < 2:
+        return None
+    height, width, _ = convolution.image
+    # An encoder may make several of the layer's channels from one of the data's.
+    channels = columns // (height * width)
+    last, first = (height, width, channels), (channels, height, width)
+    own, other = (first, last) if convolution.channels_first else (last, first)
+    # Neighbouring axes may be joined, as in 1024 x 3.
+    if table.width == math.prod(own) and {*accumulate(given, mul)} <= {*accumulate(own, mul)}:
+        return None
+    if given == _long(other):
+        places = np.arange(table.width).reshape(other)
+        return places.transpose((2, 0, 1) if convolution.channels_first else (1, 2, 0)).ravel()
+    raise InputError(
+        f"{table.source}: each image is {sides(table.axes)}, but the network takes "
+        f"{height} rows of {width} pixels in {channels} channel{'s' * (channels != 1)}; "
+        f"give an array of Nx{sides(own)}, where N counts the images"
+    )
+
+
+def _long(axes: Sequence[int]) -> list[int]:
+    """An axis of length 1 changes no order."""
+    return [length for length in axes if length != 1]
