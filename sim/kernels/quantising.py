@@ -11,6 +11,9 @@ from .runtime.jit import kernel
 
 Floats = NDArray[np.float64]
 
+# With up to this many lists, the counts for all 256 bytes stay in a cache.
+_MOST_TABLES = 256
+
 
 class Ladders:
     """Lists of levels that never fall. Column i is compared with the list `which[i]`."""
@@ -24,14 +27,33 @@ class Ladders:
         with np.errstate(all="ignore"):
             slopes = (counts - 1) / (self._rungs[starts + counts] - firsts)
         self._columns = starts[which], counts[which], firsts[which], slopes[which]
+        self._which = which
+        self._by_byte = None
+        if len(lists) <= _MOST_TABLES:
+            counted = [np.searchsorted(each, np.arange(256), "right") for each in lists]
+            self._by_byte = np.array(counted, np.uint16)
 
     def reached(self, cells: NDArray[Any]) -> NDArray[np.uint16]:
         """How many of its column's levels each cell reaches, in float64. NaN reaches none."""
-        if cells.dtype not in (np.uint8, np.float32):
-            cells = cells.astype(np.float64, copy=False)
         out = np.empty(cells.shape, np.uint16)
-        _reached(read_only(cells), self._rungs, *self._columns, out)
+        if cells.dtype == np.uint8 and self._by_byte is not None:
+            _look_up(read_only(cells), self._by_byte, self._which, out)
+        else:
+            floats = cells if cells.dtype == np.float32 else cells.astype(np.float64, copy=False)
+            _reached(read_only(floats), self._rungs, *self._columns, out)
         return out
+
+
+@kernel
+def _look_up(
+    cells: NDArray[np.uint8],
+    tables: NDArray[np.uint16],
+    which: NDArray[np.intp],
+    out: NDArray[np.uint16],
+) -> None:
+    for row in range(len(cells)):
+        for column in range(len(which)):
+            out[row, column] = tables[which[column], cells[row, column]]
 
 
 @kernel

@@ -38,7 +38,7 @@ def encode_rows(
         raise InputError(
             f"the network takes {len(encoding.columns):,} columns, but each row has {table.width:,}"
         )
-    inputs = np.concatenate([as_signed(part) for part in dataset.bits()])
+    inputs = as_signed(np.concatenate(list(dataset.bits())))
     if dataset.labelled and classes and not names:
         # Only its values show that a column too many is the label, and not a mistake.
         dataset.labels(None, len(inputs), classes).indices(classes)

@@ -77,7 +77,7 @@ def test_a_quantiser_counts_the_levels_reached_on_and_beside_each(lists):
 @pytest.mark.parametrize("dtype", ["u1", "i2", ">u2", "i8", "f2", "f4", "f8", "U3", object])
 def test_every_type_of_cell_gives_the_same_integers(dtype, monkeypatch):
     monkeypatch.setattr(applying, "_INPUTS_AT_ONCE", 130)
-    rows, columns = IMAGES.reshape(9, 60), COLOURS * 20
+    rows, columns = IMAGES.reshape(9, 60), [*COLOURS, Quantiser(range(0, 256, 2), -1)] * 15
     inputs = network_of(columns).encode(rows.astype(dtype))
     np.testing.assert_array_equal(inputs, plain_encode(columns, rows))
     np.testing.assert_array_equal(
