@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from threshnet.sim import Convolution, Layer, Network, Window
+
 from ..boards import stub_tools
 from ..hdl.helpers import paired_network
 from ..test_manual import COMMANDS
@@ -22,6 +24,7 @@ def keys_within(value):
 @pytest.fixture
 def files(cli, tmp_path, monkeypatch):
     paired_network(7, 2).save("net.json")
+    Network([Layer([[1]], [0], convolution=Convolution((2, 2, 1), Window(1)))]).save("image.json")
     Path("table.csv").write_text(
         "size,colour,ripe\n" + "4,green,no\n6,red,yes\n5,red,no\n7,green,yes\n" * 2
     )

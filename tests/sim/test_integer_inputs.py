@@ -219,7 +219,7 @@ def test_real_columns_are_rounded_to_equal_steps_over_one_range(bits, tmp_path):
 
 
 def test_decimals_give_the_same_integers_in_float32():
-    rows = np.arange(101)[:, None] / 10
+    rows = np.arange(101)[:, None] / 100
     network = network_of(chosen(rows, "integer")[0].columns)
     np.testing.assert_array_equal(network.encode(np.float32(rows)), network.encode(rows))
 

@@ -1,10 +1,12 @@
 """What `threshnet info` tells about a network."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
 from typing import Any, get_args
 
+import numpy as np
 from amaranth.build import Platform
 
 from ...boards.bitstream.catalog import find_board
@@ -13,7 +15,9 @@ from ...hdl import CoreOptions, Estimate, estimate
 from ...hdl.cores.folded.image import network_hash
 from ...hdl.cores.unrolled.pruning import prune
 from ...hdl.lib.options import ARCHS_WITH, Arch, Target, implied_arch
-from ...sim import InputError, Network
+from ...hdl.lib.ports import check_kinds
+from ...sim import Convolution, InputError, Layer, Network, Window
+from ...sim.convolution import sides
 from ...sim.encoding.description import Meaning, meanings, summary
 from ...sim.errors import argument, quote
 from ...sim.model.network import shape_text
@@ -21,17 +25,27 @@ from .board_fit import BoardFit, board_fit, fit_lines
 from .terminal import table
 
 _MOST_MEANINGS = 40
+_MOST_SCALES = 20
 
 
 @dataclass(frozen=True)
 class LayerInfo:
-    """`distinct_rows` counts equal and opposite rows once; `thresholds` is their range."""
+    """One layer, with the names that `Layer` has.
+
+    `distinct_rows` counts equal and opposite rows once, `thresholds` is their range, and `products`
+    counts those of a weight and a value for one input, padding included.
+    """
 
     inputs: int
     units: int
     distinct_rows: int
     constant_units: int
     thresholds: tuple[int, int]
+    outputs: int
+    weights: int
+    products: int
+    input_range: tuple[int, int] | None
+    convolution: Convolution | None
 
 
 @dataclass(frozen=True)
@@ -40,16 +54,16 @@ class NetworkInfo:
 
     Attributes
     ----------
-    shape, output, classes, provenance
+    shape, output, classes, provenance, scales, biases
         As in `Network`.
     encoding, input_bits
-        A summary of the input encoding, if there is one, and the meaning of each input bit.
+        A summary of the input encoding, if there is one, and the meaning of each input.
     weights, distinct_weights : int
         All weights, and those left when equal and opposite rows are counted once.
     layers : tuple of LayerInfo
         Each layer's size, its units that never change, and the range of its thresholds.
-    network_hash : int
-        The hash that exports state and that a board reports.
+    network_hash : int or None
+        The hash that exports state and that a board reports. None if no core computes the network.
     estimates, refusals
         An `Estimate` for each architecture and target, and why any architecture has none.
     fit : BoardFit or None
@@ -65,11 +79,13 @@ class NetworkInfo:
     weights: int
     distinct_weights: int
     layers: tuple[LayerInfo, ...]
-    network_hash: int
+    network_hash: int | None
     provenance: dict[str, Any]
     estimates: tuple[Estimate, ...]
     refusals: dict[str, str]
     fit: BoardFit | None = None
+    scales: tuple[int, ...] | None = None
+    biases: tuple[int, ...] | None = None
 
 
 def info(
@@ -113,12 +129,13 @@ def info(
     """
     if not isinstance(network, Network):
         raise InputError(f"give a Network, such as Network.load(path), not {quote(network)}")
-    fit = None
+    fit, no_core = None, _why_no_core(network)
     if board is not None:
         if stream_width is not None:
             raise InputError(f"a board's core takes bytes; leave out {argument('stream_width')}")
         request = CoreRequest(arch, cycles, loadable, pipeline_depth)
-        fit = board_fit(network, request, find_board(board)[1])
+        found = find_board(board)[1]
+        fit = BoardFit(found, False, (), no_core) if no_core else board_fit(network, request, found)
     asked: dict[str, Any] = {
         "stream_width": stream_width,
         "pipeline_depth": pipeline_depth,
@@ -139,40 +156,80 @@ def info(
         except InputError as error:
             refusals[str(core.arch)] = str(error)
 
-    layers = tuple(
-        LayerInfo(
-            inputs=layer.inputs,
-            units=layer.units,
-            distinct_rows=len(layer.distinct_rows.weights),
-            constant_units=int((pruned.constant != 0).sum()),
-            thresholds=(int(layer.thresholds.min()), int(layer.thresholds.max())),
-        )
-        for layer, pruned in zip(network.layers, prune(network), strict=True)
+    constants = (
+        _constant_units(network)
+        if no_core
+        else (int(np.count_nonzero(pruned.constant)) for pruned in prune(network))
     )
+    layers = tuple(map(_layer_info, network.layers, constants))
     return NetworkInfo(
         shape=network.shape,
         output=network.output,
         classes=network.classes,
         encoding=summary(network.encoding) if network.encoding else None,
         input_bits=tuple(meanings(network.encoding)) if network.encoding else (),
-        weights=sum(layer.inputs * layer.units for layer in layers),
-        distinct_weights=sum(layer.inputs * layer.distinct_rows for layer in layers),
+        weights=sum(layer.weights for layer in layers),
+        distinct_weights=sum(layer.distinct_rows.weights.size for layer in network.layers),
         layers=layers,
-        network_hash=network_hash(network),
+        network_hash=None if no_core else network_hash(network),
         provenance=network.provenance,
         estimates=tuple(estimates),
         refusals=refusals,
         fit=fit,
+        scales=network.scales,
+        biases=network.biases,
+    )
+
+
+def _why_no_core(network: Network) -> str | None:
+    try:
+        check_kinds(network)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _constant_units(network: Network) -> Iterator[int]:
+    """How many units of each layer have a threshold beyond every field that they can have."""
+    for index, layer in enumerate(network.layers, 1):
+        low, high = layer.input_range or (-1, 1)
+        if layer.convolution and any(layer.convolution.kernel.padding):
+            low, high = min(low, 0), max(high, 0)
+        plus = np.count_nonzero(layer.weights > 0, axis=1)
+        minus = layer.fan_in - plus
+        always = layer.thresholds < plus * low - minus * high
+        never = layer.thresholds >= plus * high - minus * low
+        gives_scores = index == len(network.layers) and network.output != "bits"
+        yield 0 if gives_scores else int(np.count_nonzero(always | never))
+
+
+def _layer_info(layer: Layer, constant_units: int) -> LayerInfo:
+    positions = math.prod(layer.convolution.positions) if layer.convolution else 1
+    return LayerInfo(
+        inputs=layer.inputs,
+        units=layer.units,
+        distinct_rows=len(layer.distinct_rows.weights),
+        constant_units=constant_units,
+        thresholds=(int(layer.thresholds.min()), int(layer.thresholds.max())),
+        outputs=layer.outputs,
+        weights=layer.weights.size,
+        products=layer.weights.size * positions,
+        input_range=layer.input_range,
+        convolution=layer.convolution,
     )
 
 
 def info_lines(result: NetworkInfo) -> Iterator[str]:
     """What the command prints."""
-    shape = shape_text(result.shape)
-    yield f"Network {shape}, output {result.output}, hash {result.network_hash:08x}"
+    hashed = "" if result.network_hash is None else f", hash {result.network_hash:08x}"
+    yield f"Network {shape_text(result.shape)}, output {result.output}{hashed}"
     yield f"Weights: {result.weights:,}, of which {result.distinct_weights:,} in distinct rows"
+    yield from _takes(result.layers[0])
     if result.classes:
         yield f"Classes: {', '.join(map(repr, result.classes))}"
+    if result.scales and result.biases:
+        yield f"Class scales: {_listed(result.scales)}"
+        yield f"Class biases: {_listed(result.biases)}"
     if result.provenance:
         yield "Made with: " + ", ".join(f"{k} {v}" for k, v in result.provenance.items())
     if result.encoding:
@@ -182,7 +239,8 @@ def info_lines(result: NetworkInfo) -> Iterator[str]:
             text = f"column {each.columns} {each.condition}"
             yield f"  {'no input' if each.bits is None else 'input ' + each.bits}: {text}"
         if rest := len(result.input_bits[_MOST_MEANINGS:]):
-            yield f"  and {rest:,} more, which {argument('json')} and the data sheet list"
+            lists = "and the data sheet list" if hashed else "lists"
+            yield f"  and {rest:,} more, which {argument('json')} {lists}"
     yield ""
     yield from table(
         ["layer", "inputs", "units", "distinct rows", "constant units", "thresholds"],
@@ -198,7 +256,13 @@ def info_lines(result: NetworkInfo) -> Iterator[str]:
             for index, layer in enumerate(result.layers)
         ),
     )
+    if any(layer.convolution for layer in result.layers):
+        yield ""
+        yield from _convolutions(result.layers)
     yield ""
+    if not hashed:
+        yield f"No hardware figures: {next(iter(result.refusals.values()))}"
+        return
     yield from table(
         ["estimates", "cells", "RAM blocks", "latency", "clocks a vector"],
         (
@@ -217,3 +281,42 @@ def info_lines(result: NetworkInfo) -> Iterator[str]:
     if result.fit:
         yield ""
         yield from fit_lines(result.fit)
+
+
+def _takes(first: LayerInfo) -> Iterator[str]:
+    """What the first layer takes, unless that is plain bits."""
+    values = "integers from {} to {}".format(*first.input_range) if first.input_range else "bits"
+    if shape := first.convolution:
+        order = "channel, row, column" if shape.channels_first else "row, column, channel"
+        yield f"Takes a {sides(shape.image)} image of {values}, flat in the order {order}"
+    elif first.input_range:
+        yield f"Takes {values}"
+
+
+def _listed(numbers: Sequence[int]) -> str:
+    return ", ".join(map(str, numbers[:_MOST_SCALES])) + ", ..." * (len(numbers) > _MOST_SCALES)
+
+
+def _convolutions(layers: Sequence[LayerInfo]) -> Iterator[str]:
+    rows = []
+    for index, layer in enumerate(layers):
+        cells: list[object] = [layer.inputs, "-", "-", layer.outputs]
+        if shape := layer.convolution:
+            gives = sides((*shape.pooled, layer.units))
+            cells = [sides(shape.image), _window(shape.kernel), _window(shape.pool), gives]
+        rows.append([index, *cells, f"{layer.weights:,}", f"{layer.products:,}"])
+    yield from table(["layer", "takes", "kernel", "pool", "gives", "weights", "products"], rows)
+    yield f"Products for each input: {sum(layer.products for layer in layers):,}"
+
+
+def _window(window: Window | None) -> str:
+    """Such as "3x3 stride 2 pad 1". A stride of 1 and no padding go unsaid."""
+    if window is None:
+        return "-"
+    words = [sides(window.size)]
+    for name, values, usual in (("stride", window.stride, 1), ("pad", window.padding, 0)):
+        if len(set(values)) > 1:
+            words += [name, ",".join(map(str, values))]
+        elif values[0] != usual:
+            words += [name, str(values[0])]
+    return " ".join(words)
