@@ -173,7 +173,8 @@ class Layer:
 
         # A fully connected layer is a convolution over one pixel.
         shape = self._convolution or Convolution((1, 1, self.inputs), Window(1))
-        return SlidingLayer(self._weights, self._thresholds, shape, bits=not self._input_range)
+        reach = self.reach if self._input_range else None
+        return SlidingLayer(self._weights, self._thresholds, shape, reach)
 
     def _key(self) -> tuple[object, ...]:
         arrays = self._weights.tobytes(), self._thresholds.tobytes()

@@ -61,6 +61,8 @@ def random_inputs(rng, layer, count):
 def random_layer(rng, units, fan_in, **kind):
     """Each threshold is a field that occurs, so that outputs vary and ties are met."""
     weights = rng.choice([-1, 1], (units, fan_in))
+    if units % 2 == 0 and rng.integers(2):  # As ternary activations are.
+        weights[1::2] = weights[::2]
     blank = Layer(weights, np.zeros(units, int), **kind)
     fields = plain_fields(blank, random_inputs(rng, blank, 3))[-1]
     return Layer(weights, fields[rng.integers(len(fields), size=units), np.arange(units)], **kind)

@@ -73,6 +73,12 @@ def test_the_largest_fields_and_scores_are_exact():
     assert network.predict(x).tolist() == [1]
 
 
+@pytest.mark.parametrize(("fan_in", "high"), [(7, 4681), (8, 4096), (1, 32767), (1, 32768)])
+def test_fields_on_either_side_of_16_bits_are_exact(fan_in, high):
+    layer = Layer([[1] * fan_in, [-1] * fan_in], [0, 0], input_range=(0, high))
+    assert layer.fields([[high] * fan_in]).tolist() == [[fan_in * high, -fan_in * high]]
+
+
 @pytest.mark.parametrize("dtype", [bool, "u1", ">i2", "u8", "f2", "f8", np.longdouble])
 def test_whole_numbers_of_any_type_are_taken(dtype):
     network = Network([Layer([[1, -1, 1]], [0], input_range=(-5, 255))], "scores")

@@ -1,76 +1,83 @@
 """Computes fields over integers, without multiplying.
 
-A field is twice the sum of the values whose weight is +1, less the sum of all values. A panel holds
-the weights of sixteen units as one 16-bit mask for each input, under which the input's value is
-added to sixteen sums at once.
+Inverting the bits of a value v gives -v - 1. So a field is the sum of the values, each inverted
+where its weight is -1, plus the number of such weights. A panel holds a vector of masks for each
+input, one unit to a lane.
+
+The sums have the type of the values, so 16 bits serve twice as many units as 32. A sum may wrap on
+the way, as long as the field fits.
 """
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...words import Signs
+from ...words import WORD_BITS, Signs
 from ..runtime.jit import kernel, primitive
-from ..runtime.vectors import LANES, Code, Memory, Value, Variable
+from ..runtime.vectors import LANES, Code, Memory, Value, Variable, aligned
 
-Masks = NDArray[np.uint16]
+Values = NDArray[np.signedinteger[Any]]
 Places = NDArray[np.int64]
 
-PANEL_UNITS = 16
+_VECTOR_BITS = LANES * WORD_BITS
+_PATTERNS = 6  # At a time. With more, their sums would not fit AVX2's registers.
 
 
-def as_masks(weights: Signs) -> Masks:
-    """The (panels, inputs) masks. Bit u is set where the weight of unit u is +1."""
-    units, inputs = weights.shape
-    plus = np.zeros((inputs, units + -units % PANEL_UNITS), np.bool_)
-    plus[:, :units] = weights.T > 0
-    return np.ascontiguousarray(np.packbits(plus, axis=1, bitorder="little").view(np.uint16).T)
+def as_panels(weights: Signs, reach: int) -> Values:
+    """Masks in the narrowest type that holds `reach`. A panel ends with its counts of -1."""
+    kind = np.int16 if reach <= np.iinfo(np.int16).max else np.int32
+    (units, inputs), lanes = weights.shape, _VECTOR_BITS // np.iinfo(kind).bits
+    panels: Values = aligned(kind, -(-units // lanes), inputs + 1, lanes)
+    for lane in range(lanes):
+        masks = weights[lane::lanes] >> 1
+        panels[: len(masks), :-1, lane] = masks
+        panels[: len(masks), -1, lane] = -masks.sum(axis=1)
+    return panels
 
 
 @kernel
 def fill_fields(
-    values: NDArray[np.int32],
+    values: Values,
     starts: Places,
     offsets: Places,
-    masks: Masks,
+    panels: Values,
     units: int,
     out: NDArray[np.int32],
 ) -> None:
-    """Input i of pattern p is `values[starts[p] + offsets[i]]`, so patterns may overlap.
+    """Input i of pattern p is `values[starts[p] + offsets[i]]`, in the type of the panels.
 
-    `out` takes each pattern's fields in turn, and needs PANEL_UNITS spare entries.
+    `out` takes each pattern's fields in turn, and needs a spare entry for each lane of a panel.
     """
-    _field_tiles(values, starts, len(starts), offsets, len(offsets), masks, len(masks), units, out)
+    _tiles(values, starts, len(starts), offsets, len(offsets), panels, len(panels), units, out)
 
 
 @primitive
-def _field_tiles(
+def _tiles(
     code: Code,
     values: Memory,
     starts: Memory,
     batch: Value,
     offsets: Memory,
     inputs: Value,
-    masks: Memory,
-    panels: Value,
+    panels: Memory,
+    panel_count: Value,
     units: Value,
     out: Memory,
 ) -> None:
-    zero = code.constant(0).resize(32)
-    with code.loop(0, batch, LANES) as first:
-        # Past the end, the last pattern repeats.
-        patterns = [(first + lane).at_most(batch - 1) for lane in range(LANES)]
-        sources = [values + starts[pattern] for pattern in patterns]
-        totals = [Variable(zero) for _ in patterns]
-        with code.loop(0, inputs) as index:
-            for total, source in zip(totals, sources, strict=True):
-                total.value += source[offsets[index]]
-        with code.loop(0, panels) as done:
-            # The last panel comes first, so that what it writes past a pattern is overwritten.
-            panel = panels - 1 - done
-            sums = [Variable(zero.spread(PANEL_UNITS)) for _ in patterns]
+    lanes = _VECTOR_BITS // values.bits
+    with code.loop(0, panel_count) as done:
+        # The last panel comes first, so that what it writes past a pattern is overwritten.
+        unit = (panel_count - 1 - done) * lanes
+        panel = panels + unit * (inputs + 1)
+        with code.loop(0, batch, _PATTERNS) as first:
+            # Past the end, the last pattern repeats.
+            patterns = [(first + offset).at_most(batch - 1) for offset in range(_PATTERNS)]
+            sources = [values + starts[pattern] for pattern in patterns]
+            sums = [Variable(panel.vector(inputs * lanes, lanes)) for _ in patterns]
             with code.loop(0, inputs) as index:
-                plus, offset = masks[panel * inputs + index].as_conditions(), offsets[index]
-                for each, source in zip(sums, sources, strict=True):
-                    each.value = plus.choose(each.value + source[offset], each.value)
-            for pattern, each, total in zip(patterns, sums, totals, strict=True):
-                out[pattern * units + panel * PANEL_UNITS] = each.value * 2 - total.value
+                masks, offset = panel.vector(index * lanes, lanes), offsets[index]
+                for total, source in zip(sums, sources, strict=True):
+                    total.value += masks ^ source[offset]
+            for pattern, total in zip(patterns, sums, strict=True):
+                out[pattern * units + unit] = total.value.extend(32)

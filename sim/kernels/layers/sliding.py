@@ -2,7 +2,8 @@
 
 What the kernel sees at one position is a pattern for a fully connected kernel. Bits are first
 copied into such patterns, still packed, and integers are read in place. A few images at a time go
-through all the steps, so that their fields stay in the cache.
+through all the steps, so that their fields stay in the cache. If all units come in pairs on one
+row, as ternary activations do, each pair's field is computed and pooled once.
 """
 
 import math
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from ...convolution import Convolution, Window
 from ...words import WORD_BITS, Packed, Signs, read_only, slices, word_count
 from ..runtime.jit import kernel, primitive
-from ..runtime.vectors import LANES, Code, Memory, Value, Variable
+from ..runtime.vectors import LANES, Code, Memory, Value, Variable, aligned
 from . import dense, integers
 from .dense import CALL_WORDS, Fields
 from .integers import Places
@@ -23,65 +24,73 @@ from .packing import pack_signs
 from .tiles import words_of
 
 _CACHED_VALUES = 1 << 17
-_SPARE = max(LANES, integers.PANEL_UNITS)  # Kernels read and write whole vectors.
+_SPARE = WORD_BITS  # Entries past the end of an array, since kernels move whole vectors.
 _PIECE_BITS = WORD_BITS - 8  # So many lie in the eight bytes from the one that holds the first.
-_LEAST_FIELD = -(1 << 31)
+_LIMITS = np.iinfo(np.int32)
 
 
 class SlidingLayer:
     """A convolution laid out for the kernels. Its methods trust their arguments."""
 
     def __init__(
-        self, weights: Signs, thresholds: NDArray[np.int32], shape: Convolution, *, bits: bool
+        self, weights: Signs, thresholds: Fields, shape: Convolution, reach: int | None
     ) -> None:
-        self._shape, self._units = shape, len(weights)
-        self._patterns = _BitPatterns(weights, shape) if bits else _IntegerPatterns(weights, shape)
-        self._thresholds = np.tile(thresholds, math.prod(shape.pooled))
+        """`reach` bounds the fields over integers, and is None for a layer of bits."""
+        self._paired = np.array_equal(weights[::2], weights[1::2])
+        weights = weights[::2] if self._paired else weights
+        self._shape, self._rows = shape, len(weights)
+        self._patterns = (
+            _IntegerPatterns(weights, shape, reach) if reach else _BitPatterns(weights, shape)
+        )
+        self._outputs = len(thresholds) * math.prod(shape.pooled)
+        self._thresholds = aligned(np.int32, word_count(self._outputs) * WORD_BITS)
+        self._thresholds[: self._outputs] = np.resize(thresholds, self._outputs)
+        self._thresholds[self._outputs :] = _LIMITS.max  # So that padding bits are 0.
         self._spans = [_spans(shape.pool, axis, shape) for axis in (0, 1)] if shape.pool else []
         positions = math.prod(shape.positions)
-        # The words that are compared are also a bound for the patterns of bits that are stored.
-        values = max(positions * self._units, math.prod(shape.padded) // (32 if bits else 1))
-        words = positions * word_count(shape.fan_in) * max(self._units, WORD_BITS)
-        self._images_a_call = min(_CACHED_VALUES // values, CALL_WORDS // words)
+        values = max(positions * self._rows, math.prod(shape.padded) // (1 if reach else 4))
+        # With few units, this also bounds the words that the patterns of bits take up.
+        words = positions * word_count(shape.fan_in) * max(self._rows, WORD_BITS)
+        self._images_a_call = max(min(_CACHED_VALUES // values, CALL_WORDS // words), 1)
 
     def fire(self, x: NDArray[Any]) -> Packed:
-        out = np.zeros((len(x), word_count(len(self._thresholds))), np.uint64)
+        out = np.empty((len(x), word_count(self._outputs)), np.uint64)
         for part, fields in self._parts(x):
-            octets = np.packbits(fields > self._thresholds, axis=1, bitorder="little")
-            out.view(np.uint8)[part, : octets.shape[1]] = octets
+            _compare(fields, self._paired, self._outputs, self._thresholds, out[part])
         return out
 
     def fields(self, x: NDArray[Any]) -> Fields:
-        out = np.empty((len(x), len(self._thresholds)), np.int32)
+        out = np.empty((len(x), self._outputs), np.int32)
         for part, fields in self._parts(x):
-            out[part] = fields
+            by_row = out[part].reshape(-1, 1 + self._paired)
+            by_row[:] = fields[: len(by_row), np.newaxis]
         return out
 
     def _parts(self, x: NDArray[Any]) -> Iterator[tuple[slice, Fields]]:
-        shape, outputs = self._shape, len(self._thresholds)
-        for part in slices(len(x), self._images_a_call):
-            count = part.stop - part.start
-            fields = np.empty(count * math.prod(shape.positions) * self._units + _SPARE, np.int32)
+        """A few images at a time, with a flat array that starts with their pooled fields."""
+        shape, most = self._shape, min(len(x), self._images_a_call)
+        fields = aligned(np.int32, most * math.prod(shape.positions) * self._rows + _SPARE)
+        pooled = aligned(np.int32, most * self._outputs + _SPARE) if shape.pool else fields
+        for part in slices(len(x), most):
             self._patterns.fill_fields(x[part], fields)
             if shape.pool:
-                fields, unpooled = np.empty(count * outputs + _SPARE, np.int32), fields
-                rows, columns = self._spans
-                _pool(unpooled, count, *shape.positions, self._units, rows, columns, fields)
-            yield part, fields[:-_SPARE].reshape(count, outputs)
+                count, (rows, columns) = part.stop - part.start, self._spans
+                _pool(fields, count, *shape.positions, self._rows, rows, columns, pooled)
+            yield part, pooled
 
 
 class _IntegerPatterns:
-    def __init__(self, weights: Signs, shape: Convolution) -> None:
+    def __init__(self, weights: Signs, shape: Convolution, reach: int) -> None:
         self._shape, self._units = shape, len(weights)
-        self._masks = integers.as_masks(weights)
+        self._panels = integers.as_panels(weights, reach)
         self._starts = _starts(shape)
         height, width = shape.kernel.size
         self._offsets = _grid(height, math.prod(shape.padded[1:]), width * shape.image[2], 1)
 
     def fill_fields(self, values: NDArray[np.int32], out: Fields) -> None:
-        images = read_only(_padded(values, self._shape))
+        images = read_only(_padded(values.astype(self._panels.dtype, copy=False), self._shape))
         starts = np.add.outer(np.arange(len(images)) * images.shape[1], self._starts).ravel()
-        integers.fill_fields(images.ravel(), starts, self._offsets, self._masks, self._units, out)
+        integers.fill_fields(images.ravel(), starts, self._offsets, self._panels, self._units, out)
 
 
 class _BitPatterns:
@@ -104,26 +113,30 @@ class _BitPatterns:
         if shape.channels_first or any(shape.kernel.padding):
             bits = np.unpackbits(octets, axis=1, count=math.prod(shape.image), bitorder="little")
             octets = np.packbits(_padded(bits, shape), axis=1, bitorder="little")
-        images = np.empty((count, octets.shape[1] + 8), np.uint8)  # Pieces are read as words.
-        images[:, :-8] = octets
-        patterns = np.empty((count * len(self._starts) + 1, word_count(shape.fan_in)), np.uint64)
+        images = np.empty((count, octets.shape[1] + _SPARE), np.uint8)
+        images[:, :-_SPARE] = octets
+        rows = count * len(self._starts)
+        patterns = np.empty((rows + LANES, word_count(shape.fan_in)), np.uint64)
         runs, row_bits = shape.kernel.size[0], math.prod(shape.padded[1:])
         _gather(images, self._starts, runs, shape.fan_in // runs, row_bits, patterns)
-        dense.fill_fields(read_only(patterns[:-1]), shape.fan_in, self._panels, self._units, out)
+        dense.fill_fields(read_only(patterns[:rows]), shape.fan_in, self._panels, self._units, out)
         if self._correction is not None:
-            out[:-_SPARE].reshape(count, -1)[:] += self._correction
+            out[: count * len(self._correction)].reshape(count, -1)[:] += self._correction
 
 
 def _padded(rows: NDArray[Any], shape: Convolution) -> NDArray[Any]:
     """Flat images with their channels last, and zeros around them."""
-    height, width, channels = shape.image
-    if shape.channels_first:
-        rows = rows.reshape(-1, channels, height, width).transpose(0, 2, 3, 1)
-    elif not any(shape.kernel.padding):
+    if not (shape.channels_first or any(shape.kernel.padding)):
         return rows
-    top, left = shape.kernel.padding[:2]
+    (height, width, channels), (top, left, _, _) = shape.image, shape.kernel.padding
     images = np.zeros((len(rows), *shape.padded), rows.dtype)
-    images[:, top : top + height, left : left + width] = rows.reshape(-1, *shape.image)
+    inside = images[:, top : top + height, left : left + width]
+    if shape.channels_first:  # A plane at a time, since numpy copies runs of three slowly.
+        planes = rows.reshape(-1, channels, height, width)
+        for channel in range(channels):
+            inside[..., channel] = planes[:, channel]
+    else:
+        inside[:] = rows.reshape(inside.shape)
     return images.reshape(len(rows), -1)
 
 
@@ -148,7 +161,7 @@ def _spans(pool: Window, axis: int, shape: Convolution) -> Places:
 def _gather(
     images: NDArray[np.uint8], starts: Places, runs: int, run_bits: int, row_bits: int, out: Packed
 ) -> None:
-    """Join `runs` runs of bits, one from each row of the kernel. `out` needs a spare pattern."""
+    """Join `runs` runs of bits, one from each row of the kernel. `out` needs a spare vector."""
     for image in range(len(images)):
         patterns = out[image * len(starts) :]
         _gather_image(images[image], starts, len(starts), runs, run_bits, row_bits, patterns)
@@ -167,16 +180,28 @@ def _gather_image(
 ) -> None:
     with code.loop(0, positions) as position:
         pattern = (out + position * words_of(runs * run_bits)).viewed(8)
-        # The bits of the byte that is not yet full, which each piece writes again.
-        unfinished = Variable(code.constant(0))
         start = starts[position]
-        with code.loop(0, runs) as run, code.loop(0, run_bits, _PIECE_BITS) as done:
-            source, target = start + run * row_bits + done, run * run_bits + done
-            count = (run_bits - done).at_most(_PIECE_BITS)
-            piece = (image + (source >> 3)).viewed(WORD_BITS)[0] >> (source & 7)
-            joined = unfinished.value | (piece & ~(code.constant(-1) << count)) << (target & 7)
-            pattern[target >> 3] = joined
-            unfinished.value = joined >> ((target & 7) + count & -8)
+        whole_bytes = ((start | run_bits | row_bits) & 7).equals(0)
+        with code.when(whole_bytes), code.loop(0, runs) as run:
+            source, target = image + (start + run * row_bits >> 3), pattern + (run * run_bits >> 3)
+            with code.loop(0, run_bits >> 3, _SPARE) as done:
+                target[done] = source.vector(done, _SPARE)
+        with code.when(~whole_bytes):
+            _join_pieces(image, start, runs, run_bits, row_bits, pattern)
+
+
+def _join_pieces(
+    image: Memory, start: Value, runs: Value, run_bits: Value, row_bits: Value, pattern: Memory
+) -> None:
+    code = image.code
+    unfinished = Variable(code.constant(0))  # The last byte's bits, which each piece writes again.
+    with code.loop(0, runs) as run, code.loop(0, run_bits, _PIECE_BITS) as done:
+        source, target = start + run * row_bits + done, run * run_bits + done
+        count = (run_bits - done).at_most(_PIECE_BITS)
+        piece = (image + (source >> 3)).viewed(WORD_BITS)[0] >> (source & 7)
+        joined = unfinished.value | (piece & ~(code.constant(-1) << count)) << (target & 7)
+        pattern[target >> 3] = joined
+        unfinished.value = joined >> ((target & 7) + count & -8)
 
 
 @kernel
@@ -206,8 +231,34 @@ def _greatest(
     code: Code, window: Memory, rows: Value, columns: Value, width: Value, units: Value, out: Memory
 ) -> None:
     with code.loop(0, units, LANES) as unit:
-        best = Variable(code.constant(_LEAST_FIELD).resize(32).spread(LANES))
+        best = Variable(code.constant(_LIMITS.min).resize(32).spread(LANES))
         with code.loop(0, rows) as row, code.loop(0, columns) as column:
             fields = window.vector((row * width + column) * units + unit)
             best.value = (best.value < fields).choose(fields, best.value)
         out[unit] = best.value
+
+
+@kernel
+def _compare(fields: Fields, paired: bool, outputs: int, thresholds: Fields, out: Packed) -> None:
+    _compare_words(fields, paired, len(out), outputs, thresholds, out)
+
+
+@primitive
+def _compare_words(
+    code: Code,
+    fields: Memory,
+    paired: Value,
+    count: Value,
+    outputs: Value,
+    thresholds: Memory,
+    out: Memory,
+) -> None:
+    words = words_of(outputs)
+    for shift in (0, 1):
+        with code.when(paired.equals(shift)), code.loop(0, count) as image:
+            first = fields + (image * outputs >> shift)
+            with code.loop(0, words) as word:
+                own = first.vector(word * (WORD_BITS >> shift), WORD_BITS >> shift)
+                own = own.shuffle(own, [lane >> shift for lane in range(WORD_BITS)])
+                fired = thresholds.vector(word * WORD_BITS, WORD_BITS) < own
+                out[image * words + word] = fired.as_bits()

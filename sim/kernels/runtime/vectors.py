@@ -128,10 +128,6 @@ class Value:
         """A vector of conditions as one integer, with lane i in bit i."""
         return Value(self.code, self.code.builder.bitcast(self.ir, ir.IntType(self.lanes)))
 
-    def as_conditions(self) -> "Value":
-        """An integer as a vector of conditions, with bit i in lane i."""
-        return Value(self.code, self.code.builder.bitcast(self.ir, _type(1, self.bits)))
-
     def lane(self, index: int) -> "Value":
         return Value(self.code, self.code.builder.extract_element(self.ir, ir.IntType(32)(index)))
 
