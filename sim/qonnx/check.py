@@ -1,21 +1,35 @@
-"""Comparing an imported network with its source graph on generated inputs."""
+"""Compares an imported network with its source graph, as an independent executor runs that.
 
-from dataclasses import dataclass
+Random inputs go through the whole graph, which tests every weight. A deep unit's threshold is hard
+to reach from the input, so each layer's sums are then set directly, to either side of each one.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from ..errors import ThreshnetError
+from ..encoding.encoders import Integer, Numeric
+from ..errors import InputError, ThreshnetError
+from ..model.bits import pack
 from ..model.layer import Layer
 from ..model.network import Network
 from .chain import Chain
-from .graph import Tensor
-from .layers import Levels, model_input, preference
-from .operators import product
+from .executor import Executor, NodeFailedError
+from .graph import Tensor, node_label
+from .inputs import NEVER, InputCoding
+from .levels import Levels
+from .operators import CHOICES
+from .stage import Tap
+from .sums import Sums
 
-_WHOLE_RUNS = 64
-_WHOLE_RUN_WEIGHTS = 1 << 25  # Fewer runs for larger models.
-_MOST_PRODUCTS = 1 << 33  # Past these, only some of a layer's units get patterns.
-_MOST_VALUES = 1 << 23
+_RUNS = 64
+_RUNS_FOR_A_SHARE = 2000
+_MOST_PRODUCTS = 1 << 31  # Fewer runs for larger models.
+_MOST_VALUES = 1 << 22
+_MOST_NODES = 1 << 16
 
 
 class ImportMismatchError(ThreshnetError):
@@ -28,120 +42,253 @@ class ImportMismatchError(ThreshnetError):
 class Translation:
     """An imported network, and how its values correspond to the graph's.
 
-    `levels` has an entry for the input and for each layer of bits. `at` holds the thresholds on the
-    user's data, and is None if the model takes bits.
+    `sums` has an entry for each layer, and `levels` one for each layer of bits. With `signed`, the
+    last bits are the signs of the graph's scores. Classes within `tolerance` may change places.
     """
 
     chain: Chain
     network: Network
+    coding: InputCoding
+    sums: list[Sums]
     levels: list[Levels]
-    at: Tensor | None
-    scale: float
-    tolerance: float
+    signed: bool = False
+    tolerance: float = 0.0
 
 
-def check(translation: Translation) -> int:
-    """Compare every bit of every layer, and return the number of inputs tried."""
-    rng = np.random.default_rng(0)
-    count = _check_whole(translation, rng)
-    for index in range(len(translation.network.layers)):
-        count += _check_layer(translation, index, rng)
-    return count
+@dataclass(frozen=True)
+class Agreement:
+    """`inputs` were tried in all, and `whole` of them on the whole graph.
+
+    In `rounded` of those the executor's rounding changed some value, and in `changed` the answer.
+    """
+
+    inputs: int
+    whole: int
+    rounded: int
+    changed: int
 
 
-def _check_whole(translation: Translation, rng: np.random.Generator) -> int:
-    """Run the graph node by node, on data at and around the input's thresholds."""
-    chain, network, source = translation.chain, translation.network, translation.chain.graph.source
-    work = sum(layer.weights.size for layer in network.layers) * source.batch
-    shape = (min(max(_WHOLE_RUN_WEIGHTS // work, 2), _WHOLE_RUNS), network.inputs)
-    if translation.at is None:
-        bits = rng.choice(np.array([-1, 1], np.int8), shape)
-        x = np.where(bits > 0, 1, two_valued_input(chain) or 0).astype(source.dtype)
-    else:
-        at = np.where(translation.levels[0].varies, translation.at, 0.0)
-        data = at + rng.choice([-1, -1e-3, -1e-6, 0, 0, 1], shape) * np.maximum(abs(at), 1e-20)
-        bits = np.where(data >= translation.at, 1, -1).astype(np.int8)
-        x = model_input(data, translation.scale, source.dtype)
-    results: list[list[Tensor]] = [[] for _ in chain.stages]
-    for row in x:
-        tensors = chain.run(np.tile(row, source.batch).reshape(source.shape))
-        for stage, rows in zip(chain.stages, results, strict=True):
-            rows.append(tensors[stage.result].ravel()[stage.positions])
-    ours = bits
-    for index, rows in enumerate(results):
-        if index:
-            ours = _scores(network.layers[index - 1], bits)
-            bits = np.where(ours > 0, 1, -1)
-        _compare(translation, index, ours, np.array(rows))
-    return len(x)
+def check(translation: Translation, *, measure: bool) -> Agreement:
+    """Compare every bit of every layer. To `measure` what rounding does, run many more inputs."""
+    try:
+        comparison = _Comparison(translation)
+        agreement = comparison.whole(_RUNS_FOR_A_SHARE if measure else _RUNS)
+        count = sum(map(comparison.thresholds, range(len(translation.sums))))
+    except NodeFailedError as error:
+        index, reason = error.args
+        label = node_label(translation.chain.graph.model.graph.node[index], index)
+        raise InputError(
+            f"{label} is malformed ({' '.join(reason.split())[:120]}); export the model again"
+        ) from None
+    return replace(agreement, inputs=agreement.inputs + count)
 
 
-def two_valued_input(chain: Chain) -> int | None:
-    """The value other than 1 of an input that is declared to be bits."""
-    source = chain.graph.source
-    return 0 if source.dtype.kind == "b" else {"BIPOLAR": -1, "BINARY": 0}.get(source.annotation)
+class _Comparison:
+    def __init__(self, translation: Translation) -> None:
+        self.translation, self.network = translation, translation.network
+        chain = translation.chain
+        self.stages, self.source = chain.stages, chain.graph.source
+        self.rng = np.random.default_rng(0)
+        self.taps = [tap for stage in self.stages for tap in (stage.sums, stage.result)]
+        self.answer = []
+        if chain.ending and chain.ending.op in CHOICES:
+            numbers = np.arange(self.source.batch * chain.ranked)
+            self.answer = [Tap(chain.ending.outputs[chain.ending.op == "TopK"], numbers)]
+        self.executor = Executor(chain.graph.model, [t.name for t in self.taps + self.answer])
 
+    def run(self, start: Tap, rows: Tensor, taps: list[Tap]) -> list[Tensor]:
+        """Set a tensor to each of the `rows`, and give the values of `taps` as rows too."""
+        batch, names = self.source.batch, {tap.name for tap in taps}
+        results: list[list[Tensor]] = [[] for _ in taps]
+        for first in range(0, len(rows), batch):
+            values = np.resize(rows[first : first + batch], (batch, rows.shape[1])).ravel()
+            tensors = self.executor.run(start.name, values[start.numbers], names)
+            for tap, parts in zip(taps, results, strict=True):
+                tensor = tensors[tap.name]
+                if tensor.size != tap.numbers.size:
+                    raise ImportMismatchError(
+                        f"the model's tensor {tap.name!r} has {tensor.size:,} values, where the "
+                        f"imported network expects {tap.numbers.size:,}; it cannot be used"
+                    )
+                flat = np.empty(tensor.size, tensor.dtype)
+                flat[tap.numbers.ravel()] = tensor.ravel()
+                parts.append(flat.reshape(batch, -1))
+        return [np.concatenate(parts)[: len(rows)] for parts in results]
 
-def _check_layer(translation: Translation, index: int, rng: np.random.Generator) -> int:
-    """Feed one layer directly, since a deep unit's threshold is hard to reach from the input."""
-    network, levels = translation.network, translation.levels[index]
-    layer, stage = network.layers[index], translation.chain.stages[index + 1]
-    most = min(_MOST_PRODUCTS // layer.weights.size, _MOST_VALUES // max(layer.weights.shape))
-    ranked = network.output == "argmax" and index == len(network.layers) - 1
-    units = np.resize(rng.permutation(layer.units), min(max(layer.units, 64), most // 2))
-    patterns = []
-    for unit in units:
-        rival = int(rng.integers(layer.units)) if ranked else None
-        patterns += _edge_patterns(layer, levels, unit, rival, rng)
-    bits = np.array(patterns)
-    theirs = stage.apply(product(levels.values(bits), stage.weights))
-    _compare(translation, index + 1, _scores(layer, bits), theirs)
-    return len(bits)
+    def whole(self, runs: int) -> Agreement:
+        """Run the whole graph, on data at and around the input's levels."""
+        batch, stages = self.source.batch, self.stages
+        size = sum(stage.sums.numbers.size for stage in stages) // batch
+        products = sum(stage.sums.numbers.size * len(stage.weights) for stage in stages) // batch
+        nodes = len(self.translation.chain.graph.nodes)
+        most = min(_MOST_PRODUCTS // products, 8 * _MOST_VALUES // size, _MOST_NODES // nodes)
+        count = min(runs, max(most, 2))
+        rounded = changed = 0
+        for part in np.array_split(np.arange(count), min(1 + count * size // _MOST_VALUES, count)):
+            x, ours = self.inputs(part)
+            theirs = self.run(stages[0].sums, x, self.taps + self.answer)
+            self.compare_inputs(ours, theirs[1])
+            differs, answers = self.follow(ours, theirs[2:])
+            rounded, changed = rounded + int(differs.sum()), changed + int(answers.sum())
+        return Agreement(count, count, rounded, changed)
 
+    def inputs(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Some rows for the model, and what the network's encoding makes of the same data."""
+        coding, rng = self.translation.coding, self.rng
+        data = rng.choice([-1.0, 1.0], (len(rows), self.stages[0].channels))
+        ours = data.astype(np.int64)
+        for columns, encoder in coding.encoding.runs() if coding.encoding else ():
+            part, shape = slice(columns.start, columns.stop), (len(rows), len(columns))
+            if isinstance(encoder, Integer):
+                data[:, part] = ours[:, part] = rng.integers(encoder.low, encoder.high + 1, shape)
+                continue
+            assert isinstance(encoder, Numeric)
+            cuts = np.array(encoder.cuts)
+            at = rng.choice(np.where(abs(cuts) < NEVER, cuts, 0.0), shape)
+            if encoder.span:  # The data are whole numbers.
+                data[:, part] = at - rng.integers(2, size=shape)
+            else:
+                nudges = rng.choice([-1, -1e-3, -1e-6, 0, 0, 1], shape)
+                data[:, part] = at + nudges * np.maximum(abs(at), 1e-20)
+            reached = np.searchsorted(cuts, data[:, part], "right")
+            whole = encoder.input_range
+            ours[:, part] = whole[0] + reached if whole else 2 * reached - len(cuts)
+        return coding.data.received(data, self.source.dtype), ours
 
-def _edge_patterns(
-    layer: Layer, levels: Levels, unit: int, rival: int | None, rng: np.random.Generator
-) -> list[Tensor]:
-    """Two patterns, either side of where a unit stops firing or stops beating its rival."""
-    weights = layer.weights[unit].astype(np.int64)
-    best = np.where(levels.varies, weights, levels.constant_bits)
-    lead, free, cost = int(best @ weights - layer.thresholds[unit]), levels.varies, 2
-    if rival is not None:
-        lead -= int(best @ layer.weights[rival] - layer.thresholds[rival] + rng.integers(-1, 1))
-        free, cost = free & (weights != layer.weights[rival]), 4
-    order = rng.permutation(np.flatnonzero(free))
-    flips = (lead - 1) // cost
-    patterns = [best.astype(np.int8), best.astype(np.int8)]
-    patterns[0][order[: max(flips, 0)]] *= -1
-    patterns[1][order[: max(flips + 1, 0)]] *= -1
-    return patterns
+    def compare_inputs(self, ours: Tensor, theirs: Tensor) -> None:
+        self.fail_if(_unlike(self.translation.coding.levels, ours, theirs), 0)
 
+    def follow(self, ours: Tensor, theirs: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Compare layer by layer. Give the rows where rounding changed a value, and the answer."""
+        if self.translation.coding.levels.width == 2:
+            ours = np.stack([ours >= 0, ours > 0], axis=2).reshape(len(ours), -1)
+        parted = np.zeros(len(ours), bool)  # From there on the two compute different things.
+        for index, layer in enumerate(self.network.layers):
+            fields = layer.fields(ours if layer.input_range else pack(ours))
+            drift, slack = self.drift(index, fields, theirs[2 * index])
+            self.fail_if((drift > slack) & ~parted[:, np.newaxis], index + 1)
+            differs = self.differences(index, fields, theirs[2 * index + 1 :], 0.0)
+            inexact = drift > 1e-9
+            if index == len(self.translation.levels):  # Any two scores may have changed places.
+                inexact |= inexact.any(axis=1, keepdims=True) | (self.translation.tolerance > 0)
+            self.fail_if(differs & ~inexact & ~parted[:, np.newaxis], index + 1)
+            parted |= differs.any(axis=1)
+            ours = fields > np.resize(layer.thresholds, layer.outputs)
+        return parted, np.asarray(differs.any(axis=1))
 
-def _scores(layer: Layer, bits: Tensor) -> Tensor:
-    # This is exact in float32, and saves `import` the time to load the compiled kernels.
-    fields = bits.astype(np.float32) @ layer.weights.T.astype(np.float32)
-    return np.asarray(fields.astype(np.int32) - layer.thresholds)
+    def drift(self, index: int, fields: Tensor, products: Tensor) -> tuple[Tensor, Tensor]:
+        """How far the graph's `products` lie from our `fields`, and how far they may."""
+        stage, sums = self.stages[index + 1], self.translation.sums[index]
+        layer = self.network.layers[index]
+        bias, at_one = (stage.fused.apply(np.full(stage.channels, x)) for x in (0.0, 1.0))
+        gain = sums.gain * (at_one - bias)
+        by_unit = products.reshape(len(products), -1, stage.channels).astype(np.float64)
+        theirs = _pooled(layer, (by_unit - bias) / gain - sums.offset)
+        ours = fields.reshape(*theirs.shape, -1)[..., 0]
+        epsilon = np.finfo(np.result_type(products, np.float16)).eps
+        slack = 0.25 + 8 * sums.noise + 4 * epsilon * abs(by_unit / gain).max(axis=(0, 1))
+        drift = np.where(gain != 0, abs(theirs - ours), 0).reshape(len(fields), -1)
+        return drift, np.resize(slack, stage.size)
 
+    def differences(
+        self, index: int, fields: Tensor, theirs: list[Tensor], tolerance: float
+    ) -> Tensor:
+        """Where a layer with these `fields` differs from the stage's result, `theirs[0]`."""
+        network, layer, result = self.network, self.network.layers[index], theirs[0]
+        scores = fields.astype(np.int64) - np.resize(layer.thresholds, layer.outputs)
+        last = index == len(network.layers) - 1
+        if last and self.translation.signed:
+            return np.asarray((scores > 0) != (result >= 0))
+        if not last or network.output == "bits":
+            ours = np.where(scores > 0, 1, -1).reshape(*result.shape, -1).sum(axis=2)
+            return _unlike(self.translation.levels[index], ours, result)
+        if network.output == "scores":
+            return np.asarray(scores != result)
+        chosen = network.decide(scores * (network.scales or 1) + (network.biases or 0))
+        winners = theirs[1][:, 0] if self.answer else result.argmax(axis=1)
+        rows, wrong = np.arange(len(result)), np.zeros(result.shape, bool)
+        shortfall = abs(result[rows, winners].astype(np.float64) - result[rows, chosen])
+        wrong[rows, chosen] = (chosen != winners) & (shortfall >= tolerance)
+        return wrong
 
-def _compare(translation: Translation, index: int, ours: Tensor, theirs: Tensor) -> None:
-    """Compare stage `index`, where `ours` is positive for a bit of +1."""
-    network, stage = translation.network, translation.chain.stages[index]
-    if index < len(translation.levels):
-        wrong = translation.levels[index].values(ours) != theirs
-    elif network.output == "scores":
-        wrong = ours != theirs
-    else:
-        direction, places = preference(translation.chain.ending, stage.channels)
-        theirs = direction * theirs.astype(np.float64)
-        rows, chosen = np.arange(len(ours)), network.decide(ours)
-        winners = places[theirs[:, places].argmax(axis=1)]
-        shortfall = theirs[rows, winners] - theirs[rows, chosen]
-        wrong = np.zeros(ours.shape, bool)
-        wrong[rows, chosen] = (chosen != winners) & (shortfall >= translation.tolerance)
-    if wrong.any():
-        channel = wrong.any(axis=0).argmax()
-        place = f"unit {channel} of {stage.node.label}" if stage.node else f"input {channel}"
-        raise ImportMismatchError(
-            f"the imported network disagrees with the model at {place}, on "
-            f"{wrong.any(axis=1).sum()} of {len(wrong)} generated inputs; it cannot be used"
+    def thresholds(self, index: int) -> int:
+        """Set a layer's sums directly, and return for how many inputs."""
+        stage, sums = self.stages[index + 1], self.translation.sums[index]
+        layer = self.network.layers[index]
+        last = index == len(self.network.layers) - 1
+        places = math.prod(layer.convolution.positions) if layer.convolution else 1
+        ranked = last and self.network.output == "argmax"
+        fields = np.array(list((self.contests if ranked else self.edges)(index, places)))
+        products = stage.fused.apply(sums.at(fields)).reshape(len(fields), -1)
+        theirs = self.run(stage.sums, products, [stage.result, *self.answer * last])
+        ours = _pooled(layer, fields).repeat(layer.units // stage.channels, axis=2)
+        ours = ours.reshape(len(fields), -1)
+        self.fail_if(self.differences(index, ours, theirs, self.translation.tolerance), index + 1)
+        return len(fields)
+
+    def edges(self, index: int, places: int) -> Iterator[Tensor]:
+        """Fields on either side of each threshold: everywhere, and mixed so that a pool matters."""
+        layer, sums = self.network.layers[index], self.translation.sums[index]
+        pool = layer.convolution and layer.convolution.pool
+        shares = [0, 1, 0.5 / math.prod(pool.size)] if pool else [0, 1]
+        for thresholds in layer.thresholds.reshape(len(sums.gain), -1).T:
+            for share in shares:
+                above = self.rng.random((places, len(thresholds))) < share
+                yield _possible(sums, thresholds + sums.stride * above)
+
+    def contests(self, index: int, places: int) -> Iterator[Tensor]:
+        """Fields at which two classes score nearly alike, and the others as little as they can."""
+        network, layer, sums = (
+            self.network,
+            self.network.layers[index],
+            self.translation.sums[index],
         )
+        scales = np.array(network.scales or [1] * layer.units)[: layer.units]
+        biases = np.array(network.biases or -layer.thresholds)[: layer.units]
+        worst = np.where(scales < 0, sums.reach, -sums.reach)
+        least = (scales * worst + biases).max()
+        for _ in range(max(min(8 * _RUNS, _MOST_VALUES // (places * layer.units)), 2)):
+            pair = self.rng.integers(layer.units, size=2)
+            most = (biases - scales * worst)[pair].min()
+            target = self.rng.uniform(min(least, most), most)
+            fields = np.tile(worst, (places, 1))
+            level = np.rint((target - biases[pair]) / np.where(scales[pair], scales[pair], 1))
+            fields[:, pair] = level.clip(-sums.reach, sums.reach)
+            fields[:, pair] += self.rng.integers(0, 2, (places, 2))
+            yield _possible(sums, fields)
+
+    def fail_if(self, wrong: Tensor, index: int) -> None:
+        if wrong.any():
+            stage = self.stages[index]
+            channel = wrong.any(axis=0).argmax() % stage.channels
+            place = f"unit {channel} of {stage.node.label}" if stage.node else f"input {channel}"
+            raise ImportMismatchError(
+                f"the imported network disagrees with the model at {place}, on "
+                f"{wrong.any(axis=1).sum()} of {len(wrong)} generated inputs; it cannot be used"
+            )
+
+
+def _unlike(levels: Levels, ours: Tensor, theirs: Tensor) -> Tensor:
+    """Where `theirs` is not the value that `ours` stands for, give or take its rounding."""
+    each = levels.select(np.arange(ours.shape[1]))
+    slack = np.where(each.varies, abs(each.swing) / 4, abs(each.zero) * 1e-5)
+    wrong_bit = ~each.varies & (ours != each.constant_bits)
+    return np.asarray(~(abs(each.values(ours) - theirs) <= slack) | wrong_bit)
+
+
+def _possible(sums: Sums, fields: Tensor) -> Tensor:
+    """The greatest fields that can occur and do not exceed these, or else the least."""
+    fields = fields.astype(np.int64).clip(-sums.reach, sums.reach)
+    return np.asarray(fields - (fields + sums.reach) % sums.stride)
+
+
+def _pooled(layer: Layer, fields: Tensor) -> Tensor:
+    """Pool (rows, places, units) as the layer does."""
+    if not layer.convolution or not (pool := layer.convolution.pool):
+        return fields
+    top, left, bottom, right = pool.padding
+    images = fields.reshape(len(fields), *layer.convolution.positions, -1)
+    padded = np.pad(images, [(0, 0), (top, bottom), (left, right), (0, 0)], "edge")
+    windows = sliding_window_view(padded, (1, *pool.size, 1))
+    greatest = windows[:, :: pool.stride[0], :: pool.stride[1]].max(axis=(4, 5, 6, 7))
+    return np.asarray(greatest.reshape(len(fields), -1, fields.shape[2]))

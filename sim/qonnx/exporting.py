@@ -9,11 +9,13 @@ import numpy as np
 
 from ..convolution import Convolution, Window
 from ..encoding import Quantiser, Thermometer, Threshold
+from ..encoding.encoders import Numeric
 from ..errors import InputError
 from ..files import PathLike, check_writable, write_file
 from ..model.layer import Layer
 from ..model.network import Network, check_network
-from .graph import CLASSES_KEY, OUTPUT_KEY, RANGE_KEY, Tensor, load_onnx
+from .graph import Tensor, load_onnx
+from .metadata import CLASSES_KEY, LEVELS_KEY, OUTPUT_KEY, RANGE_KEY
 
 _DOMAIN = "qonnx.custom_op.general"
 _OPSET = 13
@@ -58,11 +60,12 @@ def export_qonnx(network: Network, path: PathLike) -> Path:
         _add_scores(builder, network)
     if network.output == "argmax":
         builder.choose()
-    metadata: dict[str, str] = {OUTPUT_KEY: network.output}
+    metadata = {OUTPUT_KEY: network.output, RANGE_KEY: json.dumps(network.layers[0].input_range)}
     if network.classes:
         metadata[CLASSES_KEY] = json.dumps(network.classes)
-    if input_range := network.layers[0].input_range:
-        metadata[RANGE_KEY] = json.dumps(input_range)
+    if network.encoding and input_thresholds(network) is not None:
+        encoders = (each for _, each in network.encoding.runs() if isinstance(each, Numeric))
+        metadata[LEVELS_KEY] = json.dumps(sorted({at for each in encoders for at in each.cuts}))
     write_file(path, builder.finish(metadata))
     return Path(path)
 

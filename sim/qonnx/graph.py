@@ -4,7 +4,8 @@ No size, path or order of nodes in the file is trusted.
 """
 
 import math
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from types import ModuleType
@@ -15,17 +16,14 @@ from numpy.typing import NDArray
 
 from ..errors import InputError, missing_extra, quote
 from ..limits import MAX_INPUTS, MAX_WEIGHTS
+from .formats import foreign_kind
+from .metadata import ExportNotes, read_notes
 
 Tensor = NDArray[Any]
 
-# Keys of a model's metadata.
-OUTPUT_KEY = "threshnet.output"
-RANGE_KEY = "threshnet.input_range"
-CLASSES_KEY = "threshnet.classes"
-
 ACCEPTED = (
-    "threshnet takes one chain of MatMul or Gemm layers with 1-bit weights and 1-bit inputs "
-    "(BipolarQuant, 1-bit Quant or MultiThreshold), with any bias, scaling or batch norm"
+    "threshnet takes one chain of MatMul, Gemm or Conv layers with 1-bit weights and binary or "
+    "ternary activations, with any bias, scaling, batch norm or max-pooling"
 )
 
 MAX_FILE_BYTES = (1 << 31) - 1  # Protocol Buffers' own limit.
@@ -73,13 +71,17 @@ class ModelInput:
 
 @dataclass(frozen=True)
 class Graph:
-    """The nodes that the outputs depend on, each after those that it reads."""
+    """The nodes that the outputs depend on, each after those that it reads.
+
+    `model` is the file as ONNX has it, with any external data loaded.
+    """
 
     source: ModelInput
     nodes: list[Node]
     constants: dict[str, Tensor]
     outputs: list[str]
-    metadata: dict[str, str]
+    exported: ExportNotes
+    model: Any
 
 
 def load_onnx() -> ModuleType:
@@ -114,6 +116,7 @@ def read_graph(path: Path) -> Graph:
     nodes = [_node(each, index, opset, path.parent) for index, each in enumerate(graph.node)]
     nodes = _needed(nodes, outputs, {*stored, *inputs})
     read = {name for node in nodes for name in node.inputs}
+    nodes = _needed(_without_detours(nodes, {*inputs}), outputs, {*stored, *inputs})
     sources = [each for name, each in inputs.items() if name in read]
     if len(sources) != 1:
         raise InputError(
@@ -125,7 +128,8 @@ def read_graph(path: Path) -> Graph:
         nodes,
         {name: _tensor(each, path.parent) for name, each in stored.items() if name in read},
         outputs,
-        {each.key: each.value for each in model.metadata_props},
+        read_notes({each.key: each.value for each in model.metadata_props}),
+        model,
     )
 
 
@@ -134,6 +138,8 @@ def _parse(path: Path) -> Any:
     from google.protobuf.message import DecodeError
 
     try:
+        if path.is_dir():
+            raise InputError(f"this is not an ONNX model: it is {foreign_kind(path)}")
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError("an ONNX file cannot be larger than 2 GiB")
         with path.open("rb") as file:
@@ -146,26 +152,24 @@ def _parse(path: Path) -> Any:
     except (DecodeError, UnicodeDecodeError):
         model.Clear()
     if not model.graph.node or not model.graph.output:
-        raise InputError(f"this is not an ONNX model, or it is damaged; {_remedy(content)}")
+        if kind := foreign_kind(path, content[: 1 << 16]):
+            raise InputError(f"this is not an ONNX model: it is {kind}")
+        raise InputError("this is not an ONNX model, or it is damaged; export or copy it again")
     return model
 
 
-def _remedy(content: bytes) -> str:
-    if content.startswith(b"version https://git-lfs"):
-        return "it is a Git LFS pointer, so run `git lfs pull`"
-    if content.startswith(b"\x1f\x8b"):
-        return "it is gzipped, so unpack it first"
-    if content.startswith(b"PK"):
-        return "unpack it if it is an archive, or export it as QONNX if it is a checkpoint"
-    return "export or copy it again"
+def _operator(proto: Any) -> str:
+    return str(proto.op_type) if str(proto.op_type).isidentifier() else quote(proto.op_type)
+
+
+def node_label(proto: Any, index: int) -> str:
+    op = _operator(proto)[:40]
+    if proto.name:
+        return f"node {quote(proto.name)} ({op})"
+    return f"node {index} ({op}, giving {quote(next(iter(proto.output), ''))})"
 
 
 def _node(proto: Any, index: int, opset: int, folder: Path) -> Node:
-    op = proto.op_type if str(proto.op_type).isidentifier() else quote(proto.op_type)
-    if proto.name:
-        label = f"node {quote(proto.name)} ({op[:40]})"
-    else:
-        label = f"node {index} ({op[:40]}, giving {quote(next(iter(proto.output), ''))})"
     attributes: dict[str, Any] = {}
     for each in proto.attribute:
         match each.type:
@@ -181,8 +185,13 @@ def _node(proto: Any, index: int, opset: int, folder: Path) -> Node:
                 attributes[each.name] = list(each.ints)
             case each.TENSOR:
                 attributes[each.name] = _tensor(each.t, folder)
+            case each.UNDEFINED:
+                raise InputError(
+                    f"{node_label(proto, index)} is damaged: {quote(each.name)} has no type"
+                )
     domain = "" if proto.domain in _STANDARD_DOMAINS else proto.domain
-    return Node(label, op, domain, opset, tuple(proto.input), tuple(proto.output), attributes)
+    names = tuple(proto.input), tuple(proto.output)
+    return Node(node_label(proto, index), _operator(proto), domain, opset, *names, attributes)
 
 
 def _needed(nodes: list[Node], outputs: list[str], given: set[str]) -> list[Node]:
@@ -212,6 +221,34 @@ def _needed(nodes: list[Node], outputs: list[str], given: set[str]) -> list[Node
     except CycleError as error:
         node = error.args[1][0]
         raise node.refusal("depends on its own result, in a cycle") from None
+
+
+def _without_detours(nodes: list[Node], inputs: set[str]) -> list[Node]:
+    """Replace q + (x - x) by q, in any order. PyTorch exports `(q - x).detach() + x` so."""
+    terms: dict[str, Counter[str]] = {}  # Of each sum or difference of two tensors.
+    aliases: dict[str, str] = {}
+    data, plain = set(inputs), []
+    for node in nodes:
+        names = [aliases.get(name, name) for name in node.inputs]
+        if not data.isdisjoint(names):
+            data.update(node.outputs)
+        if node.op == "Identity" and names:
+            aliases[node.outputs[0]] = names[0]
+        elif node.op in ("Add", "Sub") and len(names) == 2 and not node.domain:
+            own: Counter[str] = Counter()
+            spelt_out: Counter[str] = Counter()
+            for name, sign in zip(names, (1, 1 if node.op == "Add" else -1), strict=True):
+                own[name] += sign
+                spelt_out.update({k: sign * n for k, n in terms.get(name, {name: 1}).items()})
+            terms[node.outputs[0]] = own
+            left = +spelt_out
+            # Adding a constant and taking it away again is no such detour, but a way to round.
+            (cancelled, *_) = [name for name in spelt_out if name not in left] or [""]
+            alike = (cancelled in data) == any(name in data for name in left)
+            if left.total() == 1 and not -spelt_out and alike:
+                node = replace(node, op="Identity", inputs=tuple(left))
+        plain.append(node)
+    return plain
 
 
 def _source(proto: Any, graph: Any) -> ModelInput:
@@ -250,7 +287,7 @@ def _tensor(proto: Any, folder: Path) -> Tensor:
     try:
         if proto.data_location == proto.EXTERNAL:
             content = _external(proto, name, folder, math.prod(shape) * dtype.itemsize)
-            return np.frombuffer(content, dtype.newbyteorder("<")).reshape(shape)
+            proto.raw_data, proto.data_location = content, proto.DEFAULT
         return np.asarray(load_onnx().numpy_helper.to_array(proto))
     except InputError:
         raise

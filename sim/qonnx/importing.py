@@ -1,39 +1,58 @@
 """From a QONNX file to a network that gives the same answers."""
 
-import json
-from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..encoding import Encoding, Threshold
+from ..encoding.encoders import Range, check_range
 from ..errors import InputError, argument, naming, quote
 from ..files import PathLike
+from ..model.layer import Layer
 from ..model.network import Network, Output
-from .chain import Chain, ChannelFunction, Stage
-from .check import Translation, check, two_valued_input
-from .graph import CLASSES_KEY, OUTPUT_KEY, Node, Tensor, read_graph
-from .layers import Levels, Sums, integer_scores, read_input, read_layer, read_ranking, read_sums
+from .chain import Chain
+from .check import Agreement, Translation, check
+from .graph import read_graph
+from .inputs import UserData, read_input
+from .layers import read_layer
+from .levels import Levels
+from .metadata import CLASSES_KEY
 from .operators import QUANTIZERS
+from .ranking import exported_ranking, integer_scores, read_ranking
+from .stage import ChannelFunction, Stage
+from .sums import Sums, read_sums
+
+Number = float | Fraction | str
 
 
-def import_qonnx(path: PathLike, *, input_scale: float | Fraction | str = 1) -> Network:
-    """Read a fully connected binary network from a QONNX file, as Brevitas and FINN write it.
+def import_qonnx(
+    path: PathLike,
+    *,
+    input_scale: Number = 1,
+    input_offset: Number = 0,
+    bits: bool = False,
+    input_range: tuple[int, int] | str | None = None,
+) -> Network:
+    """Read a network with binary weights from an ONNX file, as Brevitas, FINN and Larq write it.
 
     Every layer of the result is checked against the model's own graph, on generated inputs.
 
     Parameters
     ----------
     path : path
-    input_scale : number or str
-        The model's input is the user's data times this. It may be a text such as "1/255".
+    input_scale, input_offset : number or str
+        The model's input is the user's data x scale + offset. Each may be a text such as "1/255".
+    bits
+        For an input with no quantizer: it is -1 or +1.
+    input_range : (low, high) or "low:high"
+        For an input with no quantizer: the user's data are whole numbers in this range.
 
     Returns
     -------
     Network
-        If the graph binarizes its input, the network's encoding does so for the user's data.
+        If the graph quantizes its input, the network's encoding does so for the user's data.
         `provenance["notes"]`, if present, lists where it may differ from the model.
 
     Raises
@@ -45,138 +64,171 @@ def import_qonnx(path: PathLike, *, input_scale: float | Fraction | str = 1) -> 
     ThreshnetError
         With status 1, if the check fails.
     """
-    scale = _checked_scale(input_scale)
-    notes: list[str] = []
+    if not isinstance(bits, bool):
+        raise InputError(f"{argument('bits')} must be true or false, not {quote(bits)}")
+    data = UserData(
+        _number("input_scale", input_scale, 1e-30, "1/255 or 0.5"),
+        _number("input_offset", input_offset, -1e30, "-1 or -1/2"),
+        bits,
+        None if input_range is None else _range(input_range),
+    )
     with naming(path), np.errstate(all="ignore"):
-        chain = Chain(read_graph(Path(path)))
-        translation = _translate(chain, scale, notes)
-        checked = check(translation)
-        provenance = {
-            "imported": Path(path).name,
-            "input_scale": str(input_scale),
-            "checked_inputs": checked,
-        }
-        return _with_classes(translation.network, chain).replace(
-            provenance=provenance | ({"notes": notes} if notes else {})
-        )
+        translator = _Translator(Chain(read_graph(Path(path))), data)
+        translation = translator.finish()
+        agreement = check(translation, measure=translator.fragile)
+        provenance: dict[str, Any] = {"imported": Path(path).name, "input_scale": str(input_scale)}
+        if data.offset:
+            provenance["input_offset"] = str(input_offset)
+        provenance["checked_inputs"] = agreement.inputs
+        notes = translator.notes
+        if agreement.rounded:
+            provenance["rounding_share"] = agreement.changed / agreement.whole
+            notes.append(_rounding_note(agreement))
+        elif translator.fragile:
+            notes.append(f"Rounding changed nothing for {agreement.whole:,} random inputs.")
+        with naming(f"the metadata {CLASSES_KEY}"):
+            return translation.network.replace(
+                classes=translation.chain.graph.exported.classes,
+                provenance=provenance | ({"notes": notes} if notes else {}),
+            )
 
 
-def _checked_scale(scale: float | Fraction | str) -> float:
+def _number(name: str, given: Number, least: float, examples: str) -> float:
     try:
-        if isinstance(scale, str) and "/" in scale:
-            above, below = scale.split("/")
+        if isinstance(given, str) and "/" in given:
+            above, below = given.split("/")
             value = float(above) / float(below)
         else:
-            value = float(scale)
+            value = float(given)
     except (ValueError, TypeError, ArithmeticError):
-        value = 0.0
-    if not 1e-30 <= value <= 1e30:
+        value = np.nan
+    if not least <= value <= 1e30:
+        ends = f"{least:g} to 1e30".replace("+", "")
         raise InputError(
-            f"{argument('input_scale')} must be a fraction or a decimal from 1e-30 to 1e30, "
-            f"such as 1/255 or 0.5, not {quote(scale)}"
+            f"{argument(name)} must be a fraction or a decimal from {ends}, "
+            f"such as {examples}, not {quote(given)}"
         )
     return value
 
 
-def _translate(chain: Chain, scale: float, notes: list[str]) -> Translation:
-    at, input_levels = _input(chain, scale)
-    levels, layers = [input_levels], []
-    encoding = None if at is None else Encoding([Threshold(each) for each in at.tolist()])
+def _range(given: tuple[int, int] | str) -> Range:
+    if not isinstance(given, str):
+        return check_range(argument("input_range"), given)
+    try:
+        low, high = map(int, given.split(":"))
+    except ValueError:
+        raise InputError(
+            f"{argument('input_range')} must be two whole numbers, such as 0:255, "
+            f"not {quote(given)}"
+        ) from None
+    return check_range(argument("input_range"), (low, high))
 
-    def add_bits(stage: Stage, reader: Node | None) -> None:
-        layer, result, fragile = read_layer(stage, read_sums(stage, levels[-1]), reader)
-        layers.append(layer)
-        levels.append(result)
-        if fragile:
-            notes.append(
-                f"The sum of {stage.product.label} can fall on the threshold in {fragile} of its "
-                "units, where a runtime's rounding decides. Here the sum is exact."
+
+def _rounding_note(agreement: Agreement) -> str:
+    changed, rounded = (n / agreement.whole for n in (agreement.changed, agreement.rounded))
+    return (
+        f"The model's own rounding changed its answer for {changed:.1%} of {agreement.whole:,} "
+        f"random inputs, and some unit for {rounded:.1%}. Another runtime rounds differently."
+    )
+
+
+class _Translator:
+    """Reads the stages in turn. It is `fragile` if a runtime's rounding can change an answer."""
+
+    def __init__(self, chain: Chain, data: UserData) -> None:
+        self.chain = chain
+        self.coding = read_input(chain.graph, chain.stages[0], chain.stages[1], data)
+        self.layers: list[Layer] = []
+        self.sums: list[Sums] = []
+        self.levels: list[Levels] = []
+        self.notes: list[str] = []
+        self.fragile = False
+        for stage, reader in pairwise(chain.stages[1:]):
+            self._add_bits(stage, self._read_sums(stage), reader)
+
+    def finish(self) -> Translation:
+        """Read the last stage."""
+        last, ending, exported = self.chain.stages[-1], self.chain.ending, self.chain.graph.exported
+        sums = self._read_sums(last)
+        if not ending and exported.output == "scores" and (exact := integer_scores(last, sums)):
+            self._add(exact, sums)
+            return self._translation("scores")
+
+        if not ending and _gives_bits(last, sums):
+            self._add_bits(last, sums, None)
+            return self._translation("bits")
+
+        if ending.op == "Sigmoid" if ending else last.size == 1:
+            self._add_signs(last, sums)
+            self.notes.append(
+                "The model gives probabilities. An output bit is +1 where its own is >= 0.5."
+                if ending
+                else "The model gives one real score. The output bit is +1 where it is >= 0."
+            )
+            return self._translation("bits", signed=True)
+
+        ranking = exported_ranking(last, sums, ending) if exported.exact else None
+        ranking = ranking or read_ranking(last, sums, ending)
+        self._add(ranking.layer, ranking.sums)
+        if ranking.tolerance:
+            self.fragile = True
+            self.notes.append(
+                f"Classes after {last.product.label} can tie to within {ranking.tolerance:.1g}, "
+                "and rounding then picks the model's winner. Here the scores are integers."
+            )
+        if self.chain.ranked > 1:
+            self.notes.append(
+                f"The model lists its {self.chain.ranked} best classes. Here the best is given."
+            )
+        options = {name: getattr(ranking, name) for name in ("tie_order", "scales", "biases")}
+        return self._translation("argmax", tolerance=ranking.tolerance, **options)
+
+    def _read_sums(self, stage: Stage) -> Sums:
+        given = self.levels[-1] if self.levels else self.coding.levels
+        return read_sums(stage, given, every_field=self.chain.graph.exported.exact)
+
+    def _add(self, layer: Layer, sums: Sums) -> None:
+        self.layers.append(layer)
+        self.sums.append(sums)
+
+    def _add_bits(self, stage: Stage, sums: Sums, reader: Stage | None) -> None:
+        activation = read_layer(stage, sums, reader)
+        self._add(activation.layer, activation.sums)
+        self.levels.append(activation.levels)
+        if activation.fragile:
+            self.fragile = True
+            self.notes.append(
+                f"The sum of {stage.product.label} can fall on the threshold in "
+                f"{activation.fragile} of its units, where a runtime's rounding decides. "
+                "Here the sum is exact."
             )
 
-    def finish(output: Output, order: list[int] | None = None, blur: float = 0.0) -> Translation:
-        network = Network(layers, output, tie_order=order, encoding=encoding)
-        return Translation(chain, network, levels, at, scale, blur)
-
-    for stage, following in pairwise(chain.stages[1:]):
-        add_bits(stage, following.node)
-    last, ending = chain.stages[-1], chain.ending
-    sums = read_sums(last, levels[-1])
-    wants_scores = not ending and chain.graph.metadata.get(OUTPUT_KEY) == "scores"
-    if wants_scores and (exact := integer_scores(last, sums)):
-        layers.append(exact)
-        return finish("scores")
-
-    if not ending and _gives_bits(last, sums):
-        add_bits(last, None)
-        return finish("bits")
-
-    if ending.op == "Sigmoid" if ending else last.channels == 1:
-        _keep_sign(last, chain)
-        add_bits(last, None)
-        if not ending and not levels[-1].varies.any():
-            raise last.product.refusal("gives one real score that never changes sign, so is no bit")
-        notes.append(
-            "The model gives probabilities. An output bit is +1 where its own is >= 0.5."
-            if ending
-            else "The model gives one real score. The output bit is +1 where it is >= 0."
+    def _add_signs(self, stage: Stage, sums: Sums) -> None:
+        """Read a last stage as if a quantizer took the sign of its scores."""
+        signed = stage.part(0)
+        signed.functions.append(
+            ChannelFunction(stage.product, lambda _, scores: np.where(scores >= 0, 1.0, -1.0))
         )
-        return finish("bits")
+        self._add_bits(signed, sums, None)
+        if not self.chain.ending and not self.levels[-1].varies.any():
+            raise stage.product.refusal(
+                "gives one real score that never changes sign, so is no bit"
+            )
 
-    ranking = read_ranking(last, sums, ending)
-    layers.append(ranking.layer)
-    if ranking.tolerance:
-        notes.append(
-            f"Classes after {last.product.label} can tie, and rounding then picks the "
-            "model's winner. Here they tie as in exact arithmetic."
+    def _translation(
+        self, output: Output, *, signed: bool = False, tolerance: float = 0.0, **options: Any
+    ) -> Translation:
+        network = Network(self.layers, output, encoding=self.coding.encoding, **options)
+        return Translation(
+            self.chain, network, self.coding, self.sums, self.levels, signed, tolerance
         )
-    if chain.ranked > 1:
-        notes.append(f"The model lists its {chain.ranked} best classes. Here the best is given.")
-    return finish("argmax", ranking.tie_order, ranking.tolerance)
 
 
 def _gives_bits(stage: Stage, sums: Sums) -> bool:
     """Whether a last stage gives bits. Scores may be quantized too, but to more levels."""
-    if not any(function.node.op in QUANTIZERS for function in stage.functions):
+    if not stage.last(QUANTIZERS):
         return False
     # Scores change with every change of the field, and five fields around 0 are enough to see it.
-    fields = np.arange(-2, 3)[:, np.newaxis] * 2 + sums.inputs % 2
-    return not np.diff(stage.apply(sums.at(fields)), axis=0).all(axis=0).any()
-
-
-def _input(chain: Chain, scale: float) -> tuple[Tensor | None, Levels]:
-    stage, source = chain.stages[0], chain.graph.source
-    low = two_valued_input(chain)
-    if low is None:
-        return read_input(stage, chain.stages[1].node, scale, source.dtype)
-    if scale != 1:
-        raise InputError(
-            f"the model's input is declared to be bits, so leave out {argument('input_scale')}"
-        )
-    off, on = (stage.apply(np.full(stage.channels, v).astype(source.dtype)) for v in (low, 1))
-    levels = Levels(off, on)
-    if not levels.varies.all():
-        raise stage.functions[-1].node.refusal("gives one value for both values of an input bit")
-    return None, levels
-
-
-def _keep_sign(stage: Stage, chain: Chain) -> None:
-    """Append a quantizer that takes the sign, both to the last stage and to the graph."""
-    name = max([*chain.constants, *(n.outputs[0] for n in chain.path)], key=len) + "'"
-    scale = f"{name} scale"
-    chain.constants[scale] = np.ones((), np.float32)
-    node = replace(stage.product, op="BipolarQuant", inputs=(stage.result, scale), outputs=(name,))
-    chain.path.append(node)
-    stage.functions.append(ChannelFunction(node, lambda scores: np.where(scores >= 0, 1.0, -1.0)))
-    stage.result = name
-
-
-def _with_classes(network: Network, chain: Chain) -> Network:
-    text = chain.graph.metadata.get(CLASSES_KEY)
-    if text is None:
-        return network
-    with naming(f"the metadata {CLASSES_KEY}"):
-        try:
-            classes = json.loads(text)
-        except (ValueError, RecursionError):
-            raise InputError(f"it must be a JSON list, not {quote(text)}") from None
-        return network.replace(classes=classes)
+    fields, values = np.arange(-2, 3)[:, np.newaxis] * 2 + sums.reach % 2, np.arange(stage.size)
+    results = stage.select(values).apply(sums.at(fields, values))
+    return not np.diff(results, axis=0).all(axis=0).any()

@@ -7,7 +7,7 @@ that may carry data. The search for thresholds relies on that.
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,9 @@ import numpy as np
 from ..errors import InputError, quote
 from .graph import Node, Tensor, number_type
 
-_MOST_THRESHOLDS = 255
-
 _QONNX_OPERATORS = {
     "BipolarQuant", "Quant", "IntQuant", "MultiThreshold", "XnorPopcountMatMul", "DebugMarker",
+    "Im2Col", "MaxPoolNHWC",
 }  # fmt: skip
 _QONNX_DOMAINS = {
     "qonnx.custom_op.general", "qonnx.custom_ops.general", "finn.custom_op.general",
@@ -62,8 +61,12 @@ def _quant(node: Node, x: Tensor, scale: Tensor, zero: Tensor, bits: Tensor) -> 
     return (rounding(np.clip(steps, low, high)) - zero) * scale
 
 
-def _multithreshold(node: Node, x: Tensor, *thresholds: Tensor) -> Any:
-    passed = np.sum([x >= each for each in thresholds], axis=0)
+def _multithreshold(table: Tensor, node: Node, x: Tensor, row: Tensor) -> Any:
+    """Count, by bisection, the thresholds that x reaches in its `row` of the sorted `table`."""
+    passed, most = np.zeros(np.broadcast_shapes(x.shape, row.shape), np.int64), table.shape[1]
+    for digit in reversed(range(most.bit_length())):
+        more = np.minimum(passed + (1 << digit), most)
+        passed = np.where(x >= table[row, more - 1], more, passed)
     count = passed.astype(x.dtype if x.dtype.kind == "f" else np.float32)
     return count * node.attributes.get("out_scale", 1.0) + node.attributes.get("out_bias", 0.0)
 
@@ -106,7 +109,23 @@ def _plain(function: Callable[..., Any], operands: int) -> Callable[..., Any]:
     return apply
 
 
+def _smooth(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Rounding once, from float64, keeps a curve monotonic."""
+    return lambda node, x: function(node.attributes.get, x.astype(np.float64)).astype(x.dtype)
+
+
+_CURVES: dict[str, Callable[..., Any]] = {
+    "Tanh": lambda _, x: np.tanh(x),
+    "Sigmoid": lambda _, x: 1 / (1 + np.exp(-x)),
+    "HardSigmoid": lambda get, x: np.clip(get("alpha", 0.2) * x + get("beta", 0.5), 0, 1),
+    "Softsign": lambda _, x: x / (1 + abs(x)),
+    "Softplus": lambda _, x: np.logaddexp(x, 0),
+    "Atan": lambda _, x: np.arctan(x),
+    "Erf": lambda _, x: np.vectorize(math.erf, [np.float64])(x),
+}
+
 ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    **{op: _smooth(curve) for op, curve in _CURVES.items()},
     "Add": _plain(np.add, 2),
     "Sub": _plain(np.subtract, 2),
     "Mul": _plain(np.multiply, 2),
@@ -145,6 +164,8 @@ _CONSTANT_ELEMENTWISE: dict[str, Callable[..., Any]] = {
 
 _COMPARISONS = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
 QUANTIZERS = {"BipolarQuant", "Quant", "IntQuant", "MultiThreshold", "Sign", *_COMPARISONS}
+ROUNDERS = {"Floor", "Ceil", "Round"}
+ACTIVATIONS = {"Relu", "LeakyRelu", "PRelu", "Clip", "Min", "Max", *_CURVES}
 # The others take data as their first operand only.
 EITHER_SIDE = {"Add", "Sub", "Mul", "Min", "Max", *_COMPARISONS}
 
@@ -159,21 +180,22 @@ def check_no_wrapping(node: Node, operands: list[Any], result: Tensor) -> None:
         raise node.refusal(f"can give values that do not fit {result.dtype}")
 
 
-def aligned(node: Node, operands: list[Any]) -> list[Any]:
-    """The operands, with those that hold one value a channel shaped to broadcast."""
-    x, *rest = operands
+def prepared(node: Node, operands: list[Any]) -> tuple[Callable[..., Any], list[Any]]:
+    """The node's function, and its operands with those for each channel shaped to broadcast."""
+    function, (x, *rest) = _OPERATORS[node.op], operands or [None]
     # Before opset 9, a batch norm's parameters could be shaped like a sample, and so broadcast.
     if node.op == "BatchNormalization" and node.attributes.get("spatial", 1):
-        return [x, *(_along(each, 1, x) for each in rest)]
+        return function, [x, *(_along(each, 1, x) for each in rest)]
     if node.op == "MultiThreshold":
         (thresholds,) = rest
-        if thresholds.shape[1] > _MOST_THRESHOLDS:
-            raise node.refusal(f"has {thresholds.shape[1]:,} thresholds a channel, not one")
+        table = np.sort(thresholds, axis=1)
+        firsts: dict[bytes, int] = {}  # Channels with equal thresholds share a row.
+        rows = np.array([firsts.setdefault(row.tobytes(), i) for i, row in enumerate(table)])
         # Without a layout, qonnx takes three axes for NWC, and otherwise puts channels second.
         layout = node.attributes.get("data_layout") or ("NWC" if x.ndim == 3 else "NC")
         axis = layout.index("C") if "C" in layout else 1
-        return [x, *(_along(column, axis, x) for column in thresholds.T)]
-    return operands
+        return partial(function, table), [x, _along(rows, axis, x)]
+    return function, operands
 
 
 def _along(values: Tensor, axis: int, x: Tensor) -> Tensor:
@@ -284,11 +306,17 @@ LAYOUTS: dict[str, Callable[..., Any]] = {
 SHAPES: dict[str, Callable[..., Any]] = {"Shape": _shape, "Size": lambda _, x: x.size}
 _ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "Constant": _constant,
+    "ConstantOfShape": lambda node, shape: np.full(
+        shape, node.attributes.get("value", np.zeros(1, np.float32)).ravel()[0]
+    ),
     "Gather": lambda node, x, at: np.take(x, at, node.attributes.get("axis", 0)),
     "Concat": lambda node, *parts: np.concatenate(parts, node.attributes["axis"]),
     "Slice": _slice,
     "ReduceProd": _reduce_product,
 }
+# These are read for their geometry, and never computed.
+POOLS = {"MaxPool", "GlobalMaxPool", "MaxPoolNHWC"}
+SLIDING = {"Conv", "Im2Col", "Pad", *POOLS}
 SOFTMAXES = {"Softmax", "LogSoftmax"}
 CHOICES = {"ArgMax", "ArgMin", "TopK"}
 ENDINGS = {"Sigmoid", *SOFTMAXES, *CHOICES}
@@ -298,10 +326,8 @@ _OPERATORS = ELEMENTWISE | _CONSTANT_ELEMENTWISE | PRODUCTS | LAYOUTS | SHAPES |
 def check_known(node: Node) -> None:
     if node.domain and not (node.op in _QONNX_OPERATORS and node.domain in _QONNX_DOMAINS):
         raise node.refusal(f"of the domain {quote(node.domain)} is not supported")
-    if node.op not in _OPERATORS and node.op not in ENDINGS:
-        if "Conv" in node.op or "Pool" in node.op or node.op == "Im2Col":
-            raise node.refusal("belongs to a convolutional layer, not a fully connected one")
-        raise node.refusal("has no exact form in binary weights and thresholds")
+    if node.op not in _OPERATORS and node.op not in ENDINGS | SLIDING:
+        raise node.refusal("is not supported")
 
 
 @contextmanager
@@ -321,10 +347,10 @@ def running(node: Node) -> Iterator[None]:
 def evaluate(node: Node, operands: list[Any], most_values: float = math.inf) -> Tensor:
     """Compute the node's first output. Refuse one that would hold more than `most_values`."""
     with running(node):
-        operands = aligned(node, operands) if operands else operands
+        function, operands = prepared(node, operands)
         if _size_bound(node, operands) > most_values:
             raise node.refusal("would make a tensor far larger than the model")
-        return np.asarray(_OPERATORS[node.op](node, *operands))
+        return np.asarray(function(node, *operands))
 
 
 def _size_bound(node: Node, operands: list[Any]) -> int:
@@ -336,6 +362,8 @@ def _size_bound(node: Node, operands: list[Any]) -> int:
         if node.op == "Gemm" and len(given) > 2:
             return math.prod(np.broadcast_shapes((len(a), b.shape[1]), given[2].shape))
         return int(a.size * b.size // a.shape[-1] ** 2)
+    if node.op == "ConstantOfShape":
+        return int(math.prod(given[0].tolist()))
     if node.op == "Gather":
         return int(given[0].size // given[0].shape[node.attributes.get("axis", 0)] * given[1].size)
     return sum(each.size for each in given) if node.op == "Concat" else 0

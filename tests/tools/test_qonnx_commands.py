@@ -1,4 +1,6 @@
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +11,9 @@ from threshnet.sim.qonnx import importing
 
 from ..reference import random_network
 from ..sim.qonnx.models import Model, saved
+
+# Small models that PyTorch exported. The last column of their rows is PyTorch's own answer.
+CASES = Path(__file__).parents[1] / "sim" / "qonnx" / "cases"
 
 
 @pytest.fixture
@@ -46,8 +51,8 @@ def test_a_refused_or_failed_import_writes_nothing(cli, model, tmp_path, monkeyp
     assert "lost.onnx: cannot read it" in cli("import", "lost.onnx", "-o", "net.json").refusal()
     read_sums = importing.read_sums
 
-    def faulty(*arguments):
-        sums = read_sums(*arguments)
+    def faulty(*arguments, **options):
+        sums = read_sums(*arguments, **options)
         return replace(sums, signs=-sums.signs)
 
     monkeypatch.setattr(importing, "read_sums", faulty)
@@ -55,3 +60,48 @@ def test_a_refused_or_failed_import_writes_nothing(cli, model, tmp_path, monkeyp
     assert (outcome.status, outcome.stdout) == (1, "")
     assert "disagrees with the model at unit 0 of node 'MatMul_3'" in outcome.stderr
     assert not (tmp_path / "net.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("final-batchnorm/model", []),
+        ("final-batchnorm/no-affine", []),
+        ("per-class-weight-scale/model", []),
+        ("tanh-before-sign/model", []),
+        ("detach-ste/model", []),
+        ("detach-ste/where", []),
+        ("input-already-bits/model", ["--bits"]),
+        ("input-already-bits/model", ["--input-range", "-1:1"]),
+        ("input-already-bits/sign", ["--bits"]),
+        ("wider-first-or-last-layer/model", []),
+    ],
+)
+def test_exports_of_pytorch_give_its_answers(cli, name, flags):
+    cli("import", CASES / f"{name}.onnx", "-o", "net.json", *flags, "--json").json()
+    assert cli("predict", "net.json", CASES / f"{name}-rows.csv", "--json").json()["accuracy"] == 1
+
+
+def test_an_offset_moves_the_threshold(cli):
+    folder, flags = CASES / "centred-input", ["--input-scale", "1/127.5", "--input-offset", "-1"]
+    assert ">= 127.5;" in cli("import", folder / "model.onnx", "-o", "net.json", *flags).stdout
+    assert cli("predict", "net.json", folder / "pixels.csv", "--json").json()["accuracy"] == 1
+
+
+def test_refusals_of_pytorchs_exports_say_why(cli):
+    def refusal(name):
+        return cli("import", CASES / f"{name}.onnx", "-o", "net.json").refusal()
+
+    assert re.search("give --bits;.* --input-range 0:255", refusal("input-already-bits/model"))
+    assert "'node_linear_1' (Gemm) has weights that are not binary" in refusal(
+        "wider-first-or-last-layer/float-last"
+    )
+
+
+def test_ties_that_rounding_decides_give_a_warning_with_their_share(cli):
+    """PyTorch's own rounding changed 7% of 2,000 answers."""
+    command = "import", CASES / "ties-at-scale-0.1" / "model.onnx", "-o", "net.json"
+    outcome, share = cli(*command), cli(*command, "--json").json()["rounding_share"]
+    assert (outcome.status, "agrees" in outcome.stdout) == (0, False)
+    assert f"warning: The model's own rounding changed its answer for {share:.1%}" in outcome.stderr
+    assert 0.02 < share < 0.2

@@ -159,26 +159,44 @@ def predict(
 
 
 def import_(
-    model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="A QONNX model.")],
+    model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="An ONNX or QONNX model.")],
     output: NetworkOutput,
     input_scale: Annotated[
         str, option("S", "The model's input is your data times S, such as 1/255 or 0.5.")
     ] = "1",
+    input_offset: Annotated[
+        str, option("B", "The model's input is your data times S, plus B.")
+    ] = "0",
+    bits: Annotated[
+        bool, flags.switch("--bits", "For an input with no quantizer: it is -1 or +1.")
+    ] = False,
+    input_range: Annotated[
+        str | None,
+        option("LOW:HIGH", "For an input with no quantizer: your data are these whole numbers."),
+    ] = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Read a binary network from Brevitas or FINN.
+    """Read a binary network from Brevitas, FINN or Larq.
 
     Every layer is checked against the model's own graph.
     """
     from ...sim import import_qonnx
     from ...sim.files import check_writable
-    from ..reports.network_text import import_json, import_lines
+    from ..reports.network_text import import_json, import_lines, import_warnings
 
     check_writable(output, [model])
     with progress("import"):
-        network = import_qonnx(model, input_scale=input_scale)
+        network = import_qonnx(
+            model,
+            input_scale=input_scale,
+            input_offset=input_offset,
+            bits=bits,
+            input_range=input_range,
+        )
     network.save(output)
     show(import_json(network, output), import_lines(network, output), as_json=as_json)
+    if not as_json:
+        warn(import_warnings(network))
 
 
 def export_qonnx(

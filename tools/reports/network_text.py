@@ -9,6 +9,7 @@ from ...sim import FileFit, Network
 from ...sim.datasets.prediction import Confusion
 from ...sim.encoding import Threshold
 from ...sim.encoding.description import summary
+from ...sim.encoding.encoders import Numeric
 from ...sim.errors import argument, quote
 from ...sim.model.network import encoding_of, shape_text
 from .terminal import printable, table
@@ -128,25 +129,45 @@ def import_json(network: Network, output: Path) -> dict[str, object]:
         "output": network.output,
         "checked_inputs": network.provenance["checked_inputs"],
         "notes": network.provenance.get("notes", []),
+        "rounding_share": network.provenance.get("rounding_share", 0.0),
     }
 
 
 def import_lines(network: Network, output: Path) -> Iterator[str]:
     yield f"Wrote {output}: {shape_text(network.shape)}, output {network.output}"
     yield _input_rule(network)
-    checked = network.provenance["checked_inputs"]
-    yield f"Every layer agrees with the model's graph on generated inputs ({checked:,} in all)"
-    yield from (f"Note: {note}" for note in network.provenance.get("notes", []))
+    checked, warnings = network.provenance["checked_inputs"], import_warnings(network)
+    if warnings:
+        yield f"Checked against the model's graph on {checked:,} generated inputs; see the warning"
+    else:
+        yield f"Every layer agrees with the model's graph on generated inputs ({checked:,} in all)"
+    notes = network.provenance.get("notes", [])
+    yield from (f"Note: {note}" for note in notes if note not in warnings)
+
+
+def import_warnings(network: Network) -> list[str]:
+    """If the model's rounding changed anything in the check, the last note says how often."""
+    return network.provenance["notes"][-1:] if "rounding_share" in network.provenance else []
 
 
 def _input_rule(network: Network) -> str:
     if network.encoding is None:
         return "The inputs are bits: -1/+1 or 0/1"
-    cuts = [each.at for each in network.encoding.columns if isinstance(each, Threshold)]
-    cuts = [at for at in cuts if abs(at) < 1e300]  # The others belong to constant inputs.
-    # Rounded up, so that the value shown does give +1.
+    encoders = [each for _, each in network.encoding.runs() if isinstance(each, Numeric)]
+    ends = network.encoding.input_range
+    # Levels beyond these belong to constant inputs.
+    cuts = [at for each in encoders for at in (each.cuts[0], each.cuts[-1]) if abs(at) < 1e300]
+    if ends and not cuts:
+        return f"The inputs are whole numbers from {ends[0]} to {ends[1]}"
+    # Rounded up, so that the value shown does reach its level.
     digits = Context(prec=6, rounding=ROUND_CEILING)
     low, high = (f"{float(digits.create_decimal(repr(at))):g}" for at in (min(cuts), max(cuts)))
-    rule = low if low == high else f"its column's threshold, from {low} to {high}"
-    advice = f"if that misfits your data, see {argument('input_scale')}"
-    return f"An input bit is +1 for a value >= {rule}; {advice}"
+    advice = (
+        f"if that misfits your data, see {argument('input_scale')} and {argument('input_offset')}"
+    )
+    if isinstance(encoders[0], Threshold):
+        rule = low if low == high else f"its column's threshold, from {low} to {high}"
+        return f"An input bit is +1 for a value >= {rule}; {advice}"
+    becomes = f"an integer from {ends[0]} to {ends[1]}" if ends else "one of three values"
+    levels = f"a level at {low}" if low == high else f"levels from {low} to {high}"
+    return f"An input becomes {becomes}, by {levels}; {advice}"

@@ -14,6 +14,7 @@ from threshnet.sim.qonnx import import_qonnx
 
 QONNX = "qonnx.custom_op.general"
 CUSTOM = {"BipolarQuant", "Quant", "IntQuant", "MultiThreshold", "XnorPopcountMatMul"}
+CUSTOM |= {"Im2Col", "MaxPoolNHWC"}
 INPUTS = 8
 EVERY_INPUT = np.array(list(itertools.product([-1, 1], repeat=INPUTS)), np.float32)
 
@@ -26,6 +27,8 @@ class Model:
         self.shape, self.domain, self.opset, self.datatype = shape, domain, opset, datatype
         self.nodes, self.constants, self.hidden = [], [], []
         self.head, self.output_type = "x", TensorProto.FLOAT
+        # Of one sample, from a tensor on. qonnx cannot infer them for MaxPoolNHWC.
+        self.declared = {}
 
     def constant(self, value):
         """Lists and Python numbers become float32; numpy integers stay as they are."""
@@ -57,6 +60,13 @@ class Model:
     def dense(self, inputs, units, scale=1.0):
         return self.then("MatMul", self.signs(inputs, units) * scale)
 
+    def conv(self, channels, units, side, **attributes):
+        sides = [side] * (len(self.shape) - 2)
+        return self.then("Conv", self.signs(units, channels, *sides), **attributes)
+
+    def pool(self, side=2, **attributes):
+        return self.then("MaxPool", kernel_shape=[side] * 2, strides=[side] * 2, **attributes)
+
     def sign(self, scale=1.0):
         return self.then("BipolarQuant", scale)
 
@@ -84,9 +94,16 @@ class Model:
             [helper.make_tensor_value_info(self.head, self.output_type, None)],
             self.constants,
         )
-        if self.datatype:
-            annotation = graph.quantization_annotation.add(tensor_name="x")
-            annotation.quant_parameter_tensor_names.add(key="finn_datatype", value=self.datatype)
+        shape = self.shape[1:]
+        for node in self.nodes if self.declared else ():
+            shape = self.declared.get(name := node.output[0], shape)
+            info = helper.make_tensor_value_info(name, TensorProto.FLOAT, (self.shape[0], *shape))
+            (graph.output[0] if name == self.head else graph.value_info.add()).CopyFrom(info)
+        # qonnx's Im2Col asks for the type of its input.
+        types = {node.input[0]: "FLOAT32" for node in self.nodes if node.op_type == "Im2Col"}
+        for name, datatype in (types | ({"x": self.datatype} if self.datatype else {})).items():
+            annotation = graph.quantization_annotation.add(tensor_name=name)
+            annotation.quant_parameter_tensor_names.add(key="finn_datatype", value=datatype)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(QONNX, 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=8)
 
@@ -110,10 +127,10 @@ def execute(proto, x):
         return execute_onnx(model, {model.graph.input[0].name: np.float32(x)}, True)
 
 
-def assert_same(model, folder, data=EVERY_INPUT, scale=1):
+def assert_same(model, folder, data=EVERY_INPUT, scale=1, offset=0, **options):
     """Compare every marked bit and the answer with the executor's, and return the network."""
-    network = model.imported(folder, input_scale=scale)
-    tensors = execute(model.proto(), (data * scale).reshape(model.shape))
+    network = model.imported(folder, input_scale=scale, input_offset=offset, **options)
+    tensors = execute(model.proto(), (data * scale + offset).reshape(model.shape))
     bits = network.encode(data)
     for name, ours in zip(model.hidden, network.trace(bits), strict=False):
         theirs = tensors[name].reshape(ours.shape)

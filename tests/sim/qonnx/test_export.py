@@ -6,6 +6,7 @@ from onnx.reference import ReferenceEvaluator
 
 from threshnet.sim import Convolution, InputError, Layer, Network, Window
 from threshnet.sim.encoding import Encoding, Quantiser, Thermometer, Threshold
+from threshnet.sim.model.network import encoding_of
 from threshnet.sim.qonnx import export_qonnx, import_qonnx
 
 from ...reference import plain_predict, random_network, random_signs
@@ -132,3 +133,44 @@ def test_scores_too_large_for_any_float_are_refused(tmp_path):
     network = Network([Layer([[1], [1]], [0, 0])], "argmax", scales=[1, 1], biases=[0, 2**53 - 1])
     with pytest.raises(InputError, match="the scores need 54 binary digits"):
         export_qonnx(network, tmp_path / "model.onnx")
+
+
+def assert_comes_back(network, folder):
+    back = import_qonnx(export_qonnx(network, folder / "back.onnx"))
+    assert "notes" not in back.provenance
+    assert encoding_of(back) == encoding_of(network)
+    # One class has only one order.
+    order = network.tie_order if network.shape[-1] > 1 else None
+    assert back.replace(provenance={}, encoding=None) == network.replace(
+        provenance={}, encoding=None, tie_order=order
+    )
+
+
+@settings(max_examples=60)
+@given(plain_layers.networks(counts=(1, 2, 3, 5)))
+def test_every_kind_of_layer_comes_back_unchanged(tmp_path_factory, network):
+    assert_comes_back(network, tmp_path_factory.getbasetemp())
+
+
+@pytest.mark.parametrize(
+    ("columns", "input_range"),
+    [
+        ([Quantiser([0.1, 2, 2, 3.3], -2), Quantiser([1 / 3, 4], -1), Quantiser([3], 2)], (-4, 9)),
+        ([Quantiser([0.7], 0)] * 3, (0, 1)),
+        ([Quantiser([1, 1, 5, 5], -2)] * 3, (-2, 2)),
+        ([Quantiser(np.arange(65535) / 7, -32768)] * 2, (-32768, 32767)),
+        ([Thermometer([0.1, 1 / 3])] * 3, None),
+        ([Threshold(1 / 3), Threshold(-0.123456789012)], None),
+    ],
+)
+def test_encodings_come_back_unchanged(columns, input_range, tmp_path):
+    weights = random_signs(np.random.default_rng(0), 4, len(columns)).repeat(columns[0].width, 1)
+    layer = Layer(weights, [0, 1, -1, -2], input_range=input_range)
+    assert_comes_back(Network([layer], encoding=Encoding(columns)), tmp_path)
+
+
+def test_a_convolution_after_a_dense_layer_comes_back(tmp_path):
+    rng, shape = np.random.default_rng(0), Convolution((2, 2, 2), Window(2, padding=1))
+    dense = Layer(random_signs(rng, 8, 5), [-6, 5, 0, 1, 2, -1, 5, 0])
+    sliding = Layer(random_signs(rng, 3, 8), [0, 1, -2], convolution=shape)
+    assert_comes_back(Network([dense, sliding]), tmp_path)

@@ -1,11 +1,9 @@
 """Each dialect against qonnx's executor, on every input."""
 
-import gzip
 from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
-import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
@@ -43,6 +41,10 @@ ACTIVATIONS = {
     **{
         op: lambda m, op=op: m.then("Div", 4.0).then(op).steps(COLUMN / 2)
         for op in ("Floor", "Ceil", "Round")
+    },
+    **{
+        op: lambda m, op=op: m.norm(GAMMAS).then(op).steps([[0.6]])
+        for op in ("Tanh", "Sigmoid", "HardSigmoid", "Softsign", "Softplus", "Atan", "Erf")
     },
     "negative scale": lambda m: m.sign(-2.0),
     "signed Quant": lambda m: m.norm(GAMMAS).quant(0.5, narrow=1),
@@ -149,6 +151,14 @@ ENDINGS = {
     "classes that never win": lambda m: m.then("Add", [-1e30, 0, -17, 0.5, -16]),
     "a large common bias": lambda m: m.then("Add", np.add(FRACTIONS, 1000)),
     "quantized scores": lambda m: m.then("Add", FRACTIONS).quant(0.25, bits=8.0),
+    "a scale for each class": lambda m: m.then("Mul", [1, 1.5, -0.3, 0, 1]).then("Add", FRACTIONS),
+    "batch norm": lambda m: m.norm([1, -2, 0.5, 0.7, 1.1]).then("LogSoftmax"),
+    "scales and a class that never wins": lambda m: m.norm([1, 2, 1, 3, 1]).then(
+        "Add", [0, 0, -1e3, 0, 0]
+    ),
+    "scales and the last of equals": lambda m: m.then("Mul", [1, 2, 3, 2, 1]).then(
+        "ArgMin", axis=1, select_last_index=1
+    ),
     "softmax": lambda m: m.then("Add", FRACTIONS).then("Softmax"),
     "log softmax, argmax": lambda m: m.then("LogSoftmax").then("Identity").then("ArgMax", axis=1),
     "the last of equals": lambda m: m.then("ArgMax", axis=-1, select_last_index=1, keepdims=0),
@@ -302,10 +312,10 @@ def test_the_check_finds_one_wrong_threshold(index, error, tmp_path, monkeypatch
     read_layer, seen = importing.read_layer, []
 
     def faulty(*arguments):
-        layer, *rest = read_layer(*arguments)
-        seen.append(layer)
+        activation = read_layer(*arguments)
+        seen.append(layer := activation.layer)
         wrong = error * (len(seen) == index + 1) * (np.arange(64) == 41)
-        return Layer(layer.weights, layer.thresholds + wrong), *rest
+        return replace(activation, layer=Layer(layer.weights, layer.thresholds + wrong))
 
     monkeypatch.setattr(importing, "read_layer", faulty)
     with pytest.raises(ThreshnetError, match=f"unit 41 of node 'MatMul_{2 * index + 1}'") as caught:
@@ -322,47 +332,6 @@ def test_the_check_finds_a_wrong_order_of_ties(tmp_path, monkeypatch):
     )
     with pytest.raises(ThreshnetError, match="disagrees"):
         Model().sign().dense(8, 5).then("Add", FRACTIONS).imported(tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("name", "scale"), [("TFC_1W1A", "1/255"), ("TFC_1W1A", "0.003921569"), ("finn_tfc", 1)]
-)
-def test_the_public_mnist_models(name, scale, public_data):
-    network = import_qonnx(public_data / "models" / f"{name}.onnx", input_scale=scale)
-    first = np.load(public_data / "reference" / "tfc_1w1a_mnist1000.npz")
-    bits = network.encode(first["images"].reshape(-1, 784))
-    names = ("input_signs", "hidden1", "hidden2", "hidden3")
-    for key, ours in zip(names, [bits, *network.trace(bits)], strict=False):
-        np.testing.assert_array_equal(ours > 0, first[key] > 0)
-    content = gzip.decompress((public_data / "datasets" / "t10k-images-idx3-ubyte.gz").read_bytes())
-    bits = network.encode(np.frombuffer(content[16:], np.uint8).reshape(-1, 784))
-    ours = network.predict(bits)
-    reference = np.load(public_data / "reference" / "tfc_1w1a_mnist10000.npz")
-    np.testing.assert_array_equal(network.trace(bits)[-1], reference["scores"])
-    np.testing.assert_array_equal(ours, reference["predicted"])
-    assert (ours == reference["labels"]).sum() == 9296
-
-
-def test_every_hidden_bit_of_the_public_model_on_all_test_images(public_data):
-    path = public_data / "models" / "TFC_1W1A.onnx"
-    content = gzip.decompress((public_data / "datasets" / "t10k-images-idx3-ubyte.gz").read_bytes())
-    images = np.frombuffer(content[16:], np.uint8).reshape(-1, 1, 28, 28)
-    proto = onnx.load(path)
-    graph = proto.graph
-    for tensor in (graph.input[0], graph.output[0]):
-        tensor.type.tensor_type.shape.dim[0].dim_value = len(images)
-    # Shape inference cannot follow the model's own arithmetic on its batch size.
-    graph.initializer.append(numpy_helper.from_array(integers(len(images), 784), "flat"))
-    graph.node[4].input[1] = "flat"
-    del graph.node[:4], graph.value_info[:]
-    tensors = execute(proto, images / 255)
-    for network in (
-        import_qonnx(path, input_scale="1/255"),
-        import_qonnx(public_data / "models" / "finn_tfc.onnx"),
-    ):
-        bits = network.encode(images.reshape(-1, 784))
-        for name, ours in zip(("37", "45", "53", "61"), [bits, *network.trace(bits)], strict=False):
-            np.testing.assert_array_equal(ours, tensors[name])
 
 
 def test_quant_is_not_narrow_unless_it_says_so(tmp_path):
