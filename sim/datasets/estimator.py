@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..encoding import Bit, Encoding, Threshold
+from ..encoding.encoders import Bit, Encoder, Encoding, Integer, Threshold
 from ..errors import InputError, missing_extra, quote, warn_caller
 from ..files import PathLike
 from ..model.network import ClassName, Network
 from ..rules import Resources
+from ..tables.levels import equal_steps
 from ..tables.rows import table_of
 from .prediction import class_indices
 from .source import Source
@@ -31,7 +32,7 @@ _NO_LABEL = frozenset(["None", "nan", "<NA>", "NaT", "inf", "-inf"])
 
 
 class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A scikit-learn classifier that encodes columns as bits, and trains binary weights on them.
+    """A scikit-learn classifier that encodes columns, and trains binary weights on them.
 
     It takes arrays, and pandas or polars frames with numbers, text and missing values. A frame's
     columns are matched by name. Each column is encoded as `train_file` would encode it.
@@ -45,6 +46,8 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         As for `train_file`, but the classes are always numbered in sorted order.
     rule, pairs, free_rows, epochs, learning_rate, dropout, epsilon, sweeps, time_limit, threads
         As for `train`.
+    image, conv, shift, scales
+        As for `train`, but each image is a flat row.
     random_state : int, RandomState or None
         An integer is the `seed` of `train`. Otherwise a seed is drawn, as scikit-learn does.
 
@@ -86,12 +89,17 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         time_limit: float | None = None,
         threads: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
+        image: Sequence[int] | None = None,
+        conv: Sequence[tuple[int, int]] | None = None,
+        shift: int | None = None,
+        scales: bool = False,
     ) -> None:
         self.hidden, self.rule, self.pairs, self.free_rows = hidden, rule, pairs, free_rows
         self.encode, self.encoding, self.keep_case = encode, encoding, keep_case
         self.copies, self.epochs, self.dropout = copies, epochs, dropout
         self.learning_rate, self.epsilon, self.sweeps = learning_rate, epsilon, sweeps
         self.time_limit, self.threads, self.random_state = time_limit, threads, random_state
+        self.image, self.conv, self.shift, self.scales = image, conv, shift, scales
 
     def fit(self, X: Any, y: ArrayLike) -> Self:  # noqa: N803
         """Fit the encoders and train the network. `y` holds a label for each row of `X`."""
@@ -117,7 +125,8 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if frozen is None:
             seen = replace(seen, encoding=_lenient(seen.encoding))
         # Many tables have constant columns, and skipping those loses nothing.
-        surprises = [note for note in notes if not note.startswith("Skipped as constant")]
+        usual = "Skipped as constant", "Each row is an image"
+        surprises = [note for note in notes if not note.startswith(usual)]
         for line in (*source.warnings, *surprises, *seen.warnings):
             warn_caller(line)
         self.network_ = trainer.fit(recipe, seen, resources).network
@@ -135,7 +144,10 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Two classes have one score for each row, which is above 0 for `classes_[1]`.
         """
         bits, network = self._bits(X), self.network_
-        scores = network.replace(output="scores", tie_order=None).predict(bits).astype(np.float64)
+        plain = network.replace(output="scores", tie_order=None, scales=None, biases=None)
+        scores = plain.predict(bits).astype(np.float64)
+        if network.scales:
+            scores = scores * np.array(network.scales) + np.array(network.biases)
         units = scores.shape[1]
         if units == 1:
             return scores[:, 0]
@@ -152,7 +164,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sizes = [hidden] if isinstance(hidden, numbers.Integral) else hidden
         return Recipe.of(self.get_params() | {"hidden": sizes, "seed": seed})
 
-    def _bits(self, rows: Any) -> NDArray[np.int8]:
+    def _bits(self, rows: Any) -> NDArray[np.signedinteger[Any]]:
         check_is_fitted(self, "network_")
         if self._columns and set(getattr(rows, "columns", ())) == set(self._columns):
             rows = rows[self._columns]
@@ -210,6 +222,10 @@ def _class_name(label: object) -> ClassName:
 
 
 def _lenient(encoding: Encoding) -> Encoding:
-    """Let a column of bits take a gap or another number too, as a fold of its rows may hold."""
-    columns = [Threshold(0.5) if each == Bit() else each for each in encoding.columns]
-    return replace(encoding, columns=tuple(columns))
+    """Let bits and integers take a gap or another number too, as a fold of the rows may hold."""
+    lenient: dict[Encoder, Encoder] = {Bit(): Threshold(0.5)}
+    for each in set(encoding.columns):
+        if isinstance(each, Integer):
+            count = each.high - each.low + 1
+            lenient[each] = equal_steps(each.input_range, each.low, count, None, None)
+    return replace(encoding, columns=tuple(lenient.get(each, each) for each in encoding.columns))

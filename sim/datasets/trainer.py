@@ -16,12 +16,13 @@ from ..model.bits import pack
 from ..model.network import ClassName, Network, copies_of, encoding_of
 from ..progress import Progress
 from ..rules import Fit, Resources, Samples, Setup, given_options
+from ..rules.images import Picture, check_rows
 from ..rules.registry import choose_rules
+from ..rules.rule import Patterns
 from ..rules.training import train_packed
-from ..tables.applying import TableEncoder
+from ..tables.applying import Inputs, TableEncoder
 from ..tables.choosing import EncoderRequest, parse_request
 from ..tables.table import Mask
-from ..words import Packed
 from .prediction import confusion
 from .source import Source, fit_encoding
 
@@ -70,13 +71,13 @@ def frozen_encoding(
 
 @dataclass(frozen=True)
 class EncodedRows:
-    """Rows as bits, with each bit once however many copies the encoding gives.
+    """Rows as bits or integers, with each once however many copies the encoding gives.
 
     `truth` has each row's class index, and `warnings` what was noticed in the cells.
     """
 
     encoding: Encoding
-    patterns: Packed
+    patterns: Patterns
     truth: NDArray[np.integer]
     warnings: Sequence[str]
 
@@ -91,12 +92,21 @@ class Trainer:
 
     def training_rows(self, recipe: Recipe, rows: Mask) -> tuple[EncodedRows, list[str]]:
         """Encode rows by encoders fitted to them, or by the frozen ones. Also return notes."""
-        if self.source.frozen:
-            return self.encoded(self.source.frozen, rows), []
-        encoding, notes = fit_encoding(
-            self.source, recipe.requests, rows, keep_case=recipe.keep_case
-        )
-        return self.encoded(encoding, rows, is_fitted=True), notes
+        encoding, notes = self.encoding(recipe, rows)
+        return self.encoded(encoding, rows, is_fitted=not self.source.frozen), notes
+
+    def encoding(self, recipe: Recipe, rows: Mask) -> tuple[Encoding, list[str]]:
+        """The frozen encoding, or else one that is fitted to these rows, and notes."""
+        source, image = self.source, recipe.setup.image
+        encoding, notes = source.frozen, list[str]()
+        if encoding is None:
+            encoding, notes = fit_encoding(
+                source, recipe.requests, rows, keep_case=recipe.keep_case, as_image=bool(image)
+            )
+        if image:
+            with naming(source.table.source):
+                notes.append(_image_note(encoding, image, source.table.axes))
+        return encoding, notes
 
     def encoded(self, encoding: Encoding, rows: Mask, *, is_fitted: bool = False) -> EncodedRows:
         """Encode rows. `is_fitted` says that the encoders were fitted to these very rows."""
@@ -116,7 +126,8 @@ class Trainer:
     def fit(self, recipe: Recipe, rows: EncodedRows, resources: Resources) -> Fit:
         """Train a network, which gets the rows' encoding and the names of the classes."""
         encoding, count = rows.encoding, len(self.classes)
-        setup = replace(recipe.setup, inputs=replace(encoding, copies=1).width, classes=count)
+        inputs, input_range = replace(encoding, copies=1).width, encoding.input_range
+        setup = replace(recipe.setup, inputs=inputs, input_range=input_range, classes=count)
         if self.source.frozen and setup.copies is None:
             setup = replace(setup, copies=encoding.copies)
         rules = choose_rules(recipe.rule, setup, **recipe.rule_options)
@@ -170,20 +181,38 @@ class Trainer:
         return accuracies
 
 
+def _image_note(encoding: Encoding, image: Sequence[int], axes: Sequence[int]) -> str:
+    """Check that the encoding makes such images, and say how they are read."""
+    pixels = [encoder for encoder in encoding.columns if encoder.width]
+    check_rows(image, len(pixels), axes)
+    picture = Picture.of(image, len(pixels))
+    by_place = np.array(pixels, object).reshape(picture.axes)
+    if not (by_place == by_place[:, :1, :1]).all() or len({each.width for each in pixels}) > 1:
+        raise InputError(
+            f"{argument('image')} needs one encoder for all pixels of a channel, with as many bits "
+            f"in each channel; leave out {argument('encoding')}"
+        )
+    order = "one after the other" if picture.channels_first else "side by side in each pixel"
+    channels = f", with {picture.colours:,} channels {order}" * (picture.colours > 1)
+    return f"Each row is an image {picture.height:,} high and {picture.width:,} wide{channels}"
+
+
 def within(resources: Resources, stage: str) -> Resources:
     """Put the name of a stage before each note of progress."""
     return resources._replace(progress=lambda note: resources.progress(f"{stage}, {note}"))
 
 
-def packed_rows(parts: Iterable[Mask], source: str, progress: Progress) -> Packed:
+def packed_rows(parts: Iterable[Inputs], source: str, progress: Progress) -> Patterns:
+    """Join blocks of encoded rows. Bits are packed, and integers stay as they are."""
     # One growing buffer, since joining blocks at the end would hold everything twice.
-    buffer, rows = bytearray(), 0
-    for bits in parts:
-        buffer += pack(bits).tobytes()
-        rows += len(bits)
+    buffer, rows, kind = bytearray(), 0, np.dtype(np.uint64)
+    for inputs in parts:
+        patterns = pack(inputs) if inputs.dtype == np.bool_ else inputs
+        buffer += patterns.tobytes()
+        rows, kind = rows + len(patterns), patterns.dtype
         if len(buffer) > MAX_PACKED_BYTES:
             raise InputError(
                 f"{source}: more than {8 * MAX_PACKED_BYTES:,} input bits; use fewer rows"
             )
         progress(f"{rows:,} rows of {source}")
-    return np.frombuffer(buffer, np.uint64).reshape(rows, -1)
+    return np.frombuffer(buffer, kind).reshape(rows, -1)

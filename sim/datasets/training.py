@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..convolution import Convolution, Window
 from ..encoding import Bit, Encoding
 from ..errors import InputError, argument, check_integer, quote
 from ..files import PathLike
@@ -90,14 +91,15 @@ def train_file(
     progress: Progress | None = None,
     **options: Any,
 ) -> FileFit:
-    """Read a labelled table, encode its columns as bits, and train a network on them.
+    """Read a labelled table, encode its columns, and train a network on them.
 
     Parameters
     ----------
     path : path
         A CSV, Excel, ODS, Parquet, ARFF, LIBSVM, IDX, NPY or NPZ file.
     rule, pairs, seed, progress, **options
-        As for `train`. `options` are its other keyword arguments, such as `hidden`.
+        As for `train`. `options` are its other keyword arguments, such as `hidden` and `conv`.
+        In place of `input_range`, give `encode="integer"`.
     label : str or int, optional
         The label's column, by name or by position from 1. By default the last.
     labels : path, optional
@@ -154,7 +156,7 @@ class FileTraining:
 
     def __init__(self, path: PathLike, arguments: Mapping[str, Any]) -> None:
         known = {*signature(train_file).parameters, *signature(train).parameters}
-        if unknown := arguments.keys() - (known - {"x", "y", "path", "options"}):
+        if unknown := arguments.keys() - (known - {"x", "y", "input_range", "path", "options"}):
             raise TypeError(f"train_file() got an unexpected keyword argument {min(unknown)!r}")
         # All that can be checked without the data is checked before it is read.
         self._given = given = arguments.get
@@ -289,6 +291,13 @@ class FileTraining:
                 "so some folds lack it; add rows, or use fewer folds"
             )
 
+    def _pixel_order(self) -> Convolution | None:
+        """A layer that takes the training images, to which a test file's axes are matched."""
+        if (picture := self.recipe.setup.picture) is None:
+            return None
+        image = picture.height, picture.width, picture.colours
+        return Convolution(image, Window(1), channels_first=picture.channels_first)
+
     def _test_rows(self, path: PathLike, encoding: Encoding) -> EncodedRows:
         classes, labels = self.trainer.classes, self._given("test_labels")
         given = None
@@ -298,7 +307,8 @@ class FileTraining:
             one_hot = classes if self._one_hot else ()
             # Of the training file's own test arrays, a note has told already.
             table = table if self._given("test") is not None else replace(table, warnings=())
-            dataset = Dataset(table, replace(encoding, copies=1), one_hot=one_hot)
+            once = replace(encoding, copies=1)
+            dataset = Dataset(table, once, one_hot=one_hot, convolution=self._pixel_order())
             if given is None and not dataset.labelled:
                 raise InputError(
                     f"{path}: there are no labels to test against; add their column, "

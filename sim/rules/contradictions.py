@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from ..limits import MAX_CLASSES
 from ..model.bits import CHUNK_ENTRIES, pack
-from ..words import Packed, slices
-from .rule import Samples, Setup
+from ..words import slices
+from .rule import Patterns, Samples, Setup
 
 _LABEL_BITS = (MAX_CLASSES - 1).bit_length()
 _MULTIPLIER = 0x9E3779B97F4A7C15
@@ -31,8 +31,10 @@ def count_contradictions(samples: Samples) -> int:
     Sorting whole patterns is slow, so only those whose hash occurs with two labels are sorted.
     """
     patterns, labels = samples.patterns, np.maximum(samples.labels, 0).astype(np.uint64)
-    if patterns.shape[1] == 1 and not int(patterns.max()) >> (64 - _LABEL_BITS):
-        return _outvoted(patterns[:, 0], labels)
+    if patterns.shape[1] == 1:
+        words = patterns[:, 0].astype(np.uint64, copy=False)
+        if not int(words.max()) >> (64 - _LABEL_BITS):
+            return _outvoted(words, labels)
     hashes = _hashes(patterns)
     keys = np.sort(hashes << _LABEL_BITS | labels)
     changes = keys[1:] ^ keys[:-1]
@@ -51,13 +53,14 @@ def _outvoted(kinds: NDArray[np.uint64], labels: NDArray[np.uint64]) -> int:
     return len(kinds) - int(np.maximum.reduceat(counts, firsts).sum())
 
 
-def _hashes(patterns: Packed) -> NDArray[np.uint64]:
+def _hashes(patterns: Patterns) -> NDArray[np.uint64]:
     """A hash of each pattern, short enough to share a 64-bit word with a label."""
     factors = np.cumprod(np.full(patterns.shape[1], _MULTIPLIER, np.uint64))
-    pieces = (patterns[part] for part in slices(len(patterns), CHUNK_ENTRIES // patterns[0].nbytes))
+    parts = slices(len(patterns), CHUNK_ENTRIES // factors.nbytes)
+    pieces = (patterns[part].astype(np.uint64, copy=False) for part in parts)
     return np.concatenate([(piece ^ piece >> 32) @ factors >> _LABEL_BITS for piece in pieces])
 
 
-def as_items(patterns: Packed) -> NDArray[np.void]:
+def as_items(patterns: Patterns) -> NDArray[np.void]:
     """Each pattern as one item, which numpy can sort and compare."""
-    return np.ascontiguousarray(patterns).view(f"V{patterns.shape[1] * 8}").ravel()
+    return np.ascontiguousarray(patterns).view(f"V{patterns.shape[1] * patterns.itemsize}").ravel()

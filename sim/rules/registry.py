@@ -43,11 +43,11 @@ def choose_rule(name: str | None, setup: Setup, **options: Any) -> Rule:
     """The named rule, or else the default for this setup, with these options set."""
     name = _default_rule(setup, options) if name is None else name
     check_choice(argument("rule"), name, RULES)
-    if not _takes_copies(RULES[name], setup):
+    if not RULES[name].is_general and (extra := _extra(setup)):
         remedy = f"leave out {argument('pairs')} and " * bool(setup.pairs)
         raise InputError(
-            f"{name} cannot train inputs that are presented twice; "
-            f"{remedy}use the rule {StraightThrough.name}, or give {argument('copies', 1)}"
+            f"{name} cannot train {extra[0]}; "
+            f"{remedy}use the rule {StraightThrough.name}, or {extra[1]}"
         )
     if not _accepts(RULES[name], setup.kind, options):
         raise InputError(_refusal(RULES[name], setup, options))
@@ -69,7 +69,7 @@ def _default_rule(setup: Setup, options: Collection[str]) -> str:
     """The rule that stores most. Grouped labels and counters, though, imply a Hebbian rule."""
     if "counter_bits" in options:
         return hebbian_name(setup)
-    if setup.hidden is not None or setup.classes > 2 or (setup.copies == 2 and setup.is_neuron):
+    if setup.hidden is not None or setup.classes > 2 or (_extra(setup) and not setup.pairs):
         return StraightThrough.name
     is_preferred = {
         Hebb.name: setup.groups is not None,
@@ -85,14 +85,22 @@ def _accepts(rule: Rule, kind: Kind, options: Collection[str]) -> bool:
     return kind in rule.builds and rule.options(kind).keys() >= set(options)
 
 
-def _takes_copies(rule: Rule, setup: Setup) -> bool:
-    return (setup.copies or 1) <= rule.most_copies
+def _extra(setup: Setup) -> tuple[str, str] | None:
+    """Something in the setup that only a general rule takes, and how to do without it."""
+    extras = [
+        (setup.conv, "convolutions", f"leave out {argument('conv')} and {argument('image')}"),
+        (setup.image, "on images", f"leave out {argument('image')}"),
+        (setup.input_range, "on integer inputs", "encode them as bits"),
+        (setup.scales, "scales", f"leave out {argument('scales')}"),
+        (setup.copies == 2, "inputs that are presented twice", f"give {argument('copies', 1)}"),
+    ]
+    return next(((what, remedy) for is_set, what, remedy in extras if is_set), None)
 
 
 def _suits(rule: Rule, setup: Setup, options: Collection[str]) -> bool:
     """Whether the rule takes these options and this network, at its size."""
     with suppress(InputError):
-        if _accepts(rule, setup.kind, options) and _takes_copies(rule, setup):
+        if _accepts(rule, setup.kind, options) and (rule.is_general or not _extra(setup)):
             rule.check(setup)
             return True
     return False

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, get_
 import numpy as np
 from numpy.typing import NDArray
 
+from ..encoding.encoders import Range, check_range
 from ..errors import (
     InputError,
     argument,
@@ -30,17 +31,21 @@ from ..model.faults import NO_FAULTS, Faults
 from ..model.layer import Layer
 from ..model.network import Network, bit_count, copies_of
 from ..progress import Progress
-from ..words import Packed, Signs, repeat_bits, slices
+from ..words import Signs, repeat_bits, slices
+from .images import LayerSize, Picture, checked_conv, checked_image
 
 if TYPE_CHECKING:
     from ..kernels.trials import Draws
 
 LabelModel = Literal["grouped", "independent"]
-# The kinds of network: N-1; N-2L-1 with shared rows, and with free ones; any hidden layers under
+# The kinds of network: N-1; N-2L-1 with shared rows, and with free ones; any other network with
 # one output bit; and any network for more than two classes.
 Kind = Literal["neuron", "pairs", "free_rows", "hidden", "classes"]
 # Counts the errors in each of these trials, on so many threads.
 TrialKernel = Callable[["Draws", range, int], NDArray[np.int64]]
+
+# A row for each sample: packed bits, or plain integers of a narrower type than a word.
+Patterns = NDArray[Any]
 
 MAX_SWEEPS = 10**9
 
@@ -56,7 +61,8 @@ class Setup:
     units of a pair share a row of weights, unless `free_rows` is set.
     With 2 `copies`, the network takes each of the `inputs` twice, though samples and `shape` count
     it once. None leaves the number to the rule.
-    With `scores`, that is the network's output.
+    With `input_range`, the inputs are whole numbers in it. `image` and `conv` are as for `train`.
+    With `scores`, that is the network's output. With `scales`, each class has one of its own.
     `epsilon` is the fraction of samples that may be wrong. `faults` strike after training, and
     only in trials. `seed` and `trial` select the random stream that a rule draws from.
     """
@@ -70,7 +76,11 @@ class Setup:
     label_model: LabelModel = "independent"
     epsilon: float = 0.0
     copies: int | None = 1
+    input_range: Range | None = None
+    image: Sequence[int] | None = None
+    conv: Sequence[tuple[int, int]] | None = None
     scores: bool = False
+    scales: bool = False
     faults: Faults = NO_FAULTS
     seed: int = 0
     trial: int = 0
@@ -81,12 +91,11 @@ class Setup:
         return cls(**picked(cls, arguments) | more)
 
     def __post_init__(self) -> None:
-        pairs, hidden, free_rows = map(argument, ("pairs", "hidden", "free_rows"))
+        pairs, hidden = argument("pairs"), argument("hidden")
         check_field(self, "inputs", check_integer, 1, MAX_INPUTS)
         self._store("classes", check_integer("the number of classes", self.classes, 2, MAX_CLASSES))
-        if not isinstance(self.free_rows, bool | np.bool_):
-            raise InputError(f"{free_rows} must be True or False, not {quote(self.free_rows)}")
-        self._store("free_rows", bool(self.free_rows))
+        check_field(self, "free_rows", _checked_switch)
+        check_field(self, "scales", _checked_switch)
         if self.pairs is not None:
             most = min(MAX_UNITS, MAX_WEIGHTS // (self.inputs + 1)) // 2
             check_field(self, "pairs", check_integer, 1, most)
@@ -102,6 +111,13 @@ class Setup:
             self._store("hidden", _checked_hidden(self.hidden))
         if self.copies is not None:
             check_field(self, "copies", check_integer, 1, 2)
+        if self.input_range is not None:
+            check_field(self, "input_range", check_range)
+        if self.scales and self.scores:
+            raise InputError(
+                f"{argument('scales')} are for choosing a class; leave out {argument('scores')}"
+            )
+        self._check_images()
         check_field(self, "seed", check_integer, 0, MAX_SEED)
         if not 0 <= as_real(self.epsilon) < 0.5:
             raise InputError(
@@ -113,6 +129,17 @@ class Setup:
         if self.label_model == "grouped" and self.pairs is None:
             raise InputError(f"grouped labels need pairs, one for each group; give {pairs}")
 
+    def _check_images(self) -> None:
+        if self.image is not None:
+            self._store("image", checked_image(self.image))
+        if self.conv is not None:
+            self._store("conv", checked_conv(self.conv))
+        if self.conv and not self.image:
+            raise InputError(
+                f"{argument('conv')} needs the size of the images; give {argument('image')} too"
+            )
+        _ = self.sizes  # Refuses kernels that do not fit.
+
     def _store(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
 
@@ -120,7 +147,13 @@ class Setup:
     def kind(self) -> Kind:
         if self.pairs:
             return "free_rows" if self.free_rows else "pairs"
-        return "classes" if self.classes > 2 else "hidden" if self.hidden else "neuron"
+        if self.classes > 2:
+            return "classes"
+        return "hidden" if self.hidden or self.conv or self.input_range else "neuron"
+
+    @property
+    def picture(self) -> Picture | None:
+        return Picture.of(self.image, self.inputs) if self.image else None
 
     @property
     def is_neuron(self) -> bool:
@@ -128,10 +161,20 @@ class Setup:
         return self.kind == "neuron"
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        """The number of inputs, then of units in each layer. Two classes share one output."""
+    def sizes(self) -> list[LayerSize]:
+        """The size of each layer. Two classes share one output."""
+        sizes = (
+            self.picture.sizes(self.conv, self.copies or 1) if self.picture and self.conv else []
+        )
         hidden = (2 * self.pairs,) if self.pairs else self.hidden or ()
-        return (self.inputs, *hidden, self.classes if self.classes > 2 else 1)
+        for units in (*hidden, self.classes if self.classes > 2 else 1):
+            sizes.append(LayerSize(units, sizes[-1].outputs if sizes else self.inputs))
+        return sizes
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of inputs, then of each layer's outputs."""
+        return (self.inputs, *(size.outputs for size in self.sizes))
 
     @property
     def rows(self) -> int:
@@ -152,6 +195,12 @@ class Setup:
                 f"{samples:,} samples do not make {self.groups:,} equal groups; "
                 f"use a multiple of {self.groups:,}, or independent labels"
             )
+
+
+def _checked_switch(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {quote(value)}")
+    return bool(value)
 
 
 def _checked_hidden(hidden: object) -> tuple[int, ...]:
@@ -179,14 +228,21 @@ def picked(record: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {each.name: arguments[each.name] for each in fields(record) if each.name in arguments}
 
 
+def with_copies(patterns: Patterns, inputs: int, copies: int) -> Patterns:
+    """Patterns with each of their `inputs` once, or twice side by side."""
+    if patterns.dtype == np.uint64:
+        return repeat_bits(patterns, inputs, copies)
+    return patterns if copies == 1 else patterns.repeat(copies, axis=1)
+
+
 @dataclass(frozen=True)
 class Samples:
-    """Packed patterns, one to a row, and their labels.
+    """Patterns, one to a row, and their labels.
 
     Labels are +-1 for two classes, and class indices for more.
     """
 
-    patterns: Packed
+    patterns: Patterns
     labels: NDArray[np.signedinteger[Any]]
 
     def __len__(self) -> int:
@@ -199,14 +255,19 @@ class Samples:
         """How many of the samples a network with one output bit, or an argmax, gets wrong."""
         *hidden, last = network.layers
         rows = min(_OUTPUTS_AT_ONCE // max(network.shape), _SCORES_AT_ONCE // last.units)
+        if network.layers[0].input_range:
+            rows = min(rows, _SCORES_AT_ONCE // network.inputs)
         errors = 0
         for part in slices(len(self), rows):
-            bits = repeat_bits(self.patterns[part], bit_count(network), copies_of(network))
+            bits = with_copies(self.patterns[part], bit_count(network), copies_of(network))
             labels = self.labels[part]
             for layer in hidden:
                 bits = layer.fire(bits)
             if network.output == "argmax":
-                wrong = network.decide(last.fields(bits) - last.thresholds) != labels
+                scores = last.fields(bits) - last.thresholds
+                if network.scales:
+                    scores = scores * np.array(network.scales) + np.array(network.biases)
+                wrong = network.decide(scores) != labels
             else:
                 wrong = (last.fire(bits)[:, 0] != 0) != (labels > 0)
             errors += int(np.count_nonzero(wrong))
@@ -256,7 +317,8 @@ class Rule(ABC):
 
     name: ClassVar[str]
     builds: ClassVar[tuple[Kind, ...]]
-    most_copies: ClassVar[int] = 1
+    # Whether it also takes two copies, integers, images and scales.
+    is_general: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_options(self)

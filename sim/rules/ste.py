@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import TYPE_CHECKING, Self
 
 from ..errors import InputError, argument, check_below, check_between, check_integer
+from ..limits import MAX_LAYERS, MAX_REACH
 from ..model.network import Network
 from .rule import MAX_SWEEPS, Resources, Rule, Samples, Setup, option
 
@@ -15,12 +16,13 @@ if TYPE_CHECKING:
 
 MAX_WEIGHTS = 1 << 24
 MAX_SIGNALS = 1 << 17
+MAX_PRODUCTS = 1 << 28
 _BATCH_SAMPLES = 100
 
 _LEARNING_RATE = 0.05
 _USUAL_EPOCHS, _MOST_EPOCHS = 30, 2_000
 _FEWEST_STEPS, _MOST_STEPS = 6_000, 30_000
-# The default's limit on steps times weights, which takes a few minutes.
+# The default's limit on steps times products, which takes a few minutes.
 _MOST_UPDATES = 2 * 10**10
 _MOST_DROPOUT = 0.5
 _ESSENTIAL_INPUTS = 64
@@ -39,34 +41,57 @@ class StraightThrough(Rule):
 
     name = "ste"
     builds = ("neuron", "hidden", "classes")
-    most_copies = 2
+    is_general = True
 
     epochs: int | None = option(None, check_integer, 1, MAX_SWEEPS)
     learning_rate: float | None = option(None, check_between, 0, 10)
     dropout: float | None = option(None, check_below, 1)
+    shift: int | None = option(None, check_integer, 0, MAX_SIGNALS)
 
     def check(self, setup: Setup) -> None:
         for count, most, what in (
             (_weights(setup), MAX_WEIGHTS, "weights"),
             (sum(setup.shape), MAX_SIGNALS, "inputs and units"),
+            (_products(setup), MAX_PRODUCTS, "products for each sample"),
+            (len(setup.sizes), MAX_LAYERS, "layers"),
         ):
             if count > most:
                 raise InputError(
                     f"ste trains at most {most:,} {what}, not {count:,}; "
                     "use fewer inputs or smaller layers"
                 )
+        largest = max(map(abs, setup.input_range or (1,)))
+        if (summed := setup.sizes[0].fan_in * (setup.copies or 1)) * largest > MAX_REACH:
+            raise InputError(
+                f"a sum of {summed:,} integers of up to {largest:,} may pass {MAX_REACH:,}; "
+                "use fewer inputs or fewer bits"
+            )
+        if setup.scales and setup.classes == 2:
+            raise InputError(
+                f"two classes have one output and need no scale; leave out {argument('scales')}"
+            )
+        if self.shift:
+            if not setup.picture:
+                raise InputError(f"{argument('shift')} moves images; give {argument('image')} too")
+            check_integer(argument("shift"), self.shift, 0, _side(setup) // 2)
 
     def with_defaults(self, setup: Setup, samples: int) -> Self:
         """The rule with a value chosen for each option that was not given."""
+        shift = _usual_shift(setup) if self.shift is None else self.shift
+        dropout = _usual_dropout(setup, samples, shift) if self.dropout is None else self.dropout
         return replace(
             self,
             epochs=self.epochs or _usual_epochs(setup, samples),
             learning_rate=self.learning_rate or _LEARNING_RATE,
-            dropout=_usual_dropout(setup, samples) if self.dropout is None else self.dropout,
+            dropout=dropout,
+            shift=shift,
         )
 
     def provenance(self, setup: Setup, samples: int) -> dict[str, object]:
-        return {"seed": setup.seed, **vars(self.with_defaults(setup, samples))}
+        options = dict(vars(self.with_defaults(setup, samples)))
+        if not setup.image:
+            del options["shift"]
+        return {"seed": setup.seed, **options}
 
     def fit(self, samples: Samples, setup: Setup) -> Network:
         """End at the first network within epsilon, since experiments ask only for storage."""
@@ -87,6 +112,8 @@ class StraightThrough(Rule):
         """Rehearse both briefly. Take 2, which cost more, only if clearly better on unseen rows."""
         from .ste_descent import generator
 
+        if setup.conv or not self._suits(replace(setup, copies=2)):
+            return 1
         rule = self.with_defaults(setup, len(samples))
         usual = StraightThrough()._steps(setup, len(samples))
         steps = min(math.ceil(_REHEARSAL_SHARE * usual), self._steps(setup, len(samples)))
@@ -112,6 +139,12 @@ class StraightThrough(Rule):
             return 1
         return 2 if is_clear_gain(single, errors(2)) else 1
 
+    def _suits(self, setup: Setup) -> bool:
+        with suppress(InputError):
+            self.check(setup)
+            return True
+        return False
+
     def _start(
         self, samples: Samples, setup: Setup, limit: float
     ) -> "tuple[Descent, Iterator[str]]":
@@ -128,7 +161,7 @@ class StraightThrough(Rule):
         steps = self._steps(setup, samples)
         batch = min(samples, _BATCH_SAMPLES)
         step = 6 * 10**6 * (len(setup.shape) - 1)
-        return steps * (step + batch * (100 * sum(setup.shape) + 8 * _weights(setup)))
+        return steps * (step + batch * (100 * sum(setup.shape) + 8 * _products(setup)))
 
     def usual_capacity(self, setup: Setup) -> int:
         return _weights(setup) // 2 + 1
@@ -140,19 +173,32 @@ def _batch_count(samples: int) -> int:
 
 
 def _weights(setup: Setup) -> int:
-    return sum(inputs * units for inputs, units in pairwise(setup.shape))
+    return sum(size.units * size.fan_in for size in setup.sizes)
+
+
+def _products(setup: Setup) -> int:
+    return sum(size.products for size in setup.sizes)
+
+
+def _side(setup: Setup) -> int:
+    """The shorter side of an image, or 0."""
+    return min(picture.height, picture.width) if (picture := setup.picture) else 0
+
+
+def _usual_shift(setup: Setup) -> int:
+    return _side(setup) // (14 if setup.conv else 24)
 
 
 def _usual_epochs(setup: Setup, samples: int) -> int:
     batches = _batch_count(samples)
     wanted = max(_USUAL_EPOCHS * batches, _FEWEST_STEPS)
-    steps = min(wanted, _MOST_STEPS, _MOST_UPDATES // _weights(setup))
+    steps = min(wanted, _MOST_STEPS, _MOST_UPDATES // _products(setup))
     return min(-(-steps // batches), _MOST_EPOCHS)
 
 
-def _usual_dropout(setup: Setup, samples: int) -> float:
+def _usual_dropout(setup: Setup, samples: int, shift: int) -> float:
     """More dropout where many inputs and few samples invite overfitting. None up to 64 inputs."""
-    if setup.is_neuron:
+    if setup.is_neuron or setup.conv:
         return 0.0
     spare = max(setup.inputs - _ESSENTIAL_INPUTS, 0)
-    return round(min(4 * spare / samples, _MOST_DROPOUT), 2)
+    return round(min(4 * spare / samples, _MOST_DROPOUT) / (4 if shift else 1), 2)

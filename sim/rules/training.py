@@ -1,5 +1,6 @@
 """Training a network on arrays."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,16 +10,17 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..encoding import Bit, Encoding
-from ..errors import InputError, check_integer, quote, warn_caller
+from ..errors import InputError, check_integer, naming, quote, warn_caller
 from ..limits import MAX_CLASSES, MAX_INPUTS
-from ..model.bits import as_matrix, pack
-from ..model.network import Network
+from ..model.bits import CHUNK_ENTRIES, as_matrix, pack
+from ..model.inputs import checked_integers
+from ..model.network import Network, encoding_of
 from ..progress import Progress
-from ..words import Signs
+from ..words import Signs, slices
 from .contradictions import count_contradictions, without_opposites
+from .images import check_rows, checked_image
 from .registry import choose_rules, given_options
-from .rule import LabelModel, Resources, Rule, Samples, Setup
+from .rule import LabelModel, Patterns, Resources, Rule, Samples, Setup
 
 Status = Literal["solved", "impossible", "out of budget", "unsolved"]
 
@@ -74,8 +76,13 @@ def train(
     progress: Progress | None = None,
     threads: int | None = None,
     scores: bool = False,
+    input_range: tuple[int, int] | None = None,
+    image: Sequence[int] | None = None,
+    conv: Sequence[tuple[int, int]] | None = None,
+    shift: int | None = None,
+    scales: bool = False,
 ) -> Fit:
-    """Train a network of binary weights on labelled rows of bits.
+    """Train a network of binary weights on labelled rows of bits or integers.
 
     The network is one neuron (N-1), the N-2L-1 network if `pairs` gives L, or one with `hidden`
     layers. A rule refuses any option that it does not use.
@@ -83,6 +90,7 @@ def train(
     Parameters
     ----------
     x : (samples, inputs) array of +-1, 0/1 or bool
+        Or of whole numbers, with `input_range`. With `image`, it may have the axes of that.
         The network keeps the names of a data frame's columns.
     y : (samples,) array of +-1, 0/1 or bool, or of class indices from 0
         Or one-hot, with a column for each class. Two classes give one output bit, and more give an
@@ -90,7 +98,8 @@ def train(
         any labels, and gives them back.
     rule : str, optional
         "anneal", "bp", "sbpi", "exact", "ste", "hebb" or "hebb-positive". The default is "bp",
-        except "anneal" from 16 rows of weights on, "ste" with `hidden` or more than two classes,
+        except "anneal" from 16 rows of weights on, "ste" with `hidden`, `image`, `input_range` or
+        more than two classes,
         "exact" for N-1 with up to 20 inputs, and "hebb" for grouped labels or `counter_bits`.
         If a default "bp" or "anneal" leaves errors in N-2L-1, the other one is tried too.
     pairs : int, optional
@@ -123,6 +132,17 @@ def train(
         For anneal; by default one for each CPU. They never change the result.
     scores : bool
         Give the network the output "scores", by which a caller can reject doubtful answers.
+    input_range : (low, high), optional
+        For ste: the inputs are whole numbers in this range, which must fit 16 bits.
+    image : (height, width), (height, width, channels) or (channels, height, width), optional
+        For ste: each row is an image, in this order. The channels are first only if the last size
+        is above both 4 and the first.
+    conv : sequence of (channels, kernel), optional
+        With `image`: convolutions, each with 2 x 2 pooling, that come before the `hidden` layers.
+    shift : int, optional
+        With `image`: training moves each image by up to this many pixels along each axis.
+    scales : bool
+        For ste and more than two classes: give each class a whole scale of its own, up to 15.
 
     Returns
     -------
@@ -142,18 +162,39 @@ def train(
     """
     arguments = dict(locals())
     resources = Resources.checked(threads, progress, time_limit)
-    matrix = as_matrix(x, "x")
+    matrix = as_matrix(x, "x") if image is None else _flat_images(x, checked_image(image))
     if not matrix.size:
         raise InputError(f"x must hold at least one sample and input, not the shape {matrix.shape}")
     labels, classes = _checked_labels(y, len(matrix))
     inputs = check_integer("the number of columns of x", matrix.shape[1], 1, MAX_INPUTS)
     setup = Setup.of(arguments, inputs=inputs, classes=classes)
     rules = choose_rules(rule, setup, **given_options(arguments))
-    fit = train_packed(Samples(pack(matrix), labels), rules, setup, resources)
+    fit = train_packed(Samples(_patterns(matrix, setup), labels), rules, setup, resources)
     names = list(getattr(x, "columns", ()))
     if not names or not all(isinstance(name, str) for name in names):
         return fit
-    return replace(fit, network=fit.network.replace(encoding=Encoding([Bit()] * inputs, names)))
+    encoding = replace(encoding_of(fit.network), names=tuple(names))
+    return replace(fit, network=fit.network.replace(encoding=encoding))
+
+
+def _flat_images(x: ArrayLike, image: Sequence[int]) -> NDArray[np.generic]:
+    axes: Sequence[int] = ()
+    with suppress(ValueError):  # `as_matrix` has the message for rows of unequal length.
+        if (array := np.asanyarray(x)).ndim > 2:
+            axes, x = array.shape[1:], array.reshape(len(array), math.prod(array.shape[1:]))
+    matrix = as_matrix(x, "x")
+    with naming("x"):
+        check_rows(image, matrix.shape[1], axes)
+    return matrix
+
+
+def _patterns(matrix: NDArray[np.generic], setup: Setup) -> Patterns:
+    if not setup.input_range:
+        return pack(matrix)
+    patterns = np.empty(matrix.shape, np.int16 if setup.input_range[0] < 0 else np.uint16)
+    for part in slices(len(matrix), CHUNK_ENTRIES // setup.inputs):
+        patterns[part] = checked_integers(matrix[part], setup.input_range, part.start)
+    return patterns
 
 
 def train_packed(

@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from threshnet.hdl import cosimulate
-from threshnet.sim import InputError, Layer, Network, ThresholdClassifier, train_file
+from threshnet.sim import InputError, Layer, Network, ThresholdClassifier, train, train_file
 from threshnet.sim.encoding import OneHot
 
 from ..reference import plain_predict
@@ -165,6 +165,17 @@ def test_bits_may_later_have_a_gap():
     assert model.network_.inputs == 5
     with pytest.warns(UserWarning, match="row 1, column 2: a missing value"):
         assert model.predict([[1, np.nan, 0, 0, 1]]) == model.predict([[1, 0, 0, 0, 1]])
+
+
+def test_images_of_integers_with_scales():
+    x, y = np.random.default_rng(0).integers(0, 256, (60, 30)), np.arange(60) % 3
+    options = {"image": (5, 6), "conv": [(4, 2)], "shift": 1, "scales": True, "epochs": 30}
+    model = ThresholdClassifier(0, encode="integer", **options).fit(x, y)
+    network = train(x, y, input_range=(0, 255), **options).network
+    assert (model.network_.layers, model.network_.scales) == (network.layers, network.scales)
+    np.testing.assert_array_equal(np.floor(model.decision_function(x)), network.trace(x)[-1])
+    np.testing.assert_array_equal(model.predict(x), network.predict(x))
+    assert model.predict([[256] * 30]) == model.predict([[255] * 30])
 
 
 def test_a_categorical_column_of_numbers_is_one_hot_and_a_skipped_one_is_named():

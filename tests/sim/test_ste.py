@@ -1,5 +1,7 @@
 import itertools
+import math
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +10,8 @@ from scipy.special import log_softmax
 from threshnet.sim import InputError, pack, train
 from threshnet.sim.model.bits import random_signs
 from threshnet.sim.rules import Samples, Setup, choose_rule, ste_descent
-from threshnet.sim.rules.ste_descent import Model, Parameter, fold, summable
+from threshnet.sim.rules.ste_folding import fold
+from threshnet.sim.rules.ste_model import Model, Parameter, summable
 
 
 def every_input(inputs):
@@ -28,48 +31,100 @@ def clusters(classes, rows, inputs=40, seed=0):
     return np.where(flipped, -centres[y], centres[y]), y
 
 
-def random_model(shape, rng, copies=1):
-    model = Model(shape, (rng.integers(-8, 9, shape[0]) / 8).astype(np.float32), rng, copies)
-    for bias in model.biases:
-        bias.values[:] = rng.normal(0, 0.7, len(bias.values))
-    return model
+def dense(*shape, **more):
+    return Setup(shape[0], hidden=shape[1:-1], classes=max(shape[-1], 2), **more)
 
 
-def normalised(fields):
-    return (fields - fields.mean(axis=0)) / np.sqrt(fields.var(axis=0) + 1)
+def convolved(image, conv, *, depth=1, **more):
+    return Setup(depth * math.prod(image), image=image, conv=conv, **more)
 
 
-@pytest.mark.parametrize("shape", [(9, 1), (9, 4), (9, 6, 1), (9, 7, 5, 3)])
-def test_gradients_are_those_of_the_surrogate(shape):
+WIDER = [
+    dense(9, 5, scales=True),
+    dense(9, 1, input_range=(0, 255)),
+    dense(9, 4, input_range=(-128, 127), scales=True),
+    dense(9, 6, 3, input_range=(0, 65535), scales=True),
+    convolved((5, 6), [(3, 2)]),
+    convolved((5, 4), [(16, 1)], depth=3, classes=3),
+    convolved((9, 12, 2), [(17, 3), (2, 2)], hidden=[4], classes=3, scales=True),
+    convolved((8, 7, 3), [(1, 2), (18, 1)], input_range=(0, 255), classes=4),
+]
+PLANAR = convolved((3, 8, 10), [(4, 3), (3, 2)], input_range=(-8, 7), classes=3)
+
+
+def random_model(setup, rng):
+    """A model with centred inputs, random biases and unequal scales, and rows for it."""
+    low, high = setup.input_range or (-1, 1)
+    x = rng.integers(low, high + 1, (200, setup.inputs))
+    centre = rng.integers(8 * low, 8 * high + 1, 1 if setup.conv else setup.inputs) / 8
+    centre = np.resize(centre, setup.inputs).astype(np.float32)
+    model = Model(setup, centre, rng, (high - low) / 2)
+    for parameter in *model.biases, model.log_gains:
+        parameter.values[:] = rng.normal(0, 0.7, len(parameter.values))
+    return model, x if setup.input_range else np.where(x > 0, 1, -1)
+
+
+def corner_fields(setup, index, h, weights):
+    """A layer's fields as (rows, pools, corners of a pool, units). A dense layer has one corner."""
+    if index >= len(setup.conv or ()):
+        return (h @ weights.T)[:, None, None]
+    if index == 0 and setup is PLANAR:
+        h = h.reshape(len(h), *setup.image).transpose(0, 2, 3, 1)
+    height, width = setup.image[1:] if setup is PLANAR else setup.image[:2]
+    for _, size in setup.conv[:index]:
+        height, width = (height - size + 1) // 2, (width - size + 1) // 2
+    h, size = h.reshape(len(h), height, width, -1), setup.conv[index][1]
+    pools = itertools.product(range(0, height - size, 2), range(0, width - size, 2))
+    patches = [
+        [h[:, top + i :, left + j :][:, :size, :size] for i, j in np.ndindex(2, 2)]
+        for top, left in pools
+    ]
+    patches = np.moveaxis(np.array(patches), 2, 0)
+    return patches.reshape(*patches.shape[:3], -1) @ weights.T
+
+
+def activations(fields, bias):
+    """Batch norm of (rows, pools, units), as flat rows."""
+    normalised = (fields - fields.mean(axis=(0, 1))) / np.sqrt(fields.var(axis=(0, 1)) + 1)
+    return (normalised + bias).reshape(len(fields), -1)
+
+
+@pytest.mark.parametrize(
+    "setup", [dense(9, 1), dense(9, 4), dense(9, 6, 1), dense(9, 7, 5, 3), *WIDER, PLANAR]
+)
+def test_gradients_are_those_of_the_surrogate(setup):
     rng = np.random.default_rng(1)
-    model = random_model(shape, rng)
-    x = random_signs(rng, 20, 9) - model.centre
-    y = rng.integers(0, max(shape[-1], 2), 20)
-    wanted = y[:, None] == (np.arange(shape[-1]) if shape[-1] > 1 else 1)
-    model.find_gradients(x, wanted.astype(np.float32))
+    model, x = random_model(setup, rng)
+    x, y, units = x[:20] - model.centre, rng.integers(0, setup.classes, 20), setup.shape[-1]
+    wanted = y[:, None] == (np.arange(units) if units > 1 else 1)
+    model.find_gradients(x.astype(np.float32), wanted.astype(np.float32))
     weights = [w.signs.astype(float) for w in model.weights]
     biases = [b.values.astype(float) for b in model.biases]
-    log_gain, gaps = np.zeros(1), {}
+    log_gains, gaps, winners = np.zeros(len(model.scales)), {}, {}
 
     def loss():
         h = x.astype(float)
-        for index in range(len(shape) - 2):
-            z = normalised(h @ weights[index].T) + biases[index]
+        for index in range(len(weights) - 1):
+            fields = corner_fields(setup, index, h, weights[index])
+            # The corners that win at the first call, since a nudge would break ties among them.
+            best = winners.setdefault(index, fields.round(6).argmax(axis=2, keepdims=True))
+            z = activations(np.take_along_axis(fields, best, 2)[:, :, 0], biases[index])
             smooth = np.sign(z) * (1 - np.maximum(1 - np.abs(z) / 1.5, 0) ** 2)
             # The sign's value at the first call, and the smooth curve's slope around it.
             h = smooth + gaps.setdefault(index, np.where(z > 0, 1, -1) - smooth)
-        logits = np.exp(log_gain) / np.sqrt(shape[-2]) * (h @ weights[-1].T) + biases[-1]
-        if shape[-1] == 1:
+        logits = np.exp(log_gains) * model.gain * model.scales * (h @ weights[-1].T) + biases[-1]
+        if units == 1:
             logits = np.hstack([0 * logits, logits])
         return -log_softmax(logits, axis=1)[np.arange(20), y].sum()
 
     base = loss()
-    parameters = [*model.weights, *model.biases, model.log_gain]
-    for array, parameter in zip([*weights, *biases, log_gain], parameters, strict=True):
-        for position in np.ndindex(array.shape):
-            array[position] += 1e-7
-            assert parameter.gradient[position] == pytest.approx((loss() - base) / 1e-7, abs=1e-3)
-            array[position] -= 1e-7
+    parameters = [*model.weights, *model.biases, model.log_gains]
+    for array, parameter in zip([*weights, *biases, log_gains], parameters, strict=True):
+        assert parameter.gradient.any()
+        for position in rng.permutation(list(np.ndindex(array.shape)))[:64]:
+            array[*position] += 1e-7
+            assert parameter.gradient[*position] == pytest.approx((loss() - base) / 1e-7, abs=1e-3)
+            array[*position] -= 1e-7
 
 
 @pytest.mark.parametrize("gap", [0, 0.5])
@@ -99,28 +154,44 @@ def test_products_are_exact_so_that_threads_cannot_change_them(units, size):
         np.testing.assert_array_equal(left @ right, left.astype(float) @ right.astype(float))
 
 
-@pytest.mark.parametrize("shape", [(8, 5), (7, 12, 1), (8, 12, 9, 6), (8, 6, 6, 1)])
+FOLDED = [dense(8, 5), dense(7, 12, 1), dense(8, 12, 9, 6), dense(8, 6, 6, 1), *WIDER]
+
+
+@pytest.mark.parametrize("setup", [*FOLDED, *(replace(each, copies=2) for each in FOLDED), PLANAR])
 @pytest.mark.parametrize("bias", ["random", "zero", "huge", "halves"])
-@pytest.mark.parametrize("copies", [1, 2])
-def test_folding_keeps_every_bit_of_the_float_model(shape, bias, copies):
+def test_folding_keeps_every_bit_of_the_float_model(setup, bias):
     rng = np.random.default_rng(4)
-    model, x = random_model(shape, rng, copies), every_input(shape[0])
-    assert len(np.unique(model.weights[0].signs)) == 1 + copies
+    model, x = random_model(setup, rng)
+    if setup.inputs < 9:
+        x = every_input(setup.inputs)
+    assert len(np.unique(model.weights[0].signs)) == 1 + setup.copies
     for values in (b.values for b in model.biases):
         # Zero puts fields exactly on their cuts, and makes classes tie.
         values *= {"random": 1, "zero": 0, "huge": 1e30, "halves": 1}[bias]
     if bias == "halves":
-        model.biases[-1].values[:] = rng.integers(-2, 3, shape[-1]) / 2
-    network = fold(model, pack(x))
+        model.biases[-1].values[:] = rng.integers(-2, 3, setup.shape[-1]) / 2
+    network = fold(model, x if setup.input_range else pack(x))
+    assert network.shape[1:] == setup.shape[1:]
+    assert (network.scales is not None) == setup.scales
 
-    h, x = x.astype(float) - model.centre, x.repeat(copies, axis=1)
+    h, x = x.astype(float) - model.centre, x.repeat(setup.copies, axis=1)
     for index, bits in enumerate(network.trace(x)[:-1]):
-        z = normalised(h @ model.weights[index].signs.T) + model.biases[index].values
-        h = np.where(z > 0, 1.0, -1.0)
+        fields = corner_fields(setup, index, h, model.weights[index].signs).max(axis=2)
+        h = np.where(activations(fields, model.biases[index].values) > 0, 1.0, -1.0)
         np.testing.assert_array_equal(bits, h)
-    logits = model.scale * (h @ model.weights[-1].signs.T) + model.biases[-1].values
-    expected = logits.argmax(axis=1) if shape[-1] > 1 else logits[:, 0] > 0
+    scaled = model.scales * (h @ model.weights[-1].signs.T)
+    logits = model.gain * scaled + model.biases[-1].values
+    expected = logits.argmax(axis=1) if setup.classes > 2 else logits[:, 0] > 0
     np.testing.assert_array_equal(answers(network, x), expected)
+
+
+def test_equal_scales_become_plain_thresholds():
+    model, x = random_model(dense(9, 5, scales=True), np.random.default_rng(0))
+    model.log_gains.values[:] = 0.3
+    network = fold(model, pack(x))
+    logits = model.gain * 15 * ((x - model.centre) @ model.weights[0].signs.T.astype(float))
+    assert network.scales is None
+    np.testing.assert_array_equal(network.predict(x), (logits + model.biases[0].values).argmax(1))
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,24 @@ def test_train_says_what_it_did(trained):
     assert Network.load("net.json").provenance == {"rule": "exact", "samples": 6}
 
 
+def test_train_takes_images(cli):
+    x = np.random.default_rng(0).integers(0, 256, (30, 3, 9, 8))
+    np.savez("images.npz", x=x, y=np.arange(30) % 3)
+    command = ["train", "images.npz", "-o", "net.json", "--epochs", 150, "--image"]
+    flags = ["3x9x8", "--conv", "5x3,4X2", "--encode", "integer", "--shift", 1, "--scales"]
+    printed, network = cli(*command, *flags, "--json").json(), Network.load("net.json")
+    assert printed["shape"] == [216, 45, 4, 3]
+    assert network.provenance["shift"] == 1
+    assert min(network.scales) < max(network.scales) <= 15
+    accuracy = cli("predict", "net.json", "images.npz", "--json").json()["accuracy"]
+    assert printed["train_error"] == pytest.approx(1 - accuracy)
+    assert "image 9 high and 8 wide, with 3 channels one after" in cli(*command, *flags).stdout
+
+    assert "an array of 3x9x8, not 9x8x3; give --image the" in cli(*command, "9x8x3").refusal()
+    for wrong in ["216"], ["9,8"], ["3x9x8", "--conv", "5"], ["3x9x8", "--conv", "5x3,"]:
+        assert "give sizes such as" in cli(*command, *wrong).refusal()
+
+
 def test_train_passes_its_flags_on(cli, trained):
     flags = "--pairs 2 --k 0.3 --label vote --label-model grouped --rule hebb --json"
     printed = cli("train", "votes.csv", "-o", "net.json", *flags.split()).json()

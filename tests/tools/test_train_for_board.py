@@ -188,6 +188,14 @@ def test_a_winner_that_outgrows_the_board_gives_way(monkeypatch):
         train_for_board("rows.csv", "icestick", hidden=[4], **QUICK)
 
 
+def test_every_design_for_images_keeps_their_constant_pixels(trained):
+    x = np.random.default_rng(0).integers(0, 9, (40, 6)) * [0, 1, 1, 1, 1, 1]
+    save(x, x[:, 1] > 4)
+    train_for_board("rows.csv", "icestick", image=(2, 3), shift=1, **QUICK | {"effort": 1})
+    assert len({network.inputs for network in trained}) > 1
+    assert all(len(set(network.encoding.columns)) == 1 for network in trained)
+
+
 def test_the_time_limit_is_for_the_whole_search(cli):
     record = cli(*TRAIN, "--epochs", 10**8, "--time-limit", 0.2, "--json").json()
     assert len(record["search"]["designs"]) == 1
@@ -201,6 +209,10 @@ def test_the_time_limit_is_for_the_whole_search(cli):
         (["--pairs", 2], "--board searches the hidden layers of ste; leave out --pairs"),
         (["--free-rows"], "--board searches the hidden layers of ste; leave out --free-rows"),
         (["--sweeps", 9], "--board searches the hidden layers of ste; leave out --sweeps"),
+        (["--image", "3x1", "--conv", "4x1"], "no core computes convolutions; leave out --conv or"),
+        (["--scales"], "no core computes class scales; leave out --scales or --board"),
+        (["--encode", "integer"], "no core takes integer inputs; encode them as bits, or leave"),
+        (["--image", "2x2"], "rows.csv: an image of 2x2 has 4 values, but a row has 3"),
         (["--effort", 0], "--effort must be a number from 0.01 to 100"),
         (["--plot", "front.gif"], "cannot plot to front.gif"),
         (["--board", "arty_a7"], "the size of arty_a7's xc7a35ti is unknown"),

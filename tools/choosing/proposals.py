@@ -15,7 +15,6 @@ from ...boards.bitstream.advice import refusal
 from ...boards.bitstream.fit import CoreRequest, first_design, leaves_room
 from ...hdl.toolchain.chips import Chip
 from ...sim import InputError, Layer, Network
-from ...sim.datasets.source import fit_encoding
 from ...sim.datasets.trainer import Recipe
 from ...sim.datasets.training import FileTraining
 from ...sim.errors import argument
@@ -109,16 +108,18 @@ def _steps(axis: Sequence[Any], usual: object) -> list[tuple[int, Any]]:
 
 def _encodings(training: FileTraining) -> dict[int, int | None]:
     """For each number of input bits that an encoding gives, its levels. The usual one is first."""
-    source, asked = training.trainer.source, training.recipe
+    trainer, asked = training.trainer, training.recipe
 
     def width(levels: int | None) -> int:
-        requests = _with_levels(asked, levels).requests
-        return fit_encoding(source, requests, training.rows, keep_case=asked.keep_case)[0].width
+        return trainer.encoding(_with_levels(asked, levels), training.rows)[0].width
 
-    if source.frozen:
-        return {source.frozen.width // source.frozen.copies: None}
-    found: dict[int, int | None] = {width(None): None}
-    for levels in _LEVELS:
+    usual = trainer.encoding(asked, training.rows)[0]
+    if usual.input_range:
+        raise InputError(
+            f"no core takes integer inputs; encode them as bits, or leave out {argument('board')}"
+        )
+    found: dict[int, int | None] = {usual.width // usual.copies: None}
+    for levels in () if trainer.source.frozen else _LEVELS:
         with suppress(InputError):  # There are too many bits.
             bits = width(levels)
             if all(max(bits, other) >= _FINEST_STEP * min(bits, other) for other in found):

@@ -1,5 +1,6 @@
 """The commands that make and use a network: `train`, `predict`, `import` and `export-qonnx`."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -24,6 +25,13 @@ class TrainFlags:
     dropout: Annotated[
         float | None, option("FRACTION", "For ste: the share of input bits disturbed in training.")
     ] = None
+    shift: Annotated[
+        int | None,
+        option("PIXELS", "With --image: move the images by up to this much in training."),
+    ] = None
+    scales: Annotated[
+        bool, flags.switch("--scales", "For ste: give each class a whole scale of its own.")
+    ] = False
     pairs: flags.Pairs = None
     free_rows: flags.FreeRows = False
     epsilon: flags.Epsilon = 0.0
@@ -84,6 +92,17 @@ def train(
     output: NetworkOutput,
     *,
     hidden: flags.Hidden = None,
+    image: Annotated[
+        str | None,
+        option("HxW[xC]", "Each row is an image of this size. With channels first, write CxHxW."),
+    ] = None,
+    conv: Annotated[
+        str | None,
+        option(
+            "CxK[,CxK...]",
+            "With --image: convolutions of C channels and a K x K kernel, each with 2 x 2 pooling.",
+        ),
+    ] = None,
     options: TrainFlags,
     columns: flags.ColumnFlags,
     search: SearchFlags,
@@ -91,9 +110,9 @@ def train(
 ) -> None:
     """Train a network on a table of labelled rows.
 
-    The default rule is bp. It is anneal from 16 --pairs (8 with --free-rows), ste with --hidden or
-    more than two classes, exact for N-1 up to 20 inputs, and hebb for grouped labels or
-    --counter-bits.
+    The default rule is bp. It is anneal from 16 --pairs (8 with --free-rows), ste with --hidden,
+    --image, integers or more than two classes, exact for N-1 up to 20 inputs, and hebb for grouped
+    labels or --counter-bits.
 
     With --board, it searches hidden sizes and encodings that fit that board, and saves the best.
     --effort and --plot are for that search.
@@ -103,7 +122,8 @@ def train(
     from ..reports.network_text import train_json, train_lines
 
     check_writable(output, sources=[data, options.labels, options.test, options.test_labels])
-    arguments = {"hidden": flags.layer_sizes(hidden), **vars(options), **given(columns)}
+    layers = {"hidden": flags.layer_sizes(hidden), "image": _image(image), "conv": _conv(conv)}
+    arguments = {**layers, **vars(options), **given(columns)}
     if search.board is None:
         if given(search):
             raise InputError("--effort and --plot are for a search; give --board too")
@@ -122,6 +142,24 @@ def train(
     show(record, lines, as_json=as_json)
     if not as_json:
         warn(fit.warnings)
+
+
+def _image(text: str | None) -> list[int] | None:
+    return None if text is None else _sides(text, (2, 3), "--image", "28x28 or 32x32x3")
+
+
+def _conv(text: str | None) -> list[list[int]] | None:
+    if text is None:
+        return None
+    return [_sides(each, (2,), "--conv", "16x5,32x3") for each in text.split(",")]
+
+
+def _sides(text: str, counts: tuple[int, ...], flag: str, example: str) -> list[int]:
+    """Whole numbers with an x between them, of which there must be one of `counts`."""
+    with suppress(ValueError):
+        if len(sides := [int(side) for side in text.lower().split("x")]) in counts:
+            return sides
+    raise typer.BadParameter(f"give sizes such as {example}", param_hint=flag)
 
 
 def predict(
