@@ -5,13 +5,13 @@ to reach from the input, so each layer's sums are then set directly, to either s
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..encoding.encoders import Integer, Numeric
+from ..encoding.encoders import Numeric
 from ..errors import InputError, ThreshnetError
 from ..model.bits import pack
 from ..model.layer import Layer
@@ -20,8 +20,8 @@ from .chain import Chain
 from .executor import Executor, NodeFailedError
 from .graph import Tensor, node_label
 from .inputs import NEVER, InputCoding
-from .levels import Levels
-from .operators import CHOICES
+from .levels import NEGLIGIBLE, Levels
+from .operators import CHOICES, count_reached
 from .stage import Tap
 from .sums import Sums
 
@@ -123,40 +123,16 @@ class _Comparison:
         nodes = len(self.translation.chain.graph.nodes)
         most = min(_MOST_PRODUCTS // products, 8 * _MOST_VALUES // size, _MOST_NODES // nodes)
         count = min(runs, max(most, 2))
-        rounded = changed = 0
+        coding, rounded, changed = self.translation.coding, 0, 0
+        generate = _generator(coding, self.rng)
         for part in np.array_split(np.arange(count), min(1 + count * size // _MOST_VALUES, count)):
-            x, ours = self.inputs(part)
+            data, ours = generate(len(part))
+            x = coding.data.received(data, self.source.dtype)
             theirs = self.run(stages[0].sums, x, self.taps + self.answer)
-            self.compare_inputs(ours, theirs[1])
+            self.fail_if(_unlike(coding.levels, ours, theirs[1]), 0)
             differs, answers = self.follow(ours, theirs[2:])
             rounded, changed = rounded + int(differs.sum()), changed + int(answers.sum())
         return Agreement(count, count, rounded, changed)
-
-    def inputs(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Some rows for the model, and what the network's encoding makes of the same data."""
-        coding, rng = self.translation.coding, self.rng
-        data = rng.choice([-1.0, 1.0], (len(rows), self.stages[0].channels))
-        ours = data.astype(np.int64)
-        for columns, encoder in coding.encoding.runs() if coding.encoding else ():
-            part, shape = slice(columns.start, columns.stop), (len(rows), len(columns))
-            if isinstance(encoder, Integer):
-                data[:, part] = ours[:, part] = rng.integers(encoder.low, encoder.high + 1, shape)
-                continue
-            assert isinstance(encoder, Numeric)
-            cuts = np.array(encoder.cuts)
-            at = rng.choice(np.where(abs(cuts) < NEVER, cuts, 0.0), shape)
-            if encoder.span:  # The data are whole numbers.
-                data[:, part] = at - rng.integers(2, size=shape)
-            else:
-                nudges = rng.choice([-1, -1e-3, -1e-6, 0, 0, 1], shape)
-                data[:, part] = at + nudges * np.maximum(abs(at), 1e-20)
-            reached = np.searchsorted(cuts, data[:, part], "right")
-            whole = encoder.input_range
-            ours[:, part] = whole[0] + reached if whole else 2 * reached - len(cuts)
-        return coding.data.received(data, self.source.dtype), ours
-
-    def compare_inputs(self, ours: Tensor, theirs: Tensor) -> None:
-        self.fail_if(_unlike(self.translation.coding.levels, ours, theirs), 0)
 
     def follow(self, ours: Tensor, theirs: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Compare layer by layer. Give the rows where rounding changed a value, and the answer."""
@@ -168,7 +144,8 @@ class _Comparison:
             drift, slack = self.drift(index, fields, theirs[2 * index])
             self.fail_if((drift > slack) & ~parted[:, np.newaxis], index + 1)
             differs = self.differences(index, fields, theirs[2 * index + 1 :], 0.0)
-            inexact = drift > 1e-9
+            noisy = np.resize(self.translation.sums[index].noise > 0, drift.shape[1])
+            inexact = noisy | (drift > NEGLIGIBLE)
             if index == len(self.translation.levels):  # Any two scores may have changed places.
                 inexact |= inexact.any(axis=1, keepdims=True) | (self.translation.tolerance > 0)
             self.fail_if(differs & ~inexact & ~parted[:, np.newaxis], index + 1)
@@ -266,6 +243,35 @@ class _Comparison:
                 f"the imported network disagrees with the model at {place}, on "
                 f"{wrong.any(axis=1).sum()} of {len(wrong)} generated inputs; it cannot be used"
             )
+
+
+def _generator(
+    coding: InputCoding, rng: np.random.Generator
+) -> Callable[[int], tuple[Tensor, Tensor]]:
+    """A function that makes so many rows of data, and gives their encoding too."""
+    encoders, kinds = coding.encoders, coding.kinds
+    numeric = [each for each in encoders if isinstance(each, Numeric)]
+    counts = np.array([len(each.cuts) for each in numeric], np.int64)
+    cuts = np.full((len(numeric), counts.max(initial=0)), np.inf)
+    for row, each in zip(cuts, numeric, strict=True):
+        row[: len(each.cuts)] = each.cuts
+    lows = np.array([each.input_range[0] for each in numeric if each.input_range])
+
+    def generate(rows: int) -> tuple[Tensor, Tensor]:
+        shape, (low, high) = (rows, len(kinds)), coding.levels.span
+        if not numeric:
+            data = rng.integers(low, high + 1, shape) if encoders else rng.choice([-1, 1], shape)
+            return data, data
+        at = cuts[kinds, rng.integers(counts[kinds], size=shape)]
+        at = np.where(abs(at) < NEVER, at, 0.0)
+        if numeric[0].span:  # The data are whole numbers.
+            data = at - rng.integers(2, size=shape)
+        else:
+            data = at + rng.choice([-1, -1e-3, -1e-6, 0, 0, 1], shape) * np.maximum(abs(at), 1e-20)
+        reached = count_reached(cuts, kinds, data)
+        return data, lows[kinds] + reached if lows.size else low + 2 * reached
+
+    return generate
 
 
 def _unlike(levels: Levels, ours: Tensor, theirs: Tensor) -> Tensor:

@@ -38,6 +38,7 @@ class Executor:
                 before[index] = [makers[name] for name in nodes[index].input if name in makers]
                 pending += before[index]
         self._nodes = {index: nodes[index] for index in TopologicalSorter(before).static_order()}
+        self._inputs = {index: set(node.input) for index, node in self._nodes.items()}
         self._last_reader = {name: i for i, node in self._nodes.items() for name in node.input}
         self._functions: dict[int, Callable[..., Any]] = {}
         self._values: dict[str, Any] = {
@@ -51,13 +52,13 @@ class Executor:
 
         The first run must start at the model's input, and go all the way.
         """
-        changed, values = {name}, self._values
+        changed, values, wanted = {name}, self._values, set(wanted)
         values[name] = value
         results = {name: value} if name in wanted else {}
         for index, node in self._nodes.items():
-            if index in self._functions and (
-                len(results) == len(set(wanted)) or changed.isdisjoint(node.input)
-            ):
+            if len(results) == len(wanted):
+                break
+            if index in self._functions and changed.isdisjoint(self._inputs[index]):
                 continue
             outputs = self._compute(index, [values.get(each) for each in node.input])
             values.update(zip(node.output, outputs, strict=False))

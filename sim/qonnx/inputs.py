@@ -55,11 +55,16 @@ class UserData:
 
 @dataclass(frozen=True)
 class InputCoding:
-    """The first stage as an encoding of `data`. Without one, the data are bits of +-1."""
+    """The first stage as an encoder for each kind of input. With none, the data are bits of +-1."""
 
-    encoding: Encoding | None
+    encoders: list[Encoder]
+    kinds: Tensor
     levels: Levels
     data: UserData
+
+    @property
+    def encoding(self) -> Encoding | None:
+        return Encoding([self.encoders[kind] for kind in self.kinds]) if self.encoders else None
 
 
 def read_input(graph: Graph, stage: Stage, reader: Stage, data: UserData) -> InputCoding:
@@ -68,15 +73,15 @@ def read_input(graph: Graph, stage: Stage, reader: Stage, data: UserData) -> Inp
     lists = [np.zeros(stage.channels), *(each for f in stage.functions for each in f.lists)]
     _, firsts, kinds = np.unique(lists, axis=1, return_index=True, return_inverse=True)
     source = _InputStage(graph, stage.select(firsts), reader, data)
-    columns, levels = source.read()
-    encoding = Encoding([columns[kind] for kind in kinds.ravel()]) if columns else None
-    return InputCoding(encoding, levels.select(kinds.ravel()), source.data)
+    encoders, levels = source.read()
+    return InputCoding(encoders, kinds.ravel(), levels.select(kinds.ravel()), source.data)
 
 
 def _declared_range(source: ModelInput) -> Range | None:
     """The integers that the input's QONNX annotation or its type allows, if a layer takes them."""
-    name = {"BINARY": "UINT1", "TERNARY": "INT2"}.get(source.annotation, source.annotation)
-    for each in (name, source.dtype.name.upper()):
+    if source.annotation == "TERNARY":
+        return -1, 1
+    for each in (source.annotation, source.dtype.name.upper()):
         if (found := re.fullmatch(r"(U?)INT([1-9]\d?)", each)) and int(found[2]) <= MAX_INPUT_BITS:
             count = 1 << int(found[2])
             return (0, count - 1) if found[1] else (-count // 2, count // 2 - 1)
@@ -193,12 +198,9 @@ class _InputStage:
             if bits.centred_on(reader.padding):
                 cuts = np.where(bits.varies, at[0], -bits.constant_bits * NEVER)
                 return [Threshold(each, span=span) for each in cuts.tolist()], bits
-        # A column's bits stand side by side, as channels do only if they come last.
-        paired = not (reader.convolution and reader.convolution.channels_first)
-        if (counts == 2).all() and paired and not wants_integers:
-            pairs = even_levels(steps.values, SUMS_OF_TWO_BITS)
-            if pairs and pairs.centred_on(reader.padding):
-                return [Thermometer(each, span=span) for each in at.T.tolist()], pairs
+        ternary = (counts == 2).all() and not (wants_integers or reader.convolution)
+        if ternary and (pairs := even_levels(steps.values, SUMS_OF_TWO_BITS)):
+            return [Thermometer(each, span=span) for each in at.T.tolist()], pairs
         return self._quantisers(steps, at, span)
 
     def _quantisers(

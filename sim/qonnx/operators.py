@@ -61,12 +61,17 @@ def _quant(node: Node, x: Tensor, scale: Tensor, zero: Tensor, bits: Tensor) -> 
     return (rounding(np.clip(steps, low, high)) - zero) * scale
 
 
-def _multithreshold(table: Tensor, node: Node, x: Tensor, row: Tensor) -> Any:
-    """Count, by bisection, the thresholds that x reaches in its `row` of the sorted `table`."""
+def count_reached(table: Tensor, row: Tensor, x: Tensor) -> Tensor:
+    """Count, by bisection, the entries that each x reaches in its `row` of the sorted `table`."""
     passed, most = np.zeros(np.broadcast_shapes(x.shape, row.shape), np.int64), table.shape[1]
     for digit in reversed(range(most.bit_length())):
         more = np.minimum(passed + (1 << digit), most)
         passed = np.where(x >= table[row, more - 1], more, passed)
+    return passed
+
+
+def _multithreshold(table: Tensor, node: Node, x: Tensor, row: Tensor) -> Any:
+    passed = count_reached(table, row, x)
     count = passed.astype(x.dtype if x.dtype.kind == "f" else np.float32)
     return count * node.attributes.get("out_scale", 1.0) + node.attributes.get("out_bias", 0.0)
 

@@ -205,10 +205,16 @@ def _split(
 
 def _same_order(contest: _Contest, scores: Tensor, ranks: Tensor) -> bool:
     """Whether our scores and ranks sort every (field, class) as the graph's scores do."""
-    table = contest.table
-    theirs = np.lexsort((np.broadcast_to(contest.places, table.shape).ravel(), -table.ravel()))
-    ours = np.lexsort((np.broadcast_to(ranks, table.shape).ravel(), -scores.ravel()))
-    return table.shape[1] == 1 or bool((theirs == ours).all())
+
+    def order(table: Tensor, ties: Tensor, classes: slice) -> Tensor:
+        part = table[:, classes]
+        return np.lexsort((np.broadcast_to(ties[classes], part.shape).ravel(), -part.ravel()))
+
+    # A few classes mostly show a difference, and take far less time than thousands.
+    return len(ranks) == 1 or all(
+        np.array_equal(order(contest.table, contest.places, classes), order(scores, ranks, classes))
+        for classes in (slice(8), slice(None))
+    )
 
 
 def _own_scales(contest: _Contest) -> tuple[Tensor, Tensor, float] | None:

@@ -9,6 +9,7 @@ from ..limits import MAX_BIAS, MAX_SCALE
 from .graph import Tensor
 
 _LARGEST_EXACT = 1 << 26  # Larger scales could only follow the errors of float32 more closely.
+_MOST_SCORES = 1 << 20  # Among so many, float32 has rounded some out of any line's order.
 _MOST_WORK = 1 << 26
 _MOST_PASSES = 32
 
@@ -27,6 +28,8 @@ def exact_scales(fields: Tensor, table: Tensor, places: Tensor) -> tuple[Tensor,
     Every two neighbours in the order then bound the difference of two biases, and raising biases
     until no bound is broken finds a solution if there is one.
     """
+    if table.size > _MOST_SCORES:
+        return None
     slopes, intercepts = _in_steepest_slopes(fields, table)
     rows, classes = np.indices(table.shape).reshape(2, -1)
     order = np.lexsort((-rows * slopes[classes], places[classes], -table.ravel()))

@@ -8,7 +8,7 @@ import numpy as np
 from .graph import Tensor
 from .stage import Stage
 
-MOST_STEPS = 1 << 23  # Of all channels together.
+MOST_STEPS = 1 << 22  # Of all channels together.
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from .graph import Node, Tensor
 from .levels import NEGLIGIBLE, Levels
 from .stage import Stage
 
+_MOST_SPREAD = 2.0**-17  # 64 roundings of float32.
+
 
 @dataclass(frozen=True)
 class Sums:
@@ -63,11 +65,10 @@ def read_sums(stage: Stage, given: Levels, *, every_field: bool = False) -> Sums
 
     With `every_field`, fields that their parity rules out count as possible too.
     """
-    weights = stage.weights.T.astype(np.float64)
-    if not np.isfinite(weights).all():
-        raise InputError(f"{stage.product.label} has a weight that is not a finite number")
+    weights, spread = _weights(stage)
     levels = _of_one_pixel(stage, given).select(np.arange(weights.shape[1]))
     varies, (low, high) = levels.varies, levels.span
+    reach = weights.shape[1] * max(high, -low)
     values = np.abs([levels.values(low), levels.values(high)])
     if not levels.bend and (values[values > 0] < 20 * NEGLIGIBLE * abs(levels.swing).max()).any():
         raise stage.product.refusal(
@@ -108,8 +109,8 @@ def read_sums(stage: Stage, given: Levels, *, every_field: bool = False) -> Sums
         gain,
         offset,
         dtype,
-        noise + levels.bend * weights.shape[1],
-        weights.shape[1] * max(high, -low),
+        noise + levels.bend * weights.shape[1] + spread * (reach + abs(offset)),
+        reach,
         1 if every_field or levels.input_range or odd_padding else 2,
         levels.input_range,
         convolution,
@@ -117,6 +118,21 @@ def read_sums(stage: Stage, given: Levels, *, every_field: bool = False) -> Sums
     sums.layer(np.zeros(stage.channels, np.int64))  # Past a limit, stop before any more work.
     # A pool must take the greatest field, so its rows face the way of what it compares.
     return sums.rising_through(stage.part(0, stage.before_pool)) if stage.pooled else sums
+
+
+def _weights(stage: Stage) -> tuple[Tensor, Tensor]:
+    """The weights as (units, fan-in), and by what share of its size each unit's were evened out.
+
+    An exporter that folds (q - w) + w into a constant leaves rounding errors in it.
+    """
+    weights = stage.weights.T.astype(np.float64)
+    if not np.isfinite(weights).all():
+        raise InputError(f"{stage.product.label} has a weight that is not a finite number")
+    sizes = abs(weights).max(axis=1)
+    spread = 1 - abs(weights).min(axis=1) / sizes
+    rounded = (spread > 0) & (spread <= _MOST_SPREAD)
+    weights[rounded] = np.copysign(sizes[rounded, np.newaxis], weights[rounded])
+    return weights, np.where(rounded, spread, 0.0)
 
 
 def _of_one_pixel(stage: Stage, given: Levels) -> Levels:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from onnx import numpy_helper
 
-from threshnet.sim import Layer, ThreshnetError, Window
+from threshnet.sim import Layer, ThreshnetError, Window, export_qonnx, import_qonnx
 from threshnet.sim.qonnx import chain, importing, operators
 
 from .graphs import BATCH, graphs
@@ -37,8 +37,16 @@ def assert_graph_imports(graph, folder):
 
 @settings(max_examples=40)
 @given(graphs())
-def test_generated_graphs(tmp_path_factory, graph):
-    assert_graph_imports(graph, tmp_path_factory.getbasetemp())
+def test_generated_graphs_go_in_and_out(tmp_path_factory, graph):
+    folder = tmp_path_factory.getbasetemp()
+    network = assert_graph_imports(graph, folder)
+    back = import_qonnx(export_qonnx(network, folder / "back.onnx"))
+    assert (back.layers, back.scales, back.biases) == (
+        network.layers,
+        network.scales,
+        network.biases,
+    )
+    np.testing.assert_array_equal(back.encode(graph.data), network.encode(graph.data))
 
 
 def pooled_before_norm():

@@ -129,6 +129,17 @@ def test_a_straight_through_estimator_is_its_quantizer(detour, tmp_path):
     assert_same(model.mark().dense(5, 3), tmp_path)
 
 
+def test_weights_may_keep_the_rounding_of_a_folded_estimator(tmp_path):
+    model = Model().sign()
+    latent = np.float32(model.rng.normal(size=(8, 5)))
+    folded = (np.float32(0.1) * np.sign(latent) - latent) + latent
+    assert np.ptp(abs(folded)) > 0
+    network = assert_same(model.then("MatMul", folded).then("Add", 0.05).sign().mark(), tmp_path)
+    assert "notes" not in network.provenance
+    with pytest.raises(InputError, match="not binary"):
+        Model().sign().then("MatMul", folded + latent / 1e4).imported(tmp_path)
+
+
 def test_a_constant_that_is_added_and_taken_away_still_rounds(tmp_path):
     model = Model().sign().dense(8, 5).then("Div", 5.0)
     large = model.constant(1.5 * 2**23)
@@ -154,6 +165,13 @@ def test_scales_order_every_pair_of_sums_as_the_scores_do(seed):
     scales, biases = exact_scales(fields, table, np.arange(10))
     np.testing.assert_array_equal(beats(scales * fields + biases), beats(table))
     assert scales.max() < 2**17
+
+
+def test_scales_are_found_for_many_classes():
+    fields, table = lines(0, 200, 64)
+    scales, biases = exact_scales(fields, table, np.arange(200))
+    ours, theirs = (np.argsort(-x.T, None, "stable") for x in (scales * fields + biases, table))
+    np.testing.assert_array_equal(ours, theirs)
 
 
 def test_scales_are_small_where_they_can_be(tmp_path):
