@@ -276,7 +276,7 @@ class Chain:
             if node.op == "TopK":
                 output = node.outputs[1]
                 self.ranked = int(operands[1].item() if len(operands) > 1 else node.attributes["k"])
-                if self.ranked < 1 or output not in self._wanted():
+                if not 1 <= self.ranked <= self.stages[-1].size or output not in self._wanted():
                     raise node.refusal("must give the index of the best class")
         elif last.op not in ops.CHOICES and node.op in ops.LAYOUTS:
             self._numbers = ops.evaluate(node, [self._numbers, *operands[1:]])

@@ -210,21 +210,6 @@ def _along(values: Tensor, axis: int, x: Tensor) -> Tensor:
     return values.reshape(-1, *[1] * (x.ndim - 1 - axis))
 
 
-def product(x: Tensor, weights: Tensor) -> Tensor:
-    """`x @ weights`, rounded once. For binary operands, the order of summation has no effect."""
-    # Narrower values add up exactly in float64 once the weights are +-1.
-    x_scale = (float(abs(x).max()) or 1.0) if x.dtype == np.float64 else 1.0
-    scales = np.abs(weights, dtype=np.float64).max(axis=0)
-    scales = np.where(scales > 0, scales, 1.0)
-    sums = (x.astype(np.float64) / x_scale) @ (weights / scales)
-    dtype, sums = np.result_type(x, weights), sums * (x_scale * scales)
-    return np.asarray(sums if dtype.kind == "f" else np.rint(sums), dtype)
-
-
-def _matmul(_: Node, a: Tensor, b: Tensor) -> Tensor:
-    return product(a, b) if b.ndim <= 2 else np.asarray(a @ b)
-
-
 def gemm_operands(node: Node, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     get = node.attributes.get
     return a.T if get("transA") else a, b.T if get("transB") else b
@@ -237,11 +222,7 @@ def gemm_finish(node: Node, sums: Tensor, bias: Tensor | None = None) -> Any:
 
 
 def _gemm(node: Node, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Any:
-    return gemm_finish(node, product(*gemm_operands(node, a, b)), bias)
-
-
-def _xnor_popcount(_: Node, a: Tensor, b: Tensor) -> Any:
-    return (product(2.0 * a - 1, 2.0 * b - 1) + len(b)) / 2
+    return gemm_finish(node, np.matmul(*gemm_operands(node, a, b)), bias)
 
 
 def _reshape(node: Node, x: Tensor, shape: Tensor) -> Tensor:
@@ -293,9 +274,9 @@ def _shape(node: Node, x: Tensor) -> Tensor:
 
 
 PRODUCTS: dict[str, Callable[..., Any]] = {
-    "MatMul": _matmul,
+    "MatMul": _plain(np.matmul, 2),
     "Gemm": _gemm,
-    "XnorPopcountMatMul": _xnor_popcount,
+    "XnorPopcountMatMul": lambda _, a, b: ((2.0 * a - 1) @ (2.0 * b - 1) + len(b)) / 2,
 }
 # These move values without changing them.
 LAYOUTS: dict[str, Callable[..., Any]] = {

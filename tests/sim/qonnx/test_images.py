@@ -10,6 +10,7 @@ from onnx import numpy_helper
 
 from threshnet.sim import Layer, ThreshnetError, Window, export_qonnx, import_qonnx
 from threshnet.sim.qonnx import chain, importing, operators
+from threshnet.sim.qonnx.sums import Sums
 
 from .graphs import BATCH, graphs
 from .models import Model, assert_same, execute
@@ -135,6 +136,12 @@ def test_the_check_finds_a_wrong_operator(tmp_path, monkeypatch):
     """It would not, if it ran the importer's operators."""
     monkeypatch.setitem(operators.ELEMENTWISE, "Sub", operators.ELEMENTWISE["Add"])
     monkeypatch.setitem(operators._OPERATORS, "Sub", operators.ELEMENTWISE["Add"])
+    with pytest.raises(ThreshnetError, match="disagrees with the model at unit 0 of node 'Conv_1'"):
+        pooled_before_norm().imported(tmp_path)
+
+
+def test_the_check_finds_a_pool_that_faces_the_wrong_way(tmp_path, monkeypatch):
+    monkeypatch.setattr(Sums, "rising_through", lambda sums, _: sums.negated(sums.gain > 0))
     with pytest.raises(ThreshnetError, match="disagrees with the model at unit 0 of node 'Conv_1'"):
         pooled_before_norm().imported(tmp_path)
 

@@ -110,6 +110,7 @@ UNREPRESENTABLE = [
     (lambda: hidden().then("Softmax").dense(4, 2), "Softmax_2", "must end the model"),
     (lambda: hidden().then("ArgMax", axis=0), "ArgMax_2", "one sample"),
     (lambda: hidden().then("TopK", np.array([0])), "TopK_2", "best class"),
+    (lambda: hidden().then("TopK", np.array([1 << 40])), "TopK_2", "best class"),
     (lambda: hidden().then("Sigmoid").dense(4, 2), "Sigmoid_2", "must end the model"),
     (lambda: hidden().then("PRelu", [1, -1, 1, 1]).sign(), "PRelu_2", "negative slope"),
     (lambda: Model().sign().dense(8, 1).then("Add", 20.5), "MatMul_1", "never changes sign"),
