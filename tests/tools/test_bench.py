@@ -14,6 +14,7 @@ pytest.importorskip("threadpoolctl")
 def peers():
     pytest.importorskip("faiss")
     pytest.importorskip("numkong")
+    pytest.importorskip("onnxruntime")
 
 
 @pytest.mark.usefixtures("peers")
@@ -21,7 +22,7 @@ def test_every_suite_runs_and_agrees_with_its_peers(cli):
     report = cli("bench", "--quick", "--json", "--seed", 2**64 - 1).json()
     suites = report["suites"]
     assert (tuple(suites), report["seed"], report["agrees"]) == (SUITES, 2**64 - 1, True)
-    for name in ("layer", "trials", "threads", "predict"):
+    for name in ("layer", "trials", "threads", "predict", "images"):
         assert {case["agrees"] for case in suites[name]} == {True}
     assert len(suites["layer"]) == len(inference.LAYER_SHAPES)
     for case in suites["layer"]:
@@ -42,7 +43,12 @@ def test_the_text_names_the_blas_and_only_the_chosen_suites(cli):
 @pytest.mark.usefixtures("peers")
 @pytest.mark.parametrize(
     ("suite", "owner", "name"),
-    [("layer", Layer, "fire"), ("predict", Network, "predict"), ("trials", trials, "pair_errors")],
+    [
+        ("layer", Layer, "fire"),
+        ("predict", Network, "predict"),
+        ("images", Layer, "fields"),
+        ("trials", trials, "pair_errors"),
+    ],
 )
 def test_a_wrong_answer_fails_the_run(cli, monkeypatch, suite, owner, name):
     right = getattr(owner, name)

@@ -24,11 +24,14 @@ _SUITES = {
     "trials": _Suite("trials"),
     "threads": _Suite("trials", "run_on_threads"),
     "predict": _Suite("inference", "run_predict"),
+    "images": _Suite("images", "run_predict", peers=("onnx", "onnxruntime")),
     "memory": _Suite("resources", "run_memory"),
     "start": _Suite("commands", "run_start"),
     "table": _Suite("commands", "run_table"),
     "scaling": _Suite("resources", "run_scaling"),
     "accuracy": _Suite("accuracy", peers=("sklearn",)),
+    "import": _Suite("images", "run_import", peers=("onnx",)),
+    "mnist": _Suite("images", "run_training"),
     "rules": _Suite("rules"),
     "anneal": _Suite("storage", "run_epoch"),
     "storage": _Suite("storage", "run_loads"),
@@ -107,7 +110,7 @@ def bench_lines(report: Benchmark) -> Iterator[str]:
         yield "A quick run: the figures are rough."
     for name, cases in report.suites.items():
         yield ""
-        yield from _table(name, cases) if cases else [f"{name}: not installed"]
+        yield from _table(name, cases) if cases else [f"{name}: its tools or data are absent"]
 
 
 def _table(suite: str, cases: Sequence[Comparison]) -> list[str]:

@@ -53,7 +53,7 @@ def run_table(seed: int, quick: bool) -> Iterator[Comparison]:
         arguments = ["predict", str(net), str(table)]
         if not quick:
             _python(*_THRESHNET, *arguments)  # Compiles the kernels.
-        ours = in_fresh_process(_run_command, arguments, str(answers))
+        ours = in_fresh_process(run_command, arguments, str(answers))
         peer = in_fresh_process(_load_text, str(table))
         found = np.loadtxt(answers, int).reshape(-1, _DISTINCT_ROWS)
     agrees = found.size == rows and bool((found == network.predict(values >= 0)).all())
@@ -68,7 +68,7 @@ def _python(*arguments: str) -> None:
         raise ThreshnetError(f"`python {' '.join(arguments)}` failed; run it to see why")
 
 
-def _run_command(arguments: Sequence[str], output: str) -> None:
+def run_command(arguments: Sequence[str], output: str) -> None:
     """Run `python -m threshnet.tools` in this process, which must be a fresh one."""
     sys.argv[1:] = arguments
     with Path(output).open("w") as file, redirect_stdout(file), suppress(SystemExit):

@@ -103,9 +103,9 @@ def bench(
         str | None,
         option(
             "NAME[,NAME...]",
-            "Run only these: cpu (layer, trials, threads, predict, memory), start, table, "
-            "scaling, accuracy, rules, anneal, storage, filled, backprop, sweep, mutation or chip "
-            "(area, clock, pairs, estimates, export, icarus, link, line).",
+            "Run only these: cpu (layer, trials, threads, predict, images, memory), start, table, "
+            "scaling, accuracy, import, mnist, rules, anneal, storage, filled, backprop, sweep, "
+            "mutation or chip (area, clock, pairs, estimates, export, icarus, link, line).",
         ),
     ] = None,
     quick: Annotated[bool, switch("--quick", "Small sizes, one round: rough figures.")] = False,
