@@ -57,6 +57,16 @@ def test_a_network_that_takes_each_bit_twice_answers_as_it_did(tmp_path):
     assert Network.load(tmp_path / "again.json") == network
 
 
+def test_a_network_of_integers_convolutions_and_scales_answers_as_it_did(tmp_path):
+    network = Network.load(STORED / "network-2-images.json")
+    table = np.loadtxt(STORED / "network-2-images.csv", int, delimiter=",")
+    rows, scores, classes = np.split(table, [40, 43], axis=1)
+    np.testing.assert_array_equal(network.trace(network.encode(rows))[-1], scores)
+    np.testing.assert_array_equal(network.predict(network.encode(rows)), classes[:, 0])
+    network.save(tmp_path / "again.json")
+    assert Network.load(tmp_path / "again.json") == network
+
+
 def test_a_load_image_is_the_same_bytes():
     assert load_image(Network.load(NETWORK)) == (STORED / "image-1.bin").read_bytes()
 
