@@ -23,11 +23,7 @@ from .commands import run_command
 from .isolated import in_fresh_process
 from .measuring import OURS, Comparison, Contender, best_rates, faster, require
 
-_MODELS = {
-    "CNV-W1A1": "cnv_w1a1_cifar10",
-    "CNV-W1A2": "cnv_w1a2_cifar10",
-    "a CNN for MNIST": "brevitas_cnn_mnist",
-}
+_MODELS = {"CNV-W1A1": "cnv_w1a1_cifar10", "a CNN for MNIST": "brevitas_cnn_mnist"}
 _STAND_IN = "CNV's shape"
 _PIXEL_SCALE = "1/255"
 _PEER = "ONNX Runtime"

@@ -117,8 +117,7 @@ class _BitPatterns:
         images[:, :-_SPARE] = octets
         rows = count * len(self._starts)
         patterns = np.empty((rows + LANES, word_count(shape.fan_in)), np.uint64)
-        runs, row_bits = shape.kernel.size[0], math.prod(shape.padded[1:])
-        _gather(images, self._starts, runs, shape.fan_in // runs, row_bits, patterns)
+        _gather(images, self._starts, shape.kernel.size, *shape.padded[1:], patterns)
         dense.fill_fields(read_only(patterns[:rows]), shape.fan_in, self._panels, self._units, out)
         if self._correction is not None:
             out[: count * len(self._correction)].reshape(count, -1)[:] += self._correction
@@ -159,12 +158,19 @@ def _spans(pool: Window, axis: int, shape: Convolution) -> Places:
 
 @kernel
 def _gather(
-    images: NDArray[np.uint8], starts: Places, runs: int, run_bits: int, row_bits: int, out: Packed
+    images: NDArray[np.uint8],
+    starts: Places,
+    size: tuple[int, int],
+    width: int,
+    channels: int,
+    out: Packed,
 ) -> None:
-    """Join `runs` runs of bits, one from each row of the kernel. `out` needs a spare vector."""
+    """Join a run of bits from each row of a kernel of that `size`. `out` needs a spare vector."""
     for image in range(len(images)):
         patterns = out[image * len(starts) :]
-        _gather_image(images[image], starts, len(starts), runs, run_bits, row_bits, patterns)
+        _gather_image(
+            images[image], starts, len(starts), size[0], size[1], width, channels, patterns
+        )
 
 
 @primitive
@@ -174,34 +180,42 @@ def _gather_image(
     starts: Memory,
     positions: Value,
     runs: Value,
-    run_bits: Value,
-    row_bits: Value,
+    run_pixels: Value,
+    width: Value,
+    channels: Value,
     out: Memory,
 ) -> None:
-    with code.loop(0, positions) as position:
-        pattern = (out + position * words_of(runs * run_bits)).viewed(8)
-        start = starts[position]
-        whole_bytes = ((start | run_bits | row_bits) & 7).equals(0)
-        with code.when(whole_bytes), code.loop(0, runs) as run:
-            source, target = image + (start + run * row_bits >> 3), pattern + (run * run_bits >> 3)
-            with code.loop(0, run_bits >> 3, _SPARE) as done:
-                target[done] = source.vector(done, _SPARE)
-        with code.when(~whole_bytes):
-            _join_pieces(image, start, runs, run_bits, row_bits, pattern)
+    run_bits, row_bits = run_pixels * channels, width * channels
 
+    def piece(first: Value, count: Value) -> Value:
+        word = (image + (first >> 3)).viewed(WORD_BITS)[0]
+        return word >> (first & 7) & ~(code.constant(-1) << count)
 
-def _join_pieces(
-    image: Memory, start: Value, runs: Value, run_bits: Value, row_bits: Value, pattern: Memory
-) -> None:
-    code = image.code
-    unfinished = Variable(code.constant(0))  # The last byte's bits, which each piece writes again.
-    with code.loop(0, runs) as run, code.loop(0, run_bits, _PIECE_BITS) as done:
-        source, target = start + run * row_bits + done, run * run_bits + done
-        count = (run_bits - done).at_most(_PIECE_BITS)
-        piece = (image + (source >> 3)).viewed(WORD_BITS)[0] >> (source & 7)
-        joined = unfinished.value | (piece & ~(code.constant(-1) << count)) << (target & 7)
-        pattern[target >> 3] = joined
-        unfinished.value = joined >> ((target & 7) + count & -8)
+    def in_one_word(start: Value, pattern: Memory) -> None:
+        joined = Variable(code.constant(0))
+        with code.loop(0, runs) as done:
+            last = start + (runs - 1 - done) * row_bits
+            joined.value = joined.value << run_bits | piece(last, run_bits)
+        pattern.viewed(WORD_BITS)[0] = joined.value
+
+    def in_whole_bytes(start: Value, pattern: Memory) -> None:
+        with code.loop(0, runs) as run, code.loop(0, run_bits >> 3, _SPARE) as done:
+            source = image + (start + run * row_bits >> 3)
+            pattern[(run * run_bits >> 3) + done] = source.vector(done, _SPARE)
+
+    def in_pieces(start: Value, pattern: Memory) -> None:
+        unfinished = Variable(code.constant(0))  # The last byte, which each piece writes again.
+        with code.loop(0, runs) as run, code.loop(0, run_bits, _PIECE_BITS) as done:
+            target, count = run * run_bits + done, (run_bits - done).at_most(_PIECE_BITS)
+            joined = unfinished.value | piece(start + run * row_bits + done, count) << (target & 7)
+            pattern[target >> 3] = joined
+            unfinished.value = joined >> ((target & 7) + count & -8)
+
+    short, whole = runs * run_bits < _PIECE_BITS + 1, (channels & 7).equals(0)
+    ways = (short, in_one_word), (~short & whole, in_whole_bytes), (~short & ~whole, in_pieces)
+    for condition, copy in ways:
+        with code.when(condition), code.loop(0, positions) as position:
+            copy(starts[position], (out + position * words_of(runs * run_bits)).viewed(8))
 
 
 @kernel
