@@ -101,6 +101,8 @@ def _conditions(encoder: Encoder, show: Show) -> list[str]:
         ends = f"from {levels[0]:g} to {levels[-1]:g}" if levels[1:] else f"at {levels[0]:g}"
         missing = "" if fill is None else f", and counts as {_number(fill)} if missing"
         gives = _stretch(*encoder.input_range)
+        if encoder.whole and encoder.span:
+            missing = ", and must be a whole number from {:g} to {:g}".format(*encoder.span)
         return [f"gives {gives} by {_counted(len(levels), 'level')} {ends}{missing}"]
     if isinstance(encoder, Numeric):
         fill = encoder.fill

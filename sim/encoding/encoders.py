@@ -117,12 +117,16 @@ class Numeric(Encoder):
     fill: float | None = None
     missing_bit: bool = False
     span: tuple[float, float] | None = None
+    whole: bool = False
 
     def __post_init__(self) -> None:
         if self.fill is not None:
             self._set(fill=_finite("fill", self.fill))
-        if not isinstance(self.missing_bit, bool):
-            raise InputError(f"missing_bit must be true or false, not {quote(self.missing_bit)}")
+        for name in ("missing_bit", "whole"):
+            if not isinstance(value := getattr(self, name), bool):
+                raise InputError(f"{name} must be true or false, not {quote(value)}")
+        if self.whole and self.span is None:
+            raise InputError("whole needs a span, with the least and greatest value")
         if self.span is not None:
             span = tuple(_finite("an end of span", end) for end in check_list("span", self.span))
             if len(span) != 2 or span[0] > span[1]:
@@ -153,6 +157,8 @@ class Threshold(Numeric):
         Whether one more bit follows, which is +1 for a missing value.
     span
         The least and greatest value in training. Data far outside it gives a warning.
+    whole
+        Whether it is an error if a cell is not a whole number within `span`.
     """
 
     kind = "threshold"
@@ -175,7 +181,7 @@ class Thermometer(Numeric):
     ----------
     levels
         Rising numbers.
-    fill, missing_bit, span
+    fill, missing_bit, span, whole
         As in `Threshold`.
     """
 
@@ -228,7 +234,7 @@ class Quantiser(Numeric):
         Numbers that never fall. Equal levels make the integer skip a value.
     low
         The integer for a value that reaches no level. It and the greatest must fit 16 bits.
-    fill, span
+    fill, span, whole
         As in `Threshold`.
     """
 

@@ -119,10 +119,10 @@ def write(path: PathLike, arguments: Mapping[str, Any]) -> None:
 
 def _keys_of_version_2(document: Mapping[str, Any]) -> Iterator[str]:
     """The keys that version 1 lacks. Its encoders lack only those that need an input_range."""
-    places = [
-        (document, ("scales", "biases")),
-        (document.get("encoding") or {}, ("copies", "repeat")),
-    ]
+    encoding = document.get("encoding") or {}
+    places: list[tuple[Mapping[str, Any], tuple[str, ...]]]
+    places = [(document, ("scales", "biases")), (encoding, ("copies", "repeat"))]
+    places += [(column, ("whole",)) for column in encoding.get("columns", ())]
     places += [(layer, ("input_range", "convolution")) for layer in document["layers"]]
     return (key for place, keys in places for key in keys if key in place)
 

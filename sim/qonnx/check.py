@@ -264,7 +264,7 @@ def _generator(
             return data, data
         at = cuts[kinds, rng.integers(counts[kinds], size=shape)]
         at = np.where(abs(at) < NEVER, at, 0.0)
-        if numeric[0].span:  # The data are whole numbers.
+        if numeric[0].whole:
             data = at - rng.integers(2, size=shape)
         else:
             data = at + rng.choice([-1, -1e-3, -1e-6, 0, 0, 1], shape) * np.maximum(abs(at), 1e-20)

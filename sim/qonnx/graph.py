@@ -51,8 +51,8 @@ class Node:
     outputs: tuple[str, ...]
     attributes: dict[str, Any]
 
-    def refusal(self, reason: str) -> InputError:
-        return InputError(f"{self.label} {reason}; {ACCEPTED}")
+    def refusal(self, reason: str, advice: str = ACCEPTED) -> InputError:
+        return InputError(f"{self.label} {reason}; {advice}")
 
 
 @dataclass(frozen=True)

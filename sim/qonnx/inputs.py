@@ -1,6 +1,7 @@
 """Turns what a graph does to its input into an encoding of the user's data."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from ..encoding.encoders import (
     Encoder,
     Encoding,
     Integer,
+    Numeric,
     Quantiser,
     Range,
     Thermometer,
@@ -19,7 +21,7 @@ from ..encoding.encoders import (
 )
 from ..errors import InputError, argument
 from ..limits import MAX_INPUT_BITS
-from .graph import Graph, ModelInput, Tensor
+from .graph import ACCEPTED, Graph, ModelInput, Tensor
 from .layers import SUMS_OF_TWO_BITS
 from .levels import Levels, bit_levels, even_levels
 from .operators import QUANTIZERS, ROUNDERS
@@ -57,7 +59,7 @@ class UserData:
 class InputCoding:
     """The first stage as an encoder for each kind of input. With none, the data are bits of +-1."""
 
-    encoders: list[Encoder]
+    encoders: Sequence[Encoder]
     kinds: Tensor
     levels: Levels
     data: UserData
@@ -94,7 +96,7 @@ class _InputStage:
     def __init__(self, graph: Graph, stage: Stage, reader: Stage, data: UserData) -> None:
         self.graph, self.stage, self.reader, self.data = graph, stage, reader, data
 
-    def read(self) -> tuple[list[Encoder], Levels]:
+    def read(self) -> tuple[Sequence[Encoder], Levels]:
         source, data = self.graph.source, self.data
         binary = source.dtype.kind == "b" or source.annotation == "BINARY"
         if data.bits or binary or source.annotation == "BIPOLAR":
@@ -115,11 +117,12 @@ class _InputStage:
         self.stage.check_numbers(entering[0])
         return self.stage.apply(entering)
 
-    def _bits(self, low: int) -> tuple[list[Encoder], Levels]:
+    def _bits(self, low: int) -> tuple[Sequence[Encoder], Levels]:
         given = {"input_scale": self.data.scale != 1, "input_offset": self.data.offset != 0}
         for name, is_given in (given | {"input_range": self.data.range is not None}).items():
             if is_given:
-                raise InputError(f"the model's input is bits, so leave out {argument(name)}")
+                who = f"{argument('bits', True)} says" if self.data.bits else "the model declares"
+                raise InputError(f"{who} that the input is bits, so leave out {argument(name)}")
         levels = bit_levels(*self._results(np.array([low, 1])))
         if not levels.varies.all():
             node = self.stage.functions[-1].node
@@ -129,7 +132,7 @@ class _InputStage:
         self.data = UserData((1 - low) / 2, (1 + low) / 2)
         return [], levels
 
-    def _integers(self, ends: Range) -> tuple[list[Encoder], Levels]:
+    def _integers(self, ends: Range) -> tuple[Sequence[Encoder], Levels]:
         """Whole numbers go to the first layer as they are, if the graph only rescales them."""
         n = np.arange(ends[0], ends[1] + 1)
         if len(n) * self.stage.channels > MOST_STEPS:
@@ -138,9 +141,11 @@ class _InputStage:
         if levels and levels.centred_on(self.reader.padding):
             return [Integer(*ends)] * self.stage.channels, levels
         steps = find_steps(self.stage, lambda at, _: self._entering(at), *ends, _MOST_LEVELS)
-        return self._encoders(steps, steps.positions.astype(np.float64), ends)
+        encoders, levels = self._encoders(steps, steps.positions.astype(np.float64))
+        # These levels say nothing of other data, which the graph would treat otherwise.
+        return [replace(each, span=ends, whole=True) for each in encoders], levels
 
-    def _reals(self) -> tuple[list[Encoder], Levels]:
+    def _reals(self) -> tuple[Sequence[Encoder], Levels]:
         dtype = self.graph.source.dtype
         farthest = min(_FARTHEST_INPUT, float(np.finfo(dtype).max)) if dtype.kind == "f" else 2**31
         end = int(np.float64((farthest + abs(self.data.offset)) / self.data.scale).view(np.int64))
@@ -162,7 +167,7 @@ class _InputStage:
             )
         if not steps.complete:
             raise self._too_many_levels()
-        return self._encoders(steps, self._neater(_ranked(steps.positions), steps), None)
+        return self._encoders(steps, self._neater(_ranked(steps.positions), steps))
 
     def _too_many_levels(self) -> InputError:
         return InputError(
@@ -184,28 +189,30 @@ class _InputStage:
             at = np.where(self._entering(above) == self._entering(exact), above, at)
         return at
 
-    def _encoders(
-        self, steps: Steps, at: Tensor, span: Range | None
-    ) -> tuple[list[Encoder], Levels]:
+    def _encoders(self, steps: Steps, at: Tensor) -> tuple[list[Numeric], Levels]:
         """Bits where the first layer can take them, since any core runs those. Else integers."""
         stage, reader, counts = self.stage, self.reader, steps.counts
         if not counts.any():
             node = stage.last({"Relu"}) or stage.last(QUANTIZERS) or reader.product
-            raise node.refusal("leaves the same value for every input")
+            advice = (
+                f"check {argument('input_range')}, {argument('input_scale')} and "
+                f"{argument('input_offset')}"
+            )
+            raise node.refusal(
+                "leaves the same value for every input", advice if self.data.range else ACCEPTED
+            )
         wants_integers = self.graph.exported.input_range
         if counts.max() == 1 and not wants_integers:
             bits = bit_levels(*steps.values)
             if bits.centred_on(reader.padding):
                 cuts = np.where(bits.varies, at[0], -bits.constant_bits * NEVER)
-                return [Threshold(each, span=span) for each in cuts.tolist()], bits
+                return [Threshold(each) for each in cuts.tolist()], bits
         ternary = (counts == 2).all() and not (wants_integers or reader.convolution)
         if ternary and (pairs := even_levels(steps.values, SUMS_OF_TWO_BITS)):
-            return [Thermometer(each, span=span) for each in at.T.tolist()], pairs
-        return self._quantisers(steps, at, span)
+            return [Thermometer(each) for each in at.T.tolist()], pairs
+        return self._quantisers(steps, at)
 
-    def _quantisers(
-        self, steps: Steps, at: Tensor, span: Range | None
-    ) -> tuple[list[Encoder], Levels]:
+    def _quantisers(self, steps: Steps, at: Tensor) -> tuple[list[Numeric], Levels]:
         values = steps.values.astype(np.float64)
         rises, exported = abs(np.diff(values, axis=0)), self.graph.exported.input_range
         # Rounding blurs a single step, so the swing is measured over all of them.
@@ -230,8 +237,8 @@ class _InputStage:
             raise self._uneven()
         if exported and exported[0] <= ends[0] and ends[1] <= exported[1]:
             levels = replace(levels, input_range=exported)
-        columns: list[Encoder] = [
-            Quantiser(tuple(cuts.repeat(repeats).tolist()) or (NEVER,), low, span=span)
+        columns: list[Numeric] = [
+            Quantiser(tuple(cuts.repeat(repeats).tolist()) or (NEVER,), low)
             for cuts, repeats, low in zip(at.T, np.diff(n, axis=0).T, lows.tolist(), strict=True)
         ]
         return columns, levels

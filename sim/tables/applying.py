@@ -127,6 +127,21 @@ class _Columns(Generic[Kind]):
         column = int(self.columns[index])
         return self._table.place(block.rows[row], column), block.value(row, column)
 
+    def _check_whole(
+        self, block: Block, values: NDArray[Any], ends: NDArray[Any], among: Mask | bool = True
+    ) -> None:
+        """Refuse all but whole numbers between each column's two `ends`, `among` some columns."""
+        valid = (values >= ends[:, 0]) & (values <= ends[:, 1])
+        if values.dtype.kind == "f":
+            valid &= np.floor(values) == values
+        if not valid.all() and (wrong := ~valid & among).any():
+            place, value = self._first_cell(block, wrong)
+            low, high = ends[first_true(wrong)[1]]
+            raise InputError(
+                f"{place}: {_is_not(value, 'an input of this network')}; "
+                f"give whole numbers from {low:,.0f} to {high:,.0f}"
+            )
+
 
 class _OneInputEach(_Columns[Kind]):
     def write(self, block: Block, out: NDArray[Any]) -> None:
@@ -172,22 +187,12 @@ class _Bits(_OneInputEach[Bit]):
 
 class _Integers(_OneInputEach[Integer]):
     def _prepare(self) -> None:
-        self._lows = np.array([each.low for each in self.encoders], np.int32)
-        self._highs = np.array([each.high for each in self.encoders], np.int32)
+        self._ends = np.array([each.input_range for each in self.encoders], np.int32)
         self._units = UnitCheck(self._table, self.columns)
 
     def read(self, block: Block) -> NDArray[Any]:
         values, _ = numbers(block, self.columns)
-        valid = (values >= self._lows) & (values <= self._highs)
-        if values.dtype.kind == "f":
-            valid &= np.floor(values) == values
-        if not valid.all():
-            place, value = self._first_cell(block, ~valid)
-            encoder = self.encoders[first_true(~valid)[1]]
-            raise InputError(
-                f"{place}: {_is_not(value, 'an input of this network')}; "
-                f"give whole numbers from {encoder.low:,} to {encoder.high:,}"
-            )
+        self._check_whole(block, values, self._ends)
         self._units.check(block, values)
         return values
 
@@ -202,6 +207,8 @@ class _Measured(_Columns[Measuring]):
 
     def _prepare(self) -> None:
         self.scale = ScaleCheck(self._table, self.columns, self.encoders)
+        self._whole = np.array([each.whole for each in self.encoders])
+        self._spans = np.array([each.span or (0, 0) for each in self.encoders])
 
     def _numbers(self, block: Block) -> NDArray[Any]:
         cells, words = numbers(block, self.columns)
@@ -209,6 +216,8 @@ class _Measured(_Columns[Measuring]):
             place, word = self._first_cell(block, words)
             problem = not_a_number(str(word), ", but the network takes one here")
             raise InputError(f"{place}: {problem}")
+        if self._whole.any():
+            self._check_whole(block, cells, self._spans, self._whole)
         self.scale.add(block, cells)
         return cells
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from threshnet.sim import InputError, ThreshnetError, import_qonnx
+from threshnet.sim import InputError, Network, ThreshnetError, import_qonnx
 from threshnet.sim.encoding import Integer, Quantiser, Thermometer, Threshold
 from threshnet.sim.qonnx import importing
 from threshnet.sim.qonnx.scales import close_scales, exact_scales
@@ -74,6 +74,29 @@ def test_a_range_is_no_help_where_each_input_has_its_own_scale(tmp_path):
 def test_a_range_does_not_hide_a_quantizer(tmp_path):
     network = assert_same(finish(Model().sign()), tmp_path, PIXELS, 1, -99.5, input_range="0:255")
     assert {each.at for each in network.encoding.columns} == {100}
+
+
+@pytest.mark.parametrize("value", [256, -1, 0.5, np.nan])
+@pytest.mark.parametrize(
+    ("first", "kind"),
+    [
+        (lambda m: m.conv(1, 2, 3), Integer),
+        (lambda m: m.conv(1, 2, 4, pads=[1, 0]), Quantiser),  # Its 0 lies between two pixels.
+        (lambda m: m.sign().conv(1, 2, 3), Threshold),
+    ],
+)
+def test_a_value_outside_the_given_range_is_refused(first, kind, value, tmp_path):
+    model = first(Model((256, 1, 8))).sign().then("Flatten").dense(12, 3)
+    assert_same(model, tmp_path, PIXELS, 1, -127.5, input_range="0:255").save(tmp_path / "n.json")
+    network = Network.load(tmp_path / "n.json")
+    assert type(network.encoding.columns[0]) is kind
+    with pytest.raises(InputError, match=r"column 8: .*; give whole numbers from 0 to 255"):
+        network.encode([[0] * 7 + [value]])
+
+
+def test_a_range_in_which_the_input_never_steps_is_named(tmp_path):
+    with pytest.raises(InputError, match="every input; check `input_range`, `input_scale` and"):
+        finish(Model().sign()).imported(tmp_path, input_range="0:255")
 
 
 def test_an_input_may_declare_its_range(tmp_path):
