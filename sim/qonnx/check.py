@@ -7,6 +7,7 @@ to reach from the input, so each layer's sums are then set directly, to either s
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -124,7 +125,7 @@ class _Comparison:
         most = min(_MOST_PRODUCTS // products, 8 * _MOST_VALUES // size, _MOST_NODES // nodes)
         count = min(runs, max(most, 2))
         coding, rounded, changed = self.translation.coding, 0, 0
-        generate = _generator(coding, self.rng)
+        generate = _generator(coding, self.source.dtype, self.rng)
         for part in np.array_split(np.arange(count), min(1 + count * size // _MOST_VALUES, count)):
             data, ours = generate(len(part))
             x = coding.data.received(data, self.source.dtype)
@@ -246,7 +247,7 @@ class _Comparison:
 
 
 def _generator(
-    coding: InputCoding, rng: np.random.Generator
+    coding: InputCoding, dtype: np.dtype[Any], rng: np.random.Generator
 ) -> Callable[[int], tuple[Tensor, Tensor]]:
     """A function that makes so many rows of data, and gives their encoding too."""
     encoders, kinds = coding.encoders, coding.kinds
@@ -268,6 +269,10 @@ def _generator(
             data = at - rng.integers(2, size=shape)
         else:
             data = at + rng.choice([-1, -1e-3, -1e-6, 0, 0, 1], shape) * np.maximum(abs(at), 1e-20)
+        # A level may have been rounded up to a neat number that the model cannot tell from these.
+        above = cuts[kinds, count_reached(cuts, kinds, data).clip(max=counts[kinds] - 1)]
+        alike = coding.data.received(data, dtype) == coding.data.received(above, dtype)
+        data = np.where(alike & (data < above) & (above < NEVER), above, data)
         reached = count_reached(cuts, kinds, data)
         return data, lows[kinds] + reached if lows.size else low + 2 * reached
 

@@ -159,6 +159,8 @@ def test_every_kind_of_layer_comes_back_unchanged(tmp_path_factory, network):
         ([Quantiser([0.7], 0)] * 3, (0, 1)),
         ([Quantiser([1, 1, 5, 5], -2)] * 3, (-2, 2)),
         ([Quantiser(np.arange(65535) / 7, -32768)] * 2, (-32768, 32767)),
+        # The check tries 500 * 0.999, which is below a level until it becomes float32.
+        ([Quantiser([0, 499.500001, 500])] * 3, (0, 3)),
         ([Thermometer([0.1, 1 / 3])] * 3, None),
         ([Threshold(1 / 3), Threshold(-0.123456789012)], None),
     ],
