@@ -17,7 +17,7 @@ from ..errors import InputError, naming, quote
 from ..limits import MAX_LAYERS
 from . import operators as ops
 from .graph import ACCEPTED, Graph, Node, Tensor
-from .images import Image, check_size, find_image, read_window, with_border
+from .images import Image, check_size, find_image, read_window, with_border, without_pixels
 from .stage import ChannelFunction, Stage, Tap
 
 MAX_STAGE_NODES = 128
@@ -124,7 +124,7 @@ class Chain:
             function, operands = ops.prepared(node, operands)
             self._add_function(node, function, operands[:place] + operands[place + 1 :], place)
             return result.dtype
-        if place or node.op not in (*ops.LAYOUTS, *ops.SLIDING):
+        if place or node.op not in (*ops.LAYOUTS, *ops.SLIDING, "ReduceMax"):
             raise node.refusal("is applied to the data in a way that thresholds cannot express")
         if node.op in ops.LAYOUTS:
             self._numbers = ops.evaluate(node, [self._numbers, *operands[1:]])
@@ -135,7 +135,7 @@ class Chain:
         elif node.op == "Conv":
             self._take_conv(node, *operands[1:])
         else:
-            self._take_pool(node)
+            self._take_pool(node, operands)
         return data.dtype
 
     def _add_function(
@@ -244,17 +244,21 @@ class Chain:
         self.stages.append(Stage(weights.shape[1], start, start, node, weights, **fields))
         self._opening = self._padding = self._patches = None
 
-    def _take_pool(self, node: Node) -> None:
+    def _take_pool(self, node: Node, operands: list[Any]) -> None:
         stage = self.stages[-1]
         if not stage.convolution or stage.pooled:
             raise node.refusal("is not the one pool that may follow each convolution")
         stage.check_same_everywhere()
+        stage.before_pool = len(stage.functions)
+        if node.op == "ReduceMax":
+            self._numbers = without_pixels(node, self._numbers, operands[1:], stage)
+            stage.convolution = replace(stage.convolution, pool=Window(stage.convolution.positions))
+            return
         image = find_image(node, self._numbers, stage)
         size = node.attributes.get("kernel_shape", self._numbers.shape[2:])
         pool = read_window(node, image, size)
         with naming(node.label):
             stage.convolution = replace(stage.convolution, pool=pool)
-        stage.before_pool = len(stage.functions)
         check_size(node, stage.size, len(image.numbers))
         self._numbers = image.numbered(*stage.convolution.pooled, stage.channels)
 

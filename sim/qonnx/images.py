@@ -10,6 +10,7 @@ from ..convolution import Window
 from ..errors import InputError, naming
 from ..limits import MAX_MAP_VALUES
 from .graph import Node, Tensor
+from .operators import reduced
 from .stage import Stage
 
 BORDER = -1  # In place of a value's number, where a Pad node has added one.
@@ -124,6 +125,15 @@ def with_border(node: Node, numbers: Tensor, operands: list[Any]) -> tuple[Tenso
     check_size(node, (pads.sum(axis=0, dtype=float) + numbers.shape)[1:].prod(), len(numbers))
     constant = get("value", 0.0) if value is None else value.item()
     return np.pad(numbers, pads.T, constant_values=BORDER), float(constant)
+
+
+def without_pixels(node: Node, numbers: Tensor, axes: list[Any], source: Stage) -> Tensor:
+    """The numbers after a ReduceMax node, which must pool each channel of the stage `source`."""
+    channels = numbers // source.size * source.channels + numbers % source.channels
+    least, greatest = (reduced(end, node, channels, *axes) for end in (np.min, np.max))
+    if (least != greatest).any() or least.size != channels.max() + 1:
+        raise node.refusal("does something other than pool each channel's whole image")
+    return np.asarray(least)
 
 
 def check_size(node: Node, values: float, batch: int) -> None:

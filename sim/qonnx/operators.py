@@ -262,10 +262,10 @@ def _constant(node: Node) -> Any:
     raise node.refusal("is not a dense tensor of numbers")
 
 
-def _reduce_product(node: Node, x: Tensor, axes: Tensor | None = None) -> Any:
+def reduced(function: Callable[..., Any], node: Node, x: Tensor, axes: Tensor | None = None) -> Any:
     get = node.attributes.get
     chosen = _axes(node, axes) or (() if get("noop_with_empty_axes") else None)
-    return x.prod(chosen, x.dtype, keepdims=bool(get("keepdims", 1)))
+    return function(x, chosen, keepdims=bool(get("keepdims", 1))).astype(x.dtype)
 
 
 def _shape(node: Node, x: Tensor) -> Tensor:
@@ -298,11 +298,13 @@ _ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "Gather": lambda node, x, at: np.take(x, at, node.attributes.get("axis", 0)),
     "Concat": lambda node, *parts: np.concatenate(parts, node.attributes["axis"]),
     "Slice": _slice,
-    "ReduceProd": _reduce_product,
+    "ReduceMax": partial(reduced, np.max),
+    "ReduceMean": partial(reduced, np.mean),
+    "ReduceProd": partial(reduced, np.prod),
+    "ReduceSum": partial(reduced, np.sum),
 }
 # These are read for their geometry, and never computed.
-POOLS = {"MaxPool", "GlobalMaxPool", "MaxPoolNHWC"}
-SLIDING = {"Conv", "Im2Col", "Pad", *POOLS}
+SLIDING = {"Conv", "Im2Col", "Pad", "MaxPool", "GlobalMaxPool", "MaxPoolNHWC"}
 SOFTMAXES = {"Softmax", "LogSoftmax"}
 CHOICES = {"ArgMax", "ArgMin", "TopK"}
 ENDINGS = {"Sigmoid", *SOFTMAXES, *CHOICES}

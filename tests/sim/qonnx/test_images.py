@@ -88,6 +88,13 @@ def computed_pads(m):
     return m.then("Pad", pads).conv(2, 1, 8, pads=[0, 1, 0, 0]).sign().then("Flatten").dense(2, 3)
 
 
+def mean_sized(m):
+    """As XNOR-Net has them."""
+    latent = m.constant(m.rng.normal(size=(4, 2, 7, 6)) * np.reshape([1, 2, 3, 4], (4, 1, 1, 1)))
+    sizes = m.node("ReduceMean", m.node("Abs", latent), np.array([1, 2, 3]))
+    return m.then("Conv", m.node("Mul", m.node("Sign", latent), sizes)).then("Flatten")
+
+
 FORMS = {
     "a column": column,
     "rows that become columns": turned,
@@ -108,6 +115,19 @@ FORMS = {
         m.then("Transpose", perm=[0, 2, 3, 1]).dense(2, 3).sign().then("Flatten").dense(126, 4)
     ),
     "pooled scores": lambda m: m.conv(2, 4, 3).then("GlobalMaxPool").then("Flatten"),
+    "ReduceMax": lambda m: (
+        m.conv(2, 4, 3).then("ReduceMax", np.array([-1, -2]), keepdims=0).norm([1, -1, 2, 1])
+    ),
+    "ReduceMax of bits, channels last": lambda m: (
+        m.conv(2, 5, 3)
+        .then("Sub", 7.0)
+        .sign()
+        .then("Transpose", perm=[0, 2, 3, 1])
+        .then("ReduceMax", np.array([1, 2]))
+        .then("Flatten")
+        .dense(5, 4)
+    ),
+    "weights scaled by their mean size": mean_sized,
     "pooled scores of either sign": lambda m: (
         m.conv(2, 4, 3).then("GlobalMaxPool").then("Flatten").then("Sub", 8.0).norm([1, -1, 2, -3])
     ),
