@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ ClassName = str | int
 Range = tuple[int, int]
 """The least and the greatest of some integers."""
 MISSING = ""
+NEVER = sys.float_info.max  # The level of an input that never changes, or its negative.
 TRUTHS = {"false": 0, "true": 1}
 _LEAST_INPUT, _GREATEST_INPUT = -(1 << MAX_INPUT_BITS - 1), (1 << MAX_INPUT_BITS) - 1
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..encoding.encoders import Numeric
+from ..encoding.encoders import NEVER, Numeric
 from ..errors import InputError, ThreshnetError
 from ..model.bits import pack
 from ..model.layer import Layer
@@ -20,7 +20,7 @@ from ..model.network import Network
 from .chain import Chain
 from .executor import Executor, NodeFailedError
 from .graph import Tensor, node_label
-from .inputs import NEVER, InputCoding
+from .inputs import InputCoding
 from .levels import NEGLIGIBLE, Levels
 from .operators import CHOICES, count_reached
 from .stage import Tap

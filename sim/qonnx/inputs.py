@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..encoding.encoders import (
+    NEVER,
     Encoder,
     Encoding,
     Integer,
@@ -28,7 +29,6 @@ from .operators import QUANTIZERS, ROUNDERS
 from .stage import Stage
 from .steps import MOST_STEPS, Steps, find_steps
 
-NEVER = float(np.finfo(np.float64).max)  # The level of an input that never changes.
 _FARTHEST_INPUT = 2.0**100  # Leaves float32 room for the model's own scaling.
 _MOST_LEVELS = (1 << MAX_INPUT_BITS) - 1
 

@@ -1,12 +1,13 @@
 """Noticing data on another scale than its encoders expect, such as 0 to 1 for 0 to 255."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..encoding.encoders import Numeric, Quantiser
+from ..encoding.encoders import NEVER, Numeric, Quantiser
 from ..errors import argument
 from .amounts import UnitCheck
 from .table import Block, Indices, Table
@@ -75,6 +76,10 @@ def _expected(encoder: Numeric) -> str:
 
 def _is_off_scale(encoder: Numeric, low: float, high: float, count: int) -> bool:
     first, last = encoder.cuts[0], encoder.cuts[-1]
+    if NEVER in (first, -last):
+        return False
+    # The two levels of a sign that can give 0 are only a rounding apart.
+    last = first if math.isclose(first, last, rel_tol=1e-6, abs_tol=1e-30) else last
     is_varied = count >= _ENOUGH_VALUES and low < high
     all_alike = is_varied and (high < first or low >= last)
     if encoder.span is None and first == last == 0:

@@ -14,6 +14,7 @@ from threshnet.sim import Convolution, InputError, Layer, Network, Window, predi
 from threshnet.sim.datasets.source import Source, fit_encoding
 from threshnet.sim.encoding import Bit, Encoding, Integer, Quantiser, Skip, Thermometer, Threshold
 from threshnet.sim.encoding.description import meanings, summary
+from threshnet.sim.encoding.encoders import NEVER
 from threshnet.sim.tables import applying, choosing
 from threshnet.sim.tables.rows import table_of
 
@@ -134,12 +135,22 @@ def test_a_quantiser_fills_a_gap_and_refuses_a_word():
         (FRACTIONS, 255, True),
         (Quantiser(np.arange(-1024, 1023) / 32), 3, False),
         (Quantiser([100, 200], span=(0, 255)), 1, True),
+        (Quantiser([127.499996, 127.500008], -1), 255, False),
+        (Quantiser([127.499996, 127.500008], -1), 1, True),
+        (Quantiser([NEVER]), 255, False),
     ],
 )
 def test_another_scale_is_noticed(encoder, top, noticed):
     with warnings.catch_warnings(record=True, action="always") as caught:
         network_of([encoder] * 64).encode(top * np.random.default_rng(0).random((1, 64)))
     assert ["another scale" in str(each.message) for each in caught] == [True] * noticed
+
+
+@pytest.mark.parametrize("encoder", [Thermometer([0, 7e-46]), Threshold(NEVER), Threshold(-NEVER)])
+def test_a_sign_and_a_constant_suit_any_scale(encoder):
+    encoding = Encoding([encoder] * 64)
+    network = Network([Layer([[1] * encoding.width], [0])], encoding=encoding)
+    network.encode([np.linspace(-22, 22, 64)])
 
 
 @pytest.mark.parametrize(("copies", "repeats"), [(1, 1), (2, 1), (2, 2)])

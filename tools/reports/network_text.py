@@ -9,7 +9,7 @@ from ...sim import FileFit, Network
 from ...sim.datasets.prediction import Confusion
 from ...sim.encoding import Threshold
 from ...sim.encoding.description import summary
-from ...sim.encoding.encoders import Numeric
+from ...sim.encoding.encoders import NEVER, Numeric
 from ...sim.errors import argument, quote
 from ...sim.model.network import encoding_of, shape_text
 from .terminal import printable, table
@@ -155,8 +155,7 @@ def _input_rule(network: Network) -> str:
         return "The inputs are bits: -1/+1 or 0/1"
     encoders = [each for _, each in network.encoding.runs() if isinstance(each, Numeric)]
     ends = network.encoding.input_range
-    # Levels beyond these belong to constant inputs.
-    cuts = [at for each in encoders for at in (each.cuts[0], each.cuts[-1]) if abs(at) < 1e300]
+    cuts = [at for each in encoders for at in (each.cuts[0], each.cuts[-1]) if abs(at) < NEVER]
     if ends and not cuts:
         return f"The inputs are whole numbers from {ends[0]} to {ends[1]}"
     # Rounded up, so that the value shown does reach its level.
@@ -170,4 +169,6 @@ def _input_rule(network: Network) -> str:
         return f"An input bit is +1 for a value >= {rule}; {advice}"
     becomes = f"an integer from {ends[0]} to {ends[1]}" if ends else "one of three values"
     levels = f"a level at {low}" if low == high else f"levels from {low} to {high}"
+    if min(cuts) == 0 < max(cuts) < 1e-30:
+        levels = "its sign"
     return f"An input becomes {becomes}, by {levels}; {advice}"
