@@ -38,7 +38,7 @@ def test_every_value_equals_plain_numpy(network):
     assert len(network.predict(x[:0])) == 0
     first = network.layers[0]
     fired = first.fire(x if first.input_range else pack(x))
-    np.testing.assert_array_equal(fired, pack(plain_trace(network, x)[0] > 0))  # Padding too.
+    np.testing.assert_array_equal(fired, pack(plain_predict(Network([first]), x)))  # Padding too.
 
 
 @pytest.mark.parametrize("input_range", [None, (-128, 127)])
