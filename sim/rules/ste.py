@@ -26,6 +26,10 @@ _FEWEST_STEPS, _MOST_STEPS = 6_000, 30_000
 _MOST_UPDATES = 2 * 10**10
 _MOST_DROPOUT = 0.5
 _ESSENTIAL_INPUTS = 64
+# Shifts disturb the inputs too, so they leave this share of the dropout.
+_DROPOUT_WITH_SHIFTS = 1 / 4
+# By default, an image moves by a pixel for each so many of its shorter side.
+_SIDE_A_SHIFT = 24
 
 # A rehearsal has this share of the usual steps, and of the time limit.
 _REHEARSAL_SHARE = 1 / 8
@@ -77,7 +81,7 @@ class StraightThrough(Rule):
 
     def with_defaults(self, setup: Setup, samples: int) -> Self:
         """The rule with a value chosen for each option that was not given."""
-        shift = _usual_shift(setup) if self.shift is None else self.shift
+        shift = _side(setup) // _SIDE_A_SHIFT if self.shift is None else self.shift
         dropout = _usual_dropout(setup, samples, shift) if self.dropout is None else self.dropout
         return replace(
             self,
@@ -112,6 +116,7 @@ class StraightThrough(Rule):
         """Rehearse both briefly. Take 2, which cost more, only if clearly better on unseen rows."""
         from .ste_descent import generator
 
+        # Two copies would double the busiest layer of a convolutional network.
         if setup.conv or not self._suits(replace(setup, copies=2)):
             return 1
         rule = self.with_defaults(setup, len(samples))
@@ -185,10 +190,6 @@ def _side(setup: Setup) -> int:
     return min(picture.height, picture.width) if (picture := setup.picture) else 0
 
 
-def _usual_shift(setup: Setup) -> int:
-    return _side(setup) // (14 if setup.conv else 24)
-
-
 def _usual_epochs(setup: Setup, samples: int) -> int:
     batches = _batch_count(samples)
     wanted = max(_USUAL_EPOCHS * batches, _FEWEST_STEPS)
@@ -201,4 +202,5 @@ def _usual_dropout(setup: Setup, samples: int, shift: int) -> float:
     if setup.is_neuron or setup.conv:
         return 0.0
     spare = max(setup.inputs - _ESSENTIAL_INPUTS, 0)
-    return round(min(4 * spare / samples, _MOST_DROPOUT) / (4 if shift else 1), 2)
+    share = _DROPOUT_WITH_SHIFTS if shift else 1
+    return round(share * min(4 * spare / samples, _MOST_DROPOUT), 2)

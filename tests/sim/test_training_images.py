@@ -148,13 +148,14 @@ def test_the_threads_of_blas_change_nothing():
     assert run_python(script, OPENBLAS_NUM_THREADS=1) == run_python(script, OPENBLAS_NUM_THREADS=3)
 
 
-def test_the_default_shift_grows_with_the_image():
-    def usual(side, conv):
-        setup = Setup(side**2, image=(side, side), conv=conv, classes=10)
-        return choose_rule(None, setup).with_defaults(setup, 5000).shift
+def test_the_default_shift_grows_with_the_image_and_replaces_dropout():
+    def usual(height, conv=None):
+        setup = Setup(height * 64, image=(height, 64), conv=conv, classes=10)
+        rule = choose_rule(None, setup).with_defaults(setup, 1000)
+        return rule.shift, rule.dropout
 
-    assert [usual(side, [(4, 3)]) for side in (8, 16, 28, 64)] == [0, 1, 2, 4]
-    assert [usual(side, None) for side in (8, 16, 28, 64)] == [0, 0, 1, 2]
+    assert [usual(height) for height in (16, 28, 99)] == [(0, 0.5), (1, 0.12), (2, 0.12)]
+    assert usual(28, [(4, 3)]) == (1, 0)
 
 
 @pytest.mark.parametrize(
