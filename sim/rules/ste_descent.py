@@ -21,6 +21,9 @@ from .ste_model import INPUT_STEPS, Batch, Model
 _CHECKPOINTS = 20
 _CHECKED_ROWS = 1 << 14
 _STEPS_A_NOTE = 200
+# With convolutions, this share of each label is spread over all classes. That curbs overfitting
+# better than dropout does.
+_SMOOTHING = 0.1
 
 
 def generator(setup: Setup) -> np.random.Generator:
@@ -91,7 +94,10 @@ class Descent:
         if dropout:
             words = self._rng.bit_generator.random_raw(x.size // 4 + 1)
             x *= words.view(np.uint16)[: x.size].reshape(x.shape) >= int(dropout * (1 << 16))
-        return x, (self._samples.labels[rows, None] == self._output_labels).astype(np.float32)
+        wanted = (self._samples.labels[rows, None] == self._output_labels).astype(np.float32)
+        if self._setup.conv:
+            wanted += _SMOOTHING * (1 / self._setup.classes - wanted)
+        return x, wanted
 
     def _share_done(self, by_steps: float) -> float:
         """How far the schedule has come, from 0 to 1.
