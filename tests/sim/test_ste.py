@@ -185,6 +185,29 @@ def test_folding_keeps_every_bit_of_the_float_model(setup, bias):
     np.testing.assert_array_equal(answers(network, x), expected)
 
 
+def test_errors_are_counted_with_the_scales():
+    model, x = random_model(dense(9, 5, scales=True), np.random.default_rng(0))
+    network = fold(model, pack(x))
+    scores = x @ network.layers[0].weights.T.astype(int) * network.scales + network.biases
+    clear = (scores == scores.max(axis=1, keepdims=True)).sum(axis=1) == 1
+    assert Samples(pack(x[clear]), scores[clear].argmax(axis=1)).errors(network) == 0
+
+
+def test_sums_of_wide_integers_do_not_depend_on_their_order():
+    rng = np.random.default_rng(0)
+    # Dark and bright rows under mostly equal weights give sums that float32 cannot hold.
+    x = rng.integers(0, 5536, (100, 900)) + rng.choice([0, 60_000], (100, 1))
+    setup, signs = dense(900, 16, 3, input_range=(0, 65535)), rng.choice([-1, 1, 1], (16, 900))
+    gradients = []
+    for order in np.arange(900), rng.permutation(900):
+        descent = ste_descent.Descent(Samples(x[:, order], np.arange(100) % 3), setup, math.inf)
+        first = descent._model.weights[0]
+        first.signs[:] = signs[:, order]
+        descent._model.find_gradients(*descent._batch(np.arange(100), 0, 0))
+        gradients.append(first.gradient[:, order.argsort()])
+    np.testing.assert_array_equal(*gradients)
+
+
 def test_equal_scales_become_plain_thresholds():
     model, x = random_model(dense(9, 5, scales=True), np.random.default_rng(0))
     model.log_gains.values[:] = 0.3
