@@ -193,19 +193,16 @@ def test_errors_are_counted_with_the_scales():
     assert Samples(pack(x[clear]), scores[clear].argmax(axis=1)).errors(network) == 0
 
 
-def test_sums_of_wide_integers_do_not_depend_on_their_order():
+def test_sums_of_wide_integers_are_rounded_only_at_the_end():
     rng = np.random.default_rng(0)
     # Dark and bright rows under mostly equal weights give sums that float32 cannot hold.
     x = rng.integers(0, 5536, (100, 900)) + rng.choice([0, 60_000], (100, 1))
     setup, signs = dense(900, 16, 3, input_range=(0, 65535)), rng.choice([-1, 1, 1], (16, 900))
-    gradients = []
-    for order in np.arange(900), rng.permutation(900):
-        descent = ste_descent.Descent(Samples(x[:, order], np.arange(100) % 3), setup, math.inf)
-        first = descent._model.weights[0]
-        first.signs[:] = signs[:, order]
-        descent._model.find_gradients(*descent._batch(np.arange(100), 0, 0))
-        gradients.append(first.gradient[:, order.argsort()])
-    np.testing.assert_array_equal(*gradients)
+    descent = ste_descent.Descent(Samples(x, np.arange(100) % 3), setup, math.inf)
+    batch, model = descent._batch(np.arange(100), 0, 0)[0], descent._model
+    eighths = (8 * x - (8 * model.centre).astype(int)) @ signs.T
+    fields = model._sums[0].fields(batch, signs.astype(np.float32))
+    np.testing.assert_array_equal(fields, (eighths / 8).astype(np.float32))
 
 
 def test_equal_scales_become_plain_thresholds():
