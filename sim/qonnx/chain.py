@@ -79,8 +79,7 @@ class Chain:
             raise node.refusal(f"is past the limit of {MAX_STAGE_NODES} nodes between two layers")
         if len(carrying) > 1 or node.inputs[carrying[0]] != self._head:
             raise node.refusal("is where the data branch or join")
-        closing = ops.PRODUCTS if self._patches else (*ops.LAYOUTS, "Conv")
-        if self._opening and node.op not in closing:
+        if self._opening and not self._may_follow_opening(node, operands):
             raise self._opening.refusal(f"is followed by {node.label}, not by a convolution")
         if self.ending or self._ends(node):
             self._take_ending(node, operands)
@@ -88,8 +87,15 @@ class Chain:
         dtype = self._take_operator(node, operands, carrying[0])
         self._head = node.outputs[0]
         self._data[self._head] = np.broadcast_to(np.zeros((), dtype), self._numbers.shape)
-        if not self._opening:
+        if not self._patches:
             self.stages[-1].result = Tap(self._head, self._numbers)
+
+    def _may_follow_opening(self, node: Node, operands: list[Any]) -> bool:
+        """Whether a node may follow a Pad or an Im2Col. A border must keep a single value."""
+        if self._patches:
+            return node.op in ops.PRODUCTS
+        lists = [each for each in operands if each is not None and each.size > 1]
+        return node.op in (*ops.LAYOUTS, "Conv") or (node.op in ops.ELEMENTWISE and len(lists) < 2)
 
     def _ends(self, node: Node) -> bool:
         """Whether a node ends the last stage. A Sigmoid does unless something quantizes it."""
@@ -123,6 +129,9 @@ class Chain:
             _check_not_nan(node, operands)
             function, operands = ops.prepared(node, operands)
             self._add_function(node, function, operands[:place] + operands[place + 1 :], place)
+            if self._opening:
+                border = np.full(1, self._padding, data.dtype)
+                self._padding = float(self.stages[-1].functions[-1].apply(border).item())
             return result.dtype
         if place or node.op not in (*ops.LAYOUTS, *ops.SLIDING, "ReduceMax"):
             raise node.refusal("is applied to the data in a way that thresholds cannot express")
@@ -190,6 +199,7 @@ class Chain:
 
     def _take_conv(self, node: Node, kernels: Tensor, bias: Tensor | None = None) -> None:
         image = find_image(node, self._numbers, self.stages[-1])
+        kernels = np.moveaxis(kernels, -1, 1) if node.channels_last else kernels
         window = read_window(node, image, kernels.shape[2:])
         if kernels.shape[1] != image.shape[2]:
             raise _unchained(node, f"{kernels.shape[1]:,} channels", f"{image.shape[2]:,}")
@@ -198,7 +208,8 @@ class Chain:
         kernels = (kernels[:, :, np.newaxis] if image.line else kernels).transpose(2, 3, 1, 0)
         self._start_convolution(node, image, window, kernels, self._quantizers.get(node.inputs[1]))
         if bias is not None:
-            self._add_function(node, _add_bias, [bias.reshape(-1, *[1] * (self._numbers.ndim - 2))])
+            after = 0 if node.channels_last else self._numbers.ndim - 2
+            self._add_function(node, _add_bias, [bias.reshape(-1, *[1] * after)])
 
     def _take_pad(self, node: Node, operands: list[Any]) -> None:
         numbers, value = with_border(node, self._numbers, operands[1:])

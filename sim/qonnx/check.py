@@ -20,6 +20,7 @@ from ..model.network import Network
 from .chain import Chain
 from .executor import Executor, NodeFailedError
 from .graph import Tensor, node_label
+from .images import BORDER
 from .inputs import InputCoding
 from .levels import NEGLIGIBLE, Levels
 from .operators import CHOICES, count_reached
@@ -111,8 +112,9 @@ class _Comparison:
                         f"the model's tensor {tap.name!r} has {tensor.size:,} values, where the "
                         f"imported network expects {tap.numbers.size:,}; it cannot be used"
                     )
-                flat = np.empty(tensor.size, tensor.dtype)
-                flat[tap.numbers.ravel()] = tensor.ravel()
+                inside = tap.numbers != BORDER
+                flat = np.empty(np.count_nonzero(inside), tensor.dtype)
+                flat[tap.numbers[inside]] = tensor.reshape(inside.shape)[inside]
                 parts.append(flat.reshape(batch, -1))
         return [np.concatenate(parts)[: len(rows)] for parts in results]
 

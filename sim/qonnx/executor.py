@@ -5,6 +5,7 @@ QONNX's operators, which it lacks, and those that it computes slowly, or wrongly
 """
 
 from collections.abc import Callable, Collection
+from functools import partial
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -89,7 +90,10 @@ def _function(node: Any) -> Callable[..., Any]:
     if node.op_type in _OWN:
         given = {each.name: helper.get_attribute_value(each) for each in node.attribute}
         options = {k: v.decode() if isinstance(v, bytes) else v for k, v in given.items()}
-        return lambda *operands: [_OWN[node.op_type](options, *operands)]
+        own = partial(_OWN[node.op_type], options)
+        if node.op_type == "MaxPoolNHWC" or node.domain.endswith("channels_last"):
+            own = partial(_with_channels_last, own)
+        return lambda *operands: [own(*operands)]
     graph = helper.make_graph([node], "one node", [], [])
     graph.node[0].domain = ""
     # qonnx's tools can leave a node in another opset's form than the model declares.
@@ -104,6 +108,11 @@ def _function(node: Any) -> Callable[..., Any]:
         return evaluator.run([name for name in node.output if name], feeds)
 
     return compute
+
+
+def _with_channels_last(function: Callable[..., Any], *operands: Any) -> Any:
+    turned = (np.moveaxis(each, -1, 1) if np.ndim(each) > 2 else each for each in operands)
+    return np.moveaxis(function(*turned), 1, -1)
 
 
 def _real(x: Array) -> np.dtype[Any]:
@@ -197,7 +206,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "MultiThreshold": _multi_threshold,
     "XnorPopcountMatMul": lambda _, a, b: a @ b + (1 - a) @ (1 - b),
     "Im2Col": _im2col,
-    "MaxPoolNHWC": lambda options, x: np.moveaxis(_max_pool(options, np.moveaxis(x, 3, 1)), 1, 3),
+    "MaxPoolNHWC": _max_pool,
     "BatchNormalization": _batch_normalization,
     "Conv": _conv,
     "MaxPool": _max_pool,

@@ -26,6 +26,8 @@ ACCEPTED = (
     "ternary activations, with any bias, scaling, batch norm or max-pooling"
 )
 
+CHANNELS_LAST = "qonnx.custom_op.channels_last"
+
 MAX_FILE_BYTES = (1 << 31) - 1  # Protocol Buffers' own limit.
 MAX_NODES = 1 << 16
 MAX_BATCH_VALUES = 1 << 22
@@ -50,6 +52,12 @@ class Node:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attributes: dict[str, Any]
+
+    @property
+    def channels_last(self) -> bool:
+        """Whether it takes an image so. The others have the channels second."""
+        usual = self.op in ("Conv", "MaxPool", "GlobalMaxPool", "BatchNormalization")
+        return self.domain == CHANNELS_LAST or not usual
 
     def refusal(self, reason: str, advice: str = ACCEPTED) -> InputError:
         return InputError(f"{self.label} {reason}; {advice}")

@@ -48,7 +48,7 @@ class Image:
         """The numbers of a new image, laid out as this one's tensor is."""
         shape = (len(self.numbers), height, width, channels)
         numbers = np.arange(np.prod(shape)).reshape(shape).transpose(np.argsort(self.axes))
-        return numbers[:, :, 0] if self.line else numbers
+        return numbers.squeeze(min(self.axes[1:3])) if self.line else numbers
 
     def weights(self, kernels: Tensor) -> Tensor:
         """(rows, columns, channels, units), in the tensor's directions, as (fan-in, units)."""
@@ -57,13 +57,13 @@ class Image:
 
 def find_image(node: Node, numbers: Tensor, source: Stage) -> Image:
     """See the values of the stage `source` as the image that `node` takes."""
-    channels_last = node.op not in ("Conv", "MaxPool", "GlobalMaxPool")
-    line = numbers.ndim == 3 and not channels_last
+    line = numbers.ndim == 3 and node.op in ("Conv", "MaxPool", "GlobalMaxPool")
     if numbers.ndim != 4 and not line:
         raise node.refusal(f"works on a tensor of {numbers.ndim} axes, not on a line or an image")
-    numbers = numbers[:, :, np.newaxis] if line else numbers
+    orders = ((0, 1, 2, 3), (0, 2, 1, 3)) if node.channels_last else ((0, 2, 3, 1), (0, 3, 2, 1))
+    numbers = np.expand_dims(numbers, orders[0][1]) if line else numbers
     given = source.convolution and (*source.convolution.pooled, source.channels)
-    for axes in ((0, 1, 2, 3), (0, 2, 1, 3)) if channels_last else ((0, 2, 3, 1), (0, 3, 2, 1)):
+    for axes in orders:
         padded = numbers.transpose(axes)
         rows, columns = (np.flatnonzero((padded != BORDER).any((0, 3, other))) for other in (2, 1))
         image = padded[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]

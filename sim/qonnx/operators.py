@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, quote
-from .graph import Node, Tensor, number_type
+from .graph import CHANNELS_LAST, Node, Tensor, number_type
 
 _QONNX_OPERATORS = {
     "BipolarQuant", "Quant", "IntQuant", "MultiThreshold", "XnorPopcountMatMul", "DebugMarker",
@@ -23,6 +23,10 @@ _QONNX_DOMAINS = {
     "qonnx.custom_op.general", "qonnx.custom_ops.general", "finn.custom_op.general",
     "onnx.brevitas", "finn",
 }  # fmt: skip
+_DOMAINS = {
+    **dict.fromkeys(_QONNX_DOMAINS, _QONNX_OPERATORS),
+    CHANNELS_LAST: {"Conv", "MaxPool", "BatchNormalization"},
+}
 _CONSTANT_TYPES = {
     "value": None, "value_float": "float32", "value_floats": "float32",
     "value_int": "int64", "value_ints": "int64",
@@ -190,7 +194,8 @@ def prepared(node: Node, operands: list[Any]) -> tuple[Callable[..., Any], list[
     function, (x, *rest) = _OPERATORS[node.op], operands or [None]
     # Before opset 9, a batch norm's parameters could be shaped like a sample, and so broadcast.
     if node.op == "BatchNormalization" and node.attributes.get("spatial", 1):
-        return function, [x, *(_along(each, 1, x) for each in rest)]
+        axis = x.ndim - 1 if node.channels_last else 1
+        return function, [x, *(_along(each, axis, x) for each in rest)]
     if node.op == "MultiThreshold":
         (thresholds,) = rest
         table = np.sort(thresholds, axis=1)
@@ -312,7 +317,7 @@ _OPERATORS = ELEMENTWISE | _CONSTANT_ELEMENTWISE | PRODUCTS | LAYOUTS | SHAPES |
 
 
 def check_known(node: Node) -> None:
-    if node.domain and not (node.op in _QONNX_OPERATORS and node.domain in _QONNX_DOMAINS):
+    if node.domain and node.op not in _DOMAINS.get(node.domain, ()):
         raise node.refusal(f"of the domain {quote(node.domain)} is not supported")
     if node.op not in _OPERATORS and node.op not in ENDINGS | SLIDING:
         raise node.refusal("is not supported")

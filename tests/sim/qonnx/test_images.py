@@ -7,13 +7,16 @@ import onnxruntime
 import pytest
 from hypothesis import given, settings
 from onnx import numpy_helper
+from qonnx.core.modelwrapper import ModelWrapper
+from qonnx.transformation.channels_last import ConvertToChannelsLastAndClean
+from qonnx.util.cleanup import cleanup_model
 
 from threshnet.sim import Layer, ThreshnetError, Window, export_qonnx, import_qonnx
 from threshnet.sim.qonnx import chain, importing, operators
 from threshnet.sim.qonnx.sums import Sums
 
 from .graphs import BATCH, graphs
-from .models import Model, assert_same, execute
+from .models import Model, assert_same, execute, saved
 
 
 def assert_graph_imports(graph, folder):
@@ -111,6 +114,17 @@ FORMS = {
         .then("Flatten")
         .dense(6, 4)
     ),
+    "a border that is quantized too": lambda m: (
+        m.then("Add", 1.0)
+        .then("Pad", np.array([0, 0, 2, 0, 0, 0, 0, 1]), 0.8)
+        .then("Round")
+        .then("Mul", -3.0)
+        .conv(2, 4, 7)
+        .then("Add", 10.0)
+        .sign()
+        .then("Flatten")
+        .dense(12, 4)
+    ),
     "a product at each pixel": lambda m: (
         m.then("Transpose", perm=[0, 2, 3, 1]).dense(2, 3).sign().then("Flatten").dense(126, 4)
     ),
@@ -150,6 +164,21 @@ def test_other_forms_against_onnx_runtime(form, tmp_path, monkeypatch):
     ours = model.imported(tmp_path).predict(x)
     np.testing.assert_array_equal(ours, scores.argmax(axis=1))
     assert len(set(ours)) > 1
+
+
+@pytest.mark.parametrize("sides", [(7, 6), (9,)])
+def test_the_operators_that_qonnx_makes_for_channels_last(sides, tmp_path):
+    rank, model = len(sides), Model((BATCH, 2, *sides)).sign()
+    window = {"pads": [0] * 2 * rank, "strides": [1] * rank, "dilations": [1] * rank}
+    kernel = [2, 3][-rank:]
+    model.then("Conv", model.signs(3, 2, *kernel), [1, -4, 0], kernel_shape=kernel, **window)
+    model.then("MaxPool", kernel_shape=[2] * rank, **window).then("Sub", 3.0).norm([1, -1, 2])
+    proto = model.sign().then("Flatten").dense(45 if rank == 2 else 18, 4).proto()
+    x = random_bits(model)
+    expected = execute(proto, x.reshape(model.shape))[model.head].argmax(axis=1)
+    turned = cleanup_model(ModelWrapper(proto)).transform(ConvertToChannelsLastAndClean()).model
+    assert sum(node.domain.endswith("channels_last") for node in turned.graph.node) == 3
+    np.testing.assert_array_equal(import_qonnx(saved(turned, tmp_path)).predict(x), expected)
 
 
 def test_the_check_finds_a_wrong_operator(tmp_path, monkeypatch):

@@ -93,6 +93,8 @@ UNREPRESENTABLE = [
     (lambda: convolved().pool().pool(), "MaxPool_3", "one pool"),
     (lambda: convolved().then("AveragePool", kernel_shape=[2, 2]), "AveragePool_2", "supported"),
     (lambda: convolved().pool(dilations=[2, 2]), "MaxPool_2", "dilated"),
+    (lambda: convolved().then("Pad", BORDER).norm([1] * 4), "Pad_2", "followed by node 'Batch"),
+    (lambda: convolved().then("Pad", BORDER).sign().conv(4, 1, 2), "Conv_4", "1 to 1 with 1"),
     (lambda: convolved().then("Pad", BORDER).pool(), "Pad_2", "followed by node 'MaxPool_3'"),
     (lambda: convolved().then("Pad", BORDER), "Pad_2", "not followed"),
     (lambda: image().then("Pad", BORDER, mode="reflect"), "Pad_1", "other than put a constant"),
