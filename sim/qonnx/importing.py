@@ -86,6 +86,9 @@ def import_qonnx(
             notes.append(_rounding_note(agreement))
         elif translator.fragile:
             notes.append(f"Rounding changed nothing for {agreement.whole:,} random inputs.")
+        if ties := translation.coding.ties:
+            provenance["tied_values"] = len(ties)
+            notes.append(_ties_note(ties))
         with naming(f"the metadata {CLASSES_KEY}"):
             return translation.network.replace(
                 classes=translation.chain.graph.exported.classes,
@@ -129,6 +132,15 @@ def _rounding_note(agreement: Agreement) -> str:
     return (
         f"The model's own rounding changed its answer for {changed:.1%} of {agreement.whole:,} "
         f"random inputs, and some unit for {rounded:.1%}. Another runtime rounds differently."
+    )
+
+
+def _ties_note(ties: list[int]) -> str:
+    others = f" and {len(ties) - 1:,} more whole numbers" if ties[1:] else ""
+    return (
+        f"The model's input quantizer has a step just at the value {min(ties, key=abs)}{others}, "
+        "where the rounding of your own scaling picks the level. For the model's very answers, "
+        "import it with no scale, offset or range, and predict on the values that it takes."
     )
 
 

@@ -49,6 +49,8 @@ class UserData:
     def received(self, data: Tensor, dtype: np.dtype[Any]) -> Tensor:
         """What the model receives for the user's data."""
         values = data * self.scale + self.offset
+        # A quantizer steps at 0, so 33 x (1/255) - 33/255 must not miss it by a rounding.
+        values = np.where(abs(values) < 2.0**-50 * abs(self.offset), 0.0, values)
         if dtype.kind in "fb":
             return values.astype(dtype)
         bounds = np.iinfo(dtype)
@@ -57,12 +59,16 @@ class UserData:
 
 @dataclass(frozen=True)
 class InputCoding:
-    """The first stage as an encoder for each kind of input. With none, the data are bits of +-1."""
+    """The first stage as an encoder for each kind of input. With none, the data are bits of +-1.
+
+    `ties` are the whole numbers for which the rounding of the user's own scaling picks the level.
+    """
 
     encoders: Sequence[Encoder]
     kinds: Tensor
     levels: Levels
     data: UserData
+    ties: list[int]
 
     @property
     def encoding(self) -> Encoding | None:
@@ -76,7 +82,8 @@ def read_input(graph: Graph, stage: Stage, reader: Stage, data: UserData) -> Inp
     _, firsts, kinds = np.unique(lists, axis=1, return_index=True, return_inverse=True)
     source = _InputStage(graph, stage.select(firsts), reader, data)
     encoders, levels = source.read()
-    return InputCoding(encoders, kinds.ravel(), levels.select(kinds.ravel()), source.data)
+    kinds = kinds.ravel()
+    return InputCoding(encoders, kinds, levels.select(kinds), source.data, source.ties)
 
 
 def _declared_range(source: ModelInput) -> Range | None:
@@ -95,6 +102,7 @@ class _InputStage:
 
     def __init__(self, graph: Graph, stage: Stage, reader: Stage, data: UserData) -> None:
         self.graph, self.stage, self.reader, self.data = graph, stage, reader, data
+        self.ties: list[int] = []
 
     def read(self) -> tuple[Sequence[Encoder], Levels]:
         source, data = self.graph.source, self.data
@@ -189,6 +197,20 @@ class _InputStage:
             at = np.where(self._entering(above) == self._entering(exact), above, at)
         return at
 
+    def _ties(self, at: Tensor) -> list[int]:
+        """The whole numbers that reach another level if their scaling is rounded otherwise."""
+        data, dtype = self.data, self.graph.source.dtype
+        if dtype.kind != "f" or not self.stage.last(QUANTIZERS | ROUNDERS):
+            return []
+        n = np.rint(np.vstack([at, at - 1])).clip(-_MOST_LEVELS, _MOST_LEVELS)
+        if 4 * len(np.unique(n)) < len(at):  # Steps that are far finer than the data hardly matter.
+            return []
+        scaled, entering = n * data.scale, self._entering(n)
+        exact = (scaled.astype(dtype) == scaled) & (entering == scaled + data.offset)
+        blur = np.finfo(dtype).eps * (abs(scaled) + abs(data.offset))
+        below, above = (self.stage.apply((entering + move).astype(dtype)) for move in (-blur, blur))
+        return [*map(int, np.unique(n[(below != above) & ~exact & (entering != 0)]))]
+
     def _encoders(self, steps: Steps, at: Tensor) -> tuple[list[Numeric], Levels]:
         """Bits where the first layer can take them, since any core runs those. Else integers."""
         stage, reader, counts = self.stage, self.reader, steps.counts
@@ -201,6 +223,7 @@ class _InputStage:
             raise node.refusal(
                 "leaves the same value for every input", advice if self.data.range else ACCEPTED
             )
+        self.ties = self._ties(at) if self.data.rescaled else []
         wants_integers = self.graph.exported.input_range
         if counts.max() == 1 and not wants_integers:
             bits = bit_levels(*steps.values)

@@ -105,3 +105,10 @@ def test_ties_that_rounding_decides_give_a_warning_with_their_share(cli):
     assert (outcome.status, "agrees" in outcome.stdout) == (0, False)
     assert f"warning: The model's own rounding changed its answer for {share:.1%}" in outcome.stderr
     assert 0.02 < share < 0.2
+
+
+def test_pixels_on_the_steps_of_the_quantizer_give_a_warning(cli, tmp_path):
+    path = saved(Model((1, 8)).quant(2 / 255, bits=8.0).dense(8, 3).proto(), tmp_path)
+    outcome = cli("import", path, "-o", "net.json", "--input-scale", "1/255")
+    assert (outcome.status, "agrees" in outcome.stdout) == (0, False)
+    assert "warning: The model's input quantizer has a step just at the value" in outcome.stderr

@@ -146,8 +146,9 @@ def import_lines(network: Network, output: Path) -> Iterator[str]:
 
 
 def import_warnings(network: Network) -> list[str]:
-    """If the model's rounding changed anything in the check, the last note says how often."""
-    return network.provenance["notes"][-1:] if "rounding_share" in network.provenance else []
+    """The last notes, which explain these entries of the provenance."""
+    count = len({"rounding_share", "tied_values"} & network.provenance.keys())
+    return network.provenance["notes"][-count:] if count else []
 
 
 def _input_rule(network: Network) -> str:

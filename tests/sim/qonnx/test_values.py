@@ -99,6 +99,31 @@ def test_a_range_in_which_the_input_never_steps_is_named(tmp_path):
         finish(Model().sign()).imported(tmp_path, input_range="0:255")
 
 
+@pytest.mark.parametrize("mean", [33, 37, 127])
+@pytest.mark.parametrize("sign", [Model.sign, lambda m: m.then("Sign")])
+def test_the_pixel_that_an_offset_cancels_is_exactly_0(mean, sign, tmp_path):
+    model = finish(sign(Model()))
+    network = model.imported(tmp_path, input_scale="1/255", input_offset=f"-{mean}/255")
+    theirs = execute(model.proto(), (PIXELS - mean) / 255)[model.nodes[0].output[0]]
+    np.testing.assert_array_equal(network.encode(PIXELS).reshape(256, 8, -1).mean(axis=2), theirs)
+    assert "tied_values" not in network.provenance
+
+
+@pytest.mark.parametrize("ends", [None, "0:255"])
+@pytest.mark.parametrize(
+    ("step", "scale", "tied"),
+    [
+        (2 / 255, "1/127.5", 254),  # Pixel 0 is not rounded, and 255 is past the last step.
+        (1 / 128, "1/127.5", None),
+        (1 / 64, "1/128", None),  # Every other pixel is on a step, but nothing is rounded.
+    ],
+)
+def test_pixels_on_the_steps_of_a_quantizer_are_noted(step, scale, tied, ends, tmp_path):
+    model = finish(Model().quant(step, bits=8.0))
+    network = model.imported(tmp_path, input_scale=scale, input_offset=-1, input_range=ends)
+    assert network.provenance.get("tied_values") == tied
+
+
 def test_an_input_may_declare_its_range(tmp_path):
     network = assert_same(finish(Model(datatype="INT8")), tmp_path, PIXELS - 128)
     assert set(network.encoding.columns) == {Integer(-128, 127)}
