@@ -200,6 +200,7 @@ def _opened(
             optional_labels=True,
             one_hot=one_hot,
             convolution=network.layers[0].convolution,
+            shape=network.provenance.get("input_shape"),
         )
         parts = dataset.bits()
         yield dataset, _checked_pairs(parts, table.source, encoding) if in_pairs else parts

@@ -171,7 +171,8 @@ class Network:
         from ..tables.rows import encode_rows  # Slow to import, and most commands read no table.
 
         classes = self._classes if self._encoding else None
-        return encode_rows(rows, encoding_of(self), classes, self._layers[0].convolution)
+        convolution, shape = self._layers[0].convolution, self.provenance.get("input_shape")
+        return encode_rows(rows, encoding_of(self), classes, convolution, shape)
 
     def predict(self, x: ArrayLike) -> Integers:
         """Compute the network's output for each row of inputs.

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..convolution import sides
 from ..encoding.encoders import Range, check_range
 from ..errors import InputError, argument, naming, quote
 from ..files import PathLike
@@ -79,6 +80,9 @@ def import_qonnx(
         provenance: dict[str, Any] = {"imported": Path(path).name, "input_scale": str(input_scale)}
         if data.offset:
             provenance["input_offset"] = str(input_offset)
+        sample = translation.chain.graph.source.shape[1:]
+        if len(sample) > 1 and not translation.network.layers[0].convolution:
+            provenance["input_shape"] = sides(sample)
         provenance["checked_inputs"] = agreement.inputs
         notes = translator.notes
         if agreement.rounded:

@@ -11,7 +11,7 @@ from ..errors import InputError, argument, quote
 from ..files import PathLike
 from .applying import Inputs, TableEncoder
 from .cells import folded
-from .images import image_order
+from .images import image_order, order_warning
 from .labels import Labels, OneHotLabels, read_labels
 from .readers import open_table
 from .table import USUAL_LABEL_NAMES, Table
@@ -51,7 +51,8 @@ class Dataset:
     """A table's inputs, bits or integers, a block at a time. Its labels are gathered along the way.
 
     `one_hot` are the classes of a network whose training file ended in a column for each of them.
-    `convolution` is that of its first layer, which the axes of an array must suit.
+    `convolution` is that of its first layer, which the axes of an array must suit. `shape` is
+    that of an imported model's input, where no convolution shows it.
     """
 
     def __init__(
@@ -63,8 +64,10 @@ class Dataset:
         optional_labels: bool = False,
         one_hot: Sequence[ClassName] = (),
         convolution: Convolution | None = None,
+        shape: object = None,
     ) -> None:
         self._table = inputs = table
+        self._shape = shape
         order = image_order(table, convolution, len(encoding.columns)) if convolution else None
         self._labels: Labels | None = None
         if label is None and _ends_in_one_hot(table, encoding, one_hot):
@@ -94,6 +97,7 @@ class Dataset:
     def warnings(self, classes: Sequence[ClassName] = ()) -> list[str]:
         """What the user should know about the table, once `bits` has run to its end."""
         lines = [*self._table.warnings, *self._matching.warnings]
+        lines += order_warning(self._table, self._shape)
         if self._labels is not None and self._matching.label_is_guess:
             lines += self._labels.warnings(classes)
         return lines + self._encoder.warnings()

@@ -1,7 +1,7 @@
 """Matching the axes of an array of images to the image that a network's first layer takes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from operator import mul
 
@@ -36,6 +36,17 @@ def image_order(table: Table, convolution: Convolution, columns: int) -> Indices
         f"{height} rows of {width} pixels in {channels} channel{'s' * (channels != 1)}; "
         f"give an array of Nx{sides(own)}, where N counts the images"
     )
+
+
+def order_warning(table: Table, shape: object) -> Iterator[str]:
+    """Warn if an array has the axes of `shape`, a text such as 3x32x32, in another order."""
+    given = [*map(str, _long(table.axes))]
+    own = [length for length in str(shape).split("x") if length != "1"]
+    if given != own and sorted(given) == sorted(own):
+        yield (
+            f"{table.source}: each sample is {sides(table.axes)}, but the model took {shape}; "
+            "the values are read flat, so put the axes in the model's order"
+        )
 
 
 def _long(axes: Sequence[int]) -> list[int]:

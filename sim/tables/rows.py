@@ -27,13 +27,14 @@ def encode_rows(
     encoding: Encoding,
     classes: Sequence[ClassName] | None,
     convolution: Convolution | None,
+    shape: object,
 ) -> NDArray[np.signedinteger[Any]]:
     """Encode rows for `Network.encode`. Given `classes`, they may include a label."""
     cells, names = _cells(rows)
     if not len(cells):
         return as_signed(np.empty((0, encoding.width), input_type(encoding)))
     table = _table(cells, names)
-    dataset = Dataset(table, encoding, convolution=convolution)
+    dataset = Dataset(table, encoding, convolution=convolution, shape=shape)
     if dataset.labelled and not classes:
         raise InputError(
             f"the network takes {len(encoding.columns):,} columns, but each row has {table.width:,}"

@@ -1,4 +1,5 @@
 import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -112,3 +113,16 @@ def test_pixels_on_the_steps_of_the_quantizer_give_a_warning(cli, tmp_path):
     outcome = cli("import", path, "-o", "net.json", "--input-scale", "1/255")
     assert (outcome.status, "agrees" in outcome.stdout) == (0, False)
     assert "warning: The model's input quantizer has a step just at the value" in outcome.stderr
+
+
+@pytest.mark.parametrize(("shape", "warns"), [((3, 4, 5), 0), ((4, 5, 3), 1), ((60,), 0)])
+def test_images_in_another_order_than_a_dense_models_give_a_warning(cli, tmp_path, shape, warns):
+    model = Model((1, 3, 4, 5)).sign().then("Flatten").dense(60, 3)
+    cli("import", saved(model.proto(), tmp_path), "-o", "net.json")
+    np.save("images.npy", images := model.signs(2, *shape))
+    outcome = cli("predict", "net.json", "images.npy")
+    assert outcome.status == 0
+    assert outcome.stderr.count("is 4x5x3, but the model took 3x4x5") == warns
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        Network.load("net.json").encode(images)
+    assert len(caught) == warns
