@@ -13,13 +13,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..encoding.encoders import NEVER, Numeric
-from ..errors import InputError, ThreshnetError
+from ..errors import ThreshnetError
 from ..model.bits import pack
 from ..model.layer import Layer
 from ..model.network import Network
 from .chain import Chain
 from .executor import Executor, NodeFailedError
-from .graph import Tensor, node_label
+from .graph import Tensor, malformed, node_label
 from .images import BORDER
 from .inputs import InputCoding
 from .levels import NEGLIGIBLE, Levels
@@ -79,9 +79,7 @@ def check(translation: Translation, *, measure: bool) -> Agreement:
     except NodeFailedError as error:
         index, reason = error.args
         label = node_label(translation.chain.graph.model.graph.node[index], index)
-        raise InputError(
-            f"{label} is malformed ({' '.join(reason.split())[:120]}); export the model again"
-        ) from None
+        raise malformed(label, reason) from None
     return replace(agreement, inputs=agreement.inputs + count)
 
 
@@ -218,11 +216,8 @@ class _Comparison:
 
     def contests(self, index: int, places: int) -> Iterator[Tensor]:
         """Fields at which two classes score nearly alike, and the others as little as they can."""
-        network, layer, sums = (
-            self.network,
-            self.network.layers[index],
-            self.translation.sums[index],
-        )
+        network, sums = self.network, self.translation.sums[index]
+        layer = network.layers[index]
         scales = np.array(network.scales or [1] * layer.units)[: layer.units]
         biases = np.array(network.biases or -layer.thresholds)[: layer.units]
         worst = np.where(scales < 0, sums.reach, -sums.reach)

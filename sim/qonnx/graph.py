@@ -177,6 +177,12 @@ def node_label(proto: Any, index: int) -> str:
     return f"node {index} ({op}, giving {quote(next(iter(proto.output), ''))})"
 
 
+def malformed(label: str, reason: str) -> InputError:
+    """The error for a node that cannot be computed, with the `reason` that a library gave."""
+    detail = " ".join(reason.split())[:120]
+    return InputError(f"{label} is malformed ({detail}); export the model again")
+
+
 def _node(proto: Any, index: int, opset: int, folder: Path) -> Node:
     attributes: dict[str, Any] = {}
     for each in proto.attribute:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, quote
-from .graph import CHANNELS_LAST, Node, Tensor, number_type
+from .graph import CHANNELS_LAST, Node, Tensor, malformed, number_type
 
 _QONNX_OPERATORS = {
     "BipolarQuant", "Quant", "IntQuant", "MultiThreshold", "XnorPopcountMatMul", "DebugMarker",
@@ -332,9 +332,7 @@ def running(node: Node) -> Iterator[None]:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
         detail = f"unknown or missing {error}" if isinstance(error, KeyError) else str(error)
-        raise InputError(
-            f"{node.label} is malformed ({detail.strip()[:120]}); export the model again"
-        ) from None
+        raise malformed(node.label, detail) from None
 
 
 def evaluate(node: Node, operands: list[Any], most_values: float = math.inf) -> Tensor:

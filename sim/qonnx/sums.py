@@ -154,7 +154,9 @@ def _check_padding(stage: Stage, errors: Tensor, levels: Levels) -> None:
     if (abs(by_pixel) > NEGLIGIBLE * errors.shape[1]).any():
         channel = int(abs(levels.zero - (stage.padding or 0.0)).argmax())
         low, high = sorted(levels.values(end)[channel] + 0.0 for end in levels.span)
-        middle = "no step of theirs" if levels.input_range else "not halfway between"
+        middle = "not halfway between"
+        if levels.input_range:
+            middle = "neither one of them nor halfway between two"
         raise stage.product.refusal(
             f"pads values from {low:.6g} to {high:.6g} with {stage.padding:.6g}, which is "
             f"{middle}, so that the image's edges would need thresholds of their own"
