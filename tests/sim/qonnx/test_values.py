@@ -82,7 +82,7 @@ def test_a_range_does_not_hide_a_quantizer(tmp_path):
     [
         (lambda m: m.conv(1, 2, 3), Integer),
         (lambda m: m.conv(1, 2, 4, pads=[1, 0]), Quantiser),  # Its 0 lies between two pixels.
-        (lambda m: m.sign().conv(1, 2, 3), Threshold),
+        (lambda m: m.then("Flatten").sign().dense(8, 12), Threshold),
     ],
 )
 def test_a_value_outside_the_given_range_is_refused(first, kind, value, tmp_path):
@@ -90,6 +90,7 @@ def test_a_value_outside_the_given_range_is_refused(first, kind, value, tmp_path
     assert_same(model, tmp_path, PIXELS, 1, -127.5, input_range="0:255").save(tmp_path / "n.json")
     network = Network.load(tmp_path / "n.json")
     assert type(network.encoding.columns[0]) is kind
+    assert '"version": 2' in (tmp_path / "n.json").read_text()
     with pytest.raises(InputError, match=r"column 8: .*; give whole numbers from 0 to 255"):
         network.encode([[0] * 7 + [value]])
 
