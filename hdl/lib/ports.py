@@ -57,8 +57,9 @@ def check_kinds(network: Network) -> None:
         "class scales": network.scales,
     }
     if found := [kind for kind, present in kinds.items() if present]:
+        listed = " and ".join([", ".join(found[:-1]), found[-1]] if found[1:] else found)
         raise InputError(
-            f"the network has {' and '.join(found)}, which no core computes yet; "
+            f"the network has {listed}, which no core computes yet; "
             "`threshnet predict` and `threshnet export-qonnx` take it"
         )
 
