@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """No core computes integer inputs, convolutions or class scales, so each way to one refuses."""
 
 import numpy as np

@@ -51,6 +51,7 @@ def test_the_text_names_the_blas_and_only_the_chosen_suites(cli):
     ],
 )
 def test_a_wrong_answer_fails_the_run(cli, monkeypatch, suite, owner, name):
+    monkeypatch.delenv("THRESHNET_DATA", raising=False)  # An import would notice first.
     right = getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda *arguments: right(*arguments) ^ 1)
     outcome = cli("bench", "--quick", "--suite", suite)

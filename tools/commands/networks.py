@@ -205,9 +205,7 @@ def import_(
     input_offset: Annotated[
         str, option("B", "The model's input is your data times S, plus B.")
     ] = "0",
-    bits: Annotated[
-        bool, flags.switch("--bits", "For an input with no quantizer: it is -1 or +1.")
-    ] = False,
+    bits: flags.Bits = False,
     input_range: Annotated[
         str | None,
         option("LOW:HIGH", "For an input with no quantizer: your data are these whole numbers."),

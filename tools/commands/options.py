@@ -83,6 +83,10 @@ Label = Annotated[
         "network's own.",
     ),
 ]
+Bits = Annotated[
+    bool,
+    switch("--bits", "The rows are not raw, but the first layer's inputs, such as -1 and +1."),
+]
 Header = Annotated[
     bool | None,
     typer.Option(
@@ -99,9 +103,7 @@ class RowFlags:
 
     label: Label = None
     header: Header = None
-    bits: Annotated[
-        bool, switch("--bits", "The rows are the first layer's bits or integers, not raw rows.")
-    ] = False
+    bits: Bits = False
 
 
 @dataclass
