@@ -3,12 +3,16 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import mul
 
 from .errors import InputError, check_integer, check_list, quote
 from .limits import MAX_INPUTS, MAX_MAP_VALUES
 
 Shape = tuple[int, int, int]
 """An image's height, width and channels."""
+POOL = 2
+"""The side and the stride of the pool after each convolution that `train` makes."""
 
 
 @dataclass(frozen=True, init=False)
@@ -147,6 +151,11 @@ class Convolution:
 def sides(shape: Iterable[int]) -> str:
     """Write a shape as 28x28x3."""
     return "x".join(map(str, shape))
+
+
+def keeps_order(axes: Iterable[int], shape: Iterable[int]) -> bool:
+    """Whether `axes` are those of `shape`. Neighbours may be joined, as 32x32x3 is in 1024x3."""
+    return {*accumulate(axes, mul)} <= {*accumulate(shape, mul)}
 
 
 def _repeated(name: str, given: object, count: int, *, least: int) -> tuple[int, ...]:

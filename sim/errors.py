@@ -4,7 +4,7 @@ import math
 import numbers
 import sys
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
@@ -77,6 +77,11 @@ def quote(value: object) -> str:
     item = getattr(value, "item", None)
     text = repr(item() if item and getattr(value, "ndim", None) == 0 else value)
     return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "..."
+
+
+def in_words(items: Sequence[str], conjunction: str) -> str:
+    """Such as "a, b or c"."""
+    return f" {conjunction} ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
 
 
 def check_integer(name: str, value: object, low: int, high: int) -> int:

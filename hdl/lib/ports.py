@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...sim import InputError, Network
+from ...sim.errors import in_words
 from ...sim.model.fields import Bits, Field
 from ...sim.model.network import Integers, Output, check_network, shape_text
 from .options import MAX_VECTOR_BITS
@@ -57,9 +58,8 @@ def check_kinds(network: Network) -> None:
         "class scales": network.scales,
     }
     if found := [kind for kind, present in kinds.items() if present]:
-        listed = " and ".join([", ".join(found[:-1]), found[-1]] if found[1:] else found)
         raise InputError(
-            f"the network has {listed}, which no core computes yet; "
+            f"the network has {in_words(found, 'and')}, which no core computes yet; "
             "`threshnet predict` and `threshnet export-qonnx` take it"
         )
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..encoding.encoders import Bit, Encoder, Encoding, Integer, Threshold
 from ..errors import InputError, missing_extra, quote, warn_caller
 from ..files import PathLike
-from ..model.network import ClassName, Network
+from ..model.network import ClassName, Network, with_scales
 from ..rules import Resources
 from ..tables.levels import equal_steps
 from ..tables.rows import table_of
@@ -145,9 +145,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         bits, network = self._bits(X), self.network_
         plain = network.replace(output="scores", tie_order=None, scales=None, biases=None)
-        scores = plain.predict(bits).astype(np.float64)
-        if network.scales:
-            scores = scores * np.array(network.scales) + np.array(network.biases)
+        scores = with_scales(network, plain.predict(bits)).astype(np.float64)
         units = scores.shape[1]
         if units == 1:
             return scores[:, 0]

@@ -285,6 +285,11 @@ KINDS: dict[str, type[Encoder]] = {
 }
 
 
+def plain_encoder(input_range: Range | None) -> Bit | Integer:
+    """The encoder for a column that is an input already: an integer in this range, or a bit."""
+    return Integer(*input_range) if input_range else Bit()
+
+
 def range_bits(low: int, high: int) -> int:
     """The width of integers from `low` to `high`: in two's complement if any is negative."""
     return high.bit_length() if low >= 0 else max(~low, high).bit_length() + 1

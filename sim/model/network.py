@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..convolution import sides
-from ..encoding.encoders import Bit, Encoding, Integer
 from ..encoding.encoders import ClassName as ClassName
+from ..encoding.encoders import Encoding, plain_encoder
 from ..errors import InputError, check_choice, check_integer, check_list, naming, quote
 from ..files import PathLike
 from ..limits import MAX_BIAS, MAX_LAYERS, MAX_SCALE, MAX_WEIGHTS
@@ -248,11 +248,9 @@ class Network:
         if self._output == "bits":
             return unpack(last.fire(rows), last.outputs)
         scores = last.fields(rows)
-        if self._scales:
-            return scores * np.array(self._scales, np.int64) + np.array(self._biases, np.int64)
         by_unit = scores.reshape(-1, last.units)
         by_unit -= last.thresholds
-        return scores
+        return with_scales(self, scores)
 
     def decide(self, last: Integers) -> Integers:
         """Turn the last entry of a `trace` into what `predict` gives."""
@@ -333,6 +331,13 @@ def bit_count(network: Network) -> int:
     return network.inputs // copies_of(network)
 
 
+def with_scales(network: Network, scores: Integers) -> Integers:
+    """The last layer's fields less its thresholds, with any class scales and biases applied."""
+    if not network.scales:
+        return scores
+    return scores * np.array(network.scales, np.int64) + np.array(network.biases, np.int64)
+
+
 def checked_signs(network: Network, x: ArrayLike) -> Signs:
     """Turn what `predict` takes into a (batch, inputs) array of +-1."""
     return unpack(pack(network.check_inputs(x)), network.inputs)
@@ -340,8 +345,7 @@ def checked_signs(network: Network, x: ArrayLike) -> Signs:
 
 def encoding_of(network: Network, *, bits: bool = False) -> Encoding:
     """A network's own encoding or, if it has none or `bits` is set, one that changes no input."""
-    own, input_range = network.encoding, network.layers[0].input_range
-    plain = Integer(*input_range) if input_range else Bit()
+    own, plain = network.encoding, plain_encoder(network.layers[0].input_range)
     if own and (not bits or set(own.columns) == {plain}):
         return own
     return Encoding([plain] * bit_count(network), copies=copies_of(network))

@@ -16,7 +16,7 @@ from ..encoding.encoders import NEVER, Numeric
 from ..errors import ThreshnetError
 from ..model.bits import pack
 from ..model.layer import Layer
-from ..model.network import Network
+from ..model.network import Network, with_scales
 from .chain import Chain
 from .executor import Executor, NodeFailedError
 from .graph import Tensor, malformed, node_label
@@ -182,7 +182,7 @@ class _Comparison:
             return _unlike(self.translation.levels[index], ours, result)
         if network.output == "scores":
             return np.asarray(scores != result)
-        chosen = network.decide(scores * (network.scales or 1) + (network.biases or 0))
+        chosen = network.decide(with_scales(network, scores))
         winners = theirs[1][:, 0] if self.answer else result.argmax(axis=1)
         rows, wrong = np.arange(len(result)), np.zeros(result.shape, bool)
         shortfall = abs(result[rows, winners].astype(np.float64) - result[rows, chosen])

@@ -24,7 +24,7 @@ from ..errors import InputError, argument
 from ..limits import MAX_INPUT_BITS
 from .graph import ACCEPTED, Graph, ModelInput, Tensor
 from .layers import SUMS_OF_TWO_BITS
-from .levels import Levels, bit_levels, even_levels
+from .levels import Levels, bit_levels, linear_levels
 from .operators import QUANTIZERS, ROUNDERS
 from .stage import Stage
 from .steps import MOST_STEPS, Steps, find_steps
@@ -145,7 +145,7 @@ class _InputStage:
         n = np.arange(ends[0], ends[1] + 1)
         if len(n) * self.stage.channels > MOST_STEPS:
             raise self._too_many_levels()
-        levels = even_levels(self._results(n), n[:, np.newaxis], ends)
+        levels = linear_levels(self._results(n), n[:, np.newaxis], ends)
         if levels and levels.centred_on(self.reader.padding):
             return [Integer(*ends)] * self.stage.channels, levels
         steps = find_steps(self.stage, lambda at, _: self._entering(at), *ends, _MOST_LEVELS)
@@ -231,7 +231,7 @@ class _InputStage:
                 cuts = np.where(bits.varies, at[0], -bits.constant_bits * NEVER)
                 return [Threshold(each) for each in cuts.tolist()], bits
         ternary = (counts == 2).all() and not (wants_integers or reader.convolution)
-        if ternary and (pairs := even_levels(steps.values, SUMS_OF_TWO_BITS)):
+        if ternary and (pairs := linear_levels(steps.values, SUMS_OF_TWO_BITS)):
             return [Thermometer(each) for each in at.T.tolist()], pairs
         return self._quantisers(steps, at)
 
@@ -255,7 +255,7 @@ class _InputStage:
         if range_bits(int(lows.min()), int((lows + highest).max())) > MAX_INPUT_BITS:
             lows = np.zeros_like(lows)
         ends = check_range("the input's range", (lows.min(), (lows + highest).max()))
-        levels = even_levels(steps.values, n + lows, ends, swing)
+        levels = linear_levels(steps.values, n + lows, ends, swing)
         if levels is None:
             raise self._uneven()
         if exported and exported[0] <= ends[0] and ends[1] <= exported[1]:

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..model.layer import Layer
 from .graph import Node, Tensor
-from .levels import Levels, bit_levels, even_levels
+from .levels import Levels, bit_levels, linear_levels
 from .operators import ACTIVATIONS, QUANTIZERS
 from .stage import Stage
 from .steps import Steps, find_steps
@@ -74,7 +74,7 @@ def _levels(stage: Stage, steps: Steps, reader: Stage | None) -> Levels | None:
     ladder = np.array([low, middle, high])
     ladder = np.where(_holds(ladder, seen), ladder, np.sort(seen[:, [full.argmax()]], axis=0))
     ladder = np.where(full, seen, np.where(last < first, ladder[::-1], ladder))
-    pairs = even_levels(ladder.astype(first.dtype), SUMS_OF_TWO_BITS)
+    pairs = linear_levels(ladder.astype(first.dtype), SUMS_OF_TWO_BITS)
     return pairs if pairs and _holds(ladder, seen).all() else bits
 
 

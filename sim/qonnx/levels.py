@@ -60,7 +60,7 @@ def bit_levels(off: Tensor, on: Tensor, middle: Tensor | float = 0.0) -> Levels:
     return Levels((high + low) / 2, (high - low) / 2, on.dtype, np.where(high > middle, 1, -1))
 
 
-def even_levels(
+def linear_levels(
     values: Tensor, n: Tensor, input_range: Range | None = None, swing: float = 0.0
 ) -> Levels | None:
     """The levels that give these (rows, channels) `values` for `n`, if they lie on a line.

@@ -2,21 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate
-from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ..convolution import Shape, sides
+from ..convolution import POOL, Shape, keeps_order, sides
 from ..errors import InputError, argument, check_integer, check_list, quote
 from ..limits import MAX_INPUTS, MAX_LAYERS, MAX_UNITS
 
 # Of three sizes, the last counts the channels if it is at most this, or at most the first.
 _MOST_COLOURS = 4
-POOL = 2
 
 
 class LayerSize(NamedTuple):
@@ -124,8 +121,7 @@ def checked_conv(conv: object) -> tuple[tuple[int, int], ...]:
 def check_rows(image: Sequence[int], columns: int, axes: Sequence[int]) -> None:
     """Refuse rows that are not such images. `axes` is the shape of a row in an array."""
     name, own = argument("image"), [length for length in axes if length > 1]
-    # Neighbouring axes may be joined, as in 1024 x 3.
-    if len(own) > 1 and not {*accumulate(own, mul)} <= {*accumulate(image, mul)}:
+    if len(own) > 1 and not keeps_order(own, image):
         raise InputError(
             f"each sample is an array of {sides(axes)}, not {sides(image)}; "
             f"give {name} the array's sizes, in their order"

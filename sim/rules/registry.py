@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ..errors import InputError, argument, check_choice
+from ..errors import InputError, argument, check_choice, in_words
 from . import anneal
 from .anneal import Anneal
 from .bp import BeliefPropagation
@@ -121,5 +121,5 @@ def _refusal(rule: Rule, setup: Setup, options: Collection[str]) -> str:
     else:
         problem = f"does not use {argument(kind)}; leave it out"
     others = [name for name, other in RULES.items() if _suits(other, setup, options)]
-    listed = " or ".join(filter(None, (", ".join(others[:-1]), *others[-1:])))
+    listed = in_words(others, "or")
     return f"{rule.name} {problem}" + f", or use the rule {listed}" * bool(others)

@@ -29,7 +29,7 @@ from ..kernels.runtime.threads import check_threads, default_threads
 from ..limits import MAX_CLASSES, MAX_INPUTS, MAX_LAYERS, MAX_SEED, MAX_UNITS, MAX_WEIGHTS
 from ..model.faults import NO_FAULTS, Faults
 from ..model.layer import Layer
-from ..model.network import Network, bit_count, copies_of
+from ..model.network import Network, bit_count, copies_of, with_scales
 from ..progress import Progress
 from ..words import Signs, repeat_bits, slices
 from .images import LayerSize, Picture, checked_conv, checked_image
@@ -264,9 +264,7 @@ class Samples:
             for layer in hidden:
                 bits = layer.fire(bits)
             if network.output == "argmax":
-                scores = last.fields(bits) - last.thresholds
-                if network.scales:
-                    scores = scores * np.array(network.scales) + np.array(network.biases)
+                scores = with_scales(network, last.fields(bits) - last.thresholds)
                 wrong = network.decide(scores) != labels
             else:
                 wrong = (last.fire(bits)[:, 0] != 0) != (labels > 0)

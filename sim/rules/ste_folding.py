@@ -5,14 +5,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..convolution import Convolution, Window
-from ..encoding import Bit, Encoding, Integer
+from ..convolution import POOL, Convolution, Window
+from ..encoding.encoders import Encoding, plain_encoder
 from ..kernels.runtime.floats import Floats
 from ..model.bits import CHUNK_ENTRIES
 from ..model.layer import Layer
 from ..model.network import Network
 from ..words import slices
-from .images import POOL
 from .rule import Patterns, with_copies
 from .ste_model import VARIANCE_FLOOR, Model
 
@@ -25,7 +24,7 @@ def fold(model: Model, patterns: Patterns) -> Network:
     The patterns have each input once. Two copies of the inputs double the first layer's fields.
     """
     setup, layers = model.setup, []
-    copies, plain = setup.copies or 1, Integer(*setup.input_range) if setup.input_range else Bit()
+    copies, plain = setup.copies or 1, plain_encoder(setup.input_range)
     encoding = Encoding([plain] * setup.inputs, copies=copies) if copies > 1 else None
     patterns = with_copies(patterns, setup.inputs, copies)
     for index, bias in enumerate(model.biases[:-1]):

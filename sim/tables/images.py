@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
-from operator import mul
 
 import numpy as np
 
-from ..convolution import Convolution, sides
+from ..convolution import Convolution, keeps_order, sides
 from ..errors import InputError
 from .table import Indices, Table
 
@@ -25,8 +23,7 @@ def image_order(table: Table, convolution: Convolution, columns: int) -> Indices
     channels = columns // (height * width)
     last, first = (height, width, channels), (channels, height, width)
     own, other = (first, last) if convolution.channels_first else (last, first)
-    # Neighbouring axes may be joined, as in 1024 x 3.
-    if table.width == math.prod(own) and {*accumulate(given, mul)} <= {*accumulate(own, mul)}:
+    if table.width == math.prod(own) and keeps_order(given, own):
         return None
     if given == _long(other):
         places = np.arange(table.width).reshape(other)

@@ -9,11 +9,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ...convolution import POOL
 from ..runtime.floats import WIDTH, Floats, Real, aligned_floats
 from ..runtime.jit import kernel, primitive
 from ..runtime.vectors import Code, Memory, Value, Variable, Words
 
-POOL = 2
 _CORNERS = POOL * POOL
 
 
