@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
-from ..hdl.cores.folded.image import CRC_BYTES, OUTPUT_CODES
+from ..hdl.cores.folded.image import CRC_BYTES
+from ..hdl.lib.outline import OUTPUT_CODES
 from ..hdl.lib.ports import result_from
 from ..sim.model.fields import Field, unit_outputs
 from ..sim.model.network import Output

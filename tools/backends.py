@@ -36,9 +36,7 @@ def check_pipelined_size(network: Network) -> None:
     """Refuse a network too large for the core that `predict` simulates. It has no --arch."""
     from ..hdl.cores.unrolled.plan import distinct_weights
     from ..hdl.lib.options import MAX_UNROLLED_WEIGHTS
-    from ..hdl.lib.ports import check_kinds
 
-    check_kinds(network)
     if (weights := distinct_weights(network)) > MAX_UNROLLED_WEIGHTS:
         raise InputError(
             f"the simulated core holds at most {MAX_UNROLLED_WEIGHTS:,} distinct weights, but "

@@ -10,12 +10,12 @@ from amaranth.build import Platform
 
 from ...hdl.cores.folded.image import network_hash
 from ...hdl.lib.options import Arch
-from ...hdl.lib.ports import check_kinds
 from ...hdl.toolchain.chips import Chip
 from ...hdl.toolchain.programs import DEFAULT_TIMEOUT, ToolTimeoutError, check_timeout, find_tool
 from ...sim import Network
 from ...sim.errors import argument
 from ...sim.files import PathLike, check_writable
+from ...sim.model.network import check_network
 from ...sim.progress import Progress
 from ..link.top import BoardTop, board_verilog
 from ..link.uart import clocks_per_bit
@@ -131,7 +131,7 @@ def build(
     MissingToolError, ToolError
         If a tool is not installed, or a stage fails in another way.
     """
-    check_kinds(network)
+    check_network(network)
     progress = progress or (lambda _: None)
     platform, info = find_board(board)
     request = CoreRequest(arch, cycles, loadable, pipeline_depth)

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 
 from ...hdl import load_image
 from ...hdl.cores.folded.image import network_hash
-from ...hdl.lib.ports import check_kinds, decode_results, outline_text, whole_bytes
+from ...hdl.lib.ports import decode_results, outline_text, whole_bytes
 from ...hdl.toolchain.programs import check_timeout
 from ...sim import Network, pack
 from ...sim.errors import argument
 from ...sim.files import PathLike
 from ...sim.model.backend import Job
 from ...sim.model.inputs import input_rows
-from ...sim.model.network import Integers, Output, copies_of, shape_text
+from ...sim.model.network import Integers, Output, check_network, copies_of, shape_text
 from ..link.uart import check_baud
 from ..protocol import DEFAULT_BAUD, VERSION, Command, Description, Response, Status
 from .exchange import BoardError, Exchange
@@ -115,7 +115,7 @@ class Board(AbstractContextManager["Board"]):
 
     def load(self, network: Network) -> None:
         """Make sure that the board holds `network`, sending it to a loadable core that does not."""
-        check_kinds(network)
+        check_network(network)
         self._load(network, self.identify())
 
     def check_takes(self, shape: tuple[int, ...]) -> None:

@@ -11,12 +11,12 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from ...hdl import ToolError
 from ...hdl.cosim.bench import SimulatorName, check_simulator
 from ...hdl.lib.options import Arch, Target
-from ...hdl.lib.ports import check_kinds
 from ...hdl.toolchain.flow import netlist_verilog
 from ...hdl.toolchain.programs import cell_models, work_folder
 from ...sim import InputError, MissingToolError, Network
 from ...sim.errors import argument, check_integer, quote
 from ...sim.limits import MAX_SEED
+from ...sim.model.network import check_network
 from ..bitstream.fit import CoreRequest
 from ..link.top import MODULE, BoardTop, board_verilog
 from ..link.uart import FEWEST_CLOCKS_PER_BIT, check_baud
@@ -103,7 +103,7 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
         fault_rate: float = 0.0,
         seed: int = 0,
     ) -> None:
-        check_kinds(network)
+        check_network(network)
         chosen = CoreRequest(arch, cycles, loadable, pipeline_depth).options(target)
         self.simulator = simulator or _best_simulator(target)
         check_simulator(self.simulator, target, netlist=netlist)

@@ -7,7 +7,7 @@ from typing import Any
 from ...sim import Network
 from ...sim.model.fields import signs
 from ..lib.core import Core, CoreStream, Estimate, Gather, LoadPort
-from ..lib.options import CoreOptions, core_options
+from ..lib.options import CoreOptions, options_for
 from ..lib.ports import check_widths, input_field, result_field, whole_bytes
 from .folded.core import FoldedCore
 from .folded.plan import FoldedPlan
@@ -42,7 +42,7 @@ def estimate(network: Network, **options: Any) -> Estimate:
     >>> estimate(Network([Layer([[1, -1, 1]], [0])]), loadable=True).arch
     'folded'
     """
-    chosen = core_options(**options)
+    chosen = options_for(network, **options)
     check_widths(network)
     _, estimator = _ARCHITECTURES[chosen.arch]
     return estimator(network, chosen)

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from ...sim import InputError, Network
 from ...sim.model.backend import Job
-from ...sim.model.network import Integers, checked_signs
+from ...sim.model.network import Integers, check_network, checked_signs
 from ..buses.traffic import Traffic, image_steps, make_traffic
 from ..cores.folded.image import load_image
 from ..design.network import NetworkDesign
 from ..lib.options import core_options
-from ..lib.ports import check_kinds, decode_results
+from ..lib.ports import decode_results
 from ..toolchain.programs import ToolError
 from .bench import Bench, Simulation, SimulatorName, check_simulator
 from .compare import UNKNOWN, parse_digits
@@ -57,7 +57,7 @@ class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
 
     def load(self, network: Network) -> None:
         """Build the core for `network`, unless a loadable one of its shape is there already."""
-        check_kinds(network)
+        check_network(network)
         if self._loaded and self._options.loadable:
             held, bench = self._loaded
             if (held.shape, held.output) == (network.shape, network.output):

@@ -13,7 +13,7 @@ from ...sim import Backend, Network
 from ...sim.errors import argument, check_integer
 from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
-from ...sim.model.network import bit_count, checked_signs
+from ...sim.model.network import bit_count, check_network, checked_signs
 from ...sim.progress import Progress
 from ...sim.words import Signs
 from ..cores.learning.options import LearningOptions
@@ -23,8 +23,8 @@ from ..design.lesson import Lesson
 from ..design.network import NetworkDesign, read_network_verilog
 from ..design.stimulus import CheckedRule, Effort, Script
 from ..design.vectors import choose_vectors, count_coverage
-from ..lib.options import CoreOptions, core_options
-from ..lib.ports import check_kinds, result_field
+from ..lib.options import CoreOptions, options_for
+from ..lib.ports import result_field
 from ..verilog.source import read_verilog
 from .bench import Bench, Simulation, SimulatorName, plan_simulation
 from .compare import Findings, Readings, WrongValue, compare, judge
@@ -230,7 +230,7 @@ def cosimulate(
     >>> result.passed, result.vectors, result.exhaustive
     (True, 8, True)
     """
-    given, chosen = None, core_options(**options)
+    given, chosen = None, options_for(network, **options)
     if verilog is not None:
         given, chosen = read_network_verilog(Path(verilog), network, options)
     seed = check_integer(argument("seed"), seed, 0, MAX_SEED)
@@ -376,7 +376,7 @@ def _check_design(
 
 
 def _checked_data(network: Network, vectors: int | None, data: ArrayLike | None) -> Signs:
-    check_kinds(network)
+    check_network(network)
     most = min(MAX_VECTORS, MAX_TOTAL_BITS // sum(network.shape))
     if vectors is not None:
         check_integer(argument("vectors"), vectors, 1, most)

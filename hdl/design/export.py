@@ -9,7 +9,7 @@ from ...sim.errors import InputError, argument
 from ...sim.files import PathLike, check_writable, write_files
 from ..buses.traffic import patience, whole_run
 from ..cores.folded.image import load_image
-from ..lib.options import core_options
+from ..lib.options import core_options, options_for
 from ..lib.ports import to_integers
 from .design import Design
 from .learning import LearningDesign, learning_options
@@ -108,7 +108,7 @@ def export(network: Network, folder: PathLike, **options: Any) -> Export:
     ...     export(Network([Layer([[1, 1, 1]], [0])]), folder, name="vote").verilog.name
     'vote.v'
     """
-    return _write_design(NetworkDesign(network, core_options(**options)), folder)
+    return _write_design(NetworkDesign(network, options_for(network, **options)), folder)
 
 
 def export_learning(folder: PathLike, **options: Any) -> LearningExport:

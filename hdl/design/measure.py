@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In
 
 from ...sim import InputError, Network
 from ...sim.errors import argument, check_choice
-from ..lib.options import core_options
+from ..lib.options import options_for
 from ..toolchain.chips import DEVICES, FAMILIES, Device, default_device
 from ..toolchain.flow import Measurement, read_report, synthesize, with_stand_in
 from ..toolchain.programs import DEFAULT_TIMEOUT, run_tool, work_folder
@@ -48,7 +48,7 @@ def measure(
     MissingToolError, ToolError
         If Yosys or nextpnr is not installed, or fails.
     """
-    return _measure_design(NetworkDesign(network, core_options(**options)), device, route)
+    return _measure_design(NetworkDesign(network, options_for(network, **options)), device, route)
 
 
 def measure_learning(

@@ -13,15 +13,15 @@ from ...sim import InputError, Layer, Network
 from ...sim.encoding.description import meanings
 from ...sim.errors import argument
 from ...sim.model.fields import Bits
-from ...sim.model.network import Integers, bit_count, copies_of, shape_text
+from ...sim.model.network import Integers, bit_count, check_network, copies_of, shape_text
 from ...sim.words import Signs
 from ..buses.traffic import STEADY_VECTORS, Framing, Traffic, image_steps, make_traffic
 from ..cores.choice import make_core
 from ..cores.folded.image import load_image, network_hash
 from ..cores.unrolled.pruning import prune
 from ..lib.core import Core
-from ..lib.options import CoreOptions, core_options
-from ..lib.ports import check_kinds, layer_field, outline_text, result_field
+from ..lib.options import CoreOptions, options_for
+from ..lib.ports import layer_field, outline_text, result_field
 from ..verilog.source import GivenVerilog, read_verilog
 from .design import Design
 from .load_checks import bad_image_checks, recovery_check, reload_check
@@ -47,7 +47,7 @@ class NetworkDesign(Design):
     """A network's core, of any architecture, with a probe on each layer."""
 
     def __init__(self, network: Network, options: CoreOptions) -> None:
-        check_kinds(network)
+        check_network(network)
         self.network, self.options = network, options
         self._hash = f"{network_hash(network):08x}"
         chosen = {key: value for key, value in asdict(options).items() if value}
@@ -194,7 +194,7 @@ def read_network_verilog(
     path: Path, network: Network, options: dict[str, Any]
 ) -> tuple[GivenVerilog, CoreOptions]:
     """Read a file and find the options that describe it: those in its header, or else `options`."""
-    check_kinds(network)
+    check_network(network)
     given = read_verilog(path)
     if "learning" in given.record:
         instead = argument("cosimulate_learning", flag="--learning")
@@ -211,7 +211,7 @@ def read_network_verilog(
                 f"not {outline_text(network.shape, network.output)}; export it again"
             )
         options = given.merged_options(options, recorded)
-    chosen = core_options(**options)
+    chosen = options_for(network, **options)
     given.check_module(chosen.name)
     return given, chosen
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from ...sim.errors import InputError, argument, check_choice, check_integer, quote
+from ...sim.model.network import Network, check_network
 
 Arch = Literal["combinational", "pipelined", "folded"]
 Target = Literal["generic", "ice40", "ecp5", "gowin"]
@@ -102,6 +103,19 @@ def core_options(*, arch: Arch | None = None, **options: Any) -> CoreOptions:
     if arch is None:
         arch = implied_arch(options) or CoreOptions.arch
     return CoreOptions(arch=arch, **options)
+
+
+def options_for(network: Network, **options: Any) -> CoreOptions:
+    """As `core_options`, with the defaults that suit `network`.
+
+    Only a folded core computes a convolution, and it takes an image a byte at a time.
+    """
+    check_network(network)
+    if any(layer.convolution for layer in network.layers):
+        options["arch"] = options.get("arch") or "folded"
+    if network.layers[0].convolution and options["arch"] == "folded":
+        options["stream_width"] = 8 if (width := options.get("stream_width")) is None else width
+    return core_options(**options)
 
 
 def implied_arch(options: dict[str, Any]) -> Arch | None:

@@ -1,10 +1,11 @@
 """How a network's vectors and results lie on a core's ports."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...sim import InputError, Network
-from ...sim.errors import in_words
-from ...sim.model.fields import Bits, Field
+from ...sim.model.fields import Bits, Field, integers
 from ...sim.model.network import Integers, Output, check_network, shape_text
 from .options import MAX_VECTOR_BITS
 
@@ -21,7 +22,12 @@ def gives_scores(network: Network, index: int) -> bool:
 
 def layer_field(network: Network, index: int) -> Field:
     """What a layer gives inside the core."""
-    return network.layers[index].gives(scores=gives_scores(network, index))
+    layer, scores = network.layers[index], gives_scores(network, index)
+    if not (scores and network.scales and network.biases):
+        return layer.gives(scores=scores)
+    pairs = zip(network.scales, network.biases, strict=True)
+    furthest = max(abs(scale) * layer.reach + abs(bias) for scale, bias in pairs)
+    return integers(layer.outputs, -furthest - 1, furthest)
 
 
 def result_field(network: Network) -> Field:
@@ -49,27 +55,15 @@ def decode_results(field: Field, bits: Bits) -> Integers:
     return values.astype(np.int8) if field.kind == "sign" else values.astype(np.int32)
 
 
-def check_kinds(network: Network) -> None:
-    """Refuse anything but a network of the kinds of layer that the cores compute."""
-    check_network(network)
-    kinds = {
-        "integer inputs": network.layers[0].input_range,
-        "convolutions": any(layer.convolution for layer in network.layers),
-        "class scales": network.scales,
-    }
-    if found := [kind for kind, present in kinds.items() if present]:
-        raise InputError(
-            f"the network has {in_words(found, 'and')}, which no core computes yet; "
-            "`threshnet predict` and `threshnet export-qonnx` take it"
-        )
-
-
 def check_widths(network: Network) -> None:
-    """Refuse what `check_kinds` does, and vectors wider than Verilog simulators take."""
-    check_kinds(network)
-    fields = {"the input": input_field(network), "the result": result_field(network)}
-    for index in range(len(network.layers)):
-        fields[f"the output of layer {index}"] = layer_field(network, index)
+    """Refuse vectors wider than Verilog simulators take. An image passes a pixel at a time."""
+    check_network(network)
+    fields = {"the result": result_field(network)}
+    if not network.layers[0].convolution:
+        fields = {"the input": input_field(network), **fields}
+    for index, layer in enumerate(network.layers):
+        pixel = replace(layer_field(network, index), count=layer.units)
+        fields[f"the output of layer {index}"] = pixel
     for name, field in fields.items():
         if field.bits > MAX_VECTOR_BITS:
             raise InputError(

@@ -36,9 +36,9 @@ class Field:
         """Turn each row of `count` values into a row of bits."""
         if self.kind == "sign":
             return np.greater(values, 0).view(np.uint8).reshape(-1, self.bits)
-        numbers = np.asarray(values, np.int32).reshape(-1, self.count, 1)
-        bits = numbers >> np.arange(self.width, dtype=np.int32) & 1
-        return bits.astype(np.uint8).reshape(-1, self.bits)
+        octets = np.ascontiguousarray(values, "<i8").reshape(-1, 1).view(np.uint8)
+        bits = np.unpackbits(octets, axis=1, count=self.width, bitorder="little")
+        return bits.reshape(-1, self.bits)
 
     def decode(self, bits: Bits) -> NDArray[np.int64]:
         """Undo `encode`. Any bits above the field are ignored."""

@@ -15,7 +15,7 @@ from ...hdl import CoreOptions, Estimate, estimate
 from ...hdl.cores.folded.image import network_hash
 from ...hdl.cores.unrolled.pruning import prune
 from ...hdl.lib.options import ARCHS_WITH, Arch, Target, implied_arch
-from ...hdl.lib.ports import check_kinds
+from ...hdl.lib.outline import Outline
 from ...sim import Convolution, InputError, Layer, Network, Window
 from ...sim.convolution import sides
 from ...sim.encoding.description import Meaning, meanings, summary
@@ -129,13 +129,12 @@ def info(
     """
     if not isinstance(network, Network):
         raise InputError(f"give a Network, such as Network.load(path), not {quote(network)}")
-    fit, no_core = None, _why_no_core(network)
+    fit = None
     if board is not None:
         if stream_width is not None:
             raise InputError(f"a board's core takes bytes; leave out {argument('stream_width')}")
         request = CoreRequest(arch, cycles, loadable, pipeline_depth)
-        found = find_board(board)[1]
-        fit = BoardFit(found, False, (), no_core) if no_core else board_fit(network, request, found)
+        fit = board_fit(network, request, find_board(board)[1])
     asked: dict[str, Any] = {
         "stream_width": stream_width,
         "pipeline_depth": pipeline_depth,
@@ -158,7 +157,7 @@ def info(
 
     constants = (
         _constant_units(network)
-        if no_core
+        if not Outline.of(network).is_plain
         else (int(np.count_nonzero(pruned.constant)) for pruned in prune(network))
     )
     layers = tuple(map(_layer_info, network.layers, constants))
@@ -171,7 +170,7 @@ def info(
         weights=sum(layer.weights for layer in layers),
         distinct_weights=sum(layer.distinct_rows.weights.size for layer in network.layers),
         layers=layers,
-        network_hash=None if no_core else network_hash(network),
+        network_hash=network_hash(network),
         provenance=network.provenance,
         estimates=tuple(estimates),
         refusals=refusals,
@@ -179,14 +178,6 @@ def info(
         scales=network.scales,
         biases=network.biases,
     )
-
-
-def _why_no_core(network: Network) -> str | None:
-    try:
-        check_kinds(network)
-    except InputError as error:
-        return str(error)
-    return None
 
 
 def _constant_units(network: Network) -> Iterator[int]:

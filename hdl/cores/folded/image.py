@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from ....sim import Network
 from ....sim.model.network import Output
+from ...lib.outline import OUTPUT_CODES
 from ...lib.ports import check_widths, gives_scores, to_integers
 from .plan import FoldedPlan, assign_rows
 
@@ -73,7 +74,6 @@ VERSION = 1
 THRESHOLD_BYTES = 4
 RANK_BYTES = 2
 CRC_BYTES = 4
-OUTPUT_CODES: dict[Output, int] = {"bits": 0, "scores": 1, "argmax": 2}
 
 
 def load_image(network: Network) -> bytes:

@@ -1,0 +1,82 @@
+"""What a core's logic fixes about a network, and what a load can therefore not change."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...sim import Convolution, Network, Window
+from ...sim.convolution import sides
+from ...sim.encoding.encoders import range_bits
+from ...sim.errors import in_words
+from ...sim.model.fields import Field
+from ...sim.model.network import Output, shape_text
+from .ports import input_field
+
+OUTPUT_CODES: dict[Output, int] = {"bits": 0, "scores": 1, "argmax": 2}
+INPUT_CODES = {"sign": 0, "unsigned": 1, "signed": 2}
+_USUAL_SCALE_BYTES = 2
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A network without its weights, thresholds, scales and biases.
+
+    A loadable core takes every network whose outline equals its own.
+
+    Attributes
+    ----------
+    takes
+        What the first layer takes.
+    convolutions
+        Each layer's, or None for one that is fully connected.
+    scale_bytes
+        The size of a class's scale, or 0 if there are none. A bias has twice as many bytes.
+    """
+
+    shape: tuple[int, ...]
+    output: Output
+    takes: Field
+    convolutions: tuple[Convolution | None, ...]
+    scale_bytes: int
+
+    @classmethod
+    def of(cls, network: Network) -> "Outline":
+        convolutions = tuple(layer.convolution for layer in network.layers)
+        takes = input_field(network)
+        return cls(network.shape, network.output, takes, convolutions, _scale_bytes(network))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether shape and output say it all, so that version 1 of each format can hold it."""
+        return self.takes.kind == "sign" and not any(self.convolutions) and not self.scale_bytes
+
+    def encode(self) -> bytes:
+        """The outline as docs/formats.md lays it out."""
+        takes = self.takes
+        head = [OUTPUT_CODES[self.output], INPUT_CODES[takes.kind], takes.width, self.scale_bytes]
+        numbers = [len(self.convolutions), *self.shape]
+        for each in self.convolutions:
+            numbers.append(each is not None)
+            if each:
+                pool = each.pool or Window(1)
+                numbers += *each.image, each.channels_first
+                for window in (each.kernel, pool):
+                    numbers += *window.size, *window.stride, *window.padding
+        return bytes(head) + np.array(numbers, "<u4").tobytes()
+
+    def __str__(self) -> str:
+        kinds = [f"output {self.output}"]
+        if self.takes.kind != "sign":
+            kinds.append(f"{self.takes.kind} inputs of {self.takes.width} bits")
+        if kernels := [sides(each.kernel.size) for each in self.convolutions if each]:
+            kinds.append(f"kernels of {', '.join(kernels)}")
+        if self.scale_bytes:
+            kinds.append(f"class scales of {8 * self.scale_bytes} bits")
+        return f"{shape_text(self.shape)} with {in_words(kinds, 'and')}"
+
+
+def _scale_bytes(network: Network) -> int:
+    if not (network.scales and network.biases):
+        return 0
+    scale, bias = (range_bits(min(-1, *n), max(n)) for n in (network.scales, network.biases))
+    return _USUAL_SCALE_BYTES * (1 if max(2 * scale, bias) <= 16 * _USUAL_SCALE_BYTES else 2)
