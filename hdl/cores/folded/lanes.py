@@ -5,8 +5,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...lib.helpers import add_module, concatenate, index_bits, named, registered
-from ..unrolled.blocks import PlannedLogic, plan_popcounts
-from ..unrolled.plan import schedule
+from .counts import Counts
 from .plan import FoldedPlan
 
 
@@ -66,20 +65,12 @@ class Lanes(wiring.Component):
     def _totals(self, m: Module, platform: object) -> list[Value]:
         """For each lane, the number of its row's inputs so far that differ from their weights."""
         plan = self._plan
-        names = [f"lane{lane}" for lane in range(plan.lanes)]
-        netlist = plan_popcounts(names, plan.width, plan.task.target)
-        (stages,) = schedule([netlist], 0, plan.count_stages).layers
-        counter = add_module(m, platform, "counts", PlannedLogic(netlist, stages))
-        if stages.registered:
-            m.d.comb += counter.advance.eq(1)
-        differing = registered(m, self.weights ^ self.inputs.replicate(plan.lanes), "differing")
-        m.d.comb += counter.x.eq(differing)
-        counts = registered(m, counter.y, "counts_held")
-        for stage in range(plan.count_stages - 1 - stages.last):
-            counts = registered(m, counts, f"counts_delayed{stage}")
+        counter = add_module(m, platform, "counts", Counts(plan))
+        m.d.comb += [counter.inputs.eq(self.inputs), counter.weights.eq(self.weights)]
+        counts, bits = counter.counts, len(counter.counts) // plan.lanes
         totals = []
         for lane in range(plan.lanes):
-            count = named(m, counts.word_select(lane, plan.width.bit_length()), f"lane{lane}_count")
+            count = named(m, counts.word_select(lane, bits), f"lane{lane}_count")
             total = Signal(plan.task.count_bits, name=f"lane{lane}_total", reset_less=True)
             m.d.sync += total.eq(Mux(self.first_count, count, total + count))
             totals.append(total)
