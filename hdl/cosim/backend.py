@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ from numpy.typing import ArrayLike
 
 from ...sim import InputError, Network
 from ...sim.model.backend import Job
-from ...sim.model.network import Integers, check_network, checked_signs
+from ...sim.model.network import Integers, check_network
 from ..buses.traffic import Traffic, image_steps, make_traffic
 from ..cores.folded.image import load_image
+from ..design.feed import Feed
 from ..design.network import NetworkDesign
-from ..lib.options import core_options
+from ..lib.options import core_options, options_for
+from ..lib.outline import Outline
 from ..lib.ports import decode_results
 from ..toolchain.programs import ToolError
 from .bench import Bench, Simulation, SimulatorName, check_simulator
@@ -48,24 +51,26 @@ class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
     """
 
     def __init__(self, simulator: SimulatorName = "amaranth", **options: Any) -> None:
-        self._options = core_options(**options)
+        self._asked, self._options = options, core_options(**options)
         # Only a loadable core outlives its network, and so repays a slower build.
         self._simulation = Simulation(simulator, optimize=self._options.loadable)
-        self._loaded: tuple[Network, Bench] | None = None
+        self._loaded: tuple[Feed, Bench] | None = None
         self._image = b""
         check_simulator(simulator, self._options.target)
 
     def load(self, network: Network) -> None:
-        """Build the core for `network`, unless a loadable one of its shape is there already."""
+        """Build the core for `network`, unless a loadable one that takes it is there already."""
         check_network(network)
         if self._loaded and self._options.loadable:
             held, bench = self._loaded
-            if (held.shape, held.output) == (network.shape, network.output):
-                self._loaded, self._image = (network, bench), load_image(network)
+            if Outline.of(held.network) == Outline.of(network):
+                self._loaded = replace(held, network=network), bench
+                self._image = load_image(network)
                 return
         self.close()
         self._image = b""
-        self._loaded = network, Bench(NetworkDesign(network, self._options), self._simulation)
+        design = NetworkDesign(network, options_for(network, **self._asked))
+        self._loaded = design.feed, Bench(design, self._simulation)
 
     def predict(self, x: ArrayLike) -> Integers:
         """Run `x` through the core, and return the answers as `Network.predict` does.
@@ -80,14 +85,14 @@ class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
         if self._loaded is None:
             raise InputError("no network is loaded; call load first")
         # Each run starts from the network that the core was built with, so the image goes again.
-        return self._run([(self._image, checked_signs(self._loaded[0], x))])
+        return self._run([(self._image, self._loaded[0].network, x)])
 
     def predict_each(self, jobs: Sequence[Job]) -> list[Integers]:
         """Load each network in turn, and predict for its inputs.
 
         A loadable core does all that in one run of the simulator, if the networks are of one kind.
         """
-        kinds = {(network.shape, network.output) for network, _ in jobs}
+        kinds = {Outline.of(network) for network, _ in jobs}
         if not self._options.loadable or len(kinds) != 1:
             answers = []
             for network, x in jobs:
@@ -96,17 +101,18 @@ class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
             return answers
         self.load(jobs[-1][0])
         ends = np.cumsum([len(x) for _, x in jobs])
-        batches = [(load_image(network), checked_signs(network, x)) for network, x in jobs]
+        batches = [(load_image(network), network, x) for network, x in jobs]
         return np.split(self._run(batches), ends[:-1])
 
-    def _run(self, batches: Sequence[tuple[bytes, Integers]]) -> Integers:
-        """Send each image, which may be empty, and then its inputs."""
+    def _run(self, batches: Sequence[tuple[bytes, Network, ArrayLike]]) -> Integers:
+        """Send each image, which may be empty, and then the inputs for its network."""
         assert self._loaded
-        bench = self._loaded[1]
+        held, bench = self._loaded
         core = bench.bus.core
         parts: list[Traffic] = []
-        for image, x in batches:
-            parts += Traffic(image_steps(image)), make_traffic(core, core.takes.encode(x))
+        for image, network, x in batches:
+            feed = replace(held, network=network)
+            parts += Traffic(image_steps(image)), make_traffic(core, feed.bits(feed.checked(x)))
         (seen,) = bench.run([Traffic.joined(parts)])
         bits = parse_digits([result.data for result in seen.results], bench.bus.output_bits)
         if fault := seen.breach or (UNKNOWN in bits and "a result holds an X"):

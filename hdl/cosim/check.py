@@ -13,16 +13,16 @@ from ...sim import Backend, Network
 from ...sim.errors import argument, check_integer
 from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
-from ...sim.model.network import bit_count, check_network, checked_signs
+from ...sim.model.network import Integers, check_network
 from ...sim.progress import Progress
-from ...sim.words import Signs
 from ..cores.learning.options import LearningOptions
 from ..design.design import Design
+from ..design.feed import Feed
 from ..design.learning import LearningDesign, learning_options
 from ..design.lesson import Lesson
 from ..design.network import NetworkDesign, read_network_verilog
 from ..design.stimulus import CheckedRule, Effort, Script
-from ..design.vectors import choose_vectors, count_coverage
+from ..design.vectors import count_coverage
 from ..lib.options import CoreOptions, options_for
 from ..lib.ports import result_field
 from ..verilog.source import read_verilog
@@ -234,13 +234,13 @@ def cosimulate(
     if verilog is not None:
         given, chosen = read_network_verilog(Path(verilog), network, options)
     seed = check_integer(argument("seed"), seed, 0, MAX_SEED)
-    own = _checked_data(network, vectors, data)
+    design = NetworkDesign(network, chosen)
+    own = _checked_data(design.feed, vectors, data)
     simulation = plan_simulation(simulator, chosen.target, given, netlist, vcd)
 
     progress("choosing vectors")
-    design = NetworkDesign(network, chosen)
     most = design.affordable_vectors(simulation.simulator)
-    generated = choose_vectors(network, vectors, seed, most)
+    generated = design.feed.chosen(vectors, seed, most)
     rounds = design.rounds(np.concatenate([generated, own]), seed)
     # Whoever asks for a number of vectors wants a run in proportion to it.
     efforts = [Effort(spare=0, batches=0)] if vectors else _efforts(design, simulation)
@@ -248,7 +248,7 @@ def cosimulate(
     findings = _check_design(design, scripts, simulation, progress)
     layers = {probe.name: index for index, probe in enumerate(design.core.probes)}
     return replace(
-        _outcome(network, generated, own, findings, layers),
+        _outcome(design.feed, generated, own, findings, layers),
         simulator=simulation.simulator,
         options=chosen,
         vectors_after_loads=tuple(len(each.x) for each in rounds[1:]),
@@ -339,14 +339,15 @@ def check_backend(
         If an argument is wrong. The backend's own errors pass through.
     """
     seed = check_integer(argument("seed"), seed, 0, MAX_SEED)
-    own = _checked_data(network, vectors, data)
+    check_network(network)
+    own = _checked_data(feed := Feed(network), vectors, data)
     backend.load(network)
-    generated = choose_vectors(network, vectors, seed)
+    generated = feed.chosen(vectors, seed)
     x, field = np.concatenate([generated, own]), result_field(network)
-    expected, actual = (field.encode(each.predict(x)) for each in (network, backend))
+    expected, actual = (field.encode(each.predict(x)) for each in (feed, backend))
     faults = [] if len(actual) == len(x) else [f"{len(x)} vectors gave {len(actual)} results"]
     findings = compare([Readings(None, field, expected, actual)], faults)
-    return _outcome(network, generated, own, findings, {})
+    return _outcome(feed, generated, own, findings, {})
 
 
 def _efforts(design: Design, simulation: Simulation) -> list[Effort]:
@@ -375,18 +376,18 @@ def _check_design(
     return findings
 
 
-def _checked_data(network: Network, vectors: int | None, data: ArrayLike | None) -> Signs:
-    check_network(network)
+def _checked_data(feed: Feed, vectors: int | None, data: ArrayLike | None) -> Integers:
+    network = feed.network
     most = min(MAX_VECTORS, MAX_TOTAL_BITS // sum(network.shape))
     if vectors is not None:
         check_integer(argument("vectors"), vectors, 1, most)
-    rows = checked_signs(network, np.zeros((0, network.inputs)) if data is None else data)
+    rows = feed.checked(data)
     check_integer("the number of rows of data", len(rows), 0, most)
     return rows
 
 
 def _outcome(
-    network: Network, generated: Signs, own: Signs, findings: Findings, layers: dict[str, int]
+    feed: Feed, generated: Integers, own: Integers, findings: Findings, layers: dict[str, int]
 ) -> Cosimulation:
     """Report on a network. `layers` gives the layer that each probe watches."""
     return Cosimulation(
@@ -394,7 +395,7 @@ def _outcome(
         simulator=None,
         options=None,
         vectors=len(generated) + len(own),
-        exhaustive=len(generated) == 1 << bit_count(network),
+        exhaustive=len(generated) == feed.possible_rows,
         vectors_after_loads=(),
         mismatches=findings.mismatches,
         first_mismatches=tuple(
@@ -406,7 +407,7 @@ def _outcome(
         latency=findings.timing.latency,
         cycles_per_vector=findings.timing.cycles_per_vector,
         checks=findings.checks,
-        **count_coverage(network, np.concatenate([generated, own])),
+        **count_coverage(feed.network, feed.inputs(np.concatenate([generated, own]))),
     )
 
 

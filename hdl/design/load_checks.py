@@ -11,6 +11,7 @@ from ...sim import Layer, Network
 from ..buses.traffic import Action, Fate, Step, Traffic, drain_clocks, image_steps
 from ..cores.folded.image import CRC_BYTES, image_header, load_image, sealed
 from ..lib.core import Core
+from .others import like
 from .stimulus import Check, Stimulus, joined
 
 # A core that accepts an image takes the beat that is on offer within so many clocks.
@@ -136,8 +137,8 @@ def _with_gaps(image: bytes, rng: np.random.Generator) -> Iterator[Step]:
 
 def _with_noise(network: Network, rng: np.random.Generator) -> bytes:
     """The image of `network`, with noise in the spare bits that end each row of weights."""
-    plus = [Layer(np.ones_like(layer.weights), layer.thresholds) for layer in network.layers]
-    minus = [Layer(-layer.weights, layer.thresholds) for layer in plus]
+    plus = [like(layer, np.ones_like(layer.weights), layer.thresholds) for layer in network.layers]
+    minus = [like(layer, -layer.weights, layer.thresholds) for layer in plus]
     body, ones, zeros = (
         np.frombuffer(load_image(each), np.uint8)[:-CRC_BYTES]
         for each in (network, network.replace(layers=plus), network.replace(layers=minus))

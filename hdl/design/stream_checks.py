@@ -36,13 +36,22 @@ class WitnessMaker(Protocol):
 
 
 def stream_checks(
-    core: Core, witness: WitnessMaker, rng: np.random.Generator, users: Sequence[int] = (0,)
+    core: Core,
+    witness: WitnessMaker,
+    rng: np.random.Generator,
+    users: Sequence[int] = (0,),
+    *,
+    can_end_early: bool = True,
 ) -> list[Check]:
-    """The checks for `core`. `users` are the values that it takes in `user`; 0 gives a result."""
+    """The checks for `core`. `users` are the values that it takes in `user`; 0 gives a result.
+
+    Unless it `can_end_early`, a short vector has no right answer, and so none is sent.
+    """
     if not core.clocked:
         return []
     cases, drain = _Cases(core, witness, rng, users), drain_clocks(core)
     cuts = rng.permutation(range(1, core.beats)).tolist()
+    ends = cuts if can_end_early else []
     halfway = core.latency // 2
     moments = [halfway, *(t for t in rng.permutation(drain).tolist() if t != halfway)]
     return [
@@ -64,13 +73,17 @@ def stream_checks(
         Check(
             "early tlast",
             "an early tlast ends the vector, which is filled up with 0 bits",
-            [partial(cases.early_last, cut, n < _FRAMED_CUTS) for n, cut in enumerate(cuts)],
+            [partial(cases.early_last, cut, n < _FRAMED_CUTS) for n, cut in enumerate(ends)],
             turns=16,
         ),
         Check(
             "long stall",
             "a stalled core keeps every vector and result",
-            [cases.receiver_stalls, cases.every_result_stalls, cases.sender_stalls],
+            [
+                cases.receiver_stalls,
+                partial(cases.every_result_stalls, min(ends, default=core.beats)),
+                cases.sender_stalls,
+            ],
         ),
     ]
 
@@ -111,8 +124,8 @@ class _Cases:
         case.traffic.stalls[0] = self._drain + _LONG_CLOCKS
         return case
 
-    def every_result_stalls(self) -> Stimulus:
-        beats = self._rng.integers(1, self._core.beats + 1, self._crowd + 2).tolist()
+    def every_result_stalls(self, fewest_beats: int) -> Stimulus:
+        beats = self._rng.integers(fewest_beats, self._core.beats + 1, self._crowd + 2).tolist()
         case = self._witness(beats, is_fresh=False)
         case.traffic.stalls[:] = [self._drain] * len(case.results)
         return case

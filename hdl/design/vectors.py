@@ -18,11 +18,14 @@ from numpy.typing import NDArray
 
 from ...sim import Layer, Network, pack, unpack
 from ...sim.model.bits import random_signs
-from ...sim.model.network import bit_count, copies_of
+from ...sim.model.network import Integers, copies_of
 from ...sim.words import Packed, Signs
 from ..cores.unrolled.pruning import PrunedLayer, prune
+from .inputs import every_input, has_plain_layers, input_values, possible_inputs
+from .inputs import random_vectors as random_vectors
 
 EXHAUSTIVE_INPUTS = 12
+_EXHAUSTIVE = 1 << EXHAUSTIVE_INPUTS
 _RANDOM_VECTORS = 128
 _POOL_FACTOR = 16
 
@@ -37,11 +40,7 @@ _MOST_LAYER_STEPS = 50_000
 Scores = NDArray[np.int32]
 
 
-def random_vectors(network: Network, count: int, rng: np.random.Generator) -> Signs:
-    return random_signs(rng, count, bit_count(network)).repeat(copies_of(network), axis=1)
-
-
-def _scores_by_layer(network: Network, x: Signs) -> list[tuple[Packed, Scores]]:
+def _scores_by_layer(network: Network, x: Integers) -> list[tuple[Packed, Scores]]:
     """What each layer takes in, packed, and its units' fields less their thresholds."""
     packed, layers = pack(x), []
     for layer in network.layers:
@@ -143,8 +142,14 @@ class _Coverage:
         return useful
 
 
-def count_coverage(network: Network, x: Signs) -> dict[str, int]:
+def count_coverage(network: Network, x: Integers) -> dict[str, int]:
     """Count the units that `x` tests, under the names of `Cosimulation`'s attributes."""
+    if not has_plain_layers(network):
+        pairs = list(zip(network.layers, network.trace(x), strict=True))
+        pairs = pairs if network.output == "bits" else pairs[:-1]
+        both = [np.ptp(bits.reshape(-1, layer.units), axis=0) > 0 for layer, bits in pairs]
+        counts = {"units": sum(map(len, both)), "units_in_both_states": int(sum(map(sum, both)))}
+        return {**counts, "constant_units": 0, "units_fully_tested": 0}
     coverage = _Coverage(network)
     coverage.add(_scores_by_layer(network, x))
     layers = coverage.layers
@@ -161,26 +166,27 @@ def count_coverage(network: Network, x: Signs) -> dict[str, int]:
 
 def choose_vectors(
     network: Network, count: int | None, seed: int, most: int | None = None
-) -> Signs:
+) -> Integers:
     """Choose `count` vectors, or as many as the network calls for, up to `most`.
 
     If that covers every possible input, those are the vectors. Otherwise most are aimed at a
     threshold, since random ones seldom reach one.
     """
-    inputs, limit = bit_count(network), count or most
-    if 1 << inputs <= (count or min(1 << EXHAUSTIVE_INPUTS, most or 1 << EXHAUSTIVE_INPUTS)):
-        every = unpack(np.arange(1 << inputs, dtype=np.uint64)[:, None], inputs)
-        return every.repeat(copies_of(network), axis=1)
+    limit = count or most
+    if possible_inputs(network) <= (count or min(_EXHAUSTIVE, most or _EXHAUSTIVE)):
+        return every_input(network)
     rng = np.random.default_rng(seed)
     aimed = _aimed(network, limit, rng)
     extra = _RANDOM_VECTORS if count is None else max(0, count - len(aimed))
     return np.concatenate([aimed, random_vectors(network, extra, rng)])[:limit]
 
 
-def _aimed(network: Network, count: int | None, rng: np.random.Generator) -> Signs:
+def _aimed(network: Network, count: int | None, rng: np.random.Generator) -> Integers:
     """Find vectors that expose faults, with those that expose most first."""
     # All bits 0 comes first: logic that waits for an input to change then stays unknown.
-    extremes = np.repeat(np.array([[-1], [1]], np.int8), network.inputs, axis=1)
+    extremes = np.repeat(input_values(network)[[0, -1], None], network.inputs, axis=1)
+    if not has_plain_layers(network):
+        return np.concatenate([extremes[:1], random_vectors(network, 2, rng), extremes[1:]])
     nearest, further = boundary_vectors(network.layers[0], rng, copies_of(network))
     kept = [extremes, nearest]
     if count is not None and count <= sum(map(len, kept)):
@@ -220,7 +226,7 @@ def boundary_vectors(
     return matching(needed - 1, needed), matching(needed - 2, needed + 1, 0, bits)
 
 
-def varied_vectors(network: Network, count: int, rng: np.random.Generator) -> Signs:
+def varied_vectors(network: Network, count: int, rng: np.random.Generator) -> Integers:
     """Pick random vectors that differ as much as they can in what the last layer puts out.
 
     Among equals, the closest races between its two highest outputs come first.
@@ -246,7 +252,7 @@ class _BoundarySearch:
     """
 
     def __init__(
-        self, coverage: _Coverage, depth: int, pool: Signs, rng: np.random.Generator
+        self, coverage: _Coverage, depth: int, pool: Integers, rng: np.random.Generator
     ) -> None:
         self._coverage = coverage
         self._network = coverage.network
@@ -261,7 +267,7 @@ class _BoundarySearch:
         layers = self._network.layers[: self._depth + 1]
         return [layer.weights.astype(np.float64) for layer in layers]
 
-    def run(self) -> Iterator[Signs]:
+    def run(self) -> Iterator[Integers]:
         """Yield the vectors that each step finds, if any."""
         if not self._open.open_units.any():
             return
@@ -287,7 +293,7 @@ class _BoundarySearch:
         goals = self._open.missing_sides | self._open.missing_weights.any(axis=1)
         self._sides, self._units = self._rng.choice(np.argwhere(goals), _WALKERS).T
 
-    def _starts(self, pool_scores: Scores) -> Signs:
+    def _starts(self, pool_scores: Scores) -> Integers:
         """For each walker, the nearest of a few vectors of the pool."""
         choices = self._rng.integers(0, len(self._pool), (64, _WALKERS))
         best = np.abs(self._distance(pool_scores[choices, self._units])).argmin(axis=0)
@@ -303,7 +309,7 @@ class _BoundarySearch:
         distance = self._distance(scores[np.arange(_WALKERS), self._units])
         return np.asarray(2 * np.abs(distance) + 3 * ~exposes_any)
 
-    def _step(self, x: Signs, layers: list[tuple[Packed, Scores]]) -> Signs:
+    def _step(self, x: Integers, layers: list[tuple[Packed, Scores]]) -> Integers:
         # Every product is of whole numbers, so that each machine finds the same vectors.
         weights = self._weights[-1][self._units]
         distance = self._distance(layers[self._depth][1][np.arange(_WALKERS), self._units])

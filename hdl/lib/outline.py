@@ -1,6 +1,8 @@
 """What a core's logic fixes about a network, and what a load can therefore not change."""
 
+import zlib
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,26 @@ from .ports import input_field
 OUTPUT_CODES: dict[Output, int] = {"bits": 0, "scores": 1, "argmax": 2}
 INPUT_CODES = {"sign": 0, "unsigned": 1, "signed": 2}
 _USUAL_SCALE_BYTES = 2
+
+
+class Stamp(NamedTuple):
+    """An outline in brief, as a Verilog header and a board state it.
+
+    `crc` is that of `Outline.encode`, or None for an outline that is plain.
+    """
+
+    shape: tuple[int, ...]
+    output: Output
+    crc: int | None = None
+
+    def __str__(self) -> str:
+        return f"{shape_text(self.shape)} with output {self.output}"
+
+    def unlike(self, wanted: "Outline") -> str:
+        """Say how the network behind this stamp differs from the one that is `wanted`."""
+        if (self.shape, self.output) != (wanted.shape, wanted.output):
+            return f"a network {self}, not {wanted}"
+        return f"a network whose inputs, convolutions or class scales are not those of {wanted}"
 
 
 @dataclass(frozen=True)
@@ -49,6 +71,10 @@ class Outline:
     def is_plain(self) -> bool:
         """Whether shape and output say it all, so that version 1 of each format can hold it."""
         return self.takes.kind == "sign" and not any(self.convolutions) and not self.scale_bytes
+
+    @property
+    def stamp(self) -> Stamp:
+        return Stamp(self.shape, self.output, None if self.is_plain else zlib.crc32(self.encode()))
 
     def encode(self) -> bytes:
         """The outline as docs/formats.md lays it out."""

@@ -14,8 +14,8 @@ from ..encoding.encoders import Encoding, plain_encoder
 from ..errors import InputError, check_choice, check_integer, check_list, naming, quote
 from ..files import PathLike
 from ..limits import MAX_BIAS, MAX_LAYERS, MAX_SCALE, MAX_WEIGHTS
-from ..words import Signs, read_only, slices
-from .bits import CHUNK_ENTRIES, pack, packed_chunks, unpack
+from ..words import read_only, slices
+from .bits import CHUNK_ENTRIES, packed_chunks, unpack
 from .inputs import checked_integers, input_rows
 from .layer import Layer
 
@@ -336,11 +336,6 @@ def with_scales(network: Network, scores: Integers) -> Integers:
     if not network.scales:
         return scores
     return scores * np.array(network.scales, np.int64) + np.array(network.biases, np.int64)
-
-
-def checked_signs(network: Network, x: ArrayLike) -> Signs:
-    """Turn what `predict` takes into a (batch, inputs) array of +-1."""
-    return unpack(pack(network.check_inputs(x)), network.inputs)
 
 
 def encoding_of(network: Network, *, bits: bool = False) -> Encoding:
