@@ -27,6 +27,7 @@ from ..lib.graph import (
     LayerPlan,
     Part,
     Term,
+    complemented,
     input_literal,
     is_inverted,
     largest_sum,
@@ -90,21 +91,48 @@ Whole = NDArray[np.int64]
 
 
 class _Arithmetic(NamedTuple):
-    """A layer as arithmetic: a unit's score is `scale * (weights @ x) - threshold`."""
+    """A layer as arithmetic on its input bits: a unit's score is `gain * matches + least`.
+
+    Bit i is worth 2 ** `columns[i]` matches if it equals the sign `weights[unit, i]`, which is 0
+    for a bit that does not count. No score is further from 0 than `furthest`, or one more below.
+    """
 
     weights: NDArray[np.int8]
-    thresholds: NDArray[np.int32]
-    scale: int = 1
+    columns: Whole
+    gains: list[int]
+    leasts: list[int]
+    furthest: int
+
+    def needed(self, unit: int) -> int:
+        """The fewest matches at which a unit fires."""
+        return -self.leasts[unit] // self.gains[unit] + 1
 
 
-def _arithmetic(network: Network) -> list[_Arithmetic]:
-    """With two copies, x[2k + 1] is x[2k], so the first of a pair can take both its weights."""
-    layers = [_Arithmetic(layer.weights, layer.thresholds) for layer in network.layers]
-    if copies_of(network) == 2:
-        given, weights = layers[0].weights, np.zeros_like(layers[0].weights)
+def _arithmetic(network: Network, index: int) -> _Arithmetic:
+    layer = network.layers[index]
+    takes, weights, copies = layer.takes, layer.weights, 1 if index else copies_of(network)
+    if copies == 2:  # x[2k + 1] is x[2k], so the first of a pair can take both its weights.
+        given, weights = weights, np.zeros_like(weights)
         weights[:, ::2] = np.where(given[:, ::2] == given[:, 1::2], given[:, ::2], 0)
-        layers[0] = _Arithmetic(weights, layers[0].thresholds, scale=2)
-    return layers
+    # An input is `zero` while its bits are 0, and each bit adds `step` times its worth.
+    zero, step = (-1, 2) if takes.kind == "sign" else (0, 1)
+    columns, at_zero = np.tile(np.arange(takes.width), takes.count), zero * weights.sum(axis=1)
+    weights = weights.repeat(takes.width, axis=1)
+    if takes.signed:
+        weights[:, takes.width - 1 :: takes.width] *= -1
+    fields = copies * (at_zero - step * ((weights < 0) @ (1 << columns)))
+
+    scales, biases = [1] * layer.units, (-layer.thresholds).tolist()
+    if network.scales and network.biases and index == len(network.layers) - 1:
+        scales, biases = [*network.scales], [*network.biases]
+    units = list(zip(scales, fields.tolist(), biases, strict=True))
+    return _Arithmetic(
+        weights,
+        columns,
+        gains=[scale * copies * step for scale in scales],
+        leasts=[scale * field + bias for scale, field, bias in units],
+        furthest=max(abs(scale) * layer.reach + max(bias, ~bias) for scale, _, bias in units),
+    )
 
 
 @dataclass(frozen=True)
@@ -131,11 +159,11 @@ class Redundancy:
         """Find the redundancy among the outputs of a layer that reads these inputs."""
         groups: dict[tuple[bytes, int], int] = {}
         facts = []
-        thresholds = layer.thresholds // layer.scale
-        for merged, threshold in zip(self.merged(layer.weights), thresholds, strict=True):
+        worths = layer.weights << layer.columns
+        for unit, merged in enumerate(self.merged(worths)):
             row = merged[1:]
             # With the groups as 0 or 1, the unit fires when their weighted sum reaches `cut`.
-            cut = int(threshold - merged[0] + row.sum()) // 2 + 1
+            cut = layer.needed(unit) - int(abs(worths[unit]).sum() + merged[0] - row.sum()) // 2
             if cut <= row[row < 0].sum():
                 facts.append((0, 1))
             elif cut > row[row > 0].sum():
@@ -157,17 +185,18 @@ def check_plans(network: Network, plans: Sequence[LayerPlan]) -> None:
         raise ProofGapError("the plan has the wrong number of layers")
     for index, (layer, plan) in enumerate(zip(network.layers, plans, strict=True)):
         widths = [layer_field(network, index).width] * layer.units
-        if plan.inputs != layer.inputs or list(map(len, plan.outputs)) != widths:
+        if plan.inputs != layer.takes.bits or list(map(len, plan.outputs)) != widths:
             raise ProofGapError(f"the plan of layer {index} has the wrong shape", layer=index)
         _check_form(plan, index)
 
     reads = [*map(_inputs_read, plans), list(range(network.shape[-1]))]
-    inputs = Redundancy(np.arange(1, network.inputs + 1), np.ones(network.inputs, np.int64))
-    for index, (units, plan) in enumerate(zip(_arithmetic(network), plans, strict=True)):
-        outputs = inputs.after(units)
+    inputs = Redundancy(np.arange(1, plans[0].inputs + 1), np.ones(plans[0].inputs, np.int64))
+    for index, plan in enumerate(plans):
+        units, gives_scores = _arithmetic(network, index), layer_field(network, index).signed
+        outputs = inputs if gives_scores else inputs.after(units)
         algebra = _LayerAlgebra(units, plan, reads[index], inputs)
         for unit in reads[index + 1]:
-            if layer_field(network, index).signed:
+            if gives_scores:
                 right = algebra.gives_score(unit)
             elif plan.outputs[unit][0] in (FALSE, TRUE):
                 right = outputs.constant(unit) == (1 if plan.outputs[unit][0] == TRUE else -1)
@@ -243,9 +272,9 @@ class _LayerAlgebra:
         self._layer = layer
         self._plan = plan
         self._read = np.array(read, np.intp)
-        unread = layer.weights.copy()
+        unread = layer.weights << layer.columns
         unread[:, read] = 0
-        self._unread = inputs.merged(unread)
+        self._unread, self._unread_worths = inputs.merged(unread), abs(unread).sum(axis=1)
         self._comparators = {p.output: p for p in plan.parts if isinstance(p, Comparator)}
 
         # An adder's lowest output gets its highest variable, so that it is the one eliminated
@@ -261,38 +290,37 @@ class _LayerAlgebra:
 
     def gives_score(self, unit: int) -> bool:
         """Whether the bits equal the score modulo 2 ** width, and every score fits that width."""
-        if (offset := self._offset(unit)) is None:
+        gain, given = self._layer.gains[unit], self._unread_matches(unit)
+        if gain and given is None:
             return False
         bits = [Term(literal, column) for column, literal in enumerate(self._plan.outputs[unit])]
         modulus = 1 << len(bits)
-        matches = self._matches(unit, self._layer.scale.bit_length())
-        rest = self._equations.reduce(self._difference(matches, bits, offset))
-        fits = -modulus // 2 <= offset and offset + largest_sum(matches) < modulus // 2
+        offset = self._layer.leasts[unit] + gain * (given or 0)
+        rest = self._equations.reduce(self._difference(self._matches(unit), bits, offset, gain))
+        fits = self._layer.furthest < modulus // 2
         return fits and all(value % modulus == 0 for value in rest.values())
 
     def gives_bit(self, unit: int) -> bool:
-        offset = self._offset(unit)
+        given = self._unread_matches(unit)
         comparator = self._comparators.get(self._plan.outputs[unit][0])
-        if offset is None or comparator is None:
+        if given is None or comparator is None:
             return False
-        needed = -offset // (2 * self._layer.scale) + 1
+        matches, needed = self._matches(unit), self._layer.needed(unit) - given
         if comparator.below:  # The unit is silent when enough inputs do not match.
-            mismatches = self._matches(unit, 0, opposite=True)
-            return self._compares(comparator, mismatches, len(mismatches) + 1 - needed)
-        return self._compares(comparator, self._matches(unit, 0), needed)
+            matches, needed = complemented(matches), largest_sum(matches) + 1 - needed
+        return self._compares(comparator, matches, needed)
 
-    def _offset(self, unit: int) -> int | None:
-        """The c in score = 2 * scale * matches + c, or None if unread inputs affect the score."""
+    def _unread_matches(self, unit: int) -> int | None:
+        """The matches among the inputs that the plan does not read, or None if they vary."""
         if self._unread[unit, 1:].any():
             return None
-        least = self._unread[unit, 0] - np.count_nonzero(self._layer.weights[unit, self._read])
-        return self._layer.scale * int(least) - int(self._layer.thresholds[unit])
+        return int(self._unread[unit, 0] + self._unread_worths[unit]) // 2
 
-    def _matches(self, unit: int, column: int, opposite: bool = False) -> list[Term]:
+    def _matches(self, unit: int) -> list[Term]:
         weights = self._layer.weights[unit]
         counted = self._read[weights[self._read] != 0]
-        inverted = np.not_equal(weights[counted] < 0, opposite).tolist()
-        return [Term(literal, column) for literal in map(input_literal, counted.tolist(), inverted)]
+        literals = map(input_literal, counted.tolist(), (weights[counted] < 0).tolist())
+        return list(map(Term, literals, self._layer.columns[counted].tolist()))
 
     def _compares(self, comparator: Comparator, count: list[Term], needed: int) -> bool:
         """Whether the comparator's terms reach its bound exactly when `count` reaches `needed`."""
@@ -336,9 +364,12 @@ class _LayerAlgebra:
         part = self._comparators.get(literal)
         return part is not None and part.bound == 1 and not part.below
 
-    def _difference(self, plus: Iterable[Term], minus: Iterable[Term], constant: int = 0) -> Form:
+    def _difference(
+        self, plus: Iterable[Term], minus: Iterable[Term], constant: int = 0, gain: int = 1
+    ) -> Form:
+        """The form of `gain * plus - minus + constant`."""
         form: Form = defaultdict(int, {CONSTANT: constant})
-        for sign, terms in ((1, plus), (-1, minus)):
+        for sign, terms in ((gain, plus), (-1, minus)):
             for literal, column in terms:
                 worth = sign << column
                 if is_inverted(literal):

@@ -50,10 +50,10 @@ def changed(network, index, unit, *, flip=None, move=0):
     thresholds = network.layers[index].thresholds.copy()
     if flip is not None:
         weights[unit, flip] *= -1
-    inputs = weights.shape[1]
-    thresholds[unit] = np.clip(thresholds[unit] + move, -inputs - 1, inputs)
+    reach = network.layers[index].reach
+    thresholds[unit] = np.clip(thresholds[unit] + move, -reach - 1, reach)
     layers = list(network.layers)
-    layers[index] = Layer(weights, thresholds)
+    layers[index] = Layer(weights, thresholds, input_range=layers[index].input_range)
     return network.replace(layers=layers)
 
 

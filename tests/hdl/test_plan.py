@@ -15,7 +15,7 @@ from ..reference import plain_trace, random_network, random_signs
 from .helpers import awkward_networks, paired_network
 
 
-def run_netlist(netlist, x):
+def run_netlist(netlist, x, scores=False):
     nets = dict(enumerate([np.zeros(len(x), np.int64), *(x.T > 0).astype(np.int64)]))
 
     def value(literal):
@@ -34,7 +34,7 @@ def run_netlist(netlist, x):
             nets |= {out >> 1: total + part.constant >> column & 1 for out, column in part.outputs}
 
     def number(bits):
-        if len(bits) == 1:
+        if not scores:
             return 2 * value(bits[0]) - 1
         unsigned = sum(value(bit) << place for place, bit in enumerate(bits))
         return unsigned - (value(bits[-1]) << len(bits))
@@ -48,7 +48,7 @@ def assert_plan_is_right(network, target, x):
     for netlist, pruned, expected in zip(
         netlists, prune(network), plain_trace(network, x), strict=True
     ):
-        values = run_netlist(netlist, values)
+        values = run_netlist(netlist, values, pruned.gives_scores)
         np.testing.assert_array_equal(values[:, ~pruned.dropped], expected[:, ~pruned.dropped])
 
 

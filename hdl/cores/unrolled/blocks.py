@@ -17,7 +17,7 @@ from ...lib.heap import Builder
 from ...lib.helpers import concatenate, delayed, named
 from ...lib.options import MAX_VECTOR_BITS, Target, check_target
 from ...lib.ports import check_widths
-from .plan import Stages, plan_network
+from .plan import Stages, check_unrollable, plan_network
 
 # The primitive, its table's parameter, its inputs and its output.
 LUT_PRIMITIVES: dict[Target, tuple[str, str, tuple[str, ...], str]] = {
@@ -168,19 +168,21 @@ class ThresholdLayer(PlannedLogic):
     Parameters
     ----------
     layer : Layer
+        Fully connected.
     target : str
         The chip family, as for `export`.
 
     Ports
     -----
-    x : In(layer.inputs)
-        Bit i is input i; 1 stands for +1.
+    x : In(layer.takes.bits)
+        Bit i is input i; 1 stands for +1. Integers lie side by side, the first in the lowest bits.
     y : Out(layer.units)
         Bit u is 1 when unit u fires.
     """
 
     def __init__(self, layer: Layer, *, target: Target = "generic") -> None:
         network = Network([layer])
+        check_unrollable(network)
         check_widths(network)
         check_target(target)
         super().__init__(plan_network(network, target)[0])

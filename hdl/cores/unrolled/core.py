@@ -73,12 +73,12 @@ class CombinationalCore(wiring.Component):
     Raises
     ------
     InputError
-        If the network is too large to unroll.
+        If the network has a convolution or is too large to unroll.
 
     Ports
     -----
-    x : In(network.inputs)
-        Bit i is input i; 1 stands for +1.
+    x : In(network.layers[0].takes.bits)
+        Bit i is input i; 1 stands for +1. Integers lie side by side, the first in the lowest bits.
     y : Out
         The output bits, the class index, or the scores, as docs/hardware.md lays them out.
     """
@@ -114,12 +114,12 @@ class PipelinedCore(wiring.Component):
     Raises
     ------
     InputError
-        If an option is out of range, or the network is too large to unroll.
+        If an option is out of range, or the network has a convolution or is too large to unroll.
 
     Ports
     -----
-    i : In(stream.Signature(network.inputs + sideband))
-        Bit i is input i; 1 stands for +1.
+    i : In(stream.Signature(network.layers[0].takes.bits + sideband))
+        Bit i is input i; 1 stands for +1. Integers lie side by side, the first in the lowest bits.
     o : Out(stream.Signature(...))
         The output bits, the class index, or the scores, as docs/hardware.md lays them out.
     """

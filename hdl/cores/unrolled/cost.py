@@ -9,7 +9,10 @@ from math import ceil, log2
 import numpy as np
 
 from ....sim import Layer, Network
-from ....sim.encoding import Bit, Encoding
+from ....sim.encoding import Encoding
+from ....sim.encoding.encoders import plain_encoder
+from ....sim.model.fields import Field
+from ....sim.model.layer import distinct_rows
 from ....sim.words import Signs
 from ...lib.cells import Netlist, PlannedCell
 from ...lib.core import Estimate
@@ -17,7 +20,7 @@ from ...lib.graph import net_of
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target
 from ...lib.ports import input_field, layer_field, result_field
 from .layer import plan_layer, split_rows
-from .plan import DEFAULT_LEVELS, Schedule, Stages, argmax_rounds, check_unrolled_size, schedule
+from .plan import DEFAULT_LEVELS, Schedule, Stages, argmax_rounds, check_unrollable, schedule
 from .pruning import PrunedLayer, prune
 
 _PLANNED_WEIGHTS = 6_000
@@ -45,10 +48,16 @@ class _Excerpt:
 
 
 # `info` asks for every architecture and target in turn, and they share most of the work.
+_pruned = lru_cache(maxsize=1)(prune)
+
+
 @lru_cache(maxsize=1)
 def _excerpts(network: Network) -> list[_Excerpt]:
-    layers = prune(network)
-    sizes = [int(np.count_nonzero(layer.weights_read(_rows(layer))[0])) for layer in layers]
+    layers = _pruned(network)
+    sizes = [
+        int(np.count_nonzero(layer.weights_read(_rows(layer))[0])) * layer.takes.width
+        for layer in layers
+    ]
     share = _PLANNED_WEIGHTS / max(sum(sizes), 1)
     excerpts: list[_Excerpt] = []
     alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
@@ -64,8 +73,31 @@ def _excerpts(network: Network) -> list[_Excerpt]:
         elif size <= budget and min(size, len(layer.positions)) <= _MOST_INPUTS:
             excerpts.append(_Excerpt(layer))
         else:
-            excerpts.append(_excerpt(layer, budget))
+            excerpts.append(_excerpt(layer, budget // layer.takes.width))
+    if network.scales and not excerpts[-1].whole:
+        excerpts.append(_multipliers(layers[-1]))
     return excerpts
+
+
+def _multipliers(last: PrunedLayer) -> _Excerpt:
+    """The class scales, which an excerpt leaves out, as a layer that takes a row's matches."""
+    units = np.flatnonzero(last.computed).tolist()
+    kept = _spread(units, _MOST_ROWS)
+    # Counted from a reference row, matches have a bit more than they need.
+    width, ones = int(last.most_matches.max()).bit_length() + 1, np.ones((len(kept), 1), np.int8)
+    layer = PrunedLayer(
+        Layer(ones, [0] * len(kept)),
+        Field(1, width, "unsigned"),
+        last.gives,
+        (0, (1 << width) - 1),
+        copies=1,
+        rows=distinct_rows(ones),
+        positions=np.arange(1),
+        scales=last.scales[kept] * last.step,
+        thresholds=last.thresholds[kept],
+        used=last.used[kept],
+    )
+    return _Excerpt(layer, len(units) / len(kept), whole=False)
 
 
 def _rows(pruned: PrunedLayer) -> list[int]:
@@ -86,13 +118,22 @@ def _excerpt(pruned: PrunedLayer, budget: int) -> _Excerpt:
     weights = pruned.layer.weights[units][:, np.add.outer(kept_inputs, range(copies)).ravel()]
     kept = pruned.rows.weights[:, kept_inputs]
     wider, taller = inputs / len(kept_inputs), len(rows) / len(kept_rows)
-    # Scaled as the fields' spread is, and kept within reach so that no unit turns constant.
-    thresholds = np.round(pruned.thresholds[units] / wider**0.5)
-    reach = copies * np.count_nonzero(kept[pruned.rows.row[units]], axis=1)
+    # Scaled about the middle as the fields' spread is, and kept within the fields' ends so that
+    # no unit turns constant.
+    middle, half = copies * sum(pruned.ends) / 2, copies * (pruned.ends[1] - pruned.ends[0]) / 2
+    thresholds = pruned.thresholds[units] // pruned.scales[units]
+    rows_of, signs = pruned.rows.row[units], pruned.rows.sign[units]
+    offsets = thresholds - middle * signs * pruned.rows.weights.sum(axis=1)[rows_of]
+    centres, reach = (
+        middle * signs * kept[rows_of].sum(axis=1),
+        half * abs(kept[rows_of]).sum(axis=1),
+    )
+    thresholds = np.round(centres + offsets / wider**0.5).clip(centres - reach, centres + reach - 1)
+    ends = pruned.layer.input_range and pruned.ends
     part = Network(
-        [Layer(weights, thresholds.clip(-reach, reach - 1))],
+        [Layer(weights, thresholds, input_range=ends)],
         "scores" if pruned.gives_scores else "bits",
-        encoding=Encoding([Bit()] * len(kept_inputs), copies=copies),
+        encoding=Encoding([plain_encoder(ends)] * len(kept_inputs), copies=copies),
     )
 
     scale = _counted_bits(whole) / _counted_bits(kept[kept_rows])
@@ -142,7 +183,7 @@ class Logic:
 
 
 def estimate_unrolled(network: Network, options: CoreOptions) -> Estimate:
-    check_unrolled_size(network)
+    check_unrollable(network)
     clocked = options.arch == "pipelined"
     depth = options.pipeline_depth if clocked else 1
     # The families' LUTs differ only in name.
@@ -207,10 +248,15 @@ def _luts(cell: PlannedCell, read: dict[int, int]) -> float:
     return _LUTS_PER_BIT_REMOVED * (len(cell.inputs) - live)
 
 
-def _argmax(network: Network, stages: Stages, target: Target) -> Logic:
-    """A match compares two scores and passes one on. A score's lowest bit is constant."""
+def _score_bits(network: Network) -> int:
+    """The bits of a last layer's output that vary. A field over signs moves in steps of 2."""
     last = layer_field(network, -1)
-    width, contenders = last.width - 1, last.count
+    return last.width - (last.signed and not network.layers[-1].input_range)
+
+
+def _argmax(network: Network, stages: Stages, target: Target) -> Logic:
+    """A match compares two scores and passes one on."""
+    width, contenders = _score_bits(network), network.shape[-1]
     # Yosys puts only the wider comparisons on a carry chain, whose ends cost extra.
     comparison = width * (2 if width <= 4 else _CHAIN_LUTS_PER_BIT[target])
     total, stage = Logic(), stages.first
@@ -226,8 +272,7 @@ def _argmax(network: Network, stages: Stages, target: Target) -> Logic:
 
 def _streams(network: Network, depth: int, output_stages: int, beats: int) -> Logic:
     """The valid and last bits, the result's registers, its spare, and the gathered vector."""
-    last = layer_field(network, -1)
-    bits = last.bits - last.count * last.signed
+    bits = network.shape[-1] * _score_bits(network)
     if network.output == "argmax":
         bits = result_field(network).bits
     total = Logic(bits + 6, 2 * depth + (output_stages + 1) * bits + 3, bits + 2)
@@ -236,8 +281,7 @@ def _streams(network: Network, depth: int, output_stages: int, beats: int) -> Lo
     return total
 
 
-@lru_cache(maxsize=1)
 def _inputs_read(network: Network) -> int:
-    """How many inputs an unrolled core reads. Synthesis keeps no flip-flop for the others."""
-    first = prune(network)[0]
-    return len(first.weights_read(_rows(first))[1])
+    """How many input bits an unrolled core reads. Synthesis keeps no flip-flop for the others."""
+    first = _pruned(network)[0]
+    return len(first.weights_read(_rows(first))[1]) * first.takes.width

@@ -1,4 +1,7 @@
-"""Plans a layer: adders count the inputs that match each row, and its units use that count."""
+"""Plans a layer: adders count the inputs that match each row, and its units use that count.
+
+An integer is a word of bits in rising columns, and a sign is a word of one bit.
+"""
 
 import heapq
 from collections import defaultdict
@@ -9,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ....sim.model.fields import Field
 from ....sim.words import Packed, Signs
 from ...lib.cells import Netlist
 from ...lib.graph import FALSE, TRUE, Term, complemented, input_literal, largest_sum, net_of
@@ -26,26 +30,28 @@ _FEWEST_INPUTS_FOR_REFERENCE = 8
 
 
 class Count(NamedTuple):
-    """The number of inputs that equal a row's weights: the sum of `terms` and `offset`."""
+    """A row's matches, which `PrunedLayer` explains: the sum of `terms` and `offset`."""
 
     terms: list[Term]
     offset: int
 
-    def opposite(self, inputs: int) -> "Count":
-        """The count for the opposite row."""
-        return Count(complemented(self.terms), inputs - self.offset - largest_sum(self.terms))
+    def opposite(self, most: int) -> "Count":
+        """The count for the opposite row, if a row can have `most` matches."""
+        return Count(complemented(self.terms), most - self.offset - largest_sum(self.terms))
 
 
 def plan_layer(pruned: PrunedLayer, target: Target) -> Netlist:
     """Plan the units that need logic. Equal and opposite rows share one count."""
-    builder = Builder(pruned.layer.inputs, target)
+    builder = Builder(pruned.takes.bits, target)
     units_of_row: dict[int, list[int]] = defaultdict(list)
     for unit in np.flatnonzero(pruned.computed).tolist():
         units_of_row[int(pruned.rows.row[unit])].append(unit)
 
     outputs: list[tuple[int, ...]] = [(TRUE if sign > 0 else FALSE,) for sign in pruned.constant]
+    for unit in np.flatnonzero(pruned.scales == 0).tolist():
+        outputs[unit] = _score(builder, pruned, unit, Count([], 0))
     rows, positions = pruned.weights_read(list(units_of_row))
-    counts = _count_matches(builder, rows, positions.tolist())
+    counts = _count_matches(builder, rows, positions.tolist(), pruned.takes)
     finish = _scores if pruned.gives_scores else _comparisons
     for units, count in zip(units_of_row.values(), counts, strict=True):
         for unit, literals in zip(units, finish(builder, pruned, units, count), strict=True):
@@ -53,25 +59,34 @@ def plan_layer(pruned: PrunedLayer, target: Target) -> Netlist:
     return Netlist(builder.plan(outputs), target)
 
 
-def _count_matches(builder: Builder, rows: Signs, positions: list[int]) -> list[Count]:
+def _word(takes: Field, position: int, inverted: bool) -> list[int]:
+    """The bits of an input's distance from its least value or, if `inverted`, its greatest."""
+    sign_bit = takes.width - 1 if takes.signed else None
+    start = position * takes.width
+    return [input_literal(start + bit, inverted != (bit == sign_bit)) for bit in range(takes.width)]
+
+
+def _count_matches(
+    builder: Builder, rows: Signs, positions: list[int], takes: Field
+) -> list[Count]:
     """Count each row's matches. Where it saves logic, count them relative to one reference row.
 
     A row splits the inputs in three: where it agrees with the reference, where it is opposed, and
     where it is 0. If a, o and z inputs in these sets differ from the reference, the row has
     A - a + o matches, where A is the size of the first set. All rows can share d = a + o + z, and
     the matches are also A - d + 2 * o + z. A row's opposite can be counted in its place, so any
-    one of the sets can be left out.
+    one of the sets can be left out. An integer counts as `most` inputs.
     """
-    inputs = len(positions)
+    inputs, most = len(positions), (1 << takes.width) - 1
     if len(rows) < 2 or inputs < _FEWEST_INPUTS_FOR_REFERENCE:
-        literals = [input_literal(p, inverted) for inverted in (False, True) for p in positions]
+        words = [_word(takes, p, inverted) for inverted in (False, True) for p in positions]
         members = np.hstack([rows > 0, rows < 0])
-        return [Count(terms, 0) for terms in _share_adders(builder, literals, members)]
+        return [Count(terms, 0) for terms in _share_adders(builder, words, members)]
 
     reference, opposed, others, flipped, relative = split_rows(rows)
-    literals = [input_literal(p, bool(w > 0)) for p, w in zip(positions, reference, strict=True)]
+    words = [_word(takes, p, bool(w > 0)) for p, w in zip(positions, reference, strict=True)]
     members = np.vstack([opposed, np.full(inputs, relative.any()), others[others.any(axis=1)]])
-    sums = iter(_share_adders(builder, literals, members))
+    sums = iter(_share_adders(builder, words, members))
     subsets = list(islice(sums, len(rows)))
     distance = _binary(builder, "distance", Count(next(sums), 0))
     counts = []
@@ -79,11 +94,11 @@ def _count_matches(builder: Builder, rows: Signs, positions: list[int]) -> list[
         fan_in = int(np.count_nonzero(rows[row]))
         agreeing, other = fan_in - int(opposed[row].sum()), next(sums) if others[row].any() else []
         if relative[row]:
-            near, more = distance.opposite(agreeing), _shifted(subset, 1) + other
+            near, more = distance.opposite(most * agreeing), _shifted(subset, 1) + other
         else:
-            near, more = Count(other, 0).opposite(agreeing), subset
+            near, more = Count(other, 0).opposite(most * agreeing), subset
         count = Count(near.terms + more, near.offset)
-        counts.append(count.opposite(fan_in) if flipped[row] else count)
+        counts.append(count.opposite(most * fan_in) if flipped[row] else count)
     return counts
 
 
@@ -143,16 +158,34 @@ def _comparisons(
 def _scores(
     builder: Builder, pruned: PrunedLayer, units: list[int], count: Count
 ) -> list[tuple[int, ...]]:
-    inputs, width = int(pruned.fan_ins[units[0]]), pruned.layer.gives(scores=True).width
-    if len(units) > 1:
+    if len(units) > 1 or len(signed_digits(int(pruned.scales[units[0]]))) > 1:
         count = _binary(builder, f"unit{units[0]}_count", count)
-    scores = []
-    for unit in units:
-        own = count if pruned.rows.sign[unit] > 0 else count.opposite(inputs)
-        terms = _shifted(own.terms, pruned.copies)  # A match adds 2 to the field, or 4.
-        constant = pruned.copies * (2 * own.offset - inputs) - int(pruned.thresholds[unit])
-        scores.append(tuple(builder.total(f"unit{unit}", terms, constant % (1 << width), width)))
-    return scores
+    opposite = count.opposite(int(pruned.fan_ins[units[0]]) * pruned.matches_per_input)
+    signs = pruned.rows.sign
+    return [_score(builder, pruned, unit, count if signs[unit] > 0 else opposite) for unit in units]
+
+
+def _score(builder: Builder, pruned: PrunedLayer, unit: int, count: Count) -> tuple[int, ...]:
+    """Multiply by adding a shifted count, or its complement, for each digit of the scale."""
+    scale, width = int(pruned.scales[unit]), pruned.gives.width
+    constant = scale * int(pruned.least_fields[unit]) - int(pruned.thresholds[unit])
+    terms = []
+    for column, digit in signed_digits(scale * pruned.step):
+        own = count if digit > 0 else count.opposite(0)
+        terms += _shifted(own.terms, column)
+        constant += own.offset << column
+    return tuple(builder.total(f"unit{unit}", terms, constant % (1 << width), width))
+
+
+def signed_digits(number: int) -> list[tuple[int, int]]:
+    """A number as the fewest pairs (column, +1 or -1): 7 is 8 - 1. No two columns are adjacent."""
+    digits, column = [], 0
+    while number:
+        if number & 1:
+            digits.append((column, digit := 2 - number % 4))
+            number -= digit
+        number, column = number >> 1, column + 1
+    return digits
 
 
 def nearest_reference(rows: Signs) -> Signs:
@@ -188,18 +221,23 @@ def _pack(flags: NDArray[np.bool_]) -> NDArray[np.uint64]:
 
 
 def _share_adders(
-    builder: Builder, literals: Sequence[int], members: NDArray[np.bool_]
+    builder: Builder, words: Sequence[list[int]], members: NDArray[np.bool_]
 ) -> list[list[Term]]:
     """Build the full adders that several sums can share. Returns the terms left in each sum.
 
-    Sum s includes `literals[i]` if `members[s, i]` is True, and is then a *reader* of that bit.
+    Sum s includes `words[i]` if `members[s, i]` is True, and is then a *reader* of its bits.
     """
     sums: list[list[Term]] = [[] for _ in members]
-    for start in range(0, len(literals), _BLOCK):
-        bits = list(literals[start : start + _BLOCK])
-        readers = _pack(members[:, start : start + _BLOCK].T)
-        column = 0
-        while bits:
+    for start in range(0, len(words), _BLOCK):
+        block, word_readers = (
+            words[start : start + _BLOCK],
+            _pack(members[:, start : start + _BLOCK].T),
+        )
+        bits, readers, column = list[int](), word_readers[:0], 0
+        while bits or column < len(block[0]):
+            if column < len(block[0]):
+                bits += [word[column] for word in block]
+                readers = np.vstack([readers, word_readers])
             carries, carry_readers, readers = _share_column(builder, column, bits, readers)
             flags = np.unpackbits(readers.view(np.uint8), axis=1, bitorder="little")
             for bit, reader in np.argwhere(flags).tolist():
@@ -238,7 +276,8 @@ def _share_column(
         bits.append(total.literal)
         carries.append(carry.literal)
         carry_readers.append(common)
-    return carries, np.array(carry_readers, np.uint64), readers[: len(bits)]
+    passed_on = np.array(carry_readers, np.uint64).reshape(-1, readers.shape[1])
+    return carries, passed_on, readers[: len(bits)]
 
 
 def _best_triple(readers: NDArray[np.uint64], first: int) -> tuple[int, list[int]]:

@@ -10,7 +10,7 @@ from ....sim import InputError, Network
 from ....sim.errors import argument
 from ...lib.cells import Netlist
 from ...lib.options import MAX_UNROLLED_WEIGHTS, Target
-from .layer import plan_layer
+from .layer import plan_layer, signed_digits
 from .pruning import prune, rows_to_count
 
 # Four LUTs between registers, with their routing, take under 10 ns on an iCE40 HX.
@@ -96,26 +96,45 @@ def _with_levels(layers: Sequence[Netlist], rounds: int, levels: int) -> Schedul
 
 
 def distinct_weights(network: Network) -> int:
-    """The weights in distinct rows. Of two copies, a pair counts once, or not if it cancels."""
-    rows = (rows_to_count(network, index) for index in range(len(network.layers)))
-    return sum(int(np.count_nonzero(each.weights)) for each in rows)
+    """The weights in distinct rows. Of two copies, a pair counts once, or not if it cancels.
+
+    Each is a bit to add up, so a weight counts once for each bit of an integer input, and so does
+    each bit that the multiplication by a class's scale adds.
+    """
+    weights = sum(
+        int(np.count_nonzero(rows_to_count(network, index).weights)) * layer.takes.width
+        for index, layer in enumerate(network.layers)
+    )
+    additions = sum(len(signed_digits(scale)[1:]) for scale in network.scales or ())
+    return weights + additions * network.layers[-1].reach.bit_length()
+
+
+def size_text(network: Network) -> str:
+    """A network's `distinct_weights` against the limit, for a message."""
+    is_wider = network.layers[0].takes.width > 1 or bool(network.scales)
+    return (
+        f"at most {MAX_UNROLLED_WEIGHTS:,} distinct weights, but this network has "
+        f"{distinct_weights(network):,}{', counting each bit of an integer as one' * is_wider}"
+    )
+
+
+def has_convolution(network: Network) -> bool:
+    return any(layer.convolution for layer in network.layers)
 
 
 def can_unroll(network: Network) -> bool:
-    return distinct_weights(network) <= MAX_UNROLLED_WEIGHTS
+    return not has_convolution(network) and distinct_weights(network) <= MAX_UNROLLED_WEIGHTS
 
 
-def check_unrolled_size(network: Network) -> None:
-    if (weights := distinct_weights(network)) > MAX_UNROLLED_WEIGHTS:
-        raise InputError(
-            f"an unrolled core holds at most {MAX_UNROLLED_WEIGHTS:,} distinct weights, "
-            f"but this network has {weights:,}; use {argument('arch', 'folded')}"
-        )
+def check_unrollable(network: Network) -> None:
+    if not can_unroll(network):
+        limit = "no convolution" if has_convolution(network) else size_text(network)
+        raise InputError(f"an unrolled core holds {limit}; use {argument('arch', 'folded')}")
 
 
 @lru_cache(maxsize=2)  # Export and co-simulation each build the same core more than once.
 def plan_network(network: Network, target: Target) -> tuple[Netlist, ...]:
-    check_unrolled_size(network)
+    check_unrollable(network)
     return tuple(plan_layer(layer, target) for layer in prune(network))
 
 

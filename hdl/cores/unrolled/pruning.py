@@ -8,20 +8,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....sim import Layer, Network
+from ....sim.model.fields import Field
 from ....sim.model.layer import DistinctRows, distinct_rows
 from ....sim.model.network import copies_of
 from ....sim.words import Signs
-from ...lib.ports import gives_scores
+from ...lib.ports import layer_field
 
 
 @dataclass(frozen=True, eq=False)
 class PrunedLayer:
     """A layer without the inputs that cannot affect it.
 
+    A row's *matches* count the steps by which its field lies above its least. A sign gives one if
+    it equals its weight. An integer gives its distance from the end that its weight disfavours.
+
     Attributes
     ----------
     layer
         The whole layer.
+    takes, gives
+        How its inputs and its outputs lie as bits.
+    ends
+        The least and the greatest value of an input.
     copies
         1, or 2 if its inputs come in equal pairs. Only the first of a pair then remains.
     rows
@@ -29,21 +37,36 @@ class PrunedLayer:
         weights, which is 0 where they cancel, and the second has 0.
     positions
         The inputs that remain.
-    thresholds
-        For the field over those inputs alone; constant inputs are folded in.
-    gives_scores
-        Whether the layer's outputs are scores, not bits.
+    scales, thresholds
+        A unit's score is its scale times the field over those inputs alone, less its threshold.
+        Constant inputs and a class's bias are folded in.
     used
         For each unit, whether anything reads it.
     """
 
     layer: Layer
+    takes: Field
+    gives: Field
+    ends: tuple[int, int]
     copies: int
     rows: DistinctRows
     positions: NDArray[np.intp]
+    scales: NDArray[np.int64]
     thresholds: NDArray[np.int64]
-    gives_scores: bool
     used: NDArray[np.bool_]
+
+    @property
+    def gives_scores(self) -> bool:
+        return self.gives.signed
+
+    @property
+    def step(self) -> int:
+        """What one match adds to a field."""
+        return self.copies * (2 if self.takes.kind == "sign" else 1)
+
+    @property
+    def matches_per_input(self) -> int:
+        return self.copies * (self.ends[1] - self.ends[0]) // self.step
 
     @cached_property
     def fan_ins(self) -> NDArray[np.int64]:
@@ -54,9 +77,20 @@ class PrunedLayer:
         return counts[self.rows.row]
 
     @property
+    def most_matches(self) -> NDArray[np.int64]:
+        return self.fan_ins * self.matches_per_input
+
+    @cached_property
+    def least_fields(self) -> NDArray[np.int64]:
+        """Each unit's field over the remaining inputs when it has no matches."""
+        low, high = self.ends
+        balance = self.rows.weights.sum(axis=1)[self.rows.row] * self.rows.sign if low + high else 0
+        return self.copies * (balance * (low + high) - self.fan_ins * (high - low)) // 2
+
+    @property
     def needed_matches(self) -> NDArray[np.int64]:
-        """How many remaining inputs must equal their weight for each unit to fire."""
-        return (self.thresholds // self.copies + self.fan_ins) // 2 + 1
+        """The matches that each unit needs to fire."""
+        return (self.thresholds - self.least_fields) // self.step + 1
 
     @property
     def bounds(self) -> NDArray[np.int64]:
@@ -65,7 +99,7 @@ class PrunedLayer:
         A unit with the opposite row fires when they are below that bound.
         """
         needed = self.needed_matches
-        return np.where(self.rows.sign > 0, needed, self.fan_ins + 1 - needed)
+        return np.where(self.rows.sign > 0, needed, self.most_matches + 1 - needed)
 
     @property
     def constant(self) -> NDArray[np.int8]:
@@ -73,7 +107,7 @@ class PrunedLayer:
         if self.gives_scores:
             return np.zeros(self.layer.units, np.int8)
         needed = self.needed_matches
-        return np.asarray((needed <= 0).astype(np.int8) - (needed > self.fan_ins))
+        return np.asarray((needed <= 0).astype(np.int8) - (needed > self.most_matches))
 
     @property
     def dropped(self) -> NDArray[np.bool_]:
@@ -82,7 +116,7 @@ class PrunedLayer:
 
     @property
     def computed(self) -> NDArray[np.bool_]:
-        return np.asarray(self.used & (self.constant == 0))
+        return np.asarray(self.used & (self.constant == 0) & (self.scales != 0))
 
     def weights_read(self, rows: list[int]) -> tuple[Signs, NDArray[np.intp]]:
         """Some distinct rows' weights on the inputs that any of them reads, and those inputs."""
@@ -94,39 +128,71 @@ class PrunedLayer:
 def rows_to_count(network: Network, index: int) -> DistinctRows:
     """A layer's distinct rows, as in `PrunedLayer.rows`."""
     layer = network.layers[index]
-    if index or copies_of(network) == 1:
+    if _copies(network, index) == 1:
         return layer.distinct_rows
     means = np.zeros_like(layer.weights)
     means[:, ::2] = (layer.weights[:, ::2] + layer.weights[:, 1::2]) // 2
     return distinct_rows(means)
 
 
-def prune(network: Network) -> list[PrunedLayer]:
-    """Fold constant units into the next layer, and drop the units that nothing reads."""
+def _copies(network: Network, index: int) -> int:
+    return 1 if index or network.layers[0].convolution else copies_of(network)
+
+
+def prune(network: Network, *, in_range: bool = False) -> list[PrunedLayer]:
+    """Fold constant units into the next layer, and drop the units that nothing reads.
+
+    An integer input may be any that its bits can hold or, with `in_range`, any that the model
+    takes. Nothing is folded or dropped at the edge of a convolution, whose units have many outputs.
+    """
     pruned: list[PrunedLayer] = []
     for index, layer in enumerate(network.layers):
-        known = pruned[-1].constant if pruned else np.zeros(layer.inputs, np.int8)
+        joined = _is_joined(network, index)
+        known = pruned[-1].constant if joined else np.zeros(layer.fan_in, np.int8)
         fixed = np.flatnonzero(known)
-        copies = 1 if index else copies_of(network)
+        thresholds = layer.thresholds - layer.weights[:, fixed] @ known[fixed].astype(np.int64)
+        scales = np.ones(layer.units, np.int64)
+        if network.scales and index == len(network.layers) - 1 and not layer.convolution:
+            scales = np.array(network.scales, np.int64)
+            thresholds = scales * thresholds - np.array(network.biases, np.int64)
         current = PrunedLayer(
             layer,
-            copies,
+            layer.takes,
+            layer_field(network, index),
+            _ends(layer, in_range),
+            copies := _copies(network, index),
             rows_to_count(network, index),
             positions=np.flatnonzero(known == 0)[::copies],
-            thresholds=layer.thresholds - layer.weights[:, fixed] @ known[fixed].astype(np.int64),
-            gives_scores=gives_scores(network, index),
+            scales=scales,
+            thresholds=thresholds,
             used=np.ones(layer.units, bool),
         )
-        if pruned:
+        if joined:
             current = replace(current, positions=_without_cancelling_twins(pruned[-1], current))
         pruned.append(current)
 
-    for index in reversed(range(len(pruned) - 1)):
-        reader = pruned[index + 1]
-        used = np.zeros(reader.layer.inputs, bool)
-        used[reader.positions] = reader.computed.any()
-        pruned[index] = replace(pruned[index], used=used)
+    for index in reversed(range(len(pruned))):
+        if _is_joined(network, index):
+            reader = pruned[index]
+            used = np.zeros(reader.layer.inputs, bool)
+            used[reader.positions] = reader.computed.any()
+            pruned[index - 1] = replace(pruned[index - 1], used=used)
     return pruned
+
+
+def _is_joined(network: Network, index: int) -> bool:
+    """Whether a layer has one weight for each unit of a layer before it."""
+    return index > 0 and not any(each.convolution for each in network.layers[index - 1 : index + 1])
+
+
+def _ends(layer: Layer, in_range: bool) -> tuple[int, int]:
+    if not layer.input_range:
+        return -1, 1
+    if not in_range:
+        low = -layer.takes.signed << layer.takes.width - 1
+        return low, low + (1 << layer.takes.width) - 1
+    padding = [0] if layer.convolution and any(layer.convolution.kernel.padding) else []
+    return min(*layer.input_range, *padding), max(*layer.input_range, *padding)
 
 
 def _without_cancelling_twins(before: PrunedLayer, reader: PrunedLayer) -> NDArray[np.intp]:
