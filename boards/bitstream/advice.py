@@ -1,12 +1,21 @@
 """What to tell a user whose network does not fit a board, or fails on it."""
 
+from contextlib import suppress
+
+from amaranth.build import Platform
+
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
-from ...sim.errors import argument
+from ...sim.errors import InputError, argument, in_words
+from ..link.uart import clocks_per_bit
 from .catalog import BUILT, find_board
+from .clock import board_clocks, shown
 from .fit import CoreRequest, SizedCore, first_design, leaves_room, smallest_design
 from .platforms import BoardInfo, chip_of
 from .stages import DoesNotFitError
+
+# Each routing ends at a slightly different speed.
+_TIMING_MARGIN = 0.95
 
 
 def refusal(
@@ -34,18 +43,25 @@ def refusal(
     )
 
 
-def what_to_try(design: SizedCore, request: CoreRequest, *, too_slow: bool) -> str:
-    """Advice for when the last design that the request allows has failed."""
-    folded = argument("arch", "folded")
-    other_board = "a board with a slower clock" if too_slow else "a larger board"
-    if design.options.arch == "pipelined" and too_slow:
-        depth = 2 * (design.options.pipeline_depth or design.latency)
-        return f"try {argument('pipeline_depth', depth)}, {folded} or {other_board}"
+def slower_clock(platform: Platform, board: BoardInfo, baud: int, fmax_mhz: float) -> str:
+    """How to get the fastest clock that suits both `baud` and a design that reaches `fmax_mhz`."""
+    with suppress(InputError):  # It may have no PLL.
+        for mhz in sorted({clock.mhz for clock in board_clocks(platform, board)}, reverse=True):
+            if mhz <= _TIMING_MARGIN * fmax_mhz:
+                with suppress(InputError):
+                    clocks_per_bit(mhz * 1e6, baud)
+                    return argument("clock", shown(mhz))
+    return "a board with a slower clock"
+
+
+def what_to_try(design: SizedCore, request: CoreRequest, slower: str | None) -> str:
+    """Advice for when the last design has failed: for want of room, or else of a `slower` clock."""
     if design.options.arch == "pipelined":
-        return f"try {folded} or {other_board}"
-    if request.cycles is not None:
-        return f"try {argument('cycles', 2 * request.cycles)} or {other_board}"
-    return f"try a smaller network or {other_board}"
+        depth = 2 * (design.options.pipeline_depth or design.latency)
+        cores = [argument("pipeline_depth", depth)] * bool(slower) + [argument("arch", "folded")]
+    else:
+        cores = [argument("cycles", 2 * request.cycles) if request.cycles else "a smaller network"]
+    return f"try {in_words([*cores, slower or 'a larger board'], 'or')}"
 
 
 def _dropped_options(request: CoreRequest, relaxed: CoreRequest) -> str:

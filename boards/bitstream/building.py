@@ -20,8 +20,9 @@ from ...sim.progress import Progress
 from ..link.top import BoardTop, board_verilog
 from ..link.uart import clocks_per_bit
 from ..protocol import DEFAULT_BAUD
-from .advice import refusal, what_to_try
+from .advice import refusal, slower_clock, what_to_try
 from .catalog import find_board
+from .clock import Clock, choose_clock
 from .fit import CoreRequest, SizedCore, designs, unsized_design
 from .platforms import BoardInfo, chip_of
 from .project import SCRIPT, Project, make_project
@@ -56,7 +57,9 @@ class Build:
     arch, loadable, cycles_per_vector
         The core that was chosen. It takes a byte of a vector on each clock.
     clock_mhz, baud : float, int
-        The board's clock, and the serial line's rate.
+        The rate at which the design runs, and the serial line's.
+    vectors_per_second : float
+        What the core can do at that clock. The serial line carries far fewer.
     network_hash : int
         The `hash` that `Board.identify` gives.
     tools : dict
@@ -76,6 +79,7 @@ class Build:
     ram_blocks: int | None = None
     fmax_mhz: float | None = None
     clock_mhz: float
+    vectors_per_second: float
     baud: int
     network_hash: int
     tools: dict[str, str] = field(default_factory=dict)
@@ -92,6 +96,7 @@ def build(
     cycles: int | None = None,
     loadable: bool = False,
     pipeline_depth: int | None = None,
+    clock: float | None = None,
     baud: int = DEFAULT_BAUD,
     program: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
@@ -109,6 +114,9 @@ def build(
         it was. After that it holds a new bitstream or none.
     arch, cycles, loadable, pipeline_depth
         As for `export`. Without any of them, the core is the fastest that fits.
+    clock : float, optional
+        Run at this many MHz, or at the nearest rate within 2% that the chip's PLL makes. By
+        default, at the board's own clock.
     baud : int
         The serial line's rate.
     program : bool
@@ -125,7 +133,7 @@ def build(
     Raises
     ------
     DoesNotFitError, TimingError
-        If no core that the options allow fits the chip, or runs at the board's clock.
+        If no core that the options allow fits the chip, or runs at the clock.
     InputError
         If an option is wrong, or the board is unknown or has no UART.
     MissingToolError, ToolError
@@ -135,11 +143,12 @@ def build(
     progress = progress or (lambda _: None)
     platform, info = find_board(board)
     request = CoreRequest(arch, cycles, loadable, pipeline_depth)
-    request.options(info.target)
+    request.options(network, info.target)
     if program:
         check_programmable(platform, info)
-    timeout, clocks = check_timeout(timeout), clocks_per_bit(info.clock_mhz * 1e6, baud)
-    job = _Job(network, platform, info, Path(folder), baud, clocks, timeout, progress)
+    made = choose_clock(platform, info, clock)
+    timeout, clocks = check_timeout(timeout), clocks_per_bit(made.mhz * 1e6, baud)
+    job = _Job(network, platform, info, Path(folder), made, baud, clocks, timeout, progress)
     check_writable(job.folder / SCRIPT)
 
     progress("choosing the core")
@@ -163,6 +172,7 @@ class _Job:
     platform: Platform
     board: BoardInfo
     folder: Path
+    clock: Clock
     baud: int
     clocks_per_bit: int
     timeout: float
@@ -172,7 +182,7 @@ class _Job:
         top = BoardTop(self.network, design.options, self.clocks_per_bit)
         with _advising_more_time():
             verilog = board_verilog(top, self.timeout)
-            return make_project(verilog, self.platform, self.board, self.timeout)
+            return make_project(verilog, self.platform, self.board, self.clock, self.timeout)
 
     def run(self, design: SizedCore) -> Build:
         def report(stage: str) -> None:
@@ -196,7 +206,8 @@ class _Job:
             arch=design.options.arch,
             loadable=design.options.loadable,
             cycles_per_vector=design.cycles_per_vector,
-            clock_mhz=self.board.clock_mhz,
+            clock_mhz=self.clock.mhz,
+            vectors_per_second=self.clock.mhz * 1e6 / design.cycles_per_vector,
             baud=self.baud,
             network_hash=network_hash(self.network),
             **outcome,
@@ -232,8 +243,11 @@ def _first_success(job: _Job, request: CoreRequest, chip: Chip) -> Build:
     if isinstance(failure, RoutingTimeoutError):
         raise failure
     tries = f" (the last of {len(abandoned)} designs)" if len(abandoned) > 1 else ""
-    advice = what_to_try(failed, request, too_slow=isinstance(failure, TimingError))
-    raise type(failure)(f"{_title(failed)}{tries}: {failure}; {advice}")
+    slower = None
+    if isinstance(failure, TimingError) and failure.fmax_mhz:
+        slower = slower_clock(job.platform, job.board, job.baud, failure.fmax_mhz)
+    failure.args = (f"{_title(failed)}{tries}: {failure}; {what_to_try(failed, request, slower)}",)
+    raise failure
 
 
 def _title(design: SizedCore) -> str:

@@ -9,13 +9,15 @@ from ...hdl import CoreOptions, Estimate, estimate
 from ...hdl.cores.folded.search import frontier
 from ...hdl.cores.unrolled.plan import can_unroll
 from ...hdl.lib.memory import Cost
-from ...hdl.lib.options import MAX_CYCLES, MAX_PIPELINE_DEPTH, Arch, Target, core_options
+from ...hdl.lib.options import MAX_CYCLES, MAX_PIPELINE_DEPTH, Arch, Target, options_for
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ..link.top import link_cells, link_options
 
 # The share of the cells that a core of our own choosing may take, so that it routes.
 FILL: dict[Target, float] = {"ice40": 0.88, "ecp5": 0.75, "gowin": 0.75}
+# Nor more cells than these, which route in a fraction of the usual time limit.
+_QUICK_TO_ROUTE = 16_000
 # Flip-flops for each LUT, on the families that count them apart. Both are a little above what
 # nextpnr packs. A pipeline also has those that only delay a signal.
 _FLIP_FLOPS = {"pipelined": 0.5, "folded": 0.75}
@@ -36,9 +38,9 @@ class CoreRequest:
     def is_open(self) -> bool:
         return self == CoreRequest()
 
-    def options(self, target: Target) -> CoreOptions:
+    def options(self, network: Network, target: Target) -> CoreOptions:
         """The options of the core on a board. Refuses a request that contradicts itself."""
-        return link_options(core_options(**asdict(self), target=target))
+        return link_options(options_for(network, **asdict(self), target=target))
 
 
 @dataclass(frozen=True)
@@ -79,20 +81,22 @@ def _with_link(network: Network, options: CoreOptions, core: Estimate) -> SizedC
 
 def unsized_design(network: Network, request: CoreRequest) -> SizedCore:
     """The core for a chip whose size we do not know."""
-    if request.is_open and not can_unroll(network):
-        request = CoreRequest("folded")
-    return design_for(network, request.options("generic"))
+    return design_for(network, _allowed(network, request, "generic")[0])
+
+
+def _allowed(network: Network, request: CoreRequest, target: Target) -> list[CoreOptions]:
+    """The options of each architecture that the request allows, pipelined first."""
+    options = request.options(network, target)
+    if options.arch == "folded" or not request.is_open:
+        return [options]
+    return [options] * can_unroll(network) + [replace(options, arch="folded")]
 
 
 def smallest_cores(network: Network, request: CoreRequest, target: Target) -> Iterator[SizedCore]:
     """The smallest design of each architecture that the request allows, folded first."""
-    options = request.options(target)
-    if options.arch == "folded":
-        options = replace(options, cycles=request.cycles or MAX_CYCLES)
-    if request.is_open:
-        yield from smallest_cores(network, CoreRequest("folded"), target)
-    if not request.is_open or can_unroll(network):
-        yield design_for(network, options)
+    for options in reversed(_allowed(network, request, target)):
+        cycles = (request.cycles or MAX_CYCLES) if options.arch == "folded" else None
+        yield design_for(network, replace(options, cycles=cycles))
 
 
 def smallest_design(network: Network, request: CoreRequest, target: Target) -> SizedCore:
@@ -103,9 +107,11 @@ def designs(network: Network, request: CoreRequest, chip: Chip) -> Iterator[Size
     """The fastest design that fits, and then those to fall back on.
 
     A pipeline is followed by a deeper one, and a folded core by smaller ones. A design that leaves
-    no headroom is offered only where the request allows nothing roomier.
+    no headroom, or is slow to route, is offered only where the request allows nothing smaller.
     """
     fill, offered = FILL[chip.family], False
+    if request.arch != "pipelined" and request.pipeline_depth is None:
+        fill = min(fill, _QUICK_TO_ROUTE / chip.cells)
     folded = _folded(network, request, chip, fill)
     for design in chain(_pipelined(network, request, chip, fill), _worth_trying(folded, request)):
         offered = True
@@ -129,8 +135,8 @@ def leaves_room(network: Network, request: CoreRequest, chip: Chip) -> bool:
 def _pipelined(
     network: Network, request: CoreRequest, chip: Chip, fill: float
 ) -> Iterator[SizedCore]:
-    options = request.options(chip.family)
-    if options.arch != "pipelined" or (request.is_open and not can_unroll(network)):
+    options = _allowed(network, request, chip.family)[0]
+    if options.arch != "pipelined":
         return
     if (usual := design_for(network, options)).fits(chip, fill):
         yield usual
@@ -143,9 +149,9 @@ def _pipelined(
 
 def _folded(network: Network, request: CoreRequest, chip: Chip, fill: float) -> Iterator[SizedCore]:
     """Every folded design that is fast enough and fits, fastest first."""
-    if not request.is_open and request.options(chip.family).arch != "folded":
+    options = _allowed(network, request, chip.family)[-1]
+    if options.arch != "folded":
         return
-    options = replace(request, arch="folded").options(chip.family)
     budget = Cost(int(fill * chip.cells) - link_cells(network, options), chip.ram_blocks)
     for core in frontier(network, options, budget):
         if core.cycles_per_vector > (request.cycles or MAX_CYCLES):

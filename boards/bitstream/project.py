@@ -24,6 +24,7 @@ from amaranth.vendor import LatticePlatform
 from ...hdl.toolchain.chips import FAMILIES, Chip, gowin_database
 from ...hdl.toolchain.programs import run_amaranths_yosys, work_folder
 from ..link.top import MODULE
+from .clock import Clock
 from .platforms import BoardInfo, blaming, chip_of, find_uart
 
 _LED_RESOURCES = ("led", "rgb_led")
@@ -38,31 +39,34 @@ class Project:
 
     files: dict[str, str | bytes]
     commands: list[list[str]]
+    clock_mhz: float
 
 
 def make_project(
-    verilog: str, platform: Platform, board: BoardInfo, timeout: float | None = None
+    verilog: str, platform: Platform, board: BoardInfo, clock: Clock, timeout: float | None = None
 ) -> Project:
     """Make the sources and commands for a board. `platform` is copied, so it can be used again."""
     with blaming(f"cannot prepare the project for {board.name}"):
         with _amaranths_own_yosys(timeout), redirect_stdout(sys.stderr):
-            files = dict(copy.deepcopy(platform).prepare(_PinnedTop(verilog), NAME).files)
+            files = dict(copy.deepcopy(platform).prepare(_PinnedTop(verilog, clock), NAME).files)
         if (chip := chip_of(board)) is None:
-            return Project(files, [])
+            return Project(files, [], clock.mhz)
         commands = json.loads(files[f"build_{NAME}.json"])["commands"]
         files[f"{NAME}.ys"] = _with_our_flags(files[f"{NAME}.ys"], chip)
         # Where threshnet is installed must not reach the bitstream.
         files[f"{NAME}.il"] = re.sub(r"(?m)^ *attribute \\src .*\n", "", files[f"{NAME}.il"])
     for unused in (SCRIPT, f"build_{NAME}.bat", f"build_{NAME}.json", f"{NAME}.debug.v"):
         files.pop(unused, None)
-    return Project(files, [_adapted(command, board) for command in commands if command])
+    adapted = [_adapted(command, board, clock) for command in commands if command]
+    return Project(files, adapted, clock.mhz)
 
 
 class _PinnedTop(Elaboratable):
     """Joins `verilog` to the pins. Its text is kept, so a board runs what was simulated."""
 
-    def __init__(self, verilog: str) -> None:
+    def __init__(self, verilog: str, clock: Clock) -> None:
         self._verilog = verilog
+        self._clock = clock
 
     def elaborate(self, platform: Platform) -> Module:
         m = Module()
@@ -74,10 +78,12 @@ class _PinnedTop(Elaboratable):
         if (pin := _free_led(platform)) is not None:
             m.submodules.led = led = io.Buffer("o", pin)
             m.d.comb += led.o.eq(verdict)
+        if self._clock.source:
+            self._clock.drive(m, platform)
         m.submodules.board = Instance(
             MODULE,
             i_clk=ClockSignal(),
-            i_rst=_reset(m, platform),
+            i_rst=ResetSignal() if self._clock.source else _reset(m, platform),
             i_rx=rx.i,
             o_tx=tx.o,
             o_led=verdict,
@@ -140,17 +146,17 @@ def _with_our_flags(script: str, chip: Chip) -> str:
     return re.sub(start, command, script)
 
 
-def _adapted(command: list[str], board: BoardInfo) -> list[str]:
+def _adapted(command: list[str], board: BoardInfo, clock: Clock) -> list[str]:
     tool, *arguments = command
     if tool == "gowin_pack" and "-d" in arguments:
         arguments[arguments.index("-d") + 1] = gowin_database(board.chip)
     elif tool.startswith("nextpnr-"):
         # A silent one would leave an empty log.
-        arguments = _routing([each for each in arguments if each != "--quiet"], board)
+        arguments = _routing([each for each in arguments if each != "--quiet"], board, clock)
     return [tool, *arguments]
 
 
-def _routing(arguments: list[str], board: BoardInfo) -> list[str]:
+def _routing(arguments: list[str], board: BoardInfo, clock: Clock) -> list[str]:
     if board.target == "gowin":
         # Amaranth writes the flags of the nextpnr that came before the Himbaechel one.
         for flag in ("--family", "--cst"):
@@ -160,7 +166,7 @@ def _routing(arguments: list[str], board: BoardInfo) -> list[str]:
                 arguments[at : at + 2] = "--vopt", f"{flag.removeprefix('--')}={value}"
     # Without --freq, a clock that no constraint reaches is timed at 12 MHz, as all are on Gowin.
     # A miss is judged from the report, which a nextpnr that failed would not write.
-    defaults = [["--freq", str(board.clock_mhz)], ["--seed", "1"], ["--timing-allow-fail"]]
+    defaults = [["--freq", str(clock.mhz)], ["--seed", "1"], ["--timing-allow-fail"]]
     given = {each.partition("=")[0] for each in arguments}
     arguments += [each for default in defaults if default[0] not in given for each in default]
     return [*arguments, "--report", REPORT]

@@ -46,9 +46,10 @@ class DoesNotFitError(ThreshnetError):
 
 
 class TimingError(ThreshnetError):
-    """The routed design is slower than the board's clock."""
+    """The routed design is slower than its clock. `fmax_mhz` is the rate that it reaches."""
 
     status = 1
+    fmax_mhz: float | None = None
 
 
 class RoutingTimeoutError(ToolTimeoutError):
@@ -99,7 +100,7 @@ def run_stages(
                     raise DoesNotFitError(f"{stage} failed: {line[0][:300]}; see {log}") from None
                 raise
             if stage == ROUTING:
-                measured = _check_timing(work / REPORT, board, log)
+                measured = _check_timing(work / REPORT, board, project.clock_mhz, log)
             elif measured:
                 products |= set(work.iterdir()) - before
             if stage == _PACKING and not _has_content(work / bitstream_name(board)):
@@ -119,15 +120,17 @@ def _has_content(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0
 
 
-def _check_timing(report: Path, board: BoardInfo, log: Path) -> Measurement:
+def _check_timing(report: Path, board: BoardInfo, clock_mhz: float, log: Path) -> Measurement:
     measured = read_report(report, board.target) if _has_content(report) else None
     if measured is None or measured.fmax_mhz is None:
         raise ToolError(f"{ROUTING} gave no timing report; see {log}")
-    if measured.fmax_mhz < board.clock_mhz:
-        raise TimingError(
+    if measured.fmax_mhz < clock_mhz:
+        error = TimingError(
             f"timing failed: it reaches {measured.fmax_mhz:.2f} MHz, but the clock of "
-            f"{board.name} is {board.clock_mhz:g} MHz; see {log}"
+            f"{board.name} is {clock_mhz:g} MHz; see {log}"
         )
+        error.fmax_mhz = measured.fmax_mhz
+        raise error
     return measured
 
 

@@ -104,7 +104,7 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
         seed: int = 0,
     ) -> None:
         check_network(network)
-        chosen = CoreRequest(arch, cycles, loadable, pipeline_depth).options(target)
+        chosen = CoreRequest(arch, cycles, loadable, pipeline_depth).options(network, target)
         self.simulator = simulator or _best_simulator(target)
         check_simulator(self.simulator, target, netlist=netlist)
         if not (isinstance(fault_rate, int | float) and 0 <= fault_rate <= 1):

@@ -46,9 +46,9 @@ def built(tmp_path, monkeypatch):
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
 
-    def run(board, clock_mhz):
+    def run(board, clock_mhz, **clock):
         folder = tmp_path / "a b; $(c)"
-        result = build(NETWORK, board, folder)
+        result = build(NETWORK, board, folder, **clock)
         assert (result.arch, result.abandoned, result.ram_blocks) == ("pipelined", (), 0)
         assert result.fmax_mhz >= result.clock_mhz == clock_mhz
         assert f"PASS at {clock_mhz:.2f} MHz" in (folder / "threshnet_top.routing.log").read_text()
@@ -65,7 +65,7 @@ def built(tmp_path, monkeypatch):
 
 
 def test_ice40(built):
-    result = built("icestick", 12)
+    result = built("icestick", 48, clock=48)
     folder = result.bitstream.parent
     unpack("yowasp-iceunpack", folder, result.bitstream.name, "back.asc")
     text = (folder / "back.asc").read_text()
@@ -94,16 +94,17 @@ def test_the_netlist_that_nextpnr_gets_answers_the_driver(tmp_path, monkeypatch)
 
 
 def test_ecp5(built):
-    result = built("ulx3s_12f", 25)
+    result = built("ulx3s_12f", 65, clock=65)
     folder = result.bitstream.parent
     unpack("yowasp-ecpunpack", folder, result.bitstream.name, "back.config")
     text = (folder / "back.config").read_text()
     assert ".device LFE5U-12F" in text
+    assert "MODE EHXPLLL" in text
     assert len(re.findall(r"SLICE.\.K.\.INIT", text)) == pytest.approx(result.cells, rel=0.1)
 
 
 def test_gowin(built):
-    result = built("tang_nano_9k", 27)
+    result = built("tang_nano_9k", 54, clock=54)
     rows = [row for row in result.bitstream.read_text().split() if set(row) <= {"0", "1"}]
     words = [f"{int(row, 2):0{len(row) // 4}x}" for row in rows[:4]]
     assert words[2:] == ["a5c3", "060000001100481b"]  # The sync word, and the GW1NR-9C's ID.

@@ -9,6 +9,7 @@ from amaranth_boards.tinyfpga_bx import TinyFPGABXPlatform
 
 from threshnet.boards import list_boards
 from threshnet.boards.bitstream.catalog import find_board
+from threshnet.boards.bitstream.clock import Clock
 from threshnet.boards.bitstream.project import make_project
 from threshnet.hdl.toolchain.chips import find_chip, gowin_database
 from threshnet.sim import InputError
@@ -25,7 +26,8 @@ class Mine(ICEStickPlatform):
 
 
 def project_for(board):
-    return make_project(VERILOG, *find_board(board))
+    platform, info = find_board(board)
+    return make_project(VERILOG, platform, info, Clock(info.clock_mhz))
 
 
 def constraints(board):

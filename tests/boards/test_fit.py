@@ -74,6 +74,12 @@ def test_a_design_without_headroom_is_tried_only_as_a_last_resort():
     assert first(PAIRED, replace(tight, cells=tight.cells - 1), arch="pipelined") is None
 
 
+def test_our_own_choice_is_never_slow_to_route():
+    network, chip = random_network((256, 144, 4), "argmax"), find_chip("LFE5U-85F")
+    assert first(network, chip, arch="pipelined").cells > 16_000
+    assert max(design.cells for design in designs(network, CoreRequest(), chip)) <= 16_000
+
+
 @pytest.mark.parametrize(
     ("shape", "asked", "message"),
     [

@@ -280,6 +280,10 @@ def boards(as_json: flags.Json = False) -> None:
 class BuildFlags:
     """What `build` takes beside the choice of core."""
 
+    clock: Annotated[
+        float | None,
+        option("MHZ", "Make this clock with the chip's PLL; by default use the board's own."),
+    ] = None
     baud: flags.Baud = flags.DEFAULT_BAUD
     program: Annotated[
         bool, switch("--program", "Send the bitstream with the board's programmer.")

@@ -92,7 +92,7 @@ def _verdict(core: BoardCore, board: BoardInfo) -> str:
     if core.fits is None:
         return "-"
     if core.fits:
-        return "yes" if core.candidate else "too tightly"
+        return "yes" if core.candidate else "hard to route"
     resources = ("cells", "flip_flops", "ram_blocks")
     return "no, by " + _amounts(*(getattr(core, x) - getattr(board, x) for x in resources))
 

@@ -114,7 +114,8 @@ def build_lines(result: "Build") -> Iterator[str]:
     else:
         yield f"Wrote {result.bitstream} for {board.name} ({board.chip})"
     arch = result.arch + ", loadable" * result.loadable
-    yield f"Core: {arch}, {count(result.cycles_per_vector, 'clock')} a vector"
+    speed = f"{result.vectors_per_second:,.0f} a second at {result.clock_mhz:g} MHz"
+    yield f"Core: {arch}, {count(result.cycles_per_vector, 'clock')} a vector, so {speed}"
     if result.bitstream:
         yield f"Cells: {result.cells:,} of {board.cells:,}"
         if board.flip_flops:
