@@ -132,7 +132,9 @@ def _facts(plan: FoldedPlan) -> dict[str, str]:
     facts = {"Folding": f"{rows} at a time, {plan.width} inputs a clock"}
     for name, storage in plan.memories.items():
         place = "block RAM" if storage.in_blocks else "logic"
-        facts[f"Memory for {name}"] = f"{storage.depth} x {storage.width} bits, in {place}"
+        facts[f"Memory for {name.replace('_', ' ')}"] = (
+            f"{storage.depth} x {storage.width} bits, in {place}"
+        )
     return facts
 
 

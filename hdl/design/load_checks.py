@@ -9,9 +9,9 @@ import numpy as np
 
 from ...sim import Layer, Network
 from ..buses.traffic import Action, Fate, Step, Traffic, drain_clocks, image_steps
-from ..cores.folded.image import CRC_BYTES, image_header, load_image, sealed
+from ..cores.folded.image import CRC_BYTES, image_body, image_header, load_image, sealed
 from ..lib.core import Core
-from .others import like
+from ..lib.outline import Outline
 from .stimulus import Check, Stimulus, joined
 
 # A core that accepts an image takes the beat that is on offer within so many clocks.
@@ -26,7 +26,7 @@ Answers = Callable[[Network, int], Stimulus]
 
 def bad_image_checks(network: Network, rng: np.random.Generator) -> list[Check]:
     """Images that a core for `network` must refuse. They leave it without a network."""
-    image, header = load_image(network), len(image_header(network.shape, network.output))
+    image, header = load_image(network), len(image_header(Outline.of(network)))
     body = image[:-CRC_BYTES]
     inside = rng.permutation(range(1, len(body))).tolist()[:_MOST_CUTS]
     # The first cut keeps a huge image from being sent once more.
@@ -137,14 +137,8 @@ def _with_gaps(image: bytes, rng: np.random.Generator) -> Iterator[Step]:
 
 def _with_noise(network: Network, rng: np.random.Generator) -> bytes:
     """The image of `network`, with noise in the spare bits that end each row of weights."""
-    plus = [like(layer, np.ones_like(layer.weights), layer.thresholds) for layer in network.layers]
-    minus = [like(layer, -layer.weights, layer.thresholds) for layer in plus]
-    body, ones, zeros = (
-        np.frombuffer(load_image(each), np.uint8)[:-CRC_BYTES]
-        for each in (network, network.replace(layers=plus), network.replace(layers=minus))
-    )
-    spare = np.where(ones != zeros, ~ones, np.uint8(0))
-    return sealed((body | spare & rng.integers(0, 256, len(body), np.uint8)).tobytes())
+    body, filled = (np.frombuffer(image_body(network, bit), np.uint8) for bit in (False, True))
+    return sealed((body | filled & rng.integers(0, 256, len(body), np.uint8)).tobytes())
 
 
 def _flipped(image: bytes, place: int) -> bytes:

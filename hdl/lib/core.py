@@ -75,10 +75,13 @@ class Probe:
         self.done = Signal(name=f"{name}_done")
 
 
-def layer_probes(network: Network) -> tuple[Probe, ...]:
-    """A probe for the outputs of each layer."""
-    indices = range(len(network.layers))
-    return tuple(Probe(f"layer{k}", f"layer {k}", layer_field(network, k)) for k in indices)
+def layer_probes(network: Network, last: Field | None = None) -> tuple[Probe, ...]:
+    """A probe for the outputs of each layer, a pixel at a time. A core may widen the `last`."""
+    fields = [layer_field(network, index) for index in range(len(network.layers))]
+    fields[-1] = last or fields[-1]
+    pixels = (layer.outputs // layer.units for layer in network.layers)
+    layers = enumerate(zip(fields, pixels, strict=True))
+    return tuple(Probe(f"layer{k}", f"layer {k}", *layer) for k, layer in layers)
 
 
 @dataclass(frozen=True, kw_only=True)

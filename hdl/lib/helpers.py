@@ -90,6 +90,38 @@ def registered(m: Module, value: Value, name: str, *, reset: bool = False) -> Si
     return register
 
 
+def after(m: Module, value: Value, clocks: int, name: str, *, reset: bool = False) -> Value:
+    """`value` so many `clocks` later, which may be 0."""
+    for stage in range(1, clocks + 1):
+        value = registered(m, value, f"{name}_stage{stage}", reset=reset)
+    return value
+
+
+def thermometer(m: Module, number: Value, count: int, name: str) -> Value:
+    """`count` bits, of which the lowest `number` are 1. Comparators would take carry chains."""
+    bits: Value = Const(0, 1)
+    for place in range(low_bits := (count - 1).bit_length()):
+        is_set = (number[place] if place < len(number) else Const(0, 1)).replicate(len(bits))
+        bits = named(m, Cat(bits | is_set, bits & is_set), f"{name}{place}")
+    if len(number) > low_bits:
+        bits = named(m, bits | number[low_bits:].any().replicate(len(bits)), name)
+    return bits[:count]
+
+
+def summed(m: Module, terms: Sequence[Value], width: int, clocks: int, name: str) -> Value:
+    """The low `width` bits of a sum, from a register, so many `clocks` later."""
+    for stage in range(clocks):
+        rounds = -(-(len(terms) - 1).bit_length() // (clocks - stage))
+        for _ in range(rounds):
+            pairs = (terms[left : left + 2] for left in range(0, len(terms), 2))
+            terms = [pair[0] + pair[1] if pair[1:] else pair[0] for pair in pairs]
+        cut = (term[:width] if len(term) > width else term for term in terms)
+        terms = [registered(m, term, f"{name}{k}_stage{stage}") for k, term in enumerate(cut)]
+    total = Signal(width, name=name)
+    m.d.comb += total.eq(terms[0])
+    return total
+
+
 class ModuleWriter(ABC):
     """The platform that components are elaborated for during export."""
 

@@ -101,8 +101,13 @@ class Outline:
         return f"{shape_text(self.shape)} with {in_words(kinds, 'and')}"
 
 
+def scaling_bits(network: Network) -> tuple[int, ...]:
+    """The widths of the class scales and of the biases, signed. Empty if there are none."""
+    return tuple(range_bits(min(-1, *n), max(n)) for n in (network.scales, network.biases) if n)
+
+
 def _scale_bytes(network: Network) -> int:
-    if not (network.scales and network.biases):
+    if not network.scales:
         return 0
-    scale, bias = (range_bits(min(-1, *n), max(n)) for n in (network.scales, network.biases))
+    scale, bias = scaling_bits(network)
     return _USUAL_SCALE_BYTES * (1 if max(2 * scale, bias) <= 16 * _USUAL_SCALE_BYTES else 2)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...sim import InputError, Network
-from ...sim.model.fields import Bits, Field, integers
+from ...sim.model.fields import Bits, Field, integers, unit_outputs
 from ...sim.model.network import Integers, Output, check_network, shape_text
 from .options import MAX_VECTOR_BITS
 
@@ -20,13 +20,19 @@ def gives_scores(network: Network, index: int) -> bool:
     return network.output != "bits" and index in (-1, len(network.layers) - 1)
 
 
+def furthest_value(field: Field) -> int:
+    """How far from 0 a value can be. Widths follow from this, so that a load cannot change them."""
+    return 1 << field.width - 1 if field.signed else (1 << field.width) - 1
+
+
 def layer_field(network: Network, index: int) -> Field:
     """What a layer gives inside the core."""
     layer, scores = network.layers[index], gives_scores(network, index)
+    reach = layer.fan_in * furthest_value(layer.takes)
     if not (scores and network.scales and network.biases):
-        return layer.gives(scores=scores)
+        return unit_outputs(reach, layer.outputs, scores=scores)
     pairs = zip(network.scales, network.biases, strict=True)
-    furthest = max(abs(scale) * layer.reach + abs(bias) for scale, bias in pairs)
+    furthest = max(abs(scale) * reach + abs(bias) for scale, bias in pairs)
     return integers(layer.outputs, -furthest - 1, furthest)
 
 
@@ -58,9 +64,10 @@ def decode_results(field: Field, bits: Bits) -> Integers:
 def check_widths(network: Network) -> None:
     """Refuse vectors wider than Verilog simulators take. An image passes a pixel at a time."""
     check_network(network)
-    fields = {"the result": result_field(network)}
-    if not network.layers[0].convolution:
-        fields = {"the input": input_field(network), **fields}
+    first = network.layers[0]
+    window = replace(input_field(network), count=first.fan_in)
+    fields = {"a window of the input" if first.convolution else "the input": window}
+    fields["the result"] = result_field(network)
     for index, layer in enumerate(network.layers):
         pixel = replace(layer_field(network, index), count=layer.units)
         fields[f"the output of layer {index}"] = pixel

@@ -3,8 +3,8 @@ import pytest
 from amaranth.sim import Simulator
 from hypothesis import strategies as st
 
-from threshnet.hdl.cores.folded.plan import Task
-from threshnet.hdl.lib.options import CoreOptions
+from threshnet.hdl.cores.folded.task import Task
+from threshnet.hdl.lib.options import options_for
 from threshnet.sim import Layer, Network, train
 
 from ..reference import random_signs
@@ -34,7 +34,7 @@ def evaluate(component, values):
 
 
 def folded_task(network, taps=1, **options):
-    return Task.of(network, CoreOptions(arch="folded", **options), taps)
+    return Task.of(network, options_for(network, arch="folded", **options), taps)
 
 
 def paired_network(inputs, pairs, seed=0):

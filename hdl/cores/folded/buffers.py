@@ -1,4 +1,4 @@
-"""Stores the input and the hidden layers' outputs, and gives them to the lanes a word at a time."""
+"""Stores the input and the hidden layers' outputs, and reads them from any granule on."""
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
@@ -6,16 +6,17 @@ from amaranth.lib.wiring import In, Out
 
 from ...lib.helpers import (
     add_module,
+    after,
     concatenate,
     counter,
     index_bits,
     lookup,
     named,
-    registered,
     select,
+    thermometer,
 )
-from ...lib.memory import BankedMemory
-from .plan import FoldedPlan, Packing
+from ...lib.memory import BankedMemory, ceil_div
+from .plan import FoldedPlan, Shelf, bank_names
 
 
 class Buffers(wiring.Component):
@@ -27,115 +28,165 @@ class Buffers(wiring.Component):
         The next bits of the input, and whether they end it.
     start
         The lanes begin work on the vector that was stored last.
-    layer, reading, line, word
-        The word to read, which `inputs` gives one clock later. Words are always read in order, so
-        a vector in flip-flops needs no multiplexer: it rotates by a word on each read.
-    fired, fired_valid, fired_last
-        The next bits that `layer` puts out, and whether they end it.
+    layer, reading, position
+        The step to read. `read` gives it one clock later, or three if the task has windows.
+    fired, fired_valid, fired_ends_pixel, fired_last
+        The next bits that `layer` puts out, and whether they end a pixel, or the layer.
     """
 
     def __init__(self, plan: FoldedPlan) -> None:
         self._plan = plan
+        self._stage = int(plan.task.has_windows)  # Before the memories, and again after them.
         super().__init__(
             {
                 "beat": In(plan.task.beat_width),
                 "beat_valid": In(1),
                 "beat_last": In(1),
                 "start": In(1),
-                "layer": In(index_bits(len(plan.passes))),
+                "layer": In(index_bits(len(plan.walks))),
                 "reading": In(1),
-                "line": In(index_bits(max(plan.end_lines))),
-                "word": In(index_bits(max(each.packing.words for each in plan.passes))),
-                "inputs": Out(plan.width),
-                "fired": In(plan.passes[-1].packing.piece if plan.passes[1:] else 1),
+                "position": In(plan.position_bits),
+                "read": Out(plan.step_bits),
+                "fired": In(max((each.piece for each in plan.fillings[1:]), default=1)),
                 "fired_valid": In(1),
+                "fired_ends_pixel": In(1),
                 "fired_last": In(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        plan = self._plan
-        word = registered(m, self.word, "word_read")
-        writers = []
-        if plan.intake != "register":
-            writers.append(_Packer(m, "input", plan.passes[0].packing, plan.passes[0].lines))
-            writers[0].take(self.beat, self.beat_valid, self.beat_last, Const(0))
-        if plan.passes[1:]:
-            writers.append(_Packer(m, "hidden", plan.passes[-1].packing, max(plan.end_lines)))
-            first = lookup(m, plan.first_lines[1:], self.layer, "first_hidden_line")
-            writers[-1].take(self.fired, self.fired_valid, self.fired_last, first)
-
-        def store(name: str, writers: list[_Packer], written: Value, read: Value) -> Value:
-            """Add a memory, and return the word read. Two writers never write in one clock."""
-            memory = add_module(m, platform, name, BankedMemory(plan.memories[name]))
-            one, other = writers[0], writers[-1]
-            m.d.comb += [
-                memory.read_address.eq(read),
-                memory.write_address.eq(written),
-                memory.write_data.eq(
-                    one.line if one is other else Mux(other.full, other.line, one.line)
-                ),
-                memory.write_enable.eq(one.full | other.full),
-            ]
-            return select(memory.read_data, plan.width, word)
-
-        if plan.intake == "shared":
-            address = Mux(writers[-1].full, writers[-1].address, writers[0].address)
-            m.d.comb += self.inputs.eq(store("activations", writers, address, self.line))
-            return m
+        plan, steps = self._plan, {}
+        for name, shelf in plan.shelves.items():
+            packer = _Packer(m, name, shelf)
+            self._feed(m, packer, shelf)
+            steps[name] = self._store(m, platform, name, packer)
         if plan.intake == "register":
-            inputs = self._rotating_vector(m)
+            steps["inputs"] = self._rotating_vector(m)
+        if len(steps) > 1:
+            m.d.comb += self.read.eq(Mux(self.layer == 0, steps["inputs"], steps["activations"]))
         else:
-            half = Signal()  # Which of the memory's two vectors is being read.
-            m.d.sync += half.eq(half ^ self.start)
-            address = Cat(~half, writers[0].address)
-            inputs = store("inputs", writers[:1], address, Cat(half, self.line))
-        if plan.passes[1:]:
-            hidden = store("activations", writers[-1:], writers[-1].address, self.line)
-            inputs = Mux(self.layer == 0, inputs, hidden)
-        m.d.comb += self.inputs.eq(inputs)
+            m.d.comb += self.read.eq(*steps.values())
         return m
 
+    def _feed(self, m: Module, packer: "_Packer", shelf: Shelf) -> None:
+        """Give a shelf's packer the beats, the hidden bits, or both. Those never come at once."""
+        beat_grains = self._plan.task.beat_width // shelf.grain
+        beats = self.beat, Const(beat_grains), self.beat_valid, self.beat_last, Const(0)
+        if not (later := [layer for layer in shelf.starts if layer]):
+            packer.take(*beats)
+            return
+        fillings = self._plan.fillings[1:]
+        whole = lookup(m, [f.piece // shelf.grain for f in fillings], self.layer, "whole_piece")
+        short = lookup(m, [f.short // shelf.grain for f in fillings], self.layer, "short_piece")
+        first = lookup(m, [shelf.starts[layer] for layer in later], self.layer, "first_line")
+        grains = Mux(self.fired_ends_pixel, short, whole)
+        hidden = self.fired, grains, self.fired_valid, self.fired_last, first
+        if 0 in shelf.starts:
+            packer.take(*(Mux(self.fired_valid, *pair) for pair in zip(hidden, beats, strict=True)))
+        else:
+            packer.take(*hidden)
+
+    def _store(self, m: Module, platform: object, name: str, packer: "_Packer") -> Value:
+        """Add a shelf's banks, and return the step that is read from them."""
+        shelf = self._plan.shelves[name]
+        place_bits, bank_bits = (shelf.places - 1).bit_length(), shelf.banks - 1
+        line = self.position[place_bits:]
+        written_half = read_half = Cat()
+        if name == "inputs":  # Which of the memory's two vectors is filled, and which is read.
+            written_half, read_half = Signal(name="written_half"), Signal(name="read_half")
+            m.d.sync += [
+                written_half.eq(written_half ^ packer.begins),
+                read_half.eq(read_half ^ self.start),
+            ]
+        lines = []
+        for number, bank in enumerate(bank_names(name, shelf)):
+            memory = add_module(m, platform, bank, BankedMemory(self._plan.memories[bank]))
+            # A step that starts in an odd line goes on in the next even one.
+            address = (line + 1 if number < bank_bits else line)[bank_bits:]
+            address = Cat(read_half, address)[: len(memory.read_address)]
+            m.d.comb += [
+                memory.read_address.eq(after(m, address, self._stage, f"{bank}_address")),
+                memory.write_address.eq(Cat(written_half, packer.address[bank_bits:])),
+                memory.write_data.eq(packer.line),
+                memory.write_enable.eq(packer.full & (packer.address[:bank_bits] == number)),
+            ]
+            lines.append(memory.read_data)
+        place = self.position[: place_bits + bank_bits]
+        place = after(m, place, self._stage + 1, f"{name}_read_place") if len(place) else place
+        if shelf.step > shelf.granule:
+            step = _rotated(m, Cat(lines), place, shelf.granule, f"{name}_shifted")[: shelf.step]
+        else:
+            step = select(Cat(lines), shelf.step, place)
+        return after(m, step, self._stage, f"{name}_step")
+
     def _rotating_vector(self, m: Module) -> Value:
-        width = self._plan.width
-        vector = Signal(self._plan.passes[0].words * width, reset_less=True)
-        rotating = registered(m, self.reading & (self.layer == 0), "rotating", reset=True)
+        """Steps are read in order, so flip-flops need no multiplexer: they rotate on each read."""
+        walk = self._plan.walks[0]
+        vector = Signal(walk.steps * walk.step_bits, reset_less=True)
+        reads = self.reading & (self.layer == 0)
+        rotating = after(m, reads, 1 + 2 * self._stage, "rotating", reset=True)
         with m.If(self.beat_valid):
             m.d.sync += vector.eq(self.beat)
         with m.Elif(rotating):
-            m.d.sync += vector.eq(vector.rotate_right(width))
-        return vector[:width]
+            m.d.sync += vector.eq(vector.rotate_right(walk.step_bits))
+        return vector[: walk.step_bits]
 
 
 class _Packer:
-    """Gathers pieces into `line`. When `full` is 1, the line is to be written at `address`."""
+    """Gathers pieces into `line`. When `full` is 1, the line is to be written at `address`.
 
-    def __init__(self, m: Module, name: str, packing: Packing, lines: int) -> None:
-        self._m = m
-        self._name = name
-        self._pieces = [
-            Signal(packing.piece, name=f"{name}_piece{place}", reset_less=True)
-            for place in range(packing.pieces)
-        ]
-        self.line = named(m, concatenate(self._pieces), f"{name}_line")
-        self.address = counter(lines, f"{name}_address")
+    A piece overwrites everything from its place up, so a last line ends in bits that mean nothing.
+    """
+
+    def __init__(self, m: Module, name: str, shelf: Shelf) -> None:
+        self._m, self._name, self._shelf = m, name, shelf
+        lows = range(0, shelf.line + shelf.spill, shelf.grain)
+        self._grains = [Signal(shelf.grain, name=f"{name}_bit{n}", reset_less=True) for n in lows]
+        self.line = named(m, concatenate(self._grains)[: shelf.line], f"{name}_line")
+        self.address = counter(shelf.lines, f"{name}_address")
         self.full = Signal(name=f"{name}_full")
+        self.begins = Signal(name=f"{name}_begins")
 
-    def take(self, piece: Value, valid: Value, last: Value, first_line: Value) -> None:
-        m, count = self._m, len(self._pieces)
-        place = Signal(index_bits(count), name=f"{self._name}_place") if count > 1 else Const(0)
-        begun = Signal(name=f"{self._name}_begun")
-        opens = named(m, valid & (place == 0), f"{self._name}_opens")
-        closes = named(m, last | (place == count - 1), f"{self._name}_closes")
-        m.d.sync += self.full.eq(valid & closes)
+    def take(self, piece: Value, grains: Value, valid: Value, last: Value, first: Value) -> None:
+        """On `valid`, add so many `grains` of `piece` to a layer's input, whose line is `first`."""
+        m, name, shelf = self._m, self._name, self._shelf
+        count, valid = shelf.line // shelf.grain, named(m, valid, f"{name}_valid")
+        place = Signal(index_bits(count), name=f"{name}_place") if count > 1 else Const(0, 0)
+        begun, spills = Signal(name=f"{name}_begun"), Signal(name=f"{name}_spills")
+        if shelf.piece == shelf.grain:
+            end, wraps, left_over = place + 1, place == count - 1, Const(0)
+        else:
+            end = named(m, place + grains, f"{name}_end")
+            beyond = named(m, end - count, f"{name}_beyond")
+            wraps, left_over = ~beyond[-1], beyond if shelf.spill else Const(0)
+        m.d.comb += self.begins.eq(valid & ~begun)
+        m.d.sync += self.full.eq(valid & (wraps | last) | spills)
+        if shelf.spill:  # What the last piece spills is a line of its own.
+            m.d.sync += spills.eq(valid & last & wraps & left_over.any())
         with m.If(valid):
             m.d.sync += begun.eq(~last)
             if count > 1:
-                m.d.sync += place.eq(Mux(closes, 0, place + 1))
-        with m.If(opens):
-            m.d.sync += self.address.eq(Mux(begun, self.address + 1, first_line))
-        # The first piece clears the others, since the last line may stay short.
-        for index, stored in enumerate(self._pieces):
-            with m.If(opens | valid & (place == index)):
-                m.d.sync += stored.eq(Mux(opens, 0, piece) if index else piece)
+                m.d.sync += place.eq(Mux(last, 0, Mux(wraps, left_over, end)))
+        with m.If(self.begins | self.full):
+            m.d.sync += self.address.eq(Mux(self.begins, first, self.address + 1))
+
+        # Turn the piece so that each of its grains stands below the places that it can go to.
+        turn_bits = (ceil_div(shelf.piece, shelf.grain) - 1).bit_length()
+        ring = Signal(shelf.grain << turn_bits, name=f"{name}_piece")
+        m.d.comb += ring.eq(piece)
+        turned = _rotated(m, ring, place[:turn_bits], -shelf.grain, f"{name}_turned")
+        kept = thermometer(m, place, len(self._grains), f"{name}_kept")
+        for index, stored in enumerate(self._grains):
+            with m.If(valid & ~kept[index]):
+                m.d.sync += stored.eq(turned.word_select(index % (1 << turn_bits), shelf.grain))
+            for spilt in self._grains[index + count :][:1]:
+                with m.Elif(self.full):
+                    m.d.sync += stored.eq(spilt)
+
+
+def _rotated(m: Module, ring: Value, amount: Value, unit: int, name: str) -> Value:
+    """`ring`, turned right by `amount` units. Long turns go first, to leave less to turn."""
+    for bit in reversed(range(len(amount))):
+        ring = named(m, Mux(amount[bit], ring.rotate_right(unit << bit), ring), f"{name}{bit}")
+    return ring

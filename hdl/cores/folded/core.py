@@ -1,9 +1,10 @@
 """The folded core: its streams, and the wiring between its blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import groupby
+from typing import Any, NamedTuple
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
@@ -11,18 +12,32 @@ from amaranth.lib.wiring import In, Out
 
 from ....sim import Network
 from ....sim.errors import argument, check_integer
-from ...lib.core import layer_probes, payload_fields
-from ...lib.helpers import add_module, concatenate, delayed, named, registered, widened
+from ...lib.core import Probe, layer_probes, payload_fields
+from ...lib.helpers import add_module, after, concatenate, delayed, named, registered, widened
 from ...lib.memory import BankedMemory
-from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target
+from ...lib.options import MAX_VECTOR_BITS, Target, options_for
 from ...lib.ports import check_widths, result_field
 from .buffers import Buffers
-from .image import threshold_words, weight_words
-from .lanes import Lanes, Winner
+from .image import scale_words, threshold_words, weight_words
+from .lanes import Lanes
 from .loader import Loader
-from .plan import assign_rows
+from .masks import Masks
+from .outputs import Pooling, Scaler, Winner
 from .search import plan_folded
 from .sequencer import Sequencer
+from .task import assign_rows
+
+
+class _Outputs(NamedTuple):
+    """The lanes' `values` by name, in the clocks of a group, of a pixel's last and of the last."""
+
+    values: dict[str, Value]
+    valid: Value
+    ends_pixel: Value
+    last: Value
+
+    def when(self, condition: Value) -> "_Outputs":
+        return _Outputs(self.values, *(flag & condition for flag in self[1:]))
 
 
 class FoldedCore(wiring.Component):
@@ -45,6 +60,7 @@ class FoldedCore(wiring.Component):
     stream_width : int, optional
         Take a vector in beats of so many bits, a multiple of 8, low bits first. One more bit above
         them is "last". An early one ends the vector, which is filled up with 0 bits.
+        By default a vector is one beat, but the image of a convolution comes in bytes.
     sideband : int
         Extra bits at the top of both payloads. A result carries those of its vector's last beat.
 
@@ -55,8 +71,8 @@ class FoldedCore(wiring.Component):
 
     Ports
     -----
-    i : In(stream.Signature(network.inputs + sideband)), or stream_width + 1 + sideband
-        Bit i is input i; 1 stands for +1.
+    i : In(stream.Signature(bits + sideband)), with the bits of a vector or stream_width + 1
+        Bit i is input i; 1 stands for +1. Integers lie side by side, the first lowest.
     o : Out(stream.Signature(...))
         The output bits, the class index, or the scores, as docs/hardware.md lays them out.
     load : In(stream.Signature(9))
@@ -77,7 +93,8 @@ class FoldedCore(wiring.Component):
         stream_width: int | None = None,
         sideband: int = 0,
     ) -> None:
-        options = CoreOptions(
+        options = options_for(
+            network,
             arch="folded",
             cycles=cycles,
             loadable=loadable,
@@ -89,8 +106,8 @@ class FoldedCore(wiring.Component):
         self._network = network
         self.plan = plan_folded(network, **asdict(options))
         width = options.stream_width
-        self._own_bits = width + 1 if width else self.plan.task.takes.bits
-        self.probes = layer_probes(network)
+        self._own_bits = width + 1 if width else self.plan.task.outline.takes.bits
+        self.probes = layer_probes(network, self.plan.task.last)
         ports = {
             "i": In(stream.Signature(self._own_bits + sideband)),
             "o": Out(stream.Signature(result_field(network).bits + sideband)),
@@ -115,42 +132,39 @@ class FoldedCore(wiring.Component):
         add = partial(add_module, m, platform)
         steps = add("sequencer", Sequencer(plan))
         buffers = add("buffers", Buffers(plan))
-        words, entries = weight_words(network, plan), threshold_words(network, plan)
-        weights = add("weights", BankedMemory(plan.memories["weights"], words))
-        thresholds = add("thresholds", BankedMemory(plan.memories["thresholds"], entries))
-        lanes = add("lanes", Lanes(plan))
-        in_last_layer = named(m, steps.layer == len(plan.passes) - 1, "in_last_layer")
+        contents = {"weights": weight_words, "thresholds": threshold_words, "scales": scale_words}
+        memories = {
+            name: add(name, BankedMemory(plan.memories[name], words(network, plan)))
+            for name, words in contents.items()
+            if name in plan.memories
+        }
+        in_last_layer = named(m, steps.layer == len(plan.walks) - 1, "in_last_layer")
+        outputs = self._compute(m, add, steps, buffers, memories)
+        hidden, final = outputs.when(~in_last_layer), outputs.when(in_last_layer)
         m.d.comb += [
-            buffers.start.eq(steps.start),
-            buffers.layer.eq(steps.layer),
-            buffers.reading.eq(steps.reading),
-            buffers.line.eq(steps.line),
-            buffers.word.eq(steps.word),
-            buffers.fired.eq(lanes.fired),
-            buffers.fired_valid.eq(steps.group_done & ~in_last_layer),
-            buffers.fired_last.eq(steps.layer_done),
-            weights.read_address.eq(steps.weight_address),
-            thresholds.read_address.eq(steps.threshold_address),
-            lanes.inputs.eq(buffers.inputs),
-            lanes.weights.eq(weights.read_data),
-            lanes.first_count.eq(steps.first_count),
-            lanes.entries.eq(thresholds.read_data),
+            buffers.fired.eq(hidden.values["fired"]),
+            buffers.fired_valid.eq(hidden.valid),
+            buffers.fired_ends_pixel.eq(outputs.ends_pixel),
+            buffers.fired_last.eq(outputs.last),
         ]
+        for index, probe in enumerate(self.probes[:-1]):
+            self._collect(m, index, probe, outputs.when(steps.layer == index))
 
-        self._collect_layers(m, steps, lanes)
-        finishing = steps.layer_done & in_last_layer
+        if "scales" in memories:
+            final = self._scale(m, add("scaler", Scaler(plan)), memories["scales"], final)
+        result = self._collect(m, len(plan.walks) - 1, self.probes[-1], final)
         if network.output == "argmax":
             winner = add("winner", Winner(plan))
             m.d.comb += [
-                winner.valid.eq(steps.group_done & in_last_layer),
-                winner.last.eq(finishing),
-                winner.scores.eq(lanes.scores),
+                winner.valid.eq(final.valid),
+                winner.last.eq(final.last),
+                winner.scores.eq(final.values["scores"]),
             ]
             if plan.task.is_ranked:
-                m.d.comb += winner.ranks.eq(lanes.ranks)
+                m.d.comb += winner.ranks.eq(final.values["ranks"])
             finishing, result = winner.done, winner.index
         else:
-            result = widened(network, self.probes[-1].out)
+            finishing, result = final.last, widened(network, result)
 
         blocked = Signal()
         is_read = steps.last_read & (in_last_layer if plan.intake == "shared" else steps.layer == 0)
@@ -174,14 +188,62 @@ class FoldedCore(wiring.Component):
                 blocked.eq(loader.blocking),
                 self.loaded.eq(loader.loaded),
                 self.loading.eq(loader.loading),
-                weights.write_address.eq(loader.weight_address),
-                weights.write_data.eq(loader.weight_data),
-                weights.write_enable.eq(loader.weight_enable),
-                thresholds.write_address.eq(loader.threshold_address),
-                thresholds.write_data.eq(loader.threshold_data),
-                thresholds.write_enable.eq(loader.threshold_enable),
             ]
+            for name, memory in memories.items():
+                for port in ("address", "data", "enable"):
+                    m.d.comb += getattr(memory, f"write_{port}").eq(
+                        getattr(loader, f"{name}_{port}")
+                    )
         return m
+
+    def _compute(
+        self,
+        m: Module,
+        add: Callable[..., Any],
+        steps: Sequencer,
+        buffers: Buffers,
+        memories: dict[str, BankedMemory],
+    ) -> _Outputs:
+        """Wire the way of a step, from the memories through the lanes to the pool."""
+        plan = self.plan
+        masks, lanes = add("masks", Masks(plan, steps)), add("lanes", Lanes(plan))
+        m.d.comb += [
+            *_connected(steps, buffers, ["start", "layer", "reading", "position"]),
+            *_connected(steps, masks, masks.follows),
+            memories["weights"].read_address.eq(steps.weight_position[plan.slice_bits :]),
+            memories["thresholds"].read_address.eq(steps.threshold_address),
+            masks.read.eq(buffers.read),
+            lanes.inputs.eq(masks.inputs),
+            lanes.weights.eq(memories["weights"].read_data),
+            lanes.first_count.eq(steps.first_count),
+            lanes.entries.eq(memories["thresholds"].read_data),
+        ]
+        if plan.task.scans[0].is_integer:
+            m.d.comb += lanes.takes_integers.eq(registered(m, steps.layer == 0, "in_first_layer"))
+            if plan.slice_bits:
+                place = steps.weight_position[: plan.slice_bits]
+                m.d.comb += lanes.slice.eq(registered(m, place, "slice"))
+        source = lanes
+        if plan.pool_stages:
+            source = add("pool", Pooling(plan, lanes))
+            m.d.comb += _connected(steps, source, ["window_done", "group_done"])
+            for name in lanes.outputs:
+                m.d.comb += getattr(source, f"window_{name}").eq(getattr(lanes, name))
+        values = {name: getattr(source, name) for name in lanes.outputs}
+        return _Outputs(values, steps.group_done, steps.pixel_done, steps.layer_done)
+
+    def _scale(self, m: Module, scaler: Scaler, scales: BankedMemory, final: _Outputs) -> _Outputs:
+        m.d.comb += [
+            scaler.valid.eq(final.valid),
+            scaler.last.eq(final.last),
+            scaler.fields.eq(final.values["scores"]),
+            scales.read_address.eq(scaler.address),
+            scaler.entries.eq(scales.read_data),
+        ]
+        stages, values = self.plan.scale_stages, {"scores": scaler.scores}
+        if self.plan.task.is_ranked:
+            values["ranks"] = after(m, final.values["ranks"], stages, "ranks")
+        return _Outputs(values, *after(m, Cat(final[1:]), stages, "scaling", reset=True))
 
     def _take_beats(
         self, m: Module, buffers: Buffers, is_read: Value, blocked: Value
@@ -207,11 +269,9 @@ class FoldedCore(wiring.Component):
             m.d.comb += [buffers.beat.eq(beat), buffers.beat_last.eq(1)]
             return waiting, filling
         number = Signal(range(task.beats), name="beat_number")
-        used = (task.takes.bits - 1) % task.beat_width + 1
-        padding = Mux(buffers.beat_last, 0, beat[used:]) if used < len(beat) else Cat()
         m.d.comb += [
             buffers.beat_last.eq(number == task.beats - 1),
-            buffers.beat.eq(Mux(filling, 0, Cat(beat[:used], padding))),
+            buffers.beat.eq(Mux(filling, 0, beat)),
         ]
         with m.If(buffers.beat_valid):
             m.d.sync += [
@@ -220,20 +280,33 @@ class FoldedCore(wiring.Component):
             ]
         return waiting, filling
 
-    def _collect_layers(self, m: Module, steps: Sequencer, lanes: Lanes) -> None:
-        """Shift each layer's outputs into a register. Synthesis drops all but the result's."""
-        taps = self.plan.task.taps
-        for index, (each, probe) in enumerate(zip(self.plan.passes, self.probes, strict=True)):
-            slots = assign_rows(self._network, index, taps).slots
-            piece = lanes.fired[: each.lanes * taps]
-            if probe.field.signed:
-                piece, slots = lanes.scores, slots // taps
-            held = Signal(each.groups * len(piece), name=f"layer{index}_slots", reset_less=True)
-            here = steps.layer == index
-            with m.If(steps.group_done & here):
-                m.d.sync += held.eq(Cat(held[len(piece) :], piece))
-            m.d.sync += probe.done.eq(steps.layer_done & here)
-            m.d.comb += probe.out.eq(_picked(held, slots.tolist(), probe.field.width))
+    def _collect(self, m: Module, index: int, probe: Probe, outputs: _Outputs) -> Value:
+        """Shift a layer's outputs into a register, for its probe. Returns all that it holds.
+
+        That is one pixel, or all if they are the result. Synthesis drops what only a probe reads.
+        """
+        plan, walk = self.plan, self.plan.walks[index]
+        slots, places = assign_rows(self._network, index, plan.task.taps).slots, walk.lanes
+        if probe.field.signed:
+            piece, slots = outputs.values["scores"], slots // plan.task.taps
+        else:
+            places *= plan.task.taps
+            piece = outputs.values["fired"][:places]
+        is_result = probe is self.probes[-1] and self._network.output != "argmax"
+        starts = range(walk.scan.pixels if is_result else 1)
+        pixels = [(start * walk.groups * places + slots).tolist() for start in starts]
+        bits = len(pixels) * walk.groups * len(piece)
+        held = Signal(bits, name=f"layer{index}_slots", reset_less=True)
+        with m.If(outputs.valid):
+            m.d.sync += held.eq(Cat(held[len(piece) :], piece))
+        m.d.sync += probe.done.eq(outputs.ends_pixel)
+        m.d.comb += probe.out.eq(_picked(held, pixels[-1], probe.field.width))
+        return _picked(held, [place for pixel in pixels for place in pixel], probe.field.width)
+
+
+def _connected(source: wiring.Component, sink: wiring.Component, names: Sequence[str]) -> list[Any]:
+    """The statements that join ports of the same name."""
+    return [getattr(sink, name).eq(getattr(source, name)) for name in names]
 
 
 def _picked(words: Value, places: Sequence[int], width: int) -> Value:

@@ -4,8 +4,9 @@ from typing import get_args
 
 from ...lib.core import Estimate
 from ...lib.helpers import index_bits
-from ...lib.memory import Cost, Family, family_of, mux_cells
+from ...lib.memory import Cost, Family, ceil_div, family_of, mux_cells
 from .plan import FoldedPlan
+from .walk import LOOPS
 
 # The cells that one of each thing in `_amounts` takes on iCE40, ECP5 and Gowin. The rates are
 # fitted to nextpnr's counts.
@@ -47,51 +48,61 @@ def fewest_cells(lanes: int, width: int, family: Family) -> int:
 
 
 def _amounts(plan: FoldedPlan) -> dict[str, float]:
-    task, passes = plan.task, plan.passes
-    first, last = passes[0], passes[-1]
+    task, walks, output = plan.task, plan.walks, plan.task.outline.output
+    first, last = walks[0], walks[-1]
     count_bits, score = task.count_bits, task.last.width
 
     # `added` counts bits of adders, `held` of plain registers, `chosen` of multiplexers, and
     # `ranked` of the argmax's matches.
-    added = plan.lanes * count_bits * (max(each.words for each in passes) > 1)
-    added += plan.lanes * task.taps * count_bits * (len(passes) > 1 or task.output == "bits")
+    is_summed = any(walk.steps * walk.scan.runs * walk.scan.fills > 1 for walk in walks)
+    added: float = plan.lanes * count_bits * is_summed
+    added += plan.lanes * task.taps * count_bits * (len(walks) > 1 or output == "bits")
     held, chosen, ranked = 0.0, 0.0, 0
-    if task.output == "bits":
-        held += last.groups * last.lanes * task.taps
-    elif task.output == "scores":
+    if output == "bits":
+        held += last.scan.pixels * last.groups * last.lanes * task.taps
+    elif output == "scores":
         added += last.lanes * score
-        held += last.groups * last.lanes * score
+        held += last.scan.pixels * last.groups * last.lanes * score
     else:
         key = score + task.entry_fields["rank"]
-        matches = last.lanes - (last.groups == 1)
-        added += last.lanes * score
+        matches = last.lanes - (last.stored_groups == 1)
+        added += last.lanes * task.score_bits
         ranked = matches * (key + index_bits(task.last.count))
+    if task.scale_fields:
+        chosen += 2.3 * last.lanes * task.score_bits * task.scale_fields["scale"]
+    if first.scan.is_integer:
+        slices = min(plan.slices, first.steps)
+        chosen += plan.lanes * (2.2 * first.step_bits + mux_cells(slices, first.values))
+    held += plan.pool_stages * (plan.lanes * task.taps + last.lanes * task.score_bits)
 
     if plan.intake == "register":
-        chosen += task.takes.bits * (first.words > 1)
-        held += task.takes.bits * (first.words == 1)
-    else:
-        held += first.packing.pieces * first.packing.piece
-        chosen += first.packing.piece + mux_cells(first.packing.words, plan.width)
-    if len(passes) > 1:
-        held += last.packing.pieces * last.packing.piece
-        chosen += last.packing.line if plan.intake == "shared" else plan.width
-        if plan.intake != "shared":
-            chosen += mux_cells(last.packing.words, plan.width)
+        chosen += task.outline.takes.bits * (first.steps > 1)
+        held += task.outline.takes.bits * (first.steps == 1)
+    for shelf in plan.shelves.values():
+        turns = (ceil_div(shelf.piece, shelf.grain) - 1).bit_length()
+        held += shelf.line + shelf.spill
+        chosen += shelf.spill + turns * ((shelf.grain << turns) + 6) + shelf.line / shelf.grain
+        if shelf.step > shelf.granule:
+            chosen += shelf.line + shelf.step * (shelf.places * shelf.banks - 1).bit_length()
+        else:
+            chosen += mux_cells(shelf.places, shelf.step)
+    chosen += plan.width * (len(walks) > 1 and plan.intake != "shared")
+    chosen += plan.step_bits * (task.has_windows + 2 * bool(plan.padding_granule))
 
     # The LUT that compares a weight with its input has room to choose between two RAM blocks.
     weights = plan.memories["weights"]
     merged = min(weights.cost.cells, weights.width) * weights.in_blocks
 
     addresses = sum(index_bits(storage.depth) for storage in plan.memories.values())
-    counters = addresses + index_bits(first.words) + 2 * (task.beats - 1).bit_length()
+    counters = addresses + 2 * (task.beats - 1).bit_length()
+    counters += sum((max(walk.turns[loop] for walk in walks) - 1).bit_length() for loop in LOOPS)
     if task.loadable:
         counters += 2 * addresses
         chosen += plan.lanes * (plan.width // 8 + 1)
     return {
         "core": 1,
-        "layers": len(passes) - 1,
-        "counted": plan.lanes * (plan.width - 2),
+        "layers": len(walks) - 1,
+        "counted": plan.lanes * (plan.width - 2) * (not last.scan.is_integer),
         "staged": plan.lanes * plan.width * (plan.count_stages - 1),
         "added": added,
         "counters": counters,

@@ -1,12 +1,15 @@
 """What a folded core's memories hold for a network, and the image that loads them.
 
-A lane counts the d inputs that differ from its row. For fan-in N and threshold t, the score is
-N - t - 2d. A unit's entry holds a number c as its lowest bit, `odd`, and the rest, `offset`:
+A lane adds up a distance d, which scan.py defines and which is at most D. For bits without padding,
+the field is D - 2d. Otherwise D - 2d is twice the field less a constant of the row, and the
+threshold t is taken to that scale. A unit's entry holds a number c as its lowest bit, `odd`, and
+the rest, `offset`:
 
-- for a bit, c = t - N, and the unit fires when c + 2d is negative;
-- for a score, c = t - N - 1, and the score is the complement of c + 2d.
+- for a bit, c = t - D, and the unit fires when c + 2d is negative;
+- for a score, c = t - D - 1, and the score is the complement of c + 2d, halved if it was doubled.
 
-Padding is 0 in weights and inputs alike, so it never differs. An entry of 0 never fires.
+What lies beyond a run is 0 in weights and inputs alike, so it adds nothing. An entry of 0 never
+fires.
 """
 
 import zlib
@@ -14,54 +17,81 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from ....sim import Network
-from ....sim.model.network import Output
-from ...lib.outline import OUTPUT_CODES
+from ....sim import Layer, Network
+from ....sim.model.fields import Bits, Field
+from ...lib.outline import OUTPUT_CODES, Outline
 from ...lib.ports import check_widths, gives_scores, to_integers
-from .plan import FoldedPlan, assign_rows
+from .plan import FoldedPlan
+from .scan import Scan
+from .task import assign_rows
 
 
 def weight_words(network: Network, plan: FoldedPlan) -> list[int]:
-    """One word for each clock of reading, with lane 0's bits lowest."""
+    """Each layer's groups, each group's runs and each run's words, with lane 0's bits lowest."""
     words: list[int] = []
-    columns = np.arange(network.inputs)
-    for index, (layer, each) in enumerate(zip(network.layers, plan.passes, strict=True)):
-        rows = assign_rows(network, index, plan.task.taps)
-        group, lane = np.divmod(np.arange(len(rows.owners)), each.lanes)
-        stored = np.zeros((len(rows.owners), each.words * plan.width), np.uint8)
-        stored[:, each.packing.positions(columns)] = layer.weights[rows.owners] > 0
-        bits = np.zeros((each.groups, each.words, plan.lanes, plan.width), np.uint8)
-        bits[group, :, lane] = stored.reshape(-1, each.words, plan.width)
-        words += to_integers(bits.reshape(each.clocks, -1))
-        columns = rows.slots
+    channels = None
+    for index, (layer, walk) in enumerate(zip(network.layers, plan.walks, strict=True)):
+        rows, scan = assign_rows(network, index, plan.task.taps), walk.scan
+        weights = _in_runs(layer, plan.task.scans[index])[rows.owners]
+        stored = np.zeros((walk.rows, scan.runs, walk.run_words * plan.width), np.uint8)
+        columns = np.arange(weights.shape[2])
+        if channels is not None:  # The layer before stores its units in slots of their own.
+            pixel, unit = np.divmod(columns, len(channels))
+            columns = pixel * plan.walks[index - 1].rows * plan.task.taps + channels[unit]
+        stored[:, :, columns] = weights
+        group, lane = np.divmod(np.arange(walk.rows), walk.lanes)
+        bits = np.zeros((walk.groups, scan.runs * walk.run_words, plan.lanes, plan.width), np.uint8)
+        bits[group, :, lane] = stored.reshape(walk.rows, -1, plan.width)
+        words += to_integers(bits.reshape(-1, plan.lanes * plan.width)) * scan.repeats
+        channels = rows.slots if plan.task.taps > 1 else None
     return words
 
 
 def threshold_words(network: Network, plan: FoldedPlan) -> list[int]:
     """One word for each group, with an entry for each tap of each lane."""
     task, words = plan.task, []
-    for index, (layer, each) in enumerate(zip(network.layers, plan.passes, strict=True)):
-        rows = assign_rows(network, index, task.taps)
+    for index, (layer, walk) in enumerate(zip(network.layers, plan.walks, strict=True)):
+        rows, scan = assign_rows(network, index, task.taps), task.scans[index]
         scoring = gives_scores(network, index)
-        number = layer.thresholds.astype(np.int64) - layer.inputs - scoring
-        # The opposite row differs in N - d inputs, which turns the comparison around.
-        offset = np.where(rows.opposite, -(number >> 1) - layer.inputs - 1, number >> 1)
-        values = {
-            "odd": number * scoring,
-            "offset": offset,
-            "opposite": rows.opposite,
-            "rank": ranks(network) if scoring else np.zeros_like(number),
-        }
-        entries = np.hstack(
-            [
-                values[name][:, None] >> np.arange(bits) & 1
-                for name, bits in task.entry_fields.items()
-            ]
-        )
-        bits = np.zeros((each.groups, plan.lanes * task.taps, task.entry_bits), np.uint8)
-        bits[np.divmod(rows.slots, each.lanes * task.taps)] = entries
-        words += to_integers(bits.reshape(each.groups, -1))
+        number = _thresholds(layer, scan, scoring) - scan.furthest - scoring
+        # The opposite row has the distance D - d, which turns the comparison around.
+        offset = np.where(rows.opposite, -(number >> 1) - scan.furthest - 1, number >> 1)
+        own = {"odd": number * scoring, "offset": offset, "opposite": rows.opposite}
+        values = {name: np.tile(each, scan.repeats) for name, each in own.items()}
+        values["rank"] = ranks(network) if scoring else np.zeros_like(values["odd"])
+        slots = np.add.outer(np.arange(scan.repeats) * walk.rows * task.taps, rows.slots).ravel()
+        bits = np.zeros((walk.stored_groups, plan.lanes * task.taps, task.entry_bits), np.uint8)
+        bits[np.divmod(slots, walk.lanes * task.taps)] = _entries(values, task.entry_fields)
+        words += to_integers(bits.reshape(walk.stored_groups, -1))
     return words
+
+
+def scale_words(network: Network, plan: FoldedPlan) -> list[int]:
+    """One word for each group of classes, with a scale and a bias for each of the last lanes."""
+    values = {"scale": np.array(network.scales), "bias": np.array(network.biases)}
+    entries = _entries(values, plan.task.scale_fields)
+    bits = np.pad(entries, ((0, -len(entries) % plan.last_lanes), (0, 0)))
+    return to_integers(bits.reshape(-1, plan.memories["scales"].width))
+
+
+def _entries(values: dict[str, NDArray[np.int64]], widths: dict[str, int]) -> Bits:
+    fields = ((name, Field(1, width, "signed")) for name, width in widths.items() if width)
+    return np.hstack([field.encode(values[name]) for name, field in fields])
+
+
+def _in_runs(layer: Layer, scan: Scan) -> NDArray[np.bool_]:
+    """The weights as (unit, run, place), in the order in which the input has their values."""
+    by_plane = (layer.weights > 0).reshape(layer.units, -1, scan.planes).transpose(0, 2, 1)
+    return by_plane.reshape(layer.units, scan.runs, scan.run)
+
+
+def _thresholds(layer: Layer, scan: Scan, gives_scores: bool) -> NDArray[np.int64]:
+    """The thresholds on the scale of D - 2d."""
+    thresholds = layer.thresholds.astype(np.int64) << scan.is_doubled
+    if scan.is_integer:
+        middle = -1 if scan.value.signed else (1 << scan.value.width) - 1
+        thresholds -= middle * layer.weights.sum(axis=1, dtype=np.int64)
+    return thresholds if gives_scores else thresholds.clip(-scan.furthest - 1, scan.furthest)
 
 
 def ranks(network: Network) -> NDArray[np.intp]:
@@ -70,7 +100,6 @@ def ranks(network: Network) -> NDArray[np.intp]:
 
 
 MAGIC = b"TNLI"
-VERSION = 1
 THRESHOLD_BYTES = 4
 RANK_BYTES = 2
 CRC_BYTES = 4
@@ -86,7 +115,7 @@ def load_image(network: Network) -> bytes:
     Returns
     -------
     bytes
-        The image, which suits any loadable core of the network's shape and kind of output.
+        The image, which suits any loadable core for a network of the same sizes and kinds.
         docs/formats.md gives its format.
 
     Raises
@@ -101,7 +130,7 @@ def load_image(network: Network) -> bytes:
     b'TNLI'
     """
     check_widths(network)
-    return sealed(_body(network))
+    return sealed(image_body(network))
 
 
 def sealed(body: bytes) -> bytes:
@@ -114,21 +143,32 @@ def network_hash(network: Network) -> int:
 
     It is the CRC that ends the load image, so that a board can note it as it loads.
     """
-    return zlib.crc32(_body(network))
+    return zlib.crc32(image_body(network))
 
 
-def _body(network: Network) -> bytes:
-    parts = [image_header(network.shape, network.output)]
-    for index, layer in enumerate(network.layers):
-        columns = [layer.thresholds.astype(f"<i{THRESHOLD_BYTES}")[:, None].view(np.uint8)]
-        if network.output == "argmax" and index == len(network.layers) - 1:
-            columns.append(ranks(network).astype(f"<u{RANK_BYTES}")[:, None].view(np.uint8))
-        columns.append(np.packbits(layer.weights > 0, axis=1, bitorder="little"))
-        parts.append(np.hstack(columns).tobytes())
+def image_body(network: Network, spare: bool = False) -> bytes:
+    """All of a load image but its CRC. The bits that fill up each run's last byte are `spare`."""
+    outline = Outline.of(network)
+    parts = [image_header(outline)]
+    for index, (layer, scan) in enumerate(zip(network.layers, Scan.all_of(outline), strict=True)):
+        thresholds = _thresholds(layer, scan, gives_scores(network, index))
+        filling = (0, 0), (0, 0), (0, -scan.run % 8)
+        runs = np.pad(_in_runs(layer, scan), filling, constant_values=spare)
+        numbers = [(np.tile(thresholds, scan.repeats), THRESHOLD_BYTES)]
+        if network.output == "argmax" and gives_scores(network, index):
+            numbers.append((ranks(network), RANK_BYTES))
+            if size := outline.scale_bytes:
+                numbers += (np.array(network.scales), size), (np.array(network.biases), 2 * size)
+        columns = [each.astype(f"<i{size}")[:, None].view(np.uint8) for each, size in numbers]
+        weights = np.packbits(runs.reshape(layer.units, -1), axis=1, bitorder="little")
+        parts.append(np.hstack([*columns, np.tile(weights, (scan.repeats, 1))]).tobytes())
     return b"".join(parts)
 
 
-def image_header(shape: tuple[int, ...], output: Output) -> bytes:
+def image_header(outline: Outline) -> bytes:
+    """Version 1 spells an outline out. Version 2 has its CRC, which takes fewer cells to check."""
+    if not outline.is_plain:
+        return MAGIC + bytes([2]) + zlib.crc32(outline.encode()).to_bytes(CRC_BYTES, "little")
     # Sizes wrap, since a network that is too wide for any core still has a hash.
-    sizes = np.array([len(shape) - 1, *shape]).astype("<u2")
-    return MAGIC + bytes([VERSION, OUTPUT_CODES[output]]) + sizes.tobytes()
+    sizes = np.array([len(outline.shape) - 1, *outline.shape]).astype("<u2")
+    return MAGIC + bytes([1, OUTPUT_CODES[outline.output]]) + sizes.tobytes()

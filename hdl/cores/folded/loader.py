@@ -37,8 +37,8 @@ class Loader(wiring.Component):
         As `FoldedCore` has them.
     blocking
         The core must take no input.
-    weight_*, threshold_*
-        The write ports of the two memories.
+    weights_*, thresholds_*, scales_*
+        The write ports of those memories.
     """
 
     def __init__(self, plan: FoldedPlan) -> None:
@@ -50,8 +50,8 @@ class Loader(wiring.Component):
             "loading": Out(1),
             "blocking": Out(1),
         }
-        for name in ("weight", "threshold"):
-            storage = plan.memories[f"{name}s"]
+        for name in ("weights", "thresholds", "scales")[: 2 + bool(plan.task.scale_fields)]:
+            storage = plan.memories[name]
             ports[f"{name}_address"] = Out(index_bits(storage.depth))
             ports[f"{name}_data"] = Out(storage.granule)
             ports[f"{name}_enable"] = Out(storage.width // storage.granule)
@@ -97,15 +97,15 @@ class Loader(wiring.Component):
     def _parse(self, m: Module, octet: Value, taken: Value) -> tuple[Value, Value]:
         """Store `octet`. Returns whether it spoils the header, and whether it ends the image."""
         task = self._plan.task
-        header = image_header(task.shape, task.output)
-        layers = len(task.rows)
+        header, scans = image_header(task.outline), task.scans
+        layers, records = len(scans), [scan.units * scan.repeats for scan in scans]
         head_bytes = [THRESHOLD_BYTES] * layers
-        head_bytes[-1] += RANK_BYTES * task.is_ranked
-        row_bytes = [ceil_div(inputs, 8) for inputs in task.shape[:-1]]
+        head_bytes[-1] += RANK_BYTES * task.is_ranked + 3 * task.outline.scale_bytes
+        run_bytes = [ceil_div(scan.run, 8) for scan in scans]
 
         part = counter(len(_Part), "part")
-        position = counter(max(len(header), *row_bytes), "position")
-        layer, unit = counter(layers, "layer"), counter(max(task.rows), "unit")
+        position = counter(max(len(header), head_bytes[-1], *run_bytes), "position")
+        layer, unit = counter(layers, "layer"), counter(max(records), "unit")
 
         def by_layer(table: Sequence[int], name: str) -> Value:
             return lookup(m, table, layer, name)
@@ -119,13 +119,19 @@ class Loader(wiring.Component):
             ends(_Part.HEADER, [len(header)]),
             ends(_Part.THRESHOLD, head_bytes),
         )
-        row_ends, image_ends = ends(_Part.WEIGHTS, row_bytes), ends(_Part.CRC, [CRC_BYTES])
-        last_unit = by_layer([rows - 1 for rows in task.rows], "last_unit")
+        run_ends, image_ends = ends(_Part.WEIGHTS, run_bytes), ends(_Part.CRC, [CRC_BYTES])
+        row_ends = run_ends
+        if (runs := max(scan.runs for scan in scans)) > 1:
+            run, last_run = counter(runs, "run"), by_layer([s.runs - 1 for s in scans], "last_run")
+            row_ends = named(m, run_ends & (run == last_run), "ends_row")
+            with m.If(~self.i.ready | taken & run_ends):
+                m.d.sync += run.eq(Mux(~self.i.ready | row_ends, 0, run + 1))
+        last_unit = by_layer([count - 1 for count in records], "last_unit")
         layer_ends = named(m, unit == last_unit, "ends_layer")
         with m.If(~self.i.ready):
             m.d.sync += [register.eq(0) for register in (part, position, layer, unit)]
         with m.Elif(taken):
-            m.d.sync += position.eq(Mux(header_ends | head_ends | row_ends, 0, position + 1))
+            m.d.sync += position.eq(Mux(header_ends | head_ends | run_ends, 0, position + 1))
             with m.If(header_ends | head_ends):
                 m.d.sync += part.eq(part + 1)
             with m.If(row_ends):
@@ -136,11 +142,11 @@ class Loader(wiring.Component):
                     m.d.sync += layer.eq(layer + 1)
 
         # Padding must not count, whatever the image holds there.
-        used = by_layer([0xFF >> -inputs % 8 for inputs in task.shape[:-1]], "last_byte_mask")
-        m.d.comb += self.weight_data.eq(octet & Mux(row_ends, used, 0xFF))
+        used = by_layer([0xFF >> -scan.run % 8 for scan in scans], "last_byte_mask")
+        m.d.comb += self.weights_data.eq(octet & Mux(run_ends, used, 0xFF))
         self._gather_entry(m, octet, part == _Part.THRESHOLD, position, layer)
         storing = named(m, taken & (part == _Part.WEIGHTS), "storing")
-        self._walk_memories(m, storing, row_ends, layer_ends, layer)
+        self._walk_memories(m, storing, run_ends, row_ends, layer_ends, layer)
         expected = lookup(m, header, position[: index_bits(len(header))], "header_byte")
         return (part == _Part.HEADER) & (octet != expected), image_ends
 
@@ -151,24 +157,32 @@ class Loader(wiring.Component):
         task = self._plan.task
         head = [
             Signal(8, name=f"head_byte{index}", reset_less=True)
-            for index in range(THRESHOLD_BYTES + RANK_BYTES)
+            for index in range(THRESHOLD_BYTES + RANK_BYTES + 3 * task.outline.scale_bytes)
         ]
         for index, stored in enumerate(head):
             with m.If(in_head & (position[: index_bits(len(head))] == index)):
                 m.d.sync += stored.eq(octet)
-        number = Signal(task.count_bits + 2, name="entry_number")
-        less = list(task.shape[:-1])
+        number = Signal(task.entry_fields["offset"] + 1, name="entry_number")
+        less = [scan.furthest for scan in task.scans]
         less[-1] += task.last.signed
         addend = lookup(m, [-value % (1 << len(number)) for value in less], layer, "less_fan_in")
         m.d.comb += [
             number.eq(Cat(head)[: len(number)] + addend),
-            self.threshold_data.eq(
+            self.thresholds_data.eq(
                 Cat(number[1 - task.entry_fields["odd"] :], head[THRESHOLD_BYTES:])
             ),
         ]
+        if task.scale_fields:
+            m.d.comb += self.scales_data.eq(Cat(head[THRESHOLD_BYTES + RANK_BYTES :]))
 
     def _walk_memories(
-        self, m: Module, storing: Value, row_ends: Value, layer_ends: Value, layer: Value
+        self,
+        m: Module,
+        storing: Value,
+        run_ends: Value,
+        row_ends: Value,
+        layer_ends: Value,
+        layer: Value,
     ) -> None:
         """A row fills one lane of its group's words. The next row returns to the first of them."""
         plan = self._plan
@@ -178,9 +192,9 @@ class Loader(wiring.Component):
         )
         group = counter(plan.memories["thresholds"].depth, "group")
         lane, place = counter(plan.lanes, "lane"), counter(octets, "place")
-        last_lane = lookup(m, [each.lanes - 1 for each in plan.passes], layer, "last_lane")
+        last_lane = lookup(m, [each.lanes - 1 for each in plan.walks], layer, "last_lane")
         group_ends = named(m, layer_ends | (lane == last_lane), "ends_group")
-        word_ends = named(m, row_ends | (place == octets - 1), "ends_word")
+        word_ends = named(m, run_ends | (place == octets - 1), "ends_word")
         following = named(m, address + 1, "next_address")
         with m.If(~self.i.ready):
             m.d.sync += [register.eq(0) for register in (address, first, group, lane, place)]
@@ -196,13 +210,19 @@ class Loader(wiring.Component):
         lanes = [storing & (lane == index) for index in range(plan.lanes)]
         places = named(m, concatenate([place == index for index in range(octets)]), "places")
         m.d.comb += [
-            self.threshold_address.eq(group),
-            self.threshold_enable.eq(concatenate(lanes)),
-            self.weight_address.eq(address),
-            self.weight_enable.eq(
-                concatenate([Mux(on, places, 0) for on in self.threshold_enable])
+            self.thresholds_address.eq(group),
+            self.thresholds_enable.eq(concatenate(lanes)),
+            self.weights_address.eq(address),
+            self.weights_enable.eq(
+                concatenate([Mux(on, places, 0) for on in self.thresholds_enable])
             ),
         ]
+        if plan.task.scale_fields:
+            in_last_layer = layer == len(plan.walks) - 1
+            m.d.comb += [
+                self.scales_address.eq(group - sum(walk.groups for walk in plan.walks[:-1])),
+                self.scales_enable.eq(Mux(in_last_layer, self.thresholds_enable, 0)),
+            ]
 
 
 def _next_crc(m: Module, crc: Value, octet: Value) -> Value:

@@ -1,61 +1,18 @@
 """A folded core as plain data: what it reads on each clock, from where, and for how long.
 
-A *lane* compares one *word* of a layer's inputs with one row's weights on each clock. A layer
-passes through the lanes in *groups* of rows, and each group takes a clock for each word.
+A *lane* compares some of a layer's inputs with one row's weights on each clock.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
+from math import gcd
 from typing import Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ....sim import Network
-from ....sim.model.fields import Field
-from ....sim.model.network import Output
 from ...lib.helpers import index_bits
 from ...lib.memory import LUT_DEPTH, Storage, ceil_div, plan_storage
-from ...lib.options import CoreOptions, Target
-from ...lib.ports import gives_scores, input_field, layer_field
-
-
-class Rows(NamedTuple):
-    """A layer's stored rows, each of which is compared with up to `taps` thresholds.
-
-    Attributes
-    ----------
-    owners
-        For each row, the unit whose weights it holds.
-    slots
-        For each unit, row * taps + tap.
-    opposite
-        For each unit, whether its weights are the opposite of its row's.
-    """
-
-    owners: NDArray[np.intp]
-    slots: NDArray[np.intp]
-    opposite: NDArray[np.bool_]
-
-
-def assign_rows(network: Network, index: int, taps: int) -> Rows:
-    """Let up to `taps` units share a stored row. Scores share none: each needs its own adder."""
-    layer = network.layers[index]
-    if taps == 1 or gives_scores(network, index):
-        units = np.arange(layer.units)
-        return Rows(units, units * taps, np.zeros(layer.units, bool))
-    owners: list[int] = []
-    slots: list[int] = []
-    free: dict[int, int] = {}
-    for unit, row in enumerate(layer.distinct_rows.row.tolist()):
-        if free.get(row, 0) % taps == 0:
-            free[row] = len(owners) * taps
-            owners.append(unit)
-        slots.append(free[row])
-        free[row] += 1
-    sign = layer.distinct_rows.sign
-    return Rows(np.array(owners), np.array(slots), sign != sign[owners][np.array(slots) // taps])
-
+from .task import Task
+from .walk import Walk
 
 Intake = Literal["register", "shared", "double"]
 """Where the input waits: in flip-flops, if it comes in one beat; in the memory of the hidden
@@ -65,144 +22,81 @@ bits; or in a memory of two vectors, one of which fills while the other is read.
 _FIXED_STAGES = 4
 # The widest counts that take one clock and two, at about six LUTs between registers.
 _COUNT_WIDTHS = (24, 256)
+# Finding a step's two lines, shifting it out of them, and masking its padding.
+_WINDOW_STAGES = 3
 
 
-@dataclass(frozen=True)
-class Task:
-    """All that a plan depends on. For a loadable core, that is no weight or threshold.
+class Filling(NamedTuple):
+    """How a layer's input arrives: so many `bits` in pieces, of which a pixel's last is `short`."""
+
+    bits: int
+    piece: int
+    short: int
+
+
+class Shelf(NamedTuple):
+    """A memory for layers' inputs, which lie in it without gaps, in lines of `places` granules.
 
     Attributes
     ----------
-    takes, last
-        What the first layer takes, and what the last layer gives.
-    beat_width
-        The bits of the vector in one beat.
-    is_ranked
-        Whether each class has a stored rank that breaks ties.
-    taps, rows, has_opposites
-        The thresholds that a row can serve, the rows that each layer then stores, and whether any
-        unit has the opposite of its row.
-    varying_bits
-        The bits in which a unit's entry differs from others of its layer, on average.
+    granule, step
+        A read starts at a whole granule, and takes up to `step` bits. If that is more than a
+        granule, it may cross into the next line, and so even and odd lines lie in two banks.
+    grain, piece, spill
+        A piece starts at a whole grain, has up to `piece` bits, and may end `spill` bits into the
+        next line.
+    starts, ends
+        For each layer that reads here, its first line and the one after its last.
     """
 
-    shape: tuple[int, ...]
-    output: Output
-    target: Target
-    loadable: bool
-    takes: Field
-    last: Field
-    beat_width: int
-    is_ranked: bool
-    taps: int
-    rows: tuple[int, ...]
-    has_opposites: bool
-    varying_bits: float
+    granule: int
+    places: int
+    step: int
+    grain: int
+    piece: int
+    spill: int
+    starts: dict[int, int]
+    ends: dict[int, int]
 
     @classmethod
-    def of(cls, network: Network, options: CoreOptions, taps: int = 1) -> "Task":
-        layers = [assign_rows(network, index, taps) for index in range(len(network.layers))]
-        takes, loadable = input_field(network), options.loadable
-        return cls(
-            network.shape,
-            network.output,
-            options.target,
-            loadable,
-            takes=takes,
-            last=layer_field(network, -1),
-            beat_width=min(options.stream_width or takes.bits, takes.bits),
-            is_ranked=network.output == "argmax" and (loadable or network.tie_order is not None),
-            taps=taps,
-            rows=tuple(len(layer.owners) for layer in layers),
-            has_opposites=any(layer.opposite.any() for layer in layers),
-            varying_bits=0 if loadable else _varying_bits(network),
-        )
-
-    @property
-    def beats(self) -> int:
-        return ceil_div(self.takes.bits, self.beat_width)
-
-    @cached_property
-    def count_bits(self) -> int:
-        """The width of the number of inputs that differ from a row."""
-        return max(self.shape[:-1]).bit_length()
-
-    @cached_property
-    def entry_fields(self) -> dict[str, int]:
-        """The widths of what is stored for each unit, lowest first. image.py explains them."""
-        return {
-            "odd": int(self.last.signed),
-            "offset": self.count_bits + 1,
-            "opposite": int(self.has_opposites),
-            "rank": index_bits(self.last.count) if self.is_ranked else 0,
-        }
-
-    @cached_property
-    def entry_bits(self) -> int:
-        return sum(self.entry_fields.values())
-
-
-def _varying_bits(network: Network) -> float:
-    bits = [int(np.ptp(layer.thresholds)).bit_length() for layer in network.layers]
-    bits[-1] += network.output != "bits"
-    bits[-1] += index_bits(network.shape[-1]) if network.tie_order else 0
-    return float(np.average(bits, weights=network.shape[1:]))
-
-
-class Packing(NamedTuple):
-    """Bits arrive in pieces and are read in words. A memory's line holds whole ones of both."""
-
-    piece: int
-    word: int
-    words: int
+    def of(cls, walks: dict[int, Walk], fillings: Sequence[Filling]) -> "Shelf":
+        """Lay out the inputs of some layers. They take turns at two regions."""
+        filled = [fillings[layer] for layer in walks]
+        granule = gcd(*(walk.granule for walk in walks.values()))
+        step, piece = max(walk.step_bits for walk in walks.values()), max(f.piece for f in filled)
+        places = 1 << (ceil_div(max(step, piece), granule) - 1).bit_length()
+        line = granule * places
+        grain = gcd(line, *(size for each in filled for size in (each.piece, each.short)))
+        crossing = (f for f in filled if f.bits > line and (f.short < f.piece or line % f.piece))
+        spill = max((each.piece - grain for each in crossing), default=0)
+        lines = {layer: ceil_div(fillings[layer].bits, line) for layer in walks}
+        boundary = max((count for layer, count in lines.items() if layer % 2 == 0), default=0)
+        starts = {layer: boundary * (layer % 2) for layer in walks}
+        ends = {layer: starts[layer] + count for layer, count in lines.items()}
+        return cls(granule, places, step, grain, piece, spill, starts, ends)
 
     @property
     def line(self) -> int:
-        return self.words * self.word
-
-    @property
-    def pieces(self) -> int:
-        return self.line // self.piece
-
-    def positions(self, bits: NDArray[np.intp]) -> NDArray[np.intp]:
-        """Where bits lie once the lines are set end to end."""
-        line, place = np.divmod(bits, self.pieces * self.piece)
-        return np.asarray(line * self.line + place)
-
-    def span(self, bits: int) -> int:
-        """The length of so many bits with the gaps at the ends of their lines."""
-        line, place = divmod(bits - 1, self.pieces * self.piece)
-        return line * self.line + place + 1
-
-
-class Pass(NamedTuple):
-    """One layer's way through the lanes. Its inputs span `bits`, gaps included."""
-
-    packing: Packing
-    bits: int
-    lanes: int
-    groups: int
-    words: int
+        return self.granule * self.places
 
     @property
     def lines(self) -> int:
-        return ceil_div(self.words, self.packing.words)
+        return max(self.ends.values())
 
     @property
-    def clocks(self) -> int:
-        return self.groups * self.words
+    def banks(self) -> int:
+        return 2 if self.step > self.granule and self.lines > 1 else 1
 
 
-def _pass(packing: Packing, inputs: int, rows: int, lanes: int) -> Pass:
-    bits = packing.span(inputs)
-    return Pass(packing, bits, lanes, ceil_div(rows, lanes), ceil_div(bits, packing.word))
+_walk = lru_cache(maxsize=1 << 12)(Walk)  # The plans of a search have most layers in common.
 
 
 @dataclass(frozen=True)
 class FoldedPlan:
-    """`lanes` rows at a time, `width` inputs a clock. The last layer uses only `last_lanes`.
+    """`lanes` rows at a time, `width` weights a word. The last layer uses only `last_lanes`.
 
-    With `spares_blocks` the thresholds lie in logic, even where a RAM block would be smaller.
+    A word serves `slices` clocks if the inputs are integers, and otherwise one. With
+    `spares_blocks` the thresholds lie in logic, even where a RAM block would be smaller.
     """
 
     task: Task
@@ -210,39 +104,98 @@ class FoldedPlan:
     width: int
     last_lanes: int
     intake: Intake
+    slices: int = 1
     spares_blocks: bool = False
 
     @cached_property
-    def passes(self) -> tuple[Pass, ...]:
+    def walks(self) -> tuple[Walk, ...]:
         task = self.task
-        slots = [rows * task.taps for rows in task.rows[:-1]]
-        pieces = task.beat_width, min(self.lanes * task.taps, max(slots, default=1))
-        words = [ceil_div(piece, self.width) for piece in pieces]
-        if self.intake == "shared":
-            words = [max(words)] * 2
-        first, later = (Packing(pieces[k], self.width, words[k]) for k in (0, 1))
-        packings = [first, *[later] * len(slots)]
-        lanes = [*[self.lanes] * len(slots), self.last_lanes]
-        return tuple(map(cache(_pass), packings, [task.shape[0], *slots], task.rows, lanes))
+        lanes = [*[self.lanes] * (len(task.rows) - 1), self.last_lanes]
+        layers = zip(task.stored_scans, task.rows, lanes, strict=True)
+        return tuple(_walk(*layer, self.width, self.slices) for layer in layers)
+
+    @cached_property
+    def fillings(self) -> tuple[Filling, ...]:
+        """For each layer. What follows the last value in a piece is stored, but never counts."""
+        task = self.task
+        found = [Filling(task.beats * task.beat_width, task.beat_width, task.beat_width)]
+        piece = min(self.lanes, max(task.rows[:-1], default=1)) * task.taps
+        for walk in self.walks[:-1]:
+            whole = (walk.groups - 1) * piece
+            short = walk.rows * task.taps - whole if walk.scan.pixels > 1 else piece
+            pixel = whole + short
+            found.append(Filling(walk.scan.pixels * pixel, min(piece, pixel), short))
+        return tuple(found)
+
+    @cached_property
+    def shelves(self) -> dict[str, Shelf]:
+        """The "inputs" and the "activations", where the core has those memories."""
+        walks = dict(enumerate(self.walks))
+        shelves = {}
+        if self.intake != "shared":
+            first = {0: walks.pop(0)}
+            if self.intake == "double":
+                shelves["inputs"] = Shelf.of(first, self.fillings)
+        if walks:
+            shelves["activations"] = Shelf.of(walks, self.fillings)
+        return shelves
 
     @property
-    def has_gaps(self) -> bool:
-        """Whether a stored row differs from the network's by more than padding at its end."""
-        return tuple(each.bits for each in self.passes) != self.task.shape[:-1]
+    def step_bits(self) -> int:
+        """The most bits that the lanes take in a clock."""
+        return max(self.width, self.walks[0].step_bits)
+
+    @property
+    def slice_bits(self) -> int:
+        return (self.slices - 1).bit_length()
+
+    @property
+    def position_bits(self) -> int:
+        """The width of a granule's number on any shelf."""
+        shelves = self.shelves.values()
+        return max(((s.places - 1).bit_length() + index_bits(s.lines) for s in shelves), default=1)
+
+    @property
+    def padding_granule(self) -> int:
+        """A kernel's padding starts and ends at multiples of so many bits. 0 if there is none."""
+        return gcd(*(walk.granule for walk in self.walks if walk.scan.is_padded))
+
+    @property
+    def read_stages(self) -> int:
+        """The clocks that a step's inputs take beyond the one of their memory."""
+        return _WINDOW_STAGES * self.task.has_windows
 
     @property
     def count_stages(self) -> int:
-        return 1 + sum(self.width > width for width in _COUNT_WIDTHS)
+        return 1 + sum(self.step_bits > width for width in _COUNT_WIDTHS)
+
+    @property
+    def pool_stages(self) -> int:
+        return int(self.task.has_pools)
+
+    @property
+    def scale_stages(self) -> int:
+        """A clock for the scores, and one for each round of adding partial products and a bias."""
+        task = self.task
+        if not task.scale_fields:
+            return 0
+        return 1 + min(task.score_bits, task.scale_fields["scale"]).bit_length()
 
     @property
     def argmax_stages(self) -> int:
         """A clock for the scores, and one for each round among a group's."""
-        return 1 + (self.last_lanes - 1).bit_length() if self.task.output == "argmax" else 0
+        is_argmax = self.task.outline.output == "argmax"
+        return 1 + (self.last_lanes - 1).bit_length() if is_argmax else 0
+
+    @property
+    def _drain(self) -> int:
+        """The clocks between two layers, from when the lanes have the last inputs of the first."""
+        return _FIXED_STAGES + self.count_stages + self.pool_stages
 
     @cached_property
     def _busy_clocks(self) -> int:
-        drain = _FIXED_STAGES + self.count_stages
-        return sum(each.clocks + drain for each in self.passes) + self.argmax_stages
+        layers = sum(walk.clocks + self.read_stages + self._drain for walk in self.walks)
+        return layers + self.scale_stages + self.argmax_stages
 
     @property
     def latency(self) -> int:
@@ -255,27 +208,14 @@ class FoldedPlan:
         if self.intake != "shared":
             return max(self._busy_clocks, filling)
         # The memory is free for the next vector once the last layer has read it.
-        ending = _FIXED_STAGES + self.count_stages + self.argmax_stages
+        ending = self._drain + self.scale_stages + self.argmax_stages
         return self._busy_clocks + max(0, filling - ending)
 
     @cached_property
-    def first_lines(self) -> tuple[int, ...]:
-        """Where each layer's inputs start in their memory. Layers take turns at two regions."""
-        even = self.passes[0 if self.intake == "shared" else 2 :: 2]
-        boundary = max((each.lines for each in even), default=0)
-        return tuple(boundary * (index % 2) for index in range(len(self.passes)))
-
-    @property
-    def end_lines(self) -> list[int]:
-        """For each layer, the line after the last that it reads."""
-        starts = zip(self.first_lines, self.passes, strict=True)
-        return [first + each.lines for first, each in starts]
-
-    @cached_property
     def memories(self) -> dict[str, Storage]:
-        """The "weights" and "thresholds" and, where there are any, "inputs" and "activations"."""
-        task, passes, target = self.task, self.passes, self.task.target
-        depth, groups = sum(each.clocks for each in passes), sum(each.groups for each in passes)
+        """The "weights" and "thresholds", any "scales", and each shelf's banks."""
+        task, walks, target = self.task, self.walks, self.task.target
+        depth, groups = sum(w.words for w in walks), sum(w.stored_groups for w in walks)
         weights, entries = self.lanes * self.width, self.lanes * task.taps * task.entry_bits
         varying = min(entries, round(self.lanes * task.taps * task.varying_bits))
         granule, in_blocks = task.entry_bits * task.loadable, not self.spares_blocks
@@ -287,17 +227,24 @@ class FoldedPlan:
                 groups, entries, granule, target, varying=varying, blocks_allowed=in_blocks
             ),
         }
-        if self.intake == "double":
-            line = passes[0].packing.line
-            memories["inputs"] = plan_storage(2 * passes[0].lines, line, line, target)
-        if ends := self.end_lines[self.intake != "shared" :]:
-            line = passes[-1].packing.line
-            memories["activations"] = plan_storage(max(ends), line, line, target)
+        if bits := sum(task.scale_fields.values()):
+            shape = walks[-1].stored_groups, self.last_lanes * bits, bits * task.loadable
+            memories["scales"] = plan_storage(*shape, target, blocks_allowed=in_blocks)
+        for name, shelf in self.shelves.items():
+            depth = ceil_div(shelf.lines, shelf.banks) * (2 if name == "inputs" else 1)
+            for bank in bank_names(name, shelf):
+                memories[bank] = plan_storage(depth, shelf.line, shelf.line, target)
         return memories
 
 
-def fewest_cycles(task: Task, lanes: int, width: int) -> int:
+def bank_names(name: str, shelf: Shelf) -> list[str]:
+    return [name] if shelf.banks == 1 else [f"even_{name}", f"odd_{name}"]
+
+
+def fewest_cycles(task: Task, lanes: int, width: int, slices: int) -> int:
     """A quick lower bound on the cycles of every plan with this parallelism."""
-    layers = zip(task.rows, (task.shape[0], *task.rows[:-1]), strict=True)
-    reading = sum(ceil_div(rows, lanes) * ceil_div(fan_in, width) for rows, fan_in in layers)
+    reading = sum(
+        ceil_div(rows, lanes) * scan.visits * ceil_div(scan.run * slices**scan.is_integer, width)
+        for scan, rows in zip(task.stored_scans, task.rows, strict=True)
+    )
     return max(reading + len(task.rows) * (_FIXED_STAGES + 1), task.beats + 1)

@@ -6,18 +6,20 @@ from dataclasses import asdict, replace
 from functools import lru_cache
 from heapq import heappop, heappush
 from itertools import count, product
-from math import inf
-from operator import attrgetter, gt, mul
+from math import gcd, inf
+from operator import attrgetter, gt
 from typing import Any, NamedTuple
 
 from ....sim import InputError, Network
 from ....sim.errors import argument
 from ...lib.core import Estimate
 from ...lib.memory import LUT_DEPTH, Cost, ceil_div, family_of, fewest_blocks, size
-from ...lib.options import MAX_FOLDED_WEIGHTS, MAX_UNROLLED_WEIGHTS, CoreOptions
+from ...lib.options import MAX_FOLDED_WEIGHTS, MAX_UNROLLED_WEIGHTS, CoreOptions, options_for
 from ...lib.ports import check_widths
 from .cost import estimate_plan, fewest_cells, folded_cost
-from .plan import FoldedPlan, Intake, Task, fewest_cycles
+from .plan import FoldedPlan, Intake, fewest_cycles
+from .scan import Scan
+from .task import Task
 
 MAX_WEIGHTS_A_CLOCK = 16_384
 _TAPS = (2, 4, 8)
@@ -36,6 +38,7 @@ class _Choice(NamedTuple):
     task: Task
     lanes: int
     width: int
+    slices: int
     least_size: int
     fewest_cycles: int
 
@@ -47,7 +50,7 @@ def plan_folded(network: Network, **options: Any) -> FoldedPlan:
     Without `cycles`, the fastest that is at most 15% larger than the smallest of all. The plans
     to choose from do not depend on `cycles`, so more cycles never give a larger core.
     """
-    asked = CoreOptions(**{**options, "arch": "folded"})
+    asked = options_for(network, **{**options, "arch": "folded"})
     choices = _choices(network, asked)
     if (smallest := _smallest(choices, asked.cycles or inf)) is None:
         raise InputError(_too_few(asked.cycles, next(_fastest_first(choices, inf))))
@@ -98,7 +101,7 @@ def _plans(choice: _Choice, cycles: float) -> Iterator[FoldedPlan]:
     """The choice's plans within `cycles`. Thresholds may move into logic to fit an HX1K's RAM."""
     if choice.fewest_cycles > cycles:
         return
-    for plan in variants(choice.task, choice.lanes, choice.width):
+    for plan in variants(choice.task, choice.lanes, choice.width, choice.slices):
         if plan.cycles_per_vector <= cycles:
             yield plan
             thresholds = plan.memories["thresholds"]
@@ -114,18 +117,19 @@ def plan_size(plan: FoldedPlan) -> int:
     return size(cost) + _OUTGROWING * outgrows
 
 
-def variants(task: Task, lanes: int, width: int) -> Iterator[FoldedPlan]:
-    """Every plan with `lanes` lanes of `width` bits, a multiple of 8."""
-    most = min(lanes, task.rows[-1])
-    last_lanes = [most]
+def variants(task: Task, lanes: int, width: int, slices: int = 1) -> Iterator[FoldedPlan]:
+    """Every plan with `lanes` lanes of `width` bits, a multiple of 8 and of `slices`."""
+    rows = task.rows[-1]
+    last_lanes = [min(lanes, rows)]
     if task.last.signed and len(task.rows) > 1:
         # Each lane that gives a score costs an adder, so fewer may be better.
-        last_lanes += _powers_of_two(most - 1)
-    intakes: tuple[Intake, ...] = ("register",) if task.beats == 1 else ("shared", "double")
+        last_lanes += _powers_of_two(last_lanes[0] - 1)
+    if task.scans[-1].repeats > 1:  # The classes of all pixels then follow without a gap.
+        last_lanes = sorted({gcd(count, rows) for count in last_lanes})
+    is_whole = task.beats == 1 and task.scans[0].is_dense
+    intakes: tuple[Intake, ...] = ("register",) if is_whole else ("shared", "double")
     for last, intake in product(last_lanes, intakes):
-        plan = FoldedPlan(task, lanes, width, last, intake)
-        if not (task.loadable and plan.has_gaps):  # An image's bytes are stored as they come.
-            yield plan
+        yield FoldedPlan(task, lanes, width, last, intake, slices)
 
 
 def _tasks(network: Network, options: CoreOptions) -> list[Task]:
@@ -134,7 +138,7 @@ def _tasks(network: Network, options: CoreOptions) -> list[Task]:
     for taps in () if options.loadable else _TAPS:
         if (task := Task.of(network, options, taps)).rows == tasks[-1].rows:
             break
-        tasks.append(task)
+        tasks += [task] * task.can_share_rows
     return tasks
 
 
@@ -148,18 +152,34 @@ def _choices(network: Network, options: CoreOptions) -> list[_Choice]:
         )
     found = []
     for task in _tasks(network, options):
-        family, stored = family_of(task.target), sum(map(mul, task.rows, task.shape))
-        fan_ins = [task.shape[0], *(rows * task.taps for rows in task.rows[:-1])]
-        widths = {8 * octets for octets in _shares(ceil_div(fan_in, 8) for fan_in in fan_ins)}
-        if task.beats > 1:
+        family, scans, stored = family_of(task.target), task.stored_scans, _stored_weights(task)
+        widths = {8 * octets for octets in _shares(ceil_div(scan.run, 8) for scan in scans)}
+        if task.beats > 1 and task.outline.is_plain:
             widths |= {task.beat_width * beats for beats in _shares([task.beats])}
         for lanes, width in product(sorted(_shares(task.rows)), sorted(widths)):
-            if lanes * width <= MAX_WEIGHTS_A_CLOCK:
-                in_blocks = stored > LUT_DEPTH * lanes * width
-                blocks = fewest_blocks(stored, lanes * width, family) * in_blocks
-                least = size(Cost(fewest_cells(lanes, width, family), blocks))
-                found.append(_Choice(task, lanes, width, least, fewest_cycles(task, lanes, width)))
+            in_blocks = stored > LUT_DEPTH * lanes * width
+            blocks = fewest_blocks(stored, lanes * width, family) * in_blocks
+            for slices, integer_bits in _slicings(scans[0], width):
+                bits = max(integer_bits, width * (not scans[-1].is_integer))
+                if lanes * max(bits, width) <= MAX_WEIGHTS_A_CLOCK:
+                    least = size(Cost(fewest_cells(lanes, bits, family), blocks))
+                    cycles = fewest_cycles(task, lanes, width, slices)
+                    found.append(_Choice(task, lanes, width, slices, least, cycles))
     return found
+
+
+def _slicings(first: Scan, width: int) -> Iterator[tuple[int, int]]:
+    """Each way to slice a word of weights, and the bits of the integers that a slice then meets."""
+    if not first.is_integer:
+        yield 1, 0
+        return
+    for slices in _powers_of_two(width & -width):
+        if slices == 1 or width // slices < first.run:
+            yield slices, min(width // slices, first.run) * first.value.width
+
+
+def _stored_weights(task: Task) -> int:
+    return sum(rows * scan.shape.fan_in for scan, rows in zip(task.scans, task.rows, strict=True))
 
 
 def _shares(totals: Iterable[int]) -> set[int]:
@@ -179,11 +199,11 @@ def _powers_of_two(most: int) -> list[int]:
 
 def _too_few(cycles: int | None, fastest: FoldedPlan) -> str:
     fewest, beats = fastest.cycles_per_vector, fastest.task.beats
-    reason = advice = ""
+    reason, advice, is_dense = "", "", not any(fastest.task.outline.convolutions)
     if fewest == beats + 1:
         reason = f", with its {beats:,} input beats"
         advice = f" or, except on a board, a wider {argument('stream_width')}"
-    elif sum(map(mul, fastest.task.rows, fastest.task.shape)) <= MAX_UNROLLED_WEIGHTS:
+    elif is_dense and _stored_weights(fastest.task) <= MAX_UNROLLED_WEIGHTS:
         advice = f" or {argument('arch', 'pipelined')}"
     return (
         f"{argument('cycles', cycles)} is too few: a folded core needs {fewest:,} for this "

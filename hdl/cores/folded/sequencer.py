@@ -1,13 +1,16 @@
-"""Steps a folded core through the words, groups and layers of one vector."""
+"""Steps a folded core through each layer's walk."""
 
+from collections.abc import Sequence
 from itertools import accumulate
 
-from amaranth.hdl import Const, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ...lib.helpers import counter, index_bits, lookup, named, registered
+from ....sim.encoding.encoders import range_bits
+from ...lib.helpers import after, counter, index_bits, lookup, named
 from .plan import FoldedPlan
+from .walk import LOOPS, Cursor, Loop
 
 
 class Sequencer(wiring.Component):
@@ -17,95 +20,185 @@ class Sequencer(wiring.Component):
 
     Ports
     -----
-    reading, weight_address, line, word, last_read
-        What is read on this clock, and whether it is the layer's last word.
+    reading, position, run_ends
+        The step of this clock: the granule at which it starts, and whether it ends its run.
+    left, right, outside, fill
+        Only where a kernel has padding. The step's granules from `left` up to `right` lie in the
+        image, unless all are `outside`. The others count as the bit `fill`.
+    weight_position, last_read
+        The step's slice of the weights, and whether it ends the layer, `plan.read_stages` later.
     first_count
         The count now reaching the accumulators is the first of its row, so they start afresh.
     threshold_address
         The address of the group whose totals are ready on the next clock.
-    group_done, layer_done
-        The accumulators hold a group's totals; and that group is the last of its layer.
+    window_done
+        The accumulators hold the totals of a window that is not in a pool's padding.
+    group_done, pixel_done, layer_done
+        A group's outputs are ready, pooled; and that group is the last of its pixel, or layer.
     """
 
     def __init__(self, plan: FoldedPlan) -> None:
         self._plan = plan
-        super().__init__(
-            {
-                "start": In(1),
-                "layer": Out(index_bits(len(plan.passes))),
-                "reading": Out(1),
-                "weight_address": Out(index_bits(plan.memories["weights"].depth)),
-                "line": Out(index_bits(max(plan.end_lines))),
-                "word": Out(index_bits(max(each.packing.words for each in plan.passes))),
-                "last_read": Out(1),
-                "first_count": Out(1),
-                "threshold_address": Out(index_bits(plan.memories["thresholds"].depth)),
-                "group_done": Out(1),
-                "layer_done": Out(1),
-            }
-        )
+        weight_bits = index_bits(plan.memories["weights"].depth) + plan.slice_bits
+        ports = {
+            "start": In(1),
+            "layer": Out(index_bits(len(plan.walks))),
+            "reading": Out(1),
+            "position": Out(plan.position_bits),
+            "run_ends": Out(1),
+            "weight_position": Out(weight_bits),
+            "last_read": Out(1),
+            "first_count": Out(1),
+            "threshold_address": Out(index_bits(plan.memories["thresholds"].depth)),
+            "window_done": Out(1),
+            "group_done": Out(1),
+            "pixel_done": Out(1),
+            "layer_done": Out(1),
+        }
+        if plan.padding_granule:
+            edges = [walk.padding_cursors(plan.padding_granule) for walk in plan.walks]
+            self._edges = dict(zip(("left", "right"), zip(*edges, strict=True), strict=True))
+            ports |= {name: Out(self._shape(each)) for name, each in self._edges.items()}
+            ports |= {"outside": Out(1), "fill": Out(1)}
+        super().__init__(ports)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        plan, passes = self._plan, self._plan.passes
-        row_ends = self._walk_row(m)
+        plan, walks = self._plan, self._plan.walks
+        ended = self._ended = self._count_turns(m)
+        self._point_at_memories(m)
+        m.d.comb += self.run_ends.eq(self._ends.get("step", 1))
+        if plan.padding_granule:
+            for name, cursors in self._edges.items():
+                port = getattr(self, name)
+                m.d.comb += port.eq(self._follow(m, cursors, len(port), f"{name}_cursor"))
+            m.d.comb += [
+                self.outside.eq(self._any_negative(m, [w.row_guards() for w in walks], "row")),
+                self.fill.eq(self._ends.get("fill", 0)),
+            ]
 
-        address = counter(plan.memories["weights"].depth, "weight_counter")
-        ends = [end - 1 for end in accumulate(each.clocks for each in passes)]
-        last_address = lookup(m, ends, self.layer, "last_weight_address")
+        # The flags follow a step through the memory, the comparison and the count.
+        to_totals = plan.read_stages + plan.count_stages + 2
+
+        def flag(value: Value, clocks: int, name: str) -> Value:
+            return after(m, value, clocks, name, reset=True)
+
+        is_summed = any(walk.steps * walk.scan.runs * walk.scan.fills > 1 for walk in walks)
+        goes_on = after(m, self.reading & ~ended["fill"], to_totals + 1, "row_goes_on")
+        group_ends = flag(ended["pool_row"], to_totals, "group_ends")
+        last_read = flag(ended["row"], plan.read_stages, "last_read")
+        layer_ends = flag(last_read, to_totals - plan.read_stages, "layer_ends")
+        pixel_ends = layer_ends
+        if any(walk.scan.pixels > 1 for walk in walks):
+            pixel_ends = flag(ended["group"], to_totals, "pixel_ends")
+        to_outputs = 1 + plan.pool_stages
         m.d.comb += [
-            self.weight_address.eq(address),
-            self.last_read.eq(self.reading & (address == last_address)),
+            self.last_read.eq(last_read),
+            self.first_count.eq(~goes_on if is_summed else 1),
+            self.group_done.eq(flag(group_ends, to_outputs, "group_done")),
+            self.pixel_done.eq(flag(pixel_ends, to_outputs, "pixel_done")),
+            self.layer_done.eq(flag(layer_ends, to_outputs, "layer_done")),
         ]
-        with m.If(self.start | self.reading):
-            m.d.sync += address.eq(Mux(self.start, 0, address + 1))
-
-        # The flags follow a word through the memory, the comparison and the count.
-        goes_on, group_ends, layer_ends = self.reading & ~row_ends, row_ends, self.last_read
-        for stage in range(1, plan.count_stages + 3):
-            group_ends = registered(m, group_ends, f"group_ends_stage{stage}", reset=True)
-            layer_ends = registered(m, layer_ends, f"layer_ends_stage{stage}", reset=True)
-            goes_on = registered(m, goes_on, f"row_goes_on_stage{stage}")
-        m.d.sync += [self.group_done.eq(group_ends), self.layer_done.eq(layer_ends)]
-        is_summed = max(each.words for each in passes) > 1
-        m.d.comb += self.first_count.eq(~registered(m, goes_on, "adding") if is_summed else 1)
-
-        group = counter(plan.memories["thresholds"].depth, "group_counter")
-        m.d.comb += self.threshold_address.eq(group)
-        with m.If(self.start | group_ends):
-            m.d.sync += group.eq(Mux(self.start, 0, group + 1))
+        if plan.pool_stages:
+            is_ignored = self._any_negative(m, [walk.pool_guards() for walk in walks], "pool")
+            counts = ended["fill"] & ~is_ignored
+            m.d.comb += self.window_done.eq(flag(counts, to_totals + 1, "window_done"))
+        self._count_groups(m, group_ends, pixel_ends & ~layer_ends)
 
         resuming = Signal()  # The layer's last bits are being stored.
-        if passes[1:]:
-            is_last = named(m, self.layer == len(passes) - 1, "is_last_layer")
+        if walks[1:]:
+            is_last = named(m, self.layer == len(walks) - 1, "is_last_layer")
             m.d.sync += resuming.eq(self.layer_done & ~is_last)
             with m.If(self.layer_done):
                 m.d.sync += self.layer.eq(Mux(is_last, 0, self.layer + 1))
         else:
             m.d.comb += self.layer.eq(0)
-        m.d.sync += self.reading.eq(self.start | resuming | self.reading & ~self.last_read)
+        m.d.sync += self.reading.eq(self.start | resuming | self.reading & ~ended["row"])
         return m
 
-    def _walk_row(self, m: Module) -> Value:
-        """Count the lines of a layer's inputs, and the words in each. Returns 1 at a row's end."""
-        plan, passes = self._plan, self._plan.passes
+    def _count_turns(self, m: Module) -> dict[Loop, Value]:
+        """Run the loops. Returns, for each, whether this step ends it and all within it."""
+        self._ends: dict[Loop, Signal] = {}
+        ended: dict[Loop, Value] = {}
+        turning: Value = self.reading
+        for loop in LOOPS:
+            lasts = [walk.turns[loop] - 1 for walk in self._plan.walks]
+            if any(lasts):
+                # A turn's end is known a turn ahead, which keeps it off the cursors' paths.
+                ends = self._ends[loop] = Signal(name=f"{loop}_is_last", reset_less=True)
+                following = counter(max(lasts) + 1, f"next_{loop}")
+                last = lookup(m, lasts, self.layer, f"last_{loop}")
+                is_once = lookup(m, [int(not n) for n in lasts], self.layer, f"{loop}_is_once")
+                with m.If(turning | ~self.reading):
+                    restarts = named(m, ends | ~self.reading, f"{loop}_restarts")
+                    m.d.sync += [
+                        following.eq(Mux(restarts, 1, following + 1)),
+                        ends.eq(Mux(restarts, is_once, following == last)),
+                    ]
+                turning = named(m, turning & ends, f"{loop}_ends")
+            ended[loop] = turning
+        return ended
 
-        def by_layer(table: list[int], name: str) -> Value:
-            return lookup(m, table, self.layer, name)
+    def _point_at_memories(self, m: Module) -> None:
+        plan, walks = self._plan, self._plan.walks
+        starts = accumulate((walk.words * plan.slices for walk in walks), initial=0)
+        weights = [w.weight_cursor().moved(start) for w, start in zip(walks, starts, strict=False)]
+        position = self._follow(m, weights, len(self.weight_position), "weight_cursor")
+        m.d.comb += self.weight_position.eq(after(m, position, plan.read_stages, "weight_position"))
 
-        firsts, lasts = list(plan.first_lines), [end - 1 for end in plan.end_lines]
-        line = counter(max(plan.end_lines), "line_counter")
-        m.d.comb += self.line.eq(line)
-        at_end, line_ends = line == by_layer(lasts, "last_line"), 1
-        row_ends = Signal()
-        word = Const(0)
-        if (words := max(each.packing.words for each in passes)) > 1:
-            word = counter(words, "word_counter")
-            final = [(each.words - 1) % each.packing.words for each in passes]
-            at_end &= word == by_layer(final, "last_word_in_row")
-            line_ends = word == by_layer([each.packing.words - 1 for each in passes], "last_word")
-            m.d.sync += word.eq(Mux(~self.reading | row_ends | line_ends, 0, word + 1))
-        m.d.comb += [self.word.eq(word), row_ends.eq(self.reading & at_end)]
-        rewinding = ~self.reading | row_ends
-        m.d.sync += line.eq(Mux(rewinding, by_layer(firsts, "first_line"), line + line_ends))
-        return row_ends
+        inputs = [Cursor(0, {})] * len(walks)
+        for shelf in plan.shelves.values():
+            for layer, line in shelf.starts.items():
+                cursor = walks[layer].input_cursor().in_units(shelf.granule)
+                inputs[layer] = cursor.moved(line * shelf.places)
+        m.d.comb += self.position.eq(self._follow(m, inputs, len(self.position), "input_cursor"))
+
+    def _count_groups(self, m: Module, group_ends: Value, next_pixel: Value) -> None:
+        """Each pixel goes through the layer's thresholds anew, unless it has its own."""
+        walks = self._plan.walks
+        group = counter(self._plan.memories["thresholds"].depth, "group_counter")
+        m.d.comb += self.threshold_address.eq(group)
+        back = [1 - walk.groups if walk.scan.pixels > walk.scan.repeats else 1 for walk in walks]
+        move = Mux(next_pixel, self._by_layer(m, back, len(group), "to_first_group"), 1)
+        with m.If(self.start | group_ends):
+            m.d.sync += group.eq(Mux(self.start, 0, group + move))
+
+    def _follow(self, m: Module, cursors: Sequence[Cursor], bits: int, name: str) -> Signal:
+        """A register that follows each layer's cursor, modulo its width.
+
+        On each step it adds one number, which depends on the innermost loop that goes on.
+        """
+        walks = self._plan.walks
+        moves = [walk.moves(cursor) for walk, cursor in zip(walks, cursors, strict=True)]
+        pairs = zip(walks, cursors, cursors[1:], strict=False)
+        table = [following.start - walk.end(cursor) for walk, cursor, following in pairs]
+        table.append(next(reversed(moves[-1].values()), 0))  # Nothing follows the last layer.
+        move = self._by_layer(m, table, bits, f"{name}_to_layer")
+        for loop in reversed(LOOPS):
+            inner = [own.get(loop, outer) for own, outer in zip(moves, table, strict=True)]
+            if inner != table:
+                going_on = self._by_layer(m, inner, bits, f"{name}_to_{loop}")
+                move, table = Mux(self._ended[loop], move, going_on), inner
+        register = Signal(bits, name=name, reset_less=True)
+        with m.If(self.start | self.reading):
+            m.d.sync += register.eq(Mux(self.start, cursors[0].start, register + move))
+        return register
+
+    def _any_negative(self, m: Module, guards: Sequence[Sequence[Cursor]], name: str) -> Value:
+        """Whether one of the present layer's guards is negative. Those that never are are free."""
+        signs = []
+        for number, cursors in enumerate(zip(*guards, strict=True)):
+            pairs = zip(self._plan.walks, cursors, strict=True)
+            needed = [each if walk.extent(each)[0] < 0 else Cursor(0, {}) for walk, each in pairs]
+            if any(each.start or each.strides for each in needed):
+                bits = self._shape(needed).width
+                signs.append(self._follow(m, needed, bits, f"{name}_guard{number}")[-1])
+        return Cat(signs).any() if signs else Const(0)
+
+    def _shape(self, cursors: Sequence[Cursor]) -> Shape:
+        pairs = zip(self._plan.walks, cursors, strict=True)
+        ends = [end for walk, cursor in pairs for end in walk.extent(cursor)]
+        return signed(range_bits(min(-1, *ends), max(ends)))
+
+    def _by_layer(self, m: Module, table: Sequence[int], bits: int, name: str) -> Value:
+        return lookup(m, [entry % (1 << bits) for entry in table], self.layer, name)
