@@ -2,17 +2,17 @@
 
 import struct
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
 from ..hdl.cores.folded.image import CRC_BYTES
-from ..hdl.lib.outline import OUTPUT_CODES
+from ..hdl.lib.outline import OUTPUT_CODES, Stamp
 from ..hdl.lib.ports import result_from
-from ..sim.model.fields import Field, unit_outputs
-from ..sim.model.network import Output
+from ..sim.encoding.encoders import Range
+from ..sim.model.fields import Field, integers, signs, unit_outputs
 
-VERSION = 1
+VERSIONS = 1, 2
 DEFAULT_BAUD = 115_200
 BITS_PER_BYTE = 10  # With the start and stop bits.
 
@@ -26,6 +26,8 @@ HASH_BYTES = 4
 _RESPONSE_HEAD = struct.Struct("<BHI")
 # Version, whether loadable, kind of output, gap, number of layers.
 _DESCRIPTION_HEAD = struct.Struct("<BBBIH")
+# After the shape in version 2: copies, least and greatest input, bits of a value, outline's CRC.
+_DESCRIPTION_TAIL = struct.Struct("<BiiBI")
 _TWO_COPIES = b"\x02"
 
 
@@ -55,37 +57,53 @@ class Response(NamedTuple):
 class Description:
     """What never changes about a board. `gap` flags must follow each request to infer.
 
-    With two `copies`, inputs 2i and 2i + 1 of every vector must be equal.
+    With two `copies`, inputs 2i and 2i + 1 of every vector must be equal. Inputs are bits, unless
+    there is an `input_range`. `result` is how the body of a response holds a result.
     """
 
-    shape: tuple[int, ...]
-    output: Output
+    stamp: Stamp
     loadable: bool
     gap: int
-    copies: int = 1
+    copies: int
+    input_range: Range | None
+    result: Field
 
     @property
-    def result(self) -> Field:
-        """How the body of a response holds a result."""
-        last = unit_outputs(*self.shape[-2:], scores=self.output != "bits")
-        return result_from(last, self.output)
+    def takes(self) -> Field:
+        """How the payload of a request holds a vector."""
+        count = self.stamp.shape[0]
+        return integers(count, *self.input_range) if self.input_range else signs(count)
 
     def encode(self) -> bytes:
-        head = (VERSION, self.loadable, OUTPUT_CODES[self.output], self.gap, len(self.shape) - 1)
-        shape = struct.pack(f"<{len(self.shape)}H", *self.shape)
-        return _DESCRIPTION_HEAD.pack(*head) + shape + _TWO_COPIES * (self.copies == 2)
+        """In version 1 if the outline is plain, so that every driver understands such a board."""
+        shape, output, crc = self.stamp
+        version = 1 if crc is None else 2
+        head = _DESCRIPTION_HEAD.pack(
+            version, self.loadable, OUTPUT_CODES[output], self.gap, len(shape) - 1
+        )
+        if version == 1:
+            return head + struct.pack(f"<{len(shape)}H", *shape) + _TWO_COPIES * (self.copies == 2)
+        tail = self.copies, *(self.input_range or (0, 0)), self.result.width, crc
+        return head + struct.pack(f"<{len(shape)}I", *shape) + _DESCRIPTION_TAIL.pack(*tail)
 
     @classmethod
     def decode(cls, body: bytes) -> "Description | None":
-        """None unless `body` is a description in this version of the protocol."""
+        """None unless `body` is a description in a version of the protocol that is known here."""
         try:
             version, loadable, code, gap, layers = _DESCRIPTION_HEAD.unpack_from(body)
-            shape = struct.unpack_from(f"<{layers + 1}H", body, _DESCRIPTION_HEAD.size)
+            sizes = struct.Struct(f"<{layers + 1}" + {1: "H", 2: "I"}[version])
+            shape = sizes.unpack_from(body, _DESCRIPTION_HEAD.size)
             output = {code: output for output, code in OUTPUT_CODES.items()}[code]
-        except (struct.error, KeyError):
+            tail = body[_DESCRIPTION_HEAD.size + sizes.size :]
+            result = result_from(unit_outputs(*shape[-2:], scores=output != "bits"), output)
+            plain = 1 + tail.startswith(_TWO_COPIES), 0, 0, result.width, None
+            copies, low, high, width, crc = (
+                plain if version == 1 else _DESCRIPTION_TAIL.unpack_from(tail)
+            )
+        except (struct.error, KeyError, TypeError):
             return None
-        copies = 2 if body.startswith(_TWO_COPIES, _DESCRIPTION_HEAD.size + 2 * len(shape)) else 1
-        return cls(shape, output, bool(loadable), gap, copies) if version == VERSION else None
+        ends, result = (low, high) if low < high else None, replace(result, width=width)
+        return cls(Stamp(shape, output, crc), bool(loadable), gap, copies, ends, result)
 
 
 def request_bytes(payload: int) -> int:

@@ -9,16 +9,20 @@ from numpy.typing import ArrayLike
 
 from ...hdl import load_image
 from ...hdl.cores.folded.image import network_hash
-from ...hdl.lib.ports import decode_results, outline_text, whole_bytes
+from ...hdl.design.feed import Feed
+from ...hdl.lib.outline import Outline, Stamp
+from ...hdl.lib.ports import decode_results, whole_bytes
 from ...hdl.toolchain.programs import check_timeout
-from ...sim import Network, pack
+from ...sim import Network
+from ...sim.encoding.encoders import Range
 from ...sim.errors import argument
 from ...sim.files import PathLike
 from ...sim.model.backend import Job
-from ...sim.model.inputs import input_rows
+from ...sim.model.fields import Bits
+from ...sim.model.inputs import checked_values, input_rows
 from ...sim.model.network import Integers, Output, check_network, copies_of, shape_text
 from ..link.uart import check_baud
-from ..protocol import DEFAULT_BAUD, VERSION, Command, Description, Response, Status
+from ..protocol import DEFAULT_BAUD, VERSIONS, Command, Description, Response, Status
 from .exchange import BoardError, Exchange
 
 DEFAULT_TIMEOUT = 5.0
@@ -35,11 +39,13 @@ class Identity:
     shape, output
         Those of the network that it was built for.
     loadable : bool
-        Whether it takes other networks of that shape and output.
+        Whether it takes other networks that differ only in weights, thresholds, scales and biases.
     hash : int or None
         The hash of the network that it holds; None after a bad load, when it holds none.
     self_test_passed : bool
         Whether its core gave the right answers to a few built-in vectors when it started.
+    input_range : (int, int) or None
+        The least and greatest integer that it takes, or None if it takes bits.
     """
 
     shape: tuple[int, ...]
@@ -47,6 +53,7 @@ class Identity:
     loadable: bool
     hash: int | None
     self_test_passed: bool
+    input_range: Range | None = None
 
 
 class Board(AbstractContextManager["Board"]):
@@ -106,12 +113,13 @@ class Board(AbstractContextManager["Board"]):
         if description is None:
             raise BoardError(
                 f"{self._exchange.port} speaks version {int.from_bytes(response.body[:1])} of the "
-                f"protocol, not {VERSION}; upgrade threshnet, or build the board again"
+                f"protocol, not {VERSIONS[0]} or {VERSIONS[1]}; upgrade threshnet, "
+                "or build the board again"
             )
         self._description = description
         passed = Status.SELF_TEST_PASSED in response.status
-        shape, output, loadable = description.shape, description.output, description.loadable
-        return Identity(shape, output, loadable, _held(response), passed)
+        (shape, output, _), loadable = description.stamp, description.loadable
+        return Identity(shape, output, loadable, _held(response), passed, description.input_range)
 
     def load(self, network: Network) -> None:
         """Make sure that the board holds `network`, sending it to a loadable core that does not."""
@@ -120,13 +128,14 @@ class Board(AbstractContextManager["Board"]):
 
     def check_takes(self, shape: tuple[int, ...]) -> None:
         """Refuse, saying what to build, unless any N-1 or N-2L-1 of this shape can be loaded."""
-        held = self.identify()
-        if (held.shape, held.output, held.loadable) == (shape, "bits", True):
+        loadable, held = self.identify().loadable, self._description.stamp
+        if loadable and held == Stamp(shape, "bits"):
             return
-        kind = "a loadable" if held.loadable else "a fixed"
+        kind = "a loadable" if loadable else "a fixed"
+        more = "" if held.crc is None else " and integer inputs, convolutions or class scales"
         pairs = f" --pairs {shape[1] // 2}" if len(shape) > 2 else ""
         raise BoardError(
-            f"{self._exchange.port} holds {kind} core {outline_text(held.shape, held.output)}, "
+            f"{self._exchange.port} holds {kind} core {held}{more}, "
             f"but these trials need a loadable {shape_text(shape)} one with bits as output; run "
             f"`threshnet capacity --inputs {shape[0]}{pairs} --placeholder net.json`, then "
             "`threshnet build net.json --board BOARD -o board --loadable --program`"
@@ -144,11 +153,8 @@ class Board(AbstractContextManager["Board"]):
 
     def _load(self, network: Network, held: Identity) -> None:
         wanted, port = network_hash(network), self._exchange.port
-        if (held.shape, held.output) != (network.shape, network.output):
-            raise BoardError(
-                f"{port} holds a network {outline_text(held.shape, held.output)}, not "
-                f"{outline_text(network.shape, network.output)}; build and program this one"
-            )
+        if (stamp := self._description.stamp) != (outline := Outline.of(network)).stamp:
+            raise BoardError(f"{port} holds {stamp.unlike(outline)}; build and program this one")
         # The hash ignores the encoding, but a core for two copies may read only one of them.
         differs = held.hash != wanted or self._description.copies > copies_of(network)
         if differs and not held.loadable:
@@ -167,14 +173,8 @@ class Board(AbstractContextManager["Board"]):
 
     def predict(self, x: ArrayLike) -> Integers:
         """Send `x` to the board, and return the answers as `Network.predict` does."""
-        shape, gap = self._description.shape, self._description.gap
-        size = whole_bytes(shape[0]) // 8
-        if self._network:
-            matrix = self._network.check_inputs(x)
-        else:
-            matrix = input_rows(x, shape[0], self._description.copies, None)
-        octets = pack(matrix).view(np.uint8)[:, :size]
-        field = self._description.result
+        octets = np.packbits(self._vectors(x), axis=1, bitorder="little")
+        field, gap = self._description.result, self._description.gap
         results = np.zeros((len(octets), whole_bytes(field.bits) // 8), np.uint8)
         missing, failures = np.ones(len(octets), bool), 0
         while (rows := np.flatnonzero(missing)).size:
@@ -187,6 +187,14 @@ class Board(AbstractContextManager["Board"]):
                     break
                 results[rows[index]], missing[rows[index]], failures = list(response.body), False, 0
         return decode_results(field, np.unpackbits(results, axis=1, bitorder="little"))
+
+    def _vectors(self, x: ArrayLike) -> Bits:
+        """The bits to send, provided that both the network and the board take `x`."""
+        takes, ends = self._description.takes, self._description.input_range
+        if self._network:
+            x = Feed(self._network).checked(x)
+        matrix = input_rows(x, takes.count, self._description.copies, None, ends)
+        return takes.encode(checked_values(matrix, ends))
 
     def _is_trusted(self, response: Response, size: int) -> bool:
         if Status.SELF_TEST_PASSED not in response.status:

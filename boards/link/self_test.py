@@ -1,42 +1,66 @@
 """Runs a few built-in vectors through the core, once after configuration."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
-from amaranth.hdl import Cat, Const, Module, Signal
+from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...hdl.design.feed import Feed
+from ...hdl.design.inputs import has_plain_layers, products
 from ...hdl.design.network import expected_results
 from ...hdl.lib.helpers import named
 from ...hdl.lib.ports import input_field, to_integers, whole_bytes
 from ...sim import Network
+from ...sim.model.bits import random_signs
 from ...sim.model.fields import Bits
-from ...sim.model.network import copies_of
-from ...sim.words import Signs
+from ...sim.model.network import Integers, copies_of
 
 VECTORS = 4
-# A vector repeats a pattern of so many bytes, which keeps the table small whatever the fan-in.
+# A vector repeats a pattern of about so many bytes, which keeps the table small at any fan-in.
 _PATTERN_BYTES = (2, 4, 8, 16)
 _AIMED_UNITS = 64
+_TRIES_PER_UNIT = 32
+# The model spends at most so many products on the candidates of each length.
+_MOST_PRODUCTS = 1 << 32
 
 
-def self_test_patterns(network: Network) -> Signs:
-    """Choose the shortest patterns among those that give the most different results."""
-    choices = [_patterns(network, 8 * size) for size in _PATTERN_BYTES]
+def self_test_patterns(network: Network) -> Integers:
+    """Choose the shortest patterns among those that give the most different results.
+
+    A pattern holds whole bytes and whole inputs, so that each repeat of it is in range.
+    """
+    width = input_field(network).width
+    unit = math.lcm(8, width * copies_of(network))
+    periods = sorted({math.ceil(8 * size / unit) * unit // width for size in _PATTERN_BYTES})
+    choices = [_patterns(network, period) for period in periods]
     return max(choices, key=lambda patterns: len(np.unique(_results(network, patterns), axis=0)))
 
 
-def _patterns(network: Network, period: int) -> Signs:
-    """Patterns of `period` bits, with results as different as can be found.
-
-    N-2L-1 hardly ever fires on random inputs, so the candidates are near a row or its opposite.
-    """
-    rng = np.random.default_rng(0)
-    rows, copies = network.layers[0].distinct_rows.weights[:_AIMED_UNITS], copies_of(network)
-    padded = np.pad(rows, ((0, 0), (0, -network.inputs % period)))
+def _candidates(network: Network, period: int) -> Integers:
+    """Patterns near a row of weights or its opposite: N-2L-1 hardly ever fires on random ones."""
+    rng, first, copies = np.random.default_rng(0), network.layers[0], copies_of(network)
+    rows = first.distinct_rows.weights[:_AIMED_UNITS]
+    if first.convolution:  # A kernel says nothing of a whole image.
+        rows = random_signs(rng, _AIMED_UNITS, period)
+    padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % period)))
     votes = padded.reshape(len(rows), -1, period // copies, copies).sum(axis=(1, 3))
-    aims = np.where(votes > 0, 1, -1).astype(np.int8).repeat(32, axis=0)
+    aims = np.where(votes > 0, 1, -1).astype(np.int8).repeat(_TRIES_PER_UNIT, axis=0)
     flipped = rng.random(aims.shape) < rng.random((len(aims), 1))
-    candidates = rng.permutation(np.where(flipped, -aims, aims)).repeat(copies, axis=1)
+    values: Integers = rng.permutation(np.where(flipped, -aims, aims))
+    if first.input_range:  # A sign then stands for an end of the range, or for a value near it.
+        low, high = first.input_range
+        inward = rng.integers(0, rng.integers(1, high - low + 2, (len(aims), 1)), aims.shape)
+        values = np.where(values > 0, high - inward, low + inward)
+    most = None if has_plain_layers(network) else max(VECTORS, _MOST_PRODUCTS // products(network))
+    return values[:most].repeat(copies, axis=1)
+
+
+def _patterns(network: Network, period: int) -> Integers:
+    """Patterns of `period` inputs, with results as different as can be found."""
+    candidates = _candidates(network, period)
     results = _results(network, candidates)
 
     chosen = [0]
@@ -50,9 +74,12 @@ def _patterns(network: Network, period: int) -> Signs:
     return candidates[chosen]
 
 
-def _results(network: Network, patterns: Signs) -> Bits:
-    x = np.tile(patterns, -(-network.inputs // patterns.shape[1]))[:, : network.inputs]
-    return expected_results(network, network.trace(x))
+def _vectors(network: Network, patterns: Integers) -> Integers:
+    return np.tile(patterns, -(-network.inputs // patterns.shape[1]))[:, : network.inputs]
+
+
+def _results(network: Network, patterns: Integers) -> Bits:
+    return expected_results(network, Feed(network).trace(_vectors(network, patterns)))
 
 
 class SelfTest(wiring.Component):
@@ -70,9 +97,10 @@ class SelfTest(wiring.Component):
     def __init__(self, network: Network) -> None:
         patterns = self_test_patterns(network)
         results = _results(network, patterns)
-        self._vector_bytes = whole_bytes(input_field(network).bits) // 8
-        self._patterns = to_integers((patterns > 0).view(np.uint8))
-        self._pattern_bytes = patterns.shape[1] // 8
+        field = input_field(network)
+        bits = replace(field, count=patterns.shape[1]).encode(patterns)
+        self._vector_bytes = whole_bytes(field.bits) // 8
+        self._patterns, self._pattern_bytes = to_integers(bits), bits.shape[1] // 8
         self._results = to_integers(results)
         super().__init__(
             {
@@ -93,6 +121,10 @@ class SelfTest(wiring.Component):
         passed = Signal(reset_less=True)
 
         pattern_place = place[: (self._pattern_bytes - 1).bit_length()]
+        # Such a pattern does not repeat in step with the low bits of `place`.
+        has_count = self._pattern_bytes.bit_count() > 1 and self._pattern_bytes < self._vector_bytes
+        if has_count:
+            pattern_place = Signal.like(pattern_place, name="pattern_place")
         width = 8 << len(pattern_place)
         table = Cat(Const(pattern % (1 << width), width) for pattern in self._patterns)
         answers = Cat(Const(result, len(self.result.payload)) for result in self._results)
@@ -109,6 +141,11 @@ class SelfTest(wiring.Component):
             m.d.sync += place.eq(place + 1)
             with m.If(place == self._vector_bytes - 1):
                 m.d.sync += [place.eq(0), sent.eq(sent + 1)]
+            if has_count:
+                ends = (pattern_place == self._pattern_bytes - 1) | (
+                    place == self._vector_bytes - 1
+                )
+                m.d.sync += pattern_place.eq(Mux(ends, 0, pattern_place + 1))
         with m.If(self.result.valid & self.result.ready):
             m.d.sync += [received.eq(received + 1), failed.eq(~is_right)]
             with m.If(received == VECTORS - 1):

@@ -13,6 +13,7 @@ from ...hdl.cores.choice import make_core
 from ...hdl.cores.folded.image import network_hash
 from ...hdl.lib.core import forward
 from ...hdl.lib.helpers import add_module
+from ...hdl.lib.outline import Outline
 from ...hdl.lib.ports import input_field, result_field, whole_bytes
 from ...hdl.verilog.convert import to_verilog
 from ...sim import InputError, Network
@@ -49,10 +50,7 @@ class BoardTop(wiring.Component):
         self._network = network
         self._clocks_per_bit = clocks_per_bit
         self._core = make_core(network, link_options(options), for_link=True)
-        # A loadable core reads every input, and its next network may have one copy.
-        copies = 1 if options.loadable else copies_of(network)
-        outline = network.shape, network.output
-        self.description = Description(*outline, options.loadable, self._gap(), copies)
+        self.description = self._description(options.loadable)
         super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1), "led": Out(1)})
 
     @property
@@ -68,6 +66,14 @@ class BoardTop(wiring.Component):
         """How long the self-test may take, in bytes on the line."""
         sending = ceil(self._core.beats / (BITS_PER_BYTE * self._clocks_per_bit))
         return VECTORS * (self.busy_bytes + sending) + 1
+
+    def _description(self, loadable: bool) -> Description:
+        network, core = self._network, self._core
+        copies, ends = copies_of(network), network.layers[0].input_range
+        if loadable:  # It reads every bit, and its next network may have one copy or another range.
+            copies, ends = 1, ends and core.takes.ends
+        stamp = Outline.of(network).stamp
+        return Description(stamp, loadable, self._gap(), copies, ends, core.gives)
 
     def _gap(self) -> int:
         """The flags to send after a request, so that the next finds core and transmitter free.

@@ -17,6 +17,14 @@ def has_plain_layers(network: Network) -> bool:
     return not any(layer.convolution or layer.input_range for layer in network.layers)
 
 
+def products(network: Network) -> int:
+    """The model's work for one vector."""
+    places = [each.convolution.positions if each.convolution else () for each in network.layers]
+    return sum(
+        math.prod(n) * each.weights.size for n, each in zip(places, network.layers, strict=True)
+    )
+
+
 def input_ends(network: Network) -> Range:
     return network.layers[0].input_range or (-1, 1)
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...sim import InputError, Network
+from ...sim import InputError, Layer, Network, Window
+from ...sim.convolution import sides
 from ...sim.encoding.description import meanings
 from ...sim.errors import argument
 from ...sim.model.fields import Bits
@@ -175,7 +176,7 @@ class NetworkDesign(Design):
         return self._stimulus(feed, x, rng, Framing(lengths, lasts, zeros, zeros == 0, 0))
 
     def datasheet(self) -> str:
-        network, encoding = self.network, self.network.encoding
+        network, encoding, outline = self.network, self.network.encoding, Outline.of(self.network)
         return self.render(
             "datasheet.md",
             network=network,
@@ -184,6 +185,9 @@ class NetworkDesign(Design):
             shape=shape_text(network.shape),
             network_hash=self._hash,
             image=self.image(),
+            outline=outline,
+            layers=[_layer_cells(each) for each in network.layers if any(outline.convolutions)],
+            can_end_early=self.feed.can_end_early,
             classes=[_table_cell(name) for name in network.classes or ()],
             input_meanings=list(meanings(encoding, _table_cell)) if encoding else [],
         )
@@ -233,6 +237,19 @@ def read_network_verilog(
 
 def _loading(network: Network) -> Stimulus:
     return Stimulus(Traffic(image_steps(load_image(network))))
+
+
+def _layer_cells(layer: Layer) -> list[object]:
+    """What a layer takes, its kernel, its pool and what it gives."""
+    if not (shape := layer.convolution):
+        return [layer.inputs, "fully connected", "none", layer.units]
+    windows = (_window_text(each) if each else "none" for each in (shape.kernel, shape.pool))
+    return [sides(shape.image), *windows, sides((*shape.pooled, layer.units))]
+
+
+def _window_text(window: Window) -> str:
+    stride = f", stride {sides(window.stride)}" * (window.stride != (1, 1))
+    return sides(window.size) + stride + f", padding {window.padding}" * any(window.padding)
 
 
 def _table_cell(name: str | int | float) -> str:

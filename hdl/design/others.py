@@ -76,12 +76,9 @@ def awkward(network: Network, rng: np.random.Generator) -> Network:
 
 
 def _widest_range(layer: Layer) -> Range | None:
-    if not layer.input_range:
-        return None
-    size = 1 << layer.takes.width
-    low = -size // 2 if layer.takes.signed else 0
-    fits = layer.fan_in * max(-low, low + size - 1) <= MAX_REACH
-    return (low, low + size - 1) if fits else layer.input_range
+    ends = layer.takes.ends
+    fits = layer.input_range and layer.fan_in * max(map(abs, ends)) <= MAX_REACH
+    return ends if fits else layer.input_range
 
 
 def _largest_scale(network: Network) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...sim import InputError, Network
 from ...sim.model.fields import Bits, Field, integers, unit_outputs
-from ...sim.model.network import Integers, Output, check_network, shape_text
+from ...sim.model.network import Integers, Output, check_network
 from .options import MAX_VECTOR_BITS
 
 
@@ -77,10 +77,6 @@ def check_widths(network: Network) -> None:
                 f"{name} has {field.bits:,} bits, but hardware takes at most {MAX_VECTOR_BITS:,}; "
                 "use a smaller network"
             )
-
-
-def outline_text(shape: tuple[int, ...], output: str) -> str:
-    return f"{shape_text(shape)} with output {output}"
 
 
 def whole_bytes(bits: int) -> int:

@@ -32,6 +32,12 @@ class Field:
     def signed(self) -> bool:
         return self.kind == "signed"
 
+    @property
+    def ends(self) -> tuple[int, int]:
+        """The least and the greatest number that a value's bits can hold."""
+        low = -(1 << self.width - 1) if self.signed else 0
+        return low, low + (1 << self.width) - 1
+
     def encode(self, values: ArrayLike) -> Bits:
         """Turn each row of `count` values into a row of bits."""
         if self.kind == "sign":

@@ -1,0 +1,58 @@
+"""The link, the driver and the self-test for integer inputs, convolutions and class scales."""
+
+import struct
+import zlib
+
+import numpy as np
+import pytest
+
+from threshnet.boards import Board, BoardError
+from threshnet.boards.link.self_test import self_test_patterns
+from threshnet.hdl.lib.outline import Outline
+from threshnet.sim import InputError, Layer, Network
+
+from ..sim.plain_layers import plain_predict, random_inputs, random_layer
+from .test_driver import BAUD, connected
+from .test_link import IDENTIFY, Host, request
+
+
+def integer_network(input_range, inputs=5, output="scores"):
+    rng = np.random.default_rng(0)
+    return Network([random_layer(rng, 3, inputs, input_range=input_range)], output)
+
+
+def test_version_2_of_the_description_is_as_documented():
+    network = integer_network((-100, 900))
+    ((*_, body),) = Host(network).send(request(IDENTIFY))
+    version, loadable, output, _, *rest = struct.unpack("<BBBIH2IBiiBI", body)
+    crc = zlib.crc32(Outline.of(network).encode())
+    assert (version, loadable, output, *rest) == (2, 0, 1, 1, 5, 3, 1, -100, 900, 16, crc)
+
+
+@pytest.mark.parametrize(("input_range", "inputs"), [((0, 5), 23), ((-7, -2), 9), ((9, 3000), 13)])
+def test_the_self_test_keeps_to_the_range_and_passes(input_range, inputs):
+    network = integer_network(input_range, inputs)
+    patterns = self_test_patterns(network)
+    assert input_range[0] <= patterns.min() < patterns.max() <= input_range[1]
+    assert Host(network).line.led
+
+
+def test_a_board_takes_integers_with_or_without_its_network():
+    network = integer_network((-100, 900))
+    x = random_inputs(np.random.default_rng(0), network.layers[0], 4)
+    with connected(network, simulator="amaranth") as (virtual, board):
+        np.testing.assert_array_equal(board.predict(x), plain_predict(network, x))
+        (layer,) = network.layers
+        wider, other = (
+            network.replace(layers=[Layer(layer.weights, layer.thresholds, input_range=ends)])
+            for ends in [(-1000, 1000), (-5000, 5000)]
+        )
+        with pytest.raises(BoardError, match="whose inputs, convolutions or class scales are not"):
+            board.load(other)
+        board.load(wider)  # The same bits, but this core was not built for all of their values.
+        with pytest.raises(InputError, match="from -100 to 900, but row 0, column 0 is 901"):
+            board.predict([[901] * 5])
+        board.close()
+        with Board(virtual.port, baud=BAUD, timeout=60) as bare:
+            assert bare.identify().input_range == (-100, 900)
+            np.testing.assert_array_equal(bare.predict(x), plain_predict(network, x))
