@@ -100,7 +100,8 @@ def _pipelined(network: Network, options: CoreOptions, sideband: int) -> Core:
 
 
 def _folded(network: Network, options: CoreOptions, sideband: int) -> Core:
-    width = _narrow_width(network, options)
+    is_image = network.layers[0].convolution is not None  # It goes into RAM, however few its beats.
+    width = options.stream_width if is_image else _narrow_width(network, options)
     folding = {name: getattr(options, name) for name in ("cycles", "loadable", "target")}
     component = FoldedCore(network, **folding, stream_width=width, sideband=sideband)
     plan, load = component.plan, None
