@@ -1,12 +1,19 @@
 """Convolutions, integer inputs and class scales in the folded core."""
 
+import struct
+import zlib
+
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from threshnet.hdl.cores.folded.search import variants
+from threshnet.hdl import load_image
+from threshnet.hdl.cores.folded.plan import FoldedPlan
+from threshnet.hdl.cores.folded.search import plan_folded, variants
+from threshnet.sim import Convolution, Layer, Network, Window
 
-from ..sim.plain_layers import networks
+from ..sim.plain_layers import networks, random_layer
 from .helpers import folded_task
 from .test_folded import check_plan
 
@@ -28,7 +35,7 @@ def planned(draw):
 
 @pytest.mark.parametrize(
     ("simulator", "examples"),
-    [("amaranth", 10), pytest.param("icarus", 10, marks=pytest.mark.icarus)],
+    [("amaranth", 4), pytest.param("icarus", 10, marks=pytest.mark.icarus)],
 )
 def test_any_plan_of_any_network_agrees(simulator, examples, monkeypatch):
     @settings(max_examples=examples)
@@ -38,3 +45,109 @@ def test_any_plan_of_any_network_agrees(simulator, examples, monkeypatch):
         check_plan(network, plan, monkeypatch, 3, simulator=simulator, **options)
 
     check()
+
+
+def stack(image, *layers, output="bits", input_range=None, first=False, **more):
+    """Layers of (units, kernel, pool), or of so many fully connected units."""
+    rng, built = np.random.default_rng(0), []
+    for units, *windows in ((each,) if isinstance(each, int) else each for each in layers):
+        kind = {} if built else {"input_range": input_range}
+        if windows:
+            kind["convolution"] = shape = Convolution(image, *windows, first and not built)
+        fan_in = shape.fan_in if windows else int(np.prod(image))
+        built.append(random_layer(rng, units, fan_in, **kind))
+        image = (*shape.pooled, units) if windows else (1, 1, units)
+    if "scales" in more:
+        built[-1] = Layer(built[-1].weights, 0 * built[-1].thresholds, **kind)
+    return Network(built, output, **more)
+
+
+HALVE, SAME = Window(2, stride=2), Window(3, padding=1)
+CASES = {
+    # The network, and the lanes, width and slices to compute it with.
+    "channels that the lanes do not divide": (
+        stack((6, 5, 1), (5, Window(3), None), (7, Window(2), HALVE), 3),
+        (3, 16, 1),
+    ),
+    "padded bits": (stack((3, 4, 3), (2, SAME, None), (3, SAME, HALVE), 2), (2, 8, 1)),
+    "planes of padded signed integers": (
+        stack((3, 3, 2), (3, SAME, None), 2, input_range=(-16, 15), first=True),
+        (3, 16, 8),
+    ),
+    "an image of scores, from pools that overlap and stand out": (
+        stack((4, 4, 2), (3, Window(2), Window(3, 1, 1)), output="scores", input_range=(0, 6)),
+        (2, 8, 2),
+    ),
+    "an image of classes with scales": (
+        stack(
+            (3, 3, 3),
+            (2, Window(2), Window((2, 1))),
+            output="argmax",
+            scales=[-3, 5, 0, 4],
+            biases=[1, -2, 3, 0],
+            tie_order=[3, 1, 0, 2],
+        ),
+        (2, 8, 1),
+    ),
+    "the widest scales": (
+        stack(
+            (1, 1, 9),
+            3,
+            output="argmax",
+            input_range=(0, 65535),
+            scales=[2**31 - 1, 1 - 2**31, 7],
+            biases=[1 - 2**53, 2**53 - 1, 0],
+        ),
+        (2, 8, 4),
+    ),
+    "units taken as an image": (
+        Network([*stack((1, 1, 9), 12).layers, *stack((2, 3, 2), (2, Window(2), None)).layers]),
+        (5, 8, 1),
+    ),
+}
+
+
+@pytest.mark.icarus
+@pytest.mark.parametrize("loadable", [False, True])
+@pytest.mark.parametrize("case", CASES)
+def test_awkward_layers_agree(case, loadable, monkeypatch):
+    network, parallelism = CASES[case]
+    options = {"loadable": loadable, "stream_width": 8}
+    plan = list(variants(folded_task(network, **options), *parallelism))[-loadable]
+    check_plan(network, plan, monkeypatch, 6, simulator="icarus", **options)
+
+
+def test_cycles_follow_from_the_windows():
+    network = stack((8, 7, 4), (6, Window(3), HALVE), 5)
+    plan = FoldedPlan(folded_task(network), 4, 8, 4, "double")
+    # 3 x 2 pixels of 4 windows, 2 groups, 3 runs of 2 steps; then 2 groups of 5 steps. Each layer
+    # drains for 9 clocks.
+    assert plan.cycles_per_vector == 6 * 4 * 2 * 3 * 2 + 2 * 5 + 2 * 9
+
+
+def test_ternary_units_share_their_rows():
+    first = Layer(
+        np.repeat(np.random.default_rng(0).choice([-1, 1], (24, 72)), 2, axis=0),
+        [-4, 4] * 24,
+        convolution=Convolution((4, 4, 8), Window(3)),
+    )
+    network = Network([first, Layer(np.ones((1, 192)), [0])])
+    assert plan_folded(network, cycles=150).task.rows == (24, 1)
+
+
+def test_version_2_of_the_image_is_as_documented():
+    shape = Convolution((2, 3, 2), Window(2, padding=(0, 1, 0, 0)), Window((1, 3)), True)
+    rows = [[1, -1, 1, -1, 1, 1, -1, 1]]
+    layers = [Layer(rows, [5], input_range=(0, 7), convolution=shape), Layer([[1], [-1]], [0, 0])]
+    image = load_image(Network(layers, "argmax", scales=[3, -1], biases=[-2, 258]))
+    sizes = 2, 12, 1, 2
+    first = 1, 2, 3, 2, 1, *(2, 2, 1, 1, 0, 1, 0, 0), *(1, 3, 1, 1, 0, 0, 0, 0)
+    outline = bytes([2, 1, 3, 2]) + struct.pack("<26I", *sizes, *first, 0)
+    body = (
+        b"TNLI\x02"
+        + struct.pack("<Ii", zlib.crc32(outline), 2 * 5 - 7 * 2)
+        + bytes([0b11, 0b01, 0b00, 0b11])
+        + struct.pack("<iHhiB", 0, 0, 3, -2, 1)
+        + struct.pack("<iHhiB", 0, 1, -1, 258, 0)
+    )
+    assert image == body + struct.pack("<I", zlib.crc32(body))

@@ -67,8 +67,12 @@ def test_a_network_of_integers_convolutions_and_scales_answers_as_it_did(tmp_pat
     assert Network.load(tmp_path / "again.json") == network
 
 
-def test_a_load_image_is_the_same_bytes():
-    assert load_image(Network.load(NETWORK)) == (STORED / "image-1.bin").read_bytes()
+@pytest.mark.parametrize(
+    ("network", "image"),
+    [("network-1.json", "image-1.bin"), ("network-2-images.json", "image-2.bin")],
+)
+def test_a_load_image_is_the_same_bytes(network, image):
+    assert load_image(Network.load(STORED / network)) == (STORED / image).read_bytes()
 
 
 def test_an_exported_model_comes_back():

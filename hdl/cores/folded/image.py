@@ -167,8 +167,8 @@ def image_body(network: Network, spare: bool = False) -> bytes:
 
 def image_header(outline: Outline) -> bytes:
     """Version 1 spells an outline out. Version 2 has its CRC, which takes fewer cells to check."""
-    if not outline.is_plain:
-        return MAGIC + bytes([2]) + zlib.crc32(outline.encode()).to_bytes(CRC_BYTES, "little")
+    if (crc := outline.stamp.crc) is not None:
+        return MAGIC + bytes([2]) + crc.to_bytes(CRC_BYTES, "little")
     # Sizes wrap, since a network that is too wide for any core still has a hash.
     sizes = np.array([len(outline.shape) - 1, *outline.shape]).astype("<u2")
     return MAGIC + bytes([1, OUTPUT_CODES[outline.output]]) + sizes.tobytes()
