@@ -47,6 +47,8 @@ _SUITES = {
     "icarus": _Suite("hardware", "run_icarus"),
     "link": _Suite("link", "run_size"),
     "line": _Suite("link", "run_line", peers=("serial",)),
+    "cnn": _Suite("convolutions", "run_mnist", peers=("onnx",)),
+    "cnv": _Suite("convolutions", "run_cifar", peers=("onnx",)),
 }
 SUITES = tuple(_SUITES)
 _GROUPS = {"cpu": SUITES[: SUITES.index("start")], "chip": SUITES[SUITES.index("area") :]}

@@ -25,7 +25,7 @@ from .measuring import OURS, Comparison, Contender, best_rates, faster, require
 
 _MODELS = {"CNV-W1A1": "cnv_w1a1_cifar10", "a CNN for MNIST": "brevitas_cnn_mnist"}
 _STAND_IN = "CNV's shape"
-_PIXEL_SCALE = "1/255"
+PIXEL_SCALE = "1/255"
 _PEER = "ONNX Runtime"
 _IMAGES = 256
 _PEER_BATCHES = (1, 16, _IMAGES)
@@ -35,8 +35,8 @@ _SHAPE = "--image 28x28 --conv 16x5,32x3 --hidden 64"
 def run_predict(seed: int, quick: bool) -> Iterator[Comparison]:
     """`Network.predict` beside ONNX Runtime in float32, which gets its best size of batch."""
     rng = np.random.default_rng(seed)
-    public = {name: import_qonnx(path, input_scale=_PIXEL_SCALE) for name, path in _models(quick)}
-    for name, network in (public or {_STAND_IN: random_cnv(rng)}).items():
+    imported = {name: import_qonnx(path, input_scale=PIXEL_SCALE) for name, path in _models(quick)}
+    for name, network in (imported or {_STAND_IN: random_cnv(rng)}).items():
         shape, input_range = (
             (4 if quick else _IMAGES, network.inputs),
             network.layers[0].input_range,
@@ -62,7 +62,7 @@ def run_predict(seed: int, quick: bool) -> Iterator[Comparison]:
 def run_import(seed: int, quick: bool) -> Iterator[Comparison]:
     """A whole import with its check, in a fresh process."""
     with TemporaryDirectory(prefix="threshnet-") as folder:
-        models = [(name, path, _PIXEL_SCALE) for name, path in _models(quick)]
+        models = [(name, path, PIXEL_SCALE) for name, path in _models(quick)]
         if not models:
             network = random_cnv(np.random.default_rng(seed))
             models = [(_STAND_IN, export_qonnx(network, Path(folder, "cnv.onnx")), "1")]
@@ -73,7 +73,7 @@ def run_import(seed: int, quick: bool) -> Iterator[Comparison]:
 
 def run_training(seed: int, quick: bool) -> Iterator[Comparison]:
     """`threshnet train` on 5,000 of MNIST's images as a whole command, on all cores."""
-    if not (data := _public("datasets")):
+    if not (data := public("datasets")):
         return
     with TemporaryDirectory(prefix="threshnet-") as folder:
         arguments = [
@@ -94,13 +94,13 @@ def _import(path: str, scale: str) -> None:
     import_qonnx(path, input_scale=scale)
 
 
-def _public(name: str) -> Path | None:
+def public(name: str) -> Path | None:
     folder = os.environ.get("THRESHNET_DATA")
     return Path(folder, name) if folder else None
 
 
 def _models(quick: bool) -> list[tuple[str, Path]]:
-    paths = ((name, _public(f"models/{stem}.onnx")) for name, stem in _MODELS.items())
+    paths = ((name, public(f"models/{stem}.onnx")) for name, stem in _MODELS.items())
     return [(name, path) for name, path in paths if path][: 1 if quick else None]
 
 
