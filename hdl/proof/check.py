@@ -12,17 +12,18 @@ from ...sim import InputError, Network
 from ...sim.errors import argument
 from ...sim.files import PathLike
 from ...sim.model.fields import Bits
-from ...sim.model.network import bit_count
+from ...sim.model.network import Integers
 from ...sim.progress import Progress
-from ...sim.words import Signs
-from ..cores.unrolled.plan import can_unroll, distinct_weights, plan_network
+from ..cores.unrolled.plan import can_unroll, has_convolution, plan_network, size_text
+from ..design.feed import Feed
 from ..design.learning import LearningDesign, learning_options
 from ..design.network import NetworkDesign, expected_layers, expected_results, read_network_verilog
 from ..design.vectors import EXHAUSTIVE_INPUTS, choose_vectors, random_vectors
-from ..lib.options import MAX_FOLDED_WEIGHTS, MAX_UNROLLED_WEIGHTS, CoreOptions, implied_arch
+from ..lib.options import MAX_FOLDED_WEIGHTS, implied_arch, options_for
 from ..lib.ports import (
     check_widths,
     from_integers,
+    input_field,
     layer_field,
     result_field,
     to_integers,
@@ -65,29 +66,30 @@ def _search(circuit: Circuit, network: Network) -> Difference:
     return inner
 
 
-def compare(circuit: Circuit, network: Network, x: Signs) -> Difference:
+def compare(circuit: Circuit, network: Network, x: Integers) -> Difference:
     """Run the rows of `x` through the gates and the model."""
-    trace = network.trace(x)
-    expected, actual = expected_results(network, trace), _run(circuit, circuit.outputs, x)
+    trace, given = network.trace(x), input_field(network).encode(x)
+    expected, actual = expected_results(network, trace), _run(circuit, circuit.outputs, given)
     wrong = np.flatnonzero((expected != actual).any(axis=1))
-    counterexample = None
+    found = Difference()
     if len(wrong):
         row = wrong[:1]
         answers = (_answer(network, bits[row]) for bits in (expected, actual))
         counterexample = Counterexample(tuple(x[row[0]].tolist()), *answers)
-        x, trace = x[row], [values[row] for values in trace]
+        found = Difference(counterexample, port=f"{given.shape[1]}'h{to_integers(given[row])[0]:x}")
+        given, trace = given[row], [values[row] for values in trace]
     for index, bits in enumerate(expected_layers(network, trace, pruned=True)):
         field = layer_field(network, index)
         wires = circuit.signal(f"layer{index}.y", field.bits)
         if wires and set(circuit.sources(wires)) <= set(circuit.inputs):
-            places = np.flatnonzero((_run(circuit, wires, x) != bits).any(axis=0))
+            places = np.flatnonzero((_run(circuit, wires, given) != bits).any(axis=0))
             if len(places):
-                return Difference(counterexample, index, int(places[0]) // field.width)
-    return Difference(counterexample)
+                return replace(found, layer=index, unit=int(places[0]) // field.width)
+    return found
 
 
-def _run(circuit: Circuit, wires: Sequence[int], x: Signs) -> Bits:
-    given = dict(zip(circuit.inputs, to_integers((x.T > 0).astype(np.uint8)), strict=True))
+def _run(circuit: Circuit, wires: Sequence[int], x: Bits) -> Bits:
+    given = dict(zip(circuit.inputs, to_integers(x.T), strict=True))
     columns = [column % (1 << len(x)) for column in circuit.evaluate(wires, given)]
     return from_integers(columns, len(x)).T
 
@@ -96,7 +98,7 @@ def _answer(network: Network, bits: Bits) -> tuple[int, ...]:
     return tuple(result_field(network).decode(bits)[0].tolist())
 
 
-# The largest fan-in, and the most weights, that the solver is quick for; see docs/verification.md.
+# The most bits into a layer, and weights, that the solver is quick for; see docs/verification.md.
 SAT_SIZES = ((12, 256), (24, 24))
 # After a proof by parts has failed, the solver may still find a rare fault in so many weights.
 MOST_WEIGHTS_TO_RETRY = 4096
@@ -117,7 +119,8 @@ def prove(
 ) -> Proof:
     """Prove that the Verilog gives the network's answer for every input, and keeps its streams.
 
-    Of a folded core, only the rules of the streams are proved, and not the answers.
+    Of a folded core, only the rules of the streams are proved, and not the answers. That is
+    all that can be proved for a convolution, which needs `arch="folded"`.
 
     Parameters
     ----------
@@ -149,14 +152,14 @@ def prove(
     given, chosen = read_network_verilog(path, network, options) if path else (None, None)
     if not (given and given.record and chosen):
         options["arch"] = arch
-        chosen = CoreOptions(**options)
+        chosen = options_for(network, **options)
     if chosen.arch != "folded":
-        _check_size(network)
+        _check_provable(network)
     if given is None:
         progress("building the core")
     text = plain_verilog(given.text if given else NetworkDesign(network, chosen).verilog(), path)
 
-    inputs, result = network.inputs, result_field(network).bits
+    inputs, result = input_field(network).bits, result_field(network).bits
     streams = Streams(inputs, chosen.stream_width or whole_bytes(inputs), result, chosen.loadable)
     with work_folder() as folder:
         design = YosysJob(text, chosen, folder)
@@ -213,15 +216,19 @@ def prove_learning(
         return _prove_ports(prover, chosen, _LEARNING_CAPACITY, progress)
 
 
-def _check_size(network: Network) -> None:
-    if not can_unroll(network):
-        folds = sum(layer.weights.size for layer in network.layers) <= MAX_FOLDED_WEIGHTS
-        instead = f", or {argument('arch', 'folded')} to prove the rules of the streams alone"
+def _check_provable(network: Network) -> None:
+    if can_unroll(network):
+        return
+    streams = f"{argument('arch', 'folded')} to prove the rules of the streams alone"
+    if has_convolution(network):
         raise InputError(
-            f"{argument('prove')} can prove the answers for at most {MAX_UNROLLED_WEIGHTS:,} "
-            f"distinct weights, but this network has {distinct_weights(network):,}; "
-            f"use a smaller network{instead * folds}"
+            f"{argument('prove')} cannot prove the answers of a convolution; use {streams}"
         )
+    folds = sum(layer.weights.size for layer in network.layers) <= MAX_FOLDED_WEIGHTS
+    raise InputError(
+        f"{argument('prove')} can prove the answers for {size_text(network)}; "
+        f"use a smaller network{f', or {streams}' * folds}"
+    )
 
 
 def _circuit(design: YosysJob, ports: dict[str, tuple[str, int]]) -> Circuit:
@@ -303,8 +310,8 @@ class _Prover:
                 return self._without_parts(gap, None)
         if "layer0.y" not in self.circuit.signals:  # It is not an export.
             return self._without_parts(None, FOREIGN_SAT_TIMEOUT)
-        fan_in = max(self.network.shape[:-1])
-        weights = sum(layer.weights.size for layer in self.network.layers)
+        fan_in = max(layer.takes.bits for layer in self.network.layers)
+        weights = sum(layer.takes.bits * layer.units for layer in self.network.layers)
         small = any(fan_in <= widest and weights <= most for widest, most in SAT_SIZES)
         if small:
             with suppress(ProofGapError):
@@ -322,7 +329,7 @@ class _Prover:
         difference = _search(self.circuit, self.network)
         if difference.counterexample:
             return failure(options, "parts" if gap else "simulation", gap, difference)
-        if bit_count(self.network) <= EXHAUSTIVE_INPUTS:
+        if Feed(self.network).possible_rows <= 1 << EXHAUSTIVE_INPUTS:
             each = "vector" if self.around else "one"
             return self._success(
                 "simulation", f"Every {each} was run through its gates and the model"
@@ -345,7 +352,8 @@ class _Prover:
                 "Yosys's SAT solver found no input on which it differs from the network written "
                 "as for-loops",
             )
-        x = 2 * from_integers([solution], self.network.inputs).astype(np.int8) - 1
+        takes = input_field(self.network)
+        x = takes.decode(from_integers([solution], takes.bits))
         difference = compare(self.circuit, self.network, x)
         if difference.counterexample is None:
             raise ProofGapError("the SAT solver's counterexample could not be confirmed")

@@ -6,7 +6,9 @@ from typing import Literal
 from ...sim import Network
 from ...sim.model.network import bit_count, copies_of
 from ..cores.learning.options import LearningOptions
+from ..design.inputs import input_ends, input_values
 from ..lib.options import CoreOptions
+from ..lib.ports import input_field
 from .circuit import OutOfTimeError, ProofGapError
 from .streams import RULES, BrokenRuleError, Violation
 
@@ -30,7 +32,7 @@ _STREAM_RULES = ("order", "hold", "reset", "padding", "registered")
 
 @dataclass(frozen=True)
 class Counterexample:
-    """An input `x`, as +-1, with the model's answer and the Verilog's.
+    """An input `x`, as +-1 or integers, with the model's answer and the Verilog's.
 
     An answer is each unit's +-1, each unit's score, or the class index alone.
     """
@@ -42,11 +44,15 @@ class Counterexample:
 
 @dataclass(frozen=True)
 class Difference:
-    """The first unit that goes wrong, if the layers can be seen; and whether the result does."""
+    """The first unit that goes wrong, if the layers can be seen; and whether the result does.
+
+    `port` is the counterexample's input as a Verilog number.
+    """
 
     counterexample: Counterexample | None = None
     layer: int | None = None
     unit: int | None = None
+    port: str = ""
 
 
 @dataclass(frozen=True)
@@ -119,9 +125,9 @@ def success(options: Options, method: Method, how: str, network: Network | None 
     """`how` says by what steps the claims were shown, and `network` whose answers they cover."""
     proof, kind = _outcome(options, "proved", method, ""), _kind(options)
     module = f"the {kind} module {options.name}"
-    paired = " in which the two copies of each bit agree" * bool(network and copies_of(network) > 1)
+    valid = _valid_vectors(network) if network else ""
     if network and kind == "combinational":
-        values = f"all 2^{bit_count(network)} values of x{paired}"
+        values = f"all {len(input_values(network))}^{bit_count(network)} values of x{valid}"
         claims = f"For {values}, {module} gives the network's answer on y."
         checker = "that solver" if method == "sat" else "threshnet's proof checker"
     else:
@@ -130,7 +136,7 @@ def success(options: Options, method: Method, how: str, network: Network | None 
             "and a clock of reset on, for all data, gaps, stalls and further resets: "
             f"{_listed(proof.claims)}."
         )
-        claims += paired and f" The answers are those to vectors{paired}."
+        claims += valid and f" The answers are those to vectors{valid}."
         checker = "ABC's model checker and threshnet's proof checker"
     if kind == "learning":
         claims += (
@@ -150,6 +156,16 @@ def success(options: Options, method: Method, how: str, network: Network | None 
     return replace(proof, statement=statement)
 
 
+def _valid_vectors(network: Network) -> str:
+    """Says which vectors the model takes, unless that is all that the port can carry."""
+    takes, limits = input_field(network), []
+    if len(input_values(network)) < 1 << takes.width:
+        limits.append("each input lies from {} to {}".format(*input_ends(network)))
+    if copies_of(network) > 1:
+        limits.append(f"the two copies of each {'bit' if takes.kind == 'sign' else 'input'} agree")
+    return f" in which {' and '.join(limits)}" if limits else ""
+
+
 def _listed(names: tuple[str, ...], separator: str = "; ") -> str:
     return separator.join(_CLAIMS[name] for name in names)
 
@@ -166,8 +182,7 @@ def failure(
     place = f"unit {unit} of layer {layer}"
     verdict: Verdict = "exhausted" if isinstance(gap, OutOfTimeError) else "undecided"
     if example := difference.counterexample:
-        number = sum(1 << position for position, sign in enumerate(example.x) if sign > 0)
-        statement = f"The Verilog differs from the network for x = {len(example.x)}'h{number:x}"
+        statement = f"The Verilog differs from the network for x = {difference.port}"
         statement += "." if layer is None else f", first at {place}."
         statement += f" The proof stopped because {gap}." if gap else ""
         verdict = "refuted"

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, replace
 
 from ...sim import Network
-from ..lib.ports import layer_field, result_field
+from ..lib.ports import input_field, layer_field, result_field
 from ..verilog.convert import core_instance
 from .circuit import BUFFER, MULTIPLEXER, Circuit, Gate, ProofGapError, free_wires
 from .rtlil import ONE, ZERO
@@ -57,7 +57,7 @@ def find_pipeline(circuit: Circuit, network: Network, top: str) -> Pipeline:
             raise ProofGapError(f"there is no signal {prefix}{name} as in a pipelined export")
         return wires
 
-    (advance,), entering = find("advance", 1), find("i_payload", network.inputs + 1)
+    (advance,), entering = find("advance", 1), find("i_payload", input_field(network).bits + 1)
     depth = pipeline_depth(circuit) or 1
     field = result_field(network)
     width = layer_field(network, -1).width if network.output == "scores" else field.width

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from ...sim import Network
 from ...sim.model.network import copies_of
+from ..design.inputs import input_values
 from ..design.network import expected_results
 from ..lib.helpers import index_bits
-from ..lib.ports import from_integers, to_integers, whole_bytes
+from ..lib.ports import from_integers, input_field, to_integers, whole_bytes
 from .circuit import ALWAYS, Circuit, Gate, OutOfTimeError, ProofGapError
 from .induction import Clock, Question, step
 from .pipeline import Pipeline
@@ -176,14 +177,20 @@ class StreamProver:
         limits = self._at_ports(capacity) | {"PATIENCE": depth + 4}
         watched = self._watched(self.circuit, "ports", {"answer": answer}, **limits)
         vector = self._wires("rules.vector", watched)
+        takes, broken = input_field(network), dict(zip(RULES, watched.outputs, strict=True))
+        traffic = self._traffic(watched, start, length)
+        if takes.width > 1 and len(input_values(network)) < copies_of(network) << takes.width:
+            # Random beats seldom make a vector that the model takes, so answers are not judged.
+            return self._run(
+                replace(watched, outputs=(*(broken | {"answer": ZERO}).values(),)), traffic
+            )
         watched = replace(watched, outputs=(*watched.outputs, *vector))
 
         def answers(values: Clock) -> Clock:
-            x = _rows(watched.evaluate(vector, values))[:, :: copies_of(network)]
-            results = expected_results(network, network.trace(2 * x.astype(np.int8) - 1))
+            x = takes.decode(_rows(watched.evaluate(vector, values)))[:, :: copies_of(network)]
+            results = expected_results(network, network.trace(x))
             return dict(zip(answer, to_integers(results.T), strict=True))
 
-        traffic = self._traffic(watched, start, length)
         if copies_of(network) == 2:
             data = self._wires("s_axis_tdata")
             pairs = list(zip(data[::2], data[1::2], strict=True))

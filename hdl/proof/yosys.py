@@ -7,10 +7,11 @@ from functools import cache, lru_cache
 from importlib import resources
 from pathlib import Path
 
-from ...sim import Layer, Network
+from ...sim import Network
+from ...sim.model.fields import Field
 from ...sim.model.network import copies_of
 from ..lib.options import CoreOptions
-from ..lib.ports import result_field
+from ..lib.ports import input_field, layer_field, result_field
 from ..toolchain.flow import abc_commands
 from ..toolchain.programs import (
     Tool,
@@ -30,49 +31,80 @@ MITER = "miter$"
 def miter_source(network: Network, top: str) -> str:
     """A module whose output `same` says whether the module `top` answers `x` as the network.
 
-    An `x` in which two copies of a bit differ is no input of the network, so any answer will do.
+    To an `x` that is no input of the network, any answer will do.
     """
-    field, pairs = result_field(network), range(0, network.inputs, 2)
-    excuses = "".join(f" || x[{k}] != x[{k + 1}]" for k in pairs if copies_of(network) == 2)
+    field, bits = result_field(network), input_field(network).bits
     lines = [
-        f"module {MITER}(input [{network.inputs - 1}:0] x, output same);",
+        f"module {MITER}(input [{bits - 1}:0] x, output same);",
         f"  wire [{field.bits - 1}:0] y;",
         f"  reg [{field.bits - 1}:0] expected;",
         f"  {top} core(.x(x), .y(y));",
-        f"  assign same = y == expected{excuses};",
-        f"  wire [{network.inputs - 1}:0] bits0 = x;",
+        f"  assign same = {' || '.join(['y == expected', *_excuses(network)])};",
+        f"  wire [{bits - 1}:0] bits0 = x;",
     ]
-    for index, layer in enumerate(network.layers):
-        lines += _layer(index, layer)
+    for index in range(len(network.layers)):
+        lines += _layer(network, index)
     return "\n".join([*lines, *_result(network), "endmodule\n"])
 
 
-def _score_type(layer: Layer) -> str:
-    return f"signed [{(2 * layer.inputs + 1).bit_length()}:0]"
+def _integer(takes: Field, bits: str, position: int | str) -> str:
+    """An input as a signed number."""
+    word = f"{bits}[{position} * {takes.width} +: {takes.width}]"
+    return f"$signed({word})" if takes.signed else f"$signed({{1'b0, {word}}})"
 
 
-def _layer(index: int, layer: Layer) -> Iterator[str]:
-    inputs = layer.inputs
-    yield f"  function {_score_type(layer)} field{index}(input [{inputs - 1}:0] bits, weights);"
+def _excuses(network: Network) -> Iterator[str]:
+    """The conditions under which two copies differ, or an integer lies outside its range."""
+    takes = input_field(network)
+    inputs = [_integer(takes, "x", position) for position in range(takes.count)]
+    if copies_of(network) == 2:
+        yield from map("{} != {}".format, inputs[::2], inputs[1::2])
+    if ends := network.layers[0].input_range:
+        yield from (f"{each} < {ends[0]} || {each} > {ends[1]}" for each in inputs)
+
+
+def _score_type(network: Network, index: int) -> str:
+    width = max(layer_field(network, index).width, network.layers[index].gives(scores=True).width)
+    return f"signed [{width - 1}:0]"
+
+
+def _layer(network: Network, index: int) -> Iterator[str]:
+    layer, kind, name = network.layers[index], _score_type(network, index), f"field{index}"
+    inputs, bits = layer.inputs, layer.takes.bits
+    loop = f"for (i = 0; i < {inputs}; i = i + 1)"
+    yield f"  function {kind} {name}(input [{bits - 1}:0] bits, input [{inputs - 1}:0] weights);"
     yield f"    reg [{inputs.bit_length() - 1}:0] count;"
     yield "    integer i;"
     yield "    begin"
-    yield "      count = 0;"
-    yield f"      for (i = 0; i < {inputs}; i = i + 1) count = count + (bits[i] == weights[i]);"
-    yield f"      field{index} = 2 * count - {inputs};"
+    if layer.input_range:
+        value = _integer(layer.takes, "bits", "i")
+        yield f"      {name} = 0;"
+        yield f"      {loop} {name} = weights[i] ? {name} + {value} : {name} - {value};"
+    else:
+        yield "      count = 0;"
+        yield f"      {loop} count = count + (bits[i] == weights[i]);"
+        yield f"      {name} = 2 * count - {inputs};"
     yield "    end"
     yield "  endfunction"
     yield f"  wire [{layer.units - 1}:0] bits{index + 1};"
     for unit, (row, threshold) in enumerate(zip(layer.weights, layer.thresholds, strict=True)):
         weights = "".join("1" if weight > 0 else "0" for weight in row[::-1])
-        field = f"field{index}(bits{index}, {inputs}'b{weights})"
-        yield f"  wire {_score_type(layer)} score{index}_{unit} = {field} - ({threshold});"
+        field = f"{name}(bits{index}, {inputs}'b{weights})"
+        score = f"{field} - ({threshold})"
+        if network.scales and network.biases and index == len(network.layers) - 1:
+            scale, bias = (_long(each[unit]) for each in (network.scales, network.biases))
+            score = f"{scale} * {field} + {bias}"
+        yield f"  wire {kind} score{index}_{unit} = {score};"
         yield f"  assign bits{index + 1}[{unit}] = score{index}_{unit} > 0;"
+
+
+def _long(number: int) -> str:
+    return f"64'sh{number % (1 << 64):x}"
 
 
 def _result(network: Network) -> Iterator[str]:
     last, units, width = len(network.layers) - 1, network.shape[-1], result_field(network).width
-    yield f"  reg {_score_type(network.layers[last])} best;"
+    yield f"  reg {_score_type(network, last)} best;"
     yield "  always @* begin"
     if network.output == "bits":
         yield f"    expected = bits{last + 1};"

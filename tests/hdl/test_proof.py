@@ -20,7 +20,8 @@ from threshnet.hdl.proof.parts import check_layer, check_result
 from threshnet.hdl.proof.yosys import YosysJob
 from threshnet.sim import InputError, Layer, Network
 
-from ..reference import plain_predict, random_network
+from ..reference import random_network
+from ..sim.plain_layers import plain_predict
 from .helpers import as_number, awkward_networks, changed
 
 # With these seeds, each change below alters some answer.
@@ -71,7 +72,8 @@ def assert_differs(proof, network):
     example = proof.counterexample
     assert example.expected == tuple(np.ravel(plain_predict(network, [example.x])))
     assert example.actual != example.expected
-    assert f"for x = {network.inputs}'h{as_number(example.x):x}" in proof.statement
+    (bits,) = network.layers[0].takes.encode([example.x])
+    assert f"for x = {len(bits)}'h{as_number(bits):x}" in proof.statement
 
 
 @pytest.mark.parametrize("target", ["generic", "ice40", "ecp5", "gowin"])

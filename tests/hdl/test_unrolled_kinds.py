@@ -1,6 +1,7 @@
 # amaranth: UnusedElaboratable=no
 """Integer inputs and class scales in the unrolled cores, and the refusal of convolutions."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -8,13 +9,22 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from threshnet.hdl import CombinationalCore, ThresholdLayer
+from threshnet.hdl import (
+    CombinationalCore,
+    PipelinedCore,
+    ThresholdLayer,
+    cosimulate,
+    estimate,
+    export,
+    measure,
+    prove,
+)
 from threshnet.hdl.cores.unrolled.layer import signed_digits
 from threshnet.hdl.cores.unrolled.plan import can_unroll, distinct_weights, plan_network
 from threshnet.hdl.cores.unrolled.pruning import prune
 from threshnet.hdl.lib.ports import from_integers, layer_field, result_field, to_integers
 from threshnet.hdl.proof.algebra import check_plans
-from threshnet.sim import InputError, Layer, Network
+from threshnet.sim import Convolution, InputError, Layer, Network, Window
 from threshnet.sim.encoding import Encoding
 from threshnet.sim.encoding.encoders import plain_encoder
 from threshnet.sim.limits import MAX_BIAS, MAX_SCALE
@@ -140,3 +150,31 @@ def test_the_limit_counts_every_bit_that_is_added():
         CombinationalCore(Network([Layer(weights, [0] * 63, input_range=(0, 255))]))
     scaled = Network([Layer(weights[:2], [0, 0])], "argmax", scales=[4, 21], biases=[0, 0])
     assert distinct_weights(scaled) == 2 * 500 + 2 * 9
+
+
+@pytest.mark.parametrize("arch", ["combinational", "pipelined"])
+def test_a_convolution_is_refused_with_the_option_that_works(tmp_path, arch):
+    layer = Layer([[1, -1]], [0], convolution=Convolution((1, 4, 1), Window((1, 2))))
+    network = Network([layer])
+    assert not can_unroll(network)
+    for refused in (
+        lambda: ThresholdLayer(layer),
+        lambda: CombinationalCore(network),
+        lambda: PipelinedCore(network),
+        lambda: export(network, tmp_path / "rtl", arch=arch),
+        *(partial(each, network, arch=arch) for each in (estimate, measure, cosimulate, prove)),
+    ):
+        with pytest.raises(InputError, match=r"^[^\n]* convolution; use `arch='folded'`[^\n]*$"):
+            refused()
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("options", [{"arch": "combinational"}, {"stream_width": 8}])
+def test_exported_cores_cosimulate(options):
+    rng = np.random.default_rng(0)
+    layers = [
+        random_layer(rng, 5, 3, input_range=(-300, 900)),
+        Layer(random_signs(rng, 3, 5), [0] * 3),
+    ]
+    network = Network(layers, "argmax", scales=[-MAX_SCALE, 0, 77], biases=[5, 1, -9])
+    assert cosimulate(network, vectors=40, **options).passed
