@@ -32,16 +32,11 @@ def open_backend(
     return SimulatorBackend(name, **core)
 
 
-def check_pipelined_size(network: Network) -> None:
-    """Refuse a network too large for the core that `predict` simulates. It has no --arch."""
-    from ..hdl.cores.unrolled.plan import distinct_weights
-    from ..hdl.lib.options import MAX_UNROLLED_WEIGHTS
+def core_for_predictions(network: Network) -> dict[str, Any]:
+    """The options of the core that `predict` simulates: a pipelined one, or else a folded one."""
+    from ..hdl.cores.unrolled.plan import can_unroll
 
-    if (weights := distinct_weights(network)) > MAX_UNROLLED_WEIGHTS:
-        raise InputError(
-            f"the simulated core holds at most {MAX_UNROLLED_WEIGHTS:,} distinct weights, but "
-            f"this network has {weights:,}; leave out {argument('backend')}"
-        )
+    return {} if can_unroll(network) else {"arch": "folded"}
 
 
 def core_for_trials(inputs: int, pairs: int | None) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 
+import numpy as np
 import pytest
 import typer.main
 
@@ -59,7 +60,7 @@ def test_functions_check_their_arguments(function, arguments, message):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("predict big.json x.csv --backend amaranth", "has 250,001; leave out --backend"),
+        ("predict big.json x.npy --backend amaranth", "has 250,001 bits, but hardware takes"),
         ("sweep s.toml -o out", "k = 7.0: k must be above 0"),
         ("size --inputs 32 --samples 999999999", "--samples must be at most 11,184,810"),
         ("bench --seed -1", "--seed must be an integer"),
@@ -67,6 +68,7 @@ def test_functions_check_their_arguments(function, arguments, message):
 )
 def test_a_refusal_names_only_what_its_command_takes(cli, tmp_path, command, message):
     Network([Layer([[1] * 250_001], [0])]).save("big.json")
+    np.save("x.npy", np.ones((1, 250_001), np.int8))
     (tmp_path / "s.toml").write_text("inputs = 31\npairs = 2\nk = 7")
     refusal = cli(*command.split()).refusal()
     assert message in refusal

@@ -1,12 +1,16 @@
 """`predict` and `info` on networks with integer inputs, convolutions and class scales."""
 
+from dataclasses import asdict
 from itertools import product
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
+from threshnet.hdl import estimate
+from threshnet.hdl.lib.options import Target
 from threshnet.sim import Convolution, Layer, Network, Window, predict_file
 from threshnet.sim.encoding import Encoding, Quantiser
 from threshnet.tools import info
@@ -45,8 +49,9 @@ def test_predict_names_classes_and_scores_labels(cli, network):
     for data in ("last.npy --labels labels.txt", "flat.csv --label 1", "inputs.csv --bits"):
         result = cli("predict", "net.json", *data.split(), "--json").json()
         assert result == {"predictions": answers, "accuracy": 0.75, "unseen": [], "warnings": []}
-    refused = cli("predict", "net.json", "last.npy", "--backend", "amaranth")
-    assert (refused.status, "no core computes" in refused.stderr) == (2, True)
+    np.save("few.npy", PIXELS[:3])
+    simulated = cli("predict", "net.json", "few.npy", "--backend", "amaranth", "--json").json()
+    assert simulated["predictions"] == answers[:3]
 
 
 @settings(max_examples=25)
@@ -71,13 +76,14 @@ def test_info_describes_every_kind_of_layer(cli, network):
         "0 6x5x3 3x3 stride 1,2 pad 1 2x2 stride 2 3x1x7 189 3,402",
         "1 3x1x7 2x1 - 2x1x2 28 56",
     } <= set(lines)
-    assert lines[-1].startswith("No hardware figures: ")
+    assert lines[-1].endswith("core: an unrolled core holds no convolution; use --arch folded")
     record = cli("info", "net.json", "--json").json()
     assert (record["weights"], record["biases"]) == (217, [0, 4, -1, 2])
-    assert (record["estimates"], record["network_hash"]) == ([], None)
+    assert record["estimates"] == [asdict(estimate(network, target=t)) for t in get_args(Target)]
+    assert list(record["refusals"]) == ["combinational", "pipelined"]
     assert record["layers"][0]["input_range"] == [-8, 7]
     assert record["layers"][0]["convolution"]["kernel"]["stride"] == [1, 2]
-    assert cli("info", "net.json", "--board", "icestick").status == 1
+    assert cli("info", "net.json", "--board", "icebreaker").status == 0
 
 
 @pytest.mark.parametrize("threshold", range(-9, 9))

@@ -174,13 +174,12 @@ def predict(
 ) -> None:
     """Print a network's answer for each row of a file."""
     from ...sim import Network, predict_file
-    from ..backends import check_pipelined_size, open_backend
+    from ..backends import core_for_predictions, open_backend
     from ..reports.network_text import answer_lines
 
     network = Network.load(network_file)
-    if backend != "model":
-        check_pipelined_size(network)
-    with open_backend(backend, **vars(link)) as hardware, progress("predict") as report:
+    core = {} if backend == "model" else core_for_predictions(network)
+    with open_backend(backend, **vars(link), **core) as hardware, progress("predict") as report:
         result = predict_file(
             network, data, **vars(rows), labels=labels, backend=hardware, progress=report
         )

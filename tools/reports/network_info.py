@@ -11,12 +11,11 @@ from amaranth.build import Platform
 
 from ...boards.bitstream.catalog import find_board
 from ...boards.bitstream.fit import CoreRequest
-from ...hdl import CoreOptions, Estimate, estimate
+from ...hdl import Estimate, estimate
 from ...hdl.cores.folded.image import network_hash
-from ...hdl.cores.unrolled.pruning import prune
-from ...hdl.lib.options import ARCHS_WITH, Arch, Target, implied_arch
-from ...hdl.lib.outline import Outline
-from ...sim import Convolution, InputError, Layer, Network, Window
+from ...hdl.cores.unrolled.pruning import PrunedLayer, prune
+from ...hdl.lib.options import ARCHS_WITH, Arch, Target, implied_arch, options_for
+from ...sim import Convolution, InputError, Network, Window
 from ...sim.convolution import sides
 from ...sim.encoding.description import Meaning, meanings, summary
 from ...sim.errors import argument, quote
@@ -62,8 +61,8 @@ class NetworkInfo:
         All weights, and those left when equal and opposite rows are counted once.
     layers : tuple of LayerInfo
         Each layer's size, its units that never change, and the range of its thresholds.
-    network_hash : int or None
-        The hash that exports state and that a board reports. None if no core computes the network.
+    network_hash : int
+        The hash that exports state and that a board reports.
     estimates, refusals
         An `Estimate` for each architecture and target, and why any architecture has none.
     fit : BoardFit or None
@@ -79,7 +78,7 @@ class NetworkInfo:
     weights: int
     distinct_weights: int
     layers: tuple[LayerInfo, ...]
-    network_hash: int | None
+    network_hash: int
     provenance: dict[str, Any]
     estimates: tuple[Estimate, ...]
     refusals: dict[str, str]
@@ -145,7 +144,9 @@ def info(
         arch = implied_arch(asked)
     # Checked first, since a bad option is the user's error and not a refusal.
     cores = [
-        CoreOptions(arch=each, **{k: v for k, v in asked.items() if arch or each in ARCHS_WITH[k]})
+        options_for(
+            network, arch=each, **{k: v for k, v in asked.items() if arch or each in ARCHS_WITH[k]}
+        )
         for each in (get_args(Arch) if arch is None else [arch])
     ]
     estimates, refusals = [], {}
@@ -155,12 +156,7 @@ def info(
         except InputError as error:
             refusals[str(core.arch)] = str(error)
 
-    constants = (
-        _constant_units(network)
-        if not Outline.of(network).is_plain
-        else (int(np.count_nonzero(pruned.constant)) for pruned in prune(network))
-    )
-    layers = tuple(map(_layer_info, network.layers, constants))
+    layers = tuple(map(_layer_info, prune(network, in_range=True)))
     return NetworkInfo(
         shape=network.shape,
         output=network.output,
@@ -180,27 +176,14 @@ def info(
     )
 
 
-def _constant_units(network: Network) -> Iterator[int]:
-    """How many units of each layer have a threshold beyond every field that they can have."""
-    for index, layer in enumerate(network.layers, 1):
-        low, high = layer.input_range or (-1, 1)
-        if layer.convolution and any(layer.convolution.kernel.padding):
-            low, high = min(low, 0), max(high, 0)
-        plus = np.count_nonzero(layer.weights > 0, axis=1)
-        minus = layer.fan_in - plus
-        always = layer.thresholds < plus * low - minus * high
-        never = layer.thresholds >= plus * high - minus * low
-        gives_scores = index == len(network.layers) and network.output != "bits"
-        yield 0 if gives_scores else int(np.count_nonzero(always | never))
-
-
-def _layer_info(layer: Layer, constant_units: int) -> LayerInfo:
+def _layer_info(pruned: PrunedLayer) -> LayerInfo:
+    layer = pruned.layer
     positions = math.prod(layer.convolution.positions) if layer.convolution else 1
     return LayerInfo(
         inputs=layer.inputs,
         units=layer.units,
         distinct_rows=len(layer.distinct_rows.weights),
-        constant_units=constant_units,
+        constant_units=int(np.count_nonzero(pruned.constant)),
         thresholds=(int(layer.thresholds.min()), int(layer.thresholds.max())),
         outputs=layer.outputs,
         weights=layer.weights.size,
@@ -212,8 +195,8 @@ def _layer_info(layer: Layer, constant_units: int) -> LayerInfo:
 
 def info_lines(result: NetworkInfo) -> Iterator[str]:
     """What the command prints."""
-    hashed = "" if result.network_hash is None else f", hash {result.network_hash:08x}"
-    yield f"Network {shape_text(result.shape)}, output {result.output}{hashed}"
+    shape = shape_text(result.shape)
+    yield f"Network {shape}, output {result.output}, hash {result.network_hash:08x}"
     yield f"Weights: {result.weights:,}, of which {result.distinct_weights:,} in distinct rows"
     yield from _takes(result.layers[0])
     if result.classes:
@@ -230,8 +213,7 @@ def info_lines(result: NetworkInfo) -> Iterator[str]:
             text = f"column {each.columns} {each.condition}"
             yield f"  {'no input' if each.bits is None else 'input ' + each.bits}: {text}"
         if rest := len(result.input_bits[_MOST_MEANINGS:]):
-            lists = "and the data sheet list" if hashed else "lists"
-            yield f"  and {rest:,} more, which {argument('json')} {lists}"
+            yield f"  and {rest:,} more, which {argument('json')} and the data sheet list"
     yield ""
     yield from table(
         ["layer", "inputs", "units", "distinct rows", "constant units", "thresholds"],
@@ -251,9 +233,6 @@ def info_lines(result: NetworkInfo) -> Iterator[str]:
         yield ""
         yield from _convolutions(result.layers)
     yield ""
-    if not hashed:
-        yield f"No hardware figures: {next(iter(result.refusals.values()))}"
-        return
     yield from table(
         ["estimates", "cells", "RAM blocks", "latency", "clocks a vector"],
         (
