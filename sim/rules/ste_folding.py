@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..convolution import POOL, Convolution, Window
 from ..encoding.encoders import Encoding, plain_encoder
@@ -12,7 +12,7 @@ from ..model.bits import CHUNK_ENTRIES
 from ..model.layer import Layer
 from ..model.network import Network
 from ..words import slices
-from .rule import Patterns, with_copies
+from .rule import Patterns, Setup, with_copies
 from .ste_model import VARIANCE_FLOOR, Model
 
 Reals = NDArray[np.float64]
@@ -52,15 +52,20 @@ def fold(model: Model, patterns: Patterns) -> Network:
 
 def _layer(model: Model, index: int) -> Layer:
     """One of the model's layers, with thresholds of 0."""
-    setup, convolution = model.setup, None
-    size, copies = setup.sizes[index], 1 if index else setup.copies or 1
+    copies = 1 if index else model.setup.copies or 1
+    return layer_of(model.setup, index, _binary(model.weights[index].signs, copies))
+
+
+def layer_of(setup: Setup, index: int, weights: ArrayLike, thresholds: ArrayLike = 0) -> Layer:
+    """A layer of the network that `setup` describes, given a weight for each copy of an input."""
+    size, convolution = setup.sizes[index], None
     if size.image:
-        image = (*size.image[:2], size.image[2] * copies)
+        image = (*size.image[:2], size.image[2] * (1 if index else setup.copies or 1))
         pool = Window(POOL, stride=POOL)
         convolution = Convolution(image, Window(size.kernel), pool, size.channels_first)
     return Layer(
-        _binary(model.weights[index].signs, copies),
-        np.zeros(size.units),
+        weights,
+        np.broadcast_to(thresholds, size.units),
         input_range=None if index else setup.input_range,
         convolution=convolution,
     )

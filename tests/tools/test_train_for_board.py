@@ -196,6 +196,29 @@ def test_every_design_for_images_keeps_their_constant_pixels(trained):
     assert all(len(set(network.encoding.columns)) == 1 for network in trained)
 
 
+@pytest.mark.parametrize(
+    ("options", "arch"),
+    [
+        ({"encode": "integer", "scales": True}, "pipelined"),
+        ({"image": (4, 4), "conv": [(3, 3)]}, "folded"),
+        ({"image": (5, 4, 4), "conv": [(3, 2)], "encode": "integer"}, "folded"),
+    ],
+)
+def test_integers_convolutions_and_scales_are_kept(trained, options, arch):
+    x = np.random.default_rng(0).integers(0, 8, (60, np.prod(options.get("image", 3))))
+    save(x, x[:, :3].argmax(axis=1))
+    found = train_for_board("rows.csv", "icebreaker", **QUICK, **options)
+    for network in trained:
+        first = network.layers[0]
+        assert bool(first.input_range) == ("encode" in options)
+        assert bool(first.convolution) == ("conv" in options)
+    assert any(network.scales for network in trained) == ("scales" in options)
+    assert len({design.shape for design in found.designs}) > 1
+    chosen, network = found.designs[found.chosen], found.fit.network
+    core = info(network, board="icebreaker").fit.cores[0]
+    assert (chosen.shape, chosen.arch, chosen.cells) == (network.shape, arch, core.cells)
+
+
 def test_the_time_limit_is_for_the_whole_search(cli):
     record = cli(*TRAIN, "--epochs", 10**8, "--time-limit", 0.2, "--json").json()
     assert len(record["search"]["designs"]) == 1
@@ -209,9 +232,7 @@ def test_the_time_limit_is_for_the_whole_search(cli):
         (["--pairs", 2], "--board searches the hidden layers of ste; leave out --pairs"),
         (["--free-rows"], "--board searches the hidden layers of ste; leave out --free-rows"),
         (["--sweeps", 9], "--board searches the hidden layers of ste; leave out --sweeps"),
-        (["--image", "3x1", "--conv", "4x1"], "no core computes convolutions; leave out --conv or"),
-        (["--scales"], "no core computes class scales; leave out --scales or --board"),
-        (["--encode", "integer"], "no core takes integer inputs; encode them as bits, or leave"),
+        (["--scales"], "two classes have one output and need no scale; leave out --scales"),
         (["--image", "2x2"], "rows.csv: an image of 2x2 has 4 values, but a row has 3"),
         (["--effort", 0], "--effort must be a number from 0.01 to 100"),
         (["--plot", "front.gif"], "cannot plot to front.gif"),

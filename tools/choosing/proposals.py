@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise, product
+from itertools import product
 from math import isqrt
 from typing import Any
 
@@ -14,13 +14,16 @@ from ...boards import BoardInfo, DoesNotFitError
 from ...boards.bitstream.advice import refusal
 from ...boards.bitstream.fit import CoreRequest, first_design, leaves_room
 from ...hdl.toolchain.chips import Chip
-from ...sim import InputError, Layer, Network
+from ...sim import InputError, Network
 from ...sim.datasets.trainer import Recipe
 from ...sim.datasets.training import FileTraining
+from ...sim.encoding import Encoding
 from ...sim.errors import argument
 from ...sim.model.bits import random_signs
 from ...sim.model.network import shape_text
 from ...sim.rules.ste import StraightThrough
+from ...sim.rules.ste_folding import layer_of
+from ...sim.rules.ste_model import TOP_SCALE
 from ...sim.tables.choosing import EncoderRequest
 
 _LEVELS = (1, 2, 4, 8, 16)
@@ -57,8 +60,14 @@ class Proposal:
         return (bits * self.copies, *units)
 
     @property
+    def matrices(self) -> list[tuple[int, int]]:
+        """The units and the fan-in of each layer."""
+        sizes = enumerate(self.recipe.setup.sizes)
+        return [(size.units, size.fan_in * (1 if k else self.copies)) for k, size in sizes]
+
+    @property
     def weights(self) -> int:
-        return sum(inputs * units for inputs, units in pairwise(self.shape))
+        return sum(units * fan_in for units, fan_in in self.matrices)
 
     def steps_from(self, place: Place) -> int:
         return sum(abs(mine - theirs) for mine, theirs in zip(self.place, place, strict=True))
@@ -83,13 +92,17 @@ def fitting_proposals(training: FileTraining, board: BoardInfo, chip: Chip) -> l
 
 def _grid(training: FileTraining) -> list[Proposal]:
     asked, frozen = training.recipe, training.trainer.source.frozen
-    encodings = _encodings(training)
+    usual = training.trainer.encoding(asked, training.rows)[0]
+    encodings = _encodings(training, usual)
     widths = _steps(sorted(encodings), next(iter(encodings)))
     hidden = asked.setup.hidden
     sizes = _steps(_HIDDEN, _USUAL_HIDDEN) if hidden is None else [(0, hidden)]
-    fixed_copies = asked.setup.copies or (frozen and frozen.copies)
+    # Two copies would double the busiest layer of a convolutional network.
+    fixed_copies = asked.setup.copies or (frozen and frozen.copies) or int(bool(asked.setup.conv))
     all_copies = [(0, fixed_copies)] if fixed_copies else _steps((1, 2), 1)
-    setup = replace(asked.setup, classes=len(training.trainer.classes))
+    setup = replace(
+        asked.setup, classes=len(training.trainer.classes), input_range=usual.input_range
+    )
     rows, grid = int(training.rows.sum()), []
     for (x, width), (y, size), (z, copies) in product(widths, sizes, all_copies):
         shaped = replace(setup, inputs=width, hidden=size, copies=copies)
@@ -106,21 +119,17 @@ def _steps(axis: Sequence[Any], usual: object) -> list[tuple[int, Any]]:
     return list(enumerate(axis, -axis.index(usual)))
 
 
-def _encodings(training: FileTraining) -> dict[int, int | None]:
-    """For each number of input bits that an encoding gives, its levels. The usual one is first."""
+def _encodings(training: FileTraining, usual: Encoding) -> dict[int, int | None]:
+    """For each number of inputs that an encoding gives, its levels. The usual one is first."""
     trainer, asked = training.trainer, training.recipe
 
     def width(levels: int | None) -> int:
-        return trainer.encoding(_with_levels(asked, levels), training.rows)[0].width
+        inputs = trainer.encoding(_with_levels(asked, levels), training.rows)[0].width
+        return replace(asked.setup, inputs=inputs).inputs
 
-    usual = trainer.encoding(asked, training.rows)[0]
-    if usual.input_range:
-        raise InputError(
-            f"no core takes integer inputs; encode them as bits, or leave out {argument('board')}"
-        )
     found: dict[int, int | None] = {usual.width // usual.copies: None}
-    for levels in () if trainer.source.frozen else _LEVELS:
-        with suppress(InputError):  # There are too many bits.
+    for levels in () if trainer.source.frozen or usual.input_range else _LEVELS:
+        with suppress(InputError):  # There are too many bits, in all or for a convolution.
             bits = width(levels)
             if all(max(bits, other) >= _FINEST_STEP * min(bits, other) for other in found):
                 found[bits] = levels
@@ -135,16 +144,25 @@ def _with_levels(recipe: Recipe, levels: int | None) -> Recipe:
 
 def _stand_in(proposal: Proposal) -> Network:
     rng, setup = np.random.default_rng(0), proposal.recipe.setup
-    layers = []
-    for inputs, units in pairwise(proposal.shape):
-        thresholds = rng.integers(-isqrt(inputs), isqrt(inputs), units)
-        layers.append(Layer(random_signs(rng, units, inputs), thresholds))
-    return Network(layers, "scores" if setup.scores else "argmax" if setup.classes > 2 else "bits")
+    layers, largest = [], max(map(abs, setup.input_range or (1,)))
+    for index, (units, fan_in) in enumerate(proposal.matrices):
+        spread = isqrt(fan_in) * (1 if index else (largest + 1) // 2)
+        thresholds = rng.integers(-spread, spread, units)
+        layers.append(layer_of(setup, index, random_signs(rng, units, fan_in), thresholds))
+    if setup.classes == 2 or not setup.scales:
+        return Network(
+            layers, "scores" if setup.scores else "argmax" if setup.classes > 2 else "bits"
+        )
+    scales = rng.integers(1, TOP_SCALE, units, endpoint=True)
+    layers[-1] = layer_of(setup, index, layers[-1].weights)
+    return Network(layers, "argmax", scales=scales, biases=scales * thresholds)
 
 
 def _how_to_shrink(training: FileTraining) -> str:
     if training.recipe.setup.hidden:
         return f"to try smaller ones, leave out {argument('hidden')}"
+    if training.recipe.setup.conv:
+        return f"give {argument('conv')} fewer channels, or use smaller images"
     if training.trainer.source.frozen:
         return f"to try fewer inputs, leave out {argument('encoding')}"
     return f"for fewer inputs, skip columns with {argument('encode', 'COLUMN=skip')}"

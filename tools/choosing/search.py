@@ -103,9 +103,6 @@ def _check_options(options: dict[str, Any]) -> None:
     if unused:
         names = " and ".join(map(argument, sorted(unused)))
         raise InputError(f"{board} searches the hidden layers of ste; leave out {names}")
-    for name, what in ("conv", "convolutions"), ("scales", "class scales"):
-        if options.get(name):
-            raise InputError(f"no core computes {what}; leave out {argument(name)} or {board}")
     for name in ("test", "test_labels"):
         if (file := options.get(name)) is not None and Path(file).is_fifo():
             raise InputError(f"{board} reads {file} more than once; save it to a file")
