@@ -22,7 +22,7 @@ def gives_scores(network: Network, index: int) -> bool:
 
 def furthest_value(field: Field) -> int:
     """How far from 0 a value can be. Widths follow from this, so that a load cannot change them."""
-    return 1 << field.width - 1 if field.signed else (1 << field.width) - 1
+    return max(map(abs, field.ends))
 
 
 def layer_field(network: Network, index: int) -> Field:

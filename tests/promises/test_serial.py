@@ -7,25 +7,44 @@ import zlib
 from contextlib import contextmanager, suppress
 
 import numpy as np
+import pytest
 
 from threshnet.boards import Board
 from threshnet.boards.virtual.lines import IDLE
-from threshnet.sim import Layer, Network
+from threshnet.sim import Convolution, Layer, Network, Window
 
 from ..boards.test_link import Host
-from ..reference import plain_predict
+from ..sim.plain_layers import plain_predict
 from .surface import STORED
 
 BUILT = Network([Layer([[1, -1, 1] * 3, [-1, 1, 1] * 3], [0, -2])], "scores")
 LOADED = Network([Layer([[1] * 9, [1, 1, -1] * 3], [-10, 9])], "scores")
-VECTORS = [[1, 0, 1] * 3, [0, 1, 1, 1, 1, 1, 1, 0, 0]]  # The second starts with a flag's bits.
+VECTORS = [[1, -1, 1] * 3, [-1, *[1] * 6, -1, -1]]  # The second starts with a flag's bits.
+
+
+def image_network(kernels, thresholds, scales):
+    shape = Convolution((2, 3, 1), Window((1, 2)), Window((2, 1)))
+    first = Layer(kernels, thresholds, input_range=(-9, 12), convolution=shape)
+    last = Layer([[1, 1, -1, 1], [-1, 1, 1, 1], [1, -1, -1, -1]], [0, 0, 0])
+    return Network([first, last], "argmax", scales=scales, biases=[5, -3, 0])
+
+
+# For each version: the network that was built, the one that was loaded, and the vectors.
+RECORDS = {
+    1: (BUILT, LOADED, VECTORS),
+    2: (
+        image_network([[1, 1], [1, -1]], [3, -2], [7, 9, 4]),
+        image_network([[-1, 1], [-1, -1]], [0, 6], [-2, 300, 11]),
+        [[12, -9, 0, 5, -1, 7], [-9, -4, 12, -8, 3, 10]],
+    ),
+}
 # The bytes of a description that tell how slow the core is, which a later core may change.
 GAP = slice(10, 14)
 
 
-def recorded():
+def recorded(version=1):
     """Each request with its response, as they crossed the line."""
-    lines = (STORED / "serial-1.txt").read_text().splitlines()
+    lines = (STORED / f"serial-{version}.txt").read_text().splitlines()
     frames = [bytes.fromhex(line[1:]) for line in lines if line[:1] in ("<", ">")]
     return list(zip(frames[::2], frames[1::2], strict=True))
 
@@ -37,9 +56,10 @@ def opened(frame):
     return bytearray(plain[:-4])
 
 
-def test_the_gateware_answers_the_recorded_requests():
-    host = Host(BUILT, arch="folded", loadable=True)
-    for request, response in recorded():
+@pytest.mark.parametrize("version", RECORDS)
+def test_the_gateware_answers_the_recorded_requests(version):
+    host = Host(RECORDS[version][0], arch="folded", loadable=True)
+    for request, response in recorded(version):
         line = host.line.run(request)
         for _ in range(100):
             if not line.endswith(b"\x7e"):
@@ -62,10 +82,10 @@ def test_two_copies_only_add_a_byte_to_the_description_of_a_fixed_board():
 
 
 @contextmanager
-def recorded_board():
+def recorded_board(version):
     """A port that knows only the recorded requests, and answers them with the caller's tags."""
     answers, loaded = {}, False
-    for request, response in recorded():
+    for request, response in recorded(version):
         loaded |= opened(request)[0] == 4
         answers[loaded, bytes(opened(request)[:-2])] = opened(response)
     ours, theirs = os.openpty()
@@ -95,8 +115,10 @@ def recorded_board():
         os.close(ours)
 
 
-def test_the_driver_understands_the_recorded_board():
-    with recorded_board() as port, Board(port, BUILT) as board:
-        np.testing.assert_array_equal(board.predict(VECTORS), plain_predict(BUILT, VECTORS))
-        board.load(LOADED)
-        np.testing.assert_array_equal(board.predict(VECTORS), plain_predict(LOADED, VECTORS))
+@pytest.mark.parametrize("version", RECORDS)
+def test_the_driver_understands_the_recorded_board(version):
+    built, loaded, x = RECORDS[version]
+    with recorded_board(version) as port, Board(port, built) as board:
+        np.testing.assert_array_equal(board.predict(x), plain_predict(built, x))
+        board.load(loaded)
+        np.testing.assert_array_equal(board.predict(x), plain_predict(loaded, x))

@@ -189,8 +189,7 @@ def _ends(layer: Layer, in_range: bool) -> tuple[int, int]:
     if not layer.input_range:
         return -1, 1
     if not in_range:
-        low = -layer.takes.signed << layer.takes.width - 1
-        return low, low + (1 << layer.takes.width) - 1
+        return layer.takes.ends
     padding = [0] if layer.convolution and any(layer.convolution.kernel.padding) else []
     return min(*layer.input_range, *padding), max(*layer.input_range, *padding)
 
