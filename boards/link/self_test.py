@@ -9,7 +9,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...hdl.design.feed import Feed
-from ...hdl.design.inputs import has_plain_layers, products
+from ...hdl.design.inputs import affordable
 from ...hdl.design.network import expected_results
 from ...hdl.lib.helpers import named
 from ...hdl.lib.ports import input_field, to_integers, whole_bytes
@@ -23,8 +23,6 @@ VECTORS = 4
 _PATTERN_BYTES = (2, 4, 8, 16)
 _AIMED_UNITS = 64
 _TRIES_PER_UNIT = 32
-# The model spends at most so many products on the candidates of each length.
-_MOST_PRODUCTS = 1 << 32
 
 
 def self_test_patterns(network: Network) -> Integers:
@@ -54,8 +52,7 @@ def _candidates(network: Network, period: int) -> Integers:
         low, high = first.input_range
         inward = rng.integers(0, rng.integers(1, high - low + 2, (len(aims), 1)), aims.shape)
         values = np.where(values > 0, high - inward, low + inward)
-    most = None if has_plain_layers(network) else max(VECTORS, _MOST_PRODUCTS // products(network))
-    return values[:most].repeat(copies, axis=1)
+    return values[: affordable(network, VECTORS, len(values))].repeat(copies, axis=1)
 
 
 def _patterns(network: Network, period: int) -> Integers:

@@ -16,13 +16,13 @@ from ...sim.limits import MAX_SEED
 from ...sim.model.network import Integers, check_network
 from ...sim.progress import Progress
 from ..cores.learning.options import LearningOptions
+from ..design.coverage import count_coverage
 from ..design.design import Design
 from ..design.feed import Feed
 from ..design.learning import LearningDesign, learning_options
 from ..design.lesson import Lesson
 from ..design.network import NetworkDesign, read_network_verilog
 from ..design.stimulus import CheckedRule, Effort, Script
-from ..design.vectors import count_coverage
 from ..lib.options import CoreOptions, options_for
 from ..lib.ports import result_field
 from ..verilog.source import read_verilog

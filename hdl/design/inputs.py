@@ -10,6 +10,8 @@ from ...sim.model.bits import random_signs
 from ...sim.model.network import Integers, bit_count, copies_of
 
 _COUNTLESS_BITS = 62
+# In products. Each value that a layer takes or gives costs as much as so many of them.
+_WORK, _VALUE_WORK = 1 << 32, 100
 
 
 def has_plain_layers(network: Network) -> bool:
@@ -17,12 +19,19 @@ def has_plain_layers(network: Network) -> bool:
     return not any(layer.convolution or layer.input_range for layer in network.layers)
 
 
-def products(network: Network) -> int:
-    """The model's work for one vector."""
-    places = [each.convolution.positions if each.convolution else () for each in network.layers]
-    return sum(
-        math.prod(n) * each.weights.size for n, each in zip(places, network.layers, strict=True)
-    )
+def affordable(network: Network, fewest: int, most: int, share: float = 1) -> int:
+    """How many vectors the model can try in a `share` of about a second, within limits.
+
+    A convolution takes far more work than its weights suggest. Plain layers always get the `most`.
+    """
+    if has_plain_layers(network):
+        return most
+    work = _VALUE_WORK * sum(network.shape)
+    for layer in network.layers:
+        work += layer.weights.size * math.prod(
+            layer.convolution.positions if layer.convolution else ()
+        )
+    return max(fewest, min(most, int(share * _WORK / work)))
 
 
 def input_ends(network: Network) -> Range:
@@ -50,7 +59,26 @@ def every_input(network: Network) -> Integers:
 
 
 def random_vectors(network: Network, count: int, rng: np.random.Generator) -> Integers:
-    """Fair bits, or integers that are spread evenly over their range."""
-    shape, ends = (count, bit_count(network)), network.layers[0].input_range
-    free = rng.integers(*ends, shape, np.int32, True) if ends else random_signs(rng, *shape)
-    return free.repeat(copies_of(network), axis=1)
+    """Fair bits for plain layers. Otherwise every second vector has a texture of its own.
+
+    That is a brightness, a contrast that may push values to the ends of their range, and in an
+    image blocks of some size. A trained network sees little in even noise.
+    """
+    copies, shape = copies_of(network), network.layers[0].convolution
+    if has_plain_layers(network):
+        return random_signs(rng, count, bit_count(network)).repeat(copies, axis=1)
+    levels = rng.random((count, network.inputs), np.float32)
+    for row in levels[1::2]:
+        if shape:
+            height, width, channels = shape.image
+            axes = (1, 2) if shape.channels_first else (0, 1)
+            image = row.reshape((channels, height, width) if shape.channels_first else shape.image)
+            blocks = image
+            for axis in axes:
+                places = np.arange(image.shape[axis])
+                blocks = blocks.take(places - places % rng.integers(1, len(places) // 4 + 2), axis)
+            image += rng.choice([0.7, 0.9, 1]) * (blocks - image)
+        row[:] = (row - rng.uniform(0.2, 0.8)) * rng.choice([0.25, 1, 2, 8]) + rng.random()
+    values = input_values(network)
+    chosen = (levels[:, ::copies] * len(values)).astype(np.int32).clip(0, len(values) - 1)
+    return np.repeat(values[chosen], copies, axis=1)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from threshnet.hdl import SimulatorBackend, cosimulate, estimate, export, measure, prove
 from threshnet.hdl.cores.unrolled.plan import plan_network
-from threshnet.hdl.design.vectors import choose_vectors, count_coverage
+from threshnet.hdl.design.coverage import count_coverage
+from threshnet.hdl.design.vectors import choose_vectors
 from threshnet.hdl.proof.algebra import check_plans
 from threshnet.hdl.proof.circuit import ProofGapError
 from threshnet.sim import InputError, Layer, Network

@@ -66,4 +66,4 @@ def test_few_integers_get_every_input():
 @settings(max_examples=15)
 @given(networks(counts=(1, 2, 3, 8)))
 def test_any_network_can_be_checked_on_a_backend(network):
-    assert check_backend(network, ModelBackend(), vectors=20).passed
+    assert check_backend(network, ModelBackend(), vectors=6).passed

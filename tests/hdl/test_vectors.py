@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from threshnet.hdl import cosimulate
-from threshnet.hdl.design import vectors as search
+from threshnet.hdl.design import search
 from threshnet.hdl.design.vectors import choose_vectors, varied_vectors
 from threshnet.sim import Layer, Network
 
@@ -77,9 +77,9 @@ def test_the_seed_decides_the_vectors():
 
 
 def test_the_search_in_a_deep_network_is_bounded(monkeypatch):
-    passes, through = [], search._scores_by_layer
-    monkeypatch.setattr(search, "_scores_by_layer", lambda *a: passes.append(1) or through(*a))
-    monkeypatch.setattr(search, "_MOST_LAYER_STEPS", 30 * 50)
+    passes, through = [], search.passes
+    monkeypatch.setattr(search, "passes", lambda *a: passes.append(1) or through(*a))
+    monkeypatch.setattr("threshnet.hdl.design.vectors._MOST_LAYER_STEPS", 30 * 50)
     choose_vectors(random_network((13, *[6] * 30)), None, 0)
     assert 100 < len(passes) < 200  # Two for each of 50 steps, and a few for each search.
 
