@@ -44,7 +44,8 @@ RULES = {
 INDUCTION_TIMEOUT = 120.0
 # The timers and the arithmetic of the folded and learning cores, on whose values no rule depends.
 _FREE = re.compile(
-    r"\.(sequencer\.\w+_counter|lanes\.(scores|fired|ranks)|row_count|hidden|counted)$"
+    r"\.(sequencer\.(\w+_counter|\w+_is_last|\w+_guard\d)|(lanes|pool|scaler)\.(scores|fired|ranks)"
+    r"|winner\.(\w+_key\d*|first_unit)|row_count|hidden|counted)$"
 )
 # Random traffic runs in so many copies of a core at once, for at most so many gates x clocks.
 _COPIES = 256
