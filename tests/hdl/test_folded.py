@@ -186,3 +186,12 @@ def test_synthesis_keeps_memories_that_fill_no_block(loadable, monkeypatch):
     plan = FoldedPlan(folded_task(network, **options), 3, 24, 3, "shared")
     monkeypatch.setattr(core, "plan_folded", lambda *_, **__: plan)
     assert cosimulate(network, arch="folded", netlist=True, vectors=3, **options).passed
+
+
+def test_a_tap_without_a_unit_stays_silent_in_paired_lanes(monkeypatch):
+    """Three inputs and the three unequal pairs of weights add up to more than a distance can."""
+    rows = Layer([[1, 1, 1], [1, 1, -1]], [0, 0])
+    network = Network([rows, Layer([[1, 1], [1, -1]], [0, 0])], "scores")
+    plan = next(variants(folded_task(network, taps=2), 2, 8))
+    assert plan.is_paired
+    check_plan(network, plan, monkeypatch, 8)

@@ -215,7 +215,7 @@ class FoldedCore(wiring.Component):
             masks.read.eq(buffers.read),
             lanes.inputs.eq(masks.inputs),
             lanes.weights.eq(memories["weights"].read_data),
-            lanes.first_count.eq(steps.first_count),
+            lanes.clear.eq(steps.clear),
             lanes.entries.eq(memories["thresholds"].read_data),
         ]
         if plan.task.scans[0].is_integer:

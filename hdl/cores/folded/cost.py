@@ -44,7 +44,7 @@ def folded_cost(plan: FoldedPlan) -> Cost:
 
 def fewest_cells(lanes: int, width: int, family: Family) -> int:
     """A lower bound on the cells of any plan with these lanes."""
-    return int(_RATES[family]["counted"] * lanes * (width - 2))
+    return int(_RATES[family]["counted"] * lanes * (width // 2 - 2))
 
 
 def _amounts(plan: FoldedPlan) -> dict[str, float]:
@@ -54,8 +54,7 @@ def _amounts(plan: FoldedPlan) -> dict[str, float]:
 
     # `added` counts bits of adders, `held` of plain registers, `chosen` of multiplexers, and
     # `ranked` of the argmax's matches.
-    is_summed = any(walk.steps * walk.scan.runs * walk.scan.fills > 1 for walk in walks)
-    added: float = plan.lanes * count_bits * is_summed
+    added: float = plan.lanes * count_bits * plan.is_summed
     added += plan.lanes * task.taps * count_bits * (len(walks) > 1 or output == "bits")
     held, chosen, ranked = 0.0, 0.0, 0
     if output == "bits":
@@ -91,7 +90,8 @@ def _amounts(plan: FoldedPlan) -> dict[str, float]:
 
     # The LUT that compares a weight with its input has room to choose between two RAM blocks.
     weights = plan.memories["weights"]
-    merged = min(weights.cost.cells, weights.width) * weights.in_blocks
+    merged = min(weights.cost.cells, weights.width) * weights.in_blocks * (not plan.is_paired)
+    counted = (plan.lanes + plan.is_paired) * ((plan.width >> plan.is_paired) - 1)
 
     addresses = sum(index_bits(storage.depth) for storage in plan.memories.values())
     counters = addresses + 2 * (task.beats - 1).bit_length()
@@ -102,7 +102,7 @@ def _amounts(plan: FoldedPlan) -> dict[str, float]:
     return {
         "core": 1,
         "layers": len(walks) - 1,
-        "counted": plan.lanes * (plan.width - 2) * (not last.scan.is_integer),
+        "counted": counted * (not last.scan.is_integer),
         "staged": plan.lanes * plan.width * (plan.count_stages - 1),
         "added": added,
         "counters": counters,

@@ -8,8 +8,8 @@ the rest, `offset`:
 - for a bit, c = t - D, and the unit fires when c + 2d is negative;
 - for a score, c = t - D - 1, and the score is the complement of c + 2d, halved if it was doubled.
 
-What lies beyond a run is 0 in weights and inputs alike, so it adds nothing. An entry of 0 never
-fires.
+Paired lanes add a constant of the row to d, which `offset` takes off again. What lies beyond a run
+is 0 in weights and inputs alike, so it adds nothing. An entry of 0 never fires.
 """
 
 import zlib
@@ -21,6 +21,7 @@ from ....sim import Layer, Network
 from ....sim.model.fields import Bits, Field
 from ...lib.outline import OUTPUT_CODES, Outline
 from ...lib.ports import check_widths, gives_scores, to_integers
+from .counts import unequal_pairs
 from .plan import FoldedPlan
 from .scan import Scan
 from .task import assign_rows
@@ -29,22 +30,28 @@ from .task import assign_rows
 def weight_words(network: Network, plan: FoldedPlan) -> list[int]:
     """Each layer's groups, each group's runs and each run's words, with lane 0's bits lowest."""
     words: list[int] = []
-    channels = None
-    for index, (layer, walk) in enumerate(zip(network.layers, plan.walks, strict=True)):
-        rows, scan = assign_rows(network, index, plan.task.taps), walk.scan
-        weights = _in_runs(layer, plan.task.scans[index])[rows.owners]
-        stored = np.zeros((walk.rows, scan.runs, walk.run_words * plan.width), np.uint8)
-        columns = np.arange(weights.shape[2])
-        if channels is not None:  # The layer before stores its units in slots of their own.
-            pixel, unit = np.divmod(columns, len(channels))
-            columns = pixel * plan.walks[index - 1].rows * plan.task.taps + channels[unit]
-        stored[:, :, columns] = weights
+    for index, walk in enumerate(plan.walks):
+        stored = _stored_rows(network, plan, index).reshape(walk.rows, -1, plan.width)
         group, lane = np.divmod(np.arange(walk.rows), walk.lanes)
-        bits = np.zeros((walk.groups, scan.runs * walk.run_words, plan.lanes, plan.width), np.uint8)
-        bits[group, :, lane] = stored.reshape(walk.rows, -1, plan.width)
-        words += to_integers(bits.reshape(-1, plan.lanes * plan.width)) * scan.repeats
-        channels = rows.slots if plan.task.taps > 1 else None
+        bits = np.zeros((walk.groups, stored.shape[1], plan.lanes, plan.width), np.uint8)
+        bits[group, :, lane] = stored
+        words += to_integers(bits.reshape(-1, plan.lanes * plan.width)) * walk.scan.repeats
     return words
+
+
+def _stored_rows(network: Network, plan: FoldedPlan, index: int) -> Bits:
+    """A layer's rows of weights, with each run filled up to whole words."""
+    task, walk = plan.task, plan.walks[index]
+    owners = assign_rows(network, index, task.taps).owners
+    weights = _in_runs(network.layers[index], task.scans[index])[owners]
+    stored = np.zeros((walk.rows, walk.scan.runs, walk.run_words * plan.width), np.uint8)
+    columns = np.arange(weights.shape[2])
+    if index and task.taps > 1:  # The layer before stores its units in slots of their own.
+        channels = assign_rows(network, index - 1, task.taps).slots
+        pixel, unit = np.divmod(columns, len(channels))
+        columns = pixel * plan.walks[index - 1].rows * task.taps + channels[unit]
+    stored[:, :, columns] = weights
+    return stored.reshape(walk.rows, -1)
 
 
 def threshold_words(network: Network, plan: FoldedPlan) -> list[int]:
@@ -57,11 +64,17 @@ def threshold_words(network: Network, plan: FoldedPlan) -> list[int]:
         # The opposite row has the distance D - d, which turns the comparison around.
         offset = np.where(rows.opposite, -(number >> 1) - scan.furthest - 1, number >> 1)
         own = {"odd": number * scoring, "offset": offset, "opposite": rows.opposite}
-        values = {name: np.tile(each, scan.repeats) for name, each in own.items()}
-        values["rank"] = ranks(network) if scoring else np.zeros_like(values["odd"])
-        slots = np.add.outer(np.arange(scan.repeats) * walk.rows * task.taps, rows.slots).ravel()
+        is_ranked = scoring and task.is_ranked
+        own["rank"] = ranks(network).reshape(scan.repeats, -1) if is_ranked else 0 * offset
+        values = {name: np.zeros((scan.repeats, walk.rows * task.taps), np.int64) for name in own}
+        for name, each in own.items():
+            values[name][:, rows.slots] = each
+        if plan.is_paired and not scan.is_integer:  # A tap without a unit must still never fire.
+            surplus = scan.fills * unequal_pairs(_stored_rows(network, plan, index))
+            values["offset"] -= surplus.repeat(task.taps)
+        entries = _entries({name: each.ravel() for name, each in values.items()}, task.entry_fields)
         bits = np.zeros((walk.stored_groups, plan.lanes * task.taps, task.entry_bits), np.uint8)
-        bits[np.divmod(slots, walk.lanes * task.taps)] = _entries(values, task.entry_fields)
+        bits[np.divmod(np.arange(len(entries)), walk.lanes * task.taps)] = entries
         words += to_integers(bits.reshape(walk.stored_groups, -1))
     return words
 

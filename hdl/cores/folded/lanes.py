@@ -4,7 +4,8 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...lib.helpers import add_module, concatenate, index_bits, named
+from ...lib.helpers import add_module, concatenate, index_bits, named, registered
+from ...lib.memory import family_of
 from .counts import Counts
 from .plan import FoldedPlan
 from .sums import IntegerSums
@@ -20,8 +21,8 @@ class Lanes(wiring.Component):
     takes_integers, slice
         Only where the first layer takes integers: whether it is that layer's turn, and the slice
         of the words that belongs to the step.
-    first_count
-        1 if the word that came `plan.count_stages + 1` clocks ago was the first of its rows.
+    clear
+        1 if the word that came `plan.count_stages + 1` clocks ago was its rows' last, or idle.
     entries
         The threshold entries of the rows whose last word came `plan.count_stages + 2` clocks ago.
     fired, scores, ranks
@@ -35,7 +36,7 @@ class Lanes(wiring.Component):
         ports = {
             "inputs": In(plan.step_bits),
             "weights": In(plan.lanes * plan.width),
-            "first_count": In(1),
+            "clear": In(1),
             "entries": In(plan.memories["thresholds"].width),
             "fired": Out(plan.lanes * task.taps),
         }
@@ -72,11 +73,19 @@ class Lanes(wiring.Component):
 
     def _totals(self, m: Module, platform: object) -> list[Value]:
         """For each lane, the distance so far between its row and the window."""
-        totals = []
+        plan, totals = self._plan, []
+        is_first = registered(m, self.clear, "is_first")
         for lane, count in enumerate(self._counts(m, platform)):
             count = named(m, count, f"lane{lane}_count")
-            total = Signal(self._plan.task.count_bits, name=f"lane{lane}_total", reset_less=True)
-            m.d.sync += total.eq(Mux(self.first_count, count, total + count))
+            total = Signal(plan.total_bits, name=f"lane{lane}_total", reset_less=True)
+            if not plan.is_summed:
+                m.d.sync += total.eq(count)
+            elif family_of(plan.task.target) == "ice40":  # The adder's LUTs have room to choose.
+                m.d.sync += total.eq(Mux(is_first, count, total + count))
+            else:  # Elsewhere that takes a LUT a bit, but flip-flops clear themselves for nothing.
+                running = Signal.like(total, name=f"lane{lane}_running")
+                added = named(m, running + count, f"lane{lane}_added")
+                m.d.sync += [total.eq(added), running.eq(Mux(self.clear, 0, added))]
             totals.append(total)
         return totals
 

@@ -165,6 +165,33 @@ class FoldedPlan:
         """The clocks that a step's inputs take beyond the one of their memory."""
         return _WINDOW_STAGES * self.task.has_windows
 
+    @cached_property
+    def is_paired(self) -> bool:
+        """Whether the lanes compare inputs in pairs, as counts.py explains.
+
+        Pairs halve each lane and add half a lane. But only a LUT that compares a single weight has
+        room to choose between two RAM blocks, so deep memories need more lanes to gain.
+        """
+        weights = self.memories["weights"]
+        fewest = 5 if weights.in_blocks and weights.cost.cells else 2
+        task = self.task
+        return self.lanes >= fewest and not task.scans[-1].is_integer and not task.loadable
+
+    @property
+    def is_summed(self) -> bool:
+        """Whether any window takes more than one step."""
+        return any(walk.steps * walk.scan.runs * walk.scan.fills > 1 for walk in self.walks)
+
+    @property
+    def total_bits(self) -> int:
+        """The width of an accumulator. It may wrap where the sum with an offset does."""
+        bits = self.task.count_bits
+        if self.is_paired:  # A pair adds at most 3.
+            scans = (walk.scan for walk in self.walks if not walk.scan.is_integer)
+            most = max(scan.fills * scan.runs * 12 * ceil_div(scan.run, 8) for scan in scans)
+            bits = max(bits, most.bit_length())
+        return min(bits, self.task.entry_fields["offset"])
+
     @property
     def count_stages(self) -> int:
         return 1 + sum(self.step_bits > width for width in _COUNT_WIDTHS)

@@ -27,8 +27,8 @@ class Sequencer(wiring.Component):
         image, unless all are `outside`. The others count as the bit `fill`.
     weight_position, last_read
         The step's slice of the weights, and whether it ends the layer, `plan.read_stages` later.
-    first_count
-        The count now reaching the accumulators is the first of its row, so they start afresh.
+    clear
+        The accumulators start afresh after the count that now reaches them.
     threshold_address
         The address of the group whose totals are ready on the next clock.
     window_done
@@ -48,7 +48,7 @@ class Sequencer(wiring.Component):
             "run_ends": Out(1),
             "weight_position": Out(weight_bits),
             "last_read": Out(1),
-            "first_count": Out(1),
+            "clear": Out(1),
             "threshold_address": Out(index_bits(plan.memories["thresholds"].depth)),
             "window_done": Out(1),
             "group_done": Out(1),
@@ -83,8 +83,7 @@ class Sequencer(wiring.Component):
         def flag(value: Value, clocks: int, name: str) -> Value:
             return after(m, value, clocks, name, reset=True)
 
-        is_summed = any(walk.steps * walk.scan.runs * walk.scan.fills > 1 for walk in walks)
-        goes_on = after(m, self.reading & ~ended["fill"], to_totals + 1, "row_goes_on")
+        goes_on = after(m, self.reading & ~ended["fill"], to_totals, "row_goes_on")
         group_ends = flag(ended["pool_row"], to_totals, "group_ends")
         last_read = flag(ended["row"], plan.read_stages, "last_read")
         layer_ends = flag(last_read, to_totals - plan.read_stages, "layer_ends")
@@ -94,7 +93,7 @@ class Sequencer(wiring.Component):
         to_outputs = 1 + plan.pool_stages
         m.d.comb += [
             self.last_read.eq(last_read),
-            self.first_count.eq(~goes_on if is_summed else 1),
+            self.clear.eq(~goes_on),
             self.group_done.eq(flag(group_ends, to_outputs, "group_done")),
             self.pixel_done.eq(flag(pixel_ends, to_outputs, "pixel_done")),
             self.layer_done.eq(flag(layer_ends, to_outputs, "layer_done")),
