@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from amaranth.build import Platform
 
+from ...hdl.lib import spram
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ...sim.errors import InputError, argument, in_words
@@ -27,6 +28,11 @@ def refusal(
     if needed.flip_flops > chip.flip_flops:
         needs += f", {needed.flip_flops:,} flip-flops"
         has += f", {chip.flip_flops:,} flip-flops"
+    has += f" and {chip.ram_blocks} RAM blocks"
+    if chip.spram_blocks and needed.options.arch == "folded":
+        has += (
+            f", and its SPRAM ({spram.MOST_BITS:,} bits, {spram.MOST_WIDTH} a clock) would not do"
+        )
     remedies = []
     # Better to give up the speed that was asked for than the loading.
     for relaxed in dict.fromkeys([CoreRequest(loadable=request.loadable), CoreRequest()]):
@@ -37,8 +43,7 @@ def refusal(
         remedies.append(f"{argument('board', larger)} would do")
     return DoesNotFitError(
         f"the network does not fit {board.name}: a {needed.options.arch} core and the link need "
-        f"{needs} and {needed.ram_blocks} RAM blocks, but its {board.chip} has {has} and "
-        f"{chip.ram_blocks} RAM blocks; "
+        f"{needs} and {needed.ram_blocks} RAM blocks, but its {board.chip} has {has}; "
         + (", or ".join(remedies) or "no known board would do, so use a smaller network")
     )
 

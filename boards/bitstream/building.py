@@ -52,8 +52,9 @@ class Build:
         The file to program the board with, and whether `build` did so.
     script : Path
         Only where there is no bitstream: the shell script that makes one, run in its folder.
-    cells, flip_flops, ram_blocks, fmax_mhz
-        Of the core and the link together, counted as in `threshnet.hdl.Measurement`.
+    cells, flip_flops, ram_blocks, spram_blocks, fmax_mhz
+        Of the core and the link together, counted as in `threshnet.hdl.Measurement`. If
+        there are SPRAM blocks, `bitstream` also has the weights, and must go to the board's flash.
     arch, loadable, cycles_per_vector
         The core that was chosen. It takes a byte of a vector on each clock.
     clock_mhz, baud : float, int
@@ -77,6 +78,7 @@ class Build:
     cells: int | None = None
     flip_flops: int | None = None
     ram_blocks: int | None = None
+    spram_blocks: int | None = None
     fmax_mhz: float | None = None
     clock_mhz: float
     vectors_per_second: float
@@ -182,7 +184,8 @@ class _Job:
         top = BoardTop(self.network, design.options, self.clocks_per_bit)
         with _advising_more_time():
             verilog = board_verilog(top, self.timeout)
-            return make_project(verilog, self.platform, self.board, self.clock, self.timeout)
+            board, image = self.board, top.boot_image
+            return make_project(verilog, self.platform, board, self.clock, image, self.timeout)
 
     def run(self, design: SizedCore) -> Build:
         def report(stage: str) -> None:
@@ -252,6 +255,9 @@ def _first_success(job: _Job, request: CoreRequest, chip: Chip) -> Build:
 
 def _title(design: SizedCore) -> str:
     if design.options.arch == "folded":
-        return f"folded core of {design.cycles_per_vector:,} cycles"
+        return (
+            f"folded core of {design.cycles_per_vector:,} cycles"
+            + " in SPRAM" * design.options.spram
+        )
     depth = design.options.pipeline_depth
     return f"pipelined core of depth {depth}" if depth else "pipelined core"

@@ -51,6 +51,7 @@ class SizedCore:
     cells: int
     flip_flops: int
     ram_blocks: int
+    spram_blocks: int
     latency: int
     cycles_per_vector: int
 
@@ -59,6 +60,7 @@ class SizedCore:
             self.cells <= fill * chip.cells
             and self.flip_flops <= fill * chip.flip_flops
             and self.ram_blocks <= chip.ram_blocks
+            and self.spram_blocks <= chip.spram_blocks
         )
 
 
@@ -74,9 +76,8 @@ def _with_link(network: Network, options: CoreOptions, core: Estimate) -> SizedC
             # The iCE40's count is of the same LUTs, and of the flip-flops that have none.
             on_ice40 = estimate(network, **asdict(replace(options, target="ice40")))
             flip_flops += max(0, on_ice40.cells - core.cells)
-    return SizedCore(
-        options, cells, flip_flops, core.ram_blocks, core.latency, core.cycles_per_vector
-    )
+    blocks, timing = (core.ram_blocks, core.spram_blocks), (core.latency, core.cycles_per_vector)
+    return SizedCore(options, cells, flip_flops, *blocks, *timing)
 
 
 def unsized_design(network: Network, request: CoreRequest) -> SizedCore:
@@ -106,8 +107,9 @@ def smallest_design(network: Network, request: CoreRequest, target: Target) -> S
 def designs(network: Network, request: CoreRequest, chip: Chip) -> Iterator[SizedCore]:
     """The fastest design that fits, and then those to fall back on.
 
-    A pipeline is followed by a deeper one, and a folded core by smaller ones. A design that leaves
-    no headroom, or is slow to route, is offered only where the request allows nothing smaller.
+    A pipeline is followed by a deeper one, and a folded core by smaller ones. SPRAM is narrow and
+    needs the flash, so it is for when none of those fit. A design that leaves no headroom, or is
+    slow to route, is offered only where the request allows nothing smaller.
     """
     fill, offered = FILL[chip.family], False
     if request.arch != "pipelined" and request.pipeline_depth is None:
@@ -117,7 +119,12 @@ def designs(network: Network, request: CoreRequest, chip: Chip) -> Iterator[Size
         offered = True
         yield design
     if not offered:
+        for design in _worth_trying(_folded(network, request, chip, fill, spram=True), request):
+            offered = True
+            yield design
+    if not offered:
         tight = [*_pipelined(network, request, chip, 1), *_folded(network, request, chip, 1)]
+        tight += _folded(network, request, chip, 1, spram=True)
         yield from sorted(tight, key=attrgetter("cells"))[:1]
 
 
@@ -128,8 +135,10 @@ def first_design(network: Network, request: CoreRequest, chip: Chip) -> SizedCor
 
 def leaves_room(network: Network, request: CoreRequest, chip: Chip) -> bool:
     """Whether a design fits with the room to spare that routing wants."""
+    fill = FILL[chip.family]
     cores = smallest_cores(network, request, chip.family)
-    return any(core.fits(chip, FILL[chip.family]) for core in cores)
+    in_spram = _folded(network, request, chip, fill, spram=True)
+    return any(core.fits(chip, fill) for core in chain(cores, in_spram))
 
 
 def _pipelined(
@@ -147,11 +156,14 @@ def _pipelined(
                 yield deeper
 
 
-def _folded(network: Network, request: CoreRequest, chip: Chip, fill: float) -> Iterator[SizedCore]:
+def _folded(
+    network: Network, request: CoreRequest, chip: Chip, fill: float, *, spram: bool = False
+) -> Iterator[SizedCore]:
     """Every folded design that is fast enough and fits, fastest first."""
     options = _allowed(network, request, chip.family)[-1]
-    if options.arch != "folded":
+    if options.arch != "folded" or (spram and not chip.spram_blocks):
         return
+    options = replace(options, spram=spram)
     budget = Cost(int(fill * chip.cells) - link_cells(network, options), chip.ram_blocks)
     for core in frontier(network, options, budget):
         if core.cycles_per_vector > (request.cycles or MAX_CYCLES):

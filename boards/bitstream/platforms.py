@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from amaranth.build import Platform, Subsignal
+from amaranth.build import Pins, Platform, Subsignal
 from amaranth.vendor import GowinPlatform
 
 from ...hdl.lib.options import Target
@@ -12,6 +12,14 @@ from ...hdl.toolchain.chips import Chip, find_chip
 from ...sim.errors import InputError, ThreshnetError, argument
 
 _OPEN_TOOLCHAINS = ("IceStorm", "Trellis", "Apicula")
+FLASH = "spi_flash_1x"
+# The pins through which an iCE40 UltraPlus reads its configuration, by package.
+_FLASH_PINS = {
+    "SG48": {"cs": "16", "clk": "15", "copi": "14", "cipo": "17"},
+    "UWG30": {"cs": "C1", "clk": "D1", "copi": "F1", "cipo": "E1"},
+}
+# Their bootloaders put a bitstream elsewhere than at the start of the flash.
+_WITH_BOOTLOADERS = ("ICEBreakerBitsyPlatform", "FomuHackerPlatform", "FomuPVTPlatform")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +34,8 @@ class BoardInfo:
         The chip's family, or "generic" if the open tools cannot build for it.
     cells, flip_flops, ram_blocks : int or None
         What the chip holds, counted as in `threshnet.hdl.Measurement`; None for "generic".
+    spram_blocks : int
+        The blocks of 256 kbit that can hold weights. That takes a UP5K, and a flash to fill them.
     clock_mhz : float
     built : bool
         Whether docs/measurements.md reports a bitstream for it.
@@ -38,6 +48,7 @@ class BoardInfo:
     cells: int | None
     flip_flops: int | None
     ram_blocks: int | None
+    spram_blocks: int = 0
     clock_mhz: float
     built: bool
 
@@ -63,13 +74,29 @@ def describe(name: str, platform: Platform, *, built: bool = False) -> BoardInfo
         cells=chip.cells if chip else None,
         flip_flops=chip.flip_flops if chip else None,
         ram_blocks=chip.ram_blocks if chip else None,
+        spram_blocks=chip.spram_blocks if chip and find_flash(platform) is not None else 0,
         clock_mhz=clock_hz / 1e6,
         built=built,
     )
 
 
 def chip_of(board: BoardInfo) -> Chip | None:
-    return None if board.target == "generic" else find_chip(board.chip)
+    """As much of the chip as the board can use."""
+    chip = None if board.target == "generic" else find_chip(board.chip)
+    return chip and replace(chip, spram_blocks=board.spram_blocks)
+
+
+def find_flash(platform: Platform) -> int | None:
+    """The number of the flash that a UP5K is configured from, if a bitstream lies at its start."""
+    wanted = _FLASH_PINS.get(str(getattr(platform, "package", "")).upper())
+    if not wanted or any(kind.__name__ in _WITH_BOOTLOADERS for kind in type(platform).__mro__):
+        return None
+    for (name, number), resource in platform.resources.items():
+        signals = (each for each in resource.ios if isinstance(each, Subsignal))
+        pins = {s.name: s.ios[0].names[0] for s in signals if isinstance(s.ios[0], Pins)}
+        if name == FLASH and wanted.items() <= pins.items():
+            return int(number)
+    return None
 
 
 def find_uart(platform: Platform) -> int | None:

@@ -25,7 +25,7 @@ from ...hdl.toolchain.chips import FAMILIES, Chip, gowin_database
 from ...hdl.toolchain.programs import run_amaranths_yosys, work_folder
 from ..link.top import MODULE
 from .clock import Clock
-from .platforms import BoardInfo, blaming, chip_of, find_uart
+from .platforms import FLASH, BoardInfo, blaming, chip_of, find_flash, find_uart
 
 _LED_RESOURCES = ("led", "rgb_led")
 NAME = "threshnet_top"
@@ -35,20 +35,30 @@ REPORT = f"{NAME}.report.json"
 
 @dataclass(frozen=True)
 class Project:
-    """The files of a build, and its commands, of which there are none for another toolchain."""
+    """The files of a build, and its commands, of which there are none for another toolchain.
+
+    `image` is what the design reads from the flash, or empty.
+    """
 
     files: dict[str, str | bytes]
     commands: list[list[str]]
     clock_mhz: float
+    image: bytes = b""
 
 
 def make_project(
-    verilog: str, platform: Platform, board: BoardInfo, clock: Clock, timeout: float | None = None
+    verilog: str,
+    platform: Platform,
+    board: BoardInfo,
+    clock: Clock,
+    image: bytes = b"",
+    timeout: float | None = None,
 ) -> Project:
     """Make the sources and commands for a board. `platform` is copied, so it can be used again."""
     with blaming(f"cannot prepare the project for {board.name}"):
         with _amaranths_own_yosys(timeout), redirect_stdout(sys.stderr):
-            files = dict(copy.deepcopy(platform).prepare(_PinnedTop(verilog, clock), NAME).files)
+            top = _PinnedTop(verilog, clock, boots=bool(image))
+            files = dict(copy.deepcopy(platform).prepare(top, NAME).files)
         if (chip := chip_of(board)) is None:
             return Project(files, [], clock.mhz)
         commands = json.loads(files[f"build_{NAME}.json"])["commands"]
@@ -58,15 +68,16 @@ def make_project(
     for unused in (SCRIPT, f"build_{NAME}.bat", f"build_{NAME}.json", f"{NAME}.debug.v"):
         files.pop(unused, None)
     adapted = [_adapted(command, board, clock) for command in commands if command]
-    return Project(files, adapted, clock.mhz)
+    return Project(files, adapted, clock.mhz, image)
 
 
 class _PinnedTop(Elaboratable):
     """Joins `verilog` to the pins. Its text is kept, so a board runs what was simulated."""
 
-    def __init__(self, verilog: str, clock: Clock) -> None:
+    def __init__(self, verilog: str, clock: Clock, *, boots: bool) -> None:
         self._verilog = verilog
         self._clock = clock
+        self._boots = boots
 
     def elaborate(self, platform: Platform) -> Module:
         m = Module()
@@ -74,6 +85,7 @@ class _PinnedTop(Elaboratable):
         uart = platform.request("uart", find_uart(platform), dir="-")
         m.submodules.rx = rx = io.Buffer("i", uart.rx)
         m.submodules.tx = tx = io.Buffer("o", uart.tx)
+        flash = _flash_ports(m, platform) if self._boots else {}
         verdict = Signal()
         if (pin := _free_led(platform)) is not None:
             m.submodules.led = led = io.Buffer("o", pin)
@@ -87,8 +99,24 @@ class _PinnedTop(Elaboratable):
             i_rx=rx.i,
             o_tx=tx.o,
             o_led=verdict,
+            **flash,
         )
         return m
+
+
+def _flash_ports(m: Module, platform: Platform) -> dict[str, Value]:
+    """The module's connections to the flash. Its other pins, for protect and hold, stay idle."""
+    flash, ports = platform.request(FLASH, find_flash(platform), dir="-"), {}
+    for name in ("cs", "clk", "copi", "cipo", "wp", "hold"):
+        if (pin := getattr(flash, name, None)) is not None:
+            m.submodules[f"flash_{name}"] = buffer = io.Buffer("i" if name == "cipo" else "o", pin)
+            if name == "cipo":
+                ports["i_flash_cipo"] = buffer.i
+            elif name in ("wp", "hold"):
+                m.d.comb += buffer.o.eq(0)
+            else:
+                ports[f"o_flash_{name}"] = buffer.o
+    return ports
 
 
 def _free_led(platform: Platform) -> io.PortLike | None:

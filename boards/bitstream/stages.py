@@ -24,6 +24,7 @@ from ...sim import InputError, MissingToolError, ThreshnetError
 from ...sim.errors import argument
 from ...sim.files import write_files
 from ...sim.progress import Progress
+from ..link.boot import IMAGE_ADDRESS, flash_contents
 from .platforms import BoardInfo, blaming
 from .project import NAME, REPORT, Project
 
@@ -105,6 +106,8 @@ def run_stages(
                 products |= set(work.iterdir()) - before
             if stage == _PACKING and not _has_content(work / bitstream_name(board)):
                 raise ToolError(f"packing wrote no bitstream; see {log}")
+            if stage == _PACKING and project.image:
+                _append_image(work / bitstream_name(board), project.image)
         if measured is None or work / bitstream_name(board) not in products:
             raise ToolError(f"the commands of {board.name} do not run nextpnr and then a packer")
         write_files({folder / path.name: path.read_bytes() for path in products if path.is_file()})
@@ -114,6 +117,14 @@ def run_stages(
 def _stage(tool: str, board: BoardInfo) -> str:
     stages = {"yosys": "synthesis", f"nextpnr-{board.target}": ROUTING}
     return _PACKING if tool == FAMILIES[board.target].packer else stages.get(tool, tool)
+
+
+def _append_image(bitstream: Path, image: bytes) -> None:
+    if len(packed := bitstream.read_bytes()) > IMAGE_ADDRESS:
+        raise ToolError(
+            f"packing wrote {len(packed):,} bytes, but the weights must start at {IMAGE_ADDRESS:,}"
+        )
+    write_files({bitstream: flash_contents(packed, image)})
 
 
 def _has_content(path: Path) -> bool:

@@ -153,6 +153,8 @@ class Board(AbstractContextManager["Board"]):
 
     def _load(self, network: Network, held: Identity) -> None:
         wanted, port = network_hash(network), self._exchange.port
+        if not held.self_test_passed and held.hash is None:
+            raise self._untrusted(None)
         if (stamp := self._description.stamp) != (outline := Outline.of(network)).stamp:
             raise BoardError(f"{port} holds {stamp.unlike(outline)}; build and program this one")
         # The hash ignores the encoding, but a core for two copies may read only one of them.
@@ -198,12 +200,17 @@ class Board(AbstractContextManager["Board"]):
 
     def _is_trusted(self, response: Response, size: int) -> bool:
         if Status.SELF_TEST_PASSED not in response.status:
-            raise BoardError(
-                f"{self._exchange.port} failed its self-test, so its answers cannot be trusted; "
-                "program it again"
-            )
+            raise self._untrusted(_held(response))
         is_result = Status.RESULT in response.status and len(response.body) == size
         return is_result and _held(response) == self._hash
+
+    def _untrusted(self, held: int | None) -> BoardError:
+        reason = "so its answers cannot be trusted; program it again"
+        if held is None:
+            reason = (
+                "since the weights in its flash are damaged or missing; program the flash again"
+            )
+        return BoardError(f"{self._exchange.port} failed its self-test, {reason}")
 
     def _recover(self, failures: int) -> None:
         """Load the network again, after the board was reconfigured or loaded by another program."""

@@ -88,6 +88,8 @@ class SelfTest(wiring.Component):
     -----
     vector : Out(stream.Signature(8))
     result : In(stream.Signature(...))
+    may_start, gives_up : In(1)
+        The test waits for the first. With the second it fails without a vector.
     done, passed : Out(1)
     """
 
@@ -103,6 +105,8 @@ class SelfTest(wiring.Component):
             {
                 "vector": Out(stream.Signature(8)),
                 "result": In(stream.Signature(results.shape[1])),
+                "may_start": In(1),
+                "gives_up": In(1),
                 "done": Out(1),
                 "passed": Out(1),
             }
@@ -129,7 +133,7 @@ class SelfTest(wiring.Component):
         is_right = named(m, ~failed & (self.result.payload == expected), "is_right")
         m.d.comb += [
             self.vector.payload.eq(table.word_select(Cat(pattern_place, sent[:-1]), 8)),
-            self.vector.valid.eq(~sent[-1] & ~done),
+            self.vector.valid.eq(self.may_start & ~sent[-1] & ~done),
             self.result.ready.eq(~done),
             self.done.eq(done),
             self.passed.eq(passed),
@@ -147,4 +151,6 @@ class SelfTest(wiring.Component):
             m.d.sync += [received.eq(received + 1), failed.eq(~is_right)]
             with m.If(received == VECTORS - 1):
                 m.d.sync += [done.eq(1), passed.eq(is_right)]
+        with m.If(self.gives_up):
+            m.d.sync += done.eq(1)
         return m

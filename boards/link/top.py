@@ -20,6 +20,7 @@ from ...sim import InputError, Network
 from ...sim.errors import argument
 from ...sim.model.network import copies_of
 from ..protocol import BITS_PER_BYTE, Description, longest_response, request_bytes
+from .boot import FLASH, Boot, boot_clocks
 from .frames import Requests, Responses
 from .self_test import VECTORS, SelfTest
 from .uart import Receiver, Transmitter
@@ -44,6 +45,8 @@ class BoardTop(wiring.Component):
         The serial line.
     led : Out(1)
         Lit once the self-test has passed.
+    flash : Out(FLASH)
+        Only if the weights lie in SPRAM. `boot_image` is what it must hold at `IMAGE_ADDRESS`.
     """
 
     def __init__(self, network: Network, options: CoreOptions, clocks_per_bit: int) -> None:
@@ -51,7 +54,9 @@ class BoardTop(wiring.Component):
         self._clocks_per_bit = clocks_per_bit
         self._core = make_core(network, link_options(options), for_link=True)
         self.description = self._description(options.loadable)
-        super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1), "led": Out(1)})
+        self.boot_image = load_image(network) if options.spram else b""
+        ports = {"rx": In(1, init=1), "tx": Out(1, init=1), "led": Out(1)}
+        super().__init__(ports | ({"flash": Out(FLASH)} if options.spram else {}))
 
     @property
     def busy_bytes(self) -> int:
@@ -63,9 +68,11 @@ class BoardTop(wiring.Component):
 
     @property
     def self_test_bytes(self) -> int:
-        """How long the self-test may take, in bytes on the line."""
+        """How long any boot and the self-test may take, in bytes on the line."""
         sending = ceil(self._core.beats / (BITS_PER_BYTE * self._clocks_per_bit))
-        return VECTORS * (self.busy_bytes + sending) + 1
+        clocks = boot_clocks(len(self.boot_image)) if self.boot_image else 0
+        booting = ceil(clocks / (BITS_PER_BYTE * self._clocks_per_bit))
+        return booting + VECTORS * (self.busy_bytes + sending) + 1
 
     def _description(self, loadable: bool) -> Description:
         network, core = self._network, self._core
@@ -88,7 +95,7 @@ class BoardTop(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         network, core, load = self._network, self._core, self._core.load
-        image_bytes = len(load_image(network)) if load else 0
+        image_bytes = len(load_image(network)) if self.description.loadable else 0
         add = partial(add_module, m, platform)
         receiver = add("receiver", Receiver(self._clocks_per_bit))
         requests = add("requests", Requests(core.beats, image_bytes, network_hash(network)))
@@ -100,8 +107,23 @@ class BoardTop(wiring.Component):
         wiring.connect(m, receiver.o, requests.i)
         wiring.connect(m, requests.job, responses.job)
         wiring.connect(m, responses.o, transmitter.i)
+        loaded = load.loaded if load else 1
+        m.d.comb += test.may_start.eq(1)
         if load:
             m.d.comb += forward(requests.image, load.image)
+        if load and self.boot_image:
+            boot = add("boot", Boot(self.boot_image))
+            wiring.connect(m, boot.flash, wiring.flipped(self.flash))
+            with m.If(~(boot.succeeded | boot.failed) | (not self.description.loadable)):
+                m.d.comb += forward(boot.o, load.image)
+            m.d.comb += [
+                boot.loaded.eq(load.loaded),
+                boot.loading.eq(load.loading),
+                test.may_start.eq(boot.succeeded),
+                test.gives_up.eq(boot.failed),
+            ]
+            # A core that has had no self-test gives no result, whatever is loaded later.
+            loaded &= boot.succeeded
         m.d.comb += [
             # The link ignores the line until the self-test has finished with the core.
             receiver.rx.eq(self.rx | ~test.done),
@@ -118,7 +140,7 @@ class BoardTop(wiring.Component):
             requests.tag_is_free.eq(responses.tag_is_free),
         ]
         for user in (requests, responses):
-            m.d.comb += user.loaded.eq(load.loaded if load else 1)
+            m.d.comb += user.loaded.eq(loaded)
         for sender, taker in ((requests, responses), (test, test)):
             m.d.comb += [
                 sender.vector.ready.eq(core.i.ready),
@@ -129,12 +151,18 @@ class BoardTop(wiring.Component):
 
 
 def board_verilog(top: BoardTop, timeout: float | None = None) -> str:
-    """The module `MODULE`, with the ports clk, rst, rx, tx and led. The reset is synchronous."""
+    """The module `MODULE`, with clk, rst, rx, tx, led and any flash_*. Its reset is synchronous."""
     return to_verilog(top, MODULE, timeout)
 
 
 def link_cells(network: Network, options: CoreOptions) -> int:
     """About how many cells the top has beyond its core. Fitted to nextpnr's counts."""
     counters = 10 * (whole_bytes(input_field(network).bits) // 8).bit_length()
-    on_ice40 = 300 + counters + 85 * options.loadable + 1.2 * result_field(network).bits
+    on_ice40 = (
+        300
+        + counters
+        + 85 * options.loadable
+        + 110 * options.spram
+        + 1.2 * result_field(network).bits
+    )
     return round(on_ice40 * {"ecp5": 0.8, "gowin": 0.95}.get(options.target, 1))

@@ -7,6 +7,8 @@ import shutil
 import threading
 import time
 from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
 
 from ...hdl import ToolError
 from ...hdl.cosim.bench import SimulatorName, check_simulator
@@ -15,6 +17,7 @@ from ...hdl.toolchain.flow import netlist_verilog
 from ...hdl.toolchain.programs import cell_models, work_folder
 from ...sim import InputError, MissingToolError, Network
 from ...sim.errors import argument, check_integer, quote
+from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
 from ...sim.model.network import check_network
 from ..bitstream.fit import CoreRequest
@@ -50,6 +53,8 @@ class _LineNoise:
 _STEP_SECONDS = 0.004
 _MOST_SLOTS = 1024
 _NAP_SECONDS = 0.02
+# A 3-byte address reaches no further.
+_FLASH_BYTES = 1 << 24
 
 
 class VirtualBoard(AbstractContextManager["VirtualBoard"]):
@@ -70,6 +75,9 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
         Simulate what Yosys synthesizes for the target.
     fault_rate, seed : float, int
         The chance that a byte, going either way, is lost, corrupted or gets another before it.
+    flash : path, optional
+        A bitstream in which `build` put the weights for an iCE40's SPRAM. The board then has such a
+        core, and boots it from a simulated flash that holds this file.
 
     Attributes
     ----------
@@ -102,9 +110,15 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
         netlist: bool = False,
         fault_rate: float = 0.0,
         seed: int = 0,
+        flash: PathLike | None = None,
     ) -> None:
         check_network(network)
+        contents = b""
+        if flash is not None:
+            contents, arch = _read_flash(flash), arch or "folded"
+            target = "ice40" if target == "generic" else target
         chosen = CoreRequest(arch, cycles, loadable, pipeline_depth).options(network, target)
+        chosen = replace(chosen, spram=bool(contents))
         self.simulator = simulator or _best_simulator(target)
         check_simulator(self.simulator, target, netlist=netlist)
         if not (isinstance(fault_rate, int | float) and 0 <= fault_rate <= 1):
@@ -132,10 +146,12 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
                 if netlist:
                     source = netlist_verilog(folder, source, MODULE, target)
                 sources = [source, cell_models(target)]
-                self._line = VerilogLine(self.simulator, folder, sources, FEWEST_CLOCKS_PER_BIT)
+                self._line = VerilogLine(
+                    self.simulator, folder, sources, FEWEST_CLOCKS_PER_BIT, contents
+                )
                 stack.callback(self._line.close)
-            for _ in range(top.self_test_bytes):
-                self._line.run([IDLE])
+            for left in range(top.self_test_bytes, 0, -_MOST_SLOTS):
+                self._line.run([IDLE] * min(left, _MOST_SLOTS))
             self._terminal, self.port = _open_terminal(stack)
             self._thread = threading.Thread(target=self._serve, daemon=True)
             self._thread.start()
@@ -212,6 +228,14 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
         with suppress(BlockingIOError):
             slots += self._faults[0].apply(os.read(self._terminal, most))
         return slots
+
+
+def _read_flash(path: PathLike) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(_FLASH_BYTES) or b"\xff"
+    except OSError as error:
+        raise InputError(f"cannot read {argument('flash', str(path))}: {error.strerror}") from None
 
 
 def _best_simulator(target: Target) -> SimulatorName:

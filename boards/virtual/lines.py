@@ -77,14 +77,29 @@ class AmaranthLine:
 
 
 class VerilogLine:
-    """Runs `sources`, which define the board's module, in a process of its own."""
+    """Runs `sources`, which define the board's module, in a process of its own.
+
+    A board that boots from a flash finds `flash` there.
+    """
 
     def __init__(
-        self, simulator: str, folder: Path, sources: Sequence[str], clocks_per_bit: int
+        self,
+        simulator: str,
+        folder: Path,
+        sources: Sequence[str],
+        clocks_per_bit: int,
+        flash: bytes,
     ) -> None:
         self.led = False
-        template = Template(resources.files(__package__).joinpath("line.v.jinja").read_text())
-        harness = template.render(module=MODULE, clocks_per_bit=clocks_per_bit)
+        files = resources.files(__package__)
+        template = Template(files.joinpath("line.v.jinja").read_text())
+        harness = template.render(
+            module=MODULE, clocks_per_bit=clocks_per_bit, flash_bytes=len(flash)
+        )
+        if flash:
+            # Verilator drops a last word that no newline follows.
+            (folder / "flash.hex").write_text(flash.hex("\n") + "\n", encoding="ascii")
+            harness += "\n" + files.joinpath("flash.v").read_text()
         command = compile_simulation(simulator, folder, [harness, *sources], "line", optimize=True)
         self._running = ExitStack()
         self._process, _ = self._running.enter_context(

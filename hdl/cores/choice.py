@@ -102,10 +102,10 @@ def _pipelined(network: Network, options: CoreOptions, sideband: int) -> Core:
 def _folded(network: Network, options: CoreOptions, sideband: int) -> Core:
     is_image = network.layers[0].convolution is not None  # It goes into RAM, however few its beats.
     width = options.stream_width if is_image else _narrow_width(network, options)
-    folding = {name: getattr(options, name) for name in ("cycles", "loadable", "target")}
+    folding = {name: getattr(options, name) for name in ("cycles", "loadable", "target", "spram")}
     component = FoldedCore(network, **folding, stream_width=width, sideband=sideband)
     plan, load = component.plan, None
-    if options.loadable:
+    if plan.task.loadable:
         load = LoadPort(CoreStream.of(component.load, 8), component.loaded, component.loading)
     # It is buffered: it keeps its beats in RAM, which is cheaper than a Gather's flip-flops.
     more = {"load": load, "weights_per_clock": plan.lanes * plan.width, "facts": _facts(plan)}

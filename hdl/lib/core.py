@@ -186,6 +186,8 @@ class Estimate:
         In clocks, as in `Export`.
     exact_latency : bool
         False for a large pipelined core, whose latency is scaled up from a sample of its units.
+    spram_blocks : int
+        Only a board's core has any.
     """
 
     arch: Arch
@@ -195,6 +197,7 @@ class Estimate:
     latency: int
     cycles_per_vector: int
     exact_latency: bool = True
+    spram_blocks: int = 0
 
 
 class Gather(wiring.Component):

@@ -148,6 +148,10 @@ class Storage:
     def depth(self) -> int:
         return sum(self.banks)
 
+    @property
+    def spram_blocks(self) -> int:
+        return 0
+
     @cached_property
     def cost(self) -> Cost:
         if not self.in_blocks:

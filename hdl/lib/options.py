@@ -68,6 +68,8 @@ class CoreOptions:
     pipeline_depth: int | None = None
     cycles: int | None = None
     loadable: bool = False
+    # Only a board sets this, for a folded core whose weights it loads into an iCE40's SPRAM.
+    spram: bool = False
 
     def __post_init__(self) -> None:
         check_choice(argument("arch"), self.arch, get_args(Arch))
@@ -85,6 +87,8 @@ class CoreOptions:
             raise InputError(f"loadable must be True or False, not {quote(self.loadable)}")
         if self.loadable:
             self._check_arch("loadable")
+        if self.spram and (self.arch, self.target) != ("folded", "ice40"):
+            raise InputError("only a folded core on an iCE40 keeps its weights in SPRAM")
 
     def _check_count(self, key: str, low: int, high: int) -> None:
         if (value := getattr(self, key)) is not None:

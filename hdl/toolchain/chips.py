@@ -7,6 +7,7 @@ tools use the whole die.
 import re
 from dataclasses import dataclass
 
+from ..lib import spram
 from ..lib.options import Target
 
 
@@ -24,13 +25,14 @@ class Chip:
     ram_blocks: int
     synthesis: str = ""
     has_lut_ram: bool = True
+    spram_blocks: int = 0
 
 
 _CHIPS = {
     "iCE40LP384": Chip("ice40", 384, 0, 0),
     "iCE40(LP|HX)1K": Chip("ice40", 1280, 0, 16),
     "iCE5LP[124]K": Chip("ice40", 3520, 0, 20),
-    "iCE40UP[35]K": Chip("ice40", 5280, 0, 30),
+    "iCE40UP[35]K": Chip("ice40", 5280, 0, 30, spram_blocks=spram.BLOCKS),
     "iCE40(LP|HX)[48]K": Chip("ice40", 7680, 0, 32),
     "LFE5U(M|M5G)?-(12|25)F": Chip("ecp5", 24_288, 24_288, 56),
     "LFE5U(M|M5G)?-45F": Chip("ecp5", 43_848, 43_848, 108),

@@ -28,12 +28,15 @@ class Measurement:
     ram_blocks : int
     fmax_mhz : float or None
         The highest clock rate; None unless the design was routed.
+    spram_blocks : int
+        Only a board's design has any.
     """
 
     cells: int
     flip_flops: int
     ram_blocks: int
     fmax_mhz: float | None
+    spram_blocks: int = 0
 
 
 def synthesize(folder: Path, verilog: str, commands: Sequence[str], **options: Any) -> None:
@@ -80,7 +83,8 @@ def read_report(path: Path, target: Target) -> Measurement:
 
     family = FAMILIES[target]
     fmax = min((clock["achieved"] for clock in report["fmax"].values()), default=None)
-    return Measurement(used(family.cells), used(family.flip_flops), used(family.ram_blocks), fmax)
+    sizes = used(family.cells), used(family.flip_flops), used(family.ram_blocks)
+    return Measurement(*sizes, fmax, used(["ICESTORM_SPRAM"]))
 
 
 def abc_commands(folder: Path, script: str) -> list[str]:

@@ -23,6 +23,7 @@ class TriedDesign:
     cells: int
     ram_blocks: int
     cycles_per_vector: int
+    spram_blocks: int = 0
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class BoardSearch:
     board : BoardInfo
     designs : tuple of TriedDesign
         Smallest first, by cells times cycles. Each has its `shape`, `levels`, `copies` and
-        `accuracy`, and its core's `arch`, `cells`, `ram_blocks` and `cycles_per_vector`.
+        `accuracy`, and its core's `arch`, `cells`, `ram_blocks`, `spram_blocks` and
+        `cycles_per_vector`.
     chosen : int
         The index of the first design whose accuracy is within `noise` of the best.
     noise : float

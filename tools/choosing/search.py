@@ -190,6 +190,7 @@ class _Search:
             cells=core.cells,
             ram_blocks=core.ram_blocks,
             cycles_per_vector=core.cycles_per_vector,
+            spram_blocks=core.spram_blocks,
         )
 
     def _leader(self) -> Proposal:

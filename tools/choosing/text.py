@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...sim.model.network import shape_text
 from ..reports.network_text import train_json, train_lines
-from ..reports.terminal import brief, count, table
+from ..reports.terminal import blocks_text, brief, count, table
 from .results import BoardSearch
 
 
@@ -34,7 +34,7 @@ def search_lines(search: BoardSearch, data: Path, output: Path, board: str) -> I
                 f"{each.accuracy:.2%}",
                 each.arch,
                 f"{each.cells:,}",
-                each.ram_blocks,
+                blocks_text(each.ram_blocks, each.spram_blocks),
                 f"{each.cycles_per_vector:,}",
             ]
             for index, each in enumerate(designs)

@@ -327,6 +327,10 @@ class VirtualFlags:
         option("CHANCE", "The chance that a serial byte is lost, corrupted or gains another."),
     ] = 0.0
     seed: flags.Seed = 0
+    flash: Annotated[
+        Path | None,
+        option("BITSTREAM", "Keep the weights in SPRAM, and boot from a flash with this file."),
+    ] = None
 
 
 def virtual_board(

@@ -9,7 +9,14 @@ from ...boards.bitstream.fit import CoreRequest, SizedCore, designs, smallest_co
 from ...boards.bitstream.platforms import chip_of
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
-from .terminal import count, table
+from .terminal import blocks_text, count, table
+
+_RESOURCES = {
+    "cells": "cell",
+    "flip_flops": "flip-flop",
+    "ram_blocks": "RAM block",
+    "spram_blocks": "SPRAM block",
+}
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,7 @@ class BoardCore:
     cells: int
     flip_flops: int
     ram_blocks: int
+    spram_blocks: int
     latency: int
     cycles_per_vector: int
     fits: bool | None
@@ -66,7 +74,7 @@ def fit_lines(fit: BoardFit) -> Iterator[str]:
     if fit.fits is None:
         size = "whose size is unknown, so no fit is checked"
     else:
-        size = "which has " + _amounts(board.cells, board.flip_flops, board.ram_blocks)
+        size = "which has " + _amounts(*(getattr(board, name) for name in _RESOURCES))
     yield f"On {board.name} ({board.chip}), {size}:"
     yield from table(
         ["with the link", "cells", "RAM blocks", "latency", "clocks a vector", "fits"],
@@ -74,7 +82,7 @@ def fit_lines(fit: BoardFit) -> Iterator[str]:
             [
                 core.arch,
                 f"{core.cells:,}" + (f" ({core.cells / board.cells:.0%})" if board.cells else ""),
-                core.ram_blocks,
+                blocks_text(core.ram_blocks, core.spram_blocks),
                 f"{core.latency:,}",
                 f"{core.cycles_per_vector:,}",
                 _verdict(core, board),
@@ -93,11 +101,10 @@ def _verdict(core: BoardCore, board: BoardInfo) -> str:
         return "-"
     if core.fits:
         return "yes" if core.candidate else "hard to route"
-    resources = ("cells", "flip_flops", "ram_blocks")
-    return "no, by " + _amounts(*(getattr(core, x) - getattr(board, x) for x in resources))
+    return "no, by " + _amounts(*(getattr(core, x) - getattr(board, x) for x in _RESOURCES))
 
 
 def _amounts(*amounts: int | None) -> str:
-    """Cells, flip-flops and RAM blocks, but for those that there are none of."""
-    named = zip(amounts, ("cell", "flip-flop", "RAM block"), strict=True)
+    """So many of each resource, but for those that there are none of."""
+    named = zip(amounts, _RESOURCES.values(), strict=True)
     return ", ".join(count(amount, noun) for amount, noun in named if amount and amount > 0)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...hdl import Cosimulation, Export, LearningCosimulation, LearningExport, Proof
 from ...hdl.design.stimulus import coverage_lines
-from .terminal import count, table
+from .terminal import blocks_text, count, table
 
 if TYPE_CHECKING:
     from ...boards import BoardInfo, Build
@@ -83,7 +83,7 @@ def board_lines(boards: "list[BoardInfo]") -> Iterator[str]:
                 board.name,
                 board.chip,
                 f"{board.cells:,}",
-                board.ram_blocks,
+                blocks_text(board.ram_blocks, board.spram_blocks),
                 f"{board.clock_mhz:g}",
                 "yes" if board.built else "no",
             ]
@@ -121,6 +121,11 @@ def build_lines(result: "Build") -> Iterator[str]:
         if board.flip_flops:
             yield f"Flip-flops: {result.flip_flops:,} of {board.flip_flops:,}"
         yield f"RAM blocks: {result.ram_blocks} of {board.ram_blocks}"
+        if result.spram_blocks:
+            yield (
+                f"SPRAM blocks: {result.spram_blocks} of {board.spram_blocks}, filled from the "
+                "flash, so write the file there"
+            )
         yield f"Timing met: Fmax {result.fmax_mhz:.1f} MHz, clock {result.clock_mhz:g} MHz"
         yield "Tools: " + ", ".join(f"{name} ({version})" for name, version in result.tools.items())
     yield f"Link: {result.baud} baud, network hash {result.network_hash:08x}"

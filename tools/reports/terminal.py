@@ -99,6 +99,11 @@ def brief(value: object, digits: int = 4) -> str:
     return "-" if value is None else str(value)
 
 
+def blocks_text(ram_blocks: int | None, spram_blocks: int) -> str:
+    """For a column of RAM blocks."""
+    return f"{ram_blocks}" + f" + {spram_blocks} SPRAM" * bool(spram_blocks)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

@@ -12,6 +12,7 @@ from ...boards.bitstream.fit import (
     smallest_design,
     unsized_design,
 )
+from ...hdl.lib import spram
 from ...hdl.toolchain.chips import Chip
 from ...sim import Layer, Network
 from ...sim.rules.rule import paired
@@ -34,6 +35,7 @@ class HardwareCost:
     cells: int
     ram_blocks: int
     cycles_per_vector: int
+    spram_blocks: int = 0
 
 
 def trained_network(plan: TrainingPlan) -> Network:
@@ -72,6 +74,7 @@ def cost_of(network: Network, pairs: int, chip: Chip | None) -> tuple[HardwareCo
         cells=design.cells,
         ram_blocks=design.ram_blocks,
         cycles_per_vector=design.cycles_per_vector,
+        spram_blocks=design.spram_blocks,
     )
     return cost, fits
 
@@ -85,6 +88,7 @@ def room_for_pairs(goal: Goal, chip: Chip) -> int:
 
     # No block holds more than 18 kbit, and no cell more than 16 bits.
     bits = 18 * 1024 * chip.ram_blocks + 16 * chip.cells
+    bits = max(bits, spram.MOST_BITS * bool(chip.spram_blocks))
     most = min(goal.most_pairs, bits // goal.inputs)
     sizes = range(0, most + 1, 1 + most // _STEPS)
     fitting = sizes[: bisect_left(sizes, True, key=is_too_large)]

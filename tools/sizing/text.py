@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ...sim.errors import argument
 from ...sim.progress import duration_text
-from ..reports.terminal import count, table
+from ..reports.terminal import blocks_text, count, table
 from .size import Offer, Sizing
 
 _NOTABLE_SECONDS = 5
@@ -70,7 +70,7 @@ def _table(result: Sizing) -> list[str]:
                 f"{offer.samples:,}",
                 f"{offer.pairs:,}" if offer.pairs else "N-1",
                 f"{offer.cost.cells:,}",
-                offer.cost.ram_blocks,
+                blocks_text(offer.cost.ram_blocks, offer.cost.spram_blocks),
                 f"{offer.cost.cycles_per_vector:,}",
                 basis(offer),
             ]
@@ -97,9 +97,12 @@ def _offer_lines(title: str, offer: Offer, result: Sizing) -> Iterator[str]:
         if smaller.limit < 1:
             tally += f", so its chance is at most {math.ceil(smaller.limit * 1e4) / 1e4:g}"
         yield f"  {_network(smaller.pairs)} is {verdict}: {tally}"
+    blocks = count(cost.ram_blocks, "RAM block")
+    if cost.spram_blocks:
+        blocks += f", with the weights in {count(cost.spram_blocks, 'SPRAM block')}"
     yield (
         f"  Cost: {count(cost.weights, 'weight')}; a {cost.arch} {cost.target} core and the link "
-        f"take about {cost.cells:,} cells and {count(cost.ram_blocks, 'RAM block')}, "
+        f"take about {cost.cells:,} cells and {blocks}, "
         f"{count(cost.cycles_per_vector, 'cycle')} a vector"
     )
     if result.board:

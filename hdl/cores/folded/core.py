@@ -17,6 +17,7 @@ from ...lib.helpers import add_module, after, concatenate, delayed, named, regis
 from ...lib.memory import BankedMemory
 from ...lib.options import MAX_VECTOR_BITS, Target, options_for
 from ...lib.ports import check_widths, result_field
+from ...lib.spram import Spram, SpramStorage
 from .buffers import Buffers
 from .image import scale_words, threshold_words, weight_words
 from .lanes import Lanes
@@ -63,6 +64,9 @@ class FoldedCore(wiring.Component):
         By default a vector is one beat, but the image of a convolution comes in bytes.
     sideband : int
         Extra bits at the top of both payloads. A result carries those of its vector's last beat.
+    spram : bool
+        Keep the weights in the SPRAM of an iCE40 UltraPlus. The core is then loadable, and takes
+        no vector until it has been loaded.
 
     Raises
     ------
@@ -92,6 +96,7 @@ class FoldedCore(wiring.Component):
         target: Target = "generic",
         stream_width: int | None = None,
         sideband: int = 0,
+        spram: bool = False,
     ) -> None:
         options = options_for(
             network,
@@ -100,6 +105,7 @@ class FoldedCore(wiring.Component):
             loadable=loadable,
             target=target,
             stream_width=stream_width,
+            spram=spram,
         )
         sideband = check_integer(argument("sideband"), sideband, 0, MAX_VECTOR_BITS)
         check_widths(network)
@@ -112,7 +118,7 @@ class FoldedCore(wiring.Component):
             "i": In(stream.Signature(self._own_bits + sideband)),
             "o": Out(stream.Signature(result_field(network).bits + sideband)),
         }
-        if options.loadable:
+        if self.plan.task.loadable:
             ports |= {"load": In(stream.Signature(9)), "loaded": Out(1), "loading": Out(1)}
         super().__init__(ports)
 
@@ -133,11 +139,12 @@ class FoldedCore(wiring.Component):
         steps = add("sequencer", Sequencer(plan))
         buffers = add("buffers", Buffers(plan))
         contents = {"weights": weight_words, "thresholds": threshold_words, "scales": scale_words}
-        memories = {
-            name: add(name, BankedMemory(plan.memories[name], words(network, plan)))
-            for name, words in contents.items()
-            if name in plan.memories
-        }
+        memories: dict[str, Any] = {}
+        for name, words in contents.items():
+            if isinstance(storage := plan.memories.get(name), SpramStorage):
+                memories[name] = add(name, Spram(storage))
+            elif storage:
+                memories[name] = add(name, BankedMemory(storage, words(network, plan)))
         in_last_layer = named(m, steps.layer == len(plan.walks) - 1, "in_last_layer")
         outputs = self._compute(m, add, steps, buffers, memories)
         hidden, final = outputs.when(~in_last_layer), outputs.when(in_last_layer)
@@ -183,8 +190,9 @@ class FoldedCore(wiring.Component):
         if plan.task.loadable:
             loader = add("loader", Loader(plan))
             wiring.connect(m, wiring.flipped(self.load), loader.i)
+            is_clear = memories["weights"].is_clear if plan.task.in_spram else 1
             m.d.comb += [
-                loader.idle.eq(~(filling | waiting | computing)),
+                loader.idle.eq(~(filling | waiting | computing) & is_clear),
                 blocked.eq(loader.blocking),
                 self.loaded.eq(loader.loaded),
                 self.loading.eq(loader.loading),

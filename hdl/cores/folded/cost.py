@@ -32,7 +32,8 @@ _RATES: dict[Family, dict[str, float]] = {
 
 def estimate_plan(plan: FoldedPlan) -> Estimate:
     timing = plan.latency, plan.cycles_per_vector
-    return Estimate("folded", plan.task.target, *folded_cost(plan), *timing)
+    spram = plan.memories["weights"].spram_blocks
+    return Estimate("folded", plan.task.target, *folded_cost(plan), *timing, spram_blocks=spram)
 
 
 def folded_cost(plan: FoldedPlan) -> Cost:

@@ -63,7 +63,7 @@ class Loader(wiring.Component):
         octet, last = offered.data, offered.last
         taken = named(m, self.i.valid & self.i.ready, "taken")
         # The memories keep their contents through a reset, so their verdict does too.
-        is_good = Signal(init=1, reset_less=True)
+        is_good = Signal(init=not self._plan.task.in_spram, reset_less=True)
         wanted = Signal()
         judging = Signal()
         well_formed = Signal()

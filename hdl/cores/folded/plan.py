@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from ...lib.helpers import index_bits
 from ...lib.memory import LUT_DEPTH, Storage, ceil_div, plan_storage
+from ...lib.spram import SpramStorage
 from .task import Task
 from .walk import Walk
 
@@ -254,6 +255,8 @@ class FoldedPlan:
                 groups, entries, granule, target, varying=varying, blocks_allowed=in_blocks
             ),
         }
+        if task.in_spram:
+            memories["weights"] = SpramStorage.of(depth, weights)
         if bits := sum(task.scale_fields.values()):
             shape = walks[-1].stored_groups, self.last_lanes * bits, bits * task.loadable
             memories["scales"] = plan_storage(*shape, target, blocks_allowed=in_blocks)

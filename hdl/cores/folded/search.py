@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from ....sim import InputError, Network
 from ....sim.errors import argument
+from ...lib import spram
 from ...lib.core import Estimate
 from ...lib.memory import LUT_DEPTH, Cost, ceil_div, family_of, fewest_blocks, size
 from ...lib.options import MAX_FOLDED_WEIGHTS, MAX_UNROLLED_WEIGHTS, CoreOptions, options_for
@@ -53,7 +54,9 @@ def plan_folded(network: Network, **options: Any) -> FoldedPlan:
     asked = options_for(network, **{**options, "arch": "folded"})
     choices = _choices(network, asked)
     if (smallest := _smallest(choices, asked.cycles or inf)) is None:
-        raise InputError(_too_few(asked.cycles, next(_fastest_first(choices, inf))))
+        if (fastest := next(_fastest_first(choices, inf), None)) is None:
+            raise InputError(f"the weights do not fit the {spram.MOST_BITS:,} bits of SPRAM")
+        raise InputError(_too_few(asked.cycles, fastest))
     if asked.cycles:
         return smallest
     return next(_fastest_first(choices, _DEFAULT_GROWTH * plan_size(smallest)))
@@ -102,12 +105,16 @@ def _plans(choice: _Choice, cycles: float) -> Iterator[FoldedPlan]:
     if choice.fewest_cycles > cycles:
         return
     for plan in variants(choice.task, choice.lanes, choice.width, choice.slices):
-        if plan.cycles_per_vector <= cycles:
+        if plan.cycles_per_vector <= cycles and _fits_spram(plan):
             yield plan
             thresholds = plan.memories["thresholds"]
             excess = sum(each.cost.ram_blocks for each in plan.memories.values()) - _HX1K.ram_blocks
             if thresholds.family == "ice40" and 0 < excess <= thresholds.cost.ram_blocks:
                 yield replace(plan, spares_blocks=True)
+
+
+def _fits_spram(plan: FoldedPlan) -> bool:
+    return plan.memories["weights"].spram_blocks <= spram.BLOCKS
 
 
 def plan_size(plan: FoldedPlan) -> int:
@@ -135,7 +142,7 @@ def variants(task: Task, lanes: int, width: int, slices: int = 1) -> Iterator[Fo
 def _tasks(network: Network, options: CoreOptions) -> list[Task]:
     """A task without shared rows, and one for each number of taps that saves more rows."""
     tasks = [Task.of(network, options)]
-    for taps in () if options.loadable else _TAPS:
+    for taps in () if tasks[0].loadable else _TAPS:
         if (task := Task.of(network, options, taps)).rows == tasks[-1].rows:
             break
         tasks += [task] * task.can_share_rows
@@ -157,7 +164,9 @@ def _choices(network: Network, options: CoreOptions) -> list[_Choice]:
         if task.beats > 1 and task.outline.is_plain:
             widths |= {task.beat_width * beats for beats in _shares([task.beats])}
         for lanes, width in product(sorted(_shares(task.rows)), sorted(widths)):
-            in_blocks = stored > LUT_DEPTH * lanes * width
+            if task.in_spram and (lanes * width > spram.MOST_WIDTH or stored > spram.MOST_BITS):
+                continue
+            in_blocks = stored > LUT_DEPTH * lanes * width and not task.in_spram
             blocks = fewest_blocks(stored, lanes * width, family) * in_blocks
             for slices, integer_bits in _slicings(scans[0], width):
                 bits = max(integer_bits, width * (not scans[-1].is_integer))

@@ -62,6 +62,8 @@ class Task:
 
     Attributes
     ----------
+    in_spram
+        Whether the weights lie there. Such a core is loadable, and starts without a network.
     last
         What the last layer gives, after any class scales.
     beat_width
@@ -80,6 +82,7 @@ class Task:
     outline: Outline
     target: Target
     loadable: bool
+    in_spram: bool
     last: Field
     beat_width: int
     is_ranked: bool
@@ -92,7 +95,7 @@ class Task:
     @classmethod
     def of(cls, network: Network, options: CoreOptions, taps: int = 1) -> "Task":
         layers = [assign_rows(network, index, taps) for index in range(len(network.layers))]
-        outline, loadable = Outline.of(network), options.loadable
+        outline, loadable = Outline.of(network), options.loadable or options.spram
         last, scaling = layer_field(network, -1), scaling_bits(network)
         if loadable and scaling:
             scaling = 8 * outline.scale_bytes, 16 * outline.scale_bytes
@@ -102,6 +105,7 @@ class Task:
             outline,
             options.target,
             loadable,
+            options.spram,
             last=last,
             beat_width=min(options.stream_width or outline.takes.bits, outline.takes.bits),
             is_ranked=network.output == "argmax" and (loadable or network.tie_order is not None),
