@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from threshnet.hdl import load_image
 from threshnet.hdl.cores.folded.plan import FoldedPlan
-from threshnet.hdl.cores.folded.search import plan_folded, variants
+from threshnet.hdl.cores.folded.search import _choices, plan_folded, plan_size, variants
+from threshnet.hdl.lib.options import options_for
 from threshnet.sim import Convolution, Layer, Network, Window
 
 from ..sim.plain_layers import networks, random_layer
@@ -151,3 +152,14 @@ def test_version_2_of_the_image_is_as_documented():
         + struct.pack("<iHhiB", 0, 1, -1, 258, 0)
     )
     assert image == body + struct.pack("<I", zlib.crc32(body))
+
+
+@pytest.mark.parametrize("target", ["ice40", "ecp5"])
+def test_the_search_skips_plans_only_by_true_bounds(target):
+    rng, shape = np.random.default_rng(0), Convolution((40, 40, 3), Window(3))
+    second = Convolution((38, 38, 30), Window(5, stride=5))
+    layers = [random_layer(rng, 30, 27, input_range=(0, 7), convolution=shape)]
+    layers += random_layer(rng, 20, 750, convolution=second), random_layer(rng, 9, 980)
+    network = Network(layers, "argmax")
+    for choice in _choices(network, options_for(network, target=target))[::11]:
+        assert choice.least_size <= min(map(plan_size, variants(*choice[:4])))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import lru_cache
 from heapq import heappop, heappush
-from itertools import count, product
+from itertools import count, pairwise, product
 from math import gcd, inf
 from operator import attrgetter, gt
 from typing import Any, NamedTuple
@@ -163,11 +163,12 @@ def _choices(network: Network, options: CoreOptions) -> list[_Choice]:
         widths = {8 * octets for octets in _shares(ceil_div(scan.run, 8) for scan in scans)}
         if task.beats > 1 and task.outline.is_plain:
             widths |= {task.beat_width * beats for beats in _shares([task.beats])}
+        maps = max(fewest_blocks(_held_outputs(task), 0, family) - 1, 0)
         for lanes, width in product(sorted(_shares(task.rows)), sorted(widths)):
             if task.in_spram and (lanes * width > spram.MOST_WIDTH or stored > spram.MOST_BITS):
                 continue
             in_blocks = stored > LUT_DEPTH * lanes * width and not task.in_spram
-            blocks = fewest_blocks(stored, lanes * width, family) * in_blocks
+            blocks = _weight_blocks(task, lanes, width) * in_blocks + maps
             for slices, integer_bits in _slicings(scans[0], width):
                 bits = max(integer_bits, width * (not scans[-1].is_integer))
                 if lanes * max(bits, width) <= MAX_WEIGHTS_A_CLOCK:
@@ -189,6 +190,19 @@ def _slicings(first: Scan, width: int) -> Iterator[tuple[int, int]]:
 
 def _stored_weights(task: Task) -> int:
     return sum(rows * scan.shape.fan_in for scan, rows in zip(task.scans, task.rows, strict=True))
+
+
+def _weight_blocks(task: Task, lanes: int, width: int) -> int:
+    """The fewest blocks for the weights, since each group and each run fills whole words."""
+    layers = zip(task.stored_scans, task.rows, strict=True)
+    words = sum(ceil_div(n, lanes) * scan.runs * ceil_div(scan.run, width) for scan, n in layers)
+    return fewest_blocks(words * lanes * width, lanes * width, family_of(task.target))
+
+
+def _held_outputs(task: Task) -> int:
+    """The most hidden bits that are stored at once: those that a layer reads and writes."""
+    bits = [scan.pixels * rows for scan, rows in zip(task.scans, task.rows[:-1], strict=False)]
+    return max(map(sum, pairwise([0, *bits])), default=0)
 
 
 def _shares(totals: Iterable[int]) -> set[int]:
