@@ -195,3 +195,10 @@ def test_a_tap_without_a_unit_stays_silent_in_paired_lanes(monkeypatch):
     plan = next(variants(folded_task(network, taps=2), 2, 8))
     assert plan.is_paired
     check_plan(network, plan, monkeypatch, 8)
+
+
+def test_a_loader_takes_unequal_pairs_off_each_threshold(monkeypatch):
+    network = random_network(SHAPE, "scores")
+    plan = next(variants(folded_task(network, loadable=True, stream_width=8), 4, 24))
+    assert plan.is_paired
+    check_plan(network, plan, monkeypatch, 3, loadable=True, stream_width=8)

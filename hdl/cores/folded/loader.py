@@ -9,7 +9,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...lib.core import payload_fields
-from ...lib.helpers import concatenate, counter, index_bits, lookup, named
+from ...lib.helpers import after, concatenate, counter, index_bits, lookup, named
 from ...lib.memory import ceil_div
 from .image import CRC_BYTES, RANK_BYTES, THRESHOLD_BYTES, image_header
 from .plan import FoldedPlan
@@ -144,14 +144,14 @@ class Loader(wiring.Component):
         # Padding must not count, whatever the image holds there.
         used = by_layer([0xFF >> -scan.run % 8 for scan in scans], "last_byte_mask")
         m.d.comb += self.weights_data.eq(octet & Mux(run_ends, used, 0xFF))
-        self._gather_entry(m, octet, part == _Part.THRESHOLD, position, layer)
         storing = named(m, taken & (part == _Part.WEIGHTS), "storing")
+        self._gather_entry(m, octet, part == _Part.THRESHOLD, storing, position, layer)
         self._walk_memories(m, storing, run_ends, row_ends, layer_ends, layer)
         expected = lookup(m, header, position[: index_bits(len(header))], "header_byte")
         return (part == _Part.HEADER) & (octet != expected), image_ends
 
     def _gather_entry(
-        self, m: Module, octet: Value, in_head: Value, position: Value, layer: Value
+        self, m: Module, octet: Value, in_head: Value, storing: Value, position: Value, layer: Value
     ) -> None:
         """Turn a unit's threshold and rank into its entry, as `threshold_words` does."""
         task = self._plan.task
@@ -166,6 +166,15 @@ class Loader(wiring.Component):
         less = [scan.furthest for scan in task.scans]
         less[-1] += task.last.signed
         addend = lookup(m, [-value % (1 << len(number)) for value in less], layer, "less_fan_in")
+        if self._plan.is_paired:  # The row's unequal pairs are taken off as its bytes pass.
+            unequal = named(m, self.weights_data[:4] ^ self.weights_data[4:], "unequal")
+            pairs = lookup(m, [bits.bit_count() for bits in range(16)], unequal, "pairs")
+            fills = [scan.fills * (not scan.is_integer) for scan in task.scans]
+            times = lookup(m, fills, layer, "fills")
+            surplus = Mux(times == 0, 0, Mux(times == 1, pairs.shift_left(1), pairs.shift_left(2)))
+            first, addend = addend, Signal.like(number, name="addend", reset_less=True)
+            with m.If(in_head | storing):
+                m.d.sync += addend.eq(Mux(in_head, first, addend - surplus))
         m.d.comb += [
             number.eq(Cat(head)[: len(number)] + addend),
             self.thresholds_data.eq(
@@ -207,21 +216,20 @@ class Loader(wiring.Component):
             with m.Elif(row_ends):
                 m.d.sync += lane.eq(lane + 1)
 
-        lanes = [storing & (lane == index) for index in range(plan.lanes)]
+        lanes = named(m, concatenate([storing & (lane == k) for k in range(plan.lanes)]), "lanes")
         places = named(m, concatenate([place == index for index in range(octets)]), "places")
+        late = int(plan.is_paired)  # The entry is then whole only after the row's last byte.
         m.d.comb += [
-            self.thresholds_address.eq(group),
-            self.thresholds_enable.eq(concatenate(lanes)),
+            self.thresholds_address.eq(after(m, group, late, "entry_group")),
+            self.thresholds_enable.eq(after(m, lanes, late, "entry_lanes")),
             self.weights_address.eq(address),
-            self.weights_enable.eq(
-                concatenate([Mux(on, places, 0) for on in self.thresholds_enable])
-            ),
+            self.weights_enable.eq(concatenate([Mux(on, places, 0) for on in lanes])),
         ]
         if plan.task.scale_fields:
             in_last_layer = layer == len(plan.walks) - 1
             m.d.comb += [
                 self.scales_address.eq(group - sum(walk.groups for walk in plan.walks[:-1])),
-                self.scales_enable.eq(Mux(in_last_layer, self.thresholds_enable, 0)),
+                self.scales_enable.eq(Mux(in_last_layer, lanes, 0)),
             ]
 
 

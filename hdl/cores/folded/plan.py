@@ -25,6 +25,9 @@ _FIXED_STAGES = 4
 _COUNT_WIDTHS = (24, 256)
 # Finding a step's two lines, shifting it out of them, and masking its padding.
 _WINDOW_STAGES = 3
+# The cells that pairs save for each weight of a word, and those that they add to a loader.
+_HALF_A_LANE = 1.3
+_LOADING_PAIRS = 40
 
 
 class Filling(NamedTuple):
@@ -170,13 +173,13 @@ class FoldedPlan:
     def is_paired(self) -> bool:
         """Whether the lanes compare inputs in pairs, as counts.py explains.
 
-        Pairs halve each lane and add half a lane. But only a LUT that compares a single weight has
-        room to choose between two RAM blocks, so deep memories need more lanes to gain.
+        Pairs halve each lane, but add half a lane and an adder in the loader. And only a LUT that
+        compares a single weight has room to choose between two RAM blocks.
         """
-        weights = self.memories["weights"]
-        fewest = 5 if weights.in_blocks and weights.cost.cells else 2
-        task = self.task
-        return self.lanes >= fewest and not task.scans[-1].is_integer and not task.loadable
+        weights, half = self.memories["weights"], _HALF_A_LANE * self.width
+        choosing = self.width * (weights.in_blocks and weights.cost.cells > 0)
+        saved = self.lanes * (half - choosing - 1) - half - _LOADING_PAIRS * self.task.loadable
+        return saved > 0 and not self.task.scans[-1].is_integer
 
     @property
     def is_summed(self) -> bool:
