@@ -9,10 +9,11 @@ from typing import NamedTuple
 from ..hdl.cores.folded.image import CRC_BYTES
 from ..hdl.lib.outline import OUTPUT_CODES, Stamp
 from ..hdl.lib.ports import result_from
+from ..sim.encoding.codes import Raw, RawForm
 from ..sim.encoding.encoders import Range
 from ..sim.model.fields import Field, integers, signs, unit_outputs
 
-VERSIONS = 1, 2
+VERSIONS = 1, 2, 3
 DEFAULT_BAUD = 115_200
 BITS_PER_BYTE = 10  # With the start and stop bits.
 
@@ -28,6 +29,8 @@ _RESPONSE_HEAD = struct.Struct("<BHI")
 _DESCRIPTION_HEAD = struct.Struct("<BBBIH")
 # After the shape in version 2: copies, least and greatest input, bits of a value, outline's CRC.
 _DESCRIPTION_TAIL = struct.Struct("<BiiBI")
+# After that in version 3: the number of raw columns, and the length of the text of their form.
+_RAW_HEAD = struct.Struct("<IB")
 _TWO_COPIES = b"\x02"
 
 
@@ -58,7 +61,8 @@ class Description:
     """What never changes about a board. `gap` flags must follow each request to infer.
 
     With two `copies`, inputs 2i and 2i + 1 of every vector must be equal. Inputs are bits, unless
-    there is an `input_range`. `result` is how the body of a response holds a result.
+    there is an `input_range`. `result` is how the body of a response holds a result. With `raw`,
+    a vector is the codes of so many `columns`, and the range is theirs.
     """
 
     stamp: Stamp
@@ -67,31 +71,35 @@ class Description:
     copies: int
     input_range: Range | None
     result: Field
+    raw: Raw | None = None
+    columns: int = 0
 
     @property
     def takes(self) -> Field:
         """How the payload of a request holds a vector."""
-        count = self.stamp.shape[0]
+        count = self.columns or self.stamp.shape[0]
         return integers(count, *self.input_range) if self.input_range else signs(count)
 
     def encode(self) -> bytes:
         """In version 1 if the outline is plain, so that every driver understands such a board."""
         shape, output, crc = self.stamp
-        version = 1 if crc is None else 2
+        version = 1 if crc is None else 2 if self.raw is None else 3
         head = _DESCRIPTION_HEAD.pack(
             version, self.loadable, OUTPUT_CODES[output], self.gap, len(shape) - 1
         )
         if version == 1:
             return head + struct.pack(f"<{len(shape)}H", *shape) + _TWO_COPIES * (self.copies == 2)
         tail = self.copies, *(self.input_range or (0, 0)), self.result.width, crc
-        return head + struct.pack(f"<{len(shape)}I", *shape) + _DESCRIPTION_TAIL.pack(*tail)
+        body = head + struct.pack(f"<{len(shape)}I", *shape) + _DESCRIPTION_TAIL.pack(*tail)
+        form = str(self.raw).encode()
+        return body + (_RAW_HEAD.pack(self.columns, len(form)) + form) * (version == 3)
 
     @classmethod
     def decode(cls, body: bytes) -> "Description | None":
         """None unless `body` is a description in a version of the protocol that is known here."""
         try:
             version, loadable, code, gap, layers = _DESCRIPTION_HEAD.unpack_from(body)
-            sizes = struct.Struct(f"<{layers + 1}" + {1: "H", 2: "I"}[version])
+            sizes = struct.Struct(f"<{layers + 1}" + {1: "H", 2: "I", 3: "I"}[version])
             shape = sizes.unpack_from(body, _DESCRIPTION_HEAD.size)
             output = {code: output for output, code in OUTPUT_CODES.items()}[code]
             tail = body[_DESCRIPTION_HEAD.size + sizes.size :]
@@ -100,10 +108,16 @@ class Description:
             copies, low, high, width, crc = (
                 plain if version == 1 else _DESCRIPTION_TAIL.unpack_from(tail)
             )
-        except (struct.error, KeyError, TypeError):
+            raw, columns, rest = None, 0, tail[_DESCRIPTION_TAIL.size :]
+            if version == 3:
+                columns, length = _RAW_HEAD.unpack_from(rest)
+                raw = RawForm.parse(rest[_RAW_HEAD.size :][:length].decode()).spelling
+        except (struct.error, KeyError, TypeError, ValueError):
             return None
         ends, result = (low, high) if low < high else None, replace(result, width=width)
-        return cls(Stamp(shape, output, crc), bool(loadable), gap, copies, ends, result)
+        return cls(
+            Stamp(shape, output, crc), bool(loadable), gap, copies, ends, result, raw, columns
+        )
 
 
 def request_bytes(payload: int) -> int:

@@ -8,14 +8,14 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass
-from functools import wraps
+from functools import cache, wraps
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, NoReturn
 
 import typer
 
 from .commands import hardware, networks, storage, studies
-from .reports.terminal import note, printable, protected_streams
+from .reports.terminal import note, printable, protected_streams, warn
 
 _BAD_INPUT = 2
 # How a library that is being loaded, or a new thread, fails when no addresses are left.
@@ -124,6 +124,7 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Amaranth would report each component whose options were refused.
     warnings.filterwarnings("ignore", message=".* created but never used")
+    warnings.showwarning = lambda message, *_, **__: _warn_once(str(message))
     # After Ctrl-C, Dask's threads log tracebacks for as long as they live.
     logging.disable()
     # Unwinding stops the tools, which run in sessions of their own, and removes temporary files.
@@ -132,6 +133,11 @@ def main() -> NoReturn:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     with protected_streams():
         sys.exit(run())
+
+
+@cache
+def _warn_once(message: str) -> None:
+    warn([message])
 
 
 def _is_out_of_memory(error: BaseException) -> bool:

@@ -1,6 +1,7 @@
 """What to tell a user whose network does not fit a board, or fails on it."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from amaranth.build import Platform
 
@@ -35,7 +36,8 @@ def refusal(
         )
     remedies = []
     # Better to give up the speed that was asked for than the loading.
-    for relaxed in dict.fromkeys([CoreRequest(loadable=request.loadable), CoreRequest()]):
+    anything = CoreRequest(raw=request.raw)
+    for relaxed in dict.fromkeys([replace(anything, loadable=request.loadable), anything]):
         if relaxed != request and first_design(network, relaxed, chip):
             remedies.append(f"it fits without {_dropped_options(request, relaxed)}")
             break

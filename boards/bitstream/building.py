@@ -13,6 +13,7 @@ from ...hdl.lib.options import Arch
 from ...hdl.toolchain.chips import Chip
 from ...hdl.toolchain.programs import DEFAULT_TIMEOUT, ToolTimeoutError, check_timeout, find_tool
 from ...sim import Network
+from ...sim.encoding.codes import Raw
 from ...sim.errors import argument
 from ...sim.files import PathLike, check_writable
 from ...sim.model.network import check_network
@@ -63,6 +64,8 @@ class Build:
         What the core can do at that clock. The serial line carries far fewer.
     network_hash : int
         The `hash` that `Board.identify` gives.
+    raw : int, str or None
+        The form in which the board takes raw columns, if it does.
     tools : dict
         The version of each tool that ran.
     abandoned : tuple of str
@@ -87,6 +90,7 @@ class Build:
     tools: dict[str, str] = field(default_factory=dict)
     abandoned: tuple[str, ...] = ()
     programmed: bool = False
+    raw: Raw | None = None
 
 
 def build(
@@ -103,6 +107,7 @@ def build(
     program: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
+    raw: Raw | None = None,
 ) -> Build:
     """Build a network's core and its serial link into a bitstream for a board.
 
@@ -116,6 +121,8 @@ def build(
         it was. After that it holds a new bitstream or none.
     arch, cycles, loadable, pipeline_depth
         As for `export`. Without any of them, the core is the fastest that fits.
+    raw : int or str, optional
+        As for `export`: the board takes raw columns, and encodes them itself.
     clock : float, optional
         Run at this many MHz, or at the nearest rate within 2% that the chip's PLL makes. By
         default, at the board's own clock.
@@ -144,7 +151,7 @@ def build(
     check_network(network)
     progress = progress or (lambda _: None)
     platform, info = find_board(board)
-    request = CoreRequest(arch, cycles, loadable, pipeline_depth)
+    request = CoreRequest(arch, cycles, loadable, pipeline_depth, raw)
     request.options(network, info.target)
     if program:
         check_programmable(platform, info)
@@ -212,7 +219,8 @@ class _Job:
             clock_mhz=self.clock.mhz,
             vectors_per_second=self.clock.mhz * 1e6 / design.cycles_per_vector,
             baud=self.baud,
-            network_hash=network_hash(self.network),
+            network_hash=network_hash(self.network, design.options.raw),
+            raw=design.options.raw,
             **outcome,
         )
 

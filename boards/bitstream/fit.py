@@ -6,12 +6,13 @@ from itertools import chain
 from operator import attrgetter
 
 from ...hdl import CoreOptions, Estimate, estimate
-from ...hdl.cores.folded.search import frontier
+from ...hdl.cores.choice import folded_frontier
 from ...hdl.cores.unrolled.plan import can_unroll
 from ...hdl.lib.memory import Cost
 from ...hdl.lib.options import MAX_CYCLES, MAX_PIPELINE_DEPTH, Arch, Target, options_for
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
+from ...sim.encoding.codes import Raw
 from ..link.top import link_cells, link_options
 
 # The share of the cells that a core of our own choosing may take, so that it routes.
@@ -33,10 +34,11 @@ class CoreRequest:
     cycles: int | None = None
     loadable: bool = False
     pipeline_depth: int | None = None
+    raw: Raw | None = None
 
     @property
     def is_open(self) -> bool:
-        return self == CoreRequest()
+        return self == CoreRequest(raw=self.raw)
 
     def options(self, network: Network, target: Target) -> CoreOptions:
         """The options of the core on a board. Refuses a request that contradicts itself."""
@@ -165,7 +167,7 @@ def _folded(
         return
     options = replace(options, spram=spram)
     budget = Cost(int(fill * chip.cells) - link_cells(network, options), chip.ram_blocks)
-    for core in frontier(network, options, budget):
+    for core in folded_frontier(network, options, budget):
         if core.cycles_per_vector > (request.cycles or MAX_CYCLES):
             return
         design = _with_link(network, replace(options, cycles=core.cycles_per_vector), core)

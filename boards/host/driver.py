@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from ...hdl import load_image
 from ...hdl.cores.folded.image import network_hash
-from ...hdl.design.feed import Feed
+from ...hdl.design.raw_feed import feed_for
 from ...hdl.lib.outline import Outline, Stamp
 from ...hdl.lib.ports import decode_results, whole_bytes
 from ...hdl.toolchain.programs import check_timeout
 from ...sim import Network
+from ...sim.encoding.codes import Raw
 from ...sim.encoding.encoders import Range
 from ...sim.errors import argument
 from ...sim.files import PathLike
@@ -46,6 +47,8 @@ class Identity:
         Whether its core gave the right answers to a few built-in vectors when it started.
     input_range : (int, int) or None
         The least and greatest integer that it takes, or None if it takes bits.
+    raw : int, str or None
+        The form in which it takes raw columns, if it does. `input_range` is then that of a code.
     """
 
     shape: tuple[int, ...]
@@ -54,6 +57,7 @@ class Identity:
     hash: int | None
     self_test_passed: bool
     input_range: Range | None = None
+    raw: Raw | None = None
 
 
 class Board(AbstractContextManager["Board"]):
@@ -106,6 +110,11 @@ class Board(AbstractContextManager["Board"]):
         """How many requests have been sent again."""
         return self._exchange.retries
 
+    @property
+    def raw(self) -> Raw | None:
+        """The form in which the board takes raw columns, if it does."""
+        return self._description.raw
+
     def identify(self) -> Identity:
         """Ask the board what it holds now."""
         ((_, response),) = self._exchange.ask(Command.IDENTIFY, [b""])
@@ -113,13 +122,15 @@ class Board(AbstractContextManager["Board"]):
         if description is None:
             raise BoardError(
                 f"{self._exchange.port} speaks version {int.from_bytes(response.body[:1])} of the "
-                f"protocol, not {VERSIONS[0]} or {VERSIONS[1]}; upgrade threshnet, "
+                f"protocol, not {VERSIONS[0]} to {VERSIONS[-1]}; upgrade threshnet, "
                 "or build the board again"
             )
         self._description = description
         passed = Status.SELF_TEST_PASSED in response.status
         (shape, output, _), loadable = description.stamp, description.loadable
-        return Identity(shape, output, loadable, _held(response), passed, description.input_range)
+        return Identity(
+            shape, output, loadable, _held(response), passed, description.input_range, self.raw
+        )
 
     def load(self, network: Network) -> None:
         """Make sure that the board holds `network`, sending it to a loadable core that does not."""
@@ -132,7 +143,9 @@ class Board(AbstractContextManager["Board"]):
         if loadable and held == Stamp(shape, "bits"):
             return
         kind = "a loadable" if loadable else "a fixed"
-        more = "" if held.crc is None else " and integer inputs, convolutions or class scales"
+        more = (
+            "" if held.crc is None else " and raw columns, integers, convolutions or class scales"
+        )
         pairs = f" --pairs {shape[1] // 2}" if len(shape) > 2 else ""
         raise BoardError(
             f"{self._exchange.port} holds {kind} core {held}{more}, "
@@ -152,30 +165,41 @@ class Board(AbstractContextManager["Board"]):
         return answers
 
     def _load(self, network: Network, held: Identity) -> None:
-        wanted, port = network_hash(network), self._exchange.port
+        wanted, port = network_hash(network, self.raw), self._exchange.port
         if not held.self_test_passed and held.hash is None:
             raise self._untrusted(None)
-        if (stamp := self._description.stamp) != (outline := Outline.of(network)).stamp:
+        if (stamp := self._description.stamp) != (outline := Outline.of(network, self.raw)).stamp:
             raise BoardError(f"{port} holds {stamp.unlike(outline)}; build and program this one")
         # The hash ignores the encoding, but a core for two copies may read only one of them.
         differs = held.hash != wanted or self._description.copies > copies_of(network)
         if differs and not held.loadable:
+            levels = "" if self.raw is None else ", or other levels"
             raise BoardError(
-                f"{port} holds a different network of this shape; build and program this one, "
-                f"with {argument('loadable', True)} to change it later"
+                f"{port} holds a different network of this shape{levels}; build and program "
+                f"this one, with {argument('loadable', True)} to change it later"
             )
         self._network, self._hash = network, wanted
         if held.hash == wanted:
             return
         for _ in range(_ATTEMPTS):
-            ((_, response),) = self._exchange.ask(Command.LOAD, [load_image(network)])
+            ((_, response),) = self._exchange.ask(Command.LOAD, [load_image(network, raw=self.raw)])
             if _held(response) == wanted:
                 return
         raise BoardError(f"{port} refused the network {_ATTEMPTS} times; program the board again")
 
     def predict(self, x: ArrayLike) -> Integers:
         """Send `x` to the board, and return the answers as `Network.predict` does."""
-        octets = np.packbits(self._vectors(x), axis=1, bitorder="little")
+        if self._network:
+            return self.predict_raw(feed_for(self._network, self.raw).giving(x))
+        if self.raw is not None:
+            raise BoardError(
+                f"{self._exchange.port} takes raw columns; load its network, or call predict_raw"
+            )
+        return self.predict_raw(x)
+
+    def predict_raw(self, codes: ArrayLike) -> Integers:
+        """As `predict`, for the rows on the line, which `Network.encode` gives for `raw`."""
+        octets = np.packbits(self._vectors(codes), axis=1, bitorder="little")
         field, gap = self._description.result, self._description.gap
         results = np.zeros((len(octets), whole_bytes(field.bits) // 8), np.uint8)
         missing, failures = np.ones(len(octets), bool), 0
@@ -191,10 +215,8 @@ class Board(AbstractContextManager["Board"]):
         return decode_results(field, np.unpackbits(results, axis=1, bitorder="little"))
 
     def _vectors(self, x: ArrayLike) -> Bits:
-        """The bits to send, provided that both the network and the board take `x`."""
+        """The bits to send, provided that the board takes `x`."""
         takes, ends = self._description.takes, self._description.input_range
-        if self._network:
-            x = Feed(self._network).checked(x)
         matrix = input_rows(x, takes.count, self._description.copies, None, ends)
         return takes.encode(checked_values(matrix, ends))
 

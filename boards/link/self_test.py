@@ -11,9 +11,11 @@ from amaranth.lib.wiring import In, Out
 from ...hdl.design.feed import Feed
 from ...hdl.design.inputs import affordable
 from ...hdl.design.network import expected_results
+from ...hdl.design.raw_feed import feed_for
 from ...hdl.lib.helpers import named
-from ...hdl.lib.ports import input_field, to_integers, whole_bytes
+from ...hdl.lib.ports import port_field, to_integers, whole_bytes
 from ...sim import Network
+from ...sim.encoding.codes import Raw
 from ...sim.model.bits import random_signs
 from ...sim.model.fields import Bits
 from ...sim.model.network import Integers, copies_of
@@ -25,16 +27,17 @@ _AIMED_UNITS = 64
 _TRIES_PER_UNIT = 32
 
 
-def self_test_patterns(network: Network) -> Integers:
+def self_test_patterns(network: Network, raw: Raw | None = None) -> Integers:
     """Choose the shortest patterns among those that give the most different results.
 
     A pattern holds whole bytes and whole inputs, so that each repeat of it is in range.
     """
-    width = input_field(network).width
-    unit = math.lcm(8, width * copies_of(network))
+    feed = feed_for(network, raw)
+    width = feed.field.width
+    unit = math.lcm(8, width * (1 if raw else copies_of(network)))
     periods = sorted({math.ceil(8 * size / unit) * unit // width for size in _PATTERN_BYTES})
-    choices = [_patterns(network, period) for period in periods]
-    return max(choices, key=lambda patterns: len(np.unique(_results(network, patterns), axis=0)))
+    choices = [_patterns(feed, period) for period in periods]
+    return max(choices, key=lambda patterns: len(np.unique(_results(feed, patterns), axis=0)))
 
 
 def _candidates(network: Network, period: int) -> Integers:
@@ -55,10 +58,19 @@ def _candidates(network: Network, period: int) -> Integers:
     return values[: affordable(network, VECTORS, len(values))].repeat(copies, axis=1)
 
 
-def _patterns(network: Network, period: int) -> Integers:
+def _raw_candidates(feed: Feed, period: int) -> Integers:
+    """Patterns of the codes that the test vectors hold, which lie around the levels."""
+    rng, count = np.random.default_rng(0), _TRIES_PER_UNIT * _AIMED_UNITS
+    rows = feed.varied(_TRIES_PER_UNIT, rng)
+    columns = rng.integers(0, rows.shape[1], (count, 1)) + np.arange(period)
+    codes: Integers = rows[rng.integers(0, len(rows), (count, 1)), columns % rows.shape[1]]
+    return codes[: affordable(feed.network, VECTORS, count)]
+
+
+def _patterns(feed: Feed, period: int) -> Integers:
     """Patterns of `period` inputs, with results as different as can be found."""
-    candidates = _candidates(network, period)
-    results = _results(network, candidates)
+    candidates = _raw_candidates(feed, period) if feed.raw else _candidates(feed.network, period)
+    results = _results(feed, candidates)
 
     chosen = [0]
     while len(chosen) < VECTORS:
@@ -71,12 +83,10 @@ def _patterns(network: Network, period: int) -> Integers:
     return candidates[chosen]
 
 
-def _vectors(network: Network, patterns: Integers) -> Integers:
-    return np.tile(patterns, -(-network.inputs // patterns.shape[1]))[:, : network.inputs]
-
-
-def _results(network: Network, patterns: Integers) -> Bits:
-    return expected_results(network, Feed(network).trace(_vectors(network, patterns)))
+def _results(feed: Feed, patterns: Integers) -> Bits:
+    count = feed.field.count
+    rows = np.tile(patterns, -(-count // patterns.shape[1]))[:, :count]
+    return expected_results(feed.network, feed.trace(rows))
 
 
 class SelfTest(wiring.Component):
@@ -93,10 +103,10 @@ class SelfTest(wiring.Component):
     done, passed : Out(1)
     """
 
-    def __init__(self, network: Network) -> None:
-        patterns = self_test_patterns(network)
-        results = _results(network, patterns)
-        field = input_field(network)
+    def __init__(self, network: Network, raw: Raw | None) -> None:
+        patterns = self_test_patterns(network, raw)
+        results = _results(feed_for(network, raw), patterns)
+        field = port_field(network, raw)
         bits = replace(field, count=patterns.shape[1]).encode(patterns)
         self._vector_bytes = whole_bytes(field.bits) // 8
         self._patterns, self._pattern_bytes = to_integers(bits), bits.shape[1] // 8

@@ -14,7 +14,7 @@ from ...hdl.cores.folded.image import network_hash
 from ...hdl.lib.core import forward
 from ...hdl.lib.helpers import add_module
 from ...hdl.lib.outline import Outline
-from ...hdl.lib.ports import input_field, result_field, whole_bytes
+from ...hdl.lib.ports import port_field, result_field, whole_bytes
 from ...hdl.verilog.convert import to_verilog
 from ...sim import InputError, Network
 from ...sim.errors import argument
@@ -23,9 +23,11 @@ from ..protocol import BITS_PER_BYTE, Description, longest_response, request_byt
 from .boot import FLASH, Boot, boot_clocks
 from .frames import Requests, Responses
 from .self_test import VECTORS, SelfTest
-from .uart import Receiver, Transmitter
+from .uart import FEWEST_CLOCKS_PER_BIT, Receiver, Transmitter
 
 MODULE = "threshnet_board"
+# The link itself spends so many clocks on a byte, and a fast sender leaves it so many bits' time.
+_BYTE_CLOCKS, _SURE_BITS = 12, 9
 
 
 def link_options(options: CoreOptions) -> CoreOptions:
@@ -37,7 +39,7 @@ def link_options(options: CoreOptions) -> CoreOptions:
 
 
 class BoardTop(wiring.Component):
-    """A core behind the serial protocol of docs/formats.md, at `clocks_per_bit`.
+    """A core behind the serial protocol of docs/formats.md, at `clocks_per_bit` or else the fewest.
 
     Ports
     -----
@@ -49,12 +51,21 @@ class BoardTop(wiring.Component):
         Only if the weights lie in SPRAM. `boot_image` is what it must hold at `IMAGE_ADDRESS`.
     """
 
-    def __init__(self, network: Network, options: CoreOptions, clocks_per_bit: int) -> None:
-        self._network = network
-        self._clocks_per_bit = clocks_per_bit
+    def __init__(
+        self, network: Network, options: CoreOptions, clocks_per_bit: int | None = None
+    ) -> None:
+        self._network, self._raw = network, options.raw
         self._core = make_core(network, link_options(options), for_link=True)
+        # The link holds one byte, which the core must take before the next one is complete.
+        fewest = max(FEWEST_CLOCKS_PER_BIT, ceil((self._core.pause + _BYTE_CLOCKS) / _SURE_BITS))
+        self.clocks_per_bit = clocks_per_bit or fewest
+        if self.clocks_per_bit < fewest:
+            raise InputError(
+                f"the core needs {self._core.pause:,} clocks between two raw bytes; "
+                f"make {argument('baud')} at least {fewest / self.clocks_per_bit:.2g} times lower"
+            )
         self.description = self._description(options.loadable)
-        self.boot_image = load_image(network) if options.spram else b""
+        self.boot_image = load_image(network, raw=self._raw) if options.spram else b""
         ports = {"rx": In(1, init=1), "tx": Out(1, init=1), "led": Out(1)}
         super().__init__(ports | ({"flash": Out(FLASH)} if options.spram else {}))
 
@@ -62,25 +73,28 @@ class BoardTop(wiring.Component):
     def busy_bytes(self) -> int:
         """How long the core may take over a vector, in bytes on the line."""
         # Only the computing counts, and a clock to hand over: the line sets the pace of the beats.
-        component = self._core.component
-        clocks: int = max(component.latency + 1, component.cycles_per_vector)
-        return ceil(clocks / (BITS_PER_BYTE * self._clocks_per_bit))
+        return ceil(self._core.busy_clocks / (BITS_PER_BYTE * self.clocks_per_bit))
 
     @property
     def self_test_bytes(self) -> int:
         """How long any boot and the self-test may take, in bytes on the line."""
-        sending = ceil(self._core.beats / (BITS_PER_BYTE * self._clocks_per_bit))
+        sending = ceil(self._core.sending_clocks / (BITS_PER_BYTE * self.clocks_per_bit))
         clocks = boot_clocks(len(self.boot_image)) if self.boot_image else 0
-        booting = ceil(clocks / (BITS_PER_BYTE * self._clocks_per_bit))
+        booting = ceil(clocks / (BITS_PER_BYTE * self.clocks_per_bit))
         return booting + VECTORS * (self.busy_bytes + sending) + 1
 
     def _description(self, loadable: bool) -> Description:
         network, core = self._network, self._core
         copies, ends = copies_of(network), network.layers[0].input_range
-        if loadable:  # It reads every bit, and its next network may have one copy or another range.
+        if self._raw is not None:
+            copies, ends = 1, core.takes.ends
+        elif (
+            loadable
+        ):  # It reads every bit, and its next network may have one copy or another range.
             copies, ends = 1, ends and core.takes.ends
-        stamp = Outline.of(network).stamp
-        return Description(stamp, loadable, self._gap(), copies, ends, core.gives)
+        stamp, raw = Outline.of(network, self._raw).stamp, self._raw
+        columns = 0 if raw is None else core.takes.count
+        return Description(stamp, loadable, self._gap(), copies, ends, core.gives, raw, columns)
 
     def _gap(self) -> int:
         """The flags to send after a request, so that the next finds core and transmitter free.
@@ -95,13 +109,15 @@ class BoardTop(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         network, core, load = self._network, self._core, self._core.load
-        image_bytes = len(load_image(network)) if self.description.loadable else 0
+        image_bytes = len(load_image(network, raw=self._raw)) if self.description.loadable else 0
         add = partial(add_module, m, platform)
-        receiver = add("receiver", Receiver(self._clocks_per_bit))
-        requests = add("requests", Requests(core.beats, image_bytes, network_hash(network)))
-        test = add("self_test", SelfTest(network))
+        receiver = add("receiver", Receiver(self.clocks_per_bit))
+        requests = add(
+            "requests", Requests(core.beats, image_bytes, network_hash(network, self._raw))
+        )
+        test = add("self_test", SelfTest(network, self._raw))
         responses = add("responses", Responses(core.gives.bits, self.description.encode()))
-        transmitter = add("transmitter", Transmitter(self._clocks_per_bit))
+        transmitter = add("transmitter", Transmitter(self.clocks_per_bit))
         core.add_to(m, platform)
 
         wiring.connect(m, receiver.o, requests.i)
@@ -157,7 +173,7 @@ def board_verilog(top: BoardTop, timeout: float | None = None) -> str:
 
 def link_cells(network: Network, options: CoreOptions) -> int:
     """About how many cells the top has beyond its core. Fitted to nextpnr's counts."""
-    counters = 10 * (whole_bytes(input_field(network).bits) // 8).bit_length()
+    counters = 10 * (whole_bytes(port_field(network, options.raw).bits) // 8).bit_length()
     on_ice40 = (
         300
         + counters

@@ -16,13 +16,14 @@ from ...hdl.lib.options import Arch, Target
 from ...hdl.toolchain.flow import netlist_verilog
 from ...hdl.toolchain.programs import cell_models, work_folder
 from ...sim import InputError, MissingToolError, Network
+from ...sim.encoding.codes import Raw
 from ...sim.errors import argument, check_integer, quote
 from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
 from ...sim.model.network import check_network
 from ..bitstream.fit import CoreRequest
 from ..link.top import MODULE, BoardTop, board_verilog
-from ..link.uart import FEWEST_CLOCKS_PER_BIT, check_baud
+from ..link.uart import check_baud
 from ..protocol import BITS_PER_BYTE, DEFAULT_BAUD, longest_response
 from .lines import IDLE, RESET, AmaranthLine, VerilogLine
 
@@ -65,7 +66,7 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
     Parameters
     ----------
     network : Network
-    arch, target, cycles, loadable, pipeline_depth
+    arch, target, cycles, loadable, pipeline_depth, raw
         The core's options, as for `export`.
     simulator : {"verilator", "icarus", "amaranth"}, optional
         By default "verilator" if that is installed. The other two are far slower.
@@ -111,13 +112,14 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
         fault_rate: float = 0.0,
         seed: int = 0,
         flash: PathLike | None = None,
+        raw: Raw | None = None,
     ) -> None:
         check_network(network)
         contents = b""
         if flash is not None:
             contents, arch = _read_flash(flash), arch or "folded"
             target = "ice40" if target == "generic" else target
-        chosen = CoreRequest(arch, cycles, loadable, pipeline_depth).options(network, target)
+        chosen = CoreRequest(arch, cycles, loadable, pipeline_depth, raw).options(network, target)
         chosen = replace(chosen, spram=bool(contents))
         self.simulator = simulator or _best_simulator(target)
         check_simulator(self.simulator, target, netlist=netlist)
@@ -134,20 +136,20 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
         self._failure: Exception | None = None
         self.byte_times = 0.0
 
-        top = BoardTop(network, chosen, FEWEST_CLOCKS_PER_BIT)
+        top = BoardTop(network, chosen)
         # After so much silence both ways, nothing more can happen until the host speaks.
         self._settled = top.busy_bytes + longest_response(0)
         with ExitStack() as stack:
             self._line: AmaranthLine | VerilogLine
             if self.simulator == "amaranth":
-                self._line = AmaranthLine(top, FEWEST_CLOCKS_PER_BIT)
+                self._line = AmaranthLine(top, top.clocks_per_bit)
             else:
                 folder, source = stack.enter_context(work_folder()), board_verilog(top)
                 if netlist:
                     source = netlist_verilog(folder, source, MODULE, target)
                 sources = [source, cell_models(target)]
                 self._line = VerilogLine(
-                    self.simulator, folder, sources, FEWEST_CLOCKS_PER_BIT, contents
+                    self.simulator, folder, sources, top.clocks_per_bit, contents
                 )
                 stack.callback(self._line.close)
             for left in range(top.self_test_bytes, 0, -_MOST_SLOTS):

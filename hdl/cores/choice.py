@@ -1,19 +1,26 @@
 # amaranth: UnusedElaboratable=no
 """The one place where options become a `Core`, or an estimate of what that core would cost."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, replace
+from heapq import merge
+from itertools import groupby
 from typing import Any
 
-from ...sim import Network
+from ...sim import InputError, Network
 from ...sim.model.fields import signs
 from ..lib.core import Core, CoreStream, Estimate, Gather, LoadPort
+from ..lib.memory import Cost
 from ..lib.options import CoreOptions, options_for
 from ..lib.ports import check_widths, input_field, result_field, whole_bytes
-from .folded.core import FoldedCore
+from .folded.core import ChosenFoldedCore
 from .folded.plan import FoldedPlan
-from .folded.search import estimate_folded
+from .folded.search import estimate_folded, frontier
 from .learning.core import LearningCore
 from .learning.options import OPERATION_BITS, LearningOptions
+from .raw.plan import RawPlan, plan_raw, raw_plans
+from .raw.stage import behind_stage
 from .unrolled.core import CombinationalCore, PipelinedCore
 from .unrolled.cost import estimate_unrolled
 
@@ -45,7 +52,33 @@ def estimate(network: Network, **options: Any) -> Estimate:
     chosen = options_for(network, **options)
     check_widths(network)
     _, estimator = _ARCHITECTURES[chosen.arch]
-    return estimator(network, chosen)
+    if chosen.raw is None:
+        return estimator(network, chosen)
+    stage = plan_raw(network, chosen)
+    core = estimator(network, stage.core_options)
+    return replace(
+        core,
+        cells=core.cells + stage.cost.cells,
+        ram_blocks=core.ram_blocks + stage.cost.ram_blocks,
+        latency=core.latency + stage.latency,
+        cycles_per_vector=max(core.cycles_per_vector, stage.cycles_per_vector),
+    )
+
+
+def folded_frontier(network: Network, options: CoreOptions, budget: Cost) -> Iterator[Estimate]:
+    """Estimate each folded core that a growing `cycles` gives, from about `budget` down."""
+    if options.raw is None:
+        yield from frontier(network, options, budget)
+        return
+
+    def cycles(stage: RawPlan) -> Iterator[int]:
+        rest = Cost(budget.cells - stage.cost.cells, budget.ram_blocks - stage.cost.ram_blocks)
+        for core in frontier(network, stage.core_options, rest):
+            yield max(core.cycles_per_vector, stage.cycles_per_vector)
+
+    for each, _ in groupby(merge(*map(cycles, raw_plans(network, options)))):
+        with suppress(InputError):  # The smaller stage may be fast enough, but not its core.
+            yield estimate(network, **asdict(replace(options, cycles=each)))
 
 
 def make_core(network: Network, options: CoreOptions, *, for_link: bool = False) -> Core:
@@ -53,15 +86,18 @@ def make_core(network: Network, options: CoreOptions, *, for_link: bool = False)
 
     A core that takes only whole vectors gets a `Gather` if its stream is narrower than a vector.
     With `for_link` it always gets one, since the link may send a vector while a result waits. The
-    link also has no use for `last` on a result, so that is then left out.
+    link also has no use for `last` on a result, so that is then left out. With `raw`, a stage
+    that encodes the columns stands before all that.
     """
     check_widths(network)
     make, _ = _ARCHITECTURES[options.arch]
+    stage = None if options.raw is None else plan_raw(network, options)
+    options = stage.core_options if stage else options
     core = make(network, options, sideband=int(not for_link))
-    if not core.is_buffered and (for_link or _narrow_width(network, options)):
+    if not core.is_buffered and ((for_link and not stage) or _narrow_width(network, options)):
         gather = Gather(width := options.stream_width or core.beat_width, core.takes.bits)
-        return replace(core, gather=gather, i=CoreStream.of(gather.i, width), beat_width=width)
-    return core
+        core = replace(core, gather=gather, i=CoreStream.of(gather.i, width), beat_width=width)
+    return behind_stage(core, stage) if stage else core
 
 
 def make_learning_core(options: LearningOptions) -> Core:
@@ -102,8 +138,7 @@ def _pipelined(network: Network, options: CoreOptions, sideband: int) -> Core:
 def _folded(network: Network, options: CoreOptions, sideband: int) -> Core:
     is_image = network.layers[0].convolution is not None  # It goes into RAM, however few its beats.
     width = options.stream_width if is_image else _narrow_width(network, options)
-    folding = {name: getattr(options, name) for name in ("cycles", "loadable", "target", "spram")}
-    component = FoldedCore(network, **folding, stream_width=width, sideband=sideband)
+    component = ChosenFoldedCore(network, replace(options, stream_width=width), sideband)
     plan, load = component.plan, None
     if plan.task.loadable:
         load = LoadPort(CoreStream.of(component.load, 8), component.loaded, component.loading)
@@ -132,10 +167,7 @@ def _facts(plan: FoldedPlan) -> dict[str, str]:
     rows = f"{plan.lanes} row{'s' * (plan.lanes > 1)}"
     facts = {"Folding": f"{rows} at a time, {plan.width} inputs a clock"}
     for name, storage in plan.memories.items():
-        place = "block RAM" if storage.in_blocks else "logic"
-        facts[f"Memory for {name.replace('_', ' ')}"] = (
-            f"{storage.depth} x {storage.width} bits, in {place}"
-        )
+        facts[f"Memory for {name.replace('_', ' ')}"] = str(storage)
     return facts
 
 

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...sim import InputError, Network
+from ...sim.encoding.codes import Raw
 from ...sim.model.backend import Job
 from ...sim.model.network import Integers, check_network
 from ..buses.traffic import Traffic, image_steps, make_traffic
-from ..cores.folded.image import load_image
 from ..design.feed import Feed
 from ..design.network import NetworkDesign
+from ..design.raw_feed import feed_for
 from ..lib.options import core_options, options_for
 from ..lib.outline import Outline
 from ..lib.ports import decode_results
@@ -58,14 +59,18 @@ class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
         self._image = b""
         check_simulator(simulator, self._options.target)
 
+    @property
+    def raw(self) -> Raw | None:
+        """The form in which the core takes raw columns, if it does."""
+        return self._options.raw
+
     def load(self, network: Network) -> None:
         """Build the core for `network`, unless a loadable one that takes it is there already."""
         check_network(network)
         if self._loaded and self._options.loadable:
             held, bench = self._loaded
-            if Outline.of(held.network) == Outline.of(network):
-                self._loaded = replace(held, network=network), bench
-                self._image = load_image(network)
+            if held.outline == (feed := replace(held, network=network)).outline:
+                self._loaded, self._image = (feed, bench), feed.image()
                 return
         self.close()
         self._image = b""
@@ -82,17 +87,25 @@ class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
         ToolError
             If the simulator fails, or the core breaks the rules of its streams.
         """
+        return self.predict_raw(self._feed.giving(x))
+
+    def predict_raw(self, codes: ArrayLike) -> Integers:
+        """As `predict`, for the rows on the core's port, which `Network.encode` gives for `raw`."""
+        # Each run starts from the network that the core was built with, so the image goes again.
+        return self._run([(self._image, self._feed, self._feed.checked(codes))])
+
+    @property
+    def _feed(self) -> Feed:
         if self._loaded is None:
             raise InputError("no network is loaded; call load first")
-        # Each run starts from the network that the core was built with, so the image goes again.
-        return self._run([(self._image, self._loaded[0].network, x)])
+        return self._loaded[0]
 
     def predict_each(self, jobs: Sequence[Job]) -> list[Integers]:
         """Load each network in turn, and predict for its inputs.
 
         A loadable core does all that in one run of the simulator, if the networks are of one kind.
         """
-        kinds = {Outline.of(network) for network, _ in jobs}
+        kinds = {Outline.of(network, self.raw) for network, _ in jobs}
         if not self._options.loadable or len(kinds) != 1:
             answers = []
             for network, x in jobs:
@@ -101,18 +114,18 @@ class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
             return answers
         self.load(jobs[-1][0])
         ends = np.cumsum([len(x) for _, x in jobs])
-        batches = [(load_image(network), network, x) for network, x in jobs]
+        feeds = ((feed_for(network, self.raw), x) for network, x in jobs)
+        batches = [(feed.image(), feed, feed.giving(x)) for feed, x in feeds]
         return np.split(self._run(batches), ends[:-1])
 
-    def _run(self, batches: Sequence[tuple[bytes, Network, ArrayLike]]) -> Integers:
-        """Send each image, which may be empty, and then the inputs for its network."""
+    def _run(self, batches: Sequence[tuple[bytes, Feed, Integers]]) -> Integers:
+        """Send each image, which may be empty, and then the rows for its network."""
         assert self._loaded
-        held, bench = self._loaded
+        _, bench = self._loaded
         core = bench.bus.core
         parts: list[Traffic] = []
-        for image, network, x in batches:
-            feed = replace(held, network=network)
-            parts += Traffic(image_steps(image)), make_traffic(core, feed.bits(feed.checked(x)))
+        for image, feed, rows in batches:
+            parts += Traffic(image_steps(image)), make_traffic(core, feed.bits(rows))
         (seen,) = bench.run([Traffic.joined(parts)])
         bits = parse_digits([result.data for result in seen.results], bench.bus.output_bits)
         if fault := seen.breach or (UNKNOWN in bits and "a result holds an X"):

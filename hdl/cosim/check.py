@@ -13,6 +13,7 @@ from ...sim import Backend, Network
 from ...sim.errors import argument, check_integer
 from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
+from ...sim.model.backend import predict_rows, raw_of
 from ...sim.model.network import Integers, check_network
 from ...sim.progress import Progress
 from ..cores.learning.options import LearningOptions
@@ -22,6 +23,7 @@ from ..design.feed import Feed
 from ..design.learning import LearningDesign, learning_options
 from ..design.lesson import Lesson
 from ..design.network import NetworkDesign, read_network_verilog
+from ..design.raw_feed import feed_for
 from ..design.stimulus import CheckedRule, Effort, Script
 from ..lib.options import CoreOptions, options_for
 from ..lib.ports import result_field
@@ -41,7 +43,7 @@ class Mismatch:
     ----------
     vector, layer, unit : int or None
         Counted from 0. `layer` is None for the result on the core's port, and `unit` is None for a
-        class index and for the port's padding.
+        class index and for the port's padding. Layer -1 is the inputs that a raw core has encoded.
     expected, actual : int or None
         +1 or -1 for a bit; else a score or a class index. `actual` is None for X or Z.
     """
@@ -54,6 +56,8 @@ class Mismatch:
 
     def __str__(self) -> str:
         place = "output" if self.layer is None else f"layer {self.layer}"
+        if self.layer == -1:
+            return _in_words(self, f"encoded input {self.unit}")
         return _in_words(self, place if self.unit is None else f"{place}, unit {self.unit}")
 
 
@@ -120,6 +124,8 @@ class Cosimulation:
         As measured, in clocks; None if combinational or if too few vectors ran.
     checks : tuple of CheckedRule
         The resets, early ends, stalls and load images that a clocked core was put through.
+    levels, levels_tested : int
+        With `raw`, the levels of all columns, and those that got the codes just on either side.
     """
 
     passed: bool
@@ -139,6 +145,8 @@ class Cosimulation:
     latency: int | None
     cycles_per_vector: int | None
     checks: tuple[CheckedRule, ...] = ()
+    levels: int = 0
+    levels_tested: int = 0
 
 
 @dataclass(frozen=True)
@@ -199,7 +207,8 @@ def cosimulate(
         How many to generate. By default, all that are aimed at a threshold and some random ones,
         or as many of those as a folded core runs in about half a minute.
     data : (batch, inputs) array, optional
-        Inputs of your own, to run after those.
+        Inputs of your own, to run after those. With `raw` they are codes, which
+        `network.encode(rows, raw=...)` gives.
     verilog, vcd : path, optional
         A file to run in place of a fresh export, and one to write the waveforms to.
     netlist : bool
@@ -246,7 +255,8 @@ def cosimulate(
     efforts = [Effort(spare=0, batches=0)] if vectors else _efforts(design, simulation)
     scripts = (design.script(rounds, seed, effort) for effort in efforts)
     findings = _check_design(design, scripts, simulation, progress)
-    layers = {probe.name: index for index, probe in enumerate(design.core.probes)}
+    probes = design.core.probes
+    layers = {each.name: k for k, each in enumerate(probes, len(network.layers) - len(probes))}
     return replace(
         _outcome(design.feed, generated, own, findings, layers),
         simulator=simulation.simulator,
@@ -340,11 +350,11 @@ def check_backend(
     """
     seed = check_integer(argument("seed"), seed, 0, MAX_SEED)
     check_network(network)
-    own = _checked_data(feed := Feed(network), vectors, data)
+    own = _checked_data(feed := feed_for(network, raw_of(backend)), vectors, data)
     backend.load(network)
     generated = feed.chosen(vectors, seed)
     x, field = np.concatenate([generated, own]), result_field(network)
-    expected, actual = (field.encode(each.predict(x)) for each in (feed, backend))
+    expected, actual = map(field.encode, (feed.predict(x), predict_rows(backend, x)))
     faults = [] if len(actual) == len(x) else [f"{len(x)} vectors gave {len(actual)} results"]
     findings = compare([Readings(None, field, expected, actual)], faults)
     return _outcome(feed, generated, own, findings, {})
@@ -390,7 +400,10 @@ def _outcome(
     feed: Feed, generated: Integers, own: Integers, findings: Findings, layers: dict[str, int]
 ) -> Cosimulation:
     """Report on a network. `layers` gives the layer that each probe watches."""
+    levels, levels_tested = feed.level_coverage(np.concatenate([generated, own]))
     return Cosimulation(
+        levels=levels,
+        levels_tested=levels_tested,
         passed=findings.passed,
         simulator=None,
         options=None,

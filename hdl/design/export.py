@@ -9,7 +9,7 @@ from ...sim.errors import InputError, argument
 from ...sim.files import PathLike, check_writable, write_files
 from ..buses.traffic import patience, whole_run
 from ..cores.folded.image import load_image
-from ..lib.options import core_options, options_for
+from ..lib.options import options_for
 from ..lib.ports import to_integers
 from .design import Design
 from .learning import LearningDesign, learning_options
@@ -89,6 +89,9 @@ def export(network: Network, folder: PathLike, **options: Any) -> Export:
         The most clocks that a folded core may take for a vector.
     loadable : bool
         Whether a folded core takes other networks of its shape at run time.
+    raw : int or str
+        The core takes each column as an integer of so many bits, and encodes it itself. A text such
+        as "s16:0.01" also sets the sign and the step. docs/hardware.md has the forms.
 
     Returns
     -------
@@ -145,7 +148,7 @@ def export_image(network: Network, folder: PathLike, **options: Any) -> Path:
     folder : path
         Gets NAME.bin.
     **options
-        As for `export`. Only `name` matters, since an image fits any folding.
+        As for `export`. Only `name` and `raw` matter, since an image fits any folding.
 
     Returns
     -------
@@ -162,8 +165,9 @@ def export_image(network: Network, folder: PathLike, **options: Any) -> Path:
             raise InputError(
                 f"only a folded core takes a load image; leave out {argument(key, value)}"
             )
-    path = Path(folder, core_options(**{**options, "loadable": True}).name + ".bin")
-    write_files({path: load_image(network)})
+    chosen = options_for(network, **{**options, "loadable": True})
+    path = Path(folder, chosen.name + ".bin")
+    write_files({path: load_image(network, raw=chosen.raw)})
     return path
 
 

@@ -1,15 +1,18 @@
 """What is sent to a core's input port, and what the model computes from that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...sim import Network
-from ...sim.model.fields import Bits
+from ...sim.encoding.codes import Raw
+from ...sim.model.fields import Bits, Field
 from ...sim.model.inputs import checked_values
 from ...sim.model.network import Integers, copies_of
-from ..lib.ports import input_field
+from ..cores.folded.image import load_image
+from ..lib.outline import Outline
+from ..lib.ports import port_field
 from .inputs import input_ends, possible_inputs
 from .vectors import choose_vectors, varied_vectors
 
@@ -23,13 +26,30 @@ class Feed:
     """
 
     network: Network
+    raw: Raw | None = None
+
+    @property
+    def field(self) -> Field:
+        return port_field(self.network, self.raw)
+
+    @property
+    def outline(self) -> Outline:
+        return Outline.of(self.network, self.raw)
+
+    def image(self) -> bytes:
+        """What loads the network into the core."""
+        return load_image(self.network, raw=self.raw)
+
+    def like(self, other: Network, rng: np.random.Generator) -> "Feed":
+        """The same core's feed while it holds `other`, which has no encoding."""
+        return replace(self, network=other)
 
     def bits(self, rows: Integers) -> Bits:
-        return input_field(self.network).encode(rows)
+        return self.field.encode(rows)
 
     def rows(self, bits: Bits) -> Integers:
         """Undo `bits`."""
-        return input_field(self.network).decode(bits)
+        return self.field.decode(bits)
 
     def inputs(self, rows: Integers) -> Integers:
         return rows
@@ -46,6 +66,10 @@ class Feed:
         matrix = network.check_inputs(np.zeros((0, network.inputs)) if data is None else data)
         return checked_values(matrix, network.layers[0].input_range)
 
+    def giving(self, x: ArrayLike) -> Integers:
+        """Undo `inputs` for what a user gives to `predict`."""
+        return self.checked(x)
+
     def chosen(self, count: int | None, seed: int, most: int | None = None) -> Integers:
         """Test vectors, as `choose_vectors` gives them."""
         return choose_vectors(self.network, count, seed, most)
@@ -53,6 +77,10 @@ class Feed:
     def varied(self, count: int, rng: np.random.Generator) -> Integers:
         """Random rows with results that differ."""
         return varied_vectors(self.network, count, rng)
+
+    def level_coverage(self, rows: Integers) -> tuple[int, int]:
+        """How many levels the core compares with, and how many `rows` meet from both sides."""
+        return 0, 0
 
     @property
     def possible_rows(self) -> float:
@@ -82,4 +110,4 @@ class Feed:
         return np.where(self.is_valid(short), short, self._blank())
 
     def _blank(self) -> Integers:
-        return self.rows(np.zeros((1, input_field(self.network).bits), np.uint8))
+        return self.rows(np.zeros((1, self.field.bits), np.uint8))

@@ -11,7 +11,7 @@ from ...sim import Layer, Network
 from ..buses.traffic import Action, Fate, Step, Traffic, drain_clocks, image_steps
 from ..cores.folded.image import CRC_BYTES, image_body, image_header, load_image, sealed
 from ..lib.core import Core
-from ..lib.outline import Outline
+from .feed import Feed
 from .stimulus import Check, Stimulus, joined
 
 # A core that accepts an image takes the beat that is on offer within so many clocks.
@@ -20,13 +20,13 @@ _MOST_CUTS = 12
 _MOMENTS = "behind a stall", "against a flood", "before a reset", "after a cut", "with gaps"
 _CRC_POLYNOMIAL = 0xEDB8_8320
 
-Answers = Callable[[Network, int], Stimulus]
-"""Sends so many whole vectors, and expects the given network's answers."""
+Answers = Callable[[Feed, int], Stimulus]
+"""Sends so many whole vectors, and expects the answers of the given feed's network."""
 
 
-def bad_image_checks(network: Network, rng: np.random.Generator) -> list[Check]:
-    """Images that a core for `network` must refuse. They leave it without a network."""
-    image, header = load_image(network), len(image_header(Outline.of(network)))
+def bad_image_checks(feed: Feed, rng: np.random.Generator) -> list[Check]:
+    """Images that the core of `feed` must refuse. They leave it without a network."""
+    network, image, header = feed.network, feed.image(), len(image_header(feed.outline))
     body = image[:-CRC_BYTES]
     inside = rng.permutation(range(1, len(body))).tolist()[:_MOST_CUTS]
     # The first cut keeps a huge image from being sent once more.
@@ -61,16 +61,16 @@ def bad_image_checks(network: Network, rng: np.random.Generator) -> list[Check]:
     ]
 
 
-def recovery_check(network: Network, vectors: Stimulus) -> Check:
-    """Load `network` straight after a bad image, and run `vectors` on it."""
-    image = load_image(network)
+def recovery_check(feed: Feed, vectors: Stimulus) -> Check:
+    """Load the feed's network straight after a bad image, and run `vectors` on it."""
+    image = feed.image()
     loading = Stimulus(Traffic(image_steps(_flipped(image[:3], 1)) + image_steps(image)))
     rule = "a good image is accepted whatever came before it"
     return Check("good image after bad ones", rule, [lambda: joined([loading, vectors])])
 
 
 def reload_check(
-    core: Core, held: Network, other: Network, answers: Answers, rng: np.random.Generator
+    core: Core, held: Feed, other: Feed, answers: Answers, rng: np.random.Generator
 ) -> Check:
     """Load the two networks in turn, into a core that starts with `held`."""
 
@@ -91,7 +91,8 @@ def reload_check(
         elif moment == "before a reset":
             steps = [Step(Action.AWAIT), *loading, Step(Action.RESET, turn), *later.traffic.steps]
         else:
-            steps = _inserted(loading, later.traffic.steps, int(rng.integers(core.beats)))
+            begun = int(rng.integers(core.beats)) * core.loads_within_vector
+            steps = _inserted(loading, later.traffic.steps, begun)
         return joined([earlier, replace(later, traffic=replace(later.traffic, steps=steps))])
 
     rule = "vectors that end after an image's first byte get the new network, and others the old"
@@ -135,9 +136,11 @@ def _with_gaps(image: bytes, rng: np.random.Generator) -> Iterator[Step]:
         yield Step(Action.BYTES, int(gap), 1, int(place == len(image) - 1), data=octet)
 
 
-def _with_noise(network: Network, rng: np.random.Generator) -> bytes:
-    """The image of `network`, with noise in the spare bits that end each row of weights."""
-    body, filled = (np.frombuffer(image_body(network, bit), np.uint8) for bit in (False, True))
+def _with_noise(feed: Feed, rng: np.random.Generator) -> bytes:
+    """The feed's image, with noise in the spare bits that end each row of weights."""
+    body, filled = (
+        np.frombuffer(image_body(feed.network, feed.raw, bit), np.uint8) for bit in (False, True)
+    )
     return sealed((body | filled & rng.integers(0, 256, len(body), np.uint8)).tobytes())
 
 

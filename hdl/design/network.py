@@ -11,23 +11,25 @@ import numpy as np
 
 from ...sim import InputError, Layer, Network, Window
 from ...sim.convolution import sides
-from ...sim.encoding.description import meanings
+from ...sim.encoding.codes import Raw
+from ...sim.encoding.description import code_meanings, meanings
 from ...sim.errors import argument
 from ...sim.model.fields import Bits
-from ...sim.model.network import Integers, check_network, copies_of, shape_text
+from ...sim.model.network import Integers, check_network, columns_of, copies_of, shape_text
 from ..buses.traffic import STEADY_VECTORS, Framing, Traffic, image_steps, make_traffic
 from ..cores.choice import make_core
-from ..cores.folded.image import load_image, network_hash
+from ..cores.folded.image import network_hash
 from ..cores.unrolled.pruning import prune
 from ..lib.core import Core, Probe, layer_probes
 from ..lib.options import CoreOptions, options_for
 from ..lib.outline import Outline, Stamp
-from ..lib.ports import result_field
+from ..lib.ports import input_field, result_field
 from ..verilog.source import GivenVerilog, read_verilog
 from .design import Design
 from .feed import Feed
 from .load_checks import bad_image_checks, recovery_check, reload_check
 from .others import another_network, awkward
+from .raw_feed import feed_for
 from .stimulus import Check, Effort, Script, Stimulus, joined, write_script
 from .stream_checks import stream_checks
 
@@ -52,10 +54,10 @@ class NetworkDesign(Design):
         check_network(network)
         if options.spram:
             raise InputError("SPRAM starts empty, so only `build` uses it; leave out spram")
-        self.network, self.options, self.feed = network, options, Feed(network)
-        self._hash = f"{network_hash(network):08x}"
+        self.network, self.options, self.feed = network, options, feed_for(network, options.raw)
+        self._hash = f"{network_hash(network, options.raw):08x}"
         chosen = {key: value for key, value in asdict(options).items() if value}
-        shape, output, crc = Outline.of(network).stamp
+        shape, output, crc = self.feed.outline.stamp
         outline = {} if crc is None else {"outline": f"{crc:08x}"}
         record = {"shape": shape, "output": output, **outline, "options": chosen}
         super().__init__(options.name, options.target, f"Network {self._hash}", record)
@@ -69,7 +71,7 @@ class NetworkDesign(Design):
         return self.core.weights_per_clock or sum(each.weights.size for each in self.network.layers)
 
     def image(self) -> bytes | None:
-        return load_image(self.network) if self.options.loadable else None
+        return self.feed.image() if self.options.loadable else None
 
     def affordable_vectors(self, simulator: str, share: float = 1) -> int | None:
         """The vectors that fit a `share` of the time budget. An unrolled core has no limit."""
@@ -94,7 +96,7 @@ class NetworkDesign(Design):
 
     def _other_feed(self, rng: np.random.Generator, *, is_awkward: bool = False) -> Feed:
         other = another_network(self.network, rng)
-        return replace(self.feed, network=awkward(other, rng) if is_awkward else other)
+        return self.feed.like(awkward(other, rng) if is_awkward else other, rng)
 
     def script(self, rounds: list[Round], seed: int, effort: Effort) -> Script:
         """Run the `rounds`, and then the cases for which there is time."""
@@ -107,18 +109,18 @@ class NetworkDesign(Design):
             checks.insert(0, self._more_vectors(rng, effort.batches))
         if later:
 
-            def answers(network: Network, count: int) -> Stimulus:
-                held = rounds[0] if network is self.network else rounds[1]
+            def answers(feed: Feed, count: int) -> Stimulus:
+                held = rounds[0] if feed is self.feed else rounds[1]
                 return self._witness(held, rng, [core.beats] * count)
 
             # The second network's image is sent at once, while the last vector is still under way.
-            other = rounds[1].feed.network
+            other = rounds[1].feed
             first = joined([first, _loading(other), later[0]])
             checks = [
-                *bad_image_checks(self.network, rng),
-                recovery_check(self.network, later[1]),
+                *bad_image_checks(self.feed, rng),
+                recovery_check(self.feed, later[1]),
                 *checks,
-                reload_check(core, self.network, other, answers, rng),
+                reload_check(core, self.feed, other, answers, rng),
                 self._more_networks(rng, effort.batches),
             ]
         return write_script(core, first, checks, effort.spare)
@@ -145,7 +147,7 @@ class NetworkDesign(Design):
         def case() -> Stimulus:
             feed = self._other_feed(rng, is_awkward=True)
             x = feed.varied(_BATCH_VECTORS, rng)
-            return joined([_loading(feed.network), self._stimulus(feed, x, rng)])
+            return joined([_loading(feed), self._stimulus(feed, x, rng)])
 
         rule = "the core computes the network that was loaded"
         return Check("more networks", rule, [case] * batches, is_essential=False)
@@ -155,8 +157,12 @@ class NetworkDesign(Design):
     ) -> Stimulus:
         core, network, trace = self.core, feed.network, feed.trace(x)
         traffic = make_traffic(core, feed.bits(x), rng, framing=framing)
-        layers = expected_layers(network, trace, core.probes, pruned=core.is_pruned)
-        probes = {probe.name: bits for probe, bits in zip(core.probes, layers, strict=True)}
+        watched = core.probes[-len(trace) :]
+        layers = expected_layers(network, trace, watched, pruned=core.is_pruned)
+        probes = {probe.name: bits for probe, bits in zip(watched, layers, strict=True)}
+        for probe in core.probes[: -len(trace)]:  # The raw stage's, whose padding is 0.
+            bits = input_field(network).encode(feed.inputs(x))
+            probes[probe.name] = np.pad(bits, ((0, 0), (0, probe.field.bits - bits.shape[1])))
         return Stimulus(traffic, probes, expected_results(network, trace))
 
     def _witness(
@@ -178,9 +184,12 @@ class NetworkDesign(Design):
         return self._stimulus(feed, x, rng, Framing(lengths, lasts, zeros, zeros == 0, 0))
 
     def datasheet(self) -> str:
-        network, encoding, outline = self.network, self.network.encoding, Outline.of(self.network)
+        network, encoding, outline = self.network, self.network.encoding, self.feed.outline
+        columns = columns_of(network, self.options.raw)
         return self.render(
             "datasheet.md",
+            raw=self.options.raw,
+            code_meanings=list(code_meanings(columns, _table_cell)) if columns else [],
             network=network,
             copies=copies_of(network),
             arch=self.options.arch,
@@ -229,16 +238,22 @@ def read_network_verilog(
     except (ValueError, KeyError, TypeError):  # Verilog from elsewhere, such as a netlist.
         given = replace(given, record={})
     else:
-        if held != (wanted := Outline.of(network)).stamp:
+        if held != (wanted := Outline.of(network, recorded["raw"])).stamp:
             raise InputError(f"{path} holds {held.unlike(wanted)}; export it again")
+        options = {**options, "raw": CoreOptions(raw=options.get("raw")).raw}  # In one spelling.
         options = given.merged_options(options, recorded)
     chosen = options_for(network, **options)
     given.check_module(chosen.name)
     return given, chosen
 
 
-def _loading(network: Network) -> Stimulus:
-    return Stimulus(Traffic(image_steps(load_image(network))))
+def raw_option(network: Network, verilog: Path | None, options: dict[str, Any]) -> Raw | None:
+    """The form of raw columns, by the header of any `verilog`, or else by `options`."""
+    return read_network_verilog(verilog, network, options)[1].raw if verilog else options.get("raw")
+
+
+def _loading(feed: Feed) -> Stimulus:
+    return Stimulus(Traffic(image_steps(feed.image())))
 
 
 def _layer_cells(layer: Layer) -> list[object]:

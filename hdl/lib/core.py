@@ -67,10 +67,14 @@ class Probe:
     For each result, the values of `field` pass `out` in `words` equal parts, each in a clock in
     which `done` is 1. `label` names them in the testbench's messages. The signals are NAME_out and
     NAME_done in Verilog. Never change those names: files exported earlier are probed by them.
+    They lie in the component's module, or in the top module unless it `is_inside`.
     """
 
-    def __init__(self, name: str, label: str, field: Field, words: int = 1) -> None:
+    def __init__(
+        self, name: str, label: str, field: Field, words: int = 1, *, is_inside: bool = True
+    ) -> None:
         self.name, self.label, self.field, self.words = name, label, field, words
+        self.is_inside = is_inside
         self.out = Signal(field.bits // words, name=f"{name}_out")
         self.done = Signal(name=f"{name}_done")
 
@@ -89,7 +93,7 @@ class Core:
     """Any core, as a bus or the serial link sees it.
 
     It is not a module itself. `add_to` puts its parts straight into the module around it, so that
-    the probes keep their paths in Verilog.
+    the probes keep their paths in Verilog. A core that takes raw columns is a `StagedCore`.
 
     Attributes
     ----------
@@ -145,6 +149,28 @@ class Core:
     @property
     def cycles_per_vector(self) -> int:
         return max(getattr(self.component, "cycles_per_vector", 1), self.beats)
+
+    @property
+    def busy_clocks(self) -> int:
+        """The clocks from a vector's last beat until the next may begin, however slow they come."""
+        component = self.component
+        clocks: int = max(component.latency + 1, component.cycles_per_vector)
+        return clocks
+
+    @property
+    def sending_clocks(self) -> int:
+        """The clocks in which an idle core takes a vector."""
+        return self.beats
+
+    @property
+    def pause(self) -> int:
+        """The longest that an idle core keeps a beat waiting in the middle of a vector."""
+        return 0
+
+    @property
+    def loads_within_vector(self) -> bool:
+        """Whether an image may come between two beats of a vector."""
+        return True
 
     @property
     def clocked(self) -> bool:
@@ -204,15 +230,16 @@ class Gather(wiring.Component):
     """Collects a vector, low bits first, at a beat a clock. It is offered one clock later.
 
     Both payloads have the fields `data` and `last`. An early `last` ends the vector, which is
-    filled up with 0 bits. A vector carries the `last` of its final beat.
+    filled up with 0 bits. A vector carries the `last` of its final beat, and the `sideband` bits
+    above that.
     """
 
-    def __init__(self, beat_width: int, vector_width: int) -> None:
+    def __init__(self, beat_width: int, vector_width: int, sideband: int = 0) -> None:
         self._widths = beat_width, vector_width
         super().__init__(
             {
-                "i": In(stream.Signature(beat_width + 1)),
-                "o": Out(stream.Signature(vector_width + 1)),
+                "i": In(stream.Signature(beat_width + 1 + sideband)),
+                "o": Out(stream.Signature(vector_width + 1 + sideband)),
             }
         )
 
@@ -225,7 +252,7 @@ class Gather(wiring.Component):
             for place, start in enumerate(range(0, vector_width, beat_width))
         ]
         position = Signal(len(pieces), init=1)  # One-hot.
-        vector_last = Signal(reset_less=True)
+        vector_last = Signal.like(self.i.payload[beat_width:], name="vector_last", reset_less=True)
         running = Signal()  # Keeps `i.ready` at 0 during reset.
         taken = Signal()
 
@@ -238,7 +265,7 @@ class Gather(wiring.Component):
         with m.If(self.o.ready):
             m.d.sync += self.o.valid.eq(0)
         with m.If(taken):
-            m.d.sync += [vector_last.eq(beat.last), position.eq(position << 1)]
+            m.d.sync += [vector_last.eq(self.i.payload[beat_width:]), position.eq(position << 1)]
             with m.If(beat.last | position[-1]):
                 m.d.sync += [self.o.valid.eq(1), position.eq(1)]
         # The first beat clears the other pieces, in case the vector ends early.

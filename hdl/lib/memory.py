@@ -152,6 +152,9 @@ class Storage:
     def spram_blocks(self) -> int:
         return 0
 
+    def __str__(self) -> str:
+        return f"{self.depth} x {self.width} bits, in {'block RAM' if self.in_blocks else 'logic'}"
+
     @cached_property
     def cost(self) -> Cost:
         if not self.in_blocks:

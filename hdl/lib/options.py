@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from ...sim.errors import InputError, argument, check_choice, check_integer, quote
-from ...sim.model.network import Network, check_network
+from ...sim.encoding.codes import Raw, RawForm
+from ...sim.errors import InputError, argument, check_choice, check_integer, quote, warn_caller
+from ...sim.model.network import Network, check_network, columns_of
 
 Arch = Literal["combinational", "pipelined", "folded"]
 Target = Literal["generic", "ice40", "ecp5", "gowin"]
@@ -68,6 +69,7 @@ class CoreOptions:
     pipeline_depth: int | None = None
     cycles: int | None = None
     loadable: bool = False
+    raw: Raw | None = None
     # Only a board sets this, for a folded core whose weights it loads into an iCE40's SPRAM.
     spram: bool = False
 
@@ -87,6 +89,8 @@ class CoreOptions:
             raise InputError(f"loadable must be True or False, not {quote(self.loadable)}")
         if self.loadable:
             self._check_arch("loadable")
+        if self.raw is not None:
+            object.__setattr__(self, "raw", RawForm.parse(self.raw).spelling)
         if self.spram and (self.arch, self.target) != ("folded", "ice40"):
             raise InputError("only a folded core on an iCE40 keeps its weights in SPRAM")
 
@@ -119,7 +123,10 @@ def options_for(network: Network, **options: Any) -> CoreOptions:
         options["arch"] = options.get("arch") or "folded"
     if network.layers[0].convolution and options["arch"] == "folded":
         options["stream_width"] = 8 if (width := options.get("stream_width")) is None else width
-    return core_options(**options)
+    chosen = core_options(**options)
+    if (columns := columns_of(network, chosen.raw)) and (warning := columns.warning()):
+        warn_caller(warning)
+    return chosen
 
 
 def implied_arch(options: dict[str, Any]) -> Arch | None:

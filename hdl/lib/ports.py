@@ -5,14 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from ...sim import InputError, Network
+from ...sim.encoding.codes import Raw
 from ...sim.model.fields import Bits, Field, integers, unit_outputs
-from ...sim.model.network import Integers, Output, check_network
+from ...sim.model.network import Integers, Output, check_network, columns_of
 from .options import MAX_VECTOR_BITS
 
 
 def input_field(network: Network) -> Field:
     """What a core takes: the input of the first layer."""
     return network.layers[0].takes
+
+
+def port_field(network: Network, raw: Raw | None) -> Field:
+    """What lies on a core's port: a code for each `raw` column, or else the first layer's input."""
+    if (columns := columns_of(network, raw)) is None:
+        return input_field(network)
+    return Field(columns.count, columns.form.width, "signed" if columns.form.signed else "unsigned")
 
 
 def gives_scores(network: Network, index: int) -> bool:

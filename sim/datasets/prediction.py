@@ -4,17 +4,19 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..encoding.codes import Raw
 from ..encoding.encoders import MISSING, Encoding
 from ..errors import InputError, naming
 from ..files import PathLike
-from ..model.backend import Backend, ModelBackend
+from ..model.backend import Backend, ModelBackend, predict_rows, raw_of
 from ..model.bits import unpack
 from ..model.inputs import check_pairs
-from ..model.network import ClassName, Integers, Network, check_network, encoding_of
+from ..model.network import ClassName, Integers, Network, check_network, columns_of, encoding_of
 from ..progress import Progress
 from ..tables.applying import Inputs, Unseen, as_signed
 from ..tables.columns import Column, Dataset, open_for
@@ -106,7 +108,7 @@ def predict_file(
     header
         Whether the first row names the columns. By default its cells decide.
     backend
-        What computes the outputs; by default the model.
+        What computes the outputs; by default the model. A raw core is given codes.
     progress
         Called with a line of text after each block.
 
@@ -123,7 +125,7 @@ def predict_file(
     check_network(network)
     classes, one_hot = _classes_of(network), bool(_one_hot_classes(network))
     given = None if labels is None else read_label_file(labels, classes, one_hot=one_hot)
-    with _opened(network, path, label, bits, header) as (dataset, parts):
+    with _opened(network, path, label, bits, header, raw_of(backend)) as (dataset, parts):
         outputs = _outputs(network, parts, backend or ModelBackend(), progress)
         lines, right, labelled = dataset.warnings(classes), 0, 0
         if given or dataset.labelled:
@@ -148,6 +150,7 @@ def read_inputs(
     bits: bool = False,
     header: bool | None = None,
     warn: Callable[[str], None] = warnings.warn,
+    raw: Raw | None = None,
 ) -> Integers:
     """Read a data file as a network's inputs.
 
@@ -157,6 +160,8 @@ def read_inputs(
         As in `predict_file`.
     warn
         Called with each line that `predict_file` would list among its warnings.
+    raw
+        Give a code for each column instead, as a core with this `raw` option takes them.
 
     Returns
     -------
@@ -170,23 +175,28 @@ def read_inputs(
     """
     check_network(network)
     buffer = bytearray()
-    with _opened(network, path, label, bits, header) as (dataset, parts):
+    with _opened(network, path, label, bits, header, raw) as (dataset, parts):
         for part in map(as_signed, parts):
             buffer += part.tobytes()
             if len(buffer) > MAX_INPUTS_AT_ONCE:
                 most = MAX_INPUTS_AT_ONCE // part.itemsize
-                kind = "integers" if network.layers[0].input_range else "bits"
+                kind = "integers" if raw or network.layers[0].input_range else "bits"
                 raise InputError(f"{path}: more than {most:,} {kind}; use fewer rows")
     for line in dataset.warnings(_classes_of(network)):
         warn(line)
-    return np.frombuffer(buffer, part.dtype).reshape(-1, network.inputs)
+    return np.frombuffer(buffer, part.dtype).reshape(-1, part.shape[1])
 
 
 @contextmanager
 def _opened(
-    network: Network, path: PathLike, label: Column | None, bits: bool, header: bool | None
+    network: Network,
+    path: PathLike,
+    label: Column | None,
+    bits: bool,
+    header: bool | None,
+    raw: Raw | None,
 ) -> Iterator[tuple[Dataset, Iterator[Inputs]]]:
-    """A file's dataset, and the network's inputs from it, a block at a time."""
+    """A file's dataset, and from it the network's inputs or any `raw` codes, a block at a time."""
     encoding, one_hot = encoding_of(network, bits=bits), _one_hot_classes(network)
     with open_for(path, encoding, _classes_of(network), header) as table:
         in_pairs = bits and _has_both_copies(table, encoding, len(one_hot))
@@ -203,7 +213,10 @@ def _opened(
             shape=network.provenance.get("input_shape"),
         )
         parts = dataset.bits()
-        yield dataset, _checked_pairs(parts, table.source, encoding) if in_pairs else parts
+        parts = _checked_pairs(parts, table.source, encoding) if in_pairs else parts
+        if columns := columns_of(network, raw):
+            parts = map(columns.codes if bits else partial(dataset.codes, columns), parts)
+        yield dataset, parts
 
 
 def _has_both_copies(table: Table, encoding: Encoding, one_hot_labels: int) -> bool:
@@ -233,7 +246,7 @@ def _outputs(
         if not parts:
             backend.load(network)  # Loading can take minutes, so bad data is found first.
         for start in range(0, len(part), step):
-            parts.append(backend.predict(part[start : start + step]))
+            parts.append(predict_rows(backend, part[start : start + step]))
             rows += len(parts[-1])
             if rows * parts[-1][0].size > MAX_OUTPUTS:
                 raise InputError(f"the answers exceed {MAX_OUTPUTS:,} numbers; split the file")

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 
+from .codes import Scale, number_text
 from .encoders import (
     MISSING,
     Binary,
@@ -18,8 +20,10 @@ from .encoders import (
     Threshold,
     period_of,
 )
+from .raw import RawColumns
 
 Show = Callable[[Category], str]
+_LONGEST_NUMBER = 20
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,23 @@ class Meaning:
     bits: str | None
     columns: str
     condition: str
+
+
+@dataclass(frozen=True)
+class CodeMeaning:
+    """Some raw `columns`, the `bits` that they take on the port, and what a `code` says.
+
+    A number's value is `offset` + `step` x code, and `levels` has the least code that reaches each
+    of its levels. A category's code is its place among the `categories`.
+    """
+
+    columns: str
+    bits: str
+    code: str
+    step: float | None = None
+    offset: float | None = None
+    levels: tuple[int, ...] | None = None
+    categories: tuple[Category, ...] | None = None
 
 
 def summary(encoding: Encoding) -> str:
@@ -61,11 +82,7 @@ def meanings(encoding: Encoding, show: Show = repr) -> Iterator[Meaning]:
     copies = encoding.copies
     for run, encoder in _channels(encoding) or encoding.runs():
         for part in [run] if encoder.width <= 1 else (range(each, each + 1) for each in run):
-            columns = _stretch(part[0] + 1, part[-1] + 1)
-            columns += f" in steps of {part.step}" * (part.step > 1)
-            if encoding.names:
-                ends = sorted({part[0], part[-1]})
-                columns += f" ({' to '.join(show(encoding.names[end]) for end in ends)})"
+            columns = _columns(encoding, part, show)
             if not encoder.width:
                 yield Meaning(None, columns, "is not used")
             for index, condition in enumerate(_conditions(encoder, show)):
@@ -74,6 +91,58 @@ def meanings(encoding: Encoding, show: Show = repr) -> Iterator[Meaning]:
                 bits += f" in steps of {copies * part.step}" * (part.step > 1)
                 in_pairs = copies == 2 and len(part) > 1
                 yield Meaning(bits + ", in pairs" * in_pairs, columns, condition)
+
+
+def code_meanings(raw: RawColumns, show: Show = repr) -> Iterator[CodeMeaning]:
+    """What the code of every raw column means. Columns with one encoder share a row, as above."""
+    width = raw.form.width
+    for run, encoder in _channels(raw.encoding) or raw.encoding.runs():
+        coding, columns = raw.codings[run[0]], _columns(raw.encoding, run, show)
+        bits = _stretch(run[0] * width, (run[-1] + 1) * width - 1)
+        if scale := coding.scale:
+            levels = None if coding.ladder.kind == "linear" else tuple(coding.ladder.levels)
+            levels = levels[:-1] if levels and coding.ladder.missing is not None else levels
+            code = _formula(scale) + _special_codes(encoder, raw.form.codes)
+            yield CodeMeaning(columns, bits, code, float(scale.step), float(scale.offset), levels)
+        elif isinstance(encoder, Categorical):
+            names = (_named(each, show) for each in encoder.categories)
+            code = ", ".join(f"{place} is {name}" for place, name in enumerate(names))
+            other = "counts as 0" if isinstance(encoder, Binary) else "sets no bit"
+            code += f"; any other code stands for an unknown category, and {other}"
+            yield CodeMeaning(columns, bits, code, categories=encoder.categories)
+        else:
+            code = "the bit is 1 for a code above 0" if encoder.width else "not used"
+            yield CodeMeaning(columns, bits, code)
+
+
+def _formula(scale: Scale) -> str:
+    def text(number: Fraction) -> str:
+        exact = number_text(number)
+        return exact if len(exact) <= _LONGEST_NUMBER else _number(float(number))
+
+    times = f" x {text(scale.step)}" * (scale.step != 1)
+    plus = f" {'+' if scale.offset > 0 else '-'} {text(abs(scale.offset))}" * (scale.offset != 0)
+    return f"value = code{times}{plus}"
+
+
+def _special_codes(encoder: Encoder, codes: range) -> str:
+    if not isinstance(encoder, Numeric):
+        return "; one outside the range counts as its nearer end"
+    if encoder.missing_bit:
+        return f"; {codes[-1]} means missing"
+    return "" if encoder.fill is None else f"; a missing value is {_number(encoder.fill)}"
+
+
+def _columns(encoding: Encoding, part: range, show: Show) -> str:
+    columns = _stretch(part[0] + 1, part[-1] + 1) + f" in steps of {part.step}" * (part.step > 1)
+    if encoding.names:
+        ends = sorted({part[0], part[-1]})
+        columns += f" ({' to '.join(show(encoding.names[end]) for end in ends)})"
+    return columns
+
+
+def _named(category: Category, show: Show) -> str:
+    return "missing" if category == MISSING else show(category)
 
 
 def _channels(encoding: Encoding) -> list[tuple[range, Encoder]]:
@@ -85,15 +154,12 @@ def _channels(encoding: Encoding) -> list[tuple[range, Encoder]]:
 
 
 def _conditions(encoder: Encoder, show: Show) -> list[str]:
-    def named(category: Category) -> str:
-        return "missing" if category == MISSING else show(category)
-
     if isinstance(encoder, Bit):
         return ["is 1 or true"]
     if isinstance(encoder, Binary):
-        return ["is {1}, not {0}".format(*map(named, encoder.categories))]
+        return ["is {1}, not {0}".format(*(_named(each, show) for each in encoder.categories))]
     if isinstance(encoder, Categorical):
-        return [f"is {named(category)}" for category in encoder.categories]
+        return [f"is {_named(category, show)}" for category in encoder.categories]
     if isinstance(encoder, Integer):
         return [f"is a whole number from {_stretch(*encoder.input_range)}"]
     if isinstance(encoder, Quantiser):

@@ -5,6 +5,7 @@ from typing import Protocol, runtime_checkable
 
 from numpy.typing import ArrayLike
 
+from ..encoding.codes import Raw
 from ..errors import InputError
 from ..words import Signs
 from .network import Integers, Network
@@ -40,6 +41,30 @@ class FixedShapeBackend(Protocol):
 
     def check_takes(self, shape: tuple[int, ...]) -> None:
         """Raise, saying what to build, unless every N-1 or N-2L-1 of this shape fits."""
+
+
+@runtime_checkable
+class RawBackend(Protocol):
+    """A `Backend` whose core may take raw columns, and encode them itself."""
+
+    @property
+    def raw(self) -> Raw | None:
+        """The form of those columns, or None if the core takes the network's inputs."""
+
+    def predict_raw(self, codes: ArrayLike) -> Integers:
+        """The loaded network's output for rows of codes, as `Network.encode` gives them."""
+
+
+def raw_of(backend: object) -> Raw | None:
+    """The form in which a backend takes raw columns, if it does."""
+    return backend.raw if isinstance(backend, RawBackend) else None
+
+
+def predict_rows(backend: Backend, rows: Integers) -> Integers:
+    """The outputs for rows of codes if the backend takes raw columns, and otherwise of inputs."""
+    if isinstance(backend, RawBackend) and backend.raw is not None:
+        return backend.predict_raw(rows)
+    return backend.predict(rows)
 
 
 def predict_each(backend: Backend, jobs: Sequence[Job]) -> list[Integers]:

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..convolution import sides
+from ..encoding.codes import Raw
 from ..encoding.encoders import ClassName as ClassName
 from ..encoding.encoders import Encoding, plain_encoder
+from ..encoding.raw import RawColumns, raw_columns
 from ..errors import InputError, check_choice, check_integer, check_list, naming, quote
 from ..files import PathLike
 from ..limits import MAX_BIAS, MAX_LAYERS, MAX_SCALE, MAX_WEIGHTS
@@ -138,7 +140,7 @@ class Network:
         input_range = self._layers[0].input_range
         return input_rows(x, self.inputs, copies_of(self), self._encoding, input_range)
 
-    def encode(self, rows: object) -> Integers:
+    def encode(self, rows: object, *, raw: Raw | None = None) -> Integers:
         """Turn raw rows into inputs for `predict`, by the network's encoding.
 
         A category never seen in training, or data on another scale, gives a warning.
@@ -150,6 +152,8 @@ class Network:
             a list of dicts, a dict of columns, a structured array or a data frame. Without an
             encoding, the rows must be inputs already. For a convolution, an array of images may
             have its channels first or last, and flat rows are in the network's order.
+        raw
+            Give a code for each column instead, as a core with this `raw` option takes them.
 
         Returns
         -------
@@ -172,7 +176,7 @@ class Network:
 
         classes = self._classes if self._encoding else None
         convolution, shape = self._layers[0].convolution, self.provenance.get("input_shape")
-        return encode_rows(rows, encoding_of(self), classes, convolution, shape)
+        return encode_rows(rows, encoding_of(self), classes, convolution, shape, raw)
 
     def predict(self, x: ArrayLike) -> Integers:
         """Compute the network's output for each row of inputs.
@@ -344,6 +348,11 @@ def encoding_of(network: Network, *, bits: bool = False) -> Encoding:
     if own and (not bits or set(own.columns) == {plain}):
         return own
     return Encoding([plain] * bit_count(network), copies=copies_of(network))
+
+
+def columns_of(network: Network, raw: Raw | None) -> RawColumns | None:
+    """A network's columns as codes in the form `raw`, if that is given."""
+    return None if raw is None else raw_columns(encoding_of(network), raw)
 
 
 def shape_text(shape: Iterable[int]) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ..encoding.codes import Codes
 from ..encoding.encoders import (
     MISSING,
     Binary,
@@ -20,6 +21,7 @@ from ..encoding.encoders import (
     Quantiser,
     number_category,
 )
+from ..encoding.raw import RawColumns
 from ..errors import InputError, argument, quote
 from .amounts import UnitCheck
 from .cells import Finder, not_a_number, plain_number
@@ -60,6 +62,7 @@ class TableEncoder:
     def __init__(self, encoding: Encoding, table: Table, columns: Sequence[int]) -> None:
         self._copies, encoding = encoding.copies, replace(encoding, copies=1)
         self._width, self._type = encoding.width, input_type(encoding)
+        self._table, self._columns = table, np.array(columns, np.intp)
         self.unseen = UnseenRecord(table)
         common = encoding, columns, table, self.unseen
         groups: list[_Columns[Any]] = (
@@ -77,8 +80,15 @@ class TableEncoder:
         """Yield the block's inputs, as one or more arrays."""
         step = max(1, _INPUTS_AT_ONCE // self._width)
         for start in range(0, len(block.rows), step):
-            inputs = self._each_once(some_rows(block, slice(start, start + step)))
+            self._latest = some_rows(block, slice(start, start + step))
+            inputs = self._each_once(self._latest)
             yield inputs if self._copies == 1 else inputs.repeat(self._copies, axis=1)
+
+    def codes(self, raw: RawColumns, inputs: Inputs) -> Codes:
+        """The raw codes of the rows for which `encode` has just given `inputs`."""
+        block, columns = self._latest, self._columns
+        values, _ = numbers(block, columns.clip(0))  # A skipped column may be absent.
+        return raw.codes(inputs, values, lambda r, c: self._table.place(block.rows[r], columns[c]))
 
     def _each_once(self, block: Block) -> Inputs:
         if len(self._groups) == 1 and isinstance(self._groups[0], _OneInputEach):

@@ -6,7 +6,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from ..convolution import Convolution
+from ..encoding.codes import Codes
 from ..encoding.encoders import MISSING, Categorical, ClassName, Encoding, Skip
+from ..encoding.raw import RawColumns
 from ..errors import InputError, argument, quote
 from ..files import PathLike
 from .applying import Inputs, TableEncoder
@@ -87,6 +89,10 @@ class Dataset:
             yield from self._encoder.encode(block)
             if self._labels is not None:
                 self._labels.add(block)
+
+    def codes(self, columns: RawColumns, inputs: Inputs) -> Codes:
+        """The raw codes of the rows for which `bits` has just given `inputs`."""
+        return self._encoder.codes(columns, inputs)
 
     def labels(self, given: Labels | None, rows: int, classes: Sequence[ClassName]) -> Labels:
         """The `given` labels or else the table's own, once `bits` has given all its `rows`."""

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..convolution import Convolution
+from ..encoding.codes import Raw
 from ..encoding.encoders import ClassName, Encoding
+from ..encoding.raw import raw_columns
 from ..errors import InputError, quote, warn_caller
 from .applying import as_signed, input_type
 from .cells import Notation, Places, plain_number
@@ -28,9 +30,13 @@ def encode_rows(
     classes: Sequence[ClassName] | None,
     convolution: Convolution | None,
     shape: object,
+    raw: Raw | None = None,
 ) -> NDArray[np.signedinteger[Any]]:
     """Encode rows for `Network.encode`. Given `classes`, they may include a label."""
     cells, names = _cells(rows)
+    columns = None if raw is None else raw_columns(encoding, raw)
+    if columns and not len(cells):
+        return np.empty((0, columns.count), np.int64)
     if not len(cells):
         return as_signed(np.empty((0, encoding.width), input_type(encoding)))
     table = _table(cells, names)
@@ -39,7 +45,8 @@ def encode_rows(
         raise InputError(
             f"the network takes {len(encoding.columns):,} columns, but each row has {table.width:,}"
         )
-    inputs = as_signed(np.concatenate(list(dataset.bits())))
+    parts = (dataset.codes(columns, x) if columns else as_signed(x) for x in dataset.bits())
+    inputs = np.concatenate(list(parts))
     if dataset.labelled and classes and not names:
         # Only its values show that a column too many is the label, and not a mistake.
         dataset.labels(None, len(inputs), classes).indices(classes)

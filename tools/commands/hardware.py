@@ -62,6 +62,14 @@ class ArchFlags:
     loadable: Annotated[
         bool, switch("--loadable", "Let a folded core take other networks of its shape.")
     ] = False
+    raw: Annotated[
+        str | None,
+        option(
+            "W",
+            "Take each column as an unsigned integer of W bits, and encode it in the core. "
+            "sW:STEP:OFFSET or uW:STEP:OFFSET sets the sign and the scale, as in s16:0.01.",
+        ),
+    ] = None
 
 
 @dataclass
@@ -192,6 +200,7 @@ def cosim(
     and --max-group describe a --learning core.
     """
     from ...hdl import check_backend, cosimulate, cosimulate_learning, prove, prove_learning
+    from ...hdl.design.network import raw_option
     from ...sim import InputError, read_inputs
     from ...sim.files import check_writable
     from ..reports.hardware_text import cosim_lines, learning_cosim_lines
@@ -212,24 +221,27 @@ def cosim(
         return _show_checks(learnt, learning_cosim_lines(learnt), proof, as_json)
 
     network, options = _load_network(network_file, learner), given(core) | given(module)
-    rows = None
-    if data:
-        rows = read_inputs(network, data, **vars(reading), warn=lambda line: warn([line]))
+
+    def rows(raw: Any) -> Any:
+        reads = {**vars(reading), "raw": raw, "warn": lambda line: warn([line])}
+        return read_inputs(network, data, **reads) if data else None
+
     if link.port is not None:
         from ...boards import Board
 
         if options or given(simulation) or with_proof:
             raise InputError("--port runs the core on the board; leave out the simulation's flags")
         with progress("cosim"), Board(**vars(link)) as board:
-            result = check_backend(network, board, vectors=vectors, data=rows, seed=seed)
+            result = check_backend(network, board, vectors=vectors, data=rows(board.raw), seed=seed)
     else:
+        own = rows(raw_option(network, simulation.verilog, options))
         with progress("cosim") as report:
             if with_proof:
                 proof = prove(network, verilog=simulation.verilog, progress=report, **options)
                 options["arch"] = asdict(proof.options)["arch"]
             options |= given(simulation)
             result = cosimulate(
-                network, vectors=vectors, data=rows, seed=seed, progress=report, **options
+                network, vectors=vectors, data=own, seed=seed, progress=report, **options
             )
     return _show_checks(result, cosim_lines(result), proof, as_json)
 

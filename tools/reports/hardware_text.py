@@ -43,6 +43,8 @@ def cosim_lines(result: Cosimulation) -> Iterator[str]:
             f"Units: {result.units}{constant}, {result.units_in_both_states} seen in both states, "
             f"{result.units_fully_tested} tested for every flipped weight and moved threshold"
         )
+    if result.levels:
+        yield f"Levels: {result.levels}, {result.levels_tested} tested on both sides"
     yield from coverage_lines(result.checks)
     if result.latency is not None and result.cycles_per_vector is not None:
         yield f"Clocks: {result.latency} of latency, {result.cycles_per_vector} a vector"

@@ -1,7 +1,7 @@
 """What `threshnet info` tells about a network."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
 from typing import Any, get_args
@@ -17,9 +17,10 @@ from ...hdl.cores.unrolled.pruning import PrunedLayer, prune
 from ...hdl.lib.options import ARCHS_WITH, Arch, Target, implied_arch, options_for
 from ...sim import Convolution, InputError, Network, Window
 from ...sim.convolution import sides
-from ...sim.encoding.description import Meaning, meanings, summary
+from ...sim.encoding.codes import Raw, RawForm
+from ...sim.encoding.description import CodeMeaning, Meaning, code_meanings, meanings, summary
 from ...sim.errors import argument, quote
-from ...sim.model.network import shape_text
+from ...sim.model.network import columns_of, shape_text
 from .board_fit import BoardFit, board_fit, fit_lines
 from .terminal import table
 
@@ -68,6 +69,10 @@ class NetworkInfo:
     fit : BoardFit or None
         With a board: its `BoardInfo` as `board`, whether the network `fits`, the `cores` with
         their serial link, and the `reason` if none fits.
+    raw, raw_columns
+        The form of raw columns, if one was given, and what their codes mean. Each entry has its
+        `columns`, their `bits` on the port and the `code` in words. For numbers it has the `step`,
+        the `offset` and the `levels` as codes, and otherwise any `categories`.
     """
 
     shape: tuple[int, ...]
@@ -85,6 +90,8 @@ class NetworkInfo:
     fit: BoardFit | None = None
     scales: tuple[int, ...] | None = None
     biases: tuple[int, ...] | None = None
+    raw: Raw | None = None
+    raw_columns: tuple[CodeMeaning, ...] = ()
 
 
 def info(
@@ -96,6 +103,7 @@ def info(
     cycles: int | None = None,
     loadable: bool = False,
     board: str | type[Platform] | Platform | None = None,
+    raw: Raw | None = None,
 ) -> NetworkInfo:
     """Describe a network, and estimate its hardware on each target without synthesis.
 
@@ -105,7 +113,7 @@ def info(
     arch : {"combinational", "pipelined", "folded"}, optional
         The one architecture to estimate. `cycles` and `loadable` imply "folded", unless
         `pipeline_depth` asks for a pipelined core beside it. By default, all three.
-    stream_width, pipeline_depth, cycles, loadable
+    stream_width, pipeline_depth, cycles, loadable, raw
         As for `threshnet.hdl.export`. Among several architectures, each applies where it can.
     board : str, or an Amaranth platform class or instance, optional
         As for `threshnet.boards.build`. Also say which cores fit it, and which one `build` would
@@ -132,7 +140,7 @@ def info(
     if board is not None:
         if stream_width is not None:
             raise InputError(f"a board's core takes bytes; leave out {argument('stream_width')}")
-        request = CoreRequest(arch, cycles, loadable, pipeline_depth)
+        request = CoreRequest(arch, cycles, loadable, pipeline_depth, raw)
         fit = board_fit(network, request, find_board(board)[1])
     asked: dict[str, Any] = {
         "stream_width": stream_width,
@@ -145,7 +153,10 @@ def info(
     # Checked first, since a bad option is the user's error and not a refusal.
     cores = [
         options_for(
-            network, arch=each, **{k: v for k, v in asked.items() if arch or each in ARCHS_WITH[k]}
+            network,
+            arch=each,
+            raw=raw,
+            **{k: v for k, v in asked.items() if arch or each in ARCHS_WITH[k]},
         )
         for each in (get_args(Arch) if arch is None else [arch])
     ]
@@ -156,6 +167,7 @@ def info(
         except InputError as error:
             refusals[str(core.arch)] = str(error)
 
+    columns = columns_of(network, raw)
     layers = tuple(map(_layer_info, prune(network, in_range=True)))
     return NetworkInfo(
         shape=network.shape,
@@ -166,13 +178,15 @@ def info(
         weights=sum(layer.weights for layer in layers),
         distinct_weights=sum(layer.distinct_rows.weights.size for layer in network.layers),
         layers=layers,
-        network_hash=network_hash(network),
+        network_hash=network_hash(network, raw),
         provenance=network.provenance,
         estimates=tuple(estimates),
         refusals=refusals,
         fit=fit,
         scales=network.scales,
         biases=network.biases,
+        raw=cores[0].raw,
+        raw_columns=tuple(code_meanings(columns)) if columns else (),
     )
 
 
@@ -209,11 +223,16 @@ def info_lines(result: NetworkInfo) -> Iterator[str]:
     if result.encoding:
         yield ""
         yield f"Encodes {result.encoding}"
-        for each in result.input_bits[:_MOST_MEANINGS]:
-            text = f"column {each.columns} {each.condition}"
-            yield f"  {'no input' if each.bits is None else 'input ' + each.bits}: {text}"
-        if rest := len(result.input_bits[_MOST_MEANINGS:]):
-            yield f"  and {rest:,} more, which {argument('json')} and the data sheet list"
+        yield from _first_few(
+            f"{'no input' if each.bits is None else 'input ' + each.bits}: "
+            f"column {each.columns} {each.condition}"
+            for each in result.input_bits
+        )
+    if result.raw is not None:
+        form = RawForm.parse(result.raw)
+        yield ""
+        yield f"Takes each column as a code from {form.codes[0]} to {form.codes[-1]}"
+        yield from _first_few(f"column {each.columns}: {each.code}" for each in result.raw_columns)
     yield ""
     yield from table(
         ["layer", "inputs", "units", "distinct rows", "constant units", "thresholds"],
@@ -251,6 +270,13 @@ def info_lines(result: NetworkInfo) -> Iterator[str]:
     if result.fit:
         yield ""
         yield from fit_lines(result.fit)
+
+
+def _first_few(lines: Iterable[str]) -> Iterator[str]:
+    listed = list(lines)
+    yield from (f"  {line}" for line in listed[:_MOST_MEANINGS])
+    if rest := len(listed[_MOST_MEANINGS:]):
+        yield f"  and {rest:,} more, which {argument('json')} and the data sheet list"
 
 
 def _takes(first: LayerInfo) -> Iterator[str]:

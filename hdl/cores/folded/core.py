@@ -15,7 +15,7 @@ from ....sim.errors import argument, check_integer
 from ...lib.core import Probe, layer_probes, payload_fields
 from ...lib.helpers import add_module, after, concatenate, delayed, named, registered, widened
 from ...lib.memory import BankedMemory
-from ...lib.options import MAX_VECTOR_BITS, Target, options_for
+from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target, options_for
 from ...lib.ports import check_widths, result_field
 from ...lib.spram import Spram, SpramStorage
 from .buffers import Buffers
@@ -108,6 +108,9 @@ class FoldedCore(wiring.Component):
             spram=spram,
         )
         sideband = check_integer(argument("sideband"), sideband, 0, MAX_VECTOR_BITS)
+        self._plan_ports(network, options, sideband)
+
+    def _plan_ports(self, network: Network, options: CoreOptions, sideband: int) -> None:
         check_widths(network)
         self._network = network
         self.plan = plan_folded(network, **asdict(options))
@@ -315,6 +318,13 @@ class FoldedCore(wiring.Component):
 def _connected(source: wiring.Component, sink: wiring.Component, names: Sequence[str]) -> list[Any]:
     """The statements that join ports of the same name."""
     return [getattr(sink, name).eq(getattr(source, name)) for name in names]
+
+
+class ChosenFoldedCore(FoldedCore):
+    """A folded core from whole `CoreOptions`, some of which are no part of its public form."""
+
+    def __init__(self, network: Network, options: CoreOptions, sideband: int) -> None:
+        self._plan_ports(network, options, sideband)
 
 
 def _picked(words: Value, places: Sequence[int], width: int) -> Value:

@@ -18,7 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....sim import Layer, Network
+from ....sim.encoding.codes import Raw
 from ....sim.model.fields import Bits, Field
+from ....sim.model.network import columns_of
+from ...lib.levels import level_bytes
 from ...lib.outline import OUTPUT_CODES, Outline
 from ...lib.ports import check_widths, gives_scores, to_integers
 from .counts import unequal_pairs
@@ -116,14 +119,18 @@ MAGIC = b"TNLI"
 THRESHOLD_BYTES = 4
 RANK_BYTES = 2
 CRC_BYTES = 4
+LEVELS_OFFSET = len(MAGIC) + 1 + CRC_BYTES
+"""The levels of raw columns follow a header of version 2."""
 
 
-def load_image(network: Network) -> bytes:
+def load_image(network: Network, *, raw: Raw | None = None) -> bytes:
     """Make the bytes that load a network into a loadable core.
 
     Parameters
     ----------
     network : Network
+    raw : int or str, optional
+        As the core was given it. The image then holds the encoding's levels too.
 
     Returns
     -------
@@ -143,7 +150,7 @@ def load_image(network: Network) -> bytes:
     b'TNLI'
     """
     check_widths(network)
-    return sealed(image_body(network))
+    return sealed(image_body(network, raw))
 
 
 def sealed(body: bytes) -> bytes:
@@ -151,18 +158,18 @@ def sealed(body: bytes) -> bytes:
     return body + zlib.crc32(body).to_bytes(CRC_BYTES, "little")
 
 
-def network_hash(network: Network) -> int:
+def network_hash(network: Network, raw: Raw | None = None) -> int:
     """The hash of all that decides a network's answers, as reports, exports and boards give it.
 
     It is the CRC that ends the load image, so that a board can note it as it loads.
     """
-    return zlib.crc32(image_body(network))
+    return zlib.crc32(image_body(network, raw))
 
 
-def image_body(network: Network, spare: bool = False) -> bytes:
+def image_body(network: Network, raw: Raw | None, spare: bool = False) -> bytes:
     """All of a load image but its CRC. The bits that fill up each run's last byte are `spare`."""
-    outline = Outline.of(network)
-    parts = [image_header(outline)]
+    outline, raw_columns = Outline.of(network, raw), columns_of(network, raw)
+    parts = [image_header(outline), level_bytes(raw_columns) if raw_columns else b""]
     for index, (layer, scan) in enumerate(zip(network.layers, Scan.all_of(outline), strict=True)):
         thresholds = _thresholds(layer, scan, gives_scores(network, index))
         filling = (0, 0), (0, 0), (0, -scan.run % 8)

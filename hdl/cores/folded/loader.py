@@ -103,8 +103,11 @@ class Loader(wiring.Component):
         head_bytes[-1] += RANK_BYTES * task.is_ranked + 3 * task.outline.scale_bytes
         run_bytes = [ceil_div(scan.run, 8) for scan in scans]
 
+        # The levels of raw columns pass as part of the header. The raw stage stores them.
+        opening = len(header) + (task.outline.raw.level_bytes if task.outline.raw else 0)
+
         part = counter(len(_Part), "part")
-        position = counter(max(len(header), head_bytes[-1], *run_bytes), "position")
+        position = counter(max(opening, head_bytes[-1], *run_bytes), "position")
         layer, unit = counter(layers, "layer"), counter(max(records), "unit")
 
         def by_layer(table: Sequence[int], name: str) -> Value:
@@ -116,7 +119,7 @@ class Loader(wiring.Component):
             return named(m, (part == which) & (position == final), f"ends_{name}")
 
         header_ends, head_ends = (
-            ends(_Part.HEADER, [len(header)]),
+            ends(_Part.HEADER, [opening]),
             ends(_Part.THRESHOLD, head_bytes),
         )
         run_ends, image_ends = ends(_Part.WEIGHTS, run_bytes), ends(_Part.CRC, [CRC_BYTES])
@@ -148,7 +151,10 @@ class Loader(wiring.Component):
         self._gather_entry(m, octet, part == _Part.THRESHOLD, storing, position, layer)
         self._walk_memories(m, storing, run_ends, row_ends, layer_ends, layer)
         expected = lookup(m, header, position[: index_bits(len(header))], "header_byte")
-        return (part == _Part.HEADER) & (octet != expected), image_ends
+        is_wrong = (part == _Part.HEADER) & (octet != expected)
+        return is_wrong & (position < len(header)) if opening > len(
+            header
+        ) else is_wrong, image_ends
 
     def _gather_entry(
         self, m: Module, octet: Value, in_head: Value, storing: Value, position: Value, layer: Value

@@ -95,7 +95,7 @@ class Task:
     @classmethod
     def of(cls, network: Network, options: CoreOptions, taps: int = 1) -> "Task":
         layers = [assign_rows(network, index, taps) for index in range(len(network.layers))]
-        outline, loadable = Outline.of(network), options.loadable or options.spram
+        outline, loadable = Outline.of(network, options.raw), options.loadable or options.spram
         last, scaling = layer_field(network, -1), scaling_bits(network)
         if loadable and scaling:
             scaling = 8 * outline.scale_bytes, 16 * outline.scale_bytes

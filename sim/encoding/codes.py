@@ -1,0 +1,308 @@
+"""How one column travels to a core as a whole number, its code, and what the core makes of that."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError, argument, quote
+from .encoders import (
+    NEVER,
+    Binary,
+    Bit,
+    Categorical,
+    Encoder,
+    Integer,
+    Numeric,
+    Quantiser,
+    even_levels,
+)
+
+MAX_RAW_BITS = 24
+
+Codes = NDArray[np.int64]
+Raw = int | str
+"""A user's `raw` argument, such as 12 or "s16:0.01"."""
+
+_DECIMAL = r"[-+]?(?:[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})(?:e[-+]?[0-9]{1,2})?"
+_NUMBER = rf"{_DECIMAL}(?:/[1-9][0-9]{{0,19}})?"
+_LARGEST_TERM = 10**20  # So that a form can be spelled again.
+_FORM = re.compile(rf"([0-9]{{1,3}})|([us])([0-9]{{1,3}})(?::({_NUMBER})(?::({_NUMBER}))?)?")
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The code c stands for the value `offset` + `step` x c."""
+
+    step: Fraction = Fraction(1)
+    offset: Fraction = Fraction(0)
+
+    def value(self, code: int) -> float:
+        return float(self.offset + self.step * code)
+
+    def least_code(self, level: float) -> int:
+        """The least code whose value, rounded to float64 as a table's cell is, reaches `level`."""
+        code = math.ceil((Fraction(level) - self.offset) / self.step)
+        return code - (abs(level) < NEVER and self.value(code - 1) >= level)
+
+
+@dataclass(frozen=True)
+class RawForm:
+    """The integers on a raw port. Without a `scale`, each column gets one that suits it."""
+
+    width: int
+    signed: bool = False
+    scale: Scale | None = None
+
+    @classmethod
+    def parse(cls, raw: object) -> "RawForm":
+        if found := _FORM.fullmatch(str(raw).strip().lower()):
+            plain, sign, width, step, offset = found.groups()
+            scale = Scale(_fraction(step or "1"), _fraction(offset or "0"))
+            terms = (*scale.step.as_integer_ratio(), *scale.offset.as_integer_ratio())
+            is_usable = scale.step > 0 and max(map(abs, terms)) < _LARGEST_TERM
+            if 1 <= int(plain or width) <= MAX_RAW_BITS and is_usable:
+                return cls(int(plain)) if plain else cls(int(width), sign == "s", scale)
+        raise InputError(
+            f"{argument('raw')} must be a width from 1 to {MAX_RAW_BITS}, such as 12, or u or s, a "
+            f"width, and any step above 0 and offset, such as s16:0.01 or u12:1/256:-8; "
+            f"not {quote(raw)}"
+        )
+
+    @property
+    def spelling(self) -> Raw:
+        """What `parse` takes, in one way for each form."""
+        if self.scale is None:
+            return self.width
+        step, offset = self.scale.step, self.scale.offset
+        numbers = [step, offset] if offset else [step] * (step != 1)
+        return ":".join([f"{'us'[self.signed]}{self.width}", *map(number_text, numbers)])
+
+    @property
+    def codes(self) -> range:
+        least = -(self.signed << self.width - 1)
+        return range(least, least + (1 << self.width))
+
+
+def _fraction(text: str) -> Fraction:
+    above, _, below = text.partition("/")
+    return Fraction(above) / int(below or 1)
+
+
+def number_text(number: Fraction) -> str:
+    """A short decimal if one is exact, and otherwise a fraction."""
+    decimal = repr(float(number))
+    return min(str(number), decimal, key=len) if Fraction(decimal) == number else str(number)
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """What a core does with a code. Its *rank* is the number of `levels` that it reaches.
+
+    Attributes
+    ----------
+    kind
+        "reaches" gives a bit for each level, and "between" one for each gap between two levels.
+        "count" and "linear" give the integer `low` + rank. The levels of "linear" are a range, and
+        no load changes them. "skip" gives nothing.
+    missing
+        The rank of the highest code, if that stands for a missing value. The last level is then
+        that code itself, and no part of the rank.
+    """
+
+    kind: Literal["skip", "reaches", "between", "count", "linear"]
+    levels: tuple[int, ...] | range = ()
+    low: int = 0
+    missing: int | None = None
+
+    @property
+    def width(self) -> int:
+        """The number of inputs that it gives."""
+        levels = len(self.levels)
+        return {"skip": 0, "reaches": levels, "between": levels - 1}.get(self.kind, 1)
+
+    @cached_property
+    def array(self) -> Codes:
+        return np.array(self.levels, np.int64)
+
+    def inputs(self, codes: Codes) -> NDArray[Any]:
+        """The inputs, as bools or integers, along one more axis."""
+        ranks = np.searchsorted(self.array, codes, side="right")[..., None]
+        if self.kind in ("count", "linear"):
+            return self.low + ranks
+        places = np.arange(self.width)
+        if self.kind == "between":
+            return np.asarray(ranks == places + 1)
+        if self.missing is None:
+            return ranks > places
+        of_missing = (places < self.missing) | (places == self.width - 1)
+        return np.where(ranks == self.width, of_missing, ranks > places)
+
+    def ranks(self, inputs: NDArray[Any]) -> Codes:
+        """Undo `inputs`, as far as that goes. Inputs that no code gives get a rank near by."""
+        top = len(self.levels)
+        if self.kind in ("count", "linear"):
+            return np.asarray(inputs[..., 0].astype(np.int64) - self.low).clip(0, top)
+        bits = inputs > 0
+        if self.kind == "between":  # Binary gives one bit, and its first category has rank 0.
+            none = 0 if self.levels[0] == 1 else top
+            return np.where(bits.any(axis=-1), bits.argmax(axis=-1) + 1, none)
+        ranks: Codes = bits.sum(axis=-1)
+        return ranks if self.missing is None else np.where(bits[..., -1], top, ranks)
+
+    def __hash__(self) -> int:
+        # Thousands of columns may share thousands of levels, and a tuple keeps no hash.
+        return hash((self.kind, len(self.levels), *self.levels[:1], *self.levels[-1:]))
+
+
+@dataclass(frozen=True)
+class Coding:
+    """A column's ladder, the `scale` of its codes if it holds numbers, and what it cannot carry."""
+
+    ladder: Ladder
+    scale: Scale | None = None
+    shortcoming: str | None = None
+
+
+def coding_of(encoder: Encoder, form: RawForm) -> Coding:
+    """How a column travels in `form`. Raises an InputError if that is too narrow for it."""
+    for width in range(form.width, MAX_RAW_BITS + 1):
+        if coding := _coding(encoder, replace(form, width=width)):
+            if width == form.width:
+                return coding
+            advice = f"use at least {argument('raw', replace(form, width=width).spelling)}"
+            break
+    else:
+        advice = f"give its step yourself, as in {argument('raw', f'u{form.width}:0.01')}"
+    what = "categories" if isinstance(encoder, Categorical) else "values"
+    what = "levels" if isinstance(encoder, Numeric) else what
+    raise InputError(f"{argument('raw', form.spelling)} cannot tell its {what} apart; {advice}")
+
+
+def _coding(encoder: Encoder, form: RawForm) -> Coding | None:
+    if isinstance(encoder, Numeric):
+        return _measured(encoder, form)
+    if isinstance(encoder, Integer):
+        return _integer(encoder, form)
+    ladder, highest = Ladder("skip"), 0
+    if isinstance(encoder, Bit):
+        ladder, highest = Ladder("reaches", (1,)), 1
+    elif isinstance(encoder, Binary):
+        ladder, highest = Ladder("between", (1, 2)), 1
+    elif isinstance(encoder, Categorical):  # One more code stands for an unknown category.
+        ladder, highest = Ladder("between", tuple(range(encoder.width + 1))), encoder.width
+    return Coding(ladder) if highest in form.codes else None
+
+
+def _integer(encoder: Integer, form: RawForm) -> Coding | None:
+    low, high = encoder.input_range
+    scales = [form.scale] if form.scale else _scales(low, high, len(form.codes) - 1, whole=True)
+    for scale in scales:
+        if scale.step.numerator == 1:
+            stride = scale.step.denominator
+            first, last = scale.least_code(low), scale.least_code(high)
+            if first in form.codes and last in form.codes:
+                return Coding(Ladder("linear", range(first + stride, last + 1, stride), low), scale)
+    return None
+
+
+def _measured(encoder: Numeric, form: RawForm) -> Coding | None:
+    codes = form.codes[: len(form.codes) - encoder.missing_bit]
+    if form.scale or encoder.span is None:
+        scale = form.scale or Scale()
+        ladder = _ladder(encoder, form, scale)
+        return Coding(ladder, scale, _shortcoming(encoder, codes, scale))
+    cuts = sorted({cut for cut in encoder.cuts if abs(cut) < NEVER}) or [encoder.span[0]]
+    low, high = min(encoder.span[0], cuts[0]), max(encoder.span[1], cuts[-1])
+    is_whole = _seems_whole(encoder, cuts)
+    fits = is_whole and high - low < len(codes)
+    if isinstance(encoder, Quantiser) and not fits and (even := _evenly(encoder, form)):
+        return even
+    # A code saturates, so at a pinch the codes need only cover the levels.
+    for ends in ((low, high), (cuts[0], cuts[-1])):
+        for scale in _scales(*ends, len(codes) - 1, whole=is_whole):
+            places = [0, *map(scale.least_code, cuts), len(codes)]
+            places = places[cuts[0] <= encoder.span[0] :]  # Training had no value below that.
+            if all(lower < upper for lower, upper in pairwise(places)):
+                return Coding(_ladder(encoder, form, scale), scale)
+    return None
+
+
+def _seems_whole(encoder: Numeric, cuts: list[float]) -> bool:
+    """Whether training had whole numbers, by all that the encoder kept of them."""
+    low, high = encoder.span or (0, 0)
+    kept = [low, high, encoder.fill or 0, *(cuts if high - low <= 1 else ())]
+    are_apart = len({*map(math.ceil, cuts)}) == len(cuts)
+    return encoder.whole or (are_apart and all(value % 1 == 0 for value in kept))
+
+
+def _scales(low: float, high: float, top: int, *, whole: bool) -> Iterator[Scale]:
+    """Scales whose codes from 0 to `top` cover a range, the most familiar first.
+
+    A step is a power of two. It is at least 1 for `whole` numbers, and 1 wherever that will do.
+    """
+
+    def step_for(extent: Fraction, steps: float) -> Fraction:
+        least = extent / Fraction(max(steps, 1))
+        if not least or (whole and least <= 1):
+            return Fraction(1)
+        step = Fraction(2) ** (least.numerator.bit_length() - least.denominator.bit_length())
+        return step if step >= least else 2 * step
+
+    least, most, half = Fraction(low), Fraction(high), (top + 1) // 2
+    if low >= 0:
+        step, zero = step_for(most, top), 0
+    else:
+        step, zero = max(step_for(-least, half), step_for(max(most, -least / 4), top - half)), half
+    tight = step_for(most - least, top if whole else top - 2)
+    if step == 1 or not (whole and tight == 1):
+        yield Scale(step, -zero * step)
+    below = math.floor(least / tight) * tight
+    yield Scale(tight, below)
+    yield Scale(tight, math.ceil(least / tight - 1) * tight)
+
+
+def _evenly(encoder: Quantiser, form: RawForm) -> Coding | None:
+    """Give each of a quantiser's equal steps as many codes, so that it needs no table."""
+    levels, count = encoder.levels, len(encoder.levels)
+    stride = len(form.codes) >> count.bit_length()
+    if not (stride and levels[0] < levels[-1]):
+        return None
+    if levels != even_levels(levels[0], levels[-1], count):
+        return None
+    step = (Fraction(levels[-1]) - Fraction(levels[0])) / (count - 1) / stride
+    # Half a step keeps each level between two codes, however the numbers are rounded.
+    scale = Scale(step, Fraction(levels[0]) - (stride - Fraction(1, 2)) * step)
+    return Coding(Ladder("linear", range(stride, stride * count + 1, stride), encoder.low), scale)
+
+
+def _ladder(encoder: Numeric, form: RawForm, scale: Scale) -> Ladder:
+    least, top = form.codes[0], form.codes[-1]
+    beyond = top + (not encoder.missing_bit)
+    levels = tuple(min(max(scale.least_code(cut), least), beyond) for cut in encoder.cuts)
+    if isinstance(encoder, Quantiser):
+        return Ladder("count", levels, encoder.low)
+    if not encoder.missing_bit:
+        return Ladder("reaches", levels)
+    reached = sum(encoder.fill is not None and encoder.fill >= cut for cut in encoder.cuts)
+    return Ladder("reaches", (*levels, top), missing=reached)
+
+
+def _shortcoming(encoder: Numeric, codes: range, scale: Scale) -> str | None:
+    """What is lost in a scale that was not fitted to the column."""
+    cuts = sorted({cut for cut in encoder.cuts if abs(cut) < NEVER})
+    places = [scale.least_code(cut) for cut in cuts]
+    ends = f"{scale.value(codes[0]):.15g} to {scale.value(codes[-1]):.15g}"
+    for cut, place in zip(cuts, places, strict=True):
+        if place not in codes[1:]:
+            return f"its codes stand for {ends}, which all lie on one side of its level {cut:.15g}"
+    if encoder.span and not encoder.whole and len({*places}) < len(places):
+        return f"some of its levels fall into one step of {number_text(scale.step)}"
+    return None
