@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,20 @@ from ...sim.files import PathLike
 from ...sim.model.fields import Bits
 from ...sim.model.network import Integers
 from ...sim.progress import Progress
+from ..cores.raw.plan import plan_raw
 from ..cores.unrolled.plan import can_unroll, has_convolution, plan_network, size_text
 from ..design.feed import Feed
 from ..design.learning import LearningDesign, learning_options
 from ..design.network import NetworkDesign, expected_layers, expected_results, read_network_verilog
-from ..design.vectors import EXHAUSTIVE_INPUTS, choose_vectors, random_vectors
+from ..design.raw_feed import feed_for
+from ..design.vectors import EXHAUSTIVE_INPUTS, random_vectors
 from ..lib.options import MAX_FOLDED_WEIGHTS, implied_arch, options_for
 from ..lib.ports import (
     check_widths,
     from_integers,
     input_field,
     layer_field,
+    port_field,
     result_field,
     to_integers,
     whole_bytes,
@@ -43,20 +47,25 @@ from .outcome import (
     failure,
     refutation,
     success,
+    with_stage,
 )
 from .parts import check_layer, check_result
 from .pipeline import find_pipeline, pipeline_depth
+from .raw import bare_core, check_comparators, is_direct
+from .rtlil import Module
 from .streams import BrokenRuleError, StreamProver, Streams
 from .yosys import YosysJob
 
+_Ports = dict[str, tuple[str, int]]
 _RANDOM_VECTORS = 2048
 _VECTORS_AT_ONCE = 4096
 
 
-def _search(circuit: Circuit, network: Network) -> Difference:
-    """Try co-simulation's aimed vectors, and random ones."""
-    random = random_vectors(network, _RANDOM_VECTORS, np.random.default_rng(0))
-    x = np.concatenate([choose_vectors(network, None, seed=0), random])
+def _search(circuit: Circuit, feed: Feed) -> Difference:
+    """Try co-simulation's aimed vectors, and random ones. Raw codes are encoded first."""
+    network, rng = feed.network, np.random.default_rng(0)
+    more = feed.varied if feed.raw else partial(random_vectors, network)
+    x = feed.inputs(np.concatenate([feed.chosen(None, seed=0), more(_RANDOM_VECTORS, rng)]))
     inner = Difference()
     for start in range(0, len(x), _VECTORS_AT_ONCE):
         found = compare(circuit, network, x[start : start + _VECTORS_AT_ONCE])
@@ -120,7 +129,8 @@ def prove(
     """Prove that the Verilog gives the network's answer for every input, and keeps its streams.
 
     Of a folded core, only the rules of the streams are proved, and not the answers. That is
-    all that can be proved for a convolution, which needs `arch="folded"`.
+    all that can be proved for a convolution, which needs `arch="folded"`. With `raw`, a proof
+    leaves out the stage that encodes, unless an unrolled core takes a whole vector a beat.
 
     Parameters
     ----------
@@ -159,21 +169,49 @@ def prove(
         progress("building the core")
     text = plain_verilog(given.text if given else NetworkDesign(network, chosen).verilog(), path)
 
-    inputs, result = input_field(network).bits, result_field(network).bits
+    inputs, result = port_field(network, chosen.raw).bits, result_field(network).bits
     streams = Streams(inputs, chosen.stream_width or whole_bytes(inputs), result, chosen.loadable)
     with work_folder() as folder:
         design = YosysJob(text, chosen, folder)
         progress("reading the Verilog")
+        wires = {"x": ("input", inputs), "y": ("output", result)}
+        ports = wires if chosen.arch == "combinational" else streams.ports
+        if chosen.raw is not None:
+            return _prove_raw(network, design, ports, progress)
         try:
-            if chosen.arch == "combinational":
-                circuit = _circuit(design, {"x": ("input", inputs), "y": ("output", result)})
-                return _Prover(network, design, circuit, progress).run()
-            prover = StreamProver(_circuit(design, streams.ports), streams)
+            circuit = _circuit(design, ports)
         except ProofGapError as gap:
             return failure(chosen, "structure", gap)
-        if chosen.arch == "pipelined":
-            return _prove_pipelined(network, design, prover, progress)
-        return _prove_ports(prover, chosen, _FOLDED_CAPACITY, progress)
+        return _prove_core(network, design, StreamProver(circuit, streams), progress)
+
+
+def _prove_core(
+    network: Network, design: YosysJob, prover: StreamProver, progress: Progress
+) -> Proof:
+    if design.options.arch == "combinational":
+        return _Prover(network, design, prover.circuit, progress).run()
+    if design.options.arch == "pipelined":
+        return _prove_pipelined(network, design, prover, progress)
+    return _prove_ports(prover, design.options, _FOLDED_CAPACITY, progress)
+
+
+def _prove_raw(network: Network, design: YosysJob, ports: _Ports, progress: Progress) -> Proof:
+    """Prove the comparators of the raw stage, and the core behind it for any encoded inputs."""
+    options, modules = design.options, _modules(design, ports)
+    plan = plan_raw(network, options)
+    inputs, result, holds = plan.gives.bits, result_field(network).bits, is_direct(plan)
+    streams = Streams(inputs, whole_bytes(plan.core_width), result, options.loadable, holds=holds)
+    method: Method = "structure"
+    try:
+        circuit = bare_core(modules, plan)
+        if not plan.in_table:
+            progress("checking the comparators")
+            method = "simulation"
+            check_comparators(modules, plan)
+    except ProofGapError as gap:
+        return failure(options, method, gap)
+    proof = _prove_core(network, design, StreamProver(circuit, streams), progress)
+    return with_stage(proof, is_covered=is_direct(plan), has_comparators=not plan.in_table)
 
 
 def prove_learning(
@@ -231,7 +269,12 @@ def _check_provable(network: Network) -> None:
     )
 
 
-def _circuit(design: YosysJob, ports: dict[str, tuple[str, int]]) -> Circuit:
+def _circuit(design: YosysJob, ports: _Ports) -> Circuit:
+    top = f"\\{design.options.name}"
+    return flatten(_modules(design, ports), top, "aclk" if "aclk" in ports else None)
+
+
+def _modules(design: YosysJob, ports: _Ports) -> dict[str, Module]:
     modules, name = design.read(), design.options.name
     top = modules[f"\\{name}"]
     found = {port[1:]: (way, len(top.wires[port])) for port, way in top.directions.items()}
@@ -243,7 +286,7 @@ def _circuit(design: YosysJob, ports: dict[str, tuple[str, int]]) -> Circuit:
             f"{argument('prove')} needs module {name} to have just the ports "
             f"{', '.join(others)} and {last}{advice}"
         )
-    return flatten(modules, f"\\{name}", "aclk" if "aclk" in ports else None)
+    return modules
 
 
 def _prove_ports(
@@ -281,7 +324,7 @@ def _prove_pipelined(
     except ProofGapError as gap:
         progress("looking for traffic that breaks a rule")
         start = gap.clocks if isinstance(gap, BrokenRuleError) else ()
-        depth = pipeline_depth(prover.circuit)
+        depth = None if options.raw else pipeline_depth(prover.circuit)
         if depth and (violation := prover.search(network, depth, start)):
             return refutation(options, method, violation, gap)
         return failure(options, method, gap)
@@ -303,7 +346,8 @@ class _Prover:
     around: str = ""
 
     def run(self) -> Proof:
-        if self.around:  # The solver reads the Verilog itself, and knows nothing of registers.
+        # The solver reads the Verilog itself, and knows nothing of registers or of raw columns.
+        if self.around or self.design.options.raw:
             try:
                 return self._by_parts()
             except ProofGapError as gap:
@@ -326,10 +370,10 @@ class _Prover:
         """Judge the design by its ports. `gap` is why a proof by parts failed, if one was tried."""
         options = self.design.options
         self.progress("looking for a counterexample")
-        difference = _search(self.circuit, self.network)
+        difference = _search(self.circuit, feed_for(self.network, options.raw))
         if difference.counterexample:
             return failure(options, "parts" if gap else "simulation", gap, difference)
-        if Feed(self.network).possible_rows <= 1 << EXHAUSTIVE_INPUTS:
+        if not options.raw and Feed(self.network).possible_rows <= 1 << EXHAUSTIVE_INPUTS:
             each = "vector" if self.around else "one"
             return self._success(
                 "simulation", f"Every {each} was run through its gates and the model"

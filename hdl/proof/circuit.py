@@ -199,16 +199,21 @@ class OutOfTimeError(ProofGapError):
     """A step of the proof used up its time."""
 
 
-def flatten(modules: Mapping[str, Module], top: str, clock: str | None = None) -> Circuit:
+def flatten(
+    modules: Mapping[str, Module], top: str, clock: str | None = None, opened: str = ""
+) -> Circuit:
     """Turn a module into one circuit. All but plain logic is a ProofGapError.
 
     With the name of a `clock` port, it may also have memories, and registers on the rising edge.
+    The instance `opened` is left out. Its ports remain as signals, and its outputs are sources.
     """
-    return _Flattener(modules, clock).circuit(modules[top])
+    return _Flattener(modules, clock, opened).circuit(modules[top])
 
 
 class _Flattener:
-    def __init__(self, modules: Mapping[str, Module], clock: str | None) -> None:
+    def __init__(self, modules: Mapping[str, Module], clock: str | None, opened: str) -> None:
+        self._opened = opened
+        self._open_ports: dict[str, list[int]] = {}
         self._modules = modules
         self._clock = clock
         self._registers: dict[int, tuple[int, int]] = {}  # The input and the clock of each.
@@ -228,6 +233,8 @@ class _Flattener:
         outputs = list(map(self._driven, outputs))
         # Yosys feeds X to a memory's idle write port, so there only what reaches an output counts.
         pending = [*outputs] if self._has_memory else [*self._gates, *self._registers][::-1]
+        open_ports = {k: list(map(self._driven, bits)) for k, bits in self._open_ports.items()}
+        pending += (wire for bits in open_ports.values() for wire in bits)
         gates: dict[int, Gate] = {}
         registers: dict[int, int] = {}
         while pending:
@@ -246,7 +253,7 @@ class _Flattener:
             for prefix, module, shift in self._scopes
             for name, bits in module.wires.items()
             if name[0] == "\\"
-        }
+        } | open_ports
         circuit = Circuit(tuple(inputs), tuple(outputs), gates, signals, registers, self._size)
         circuit.refuse_loops()
         return circuit
@@ -274,6 +281,13 @@ class _Flattener:
         module = self._modules[cell.kind]
         if module.ports("inout"):
             raise ProofGapError(f"{prefix}{cell.name[1:]} has an inout port")
+        if prefix + cell.name[1:] == self._opened:
+            for port, bits in ports.items():
+                self._open_ports[f"{self._opened}.{port[1:]}"] = bits
+                for wire in bits * (module.directions[port] == "output"):
+                    self._claim(wire)
+                    self._sources.add(wire)
+            return
         connected = all(ports.get(port) for port in module.directions)
         if connected and (table := self._table(cell.kind)) is not None:
             (output,) = module.ports("output")

@@ -8,7 +8,7 @@ from ...sim.model.network import bit_count, copies_of
 from ..cores.learning.options import LearningOptions
 from ..design.inputs import input_ends, input_values
 from ..lib.options import CoreOptions
-from ..lib.ports import input_field
+from ..lib.ports import input_field, port_field
 from .circuit import OutOfTimeError, ProofGapError
 from .streams import RULES, BrokenRuleError, Violation
 
@@ -25,6 +25,7 @@ _CLAIMS = {
     "padding": "a result's padding is 0",
     "registered": "no output depends on an input within a clock",
     "loading": "images are checked and stored as they should be",
+    "encoding": "the raw stage keeps the rules, and hands on each vector once, rightly encoded",
     "learning": "samples are learnt as they should be",
 }
 _STREAM_RULES = ("order", "hold", "reset", "padding", "registered")
@@ -125,9 +126,12 @@ def success(options: Options, method: Method, how: str, network: Network | None 
     """`how` says by what steps the claims were shown, and `network` whose answers they cover."""
     proof, kind = _outcome(options, "proved", method, ""), _kind(options)
     module = f"the {kind} module {options.name}"
-    valid = _valid_vectors(network) if network else ""
+    raw = options.raw if isinstance(options, CoreOptions) else None
+    valid = _valid_vectors(network) if network and not raw else ""
     if network and kind == "combinational":
-        values = f"all {len(input_values(network))}^{bit_count(network)} values of x{valid}"
+        counts = len(input_values(network)), bit_count(network)
+        counts = (2, port_field(network, raw).bits) if raw else counts
+        values = "all {}^{} values of x".format(*counts) + valid
         claims = f"For {values}, {module} gives the network's answer on y."
         checker = "that solver" if method == "sat" else "threshnet's proof checker"
     else:
@@ -152,6 +156,25 @@ def success(options: Options, method: Method, how: str, network: Network | None 
     statement = (
         f"{claims} {how} This trusts Yosys's reading of the Verilog{models}"
         f"{' and' if kind == 'combinational' else ','} {checker}. It leaves out {rest}."
+    )
+    return replace(proof, statement=statement)
+
+
+def with_stage(proof: Proof, *, is_covered: bool, has_comparators: bool) -> Proof:
+    """Add the raw stage to the proof of the core behind it. Its comparators have been checked."""
+    checked = "Every code of every raw column was run through the comparators. " * has_comparators
+    if not is_covered:
+        proof = replace(proof, left_out=(*proof.left_out, "encoding"))
+    if proof.trace:  # The stage may never send such traffic.
+        reason = f"there is traffic behind the raw stage for which {RULES[str(proof.rule)]}"
+        return replace(proof, statement=f"Not proved: {reason}.", verdict="undecided", trace=())
+    if not proof.proved:
+        return replace(proof, statement=proof.statement.replace("for x =", "for the encoded x ="))
+    if is_covered:
+        return replace(proof, statement=checked + proof.statement)
+    statement = (
+        f"{checked}What follows holds behind the raw stage, for the encoded inputs. "
+        f"{proof.statement} NOT proved: that {_CLAIMS['encoding']}."
     )
     return replace(proof, statement=statement)
 

@@ -133,7 +133,10 @@ endmodule
 // The streams around a pipeline that turns `entering` into `leaving` in DEPTH clocks with
 // `advance`. Both have tlast as their top bit. The rules leave a vector just one way to go: it is
 // gathered, enters once, and when it leaves it is offered once and held until it is taken.
-module pipeline #(parameter INPUTS = 1, BEAT = 8, BEATS = 1, RESULT = 1, PADDED = 8, DEPTH = 1) (
+module pipeline #(
+  parameter INPUTS = 1, BEAT = 8, BEATS = 1, RESULT = 1, PADDED = 8, DEPTH = 1,
+  parameter HOLDS = 0  // Even a vector of one beat waits in a register.
+) (
   input aclk, aresetn,
   input [BEAT-1:0] s_axis_tdata,
   input s_axis_tvalid, s_axis_tready, s_axis_tlast,
@@ -157,7 +160,7 @@ module pipeline #(parameter INPUTS = 1, BEAT = 8, BEATS = 1, RESULT = 1, PADDED 
   wire [INPUTS-1:0] vector;
   insert #(INPUTS, BEAT, BEATS) insert (place, s_axis_tdata, entering[INPUTS-1:0], vector);
   wire whole;  // A vector stands at `entering`.
-  if (BEATS == 1) begin : direct
+  if (BEATS == 1 && !HOLDS) begin : direct
     assign whole = ends;
     wire broken_ready = s_axis_tready != advance;
     wire broken_entry = whole && entering != {s_axis_tlast, vector};

@@ -62,6 +62,7 @@ class Streams:
     result: int
     loadable: bool = False
     learning: bool = False
+    holds: bool = False  # Whether a vector of one beat waits in a register before a pipeline.
 
     @property
     def beats(self) -> int:
@@ -164,7 +165,8 @@ class StreamProver:
         inside = {"entering": pipeline.entering, "leaving": pipeline.leaving}
         inside["advance"] = [pipeline.advance]
         around = pipeline.hidden_in(self.circuit)
-        self._prove(self._watched(around, "pipeline", inside, DEPTH=pipeline.depth), False)
+        sizes = {"DEPTH": pipeline.depth, "HOLDS": int(self.streams.holds)}
+        self._prove(self._watched(around, "pipeline", inside, **sizes), False)
 
     def search(self, network: Network, depth: int, start: Sequence[Clock]) -> Violation | None:
         """Run a pipelined core on random traffic. Some copies begin with the clocks `start`."""
