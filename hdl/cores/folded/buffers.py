@@ -15,7 +15,7 @@ from ...lib.helpers import (
     select,
     thermometer,
 )
-from ...lib.memory import BankedMemory, ceil_div
+from ...lib.memory import BankedMemory
 from .plan import FoldedPlan, Shelf, bank_names
 
 
@@ -72,7 +72,9 @@ class Buffers(wiring.Component):
     def _feed(self, m: Module, packer: "_Packer", shelf: Shelf) -> None:
         """Give a shelf's packer the beats, the hidden bits, or both. Those never come at once."""
         beat_grains = self._plan.task.beat_width // shelf.grain
-        beats = self.beat, Const(beat_grains), self.beat_valid, self.beat_last, Const(0)
+        turned = {name: packer.turned(getattr(self, name), name) for name in shelf.turnings}
+        beat = turned.get("beat", Cat())
+        beats = beat, Const(beat_grains), self.beat_valid, self.beat_last, Const(0)
         if not (later := [layer for layer in shelf.starts if layer]):
             packer.take(*beats)
             return
@@ -81,7 +83,7 @@ class Buffers(wiring.Component):
         short = lookup(m, [f.short // shelf.grain for f in fillings], self.layer, "short_piece")
         first = lookup(m, [shelf.starts[layer] for layer in later], self.layer, "first_line")
         grains = Mux(self.fired_ends_pixel, short, whole)
-        hidden = self.fired, grains, self.fired_valid, self.fired_last, first
+        hidden = turned["fired"], grains, self.fired_valid, self.fired_last, first
         if 0 in shelf.starts:
             packer.take(*(Mux(self.fired_valid, *pair) for pair in zip(hidden, beats, strict=True)))
         else:
@@ -147,12 +149,22 @@ class _Packer:
         self.address = counter(shelf.lines, f"{name}_address")
         self.full = Signal(name=f"{name}_full")
         self.begins = Signal(name=f"{name}_begins")
+        count = shelf.line // shelf.grain
+        self._place = Signal(index_bits(count), name=f"{name}_place") if count > 1 else Const(0, 0)
 
-    def take(self, piece: Value, grains: Value, valid: Value, last: Value, first: Value) -> None:
-        """On `valid`, add so many `grains` of `piece` to a layer's input, whose line is `first`."""
+    def turned(self, piece: Value, source: str) -> Value:
+        """A ring in which each grain of `piece` stands below the places that it can go to."""
+        m, shelf, (low, high) = self._m, self._shelf, self._shelf.turnings[source]
+        ring = Signal(shelf.grain << high, name=f"{source}_ring")
+        m.d.comb += ring.eq(piece)
+        turned = _rotated(m, ring, self._place[low:high], -shelf.grain << low, f"{source}_turned")
+        return turned.replicate(1 << max(each.high for each in shelf.turnings.values()) - high)
+
+    def take(self, ring: Value, grains: Value, valid: Value, last: Value, first: Value) -> None:
+        """On `valid`, add so many `grains` of `ring` to a layer's input, whose line is `first`."""
         m, name, shelf = self._m, self._name, self._shelf
         count, valid = shelf.line // shelf.grain, named(m, valid, f"{name}_valid")
-        place = Signal(index_bits(count), name=f"{name}_place") if count > 1 else Const(0, 0)
+        place = self._place
         begun, spills = Signal(name=f"{name}_begun"), Signal(name=f"{name}_spills")
         if shelf.piece == shelf.grain:
             end, wraps, left_over = place + 1, place == count - 1, Const(0)
@@ -171,15 +183,11 @@ class _Packer:
         with m.If(self.begins | self.full):
             m.d.sync += self.address.eq(Mux(self.begins, first, self.address + 1))
 
-        # Turn the piece so that each of its grains stands below the places that it can go to.
-        turn_bits = (ceil_div(shelf.piece, shelf.grain) - 1).bit_length()
-        ring = Signal(shelf.grain << turn_bits, name=f"{name}_piece")
-        m.d.comb += ring.eq(piece)
-        turned = _rotated(m, ring, place[:turn_bits], -shelf.grain, f"{name}_turned")
+        ring = named(m, ring, f"{name}_ring")
         kept = thermometer(m, place, len(self._grains), f"{name}_kept")
         for index, stored in enumerate(self._grains):
             with m.If(valid & ~kept[index]):
-                m.d.sync += stored.eq(turned.word_select(index % (1 << turn_bits), shelf.grain))
+                m.d.sync += stored.eq(ring[index * shelf.grain % len(ring) :][: shelf.grain])
             for spilt in self._grains[index + count :][:1]:
                 with m.Elif(self.full):
                     m.d.sync += stored.eq(spilt)

@@ -38,6 +38,25 @@ class Filling(NamedTuple):
     short: int
 
 
+class Turning(NamedTuple):
+    """Pieces from one source fill a ring of 2 ** `high` grains, which turns to meet their place.
+
+    They start at multiples of 2 ** `low` grains, so it takes `high - low` rounds of multiplexers.
+    """
+
+    low: int
+    high: int
+
+    @classmethod
+    def of(cls, fillings: Sequence[Filling], line: int, grain: int) -> "Turning":
+        high = (ceil_div(max(each.piece for each in fillings), grain) - 1).bit_length()
+        return cls(gcd(_grain(fillings, line) // grain, 1 << high).bit_length() - 1, high)
+
+
+def _grain(fillings: Sequence[Filling], line: int) -> int:
+    return gcd(line, *(size for each in fillings for size in (each.piece, each.short)))
+
+
 class Shelf(NamedTuple):
     """A memory for layers' inputs, which lie in it without gaps, in lines of `places` granules.
 
@@ -49,6 +68,8 @@ class Shelf(NamedTuple):
     grain, piece, spill
         A piece starts at a whole grain, has up to `piece` bits, and may end `spill` bits into the
         next line.
+    turnings
+        For each source of pieces: "beat", "fired" or both.
     starts, ends
         For each layer that reads here, its first line and the one after its last.
     """
@@ -59,6 +80,7 @@ class Shelf(NamedTuple):
     grain: int
     piece: int
     spill: int
+    turnings: dict[str, Turning]
     starts: dict[int, int]
     ends: dict[int, int]
 
@@ -70,14 +92,16 @@ class Shelf(NamedTuple):
         step, piece = max(walk.step_bits for walk in walks.values()), max(f.piece for f in filled)
         places = 1 << (ceil_div(max(step, piece), granule) - 1).bit_length()
         line = granule * places
-        grain = gcd(line, *(size for each in filled for size in (each.piece, each.short)))
+        grain = _grain(filled, line)
+        sources = {"beat": filled[: 0 in walks], "fired": filled[0 in walks :]}
+        turnings = {name: Turning.of(own, line, grain) for name, own in sources.items() if own}
         crossing = (f for f in filled if f.bits > line and (f.short < f.piece or line % f.piece))
         spill = max((each.piece - grain for each in crossing), default=0)
         lines = {layer: ceil_div(fillings[layer].bits, line) for layer in walks}
         boundary = max((count for layer, count in lines.items() if layer % 2 == 0), default=0)
         starts = {layer: boundary * (layer % 2) for layer in walks}
         ends = {layer: starts[layer] + count for layer, count in lines.items()}
-        return cls(granule, places, step, grain, piece, spill, starts, ends)
+        return cls(granule, places, step, grain, piece, spill, turnings, starts, ends)
 
     @property
     def line(self) -> int:
@@ -158,6 +182,11 @@ class FoldedPlan:
         """The width of a granule's number on any shelf."""
         shelves = self.shelves.values()
         return max(((s.places - 1).bit_length() + index_bits(s.lines) for s in shelves), default=1)
+
+    @property
+    def counts_positions(self) -> bool:
+        """Whether steps take one granule after another, so that their counter is the position."""
+        return not self.task.has_windows and self.is_summed
 
     @property
     def padding_granule(self) -> int:

@@ -123,17 +123,23 @@ class Sequencer(wiring.Component):
         for loop in LOOPS:
             lasts = [walk.turns[loop] - 1 for walk in self._plan.walks]
             if any(lasts):
+                is_position = loop == "step" and self._plan.counts_positions
+                firsts = [each.start * is_position for each in self._input_cursors()]
                 # A turn's end is known a turn ahead, which keeps it off the cursors' paths.
                 ends = self._ends[loop] = Signal(name=f"{loop}_is_last", reset_less=True)
-                following = counter(max(lasts) + 1, f"next_{loop}")
-                last = lookup(m, lasts, self.layer, f"last_{loop}")
+                ahead = [first + last - 1 for first, last in zip(firsts, lasts, strict=True)]
+                turn = counter(max(ahead) + 1 + is_position, loop)
+                first = self._by_layer(m, firsts, len(turn), f"first_{loop}")
+                last_but_one = self._by_layer(m, ahead, len(turn), f"last_{loop}_but_one")
                 is_once = lookup(m, [int(not n) for n in lasts], self.layer, f"{loop}_is_once")
                 with m.If(turning | ~self.reading):
                     restarts = named(m, ends | ~self.reading, f"{loop}_restarts")
                     m.d.sync += [
-                        following.eq(Mux(restarts, 1, following + 1)),
-                        ends.eq(Mux(restarts, is_once, following == last)),
+                        turn.eq(Mux(restarts, first, turn + 1)),
+                        ends.eq(Mux(restarts, is_once, turn == last_but_one)),
                     ]
+                if is_position:
+                    m.d.comb += self.position.eq(turn)
                 turning = named(m, turning & ends, f"{loop}_ends")
             ended[loop] = turning
         return ended
@@ -144,13 +150,19 @@ class Sequencer(wiring.Component):
         weights = [w.weight_cursor().moved(start) for w, start in zip(walks, starts, strict=False)]
         position = self._follow(m, weights, len(self.weight_position), "weight_cursor")
         m.d.comb += self.weight_position.eq(after(m, position, plan.read_stages, "weight_position"))
+        if not plan.counts_positions:
+            position = self._follow(m, self._input_cursors(), len(self.position), "input_cursor")
+            m.d.comb += self.position.eq(position)
 
-        inputs = [Cursor(0, {})] * len(walks)
-        for shelf in plan.shelves.values():
+    def _input_cursors(self) -> list[Cursor]:
+        """For each layer, in the granules of its shelf."""
+        walks = self._plan.walks
+        cursors = [Cursor(0, {})] * len(walks)
+        for shelf in self._plan.shelves.values():
             for layer, line in shelf.starts.items():
                 cursor = walks[layer].input_cursor().in_units(shelf.granule)
-                inputs[layer] = cursor.moved(line * shelf.places)
-        m.d.comb += self.position.eq(self._follow(m, inputs, len(self.position), "input_cursor"))
+                cursors[layer] = cursor.moved(line * shelf.places)
+        return cursors
 
     def _count_groups(self, m: Module, group_ends: Value, next_pixel: Value) -> None:
         """Each pixel goes through the layer's thresholds anew, unless it has its own."""
