@@ -1,6 +1,6 @@
 """Runs any design in one of the three simulators."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from ..buses.bus import Bus
 from ..buses.traffic import (
     Observation,
     PortRule,
+    Step,
     TakenResult,
     Traffic,
     patience,
@@ -201,11 +202,13 @@ class CompiledHarness:
         )
 
     def run(self, traffic: Traffic) -> list[Observation]:
-        mask = (1 << _SLICE_BITS) - 1
+        steps: Iterable[tuple[int, ...]] = traffic.steps
+        mask, lows = (1 << _SLICE_BITS) - 1, range(0, self._step_bits, _SLICE_BITS)
+        if len(lows) > 1:
+            steps = ((*step[:-1], *(step[-1] >> low & mask for low in lows)) for step in steps)
+        line = "%d" + " %d" * (len(Step._fields) - 2) + " %x" * len(lows) + "\n"
         with (self._folder / "steps.txt").open("w") as file:
-            for *numbers, data in traffic.steps:
-                slices = (data >> low & mask for low in range(0, self._step_bits, _SLICE_BITS))
-                print(*numbers, *(f"{piece:x}" for piece in slices), file=file)
+            file.writelines(map(line.__mod__, steps))
         (self._folder / "stalls.txt").write_text("".join(f"{stall}\n" for stall in traffic.stalls))
         run_program(
             self._task, self._command, self._folder, timeout=_RUN_TIMEOUT, heartbeat=self._heartbeat

@@ -46,6 +46,9 @@ class Mismatch:
         class index and for the port's padding. Layer -1 is the inputs that a raw core has encoded.
     expected, actual : int or None
         +1 or -1 for a bit; else a score or a class index. `actual` is None for X or Z.
+    pixel : (row, column) or None
+        For a convolution, the place in the image that it gives, after pooling. The unit is then
+        that image's channel.
     """
 
     vector: int
@@ -53,11 +56,14 @@ class Mismatch:
     unit: int | None
     expected: int
     actual: int | None
+    pixel: tuple[int, int] | None = None
 
     def __str__(self) -> str:
         place = "output" if self.layer is None else f"layer {self.layer}"
         if self.layer == -1:
             return _in_words(self, f"encoded input {self.unit}")
+        if self.pixel:
+            place += ", row {}, column {}".format(*self.pixel)
         return _in_words(self, place if self.unit is None else f"{place}, unit {self.unit}")
 
 
@@ -116,10 +122,11 @@ class Cosimulation:
     layers_compared : bool
         False if only the ports could be seen.
     units, constant_units : int
-        The units that put out a bit, and those among them that can never change it.
+        The units that put out a bit, and those among them that can never change it. A
+        convolution has one for each channel that it gives, which may show a fault at any pixel.
     units_in_both_states, units_fully_tested : int
         Those seen both firing and not; and those in which any flipped weight, or the threshold
-        moved by 2 either way, would have changed the unit's bit.
+        moved by 2 either way (by 1 on integers), would have changed the unit's bit.
     latency, cycles_per_vector : int or None
         As measured, in clocks; None if combinational or if too few vectors ran.
     checks : tuple of CheckedRule
@@ -250,13 +257,17 @@ def cosimulate(
     progress("choosing vectors")
     most = design.affordable_vectors(simulation.simulator)
     generated = design.feed.chosen(vectors, seed, most)
-    rounds = design.rounds(np.concatenate([generated, own]), seed)
+    x = np.concatenate([generated, own])
+    *earlier, last = [x] if vcd else design.runs(x)  # A file of waves holds one run.
+    rounds = design.rounds(last, seed)
     # Whoever asks for a number of vectors wants a run in proportion to it.
     efforts = [Effort(spare=0, batches=0)] if vectors else _efforts(design, simulation)
+    simulation = replace(simulation, optimize=design.repays_optimizing(len(x)))
     scripts = (design.script(rounds, seed, effort) for effort in efforts)
-    findings = _check_design(design, scripts, simulation, progress)
     probes = design.core.probes
     layers = {each.name: k for k, each in enumerate(probes, len(network.layers) - len(probes))}
+    before = (design.bare_script(part, seed) for part in earlier)
+    findings = _check_design(design, scripts, simulation, progress, before)
     return replace(
         _outcome(design.feed, generated, own, findings, layers),
         simulator=simulation.simulator,
@@ -369,19 +380,35 @@ def _efforts(design: Design, simulation: Simulation) -> list[Effort]:
 
 
 def _check_design(
-    design: Design, scripts: Iterable[Script], simulation: Simulation, progress: Progress
+    design: Design,
+    scripts: Iterable[Script],
+    simulation: Simulation,
+    progress: Progress,
+    before: Iterable[Script] = (),
 ) -> Findings:
-    """Play the scripts up to the first that fails, and report on the last one played."""
+    """Play the scripts up to the first that fails, and report on the last one played.
+
+    Those `before` them hold more vectors, which are numbered first. Their mismatches add up.
+    """
     progress("synthesizing" if simulation.netlist else "building the core")
     # A file is held to the timing in its own header, since another version may have written it.
     stated = simulation.verilog.timing if simulation.verilog else design.timing
+    earlier, done = Findings(0, (), ()), 0
+
+    def play(script: Script) -> Findings:
+        parts = [scene.stimulus for scene in script.scenes]
+        vectors, after = sum(len(part.results) for part in parts), f", after {done:,}" * bool(done)
+        progress(f"running {vectors:,} vectors in {simulation.simulator}{after}")
+        seen = bench.run([part.traffic for part in parts])
+        return earlier.then(judge(design.bus, script, seen, stated, done))
+
     with closing(Bench(design, simulation)) as bench:
+        for script in before:
+            if (earlier := play(script)).faults:
+                return earlier
+            done += len(script.scenes[0].stimulus.results)
         for script in scripts:
-            parts = [scene.stimulus for scene in script.scenes]
-            vectors = sum(len(part.results) for part in parts)
-            progress(f"running {vectors:,} vectors in {simulation.simulator}")
-            findings = judge(design.bus, script, bench.run([p.traffic for p in parts]), stated)
-            if not findings.passed:
+            if not (findings := play(script)).passed:
                 break
     return findings
 
@@ -392,6 +419,7 @@ def _checked_data(feed: Feed, vectors: int | None, data: ArrayLike | None) -> In
     if vectors is not None:
         check_integer(argument("vectors"), vectors, 1, most)
     rows = feed.checked(data)
+    most = min(MAX_VECTORS, MAX_TOTAL_BITS // network.inputs)
     check_integer("the number of rows of data", len(rows), 0, most)
     return rows
 
@@ -411,10 +439,7 @@ def _outcome(
         exhaustive=len(generated) == feed.possible_rows,
         vectors_after_loads=(),
         mismatches=findings.mismatches,
-        first_mismatches=tuple(
-            Mismatch(vector, layers[probe] if probe else None, unit, expected, actual)
-            for vector, probe, unit, expected, actual in findings.wrong_values
-        ),
+        first_mismatches=tuple(_mismatch(feed.network, layers, v) for v in findings.wrong_values),
         faults=findings.faults,
         layers_compared=findings.probed,
         latency=findings.timing.latency,
@@ -422,6 +447,16 @@ def _outcome(
         checks=findings.checks,
         **count_coverage(feed.network, feed.inputs(np.concatenate([generated, own]))),
     )
+
+
+def _mismatch(network: Network, layers: dict[str, int], wrong: WrongValue) -> Mismatch:
+    vector, probe, unit, expected, actual = wrong
+    index, pixel = layers[probe] if probe else None, None
+    layer = network.layers[-1 if index is None else index]
+    if layer.convolution and unit is not None and index != -1:
+        position, unit = divmod(unit, layer.units)
+        pixel = divmod(position, layer.convolution.pooled[1])
+    return Mismatch(vector, index, unit, expected, actual, pixel)
 
 
 def _learning_mismatch(design: LearningDesign, wrong: WrongValue) -> LearningMismatch:

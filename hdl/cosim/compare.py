@@ -93,6 +93,11 @@ class Findings:
     def passed(self) -> bool:
         return not self.mismatches and not self.faults
 
+    def then(self, later: "Findings") -> "Findings":
+        """The findings of a `later` run, with these mismatches added."""
+        listed = (self.wrong_values + later.wrong_values)[:_LISTED_VALUES]
+        return replace(later, mismatches=self.mismatches + later.mismatches, wrong_values=listed)
+
 
 def compare(readings: Sequence[Readings], faults: Sequence[str], first: int = 0) -> Findings:
     """Find the wrong values, and number their vectors from `first`.
@@ -106,13 +111,14 @@ def compare(readings: Sequence[Readings], faults: Sequence[str], first: int = 0)
 
 
 def judge(
-    bus: Bus, script: Script, seen: list[Observation], stated: Mapping[str, object]
+    bus: Bus, script: Script, seen: list[Observation], stated: Mapping[str, object], first: int = 0
 ) -> Findings:
     """Judge the scenes up to the first that fails, since it leaves the core in an unknown state.
 
-    `stated` has the timing to hold the core to, by the names in `Timing`.
+    `stated` has the timing to hold the core to, by the names in `Timing`. Vectors are numbered
+    from `first`.
     """
-    first = played = 0
+    played = 0
     timing, faults = _measure_timing(bus, script.scenes[0].stimulus, seen[0], stated)
     for (check, stimulus), observed in zip(script.scenes, seen, strict=False):
         findings = _judge_scene(bus, stimulus, observed, first)

@@ -99,6 +99,10 @@ class Design(ABC):
         """How many clocks of this core `simulator` runs in about half a minute."""
         return _BUDGETS[simulator] / (_CLOCK_WORK + self.weights_per_clock)
 
+    def repays_optimizing(self, vectors: int) -> bool:
+        """Whether Verilator would run so long that a slower build of faster code is worth it."""
+        return vectors * self.core.cycles_per_vector > self.affordable_clocks("verilator")
+
     def effort(self, simulator: str, *, is_ports_only: bool = False) -> Effort:
         """What a co-simulation spends on checks by default."""
         spare = _SPARE_WORK[simulator] / (_SPARE_CLOCK_WORK + self.weights_per_clock)

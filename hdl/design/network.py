@@ -30,7 +30,7 @@ from .feed import Feed
 from .load_checks import bad_image_checks, recovery_check, reload_check
 from .others import another_network, awkward
 from .raw_feed import feed_for
-from .stimulus import Check, Effort, Script, Stimulus, joined, write_script
+from .stimulus import Check, Effort, Scene, Script, Stimulus, joined, write_script
 from .stream_checks import stream_checks
 
 _FEWEST_VECTORS = 3
@@ -38,6 +38,8 @@ _MOST_TESTBENCH_VECTORS = 4096
 _MOST_TESTBENCH_BEATS = 32_768
 _CANDIDATES = 32
 _BATCH_VECTORS = 32
+# The memory for one run of a simulator, and about what each beat, word and bit takes of it.
+_RUN_BYTES, _BEAT_BYTES, _WORD_BYTES, _BIT_BYTES = 1 << 27, 256, 64, 8
 
 
 class Round(NamedTuple):
@@ -80,18 +82,27 @@ class NetworkDesign(Design):
         clocks = share * self.affordable_clocks(simulator)
         return max(_FEWEST_VECTORS, int(clocks / self.core.cycles_per_vector))
 
-    def rounds(self, x: Integers, seed: int, most: int | None = None) -> list[Round]:
-        """After `x`, a loadable core goes on to another network, and then returns to its own.
+    def runs(self, x: Integers) -> list[Integers]:
+        """Split vectors into equal parts, each of which takes modest memory to play and judge."""
+        core = self.core
+        size = _BEAT_BYTES * core.beats + _BIT_BYTES * core.takes.bits
+        size += sum(_WORD_BYTES * each.words + _BIT_BYTES * each.field.bits for each in core.probes)
+        return np.array_split(x, -(-len(x) // max(2 * STEADY_VECTORS, _RUN_BYTES // size)))
 
-        The later rounds are in proportion to the first, or to its `most` vectors.
-        """
+    def bare_script(self, x: Integers, seed: int) -> Script:
+        """Run `x`, and nothing else."""
+        stimulus = self._stimulus(self.feed, x, np.random.default_rng(seed))
+        return Script([Scene(None, stimulus)], [])
+
+    def rounds(self, x: Integers, seed: int) -> list[Round]:
+        """After `x`, a loadable core goes on to another network, and then returns to its own."""
         if not self.core.load:
             return [Round(self.feed, x)]
-        other, count = self._other_feed(np.random.default_rng(seed)), len(x[:most])
+        other = self._other_feed(np.random.default_rng(seed))
         return [
             Round(self.feed, x),
-            Round(other, other.chosen(None, seed, most=count)),
-            Round(self.feed, x[: max(STEADY_VECTORS, count // 4)]),
+            Round(other, other.chosen(None, seed, most=len(x))),
+            Round(self.feed, x[: max(STEADY_VECTORS, len(x) // 4)]),
         ]
 
     def _other_feed(self, rng: np.random.Generator, *, is_awkward: bool = False) -> Feed:
@@ -127,7 +138,7 @@ class NetworkDesign(Design):
 
     def testbench_script(self) -> Script:
         share = 0.25 if self.core.load else 0.5  # A loadable core has a second network to run.
-        most = min(_MOST_TESTBENCH_VECTORS, _MOST_TESTBENCH_BEATS // self.core.beats)
+        most = min(_MOST_TESTBENCH_VECTORS, max(1, _MOST_TESTBENCH_BEATS // self.core.beats))
         x = self.feed.chosen(None, 0, self.affordable_vectors("icarus", share))
         return self.script(self.rounds(x[:most], 0), 0, self.testbench_effort())
 

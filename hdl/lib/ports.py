@@ -94,6 +94,8 @@ def whole_bytes(bits: int) -> int:
 
 def to_integers(bits: Bits) -> list[int]:
     octets = np.packbits(bits, axis=1, bitorder="little")
+    if octets.shape[1] == 1:  # As the beats of an image are, which come by the million.
+        return list(octets.tobytes())
     return [int.from_bytes(row.tobytes(), "little") for row in octets]
 
 

@@ -8,9 +8,12 @@ import pytest
 
 from threshnet.boards import Board, BoardError
 from threshnet.boards.link.self_test import self_test_patterns
+from threshnet.hdl import check_backend
+from threshnet.hdl.design.others import another_network
 from threshnet.hdl.lib.outline import Outline
 from threshnet.sim import InputError, Layer, Network
 
+from ..hdl.test_cosim_kinds import image_network
 from ..sim.plain_layers import plain_predict, random_inputs, random_layer
 from .test_driver import BAUD, connected
 from .test_link import IDENTIFY, Host, request
@@ -56,3 +59,11 @@ def test_a_board_takes_integers_with_or_without_its_network():
         with Board(virtual.port, baud=BAUD, timeout=60) as bare:
             assert bare.identify().input_range == (-100, 900)
             np.testing.assert_array_equal(bare.predict(x), plain_predict(network, x))
+
+
+def test_a_loadable_board_takes_another_network_for_images():
+    network = image_network()
+    with connected(network, loadable=True, simulator="amaranth") as (_, board):
+        assert board.identify().input_range == (-8, 7)
+        other = another_network(network, np.random.default_rng(0))
+        assert check_backend(other, board, vectors=4).passed
