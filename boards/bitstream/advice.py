@@ -12,7 +12,7 @@ from ...sim.errors import InputError, argument, in_words
 from ..link.uart import clocks_per_bit
 from .catalog import BUILT, find_board
 from .clock import board_clocks, shown
-from .fit import CoreRequest, SizedCore, first_design, leaves_room, smallest_design
+from .fit import FILL, CoreRequest, SizedCore, first_design, smallest_design
 from .platforms import BoardInfo, chip_of
 from .stages import DoesNotFitError
 
@@ -80,6 +80,8 @@ def _board_that_would_do(network: Network, request: CoreRequest, refused: BoardI
     """The smallest board that fits, among those we have built for. No open one is larger."""
     for name in BUILT:
         chip = chip_of(find_board(name)[1])
-        if chip and chip != chip_of(refused) and leaves_room(network, request, chip):
-            return name
+        if chip and chip != chip_of(refused):
+            design = first_design(network, request, chip)
+            if design and design.fits(chip, FILL[chip.family]):
+                return name
     return None

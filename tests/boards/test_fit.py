@@ -91,6 +91,9 @@ def test_our_own_choice_is_never_slow_to_route():
             r"--board ulx3s would do$",
         ),
         ((784, 100, 10), {}, r"; --board icebreaker would do$"),
+        ((784, 256, 256, 256, 10), {}, r"; --board icebreaker would do$"),
+        # Its SPRAM gives only 64 weights a clock.
+        ((784, 256, 256, 256, 10), {"cycles": 4000}, r"; --board tang_nano_9k would do$"),
         ((784, 64, 10), {"arch": "pipelined"}, r"; it fits without --arch, or --board ulx3s "),
         ((784, 64, 10), {"cycles": 200}, r"; it fits without --cycles, or --board \w+ would do$"),
         ((2048, 2048, 10), {}, r"; no known board would do, so use a smaller network$"),

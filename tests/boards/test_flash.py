@@ -9,15 +9,19 @@ from amaranth_boards.icebreaker_bitsy import ICEBreakerBitsyPlatform
 from amaranth_boards.resources import SPIFlashResources, UARTResource
 
 from threshnet.boards import Board, BoardError, DoesNotFitError, VirtualBoard, build, list_boards
+from threshnet.boards.bitstream import building
+from threshnet.boards.bitstream.fit import design_for
 from threshnet.boards.link import boot
 from threshnet.boards.protocol import Command
-from threshnet.hdl import export, load_image
+from threshnet.hdl import CoreOptions, export, load_image
+from threshnet.hdl.toolchain.programs import run_tool
 from threshnet.sim import Convolution, InputError, Layer, Network, Window
 from threshnet.tools import info
 
 from ..hdl.helpers import changed
 from ..reference import random_network
 from ..sim.plain_layers import plain_predict, random_inputs, random_layer
+from . import stub_tools
 from .test_build import unpack
 from .test_driver import BAUD
 
@@ -27,6 +31,20 @@ IMAGE = load_image(SMALL)
 # Just too large for block RAM.
 LARGE = random_network((1030, 128, 3), "scores")
 ADDRESS = 128 * 1024
+# The iCEBreaker as the virtual board sees it. A flash is selected by a 0, and is deaf while held.
+PINS = """
+module threshnet_board(
+    input clk, rst, rx, flash_cipo, output tx, led, flash_cs, flash_clk, flash_copi);
+  wire clk_pin = clk, rx_pin = rx, cipo_pin = flash_cipo;
+  wire cs_n, clock_pin, hold_n;
+  assign flash_cs = !cs_n, flash_clk = clock_pin & hold_n, led = 0;
+  threshnet_top chip(
+    .clk12_0__io(clk_pin), .uart_0__rx__io(rx_pin), .uart_0__tx__io(tx),
+    .spi_flash_1x_0__cs__io(cs_n), .spi_flash_1x_0__clk__io(clock_pin),
+    .spi_flash_1x_0__copi__io(flash_copi), .spi_flash_1x_0__cipo__io(cipo_pin),
+    .spi_flash_1x_0__hold__io(hold_n));
+endmodule
+"""
 
 
 @pytest.fixture
@@ -113,6 +131,23 @@ def test_the_flash_model_is_deaf_until_it_has_woken(booted, fault, monkeypatch):
     monkeypatch.setattr(boot, *fault.copy().popitem())
     with booted(IMAGE) as (virtual, _):
         assert not virtual.led
+
+
+@pytest.mark.icarus
+def test_the_netlist_that_nextpnr_gets_boots_through_its_pins(tmp_path, monkeypatch):
+    keeps = f"cp threshnet_top.json {tmp_path}; {stub_tools.routes(50)}"
+    stub_tools.install(tmp_path / "tools", monkeypatch, NEXTPNR_ICE40=keeps)
+    monkeypatch.delenv("YOSYS")
+    options = CoreOptions(arch="folded", target="ice40", stream_width=8, spram=True)
+    monkeypatch.setattr(building, "designs", lambda *_: [design_for(SMALL, options)])
+    flash = build(SMALL, "icebreaker", tmp_path / "out", baud=BAUD).bitstream
+    script = "read_json threshnet_top.json; splitnets; opt_clean -purge; write_verilog -noattr n.v"
+    run_tool("yosys", ["-p", script], tmp_path, task="converting")
+    source = PINS + (tmp_path / "n.v").read_text()
+    monkeypatch.setattr("threshnet.boards.virtual.board.board_verilog", lambda _: source)
+    with VirtualBoard(SMALL, simulator="icarus", flash=flash, baud=BAUD) as virtual:
+        with Board(virtual.port, baud=BAUD, timeout=60) as board:
+            assert_computes(board, SMALL, 2)
 
 
 @pytest.mark.verilator

@@ -47,6 +47,7 @@ _SUITES = {
     "icarus": _Suite("hardware", "run_icarus"),
     "link": _Suite("link", "run_size"),
     "line": _Suite("link", "run_line", peers=("serial",)),
+    "spram": _Suite("spram", peers=("serial",)),
     "cnn": _Suite("convolutions", "run_mnist", peers=("onnx",)),
     "cnv": _Suite("convolutions", "run_cifar", peers=("onnx",)),
 }
