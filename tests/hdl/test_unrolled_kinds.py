@@ -140,7 +140,7 @@ def test_a_class_with_the_scale_0_costs_nothing():
 
 def test_rows_of_integers_share_adders():
     layer = random_layer(np.random.default_rng(1), 17, 16, input_range=(0, 255))
-    assert lut_count(Network([layer])) < 0.75 * 16 * 17 * 8
+    assert lut_count(Network([layer])) < 0.55 * 16 * 17 * 8
 
 
 def test_the_limit_counts_every_bit_that_is_added():

@@ -25,8 +25,10 @@ _REFERENCE_STARTS = 64
 _PARTNERS = 32
 # The search for partners is quadratic, so very wide layers are searched a block at a time.
 _BLOCK = 1024
-# With fewer inputs, a reference row costs more logic than it saves.
-_FEWEST_INPUTS_FOR_REFERENCE = 8
+# With fewer input bits, a reference row costs more logic than it saves.
+_FEWEST_BITS_FOR_REFERENCE = 8
+# Narrower words do not repay the half adder that starts the sum of two.
+_FEWEST_BITS_FOR_PAIRS = 5
 
 
 class Count(NamedTuple):
@@ -78,7 +80,7 @@ def _count_matches(
     one of the sets can be left out. An integer counts as `most` inputs.
     """
     inputs, most = len(positions), (1 << takes.width) - 1
-    if len(rows) < 2 or inputs < _FEWEST_INPUTS_FOR_REFERENCE:
+    if len(rows) < 2 or inputs < 3 or inputs * takes.width < _FEWEST_BITS_FOR_REFERENCE:
         words = [_word(takes, p, inverted) for inverted in (False, True) for p in positions]
         members = np.hstack([rows > 0, rows < 0])
         return [Count(terms, 0) for terms in _share_adders(builder, words, members)]
@@ -238,7 +240,8 @@ def _share_adders(
             if column < len(block[0]):
                 bits += [word[column] for word in block]
                 readers = np.vstack([readers, word_readers])
-            carries, carry_readers, readers = _share_column(builder, column, bits, readers)
+            pairs = column == 0 and len(block[0]) >= _FEWEST_BITS_FOR_PAIRS
+            carries, carry_readers, readers = _share_column(builder, column, bits, readers, pairs)
             flags = np.unpackbits(readers.view(np.uint8), axis=1, bitorder="little")
             for bit, reader in np.argwhere(flags).tolist():
                 sums[reader].append(Term(bits[bit], column))
@@ -247,9 +250,12 @@ def _share_adders(
 
 
 def _share_column(
-    builder: Builder, column: int, bits: list[int], readers: NDArray[np.uint64]
+    builder: Builder, column: int, bits: list[int], readers: NDArray[np.uint64], pairs: bool
 ) -> tuple[list[int], NDArray[np.uint64], NDArray[np.uint64]]:
     """Keep adding up the three bits that share the most readers, until no three share two.
+
+    With `pairs`, two bits that share more will do. Two words have more readers in common than
+    three, and the carry of their lowest bits makes three of each later column.
 
     Appends the sum bits to `bits`. Returns the carries, their readers, and those left on `bits`.
     """
@@ -260,15 +266,15 @@ def _share_column(
     heapq.heapify(queue)
     while queue:
         promised, depth, first = heapq.heappop(queue)
-        count, triple = _best_triple(readers[: len(bits)], first)
+        count, group = _best_group(readers[: len(bits)], first, pairs)
         if count < 2:
             continue
         heapq.heappush(queue, (-count, depth, first))
         if count < -promised:
             continue
-        common = np.bitwise_and.reduce(readers[triple])
-        readers[triple] &= ~common
-        total, carry = builder.add("shared", [Term(bits[index], column) for index in triple])
+        common = np.bitwise_and.reduce(readers[group])
+        readers[group] &= ~common
+        total, carry = builder.add("shared", [Term(bits[index], column) for index in group])
         if len(bits) == len(readers):
             readers = np.concatenate([readers, np.zeros_like(readers)])
         readers[len(bits)] = common
@@ -280,20 +286,22 @@ def _share_column(
     return carries, passed_on, readers[: len(bits)]
 
 
-def _best_triple(readers: NDArray[np.uint64], first: int) -> tuple[int, list[int]]:
-    """Find the two bits that share most readers with `first`. Returns that count, and all three."""
+def _best_group(readers: NDArray[np.uint64], first: int, pairs: bool) -> tuple[int, list[int]]:
+    """Find the bits that share most readers with `first`. Returns that count, and them with it."""
     overlap = _counts(readers & readers[first])
     overlap[first] = 0
+    pair = (int(overlap.max()), [first, int(overlap.argmax())]) if pairs else (0, [])
     partners = np.flatnonzero(overlap >= 2)
     if len(partners) < 2:
-        return 0, []
+        return pair
     # The keys are all different, so that every machine's sort gives the same design.
     partners = partners[np.argsort(partners - overlap[partners] * len(readers))[:_PARTNERS]]
     common = readers[partners] & readers[first]
     counts = _counts(common[:, None] & common[None, :])
     np.fill_diagonal(counts, 0)
     second, third = divmod(int(counts.argmax()), len(partners))
-    return int(counts[second, third]), [first, int(partners[second]), int(partners[third])]
+    triple = int(counts[second, third]), [first, int(partners[second]), int(partners[third])]
+    return triple if triple[0] >= pair[0] else pair
 
 
 def _counts(readers: NDArray[np.uint64]) -> NDArray[np.int64]:
