@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from threshnet.hdl import estimate, measure
@@ -7,8 +8,9 @@ from threshnet.hdl.cores.unrolled.plan import plan_network
 from threshnet.hdl.lib.options import CoreOptions
 from threshnet.sim import InputError, Layer, Network
 
-from ..reference import random_network
+from ..reference import random_network, random_signs
 from .helpers import paired_network
+from .test_proof_kinds import classifier
 
 
 @pytest.mark.parametrize(
@@ -18,6 +20,7 @@ from .helpers import paired_network
         (random_network((90, 9), "scores"), {"target": "ecp5"}),
         (random_network((60, 14)), {"target": "gowin", "arch": "combinational"}),
         (random_network((50, 6, 2)), {"target": "generic", "pipeline_depth": 3}),
+        (classifier(7, (0, 255)), {"target": "ice40", "stream_width": 8}),
         (paired_network(120, 6), {"target": "ice40"}),
         (
             random_network((320, 50, 5), "argmax"),
@@ -45,6 +48,17 @@ def test_a_sample_stands_for_a_large_layer(shape):
     cells = estimate(network, arch="combinational", target="ice40").cells
     assert cells == pytest.approx(len(netlist.cells), rel=0.1)
     assert not estimate(network).exact_latency
+
+
+@pytest.mark.parametrize(("inputs", "ends"), [(150, (-128, 127)), (400, None)])
+def test_a_sample_stands_for_a_large_layer_with_scales(inputs, ends):
+    rng = np.random.default_rng(0)
+    layer = Layer(random_signs(rng, 30, inputs), [0] * 30, input_range=ends)
+    scales, biases = rng.integers(-(10**6), 10**6, (2, 30))
+    network = Network([layer], "argmax", scales=scales, biases=biases)
+    _, logic = cost._layers(network, "ice40", 1)
+    assert logic.luts == pytest.approx(len(plan_network(network, "ice40")[0].cells), rel=0.1)
+    assert not estimate(network, target="ice40").exact_latency
 
 
 def test_some_layers_stand_for_a_deep_network(monkeypatch):

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from math import ceil, log2
+from math import ceil, isqrt, log2
 
 import numpy as np
 
@@ -54,8 +54,9 @@ _pruned = lru_cache(maxsize=1)(prune)
 @lru_cache(maxsize=1)
 def _excerpts(network: Network) -> list[_Excerpt]:
     layers = _pruned(network)
+    # An integer counts for less than its bits, since too few of them misjudge the registers.
     sizes = [
-        int(np.count_nonzero(layer.weights_read(_rows(layer))[0])) * layer.takes.width
+        int(np.count_nonzero(layer.weights_read(_rows(layer))[0])) * isqrt(layer.takes.width)
         for layer in layers
     ]
     share = _PLANNED_WEIGHTS / max(sum(sizes), 1)
@@ -73,7 +74,7 @@ def _excerpts(network: Network) -> list[_Excerpt]:
         elif size <= budget and min(size, len(layer.positions)) <= _MOST_INPUTS:
             excerpts.append(_Excerpt(layer))
         else:
-            excerpts.append(_excerpt(layer, budget // layer.takes.width))
+            excerpts.append(_excerpt(layer, budget // isqrt(layer.takes.width)))
     if network.scales and not excerpts[-1].whole:
         excerpts.append(_multipliers(layers[-1]))
     return excerpts
@@ -109,8 +110,9 @@ def _excerpt(pruned: PrunedLayer, budget: int) -> _Excerpt:
     whole, positions = pruned.weights_read(rows)
     # Zeros take no time to plan, so an excerpt with many is wider.
     inputs, sparsity = len(positions), whole.size / np.count_nonzero(whole)
+    most_rows = _MOST_ROWS * pruned.takes.width  # Rows of integers go on sharing better for longer.
     kept_rows = _spread(
-        rows, min(_MOST_ROWS, budget // min(ceil(inputs / sparsity), _FEWEST_INPUTS))
+        rows, min(most_rows, budget // min(ceil(inputs / sparsity), _FEWEST_INPUTS))
     )
     widest = min(_MOST_INPUTS, budget // len(kept_rows))
     kept_inputs = _spread(positions.tolist(), int(widest * sparsity))
