@@ -12,6 +12,7 @@ import pytest
 from threshnet.boards import Board
 from threshnet.boards.virtual.lines import IDLE
 from threshnet.sim import Convolution, Layer, Network, Window
+from threshnet.sim.encoding import Encoding, Integer, Quantiser, Skip
 
 from ..boards.test_link import Host
 from ..sim.plain_layers import plain_predict
@@ -29,6 +30,12 @@ def image_network(kernels, thresholds, scales):
     return Network([first, last], "argmax", scales=scales, biases=[5, -3, 0])
 
 
+def raw_network(levels, weights):
+    encoding = Encoding([Quantiser(levels, -1), Skip(), Integer(-2, 5)])
+    return Network([Layer(weights, [0, 1], input_range=(-2, 5))], "scores", encoding=encoding)
+
+
+RAW = {3: "s10:0.5"}
 # For each version: the network that was built, the one that was loaded, and the vectors.
 RECORDS = {
     1: (BUILT, LOADED, VECTORS),
@@ -36,6 +43,11 @@ RECORDS = {
         image_network([[1, 1], [1, -1]], [3, -2], [7, 9, 4]),
         image_network([[-1, 1], [-1, -1]], [0, 6], [-2, 300, 11]),
         [[12, -9, 0, 5, -1, 7], [-9, -4, 12, -8, 3, 10]],
+    ),
+    3: (
+        raw_network([-7.2, 0, 90], [[1, 1], [1, -1]]),
+        raw_network([-100, 3, 3.3], [[-1, 1], [1, 1]]),
+        [[0, 5], [2, -2]],
     ),
 }
 # The bytes of a description that tell how slow the core is, which a later core may change.
@@ -58,7 +70,7 @@ def opened(frame):
 
 @pytest.mark.parametrize("version", RECORDS)
 def test_the_gateware_answers_the_recorded_requests(version):
-    host = Host(RECORDS[version][0], arch="folded", loadable=True)
+    host = Host(RECORDS[version][0], arch="folded", loadable=True, raw=RAW.get(version))
     for request, response in recorded(version):
         line = host.line.run(request)
         for _ in range(100):

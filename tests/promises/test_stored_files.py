@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from threshnet.hdl import cosimulate, load_image
-from threshnet.sim import Network, import_qonnx, predict_file
+from threshnet.sim import Network, import_qonnx, predict_file, read_inputs
 from threshnet.tools import reproduce, sweep
 
 from ..reference import plain_predict
@@ -73,6 +73,14 @@ def test_a_network_of_integers_convolutions_and_scales_answers_as_it_did(tmp_pat
 )
 def test_a_load_image_is_the_same_bytes(network, image):
     assert load_image(Network.load(STORED / network)) == (STORED / image).read_bytes()
+
+
+def test_a_raw_image_and_its_codes_are_the_same():
+    """A core that was exported earlier relies on both, and on the scales behind the codes."""
+    network = Network.load(NETWORK)
+    assert load_image(network, raw=10) == (STORED / "image-2-raw.bin").read_bytes()
+    codes = read_inputs(network, STORED / "network-1.csv", raw=10, warn=print)
+    assert codes.tolist() == [[1, 0, 1, 2, 1, 0, 25], [0, 0, 0, 0, 0, 3, 1023]]
 
 
 def test_an_exported_model_comes_back():

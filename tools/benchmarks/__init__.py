@@ -48,6 +48,7 @@ _SUITES = {
     "link": _Suite("link", "run_size"),
     "line": _Suite("link", "run_line", peers=("serial",)),
     "spram": _Suite("spram", peers=("serial",)),
+    "raw": _Suite("raw", peers=("sklearn",)),
     "cnn": _Suite("convolutions", "run_mnist", peers=("onnx",)),
     "cnv": _Suite("convolutions", "run_cifar", peers=("onnx",)),
 }

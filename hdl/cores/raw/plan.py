@@ -20,6 +20,9 @@ from .logic import diagram
 MAX_TABLE_ENTRIES = 1 << 18
 # A vector of so few beats goes to the core in one piece.
 _FEW_BEATS = 2
+# Synthesis finds fewer LUTs than `Diagram.luts` for the bits of an integer. It spends more on
+# counters and multiplexers in a Gowin, and on levels in LUTs than on a core's smoother tables.
+_INTEGER_LUTS, _GOWIN_CONTROL, _SCATTERED_TABLE = 0.78, 1.4, 1.3
 # A stage that is slower than its beats must save so many cells.
 _WORTH_WAITING = 100
 
@@ -161,7 +164,8 @@ class RawPlan:
         """Fitted to nextpnr's counts. Only on iCE40 does a flip-flop take a cell."""
         family, width = family_of(self.options.target), self.takes.width
         ladders = [k for k in self.program.kinds if k.levels] if self.in_table else self.ladders
-        luts = _LUTS[family] * sum(diagram(each, self.code, self.value).luts for each in ladders)
+        luts: float = sum(diagram(each, self.code, self.value).luts for each in ladders)
+        luts *= 1 if self.gives.kind == "sign" else _INTEGER_LUTS
         if self.options.arch == "combinational":
             return Cost(round(luts), 0)
         flip_flops: float = self.gathers * self.window_bits
@@ -182,14 +186,11 @@ class RawPlan:
             flip_flops += width // 8 * 8
         if self.is_queued:
             control += 5 * self.memories["queued inputs"].depth.bit_length()
-        memories = [each.cost for each in self.memories.values()]
-        cells = luts + _CONTROL[family] * control + flip_flops * (family == "ice40")
-        cells += sum(each.cells for each in memories)
-        return Cost(round(cells), sum(each.ram_blocks for each in memories))
-
-
-_LUTS = {"ice40": 1.0, "ecp5": 1.0, "gowin": 1.0}
-_CONTROL = {"ice40": 1.0, "ecp5": 1.0, "gowin": 1.0}
+        control *= _GOWIN_CONTROL if family == "gowin" else 1
+        cells = luts + control + flip_flops * (family == "ice40")
+        for each in self.memories.values():
+            cells += each.cost.cells * (1 if each.in_blocks or each.granule else _SCATTERED_TABLE)
+        return Cost(round(cells), sum(each.cost.ram_blocks for each in self.memories.values()))
 
 
 def raw_plans(network: Network, options: CoreOptions) -> list[RawPlan]:
