@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
@@ -171,22 +171,8 @@ class Coding:
     shortcoming: str | None = None
 
 
-def coding_of(encoder: Encoder, form: RawForm) -> Coding:
-    """How a column travels in `form`. Raises an InputError if that is too narrow for it."""
-    for width in range(form.width, MAX_RAW_BITS + 1):
-        if coding := _coding(encoder, replace(form, width=width)):
-            if width == form.width:
-                return coding
-            advice = f"use at least {argument('raw', replace(form, width=width).spelling)}"
-            break
-    else:
-        advice = f"give its step yourself, as in {argument('raw', f'u{form.width}:0.01')}"
-    what = "categories" if isinstance(encoder, Categorical) else "values"
-    what = "levels" if isinstance(encoder, Numeric) else what
-    raise InputError(f"{argument('raw', form.spelling)} cannot tell its {what} apart; {advice}")
-
-
-def _coding(encoder: Encoder, form: RawForm) -> Coding | None:
+def coding_of(encoder: Encoder, form: RawForm) -> Coding | None:
+    """How a column travels in `form`, or None if that is too narrow for it."""
     if isinstance(encoder, Numeric):
         return _measured(encoder, form)
     if isinstance(encoder, Integer):

@@ -1,16 +1,17 @@
 """The columns of an encoding as codes on a core's port. docs/hardware.md describes them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError, argument, naming, quote
-from .codes import Codes, Coding, Raw, RawForm, coding_of
-from .encoders import Encoder, Encoding, Numeric
+from ..errors import InputError, argument, quote
+from .codes import MAX_RAW_BITS, Codes, Coding, Raw, RawForm, coding_of
+from .encoders import Categorical, Encoder, Encoding, Numeric
 
 Place = Callable[[int, int], str]
 """Names the cell in a row and a column, both counted from 0."""
@@ -37,8 +38,9 @@ class RawColumns:
             members[encoder] += run
         codings: dict[Encoder, Coding] = {}
         for encoder, (first, *_) in members.items():
-            with naming(self.name(first)):
-                codings[encoder] = coding_of(encoder, form)
+            if (coding := coding_of(encoder, form)) is None:
+                raise InputError(f"{self.name(first)}: {_too_narrow(form, encoder, members)}")
+            codings[encoder] = coding
         self._groups = [(each, codings[each], np.array(members[each])) for each in members]
         self.codings = tuple(codings[each] for each in encoding.columns)
         ladders = tuple(each.ladder for each in self.codings)
@@ -131,6 +133,17 @@ class RawColumns:
             if encoder.width:
                 places = starts[columns, None] + copies * np.arange(encoder.width)
                 yield encoder, coding, columns, places
+
+
+def _too_narrow(form: RawForm, encoder: Encoder, encoders: Collection[Encoder]) -> str:
+    """Say what `form` cannot do for `encoder`, and name one that will do for all `encoders`."""
+    advice = f"give a step of your own, as in {argument('raw', f'u{form.width}:0.01')}"
+    wider = (replace(form, width=width) for width in range(form.width + 1, MAX_RAW_BITS + 1))
+    if enough := next((f for f in wider if all(coding_of(each, f) for each in encoders)), None):
+        advice = f"use {argument('raw', enough.spelling)}"
+    what = "categories" if isinstance(encoder, Categorical) else "values"
+    what = "levels" if isinstance(encoder, Numeric) else what
+    return f"{argument('raw', form.spelling)} cannot tell its {what} apart; {advice}"
 
 
 def raw_columns(encoding: Encoding, raw: Raw) -> RawColumns:

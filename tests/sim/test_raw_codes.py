@@ -128,13 +128,13 @@ def test_a_cell_that_no_code_can_stand_for_is_refused_with_its_place(tmp_path):
     ("encoder", "raw", "message"),
     [
         (OneHot(list("abcd")), 2, "column 1: `raw=2` cannot tell its categories apart; .*`raw=3`"),
-        (Integer(0, 255), "s8", "cannot tell its values apart; use at least `raw='s9'`"),
+        (Integer(0, 255), "s8", "cannot tell its values apart; use `raw='s9'`"),
         (
             Thermometer([1.05, 1.06, 9], span=(0, 10)),
             6,
-            "its levels apart; use at least `raw=[0-9]+`",
+            "its levels apart; use `raw=[0-9]+`",
         ),
-        (Thermometer([0.3, 0.3 + 1e-9, 9], span=(0, 10)), 6, "give its step yourself"),
+        (Thermometer([0.3, 0.3 + 1e-9, 9], span=(0, 10)), 6, "give a step of your own"),
     ],
 )
 def test_a_form_that_is_too_narrow_is_refused_with_one_that_will_do(encoder, raw, message):

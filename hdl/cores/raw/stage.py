@@ -61,7 +61,7 @@ class RawStage(wiring.Component):
 
         packer = add("packer", Gather(plan.word_bits, plan.core_width, 1))
         if plan.in_table:
-            table = add("table", LevelTable(plan))
+            table = add("scanner", LevelTable(plan))
             m.d.comb += [*forward(windows, table.i), *forward(table.o, packer.i)]
             busy.append(table.o.valid)
             for name in ("image_byte", "image_taken", "image_open") * bool(plan.image_offset):

@@ -101,7 +101,7 @@ class LevelTable(wiring.Component):
         program, fields = self._plan.program, {}
         if program.varying:
             memory = BankedMemory(self._plan.memories["steps"], program.control_words)
-            add_module(m, platform, "steps", memory)
+            add_module(m, platform, "program", memory)
             m.d.comb += memory.read_address.eq(next_row)
             fields = {name: memory.read_data[bits] for name, bits in program.varying.items()}
         return (
