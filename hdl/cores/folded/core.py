@@ -64,9 +64,6 @@ class FoldedCore(wiring.Component):
         By default a vector is one beat, but the image of a convolution comes in bytes.
     sideband : int
         Extra bits at the top of both payloads. A result carries those of its vector's last beat.
-    spram : bool
-        Keep the weights in the SPRAM of an iCE40 UltraPlus. The core is then loadable, and takes
-        no vector until it has been loaded.
 
     Raises
     ------
@@ -96,7 +93,6 @@ class FoldedCore(wiring.Component):
         target: Target = "generic",
         stream_width: int | None = None,
         sideband: int = 0,
-        spram: bool = False,
     ) -> None:
         options = options_for(
             network,
@@ -105,7 +101,6 @@ class FoldedCore(wiring.Component):
             loadable=loadable,
             target=target,
             stream_width=stream_width,
-            spram=spram,
         )
         sideband = check_integer(argument("sideband"), sideband, 0, MAX_VECTOR_BITS)
         self._plan_ports(network, options, sideband)
