@@ -10,15 +10,17 @@ from amaranth_boards.resources import SPIFlashResources, UARTResource
 
 from threshnet.boards import Board, BoardError, DoesNotFitError, VirtualBoard, build, list_boards
 from threshnet.boards.bitstream import building
-from threshnet.boards.bitstream.fit import design_for
+from threshnet.boards.bitstream.fit import CoreRequest, design_for, first_design
 from threshnet.boards.link import boot
 from threshnet.boards.protocol import Command
 from threshnet.hdl import CoreOptions, export, load_image
+from threshnet.hdl.toolchain.chips import find_chip
 from threshnet.hdl.toolchain.programs import run_tool
 from threshnet.sim import Convolution, InputError, Layer, Network, Window
-from threshnet.tools import info
+from threshnet.sim.encoding import Encoding, Thermometer
 
 from ..hdl.helpers import changed
+from ..hdl.raw_networks import behind
 from ..reference import random_network
 from ..sim.plain_layers import plain_predict, random_inputs, random_layer
 from . import stub_tools
@@ -107,6 +109,15 @@ def test_convolutions_integers_and_scales_boot_too(booted):
 
 
 @pytest.mark.icarus
+def test_the_levels_of_raw_columns_boot_with_the_weights(booted):
+    network = behind(Encoding([Thermometer([9, 30]), Thermometer([17])]))
+    rows = [[8, 17], [9, 16], [10, 18], [30, 0], [31, 63]]
+    with booted(load_image(network, raw=6), network, raw=6) as (_, board):
+        expected = plain_predict(network, network.encode(rows))
+        np.testing.assert_array_equal(board.predict_raw(rows), expected)
+
+
+@pytest.mark.icarus
 @pytest.mark.parametrize(
     "image",
     [flipped(40), flipped(-1), load_image(changed(SMALL, 0, 0, flip=0)), b""],
@@ -167,14 +178,16 @@ def test_the_file_that_build_writes_boots(tmp_path):
 
 
 def test_spram_is_only_for_what_block_ram_cannot_hold():
-    def first(shape, **options):
-        return info(random_network(shape, "argmax"), board="icebreaker", **options).fit.cores[0]
+    def first(shape):
+        return first_design(
+            random_network(shape, "argmax"), CoreRequest("folded"), find_chip("iCE40UP5K")
+        )
 
-    assert first((784, 64, 64, 64, 10), arch="folded").spram_blocks == 0
-    core = first((784, 256, 256, 256, 10), arch="folded")
-    assert (core.spram_blocks, core.fits) == (4, True)
+    assert first((784, 64, 64, 64, 10)).spram_blocks == 0
+    core = first((784, 256, 256, 256, 10))
+    assert core.spram_blocks == 4
     assert core.cycles_per_vector <= 6000
-    assert not first((1024, 1024, 10), arch="folded").fits
+    assert first((1024, 1024, 10)) is None
 
 
 class Flashless(ICEBreakerPlatform):

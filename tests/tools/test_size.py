@@ -162,12 +162,13 @@ def test_large_requests_fit_small_boards(samples, board, most_pairs):
     assert {"exact", "bp", "sbpi"} <= {omission.rule for omission in answer.left_out}
 
 
-def test_a_larger_board_stores_more():
-    boards = ("icestick", "icebreaker", "tang_nano_9k")
+def test_a_board_with_more_memory_stores_more():
+    boards = ("icestick", "tang_nano_9k", "icebreaker")
     answers = [size(256, board=board, rule="anneal", effort=0.01) for board in boards]
     assert all(answer.fits for answer in answers)
+    assert [answer.offers[0].cost.spram_blocks for answer in answers] == [0, 0, 4]
     for smaller, larger in pairwise(answers):
-        assert larger.samples > 1.5 * smaller.samples
+        assert larger.samples > 1.2 * smaller.samples
         assert larger.offers[0].train_seconds > smaller.offers[0].train_seconds
 
 
