@@ -252,19 +252,20 @@ def info_lines(result: NetworkInfo) -> Iterator[str]:
         yield ""
         yield from _convolutions(result.layers)
     yield ""
-    yield from table(
-        ["estimates", "cells", "RAM blocks", "latency", "clocks a vector"],
-        (
-            [
-                f"{each.arch}, {each.target}",
-                f"{each.cells:,}",
-                each.ram_blocks,
-                f"{'' if each.exact_latency else 'about '}{each.latency:,}",
-                f"{each.cycles_per_vector:,}",
-            ]
-            for each in result.estimates
-        ),
-    )
+    if result.estimates:
+        yield from table(
+            ["estimates", "cells", "RAM blocks", "latency", "clocks a vector"],
+            (
+                [
+                    f"{each.arch}, {each.target}",
+                    f"{each.cells:,}",
+                    each.ram_blocks,
+                    f"{'' if each.exact_latency else 'about '}{each.latency:,}",
+                    f"{each.cycles_per_vector:,}",
+                ]
+                for each in result.estimates
+            ),
+        )
     for arch, reason in result.refusals.items():
         yield f"No {arch} core: {reason}"
     if result.fit:
