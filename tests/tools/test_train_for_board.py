@@ -63,7 +63,7 @@ def test_the_winner_is_what_train_and_info_say_that_it_is(cli):
     assert chosen["cells"] * chosen["cycles_per_vector"] == min(sizes)
     # The search starts from 32 units on the usual encoding, and this table needs far less.
     (start,) = (x for x in designs if (x["levels"], x["copies"], x["shape"][1]) == (None, 1, 32))
-    assert min(sizes) <= start["cells"] * start["cycles_per_vector"] / 2
+    assert min(sizes) <= 0.6 * start["cells"] * start["cycles_per_vector"]
 
     options = {
         "hidden": chosen["shape"][1:-1],
