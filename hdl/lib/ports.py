@@ -77,8 +77,8 @@ def check_widths(network: Network) -> None:
     fields = {"a window of the input" if first.convolution else "the input": window}
     fields["the result"] = result_field(network)
     for index, layer in enumerate(network.layers):
-        pixel = replace(layer_field(network, index), count=layer.units)
-        fields[f"the output of layer {index}"] = pixel
+        at_once = layer.outputs if index == len(network.layers) - 1 else layer.units
+        fields[f"the output of layer {index}"] = replace(layer_field(network, index), count=at_once)
     for name, field in fields.items():
         if field.bits > MAX_VECTOR_BITS:
             raise InputError(

@@ -15,8 +15,10 @@ from ....sim.errors import argument
 from ...lib import spram
 from ...lib.core import Estimate
 from ...lib.memory import LUT_DEPTH, Cost, ceil_div, family_of, fewest_blocks, size
-from ...lib.options import MAX_FOLDED_WEIGHTS, MAX_UNROLLED_WEIGHTS, CoreOptions, options_for
+from ...lib.options import MAX_FOLDED_WEIGHTS, CoreOptions, options_for
+from ...lib.outline import Outline
 from ...lib.ports import check_widths
+from ..unrolled.plan import can_unroll
 from .cost import estimate_plan, fewest_cells, folded_cost
 from .plan import FoldedPlan, Intake, fewest_cycles
 from .scan import Scan
@@ -56,7 +58,7 @@ def plan_folded(network: Network, **options: Any) -> FoldedPlan:
     if (smallest := _smallest(choices, asked.cycles or inf)) is None:
         if (fastest := next(_fastest_first(choices, inf), None)) is None:
             raise InputError(f"the weights do not fit the {spram.MOST_BITS:,} bits of SPRAM")
-        raise InputError(_too_few(asked.cycles, fastest))
+        raise InputError(_too_few(network, asked.cycles, fastest))
     if asked.cycles:
         return smallest
     return next(_fastest_first(choices, _DEFAULT_GROWTH * plan_size(smallest)))
@@ -152,7 +154,8 @@ def _tasks(network: Network, options: CoreOptions) -> list[Task]:
 def _choices(network: Network, options: CoreOptions) -> list[_Choice]:
     """The lanes and widths worth trying. Refuses a network that is too large for any."""
     check_widths(network)
-    if (weights := sum(layer.weights.size for layer in network.layers)) > MAX_FOLDED_WEIGHTS:
+    scans = Scan.all_of(Outline.of(network))
+    if (weights := sum(s.units * s.repeats * s.shape.fan_in for s in scans)) > MAX_FOLDED_WEIGHTS:
         raise InputError(
             f"a folded core holds at most {MAX_FOLDED_WEIGHTS:,} weights, "
             f"but this network has {weights:,}; use a smaller network"
@@ -220,13 +223,13 @@ def _powers_of_two(most: int) -> list[int]:
     return [1 << exponent for exponent in range(most.bit_length())]
 
 
-def _too_few(cycles: int | None, fastest: FoldedPlan) -> str:
+def _too_few(network: Network, cycles: int | None, fastest: FoldedPlan) -> str:
     fewest, beats = fastest.cycles_per_vector, fastest.task.beats
-    reason, advice, is_dense = "", "", not any(fastest.task.outline.convolutions)
+    reason = advice = ""
     if fewest == beats + 1:
         reason = f", with its {beats:,} input beats"
         advice = f" or, except on a board, a wider {argument('stream_width')}"
-    elif is_dense and _stored_weights(fastest.task) <= MAX_UNROLLED_WEIGHTS:
+    elif can_unroll(network):
         advice = f" or {argument('arch', 'pipelined')}"
     return (
         f"{argument('cycles', cycles)} is too few: a folded core needs {fewest:,} for this "
