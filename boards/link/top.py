@@ -179,6 +179,7 @@ def link_cells(network: Network, options: CoreOptions) -> int:
         + counters
         + 85 * options.loadable
         + 110 * options.spram
+        + 50 * (options.raw is not None)  # A longer description, and longer test patterns.
         + 1.2 * result_field(network).bits
     )
     return round(on_ice40 * {"ecp5": 0.8, "gowin": 0.95}.get(options.target, 1))

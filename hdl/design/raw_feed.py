@@ -24,7 +24,7 @@ _RANDOM_ROWS = 32
 class RawFeed(Feed):
     """A row has a code for each column, in the form `raw`."""
 
-    raw: Raw = 1
+    raw: Raw
 
     @property
     def columns(self) -> RawColumns:
@@ -60,9 +60,8 @@ class RawFeed(Feed):
     def _near(self, x: Integers, rng: np.random.Generator) -> Codes:
         """Codes that give inputs like `x`. They lie next to a level, or anywhere between two."""
         least, most = self.columns.bounds(x)
-        return np.choose(
-            rng.integers(0, 3, least.shape), [least, most, rng.integers(least, most + 1)]
-        )
+        choices = [least, most, rng.integers(least, most + 1)]
+        return np.choose(rng.integers(0, len(choices), least.shape), choices)
 
     def _at_levels(self, rng: np.random.Generator) -> Codes:
         """Each column takes both sides of its levels and both ends, in an order of its own."""
@@ -70,14 +69,11 @@ class RawFeed(Feed):
         for ladder in dict.fromkeys(self.columns.ladders):
             levels = rng.permutation(ladder.array)[:_MOST_LEVELS]
             ends = [*ladder.levels[:1], *ladder.levels[-1:], codes.start + 1, codes[-1]]
-            sides[ladder] = np.unique(
-                (np.r_[levels, ends][:, None] - [0, 1]).clip(codes[0], codes[-1])
-            )
+            around = np.r_[levels, ends][:, None] - [0, 1]
+            sides[ladder] = np.unique(around.clip(codes[0], codes[-1]))
         count = max(map(len, sides.values()))
-        ladders = (each.ladder for each in self.columns.codings)
-        return np.stack(
-            [np.resize(rng.permutation(sides[each]), count) for each in ladders], axis=1
-        )
+        shuffled = (rng.permutation(sides[each.ladder]) for each in self.columns.codings)
+        return np.stack([np.resize(each, count) for each in shuffled], axis=1)
 
     def level_coverage(self, rows: Integers) -> tuple[int, int]:
         levels = tested = 0

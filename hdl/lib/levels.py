@@ -30,9 +30,6 @@ class Control(NamedTuple):
     kind: int
 
 
-CONTROLS = Control._fields
-
-
 @dataclass(frozen=True)
 class Program:
     """The steps for the ladders of some `RawColumns`. A load changes only the `entries`.
@@ -49,7 +46,7 @@ class Program:
     def varying(self) -> dict[str, slice]:
         """Where a stored control has each field that is not the same in all steps."""
         places, low = {}, 0
-        for name, values in zip(CONTROLS, zip(*self.controls, strict=True), strict=True):
+        for name, values in zip(Control._fields, zip(*self.controls, strict=True), strict=True):
             if len(set(values)) > 1:
                 places[name] = slice(low, low := low + max(values).bit_length())
         return places

@@ -130,7 +130,7 @@ def prove(
 
     Of a folded core, only the rules of the streams are proved, and not the answers. That is
     all that can be proved for a convolution, which needs `arch="folded"`. With `raw`, a proof
-    leaves out the stage that encodes, unless an unrolled core takes a whole vector a beat.
+    leaves out the stage that encodes, unless that is logic and takes a vector a beat.
 
     Parameters
     ----------
@@ -192,7 +192,7 @@ def _prove_core(
         return _Prover(network, design, prover.circuit, progress).run()
     if design.options.arch == "pipelined":
         return _prove_pipelined(network, design, prover, progress)
-    return _prove_ports(prover, design.options, _FOLDED_CAPACITY, progress)
+    return _prove_ports(prover, design.options, _FOLDED_CAPACITY + prover.streams.holds, progress)
 
 
 def _prove_raw(network: Network, design: YosysJob, ports: _Ports, progress: Progress) -> Proof:

@@ -22,7 +22,7 @@ from .rtlil import ZERO, Module
 
 def is_direct(plan: RawPlan) -> bool:
     """Whether the comparators read a whole vector at the port, so that a proof covers the stage."""
-    return plan.options.arch != "folded" and not plan.in_table and plan.beats == 1
+    return not plan.in_table and plan.beats == 1
 
 
 def _comparators(plan: RawPlan) -> str:

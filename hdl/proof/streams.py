@@ -62,7 +62,7 @@ class Streams:
     result: int
     loadable: bool = False
     learning: bool = False
-    holds: bool = False  # Whether a vector of one beat waits in a register before a pipeline.
+    holds: bool = False  # Whether a vector of one beat waits in a register before the core.
 
     @property
     def beats(self) -> int:

@@ -242,7 +242,7 @@ def _scales(low: float, high: float, top: int, *, whole: bool) -> Iterator[Scale
         step = Fraction(2) ** (least.numerator.bit_length() - least.denominator.bit_length())
         return step if step >= least else 2 * step
 
-    least, most, half = Fraction(low), Fraction(high), (top + 1) // 2
+    least, most, half = Fraction(low), Fraction(high), top // 2 + 1
     if low >= 0:
         step, zero = step_for(most, top), 0
     else:

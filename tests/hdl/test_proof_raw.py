@@ -18,6 +18,7 @@ NETWORK = behind(replace(MIXED, copies=2), units=2)
     [
         (NETWORK, {"raw": 6}, True, True),
         (behind(INTEGERS, units=1), {"raw": "s9:1/8", "arch": "pipelined"}, True, True),
+        (behind(MIXED, units=1), {"raw": 6, "arch": "folded"}, True, True),
         (NETWORK, {"raw": 6, "arch": "pipelined", "stream_width": 8}, True, False),
         (NETWORK, {"raw": 6, "loadable": True, "stream_width": 8}, False, False),
     ],

@@ -1,6 +1,7 @@
 """Cores that take raw columns, and encode them themselves."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -125,9 +126,21 @@ def test_cycles_buy_comparators_in_logic_and_too_few_are_refused():
         estimate(network, cycles=100, loadable=True, **options)
 
 
+def test_the_command_sends_the_rows_of_a_file_as_codes(cli):
+    network = behind(Encoding([Thermometer([1.5, 2.25], span=(1, 3.5)), Threshold(-1)]))
+    network.save("net.json")
+    Path("rows.csv").write_text("1.49,0\n2.25,9\n")
+    command = "cosim", "net.json", "--raw", "8", "--vectors", "1", "--data", "rows.csv", "--json"
+    with pytest.warns(UserWarning, match="column 2: its codes stand for 0 to 255"):
+        result = cli(*command).json()
+    assert (result["passed"], result["vectors"], result["options"]["raw"]) == (True, 3, 8)
+    Path("rows.csv").write_text("1.49,0\n2.25,-9\n")
+    assert cli(*command).refusal().startswith("rows.csv, row 2, column 2: no code of --raw 8")
+
+
 def test_the_data_sheet_states_every_code(tmp_path):
     text = export(NETWORKS["mixed"], tmp_path, raw=6, arch="combinational").datasheet.read_text()
     assert "8 raw columns, each as a code from 0 to 63, in 6 bits" in text
-    assert "| 2 | 6 to 11 | value = code x 1/4 - 31/4; 63 means missing | 25, 32, 34, 44 |" in text
+    assert "| 2 | 6 to 11 | value = code x 1/4 - 8; 63 means missing | 26, 33, 35, 45 |" in text
     assert '0 is `"red"`, 1 is `"green"`, 2 is missing; any other code' in text
     assert "| 5 | 24 to 29 | value = code; a missing value is 20 | 17 |" in text

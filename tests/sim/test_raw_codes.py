@@ -110,7 +110,7 @@ def test_every_kind_of_cell_in_a_file_has_its_code(tmp_path):
     lines = []
     codes = read_inputs(behind(MIXED), path, header=False, raw=6, warn=lines.append)
     assert codes.tolist() == [
-        [0, 32, 1, 1, 16, 1, 20, 0],
+        [0, 33, 1, 1, 16, 1, 20, 0],
         [0, 63, 2, 0, 20, 0, 0, 0],
         [0, 0, 3, 1, 29, 0, 63, 0],
     ]

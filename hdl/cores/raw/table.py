@@ -1,15 +1,13 @@
 """Ladders as a table of levels, which one comparator works through."""
 
-from collections.abc import Callable
-
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ....sim.encoding.codes import Ladder
 from ...lib.helpers import add_module, counter, index_bits, named, select
-from ...lib.levels import CONTROLS, search_depth
-from ...lib.memory import BankedMemory, ceil_div
+from ...lib.levels import Control, entry_bytes, search_depth
+from ...lib.memory import BankedMemory
 from .logic import diagram
 from .plan import RawPlan
 from .streams import payload, tagged
@@ -65,14 +63,14 @@ class LevelTable(wiring.Component):
             earlier = Signal(reset_less=True)
             with m.If(steps):
                 m.d.sync += earlier.eq(reached)
-            value = Mux(control("kind"), earlier & ~reached, reached)
-            column_ends, passes = control("ends"), control("passes")
+            value = Mux(control.kind, earlier & ~reached, reached)
+            column_ends, passes = control.ends, control.passes
             m.d.comb += [moves.eq(steps), address.eq(next_row)]
         else:
             rank, next_trial, column_ends = self._search(m, steps, reached)
             choices = Cat(self._integer(m, each, code, rank) for each in program.kinds)
-            value = select(named(m, choices, "choices"), plan.gives.width, control("kind"))
-            passes = control("passes") & column_ends
+            value = select(named(m, choices, "choices"), plan.gives.width, control.kind)
+            passes = control.passes & column_ends
             m.d.comb += [moves.eq(steps & column_ends), address.eq(Cat(next_trial, next_row))]
 
         final_place = Mux(window.ends, (plan.takes.count - 1) % plan.window, plan.window - 1)
@@ -90,23 +88,21 @@ class LevelTable(wiring.Component):
                 self.o.valid.eq(passes),
                 tags.eq(Cat(window.ends & window_ends, window.last)),
             ]
-            with m.If(control("gives")):
+            with m.If(control.gives):
                 m.d.sync += word.eq(value)
             with m.If(column_ends):
                 m.d.sync += place.eq(Mux(window_ends, 0, place + 1))
         return m
 
-    def _control(self, m: Module, platform: object, next_row: Value) -> Callable[[str], Value]:
-        """Returns what reads a field of the step's control. Only those that vary are stored."""
+    def _control(self, m: Module, platform: object, next_row: Value) -> Control:
+        """The control of the step that is due. Only the fields that vary are stored."""
         program, fields = self._plan.program, {}
         if program.varying:
             memory = BankedMemory(self._plan.memories["steps"], program.control_words)
             add_module(m, platform, "program", memory)
             m.d.comb += memory.read_address.eq(next_row)
             fields = {name: memory.read_data[bits] for name, bits in program.varying.items()}
-        return (
-            dict(zip(CONTROLS, map(Const, program.controls[0]), strict=True)) | fields
-        ).__getitem__
+        return Control(*map(Const, program.controls[0]))._replace(**fields)
 
     def _search(self, m: Module, steps: Value, reached: Value) -> tuple[Value, Value, Value]:
         """Find a bit of the rank on each step, from the highest.
@@ -124,17 +120,15 @@ class LevelTable(wiring.Component):
         return rank, next_trial, bit[0] if depth > 1 else Const(1)
 
     def _integer(self, m: Module, kind: Ladder, code: Value, rank: Value) -> Value:
-        plan = self._plan
+        plan, width = self._plan, self._plan.value.width
         if kind.kind == "linear":
             return Cat(diagram(kind, plan.code, plan.value).build(m, code, "linear"))
-        return (rank + Const(kind.low % (1 << plan.value.width), plan.value.width))[
-            : plan.value.width
-        ]
+        return (rank + Const(kind.low % (1 << width), width))[:width]
 
     def _load(self, m: Module, levels: BankedMemory) -> None:
         """Store the entries as they pass. The core judges the image, and a bad one shuts it."""
         plan = self._plan
-        count, size = len(plan.program.entries), ceil_div(len(levels.write_data), 8)
+        count, size = len(plan.program.entries), entry_bytes(plan.code.width)
         skipped = counter(plan.image_offset + 1, "skipped")
         place, address = counter(size, "entry_byte"), counter(count + 1, "entry_number")
         earlier = Signal(8 * size - 8 or 1, name="earlier_bytes", reset_less=True)
