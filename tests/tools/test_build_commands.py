@@ -25,7 +25,7 @@ def build(cli, tmp_path, monkeypatch):
 def test_boards_lists_chip_size_and_clock(cli):
     rows = [line.split() for line in cli("boards").stdout.splitlines()]
     assert ["icebreaker", "iCE40UP5K", "5,280", "30", "+", "4", "SPRAM", "12", "yes"] in rows
-    assert ["icesugar", "iCE40UP5K", "5,280", "30", "12", "no"] in rows
+    assert ["icesugar", "iCE40UP5K", "5,280", "30", "+", "4", "SPRAM", "12", "no"] in rows
     assert ["arty_a7", "xc7a35ti", "100", "Vivado"] in rows
     boards = {board["name"]: board for board in cli("boards", "--json").json()["boards"]}
     assert (boards["ulx3s"]["chip"], boards["ulx3s"]["built"]) == ("LFE5U-85F", True)
