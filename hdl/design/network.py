@@ -79,6 +79,8 @@ class NetworkDesign(Design):
         """The vectors that fit a `share` of the time budget. An unrolled core has no limit."""
         if self.core.weights_per_clock is None:
             return None
+        if any(layer.convolution for layer in self.network.layers):
+            share /= 2  # Its cursors and pools about double the cost of a clock.
         clocks = share * self.affordable_clocks(simulator)
         return max(_FEWEST_VECTORS, int(clocks / self.core.cycles_per_vector))
 
