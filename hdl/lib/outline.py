@@ -148,9 +148,8 @@ class Outline:
             count, width, kind = astuple(self.raw.takes)
             kinds.append(f"{count:,} raw {kind} column{'s' * (count > 1)} of {width} bits")
         elif self.takes.kind != "sign":
-            kinds.append(
-                f"{self.takes.kind} inputs of {(width := self.takes.width)} bit{'s' * (width > 1)}"
-            )
+            _, width, kind = astuple(self.takes)
+            kinds.append(f"{kind} inputs of {width} bit{'s' * (width > 1)}")
         if kernels := [sides(each.kernel.size) for each in self.convolutions if each]:
             kinds.append(f"kernels of {', '.join(kernels)}")
         if self.scale_bytes:
