@@ -117,7 +117,7 @@ def size(cost: Cost) -> int:
 
 
 def mux_cells(choices: int, width: int) -> float:
-    return 0 if choices < 2 else width * max(1, 0.7 * choices - 0.7)
+    return width * min(max(choices - 1, 0), 0.7 * choices - 0.2)
 
 
 @dataclass(frozen=True)
@@ -135,6 +135,8 @@ class Storage:
         Whether it lies in block RAM, or else in LUTs and flip-flops.
     varying
         Roughly how many bits of a word are neither constant nor copies of others.
+    blank
+        The bits of a word that are 0 throughout a table. Synthesis gives those no RAM.
     """
 
     family: Family
@@ -143,6 +145,7 @@ class Storage:
     granule: int
     in_blocks: bool
     varying: int
+    blank: int = 0
 
     @property
     def depth(self) -> int:
@@ -159,10 +162,11 @@ class Storage:
     def cost(self) -> Cost:
         if not self.in_blocks:
             return Cost(round(self._cells_in_logic()), 0)
-        tilings = [tile(depth, self.width, self.granule, self.family) for depth in self.banks]
+        width = self.width - self.blank
+        tilings = [tile(depth, width, self.granule, self.family) for depth in self.banks]
         slices = sum(tiling.slices for tiling in tilings)
         selects = slices - 1 if not self.granule else slices * (1 + self.width // self.granule) - 2
-        cells = mux_cells(slices, self.width) + selects * (slices > 1)
+        cells = mux_cells(slices, width) + selects * (slices > 1)
         return Cost(round(cells), sum(tiling.blocks for tiling in tilings))
 
     def _cells_in_logic(self) -> float:
@@ -177,7 +181,7 @@ class Storage:
             reading = max(self.width, mux_cells(self.depth, self.width))
             return self.depth * (self.width + granules) + reading
         # A RAM of 16 x 4 bits takes the place of six LUTs.
-        return 6 * luts * granules * ceil_div(self.granule, 4) + mux_cells(luts, self.width)
+        return 6 * luts * granules * ceil_div(self.granule, 4) + mux_cells(luts, self.width + 1)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -188,16 +192,18 @@ def plan_storage(
     target: Target,
     *,
     varying: int | None = None,
+    blank: int = 0,
     logic_allowed: bool = True,
     blocks_allowed: bool = True,
 ) -> Storage:
     """The smallest way to build a memory."""
     family = family_of(target)
-    choices = [Storage(family, width, (depth,), granule, False, varying or width)] * logic_allowed
+    varying = varying or width - blank
+    choices = [Storage(family, width, (depth,), granule, False, varying)] * logic_allowed
     whole: tuple[int, ...] = ()
     for _ in range(_MOST_BANKS * blocks_allowed):
         rest = depth - sum(whole)
-        choices.append(Storage(family, width, (*whole, rest), granule, True, varying or width))
+        choices.append(Storage(family, width, (*whole, rest), granule, True, varying, blank))
         if rest <= SHAPES[family][-1][0] or rest.bit_count() == 1:
             break
         whole += (1 << rest.bit_length() - 1,)

@@ -277,14 +277,34 @@ class FoldedPlan:
         task, walks, target = self.task, self.walks, self.task.target
         depth, groups = sum(w.words for w in walks), sum(w.stored_groups for w in walks)
         weights, entries = self.lanes * self.width, self.lanes * task.taps * task.entry_bits
-        varying = min(entries, round(self.lanes * task.taps * task.varying_bits))
+        # The bits that differ only between layers are the same in all lanes.
+        shared = (task.entry_bits - task.varying_bits) * (len(walks) > 1)
+        varying = min(entries, round(self.lanes * task.taps * task.varying_bits + shared))
         granule, in_blocks = task.entry_bits * task.loadable, not self.spares_blocks
+        # A lane that serves no last layer has no use for its fields, nor may need a whole word.
+        unused = task.entry_fields["odd"] + task.entry_fields["rank"]
+        blanks = (
+            weights - used_columns(task, self.lanes, self.width, self.last_lanes),
+            (self.lanes * task.taps - self.last_lanes) * unused,
+        )
+        blanks = (0, 0) if task.loadable else blanks
         memories = {
             "weights": plan_storage(
-                depth, weights, 8 * task.loadable, target, logic_allowed=depth <= LUT_DEPTH
+                depth,
+                weights,
+                8 * task.loadable,
+                target,
+                blank=blanks[0],
+                logic_allowed=depth <= LUT_DEPTH,
             ),
             "thresholds": plan_storage(
-                groups, entries, granule, target, varying=varying, blocks_allowed=in_blocks
+                groups,
+                entries,
+                granule,
+                target,
+                varying=varying,
+                blank=blanks[1],
+                blocks_allowed=in_blocks,
             ),
         }
         if task.in_spram:
@@ -297,6 +317,17 @@ class FoldedPlan:
             for bank in bank_names(name, shelf):
                 memories[bank] = plan_storage(depth, shelf.line, shelf.line, target)
         return memories
+
+
+def used_columns(task: Task, lanes: int, width: int, last_lanes: int) -> int:
+    """The bits of a word of weights that some layer uses. Short runs and few rows leave others."""
+    counts = [*(min(lanes, rows) for rows in task.rows[:-1]), last_lanes]
+    runs = (min(scan.run, width) for scan in task.stored_scans)
+    used = covered = 0
+    for run, count in sorted(zip(runs, counts, strict=True), reverse=True):
+        used += run * max(0, count - covered)
+        covered = max(covered, count)
+    return used
 
 
 def bank_names(name: str, shelf: Shelf) -> list[str]:

@@ -20,7 +20,7 @@ from ...lib.outline import Outline
 from ...lib.ports import check_widths
 from ..unrolled.plan import can_unroll
 from .cost import estimate_plan, fewest_cells, folded_cost
-from .plan import FoldedPlan, Intake, fewest_cycles
+from .plan import FoldedPlan, Intake, fewest_cycles, used_columns
 from .scan import Scan
 from .task import Task
 
@@ -199,7 +199,8 @@ def _weight_blocks(task: Task, lanes: int, width: int) -> int:
     """The fewest blocks for the weights, since each group and each run fills whole words."""
     layers = zip(task.stored_scans, task.rows, strict=True)
     words = sum(ceil_div(n, lanes) * scan.runs * ceil_div(scan.run, width) for scan, n in layers)
-    return fewest_blocks(words * lanes * width, lanes * width, family_of(task.target))
+    columns = lanes * width if task.loadable else used_columns(task, lanes, width, 1)
+    return fewest_blocks(words * columns, columns, family_of(task.target))
 
 
 def _held_outputs(task: Task) -> int:
