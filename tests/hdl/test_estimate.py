@@ -3,10 +3,12 @@ import pytest
 
 from threshnet.hdl import estimate, measure
 from threshnet.hdl.cores.choice import make_core
+from threshnet.hdl.cores.folded.search import plan_folded
 from threshnet.hdl.cores.unrolled import cost
 from threshnet.hdl.cores.unrolled.plan import plan_network
 from threshnet.hdl.lib.options import CoreOptions
 from threshnet.sim import InputError, Layer, Network
+from threshnet.tools.benchmarks.plain import random_image_classifier
 
 from ..reference import random_network, random_signs
 from .helpers import paired_network
@@ -39,6 +41,22 @@ def test_estimates_are_within_15_percent(network, options):
         core.latency,
         core.cycles_per_vector,
     )
+
+
+def test_a_folded_convolution_is_estimated():
+    """Its short runs and two classes leave most of a word of weights blank, which takes no RAM."""
+    network = random_image_classifier(np.random.default_rng(0), (26, 26, 1), [8], [2], (0, 3))
+    options = {"target": "gowin", "cycles": 2200}
+    estimated, packed = estimate(network, **options), measure(network, **options)
+    assert estimated.cells == pytest.approx(packed.cells, rel=0.15)
+    assert estimated.ram_blocks == packed.ram_blocks
+
+
+def test_a_product_takes_few_cells():
+    network = random_network((512, 64), "bits")
+    options = {"arch": "folded", "target": "ecp5", "stream_width": 64, "cycles": 70}
+    plan = plan_folded(network, **options)
+    assert measure(network, **options).cells < 2.6 * plan.lanes * plan.width
 
 
 @pytest.mark.parametrize("shape", [(500, 40), (40, 400), (5000, 1)])

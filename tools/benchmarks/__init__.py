@@ -42,6 +42,7 @@ _SUITES = {
     "area": _Suite("area", peers=("da4ml",)),
     "clock": _Suite("hardware", "run_clock"),
     "pairs": _Suite("hardware", "run_pairs"),
+    "lanes": _Suite("hardware", "run_lanes"),
     "estimates": _Suite("hardware", "run_estimates"),
     "export": _Suite("hardware", "run_export"),
     "icarus": _Suite("hardware", "run_icarus"),

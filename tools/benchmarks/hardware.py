@@ -1,15 +1,17 @@
-"""Clock rates, the cost of pairs, the accuracy of estimates, and the speed of the tools."""
+"""Clock rates, the cost of pairs and lanes, the estimates' accuracy, and the tools' speed."""
 
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from ...hdl import CoreOptions, estimate, export, measure
 from ...hdl.buses.traffic import make_traffic
+from ...hdl.cores.folded.search import plan_folded
 from ...hdl.cosim.bench import Bench, Simulation
 from ...hdl.design.network import NetworkDesign
 from ...hdl.toolchain.programs import work_folder
@@ -32,6 +34,51 @@ _ESTIMATED: tuple[tuple[tuple[int, ...], dict[str, Any]], ...] = (
     ((400, 48, 48, 6), {"target": "ice40", "arch": "folded", "stream_width": 8, "cycles": 400}),
     ((500, 100, 9), {"target": "ecp5", "arch": "folded", "stream_width": 32, "cycles": 250}),
     ((300, 40, 7), {"target": "gowin", "arch": "folded", "stream_width": 8, "loadable": True}),
+)
+# Nor was any of these: an image, channels, units, more about the network, and the core's options.
+_ESTIMATED_KINDS: tuple[tuple[Any, ...], ...] = (
+    ((20, 20, 1), (8, 16), (10,), {"scaled": True}, {"target": "ice40", "cycles": 1500}),
+    (
+        (1, 1, 24),
+        (),
+        (32, 6),
+        {"input_range": (0, 1023), "scaled": True},
+        {"target": "ice40", "cycles": 120},
+    ),
+    (
+        (16, 16, 3),
+        (16, 32),
+        (10,),
+        {"input_range": (0, 255), "padding": 1},
+        {"target": "ecp5", "cycles": 5000},
+    ),
+    (
+        (14, 14, 4),
+        (16,),
+        (8,),
+        {"padding": 1, "scaled": True},
+        {"target": "ecp5", "cycles": 2500, "loadable": True},
+    ),
+    (
+        (1, 128, 2),
+        (12, 16),
+        (5,),
+        {"input_range": (-2048, 2047)},
+        {"target": "gowin", "cycles": 2000, "loadable": True},
+    ),
+    (
+        (12, 12, 1),
+        (10,),
+        (24, 7),
+        {"input_range": (0, 255), "padding": 1, "scaled": True},
+        {"target": "gowin", "cycles": 1200},
+    ),
+)
+_WIDE = (
+    ((784, 256, 256, 256, 10), 360),
+    ((784, 256, 256, 256, 10), 120),
+    ((784, 1024, 1024, 1024, 10), 2600),
+    ((32, 1024, 32, 10), 80),
 )
 
 
@@ -57,11 +104,33 @@ def run_pairs(seed: int, quick: bool) -> Iterator[Comparison]:
         yield in_proportion(f"N = {inputs}, L = {pairs}", "iCE40 cells", cells)
 
 
-def run_estimates(seed: int, quick: bool) -> Iterator[Comparison]:
+def run_lanes(seed: int, quick: bool) -> Iterator[Comparison]:
+    """The cells of whole folded cores, for each product of a weight and an input in a clock."""
+    for shape, cycles in [((32, 8, 2), 20)] if quick else _WIDE:
+        network = plain.random_classifier(np.random.default_rng(seed), shape)
+        options: dict[str, Any] = {"target": "ecp5", "stream_width": 64, "cycles": cycles}
+        plan = plan_folded(network, **options)
+        cells = measure(network, arch="folded", **options).cells
+        figures = {"cells": cells, "a product": cells / (plan.lanes * plan.width)}
+        case = f"{shape_text(shape)} in {cycles:,}: {plan.lanes} x {plan.width}"
+        yield Comparison(case, "ECP5 cells", figures)
+
+
+def _estimated(seed: int) -> Iterator[tuple[str, Network, dict[str, Any]]]:
+    """Each design's name, network and options."""
     rng = np.random.default_rng(seed)
-    for shape, options in _ESTIMATED[: 1 if quick else None]:
-        network, chosen = plain.random_classifier(rng, shape), CoreOptions(**options)
-        case = f"{shape_text(shape)}, {chosen.arch}, {chosen.target}"
+    for shape, options in _ESTIMATED:
+        name = f"{shape_text(shape)}, {CoreOptions(**options).arch}"
+        yield name, plain.random_classifier(rng, shape), options
+    for image, channels, units, kind, options in _ESTIMATED_KINDS:
+        network = plain.random_image_classifier(rng, image, channels, units, **kind)
+        name = f"{'x'.join(map(str, image))}-{shape_text((*channels, *units))}, folded"
+        yield name, network, {"arch": "folded", "stream_width": 8, **options}
+
+
+def run_estimates(seed: int, quick: bool) -> Iterator[Comparison]:
+    for name, network, options in islice(_estimated(seed), 1 if quick else None):
+        case = f"{name}, {options['target']}"
         costs = {"estimate": estimate(network, **options), "packed": measure(network, **options)}
         for title, field in ((case, "cells"), (f"{case}: RAM", "ram_blocks")):
             figures = {name: float(getattr(cost, field)) for name, cost in costs.items()}

@@ -1,12 +1,13 @@
 """The same work in plain numpy: int8 draws and float32 products."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...sim import Layer, Network, train
+from ...sim import Convolution, Layer, Network, Window, train
 from ...sim.model.bits import random_signs
 
 Floats = NDArray[np.float32]
@@ -19,6 +20,38 @@ def random_layer(rng: np.random.Generator, inputs: int, units: int) -> Layer:
 
 def random_classifier(rng: np.random.Generator, shape: tuple[int, ...]) -> Network:
     return Network([random_layer(rng, *sizes) for sizes in pairwise(shape)], "argmax")
+
+
+def random_image_classifier(
+    rng: np.random.Generator,
+    image: tuple[int, int, int],
+    channels: Sequence[int],
+    units: Sequence[int],
+    input_range: tuple[int, int] | None = None,
+    padding: int = 0,
+    scaled: bool = False,
+) -> Network:
+    """Pooled convolutions with so many `channels`, then dense layers of so many `units`.
+
+    Kernels are 3 x 3, and pools 2 x 2. Both have one row if the image has.
+    """
+    layers: list[Layer] = []
+    rows = min(image[0], 2)
+    kernel = Window((2 * rows - 1, 3), padding=(padding * (rows - 1), padding))
+    for index, count in enumerate((*channels, *units)):
+        shape = None
+        if index < len(channels):
+            shape = Convolution(image, kernel, Window((rows, 2), stride=(rows, 2)))
+        layer = random_layer(rng, shape.fan_in if shape else math.prod(image), count)
+        takes = None if index else input_range
+        thresholds = layer.thresholds * (takes[1] // 2 if takes else 1)
+        layers.append(Layer(layer.weights, thresholds, input_range=takes, convolution=shape))
+        image = (*(shape.pooled if shape else (1, 1)), count)
+    if not scaled:
+        return Network(layers, "argmax")
+    layers[-1] = Layer(layers[-1].weights, [0] * units[-1])
+    scales, biases = rng.integers(512, 1024, units[-1]), rng.integers(-4096, 4096, units[-1])
+    return Network(layers, "argmax", scales=scales.tolist(), biases=biases.tolist())
 
 
 def paired_network(rng: np.random.Generator, inputs: int, pairs: int) -> Network:
