@@ -1,14 +1,16 @@
 """Convolutions, integer inputs and class scales in the folded core."""
 
 import struct
+import subprocess
 import zlib
+from itertools import cycle
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from threshnet.hdl import load_image
+from threshnet.hdl import export, load_image
 from threshnet.hdl.cores.folded.plan import FoldedPlan
 from threshnet.hdl.cores.folded.search import _choices, plan_folded, plan_size, variants
 from threshnet.hdl.lib.options import options_for
@@ -116,6 +118,14 @@ def test_awkward_layers_agree(case, loadable, monkeypatch):
     options = {"loadable": loadable, "stream_width": 8}
     plan = list(variants(folded_task(network, **options), *parallelism))[-loadable]
     check_plan(network, plan, monkeypatch, 6, simulator="icarus", **options)
+
+
+@pytest.mark.verilator
+@pytest.mark.parametrize(("case", "loadable"), list(zip(CASES, cycle([False, True]))))
+def test_lint(case, loadable, tmp_path):
+    verilog = export(CASES[case][0], tmp_path, arch="folded", loadable=loadable).verilog
+    run = subprocess.run(["verilator", "--lint-only", "-Wall", verilog], capture_output=True)
+    assert (run.returncode, run.stderr.decode()) == (0, "")
 
 
 def test_cycles_follow_from_the_windows():

@@ -103,7 +103,7 @@ class Lanes(wiring.Component):
             add("sums", sums := IntegerSums(plan))
             m.d.comb += sums.slice.eq(self.slice)
         if not plan.task.scans[-1].is_integer:
-            add("counts", Counts(plan))
+            add("counter", Counts(plan))
         if len(kinds) == 1:
             return kinds[0]
         return [Mux(self.takes_integers, *pair) for pair in zip(*kinds, strict=True)]
