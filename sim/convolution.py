@@ -148,6 +148,11 @@ class Convolution:
         return self.pool.positions(*self.positions) if self.pool else self.positions
 
 
+def over_one_pixel(inputs: int) -> Convolution:
+    """A fully connected layer, as the convolution that computes the same."""
+    return Convolution((1, 1, inputs), Window(1))
+
+
 def sides(shape: Iterable[int]) -> str:
     """Write a shape as 28x28x3."""
     return "x".join(map(str, shape))
@@ -186,3 +191,7 @@ def _check_fits(name: str, window: object, height: int, width: int) -> None:
             f"a {name} of {sides(window.size)} does not fit in "
             f"{sides(window.padded(height, width))}; make it smaller, or the image larger"
         )
+
+
+NO_POOL = Window(1)
+"""The pool that changes nothing."""

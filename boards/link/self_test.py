@@ -13,6 +13,7 @@ from ...hdl.design.inputs import affordable
 from ...hdl.design.network import expected_results
 from ...hdl.design.raw_feed import feed_for
 from ...hdl.lib.helpers import named
+from ...hdl.lib.memory import ceil_div
 from ...hdl.lib.ports import port_field, to_integers, whole_bytes
 from ...sim import Network
 from ...sim.encoding.codes import Raw
@@ -85,7 +86,7 @@ def _patterns(feed: Feed, period: int) -> Integers:
 
 def _results(feed: Feed, patterns: Integers) -> Bits:
     count = feed.field.count
-    rows = np.tile(patterns, -(-count // patterns.shape[1]))[:, :count]
+    rows = np.tile(patterns, ceil_div(count, patterns.shape[1]))[:, :count]
     return expected_results(feed.network, feed.trace(rows))
 
 

@@ -9,11 +9,12 @@ from ...sim import Network
 from ...sim.encoding.codes import Raw
 from ...sim.model.fields import Bits, Field
 from ...sim.model.inputs import checked_values
+from ...sim.model.layer import value_ends
 from ...sim.model.network import Integers, copies_of
 from ..cores.folded.image import load_image
 from ..lib.outline import Outline
 from ..lib.ports import port_field
-from .inputs import input_ends, possible_inputs
+from .inputs import possible_inputs
 from .vectors import choose_vectors, varied_vectors
 
 
@@ -89,7 +90,7 @@ class Feed:
 
     def is_valid(self, rows: Integers) -> NDArray[np.bool_]:
         """Which values the model takes, of those that the port can carry."""
-        low, high = input_ends(self.network)
+        low, high = value_ends(self.network.layers[0])
         copies = rows.reshape(len(rows), -1, copies_of(self.network))
         is_valid = (copies == copies[..., :1]) & (low <= copies) & (copies <= high)
         return np.repeat(is_valid.all(axis=2), copies.shape[2], axis=1)

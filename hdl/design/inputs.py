@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ...sim import Network
-from ...sim.encoding.encoders import Range
 from ...sim.model.bits import random_signs
+from ...sim.model.layer import fields_per_unit
 from ...sim.model.network import Integers, bit_count, copies_of
 
 _COUNTLESS_BITS = 62
@@ -27,15 +27,8 @@ def affordable(network: Network, fewest: int, most: int, share: float = 1) -> in
     if has_plain_layers(network):
         return most
     work = _VALUE_WORK * sum(network.shape)
-    for layer in network.layers:
-        work += layer.weights.size * math.prod(
-            layer.convolution.positions if layer.convolution else ()
-        )
+    work += sum(layer.weights.size * fields_per_unit(layer) for layer in network.layers)
     return max(fewest, min(most, int(share * _WORK / work)))
-
-
-def input_ends(network: Network) -> Range:
-    return network.layers[0].input_range or (-1, 1)
 
 
 def input_values(network: Network) -> Integers:

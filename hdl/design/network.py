@@ -15,12 +15,20 @@ from ...sim.encoding.codes import Raw
 from ...sim.encoding.description import code_meanings, meanings
 from ...sim.errors import argument
 from ...sim.model.fields import Bits
-from ...sim.model.network import Integers, check_network, columns_of, copies_of, shape_text
+from ...sim.model.network import (
+    Integers,
+    check_network,
+    columns_of,
+    copies_of,
+    has_convolution,
+    shape_text,
+)
 from ..buses.traffic import STEADY_VECTORS, Framing, Traffic, image_steps, make_traffic
 from ..cores.choice import make_core
 from ..cores.folded.image import network_hash
 from ..cores.unrolled.pruning import prune
 from ..lib.core import Core, Probe, layer_probes
+from ..lib.memory import ceil_div
 from ..lib.options import CoreOptions, options_for
 from ..lib.outline import Outline, Stamp
 from ..lib.ports import input_field, result_field
@@ -79,7 +87,7 @@ class NetworkDesign(Design):
         """The vectors that fit a `share` of the time budget. An unrolled core has no limit."""
         if self.core.weights_per_clock is None:
             return None
-        if any(layer.convolution for layer in self.network.layers):
+        if has_convolution(self.network):
             share /= 2  # Its cursors and pools about double the cost of a clock.
         clocks = share * self.affordable_clocks(simulator)
         return max(_FEWEST_VECTORS, int(clocks / self.core.cycles_per_vector))
@@ -89,7 +97,7 @@ class NetworkDesign(Design):
         core = self.core
         size = _BEAT_BYTES * core.beats + _BIT_BYTES * core.takes.bits
         size += sum(_WORD_BYTES * each.words + _BIT_BYTES * each.field.bits for each in core.probes)
-        return np.array_split(x, -(-len(x) // max(2 * STEADY_VECTORS, _RUN_BYTES // size)))
+        return np.array_split(x, ceil_div(len(x), max(2 * STEADY_VECTORS, _RUN_BYTES // size)))
 
     def bare_script(self, x: Integers, seed: int) -> Script:
         """Run `x`, and nothing else."""
@@ -210,7 +218,7 @@ class NetworkDesign(Design):
             network_hash=self._hash,
             image=self.image(),
             outline=outline,
-            layers=[_layer_cells(each) for each in network.layers if any(outline.convolutions)],
+            layers=[_layer_cells(each) for each in network.layers if has_convolution(network)],
             can_end_early=self.feed.can_end_early,
             classes=[_table_cell(name) for name in network.classes or ()],
             input_meanings=list(meanings(encoding, _table_cell)) if encoding else [],

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ...sim import Convolution, Layer, Window
+from ...sim import Layer, Window
+from ...sim.convolution import NO_POOL, over_one_pixel
 from ...sim.model.network import Integers
 
 Indices = NDArray[np.intp]
@@ -31,8 +32,8 @@ class Patches:
 
     def __init__(self, layer: Layer) -> None:
         self.layer = layer
-        self._shape = shape = layer.convolution or Convolution((1, 1, layer.inputs), Window(1))
-        self._pool, kernel = shape.pool or Window(1), shape.kernel
+        self._shape = shape = layer.convolution or over_one_pixel(layer.inputs)
+        self._pool, kernel = shape.pool or NO_POOL, shape.kernel
         height, width, channels = shape.image
         order = np.arange(layer.inputs).reshape(shape.image)
         if shape.channels_first:

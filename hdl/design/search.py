@@ -10,9 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...sim import Network, unpack
+from ...sim.model.layer import value_ends
 from ...sim.model.network import Integers, copies_of
 from .coverage import Coverage, Finishes, LayerCoverage, Pass, passes
-from .inputs import has_plain_layers, input_ends
+from .inputs import has_plain_layers
 from .patches import Indices, Patches, Reals
 
 _MOST_STEPS = 1000
@@ -176,7 +177,7 @@ class Search:
         wish = goals.wish(layers[self._depth], self._rng)
         for index in reversed(range(self._depth)):
             scores, patches = layers[index].scores, self._coverage.patches[index]
-            low, high = patches.layer.input_range or (-1, 1)
+            low, high = value_ends(patches.layer)
             variance = patches.layer.fan_in * ((high - low) / 2) ** 2
             # A unit matters less the further it is from its threshold, above all on the good side.
             reach = np.where(wish * (scores - 0.5) > 0, 1, 16) * variance
@@ -207,7 +208,7 @@ def along(
 
     The inputs take turns in a random order, and each moves as far as it can.
     """
-    copies, (low, high) = copies_of(network), input_ends(network)
+    copies, (low, high) = copies_of(network), value_ends(network.layers[0])
     gap = 1 if network.layers[0].input_range else 2
     order = rng.permutation(x.shape[1] // copies)
     free = x[:, ::copies][:, order]

@@ -11,8 +11,14 @@ from ...sim.model.bits import random_signs
 from ...sim.model.network import Integers, copies_of
 from ...sim.words import Signs
 from .coverage import Coverage, passes
-from .inputs import affordable, every_input, has_plain_layers, input_values, possible_inputs
-from .inputs import random_vectors as random_vectors
+from .inputs import (
+    affordable,
+    every_input,
+    has_plain_layers,
+    input_values,
+    possible_inputs,
+    random_vectors,
+)
 from .patches import Patches
 from .search import Search, along
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from ...sim.encoding.codes import Raw, RawForm
 from ...sim.errors import InputError, argument, check_choice, check_integer, quote, warn_caller
-from ...sim.model.network import Network, check_network, columns_of
+from ...sim.model.network import Network, check_network, columns_of, has_convolution
 
 Arch = Literal["combinational", "pipelined", "folded"]
 Target = Literal["generic", "ice40", "ecp5", "gowin"]
@@ -119,7 +119,7 @@ def options_for(network: Network, **options: Any) -> CoreOptions:
     Only a folded core computes a convolution, and it takes an image a byte at a time.
     """
     check_network(network)
-    if any(layer.convolution for layer in network.layers):
+    if has_convolution(network):
         options["arch"] = options.get("arch") or "folded"
     if network.layers[0].convolution and options["arch"] == "folded":
         options["stream_width"] = 8 if (width := options.get("stream_width")) is None else width

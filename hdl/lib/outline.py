@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...sim import Convolution, Network, Window
-from ...sim.convolution import sides
+from ...sim import Convolution, Network
+from ...sim.convolution import NO_POOL, sides
 from ...sim.encoding.codes import Raw
 from ...sim.encoding.encoders import range_bits
 from ...sim.errors import in_words
@@ -135,7 +135,7 @@ class Outline:
         for each in self.convolutions:
             numbers.append(each is not None)
             if each:
-                pool = each.pool or Window(1)
+                pool = each.pool or NO_POOL
                 numbers += *each.image, each.channels_first
                 for window in (each.kernel, pool):
                     numbers += *window.size, *window.stride, *window.padding

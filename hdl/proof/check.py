@@ -13,15 +13,16 @@ from ...sim import InputError, Network
 from ...sim.errors import argument
 from ...sim.files import PathLike
 from ...sim.model.fields import Bits
-from ...sim.model.network import Integers
+from ...sim.model.network import Integers, has_convolution
 from ...sim.progress import Progress
 from ..cores.raw.plan import plan_raw
-from ..cores.unrolled.plan import can_unroll, has_convolution, plan_network, size_text
+from ..cores.unrolled.plan import can_unroll, plan_network, size_text
 from ..design.feed import Feed
+from ..design.inputs import random_vectors
 from ..design.learning import LearningDesign, learning_options
 from ..design.network import NetworkDesign, expected_layers, expected_results, read_network_verilog
 from ..design.raw_feed import feed_for
-from ..design.vectors import EXHAUSTIVE_INPUTS, random_vectors
+from ..design.vectors import EXHAUSTIVE_INPUTS
 from ..lib.options import MAX_FOLDED_WEIGHTS, implied_arch, options_for
 from ..lib.ports import (
     check_widths,

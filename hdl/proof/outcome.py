@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ...sim import Network
+from ...sim.model.layer import value_ends
 from ...sim.model.network import bit_count, copies_of
 from ..cores.learning.options import LearningOptions
-from ..design.inputs import input_ends, input_values
+from ..design.inputs import input_values
 from ..lib.options import CoreOptions
 from ..lib.ports import input_field, port_field
 from .circuit import OutOfTimeError, ProofGapError
@@ -183,7 +184,7 @@ def _valid_vectors(network: Network) -> str:
     """Says which vectors the model takes, unless that is all that the port can carry."""
     takes, limits = input_field(network), []
     if len(input_values(network)) < 1 << takes.width:
-        limits.append("each input lies from {} to {}".format(*input_ends(network)))
+        limits.append("each input lies from {} to {}".format(*value_ends(network.layers[0])))
     if copies_of(network) > 1:
         limits.append(f"the two copies of each {'bit' if takes.kind == 'sign' else 'input'} agree")
     return f" in which {' and '.join(limits)}" if limits else ""

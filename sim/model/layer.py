@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..convolution import Convolution, Window, sides
+from ..convolution import Convolution, over_one_pixel, sides
 from ..encoding.encoders import Range, check_range
 from ..errors import InputError, check_integer, quote
 from ..limits import MAX_INPUTS, MAX_MAP_VALUES, MAX_PRODUCTS, MAX_REACH, MAX_UNITS, MAX_WEIGHTS
@@ -171,8 +171,7 @@ class Layer:
             return PackedLayer(self.distinct_rows, self._thresholds)
         from ..kernels.layers.sliding import SlidingLayer
 
-        # A fully connected layer is a convolution over one pixel.
-        shape = self._convolution or Convolution((1, 1, self.inputs), Window(1))
+        shape = self._convolution or over_one_pixel(self.inputs)
         reach = self.reach if self._input_range else None
         return SlidingLayer(self._weights, self._thresholds, shape, reach)
 
@@ -194,6 +193,16 @@ class Layer:
     def __repr__(self) -> str:
         inputs = sides(self._convolution.image) if self._convolution else self.inputs
         return f"<Layer of {inputs} inputs and {self.units} units>"
+
+
+def fields_per_unit(layer: Layer) -> int:
+    """How many fields each unit computes for one input, before any pooling."""
+    return math.prod(layer.convolution.positions) if layer.convolution else 1
+
+
+def value_ends(layer: Layer) -> Range:
+    """The least and the greatest value that a layer takes."""
+    return layer.input_range or (-1, 1)
 
 
 def distinct_rows(weights: Signs) -> DistinctRows:

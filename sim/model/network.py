@@ -335,6 +335,10 @@ def bit_count(network: Network) -> int:
     return network.inputs // copies_of(network)
 
 
+def has_convolution(network: Network) -> bool:
+    return any(layer.convolution for layer in network.layers)
+
+
 def with_scales(network: Network, scores: Integers) -> Integers:
     """The last layer's fields less its thresholds, with any class scales and biases applied."""
     if not network.scales:

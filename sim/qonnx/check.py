@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..encoding.encoders import NEVER, Numeric
 from ..errors import ThreshnetError
 from ..model.bits import pack
-from ..model.layer import Layer
+from ..model.layer import Layer, fields_per_unit
 from ..model.network import Network, with_scales
 from .chain import Chain
 from .executor import Executor, NodeFailedError
@@ -194,7 +194,7 @@ class _Comparison:
         stage, sums = self.stages[index + 1], self.translation.sums[index]
         layer = self.network.layers[index]
         last = index == len(self.network.layers) - 1
-        places = math.prod(layer.convolution.positions) if layer.convolution else 1
+        places = fields_per_unit(layer)
         ranked = last and self.network.output == "argmax"
         fields = np.array(list((self.contests if ranked else self.edges)(index, places)))
         products = stage.fused.apply(sums.at(fields)).reshape(len(fields), -1)

@@ -1,6 +1,5 @@
 """What `threshnet info` tells about a network."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
@@ -20,6 +19,7 @@ from ...sim.convolution import sides
 from ...sim.encoding.codes import Raw, RawForm
 from ...sim.encoding.description import CodeMeaning, Meaning, code_meanings, meanings, summary
 from ...sim.errors import argument, quote
+from ...sim.model.layer import fields_per_unit
 from ...sim.model.network import columns_of, shape_text
 from .board_fit import BoardFit, board_fit, fit_lines
 from .terminal import table
@@ -192,7 +192,6 @@ def info(
 
 def _layer_info(pruned: PrunedLayer) -> LayerInfo:
     layer = pruned.layer
-    positions = math.prod(layer.convolution.positions) if layer.convolution else 1
     return LayerInfo(
         inputs=layer.inputs,
         units=layer.units,
@@ -201,7 +200,7 @@ def _layer_info(pruned: PrunedLayer) -> LayerInfo:
         thresholds=(int(layer.thresholds.min()), int(layer.thresholds.max())),
         outputs=layer.outputs,
         weights=layer.weights.size,
-        products=layer.weights.size * positions,
+        products=layer.weights.size * fields_per_unit(layer),
         input_range=layer.input_range,
         convolution=layer.convolution,
     )

@@ -5,6 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ...lib.helpers import after, concatenate, lookup, named, thermometer
+from ...lib.memory import ceil_div
 from .plan import FoldedPlan
 from .sequencer import Sequencer
 
@@ -54,7 +55,7 @@ class Masks(wiring.Component):
     def _inside(self, m: Module) -> Signal:
         """A 1 for each bit that lies in the image."""
         granule, width = self._plan.padding_granule, self._plan.step_bits
-        count = -(-width // granule)
+        count = ceil_div(width, granule)
 
         def below(edge: Value, name: str) -> Value:
             edge = after(m, edge, self._until_read - 1, name)

@@ -14,6 +14,7 @@ from functools import cached_property
 from math import prod
 
 from ....sim import Convolution, Window
+from ....sim.convolution import NO_POOL, over_one_pixel
 from ....sim.model.fields import Field, signs
 from ...lib.outline import Outline
 
@@ -42,7 +43,7 @@ class Scan:
         scans = []
         for index, given in enumerate(outline.convolutions):
             inputs, outputs = outline.shape[index : index + 2]
-            shape = given or Convolution((1, 1, inputs), Window(1))
+            shape = given or over_one_pixel(inputs)
             value = signs(1) if index else replace(outline.takes, count=1)
             pixels, is_last = prod(shape.pooled), index == len(outline.convolutions) - 1
             repeats = pixels if is_last and outline.output == "argmax" else 1
@@ -65,7 +66,7 @@ class Scan:
 
     @property
     def pool(self) -> Window:
-        return self.shape.pool or _NO_POOL
+        return self.shape.pool or NO_POOL
 
     @cached_property
     def pixels(self) -> int:
@@ -109,6 +110,3 @@ class Scan:
     def is_doubled(self) -> bool:
         """Whether the field falls by 1 for each step of distance, and not by 2."""
         return self.is_integer or self.is_padded
-
-
-_NO_POOL = Window(1)

@@ -36,9 +36,9 @@ class Diagram:
         self._code = code
         self.nodes: dict[int, Decision] = {}
         self._known: dict[tuple[int, int, tuple[int, ...]], int] = {}
-        least = -(code.signed << code.width - 1)
+        least, most = code.ends
         starts = np.unique(np.r_[least, ladder.array])
-        starts = starts[starts < least + (1 << code.width)]
+        starts = starts[starts <= most]
         self.roots = []
         for bits in value.encode(ladder.inputs(starts)).reshape(len(starts), -1).T:
             changes = starts[1:][bits[1:] != bits[:-1]] - least

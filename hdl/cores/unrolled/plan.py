@@ -8,6 +8,7 @@ import numpy as np
 
 from ....sim import InputError, Network
 from ....sim.errors import argument
+from ....sim.model.network import has_convolution
 from ...lib.cells import Netlist
 from ...lib.options import MAX_UNROLLED_WEIGHTS, Target
 from .layer import plan_layer, signed_digits
@@ -116,10 +117,6 @@ def size_text(network: Network) -> str:
         f"at most {MAX_UNROLLED_WEIGHTS:,} distinct weights, but this network has "
         f"{distinct_weights(network):,}{', counting each bit of an integer as one' * is_wider}"
     )
-
-
-def has_convolution(network: Network) -> bool:
-    return any(layer.convolution for layer in network.layers)
 
 
 def can_unroll(network: Network) -> bool:
