@@ -41,13 +41,13 @@ def core_for_predictions(network: Network) -> dict[str, Any]:
 
 def core_for_trials(inputs: int, pairs: int | None) -> dict[str, Any]:
     """The options of a loadable core on which a simulator runs trials of this shape quickly."""
-    from ..hdl.cores.folded.search import plan_folded
+    from ..hdl import estimate
 
     network = placeholder_network(inputs, pairs)
-    cycles = max(1, plan_folded(network, loadable=True).cycles_per_vector // _WIDENING)
+    cycles = max(1, estimate(network, loadable=True).cycles_per_vector // _WIDENING)
     while True:
         try:
-            plan_folded(network, loadable=True, cycles=cycles)
+            estimate(network, loadable=True, cycles=cycles)
         except InputError:  # No core is that fast.
             cycles += 1 + cycles // 4
         else:

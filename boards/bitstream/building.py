@@ -84,13 +84,17 @@ class Build:
     spram_blocks: int | None = None
     fmax_mhz: float | None = None
     clock_mhz: float
-    vectors_per_second: float
+    vectors_per_second: float = field(init=False)
     baud: int
     network_hash: int
     tools: dict[str, str] = field(default_factory=dict)
     abandoned: tuple[str, ...] = ()
     programmed: bool = False
     raw: Raw | None = None
+
+    def __post_init__(self) -> None:
+        rate = self.clock_mhz * 1e6 / self.cycles_per_vector
+        object.__setattr__(self, "vectors_per_second", rate)
 
 
 def build(
@@ -217,7 +221,6 @@ class _Job:
             loadable=design.options.loadable,
             cycles_per_vector=design.cycles_per_vector,
             clock_mhz=self.clock.mhz,
-            vectors_per_second=self.clock.mhz * 1e6 / design.cycles_per_vector,
             baud=self.baud,
             network_hash=network_hash(self.network, design.options.raw),
             raw=design.options.raw,

@@ -5,11 +5,18 @@ from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from operator import attrgetter
 
-from ...hdl import CoreOptions, Estimate, estimate
-from ...hdl.cores.choice import folded_frontier
+from ...hdl import CoreOptions, Estimate
+from ...hdl.cores.choice import estimate_core, folded_frontier
 from ...hdl.cores.unrolled.plan import can_unroll
 from ...hdl.lib.memory import Cost
-from ...hdl.lib.options import MAX_CYCLES, MAX_PIPELINE_DEPTH, Arch, Target, options_for
+from ...hdl.lib.options import (
+    MAX_CYCLES,
+    MAX_PIPELINE_DEPTH,
+    Arch,
+    SpramOptions,
+    Target,
+    options_for,
+)
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ...sim.encoding.codes import Raw
@@ -67,7 +74,7 @@ class SizedCore:
 
 
 def design_for(network: Network, options: CoreOptions) -> SizedCore:
-    return _with_link(network, options, estimate(network, **asdict(options)))
+    return _with_link(network, options, estimate_core(network, options))
 
 
 def _with_link(network: Network, options: CoreOptions, core: Estimate) -> SizedCore:
@@ -76,7 +83,7 @@ def _with_link(network: Network, options: CoreOptions, core: Estimate) -> SizedC
         flip_flops = round(_FLIP_FLOPS[options.arch] * cells)
         if options.arch == "pipelined":
             # The iCE40's count is of the same LUTs, and of the flip-flops that have none.
-            on_ice40 = estimate(network, **asdict(replace(options, target="ice40")))
+            on_ice40 = estimate_core(network, replace(options, target="ice40"))
             flip_flops += max(0, on_ice40.cells - core.cells)
     blocks, timing = (core.ram_blocks, core.spram_blocks), (core.latency, core.cycles_per_vector)
     return SizedCore(options, cells, flip_flops, *blocks, *timing)
@@ -165,7 +172,7 @@ def _folded(
     options = _allowed(network, request, chip.family)[-1]
     if options.arch != "folded" or (spram and not chip.spram_blocks):
         return
-    options = replace(options, spram=spram)
+    options = SpramOptions.of(options) if spram else options
     budget = Cost(int(fill * chip.cells) - link_cells(network, options), chip.ram_blocks)
     for core in folded_frontier(network, options, budget):
         if core.cycles_per_vector > (request.cycles or MAX_CYCLES):

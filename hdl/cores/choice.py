@@ -14,7 +14,7 @@ from ..lib.core import Core, CoreStream, Estimate, Gather, LoadPort
 from ..lib.memory import Cost
 from ..lib.options import CoreOptions, options_for
 from ..lib.ports import check_widths, input_field, result_field, whole_bytes
-from .folded.core import ChosenFoldedCore
+from .folded.core import PlannedCore
 from .folded.plan import FoldedPlan
 from .folded.search import estimate_folded, frontier
 from .learning.core import LearningCore
@@ -49,12 +49,16 @@ def estimate(network: Network, **options: Any) -> Estimate:
     >>> estimate(Network([Layer([[1, -1, 1]], [0])]), loadable=True).arch
     'folded'
     """
-    chosen = options_for(network, **options)
+    return estimate_core(network, options_for(network, **options))
+
+
+def estimate_core(network: Network, options: CoreOptions) -> Estimate:
+    """What `make_core` would give, with any raw stage."""
     check_widths(network)
-    _, estimator = _ARCHITECTURES[chosen.arch]
-    if chosen.raw is None:
-        return estimator(network, chosen)
-    stage = plan_raw(network, chosen)
+    _, estimator = _ARCHITECTURES[options.arch]
+    if options.raw is None:
+        return estimator(network, options)
+    stage = plan_raw(network, options)
     core = estimator(network, stage.core_options)
     return replace(
         core,
@@ -78,7 +82,7 @@ def folded_frontier(network: Network, options: CoreOptions, budget: Cost) -> Ite
 
     for each, _ in groupby(merge(*map(cycles, raw_plans(network, options)))):
         with suppress(InputError):  # The smaller stage may be fast enough, but not its core.
-            yield estimate(network, **asdict(replace(options, cycles=each)))
+            yield estimate_core(network, replace(options, cycles=each))
 
 
 def make_core(network: Network, options: CoreOptions, *, for_link: bool = False) -> Core:
@@ -138,7 +142,7 @@ def _pipelined(network: Network, options: CoreOptions, sideband: int) -> Core:
 def _folded(network: Network, options: CoreOptions, sideband: int) -> Core:
     is_image = network.layers[0].convolution is not None  # It goes into RAM, however few its beats.
     width = options.stream_width if is_image else _narrow_width(network, options)
-    component = ChosenFoldedCore(network, replace(options, stream_width=width), sideband)
+    component = PlannedCore(network, replace(options, stream_width=width), sideband)
     plan, load = component.plan, None
     if plan.task.loadable:
         load = LoadPort(CoreStream.of(component.load, 8), component.loaded, component.loading)

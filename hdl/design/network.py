@@ -62,8 +62,6 @@ class NetworkDesign(Design):
 
     def __init__(self, network: Network, options: CoreOptions) -> None:
         check_network(network)
-        if options.spram:
-            raise InputError("SPRAM starts empty, so only `build` uses it; leave out spram")
         self.network, self.options, self.feed = network, options, feed_for(network, options.raw)
         self._hash = f"{network_hash(network, options.raw):08x}"
         chosen = {key: value for key, value in asdict(options).items() if value}

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 from ...sim.encoding.codes import Raw, RawForm
 from ...sim.errors import InputError, argument, check_choice, check_integer, quote, warn_caller
@@ -70,8 +70,7 @@ class CoreOptions:
     cycles: int | None = None
     loadable: bool = False
     raw: Raw | None = None
-    # Only a board sets this, for a folded core whose weights it loads into an iCE40's SPRAM.
-    spram: bool = False
+    spram: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_choice(argument("arch"), self.arch, get_args(Arch))
@@ -91,8 +90,6 @@ class CoreOptions:
             self._check_arch("loadable")
         if self.raw is not None:
             object.__setattr__(self, "raw", RawForm.parse(self.raw).spelling)
-        if self.spram and (self.arch, self.target) != ("folded", "ice40"):
-            raise InputError("only a folded core on an iCE40 keeps its weights in SPRAM")
 
     def _check_count(self, key: str, low: int, high: int) -> None:
         if (value := getattr(self, key)) is not None:
@@ -104,6 +101,23 @@ class CoreOptions:
             first, *others = ARCHS_WITH[key]
             needed = " or ".join([argument("arch", first), *others])
             raise InputError(f"{argument(key)} needs {needed}, not {self.arch}")
+
+
+class SpramOptions(CoreOptions):
+    """Those of a folded core whose weights lie in SPRAM. No user asks for that: a board does."""
+
+    spram = True
+
+    @classmethod
+    def of(cls, options: CoreOptions) -> "SpramOptions":
+        if (options.arch, options.target) != ("folded", "ice40"):
+            raise InputError("only a folded core on an iCE40 keeps its weights in SPRAM")
+        return cls(**vars(options))
+
+
+def has_load_port(options: CoreOptions) -> bool:
+    """A core in SPRAM needs one to boot, even if it is not `loadable` for its user."""
+    return options.loadable or options.spram
 
 
 def core_options(*, arch: Arch | None = None, **options: Any) -> CoreOptions:

@@ -3,6 +3,7 @@ import pytest
 from amaranth.sim import Simulator
 from hypothesis import strategies as st
 
+from threshnet.hdl.cores.folded.search import plan_folded
 from threshnet.hdl.cores.folded.task import Task
 from threshnet.hdl.lib.options import options_for
 from threshnet.sim import Layer, Network, train
@@ -31,6 +32,10 @@ def evaluate(component, values):
     simulator.add_testbench(testbench)
     simulator.run()
     return results
+
+
+def folded_plan(network, **options):
+    return plan_folded(network, options_for(network, **{**options, "arch": "folded"}))
 
 
 def folded_task(network, taps=1, **options):

@@ -3,7 +3,6 @@ import pytest
 
 from threshnet.hdl import estimate, measure
 from threshnet.hdl.cores.choice import make_core
-from threshnet.hdl.cores.folded.search import plan_folded
 from threshnet.hdl.cores.unrolled import cost
 from threshnet.hdl.cores.unrolled.plan import plan_network
 from threshnet.hdl.lib.options import CoreOptions
@@ -11,7 +10,7 @@ from threshnet.sim import InputError, Layer, Network
 from threshnet.tools.benchmarks.plain import random_image_classifier
 
 from ..reference import random_network, random_signs
-from .helpers import paired_network
+from .helpers import folded_plan, paired_network
 from .test_proof_kinds import classifier
 
 
@@ -55,7 +54,7 @@ def test_a_folded_convolution_is_estimated():
 def test_a_product_takes_few_cells():
     network = random_network((512, 64), "bits")
     options = {"arch": "folded", "target": "ecp5", "stream_width": 64, "cycles": 70}
-    plan = plan_folded(network, **options)
+    plan = folded_plan(network, **options)
     assert measure(network, **options).cells < 2.6 * plan.lanes * plan.width
 
 

@@ -10,11 +10,11 @@ from threshnet.hdl import cosimulate, export
 from threshnet.hdl.cores.folded import core
 from threshnet.hdl.cores.folded.cost import folded_cost
 from threshnet.hdl.cores.folded.plan import FoldedPlan
-from threshnet.hdl.cores.folded.search import plan_folded, plan_size, variants
+from threshnet.hdl.cores.folded.search import plan_size, variants
 from threshnet.sim import InputError, Layer, Network
 
 from ..reference import random_network
-from .helpers import awkward_networks, folded_task, paired_network
+from .helpers import awkward_networks, folded_plan, folded_task, paired_network
 
 SHAPE = (61, 17, 7, 3)
 MNIST = random_network((784, 64, 64, 64, 10), "argmax")
@@ -112,8 +112,8 @@ def test_extreme_fields_and_thresholds(inputs, output, loadable):
 
 def test_a_pair_is_stored_once_unless_loadable():
     network = paired_network(256, 8)
-    shared = plan_folded(network, cycles=300)
-    loadable = plan_folded(network, cycles=300, loadable=True)
+    shared = folded_plan(network, cycles=300)
+    loadable = folded_plan(network, cycles=300, loadable=True)
     assert (shared.task.rows, loadable.task.rows) == ((8, 1), (16, 1))
     assert cosimulate(network, arch="folded", cycles=300, vectors=34).passed
 
@@ -123,7 +123,7 @@ def test_a_pair_is_stored_once_unless_loadable():
 def test_more_cycles_never_give_a_larger_core(target, stream_width):
     network, sizes = random_network(SHAPE, "argmax"), []
     for cycles in [*range(24, 60, 3), *range(60, 220, 20)]:
-        plan = plan_folded(network, cycles=cycles, target=target, stream_width=stream_width)
+        plan = folded_plan(network, cycles=cycles, target=target, stream_width=stream_width)
         assert plan.cycles_per_vector <= cycles
         sizes.append(plan_size(plan))
     assert sizes == sorted(sizes, reverse=True)
@@ -132,7 +132,7 @@ def test_more_cycles_never_give_a_larger_core(target, stream_width):
 
 @pytest.mark.parametrize(("cycles", "cells", "blocks"), [(300, 4800, 30), (10_000, 800, 16)])
 def test_an_mnist_network_is_planned_for_small_chips(cycles, cells, blocks):
-    cost = folded_cost(plan_folded(MNIST, cycles=cycles, target="ice40", stream_width=8))
+    cost = folded_cost(folded_plan(MNIST, cycles=cycles, target="ice40", stream_width=8))
     assert cost.cells <= cells
     assert cost.ram_blocks <= blocks
 
@@ -152,11 +152,11 @@ def test_an_mnist_network_is_planned_for_small_chips(cycles, cells, blocks):
 )
 def test_too_few_cycles_are_refused(network, stream_width, fewest, advice):
     with pytest.raises(InputError) as refusal:
-        plan_folded(network, cycles=fewest - 1, stream_width=stream_width)
+        folded_plan(network, cycles=fewest - 1, stream_width=stream_width)
     assert str(refusal.value) == (
         f"`cycles={fewest - 1}` is too few: a folded core needs {fewest} for this network{advice}"
     )
-    nearest = plan_folded(network, cycles=fewest, stream_width=stream_width)
+    nearest = folded_plan(network, cycles=fewest, stream_width=stream_width)
     assert nearest.cycles_per_vector == fewest
 
 

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 
 from threshnet.hdl import export, load_image
 from threshnet.hdl.cores.folded.plan import FoldedPlan
-from threshnet.hdl.cores.folded.search import _choices, plan_folded, plan_size, variants
+from threshnet.hdl.cores.folded.search import _choices, plan_size, variants
 from threshnet.hdl.lib.options import options_for
 from threshnet.sim import Convolution, Layer, Network, Window
 
 from ..sim.plain_layers import networks, random_layer
-from .helpers import folded_task
+from .helpers import folded_plan, folded_task
 from .test_folded import check_plan
 
 MOST_CYCLES = 1500
@@ -143,7 +143,7 @@ def test_ternary_units_share_their_rows():
         convolution=Convolution((4, 4, 8), Window(3)),
     )
     network = Network([first, Layer(np.ones((1, 192)), [0])])
-    assert plan_folded(network, cycles=150).task.rows == (24, 1)
+    assert folded_plan(network, cycles=150).task.rows == (24, 1)
 
 
 def test_version_2_of_the_image_is_as_documented():

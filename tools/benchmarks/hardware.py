@@ -109,7 +109,7 @@ def run_lanes(seed: int, quick: bool) -> Iterator[Comparison]:
     for shape, cycles in [((32, 8, 2), 20)] if quick else _WIDE:
         network = plain.random_classifier(np.random.default_rng(seed), shape)
         options: dict[str, Any] = {"target": "ecp5", "stream_width": 64, "cycles": cycles}
-        plan = plan_folded(network, **options)
+        plan = plan_folded(network, CoreOptions(arch="folded", **options))
         cells = measure(network, arch="folded", **options).cells
         figures = {"cells": cells, "a product": cells / (plan.lanes * plan.width)}
         case = f"{shape_text(shape)} in {cycles:,}: {plan.lanes} x {plan.width}"

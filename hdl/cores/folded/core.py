@@ -1,7 +1,6 @@
 """The folded core: its streams, and the wiring between its blocks."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -41,74 +40,13 @@ class _Outputs(NamedTuple):
         return _Outputs(self.values, *(flag & condition for flag in self[1:]))
 
 
-class FoldedCore(wiring.Component):
-    """A whole network on a few lanes, with its weights and thresholds in RAM.
+class PlannedCore(wiring.Component):
+    """`FoldedCore`, from options that have been checked. Those may ask for SPRAM or raw columns."""
 
-    It takes a vector every `cycles_per_vector` clocks. An idle core offers a result `latency`
-    clocks after taking the vector. While `o` is stalled the core takes one more vector and starts
-    none. No output depends on an input within a clock, and `i.ready` is 0 during reset.
-
-    Parameters
-    ----------
-    network : Network
-    cycles : int, optional
-        The most clocks that a vector may take. By default the core is the fastest that is at most
-        15% larger than the smallest.
-    loadable : bool
-        Adds the ports `load`, `loaded` and `loading`. docs/formats.md describes a load.
-    target : str
-        The chip family, as for `export`.
-    stream_width : int, optional
-        Take a vector in beats of so many bits, a multiple of 8, low bits first. One more bit above
-        them is "last". An early one ends the vector, which is filled up with 0 bits.
-        By default a vector is one beat, but the image of a convolution comes in bytes.
-    sideband : int
-        Extra bits at the top of both payloads. A result carries those of its vector's last beat.
-
-    Raises
-    ------
-    InputError
-        If an option is out of range, the network is too large, or no core is as fast as `cycles`.
-
-    Ports
-    -----
-    i : In(stream.Signature(bits + sideband)), with the bits of a vector or stream_width + 1
-        Bit i is input i; 1 stands for +1. Integers lie side by side, the first lowest.
-    o : Out(stream.Signature(...))
-        The output bits, the class index, or the scores, as docs/hardware.md lays them out.
-    load : In(stream.Signature(9))
-        The bytes of `load_image`. The top bit marks the last.
-    loaded : Out(1)
-        The memories hold a whole network. It falls with an image's first byte.
-    loading : Out(1)
-        An image is being taken or judged. Once it falls, `loaded` is the verdict.
-    """
-
-    def __init__(
-        self,
-        network: Network,
-        *,
-        cycles: int | None = None,
-        loadable: bool = False,
-        target: Target = "generic",
-        stream_width: int | None = None,
-        sideband: int = 0,
-    ) -> None:
-        options = options_for(
-            network,
-            arch="folded",
-            cycles=cycles,
-            loadable=loadable,
-            target=target,
-            stream_width=stream_width,
-        )
-        sideband = check_integer(argument("sideband"), sideband, 0, MAX_VECTOR_BITS)
-        self._plan_ports(network, options, sideband)
-
-    def _plan_ports(self, network: Network, options: CoreOptions, sideband: int) -> None:
+    def __init__(self, network: Network, options: CoreOptions, sideband: int) -> None:
         check_widths(network)
         self._network = network
-        self.plan = plan_folded(network, **asdict(options))
+        self.plan = plan_folded(network, options)
         width = options.stream_width
         self._own_bits = width + 1 if width else self.plan.task.outline.takes.bits
         self.probes = layer_probes(network, self.plan.task.last)
@@ -310,16 +248,74 @@ class FoldedCore(wiring.Component):
         return _picked(held, [place for pixel in pixels for place in pixel], probe.field.width)
 
 
+class FoldedCore(PlannedCore):
+    """A whole network on a few lanes, with its weights and thresholds in RAM.
+
+    It takes a vector every `cycles_per_vector` clocks. An idle core offers a result `latency`
+    clocks after taking the vector. While `o` is stalled the core takes one more vector and starts
+    none. No output depends on an input within a clock, and `i.ready` is 0 during reset.
+
+    Parameters
+    ----------
+    network : Network
+    cycles : int, optional
+        The most clocks that a vector may take. By default the core is the fastest that is at most
+        15% larger than the smallest.
+    loadable : bool
+        Adds the ports `load`, `loaded` and `loading`. docs/formats.md describes a load.
+    target : str
+        The chip family, as for `export`.
+    stream_width : int, optional
+        Take a vector in beats of so many bits, a multiple of 8, low bits first. One more bit above
+        them is "last". An early one ends the vector, which is filled up with 0 bits.
+        By default a vector is one beat, but the image of a convolution comes in bytes.
+    sideband : int
+        Extra bits at the top of both payloads. A result carries those of its vector's last beat.
+
+    Raises
+    ------
+    InputError
+        If an option is out of range, the network is too large, or no core is as fast as `cycles`.
+
+    Ports
+    -----
+    i : In(stream.Signature(bits + sideband)), with the bits of a vector or stream_width + 1
+        Bit i is input i; 1 stands for +1. Integers lie side by side, the first lowest.
+    o : Out(stream.Signature(...))
+        The output bits, the class index, or the scores, as docs/hardware.md lays them out.
+    load : In(stream.Signature(9))
+        The bytes of `load_image`. The top bit marks the last.
+    loaded : Out(1)
+        The memories hold a whole network. It falls with an image's first byte.
+    loading : Out(1)
+        An image is being taken or judged. Once it falls, `loaded` is the verdict.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        *,
+        cycles: int | None = None,
+        loadable: bool = False,
+        target: Target = "generic",
+        stream_width: int | None = None,
+        sideband: int = 0,
+    ) -> None:
+        options = options_for(
+            network,
+            arch="folded",
+            cycles=cycles,
+            loadable=loadable,
+            target=target,
+            stream_width=stream_width,
+        )
+        sideband = check_integer(argument("sideband"), sideband, 0, MAX_VECTOR_BITS)
+        super().__init__(network, options, sideband)
+
+
 def _connected(source: wiring.Component, sink: wiring.Component, names: Sequence[str]) -> list[Any]:
     """The statements that join ports of the same name."""
     return [getattr(sink, name).eq(getattr(source, name)) for name in names]
-
-
-class ChosenFoldedCore(FoldedCore):
-    """A folded core from whole `CoreOptions`, some of which are no part of its public form."""
-
-    def __init__(self, network: Network, options: CoreOptions, sideband: int) -> None:
-        self._plan_ports(network, options, sideband)
 
 
 def _picked(words: Value, places: Sequence[int], width: int) -> Value:

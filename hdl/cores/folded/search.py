@@ -2,20 +2,20 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import lru_cache
 from heapq import heappop, heappush
 from itertools import count, pairwise, product
 from math import gcd, inf
 from operator import attrgetter, gt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ....sim import InputError, Network
 from ....sim.errors import argument
 from ...lib import spram
 from ...lib.core import Estimate
 from ...lib.memory import LUT_DEPTH, Cost, ceil_div, family_of, fewest_blocks, size
-from ...lib.options import MAX_FOLDED_WEIGHTS, CoreOptions, options_for
+from ...lib.options import MAX_FOLDED_WEIGHTS, CoreOptions
 from ...lib.outline import Outline
 from ...lib.ports import check_widths
 from ..unrolled.plan import can_unroll
@@ -47,25 +47,24 @@ class _Choice(NamedTuple):
 
 
 @lru_cache(maxsize=8)  # Export and co-simulation each build the same core more than once.
-def plan_folded(network: Network, **options: Any) -> FoldedPlan:
-    """Find the smallest plan that takes at most `cycles` clocks, given `CoreOptions` as keywords.
+def plan_folded(network: Network, options: CoreOptions) -> FoldedPlan:
+    """Find the smallest plan that takes at most `cycles` clocks.
 
     Without `cycles`, the fastest that is at most 15% larger than the smallest of all. The plans
     to choose from do not depend on `cycles`, so more cycles never give a larger core.
     """
-    asked = options_for(network, **{**options, "arch": "folded"})
-    choices = _choices(network, asked)
-    if (smallest := _smallest(choices, asked.cycles or inf)) is None:
+    choices = _choices(network, options)
+    if (smallest := _smallest(choices, options.cycles or inf)) is None:
         if (fastest := next(_fastest_first(choices, inf), None)) is None:
             raise InputError(f"the weights do not fit the {spram.MOST_BITS:,} bits of SPRAM")
-        raise InputError(_too_few(network, asked.cycles, fastest))
-    if asked.cycles:
+        raise InputError(_too_few(network, options.cycles, fastest))
+    if options.cycles:
         return smallest
     return next(_fastest_first(choices, _DEFAULT_GROWTH * plan_size(smallest)))
 
 
 def estimate_folded(network: Network, options: CoreOptions) -> Estimate:
-    return estimate_plan(plan_folded(network, **asdict(options)))
+    return estimate_plan(plan_folded(network, options))
 
 
 def frontier(network: Network, options: CoreOptions, budget: Cost) -> Iterator[Estimate]:

@@ -11,7 +11,7 @@ from ....sim import Network
 from ....sim.model.fields import Field, unit_outputs
 from ...lib.helpers import index_bits
 from ...lib.memory import ceil_div
-from ...lib.options import CoreOptions, Target
+from ...lib.options import CoreOptions, Target, has_load_port
 from ...lib.outline import Outline, scaling_bits
 from ...lib.ports import furthest_value, gives_scores, layer_field
 from .scan import Scan
@@ -95,7 +95,7 @@ class Task:
     @classmethod
     def of(cls, network: Network, options: CoreOptions, taps: int = 1) -> "Task":
         layers = [assign_rows(network, index, taps) for index in range(len(network.layers))]
-        outline, loadable = Outline.of(network, options.raw), options.loadable or options.spram
+        outline, loadable = Outline.of(network, options.raw), has_load_port(options)
         last, scaling = layer_field(network, -1), scaling_bits(network)
         if loadable and scaling:
             scaling = 8 * outline.scale_bytes, 16 * outline.scale_bytes

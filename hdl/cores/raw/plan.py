@@ -137,10 +137,6 @@ class RawPlan:
         return self.gathers + self.in_table * self.steps[-1] + 1 + 2 * self.is_queued
 
     @property
-    def has_load_port(self) -> bool:
-        return self.options.loadable or self.options.spram
-
-    @property
     def image_offset(self) -> int:
         """Where a load image has the levels, or 0 if no load changes any."""
         return LEVELS_OFFSET if self.options.loadable and table_depth(self.columns) else 0

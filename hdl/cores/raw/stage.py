@@ -12,6 +12,7 @@ from amaranth.lib.wiring import In, Out
 from ...lib.core import Core, CoreStream, Gather, Probe, forward, payload_fields
 from ...lib.helpers import add_module, named, registered
 from ...lib.memory import ceil_div
+from ...lib.options import has_load_port
 from .logic import Comparators
 from .plan import RawPlan
 from .streams import Queue, payload, tagged
@@ -43,7 +44,7 @@ class RawStage(wiring.Component):
             "word": Out(plan.word_bits),
             "word_done": Out(1),
         }
-        if plan.has_load_port:
+        if has_load_port(plan.options):
             flags = "image_wanted", "image_taken", "image_open", "loaded", "loading"
             ports |= {"image_byte": In(8), **dict.fromkeys(flags, In(1)), "image_allowed": Out(1)}
         super().__init__(ports)
@@ -92,7 +93,7 @@ class RawStage(wiring.Component):
             sink.valid.eq(packer.o.valid),
             packer.o.ready.eq(sink.ready),
         ]
-        if plan.has_load_port:
+        if has_load_port(plan.options):
             wanted = registered(m, self.image_wanted, "wanted", reset=True)
             m.d.comb += [
                 may_begin.eq(self.loaded & ~self.loading & ~wanted),
