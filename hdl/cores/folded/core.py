@@ -76,11 +76,11 @@ class PlannedCore(wiring.Component):
         buffers = add("buffers", Buffers(plan))
         contents = {"weights": weight_words, "thresholds": threshold_words, "scales": scale_words}
         memories: dict[str, Any] = {}
-        for name, words in contents.items():
-            if isinstance(storage := plan.memories.get(name), SpramStorage):
+        for name, storage in plan.network_memories.items():
+            if isinstance(storage, SpramStorage):
                 memories[name] = add(name, Spram(storage))
-            elif storage:
-                memories[name] = add(name, BankedMemory(storage, words(network, plan)))
+            else:
+                memories[name] = add(name, BankedMemory(storage, contents[name](network, plan)))
         in_last_layer = named(m, steps.layer == len(plan.walks) - 1, "in_last_layer")
         outputs = self._compute(m, add, steps, buffers, memories)
         hidden, final = outputs.when(~in_last_layer), outputs.when(in_last_layer)
@@ -134,10 +134,11 @@ class PlannedCore(wiring.Component):
                 self.loading.eq(loader.loading),
             ]
             for name, memory in memories.items():
-                for port in ("address", "data", "enable"):
-                    m.d.comb += getattr(memory, f"write_{port}").eq(
-                        getattr(loader, f"{name}_{port}")
-                    )
+                m.d.comb += [
+                    memory.write_address.eq(getattr(loader, f"{name}_address")),
+                    memory.write_data.eq(getattr(loader, f"{name}_data")),
+                    memory.write_enable.eq(getattr(loader, f"{name}_enable")),
+                ]
         return m
 
     def _compute(
@@ -230,22 +231,22 @@ class PlannedCore(wiring.Component):
         That is one pixel, or all if they are the result. Synthesis drops what only a probe reads.
         """
         plan, walk = self.plan, self.plan.walks[index]
-        slots, places = assign_rows(self._network, index, plan.task.taps).slots, walk.lanes
+        slots, group_slots = assign_rows(self._network, index, plan.task.taps).slots, walk.lanes
         if probe.field.signed:
             piece, slots = outputs.values["scores"], slots // plan.task.taps
         else:
-            places *= plan.task.taps
-            piece = outputs.values["fired"][:places]
+            group_slots *= plan.task.taps
+            piece = outputs.values["fired"][:group_slots]
         is_result = probe is self.probes[-1] and self._network.output != "argmax"
         starts = range(walk.scan.pixels if is_result else 1)
-        pixels = [(start * walk.groups * places + slots).tolist() for start in starts]
+        pixels = [(start * walk.groups * group_slots + slots).tolist() for start in starts]
         bits = len(pixels) * walk.groups * len(piece)
         held = Signal(bits, name=f"layer{index}_slots", reset_less=True)
         with m.If(outputs.valid):
             m.d.sync += held.eq(Cat(held[len(piece) :], piece))
         m.d.sync += probe.done.eq(outputs.ends_pixel)
         m.d.comb += probe.out.eq(_picked(held, pixels[-1], probe.field.width))
-        return _picked(held, [place for pixel in pixels for place in pixel], probe.field.width)
+        return _picked(held, [slot for pixel in pixels for slot in pixel], probe.field.width)
 
 
 class FoldedCore(PlannedCore):

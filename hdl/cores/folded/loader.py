@@ -50,8 +50,7 @@ class Loader(wiring.Component):
             "loading": Out(1),
             "blocking": Out(1),
         }
-        for name in ("weights", "thresholds", "scales")[: 2 + bool(plan.task.scale_fields)]:
-            storage = plan.memories[name]
+        for name, storage in plan.network_memories.items():
             ports[f"{name}_address"] = Out(index_bits(storage.depth))
             ports[f"{name}_data"] = Out(storage.granule)
             ports[f"{name}_enable"] = Out(storage.width // storage.granule)
@@ -118,10 +117,8 @@ class Loader(wiring.Component):
             final = by_layer([length - 1 for length in lengths], f"last_{name}_byte")
             return named(m, (part == which) & (position == final), f"ends_{name}")
 
-        header_ends, head_ends = (
-            ends(_Part.HEADER, [opening]),
-            ends(_Part.THRESHOLD, head_bytes),
-        )
+        header_ends = ends(_Part.HEADER, [opening])
+        head_ends = ends(_Part.THRESHOLD, head_bytes)
         run_ends, image_ends = ends(_Part.WEIGHTS, run_bytes), ends(_Part.CRC, [CRC_BYTES])
         row_ends = run_ends
         if (runs := max(scan.runs for scan in scans)) > 1:
@@ -152,9 +149,9 @@ class Loader(wiring.Component):
         self._walk_memories(m, storing, run_ends, row_ends, layer_ends, layer)
         expected = lookup(m, header, position[: index_bits(len(header))], "header_byte")
         is_wrong = (part == _Part.HEADER) & (octet != expected)
-        return is_wrong & (position < len(header)) if opening > len(
-            header
-        ) else is_wrong, image_ends
+        if opening > len(header):
+            is_wrong &= position < len(header)
+        return is_wrong, image_ends
 
     def _gather_entry(
         self, m: Module, octet: Value, in_head: Value, storing: Value, position: Value, layer: Value
@@ -202,9 +199,8 @@ class Loader(wiring.Component):
         """A row fills one lane of its group's words. The next row returns to the first of them."""
         plan = self._plan
         octets = plan.width // 8
-        address, first = (
-            counter(plan.memories["weights"].depth, name) for name in ("address", "group_address")
-        )
+        address = counter(plan.memories["weights"].depth, "address")
+        first = counter(plan.memories["weights"].depth, "group_address")
         group = counter(plan.memories["thresholds"].depth, "group")
         lane, place = counter(plan.lanes, "lane"), counter(octets, "place")
         last_lane = lookup(m, [each.lanes - 1 for each in plan.walks], layer, "last_lane")

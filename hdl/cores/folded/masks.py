@@ -18,7 +18,8 @@ class Masks(wiring.Component):
     """
 
     def __init__(self, plan: FoldedPlan, steps: Sequencer) -> None:
-        self._plan = plan
+        self._plan, self._own_stages = plan, int(plan.task.has_windows)
+        self._until_read = plan.read_stages + 1 - self._own_stages
         self.follows = ["layer", "run_ends"]
         self.follows += ["left", "right", "outside", "fill"] * bool(plan.padding_granule)
         ports = {name: In(getattr(steps, name).shape()) for name in self.follows}
@@ -27,8 +28,6 @@ class Masks(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         plan, first = self._plan, self._plan.walks[0]
-        own_stages = int(plan.task.has_windows)
-        self._until_read = plan.read_stages + 1 - own_stages
         signs = sum(1 << (k + 1) * first.scan.value.width - 1 for k in range(first.values))
         flips = [signs * first.scan.value.signed] + [0] * len(plan.walks[1:])
         flipped = lookup(m, flips, self.layer, "sign_bits")
@@ -49,7 +48,7 @@ class Masks(wiring.Component):
         if set(tails) != {everything}:
             is_tail = after(m, self.run_ends, self._until_read, "is_tail")
             bits &= Mux(is_tail, lookup(m, tails, self.layer, "tail"), everything)
-        m.d.comb += self.inputs.eq(after(m, bits[: plan.step_bits], own_stages, "masked"))
+        m.d.comb += self.inputs.eq(after(m, bits[: plan.step_bits], self._own_stages, "masked"))
         return m
 
     def _inside(self, m: Module) -> Signal:

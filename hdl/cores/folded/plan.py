@@ -93,7 +93,10 @@ class Shelf(NamedTuple):
         places = 1 << (ceil_div(max(step, piece), granule) - 1).bit_length()
         line = granule * places
         grain = _grain(filled, line)
-        sources = {"beat": filled[: 0 in walks], "fired": filled[0 in walks :]}
+        sources = {
+            "beat": [fillings[layer] for layer in walks if layer == 0],
+            "fired": [fillings[layer] for layer in walks if layer > 0],
+        }
         turnings = {name: Turning.of(own, line, grain) for name, own in sources.items() if own}
         crossing = (f for f in filled if f.bits > line and (f.short < f.piece or line % f.piece))
         spill = max((each.piece - grain for each in crossing), default=0)
@@ -273,50 +276,51 @@ class FoldedPlan:
 
     @cached_property
     def memories(self) -> dict[str, Storage]:
-        """The "weights" and "thresholds", any "scales", and each shelf's banks."""
-        task, walks, target = self.task, self.walks, self.task.target
-        depth, groups = sum(w.words for w in walks), sum(w.stored_groups for w in walks)
-        weights, entries = self.lanes * self.width, self.lanes * task.taps * task.entry_bits
-        # The bits that differ only between layers are the same in all lanes.
-        shared = (task.entry_bits - task.varying_bits) * (len(walks) > 1)
-        varying = min(entries, round(self.lanes * task.taps * task.varying_bits + shared))
-        granule, in_blocks = task.entry_bits * task.loadable, not self.spares_blocks
-        # A lane that serves no last layer has no use for its fields, nor may need a whole word.
-        unused = task.entry_fields["odd"] + task.entry_fields["rank"]
-        blanks = (
-            weights - used_columns(task, self.lanes, self.width, self.last_lanes),
-            (self.lanes * task.taps - self.last_lanes) * unused,
-        )
-        blanks = (0, 0) if task.loadable else blanks
-        memories = {
-            "weights": plan_storage(
-                depth,
-                weights,
-                8 * task.loadable,
-                target,
-                blank=blanks[0],
-                logic_allowed=depth <= LUT_DEPTH,
-            ),
-            "thresholds": plan_storage(
-                groups,
-                entries,
-                granule,
-                target,
-                varying=varying,
-                blank=blanks[1],
-                blocks_allowed=in_blocks,
-            ),
-        }
-        if task.in_spram:
-            memories["weights"] = SpramStorage.of(depth, weights)
-        if bits := sum(task.scale_fields.values()):
-            shape = walks[-1].stored_groups, self.last_lanes * bits, bits * task.loadable
-            memories["scales"] = plan_storage(*shape, target, blocks_allowed=in_blocks)
+        """The `network_memories`, and each shelf's banks."""
+        memories = dict(self.network_memories)
         for name, shelf in self.shelves.items():
             depth = ceil_div(shelf.lines, shelf.banks) * (2 if name == "inputs" else 1)
             for bank in bank_names(name, shelf):
-                memories[bank] = plan_storage(depth, shelf.line, shelf.line, target)
+                memories[bank] = plan_storage(depth, shelf.line, shelf.line, self.task.target)
         return memories
+
+    @cached_property
+    def network_memories(self) -> dict[str, Storage]:
+        """What a load writes: the "weights", the "thresholds" and any "scales"."""
+        memories = {"weights": self._weights(), "thresholds": self._thresholds()}
+        return memories | {"scales": self._scales()} if self.task.scale_fields else memories
+
+    def _weights(self) -> Storage:
+        task, depth, width = self.task, sum(w.words for w in self.walks), self.lanes * self.width
+        if task.in_spram:
+            return SpramStorage.of(depth, width)
+        used = used_columns(task, self.lanes, self.width, self.last_lanes)
+        granule, blank = (8, 0) if task.loadable else (0, width - used)
+        return plan_storage(
+            depth, width, granule, task.target, blank=blank, logic_allowed=depth <= LUT_DEPTH
+        )
+
+    def _thresholds(self) -> Storage:
+        task, entries = self.task, self.lanes * self.task.taps
+        width = entries * task.entry_bits
+        # The bits that differ only between layers are the same in all lanes.
+        shared = (task.entry_bits - task.varying_bits) * (len(self.walks) > 1)
+        # A lane that serves no last layer has no use for these fields.
+        unused = task.entry_fields["odd"] + task.entry_fields["rank"]
+        return plan_storage(
+            sum(walk.stored_groups for walk in self.walks),
+            width,
+            task.entry_bits * task.loadable,
+            task.target,
+            varying=min(width, round(entries * task.varying_bits + shared)),
+            blank=0 if task.loadable else (entries - self.last_lanes) * unused,
+            blocks_allowed=not self.spares_blocks,
+        )
+
+    def _scales(self) -> Storage:
+        task, bits = self.task, sum(self.task.scale_fields.values())
+        shape = self.walks[-1].stored_groups, self.last_lanes * bits, bits * task.loadable
+        return plan_storage(*shape, task.target, blocks_allowed=not self.spares_blocks)
 
 
 def used_columns(task: Task, lanes: int, width: int, last_lanes: int) -> int:

@@ -146,7 +146,8 @@ def _tasks(network: Network, options: CoreOptions) -> list[Task]:
     for taps in () if tasks[0].loadable else _TAPS:
         if (task := Task.of(network, options, taps)).rows == tasks[-1].rows:
             break
-        tasks += [task] * task.can_share_rows
+        if task.can_share_rows:
+            tasks.append(task)
     return tasks
 
 
