@@ -101,13 +101,8 @@ class Pll(ABC):
 
 
 class _Ice40Pll(Pll):
-    inputs, detector, vco, outputs, most_reference = (
-        (10, 133),
-        (10, 133),
-        (533, 1066),
-        (16, 275),
-        16,
-    )
+    inputs, detector, vco, outputs = (10, 133), (10, 133), (533, 1066), (16, 275)
+    most_reference = 16
 
     def __init__(self, platform: Platform, board: BoardInfo) -> None:
         super().__init__(platform, board)

@@ -151,12 +151,10 @@ class SelfTest(wiring.Component):
         ]
         with m.If(self.vector.valid & self.vector.ready):
             m.d.sync += place.eq(place + 1)
-            with m.If(place == self._vector_bytes - 1):
+            with m.If(vector_ends := place == self._vector_bytes - 1):
                 m.d.sync += [place.eq(0), sent.eq(sent + 1)]
             if has_count:
-                ends = (pattern_place == self._pattern_bytes - 1) | (
-                    place == self._vector_bytes - 1
-                )
+                ends = (pattern_place == self._pattern_bytes - 1) | vector_ends
                 m.d.sync += pattern_place.eq(Mux(ends, 0, pattern_place + 1))
         with m.If(self.result.valid & self.result.ready):
             m.d.sync += [received.eq(received + 1), failed.eq(~is_right)]

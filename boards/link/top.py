@@ -73,24 +73,24 @@ class BoardTop(wiring.Component):
     def busy_bytes(self) -> int:
         """How long the core may take over a vector, in bytes on the line."""
         # Only the computing counts, and a clock to hand over: the line sets the pace of the beats.
-        return ceil(self._core.busy_clocks / (BITS_PER_BYTE * self.clocks_per_bit))
+        return self._in_bytes(self._core.busy_clocks)
 
     @property
     def self_test_bytes(self) -> int:
         """How long any boot and the self-test may take, in bytes on the line."""
-        sending = ceil(self._core.sending_clocks / (BITS_PER_BYTE * self.clocks_per_bit))
-        clocks = boot_clocks(len(self.boot_image)) if self.boot_image else 0
-        booting = ceil(clocks / (BITS_PER_BYTE * self.clocks_per_bit))
-        return booting + VECTORS * (self.busy_bytes + sending) + 1
+        booting = self._in_bytes(boot_clocks(len(self.boot_image))) if self.boot_image else 0
+        return booting + VECTORS * (self.busy_bytes + self._in_bytes(self._core.sending_clocks)) + 1
+
+    def _in_bytes(self, clocks: int) -> int:
+        return ceil(clocks / (BITS_PER_BYTE * self.clocks_per_bit))
 
     def _description(self, loadable: bool) -> Description:
         network, core = self._network, self._core
         copies, ends = copies_of(network), network.layers[0].input_range
         if self._raw is not None:
             copies, ends = 1, core.takes.ends
-        elif (
-            loadable
-        ):  # It reads every bit, and its next network may have one copy or another range.
+        elif loadable:
+            # It reads every bit, and its next network may have one copy or another range.
             copies, ends = 1, ends and core.takes.ends
         stamp, raw = Outline.of(network, self._raw).stamp, self._raw
         columns = 0 if raw is None else core.takes.count
@@ -112,9 +112,8 @@ class BoardTop(wiring.Component):
         image_bytes = len(load_image(network, raw=self._raw)) if self.description.loadable else 0
         add = partial(add_module, m, platform)
         receiver = add("receiver", Receiver(self.clocks_per_bit))
-        requests = add(
-            "requests", Requests(core.beats, image_bytes, network_hash(network, self._raw))
-        )
+        built_hash = network_hash(network, self._raw)
+        requests = add("requests", Requests(core.beats, image_bytes, built_hash))
         test = add("self_test", SelfTest(network, self._raw))
         responses = add("responses", Responses(core.gives.bits, self.description.encode()))
         transmitter = add("transmitter", Transmitter(self.clocks_per_bit))

@@ -22,6 +22,7 @@ from ...sim import Network, pack, unpack
 from ...sim.model.network import Integers, with_scales
 from ...sim.words import slices
 from ..cores.unrolled.pruning import PrunedLayer, prune
+from .inputs import is_dense_on_bits
 from .patches import Indices, Patches
 
 Flags = NDArray[np.bool_]
@@ -219,9 +220,8 @@ class Finishes:
             margins = np.ptp(np.take_along_axis(scores, pairs, 1), axis=1)
             (close,) = np.nonzero(margins <= self._steps[pairs].sum(axis=1))
             for side, classes in enumerate(pairs[close].T):
-                useful[close[_strike(self.missing_races, np.full_like(classes, side), classes)]] = (
-                    True
-                )
+                firsts = _strike(self.missing_races, np.full_like(classes, side), classes)
+                useful[close[firsts]] = True
         return useful
 
 
@@ -236,11 +236,9 @@ class Coverage:
         self.patches = [Patches(layer) for layer in network.layers]
         self.layers: list[LayerCoverage] = []
         for each, patches in zip(pruned, self.patches, strict=True):
-            is_packed = not (each.layer.convolution or each.layer.input_range)
+            kind = _PackedCoverage if is_dense_on_bits(each.layer) else _PatchCoverage
             if not each.gives_scores:
-                self.layers.append(
-                    (_PackedCoverage if is_packed else _PatchCoverage)(each, patches)
-                )
+                self.layers.append(kind(each, patches))
         self.finishes = Finishes(network, pruned[-1].step) if network.output == "argmax" else None
 
     def add(self, layers: list[Pass]) -> Flags:

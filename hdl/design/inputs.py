@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...sim import Network
+from ...sim import Layer, Network
 from ...sim.model.bits import random_signs
 from ...sim.model.layer import fields_per_unit
 from ...sim.model.network import Integers, bit_count, copies_of
@@ -14,17 +14,17 @@ _COUNTLESS_BITS = 62
 _WORK, _VALUE_WORK = 1 << 32, 100
 
 
-def has_plain_layers(network: Network) -> bool:
-    """Whether every layer is fully connected and takes bits."""
-    return not any(layer.convolution or layer.input_range for layer in network.layers)
+def is_dense_on_bits(*layers: Layer) -> bool:
+    """Whether every one of `layers` is fully connected and takes bits."""
+    return not any(layer.convolution or layer.input_range for layer in layers)
 
 
 def affordable(network: Network, fewest: int, most: int, share: float = 1) -> int:
     """How many vectors the model can try in a `share` of about a second, within limits.
 
-    A convolution takes far more work than its weights suggest. Plain layers always get the `most`.
+    A convolution takes far more work than its weights suggest. Dense layers on bits get `most`.
     """
-    if has_plain_layers(network):
+    if is_dense_on_bits(*network.layers):
         return most
     work = _VALUE_WORK * sum(network.shape)
     work += sum(layer.weights.size * fields_per_unit(layer) for layer in network.layers)
@@ -52,13 +52,13 @@ def every_input(network: Network) -> Integers:
 
 
 def random_vectors(network: Network, count: int, rng: np.random.Generator) -> Integers:
-    """Fair bits for plain layers. Otherwise every second vector has a texture of its own.
+    """Fair bits for dense layers on bits. Otherwise every second vector has a texture of its own.
 
     That is a brightness, a contrast that may push values to the ends of their range, and in an
     image blocks of some size. A trained network sees little in even noise.
     """
     copies, shape = copies_of(network), network.layers[0].convolution
-    if has_plain_layers(network):
+    if is_dense_on_bits(*network.layers):
         return random_signs(rng, count, bit_count(network)).repeat(copies, axis=1)
     levels = rng.random((count, network.inputs), np.float32)
     for row in levels[1::2]:

@@ -13,7 +13,7 @@ from ...sim import Network, unpack
 from ...sim.model.layer import value_ends
 from ...sim.model.network import Integers, copies_of
 from .coverage import Coverage, Finishes, LayerCoverage, Pass, passes
-from .inputs import has_plain_layers
+from .inputs import is_dense_on_bits
 from .patches import Indices, Patches, Reals
 
 _MOST_STEPS = 1000
@@ -138,7 +138,7 @@ class Search:
         self._coverage, self._network = coverage, coverage.network
         self._missing, self._walkers, self._rng = missing, walkers, rng
         self._depth = [*coverage.layers, coverage.finishes].index(missing)
-        self._is_direct = self._depth == 0 and not has_plain_layers(self._network)
+        self._is_direct = self._depth == 0 and not is_dense_on_bits(*self._network.layers)
 
     def run(self, pool: Integers) -> Iterator[Integers]:
         """Yield the vectors that each step finds, if any. Walkers start from those of `pool`."""
@@ -158,7 +158,8 @@ class Search:
                 layers = passes(network, x)
             moved = self._move(x, self._wish(goals, layers))
             if self._is_direct:
-                moved = along(network, moved, *goals.line(passes(network, moved)[0]), self._rng)
+                slopes, rises = goals.line(passes(network, moved)[0])
+                moved = raise_sums(network, moved, slopes, rises, self._rng)
             moved_layers = passes(network, moved)
             if (useful := self._coverage.add(moved_layers)).any():
                 last_find = step
@@ -201,7 +202,7 @@ class Search:
         return np.where(gain >= least[:, None], changed, x).astype(x.dtype).repeat(copies, axis=1)
 
 
-def along(
+def raise_sums(
     network: Network, x: Integers, slopes: Reals, rises: Integers, rng: np.random.Generator
 ) -> Integers:
     """Raise each vector's sum of `slopes` times inputs by one of `rises`, or as far as it goes.

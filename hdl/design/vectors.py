@@ -14,13 +14,13 @@ from .coverage import Coverage, passes
 from .inputs import (
     affordable,
     every_input,
-    has_plain_layers,
     input_values,
+    is_dense_on_bits,
     possible_inputs,
     random_vectors,
 )
 from .patches import Patches
-from .search import Search, along
+from .search import Search, raise_sums
 
 EXHAUSTIVE_INPUTS = 12
 _EXHAUSTIVE = 1 << EXHAUSTIVE_INPUTS
@@ -66,10 +66,10 @@ def _aimed(network: Network, count: int | None, rng: np.random.Generator) -> Int
 
 def _aimed_parts(network: Network, rng: np.random.Generator) -> Iterator[Integers]:
     # All bits 0 comes first: logic that waits for an input to change then stays unknown.
-    values, is_plain = input_values(network), has_plain_layers(network)
+    values, is_dense = input_values(network), is_dense_on_bits(*network.layers)
     levels = values[np.abs(values).argmin()], values[0], values[-1]
     extremes = np.array([*dict.fromkeys(levels)])[:, None].repeat(network.inputs, axis=1)
-    if is_plain:
+    if is_dense:
         nearest, further = boundary_vectors(network.layers[0], rng, copies_of(network))
         opening = np.concatenate([extremes, nearest])
     else:  # A slow core runs only a few vectors, and a flat image hides where a value went.
@@ -79,16 +79,16 @@ def _aimed_parts(network: Network, rng: np.random.Generator) -> Iterator[Integer
     coverage = Coverage(network)
     coverage.add(passes(network, opening))
 
-    wanted = _WALKERS if is_plain else _FEWEST_WALKERS * max(each.units for each in network.layers)
+    wanted = _WALKERS if is_dense else _FEWEST_WALKERS * max(each.units for each in network.layers)
     walkers = affordable(network, _FEWEST_WALKERS, min(wanted, _WALKERS), _STEP_SHARE)
     pool = np.concatenate([nearest, further, random_vectors(network, 8 * walkers, rng)])
     yield pool[coverage.add(passes(network, pool))]
     goals = [each for each in (coverage.finishes, *coverage.layers) if each and each.is_open]
     steps = _MOST_LAYER_STEPS // len(network.layers)
-    each = affordable(network, 1, steps, _SEARCH_SHARE / walkers / max(1, len(goals)))
-    searches = (islice(Search(coverage, goal, walkers, rng).run(pool), each) for goal in goals)
-    yield from islice(chain.from_iterable(searches), steps)
-    yield further if is_plain else further[2:]
+    per_goal = affordable(network, 1, steps, _SEARCH_SHARE / walkers / max(1, len(goals)))
+    searches = (Search(coverage, goal, walkers, rng).run(pool) for goal in goals)
+    yield from islice(chain.from_iterable(islice(each, per_goal) for each in searches), steps)
+    yield further if is_dense else further[2:]
 
 
 def _filling_vectors(network: Network, rng: np.random.Generator) -> Integers:
@@ -99,7 +99,7 @@ def _filling_vectors(network: Network, rng: np.random.Generator) -> Integers:
     weights = layer.weights[units, None] * np.eye(patches.spots.shape[1], 1, -place)
     slopes = patches.scatter(np.full(len(units), pixel), weights)
     rises = np.resize([2 * layer.reach, -2 * layer.reach], len(units))
-    return along(network, random_vectors(network, len(units), rng), slopes, rises, rng)
+    return raise_sums(network, random_vectors(network, len(units), rng), slopes, rises, rng)
 
 
 def boundary_vectors(

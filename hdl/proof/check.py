@@ -16,7 +16,7 @@ from ...sim.model.fields import Bits
 from ...sim.model.network import Integers, has_convolution
 from ...sim.progress import Progress
 from ..cores.raw.plan import plan_raw
-from ..cores.unrolled.plan import can_unroll, plan_network, size_text
+from ..cores.unrolled.plan import can_unroll, over_limit_text, plan_network
 from ..design.feed import Feed
 from ..design.inputs import random_vectors
 from ..design.learning import LearningDesign, learning_options
@@ -265,7 +265,7 @@ def _check_provable(network: Network) -> None:
         )
     folds = sum(layer.weights.size for layer in network.layers) <= MAX_FOLDED_WEIGHTS
     raise InputError(
-        f"{argument('prove')} can prove the answers for {size_text(network)}; "
+        f"{argument('prove')} can prove the answers for {over_limit_text(network)}; "
         f"use a smaller network{f', or {streams}' * folds}"
     )
 

@@ -130,9 +130,10 @@ def success(options: Options, method: Method, how: str, network: Network | None 
     raw = options.raw if isinstance(options, CoreOptions) else None
     valid = _valid_vectors(network) if network and not raw else ""
     if network and kind == "combinational":
-        counts = len(input_values(network)), bit_count(network)
-        counts = (2, port_field(network, raw).bits) if raw else counts
-        values = "all {}^{} values of x".format(*counts) + valid
+        if raw:
+            values = f"all 2^{port_field(network, raw).bits} values of x"
+        else:
+            values = f"all {len(input_values(network))}^{bit_count(network)} values of x{valid}"
         claims = f"For {values}, {module} gives the network's answer on y."
         checker = "that solver" if method == "sat" else "threshnet's proof checker"
     else:
@@ -141,7 +142,8 @@ def success(options: Options, method: Method, how: str, network: Network | None 
             "and a clock of reset on, for all data, gaps, stalls and further resets: "
             f"{_listed(proof.claims)}."
         )
-        claims += valid and f" The answers are those to vectors{valid}."
+        if valid:
+            claims += f" The answers are those to vectors{valid}."
         checker = "ABC's model checker and threshnet's proof checker"
     if kind == "learning":
         claims += (

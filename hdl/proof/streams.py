@@ -180,13 +180,11 @@ class StreamProver:
         limits = self._at_ports(capacity) | {"PATIENCE": depth + 4}
         watched = self._watched(self.circuit, "ports", {"answer": answer}, **limits)
         vector = self._wires("rules.vector", watched)
-        takes, broken = input_field(network), dict(zip(RULES, watched.outputs, strict=True))
-        traffic = self._traffic(watched, start, length)
+        takes, traffic = input_field(network), self._traffic(watched, start, length)
         if takes.width > 1 and len(input_values(network)) < copies_of(network) << takes.width:
             # Random beats seldom make a vector that the model takes, so answers are not judged.
-            return self._run(
-                replace(watched, outputs=(*(broken | {"answer": ZERO}).values(),)), traffic
-            )
+            broken = dict(zip(RULES, watched.outputs, strict=True)) | {"answer": ZERO}
+            return self._run(replace(watched, outputs=tuple(broken.values())), traffic)
         watched = replace(watched, outputs=(*watched.outputs, *vector))
 
         def answers(values: Clock) -> Clock:

@@ -15,7 +15,7 @@ from ...hdl.lib.options import Target
 from ...hdl.toolchain.programs import work_folder
 from ...sim import Network, import_qonnx, train_file
 from ...sim.datasets import read_inputs
-from .images import PIXEL_SCALE, public
+from .images import PIXEL_SCALE, public_data
 from .measuring import Comparison
 
 _GENERATED_VECTORS = 3
@@ -34,7 +34,7 @@ _CIFAR = _Goal("ulx3s", "ecp5", 24_000, 70, "cifar10_test100.npz")
 
 
 def run_mnist(seed: int, quick: bool) -> Iterator[Comparison]:
-    if data := public(""):
+    if data := public_data(""):
         model = import_qonnx(data / "models/brevitas_cnn_mnist.onnx", input_scale=PIXEL_SCALE)
         yield from _on_board("a CNN for MNIST", model, _MNIST, data, quick)
         if not quick:
@@ -44,7 +44,7 @@ def run_mnist(seed: int, quick: bool) -> Iterator[Comparison]:
 
 
 def run_cifar(seed: int, quick: bool) -> Iterator[Comparison]:
-    if data := public(""):
+    if data := public_data(""):
         model = import_qonnx(data / "models/cnv_w1a1_cifar10.onnx", input_scale=PIXEL_SCALE)
         yield from _on_board("CNV-W1A1", model, _CIFAR, data, quick)
 

@@ -73,7 +73,7 @@ def run_import(seed: int, quick: bool) -> Iterator[Comparison]:
 
 def run_training(seed: int, quick: bool) -> Iterator[Comparison]:
     """`threshnet train` on 5,000 of MNIST's images as a whole command, on all cores."""
-    if not (data := public("datasets")):
+    if not (data := public_data("datasets")):
         return
     with TemporaryDirectory(prefix="threshnet-") as folder:
         arguments = [
@@ -94,13 +94,13 @@ def _import(path: str, scale: str) -> None:
     import_qonnx(path, input_scale=scale)
 
 
-def public(name: str) -> Path | None:
+def public_data(name: str) -> Path | None:
     folder = os.environ.get("THRESHNET_DATA")
     return Path(folder, name) if folder else None
 
 
 def _models(quick: bool) -> list[tuple[str, Path]]:
-    paths = ((name, public(f"models/{stem}.onnx")) for name, stem in _MODELS.items())
+    paths = ((name, public_data(f"models/{stem}.onnx")) for name, stem in _MODELS.items())
     return [(name, path) for name, path in paths if path][: 1 if quick else None]
 
 

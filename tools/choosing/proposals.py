@@ -150,9 +150,9 @@ def _stand_in(proposal: Proposal) -> Network:
         thresholds = rng.integers(-spread, spread, units)
         layers.append(layer_of(setup, index, random_signs(rng, units, fan_in), thresholds))
     if setup.classes == 2 or not setup.scales:
-        return Network(
-            layers, "scores" if setup.scores else "argmax" if setup.classes > 2 else "bits"
-        )
+        if setup.scores:
+            return Network(layers, "scores")
+        return Network(layers, "argmax" if setup.classes > 2 else "bits")
     scales = rng.integers(1, TOP_SCALE, units, endpoint=True)
     layers[-1] = layer_of(setup, index, layers[-1].weights)
     return Network(layers, "argmax", scales=scales, biases=scales * thresholds)

@@ -126,10 +126,8 @@ def _excerpt(pruned: PrunedLayer, budget: int) -> _Excerpt:
     thresholds = pruned.thresholds[units] // pruned.scales[units]
     rows_of, signs = pruned.rows.row[units], pruned.rows.sign[units]
     offsets = thresholds - middle * signs * pruned.rows.weights.sum(axis=1)[rows_of]
-    centres, reach = (
-        middle * signs * kept[rows_of].sum(axis=1),
-        half * abs(kept[rows_of]).sum(axis=1),
-    )
+    centres = middle * signs * kept[rows_of].sum(axis=1)
+    reach = half * abs(kept[rows_of]).sum(axis=1)
     thresholds = np.round(centres + offsets / wider**0.5).clip(centres - reach, centres + reach - 1)
     ends = pruned.layer.input_range and pruned.ends
     part = Network(

@@ -231,10 +231,8 @@ def _share_adders(
     """
     sums: list[list[Term]] = [[] for _ in members]
     for start in range(0, len(words), _BLOCK):
-        block, word_readers = (
-            words[start : start + _BLOCK],
-            _pack(members[:, start : start + _BLOCK].T),
-        )
+        block = words[start : start + _BLOCK]
+        word_readers = _pack(members[:, start : start + _BLOCK].T)
         bits, readers, column = list[int](), word_readers[:0], 0
         while bits or column < len(block[0]):
             if column < len(block[0]):

@@ -110,7 +110,7 @@ def distinct_weights(network: Network) -> int:
     return weights + additions * network.layers[-1].reach.bit_length()
 
 
-def size_text(network: Network) -> str:
+def over_limit_text(network: Network) -> str:
     """A network's `distinct_weights` against the limit, for a message."""
     is_wider = network.layers[0].takes.width > 1 or bool(network.scales)
     return (
@@ -125,7 +125,7 @@ def can_unroll(network: Network) -> bool:
 
 def check_unrollable(network: Network) -> None:
     if not can_unroll(network):
-        limit = "no convolution" if has_convolution(network) else size_text(network)
+        limit = "no convolution" if has_convolution(network) else over_limit_text(network)
         raise InputError(f"an unrolled core holds {limit}; use {argument('arch', 'folded')}")
 
 
