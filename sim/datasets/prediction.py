@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -212,11 +211,11 @@ def _opened(
             convolution=network.layers[0].convolution,
             shape=network.provenance.get("input_shape"),
         )
-        parts = dataset.bits()
+        columns = columns_of(network, raw)
+        parts = dataset.inputs(None if bits else columns)
         parts = _checked_pairs(parts, table.source, encoding) if in_pairs else parts
-        if columns := columns_of(network, raw):
-            parts = map(columns.codes if bits else partial(dataset.codes, columns), parts)
-        yield dataset, parts
+        # Rows that are inputs already have no cells for their codes to be near.
+        yield dataset, map(columns.codes, parts) if columns and bits else parts
 
 
 def _has_both_copies(table: Table, encoding: Encoding, one_hot_labels: int) -> bool:

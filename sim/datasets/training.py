@@ -314,7 +314,7 @@ class FileTraining:
                     f"{path}: there are no labels to test against; add their column, "
                     f"or give {argument('test_labels')}"
                 )
-            patterns = packed_rows(dataset.bits(), table.source, self.resources.progress)
+            patterns = packed_rows(dataset.inputs(), table.source, self.resources.progress)
             truth = dataset.labels(given, len(patterns), classes)
         return EncodedRows(encoding, patterns, truth.indices(classes), dataset.warnings(classes))
 

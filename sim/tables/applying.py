@@ -76,17 +76,17 @@ class TableEncoder:
         )
         self._groups = [group for group in groups if group.encoders]
 
-    def encode(self, block: Block) -> Iterator[Inputs]:
-        """Yield the block's inputs, as one or more arrays."""
+    def encode(self, block: Block, raw: RawColumns | None = None) -> Iterator[Inputs]:
+        """Yield the block's inputs, or else their `raw` codes, as one or more arrays."""
         step = max(1, _INPUTS_AT_ONCE // self._width)
         for start in range(0, len(block.rows), step):
-            self._latest = some_rows(block, slice(start, start + step))
-            inputs = self._each_once(self._latest)
-            yield inputs if self._copies == 1 else inputs.repeat(self._copies, axis=1)
+            part = some_rows(block, slice(start, start + step))
+            inputs = self._each_once(part)
+            inputs = inputs if self._copies == 1 else inputs.repeat(self._copies, axis=1)
+            yield self._codes(raw, part, inputs) if raw else inputs
 
-    def codes(self, raw: RawColumns, inputs: Inputs) -> Codes:
-        """The raw codes of the rows for which `encode` has just given `inputs`."""
-        block, columns = self._latest, self._columns
+    def _codes(self, raw: RawColumns, block: Block, inputs: Inputs) -> Codes:
+        columns = self._columns
         values, _ = numbers(block, columns.clip(0))  # A skipped column may be absent.
         return raw.codes(inputs, values, lambda r, c: self._table.place(block.rows[r], columns[c]))
 

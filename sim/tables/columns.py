@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from ..convolution import Convolution
-from ..encoding.codes import Codes
 from ..encoding.encoders import MISSING, Categorical, ClassName, Encoding, Skip
 from ..encoding.raw import RawColumns
 from ..errors import InputError, argument, quote
@@ -84,24 +83,21 @@ class Dataset:
         self.labelled = self._labels is not None or table.labels is not None
         self.unseen = self._encoder.unseen
 
-    def bits(self) -> Iterator[Inputs]:
+    def inputs(self, raw: RawColumns | None = None) -> Iterator[Inputs]:
+        """Yield some rows at a time, as bits or integers, or else as `raw` codes."""
         for block in self._table.blocks:
-            yield from self._encoder.encode(block)
+            yield from self._encoder.encode(block, raw)
             if self._labels is not None:
                 self._labels.add(block)
 
-    def codes(self, columns: RawColumns, inputs: Inputs) -> Codes:
-        """The raw codes of the rows for which `bits` has just given `inputs`."""
-        return self._encoder.codes(columns, inputs)
-
     def labels(self, given: Labels | None, rows: int, classes: Sequence[ClassName]) -> Labels:
-        """The `given` labels or else the table's own, once `bits` has given all its `rows`."""
+        """The `given` labels or else the table's own, once `inputs` has given all its `rows`."""
         labels = given or self._labels or read_labels(self._table, classes)
         labels.fit_to(rows, self._table.source, classes)
         return labels
 
     def warnings(self, classes: Sequence[ClassName] = ()) -> list[str]:
-        """What the user should know about the table, once `bits` has run to its end."""
+        """What the user should know about the table, once `inputs` has run to its end."""
         lines = [*self._table.warnings, *self._matching.warnings]
         lines += order_warning(self._table, self._shape)
         if self._labels is not None and self._matching.label_is_guess:

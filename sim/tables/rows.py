@@ -45,8 +45,7 @@ def encode_rows(
         raise InputError(
             f"the network takes {len(encoding.columns):,} columns, but each row has {table.width:,}"
         )
-    parts = (dataset.codes(columns, x) if columns else as_signed(x) for x in dataset.bits())
-    inputs = np.concatenate(list(parts))
+    inputs = np.concatenate([x if columns else as_signed(x) for x in dataset.inputs(columns)])
     if dataset.labelled and classes and not names:
         # Only its values show that a column too many is the label, and not a mistake.
         dataset.labels(None, len(inputs), classes).indices(classes)
