@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from operator import attrgetter
 
 from ...hdl import CoreOptions, Estimate
@@ -30,6 +30,8 @@ _QUICK_TO_ROUTE = 16_000
 # nextpnr packs. A pipeline also has those that only delay a signal.
 _FLIP_FLOPS = {"pipelined": 0.5, "folded": 0.75}
 _SHRINKING = 0.6
+# A core that takes so many times the clocks of the fastest counts as just as fast.
+_AS_FAST = 1.02
 _SMALLER_CORES = 2
 
 
@@ -182,13 +184,24 @@ def _folded(
             yield design
 
 
+def _from_the_best(fastest_first: Iterator[SizedCore]) -> Iterator[SizedCore]:
+    """Start at the design with the fewest cells among those that are about as fast as the first."""
+    equals, rest = list(islice(fastest_first, 1)), []
+    for design in fastest_first:
+        if design.cycles_per_vector > _AS_FAST * equals[0].cycles_per_vector:
+            rest.append(design)
+            break
+        equals.append(design)
+    yield from chain(sorted(equals, key=attrgetter("cells"))[:1], rest, fastest_first)
+
+
 def _worth_trying(fitting: Iterable[SizedCore], request: CoreRequest) -> Iterator[SizedCore]:
     """Keep the first design, a few much smaller ones and the last, since a try takes minutes."""
     if request.cycles is not None:  # As in `export`, the smallest that is fast enough.
         fitting = list(fitting)[-1:]
     offered: list[SizedCore] = []
     design = None
-    for design in fitting:
+    for design in _from_the_best(iter(fitting)):
         is_smaller = not offered or design.cells <= _SHRINKING * offered[-1].cells
         if is_smaller and len(offered) <= _SMALLER_CORES:
             offered.append(design)

@@ -4,7 +4,7 @@ import pytest
 
 from threshnet.boards import DoesNotFitError, build
 from threshnet.boards.bitstream.fit import FILL, CoreRequest, design_for, designs
-from threshnet.hdl import CoreOptions
+from threshnet.hdl import CoreOptions, estimate
 from threshnet.hdl.toolchain.chips import find_chip
 from threshnet.sim import InputError
 from threshnet.sim.errors import arguments_as_flags
@@ -44,7 +44,8 @@ def test_no_faster_folded_core_fits(chip, loadable):
             faster = design_for(network, options)
         except InputError:  # No folded core is as fast as that.
             break
-        assert not faster.fits(chip, fill)
+        is_hardly_faster = 1.02 * faster.cycles_per_vector >= chosen.cycles_per_vector
+        assert not faster.fits(chip, fill) or (is_hardly_faster and faster.cells >= chosen.cells)
 
 
 def test_flip_flops_can_be_what_rules_a_pipeline_out():
@@ -106,3 +107,12 @@ def test_a_network_that_cannot_fit_is_refused_untouched(shape, asked, message, t
         build(network, "icestick", tmp_path / "out", progress=stages.append, **asked)
     assert stages == ["choosing the core"]
     assert not (tmp_path / "out").exists()
+
+
+def test_a_core_that_is_hardly_faster_does_not_come_before_a_much_smaller_one(monkeypatch):
+    usual = estimate(PAIRED, arch="folded")
+    speeds_and_sizes = [(1000, 4000), (1010, 2400), (1020, 2500), (1021, 2000), (5000, 900)]
+    cores = [replace(usual, cycles_per_vector=c, cells=n) for c, n in speeds_and_sizes]
+    monkeypatch.setattr("threshnet.boards.bitstream.fit.folded_frontier", lambda *_: iter(cores))
+    tried = designs(PAIRED, CoreRequest(arch="folded"), UP5K)
+    assert [design.cycles_per_vector for design in tried] == [1010, 5000]
