@@ -24,6 +24,7 @@ START_CLOCKS = 2
 _STEP_BYTES = 32
 # After a scene, so many clocks are watched for a result too many.
 _SCENE_END_CLOCKS = 4
+_MOST_SPARE_CLOCKS = 1000
 
 
 class Action(IntEnum):
@@ -180,6 +181,11 @@ def drain_clocks(core: Core) -> int:
 def patience(core: Core) -> int:
     """A core that keeps a driver waiting for more clocks than this has hung."""
     return 3 * drain_clocks(core) + 16
+
+
+def closing_clocks(core: Core) -> int:
+    """How long an idle core is watched at the end of a run, for a result too many."""
+    return min(patience(core), drain_clocks(core) + _MOST_SPARE_CLOCKS)
 
 
 def step_bits(core: Core) -> int:

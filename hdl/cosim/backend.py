@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ...sim import InputError, Network
 from ...sim.encoding.codes import Raw
 from ...sim.model.backend import Job
-from ...sim.model.network import Integers, check_network
+from ...sim.model.network import Integers, check_network, has_convolution
 from ..buses.traffic import Traffic, image_steps, make_traffic
 from ..design.feed import Feed
 from ..design.network import NetworkDesign
@@ -53,8 +53,7 @@ class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
 
     def __init__(self, simulator: SimulatorName = "amaranth", **options: Any) -> None:
         self._asked, self._options = options, core_options(**options)
-        # Only a loadable core outlives its network, and so repays a slower build.
-        self._simulation = Simulation(simulator, optimize=self._options.loadable)
+        self._simulator = simulator
         self._loaded: tuple[Feed, Bench] | None = None
         self._image = b""
         check_simulator(simulator, self._options.target)
@@ -75,7 +74,9 @@ class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):
         self.close()
         self._image = b""
         design = NetworkDesign(network, options_for(network, **self._asked))
-        self._loaded = design.feed, Bench(design, self._simulation)
+        # A slower build is repaid by a core that outlives its network, or that takes many clocks.
+        optimize = self._options.loadable or has_convolution(network)
+        self._loaded = design.feed, Bench(design, Simulation(self._simulator, optimize=optimize))
 
     def predict(self, x: ArrayLike) -> Integers:
         """Run `x` through the core, and return the answers as `Network.predict` does.

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from amaranth.hdl import Module
 from amaranth.sim import Simulator
@@ -18,6 +18,7 @@ from ..buses.traffic import (
     Step,
     TakenResult,
     Traffic,
+    closing_clocks,
     patience,
     step_bits,
     whole_run,
@@ -29,9 +30,8 @@ from ..toolchain.flow import netlist_verilog
 from ..toolchain.programs import Heartbeat, ToolError, cell_models, run_program, work_folder
 from ..verilog.convert import with_reachable_core
 from ..verilog.source import GivenVerilog
+from .verilog_simulators import SimulatorName as SimulatorName
 from .verilog_simulators import compile_simulation, require_simulator
-
-SimulatorName = Literal["amaranth", "icarus", "verilator"]
 
 # More clocks to wait for a user's file, whose latency may be anything.
 _EXTRA_PATIENCE = 1000
@@ -65,8 +65,12 @@ class Simulation:
     optimize: bool = False
 
     def patience(self, core: Core) -> int:
-        """The clocks to wait for a transfer, and to watch for one too many."""
+        """The clocks to wait for a transfer."""
         return patience(core) + _EXTRA_PATIENCE * bool(self.verilog)
+
+    def closing_clocks(self, core: Core) -> int:
+        """The clocks to watch for one too many."""
+        return closing_clocks(core) + _EXTRA_PATIENCE * bool(self.verilog)
 
     def can_probe(self, design: Design) -> bool:
         """Only a file with our header has the probes, and synthesis may have removed them."""
@@ -130,7 +134,7 @@ class Bench:
     def run(self, scenes: Sequence[Traffic]) -> list[Observation]:
         """Reset the core and play `scenes` to it, up to the first in which it breaks a rule."""
         vcd = self._simulation.vcd
-        traffic = whole_run(scenes, self._simulation.patience(self.bus.core))
+        traffic = whole_run(scenes, self._simulation.closing_clocks(self.bus.core))
         if self._harness:
             seen = self._harness.run(traffic)
         else:

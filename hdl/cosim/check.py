@@ -30,9 +30,12 @@ from ..lib.ports import result_field
 from ..verilog.source import read_verilog
 from .bench import Bench, Simulation, SimulatorName, plan_simulation
 from .compare import Findings, Readings, WrongValue, compare, judge
+from .verilog_simulators import fastest_simulator
 
 MAX_VECTORS = 1 << 20
 MAX_TOTAL_BITS = 1 << 29
+# Fewer vectors than these leave most of a convolutional network's units untested.
+_TELLING_VECTORS = 32
 
 
 @dataclass(frozen=True)
@@ -209,7 +212,8 @@ def cosimulate(
     ----------
     network : Network
     simulator : {"amaranth", "icarus", "verilator"}, optional
-        By default "amaranth", or "icarus" for what only a Verilog simulator can run.
+        By default "amaranth", or "icarus" for what only a Verilog simulator can run. A
+        convolution that is slow in those gets the fastest simulator that is installed.
     vectors : int, optional
         How many to generate. By default, all that are aimed at a threshold and some random ones,
         or as many of those as a folded core runs in about half a minute.
@@ -253,6 +257,9 @@ def cosimulate(
     design = NetworkDesign(network, chosen)
     own = _checked_data(design.feed, vectors, data)
     simulation = plan_simulation(simulator, chosen.target, given, netlist, vcd)
+    # A faster simulator runs more vectors, whose waves would fill the disk.
+    if not (simulator or vcd) and design.is_short_of_time(simulation.simulator, _TELLING_VECTORS):
+        simulation = replace(simulation, simulator=fastest_simulator())
 
     progress("choosing vectors")
     most = design.affordable_vectors(simulation.simulator)

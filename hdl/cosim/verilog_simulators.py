@@ -4,10 +4,14 @@ import os
 import re
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from ...sim import InputError, MissingToolError
 from ..toolchain.programs import ToolError, find_program, run_program
+
+SimulatorName = Literal["amaranth", "icarus", "verilator"]
 
 _BUILD_TIMEOUT = 1800
 _INSTALL_VERILATOR = (
@@ -27,6 +31,16 @@ def require_simulator(simulator: str) -> list[str]:
             "set TMPDIR to a folder without one, or use another simulator"
         )
     return programs
+
+
+def fastest_simulator() -> SimulatorName:
+    """The fastest of those that can run here."""
+    names: tuple[SimulatorName, ...] = "verilator", "icarus"
+    for name in names:
+        with suppress(InputError, MissingToolError):
+            require_simulator(name)
+            return name
+    return "amaranth"
 
 
 def compile_simulation(

@@ -7,7 +7,7 @@ from typing import Any
 from ...sim import Network
 from ...sim.errors import InputError, argument
 from ...sim.files import PathLike, check_writable, write_files
-from ..buses.traffic import patience, whole_run
+from ..buses.traffic import closing_clocks, patience, whole_run
 from ..cores.folded.image import load_image
 from ..lib.options import options_for
 from ..lib.ports import to_integers
@@ -195,7 +195,7 @@ def _testbench(design: Design) -> str:
     probes = [probe for probe in core.probes if probe.name not in design.left_out_of_testbench]
     return design.render(
         "testbench.v",
-        traffic=whole_run([part.traffic for part in parts], patience(core)),
+        traffic=whole_run([part.traffic for part in parts], closing_clocks(core)),
         patience=patience(core),
         probes=probes,
         words=[to_integers(expected.probes[p.name].reshape(-1, len(p.out))) for p in probes],

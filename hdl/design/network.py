@@ -42,6 +42,10 @@ from .stimulus import Check, Effort, Scene, Script, Stimulus, joined, write_scri
 from .stream_checks import stream_checks
 
 _FEWEST_VECTORS = 3
+# A convolution's cursors and pools multiply the cost of a clock by about so much.
+_CONVOLUTION_COST = 3
+# The first cases of the resets and stalls together take about as long as so many vectors.
+_CASE_VECTORS = 8
 _MOST_TESTBENCH_VECTORS = 4096
 _MOST_TESTBENCH_BEATS = 32_768
 _CANDIDATES = 32
@@ -85,10 +89,21 @@ class NetworkDesign(Design):
         """The vectors that fit a `share` of the time budget. An unrolled core has no limit."""
         if self.core.weights_per_clock is None:
             return None
-        if has_convolution(self.network):
-            share /= 2  # Its cursors and pools about double the cost of a clock.
         clocks = share * self.affordable_clocks(simulator)
         return max(_FEWEST_VECTORS, int(clocks / self.core.cycles_per_vector))
+
+    def affordable_clocks(self, simulator: str) -> float:
+        cost = _CONVOLUTION_COST if has_convolution(self.network) else 1
+        return super().affordable_clocks(simulator) / cost
+
+    def is_short_of_time(self, simulator: str, vectors: int) -> bool:
+        """Whether it has a convolution, and `simulator` cannot afford so many `vectors` of it."""
+        clocks = vectors * self.core.cycles_per_vector
+        return has_convolution(self.network) and clocks > self.affordable_clocks(simulator)
+
+    def effort(self, simulator: str, *, is_ports_only: bool = False) -> Effort:
+        usual = super().effort(simulator, is_ports_only=is_ports_only)
+        return usual._replace(is_hurried=self.is_short_of_time(simulator, _CASE_VECTORS))
 
     def runs(self, x: Integers) -> list[Integers]:
         """Split vectors into equal parts, each of which takes modest memory to play and judge."""
@@ -123,6 +138,8 @@ class NetworkDesign(Design):
         first, *later = (self._stimulus(feed, x, rng) for feed, x in rounds)
         witness = partial(self._witness, rounds[0], rng)
         checks = stream_checks(core, witness, rng, can_end_early=self.feed.can_end_early)
+        if effort.is_hurried:
+            checks = [replace(check, is_essential=False) for check in checks]
         if len(rounds[0].x) < self.feed.possible_rows:
             # First, so that wrong arithmetic is not blamed on a reset.
             checks.insert(0, self._more_vectors(rng, effort.batches))

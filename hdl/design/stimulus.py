@@ -98,10 +98,13 @@ class Effort(NamedTuple):
         The clocks that the checks get beyond their share of the vectors' clocks.
     batches
         How many cases there are of each check that draws random vectors, networks or samples.
+    is_hurried
+        Whether even the first case of a reset or a stall runs only if there is time for it.
     """
 
     spare: float
     batches: int
+    is_hurried: bool = False
 
 
 class Scene(NamedTuple):

@@ -82,3 +82,26 @@ def test_the_data_sheet_says_where_a_pixel_lies(channels_first, tmp_path):
     places = np.arange(24).reshape((2, 3, 4) if channels_first else (3, 4, 2))
     places = places.transpose(1, 2, 0) if channels_first else places
     assert [strides[axis] for axis in "rck"] == [places[1, 0, 0], places[0, 1, 0], places[0, 0, 1]]
+
+
+def test_a_slow_convolution_gets_a_faster_simulator_or_else_fewer_cases(monkeypatch, tmp_path):
+    network, asked = image_network(), []
+
+    def fastest():
+        asked.append(True)
+        return "amaranth"
+
+    monkeypatch.setattr("threshnet.hdl.cosim.check.fastest_simulator", fastest)
+    assert all(check.cases for check in cosimulate(network, vectors=1).checks)
+    assert not asked
+
+    monkeypatch.setattr("threshnet.hdl.design.design._BUDGETS", {"amaranth": 1, "verilator": 1})
+    monkeypatch.setattr("threshnet.hdl.design.design._SPARE_WORK", {"amaranth": 0})
+    hurried = cosimulate(network)
+    assert (hurried.passed, hurried.vectors, len(asked)) == (True, 3, 1)
+    assert sum(check.cases for check in hurried.checks) <= 1
+    cosimulate(network, simulator="amaranth")
+    cosimulate(network, vcd=tmp_path / "waves.vcd")
+    plain = cosimulate(Network([Layer([[1] * 24], [0])]), arch="folded", stream_width=8)
+    assert all(check.cases for check in plain.checks if check.name != "more vectors")
+    assert len(asked) == 1
