@@ -1,6 +1,7 @@
 """`train --board`."""
 
 import os
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
@@ -61,9 +62,6 @@ def test_the_winner_is_what_train_and_info_say_that_it_is(cli):
     sizes = [x["cells"] * x["cycles_per_vector"] for x in designs if x["accuracy"] >= enough]
     assert chosen["accuracy"] >= enough > 0.85
     assert chosen["cells"] * chosen["cycles_per_vector"] == min(sizes)
-    # The search starts from 32 units on the usual encoding, and this table needs far less.
-    (start,) = (x for x in designs if (x["levels"], x["copies"], x["shape"][1]) == (None, 1, 32))
-    assert min(sizes) <= 0.6 * start["cells"] * start["cycles_per_vector"]
 
     options = {
         "hidden": chosen["shape"][1:-1],
@@ -76,6 +74,18 @@ def test_the_winner_is_what_train_and_info_say_that_it_is(cli):
     assert (chosen["accuracy"], record["samples"]) == (fmean(plain.fold_accuracies), 100)
     core = vars(info(network, board="icestick").fit.cores[0])
     assert all(chosen[key] == core[key] for key in chosen.keys() & core.keys())
+
+
+def test_an_easy_table_gets_far_fewer_weights_than_the_search_starts_with():
+    """Weights, unlike estimates of cells and cycles, do not change with the cores."""
+    x = np.random.default_rng(0).uniform(-1, 1, (100, 1))
+    save(x, x[:, 0] > np.median(x))
+    found = train_for_board("rows.csv", "icestick", epochs=20, folds=2, effort=0.3)
+    (start,) = (d for d in found.designs if (d.levels, d.copies, d.shape[1]) == (None, 1, 32))
+    chosen = found.designs[found.chosen]
+    weights = [sum(a * b for a, b in pairwise(each.shape)) for each in (chosen, start)]
+    assert chosen.accuracy > 0.9
+    assert 2 * weights[0] <= weights[1]
 
 
 def test_within_noise_the_smaller_design_wins():
