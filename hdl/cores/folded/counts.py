@@ -10,8 +10,10 @@ All lanes share one count of the inputs' pairs. The weights' pairs are a constan
 its entry takes off again. A pair is bit k and bit k + 4 of a byte.
 """
 
+from typing import TypeVar
+
 import numpy as np
-from amaranth.hdl import Cat, Module, Value
+from amaranth.hdl import Cat, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
@@ -21,9 +23,11 @@ from ...lib.cells import Netlist
 from ...lib.graph import Term, input_literal
 from ...lib.heap import Builder
 from ...lib.helpers import add_module, concatenate, named, registered
-from ..unrolled.blocks import PlannedLogic
+from ..unrolled.blocks import PlannedLogic, lut_primitive
 from ..unrolled.plan import schedule
 from .plan import FoldedPlan
+
+_Logic = TypeVar("_Logic", int, Value)
 
 
 def unequal_pairs(rows: Bits) -> NDArray[np.int64]:
@@ -72,14 +76,21 @@ class Counts(wiring.Component):
 
     def _compare(self, m: Module) -> Value:
         """Each lane's bits to count and, in a paired plan, then those of the inputs' pairs."""
-        lanes = self._plan.lanes
-        differing = named(m, self.weights ^ self.inputs.replicate(lanes), "differing")
+        lanes, target = self._plan.lanes, self._plan.task.target
         if not self._plan.is_paired:
-            return differing
-        one, other = _members(m, self.inputs, "inputs")
-        unequal = named(m, one ^ other, "unequal")
-        one, other = _members(m, differing, "differing")
-        return Cat(one & other | (one | other) & ~unequal.replicate(lanes), unequal)
+            return self.weights ^ self.inputs.replicate(lanes)
+        inputs, weights = _members(m, self.inputs, "inputs"), _members(m, self.weights, "weights")
+        unequal = inputs[0] ^ inputs[1]
+        if target == "generic":
+            one, other = (each.replicate(lanes) for each in inputs)
+            return Cat(_half(one, other, *weights), unequal)
+        # Left to itself, synthesis sometimes spends three LUTs on a pair.
+        table = sum((_half(*(row >> k for k in range(4))) & 1) << row for row in range(16))
+        halves = [Signal(name=f"half{pair}") for pair in range(len(weights[0]))]
+        for pair, half in enumerate(halves):
+            bits = [each[pair % len(each)] for each in (*inputs, *weights)]
+            m.submodules[f"{half.name}_lut"] = lut_primitive(target, table, bits, half)
+        return concatenate([*halves, unequal])
 
     def _plan_adders(self) -> Netlist:
         plan = self._plan
@@ -98,6 +109,12 @@ class Counts(wiring.Component):
             for lane in range(plan.lanes)
         ]
         return Netlist(builder.plan(counts), plan.task.target)
+
+
+def _half(one: _Logic, other: _Logic, weight: _Logic, other_weight: _Logic) -> _Logic:
+    """Half the number of a pair's inputs that differ from their weights, rounded."""
+    first, second = one ^ weight, other ^ other_weight
+    return first & second | (first | second) & ~(one ^ other)
 
 
 def _members(m: Module, bits: Value, name: str) -> tuple[Value, Value]:

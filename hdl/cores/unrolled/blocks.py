@@ -48,7 +48,7 @@ class PlannedLogic(wiring.Component):
             if isinstance(cell.logic, int):
                 output = Signal(name=cell.name)
                 inputs = [nets.read(literal_of(net), stage) for net in cell.inputs]
-                lut = _primitive(self._netlist.target, cell.logic, inputs, output)
+                lut = lut_primitive(self._netlist.target, cell.logic, inputs, output)
                 m.submodules[f"{cell.name}_lut"] = lut
             else:
                 output = named(m, _expression(cell.logic, nets, stage), cell.name)
@@ -116,7 +116,7 @@ def _sum(terms: Sequence[Term], lowest: int, nets: _Nets, stage: int) -> Value:
     return numbers[0]
 
 
-def _primitive(target: Target, table: int, inputs: list[Value], output: Signal) -> Instance:
+def lut_primitive(target: Target, table: int, inputs: list[Value], output: Signal) -> Instance:
     kind, parameter, input_ports, output_port = LUT_PRIMITIVES[target]
     # The last inputs are the fastest, so idle ones come first. The table repeats over them.
     idle = LUT_INPUTS - len(inputs)
