@@ -67,7 +67,7 @@ class RawFeed(Feed):
         """Each column takes both sides of its levels and both ends, in an order of its own."""
         codes, sides = self.columns.form.codes, {}
         for ladder in dict.fromkeys(self.columns.ladders):
-            levels = rng.permutation(ladder.array)[:_MOST_LEVELS]
+            levels = rng.permutation(ladder.edges)[:_MOST_LEVELS]
             ends = [*ladder.levels[:1], *ladder.levels[-1:], codes.start + 1, codes[-1]]
             around = np.r_[levels, ends][:, None] - [0, 1]
             sides[ladder] = np.unique(around.clip(codes[0], codes[-1]))
@@ -78,7 +78,7 @@ class RawFeed(Feed):
     def level_coverage(self, rows: Integers) -> tuple[int, int]:
         levels = tested = 0
         for column, coding in zip(rows.T, self.columns.codings, strict=True):
-            own, codes = np.unique(coding.ladder.array), self.columns.form.codes
+            own, codes = np.unique(coding.ladder.edges), self.columns.form.codes
             own = own[(own > codes[0]) & (own <= codes[-1])]
             levels += len(own)
             tested += int((np.isin(own, column) & np.isin(own - 1, column)).sum())

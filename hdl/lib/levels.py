@@ -20,7 +20,7 @@ class Control(NamedTuple):
         It makes a word, and it hands on the latest word. The last word of the columns waits for
         their last step, since only that shows how the vector ends.
     kind
-        For a bit, 1 if it tells whether the code lies between two levels. For an integer, the
+        For a bit, 1 if it tells whether the code equals the level. For an integer, the
         place of its ladder among the program's `kinds`.
     """
 
@@ -77,7 +77,8 @@ def program_for(columns: RawColumns) -> Program:
     never = len(codes) - 1
 
     def entries(ladder: Ladder) -> list[int]:
-        at_top = [level in codes for level in ladder.levels]
+        reaching = codes[-1:] if ladder.kind == "equals" else codes
+        at_top = [level in reaching for level in ladder.levels]
         if ladder.missing is not None:
             at_top[:-1] = (place < ladder.missing for place in range(len(at_top) - 1))
         pairs = zip(ladder.levels, at_top, strict=True)
@@ -90,9 +91,8 @@ def program_for(columns: RawColumns) -> Program:
     for ladder in ladders:
         if columns.encoding.input_range is None:
             table += (own := entries(ladder) or [never])
-            kind = int(ladder.kind == "between")
+            gives, kind = int(ladder.width > 0), int(ladder.kind == "equals")
             for step in range(len(own)):
-                gives = int(step >= len(own) - ladder.width)
                 steps.append(Control(int(step == len(own) - 1), gives, gives, kind))
             continue
         own = entries(ladder) if ladder.kind == "count" else []

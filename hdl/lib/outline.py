@@ -18,7 +18,7 @@ from .ports import input_field, port_field
 
 OUTPUT_CODES: dict[Output, int] = {"bits": 0, "scores": 1, "argmax": 2}
 INPUT_CODES = {"sign": 0, "unsigned": 1, "signed": 2}
-LADDER_CODES = {"skip": 0, "reaches": 1, "between": 2, "count": 3, "linear": 4}
+LADDER_CODES = {"skip": 0, "reaches": 1, "equals": 2, "count": 3, "linear": 4}
 _USUAL_SCALE_BYTES = 2
 
 

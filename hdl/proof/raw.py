@@ -63,10 +63,10 @@ def _expected(ladder: Ladder, code: Field, value: Field) -> list[list[int]]:
     cases = 1 << code.width
     codes = np.arange(cases, dtype=np.int64)
     codes[code.ends[1] + 1 :] -= cases
-    ranks = np.searchsorted(ladder.array, codes, side="right")
+    ranks = np.searchsorted(ladder.edges, codes, side="right")
     # The inputs depend on the rank alone, so one code of each rank shows them.
-    bits = value.encode(ladder.inputs(np.r_[code.ends[0] - 1, ladder.array]))
-    by_rank = bits.reshape(len(ladder.levels) + 1, ladder.width, value.width).transpose(1, 2, 0)
+    bits = value.encode(ladder.inputs(np.r_[code.ends[0] - 1, ladder.edges]))
+    by_rank = bits.reshape(len(ladder.edges) + 1, ladder.width, value.width).transpose(1, 2, 0)
     return [to_integers(each[:, ranks]) for each in by_rank]
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError, argument, quote
 from .encoders import (
+    MISSING,
     NEVER,
     Binary,
     Bit,
@@ -104,42 +105,47 @@ def number_text(number: Fraction) -> str:
 
 @dataclass(frozen=True)
 class Ladder:
-    """What a core does with a code. Its *rank* is the number of `levels` that it reaches.
+    """What a core does with a code. Its *rank* is the number of `edges` that it reaches.
 
     Attributes
     ----------
     kind
-        "reaches" gives a bit for each level, and "between" one for each gap between two levels.
+        "reaches" gives a bit for each level, and so does "equals", whose levels are the codes of
+        categories, in any order.
         "count" and "linear" give the integer `low` + rank. The levels of "linear" are a range, and
         no load changes them. "skip" gives nothing.
     missing
         The rank of the highest code, if that stands for a missing value. The last level is then
         that code itself, and no part of the rank.
+    other
+        For "equals", the code to send if no bit is set.
     """
 
-    kind: Literal["skip", "reaches", "between", "count", "linear"]
+    kind: Literal["skip", "reaches", "equals", "count", "linear"]
     levels: tuple[int, ...] | range = ()
     low: int = 0
     missing: int | None = None
+    other: int = 0
 
     @property
     def width(self) -> int:
         """The number of inputs that it gives."""
-        levels = len(self.levels)
-        return {"skip": 0, "reaches": levels, "between": levels - 1}.get(self.kind, 1)
+        return 1 if self.kind in ("count", "linear") else len(self.levels)
 
     @cached_property
-    def array(self) -> Codes:
-        return np.array(self.levels, np.int64)
+    def edges(self) -> Codes:
+        """The codes at which the inputs change, in rising order."""
+        levels = np.array(self.levels, np.int64)
+        return np.union1d(levels, levels + 1) if self.kind == "equals" else levels
 
     def inputs(self, codes: Codes) -> NDArray[Any]:
         """The inputs, as bools or integers, along one more axis."""
-        ranks = np.searchsorted(self.array, codes, side="right")[..., None]
+        if self.kind == "equals":
+            return np.asarray(codes[..., None] == np.array(self.levels))
+        ranks = np.searchsorted(self.edges, codes, side="right")[..., None]
         if self.kind in ("count", "linear"):
             return self.low + ranks
         places = np.arange(self.width)
-        if self.kind == "between":
-            return np.asarray(ranks == places + 1)
         if self.missing is None:
             return ranks > places
         of_missing = (places < self.missing) | (places == self.width - 1)
@@ -151,9 +157,10 @@ class Ladder:
         if self.kind in ("count", "linear"):
             return np.asarray(inputs[..., 0].astype(np.int64) - self.low).clip(0, top)
         bits = inputs > 0
-        if self.kind == "between":  # Binary gives one bit, and its first category has rank 0.
-            none = 0 if self.levels[0] == 1 else top
-            return np.where(bits.any(axis=-1), bits.argmax(axis=-1) + 1, none)
+        if self.kind == "equals":
+            own = np.take(self.levels, bits.argmax(axis=-1))
+            codes = np.where(bits.any(axis=-1), own, self.other)
+            return np.asarray(np.searchsorted(self.edges, codes, side="right"))
         ranks: Codes = bits.sum(axis=-1)
         return ranks if self.missing is None else np.where(bits[..., -1], top, ranks)
 
@@ -164,27 +171,57 @@ class Ladder:
 
 @dataclass(frozen=True)
 class Coding:
-    """A column's ladder, the `scale` of its codes if it holds numbers, and what it cannot carry."""
+    """A column's ladder, the `scale` of its codes if it holds numbers, and what it cannot carry.
+
+    `categories` has the code of each category.
+    """
 
     ladder: Ladder
     scale: Scale | None = None
     shortcoming: str | None = None
+    categories: tuple[int, ...] = ()
 
 
-def coding_of(encoder: Encoder, form: RawForm) -> Coding | None:
+def seems_whole_table(encoders: Collection[Encoder]) -> bool:
+    """Whether training had only whole numbers, by the range and the median of every column.
+
+    Columns from 0 to 1 alone are no evidence, since scaled ones look the same.
+    """
+    kept = [(*e.span, e.fill) for e in encoders if isinstance(e, Numeric) and e.span]
+    are_whole = all(value is not None and value % 1 == 0 for each in kept for value in each)
+    return are_whole and any(high - low > 1 for low, high, _ in kept)
+
+
+def coding_of(encoder: Encoder, form: RawForm, in_whole_table: bool) -> Coding | None:
     """How a column travels in `form`, or None if that is too narrow for it."""
     if isinstance(encoder, Numeric):
-        return _measured(encoder, form)
+        return _measured(encoder, form, in_whole_table)
     if isinstance(encoder, Integer):
         return _integer(encoder, form)
-    ladder, highest = Ladder("skip"), 0
+    if isinstance(encoder, Categorical):
+        return _categories(encoder, form)
     if isinstance(encoder, Bit):
-        ladder, highest = Ladder("reaches", (1,)), 1
-    elif isinstance(encoder, Binary):
-        ladder, highest = Ladder("between", (1, 2)), 1
-    elif isinstance(encoder, Categorical):  # One more code stands for an unknown category.
-        ladder, highest = Ladder("between", tuple(range(encoder.width + 1))), encoder.width
-    return Coding(ladder) if highest in form.codes else None
+        return Coding(Ladder("reaches", (1,))) if 1 in form.codes else None
+    return Coding(Ladder("skip"))
+
+
+def _categories(encoder: Categorical, form: RawForm) -> Coding | None:
+    """Numbers keep their values if each is a code's. Other categories are counted from 0."""
+    scale, known = form.scale or Scale(), [c for c in encoder.categories if c != MISSING]
+    numbers = {each: scale.least_code(each) for each in known if not isinstance(each, str)}
+    own = {each: code for each, code in numbers.items() if scale.value(code) == each}
+    if len(own) == len(known) and all(code in form.codes for code in own.values()):
+        taken = {*own.values()}
+        spare = (code for code in reversed(form.codes) if code not in taken)
+        codes = [own[c] if c in own else next(spare, form.codes.stop) for c in encoder.categories]
+        other = next(spare, codes[0])
+    else:
+        codes, other = [*range(len(encoder.categories))], len(encoder.categories)
+    ladder = Ladder("equals", tuple(codes), other=other)
+    if isinstance(encoder, Binary):
+        ladder = Ladder("equals", (codes[1],), other=codes[0])
+    fits = all(code in form.codes for code in (*codes, ladder.other))
+    return Coding(ladder, categories=tuple(codes)) if fits else None
 
 
 def _integer(encoder: Integer, form: RawForm) -> Coding | None:
@@ -199,15 +236,17 @@ def _integer(encoder: Integer, form: RawForm) -> Coding | None:
     return None
 
 
-def _measured(encoder: Numeric, form: RawForm) -> Coding | None:
-    codes = form.codes[: len(form.codes) - encoder.missing_bit]
+def _measured(encoder: Numeric, form: RawForm, in_whole_table: bool) -> Coding | None:
     if form.scale or encoder.span is None:
-        scale = form.scale or Scale()
-        ladder = _ladder(encoder, form, scale)
-        return Coding(ladder, scale, _shortcoming(encoder, codes, scale))
+        return _as_given(encoder, form, form.scale or Scale())
     cuts = sorted({cut for cut in encoder.cuts if abs(cut) < NEVER}) or [encoder.span[0]]
     low, high = min(encoder.span[0], cuts[0]), max(encoder.span[1], cuts[-1])
     is_whole = _seems_whole(encoder, cuts)
+    # A quantiser has the same steps for whole numbers as for any others.
+    are_plain = is_whole or (in_whole_table and isinstance(encoder, Quantiser))
+    if are_plain and encoder.span[0] >= 0 and encoder.span[1] <= form.codes[-1]:
+        return _as_given(encoder, form, Scale())
+    codes = form.codes[: len(form.codes) - encoder.missing_bit]
     fits = is_whole and high - low < len(codes)
     if isinstance(encoder, Quantiser) and not fits and (even := _evenly(encoder, form)):
         return even
@@ -217,14 +256,25 @@ def _measured(encoder: Numeric, form: RawForm) -> Coding | None:
             places = [0, *map(scale.least_code, cuts), len(codes)]
             places = places[cuts[0] <= encoder.span[0] :]  # Training had no value below that.
             if all(lower < upper for lower, upper in pairwise(places)):
-                return Coding(_ladder(encoder, form, scale), scale)
+                return Coding(_ladder(encoder, form, codes, scale), scale)
     return None
+
+
+def _as_given(encoder: Numeric, form: RawForm, scale: Scale) -> Coding:
+    """In a scale that is not fitted to the column. No value of training gives way to a gap."""
+    top = scale.value(form.codes[-1])
+    is_full = encoder.missing_bit and encoder.span is not None and encoder.span[1] == top
+    codes = form.codes[: len(form.codes) - (encoder.missing_bit and not is_full)]
+    lack = "its values reach the greatest code, so none is left for a missing value"
+    shortcoming = lack if is_full else _shortcoming(encoder, codes, scale)
+    return Coding(_ladder(encoder, form, codes, scale), scale, shortcoming)
 
 
 def _seems_whole(encoder: Numeric, cuts: list[float]) -> bool:
     """Whether training had whole numbers, by all that the encoder kept of them."""
     low, high = encoder.span or (0, 0)
-    kept = [low, high, encoder.fill or 0, *(cuts if high - low <= 1 else ())]
+    may_be_scaled = max(high, cuts[-1]) - min(low, cuts[0]) <= 1
+    kept = [low, high, encoder.fill or 0, *(2 * cut for cut in cuts if may_be_scaled)]
     are_apart = len({*map(math.ceil, cuts)}) == len(cuts)
     return encoder.whole or (are_apart and all(value % 1 == 0 for value in kept))
 
@@ -269,21 +319,22 @@ def _evenly(encoder: Quantiser, form: RawForm) -> Coding | None:
     return Coding(Ladder("linear", range(stride, stride * count + 1, stride), encoder.low), scale)
 
 
-def _ladder(encoder: Numeric, form: RawForm, scale: Scale) -> Ladder:
-    least, top = form.codes[0], form.codes[-1]
-    beyond = top + (not encoder.missing_bit)
-    levels = tuple(min(max(scale.least_code(cut), least), beyond) for cut in encoder.cuts)
+def _ladder(encoder: Numeric, form: RawForm, codes: range, scale: Scale) -> Ladder:
+    """`codes` stand for values. Any other that `form` has means missing."""
+    levels = tuple(min(max(scale.least_code(c), codes.start), codes.stop) for c in encoder.cuts)
     if isinstance(encoder, Quantiser):
         return Ladder("count", levels, encoder.low)
     if not encoder.missing_bit:
         return Ladder("reaches", levels)
     reached = sum(encoder.fill is not None and encoder.fill >= cut for cut in encoder.cuts)
-    return Ladder("reaches", (*levels, top), missing=reached)
+    missing = None if codes == form.codes else reached
+    return Ladder("reaches", (*levels, codes.stop), missing=missing)
 
 
 def _shortcoming(encoder: Numeric, codes: range, scale: Scale) -> str | None:
     """What is lost in a scale that was not fitted to the column."""
-    cuts = sorted({cut for cut in encoder.cuts if abs(cut) < NEVER})
+    low, high = encoder.span or (-NEVER, NEVER)
+    cuts = sorted({cut for cut in encoder.cuts if low < cut <= high and cut < NEVER})
     places = [scale.least_code(cut) for cut in cuts]
     ends = f"{scale.value(codes[0]):.15g} to {scale.value(codes[-1]):.15g}"
     for cut, place in zip(cuts, places, strict=True):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from .codes import Scale, number_text
+from .codes import Ladder, Scale, number_text
 from .encoders import (
     MISSING,
     Binary,
@@ -40,7 +40,7 @@ class CodeMeaning:
     """Some raw `columns`, the `bits` that they take on the port, and what a `code` says.
 
     A number's value is `offset` + `step` x code, and `levels` has the least code that reaches each
-    of its levels. A category's code is its place among the `categories`.
+    of its levels. Each of the `categories` has its code among `codes`.
     """
 
     columns: str
@@ -50,6 +50,7 @@ class CodeMeaning:
     offset: float | None = None
     levels: tuple[int, ...] | None = None
     categories: tuple[Category, ...] | None = None
+    codes: tuple[int, ...] | None = None
 
 
 def summary(encoding: Encoding) -> str:
@@ -101,15 +102,17 @@ def code_meanings(raw: RawColumns, show: Show = repr) -> Iterator[CodeMeaning]:
         bits = _stretch(run[0] * width, (run[-1] + 1) * width - 1)
         if scale := coding.scale:
             levels = None if coding.ladder.kind == "linear" else tuple(coding.ladder.levels)
-            levels = levels[:-1] if levels and coding.ladder.missing is not None else levels
-            code = _formula(scale) + _special_codes(encoder, raw.form.codes)
+            levels = (
+                levels[: len(encoder.cuts)] if levels and isinstance(encoder, Numeric) else None
+            )
+            code = _formula(scale) + _special_codes(encoder, coding.ladder)
             yield CodeMeaning(columns, bits, code, float(scale.step), float(scale.offset), levels)
         elif isinstance(encoder, Categorical):
-            names = (_named(each, show) for each in encoder.categories)
-            code = ", ".join(f"{place} is {name}" for place, name in enumerate(names))
-            other = "counts as 0" if isinstance(encoder, Binary) else "sets no bit"
+            known, codes = encoder.categories, coding.categories
+            code = ", ".join(f"{n} is {_named(c, show)}" for n, c in zip(codes, known, strict=True))
+            other = f"counts as {codes[0]}" if isinstance(encoder, Binary) else "sets no bit"
             code += f"; any other code stands for an unknown category, and {other}"
-            yield CodeMeaning(columns, bits, code, categories=encoder.categories)
+            yield CodeMeaning(columns, bits, code, categories=known, codes=codes)
         else:
             code = "the bit is 1 for a code above 0" if encoder.width else "not used"
             yield CodeMeaning(columns, bits, code)
@@ -125,12 +128,14 @@ def _formula(scale: Scale) -> str:
     return f"value = code{times}{plus}"
 
 
-def _special_codes(encoder: Encoder, codes: range) -> str:
+def _special_codes(encoder: Encoder, ladder: Ladder) -> str:
     if not isinstance(encoder, Numeric):
         return "; one outside the range counts as its nearer end"
+    if ladder.missing is not None:
+        return f"; {ladder.levels[-1]} means missing, so send at most {ladder.levels[-1] - 1}"
     if encoder.missing_bit:
-        return f"; {codes[-1]} means missing"
-    return "" if encoder.fill is None else f"; a missing value is {_number(encoder.fill)}"
+        return "; no code means missing"
+    return "" if encoder.fill is None else f"; a missing value counts as {_number(encoder.fill)}"
 
 
 def _columns(encoding: Encoding, part: range, show: Show) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, argument, quote
-from .codes import MAX_RAW_BITS, Codes, Coding, Raw, RawForm, coding_of
+from .codes import MAX_RAW_BITS, Codes, Coding, Raw, RawForm, coding_of, seems_whole_table
 from .encoders import Categorical, Encoder, Encoding, Numeric
 
 Place = Callable[[int, int], str]
@@ -37,8 +37,9 @@ class RawColumns:
         for run, encoder in encoding.runs():
             members[encoder] += run
         codings: dict[Encoder, Coding] = {}
+        is_whole = seems_whole_table(members)
         for encoder, (first, *_) in members.items():
-            if (coding := coding_of(encoder, form)) is None:
+            if (coding := coding_of(encoder, form, is_whole)) is None:
                 raise InputError(f"{self.name(first)}: {_too_narrow(form, encoder, members)}")
             codings[encoder] = coding
         self._groups = [(each, codings[each], np.array(members[each])) for each in members]
@@ -77,7 +78,7 @@ class RawColumns:
         codes = self.form.codes
         least, most = (np.full((len(x), self.count), end) for end in (codes[0], codes[-1]))
         for _, coding, columns, places in self._used():
-            edges = np.r_[codes.start, coding.ladder.array, codes.stop]
+            edges = np.r_[codes.start, coding.ladder.edges, codes.stop]
             ranks = coding.ladder.ranks(x[:, places])
             least[:, columns] = edges[ranks].clip(max=codes[-1])
             most[:, columns] = np.maximum(edges[ranks + 1] - 1, least[:, columns])
@@ -93,6 +94,7 @@ class RawColumns:
         """
         wanted = np.zeros((len(x), self.count))
         for encoder, coding, columns, _ in self._used():
+            wanted[:, columns] = coding.ladder.other
             if values is not None and (scale := coding.scale):
                 fill = encoder.fill if isinstance(encoder, Numeric) else None
                 cells = values[:, columns].astype(np.float64)
@@ -109,6 +111,11 @@ class RawColumns:
             form = argument("raw", self.form.spelling)
             if values is None:
                 raise InputError(f"{where}: no code of {form} gives these inputs; give raw rows")
+            if np.isnan(values[row, column]) or self.codings[column].categories:
+                what = (
+                    "an unknown category" if self.codings[column].categories else "a missing value"
+                )
+                raise InputError(f"{where}: no code of {form} is left for {what}; use a wider form")
             raise InputError(
                 f"{where}: no code of {form} lies on the same side of every level as "
                 f"{quote(values[row, column])}; give it a finer step or a wider range"
@@ -139,7 +146,8 @@ def _too_narrow(form: RawForm, encoder: Encoder, encoders: Collection[Encoder]) 
     """Say what `form` cannot do for `encoder`, and name one that will do for all `encoders`."""
     advice = f"give a step of your own, as in {argument('raw', f'u{form.width}:0.01')}"
     wider = (replace(form, width=width) for width in range(form.width + 1, MAX_RAW_BITS + 1))
-    if enough := next((f for f in wider if all(coding_of(each, f) for each in encoders)), None):
+    is_whole = seems_whole_table(encoders)
+    if enough := next((f for f in wider if all(coding_of(e, f, is_whole) for e in encoders)), None):
         advice = f"use {argument('raw', enough.spelling)}"
     what = "categories" if isinstance(encoder, Categorical) else "values"
     what = "levels" if isinstance(encoder, Numeric) else what

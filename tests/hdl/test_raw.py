@@ -11,7 +11,7 @@ from threshnet.hdl.cores.folded.image import network_hash
 from threshnet.hdl.cores.raw.plan import plan_raw
 from threshnet.hdl.lib.options import options_for
 from threshnet.sim import InputError
-from threshnet.sim.encoding import Encoding, Quantiser, Thermometer, Threshold
+from threshnet.sim.encoding import Binary, Encoding, OneHot, Quantiser, Thermometer, Threshold
 
 from .raw_networks import COLOURS, IMAGE, INTEGERS, MIXED, PIXELS, behind
 
@@ -21,6 +21,7 @@ NETWORKS = {
     "twice": behind(replace(MIXED, copies=2)),
     "integers": behind(INTEGERS),
     "pixels": behind(PIXELS, units=1),
+    "numbered": behind(Encoding([OneHot([31, 0, 6, 7, ""]), Threshold(9), Binary([3, 31])])),
     "ladders": behind(LADDERS, units=1),
     "image": behind(COLOURS, units=1, convolution=IMAGE),
 }
@@ -34,6 +35,8 @@ NETWORKS = {
         ("mixed", {"raw": 7, "stream_width": 16, "arch": "folded"}, False),
         ("twice", {"raw": "s9:1/4", "stream_width": 8, "loadable": True}, True),
         ("integers", {"raw": 5, "loadable": True}, True),
+        ("numbered", {"raw": 5, "arch": "combinational"}, False),
+        ("numbered", {"raw": 5, "loadable": True}, True),
         ("pixels", {"raw": 5, "stream_width": 8, "cycles": 42}, False),
         ("pixels", {"raw": 8, "stream_width": 24}, False),
         ("ladders", {"raw": 12, "stream_width": 8, "arch": "folded"}, True),
@@ -141,6 +144,7 @@ def test_the_command_sends_the_rows_of_a_file_as_codes(cli):
 def test_the_data_sheet_states_every_code(tmp_path):
     text = export(NETWORKS["mixed"], tmp_path, raw=6, arch="combinational").datasheet.read_text()
     assert "8 raw columns, each as a code from 0 to 63, in 6 bits" in text
-    assert "| 2 | 6 to 11 | value = code x 1/4 - 8; 63 means missing | 26, 33, 35, 45 |" in text
+    assert "| 2 | 6 to 11 | value = code x 1/4 - 8; 63 means missing, so send at most 62 |" in text
+    assert "at most 62 | 26, 33, 35, 45 |" in text
     assert '0 is `"red"`, 1 is `"green"`, 2 is missing; any other code' in text
-    assert "| 5 | 24 to 29 | value = code; a missing value is 20 | 17 |" in text
+    assert "| 5 | 24 to 29 | value = code; a missing value counts as 20 | 17 |" in text

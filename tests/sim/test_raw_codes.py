@@ -8,9 +8,17 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from threshnet.hdl import estimate
-from threshnet.sim import InputError, read_inputs
-from threshnet.sim.encoding import Encoding, Integer, OneHot, Quantiser, Thermometer, Threshold
-from threshnet.sim.encoding.codes import RawForm
+from threshnet.sim import InputError, read_inputs, train_file
+from threshnet.sim.encoding import (
+    Binary,
+    Encoding,
+    Integer,
+    OneHot,
+    Quantiser,
+    Thermometer,
+    Threshold,
+)
+from threshnet.sim.encoding.codes import RawForm, Scale
 from threshnet.sim.encoding.encoders import even_levels
 from threshnet.sim.encoding.raw import raw_columns
 
@@ -30,13 +38,16 @@ def scale_of(encoder, raw):
         (Thermometer([82, 124], fill=98, span=(70, 162)), 12, 1, 0),
         (Threshold(127.5), 8, 1, 0),
         (Threshold(128, fill=0, span=(0, 255)), 8, 1, 0),
-        (Threshold(0.5, fill=0, span=(0, 1)), 8, Fraction(1, 128), 0),
+        (Threshold(0.5, fill=0, span=(0, 1)), 8, 1, 0),
+        (Quantiser([0.499, 1.499, 2.499], fill=0, span=(0, 1)), 8, 1, 0),
+        (Threshold(0.3, fill=0, span=(0, 1)), 8, Fraction(1, 128), 0),
+        (Quantiser([0.125, 0.375, 0.625], fill=0, span=(0, 1)), 2, Fraction(1, 4), 0),
         (Thermometer([11.7, 14.2], span=(11.03, 14.83)), 12, Fraction(1, 256), 0),
         (Thermometer([1000, 9000], span=(0, 10_000)), 12, 4, 0),
         (Threshold(2015, span=(1990, 2030)), 8, 1, 1990),
         (Thermometer([-40, 3], span=(-100, 90)), 8, 1, -128),
         (Thermometer([1000.25, 1000.5], span=(1000.1, 1000.9)), 4, Fraction(1, 16), 1000.0625),
-        (Threshold(9, missing_bit=True, span=(0, 255)), 8, 2, 0),
+        (Threshold(9, missing_bit=True, span=(0, 255)), 8, 1, 0),
         (Integer(-128, 127), 8, 1, -128),
         (Integer(0, 15), "s8:1/4", Fraction(1, 4), 0),
         (Threshold(3.3, span=(1, 5)), "U12:0.001:-1", Fraction(1, 1000), -1),
@@ -44,6 +55,53 @@ def scale_of(encoder, raw):
 )
 def test_a_column_gets_the_plainest_scale_that_suits_it(encoder, raw, step, offset):
     assert scale_of(encoder, raw) == (step, offset)
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        [],
+        ["threshold:0.5"],
+        ["thermometer:-1,3,5000"],
+        ["2=binary", "3=onehot", "4=binary"],
+        ["integer"],
+        ["integer:2"],
+    ],
+)
+def test_in_a_table_of_whole_numbers_that_fit_every_code_is_the_value(tmp_path, encode):
+    rows = np.random.default_rng(0).integers(0, [4096, 2, 4, 2, 4096], (40, 5))
+    rows[:2, [0, 4]] = [[0], [4095]]
+    rows[:, 2:4] = rows[:, 2:4] * [10, 4094] + 1
+    lines = [",".join(map(str, [*row, k % 2])) for k, row in enumerate(rows)]
+    (path := tmp_path / "adc.csv").write_text("\n".join([*lines, "7,0,1,1,,0"]))
+    network = train_file(path, "ste", encode=encode, epochs=1).network
+    assert network.encode(rows, raw=12).tolist() == rows.tolist()
+    assert raw_columns(network.encoding, 12).inputs(rows).tolist() == network.encode(rows).tolist()
+
+
+def test_a_missing_value_does_not_take_the_code_of_a_value_in_training():
+    network = behind(Encoding([Threshold(9, fill=3, missing_bit=True, span=(0, 255))]))
+    with pytest.warns(UserWarning, match="none is left for a missing value"):
+        estimate(network, raw=8, arch="combinational")
+    with pytest.raises(InputError, match=r"row 2, column 1: no code .* left for a missing value"):
+        network.encode([[255], [None]], raw=8)
+    assert network.encode([[255], [None]], raw=9).tolist() == [[255], [511]]
+
+
+@pytest.mark.parametrize(
+    ("encoder", "raw", "codes"),
+    [
+        (OneHot(["", 20, 5, 255]), 8, [254, 20, 5, 255, 253]),
+        (Binary([7, 3]), 3, [7, 3, 7]),
+        (OneHot([-0.5, 1.5]), "s8:0.5", [-1, 3, 127]),
+        (OneHot([1990, 2000]), 8, [0, 1, 2]),
+        (OneHot([3, "red"]), 8, [0, 1, 2]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*never seen")
+def test_categories_that_are_numbers_keep_their_values_if_all_fit(encoder, raw, codes):
+    rows = [[each] for each in (*encoder.categories, "unknown")]
+    assert behind(Encoding([encoder])).encode(rows, raw=raw).ravel().tolist() == codes
 
 
 NUMBERS = st.one_of(
@@ -77,15 +135,15 @@ def test_the_chip_s_inputs_are_the_model_s_or_the_cell_is_refused(encoder, raw, 
     (coding,), codes = columns.codings, columns.form.codes
     # A code is encoded as the value that it stands for.
     sides = np.unique(
-        np.clip(np.r_[coding.ladder.array, coding.ladder.array - 1], *codes[:: len(codes) - 1])
+        np.clip(np.r_[coding.ladder.edges, coding.ladder.edges - 1], *codes[:: len(codes) - 1])
     )
     values = [[coding.scale.value(code)] for code in sides.tolist()]
-    if encoder.missing_bit:
+    if coding.ladder.missing is not None:
         values[-1] = [None]
     assume(coding.ladder.kind != "linear" or coding.scale.step > 1e-3)
     np.testing.assert_array_equal(columns.inputs(sides[:, None]), network.encode(values))
 
-    is_fitted = isinstance(raw, int) and encoder.span
+    is_fitted = isinstance(raw, int) and encoder.span and coding.scale != Scale()
     for cell in (anywhere, None, *encoder.cuts, *np.nextafter(encoder.cuts, -np.inf)):
         try:
             code = network.encode([[cell]], raw=raw)

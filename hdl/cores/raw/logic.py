@@ -37,7 +37,7 @@ class Diagram:
         self.nodes: dict[int, Decision] = {}
         self._known: dict[tuple[int, int, tuple[int, ...]], int] = {}
         least, most = code.ends
-        starts = np.unique(np.r_[least, ladder.array])
+        starts = np.unique(np.r_[least, ladder.edges])
         starts = starts[starts <= most]
         self.roots = []
         for bits in value.encode(ladder.inputs(starts)).reshape(len(starts), -1).T:

@@ -55,15 +55,15 @@ class LevelTable(wiring.Component):
             level, at_top = levels.read_data[:-1], levels.read_data[-1]
             rising = named(m, code ^ plan.code.signed << len(code) - 1, "rising")[: len(code)]
             m.d.comb += levels.read_address.eq(address)
-            m.d.comb += reached.eq(Mux(rising.all(), at_top, rising >= level))
+            meets = rising >= level
+            if plan.gives.kind == "sign" and any(each.kind for each in program.controls):
+                meets = Mux(control.kind, rising == level, meets)
+            m.d.comb += reached.eq(Mux(rising.all(), at_top, meets))
             if plan.image_offset:
                 self._load(m, levels)
 
         if plan.gives.kind == "sign":
-            earlier = Signal(reset_less=True)
-            with m.If(steps):
-                m.d.sync += earlier.eq(reached)
-            value = Mux(control.kind, earlier & ~reached, reached)
+            value: Value = reached
             column_ends, passes = control.ends, control.passes
             m.d.comb += [moves.eq(steps), address.eq(next_row)]
         else:
