@@ -28,14 +28,18 @@ _AIMED_UNITS = 64
 _TRIES_PER_UNIT = 32
 
 
+def shortest_pattern(network: Network, raw: Raw | None) -> int:
+    """The fewest bytes that hold whole inputs, each with its copy."""
+    return math.lcm(8, port_field(network, raw).width * (1 if raw else copies_of(network))) // 8
+
+
 def self_test_patterns(network: Network, raw: Raw | None = None) -> Integers:
     """Choose the shortest patterns among those that give the most different results.
 
     A pattern holds whole bytes and whole inputs, so that each repeat of it is in range.
     """
     feed = feed_for(network, raw)
-    width = feed.field.width
-    unit = math.lcm(8, width * (1 if raw else copies_of(network)))
+    width, unit = feed.field.width, 8 * shortest_pattern(network, raw)
     periods = sorted({math.ceil(8 * size / unit) * unit // width for size in _PATTERN_BYTES})
     choices = [_patterns(feed, period) for period in periods]
     return max(choices, key=lambda patterns: len(np.unique(_results(feed, patterns), axis=0)))

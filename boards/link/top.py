@@ -22,7 +22,7 @@ from ...sim.model.network import copies_of
 from ..protocol import BITS_PER_BYTE, Description, longest_response, request_bytes
 from .boot import FLASH, Boot, boot_clocks
 from .frames import Requests, Responses
-from .self_test import VECTORS, SelfTest
+from .self_test import VECTORS, SelfTest, shortest_pattern
 from .uart import FEWEST_CLOCKS_PER_BIT, Receiver, Transmitter
 
 MODULE = "threshnet_board"
@@ -172,13 +172,16 @@ def board_verilog(top: BoardTop, timeout: float | None = None) -> str:
 
 def link_cells(network: Network, options: CoreOptions) -> int:
     """About how many cells the top has beyond its core. Fitted to nextpnr's counts."""
-    counters = 10 * (whole_bytes(port_field(network, options.raw).bits) // 8).bit_length()
+    vector_bytes = whole_bytes(port_field(network, options.raw).bits) // 8
+    # Each version of the description is longer than the one before.
+    description = 38 if options.raw is not None else 15 * (not Outline.of(network).is_plain)
     on_ice40 = (
         300
-        + counters
+        + 10 * vector_bytes.bit_length()
+        + description
+        + 6 * (min(shortest_pattern(network, options.raw), vector_bytes) - 1)
         + 85 * options.loadable
         + 110 * options.spram
-        + 50 * (options.raw is not None)  # A longer description, and longer test patterns.
         + 1.2 * result_field(network).bits
     )
     return round(on_ice40 * {"ecp5": 0.8, "gowin": 0.95}.get(options.target, 1))

@@ -8,9 +8,12 @@ import pytest
 
 from threshnet.boards import Board, BoardError
 from threshnet.boards.link.self_test import self_test_patterns
-from threshnet.hdl import check_backend
+from threshnet.boards.link.top import MODULE, BoardTop, board_verilog, link_cells
+from threshnet.hdl import CoreOptions, check_backend, measure
+from threshnet.hdl.design.measure import measure_verilog
 from threshnet.hdl.design.others import another_network
 from threshnet.hdl.lib.outline import Outline
+from threshnet.hdl.toolchain.chips import DEVICES
 from threshnet.sim import InputError, Layer, Network
 
 from ..hdl.test_cosim_kinds import image_network
@@ -67,3 +70,13 @@ def test_a_loadable_board_takes_another_network_for_images():
         assert board.identify().input_range == (-8, 7)
         other = another_network(network, np.random.default_rng(0))
         assert check_backend(other, board, vectors=4).passed
+
+
+def test_the_estimate_counts_the_long_patterns_of_integers_of_an_odd_width():
+    network = integer_network((-4096, 4095), inputs=9, output="argmax")
+    options = {"arch": "folded", "target": "ice40", "stream_width": 8}
+    verilog = board_verilog(BoardTop(network, CoreOptions(**options), 104))
+    ports = {"rst": 1, "rx": 1}, {"tx": 1, "led": 1}
+    top = measure_verilog(verilog, MODULE, *ports, DEVICES["up5k"], clock="clk")
+    link = top.cells - measure(network, **options).cells
+    assert link_cells(network, CoreOptions(**options)) == pytest.approx(link, rel=0.1)
