@@ -250,6 +250,8 @@ def _measured(encoder: Numeric, form: RawForm, in_whole_table: bool) -> Coding |
     fits = is_whole and high - low < len(codes)
     if isinstance(encoder, Quantiser) and not fits and (even := _evenly(encoder, form)):
         return even
+    if len(cuts) > len(codes):
+        return None
     # A code saturates, so at a pinch the codes need only cover the levels.
     for ends in ((low, high), (cuts[0], cuts[-1])):
         for scale in _scales(*ends, len(codes) - 1, whole=is_whole):

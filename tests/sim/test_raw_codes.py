@@ -192,6 +192,7 @@ def test_a_cell_that_no_code_can_stand_for_is_refused_with_its_place(tmp_path):
             6,
             "its levels apart; use `raw=[0-9]+`",
         ),
+        (Quantiser(even_levels(0.2, 9, 65_535), span=(0.1, 9.3)), 12, "apart; use `raw=16`"),
         (Thermometer([0.3, 0.3 + 1e-9, 9], span=(0, 10)), 6, "give a step of your own"),
     ],
 )
