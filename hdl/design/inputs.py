@@ -39,16 +39,21 @@ def input_values(network: Network) -> Integers:
 
 
 def possible_inputs(network: Network) -> float:
-    """How many different vectors there are, or infinity if no run could hold them."""
-    values, free = len(input_values(network)), bit_count(network)
-    return values**free if free * math.log2(values) <= _COUNTLESS_BITS else math.inf
+    return row_count(len(input_values(network)), bit_count(network))
 
 
 def every_input(network: Network) -> Integers:
-    """Count through them all, with the first input changing fastest."""
-    values, free = input_values(network), bit_count(network)
-    digits = np.indices([len(values)] * free).reshape(free, -1)[::-1].T
-    return values[digits].repeat(copies_of(network), axis=1)
+    return every_row(input_values(network), bit_count(network)).repeat(copies_of(network), axis=1)
+
+
+def row_count(values: int, length: int) -> float:
+    """How many rows so many `values` make, or infinity if no run could hold them."""
+    return values**length if length * math.log2(values) <= _COUNTLESS_BITS else math.inf
+
+
+def every_row(values: Integers, length: int) -> Integers:
+    """Count through them all, with the first entry changing fastest."""
+    return values[np.indices([len(values)] * length).reshape(length, -1)[::-1].T]
 
 
 def random_vectors(network: Network, count: int, rng: np.random.Generator) -> Integers:

@@ -36,7 +36,7 @@ from ..verilog.source import GivenVerilog, read_verilog
 from .design import Design
 from .feed import Feed
 from .load_checks import bad_image_checks, recovery_check, reload_check
-from .others import another_network, awkward
+from .other_networks import another_network, awkward
 from .raw_feed import feed_for
 from .stimulus import Check, Effort, Scene, Script, Stimulus, joined, write_script
 from .stream_checks import stream_checks

@@ -1,6 +1,5 @@
 """The feed of a core that takes raw columns. Its rows are codes, aimed at every level."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +12,9 @@ from ...sim.encoding.raw import RawColumns, raw_columns
 from ...sim.model.network import Integers, encoding_of
 from ..lib.outline import Outline
 from .feed import Feed
+from .inputs import every_row, row_count
+from .vectors import is_exhaustive
 
-_MOST_EXHAUSTIVE = 1 << 12
 # Of more levels in a column than these, as a wide integer has, a sample is aimed at.
 _MOST_LEVELS = 1024
 _RANDOM_ROWS = 32
@@ -42,8 +42,8 @@ class RawFeed(Feed):
     def chosen(self, count: int | None, seed: int, most: int | None = None) -> Integers:
         """Rows on both sides of every level, taking turns with those aimed at the units."""
         limit, codes, width = count or most, self.columns.form.codes, self.columns.count
-        if self.possible_rows <= (count or min(_MOST_EXHAUSTIVE, most or _MOST_EXHAUSTIVE)):
-            return codes[0] + np.indices([len(codes)] * width).reshape(width, -1)[::-1].T
+        if is_exhaustive(self.possible_rows, count, most):
+            return every_row(np.array(codes), width)
         rng = np.random.default_rng(seed)
         aimed = [self._at_levels(rng), self._near(super().chosen(count, seed, most), rng)]
         turns = np.concatenate([np.arange(len(each)) for each in aimed]).argsort(kind="stable")
@@ -86,7 +86,7 @@ class RawFeed(Feed):
 
     @property
     def possible_rows(self) -> float:
-        return 2.0**self.field.bits if self.field.bits < 62 else math.inf
+        return row_count(len(self.columns.form.codes), self.columns.count)
 
     def is_valid(self, rows: Integers) -> NDArray[np.bool_]:
         return np.ones(rows.shape, np.bool_)

@@ -46,12 +46,17 @@ def choose_vectors(
     threshold, since random ones seldom reach one.
     """
     limit = count or most
-    if possible_inputs(network) <= (count or min(_EXHAUSTIVE, most or _EXHAUSTIVE)):
+    if is_exhaustive(possible_inputs(network), count, most):
         return every_input(network)
     rng = np.random.default_rng(seed)
     aimed = _aimed(network, limit, rng)
     extra = _RANDOM_VECTORS if count is None else max(0, count - len(aimed))
     return np.concatenate([aimed, random_vectors(network, extra, rng)])[:limit]
+
+
+def is_exhaustive(possible: float, count: int | None, most: int | None) -> bool:
+    """Whether to run all `possible` vectors, if `count` or else up to `most` are wanted."""
+    return possible <= (count or min(_EXHAUSTIVE, most or _EXHAUSTIVE))
 
 
 def _aimed(network: Network, count: int | None, rng: np.random.Generator) -> Integers:

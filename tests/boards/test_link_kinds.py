@@ -11,7 +11,7 @@ from threshnet.boards.link.self_test import self_test_patterns
 from threshnet.boards.link.top import MODULE, BoardTop, board_verilog, link_cells
 from threshnet.hdl import CoreOptions, check_backend, measure
 from threshnet.hdl.design.measure import measure_verilog
-from threshnet.hdl.design.others import another_network
+from threshnet.hdl.design.other_networks import another_network
 from threshnet.hdl.lib.outline import Outline
 from threshnet.hdl.toolchain.chips import DEVICES
 from threshnet.sim import InputError, Layer, Network

@@ -8,7 +8,7 @@ import pytest
 
 from threshnet.hdl import SimulatorBackend, cosimulate, export
 from threshnet.hdl.cores.choice import make_core
-from threshnet.hdl.design.others import another_network, like
+from threshnet.hdl.design.other_networks import another_network, with_weights
 from threshnet.sim import Convolution, InputError, Layer, Network, Window
 
 from ..sim.plain_layers import plain_predict, plain_trace, random_inputs, random_layer
@@ -27,7 +27,7 @@ def image_network(input_range=(-5, 6), channels_first=False):
 def test_mismatches_name_vector_pixel_and_channel_in_one_run_or_several(run_bytes, monkeypatch):
     network = Network(image_network().layers[:1])
     (layer,) = network.layers
-    wrong = Network([like(layer, layer.weights, layer.thresholds + np.array([0, 1]))])
+    wrong = Network([with_weights(layer, layer.weights, layer.thresholds + np.array([0, 1]))])
     monkeypatch.setattr(MAKE_CORE, lambda _, options: make_core(wrong, options))
     monkeypatch.setattr("threshnet.hdl.design.network._RUN_BYTES", run_bytes)
     x = random_inputs(np.random.default_rng(0), layer, 36)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 
 from threshnet.hdl import check_backend
 from threshnet.hdl.design.feed import Feed
-from threshnet.hdl.design.others import another_network, awkward
+from threshnet.hdl.design.other_networks import another_network, awkward
 from threshnet.hdl.lib.outline import Outline
 from threshnet.sim import Layer, Network
 from threshnet.sim.model.backend import ModelBackend

@@ -14,7 +14,7 @@ from .inputs import random_vectors
 _SAMPLES = 8
 
 
-def like(layer: Layer, weights: ArrayLike, thresholds: ArrayLike) -> Layer:
+def with_weights(layer: Layer, weights: ArrayLike, thresholds: ArrayLike) -> Layer:
     """A layer of the same kind and size."""
     return Layer(weights, thresholds, input_range=layer.input_range, convolution=layer.convolution)
 
@@ -39,7 +39,7 @@ def another_network(network: Network, rng: np.random.Generator) -> Network:
         fields = layer.fields(x if layer.input_range else pack(x))
         by_unit = fields.reshape(-1, layer.units)
         middles = np.median(by_unit, axis=0).astype(int) - rng.integers(0, 2, layer.units)
-        layers[index] = like(layer, layer.weights, middles)
+        layers[index] = with_weights(layer, layer.weights, middles)
         x = np.where(by_unit > middles, 1, -1).reshape(fields.shape)
     if not network.scales:
         return other.replace(layers=layers)
@@ -63,7 +63,7 @@ def awkward(network: Network, rng: np.random.Generator) -> Network:
         anywhere = rng.integers(-layer.reach - 1, layer.reach + 1, units)
         thresholds = np.where(chances < 0.2, anywhere, layer.thresholds)
         rows = np.where(chances > 0.7, rng.integers(units), np.arange(units))
-        layers.append(like(layer, layer.weights[rows], thresholds[rows]))
+        layers.append(with_weights(layer, layer.weights[rows], thresholds[rows]))
     if not (network.scales and network.biases):
         return network.replace(layers=layers)
     twins = (np.arange(0, len(network.scales), units)[:, None] + rows).ravel()
@@ -90,5 +90,5 @@ def _scaled(network: Network, scales: Integers, biases: Integers, model: Network
     most = min(MAX_BIAS, (1 << 16 * Outline.of(model).scale_bytes - 1) - 1)
     shift = max(0, biases.max() - most) + min(0, biases.min() + most)
     *hidden, last = network.layers
-    layers = [*hidden, like(last, last.weights, np.zeros(last.units))]
+    layers = [*hidden, with_weights(last, last.weights, np.zeros(last.units))]
     return network.replace(layers=layers, scales=scales, biases=(biases - shift).clip(-most, most))
