@@ -91,8 +91,10 @@ class Description:
             return head + struct.pack(f"<{len(shape)}H", *shape) + _TWO_COPIES * (self.copies == 2)
         tail = self.copies, *(self.input_range or (0, 0)), self.result.width, crc
         body = head + struct.pack(f"<{len(shape)}I", *shape) + _DESCRIPTION_TAIL.pack(*tail)
+        if version == 2:
+            return body
         form = str(self.raw).encode()
-        return body + (_RAW_HEAD.pack(self.columns, len(form)) + form) * (version == 3)
+        return body + _RAW_HEAD.pack(self.columns, len(form)) + form
 
     @classmethod
     def decode(cls, body: bytes) -> "Description | None":
@@ -104,20 +106,19 @@ class Description:
             output = {code: output for output, code in OUTPUT_CODES.items()}[code]
             tail = body[_DESCRIPTION_HEAD.size + sizes.size :]
             result = result_from(unit_outputs(*shape[-2:], scores=output != "bits"), output)
-            plain = 1 + tail.startswith(_TWO_COPIES), 0, 0, result.width, None
-            copies, low, high, width, crc = (
-                plain if version == 1 else _DESCRIPTION_TAIL.unpack_from(tail)
-            )
+            if version == 1:
+                copies = 1 + tail.startswith(_TWO_COPIES)
+                return cls(Stamp(shape, output), bool(loadable), gap, copies, None, result)
+            copies, low, high, width, crc = _DESCRIPTION_TAIL.unpack_from(tail)
             raw, columns, rest = None, 0, tail[_DESCRIPTION_TAIL.size :]
             if version == 3:
                 columns, length = _RAW_HEAD.unpack_from(rest)
                 raw = RawForm.parse(rest[_RAW_HEAD.size :][:length].decode()).spelling
         except (struct.error, KeyError, TypeError, ValueError):
             return None
-        ends, result = (low, high) if low < high else None, replace(result, width=width)
-        return cls(
-            Stamp(shape, output, crc), bool(loadable), gap, copies, ends, result, raw, columns
-        )
+        stamp, ends = Stamp(shape, output, crc), (low, high) if low < high else None
+        result = replace(result, width=width)
+        return cls(stamp, bool(loadable), gap, copies, ends, result, raw, columns)
 
 
 def request_bytes(payload: int) -> int:

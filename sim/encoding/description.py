@@ -101,10 +101,9 @@ def code_meanings(raw: RawColumns, show: Show = repr) -> Iterator[CodeMeaning]:
         coding, columns = raw.codings[run[0]], _columns(raw.encoding, run, show)
         bits = _stretch(run[0] * width, (run[-1] + 1) * width - 1)
         if scale := coding.scale:
-            levels = None if coding.ladder.kind == "linear" else tuple(coding.ladder.levels)
-            levels = (
-                levels[: len(encoder.cuts)] if levels and isinstance(encoder, Numeric) else None
-            )
+            levels = None
+            if isinstance(encoder, Numeric) and coding.ladder.kind != "linear":
+                levels = tuple(coding.ladder.levels[: len(encoder.cuts)])
             code = _formula(scale) + _special_codes(encoder, coding.ladder)
             yield CodeMeaning(columns, bits, code, float(scale.step), float(scale.offset), levels)
         elif isinstance(encoder, Categorical):
