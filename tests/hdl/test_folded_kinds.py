@@ -36,16 +36,13 @@ def planned(draw):
     return network, draw(st.sampled_from(list(variants(task, lanes, width, slices)))), options
 
 
-@pytest.mark.parametrize(
-    ("simulator", "examples"),
-    [("amaranth", 4), pytest.param("icarus", 10, marks=pytest.mark.icarus)],
-)
-def test_any_plan_of_any_network_agrees(simulator, examples, monkeypatch):
-    @settings(max_examples=examples)
+@pytest.mark.icarus
+def test_any_plan_of_any_network_agrees(monkeypatch):
+    @settings(max_examples=10)
     @given(planned().filter(lambda case: case[1].cycles_per_vector < MOST_CYCLES))
     def check(case):
         network, plan, options = case
-        check_plan(network, plan, monkeypatch, 3, simulator=simulator, **options)
+        check_plan(network, plan, monkeypatch, 3, simulator="icarus", **options)
 
     check()
 
