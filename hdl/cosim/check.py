@@ -258,7 +258,8 @@ def cosimulate(
     own = _checked_data(design.feed, vectors, data)
     simulation = plan_simulation(simulator, chosen.target, given, netlist, vcd)
     # A faster simulator runs more vectors, whose waves would fill the disk.
-    if not (simulator or vcd) and design.is_short_of_time(simulation.simulator, _TELLING_VECTORS):
+    wanted = (vectors or _TELLING_VECTORS) + len(own)
+    if not (simulator or vcd) and design.is_short_of_time(simulation.simulator, wanted):
         simulation = replace(simulation, simulator=fastest_simulator())
 
     progress("choosing vectors")

@@ -135,6 +135,9 @@ def options_for(network: Network, **options: Any) -> CoreOptions:
     check_network(network)
     if has_convolution(network):
         options["arch"] = options.get("arch") or "folded"
+        if options["arch"] == "folded" and options.get("pipeline_depth") is not None:
+            depth = argument("pipeline_depth")
+            raise InputError(f"a convolution needs a folded core, which has no {depth}; drop it")
     if network.layers[0].convolution and options["arch"] == "folded":
         options["stream_width"] = 8 if (width := options.get("stream_width")) is None else width
     chosen = core_options(**options)

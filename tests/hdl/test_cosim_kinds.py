@@ -105,3 +105,8 @@ def test_a_slow_convolution_gets_a_faster_simulator_or_else_fewer_cases(monkeypa
     plain = cosimulate(Network([Layer([[1] * 24], [0])]), arch="folded", stream_width=8)
     assert all(check.cases for check in plain.checks if check.name != "more vectors")
     assert len(asked) == 1
+
+
+def test_a_pipeline_depth_for_a_convolution_is_not_met_with_advice_to_unroll_it(tmp_path):
+    with pytest.raises(InputError, match="a convolution needs a folded core, which has no pipe"):
+        export(image_network(), tmp_path, pipeline_depth=3)
