@@ -11,6 +11,8 @@ from ..toolchain.programs import run_amaranths_yosys, work_folder
 
 # Only the attributes that place a memory matter to synthesis.
 _IDLE_ATTRIBUTE = re.compile(r"\(\* (?!ram_style|no_rw_check).*?\*\)\s*")
+# A signal of no bits, such as the address in a memory of one word, is declared but never used.
+_EMPTY_WIRE = re.compile(r"^  wire \[-1:0\] .*;\n", re.MULTILINE)
 _PORT = re.compile(r"^(  wire .*\b(?:input|output)) \d+( +(?:signed +)?\\(\S+))$", re.MULTILINE)
 
 
@@ -28,6 +30,7 @@ def to_verilog(component: wiring.Component, name: str, timeout: float | None = N
         script = "read_rtlil design.il; proc -norom -noopt; memory_collect; write_verilog design.v"
         run_amaranths_yosys(script, folder, timeout)
         text = _IDLE_ATTRIBUTE.sub("", (folder / "design.v").read_text(encoding="ascii"))
+    text = _EMPTY_WIRE.sub("", text)
     text = text[text.index("\nmodule ") + 1 :]  # Yosys's banner holds its builder's paths.
     # Verilator takes a top module's own name for a declaration, which a signal in it then hides.
     top = text.partition(f"module {name}(")[2].partition("\nendmodule")[0]

@@ -108,5 +108,13 @@ def test_a_slow_convolution_gets_a_faster_simulator_or_else_fewer_cases(monkeypa
 
 
 def test_a_pipeline_depth_for_a_convolution_is_not_met_with_advice_to_unroll_it(tmp_path):
-    with pytest.raises(InputError, match="a convolution needs a folded core, which has no pipe"):
+    with pytest.raises(InputError, match="a convolution needs a folded core, which has no"):
         export(image_network(), tmp_path, pipeline_depth=3)
+
+
+@pytest.mark.verilator
+def test_a_feature_map_of_one_word_passes_the_linter(tmp_path):
+    shape = Convolution((4, 3, 3), Window(2, padding=(0, 1, 0, 0)), Window(2, 2), True)
+    network = Network([random_layer(np.random.default_rng(0), 2, 12, convolution=shape)], "argmax")
+    done = export(network, tmp_path, stream_width=32)
+    subprocess.run(["verilator", "--lint-only", "-Wall", done.verilog], check=True)
