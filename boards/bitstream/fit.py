@@ -8,12 +8,11 @@ from operator import attrgetter
 from ...hdl import CoreOptions, Estimate
 from ...hdl.cores.choice import estimate_core, folded_frontier
 from ...hdl.cores.unrolled.plan import can_unroll
-from ...hdl.lib.memory import Cost
 from ...hdl.lib.options import (
     MAX_CYCLES,
     MAX_PIPELINE_DEPTH,
     Arch,
-    SpramOptions,
+    BoardOptions,
     Target,
     options_for,
 )
@@ -174,9 +173,9 @@ def _folded(
     options = _allowed(network, request, chip.family)[-1]
     if options.arch != "folded" or (spram and not chip.spram_blocks):
         return
-    options = SpramOptions.of(options) if spram else options
-    budget = Cost(int(fill * chip.cells) - link_cells(network, options), chip.ram_blocks)
-    for core in folded_frontier(network, options, budget):
+    room = int(fill * chip.cells) - link_cells(network, BoardOptions.of(options, spram=spram))
+    options = BoardOptions.of(options, spram=spram, room=(room, chip.ram_blocks))
+    for core in folded_frontier(network, options):
         if core.cycles_per_vector > (request.cycles or MAX_CYCLES):
             return
         design = _with_link(network, replace(options, cycles=core.cycles_per_vector), core)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...hdl import ToolError
 from ...hdl.cosim.bench import SimulatorName, check_simulator
-from ...hdl.lib.options import Arch, SpramOptions, Target
+from ...hdl.lib.options import Arch, BoardOptions, Target
 from ...hdl.toolchain.flow import netlist_verilog
 from ...hdl.toolchain.programs import cell_models, work_folder
 from ...sim import InputError, MissingToolError, Network
@@ -119,7 +119,7 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
             contents, arch = _read_flash(flash), arch or "folded"
             target = "ice40" if target == "generic" else target
         chosen = CoreRequest(arch, cycles, loadable, pipeline_depth, raw).options(network, target)
-        chosen = SpramOptions.of(chosen) if contents else chosen
+        chosen = BoardOptions.of(chosen, spram=bool(contents))
         self.simulator = simulator or _best_simulator(target)
         check_simulator(self.simulator, target, netlist=netlist)
         if not (isinstance(fault_rate, int | float) and 0 <= fault_rate <= 1):

@@ -11,7 +11,6 @@ from typing import Any
 from ...sim import InputError, Network
 from ...sim.model.fields import signs
 from ..lib.core import Core, CoreStream, Estimate, Gather, LoadPort
-from ..lib.memory import Cost
 from ..lib.options import CoreOptions, options_for
 from ..lib.ports import check_widths, input_field, result_field, whole_bytes
 from .folded.core import PlannedCore
@@ -69,15 +68,14 @@ def estimate_core(network: Network, options: CoreOptions) -> Estimate:
     )
 
 
-def folded_frontier(network: Network, options: CoreOptions, budget: Cost) -> Iterator[Estimate]:
-    """Estimate each folded core that a growing `cycles` gives, from about `budget` down."""
+def folded_frontier(network: Network, options: CoreOptions) -> Iterator[Estimate]:
+    """Estimate each folded core that a growing `cycles` gives within `options.room`."""
     if options.raw is None:
-        yield from frontier(network, options, budget)
+        yield from frontier(network, options)
         return
 
     def cycles(stage: RawPlan) -> Iterator[int]:
-        rest = Cost(budget.cells - stage.cost.cells, budget.ram_blocks - stage.cost.ram_blocks)
-        for core in frontier(network, stage.core_options, rest):
+        for core in frontier(network, stage.core_options):
             yield max(core.cycles_per_vector, stage.cycles_per_vector)
 
     for each, _ in groupby(merge(*map(cycles, raw_plans(network, options)))):

@@ -70,7 +70,9 @@ class CoreOptions:
     cycles: int | None = None
     loadable: bool = False
     raw: Raw | None = None
+    # Only `BoardOptions` sets these.
     spram: ClassVar[bool] = False
+    room: ClassVar[tuple[int, int] | None] = None
 
     def __post_init__(self) -> None:
         check_choice(argument("arch"), self.arch, get_args(Arch))
@@ -103,16 +105,27 @@ class CoreOptions:
             raise InputError(f"{argument(key)} needs {needed}, not {self.arch}")
 
 
-class SpramOptions(CoreOptions):
-    """Those of a folded core whose weights lie in SPRAM. No user asks for that: a board does."""
+@dataclass(frozen=True, kw_only=True)
+class BoardOptions(CoreOptions):
+    """Those of a folded core, with what no user asks for, but a board does.
 
-    spram = True
+    Attributes
+    ----------
+    spram
+        Whether the weights lie in SPRAM.
+    room
+        The most cells and RAM blocks that the core may take, with any raw stage.
+    """
+
+    spram: bool = False  # type: ignore[misc]
+    room: tuple[int, int] | None = None  # type: ignore[misc]
 
     @classmethod
-    def of(cls, options: CoreOptions) -> "SpramOptions":
-        if (options.arch, options.target) != ("folded", "ice40"):
+    def of(cls, options: CoreOptions, **own: Any) -> "BoardOptions":
+        chosen = cls(**vars(options) | own)
+        if chosen.spram and (chosen.arch, chosen.target) != ("folded", "ice40"):
             raise InputError("only a folded core on an iCE40 keeps its weights in SPRAM")
-        return cls(**vars(options))
+        return chosen
 
 
 def has_load_port(options: CoreOptions) -> bool:

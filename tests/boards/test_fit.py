@@ -116,3 +116,13 @@ def test_a_core_that_is_hardly_faster_does_not_come_before_a_much_smaller_one(mo
     monkeypatch.setattr("threshnet.boards.bitstream.fit.folded_frontier", lambda *_: iter(cores))
     tried = designs(PAIRED, CoreRequest(arch="folded"), UP5K)
     assert [design.cycles_per_vector for design in tried] == [1010, 5000]
+
+
+def test_a_core_that_fits_is_found_behind_a_smaller_one_that_does_not():
+    """Weights in logic make the smallest core of this speed, but leave the link no room."""
+    network = random_network((208, 16, 3), "argmax")
+    request = CoreRequest(cycles=50)
+    assert not design_for(network, request.options(network, "ice40")).fits(HX1K)
+    found = next(designs(network, request, HX1K))
+    assert found.fits(HX1K, FILL["ice40"])
+    assert found == design_for(network, found.options)

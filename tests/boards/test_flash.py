@@ -14,7 +14,7 @@ from threshnet.boards.bitstream.fit import CoreRequest, design_for, first_design
 from threshnet.boards.link import boot
 from threshnet.boards.protocol import Command
 from threshnet.hdl import load_image
-from threshnet.hdl.lib.options import SpramOptions
+from threshnet.hdl.lib.options import BoardOptions
 from threshnet.hdl.toolchain.chips import find_chip
 from threshnet.hdl.toolchain.programs import run_tool
 from threshnet.sim import Convolution, InputError, Layer, Network, Window
@@ -150,7 +150,7 @@ def test_the_netlist_that_nextpnr_gets_boots_through_its_pins(tmp_path, monkeypa
     keeps = f"cp threshnet_top.json {tmp_path}; {stub_tools.routes(50)}"
     stub_tools.install(tmp_path / "tools", monkeypatch, NEXTPNR_ICE40=keeps)
     monkeypatch.delenv("YOSYS")
-    options = SpramOptions(arch="folded", target="ice40", stream_width=8)
+    options = BoardOptions(arch="folded", target="ice40", stream_width=8, spram=True)
     monkeypatch.setattr(building, "designs", lambda *_: [design_for(SMALL, options)])
     flash = build(SMALL, "icebreaker", tmp_path / "out", baud=BAUD).bitstream
     script = "read_json threshnet_top.json; splitnets; opt_clean -purge; write_verilog -noattr n.v"

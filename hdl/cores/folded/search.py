@@ -7,7 +7,7 @@ from functools import lru_cache
 from heapq import heappop, heappush
 from itertools import count, pairwise, product
 from math import gcd, inf
-from operator import attrgetter, gt
+from operator import attrgetter, gt, le
 from typing import NamedTuple
 
 from ....sim import InputError, Network
@@ -44,11 +44,12 @@ class _Choice(NamedTuple):
     slices: int
     least_size: int
     fewest_cycles: int
+    room: Cost | None
 
 
 @lru_cache(maxsize=8)  # Export and co-simulation each build the same core more than once.
 def plan_folded(network: Network, options: CoreOptions) -> FoldedPlan:
-    """Find the smallest plan that takes at most `cycles` clocks.
+    """Find the smallest plan that takes at most `cycles` clocks, among those that have `room`.
 
     Without `cycles`, the fastest that is at most 15% larger than the smallest of all. The plans
     to choose from do not depend on `cycles`, so more cycles never give a larger core.
@@ -67,10 +68,9 @@ def estimate_folded(network: Network, options: CoreOptions) -> Estimate:
     return estimate_plan(plan_folded(network, options))
 
 
-def frontier(network: Network, options: CoreOptions, budget: Cost) -> Iterator[Estimate]:
-    """Estimate each core that `plan_folded` picks as `cycles` grows, from `budget` down."""
-    plans = _fastest_first(_choices(network, options), size(budget) + _OUTGROWING)
-    return map(estimate_plan, plans)
+def frontier(network: Network, options: CoreOptions) -> Iterator[Estimate]:
+    """Estimate each core that `plan_folded` picks as `cycles` grows."""
+    return map(estimate_plan, _fastest_first(_choices(network, options), inf))
 
 
 def _fastest_first(choices: list[_Choice], most_size: float) -> Iterator[FoldedPlan]:
@@ -106,16 +106,18 @@ def _plans(choice: _Choice, cycles: float) -> Iterator[FoldedPlan]:
     if choice.fewest_cycles > cycles:
         return
     for plan in variants(choice.task, choice.lanes, choice.width, choice.slices):
-        if plan.cycles_per_vector <= cycles and _fits_spram(plan):
-            yield plan
+        if plan.cycles_per_vector <= cycles:
+            plans = [plan]
             thresholds = plan.memories["thresholds"]
             excess = sum(each.cost.ram_blocks for each in plan.memories.values()) - _HX1K.ram_blocks
             if thresholds.family == "ice40" and 0 < excess <= thresholds.cost.ram_blocks:
-                yield replace(plan, spares_blocks=True)
+                plans.append(replace(plan, spares_blocks=True))
+            yield from (each for each in plans if _fits(each, choice.room))
 
 
-def _fits_spram(plan: FoldedPlan) -> bool:
-    return plan.memories["weights"].spram_blocks <= spram.BLOCKS
+def _fits(plan: FoldedPlan, room: Cost | None) -> bool:
+    is_within = not room or all(map(le, folded_cost(plan), room))
+    return is_within and plan.memories["weights"].spram_blocks <= spram.BLOCKS
 
 
 def plan_size(plan: FoldedPlan) -> int:
@@ -160,7 +162,7 @@ def _choices(network: Network, options: CoreOptions) -> list[_Choice]:
             f"a folded core holds at most {MAX_FOLDED_WEIGHTS:,} weights, "
             f"but this network has {weights:,}; use a smaller network"
         )
-    found = []
+    found, room = [], Cost(*options.room) if options.room else None
     for task in _tasks(network, options):
         family, scans, stored = family_of(task.target), task.stored_scans, _stored_weights(task)
         widths = {8 * octets for octets in _shares(ceil_div(scan.run, 8) for scan in scans)}
@@ -177,8 +179,8 @@ def _choices(network: Network, options: CoreOptions) -> list[_Choice]:
                 if lanes * max(bits, width) <= MAX_WEIGHTS_A_CLOCK:
                     least = size(Cost(fewest_cells(lanes, bits, family), blocks))
                     cycles = fewest_cycles(task, lanes, width, slices)
-                    found.append(_Choice(task, lanes, width, slices, least, cycles))
-    return found
+                    found.append(_Choice(task, lanes, width, slices, least, cycles, room))
+    return [choice for choice in found if not room or choice.least_size <= size(room)]
 
 
 def _slicings(first: Scan, width: int) -> Iterator[tuple[int, int]]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import lcm
+from operator import sub
 
 from ....sim import InputError, Network
 from ....sim.encoding.codes import Ladder
@@ -12,7 +13,7 @@ from ....sim.model.fields import Field
 from ....sim.model.network import columns_of
 from ...lib.levels import Program, program_for, search_depth, table_depth
 from ...lib.memory import Cost, Storage, ceil_div, family_of, mux_cells, plan_storage, size
-from ...lib.options import MAX_CYCLES, MAX_VECTOR_BITS, CoreOptions
+from ...lib.options import MAX_CYCLES, MAX_VECTOR_BITS, BoardOptions, CoreOptions
 from ...lib.ports import input_field, port_field, whole_bytes
 from ..folded.image import LEVELS_OFFSET
 from .logic import diagram
@@ -106,7 +107,10 @@ class RawPlan:
     def core_options(self) -> CoreOptions:
         """The options of the core behind the stage. `raw` only tells it what its images hold."""
         width = None if self.options.arch == "combinational" else whole_bytes(self.core_width)
-        return replace(self.options, stream_width=width)
+        options = replace(self.options, stream_width=width)
+        if room := options.room:
+            return BoardOptions.of(options, room=tuple(map(sub, room, self.cost)))
+        return options
 
     @cached_property
     def steps(self) -> list[int]:
