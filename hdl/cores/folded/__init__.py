@@ -13,4 +13,5 @@ slice  The part of a word that one step of integers meets.
 slot   Where a unit's threshold and output lie: one for each tap of each stored row.
 piece  What is stored in one clock: a beat, or a group's outputs.
 line   What a shelf, which is a memory for layers' inputs, holds at one address.
+grain  The bits by which reads, writes or padding are aligned.
 """

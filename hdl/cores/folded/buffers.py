@@ -1,4 +1,4 @@
-"""Stores the input and the hidden layers' outputs, and reads them from any granule on."""
+"""Stores the input and the hidden layers' outputs, and reads them from any position on."""
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
@@ -71,7 +71,7 @@ class Buffers(wiring.Component):
 
     def _feed(self, m: Module, packer: "_Packer", shelf: Shelf) -> None:
         """Give a shelf's packer the beats, the hidden bits, or both. Those never come at once."""
-        beat_grains = self._plan.task.beat_width // shelf.grain
+        beat_grains = self._plan.task.beat_width // shelf.write_grain
         turned = {name: packer.turned(getattr(self, name), name) for name in shelf.turnings}
         beat = turned.get("beat", Cat())
         beats = beat, Const(beat_grains), self.beat_valid, self.beat_last, Const(0)
@@ -79,8 +79,12 @@ class Buffers(wiring.Component):
             packer.take(*beats)
             return
         fillings = self._plan.fillings[1:]
-        whole = lookup(m, [f.piece // shelf.grain for f in fillings], self.layer, "whole_piece")
-        short = lookup(m, [f.short // shelf.grain for f in fillings], self.layer, "short_piece")
+        whole = lookup(
+            m, [f.piece // shelf.write_grain for f in fillings], self.layer, "whole_piece"
+        )
+        short = lookup(
+            m, [f.short // shelf.write_grain for f in fillings], self.layer, "short_piece"
+        )
         first = lookup(m, [shelf.starts[layer] for layer in later], self.layer, "first_line")
         grains = Mux(self.fired_ends_pixel, short, whole)
         hidden = turned["fired"], grains, self.fired_valid, self.fired_last, first
@@ -92,7 +96,7 @@ class Buffers(wiring.Component):
     def _store(self, m: Module, platform: object, name: str, packer: "_Packer") -> Value:
         """Add a shelf's banks, and return the step that is read from them."""
         shelf = self._plan.shelves[name]
-        place_bits, bank_bits = (shelf.places - 1).bit_length(), shelf.banks - 1
+        place_bits, bank_bits = (shelf.positions - 1).bit_length(), shelf.banks - 1
         line = self.position[place_bits:]
         written_half = read_half = Cat()
         if name == "inputs":  # Which of the memory's two vectors is filled, and which is read.
@@ -116,8 +120,8 @@ class Buffers(wiring.Component):
             lines.append(memory.read_data)
         place = self.position[: place_bits + bank_bits]
         place = after(m, place, self._stage + 1, f"{name}_read_place") if len(place) else place
-        if shelf.step > shelf.granule:
-            step = _rotated(m, Cat(lines), place, shelf.granule, f"{name}_shifted")[: shelf.step]
+        if shelf.step > shelf.read_grain:
+            step = _rotated(m, Cat(lines), place, shelf.read_grain, f"{name}_shifted")[: shelf.step]
         else:
             step = select(Cat(lines), shelf.step, place)
         return after(m, step, self._stage, f"{name}_step")
@@ -143,30 +147,34 @@ class _Packer:
 
     def __init__(self, m: Module, name: str, shelf: Shelf) -> None:
         self._m, self._name, self._shelf = m, name, shelf
-        lows = range(0, shelf.line + shelf.spill, shelf.grain)
-        self._grains = [Signal(shelf.grain, name=f"{name}_bit{n}", reset_less=True) for n in lows]
+        lows = range(0, shelf.line + shelf.spill, shelf.write_grain)
+        self._grains = [
+            Signal(shelf.write_grain, name=f"{name}_bit{n}", reset_less=True) for n in lows
+        ]
         self.line = named(m, concatenate(self._grains)[: shelf.line], f"{name}_line")
         self.address = counter(shelf.lines, f"{name}_address")
         self.full = Signal(name=f"{name}_full")
         self.begins = Signal(name=f"{name}_begins")
-        count = shelf.line // shelf.grain
+        count = shelf.line // shelf.write_grain
         self._place = Signal(index_bits(count), name=f"{name}_place") if count > 1 else Const(0, 0)
 
     def turned(self, piece: Value, source: str) -> Value:
         """A ring in which each grain of `piece` stands below the places that it can go to."""
         m, shelf, (low, high) = self._m, self._shelf, self._shelf.turnings[source]
-        ring = Signal(shelf.grain << high, name=f"{source}_ring")
+        ring = Signal(shelf.write_grain << high, name=f"{source}_ring")
         m.d.comb += ring.eq(piece)
-        turned = _rotated(m, ring, self._place[low:high], -shelf.grain << low, f"{source}_turned")
+        turned = _rotated(
+            m, ring, self._place[low:high], -shelf.write_grain << low, f"{source}_turned"
+        )
         return turned.replicate(1 << max(each.high for each in shelf.turnings.values()) - high)
 
     def take(self, ring: Value, grains: Value, valid: Value, last: Value, first: Value) -> None:
         """On `valid`, add so many `grains` of `ring` to a layer's input, whose line is `first`."""
         m, name, shelf = self._m, self._name, self._shelf
-        count, valid = shelf.line // shelf.grain, named(m, valid, f"{name}_valid")
+        count, valid = shelf.line // shelf.write_grain, named(m, valid, f"{name}_valid")
         place = self._place
         begun, spills = Signal(name=f"{name}_begun"), Signal(name=f"{name}_spills")
-        if shelf.piece == shelf.grain:
+        if shelf.piece == shelf.write_grain:
             end, wraps, left_over = place + 1, place == count - 1, Const(0)
         else:
             end = named(m, place + grains, f"{name}_end")
@@ -187,7 +195,9 @@ class _Packer:
         kept = thermometer(m, place, len(self._grains), f"{name}_kept")
         for index, stored in enumerate(self._grains):
             with m.If(valid & ~kept[index]):
-                m.d.sync += stored.eq(ring[index * shelf.grain % len(ring) :][: shelf.grain])
+                m.d.sync += stored.eq(
+                    ring[index * shelf.write_grain % len(ring) :][: shelf.write_grain]
+                )
             for spilt in self._grains[index + count :][:1]:
                 with m.Elif(self.full):
                     m.d.sync += stored.eq(spilt)

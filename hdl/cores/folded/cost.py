@@ -95,7 +95,7 @@ def _control(plan: FoldedPlan) -> _Amounts:
 def _padding_cursors(plan: FoldedPlan) -> list[int]:
     """The widths of the cursors that find a kernel's padding: two across, and maybe two down."""
     scans = [walk.scan for walk in plan.walks if walk.scan.is_padded]
-    across = [scan.shape.image[1] * scan.pixel_bits // plan.padding_granule for scan in scans]
+    across = [scan.shape.image[1] * scan.pixel_bits // plan.padding_grain for scan in scans]
     down = [scan.shape.image[0] for scan in scans if any(scan.shape.kernel.padding[::2])]
     return [max(sizes).bit_length() + 1 for sizes in (across, down) if sizes] * 2
 
@@ -108,13 +108,18 @@ def _buffers(plan: FoldedPlan) -> _Amounts:
         yield "gates", task.beat_width * (task.beats > 1)
     for shelf in plan.shelves.values():
         yield from _packer(shelf)
-        if shelf.step > shelf.granule:
-            ring, rounds = shelf.line * shelf.banks, (shelf.places * shelf.banks - 1).bit_length()
-            left = (shelf.step + (shelf.granule << bit) - shelf.granule for bit in range(rounds))
+        if shelf.step > shelf.read_grain:
+            ring, rounds = (
+                shelf.line * shelf.banks,
+                (shelf.positions * shelf.banks - 1).bit_length(),
+            )
+            left = (
+                shelf.step + (shelf.read_grain << bit) - shelf.read_grain for bit in range(rounds)
+            )
             yield "chosen", sum(min(ring, bits) for bits in left)
             yield "counters", index_bits(shelf.lines) * (shelf.banks - 1)
-        elif shelf.places > 1:
-            yield "chosen", shelf.step * (shelf.places - 1)
+        elif shelf.positions > 1:
+            yield "chosen", shelf.step * (shelf.positions - 1)
         else:
             yield "held", shelf.step * task.has_windows
     if len(plan.walks) > 1 and plan.intake != "shared":
@@ -122,19 +127,22 @@ def _buffers(plan: FoldedPlan) -> _Amounts:
 
 
 def _packer(shelf: Shelf) -> _Amounts:
-    grains, turnings = shelf.line // shelf.grain, shelf.turnings.values()
+    grains, turnings = shelf.line // shelf.write_grain, shelf.turnings.values()
     yield "held", shelf.line - shelf.spill
-    yield "gates", shelf.spill + grains * (grains > 1) + shelf.spill // shelf.grain
-    yield "chosen", sum((high - low) * shelf.grain << high for low, high in turnings)
-    yield "chosen", (len(turnings) - 1) * shelf.grain << max(high for _, high in turnings)
+    yield "gates", shelf.spill + grains * (grains > 1) + shelf.spill // shelf.write_grain
+    yield "chosen", sum((high - low) * shelf.write_grain << high for low, high in turnings)
+    yield "chosen", (len(turnings) - 1) * shelf.write_grain << max(high for _, high in turnings)
     place_bits = (grains - 1).bit_length()
-    yield "counters", 2 + index_bits(shelf.lines) + place_bits * (1 + (shelf.piece > shelf.grain))
+    yield (
+        "counters",
+        2 + index_bits(shelf.lines) + place_bits * (1 + (shelf.piece > shelf.write_grain)),
+    )
 
 
 def _masks(plan: FoldedPlan) -> _Amounts:
     shortest = min(walk.last_step_bits for walk in plan.walks)
-    if granule := plan.padding_granule:
-        yield "gates", plan.step_bits + 3 * ceil_div(plan.step_bits, granule)
+    if grain := plan.padding_grain:
+        yield "gates", plan.step_bits + 3 * ceil_div(plan.step_bits, grain)
         yield "held", 4 * _padding_cursors(plan)[0]
         shortest = 0
     yield "chosen", plan.step_bits - shortest

@@ -21,7 +21,7 @@ class Masks(wiring.Component):
         self._plan, self._own_stages = plan, int(plan.task.has_windows)
         self._until_read = plan.read_stages + 1 - self._own_stages
         self.follows = ["layer", "run_ends"]
-        self.follows += ["left", "right", "outside", "fill"] * bool(plan.padding_granule)
+        self.follows += ["left", "right", "outside", "fill"] * bool(plan.padding_grain)
         ports = {name: In(getattr(steps, name).shape()) for name in self.follows}
         super().__init__({**ports, "read": In(plan.step_bits), "inputs": Out(plan.step_bits)})
 
@@ -32,7 +32,7 @@ class Masks(wiring.Component):
         flips = [signs * first.scan.value.signed] + [0] * len(plan.walks[1:])
         flipped = lookup(m, flips, self.layer, "sign_bits")
         bits = self.read ^ flipped
-        if plan.padding_granule:
+        if plan.padding_grain:
             # A zero has nothing but its inverted sign bit.
             is_bit = lookup(m, [walk.scan.fills - 1 for walk in plan.walks], self.layer, "is_bit")
             fill = after(m, self.fill & is_bit, self._until_read, "fill")
@@ -53,8 +53,8 @@ class Masks(wiring.Component):
 
     def _inside(self, m: Module) -> Signal:
         """A 1 for each bit that lies in the image."""
-        granule, width = self._plan.padding_granule, self._plan.step_bits
-        count = ceil_div(width, granule)
+        grain, width = self._plan.padding_grain, self._plan.step_bits
+        count = ceil_div(width, grain)
 
         def below(edge: Value, name: str) -> Value:
             edge = after(m, edge, self._until_read - 1, name)
@@ -62,6 +62,6 @@ class Masks(wiring.Component):
 
         outside = after(m, self.outside, self._until_read - 1, "outside")
         between = below(self.right, "right") & ~below(self.left, "left")
-        granules = after(m, Mux(outside, Const(0, count), between), 1, "granules_inside")
-        bits = concatenate([granules[bit // granule] for bit in range(width)])
+        grains = after(m, Mux(outside, Const(0, count), between), 1, "granules_inside")
+        bits = concatenate([grains[bit // grain] for bit in range(width)])
         return named(m, bits, "inside")

@@ -50,34 +50,35 @@ class Turning(NamedTuple):
     @classmethod
     def of(cls, fillings: Sequence[Filling], line: int, grain: int) -> "Turning":
         high = (ceil_div(max(each.piece for each in fillings), grain) - 1).bit_length()
-        return cls(gcd(_grain(fillings, line) // grain, 1 << high).bit_length() - 1, high)
+        return cls(gcd(_write_grain(fillings, line) // grain, 1 << high).bit_length() - 1, high)
 
 
-def _grain(fillings: Sequence[Filling], line: int) -> int:
+def _write_grain(fillings: Sequence[Filling], line: int) -> int:
     return gcd(line, *(size for each in fillings for size in (each.piece, each.short)))
 
 
 class Shelf(NamedTuple):
-    """A memory for layers' inputs, which lie in it without gaps, in lines of `places` granules.
+    """A memory for layers' inputs, which lie in it without gaps, in lines of so many `positions`.
 
     Attributes
     ----------
-    granule, step
-        A read starts at a whole granule, and takes up to `step` bits. If that is more than a
-        granule, it may cross into the next line, and so even and odd lines lie in two banks.
-    grain, piece, spill
-        A piece starts at a whole grain, has up to `piece` bits, and may end `spill` bits into the
-        next line.
+    read_grain, step
+        A step starts at a multiple of `read_grain` bits, its position, and takes up to `step`. A
+        longer one than the grain may cross into the next line, so even and odd lines have a bank
+        each.
+    write_grain, piece, spill
+        A piece starts at a multiple of `write_grain` bits, has up to `piece`, and may end `spill`
+        bits into the next line.
     turnings
         For each source of pieces: "beat", "fired" or both.
     starts, ends
         For each layer that reads here, its first line and the one after its last.
     """
 
-    granule: int
-    places: int
+    read_grain: int
+    positions: int
     step: int
-    grain: int
+    write_grain: int
     piece: int
     spill: int
     turnings: dict[str, Turning]
@@ -88,11 +89,11 @@ class Shelf(NamedTuple):
     def of(cls, walks: dict[int, Walk], fillings: Sequence[Filling]) -> "Shelf":
         """Lay out the inputs of some layers. They take turns at two regions."""
         filled = [fillings[layer] for layer in walks]
-        granule = gcd(*(walk.granule for walk in walks.values()))
+        read_grain = gcd(*(walk.read_grain for walk in walks.values()))
         step, piece = max(walk.step_bits for walk in walks.values()), max(f.piece for f in filled)
-        places = 1 << (ceil_div(max(step, piece), granule) - 1).bit_length()
-        line = granule * places
-        grain = _grain(filled, line)
+        positions = 1 << (ceil_div(max(step, piece), read_grain) - 1).bit_length()
+        line = read_grain * positions
+        grain = _write_grain(filled, line)
         sources = {
             "beat": [fillings[layer] for layer in walks if layer == 0],
             "fired": [fillings[layer] for layer in walks if layer > 0],
@@ -104,11 +105,11 @@ class Shelf(NamedTuple):
         boundary = max((count for layer, count in lines.items() if layer % 2 == 0), default=0)
         starts = {layer: boundary * (layer % 2) for layer in walks}
         ends = {layer: starts[layer] + count for layer, count in lines.items()}
-        return cls(granule, places, step, grain, piece, spill, turnings, starts, ends)
+        return cls(read_grain, positions, step, grain, piece, spill, turnings, starts, ends)
 
     @property
     def line(self) -> int:
-        return self.granule * self.places
+        return self.read_grain * self.positions
 
     @property
     def lines(self) -> int:
@@ -116,7 +117,7 @@ class Shelf(NamedTuple):
 
     @property
     def banks(self) -> int:
-        return 2 if self.step > self.granule and self.lines > 1 else 1
+        return 2 if self.step > self.read_grain and self.lines > 1 else 1
 
 
 _walk = lru_cache(maxsize=1 << 12)(Walk)  # The plans of a search have most layers in common.
@@ -182,19 +183,21 @@ class FoldedPlan:
 
     @property
     def position_bits(self) -> int:
-        """The width of a granule's number on any shelf."""
+        """The width of a position on any shelf."""
         shelves = self.shelves.values()
-        return max(((s.places - 1).bit_length() + index_bits(s.lines) for s in shelves), default=1)
+        return max(
+            ((s.positions - 1).bit_length() + index_bits(s.lines) for s in shelves), default=1
+        )
 
     @property
     def counts_positions(self) -> bool:
-        """Whether steps take one granule after another, so that their counter is the position."""
+        """Whether steps take one position after another, so that their counter gives it."""
         return not self.task.has_windows and self.is_summed
 
     @property
-    def padding_granule(self) -> int:
+    def padding_grain(self) -> int:
         """A kernel's padding starts and ends at multiples of so many bits. 0 if there is none."""
-        return gcd(*(walk.granule for walk in self.walks if walk.scan.is_padded))
+        return gcd(*(walk.read_grain for walk in self.walks if walk.scan.is_padded))
 
     @property
     def read_stages(self) -> int:

@@ -20,9 +20,9 @@ class Sequencer(wiring.Component):
     Ports
     -----
     reading, position, run_ends
-        The step of this clock: the granule at which it starts, and whether it ends its run.
+        The step of this clock: where it starts on its shelf, and whether it ends its run.
     left, right, outside, fill
-        Only where a kernel has padding. The step's granules from `left` up to `right` lie in the
+        Only where a kernel has padding. The step's grains from `left` up to `right` lie in the
         image, unless all are `outside`. The others count as the bit `fill`.
     weight_position, last_read
         The step's slice of the weights, and whether it ends the layer, `plan.read_stages` later.
@@ -55,7 +55,7 @@ class Sequencer(wiring.Component):
         }
         if plan.pool_stages:
             ports["window_done"] = Out(1)
-        if plan.padding_granule:
+        if plan.padding_grain:
             left, right = (Out(shape_of(plan.walks, edge)) for edge in self._edges())
             ports |= {"left": left, "right": right, "outside": Out(1), "fill": Out(1)}
         super().__init__(ports)
@@ -76,7 +76,7 @@ class Sequencer(wiring.Component):
             self.weight_position.eq(after(m, weights, plan.read_stages, "weight_position")),
             self.run_ends.eq(loops.is_last.get("step", 1)),
         ]
-        if plan.padding_granule:
+        if plan.padding_grain:
             left, right = self._edges()
             m.d.comb += [
                 self.left.eq(loops.follow(left, len(self.left), "left_cursor")),
@@ -139,16 +139,16 @@ class Sequencer(wiring.Component):
         return [w.weight_cursor().moved(start) for w, start in zip(walks, starts, strict=False)]
 
     def _input_cursors(self) -> list[Cursor]:
-        """For each layer, in the granules of its shelf."""
+        """For each layer, in positions on its shelf."""
         walks = self._plan.walks
         cursors = [Cursor(0, {})] * len(walks)
         for shelf in self._plan.shelves.values():
             for layer, line in shelf.starts.items():
-                cursor = walks[layer].input_cursor().in_units(shelf.granule)
-                cursors[layer] = cursor.moved(line * shelf.places)
+                cursor = walks[layer].input_cursor().in_units(shelf.read_grain)
+                cursors[layer] = cursor.moved(line * shelf.positions)
         return cursors
 
     def _edges(self) -> list[tuple[Cursor, ...]]:
         """The layers' cursors for `left`, and those for `right`."""
-        granule = self._plan.padding_granule
-        return list(zip(*(walk.padding_cursors(granule) for walk in self._plan.walks), strict=True))
+        grain = self._plan.padding_grain
+        return list(zip(*(walk.padding_cursors(grain) for walk in self._plan.walks), strict=True))

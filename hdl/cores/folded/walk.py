@@ -88,7 +88,7 @@ class Walk:
         return self.groups * self.scan.visits * self.steps
 
     @cached_property
-    def granule(self) -> int:
+    def read_grain(self) -> int:
         """Every step starts at a multiple of so many bits of the input."""
         return gcd(self.step_bits, 0 if self.scan.is_dense else self.scan.pixel_bits)
 
@@ -122,12 +122,12 @@ class Walk:
         strides = across.strides | {loop: n * row for loop, n in down.strides.items()}
         return Cursor(across.start + down.start * row, strides | {"plane": height * row})
 
-    def padding_cursors(self, granule: int) -> tuple[Cursor, Cursor]:
-        """The granules from a step's start to where the image's row starts, and to its end."""
+    def padding_cursors(self, grain: int) -> tuple[Cursor, Cursor]:
+        """The grains from a step's start to where the image's row starts, and to its end."""
         if not self.scan.is_padded:
-            return Cursor(0, {}), Cursor(ceil_div(self.step_bits, granule), {})
+            return Cursor(0, {}), Cursor(ceil_div(self.step_bits, grain), {})
         across, row = self._across(), self.scan.shape.image[1] * self.scan.pixel_bits
-        return across.up_to(0).in_units(granule), across.up_to(row).in_units(granule)
+        return across.up_to(0).in_units(grain), across.up_to(row).in_units(grain)
 
     def row_guards(self) -> list[Cursor]:
         """Two cursors, of which one is negative where a step lies above or below the image."""
