@@ -25,7 +25,7 @@ PACKAGES = ("sim", "hdl", "boards", "tools")
 # Members that serve threshnet's own packages. docs/python.md names them.
 INTERNAL = {
     *("check_inputs", "decide", "distinct_rows", "runs", "takes", "gives"),
-    *("check_takes", "predict_each", "plan", "probes", "spram", "elaborate"),
+    *("check_takes", "predict_each", "plan", "probes", "spram", "room", "elaborate"),
 }
 CORES = (
     "net.json --arch combinational",
