@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """Joins a simulated top to a pseudo-terminal."""
 
 import os

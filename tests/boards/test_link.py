@@ -93,15 +93,15 @@ def test_back_to_back_requests_all_get_their_results(shape, output, options):
 
 
 def test_the_gap_covers_a_slow_core_and_a_result_that_is_all_escapes():
-    weights = np.ones((14, 63))
-    network = Network([Layer(weights, [-63] * 14)], "scores")
+    weights = np.ones((28, 63))
+    network = Network([Layer(weights, [-63] * 28)], "scores")
     host = Host(network, arch="folded", cycles=1000)
     assert host.top.busy_bytes > 1
     padding = [0x7E] * host.top.description.gap
     responses = host.send(
         [s for tag in range(3) for s in request(INFER, b"\xff" * 8, tag) + padding]
     )
-    assert [(tag, body) for _, tag, _, body in responses] == [(n, b"\x7e" * 14) for n in range(3)]
+    assert [(tag, body) for _, tag, _, body in responses] == [(n, b"\x7e" * 28) for n in range(3)]
 
 
 @pytest.mark.parametrize("options", [{}, {"arch": "folded", "loadable": True}], ids=str)

@@ -19,6 +19,7 @@ from threshnet.hdl import (
 from threshnet.hdl.buses import axi
 from threshnet.hdl.cosim import bench
 from threshnet.hdl.design import load_checks
+from threshnet.hdl.design.feed import Feed
 from threshnet.sim import Layer, Network
 
 from ..reference import random_network
@@ -282,7 +283,7 @@ def test_crafted_images():
     for bit in range(32):
         wrong = load_checks._with_wrong_residue(image, bit)
         assert zlib.crc32(wrong) ^ zlib.crc32(image) == 1 << bit
-    noisy = load_checks._with_noise(NETWORK, np.random.default_rng(0))
+    noisy = load_checks._with_noise(Feed(NETWORK), np.random.default_rng(0))
     changed = bytes(a ^ b for a, b in zip(image[:-4], noisy, strict=False))
     # After the header, a row has 4 bytes of threshold and 20 weights, or 6 bytes and 7 weights.
     spare = bytes(14) + 7 * (bytes(6) + b"\xf0") + 4 * (bytes(6) + b"\x80")

@@ -14,7 +14,8 @@ from threshnet.tools.cli import app
 
 COMMANDS = typer.main.get_command(app).commands
 # -o names a folder or a file, and P is a list only where a curve is drawn.
-VARYING = {"-o", "--samples"}
+# shatter was released with a --raw of its own.
+VARYING = {"-o", "--samples", "--raw"}
 
 
 def test_a_flag_reads_the_same_in_every_command():
