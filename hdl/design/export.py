@@ -1,11 +1,14 @@
-"""Writes a design's Verilog, its testbench and its data sheet."""
+"""Writes a design's Verilog, and the files that go with it."""
 
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...sim import Network
-from ...sim.errors import InputError, argument
+from ...sim.errors import InputError, argument, warn_caller
 from ...sim.files import PathLike, check_writable, write_files
 from ..buses.traffic import closing_clocks, patience, whole_run
 from ..cores.folded.image import load_image
@@ -15,6 +18,8 @@ from .design import Design
 from .learning import LearningDesign, learning_options
 from .network import NetworkDesign
 from .stimulus import coverage_lines, joined, timed_intervals
+
+_FILES_HEAD = "| File that threshnet wrote | Purpose |"
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class Export:
         Clocks between vectors at full speed.
     image : Path or None
         The load image of a loadable core.
+    files : tuple of Path
+        Every file written. The data sheet says what each is for.
     """
 
     verilog: Path
@@ -38,6 +45,7 @@ class Export:
     latency: int
     cycles_per_vector: int
     image: Path | None = None
+    files: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,8 @@ class LearningExport:
         Those of a recall, as in `Export`.
     cycles_per_sample : int
         Clocks between samples to learn.
+    files : tuple of Path
+        Every file written.
     """
 
     verilog: Path
@@ -59,6 +69,7 @@ class LearningExport:
     latency: int
     cycles_per_vector: int
     cycles_per_sample: int
+    files: tuple[Path, ...] = ()
 
 
 def export(network: Network, folder: PathLike, **options: Any) -> Export:
@@ -136,7 +147,7 @@ def export_learning(folder: PathLike, **options: Any) -> LearningExport:
     design = LearningDesign(learning_options(options))
     done = _write_design(design, folder)
     timing = done.latency, done.cycles_per_vector, design.core.component.cycles_per_sample
-    return LearningExport(done.verilog, done.testbench, done.datasheet, *timing)
+    return LearningExport(done.verilog, done.testbench, done.datasheet, *timing, done.files)
 
 
 def export_image(network: Network, folder: PathLike, **options: Any) -> Path:
@@ -171,21 +182,54 @@ def export_image(network: Network, folder: PathLike, **options: Any) -> Path:
     return path
 
 
+class _File(NamedTuple):
+    """A file of an export. Its name is the core's and then `suffix`."""
+
+    suffix: str
+    purpose: str
+    content: str | bytes
+
+
+def _files(design: Design) -> Iterator[_File]:
+    """Every file but the data sheet, which lists them."""
+    yield _File(".v", "The core, in Verilog-2005", design.verilog())
+    yield _File("_tb.v", "A testbench that prints PASS or FAIL", _testbench(design))
+    if image := design.image():
+        yield _File(".bin", "The network's load image", image)
+
+
 def _write_design(design: Design, folder: PathLike) -> Export:
-    verilog, testbench, datasheet, image_path = (
+    verilog, testbench, datasheet, image = (
         Path(folder, design.name + suffix) for suffix in (".v", "_tb.v", ".md", ".bin")
     )
-    files: dict[Path, str | bytes] = {image_path: image} if (image := design.image()) else {}
-    for path in (verilog, testbench, datasheet, *files):
+    for path in (verilog, testbench, datasheet):
         check_writable(path)
-    texts = {
-        verilog: design.verilog(),
-        testbench: _testbench(design),
-        datasheet: design.datasheet(),
-    }
-    write_files({**texts, **files})
+    files = list(_files(design))
+    contents = {Path(folder, design.name + file.suffix): file.content for file in files}
+    listing = design.render("files.md", head=_FILES_HEAD, files=files)
+    contents[datasheet] = design.datasheet() + listing
+    stale = _listed_files(datasheet) - contents.keys()
+    write_files(contents)
+    for path in sorted(stale):
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            warn_caller(f"{path} is left from an earlier export; remove it ({error.strerror})")
     timing = design.core.latency, design.core.cycles_per_vector
-    return Export(verilog, testbench, datasheet, *timing, image_path if image else None)
+    written = image if image in contents else None
+    return Export(verilog, testbench, datasheet, *timing, written, tuple(contents))
+
+
+def _listed_files(datasheet: Path) -> set[Path]:
+    """What an earlier export wrote, by its data sheet. One without a table names the image."""
+    with suppress(OSError):
+        if datasheet.is_file():
+            text = datasheet.read_text(encoding="utf-8", errors="replace")
+            name = rf"`({datasheet.stem}\w*\.\w+)`"
+            table = text.partition(_FILES_HEAD)[2].partition("\n\n")[0]
+            names = re.findall(rf"(?m)^\| {name}", table) + re.findall(f"image is {name}", text)
+            return {datasheet.with_name(each) for each in names}
+    return set()
 
 
 def _testbench(design: Design) -> str:

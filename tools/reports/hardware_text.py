@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 
 def export_lines(result: Export | LearningExport) -> Iterator[str]:
     yield f"Wrote {result.verilog}, {result.testbench} and {result.datasheet}"
+    named = result.verilog, result.testbench, result.datasheet
+    if others := [path.name for path in result.files if path not in named]:
+        yield f"Beside them: {', '.join(others)}"
     if isinstance(result, LearningExport):
         yield _learning_clocks(result)
-        return
-    if result.image:
-        yield f"Wrote the network's load image, {result.image}"
-    if result.latency:
+    elif result.latency:
         yield f"Clocks: {result.latency} of latency, {result.cycles_per_vector} a vector"
 
 
