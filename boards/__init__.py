@@ -1,7 +1,8 @@
 """Boards: bitstreams, the serial link and its driver, and a virtual board."""
 
-from .bitstream.building import Build, build
+from .bitstream.building import Build
 from .bitstream.catalog import list_boards
+from .bitstream.network import build
 from .bitstream.platforms import BoardInfo
 from .bitstream.stages import DoesNotFitError, TimingError
 from .host.driver import Board, Identity

@@ -1,5 +1,6 @@
-"""From a network to a board's bitstream.
+"""From a core to a board's bitstream.
 
-`catalog` finds the board, `clock` sets its PLL, `fit` chooses the core, `project` writes the
-sources around the board's pins, and `stages` runs the tools. `building` does these in turn.
+`catalog` finds the board, and `clock` sets its PLL. `network` offers the cores that `fit` chooses,
+each as a `candidate`. A link makes a top of one, `project` writes the sources around the board's
+pins, and `stages` runs the tools. `building` does these in turn.
 """

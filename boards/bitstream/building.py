@@ -1,6 +1,6 @@
-"""Builds a network for a board, falling back on other designs where the choice is ours."""
+"""Builds the first of some cores that works into a board's bitstream."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,25 +8,22 @@ from typing import Any
 
 from amaranth.build import Platform
 
-from ...hdl.cores.folded.image import network_hash
 from ...hdl.lib.options import Arch
 from ...hdl.toolchain.chips import Chip
 from ...hdl.toolchain.programs import DEFAULT_TIMEOUT, ToolTimeoutError, check_timeout, find_tool
-from ...sim import Network
 from ...sim.encoding.codes import Raw
 from ...sim.errors import argument
 from ...sim.files import PathLike, check_writable
-from ...sim.model.network import check_network
 from ...sim.progress import Progress
-from ..link.top import BoardTop, board_verilog
 from ..link.uart import clocks_per_bit
 from ..protocol import DEFAULT_BAUD
-from .advice import refusal, slower_clock, what_to_try
+from .advice import slower_clock
+from .candidate import Candidate
 from .catalog import find_board
 from .clock import Clock, choose_clock
-from .fit import CoreRequest, SizedCore, designs, unsized_design
 from .platforms import BoardInfo, chip_of
 from .project import SCRIPT, Project, make_project
+from .serial_link import SerialLink
 from .stages import (
     DoesNotFitError,
     RoutingTimeoutError,
@@ -97,113 +94,93 @@ class Build:
         object.__setattr__(self, "vectors_per_second", rate)
 
 
-def build(
-    network: Network,
+def make_job(
     board: str | type[Platform] | Platform,
     folder: PathLike,
     *,
-    arch: Arch | None = None,
-    cycles: int | None = None,
-    loadable: bool = False,
-    pipeline_depth: int | None = None,
     clock: float | None = None,
     baud: int = DEFAULT_BAUD,
     program: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
-    raw: Raw | None = None,
-) -> Build:
-    """Build a network's core and its serial link into a bitstream for a board.
-
-    Parameters
-    ----------
-    network : Network
-    board : str, or an Amaranth platform class or instance
-        As text, a name from `list_boards`, "FILE.py:CLASS" or "MODULE:CLASS".
-    folder : path
-        Gets the bitstream, the sources and the logs. A refusal before the first stage leaves it as
-        it was. After that it holds a new bitstream or none.
-    arch, cycles, loadable, pipeline_depth
-        As for `export`. Without any of them, the core is the fastest that fits.
-    raw : int or str, optional
-        As for `export`: the board takes raw columns, and encodes them itself.
-    clock : float, optional
-        Run at this many MHz, or at the nearest rate within 2% that the chip's PLL makes. By
-        default, at the board's own clock.
-    baud : int
-        The serial line's rate.
-    program : bool
-        Also send the bitstream to the board, with the board's own programmer.
-    timeout : float
-        Seconds for each stage, and for the start of each tool.
-    progress : callable, optional
-        Is given a line of text as each stage starts.
-
-    Returns
-    -------
-    Build
-
-    Raises
-    ------
-    DoesNotFitError, TimingError
-        If no core that the options allow fits the chip, or runs at the clock.
-    InputError
-        If an option is wrong, or the board is unknown or has no UART.
-    MissingToolError, ToolError
-        If a tool is not installed, or a stage fails in another way.
-    """
-    check_network(network)
-    progress = progress or (lambda _: None)
+) -> "BuildJob":
+    """Check the arguments of `build` that do not concern the core."""
     platform, info = find_board(board)
-    request = CoreRequest(arch, cycles, loadable, pipeline_depth, raw)
-    request.options(network, info.target)
     if program:
         check_programmable(platform, info)
     made = choose_clock(platform, info, clock)
-    timeout, clocks = check_timeout(timeout), clocks_per_bit(made.mhz * 1e6, baud)
-    job = _Job(network, platform, info, Path(folder), made, baud, clocks, timeout, progress)
-    check_writable(job.folder / SCRIPT)
-
-    progress("choosing the core")
-    if (chip := chip_of(info)) is None:
-        design = unsized_design(network, request)
-        progress("writing Verilog")
-        start_build(job.project(design), job.folder)
-        return job.result(design, script=job.folder / SCRIPT)
-    result = _first_success(job, request, chip)
-    if program:
-        progress("programming")
-        program_board(platform, job.folder / bitstream_name(info))
-    return replace(result, programmed=program)
+    timeout, link = check_timeout(timeout), SerialLink(baud, clocks_per_bit(made.mhz * 1e6, baud))
+    check_writable(Path(folder) / SCRIPT)
+    report = progress or (lambda _: None)
+    return BuildJob(platform, info, Path(folder), made, link, program, timeout, report)
 
 
 @dataclass(frozen=True)
-class _Job:
+class BuildJob:
     """All that the tries of one build share."""
 
-    network: Network
     platform: Platform
     board: BoardInfo
     folder: Path
     clock: Clock
-    baud: int
-    clocks_per_bit: int
+    link: SerialLink
+    program: bool
     timeout: float
     progress: Progress
 
-    def project(self, design: SizedCore) -> Project:
-        top = BoardTop(self.network, design.options, self.clocks_per_bit)
-        with _advising_more_time():
-            verilog = board_verilog(top, self.timeout)
-            board, image = self.board, top.boot_image
-            return make_project(verilog, self.platform, board, self.clock, image, self.timeout)
+    def run(self, cores: Iterable[Candidate]) -> Build:
+        """Build the first of `cores` that routes and meets timing. There must be at least one."""
+        self.progress("choosing the core")
+        if (chip := chip_of(self.board)) is None:
+            core = next(iter(cores))
+            self.progress("writing Verilog")
+            start_build(self._project(core), self.folder)
+            return self._result(core, script=self.folder / SCRIPT)
+        result = self._first_success(cores, chip)
+        if self.program:
+            self.progress("programming")
+            program_board(self.platform, self.folder / bitstream_name(self.board))
+        return replace(result, programmed=self.program)
 
-    def run(self, design: SizedCore) -> Build:
+    def _first_success(self, cores: Iterable[Candidate], chip: Chip) -> Build:
+        abandoned: list[str] = []
+        failed: Candidate | None = None
+        failure: Exception | None = None
+        for core in cores:
+            # More registers cure a slow pipeline, but not a crowded one.
+            is_crowded = not isinstance(failure, TimingError)
+            if failed and is_crowded and core.size.cells >= failed.size.cells:
+                continue
+            try:
+                return replace(self._bitstream(core), abandoned=tuple(abandoned))
+            except (DoesNotFitError, TimingError, RoutingTimeoutError) as error:
+                if isinstance(error, RoutingTimeoutError) and core.size.fits(chip, _CROWDED):
+                    raise
+                failed, failure = core, error
+                # The next try overwrites the log.
+                abandoned.append(f"{core.title}: {str(error).partition('; see ')[0]}")
+        assert failed
+        assert failure
+        if isinstance(failure, RoutingTimeoutError):
+            raise failure
+        tries = f" (the last of {len(abandoned)} designs)" if len(abandoned) > 1 else ""
+        slower = None
+        if isinstance(failure, TimingError) and failure.fmax_mhz:
+            slower = slower_clock(self.platform, self.board, self.link.baud, failure.fmax_mhz)
+        failure.args = (f"{failed.title}{tries}: {failure}; {failed.advice(slower)}",)
+        raise failure
+
+    def _project(self, core: Candidate) -> Project:
+        with _advising_more_time():
+            top = self.link.top(core, self.timeout)
+            return make_project(top, self.platform, self.board, self.clock, self.timeout)
+
+    def _bitstream(self, core: Candidate) -> Build:
         def report(stage: str) -> None:
-            self.progress(f"{_title(design)}: {stage}")
+            self.progress(f"{core.title}: {stage}")
 
         report("writing Verilog")
-        project = self.project(design)
+        project = self._project(core)
         report("starting the tools")
         with _advising_more_time():
             names = [name for name, *_ in project.commands]
@@ -212,18 +189,15 @@ class _Job:
         start_build(project, self.folder)
         measured = run_stages(project, self.board, self.folder, self.timeout, report)
         bitstream = self.folder / bitstream_name(self.board)
-        return self.result(design, bitstream=bitstream, tools=tools, **vars(measured))
+        return self._result(core, bitstream=bitstream, tools=tools, **vars(measured))
 
-    def result(self, design: SizedCore, **outcome: Any) -> Build:
+    def _result(self, core: Candidate, **outcome: Any) -> Build:
         return Build(
             board=self.board,
-            arch=design.options.arch,
-            loadable=design.options.loadable,
-            cycles_per_vector=design.cycles_per_vector,
+            cycles_per_vector=core.size.cycles_per_vector,
             clock_mhz=self.clock.mhz,
-            baud=self.baud,
-            network_hash=network_hash(self.network, design.options.raw),
-            raw=design.options.raw,
+            baud=self.link.baud,
+            **core.facts,
             **outcome,
         )
 
@@ -234,41 +208,3 @@ def _advising_more_time() -> Iterator[None]:
         yield
     except ToolTimeoutError as error:
         raise ToolTimeoutError(f"{error}; raise {argument('timeout')}") from None
-
-
-def _first_success(job: _Job, request: CoreRequest, chip: Chip) -> Build:
-    abandoned: list[str] = []
-    failed: SizedCore | None = None
-    failure: Exception | None = None
-    for design in designs(job.network, request, chip):
-        # More registers cure a slow pipeline, but not a crowded one.
-        if failed and not isinstance(failure, TimingError) and design.cells >= failed.cells:
-            continue
-        try:
-            return replace(job.run(design), abandoned=tuple(abandoned))
-        except (DoesNotFitError, TimingError, RoutingTimeoutError) as error:
-            if isinstance(error, RoutingTimeoutError) and design.fits(chip, _CROWDED):
-                raise
-            failed, failure = design, error
-            # The next try overwrites the log.
-            abandoned.append(f"{_title(design)}: {str(error).partition('; see ')[0]}")
-    if failed is None or failure is None:
-        raise refusal(job.network, request, job.board, chip)
-    if isinstance(failure, RoutingTimeoutError):
-        raise failure
-    tries = f" (the last of {len(abandoned)} designs)" if len(abandoned) > 1 else ""
-    slower = None
-    if isinstance(failure, TimingError) and failure.fmax_mhz:
-        slower = slower_clock(job.platform, job.board, job.baud, failure.fmax_mhz)
-    failure.args = (f"{_title(failed)}{tries}: {failure}; {what_to_try(failed, request, slower)}",)
-    raise failure
-
-
-def _title(design: SizedCore) -> str:
-    if design.options.arch == "folded":
-        return (
-            f"folded core of {design.cycles_per_vector:,} cycles"
-            + " in SPRAM" * design.options.spram
-        )
-    depth = design.options.pipeline_depth
-    return f"pipelined core of depth {depth}" if depth else "pipelined core"

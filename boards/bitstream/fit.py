@@ -54,10 +54,9 @@ class CoreRequest:
 
 
 @dataclass(frozen=True)
-class SizedCore:
-    """A core, and an estimate of what it takes together with the link."""
+class Size:
+    """An estimate of what a core takes together with the link."""
 
-    options: CoreOptions
     cells: int
     flip_flops: int
     ram_blocks: int
@@ -74,6 +73,13 @@ class SizedCore:
         )
 
 
+@dataclass(frozen=True)
+class SizedCore(Size):
+    """A network's core, with its estimate."""
+
+    options: CoreOptions
+
+
 def design_for(network: Network, options: CoreOptions) -> SizedCore:
     return _with_link(network, options, estimate_core(network, options))
 
@@ -87,7 +93,7 @@ def _with_link(network: Network, options: CoreOptions, core: Estimate) -> SizedC
             on_ice40 = estimate_core(network, replace(options, target="ice40"))
             flip_flops += max(0, on_ice40.cells - core.cells)
     blocks, timing = (core.ram_blocks, core.spram_blocks), (core.latency, core.cycles_per_vector)
-    return SizedCore(options, cells, flip_flops, *blocks, *timing)
+    return SizedCore(cells, flip_flops, *blocks, *timing, options)
 
 
 def unsized_design(network: Network, request: CoreRequest) -> SizedCore:

@@ -9,28 +9,40 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from types import SimpleNamespace
 
 from amaranth.back import verilog as amaranth_verilog
-from amaranth.build import Platform, ResourceError
-from amaranth.hdl import ClockSignal, Elaboratable, Instance, Module, ResetSignal, Signal, Value
+from amaranth.build import Platform
+from amaranth.hdl import Elaboratable, Instance, Module, ResetSignal, Signal, Value
 from amaranth.lib import io
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.vendor import LatticePlatform
 
 from ...hdl.toolchain.chips import FAMILIES, Chip, gowin_database
 from ...hdl.toolchain.programs import run_amaranths_yosys, work_folder
-from ..link.top import MODULE
 from .clock import Clock
-from .platforms import FLASH, BoardInfo, blaming, chip_of, find_flash, find_uart
+from .platforms import BoardInfo, blaming, chip_of
 
-_LED_RESOURCES = ("led", "rgb_led")
 NAME = "threshnet_top"
 SCRIPT = f"build_{NAME}.sh"
 REPORT = f"{NAME}.report.json"
+
+
+@dataclass(frozen=True)
+class Top:
+    """A module in Verilog, and how its ports reach a board's pins.
+
+    `connect` is given the reset. It requests the pins, and returns the ports as `Instance` takes
+    them. `image` is what the module reads from the flash, or empty.
+    """
+
+    module: str
+    verilog: str
+    connect: Callable[[Module, Platform, Value], dict[str, Value]]
+    image: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -47,18 +59,12 @@ class Project:
 
 
 def make_project(
-    verilog: str,
-    platform: Platform,
-    board: BoardInfo,
-    clock: Clock,
-    image: bytes = b"",
-    timeout: float | None = None,
+    top: Top, platform: Platform, board: BoardInfo, clock: Clock, timeout: float | None = None
 ) -> Project:
     """Make the sources and commands for a board. `platform` is copied, so it can be used again."""
     with blaming(f"cannot prepare the project for {board.name}"):
         with _amaranths_own_yosys(timeout), redirect_stdout(sys.stderr):
-            top = _PinnedTop(verilog, clock, boots=bool(image))
-            files = dict(copy.deepcopy(platform).prepare(top, NAME).files)
+            files = dict(copy.deepcopy(platform).prepare(_PinnedTop(top, clock), NAME).files)
         if (chip := chip_of(board)) is None:
             return Project(files, [], clock.mhz)
         commands = json.loads(files[f"build_{NAME}.json"])["commands"]
@@ -68,67 +74,24 @@ def make_project(
     for unused in (SCRIPT, f"build_{NAME}.bat", f"build_{NAME}.json", f"{NAME}.debug.v"):
         files.pop(unused, None)
     adapted = [_adapted(command, board, clock) for command in commands if command]
-    return Project(files, adapted, clock.mhz, image)
+    return Project(files, adapted, clock.mhz, top.image)
 
 
 class _PinnedTop(Elaboratable):
-    """Joins `verilog` to the pins. Its text is kept, so a board runs what was simulated."""
+    """Joins a top to the pins. Its text is kept, so a board runs what was simulated."""
 
-    def __init__(self, verilog: str, clock: Clock, *, boots: bool) -> None:
-        self._verilog = verilog
+    def __init__(self, top: Top, clock: Clock) -> None:
+        self._top = top
         self._clock = clock
-        self._boots = boots
 
     def elaborate(self, platform: Platform) -> Module:
         m = Module()
-        platform.add_file(f"{MODULE}.v", self._verilog)
-        uart = platform.request("uart", find_uart(platform), dir="-")
-        m.submodules.rx = rx = io.Buffer("i", uart.rx)
-        m.submodules.tx = tx = io.Buffer("o", uart.tx)
-        flash = _flash_ports(m, platform) if self._boots else {}
-        verdict = Signal()
-        if (pin := _free_led(platform)) is not None:
-            m.submodules.led = led = io.Buffer("o", pin)
-            m.d.comb += led.o.eq(verdict)
+        platform.add_file(f"{self._top.module}.v", self._top.verilog)
         if self._clock.source:
             self._clock.drive(m, platform)
-        m.submodules.board = Instance(
-            MODULE,
-            i_clk=ClockSignal(),
-            i_rst=ResetSignal() if self._clock.source else _reset(m, platform),
-            i_rx=rx.i,
-            o_tx=tx.o,
-            o_led=verdict,
-            **flash,
-        )
+        reset = ResetSignal() if self._clock.source else _reset(m, platform)
+        m.submodules.board = Instance(self._top.module, **self._top.connect(m, platform, reset))
         return m
-
-
-def _flash_ports(m: Module, platform: Platform) -> dict[str, Value]:
-    """The module's connections to the flash. Its other pins, for protect and hold, stay idle."""
-    flash, ports = platform.request(FLASH, find_flash(platform), dir="-"), {}
-    for name in ("cs", "clk", "copi", "cipo", "wp", "hold"):
-        if (pin := getattr(flash, name, None)) is not None:
-            m.submodules[f"flash_{name}"] = buffer = io.Buffer("i" if name == "cipo" else "o", pin)
-            if name == "cipo":
-                ports["i_flash_cipo"] = buffer.i
-            elif name in ("wp", "hold"):
-                m.d.comb += buffer.o.eq(0)
-            else:
-                ports[f"o_flash_{name}"] = buffer.o
-    return ports
-
-
-def _free_led(platform: Platform) -> io.PortLike | None:
-    """The first plain LED, or else the green of a coloured one."""
-    for kind in _LED_RESOURCES:
-        for name, number in sorted(platform.resources):
-            if name == kind:
-                with suppress(ResourceError):  # Its pin may be the UART's as well.
-                    port = platform.request(name, number, dir="-")
-                    if isinstance(port := getattr(port, "g", port), io.PortLike):
-                        return port[0]
-    return None
 
 
 def _reset(m: Module, platform: Platform) -> Value:

@@ -11,6 +11,7 @@ from threshnet.boards import list_boards
 from threshnet.boards.bitstream.catalog import find_board
 from threshnet.boards.bitstream.clock import Clock
 from threshnet.boards.bitstream.project import make_project
+from threshnet.boards.bitstream.serial_link import serial_top
 from threshnet.hdl.toolchain.chips import find_chip, gowin_database
 from threshnet.sim import InputError
 
@@ -27,7 +28,7 @@ class Mine(ICEStickPlatform):
 
 def project_for(board):
     platform, info = find_board(board)
-    return make_project(VERILOG, platform, info, Clock(info.clock_mhz))
+    return make_project(serial_top(VERILOG), platform, info, Clock(info.clock_mhz))
 
 
 def constraints(board):

@@ -13,6 +13,7 @@ from threshnet.boards import TimingError, build, list_boards
 from threshnet.boards.bitstream.catalog import find_board
 from threshnet.boards.bitstream.clock import Clock, choose_clock
 from threshnet.boards.bitstream.project import make_project
+from threshnet.boards.bitstream.serial_link import serial_top
 from threshnet.sim import InputError
 
 from ..reference import random_network
@@ -40,7 +41,7 @@ def primitive(name, mhz):
     """The clock, and the kind and the numeric parameters of the PLL that Yosys is given."""
     platform, board = find_board(name)
     clock = choose_clock(platform, board, mhz)
-    text = make_project(VERILOG, platform, board, clock).files["threshnet_top.il"]
+    text = make_project(serial_top(VERILOG), platform, board, clock).files["threshnet_top.il"]
     kind, body = re.search(r"cell \\(\S*PLL\S*) \\pll\n(.*?)\n  end", text, re.DOTALL).groups()
     found = re.findall(r"parameter (?:signed )?\\(\w+) (\d+')?(\d+)$", body, re.MULTILINE)
     return clock, kind, {key: int(value, 2 if width else 10) for key, width, value in found}

@@ -9,7 +9,6 @@ from amaranth_boards.icebreaker_bitsy import ICEBreakerBitsyPlatform
 from amaranth_boards.resources import SPIFlashResources, UARTResource
 
 from threshnet.boards import Board, BoardError, DoesNotFitError, VirtualBoard, build, list_boards
-from threshnet.boards.bitstream import building
 from threshnet.boards.bitstream.fit import CoreRequest, design_for, first_design
 from threshnet.boards.link import boot
 from threshnet.boards.protocol import Command
@@ -151,7 +150,8 @@ def test_the_netlist_that_nextpnr_gets_boots_through_its_pins(tmp_path, monkeypa
     stub_tools.install(tmp_path / "tools", monkeypatch, NEXTPNR_ICE40=keeps)
     monkeypatch.delenv("YOSYS")
     options = BoardOptions(arch="folded", target="ice40", stream_width=8, spram=True)
-    monkeypatch.setattr(building, "designs", lambda *_: [design_for(SMALL, options)])
+    only = [design_for(SMALL, options)]
+    monkeypatch.setattr("threshnet.boards.bitstream.network.designs", lambda *_: only)
     flash = build(SMALL, "icebreaker", tmp_path / "out", baud=BAUD).bitstream
     script = "read_json threshnet_top.json; splitnets; opt_clean -purge; write_verilog -noattr n.v"
     run_tool("yosys", ["-p", script], tmp_path, task="converting")

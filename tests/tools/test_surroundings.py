@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from amaranth.back import rtlil
 
-from threshnet.boards.bitstream import building
+from threshnet.boards.bitstream import serial_link
 from threshnet.hdl import ToolError, export
 from threshnet.hdl.toolchain import programs
 from threshnet.sim import progress
@@ -192,7 +192,9 @@ def test_a_first_start_is_announced_and_limited(cold, tmp_path, monkeypatch, cap
     monkeypatch.setattr(programs, "_versions", {})
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     if cold == "yosys":
-        monkeypatch.setattr(building, "board_verilog", lambda top, _: rtlil.convert(top, ports=[]))
+        monkeypatch.setattr(
+            serial_link, "board_verilog", lambda top, _: rtlil.convert(top, ports=[])
+        )
     line = "build net.json --board icestick -o out --timeout 1"
     assert command_line.run(line.split()) == 2
     reason = "its first start compiles it, which can take minutes"

@@ -1,0 +1,40 @@
+"""What a build needs to know of a core that it may put on a board."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from amaranth.lib import wiring
+
+from ...hdl.design.design import Design
+from .fit import Size
+
+
+class Candidate(ABC):
+    """One core that a build may try, behind either link."""
+
+    size: Size
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """What messages call it, such as "pipelined core"."""
+
+    @property
+    @abstractmethod
+    def facts(self) -> dict[str, Any]:
+        """The fields of `Build` that describe it: `arch`, `loadable`, `network_hash` and `raw`."""
+
+    @abstractmethod
+    def serial_top(self, clocks_per_bit: int) -> wiring.Component:
+        """The core behind the serial link, with what `BoardTop` has.
+
+        That is the ports `rx`, `tx` and `led`, a `description` and a `boot_image`.
+        """
+
+    @abstractmethod
+    def design(self) -> Design:
+        """The core behind the bus that its options name."""
+
+    @abstractmethod
+    def advice(self, slower: str | None) -> str:
+        """What to try once it has failed: for want of room, or else of a `slower` clock."""
