@@ -18,7 +18,7 @@ from ...sim.progress import Progress
 from ..link.uart import clocks_per_bit
 from ..protocol import DEFAULT_BAUD
 from .advice import slower_clock
-from .candidate import Candidate
+from .candidate import CandidateCore
 from .catalog import find_board
 from .clock import Clock, choose_clock
 from .platforms import BoardInfo, chip_of
@@ -128,7 +128,7 @@ class BuildJob:
     timeout: float
     progress: Progress
 
-    def run(self, cores: Iterable[Candidate]) -> Build:
+    def run(self, cores: Iterable[CandidateCore]) -> Build:
         """Build the first of `cores` that routes and meets timing. There must be at least one."""
         self.progress("choosing the core")
         if (chip := chip_of(self.board)) is None:
@@ -142,9 +142,9 @@ class BuildJob:
             program_board(self.platform, self.folder / bitstream_name(self.board))
         return replace(result, programmed=self.program)
 
-    def _first_success(self, cores: Iterable[Candidate], chip: Chip) -> Build:
+    def _first_success(self, cores: Iterable[CandidateCore], chip: Chip) -> Build:
         abandoned: list[str] = []
-        failed: Candidate | None = None
+        failed: CandidateCore | None = None
         failure: Exception | None = None
         for core in cores:
             # More registers cure a slow pipeline, but not a crowded one.
@@ -170,12 +170,12 @@ class BuildJob:
         failure.args = (f"{failed.title}{tries}: {failure}; {failed.advice(slower)}",)
         raise failure
 
-    def _project(self, core: Candidate) -> Project:
+    def _project(self, core: CandidateCore) -> Project:
         with _advising_more_time():
             top = self.link.top(core, self.timeout)
             return make_project(top, self.platform, self.board, self.clock, self.timeout)
 
-    def _bitstream(self, core: Candidate) -> Build:
+    def _bitstream(self, core: CandidateCore) -> Build:
         def report(stage: str) -> None:
             self.progress(f"{core.title}: {stage}")
 
@@ -191,7 +191,7 @@ class BuildJob:
         bitstream = self.folder / bitstream_name(self.board)
         return self._result(core, bitstream=bitstream, tools=tools, **vars(measured))
 
-    def _result(self, core: Candidate, **outcome: Any) -> Build:
+    def _result(self, core: CandidateCore, **outcome: Any) -> Build:
         return Build(
             board=self.board,
             cycles_per_vector=core.size.cycles_per_vector,

@@ -9,7 +9,7 @@ from ...hdl.design.design import Design
 from .fit import Size
 
 
-class Candidate(ABC):
+class CandidateCore(ABC):
     """One core that a build may try, behind either link."""
 
     size: Size

@@ -19,7 +19,7 @@ from ..link.top import BoardTop
 from ..protocol import DEFAULT_BAUD
 from .advice import refusal, what_to_try
 from .building import Build, make_job
-from .candidate import Candidate
+from .candidate import CandidateCore
 from .fit import CoreRequest, SizedCore, designs, unsized_design
 from .platforms import BoardInfo, chip_of
 
@@ -89,7 +89,7 @@ def build(
 
 
 @dataclass
-class _NetworkCore(Candidate):
+class _NetworkCore(CandidateCore):
     network: Network
     request: CoreRequest
     size: SizedCore
@@ -119,7 +119,9 @@ class _NetworkCore(Candidate):
         return what_to_try(self.size, self.request, slower)
 
 
-def _candidates(network: Network, request: CoreRequest, board: BoardInfo) -> Iterator[Candidate]:
+def _candidates(
+    network: Network, request: CoreRequest, board: BoardInfo
+) -> Iterator[CandidateCore]:
     chip, size = chip_of(board), None
     for size in designs(network, request, chip) if chip else [unsized_design(network, request)]:
         yield _NetworkCore(network, request, size)

@@ -9,7 +9,7 @@ from amaranth.hdl import ClockSignal, Module, Signal, Value
 from amaranth.lib import io
 
 from ..link.top import MODULE, board_verilog
-from .candidate import Candidate
+from .candidate import CandidateCore
 from .platforms import FLASH, find_flash, find_uart
 from .project import Top
 
@@ -21,7 +21,7 @@ class SerialLink:
     baud: int
     clocks_per_bit: int
 
-    def top(self, core: Candidate, timeout: float) -> Top:
+    def top(self, core: CandidateCore, timeout: float) -> Top:
         top = core.serial_top(self.clocks_per_bit)
         return serial_top(board_verilog(top, timeout), top.boot_image)
 
