@@ -3,7 +3,7 @@
 
 from typing import Any
 
-from amaranth.hdl import Cat, ClockDomain, Module
+from amaranth.hdl import Cat, ClockDomain, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -26,13 +26,16 @@ _RESULT = "m_axis_tlast", "m_axis_tdata"
 
 
 class AxiStream(Bus):
-    """One AXI4-Stream interface for each of the core's streams, and a pin for each flag."""
+    """One AXI4-Stream interface for each of the core's streams, and the `pins` beside them."""
 
     template, clock = "axi_stream.jinja", "aclk"
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, *, status_pins: bool = False) -> None:
         output_bits = whole_bytes(core.gives.bits)
-        super().__init__(core, _AxiTop(core, output_bits), output_bits)
+        self.pins = dict(core.flags)
+        if status_pins and core.load:
+            self.pins |= {"loaded": core.load.loaded, "loading": core.load.loading}
+        super().__init__(core, _AxiTop(core, output_bits, self.pins), output_bits)
 
     async def drive(self, context: Any, traffic: Traffic, has_waves: bool) -> list[Observation]:
         driver = _AxiDriver(self, context, traffic.stalls, has_waves)
@@ -176,15 +179,15 @@ class _AxiDriver:
 
 
 class _AxiTop(wiring.Component):
-    def __init__(self, core: Core, output_bits: int) -> None:
-        self._core = core
+    def __init__(self, core: Core, output_bits: int, pins: dict[str, Signal]) -> None:
+        self._core, self._pins = core, pins
         ports = {"aclk": In(1), "aresetn": In(1), **_ports("s_axis", core.beat_width)}
         if core.user_bits:
             ports["s_axis_tuser"] = In(core.user_bits)
         ports |= {name: port.flip() for name, port in _ports("m_axis", output_bits).items()}
         if core.load:
             ports |= _ports("s_axis_load", 8)
-        super().__init__(ports | dict.fromkeys(core.flags, Out(1)))
+        super().__init__(ports | dict.fromkeys(pins, Out(1)))
 
     def elaborate(self, platform: object) -> Module:
         m, core = Module(), self._core
@@ -200,7 +203,7 @@ class _AxiTop(wiring.Component):
         self._feed(m, "s_axis", core.i)
         if core.load:
             self._feed(m, "s_axis_load", core.load.image)
-        m.d.comb += [getattr(self, name).eq(flag) for name, flag in core.flags.items()]
+        m.d.comb += [getattr(self, name).eq(flag) for name, flag in self._pins.items()]
         return m
 
     def _feed(self, m: Module, prefix: str, sink: CoreStream) -> None:

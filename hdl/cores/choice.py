@@ -104,7 +104,8 @@ def make_core(network: Network, options: CoreOptions, *, for_link: bool = False)
 
 def make_learning_core(options: LearningOptions) -> Core:
     """Make a learning core, whose `user` field carries the `Operation`."""
-    component = LearningCore(**{k: v for k, v in asdict(options).items() if k != "name"})
+    own = {key: value for key, value in asdict(options).items() if key not in ("name", "bus")}
+    component = LearningCore(**own)
     return Core(
         component=component,
         takes=signs(options.inputs),

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +10,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..buses import traffic
 from ..buses.axi import AxiStream
+from ..buses.axi_lite import AxiLite
 from ..buses.bus import Bus, Wires
+from ..buses.register_bus import RegisterBus
+from ..buses.registers import Contents
+from ..buses.spi import Spi
+from ..buses.wishbone import Wishbone
 from ..cores.unrolled.blocks import LUT_PRIMITIVES
 from ..lib.core import Core
-from ..lib.options import Target
+from ..lib.options import BusName, CoreOptions
 from ..verilog.convert import core_instance, to_verilog, with_reachable_core
 from ..verilog.source import with_header
 from .stimulus import Effort, Script
@@ -29,6 +35,11 @@ _BATCHES, _TESTBENCH_BATCHES = 1, 4
 # A hidden unit's fault seldom changes a result, so it takes far more to find one at the ports.
 _PORTS_ONLY_FACTOR, _PORTS_ONLY_BATCHES = 10, 96
 _TIMING = "latency", "cycles_per_vector", "cycles_per_sample"
+_REGISTER_BUSES: dict[BusName, type[RegisterBus]] = {
+    "axi-lite": AxiLite,
+    "wishbone": Wishbone,
+    "spi": Spi,
+}
 
 _TEMPLATES = Environment(
     loader=PackageLoader("threshnet.hdl.verilog"),
@@ -48,7 +59,7 @@ class Design(ABC):
     Attributes
     ----------
     name, target
-        The top module's name, and the chip family.
+        The top module's name, and the chip family, from the `module`'s options.
     title, record
         For the header of the Verilog: what it holds, in words and as JSON.
     left_out_of_testbench
@@ -57,16 +68,26 @@ class Design(ABC):
 
     left_out_of_testbench: tuple[str, ...] = ()
 
-    def __init__(self, name: str, target: Target, title: str, record: Mapping[str, object]) -> None:
-        self.name, self.target, self.title, self.record = name, target, title, record
+    def __init__(self, module: CoreOptions, title: str, record: Mapping[str, object]) -> None:
+        self.module, self.name, self.target = module, module.name, module.target
+        self.title, self.record = title, record
 
     @property
     @abstractmethod
     def core(self) -> Core: ...
 
+    @property
+    @abstractmethod
+    def contents(self) -> Contents:
+        """What the registers tell of the core."""
+
     @cached_property
     def bus(self) -> Bus:
-        return AxiStream(self.core) if self.core.clocked else Wires(self.core)
+        if kind := _REGISTER_BUSES.get(self.module.bus):
+            return kind(self.core, self.contents)
+        if self.core.clocked:
+            return AxiStream(self.core, status_pins=self.module.status_pins)
+        return Wires(self.core)
 
     @property
     def timing(self) -> dict[str, int]:
@@ -126,3 +147,8 @@ class Design(ABC):
             step_bits=traffic.step_bits(self.core),
             **values,
         )
+
+
+def recorded(options: Any) -> dict[str, Any]:
+    """Options for a header. A stream goes without saying, since older releases know no other."""
+    return {key: each for key, each in asdict(options).items() if (key, each) != ("bus", "stream")}

@@ -103,6 +103,12 @@ def export(network: Network, folder: PathLike, **options: Any) -> Export:
     raw : int or str
         The core takes each column as an integer of so many bits, and encodes it itself. A text such
         as "s16:0.01" also sets the sign and the step. docs/hardware.md has the forms.
+    bus : {"stream", "axi-lite", "wishbone", "spi"}
+        The ports around a clocked core. All but the default have the registers of docs/buses.md.
+    status_pins : bool
+        Whether a loadable core with streams also has the outputs `loaded` and `loading`.
+    readmemh : bool
+        Whether a folded core keeps its weights in files beside the Verilog.
 
     Returns
     -------

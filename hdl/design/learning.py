@@ -1,5 +1,6 @@
 """The design of the learning core."""
 
+import struct
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
@@ -11,12 +12,13 @@ from ...sim import InputError
 from ...sim.errors import argument
 from ...sim.model.network import Integers, shape_text
 from ...sim.theory import window
+from ..buses.registers import Contents
 from ..buses.traffic import Framing, make_traffic
 from ..cores.choice import make_learning_core
 from ..cores.learning.options import LearningOptions, Operation
 from ..lib.core import Core
 from ..verilog.source import GivenVerilog
-from .design import Design
+from .design import Design, recorded
 from .lesson import TIMED, Lesson
 from .stimulus import ANY_BIT, Check, Effort, Script, Stimulus, write_script
 from .stream_checks import stream_checks
@@ -29,13 +31,13 @@ def learning_options(options: dict[str, Any], given: GivenVerilog | None = None)
     """Check a user's options, together with those that the header of a `given` file records."""
     if given and given.record:
         try:
-            recorded = asdict(LearningOptions(**given.record["learning"]))
+            stated = asdict(LearningOptions(**given.record["learning"]))
         except (KeyError, TypeError, InputError):
             how = argument("export_learning", flag="--learning")
             raise InputError(
                 f"{given.path} holds no learning core; export one with {how}"
             ) from None
-        options = given.merged_options(options, recorded)
+        options = given.merged_options(options, stated)
     if "inputs" not in options:
         core = argument("LearningCore", flag="--learning")
         inputs = argument("inputs", flag="--inputs N")
@@ -55,11 +57,17 @@ class LearningDesign(Design):
     def __init__(self, options: LearningOptions) -> None:
         self.options = options
         title = f"A core that learns {shape_text(options.shape)}"
-        super().__init__(options.name, options.target, title, {"learning": asdict(options)})
+        super().__init__(options.as_core_options(), title, {"learning": recorded(options)})
 
     @cached_property
     def core(self) -> Core:
         return make_learning_core(self.options)
+
+    @property
+    def contents(self) -> Contents:
+        each = self.options
+        numbers = each.inputs, each.pairs or 0, each.counter_bits, each.max_group, each.k
+        return Contents(struct.pack("<4Id", *numbers))
 
     def script(self, lesson: Lesson, seed: int, effort: Effort) -> Script:
         """Teach `lesson`, and then run the cases for which there is time."""

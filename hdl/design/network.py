@@ -23,9 +23,10 @@ from ...sim.model.network import (
     has_convolution,
     shape_text,
 )
+from ..buses.registers import Contents
 from ..buses.traffic import STEADY_VECTORS, Framing, Traffic, image_steps, make_traffic
 from ..cores.choice import make_core
-from ..cores.folded.image import network_hash
+from ..cores.folded.image import image_header, network_hash
 from ..cores.unrolled.pruning import prune
 from ..lib.core import Core, Probe, layer_probes
 from ..lib.memory import ceil_div
@@ -33,7 +34,7 @@ from ..lib.options import CoreOptions, options_for
 from ..lib.outline import Outline, Stamp
 from ..lib.ports import input_field, result_field
 from ..verilog.source import GivenVerilog, read_verilog
-from .design import Design
+from .design import Design, recorded
 from .feed import Feed
 from .load_checks import bad_image_checks, recovery_check, reload_check
 from .other_networks import another_network, awkward
@@ -68,15 +69,19 @@ class NetworkDesign(Design):
         check_network(network)
         self.network, self.options, self.feed = network, options, feed_for(network, options.raw)
         self._hash = f"{network_hash(network, options.raw):08x}"
-        chosen = {key: value for key, value in asdict(options).items() if value}
+        chosen = {key: value for key, value in recorded(options).items() if value}
         shape, output, crc = self.feed.outline.stamp
         outline = {} if crc is None else {"outline": f"{crc:08x}"}
         record = {"shape": shape, "output": output, **outline, "options": chosen}
-        super().__init__(options.name, options.target, f"Network {self._hash}", record)
+        super().__init__(options, f"Network {self._hash}", record)
 
     @cached_property
     def core(self) -> Core:
         return make_core(self.network, self.options)
+
+    @property
+    def contents(self) -> Contents:
+        return Contents(image_header(self.feed.outline), int(self._hash, 16))
 
     @property
     def weights_per_clock(self) -> int:
@@ -270,14 +275,14 @@ def read_network_verilog(
     try:
         crc = int(given.record["outline"], 16) if "outline" in given.record else None
         held = Stamp(tuple(given.record["shape"]), given.record["output"], crc)
-        recorded = asdict(CoreOptions(**given.record["options"]))
+        stated = asdict(CoreOptions(**given.record["options"]))
     except (ValueError, KeyError, TypeError):  # Verilog from elsewhere, such as a netlist.
         given = replace(given, record={})
     else:
-        if held != (wanted := Outline.of(network, recorded["raw"])).stamp:
+        if held != (wanted := Outline.of(network, stated["raw"])).stamp:
             raise InputError(f"{path} holds {held.unlike(wanted)}; export it again")
         options = {**options, "raw": CoreOptions(raw=options.get("raw")).raw}  # In one spelling.
-        options = given.merged_options(options, recorded)
+        options = given.merged_options(options, stated)
     chosen = options_for(network, **options)
     given.check_module(chosen.name)
     return given, chosen

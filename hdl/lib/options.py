@@ -1,7 +1,7 @@
 """What a user can ask of a core, and the limits on it. docs/hardware.md explains each."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, get_args
 
 from ...sim.encoding.codes import Raw, RawForm
@@ -10,6 +10,10 @@ from ...sim.model.network import Network, check_network, columns_of, has_convolu
 
 Arch = Literal["combinational", "pipelined", "folded"]
 Target = Literal["generic", "ice40", "ecp5", "gowin"]
+BusName = Literal["stream", "axi-lite", "wishbone", "spi"]
+
+BUS_WIDTHS: dict[BusName, int] = {"axi-lite": 32, "wishbone": 32, "spi": 8}
+"""The bits of one write, which is one beat, on each bus with registers."""
 
 MAX_UNROLLED_WEIGHTS = 250_000
 MAX_FOLDED_WEIGHTS = 1 << 23
@@ -23,6 +27,9 @@ ARCHS_WITH: dict[str, tuple[Arch, ...]] = {
     "pipeline_depth": ("pipelined",),
     "cycles": ("folded",),
     "loadable": ("folded",),
+    "bus": ("pipelined", "folded"),
+    "status_pins": ("folded",),
+    "readmemh": ("folded",),
 }
 """The architectures that have each option, for the options that not all of them have."""
 
@@ -70,6 +77,9 @@ class CoreOptions:
     cycles: int | None = None
     loadable: bool = False
     raw: Raw | None = None
+    bus: BusName = "stream"
+    status_pins: bool = False
+    readmemh: bool = False
     # Only `BoardOptions` sets these.
     spram: ClassVar[bool] = False
     room: ClassVar[tuple[int, int] | None] = None
@@ -86,12 +96,31 @@ class CoreOptions:
             )
         self._check_count("pipeline_depth", 1, MAX_PIPELINE_DEPTH)
         self._check_count("cycles", 1, MAX_CYCLES)
-        if not isinstance(self.loadable, bool):
-            raise InputError(f"loadable must be True or False, not {quote(self.loadable)}")
-        if self.loadable:
-            self._check_arch("loadable")
+        for key in ("loadable", "status_pins", "readmemh"):
+            if not isinstance(value := getattr(self, key), bool):
+                raise InputError(f"{key} must be True or False, not {quote(value)}")
+            if value:
+                self._check_arch(key)
         if self.raw is not None:
             object.__setattr__(self, "raw", RawForm.parse(self.raw).spelling)
+        self._check_bus()
+
+    def _check_bus(self) -> None:
+        check_choice(argument("bus"), self.bus, get_args(BusName))
+        pins, bus = argument("status_pins"), argument("bus", self.bus)
+        if self.status_pins and not self.loadable:
+            raise InputError(f"{pins} shows the state of a load; give {argument('loadable')} too")
+        if (most := BUS_WIDTHS.get(self.bus)) is None:
+            return
+        self._check_arch("bus")
+        if self.status_pins:
+            raise InputError(f"{bus} shows a load in its status register; leave out {pins}")
+        if (width := self.stream_width or most) > most:
+            raise InputError(
+                f"a write on {bus} is a beat of at most {most} bits, not {width}; "
+                f"leave out {argument('stream_width')}"
+            )
+        object.__setattr__(self, "stream_width", width)
 
     def _check_count(self, key: str, low: int, high: int) -> None:
         if (value := getattr(self, key)) is not None:
@@ -143,7 +172,7 @@ def core_options(*, arch: Arch | None = None, **options: Any) -> CoreOptions:
 def options_for(network: Network, **options: Any) -> CoreOptions:
     """As `core_options`, with the defaults that suit `network`.
 
-    Only a folded core computes a convolution, and it takes an image a byte at a time.
+    Only a folded core computes a convolution, and from a stream it takes a byte at a time.
     """
     check_network(network)
     if has_convolution(network):
@@ -151,17 +180,18 @@ def options_for(network: Network, **options: Any) -> CoreOptions:
         if options["arch"] == "folded" and options.get("pipeline_depth") is not None:
             depth = argument("pipeline_depth")
             raise InputError(f"a convolution needs a folded core, which has no {depth}; drop it")
-    if network.layers[0].convolution and options["arch"] == "folded":
-        options["stream_width"] = 8 if (width := options.get("stream_width")) is None else width
     chosen = core_options(**options)
+    if network.layers[0].convolution and chosen.arch == "folded":
+        chosen = replace(chosen, stream_width=chosen.stream_width or 8)
     if (columns := columns_of(network, chosen.raw)) and (warning := columns.warning()):
         warn_caller(warning)
     return chosen
 
 
 def implied_arch(options: dict[str, Any]) -> Arch | None:
-    """Only a folded core has `cycles` and `loadable`, so either of them asks for one."""
-    return "folded" if options.get("cycles") is not None or options.get("loadable") else None
+    """An option that only a folded core has asks for one."""
+    is_switched = any(options.get(key) for key in ("loadable", "status_pins", "readmemh"))
+    return "folded" if options.get("cycles") is not None or is_switched else None
 
 
 def check_target(target: object) -> None:

@@ -23,6 +23,10 @@ Target = Annotated[
 StreamWidth = Annotated[
     int | None, option("W", "Bits in an input beat, a multiple of 8; by default a whole vector.")
 ]
+BusName = Annotated[
+    Literal["stream", "axi-lite", "wishbone", "spi"] | None,
+    option(None, "The ports around a clocked core; by default stream. A board takes only spi."),
+]
 Simulator = Annotated[
     Literal["amaranth", "icarus", "verilator"] | None, option(None, "What runs the circuit.")
 ]
@@ -81,6 +85,19 @@ class ModuleFlags:
         None
     )
     stream_width: StreamWidth = None
+    bus: BusName = None
+
+
+@dataclass
+class FoldedFlags:
+    """How a folded core is written out."""
+
+    status_pins: Annotated[
+        bool, switch("--status-pins", "Give a loadable stream core the pins loaded and loading.")
+    ] = False
+    readmemh: Annotated[
+        bool, switch("--readmemh", "Keep a folded core's weights in files for $readmemh.")
+    ] = False
 
 
 @dataclass
@@ -123,6 +140,7 @@ def export(
     *,
     core: ArchFlags,
     module: ModuleFlags,
+    folded: FoldedFlags,
     image_only: Annotated[
         bool, switch("--image-only", "Write only NAME.bin, for an existing loadable core.")
     ] = False,
@@ -138,12 +156,13 @@ def export(
     from ..reports.hardware_text import export_lines
 
     if learning:
-        _check_learning(network_file, **given(core), image_only=image_only)
+        _check_learning(network_file, **given(core), **given(folded), image_only=image_only)
         with progress("export"):
             learnt = export_learning(folder, **given(learner), **given(module))
         show(learnt, export_lines(learnt), as_json=as_json)
         return
-    network, options = _load_network(network_file, learner), given(core) | given(module)
+    network = _load_network(network_file, learner)
+    options = given(core) | given(module) | given(folded)
     if image_only:
         image = export_image(network, folder, **options)
         show({"image": image}, [f"Wrote {image}"], as_json=as_json)
@@ -168,6 +187,7 @@ def cosim(
     *,
     core: ArchFlags,
     module: ModuleFlags,
+    folded: FoldedFlags,
     simulation: SimulationFlags,
     vectors: Annotated[
         int | None,
@@ -211,7 +231,8 @@ def cosim(
         check_writable(simulation.vcd, sources=[network_file, data, simulation.verilog])
     proof = None
     if learning:
-        _check_learning(network_file, **given(core), vectors=vectors, data=data, port=link.port)
+        unused = {"vectors": vectors, "data": data, "port": link.port}
+        _check_learning(network_file, **given(core), **given(folded), **unused)
         options = given(learner) | given(module)
         with progress("cosim") as report:
             if with_proof:
@@ -220,7 +241,8 @@ def cosim(
             learnt = cosimulate_learning(seed=seed, progress=report, **options)
         return _show_checks(learnt, learning_cosim_lines(learnt), proof, as_json)
 
-    network, options = _load_network(network_file, learner), given(core) | given(module)
+    network = _load_network(network_file, learner)
+    options = given(core) | given(module) | given(folded)
 
     def rows(raw: Any) -> Any:
         reads = {**vars(reading), "raw": raw, "warn": lambda line: warn([line])}

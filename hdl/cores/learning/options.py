@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ....sim.errors import InputError, argument, check_between, check_integer
 from ....sim.rules.hebb import split_by_label
-from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target
+from ...lib.options import MAX_VECTOR_BITS, BusName, CoreOptions, Target
 
 MAX_PAIRS = 1024
 MAX_COUNTER_BITS = 16
@@ -40,7 +40,7 @@ class Operation(IntEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class LearningOptions:
-    """The parameters of `LearningCore`, and the `name` of its top module."""
+    """The parameters of `LearningCore`, and the `name` and `bus` of its top module."""
 
     inputs: int
     pairs: int | None = None
@@ -50,6 +50,7 @@ class LearningOptions:
     stream_width: int = 8
     target: Target = "generic"
     name: str = "threshnet"
+    bus: BusName = "stream"
 
     def __post_init__(self) -> None:
         limits = {
@@ -78,7 +79,9 @@ class LearningOptions:
 
     def as_core_options(self) -> CoreOptions:
         """The options that it shares with the other cores."""
-        return CoreOptions(target=self.target, name=self.name, stream_width=self.stream_width)
+        return CoreOptions(
+            target=self.target, name=self.name, stream_width=self.stream_width, bus=self.bus
+        )
 
     @property
     def rows(self) -> int:

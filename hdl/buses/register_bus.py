@@ -1,0 +1,48 @@
+"""What the buses with a register map have in common."""
+
+from typing import Any, ClassVar
+
+from amaranth.hdl import ClockDomain, Module, Value
+from amaranth.lib import wiring
+
+from ..lib.core import Core
+from .bus import Bus
+from .register_file import RegisterFile
+from .registers import WORD_BITS, Contents, RegisterMap
+from .traffic import Observation, Traffic
+
+
+class RegisterTop(wiring.Component):
+    """A top module with `ports` and `irq`, whose subclass turns its bus into `_file`'s accesses."""
+
+    def __init__(
+        self, core: Core, registers: RegisterMap, ports: dict[str, wiring.Member], word_bits: int
+    ) -> None:
+        self._file = RegisterFile(core, registers, word_bits)
+        super().__init__(ports | {"irq": wiring.Out(1)})
+
+    def _module(self, platform: object, clock: Value, reset: Value) -> Module:
+        """The core and its registers. The bus's own state goes into the domain `bus`.
+
+        That domain is apart because a reset by CONTROL must not cut its own access short.
+        """
+        m = Module()
+        m.domains.sync = inner = ClockDomain(local=True)
+        m.domains.bus = outer = ClockDomain(local=True)
+        m.d.comb += [inner.clk.eq(clock), outer.clk.eq(clock), outer.rst.eq(reset)]
+        self._file.add_with_core(m, platform, reset)
+        m.d.comb += self.irq.eq(self._file.irq)
+        return m
+
+
+class RegisterBus(Bus):
+    """A bus on which a core is the registers of `map`."""
+
+    top_type: ClassVar[Any]
+
+    def __init__(self, core: Core, contents: Contents) -> None:
+        self.map = RegisterMap.of(core, contents)
+        super().__init__(core, self.top_type(core, self.map), WORD_BITS * self.map.result_words)
+
+    async def drive(self, context: Any, traffic: Traffic, has_waves: bool) -> list[Observation]:
+        raise NotImplementedError
