@@ -25,12 +25,13 @@ from ..protocol import (
 )
 
 _TAGS = 1 << 8 * TAG_BYTES
-# Requests go this far ahead, to cover a USB adapter's delay, usually 16 ms, and the host's own.
+# Requests go a round trip ahead, and this much more to cover the host's own delays.
 _WINDOW_SECONDS = 0.05
 _MOST_IN_FLIGHT = 1024
 _FIRST_RETRY_SECONDS = 0.1
 _LONGEST_FRAME = 1 << 14
-# A simulated board can be far slower than its baud rate. Its first answers show by how much.
+# An answer that takes longer is from a slow adapter, or from a simulated board that is far slower
+# than its baud rate. Behind an adapter, answers take no longer as more requests are sent ahead.
 _ADAPTER_SECONDS = 0.03
 _SLOWEST_BYTE_SECONDS = 0.02
 
@@ -114,9 +115,12 @@ def _problem(error: Exception, baud: int) -> str:
 
 
 class _Sent(NamedTuple):
+    """`carried` counts the bytes that were unanswered once it had been sent, without its gap."""
+
     request: int
     size: int
     time: float
+    carried: int
 
 
 class Exchange:
@@ -133,6 +137,7 @@ class Exchange:
         self._timeout = timeout
         self._byte_seconds = BITS_PER_BYTE / baud
         self._measured_byte_seconds = math.inf
+        self._round_trip = 0.0
         self._line = Port(port, baud, timeout)
         self._partial = b""
         self._heard = 0
@@ -154,7 +159,6 @@ class Exchange:
         waiting, open_tags = deque(range(len(payloads))), dict[int, _Sent]()
         answered = bytearray(len(payloads))
         remaining, ahead = len(payloads), 0
-        window = _WINDOW_SECONDS / self._byte_seconds
         deadline = retry_at = 0.0
         patience, progressed, self._heard = _FIRST_RETRY_SECONDS, True, 0
 
@@ -163,17 +167,19 @@ class Exchange:
             frame = encode_request(command, payloads[index], self._tag) + padding
             if command == Command.LOAD:
                 frame = self._unlocking() + frame
-            open_tags[self._tag] = _Sent(index, len(frame), time.monotonic())
+            carried = ahead + len(frame) - gap
+            open_tags[self._tag] = _Sent(index, len(frame), time.monotonic(), carried)
             self._line.write(frame)
             return len(frame)
 
         while remaining:
+            window = (self._round_trip + _WINDOW_SECONDS) / self._byte_seconds
             while waiting and len(open_tags) < (_MOST_IN_FLIGHT if ahead < window else 2):
                 if not answered[index := waiting.popleft()]:
                     ahead += send(index)
             now, line_seconds = time.monotonic(), ahead * self._byte_seconds
             if progressed:
-                progressed, patience = False, _FIRST_RETRY_SECONDS
+                progressed, patience = False, self._round_trip + _FIRST_RETRY_SECONDS
                 deadline = now + 2 * line_seconds + self._timeout
                 retry_at = now + line_seconds + patience
             elif now > deadline:
@@ -191,20 +197,21 @@ class Exchange:
                     continue  # It was meant for an earlier program, whatever its tag.
                 while response.tag in open_tags:
                     tag = next(iter(open_tags))
-                    index, size, sent_at = open_tags.pop(tag)
+                    index, size, sent_at, carried = open_tags.pop(tag)
                     ahead -= size
                     if answered[index]:
                         continue
                     if tag == response.tag:
                         answered[index], remaining, progressed = 1, remaining - 1, True
-                        if command == Command.IDENTIFY:
-                            self._note_pace(time.monotonic() - sent_at, size + len(response.body))
+                        self._note_pace(time.monotonic() - sent_at, carried + len(response.body))
                         yield index, response
                     else:
                         waiting.appendleft(index)
                         self.retries += 1
 
     def _note_pace(self, seconds: float, size: int) -> None:
+        """Keep the quickest answer and the fastest pace that the line has shown."""
+        self._round_trip = min(self._round_trip or seconds, seconds)
         pace = min((seconds - _ADAPTER_SECONDS) / size, _SLOWEST_BYTE_SECONDS)
         self._measured_byte_seconds = min(self._measured_byte_seconds, pace)
         self._byte_seconds = max(BITS_PER_BYTE / self._baud, self._measured_byte_seconds)
