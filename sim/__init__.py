@@ -27,6 +27,7 @@ from .montecarlo import (
 from .rules import Fit, train
 
 if TYPE_CHECKING:
+    from .c.exporting import CExport, export_c
     from .datasets import FileFit, Predictions, predict_file, read_inputs, train_file
     from .datasets.estimator import ThresholdClassifier as ThresholdClassifier
     from .qonnx import export_qonnx, import_qonnx
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 else:
     # These subpackages take as long to import as all the rest, and most commands need none.
     _ON_DEMAND = {
+        "c.exporting": ("CExport", "export_c"),
         "datasets": ("FileFit", "Predictions", "predict_file", "read_inputs", "train_file"),
         "datasets.estimator": ("ThresholdClassifier",),
         "qonnx": ("export_qonnx", "import_qonnx"),
@@ -52,6 +54,7 @@ else:
 
 __all__ = [
     "Backend",
+    "CExport",
     "Capacity",
     "Convolution",
     "Encoding",
@@ -71,6 +74,7 @@ __all__ = [
     "capacity",
     "dnf_network",
     "encoding",
+    "export_c",
     "export_qonnx",
     "generalisation_curve",
     "import_qonnx",

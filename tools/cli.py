@@ -33,6 +33,7 @@ _COMMANDS: dict[str, Callable[..., int | None]] = {
     "info": hardware.info,
     "predict": networks.predict,
     "export-qonnx": networks.export_qonnx,
+    "export-c": networks.export_c,
     "export": hardware.export,
     "cosim": hardware.cosim,
     "boards": hardware.boards,

@@ -5,60 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from ...sim import InputError, Network
-from ...sim.encoding.codes import Raw
-from ...sim.model.fields import Bits, Field, integers, unit_outputs
-from ...sim.model.network import Integers, Output, check_network, columns_of
+from ...sim.model.fields import Bits, Field
+from ...sim.model.network import Integers, check_network
+from ...sim.model.ports import furthest_value as furthest_value
+from ...sim.model.ports import gives_scores as gives_scores
+from ...sim.model.ports import input_field as input_field
+from ...sim.model.ports import layer_field as layer_field
+from ...sim.model.ports import port_field as port_field
+from ...sim.model.ports import result_field as result_field
+from ...sim.model.ports import result_from as result_from
 from .options import MAX_VECTOR_BITS
-
-
-def input_field(network: Network) -> Field:
-    """What a core takes: the input of the first layer."""
-    return network.layers[0].takes
-
-
-def port_field(network: Network, raw: Raw | None) -> Field:
-    """What lies on a core's port: a code for each `raw` column, or else the first layer's input."""
-    if (columns := columns_of(network, raw)) is None:
-        return input_field(network)
-    return Field(columns.count, columns.form.width, "signed" if columns.form.signed else "unsigned")
-
-
-def gives_scores(network: Network, index: int) -> bool:
-    """Whether a layer gives scores. Only the last one can, whose index may also be -1."""
-    return network.output != "bits" and index in (-1, len(network.layers) - 1)
-
-
-def furthest_value(field: Field) -> int:
-    """How far from 0 a value can be. Widths follow from this, so that a load cannot change them."""
-    return max(map(abs, field.ends))
-
-
-def layer_field(network: Network, index: int) -> Field:
-    """What a layer gives inside the core."""
-    layer, scores = network.layers[index], gives_scores(network, index)
-    reach = layer.fan_in * furthest_value(layer.takes)
-    if not (scores and network.scales and network.biases):
-        return unit_outputs(reach, layer.outputs, scores=scores)
-    pairs = zip(network.scales, network.biases, strict=True)
-    furthest = max(abs(scale) * reach + abs(bias) for scale, bias in pairs)
-    return integers(layer.outputs, -furthest - 1, furthest)
-
-
-def result_field(network: Network) -> Field:
-    """What a core gives."""
-    return result_from(layer_field(network, -1), network.output)
-
-
-def result_from(last: Field, output: Output) -> Field:
-    """The result that follows from the last layer's outputs.
-
-    Scores are widened to 8, 16 or 32 bits, which software reads directly.
-    """
-    if output == "argmax":
-        return Field(1, max(1, (last.count - 1).bit_length()), "index")
-    if output == "scores":
-        return Field(last.count, max(8, 1 << (last.width - 1).bit_length()), "signed")
-    return last
 
 
 def decode_results(field: Field, bits: Bits) -> Integers:

@@ -66,14 +66,7 @@ class ArchFlags:
     loadable: Annotated[
         bool, switch("--loadable", "Let a folded core take other networks of its shape.")
     ] = False
-    raw: Annotated[
-        str | None,
-        option(
-            "W",
-            "Take each column as an unsigned integer of W bits, and encode it in the core. "
-            "sW:STEP:OFFSET or uW:STEP:OFFSET sets the sign and the scale, as in s16:0.01.",
-        ),
-    ] = None
+    raw: flags.Raw = None
 
 
 @dataclass
@@ -81,9 +74,7 @@ class ModuleFlags:
     """What a network's core and a learning core both take."""
 
     target: Target = None
-    name: Annotated[str | None, option("NAME", "The top module's name; by default threshnet.")] = (
-        None
-    )
+    name: flags.Name = None
     stream_width: StreamWidth = None
     bus: BusName = None
 

@@ -1,4 +1,4 @@
-"""The commands that make and use a network: `train`, `predict`, `import` and `export-qonnx`."""
+"""The commands that make, use and convert a network, from `train` to `export-c`."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -256,3 +256,26 @@ def export_qonnx(
     if takes != "values" and network.encoding:
         lines.append(f"The network's encoding is left out; make the {takes} with Network.encode")
     show({"model": model, "input": takes, "output": network.output}, lines, as_json=as_json)
+
+
+def export_c(
+    network_file: flags.NetworkFile,
+    folder: flags.Folder,
+    name: flags.Name = None,
+    raw: flags.Raw = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Write a network as portable C99.
+
+    NAME_predict takes and gives the same bytes as the core's streams.
+    """
+    from ...sim import Network, export_c
+
+    named = {} if name is None else {"name": name}
+    done = export_c(Network.load(network_file), folder, raw=raw, **named)
+    lines = [
+        f"Wrote {done.header} and {done.source}",
+        f"Bytes: {done.input_bytes:,} of input, {done.result_bytes:,} of result, "
+        f"{done.table_bytes:,} of tables, {done.stack_bytes:,} of arrays on the stack",
+    ]
+    show(done, lines, as_json=as_json)

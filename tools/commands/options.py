@@ -40,6 +40,17 @@ Threads = Annotated[
 NETWORK_FILE = typer.Argument(metavar="NET.json", help="A saved network.")
 NetworkFile = Annotated[Path, NETWORK_FILE]
 Folder = Annotated[Path, output("DIR", "The folder to write into.")]
+Name = Annotated[
+    str | None, option("NAME", "The name of the top module or the C files; by default threshnet.")
+]
+Raw = Annotated[
+    str | None,
+    option(
+        "W",
+        "Take each column as an unsigned integer of W bits, and encode it on the chip. "
+        "sW:STEP:OFFSET or uW:STEP:OFFSET sets the sign and the scale, as in s16:0.01.",
+    ),
+]
 
 # Networks and rules.
 INPUTS = option("N", "The number of inputs.")
