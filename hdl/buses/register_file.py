@@ -17,13 +17,11 @@ from .registers import (
     StatusBit,
 )
 
-_INTERRUPT_BITS = 8
-
 
 class RegisterFile(wiring.Component):
     """The registers through which a CPU feeds the core. An access never waits.
 
-    One register holds each beat or image byte until the core takes it. A write acts within two
+    A beat or a byte that the core cannot take at once is held here. A write acts within two
     clocks, and the next access must wait for that.
 
     Ports
@@ -43,11 +41,10 @@ class RegisterFile(wiring.Component):
     def __init__(self, core: Core, registers: RegisterMap, address_bits: int) -> None:
         self._core, self._map = core, registers
         self._beat_bits = len(core.i.payload.data)
-        self._held_bits = max(self._beat_bits, 8 * registers.is_loadable)
         ports = {
             "write": In(1),
             "write_address": In(address_bits),
-            "write_data": In(max(self._held_bits, _INTERRUPT_BITS)),
+            "write_data": In(max(self._beat_bits, 8)),
             "is_whole": In(1),
             "read": In(1),
             "read_address": In(address_bits),
@@ -114,21 +111,26 @@ class RegisterFile(wiring.Component):
         if self._map.is_learning:
             m.d.comb += status[StatusBit.DROPPED].eq(self.dropped)
 
-        user = Signal(self._core.user_bits, name="operation")
+        user, has_room = Signal(self._core.user_bits, name="operation"), status[StatusBit.READY]
+        beat = needs_room = named(m, writes(Register.INPUT, Register.INPUT_LAST), "writes_beat")
+        has_network, is_free = Const(1), Const(1)
+        network_hash = Const(self._map.network_hash, WORD_BITS)
         if self._map.is_learning:
-            # The core looks at it for as long as a beat waits.
-            with m.If(writes(Register.OPERATION) & status[StatusBit.READY]):
+            needs_room |= writes(Register.OPERATION)  # The core reads it while a beat waits.
+            with m.If(writes(Register.OPERATION) & has_room):
                 m.d.sync += user.eq(self.write_data)
-        beat = named(m, writes(Register.INPUT, Register.INPUT_LAST), "writes_beat")
-        octet = writes(Register.LOAD, Register.LOAD_LAST) & self._map.is_loadable
-        needs_room = beat | octet | writes(Register.OPERATION) & self._map.is_learning
-        has_network, network_hash = self._hold(m, status, beat, octet, user)
+        if self._map.is_loadable:
+            needs_room |= (octet := writes(Register.LOAD, Register.LOAD_LAST))
+            has_network, network_hash = self._offer_bytes(m, status, octet & has_room)
+            is_free = ~self.load.valid
+        takes_beat = self._offer_beats(m, beat & has_network, user)
+        m.d.comb += has_room.eq(is_free & (takes_beat | ~has_network))
 
-        in_result = self._read(m, status, enables, network_hash)
+        in_result = self._read(m, status, network_hash)
         asking = self.read & ~self.is_ahead
         is_readable = in_result | _is_at(self.read_address, *READABLE)
         faults = {
-            StatusBit.REFUSED: needs_room & ~status[StatusBit.READY] | beat & ~has_network,
+            StatusBit.REFUSED: needs_room & ~has_room | beat & ~has_network,
             StatusBit.EMPTY: (asking & in_result | commands(ControlBit.NEXT)) & ~self.o.valid,
             StatusBit.BAD_ACCESS: asking & ~is_readable | self.write & ~writes(*self._map.writable),
         }
@@ -136,64 +138,60 @@ class RegisterFile(wiring.Component):
         m.d.sync += [status[bit].eq(faults[bit] | status[bit] & ~clearing) for bit in STICKY]
         return m
 
-    def _hold(
-        self, m: Module, status: dict[StatusBit, Signal], beat: Value, octet: Value, user: Value
-    ) -> tuple[Value, Value]:
-        """Offer what is written to the core. Returns whether it has a network, and its hash."""
-        held = Signal(self._held_bits, reset_less=True)
-        last = Signal(reset_less=True)
-        has_room, has_network = status[StatusBit.READY], Const(1)
-        network_hash = Const(self._map.network_hash, WORD_BITS)
-        with m.If(has_room):
-            m.d.sync += [held.eq(self.write_data), last.eq(self.write_address[0])]
-        m.d.comb += [
-            has_room.eq(~self.i.valid),
-            self.i.payload.eq(Cat(held[: self._beat_bits], last, user)),
-        ]
-        if self._map.is_loadable:
-            has_network = self.loaded
-            # An image ends with its hash, which outlasts a reset as the network does.
-            network_hash = Signal(WORD_BITS, init=self._map.network_hash, reset_less=True)
-            with m.If(self.load.valid & self.load.ready):
-                m.d.sync += network_hash.eq(Cat(network_hash[8:], held[:8]))
-            m.d.sync += self.load.valid.eq(Mux(has_room, octet, self.load.valid & ~self.load.ready))
-            m.d.comb += [
-                has_room.eq(~self.i.valid & ~self.load.valid),
-                self.load.payload.eq(Cat(held[:8], last)),
-                status[StatusBit.LOADING].eq(self.load.valid | self.loading),
-                status[StatusBit.BAD_IMAGE].eq(~self.loaded & ~status[StatusBit.LOADING]),
-            ]
-        m.d.sync += self.i.valid.eq(Mux(has_room, beat & has_network, self.i.valid & ~self.i.ready))
-        return has_network, network_hash
+    def _offer_beats(self, m: Module, writes: Value, user: Value) -> Value:
+        """Pass a written beat on to the core. Returns whether there is room for one."""
+        beat = Cat(self.write_data[: self._beat_bits], self.write_address[0])
+        if self._core.is_eager:
+            m.d.comb += [self.i.valid.eq(writes), self.i.payload.eq(Cat(beat, user))]
+            return self.i.ready
+        m.d.sync += self.i.valid.eq(Mux(self.i.valid, ~self.i.ready, writes))
+        m.d.comb += self.i.payload.eq(Cat(delayed(m, beat, ~self.i.valid, "beat"), user))
+        return ~self.i.valid
 
-    def _read(
-        self,
-        m: Module,
-        status: dict[StatusBit, Signal],
-        enables: dict[StatusBit, Signal],
-        network_hash: Value,
-    ) -> Value:
+    def _offer_bytes(
+        self, m: Module, status: dict[StatusBit, Signal], writes: Value
+    ) -> tuple[Value, Value]:
+        """Pass an image on to the core. Returns whether that has a network, and its hash."""
+        writes = named(m, writes, "writes_byte")
+        # An image ends with its hash, so one register holds both that and the byte on offer. It
+        # outlasts a reset, as the network does.
+        recent = Signal(WORD_BITS, init=self._map.network_hash, reset_less=True)
+        with m.If(writes):
+            m.d.sync += recent.eq(Cat(recent[8:], self.write_data[:8]))
+        last = delayed(m, self.write_address[0], writes, "is_last_byte")
+        # If a reset drops a first byte, the core has not noticed, but the hash is spoilt.
+        is_untaken = Signal(reset_less=True)
+        m.d.sync += [
+            self.load.valid.eq(writes | self.load.valid & ~self.load.ready),
+            is_untaken.eq(writes | is_untaken & ~(self.load.valid & self.load.ready)),
+        ]
+        has_network = named(m, self.loaded & ~is_untaken, "has_network")
+        m.d.comb += [
+            self.load.payload.eq(Cat(recent[-8:], last)),
+            status[StatusBit.LOADING].eq(self.load.valid | self.loading),
+            status[StatusBit.BAD_IMAGE].eq(~has_network & ~status[StatusBit.LOADING]),
+        ]
+        return has_network, recent
+
+    def _read(self, m: Module, status: dict[StatusBit, Signal], network_hash: Value) -> Value:
         """Answer reads. Returns whether the address lies in the result."""
         address, first = self.read_address, Register.RESULT.word
         in_result = named(m, (address >= first) & (address < self._map.words), "in_result")
-        result = Cat(self.o.payload[:-1], Const(0, -self._core.gives.bits % WORD_BITS))
+        result = self.o.payload[:-1]
         if self._map.result_words > 1:
-            place = (address - first)[: index_bits(self._map.result_words)]
-            result = select(named(m, result, "result"), WORD_BITS, named(m, place, "place"))
-        values = {
-            Register.ID: Const(IDENTITY),
-            Register.INTERFACE: Const(self._map.interface),
-            Register.HASH: network_hash,
-            Register.STATUS: Cat(status.get(bit, 0) for bit in StatusBit),
-            Register.INTERRUPT: Cat(enables.get(bit, 0) for bit in StatusBit),
-        }
-        # The fewest address bits choose the word, and all of them decide whether there is one.
-        own = Cat(Cat(each, Const(0, WORD_BITS))[:WORD_BITS] for each in values.values())
-        own = select(named(m, own, "own_words"), WORD_BITS, address[: index_bits(len(values))])
-        is_high = address[index_bits(first) : index_bits(self._map.words)].any()
-        exists = named(m, in_result & self.o.valid | _is_at(address, *values), "exists")
-        word = Mux(exists, Mux(is_high, result, own), 0)
-        m.d.comb += self.read_data.eq(delayed(m, word, self.read, "word"))
+            place = named(m, (address - first)[: index_bits(self._map.result_words)], "place")
+            words = named(m, Cat(result, Const(0, -len(result) % WORD_BITS)), "result_words")
+            result = select(words, WORD_BITS, place)
+        names = Cat(Const(IDENTITY, WORD_BITS), Const(self._map.interface, WORD_BITS), network_hash)
+        name = named(m, select(names, WORD_BITS, address[:2]), "name")
+        is_name = _is_at(address, Register.ID, Register.INTERFACE, Register.HASH)
+        state = Cat(status.get(bit, 0) for bit in StatusBit)
+        narrow = Mux(_is_at(address, Register.STATUS), state, 0)
+        narrow |= Mux(in_result & self.o.valid, result, 0)
+        # Apart from the narrow registers, a bit gets its 0 from its flip-flop's reset, not a LUT.
+        parts = {"low": (name[: len(narrow)], narrow), "high": (name[len(narrow) :], 0)}
+        word = (delayed(m, Mux(is_name, *v), self.read, k) for k, v in parts.items() if len(v[0]))
+        m.d.comb += self.read_data.eq(Cat(word))
         return in_result
 
 

@@ -62,14 +62,8 @@ class ControlBit(IntFlag):
 
 STICKY = StatusBit.REFUSED | StatusBit.EMPTY | StatusBit.BAD_ACCESS
 """The faults, which stay set until `ControlBit.CLEAR`."""
-READABLE = (
-    Register.ID,
-    Register.INTERFACE,
-    Register.HASH,
-    Register.STATUS,
-    Register.INTERRUPT,
-    Register.RESULT,
-)
+READABLE = Register.ID, Register.INTERFACE, Register.HASH, Register.STATUS, Register.RESULT
+"""The other registers can only be written."""
 
 REGISTER_MEANINGS = {
     Register.ID: "the letters TN, and the version of this map",
@@ -143,7 +137,7 @@ class RegisterMap:
 
     @property
     def writable(self) -> list[Register]:
-        return [r for r in self.registers if r not in READABLE or r == Register.INTERRUPT]
+        return [each for each in self.registers if each not in READABLE]
 
     @property
     def status_bits(self) -> list[StatusBit]:

@@ -173,6 +173,11 @@ class Core:
         return True
 
     @property
+    def is_eager(self) -> bool:
+        """Whether `i.ready` rises unasked, and then falls only for a beat, an image or a reset."""
+        return self.is_buffered
+
+    @property
     def clocked(self) -> bool:
         return self.latency > 0
 

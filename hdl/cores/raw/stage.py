@@ -169,6 +169,10 @@ class StagedCore(Core):
     def loads_within_vector(self) -> bool:
         return False
 
+    @property
+    def is_eager(self) -> bool:
+        return False
+
     def add_to(self, m: Module, platform: object) -> None:
         self.inner.add_to(m, platform)
         stage, sink = add_module(m, platform, "raw", self.stage), self.inner.i
