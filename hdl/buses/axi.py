@@ -3,13 +3,13 @@
 
 from typing import Any
 
-from amaranth.hdl import Cat, ClockDomain, Module, Signal
+from amaranth.hdl import ClockDomain, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..lib.core import Core, CoreStream
 from ..lib.ports import whole_bytes
-from .bus import CLOCK_PERIOD, Bus, digits
+from .bus import CLOCK_PERIOD, Bus, digits, set_together
 from .traffic import (
     START_CLOCKS,
     Action,
@@ -125,13 +125,8 @@ class _AxiDriver:
         if self._core.load:
             octet, last = step.data >> 8 * sent, step.last and sent == step.amount - 1
             self._offer("s_axis_load", action == Action.BYTES, tdata=octet, tlast=last)
-        if changed := [name for name in before if before[name] != self._driven[name]]:
-            # One assignment for all, since the simulator settles the whole design after each.
-            value = 0
-            for name in reversed(changed):
-                width = len(self._inputs[name])
-                value = value << width | self._driven[name] & (1 << width) - 1
-            self._context.set(Cat(self._inputs[name] for name in changed), value)
+        changed = [name for name in before if before[name] != self._driven[name]]
+        set_together(self._context, [(self._inputs[name], self._driven[name]) for name in changed])
         return bool(changed)
 
     def _offer(self, port: str, valid: bool, **payload: int) -> None:

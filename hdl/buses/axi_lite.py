@@ -5,10 +5,14 @@ from amaranth.hdl import Module, Signal
 from amaranth.lib.wiring import In, Out
 
 from ..lib.core import Core
+from .accesses import RegisterRule
 from .register_bus import RegisterBus, RegisterTop
+from .register_driver import WordDriver
 from .registers import WORD_BITS, RegisterMap
+from .traffic import PortRule
 
 _OKAY = 0
+_HANDSHAKES = "awready", "wready", "arready", "bvalid", "rvalid"
 
 
 class _AxiLiteTop(RegisterTop):
@@ -57,5 +61,51 @@ class _AxiLiteTop(RegisterTop):
         return m
 
 
+class _AxiLiteDriver(WordDriver):
+    """The twin of the macro `accesses` in axi_lite.jinja."""
+
+    prefix = "s_axi_"
+
+    async def _idle(self, is_reset: bool = False) -> None:
+        shown = self._offer(set(), False, 0, 0, 0, is_reset)
+        self._insist(not shown & {"b", "r"}, RegisterRule.UNASKED)
+        await self._edges()
+
+    async def _access(self, word: int, value: int, strobes: int, is_write: bool) -> int:
+        """The address and the word come in either order, and the response may be kept waiting."""
+        roll = self._roll()
+        roll = 0 if roll % 4 else roll
+        delays = {"aw": roll >> 2 & 3, "w": roll >> 4 & 3} if is_write else {"ar": roll >> 2 & 3}
+        unsent, (own, other) = set(delays), "br" if is_write else "rb"
+        waited, answer, is_ready = 0, None, False
+        while answer is None or not is_ready:
+            valid = {channel for channel in unsent if waited >= delays[channel]}
+            is_ready = waited >= roll >> 6 & 7
+            shown = self._offer(valid, is_ready, word, value, strobes)
+            self._insist(other not in shown and not (unsent and own in shown), RegisterRule.UNASKED)
+            now = (0 if is_write else self._get("rdata")) if own in shown else None
+            self._insist(answer in (None, now), RegisterRule.RESPONSE)
+            self._insist(own in shown or waited < max(delays.values()) + 2, RegisterRule.ENDS)
+            self._insist(now is None or self._get(f"{own}resp") == _OKAY, RegisterRule.UNASKED)
+            unsent, waited, answer = unsent - (valid & shown), waited + 1, now
+            await self._edges()
+        return answer
+
+    def _offer(
+        self, valid: set[str], ready: bool, word: int, value: int, strobes: int, reset: bool = False
+    ) -> set[str]:
+        """Returns the channels whose output is 1. One that is idle has its payload inverted."""
+        before = [self._get(name) for name in _HANDSHAKES]
+        payloads = {"aw": {"addr": 4 * word}, "w": {"data": value, "strb": strobes}}
+        inputs = {"aresetn": int(not reset), "bready": ready, "rready": ready}
+        for channel, fields in (payloads | {"ar": payloads["aw"]}).items():
+            inputs[f"{channel}valid"] = is_valid = channel in valid
+            inputs |= {channel + name: each if is_valid else ~each for name, each in fields.items()}
+        if self._set(**inputs):
+            self._insist(before == [self._get(name) for name in _HANDSHAKES], PortRule.REGISTERED)
+        return {name[:-5] for name, level in zip(_HANDSHAKES, before, strict=True) if level}
+
+
 class AxiLite(RegisterBus):
-    template, clock, top_type = "axi_lite.jinja", "aclk", _AxiLiteTop
+    own_template, clock = "axi_lite.jinja", "aclk"
+    top_type, driver_type = _AxiLiteTop, _AxiLiteDriver

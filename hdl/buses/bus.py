@@ -1,13 +1,14 @@
 """What every bus provides, and the plain wires of a core that has no clock."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from amaranth.hdl import Value
+from amaranth.hdl import Cat, Signal, Value
 from amaranth.lib import wiring
 
 from ..lib.core import Core
-from .traffic import Action, Observation, TakenResult, Traffic
+from .traffic import Action, Observation, PortRule, Rule, TakenResult, Traffic, step_bits
 
 CLOCK_PERIOD = 1e-8
 
@@ -27,17 +28,31 @@ class Bus(ABC):
         The file in verilog/templates with this bus's macros. `signals` declares what a test
         connects to the top. `driver` plays traffic as `drive` does, for the harness and the
         exported testbench alike. `datasheet` describes the ports.
+    rules
+        What its drivers watch. The Verilog one reports a breach by its number among these.
+    is_timed
+        Whether the core's latency and throughput can be measured through it.
+    last_name
+        What the data sheet calls the `last` of a beat.
     """
 
     template: ClassVar[str]
     clock: ClassVar[str | None]
+    rules: ClassVar[Sequence[Rule]] = tuple(PortRule)
+    is_timed: ClassVar[bool] = True
+    last_name: ClassVar[str] = "tlast"
 
     def __init__(self, core: Core, top: wiring.Component, output_bits: int) -> None:
         self.core, self.top, self.output_bits = core, top, output_bits
+        self.step_bits = step_bits(core)
+
+    def adapted(self, run: Traffic) -> Traffic:
+        """A whole run, in the steps that this bus's drivers play."""
+        return run
 
     @abstractmethod
     async def drive(self, context: Any, traffic: Traffic, has_waves: bool) -> list[Observation]:
-        """Play a whole run in Amaranth's simulator. Returns what each scene showed.
+        """Play an `adapted` run in Amaranth's simulator. Returns what each scene showed.
 
         Time need only pass if the run `has_waves` to save.
         """
@@ -69,3 +84,12 @@ class Wires(Bus):
 def digits(context: Any, value: Value) -> str:
     """Read a value in Amaranth's simulator, in binary as a Verilog simulator prints it."""
     return f"{context.get(value):0{len(value)}b}"
+
+
+def set_together(context: Any, values: Sequence[tuple[Signal, int]]) -> None:
+    """Set inputs in one assignment, since the simulator settles the whole design after each."""
+    joined = 0
+    for port, value in reversed(values):
+        joined = joined << len(port) | value & (1 << len(port)) - 1
+    if values:
+        context.set(Cat(port for port, _ in values), joined)

@@ -1,12 +1,15 @@
 """What the buses with a register map have in common."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from amaranth.hdl import ClockDomain, Module, Value
 from amaranth.lib import wiring
 
 from ..lib.core import Core
+from .accesses import ACCESS_BITS, RULES, as_accesses
 from .bus import Bus
+from .register_driver import RegisterDriver
 from .register_file import RegisterFile
 from .registers import WORD_BITS, Contents, RegisterMap
 from .traffic import Observation, Traffic
@@ -36,13 +39,29 @@ class RegisterTop(wiring.Component):
 
 
 class RegisterBus(Bus):
-    """A bus on which a core is the registers of `map`."""
+    """A bus on which a core is the registers of `map`.
 
+    Attributes
+    ----------
+    own_template
+        The file with the macros that are particular to it.
+    word_bits
+        The bits that one write carries.
+    """
+
+    template, rules, is_timed, last_name = "registers.jinja", RULES, False, "INPUT_LAST"
+    own_template: ClassVar[str]
     top_type: ClassVar[Any]
+    driver_type: ClassVar[type[RegisterDriver]]
+    word_bits: ClassVar[int] = WORD_BITS
 
     def __init__(self, core: Core, contents: Contents) -> None:
         self.map = RegisterMap.of(core, contents)
         super().__init__(core, self.top_type(core, self.map), WORD_BITS * self.map.result_words)
+        self.step_bits = max(self.step_bits, ACCESS_BITS)
+
+    def adapted(self, run: Traffic) -> Traffic:
+        return replace(run, steps=as_accesses(run.steps, self.map, self.core.beat_width))
 
     async def drive(self, context: Any, traffic: Traffic, has_waves: bool) -> list[Observation]:
-        raise NotImplementedError
+        return await self.driver_type(self, context, has_waves).run(traffic)

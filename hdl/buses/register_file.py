@@ -15,6 +15,7 @@ from .registers import (
     Register,
     RegisterMap,
     StatusBit,
+    bit_place,
 )
 
 
@@ -95,10 +96,10 @@ class RegisterFile(wiring.Component):
             return writing & _is_at(self.write_address, *registers)
 
         def commands(bit: ControlBit) -> Value:
-            return writes(Register.CONTROL) & self.write_data[_place(bit)]
+            return writes(Register.CONTROL) & self.write_data[bit_place(bit)]
 
         with m.If(writes(Register.INTERRUPT)):
-            m.d.sync += [each.eq(self.write_data[_place(bit)]) for bit, each in enables.items()]
+            m.d.sync += [each.eq(self.write_data[bit_place(bit)]) for bit, each in enables.items()]
         m.d.sync += [
             self.irq.eq(Cat(status[bit] & each for bit, each in enables.items()).any()),
             self.o.ready.eq(commands(ControlBit.NEXT) & self.o.valid),
@@ -197,7 +198,3 @@ class RegisterFile(wiring.Component):
 
 def _is_at(address: Value, *registers: Register) -> Value:
     return address.matches(*(each.word for each in registers))
-
-
-def _place(bit: StatusBit | ControlBit) -> int:
-    return bit.bit_length() - 1

@@ -97,6 +97,10 @@ CONTROL_MEANINGS = {
 }
 
 
+def bit_place(bit: StatusBit | ControlBit) -> int:
+    return bit.bit_length() - 1
+
+
 class Contents(NamedTuple):
     """What a core holds: bytes that differ for each kind that it could, and the network's hash."""
 

@@ -7,7 +7,9 @@ from amaranth.lib.wiring import In, Out
 
 from ..lib.core import Core
 from ..lib.helpers import add_module, index_bits, named, select
+from .accesses import RegisterRule
 from .register_bus import RegisterBus, RegisterTop
+from .register_driver import RegisterDriver
 from .registers import RegisterMap
 
 WRITE_FLAG = 0x80
@@ -109,5 +111,63 @@ class _SpiTop(RegisterTop):
         return m
 
 
+class _SpiDriver(RegisterDriver):
+    """The twin of the macro `accesses` in spi.jinja."""
+
+    prefix = "spi_"
+    _command: int | None = None  # The first byte of the frame that is open.
+    _pace = 1  # The halves of aclk in a half of SCK.
+    _stray_bits = 0
+
+    async def _idle(self, is_reset: bool = False) -> None:
+        """SCK runs on, as it may while the master talks to another peripheral."""
+        await self._end_frame()
+        await self._pause(1, cs_n=1, aresetn=not is_reset, sck=self._clock % 16 == 2)
+        await self._pause(1, sck=0)
+
+    async def _read(self, word: int, octets: int) -> int:
+        await self._start_frame(word)
+        replies = [await self._shift(0) for _ in range(1 + octets)]
+        return int.from_bytes(replies[1:], "little")
+
+    async def _write(self, word: int, value: int, is_whole: bool = True) -> None:
+        """Writes to one register share a frame."""
+        if self._command != word + WRITE_FLAG:
+            await self._start_frame(word + WRITE_FLAG)
+        await self._shift(value)
+
+    async def _start_frame(self, command: int) -> None:
+        """Most frames are as fast as aclk, in either phase. Some end in the middle of a byte."""
+        await self._end_frame()
+        self._command, roll = command, self._roll()
+        self._pace = 1 if roll >> 11 & 15 else 2 + (roll >> 1 & 1)
+        self._stray_bits = 0 if roll >> 4 & 15 else roll >> 8 & 7
+        await self._pause(roll & 1, cs_n=0, aresetn=1)
+        await self._shift(command)
+
+    async def _end_frame(self) -> None:
+        if self._command is not None:
+            await self._shift(0xFF, self._stray_bits)
+            await self._pause(1, sck=0)
+            await self._pause(1, cs_n=1)
+            self._command = None
+
+    async def _shift(self, octet: int, bits: int = 8) -> int:
+        reply = 0
+        for place in range(7, 7 - bits, -1):
+            await self._pause(self._pace, sck=0, mosi=octet >> place & 1)
+            reply |= (bit := self._get("miso")) << place
+            await self._pause(self._pace, sck=1)
+            self._insist(bit == self._get("miso"), RegisterRule.MISO)
+        return reply
+
+    async def _pause(self, halves: int, **inputs: int) -> None:
+        self._set(**inputs)
+        if halves:
+            self._insist(self._get("miso_oe") != self._driven["cs_n"], RegisterRule.MISO)
+        await self._edges(halves)
+
+
 class Spi(RegisterBus):
-    template, clock, top_type = "spi.jinja", "aclk", _SpiTop
+    own_template, clock, word_bits = "spi.jinja", "aclk", 8
+    top_type, driver_type = _SpiTop, _SpiDriver

@@ -1,7 +1,7 @@
 """What is sent to a simulated core and what is seen in return, on any bus and in any simulator.
 
 Traffic is a list of steps. A bus has two drivers that play them, one for Amaranth's simulator and
-one in Verilog. Both stop at the first `PortRule` that the core breaks.
+one in Verilog. Both stop at the first `Rule` that the core breaks.
 """
 
 import math
@@ -35,7 +35,8 @@ class Action(IntEnum):
     BEAT
         Offer a beat until it is taken. The core then owes `amount` more results.
     BYTES
-        Send `amount` bytes of a load image, with `last` on the final one.
+        Send `amount` bytes of a load image, with `last` on the final one. With `last`, a `user`
+        of 1 says that the core must refuse the image.
     HOLD
         Offer a beat, and go on to the next step. It stays on offer up to a `BEAT` or a `RESET`.
     RESET
@@ -44,9 +45,11 @@ class Action(IntEnum):
         Wait for every result that is owed or, if results are `LEFT`, for one to be offered.
     END
         End a scene, which is a part of a run that is judged by itself.
+    READ, WRITE, POLL
+        Accesses to the register at the word `amount`, on a bus that has any. accesses.py has them.
     """
 
-    BEAT, BYTES, HOLD, RESET, AWAIT, END = range(6)
+    BEAT, BYTES, HOLD, RESET, AWAIT, END, READ, WRITE, POLL = range(9)
 
 
 class Fate(IntEnum):
@@ -71,8 +74,15 @@ class Step(NamedTuple):
     data: int = 0
 
 
-class PortRule(Enum):
-    """What a driver watches on every clock, in the words that report a breach."""
+class Rule(Enum):
+    """Something that a driver watches, in the words that report a breach."""
+
+    def in_clock(self, clock: object) -> str:
+        return f"{self.value}, in clock {clock}; the run stopped there"
+
+
+class PortRule(Rule):
+    """What a driver watches on the streams, on every clock."""
 
     KNOWN = "tready or tvalid is X"
     RESET = "a reset must hold tready and tvalid at 0, but did not"
@@ -83,9 +93,7 @@ class PortRule(Enum):
     ASKED = "a result was offered that no vector had asked for"
     TAKES = "the core stopped taking its input"
     ANSWERS = "a vector gave no result"
-
-    def in_clock(self, clock: object) -> str:
-        return f"{self.value}, in clock {clock}; the run stopped there"
+    PINS = "loaded or loading is wrong"
 
 
 @dataclass(frozen=True)
@@ -202,13 +210,13 @@ def whole_run(scenes: Sequence[Traffic], idle_clocks: int) -> Traffic:
     return Traffic.joined(parts)
 
 
-def image_steps(image: bytes, *, last: bool = True) -> list[Step]:
+def image_steps(image: bytes, *, last: bool = True, is_bad: bool = False) -> list[Step]:
     """Send the bytes of a load image, or with `last` false some of them, without a pause."""
     steps = []
     for start in range(0, len(image), _STEP_BYTES):
         part, ends = image[start : start + _STEP_BYTES], last and start + _STEP_BYTES >= len(image)
         data = int.from_bytes(part, "little")
-        steps.append(Step(Action.BYTES, amount=len(part), last=int(ends), data=data))
+        steps.append(Step(Action.BYTES, 0, len(part), int(ends), int(is_bad), data=data))
     return steps
 
 

@@ -14,13 +14,11 @@ from ...sim.files import PathLike, check_writable, write_file
 from ..buses.bus import Bus
 from ..buses.traffic import (
     Observation,
-    PortRule,
     Step,
     TakenResult,
     Traffic,
     closing_clocks,
     patience,
-    step_bits,
     whole_run,
 )
 from ..design.design import Design
@@ -134,7 +132,9 @@ class Bench:
     def run(self, scenes: Sequence[Traffic]) -> list[Observation]:
         """Reset the core and play `scenes` to it, up to the first in which it breaks a rule."""
         vcd = self._simulation.vcd
-        traffic = whole_run(scenes, self._simulation.closing_clocks(self.bus.core))
+        traffic = self.bus.adapted(
+            whole_run(scenes, self._simulation.closing_clocks(self.bus.core))
+        )
         if self._harness:
             seen = self._harness.run(traffic)
         else:
@@ -168,7 +168,7 @@ class CompiledHarness:
     """A design and its harness, compiled in `folder` for Icarus or Verilator."""
 
     def __init__(self, design: Design, simulation: Simulation, folder: Path) -> None:
-        self._folder, self._step_bits = folder, step_bits(design.core)
+        self._folder, self._step_bits, self._rules = folder, design.bus.step_bits, design.bus.rules
         self._task = f"simulating in {simulation.simulator}"
         try:
             self._command = self._compile(design, simulation)
@@ -232,7 +232,7 @@ class CompiledHarness:
                     case ["probe", name, data]:
                         seen.probes[name].append(data)
                     case ["breach", rule, clock]:
-                        seen.breach = list(PortRule)[int(rule)].in_clock(clock)
+                        seen.breach = self._rules[int(rule)].in_clock(clock)
                         return [*scenes, seen]
                     case ["scene"]:
                         scenes.append(seen)

@@ -139,7 +139,8 @@ def _judge_scene(bus: Bus, stimulus: Stimulus, seen: Observation, first: int) ->
         zip(seen.results, stimulus.traffic.lasts, strict=False)
     ):
         if result.last != str(last):
-            faults.append(f"vector {first + number}: expected tlast {last}, got {result.last}")
+            expected_last = f"expected {bus.last_name} {last}"
+            faults.append(f"vector {first + number}: {expected_last}, got {result.last}")
             break
     for probe in (probe for probe in core.probes if probe.name in seen.probes):
         words = seen.probes[probe.name]
@@ -167,7 +168,7 @@ def _measure_timing(
     """Time the opening scene, and complain of each figure that is not as stated."""
     clocks = {"beat": seen.beats_taken, "result": [result.clock for result in seen.results]}
     measured, faults = {}, []
-    for interval in timed_intervals(bus.core, opening.traffic):
+    for interval in timed_intervals(bus, opening.traffic):
         transfers = interval.start, interval.end
         if all(number < len(clocks[kind]) for kind, number in transfers):
             start, end = (clocks[kind][number] for kind, number in transfers)

@@ -8,13 +8,13 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..buses import traffic
+from ..buses import registers, traffic
 from ..buses.axi import AxiStream
 from ..buses.axi_lite import AxiLite
 from ..buses.bus import Bus, Wires
 from ..buses.register_bus import RegisterBus
 from ..buses.registers import Contents
-from ..buses.spi import Spi
+from ..buses.spi import WRITE_FLAG, Spi
 from ..buses.wishbone import Wishbone
 from ..cores.unrolled.blocks import LUT_PRIMITIVES
 from ..lib.core import Core
@@ -48,9 +48,8 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_TEMPLATES.globals |= {
-    name: getattr(traffic, name) for name in ("Action", "Fate", "PortRule", "START_CLOCKS")
-}
+_TEMPLATES.globals |= {name: getattr(traffic, name) for name in ("Action", "Fate", "START_CLOCKS")}
+_TEMPLATES.globals |= {**vars(registers), "WRITE_FLAG": WRITE_FLAG}
 
 
 class Design(ABC):
@@ -144,7 +143,7 @@ class Design(ABC):
             core_instance=core_instance(self.name),
             bus=self.bus,
             lut_primitives=LUT_PRIMITIVES,
-            step_bits=traffic.step_bits(self.core),
+            step_bits=self.bus.step_bits,
             **values,
         )
 

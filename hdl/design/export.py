@@ -245,12 +245,12 @@ def _testbench(design: Design) -> str:
     probes = [probe for probe in core.probes if probe.name not in design.left_out_of_testbench]
     return design.render(
         "testbench.v",
-        traffic=whole_run([part.traffic for part in parts], closing_clocks(core)),
+        traffic=design.bus.adapted(whole_run([p.traffic for p in parts], closing_clocks(core))),
         patience=patience(core),
         probes=probes,
         words=[to_integers(expected.probes[p.name].reshape(-1, len(p.out))) for p in probes],
         results=to_integers(expected.results),
-        intervals=timed_intervals(core, parts[0].traffic),
+        intervals=timed_intervals(design.bus, parts[0].traffic),
         timing=design.timing,
         checks=[scene.check for scene in script.scenes],
         case_lines=coverage_lines(script.coverage(len(parts))),

@@ -64,7 +64,8 @@ def bad_image_checks(feed: Feed, rng: np.random.Generator) -> list[Check]:
 def recovery_check(feed: Feed, vectors: Stimulus) -> Check:
     """Load the feed's network straight after a bad image, and run `vectors` on it."""
     image = feed.image()
-    loading = Stimulus(Traffic(image_steps(_flipped(image[:3], 1)) + image_steps(image)))
+    bad = image_steps(_flipped(image[:3], 1), is_bad=True)
+    loading = Stimulus(Traffic(bad + image_steps(image)))
     rule = "a good image is accepted whatever came before it"
     return Check("good image after bad ones", rule, [lambda: joined([loading, vectors])])
 
@@ -118,7 +119,7 @@ def _holding(loading: list[Step], beat: Step) -> list[Step]:
 def _refusal(image: bytes, before: Sequence[Step] = ()) -> Stimulus:
     """The core must take all of `image` and then no beat, not even after a reset."""
     beat, reset = Step(Action.HOLD), Step(Action.RESET, _VERDICT_CLOCKS)
-    loading = _holding(image_steps(image), beat) if image else [beat]
+    loading = _holding(image_steps(image, is_bad=True), beat) if image else [beat]
     return Stimulus(Traffic([*before, *loading, reset, beat, reset]))
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...sim.model.fields import Bits
+from ..buses.bus import Bus
 from ..buses.traffic import Traffic
 from ..lib.core import Core
 
@@ -174,8 +175,11 @@ class Interval(NamedTuple):
         return f"the {self.name} should be {stated} clocks, but is {measured}"
 
 
-def timed_intervals(core: Core, traffic: Traffic) -> list[Interval]:
+def timed_intervals(bus: Bus, traffic: Traffic) -> list[Interval]:
     """What can be timed in the vectors and samples with which `traffic` opens."""
+    if not bus.is_timed:
+        return []
+    core = bus.core
     results, samples, beats = traffic.timed_results, traffic.timed_samples, core.beats
     intervals = []
     if core.clocked:
