@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 from ...sim import Network
 from ...sim.errors import InputError, argument, warn_caller
 from ...sim.files import PathLike, check_writable, write_files
+from ..buses.register_bus import RegisterBus
 from ..buses.traffic import closing_clocks, patience, whole_run
 from ..cores.folded.image import load_image
+from ..firmware.driver import driver_text
 from ..lib.options import options_for
 from ..lib.ports import to_integers
 from .design import Design
@@ -37,6 +39,8 @@ class Export:
         The load image of a loadable core.
     files : tuple of Path
         Every file written. The data sheet says what each is for.
+    driver_header, driver_source : Path or None
+        The C driver of a core with registers.
     """
 
     verilog: Path
@@ -46,6 +50,8 @@ class Export:
     cycles_per_vector: int
     image: Path | None = None
     files: tuple[Path, ...] = ()
+    driver_header: Path | None = None
+    driver_source: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,8 @@ class LearningExport:
         Clocks between samples to learn.
     files : tuple of Path
         Every file written.
+    driver_header, driver_source : Path or None
+        As in `Export`.
     """
 
     verilog: Path
@@ -70,6 +78,8 @@ class LearningExport:
     cycles_per_vector: int
     cycles_per_sample: int
     files: tuple[Path, ...] = ()
+    driver_header: Path | None = None
+    driver_source: Path | None = None
 
 
 def export(network: Network, folder: PathLike, **options: Any) -> Export:
@@ -153,7 +163,8 @@ def export_learning(folder: PathLike, **options: Any) -> LearningExport:
     design = LearningDesign(learning_options(options))
     done = _write_design(design, folder)
     timing = done.latency, done.cycles_per_vector, design.core.component.cycles_per_sample
-    return LearningExport(done.verilog, done.testbench, done.datasheet, *timing, done.files)
+    files = done.files, done.driver_header, done.driver_source
+    return LearningExport(done.verilog, done.testbench, done.datasheet, *timing, *files)
 
 
 def export_image(network: Network, folder: PathLike, **options: Any) -> Path:
@@ -202,11 +213,16 @@ def _files(design: Design) -> Iterator[_File]:
     yield _File("_tb.v", "A testbench that prints PASS or FAIL", _testbench(design))
     if image := design.image():
         yield _File(".bin", "The network's load image", image)
+    if isinstance(design.bus, RegisterBus):
+        driver = driver_text(design.name, design.bus)
+        yield _File("_driver.h", "The C driver's header, which explains its calls", driver.header)
+        yield _File("_driver.c", "The C driver, in C99", driver.source)
 
 
 def _write_design(design: Design, folder: PathLike) -> Export:
-    verilog, testbench, datasheet, image = (
-        Path(folder, design.name + suffix) for suffix in (".v", "_tb.v", ".md", ".bin")
+    verilog, testbench, datasheet, *optional = (
+        Path(folder, design.name + suffix)
+        for suffix in (".v", "_tb.v", ".md", ".bin", "_driver.h", "_driver.c")
     )
     for path in (verilog, testbench, datasheet):
         check_writable(path)
@@ -222,8 +238,8 @@ def _write_design(design: Design, folder: PathLike) -> Export:
         except OSError as error:
             warn_caller(f"{path} is left from an earlier export; remove it ({error.strerror})")
     timing = design.core.latency, design.core.cycles_per_vector
-    written = image if image in contents else None
-    return Export(verilog, testbench, datasheet, *timing, written, tuple(contents))
+    image, header, source = (path if path in contents else None for path in optional)
+    return Export(verilog, testbench, datasheet, *timing, image, tuple(contents), header, source)
 
 
 def _listed_files(datasheet: Path) -> set[Path]:
