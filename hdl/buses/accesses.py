@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import cycle
 
 from .registers import STICKY, WORD_BITS, ControlBit, Register, RegisterMap, StatusBit
-from .traffic import START_CLOCKS, Action, Fate, PortRule, Rule, Step
+from .traffic import Action, BusRule, Fate, PortRule, Step
 
 WORD_MASK = (1 << WORD_BITS) - 1
 ACCESS_BITS = 2 * WORD_BITS + 8
@@ -15,7 +15,7 @@ ACCESS_BITS = 2 * WORD_BITS + 8
 _LOAD_BITS = StatusBit.LOADING | StatusBit.BAD_IMAGE
 
 
-class RegisterRule(Rule):
+class RegisterRule(BusRule):
     """What a driver watches on a bus with registers, in the words that report a breach."""
 
     ENDS = "an access did not end in the stated clocks"
@@ -26,7 +26,7 @@ class RegisterRule(Rule):
     IDENTITY = "ID or INTERFACE is not that of this core"
     HASH = "HASH is not that of the network that the core should hold"
     VERDICT = "LOADING or BAD_IMAGE is wrong"
-    CLEAN = "a reset did not leave STATUS and INTERRUPT as stated"
+    CLEAN = "a reset did not clear STATUS"
     STATUS = "STATUS does not show what has happened"
     ZERO = "a read that found nothing did not give 0"
     INTERRUPT = "irq is not STATUS under the mask that was written to INTERRUPT"
@@ -43,31 +43,37 @@ RULES = (
 )
 
 
-def reading(word: int, value: int, rule: Rule, mask: int = WORD_MASK, *, irq: bool = False) -> Step:
+def reading(
+    word: int, value: int, rule: BusRule, mask: int = WORD_MASK, *, irq: bool = False
+) -> Step:
     """Expect `value` in the bits of `mask`, and then `irq`."""
     data = (RULES.index(rule) << WORD_BITS | int(mask)) << WORD_BITS | int(value) & int(mask)
     return Step(Action.READ, amount=word, last=int(irq), data=data)
 
 
-def polling(value: int, mask: int, rule: Rule = PortRule.TAKES) -> Step:
+def polling(value: int, mask: int, rule: BusRule = PortRule.TAKES) -> Step:
     """Wait for `value` in those bits of STATUS. A core that takes too long has broken `rule`."""
     return reading(Register.STATUS.word, value, rule, mask)._replace(action=Action.POLL)
 
 
-def writing(word: int, value: int, *, is_whole: bool = True) -> Step:
-    return Step(Action.WRITE, amount=word, last=int(not is_whole), data=int(value))
+def writing(word: int, value: int, *, missing: int = 0) -> Step:
+    """Write at once, with those byte strobes `missing`."""
+    return Step(Action.WRITE, amount=word, data=missing << WORD_BITS | int(value))
+
+
+ROOM = polling(StatusBit.READY, StatusBit.READY)
 
 
 def as_accesses(steps: list[Step], registers: RegisterMap, beat_width: int) -> list[Step]:
-    """Rewrite the steps of a whole run. No `HOLD` remains, and `BYTES` no longer wait."""
-    firmware, accesses = _Firmware(registers, beat_width), steps[:START_CLOCKS]
-    for step in steps[START_CLOCKS:]:
+    """Rewrite the steps for a core that has just started.
+
+    A `HOLD` becomes a write that does not wait for room, and `BYTES` no longer wait either.
+    """
+    firmware, accesses = _Firmware(registers, beat_width), []
+    for step in steps:
         for place, each in enumerate(firmware.play(step)):
             accesses.append(each._replace(gap=0 if place else step.gap, results=step.results))
     return accesses
-
-
-_ROOM = polling(StatusBit.READY, StatusBit.READY)
 
 
 class _Firmware:
@@ -80,15 +86,16 @@ class _Firmware:
         self._is_by_pin = cycle((False, True))
 
     def play(self, step: Step) -> Iterator[Step]:
-        if step.action == Action.HOLD and step.results == Fate.CHECKED:
+        if step.action == Action.HOLD:
             yield writing(Register.INPUT.word + step.last, step.data)
-            yield reading(Register.STATUS.word, StatusBit.REFUSED, PortRule.REFUSES, STICKY)
-            yield writing(Register.CONTROL.word, ControlBit.CLEAR)
-        elif step.action in (Action.BEAT, Action.HOLD):
+            if step.results == Fate.CHECKED:
+                yield reading(Register.STATUS.word, StatusBit.REFUSED, PortRule.REFUSES, STICKY)
+                yield writing(Register.CONTROL.word, ControlBit.CLEAR)
+        elif step.action == Action.BEAT:
             if step.user != self._operation:
                 self._operation = step.user
-                yield from (_ROOM, writing(Register.OPERATION.word, step.user))
-            yield step._replace(action=Action.BEAT, data=step.data | self._noise)
+                yield from (ROOM, writing(Register.OPERATION.word, step.user))
+            yield step._replace(data=step.data | self._noise)
         elif step.action == Action.BYTES:
             yield from self._load(step)
         elif step.action == Action.RESET:
@@ -96,6 +103,11 @@ class _Firmware:
         elif step.action == Action.AWAIT and step.results == Fate.LEFT:
             yield polling(StatusBit.RESULT, StatusBit.RESULT, PortRule.ANSWERS)
         else:
+            if self._is_loadable and (step.action, step.amount) == (
+                Action.WRITE,
+                Register.LOAD.word,
+            ):
+                self._has_network = False
             yield step
 
     def _load(self, step: Step) -> Iterator[Step]:
@@ -104,7 +116,7 @@ class _Firmware:
         if not self._is_loading:
             rest = step._replace(amount=step.amount - 1, data=step.data >> 8)
             first = step._replace(amount=1, last=0 if rest.amount else step.last)
-            yield from (*self._hash_shown(), _ROOM, first, _ROOM)
+            yield from (*self._hash_shown(), ROOM, first, ROOM)
             if not first.last:
                 loading = StatusBit.LOADING
                 yield reading(Register.STATUS.word, loading, RegisterRule.VERDICT, _LOAD_BITS)
@@ -121,7 +133,8 @@ class _Firmware:
     def _reset(self, step: Step) -> Iterator[Step]:
         self._is_loading, self._operation = False, 0
         yield step if next(self._is_by_pin) else writing(Register.CONTROL.word, ControlBit.RESET)
-        yield reading(Register.STATUS.word, StatusBit.READY | self._verdict, RegisterRule.CLEAN)
+        settled = WORD_MASK ^ StatusBit.READY.value  # The core may take a few clocks to start.
+        yield reading(Register.STATUS.word, self._verdict, RegisterRule.CLEAN, settled)
         yield from self._hash_shown()
 
     @property
@@ -129,5 +142,5 @@ class _Firmware:
         return 0 if self._has_network else StatusBit.BAD_IMAGE
 
     def _hash_shown(self) -> Iterator[Step]:
-        if self._is_loadable and self._has_network:
+        if self._has_network:
             yield reading(Register.HASH.word, self._hash, RegisterRule.HASH)

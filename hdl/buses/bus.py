@@ -8,7 +8,7 @@ from amaranth.hdl import Cat, Signal, Value
 from amaranth.lib import wiring
 
 from ..lib.core import Core
-from .traffic import Action, Observation, PortRule, Rule, TakenResult, Traffic, step_bits
+from .traffic import Action, BusRule, Observation, PortRule, TakenResult, Traffic, step_bits
 
 CLOCK_PERIOD = 1e-8
 
@@ -38,7 +38,7 @@ class Bus(ABC):
 
     template: ClassVar[str]
     clock: ClassVar[str | None]
-    rules: ClassVar[Sequence[Rule]] = tuple(PortRule)
+    rules: ClassVar[Sequence[BusRule]] = tuple(PortRule)
     is_timed: ClassVar[bool] = True
     last_name: ClassVar[str] = "tlast"
 

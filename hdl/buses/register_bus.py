@@ -12,7 +12,7 @@ from .bus import Bus
 from .register_driver import RegisterDriver
 from .register_file import RegisterFile
 from .registers import WORD_BITS, Contents, RegisterMap
-from .traffic import Observation, Traffic
+from .traffic import START_CLOCKS, Observation, Traffic
 
 
 class RegisterTop(wiring.Component):
@@ -60,8 +60,14 @@ class RegisterBus(Bus):
         super().__init__(core, self.top_type(core, self.map), WORD_BITS * self.map.result_words)
         self.step_bits = max(self.step_bits, ACCESS_BITS)
 
+    @property
+    def address_bits(self) -> int:
+        """The bits with which an access names its word."""
+        return self.map.address_bits - 2
+
     def adapted(self, run: Traffic) -> Traffic:
-        return replace(run, steps=as_accesses(run.steps, self.map, self.core.beat_width))
+        start, steps = run.steps[:START_CLOCKS], run.steps[START_CLOCKS:]
+        return replace(run, steps=start + as_accesses(steps, self.map, self.core.beat_width))
 
     async def drive(self, context: Any, traffic: Traffic, has_waves: bool) -> list[Observation]:
         return await self.driver_type(self, context, has_waves).run(traffic)

@@ -9,10 +9,10 @@ from .registers import STICKY, WORD_BITS, ControlBit, Register, StatusBit
 from .traffic import (
     START_CLOCKS,
     Action,
+    BusRule,
     Fate,
     Observation,
     PortRule,
-    Rule,
     Step,
     TakenResult,
     Traffic,
@@ -56,7 +56,7 @@ class RegisterDriver(ABC):
         """Read at least so many bytes, from the register at `word` on."""
 
     @abstractmethod
-    async def _write(self, word: int, value: int, is_whole: bool = True) -> None: ...
+    async def _write(self, word: int, value: int, missing: int = 0) -> None: ...
 
     async def run(self, traffic: Traffic) -> list[Observation]:
         self._stalls = iter(traffic.stalls)
@@ -82,7 +82,7 @@ class RegisterDriver(ABC):
                 last = step.last and sent == step.amount - 1
                 await self._write(Register.LOAD.word + last, step.data >> 8 * sent)
         elif action == Action.WRITE:
-            await self._write(step.amount, step.data, not step.last)
+            await self._write(step.amount, step.data, step.data >> WORD_BITS)
         elif action == Action.READ:
             self._insist(*_judged(step, await self._read(step.amount, WORD_BITS // 8)))
             self._insist(self._get("irq") == step.last, RegisterRule.INTERRUPT)
@@ -97,13 +97,13 @@ class RegisterDriver(ABC):
         since, is_done, limit = self._clock, False, patience(self._bus.core)
         while not is_done:
             asked, status = self._clock, await self._read(Register.STATUS.word, 1)
-            self._insist(not status & STICKY, RegisterRule.FAULTLESS)
+            self._insist(not (self._is_watching and status & STICKY), RegisterRule.FAULTLESS)
             self._insist(self._due is None or status & StatusBit.RESULT, PortRule.HELD)
             if status & StatusBit.RESULT and step.results != Fate.LEFT:
                 if step.results == Fate.DISCARDED or await self._take_when_due():
                     await self._write(Register.CONTROL.word, ControlBit.NEXT)
                 since = self._clock if step.results == Fate.CHECKED else since
-            rule: Rule = PortRule.TAKES
+            rule: BusRule = PortRule.TAKES
             if step.action == Action.POLL:
                 is_done, rule = _judged(step, status)
             elif step.action == Action.BEAT:
@@ -130,7 +130,7 @@ class RegisterDriver(ABC):
         self._owed, self._due = self._owed - 1, None
         return True
 
-    def _insist(self, holds: object, rule: Rule) -> None:
+    def _insist(self, holds: object, rule: BusRule) -> None:
         if not holds and self._clock >= START_CLOCKS:
             raise _BreachError(rule)
 
@@ -176,12 +176,11 @@ class WordDriver(RegisterDriver):
             value |= await self._access(word + place // 4, WORD_MASK, 0xF, False) << 8 * place
         return value
 
-    async def _write(self, word: int, value: int, is_whole: bool = True) -> None:
-        missing = 0 if is_whole else 1 << word % 4
+    async def _write(self, word: int, value: int, missing: int = 0) -> None:
         await self._access(word, value, 0xF ^ missing, True)
 
 
-def _judged(step: Step, value: int) -> tuple[bool, Rule]:
+def _judged(step: Step, value: int) -> tuple[bool, BusRule]:
     """Whether `value` is what a `READ` or a `POLL` expects, and the rule that is at stake."""
     mask = step.data >> WORD_BITS
     return not (value ^ step.data) & mask & WORD_MASK, RULES[mask >> WORD_BITS]

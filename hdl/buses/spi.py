@@ -130,7 +130,7 @@ class _SpiDriver(RegisterDriver):
         replies = [await self._shift(0) for _ in range(1 + octets)]
         return int.from_bytes(replies[1:], "little")
 
-    async def _write(self, word: int, value: int, is_whole: bool = True) -> None:
+    async def _write(self, word: int, value: int, missing: int = 0) -> None:
         """Writes to one register share a frame."""
         if self._command != word + WRITE_FLAG:
             await self._start_frame(word + WRITE_FLAG)
@@ -171,3 +171,4 @@ class _SpiDriver(RegisterDriver):
 class Spi(RegisterBus):
     own_template, clock, word_bits = "spi.jinja", "aclk", 8
     top_type, driver_type = _SpiTop, _SpiDriver
+    address_bits = _COMMAND_BITS

@@ -1,7 +1,7 @@
 """What is sent to a simulated core and what is seen in return, on any bus and in any simulator.
 
 Traffic is a list of steps. A bus has two drivers that play them, one for Amaranth's simulator and
-one in Verilog. Both stop at the first `Rule` that the core breaks.
+one in Verilog. Both stop at the first `BusRule` that the core breaks.
 """
 
 import math
@@ -74,14 +74,14 @@ class Step(NamedTuple):
     data: int = 0
 
 
-class Rule(Enum):
+class BusRule(Enum):
     """Something that a driver watches, in the words that report a breach."""
 
     def in_clock(self, clock: object) -> str:
         return f"{self.value}, in clock {clock}; the run stopped there"
 
 
-class PortRule(Rule):
+class PortRule(BusRule):
     """What a driver watches on the streams, on every clock."""
 
     KNOWN = "tready or tvalid is X"

@@ -20,6 +20,7 @@ from ..lib.core import Core
 from ..verilog.source import GivenVerilog
 from .design import Design, recorded
 from .lesson import TIMED, Lesson
+from .register_checks import register_checks
 from .stimulus import ANY_BIT, Check, Effort, Script, Stimulus, write_script
 from .stream_checks import stream_checks
 
@@ -83,7 +84,7 @@ class LearningDesign(Design):
         users = Operation.RECALL, Operation.LEARN_POSITIVE, Operation.LEARN_NEGATIVE
         rule = "every recall is the model's"
         more = Check("more samples", rule, [walk] * effort.batches, is_essential=False)
-        checks = [more, *stream_checks(self.core, witness, rng, users)]
+        checks = [*register_checks(self.bus), more, *stream_checks(self.core, witness, rng, users)]
         return write_script(self.core, whole, checks, effort.spare)
 
     def testbench_script(self) -> Script:

@@ -39,6 +39,7 @@ from .feed import Feed
 from .load_checks import bad_image_checks, recovery_check, reload_check
 from .other_networks import another_network, awkward
 from .raw_feed import feed_for
+from .register_checks import register_checks
 from .stimulus import Check, Effort, Scene, Script, Stimulus, joined, write_script
 from .stream_checks import stream_checks
 
@@ -164,7 +165,7 @@ class NetworkDesign(Design):
                 reload_check(core, self.feed, other, answers, rng),
                 self._more_networks(rng, effort.batches),
             ]
-        return write_script(core, first, checks, effort.spare)
+        return write_script(core, first, [*register_checks(self.bus), *checks], effort.spare)
 
     def testbench_script(self) -> Script:
         share = 0.25 if self.core.load else 0.5  # A loadable core has a second network to run.
