@@ -10,6 +10,7 @@ from typing import Any
 
 from ...sim import InputError, Network
 from ...sim.model.fields import signs
+from ..buses.cost import bus_cells
 from ..lib.core import Core, CoreStream, Estimate, Gather, LoadPort
 from ..lib.options import CoreOptions, options_for
 from ..lib.ports import check_widths, input_field, result_field, whole_bytes
@@ -52,8 +53,16 @@ def estimate(network: Network, **options: Any) -> Estimate:
 
 
 def estimate_core(network: Network, options: CoreOptions) -> Estimate:
-    """What `make_core` would give, with any raw stage."""
+    """What `make_core` would give, with any raw stage, and with the cells of its bus."""
     check_widths(network)
+    return _with_bus(_estimate_staged(network, options), network, options)
+
+
+def _with_bus(core: Estimate, network: Network, options: CoreOptions) -> Estimate:
+    return replace(core, cells=core.cells + bus_cells(options, result_field(network).bits))
+
+
+def _estimate_staged(network: Network, options: CoreOptions) -> Estimate:
     _, estimator = _ARCHITECTURES[options.arch]
     if options.raw is None:
         return estimator(network, options)
@@ -71,7 +80,7 @@ def estimate_core(network: Network, options: CoreOptions) -> Estimate:
 def folded_frontier(network: Network, options: CoreOptions) -> Iterator[Estimate]:
     """Estimate each folded core that a growing `cycles` gives within `options.room`."""
     if options.raw is None:
-        yield from frontier(network, options)
+        yield from (_with_bus(each, network, options) for each in frontier(network, options))
         return
 
     def cycles(stage: RawPlan) -> Iterator[int]:

@@ -120,7 +120,6 @@ class CoreOptions:
                 f"a write on {bus} is a beat of at most {most} bits, not {width}; "
                 f"leave out {argument('stream_width')}"
             )
-        object.__setattr__(self, "stream_width", width)
 
     def _check_count(self, key: str, low: int, high: int) -> None:
         if (value := getattr(self, key)) is not None:
@@ -166,7 +165,8 @@ def core_options(*, arch: Arch | None = None, **options: Any) -> CoreOptions:
     """Check a user's options. Without `arch`, the core is the one that they imply, or pipelined."""
     if arch is None:
         arch = implied_arch(options) or CoreOptions.arch
-    return CoreOptions(arch=arch, **options)
+    chosen = CoreOptions(arch=arch, **options)
+    return replace(chosen, stream_width=chosen.stream_width or BUS_WIDTHS.get(chosen.bus))
 
 
 def options_for(network: Network, **options: Any) -> CoreOptions:

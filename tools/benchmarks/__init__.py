@@ -43,6 +43,7 @@ _SUITES = {
     "clock": _Suite("hardware", "run_clock"),
     "pairs": _Suite("hardware", "run_pairs"),
     "lanes": _Suite("hardware", "run_lanes"),
+    "buses": _Suite("hardware", "run_buses"),
     "estimates": _Suite("hardware", "run_estimates"),
     "export": _Suite("hardware", "run_export"),
     "icarus": _Suite("hardware", "run_icarus"),

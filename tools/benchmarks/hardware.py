@@ -1,9 +1,10 @@
-"""Clock rates, the cost of pairs and lanes, the estimates' accuracy, and the tools' speed."""
+"""Clock rates, the cost of pairs, lanes and buses, the estimates' accuracy, the tools' speed."""
 
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -14,6 +15,7 @@ from ...hdl.buses.traffic import make_traffic
 from ...hdl.cores.folded.search import plan_folded
 from ...hdl.cosim.bench import Bench, Simulation
 from ...hdl.design.network import NetworkDesign
+from ...hdl.lib.options import BUS_WIDTHS
 from ...hdl.toolchain.programs import work_folder
 from ...hdl.verilog.source import GivenVerilog
 from ...sim import Layer, Network
@@ -74,6 +76,12 @@ _ESTIMATED_KINDS: tuple[tuple[Any, ...], ...] = (
         {"target": "gowin", "cycles": 1200},
     ),
 )
+_BEHIND_A_BUS: tuple[tuple[tuple[int, ...], dict[str, Any]], ...] = (
+    ((256, 32, 10), {"cycles": 700}),
+    ((256, 32, 10), {"cycles": 700, "loadable": True}),
+    ((784, 64, 64, 64, 10), {"cycles": 1000}),
+    ((784, 64, 64, 64, 10), {"cycles": 1000, "loadable": True}),
+)
 _WIDE = (
     ((784, 256, 256, 256, 10), 360),
     ((784, 256, 256, 256, 10), 120),
@@ -114,6 +122,22 @@ def run_lanes(seed: int, quick: bool) -> Iterator[Comparison]:
         figures = {"cells": cells, "a product": cells / (plan.lanes * plan.width)}
         case = f"{shape_text(shape)} in {cycles:,}: {plan.lanes} x {plan.width}"
         yield Comparison(case, "ECP5 cells", figures)
+
+
+def run_buses(seed: int, quick: bool) -> Iterator[Comparison]:
+    """What each bus adds to a folded core, beside the same core with streams of its width."""
+    for shape, options in [((40, 4), {})] if quick else _BEHIND_A_BUS:
+        network = plain.random_classifier(np.random.default_rng(seed), shape)
+        cells = partial(_folded_cells, network, **options)
+        streams = {width: cells(stream_width=width) for width in set(BUS_WIDTHS.values())}
+        figures = {f"{width}-bit stream": streams[width] for width in sorted(streams)}
+        figures |= {f"+ {bus}": cells(bus=bus) - streams[w] for bus, w in BUS_WIDTHS.items()}
+        case = ", ".join([shape_text(shape), *(key for key in options if key != "cycles")])
+        yield Comparison(case, "iCE40 cells", figures)
+
+
+def _folded_cells(network: Network, **options: Any) -> float:
+    return measure(network, arch="folded", target="ice40", **options).cells
 
 
 def _estimated(seed: int) -> Iterator[tuple[str, Network, dict[str, Any]]]:

@@ -108,6 +108,7 @@ def info(
     network_file: flags.NetworkFile,
     core: ArchFlags,
     stream_width: StreamWidth = None,
+    bus: BusName = None,
     board: Annotated[str | None, flags.BOARD] = None,
     as_json: flags.Json = False,
 ) -> int:
@@ -120,7 +121,8 @@ def info(
     from ...sim import Network
     from ..reports.network_info import info, info_lines
 
-    result = info(Network.load(network_file), stream_width=stream_width, board=board, **vars(core))
+    network, ports = Network.load(network_file), bus or "stream"
+    result = info(network, stream_width=stream_width, board=board, bus=ports, **vars(core))
     show(result, info_lines(result), as_json=as_json)
     return exit_status(result.fit is None or result.fit.fits is not False)
 

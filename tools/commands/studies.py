@@ -105,8 +105,8 @@ def bench(
             "NAME[,NAME...]",
             "Run only these: cpu (layer, trials, threads, predict, images, memory), start, table, "
             "scaling, accuracy, import, mnist, rules, anneal, storage, filled, backprop, sweep, "
-            "mutation or chip (area, clock, pairs, lanes, estimates, export, icarus, link, line, "
-            "spram, raw, cnn, cnv).",
+            "mutation or chip (area, clock, pairs, lanes, buses, estimates, export, icarus, link, "
+            "line, spram, raw, cnn, cnv).",
         ),
     ] = None,
     quick: Annotated[bool, switch("--quick", "Small sizes, one round: rough figures.")] = False,

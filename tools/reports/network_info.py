@@ -13,7 +13,7 @@ from ...boards.bitstream.fit import CoreRequest
 from ...hdl import Estimate, estimate
 from ...hdl.cores.folded.image import network_hash
 from ...hdl.cores.unrolled.pruning import PrunedLayer, prune
-from ...hdl.lib.options import ARCHS_WITH, Arch, Target, implied_arch, options_for
+from ...hdl.lib.options import ARCHS_WITH, Arch, BusName, Target, implied_arch, options_for
 from ...sim import Convolution, InputError, Network, Window
 from ...sim.convolution import sides
 from ...sim.encoding.codes import Raw, RawForm
@@ -104,6 +104,7 @@ def info(
     loadable: bool = False,
     board: str | type[Platform] | Platform | None = None,
     raw: Raw | None = None,
+    bus: BusName = "stream",
 ) -> NetworkInfo:
     """Describe a network, and estimate its hardware on each target without synthesis.
 
@@ -113,7 +114,7 @@ def info(
     arch : {"combinational", "pipelined", "folded"}, optional
         The one architecture to estimate. `cycles` and `loadable` imply "folded", unless
         `pipeline_depth` asks for a pipelined core beside it. By default, all three.
-    stream_width, pipeline_depth, cycles, loadable, raw
+    stream_width, pipeline_depth, cycles, loadable, raw, bus
         As for `threshnet.hdl.export`. Among several architectures, each applies where it can.
     board : str, or an Amaranth platform class or instance, optional
         As for `threshnet.boards.build`. Also say which cores fit it, and which one `build` would
@@ -147,6 +148,7 @@ def info(
         "pipeline_depth": pipeline_depth,
         "cycles": cycles,
         "loadable": loadable,
+        "bus": bus,
     }
     if arch is None and pipeline_depth is None:
         arch = implied_arch(asked)
@@ -158,7 +160,7 @@ def info(
             raw=raw,
             **{k: v for k, v in asked.items() if arch or each in ARCHS_WITH[k]},
         )
-        for each in (get_args(Arch) if arch is None else [arch])
+        for each in ([arch] if arch else get_args(Arch) if bus == "stream" else ARCHS_WITH["bus"])
     ]
     estimates, refusals = [], {}
     for core, target in product(cores, get_args(Target)):

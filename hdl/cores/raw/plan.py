@@ -107,7 +107,7 @@ class RawPlan:
     def core_options(self) -> CoreOptions:
         """The options of the core behind the stage. `raw` only tells it what its images hold."""
         width = None if self.options.arch == "combinational" else whole_bytes(self.core_width)
-        options = replace(self.options, stream_width=width)
+        options = replace(self.options, stream_width=width, bus="stream")
         if room := options.room:
             return BoardOptions.of(options, room=tuple(map(sub, room, self.cost)))
         return options
