@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from operator import or_
 from typing import Literal, NamedTuple
 
-from amaranth.hdl import Const, Module, Mux, Value
+from amaranth.hdl import Cat, Const, Module, Mux, Value
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -137,6 +137,9 @@ class Storage:
         Roughly how many bits of a word are neither constant nor copies of others.
     blank
         The bits of a word that are 0 throughout a table. Synthesis gives those no RAM.
+    is_portable
+        Whether any vendor's tool must find the RAM in it. Quartus finds none in a memory whose
+        words are written in parts, so each write enable then gets a memory of its own.
     """
 
     family: Family
@@ -146,10 +149,17 @@ class Storage:
     in_blocks: bool
     varying: int
     blank: int = 0
+    is_portable: bool = False
 
     @property
     def depth(self) -> int:
         return sum(self.banks)
+
+    @property
+    def parts(self) -> int:
+        """The memories that lie side by side in each bank."""
+        is_split = self.is_portable and self.in_blocks and self.granule
+        return self.width // self.granule if is_split else 1
 
     @property
     def spram_blocks(self) -> int:
@@ -162,12 +172,12 @@ class Storage:
     def cost(self) -> Cost:
         if not self.in_blocks:
             return Cost(round(self._cells_in_logic()), 0)
-        width = self.width - self.blank
-        tilings = [tile(depth, width, self.granule, self.family) for depth in self.banks]
+        width, parts = self.width - self.blank, self.parts
+        tilings = [tile(depth, width // parts, self.granule, self.family) for depth in self.banks]
         slices = sum(tiling.slices for tiling in tilings)
         selects = slices - 1 if not self.granule else slices * (1 + self.width // self.granule) - 2
         cells = mux_cells(slices, width) + selects * (slices > 1)
-        return Cost(round(cells), sum(tiling.blocks for tiling in tilings))
+        return Cost(round(cells), parts * sum(tiling.blocks for tiling in tilings))
 
     def _cells_in_logic(self) -> float:
         luts = ceil_div(self.depth, LUT_DEPTH)
@@ -199,11 +209,12 @@ def plan_storage(
     """The smallest way to build a memory."""
     family = family_of(target)
     varying = varying or width - blank
-    choices = [Storage(family, width, (depth,), granule, False, varying)] * logic_allowed
+    storage = partial(Storage, family, width, is_portable=target == "generic")
+    choices = [storage((depth,), granule, False, varying)] * logic_allowed
     whole: tuple[int, ...] = ()
     for _ in range(_MOST_BANKS * blocks_allowed):
         rest = depth - sum(whole)
-        choices.append(Storage(family, width, (*whole, rest), granule, True, varying, blank))
+        choices.append(storage((*whole, rest), granule, True, varying, blank))
         if rest <= SHAPES[family][-1][0] or rest.bit_count() == 1:
             break
         whole += (1 << rest.bit_length() - 1,)
@@ -217,6 +228,7 @@ _STYLES: dict[str, dict[str, str | int]] = {
 }
 """The synthesis attributes of a memory, by the start of its name. No read whose data is used
 meets a write to the same address, so synthesis need add no logic for that."""
+_QUARTUS_STYLES = {"block_ram": "no_rw_check", "registers": "logic"}
 
 
 class BankedMemory(wiring.Component):
@@ -232,6 +244,9 @@ class BankedMemory(wiring.Component):
         is_ice40 = storage.family == "ice40"
         in_luts = "small_ram" if storage.granule and not is_ice40 else "registers"
         self._style = "block_ram" if storage.in_blocks else in_luts
+        self._attributes = dict(_STYLES[self._style])
+        if storage.is_portable:
+            self._attributes["ramstyle"] = _QUARTUS_STYLES[self._style]
         self._fills_blocks = storage.in_blocks and is_ice40
         address = index_bits(storage.depth)
         ports = {"read_address": In(address), "read_data": Out(storage.width)}
@@ -259,27 +274,39 @@ class BankedMemory(wiring.Component):
         # Verilog has no address of no bits.
         rows = round_up(depth, ROWS_IN_A_WORD) if self._fills_blocks else max(depth, 2)
         words += [0] * (rows - len(words))
-        width, stride = storage.width, storage.granule
+        enables = self.write_enable if storage.granule else Cat()
+        if storage.granule and storage.banks[1:]:
+            inside = _holds(self.write_address, first, depth)
+            enables = named(m, Mux(inside, enables, 0), f"bank{number}_enables")
+        if storage.parts == 1:
+            return self._memory(m, str(number), depth, words, enables)
+        parts, mask = [], (1 << storage.granule) - 1
+        for part, enable in enumerate(enables):
+            column = [word >> part * storage.granule & mask for word in words]
+            parts.append(self._memory(m, f"{number}_{part}", depth, column, enable))
+        return concatenate(parts)
+
+    def _memory(self, m: Module, label: str, depth: int, words: list[int], enables: Value) -> Value:
+        """Build one Verilog array, of which `depth` words are used. Returns what it reads."""
+        storage = self._storage
+        width = used = storage.width // storage.parts
+        stride = storage.granule
         if self._fills_blocks:
             words, width, stride = _filled(words, width, stride)
-        m.submodules[f"{self._style}{number}"] = bank = memory.Memory(
-            shape=width, depth=rows, init=words, attrs=_STYLES[self._style]
+        m.submodules[self._style + label] = array = memory.Memory(
+            shape=width, depth=len(words), init=words, attrs=self._attributes
         )
-        read = bank.read_port()
-        read.data.name = f"bank{number}_data"
+        read = array.read_port()
+        read.data.name = f"bank{label}_data"
         m.d.comb += read.addr.eq(self.read_address if depth > 1 else 0)
         if not stride:
-            return read.data[: storage.width]
+            return read.data[:used]
 
         # Added columns are written too, or synthesis would find them constant and drop them.
         step = math.gcd(stride, width)
-        write = bank.write_port(granularity=step)
-        enables = self.write_enable
-        if storage.banks[1:]:
-            inside = _holds(self.write_address, first, depth)
-            enables = named(m, Mux(inside, enables, 0), f"bank{number}_enables")
+        write = array.write_port(granularity=step)
         repeated = self.write_data.replicate(ceil_div(stride, storage.granule))
-        granule = named(m, repeated[:stride], f"bank{number}_granule")
+        granule = named(m, repeated[:stride], f"bank{label}_granule")
         owners = (min(low // stride, len(enables) - 1) for low in range(0, width, step))
         m.d.comb += [
             write.addr.eq(self.write_address if depth > 1 else 0),
@@ -287,7 +314,7 @@ class BankedMemory(wiring.Component):
             write.en.eq(concatenate([enables[owner] for owner in owners])),
         ]
         if stride == storage.granule:
-            return read.data[: storage.width]
+            return read.data[:used]
         lows = range(0, len(enables) * stride, stride)
         return concatenate([read.data[low : low + storage.granule] for low in lows])
 

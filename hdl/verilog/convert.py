@@ -9,8 +9,8 @@ from amaranth.lib import wiring
 from ..lib.helpers import ModuleWriter
 from ..toolchain.programs import run_amaranths_yosys, work_folder
 
-# Only the attributes that place a memory matter to synthesis.
-_IDLE_ATTRIBUTE = re.compile(r"\(\* (?!ram_style|no_rw_check).*?\*\)\s*")
+# Only the attributes that place a memory or a synchroniser matter to synthesis.
+_IDLE_ATTRIBUTE = re.compile(r"\(\* (?!ram_?style|no_rw_check|ASYNC_REG).*?\*\)\s*")
 # A signal of no bits, such as the address in a memory of one word, is declared but never used.
 _EMPTY_WIRE = re.compile(r"^  wire \[-1:0\] .*;\n", re.MULTILINE)
 _PORT = re.compile(r"^(  wire .*\b(?:input|output)) \d+( +(?:signed +)?\\(\S+))$", re.MULTILINE)
