@@ -10,7 +10,7 @@ from amaranth.hdl import Module
 from amaranth.sim import Simulator
 
 from ...sim.errors import InputError, argument, check_choice
-from ...sim.files import PathLike, check_writable, write_file
+from ...sim.files import PathLike, check_writable, write_file, write_files
 from ..buses.bus import Bus
 from ..buses.traffic import (
     Observation,
@@ -180,7 +180,8 @@ class CompiledHarness:
 
     def _compile(self, design: Design, simulation: Simulation) -> list[str]:
         folder, models = self._folder, cell_models(design.target, design.name)
-        verilog = simulation.verilog or GivenVerilog(design.verilog(), record=design.record)
+        verilog = simulation.verilog or design.source()
+        write_files({folder / name: data for name, data in verilog.files.items()})
         text = with_reachable_core(verilog.text, design.name)
         probes, vcd = design.core.probes, simulation.vcd is not None
         if simulation.netlist:

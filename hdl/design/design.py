@@ -20,7 +20,9 @@ from ..cores.unrolled.blocks import LUT_PRIMITIVES
 from ..lib.core import Core
 from ..lib.options import BusName, CoreOptions
 from ..verilog.convert import core_instance, to_verilog, with_reachable_core
-from ..verilog.source import with_header
+from ..verilog.remarks import with_remarks
+from ..verilog.source import GivenVerilog, with_header
+from ..verilog.weights import WeightFile, without_weights
 from .stimulus import Effort, Script
 
 # The work that each simulator does in half a minute or so. A unit is one weight in a lane, and
@@ -112,8 +114,23 @@ class Design(ABC):
 
     def verilog(self) -> str:
         """The text of NAME.v."""
+        return self._converted[0]
+
+    @property
+    def weight_files(self) -> list[WeightFile]:
+        return self._converted[1] if self.module.readmemh else []
+
+    def source(self) -> GivenVerilog:
+        """NAME.v with the files that it reads, as if they had been exported and read back."""
+        files = {self.name + file.suffix: file.text.encode() for file in self.weight_files}
+        return GivenVerilog(self.verilog(), record=self.record, files=files)
+
+    @cached_property
+    def _converted(self) -> tuple[str, list[WeightFile]]:
         text = with_reachable_core(to_verilog(self.bus.top, self.name), self.name)
-        return with_header(text, self.title, {**self.record, "timing": self.timing})
+        text, files = without_weights(text, self.name) if self.module.readmemh else (text, [])
+        text = with_remarks(text, self.name)
+        return with_header(text, self.title, {**self.record, "timing": self.timing}), files
 
     def affordable_clocks(self, simulator: str) -> float:
         """How many clocks of this core `simulator` runs in about half a minute."""

@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In
 
 from ...sim import InputError, Network
 from ...sim.errors import argument, check_choice
+from ...sim.files import write_files
 from ..lib.options import options_for
 from ..toolchain.chips import DEVICES, FAMILIES, Device, default_device
 from ..toolchain.flow import Measurement, read_report, synthesize, with_stand_in
@@ -84,8 +85,10 @@ def _measure_design(design: Design, name: str | None, route: bool) -> Measuremen
     ports = {port: member for port, member in top.signature.members.items() if port != clock}
     inputs = {port: len(getattr(top, port)) for port in ports if ports[port].flow == In}
     outputs = {port: len(getattr(top, port)) for port in ports if port not in inputs}
-    verilog = design.verilog()
-    return measure_verilog(verilog, design.name, inputs, outputs, device, clock=clock, route=route)
+    source, shape = design.source(), (design.name, inputs, outputs)
+    return measure_verilog(
+        source.text, *shape, device, clock=clock, route=route, files=source.files
+    )
 
 
 def measure_verilog(
@@ -99,10 +102,12 @@ def measure_verilog(
     route: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     yosys: str | None = None,
+    files: Mapping[str, bytes] | None = None,
 ) -> Measurement:
     """Measure any module, given the name of its clock and the width of each other port.
 
     The inputs come from a shift register, which is not counted. `yosys` names another program.
+    `files` has those that the Verilog reads, by name.
     """
     # Packing takes any number of pins, except on Gowin, whose flip-flops are not among its cells.
     has_pins = device.family != "gowin"
@@ -122,6 +127,7 @@ def measure_verilog(
         return read_report(folder / "report.json", device.family)
 
     with work_folder() as folder:
+        write_files({folder / name: data for name, data in (files or {}).items()})
         packed = run(folder, routed=False)
         fmax = run(folder, routed=True).fmax_mhz if route else None
     register = sum(inputs.values())

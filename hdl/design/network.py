@@ -25,7 +25,7 @@ from ...sim.model.network import (
 )
 from ..buses.registers import Contents
 from ..buses.traffic import STEADY_VECTORS, Framing, Traffic, image_steps, make_traffic
-from ..cores.choice import make_core
+from ..cores.choice import estimate_core, make_core
 from ..cores.folded.image import image_header, network_hash
 from ..cores.unrolled.pruning import prune
 from ..lib.core import Core, Probe, layer_probes
@@ -230,6 +230,7 @@ class NetworkDesign(Design):
         columns = columns_of(network, self.options.raw)
         return self.render(
             "datasheet.md",
+            cost=estimate_core(network, self.options),
             raw=self.options.raw,
             code_meanings=list(code_meanings(columns, _table_cell)) if columns else [],
             network=network,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...sim import InputError
 from ...sim.errors import argument
+from ..verilog.weights import READMEMH
 
 _LONGEST_MACRO = 1 << 16
 _STRING = r'"(?:\\.|[^"\\\n])*"'
@@ -83,6 +84,8 @@ def plain_verilog(text: str, path: Path | None = None) -> str:
         return macros.get(match[3], match[0])
 
     plain = _MACRO.sub(expanded, _NOT_CODE.sub(without_remark, text))
+    if _CLOCK.search(plain):  # Contents from a file go the way of all others, below.
+        plain = READMEMH.sub("", plain)
     code = re.sub(rf"{_STRING}|\\\S+", defused, plain)
     for position, found, advice in _findings(code):
         raise refuse(code, position, found, advice)

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...sim.errors import InputError, argument, naming
 from ...sim.files import decode_text
+from .weights import READMEMH
 
 MAX_VERILOG_BYTES = 1 << 28
 # Amaranth leaves operands to be widened by Verilog's rules, and keeps every named signal. The
@@ -35,11 +36,15 @@ def with_header(verilog: str, title: str, record: Mapping[str, object]) -> str:
 
 @dataclass(frozen=True)
 class GivenVerilog:
-    """Verilog to check in place of a fresh export. `record` is empty unless it has our header."""
+    """Verilog to check in place of a fresh export. `record` is empty unless it has our header.
+
+    `files` has what it reads with `$readmemh`, by name. A tool must find those where it runs.
+    """
 
     text: str
     path: Path | None = None
     record: Mapping[str, Any] = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)
 
     @property
     def timing(self) -> Mapping[str, object]:
@@ -64,17 +69,24 @@ class GivenVerilog:
 
 
 def read_verilog(path: Path) -> GivenVerilog:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_VERILOG_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_VERILOG_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_VERILOG_BYTES:,} bytes")
+    data = _read(path)
     with naming(path):
         text = re.sub(r"\r\n?", "\n", decode_text(data))
     try:
         record = json.loads(match[1]) if (match := _RECORD.search(text)) else {}
     except ValueError:
         record = {}
-    return GivenVerilog(text, path, record)
+    advice = f"; {path.name} reads its weights from that file, so keep the two together"
+    files = {name: _read(path.with_name(name), advice) for name in READMEMH.findall(text)}
+    return GivenVerilog(text, path, record, files)
+
+
+def _read(path: Path, advice: str = "") -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_VERILOG_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}{advice}") from None
+    if len(data) > MAX_VERILOG_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_VERILOG_BYTES:,} bytes")
+    return data

@@ -41,7 +41,8 @@ def top_ports(path, name):
 
 def test_combinational_ports(tmp_path):
     result = export(random_network((13, 5), "argmax"), tmp_path, arch="combinational", name="net")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["net.md", "net.v", "net_tb.v"]
+    names = ["net.core", "net.md", "net.v", "net_tb.v"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == names
     assert top_ports(result.verilog, "net") == [("x", "input", 13), ("y", "output", 3)]
     assert result.latency == 0
 
@@ -111,7 +112,6 @@ def test_the_data_sheets_check_runs_as_written(tmp_path, core, target):
     else:
         result = export(paired_network(15, 2), tmp_path, arch=core, target=target)
     blocks = {block.language: block.text for block in examples(result.datasheet)}
-    (tmp_path / "lut.v").write_text(blocks.get("verilog", ""))
     run = subprocess.run(blocks["sh"], shell=True, cwd=tmp_path, capture_output=True, text=True)
     assert (run.returncode, run.stdout[:5], run.stderr) == (0, "PASS:", "")
 
