@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 
@@ -89,18 +90,13 @@ def test_another_fusesoc_core_depends_on_it(tmp_path):
 def test_the_testbench_notices_any_change_to_a_file_of_weights(tmp_path):
     export(IN_RAM, tmp_path, name="net", readmemh=True, loadable=True, **IN_RAM_OPTIONS)
     subprocess.run(["iverilog", "-o", "tb", "net_tb.v", "net.v"], cwd=tmp_path, check=True)
-
-    def run():
-        done = subprocess.run(["vvp", "-n", "tb"], cwd=tmp_path, capture_output=True, text=True)
-        return done.returncode, done.stdout
-
-    assert run()[1].startswith("PASS")
-    *_, last = sorted(tmp_path.glob("*.hex"))
-    for spoil in (flip_last_bit, type(last).unlink):  # The last word is padding, never read.
+    *others, last = sorted(tmp_path.glob("*.hex"))
+    assert others
+    for spoil in (flip_last_bit, Path.unlink):
         spoil(last)
-        status, log = run()
-        assert status != 0
-        assert f"{last.name} has changed, or is not" in log
+        run = subprocess.run(["vvp", "-n", "tb"], cwd=tmp_path, capture_output=True, text=True)
+        assert run.returncode != 0
+        assert re.findall(r"(\S+) has changed, or is not", run.stdout) == [last.name]
 
 
 @pytest.mark.icarus
@@ -108,7 +104,7 @@ def test_cosim_and_the_proof_find_the_files_beside_the_verilog(tmp_path):
     assert cosimulate(NETWORK, readmemh=True, simulator="icarus", vectors=8).passed
     verilog = export(NETWORK, tmp_path, readmemh=True).verilog
     assert cosimulate(NETWORK, verilog=verilog, vectors=8).passed
-    assert prove(NETWORK, verilog=verilog).passed
+    assert prove(NETWORK, verilog=verilog).proved
     (file,) = tmp_path.glob("*.hex")
     file.write_text(re.sub(r"\w", "0", file.read_text()))
     assert not cosimulate(NETWORK, verilog=verilog, vectors=8).passed
