@@ -1,5 +1,6 @@
 """What to tell a user whose network does not fit a board, or fails on it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,7 +10,6 @@ from ...hdl.lib import spram
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ...sim.errors import InputError, argument, in_words
-from ..link.uart import clocks_per_bit
 from .catalog import BUILT, find_board
 from .clock import board_clocks, shown
 from .fit import FILL, CoreRequest, SizedCore, first_design, smallest_design
@@ -30,13 +30,15 @@ def refusal(
         needs += f", {needed.flip_flops:,} flip-flops"
         has += f", {chip.flip_flops:,} flip-flops"
     has += f" and {chip.ram_blocks} RAM blocks"
-    if chip.spram_blocks and needed.options.arch == "folded":
+    if chip.spram_blocks and request.bus == "spi":
+        has += f", and its SPRAM cannot be filled with {argument('bus', 'spi')}"
+    elif chip.spram_blocks and needed.options.arch == "folded":
         has += (
             f", and its SPRAM ({spram.MOST_BITS:,} bits, {spram.MOST_WIDTH} a clock) would not do"
         )
     remedies = []
     # Better to give up the speed that was asked for than the loading.
-    anything = CoreRequest(raw=request.raw)
+    anything = CoreRequest(raw=request.raw, bus=request.bus)
     for relaxed in dict.fromkeys([replace(anything, loadable=request.loadable), anything]):
         if relaxed != request and first_design(network, relaxed, chip):
             remedies.append(f"it fits without {_dropped_options(request, relaxed)}")
@@ -50,14 +52,14 @@ def refusal(
     )
 
 
-def slower_clock(platform: Platform, board: BoardInfo, baud: int, fmax_mhz: float) -> str:
-    """How to get the fastest clock that suits both `baud` and a design that reaches `fmax_mhz`."""
+def slower_clock(
+    platform: Platform, board: BoardInfo, suits: Callable[[float], bool], fmax_mhz: float
+) -> str:
+    """How to get the fastest clock that `suits` the link, for a design that reaches `fmax_mhz`."""
     with suppress(InputError):  # It may have no PLL.
         for mhz in sorted({clock.mhz for clock in board_clocks(platform, board)}, reverse=True):
-            if mhz <= _TIMING_MARGIN * fmax_mhz:
-                with suppress(InputError):
-                    clocks_per_bit(mhz * 1e6, baud)
-                    return argument("clock", shown(mhz))
+            if mhz <= _TIMING_MARGIN * fmax_mhz and suits(mhz):
+                return argument("clock", shown(mhz))
     return "a board with a slower clock"
 
 

@@ -1,42 +1,43 @@
 """Builds the first of some cores that works into a board's bitstream."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from amaranth.build import Platform
 
-from ...hdl.lib.options import Arch
+from ...hdl.lib.options import Arch, BusName
 from ...hdl.toolchain.chips import Chip
 from ...hdl.toolchain.programs import DEFAULT_TIMEOUT, ToolTimeoutError, check_timeout, find_tool
 from ...sim.encoding.codes import Raw
-from ...sim.errors import argument
+from ...sim.errors import InputError, argument, check_choice
 from ...sim.files import PathLike, check_writable
 from ...sim.progress import Progress
-from ..link.uart import clocks_per_bit
 from ..protocol import DEFAULT_BAUD
 from .advice import slower_clock
-from .candidate import CandidateCore
+from .candidate import CandidateCore, Linked
 from .catalog import find_board
 from .clock import Clock, choose_clock
 from .platforms import BoardInfo, chip_of
+from .programming import Memory, check_programmable, destination, program_board
 from .project import SCRIPT, Project, make_project
 from .serial_link import SerialLink
+from .spi_link import SpiLink
 from .stages import (
     DoesNotFitError,
     RoutingTimeoutError,
     TimingError,
     bitstream_name,
-    check_programmable,
-    program_board,
+    check_pins,
     run_stages,
     start_build,
 )
 
 # If routing runs out of time on a chip less full than this, the time limit was too short.
 _CROWDED = 0.5
+_SIZES = "cells", "flip_flops", "ram_blocks", "spram_blocks"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +49,9 @@ class Build:
     board : BoardInfo
     bitstream, programmed : Path, bool
         The file to program the board with, and whether `build` did so.
+    programmed_into, flash_command : str or None
+        If it did: "flash", or "sram", which forgets without power, or None if that is unknown.
+        With "sram", any known command that writes the flash.
     script : Path
         Only where there is no bitstream: the shell script that makes one, run in its folder.
     cells, flip_flops, ram_blocks, spram_blocks, fmax_mhz
@@ -55,10 +59,17 @@ class Build:
         there are SPRAM blocks, `bitstream` also has the weights, and must go to the board's flash.
     arch, loadable, cycles_per_vector
         The core that was chosen. It takes a byte of a vector on each clock.
-    clock_mhz, baud : float, int
-        The rate at which the design runs, and the serial line's.
-    vectors_per_second : float
-        What the core can do at that clock. The serial line carries far fewer.
+    clock_mhz : float
+        The rate at which the design runs.
+    vectors_per_second, link_vectors_per_second : float
+        What the core can do at that clock, and the most that pass the link and the core together.
+    baud, fastest_baud : int or None
+        The serial line's rate, and the fastest that both this design and the board's USB bridge
+        can make. The first is None on SPI, and the second also if the bridge is unknown.
+    pins, sck_mhz : dict, float or None
+        Only on SPI: each signal's pin of the package, and the fastest rate of SCK.
+    dry_run : bool
+        If so, nothing was written, and the sizes are estimates.
     network_hash : int
         The `hash` that `Board.identify` gives.
     raw : int, str or None
@@ -82,11 +93,18 @@ class Build:
     fmax_mhz: float | None = None
     clock_mhz: float
     vectors_per_second: float = field(init=False)
-    baud: int
+    link_vectors_per_second: float | None = None
+    baud: int | None
+    fastest_baud: int | None = None
+    pins: dict[str, str] | None = None
+    sck_mhz: float | None = None
     network_hash: int
     tools: dict[str, str] = field(default_factory=dict)
     abandoned: tuple[str, ...] = ()
     programmed: bool = False
+    programmed_into: Memory | None = None
+    flash_command: str | None = None
+    dry_run: bool = False
     raw: Raw | None = None
 
     def __post_init__(self) -> None:
@@ -96,34 +114,63 @@ class Build:
 
 def make_job(
     board: str | type[Platform] | Platform,
-    folder: PathLike,
+    folder: PathLike | None,
     *,
     clock: float | None = None,
     baud: int = DEFAULT_BAUD,
+    bus: BusName = "stream",
+    pins: str | Mapping[str, str | int] | None = None,
     program: bool = False,
+    dry_run: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
 ) -> "BuildJob":
     """Check the arguments of `build` that do not concern the core."""
-    platform, info = find_board(board)
+    _check_link(bus, baud, pins)
+    platform, info = find_board(board, needs_uart=bus == "stream")
+    made, timeout = choose_clock(platform, info, clock), check_timeout(timeout)
+    link: SerialLink | SpiLink
+    if bus == "spi":
+        link = SpiLink(platform, info, made.mhz, pins)
+    else:
+        link = SerialLink(platform, info, made.mhz, baud)
+    report = progress or (lambda _: None)
+    if dry_run:
+        return BuildJob(platform, info, None, made, link, False, timeout, report)
+    if folder is None:
+        raise InputError(
+            f"give {argument('folder', flag='-o DIR')} for the bitstream, "
+            f"or {argument('dry_run', True)} to see only the choice of core"
+        )
+    check_writable(Path(folder) / SCRIPT)
     if program:
         check_programmable(platform, info)
-    made = choose_clock(platform, info, clock)
-    timeout, link = check_timeout(timeout), SerialLink(baud, clocks_per_bit(made.mhz * 1e6, baud))
-    check_writable(Path(folder) / SCRIPT)
-    report = progress or (lambda _: None)
     return BuildJob(platform, info, Path(folder), made, link, program, timeout, report)
+
+
+def _check_link(bus: BusName, baud: int, pins: object) -> None:
+    check_choice(argument("bus"), bus, get_args(BusName))
+    spi = argument("bus", "spi")
+    if bus not in ("stream", "spi"):
+        raise InputError(
+            f"{argument('bus', bus)} is for a CPU on the same chip, and has no pins; "
+            f"use `export` for a design of your own, or {spi} for a microcontroller"
+        )
+    if bus == "spi" and baud != DEFAULT_BAUD:
+        raise InputError(f"{spi} has no serial line; leave out {argument('baud')}")
+    if bus != "spi" and pins is not None:
+        raise InputError(f"{argument('pins')} names the pins of {spi}; give that too")
 
 
 @dataclass(frozen=True)
 class BuildJob:
-    """All that the tries of one build share."""
+    """All that the tries of one build share. A dry run has no `folder`."""
 
     platform: Platform
     board: BoardInfo
-    folder: Path
+    folder: Path | None
     clock: Clock
-    link: SerialLink
+    link: SerialLink | SpiLink
     program: bool
     timeout: float
     progress: Progress
@@ -131,18 +178,25 @@ class BuildJob:
     def run(self, cores: Iterable[CandidateCore]) -> Build:
         """Build the first of `cores` that routes and meets timing. There must be at least one."""
         self.progress("choosing the core")
-        if (chip := chip_of(self.board)) is None:
+        chip, folder = chip_of(self.board), self.folder
+        if chip is None or folder is None:
             core = next(iter(cores))
+            linked = self.link.attach(core)
+            if folder is None:
+                sizes = {name: getattr(core.size, name) for name in _SIZES}
+                return self._result(core, linked, dry_run=True, **sizes)
             self.progress("writing Verilog")
-            start_build(self._project(core), self.folder)
-            return self._result(core, script=self.folder / SCRIPT)
-        result = self._first_success(cores, chip)
-        if self.program:
-            self.progress("programming")
-            program_board(self.platform, self.folder / bitstream_name(self.board))
-        return replace(result, programmed=self.program)
+            start_build(self._project(linked), folder)
+            return self._result(core, linked, script=folder / SCRIPT)
+        result = self._first_success(cores, chip, folder)
+        if not self.program:
+            return result
+        self.progress("programming")
+        program_board(self.platform, bitstream := folder / bitstream_name(self.board))
+        memory, command = destination(self.platform, bitstream)
+        return replace(result, programmed=True, programmed_into=memory, flash_command=command)
 
-    def _first_success(self, cores: Iterable[CandidateCore], chip: Chip) -> Build:
+    def _first_success(self, cores: Iterable[CandidateCore], chip: Chip, folder: Path) -> Build:
         abandoned: list[str] = []
         failed: CandidateCore | None = None
         failure: Exception | None = None
@@ -152,7 +206,7 @@ class BuildJob:
             if failed and is_crowded and core.size.cells >= failed.size.cells:
                 continue
             try:
-                return replace(self._bitstream(core), abandoned=tuple(abandoned))
+                return replace(self._bitstream(core, folder), abandoned=tuple(abandoned))
             except (DoesNotFitError, TimingError, RoutingTimeoutError) as error:
                 if isinstance(error, RoutingTimeoutError) and core.size.fits(chip, _CROWDED):
                     raise
@@ -166,37 +220,38 @@ class BuildJob:
         tries = f" (the last of {len(abandoned)} designs)" if len(abandoned) > 1 else ""
         slower = None
         if isinstance(failure, TimingError) and failure.fmax_mhz:
-            slower = slower_clock(self.platform, self.board, self.link.baud, failure.fmax_mhz)
+            slower = slower_clock(self.platform, self.board, self.link.suits, failure.fmax_mhz)
         failure.args = (f"{failed.title}{tries}: {failure}; {failed.advice(slower)}",)
         raise failure
 
-    def _project(self, core: CandidateCore) -> Project:
+    def _project(self, linked: Linked) -> Project:
         with _advising_more_time():
-            top = self.link.top(core, self.timeout)
+            top = linked.top(self.timeout)
             return make_project(top, self.platform, self.board, self.clock, self.timeout)
 
-    def _bitstream(self, core: CandidateCore) -> Build:
+    def _bitstream(self, core: CandidateCore, folder: Path) -> Build:
         def report(stage: str) -> None:
             self.progress(f"{core.title}: {stage}")
 
         report("writing Verilog")
-        project = self._project(core)
+        project = self._project(linked := self.link.attach(core))
         report("starting the tools")
         with _advising_more_time():
             names = [name for name, *_ in project.commands]
             tools = {name: find_tool(name, None, self.timeout).version for name in names}
+        check_pins(project, self.board, self.timeout)
         # Only now, so that a missing tool does not cost the old bitstream.
-        start_build(project, self.folder)
-        measured = run_stages(project, self.board, self.folder, self.timeout, report)
-        bitstream = self.folder / bitstream_name(self.board)
-        return self._result(core, bitstream=bitstream, tools=tools, **vars(measured))
+        start_build(project, folder)
+        measured = run_stages(project, self.board, folder, self.timeout, report)
+        bitstream = folder / bitstream_name(self.board)
+        return self._result(core, linked, bitstream=bitstream, tools=tools, **vars(measured))
 
-    def _result(self, core: CandidateCore, **outcome: Any) -> Build:
+    def _result(self, core: CandidateCore, linked: Linked, **outcome: Any) -> Build:
         return Build(
             board=self.board,
             cycles_per_vector=core.size.cycles_per_vector,
             clock_mhz=self.clock.mhz,
-            baud=self.link.baud,
+            **linked.facts,
             **core.facts,
             **outcome,
         )

@@ -1,12 +1,14 @@
-"""What a build needs to know of a core that it may put on a board."""
+"""What a build needs to know of a core that it may put on a board, and of its link."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from amaranth.lib import wiring
 
 from ...hdl.design.design import Design
 from .fit import Size
+from .project import Top
 
 
 class CandidateCore(ABC):
@@ -28,13 +30,20 @@ class CandidateCore(ABC):
     def serial_top(self, clocks_per_bit: int) -> wiring.Component:
         """The core behind the serial link, with what `BoardTop` has.
 
-        That is the ports `rx`, `tx` and `led`, a `description` and a `boot_image`.
+        That is the ports `rx`, `tx` and `led`, a `description`, a `boot_image` and `fewest_clocks`.
         """
 
     @abstractmethod
     def design(self) -> Design:
-        """The core behind the bus that its options name."""
+        """The core behind the bus that its options name, as the module `MODULE`."""
 
     @abstractmethod
     def advice(self, slower: str | None) -> str:
         """What to try once it has failed: for want of room, or else of a `slower` clock."""
+
+
+class Linked(NamedTuple):
+    """A core behind a link: its fields of `Build`, and what writes the top in a time limit."""
+
+    facts: dict[str, Any]
+    top: Callable[[float], Top]

@@ -16,7 +16,7 @@ import amaranth_boards
 from amaranth.build import Platform
 
 from ...sim.errors import InputError, argument, quote
-from .platforms import BoardInfo, blaming, describe
+from .platforms import BoardInfo, blaming, check_uart, describe
 
 BUILT = ("icestick", "icebreaker", "tang_nano_9k", "ulx3s")
 # A module's name means its first variant, except for these.
@@ -44,7 +44,9 @@ def list_boards() -> list[BoardInfo]:
     return boards
 
 
-def find_board(board: str | type[Platform] | Platform) -> tuple[Platform, BoardInfo]:
+def find_board(
+    board: str | type[Platform] | Platform, *, needs_uart: bool = True
+) -> tuple[Platform, BoardInfo]:
     """`board` is a name, FILE.py:CLASS, MODULE:CLASS, or a platform class or instance."""
     name = None
     if isinstance(board, str):
@@ -54,6 +56,8 @@ def find_board(board: str | type[Platform] | Platform) -> tuple[Platform, BoardI
             board = board()
     if not isinstance(board, Platform):
         raise InputError(f"a board is a name or an Amaranth platform, not {quote(board)}")
+    if needs_uart:
+        check_uart(name or type(board).__name__, board)
     return board, describe(name or type(board).__name__, board, built=name in BUILT)
 
 

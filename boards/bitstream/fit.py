@@ -13,9 +13,11 @@ from ...hdl.lib.options import (
     MAX_PIPELINE_DEPTH,
     Arch,
     BoardOptions,
+    BusName,
     Target,
     options_for,
 )
+from ...hdl.lib.ports import result_field
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ...sim.encoding.codes import Raw
@@ -43,10 +45,11 @@ class CoreRequest:
     loadable: bool = False
     pipeline_depth: int | None = None
     raw: Raw | None = None
+    bus: BusName = "stream"
 
     @property
     def is_open(self) -> bool:
-        return self == CoreRequest(raw=self.raw)
+        return self == CoreRequest(raw=self.raw, bus=self.bus)
 
     def options(self, network: Network, target: Target) -> CoreOptions:
         """The options of the core on a board. Refuses a request that contradicts itself."""
@@ -85,7 +88,7 @@ def design_for(network: Network, options: CoreOptions) -> SizedCore:
 
 
 def _with_link(network: Network, options: CoreOptions, core: Estimate) -> SizedCore:
-    cells, flip_flops = core.cells + link_cells(network, options), 0
+    cells, flip_flops = core.cells + _link_cells(network, options), 0
     if options.target in ("ecp5", "gowin"):
         flip_flops = round(_FLIP_FLOPS[options.arch] * cells)
         if options.arch == "pipelined":
@@ -94,6 +97,13 @@ def _with_link(network: Network, options: CoreOptions, core: Estimate) -> SizedC
             flip_flops += max(0, on_ice40.cells - core.cells)
     blocks, timing = (core.ram_blocks, core.spram_blocks), (core.latency, core.cycles_per_vector)
     return SizedCore(cells, flip_flops, *blocks, *timing, options)
+
+
+def _link_cells(network: Network, options: CoreOptions) -> int:
+    if options.bus == "stream":
+        return link_cells(network, options)
+    # Fitted to nextpnr's counts on an iCE40, where they are highest.
+    return round(170 + 40 * options.loadable + 0.8 * result_field(network).bits)
 
 
 def unsized_design(network: Network, request: CoreRequest) -> SizedCore:
@@ -177,9 +187,10 @@ def _folded(
 ) -> Iterator[SizedCore]:
     """Every folded design that is fast enough and fits, fastest first."""
     options = _allowed(network, request, chip.family)[-1]
-    if options.arch != "folded" or (spram and not chip.spram_blocks):
+    # Only the serial link's top can boot from the flash.
+    if options.arch != "folded" or (spram and not (chip.spram_blocks and request.bus == "stream")):
         return
-    room = int(fill * chip.cells) - link_cells(network, BoardOptions.of(options, spram=spram))
+    room = int(fill * chip.cells) - _link_cells(network, BoardOptions.of(options, spram=spram))
     options = BoardOptions.of(options, spram=spram, room=(room, chip.ram_blocks))
     for core in folded_frontier(network, options):
         if core.cycles_per_vector > (request.cycles or MAX_CYCLES):

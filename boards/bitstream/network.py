@@ -1,21 +1,22 @@
+# amaranth: UnusedElaboratable=no
 """Builds a network for a board, falling back on other cores where the choice is ours."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from amaranth.build import Platform
 
 from ...hdl.cores.folded.image import network_hash
 from ...hdl.design.network import NetworkDesign
-from ...hdl.lib.options import Arch
+from ...hdl.lib.options import Arch, BusName
 from ...hdl.toolchain.programs import DEFAULT_TIMEOUT
 from ...sim import Network
 from ...sim.encoding.codes import Raw
 from ...sim.files import PathLike
 from ...sim.model.network import check_network
 from ...sim.progress import Progress
-from ..link.top import BoardTop
+from ..link.top import MODULE, BoardTop
 from ..protocol import DEFAULT_BAUD
 from .advice import refusal, what_to_try
 from .building import Build, make_job
@@ -27,7 +28,7 @@ from .platforms import BoardInfo, chip_of
 def build(
     network: Network,
     board: str | type[Platform] | Platform,
-    folder: PathLike,
+    folder: PathLike | None,
     *,
     arch: Arch | None = None,
     cycles: int | None = None,
@@ -39,15 +40,18 @@ def build(
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
     raw: Raw | None = None,
+    bus: BusName = "stream",
+    pins: str | Mapping[str, str | int] | None = None,
+    dry_run: bool = False,
 ) -> Build:
-    """Build a network's core and its serial link into a bitstream for a board.
+    """Build a network's core and its link into a bitstream for a board.
 
     Parameters
     ----------
     network : Network
     board : str, or an Amaranth platform class or instance
         As text, a name from `list_boards`, "FILE.py:CLASS" or "MODULE:CLASS".
-    folder : path
+    folder : path, or None in a dry run
         Gets the bitstream, the sources and the logs. A refusal before the first stage leaves it as
         it was. After that it holds a new bitstream or none.
     arch, cycles, loadable, pipeline_depth
@@ -59,6 +63,14 @@ def build(
         default, at the board's own clock.
     baud : int
         The serial line's rate.
+    bus : {"stream", "spi"}
+        With "spi", the core's registers are on SPI in place of the serial link, and the folder
+        also gets their C driver and data sheet.
+    pins : dict or str
+        For SPI, the pins of "sck", "cs", "mosi", "miso" and optionally "irq": of the package, or
+        of a connector, as in "pmod_0:1". As text, "sck=PIN,cs=PIN,...".
+    dry_run : bool
+        Only choose the core, and estimate it. No tool runs, and nothing is written or programmed.
     program : bool
         Also send the bitstream to the board, with the board's own programmer.
     timeout : float
@@ -75,15 +87,24 @@ def build(
     DoesNotFitError, TimingError
         If no core that the options allow fits the chip, or runs at the clock.
     InputError
-        If an option is wrong, or the board is unknown or has no UART.
+        If an option is wrong, or the board is unknown or lacks the link's pins.
     MissingToolError, ToolError
         If a tool is not installed, or a stage fails in another way.
     """
     check_network(network)
     job = make_job(
-        board, folder, clock=clock, baud=baud, program=program, timeout=timeout, progress=progress
+        board,
+        folder,
+        clock=clock,
+        baud=baud,
+        bus=bus,
+        pins=pins,
+        program=program,
+        dry_run=dry_run,
+        timeout=timeout,
+        progress=progress,
     )
-    request = CoreRequest(arch, cycles, loadable, pipeline_depth, raw)
+    request = CoreRequest(arch, cycles, loadable, pipeline_depth, raw, bus)
     request.options(network, job.board.target)
     return job.run(_candidates(network, request, job.board))
 
@@ -113,7 +134,7 @@ class _NetworkCore(CandidateCore):
         return BoardTop(self.network, self.size.options, clocks_per_bit)
 
     def design(self) -> NetworkDesign:
-        return NetworkDesign(self.network, self.size.options)
+        return NetworkDesign(self.network, replace(self.size.options, name=MODULE))
 
     def advice(self, slower: str | None) -> str:
         return what_to_try(self.size, self.request, slower)

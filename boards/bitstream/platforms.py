@@ -1,6 +1,6 @@
 """What threshnet needs to know of an Amaranth platform."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -54,12 +54,7 @@ class BoardInfo:
 
 
 def describe(name: str, platform: Platform, *, built: bool = False) -> BoardInfo:
-    """Describe a platform, and refuse one that has no UART or no clock."""
-    if find_uart(platform) is None:
-        raise InputError(
-            f"the board {name} has no uart resource with rx and tx; "
-            f"add a UARTResource in a subclass, and use {argument('board', 'FILE.py:CLASS')}"
-        )
+    """Describe a platform, and refuse one that has no clock."""
     with blaming(f"the board {name} has no usable clock"):
         clock_hz = float(platform.default_clk_frequency)
     part = platform.family if isinstance(platform, GowinPlatform) else None
@@ -89,7 +84,7 @@ def chip_of(board: BoardInfo) -> Chip | None:
 def find_flash(platform: Platform) -> int | None:
     """The number of the flash that a UP5K is configured from, if a bitstream lies at its start."""
     wanted = _FLASH_PINS.get(str(getattr(platform, "package", "")).upper())
-    if not wanted or any(kind.__name__ in _WITH_BOOTLOADERS for kind in type(platform).__mro__):
+    if not wanted or known_class(platform, _WITH_BOOTLOADERS):
         return None
     for (name, number), resource in platform.resources.items():
         signals = (each for each in resource.ios if isinstance(each, Subsignal))
@@ -108,6 +103,20 @@ def find_uart(platform: Platform) -> int | None:
         and {"rx", "tx"} <= {pin.name for pin in resource.ios if isinstance(pin, Subsignal)}
     ]
     return min(numbers, default=None)
+
+
+def check_uart(name: str, platform: Platform) -> None:
+    if find_uart(platform) is None:
+        raise InputError(
+            f"the board {name} has no uart resource with rx and tx; "
+            f"add a UARTResource in a subclass, and use {argument('board', 'FILE.py:CLASS')}, "
+            f"or build with {argument('bus', 'spi')}"
+        )
+
+
+def known_class(platform: Platform, names: Container[str]) -> type[Platform] | None:
+    """The class that has one of the `names`, if the platform is of it or of a user's subclass."""
+    return next((kind for kind in type(platform).__mro__ if kind.__name__ in names), None)
 
 
 @contextmanager

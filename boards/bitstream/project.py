@@ -9,10 +9,11 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import SimpleNamespace
+from typing import Any
 
 from amaranth.back import verilog as amaranth_verilog
 from amaranth.build import Platform
@@ -23,39 +24,47 @@ from amaranth.vendor import LatticePlatform
 
 from ...hdl.toolchain.chips import FAMILIES, Chip, gowin_database
 from ...hdl.toolchain.programs import run_amaranths_yosys, work_folder
+from ..link.top import MODULE
 from .clock import Clock
-from .platforms import BoardInfo, blaming, chip_of
+from .platforms import BoardInfo, blaming, chip_of, known_class
 
 NAME = "threshnet_top"
 SCRIPT = f"build_{NAME}.sh"
 REPORT = f"{NAME}.report.json"
+SCK = "spi_sck"
+USER_SUFFIXES = ".md", "_driver.h", "_driver.c"
+"""Those of the data sheet and the driver that come with a top on SPI."""
+# The ULX3S's class. Its ESP32 loads a bitstream of its own if GPIO0 stays low for some seconds.
+_WITH_ESP32 = ("_ULX3SPlatform",)
+_FLASH_MODE = "INTERNAL_FLASH_UPDATE_MODE"
 
 
 @dataclass(frozen=True)
 class Top:
-    """A module in Verilog, and how its ports reach a board's pins.
+    """The module `MODULE` in Verilog, and how its ports reach a board's pins.
 
     `connect` is given the reset. It requests the pins, and returns the ports as `Instance` takes
-    them. `image` is what the module reads from the flash, or empty.
+    them. `image` is what the module reads from the flash, or empty. `files` are for the user.
+    `sck_mhz` is the rate of a second clock, on the net `SCK`, if there is one. `doubtful_pins`
+    has the ports whose pins the chip may lack, each with its pin.
     """
 
-    module: str
     verilog: str
     connect: Callable[[Module, Platform, Value], dict[str, Value]]
     image: bytes = b""
+    files: Mapping[str, str | bytes] = field(default_factory=dict)
+    sck_mhz: float | None = None
+    doubtful_pins: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Project:
-    """The files of a build, and its commands, of which there are none for another toolchain.
-
-    `image` is what the design reads from the flash, or empty.
-    """
+    """The files of a build, and its commands, of which there are none for another toolchain."""
 
     files: dict[str, str | bytes]
     commands: list[list[str]]
     clock_mhz: float
-    image: bytes = b""
+    top: Top
 
 
 def make_project(
@@ -66,7 +75,8 @@ def make_project(
         with _amaranths_own_yosys(timeout), redirect_stdout(sys.stderr):
             files = dict(copy.deepcopy(platform).prepare(_PinnedTop(top, clock), NAME).files)
         if (chip := chip_of(board)) is None:
-            return Project(files, [], clock.mhz)
+            _let_memories_start_full(files, board)
+            return Project(files, [], clock.mhz, top)
         commands = json.loads(files[f"build_{NAME}.json"])["commands"]
         files[f"{NAME}.ys"] = _with_our_flags(files[f"{NAME}.ys"], chip)
         # Where threshnet is installed must not reach the bitstream.
@@ -74,7 +84,7 @@ def make_project(
     for unused in (SCRIPT, f"build_{NAME}.bat", f"build_{NAME}.json", f"{NAME}.debug.v"):
         files.pop(unused, None)
     adapted = [_adapted(command, board, clock) for command in commands if command]
-    return Project(files, adapted, clock.mhz, top.image)
+    return Project({**files, **top.files}, adapted, clock.mhz, top)
 
 
 class _PinnedTop(Elaboratable):
@@ -86,12 +96,42 @@ class _PinnedTop(Elaboratable):
 
     def elaborate(self, platform: Platform) -> Module:
         m = Module()
-        platform.add_file(f"{self._top.module}.v", self._top.verilog)
+        platform.add_file(f"{MODULE}.v", self._top.verilog)
+        if _has_esp32(platform):
+            _keep_esp32_away(m, platform)
         if self._clock.source:
             self._clock.drive(m, platform)
         reset = ResetSignal() if self._clock.source else _reset(m, platform)
-        m.submodules.board = Instance(self._top.module, **self._top.connect(m, platform, reset))
+        m.submodules.board = Instance(MODULE, **self._top.connect(m, platform, reset))
         return m
+
+
+def reserved_resources(platform: Platform) -> list[str | None]:
+    """The names of those that every design takes, whatever its link."""
+    return [platform.default_clk, platform.default_rst, *["esp32"] * _has_esp32(platform)]
+
+
+def _has_esp32(platform: Platform) -> bool:
+    return bool(known_class(platform, _WITH_ESP32)) and ("esp32", 0) in platform.resources
+
+
+def _keep_esp32_away(m: Module, platform: Platform) -> None:
+    """Hold the ESP32's GPIO0 high, against the pull-down of an unused pin.
+
+    From version 3.1 of the board on, the pin `en` is GPIO0, and `gpio0` is one that the ESP32 may
+    drive. So that one gets only its resource's pull-up.
+    """
+    esp32 = platform.request("esp32", dir="-")
+    m.submodules.esp32_en = driven = io.Buffer("o", esp32.en)
+    m.submodules.esp32_gpio0 = pulled = io.Buffer("io", esp32.gpio0)
+    m.d.comb += [driven.o.eq(1), pulled.o.eq(1), pulled.oe.eq(0)]
+
+
+def _let_memories_start_full(files: dict[str, Any], board: BoardInfo) -> None:
+    """A MAX 10 fills its RAM only in one mode of its flash, which the compact parts lack."""
+    if re.match(r"10M\d\d[SD][^C]", board.chip) and _FLASH_MODE not in files[f"{NAME}.qsf"]:
+        setting = f'set_global_assignment -name {_FLASH_MODE} "SINGLE IMAGE WITH ERAM"'
+        files[f"{NAME}.qsf"] += f"\n{setting}\n"
 
 
 def _reset(m: Module, platform: Platform) -> Value:

@@ -1,15 +1,10 @@
-"""Runs a project's tools in a temporary folder, and sends the bitstream to the board."""
+"""Runs a project's tools in a temporary folder."""
 
-import os
+import json
 import re
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-
-from amaranth.build import Platform
-from amaranth.build.run import LocalBuildProducts
 
 from ...hdl.toolchain.chips import FAMILIES
 from ...hdl.toolchain.flow import Measurement, read_report
@@ -20,13 +15,14 @@ from ...hdl.toolchain.programs import (
     run_tool,
     work_folder,
 )
-from ...sim import InputError, MissingToolError, ThreshnetError
+from ...sim import InputError, ThreshnetError
 from ...sim.errors import argument
 from ...sim.files import write_files
 from ...sim.progress import Progress
 from ..link.boot import IMAGE_ADDRESS, flash_contents
-from .platforms import BoardInfo, blaming
-from .project import NAME, REPORT, Project
+from ..link.top import MODULE
+from .platforms import BoardInfo
+from .project import NAME, REPORT, SCK, USER_SUFFIXES, Project
 
 ROUTING = "placing and routing"
 _PACKING = "packing"
@@ -58,7 +54,9 @@ class RoutingTimeoutError(ToolTimeoutError):
 
 
 def start_build(project: Project, folder: Path) -> None:
-    """Write the sources, and remove the bitstream and logs of an earlier build for any board."""
+    """Write the sources, and remove the products of an earlier build for any board or link."""
+    for suffix in USER_SUFFIXES:
+        (folder / f"{MODULE}{suffix}").unlink(missing_ok=True)
     for suffix in (*_BITSTREAM_SUFFIXES, *(f".{log}.log" for log in _LOGS.values())):
         (folder / f"{NAME}{suffix}").unlink(missing_ok=True)
     _write(project, folder)
@@ -70,6 +68,34 @@ def bitstream_name(board: BoardInfo) -> str:
 
 def _write(project: Project, folder: Path) -> None:
     write_files({folder / name: content for name, content in project.files.items()})
+
+
+def check_pins(project: Project, board: BoardInfo, timeout: float) -> None:
+    """Ask nextpnr whether the package has the doubtful pins, with a netlist of nothing else."""
+    if not (pins := project.top.doubtful_pins):
+        return
+    ports, cells = {}, {}
+    for bit, port in enumerate(pins, start=2):  # Yosys numbers its nets from 2.
+        ports[port] = {"direction": "input", "bits": [bit]}
+        if board.target == "gowin":  # Its nextpnr adds no buffers by itself.
+            wires = {"port_directions": {"I": "input"}, "connections": {"I": [bit]}}
+            cells[f"buffer{bit}"] = {"type": "IBUF", **wires}
+    module = {"ports": ports, "cells": cells, "netnames": ports}
+    with work_folder() as work:
+        _write(project, work)
+        (work / f"{NAME}.json").write_text(json.dumps({"modules": {NAME: module}}))
+        for tool, *arguments in project.commands:
+            if _stage(tool, board) != ROUTING:
+                continue
+            try:
+                run_tool(tool, [*arguments, "--pack-only"], work, task=ROUTING, timeout=timeout)
+            except ToolError as error:  # Any other fault will show in the real run, with its log.
+                named = re.findall(r"(?i)\bpin (?:named )?'?(\w+)", str(error))
+                for pin in (each for each in pins.values() if each in named):
+                    raise InputError(
+                        f"{argument('pins')} names the pin {pin}, but the package of {board.name} "
+                        "has no such input or output; see the board's schematic"
+                    ) from None
 
 
 def run_stages(
@@ -100,14 +126,16 @@ def run_stages(
                 if stage == ROUTING and (line := _NO_ROOM.search(log.read_text(encoding="utf-8"))):
                     raise DoesNotFitError(f"{stage} failed: {line[0][:300]}; see {log}") from None
                 raise
+            if stage == "synthesis" and project.top.sck_mhz:
+                _give_sck_one_name(work / f"{NAME}.json")
             if stage == ROUTING:
-                measured = _check_timing(work / REPORT, board, project.clock_mhz, log)
+                measured = _check_timing(work / REPORT, board, project, log)
             elif measured:
                 products |= set(work.iterdir()) - before
             if stage == _PACKING and not _has_content(work / bitstream_name(board)):
                 raise ToolError(f"packing wrote no bitstream; see {log}")
-            if stage == _PACKING and project.image:
-                _append_image(work / bitstream_name(board), project.image)
+            if stage == _PACKING and project.top.image:
+                _append_image(work / bitstream_name(board), project.top.image)
         if measured is None or work / bitstream_name(board) not in products:
             raise ToolError(f"the commands of {board.name} do not run nextpnr and then a packer")
         write_files({folder / path.name: path.read_bytes() for path in products if path.is_file()})
@@ -117,6 +145,17 @@ def run_stages(
 def _stage(tool: str, board: BoardInfo) -> str:
     stages = {"yosys": "synthesis", f"nextpnr-{board.target}": ROUTING}
     return _PACKING if tool == FAMILIES[board.target].packer else stages.get(tool, tool)
+
+
+def _give_sck_one_name(path: Path) -> None:
+    """nextpnr reports a clock by any one of its net's names, and we must know which is SCK."""
+    with suppress(OSError, KeyError):  # Checking the timing then fails, and says so.
+        netlist = json.loads(path.read_text(encoding="utf-8"))
+        nets = netlist["modules"][NAME]["netnames"]
+        (bit,) = nets[SCK]["bits"]
+        for name in [name for name, net in nets.items() if name != SCK and bit in net["bits"]]:
+            del nets[name]
+        path.write_text(json.dumps(netlist), encoding="utf-8")
 
 
 def _append_image(bitstream: Path, image: bytes) -> None:
@@ -131,59 +170,27 @@ def _has_content(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0
 
 
-def _check_timing(report: Path, board: BoardInfo, clock_mhz: float, log: Path) -> Measurement:
+def _check_timing(report: Path, board: BoardInfo, project: Project, log: Path) -> Measurement:
     measured = read_report(report, board.target) if _has_content(report) else None
     if measured is None or measured.fmax_mhz is None:
         raise ToolError(f"{ROUTING} gave no timing report; see {log}")
-    if measured.fmax_mhz < clock_mhz:
+    fmax_mhz = measured.fmax_mhz
+    if sck_mhz := project.top.sck_mhz:
+        clocks = json.loads(report.read_text(encoding="utf-8"))["fmax"]
+        # nextpnr adds to a net's name for each buffer.
+        sck = [clocks.pop(net)["achieved"] for net in list(clocks) if SCK in net]
+        if not (sck and clocks):
+            raise ToolError(f"{ROUTING} did not time both SCK and the core's clock; see {log}")
+        if min(sck) < sck_mhz:
+            raise TimingError(
+                f"timing failed: SCK reaches {min(sck):.2f} MHz, not {sck_mhz:g} MHz; see {log}"
+            )
+        fmax_mhz = min(clock["achieved"] for clock in clocks.values())
+    if fmax_mhz < project.clock_mhz:
         error = TimingError(
-            f"timing failed: it reaches {measured.fmax_mhz:.2f} MHz, but the clock of "
-            f"{board.name} is {clock_mhz:g} MHz; see {log}"
+            f"timing failed: it reaches {fmax_mhz:.2f} MHz, but the clock of "
+            f"{board.name} is {project.clock_mhz:g} MHz; see {log}"
         )
-        error.fmax_mhz = measured.fmax_mhz
+        error.fmax_mhz = fmax_mhz
         raise error
-    return measured
-
-
-def check_programmable(platform: Platform, board: BoardInfo) -> None:
-    if board.target == "generic":
-        raise InputError(
-            f"{argument('program')} needs a bitstream, and only {board.toolchain} makes one for "
-            f"{board.name}; leave it out to write the project"
-        )
-    if type(platform).toolchain_program is Platform.toolchain_program:
-        raise InputError(
-            f"{board.name} defines no toolchain_program; leave out {argument('program')}"
-        )
-
-
-def program_board(platform: Platform, bitstream: Path) -> None:
-    """Run the programmer, with no time limit: stopping it would leave the flash half written."""
-    kept = f"the bitstream is {bitstream}"
-    with blaming(f"{kept}, but programming failed"), _output_to_stderr():
-        try:
-            platform.toolchain_program(LocalBuildProducts(bitstream.parent), NAME)
-        except FileNotFoundError as error:
-            raise MissingToolError(
-                f"programming needs {error.filename}, which was not found; install it; {kept}"
-            ) from None
-        except subprocess.CalledProcessError as error:
-            programmer = error.cmd if isinstance(error.cmd, str) else error.cmd[0]
-            raise ToolError(
-                f"programming failed: {programmer} ended with status {error.returncode}; "
-                f"check that the board is plugged in; {kept}"
-            ) from None
-
-
-@contextmanager
-def _output_to_stderr() -> Iterator[None]:
-    """Send the programmer's output to stderr, since stdout is for the command's result."""
-    sys.stdout.flush()
-    saved = os.dup(1)
-    try:
-        os.dup2(2, 1)
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(saved, 1)
-        os.close(saved)
+    return replace(measured, fmax_mhz=fmax_mhz)

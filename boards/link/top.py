@@ -58,7 +58,7 @@ class BoardTop(wiring.Component):
         self._core = make_core(network, link_options(options), for_link=True)
         # The link holds one byte, which the core must take before the next one is complete.
         fewest = max(FEWEST_CLOCKS_PER_BIT, ceil((self._core.pause + _BYTE_CLOCKS) / _SURE_BITS))
-        self.clocks_per_bit = clocks_per_bit or fewest
+        self.clocks_per_bit, self.fewest_clocks = clocks_per_bit or fewest, fewest
         if self.clocks_per_bit < fewest:
             raise InputError(
                 f"the core needs {self._core.pause:,} clocks between two raw bytes; "

@@ -20,12 +20,14 @@ from ..reference import random_network
 from . import stub_tools
 
 NETWORK = paired_network(24, 2)
-# The iCEBreaker as the virtual board sees it. Its LED is lit by a 0, and it has no reset pin.
+# The iCEBreaker as the virtual board sees it. Its LED must blink, and it has no reset pin.
 ICEBREAKER = """
 module threshnet_board(input clk, rst, rx, output tx, led);
   wire clk_pin = clk, rx_pin = rx;
   wire tx_pin, led_pin;
-  assign tx = tx_pin, led = !led_pin;
+  integer flashes = 0;
+  always @(negedge led_pin) flashes = flashes + 1;
+  assign tx = tx_pin, led = flashes > 2;
   threshnet_top chip(
     .clk12_0__io(clk_pin), .uart_0__rx__io(rx_pin), .uart_0__tx__io(tx_pin), .led_0__io(led_pin));
 endmodule
@@ -82,6 +84,7 @@ def test_the_netlist_that_nextpnr_gets_answers_the_driver(tmp_path, monkeypatch)
     keeps = f"cp threshnet_top.json {tmp_path}; {stub_tools.routes(50)}"
     stub_tools.install(tmp_path / "tools", monkeypatch, NEXTPNR_ICE40=keeps)
     monkeypatch.delenv("YOSYS")
+    monkeypatch.setattr("threshnet.boards.bitstream.serial_link._MOST_BLINKS", 1e6)
     baud = build(NETWORK, "icebreaker", tmp_path / "out", baud=3_000_000).baud
     script = "read_json threshnet_top.json; splitnets; opt_clean -purge; write_verilog -noattr n.v"
     run_tool("yosys", ["-p", script], tmp_path, task="converting")
@@ -100,6 +103,10 @@ def test_ecp5(built):
     text = (folder / "back.config").read_text()
     assert ".device LFE5U-12F" in text
     assert "MODE EHXPLLL" in text
+    # The ESP32's pins F1 and L2, by Project Trellis's database. An unused pin is pulled down.
+    tiles = {tile.partition(":")[0]: tile for tile in text.split(".tile ")}
+    assert "PIOB.BASE_TYPE OUTPUT" in tiles["MIB_R27C0"]
+    assert "PIOD.PULLMODE UP" in tiles["MIB_R42C0"]
     assert len(re.findall(r"SLICE.\.K.\.INIT", text)) == pytest.approx(result.cells, rel=0.1)
 
 

@@ -1,7 +1,9 @@
 """How a build goes wrong, with stubs for the tools and the programmer."""
 
 import os
+import subprocess
 from functools import partial
+from unittest.mock import Mock
 
 import pytest
 from amaranth_boards.icestick import ICEStickPlatform
@@ -9,6 +11,7 @@ from amaranth_boards.icestick import ICEStickPlatform
 from threshnet.boards import DoesNotFitError, TimingError, build
 from threshnet.hdl import ToolError
 from threshnet.sim import InputError, MissingToolError
+from threshnet.tools import info
 
 from ..reference import random_network
 from . import stub_tools
@@ -147,15 +150,52 @@ def test_a_platforms_own_step_runs_after_packing(tools, folder, monkeypatch):
 
 def test_the_programmer_gets_the_bitstream_and_not_our_output(tools, folder, capfd):
     tools(ICEPROG='cat "$1"')
-    assert build(NETWORK, "icestick", folder, program=True).programmed
+    result = build(NETWORK, "icestick", folder, program=True)
+    assert (result.programmed, result.programmed_into) == (True, "flash")
     assert tuple(capfd.readouterr()) == ("", "bits\n")
 
 
-def test_the_bitstream_outlasts_a_missing_or_failing_programmer(tools, folder, monkeypatch):
+def test_the_bitstream_outlasts_a_failing_programmer(tools, folder):
     tools(ICEPROG="exit 2")
     with pytest.raises(ToolError, match=r"ICEPROG ended with status 2; .* is .*threshnet_top.bin$"):
         build(NETWORK, "icestick", folder, program=True)
-    monkeypatch.setenv("ICEPROG", "absent-programmer")
-    with pytest.raises(MissingToolError, match=r"^programming needs absent-programmer, "):
-        build(NETWORK, "icestick", folder, program=True)
     assert bitstreams(folder) == {"threshnet_top.bin": "bits\n"}
+
+
+def test_a_missing_programmer_is_named_before_any_tool_runs(tools, folder, monkeypatch):
+    tools(YOSYS="exit 1")
+    monkeypatch.setenv("ICEPROG", "absent-programmer")
+    with pytest.raises(MissingToolError, match=r"^programming icestick needs absent-programmer, "):
+        build(NETWORK, "icestick", folder, program=True)
+    assert set(bitstreams(folder).values()) == {"stale"}
+
+
+def test_a_users_programmer_runs_once_and_is_named_as_on_windows(tools, folder, monkeypatch):
+    calls = []
+
+    class Own(ICEStickPlatform):
+        def toolchain_program(self, products, name):
+            calls.append(products.get(f"{name}.bin"))
+            nameless = Mock(side_effect=FileNotFoundError(2, "The system cannot find the file"))
+            monkeypatch.setattr(subprocess.Popen, "_execute_child", nameless)
+            subprocess.check_call(["my-programmer", name])
+
+    tools()
+    with pytest.raises(MissingToolError, match=r"^programming needs my-programmer, "):
+        build(NETWORK, Own, folder, program=True)
+    assert calls == [b"bits\n"]
+
+
+def test_a_dry_run_gives_the_builds_choice_without_a_tool_or_a_file(tools, folder, monkeypatch):
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    with monkeypatch.context() as patch:
+        patch.setattr(subprocess, "Popen", None)
+        patch.setattr("threshnet.hdl.toolchain.processes.Popen", None)
+        dry = build(NETWORK, "icestick", folder, loadable=True, program=True, dry_run=True)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert (dry.dry_run, dry.bitstream, dry.programmed, dry.fmax_mhz) == (True, None, False, None)
+    assert dry.cells == info(NETWORK, board="icestick", loadable=True).fit.cores[0].cells
+    tools()
+    real = build(NETWORK, "icestick", folder, loadable=True)
+    for name in ("arch", "cycles_per_vector", "link_vectors_per_second", "network_hash"):
+        assert getattr(dry, name) == getattr(real, name)

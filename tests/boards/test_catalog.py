@@ -28,7 +28,7 @@ class Mine(ICEStickPlatform):
 
 def project_for(board):
     platform, info = find_board(board)
-    return make_project(serial_top(VERILOG), platform, info, Clock(info.clock_mhz))
+    return make_project(serial_top(VERILOG, 12), platform, info, Clock(info.clock_mhz))
 
 
 def constraints(board):

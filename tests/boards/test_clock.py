@@ -41,7 +41,7 @@ def primitive(name, mhz):
     """The clock, and the kind and the numeric parameters of the PLL that Yosys is given."""
     platform, board = find_board(name)
     clock = choose_clock(platform, board, mhz)
-    text = make_project(serial_top(VERILOG), platform, board, clock).files["threshnet_top.il"]
+    text = make_project(serial_top(VERILOG, 12), platform, board, clock).files["threshnet_top.il"]
     kind, body = re.search(r"cell \\(\S*PLL\S*) \\pll\n(.*?)\n  end", text, re.DOTALL).groups()
     found = re.findall(r"parameter (?:signed )?\\(\w+) (\d+')?(\d+)$", body, re.MULTILINE)
     return clock, kind, {key: int(value, 2 if width else 10) for key, width, value in found}

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """A board that takes raw columns: its description, its self-test, and the driver."""
 
 import struct
@@ -61,7 +62,6 @@ def test_a_host_notices_a_fixed_board_with_other_levels():
                 board.load(OTHER)
 
 
-@pytest.mark.filterwarnings("ignore:.*never used")
 def test_the_line_must_leave_time_for_a_long_ladder():
     network = behind(Encoding([Thermometer(np.arange(1, 100))] * 2), units=1)
     options = CoreOptions(arch="folded", loadable=True, raw=8)

@@ -1,11 +1,15 @@
+import os
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from threshnet.sim import Layer, Network
 from threshnet.sim.kernels.layers import tiles
+from threshnet.tools import benchmarks
 from threshnet.tools.benchmarks import SUITES, inference, measuring, trials
+from threshnet.tools.benchmarks.isolated import in_fresh_process
 
 pytest.importorskip("threadpoolctl")
 
@@ -94,3 +98,18 @@ def test_the_peak_kernel_does_the_work_that_it_is_credited_with():
     tiles.spin(state, 5)
     assert np.array_equal(state[:-8], words.ravel())
     assert words.size * 64 == tiles.PRODUCTS_A_ROUND
+
+
+def test_memory_is_unknown_on_a_system_that_does_not_tell_it(tmp_path, monkeypatch):
+    """As on Windows, the child has neither the module `resource` nor /proc."""
+    (tmp_path / "windows.py").write_text(
+        "import pathlib, sys\n"
+        "def become():\n"
+        "    sys.modules['resource'] = None\n"
+        "    pathlib.Path.read_text = lambda _: open('/no/proc')\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    usage = in_fresh_process(SimpleNamespace(__module__="windows", __name__="become"))
+    assert usage.mebibytes is None
+    case = measuring.Comparison("a case", "MiB", {"MiB": usage.mebibytes})
+    assert benchmarks._table("memory", [case])[-1].split()[-1] == "unknown"

@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -89,3 +90,25 @@ def test_a_vendors_board_gets_a_whole_project(build):
     assert "SB_LUT4" not in Path("my out/threshnet_board.v").read_text()
     assert "cd 'my out' && sh build_threshnet_top.sh" in build("--board", "arty_a7").stdout
     assert "AMARANTH_USE_YOSYS" not in os.environ
+
+
+def test_a_dry_run_needs_no_folder_and_ends_with_status_1_if_nothing_fits(cli):
+    NETWORK.save("net.json")
+    text = cli("build", "net.json", "--board", "icestick", "--dry-run").stdout
+    assert re.search(
+        r"Cells: about \d+ of 1,280\nRAM blocks: 0 of 16\nLink: 115200 baud, so ", text
+    )
+    assert "--baud 3000000" in text
+    assert [path.name for path in Path().iterdir()] == ["net.json"]
+    assert "give -o DIR" in cli("build", "net.json", "--board", "icestick").refusal()
+    random_network((784, 128, 10)).save("net.json")
+    assert cli("build", "net.json", "--board", "icestick", "--dry-run").status == 1
+
+
+def test_programming_the_sram_says_how_to_write_the_flash(build):
+    packs = "echo bits > threshnet_top.bit"
+    tools = {"NEXTPNR_ECP5": stub_tools.routes(50), "ECPPACK": packs, "OPENFPGALOADER": "true"}
+    assert build("--board", "ulx3s", "--program", **tools).stdout.splitlines()[-2:] == [
+        "Programmed the chip's SRAM, which loses the design when the power goes",
+        "To keep it, write the flash: openFPGALoader -b ulx3s -f 'my out/threshnet_top.bit'",
+    ]

@@ -133,7 +133,8 @@ def _table(suite: str, cases: Sequence[Comparison]) -> list[str]:
 
 def _cells(case: Comparison) -> dict[str, str]:
     cells = {
-        name: f"{figure:,.{_decimals(name, figure)}f}" for name, figure in case.figures.items()
+        name: "unknown" if figure is None else f"{figure:,.{_decimals(name, figure)}f}"
+        for name, figure in case.figures.items()
     }
     if case.relative is not None:
         cells["ratio"] = f"{case.relative:.2f}x"

@@ -16,10 +16,13 @@ _MEBIBYTE = 1 << 20
 
 
 class Usage(NamedTuple):
-    """Wall-clock time, and the peak resident size plus that of the largest child."""
+    """Wall-clock time, and the peak resident size plus that of the largest child.
+
+    The size is None where the system does not tell it, as on Windows.
+    """
 
     seconds: float
-    mebibytes: float
+    mebibytes: float | None
 
 
 def in_fresh_process(function: Callable[..., object], *arguments: object) -> Usage:
@@ -34,11 +37,11 @@ def in_fresh_process(function: Callable[..., object], *arguments: object) -> Usa
         raise ThreshnetError(
             f"measuring in a fresh process failed ({reason}); try {argument('quick', True)}"
         )
-    return Usage(time.perf_counter() - start, int(child.stdout) / _MEBIBYTE)
+    return Usage(time.perf_counter() - start, int(child.stdout) / _MEBIBYTE or None)
 
 
 def peak_bytes() -> int:
-    """The most memory that this process has had resident."""
+    """The most memory that this process has had resident, or 0 if that is unknown."""
     # On Linux, getrusage would report the parent's peak if that was higher.
     with suppress(OSError):
         for line in Path("/proc/self/status").read_text().splitlines():
@@ -48,8 +51,10 @@ def peak_bytes() -> int:
 
 
 def _reported_peak(who: str) -> int:
-    import resource
-
+    try:
+        import resource
+    except ImportError:
+        return 0
     peak = resource.getrusage(getattr(resource, who)).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024
 

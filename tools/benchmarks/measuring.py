@@ -24,7 +24,7 @@ class Comparison:
     case, unit : str
         What was measured, and in which unit.
     figures : dict
-        Each contender's best figure.
+        Each contender's best figure, or None if the system does not tell it.
     baseline, ratio : str, float
         The contender to beat, and how many times better than it threshnet is. None without one.
     agrees : bool or None
@@ -37,7 +37,7 @@ class Comparison:
 
     case: str
     unit: str
-    figures: dict[str, float]
+    figures: Mapping[str, float | None]
     baseline: str | None = None
     ratio: float | None = None
     agrees: bool | None = None

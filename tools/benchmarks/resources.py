@@ -33,7 +33,8 @@ def run_memory(seed: int, quick: bool) -> Iterator[Comparison]:
     ):
         ours = in_fresh_process(_work, job, OURS, size, seed).mebibytes
         numpy = in_fresh_process(_work, job, "numpy", size, seed).mebibytes
-        yield Comparison(case, "MiB", {OURS: ours, "numpy": numpy}, "numpy", numpy / ours)
+        gain = numpy / ours if ours and numpy else None
+        yield Comparison(case, "MiB", {OURS: ours, "numpy": numpy}, "numpy", gain)
     # numpy would need 5 bytes a bit.
     peak = in_fresh_process(_work, "trial", OURS, many, seed).mebibytes
     yield Comparison(f"{trial} {many:,}", "MiB", {OURS: peak})

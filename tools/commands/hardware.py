@@ -312,6 +312,17 @@ class BuildFlags:
         option("MHZ", "Make this clock with the chip's PLL; by default use the board's own."),
     ] = None
     baud: flags.Baud = flags.DEFAULT_BAUD
+    bus: BusName = None
+    pins: Annotated[
+        str | None,
+        option(
+            "SIGNAL=PIN,...",
+            "For --bus spi: sck, cs, mosi, miso and any irq, each a pin such as 25 or pmod_0:1.",
+        ),
+    ] = None
+    dry_run: Annotated[
+        bool, switch("--dry-run", "Show the choice of core and its estimates, and build nothing.")
+    ] = False
     program: Annotated[
         bool, switch("--program", "Send the bitstream with the board's programmer.")
     ] = False
@@ -321,15 +332,16 @@ class BuildFlags:
 def build(
     network_file: flags.NetworkFile,
     board: Annotated[str, flags.BOARD],
-    folder: flags.Folder,
+    folder: Annotated[Path | None, flags.FOLDER] = None,
+    *,
     core: ArchFlags,
     options: BuildFlags,
     as_json: flags.Json = False,
 ) -> None:
     """Build a network into a bitstream for a board.
 
-    It holds the fastest core that fits, behind a serial link: pipelined if that fits, and otherwise
-    folded.
+    It holds the fastest core that fits, behind a serial link or SPI: pipelined if that fits, and
+    otherwise folded.
     """
     from ...boards import build
     from ...sim import Network

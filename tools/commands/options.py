@@ -39,7 +39,8 @@ Threads = Annotated[
 # Files.
 NETWORK_FILE = typer.Argument(metavar="NET.json", help="A saved network.")
 NetworkFile = Annotated[Path, NETWORK_FILE]
-Folder = Annotated[Path, output("DIR", "The folder to write into.")]
+FOLDER = output("DIR", "The folder to write into.")
+Folder = Annotated[Path, FOLDER]
 Name = Annotated[
     str | None, option("NAME", "The name of the top module or the C files; by default threshnet.")
 ]

@@ -109,7 +109,9 @@ def build_lines(result: "Build") -> Iterator[str]:
     board = result.board
     for reason in result.abandoned:
         yield f"Gave up the {reason}"
-    if result.script:
+    if result.dry_run:
+        yield f"Would try this first for {board.name} ({board.chip}); nothing was written"
+    elif result.script:
         folder = shlex.quote(str(result.script.parent))
         yield f"Wrote a project for {board.name} ({board.chip}), but no bitstream"
         yield f"To make one, with {board.toolchain} on PATH: cd {folder} && sh {result.script.name}"
@@ -118,21 +120,44 @@ def build_lines(result: "Build") -> Iterator[str]:
     arch = result.arch + ", loadable" * result.loadable
     speed = f"{result.vectors_per_second:,.0f} a second at {result.clock_mhz:g} MHz"
     yield f"Core: {arch}, {count(result.cycles_per_vector, 'clock')} a vector, so {speed}"
+    if result.cells is not None:
+        yield from _size_lines(result)
     if result.bitstream:
-        yield f"Cells: {result.cells:,} of {board.cells:,}"
-        if board.flip_flops:
-            yield f"Flip-flops: {result.flip_flops:,} of {board.flip_flops:,}"
-        yield f"RAM blocks: {result.ram_blocks} of {board.ram_blocks}"
-        if result.spram_blocks:
-            yield (
-                f"SPRAM blocks: {result.spram_blocks} of {board.spram_blocks}, filled from the "
-                "flash, so write the file there"
-            )
         yield f"Timing met: Fmax {result.fmax_mhz:.1f} MHz, clock {result.clock_mhz:g} MHz"
         yield "Tools: " + ", ".join(f"{name} ({version})" for name, version in result.tools.items())
-    yield f"Link: {result.baud} baud, network hash {result.network_hash:08x}"
-    if result.programmed:
-        yield "Programmed the board"
+    yield from _link_lines(result)
+    if result.programmed_into == "sram":
+        yield "Programmed the chip's SRAM, which loses the design when the power goes"
+        if result.flash_command:
+            yield f"To keep it, write the flash: {result.flash_command}"
+    elif result.programmed:
+        yield "Programmed the board" + "'s flash" * (result.programmed_into == "flash")
+
+
+def _size_lines(result: "Build") -> Iterator[str]:
+    board, about = result.board, "about " * result.dry_run
+
+    def share(used: int | None, most: int | None) -> str:
+        return f"{used:,}" + (f" of {most:,}" if most is not None else "")
+
+    yield f"Cells: {about}{share(result.cells, board.cells)}"
+    if board.flip_flops:
+        yield f"Flip-flops: {about}{share(result.flip_flops, board.flip_flops)}"
+    yield f"RAM blocks: {share(result.ram_blocks, board.ram_blocks)}"
+    if result.spram_blocks:
+        blocks = share(result.spram_blocks, board.spram_blocks)
+        yield f"SPRAM blocks: {blocks}, filled from the flash, so write the file there"
+
+
+def _link_lines(result: "Build") -> Iterator[str]:
+    rate = result.link_vectors_per_second or 0
+    pace = f"SPI with SCK at up to {result.sck_mhz:g} MHz" if result.pins else f"{result.baud} baud"
+    speed = f"so at most {rate:,.{0 if rate >= 10 else 2}f} a second"
+    yield f"Link: {pace}, {speed}; network hash {result.network_hash:08x}"
+    if result.pins:
+        yield "Pins: " + ", ".join(f"{signal} {pin}" for signal, pin in result.pins.items())
+    if result.fastest_baud and result.fastest_baud != result.baud:
+        yield f"The fastest that the board's bridge and clock take is --baud {result.fastest_baud}"
 
 
 def with_proof_lines(lines: Iterable[str], proof: Proof) -> list[str]:
