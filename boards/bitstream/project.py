@@ -66,6 +66,11 @@ class Project:
     clock_mhz: float
     top: Top
 
+    @property
+    def netlist(self) -> str:
+        """The file that passes from Yosys to nextpnr."""
+        return next(each[each.index("--json") + 1] for each in self.commands if "--json" in each)
+
 
 def make_project(
     top: Top, platform: Platform, board: BoardInfo, clock: Clock, timeout: float | None = None

@@ -83,7 +83,7 @@ def check_pins(project: Project, board: BoardInfo, timeout: float) -> None:
     module = {"ports": ports, "cells": cells, "netnames": ports}
     with work_folder() as work:
         _write(project, work)
-        (work / f"{NAME}.json").write_text(json.dumps({"modules": {NAME: module}}))
+        (work / project.netlist).write_text(json.dumps({"modules": {NAME: module}}))
         for tool, *arguments in project.commands:
             if _stage(tool, board) != ROUTING:
                 continue
@@ -127,7 +127,7 @@ def run_stages(
                     raise DoesNotFitError(f"{stage} failed: {line[0][:300]}; see {log}") from None
                 raise
             if stage == "synthesis" and project.top.sck_mhz:
-                _give_sck_one_name(work / f"{NAME}.json")
+                _give_sck_one_name(work / project.netlist)
             if stage == ROUTING:
                 measured = _check_timing(work / REPORT, board, project, log)
             elif measured:

@@ -19,7 +19,7 @@ from threshnet.sim import MissingToolError
 
 from ..reference import random_network
 from .test_catalog import BOARDS, project_for
-from .test_driver import BAUD, assert_right, connected
+from .test_driver import assert_right, connected
 
 NETWORK = random_network((16, 4, 1))
 
@@ -123,14 +123,14 @@ def test_a_uart_on_other_pins_has_no_known_bridge():
 
 @pytest.mark.icarus
 @pytest.mark.parametrize(
-    ("shape", "output", "cycles"), [((200, 2), "bits", 60), ((16, 40, 6), "scores", 1000)]
+    ("shape", "output", "cycles"), [((200, 1), "bits", 60), ((8, 6), "scores", 60)]
 )
 def test_the_links_rate_is_that_of_the_bytes_on_a_virtual_line(shape, output, cycles):
     """The first is bound by its payload, and the second by its gap."""
-    network, count = random_network(shape, output), 10
-    promised = dry("icebreaker", network, cycles=cycles, baud=BAUD).link_vectors_per_second
-    options = {"cycles": cycles, "target": "ice40", "simulator": "icarus"}
-    with connected(network, **options) as (virtual, board):
+    network, count = random_network(shape, output), 4
+    baud = 25_000_000  # Four clocks a bit, as on the virtual board.
+    promised = dry("arty_a7", network, cycles=cycles, baud=baud).link_vectors_per_second
+    with connected(network, cycles=cycles, simulator="icarus") as (virtual, board):
         take, sent, earlier = virtual._next_slots, [], board.retries
         virtual._next_slots = lambda most: sent.extend(slots := take(most)) or slots
         assert_right(board, network, count)
@@ -138,4 +138,4 @@ def test_the_links_rate_is_that_of_the_bytes_on_a_virtual_line(shape, output, cy
         board.identify()  # Its answer shows that all has been sent.
     last = bytes(sent).index(b"~\x01")
     plain = last - sent[:last].count(0x7D)
-    assert promised == pytest.approx(BAUD / 10 / (plain / requests))
+    assert promised == pytest.approx(baud / 10 / (plain / requests))

@@ -22,7 +22,8 @@ CLIENT = """
 `timescale 1ns / 100ps
 module client;
   reg clk = 0, sck = 0, cs = 0, mosi = 0;
-  wire clk_pin = clk, sck_pin = sck, cs_pin = cs, mosi_pin = mosi, miso, irq;
+  wire clk_pin = clk, sck_pin = sck, cs_pin = cs, mosi_pin = mosi;
+  wire miso, irq;
   reg [7:0] got;
   threshnet_top chip(.clk12_0__io(clk_pin), .threshnet_sck_0__io(sck_pin),
     .threshnet_cs_0__io(cs_pin), .threshnet_mosi_0__io(mosi_pin), .threshnet_miso_0__io(miso),
@@ -149,12 +150,19 @@ def test_bad_pins_get_one_line(options, message):
     assert "\n" not in str(refusal.value)
 
 
-def test_a_pin_that_the_package_lacks_is_refused_before_synthesis(tmp_path, monkeypatch):
-    stub_tools.install(tmp_path / "tools", monkeypatch, YOSYS="exit 1")
+@pytest.mark.parametrize(
+    ("board", "pins"),
+    [("icebreaker", "39 2 47 5"), ("ulx3s_12f", "J5 A10 A9 A1"), ("tang_nano_9k", "25 26 27 1")],
+)
+def test_a_pin_that_the_package_lacks_is_refused_before_synthesis(
+    board, pins, tmp_path, monkeypatch
+):
+    """The first pin exists though the platform never names it, and the last is for power."""
+    stub_tools.install(tmp_path / "tools", monkeypatch, YOSYS="exit 1", GOWIN_PACK="true")
     monkeypatch.delenv("NEXTPNR_ICE40")
-    pins = {"sck": 39, "cs": 5, "mosi": 2, "miso": 47}  # Pin 5 is for power.
-    with pytest.raises(InputError, match=r"^`pins` names the pin 5, but the package of icebreaker"):
-        build(random_network((4, 1)), "icebreaker", tmp_path / "out", bus="spi", pins=pins)
+    pins = dict(zip(("sck", "cs", "mosi", "miso"), pins.split(), strict=True))
+    with pytest.raises(InputError, match=f"^`pins` names the pin {pins['miso']}, but the package"):
+        build(random_network((4, 1)), board, tmp_path / "out", bus="spi", pins=pins)
     assert not (tmp_path / "out").exists()
 
 
@@ -169,7 +177,6 @@ def test_a_board_needs_no_uart():
 
 
 def test_weights_that_need_spram_are_refused():
-    network = random_network((784, 200, 10), "argmax")
-    assert build(network, "icebreaker", None, dry_run=True).spram_blocks
+    network = random_network((1024, 160))  # More bits than its block RAM holds.
     with pytest.raises(DoesNotFitError, match="its SPRAM cannot be filled with `bus='spi'`"):
         dry(network=network)

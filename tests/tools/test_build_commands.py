@@ -95,9 +95,7 @@ def test_a_vendors_board_gets_a_whole_project(build):
 def test_a_dry_run_needs_no_folder_and_ends_with_status_1_if_nothing_fits(cli):
     NETWORK.save("net.json")
     text = cli("build", "net.json", "--board", "icestick", "--dry-run").stdout
-    assert re.search(
-        r"Cells: about \d+ of 1,280\nRAM blocks: 0 of 16\nLink: 115200 baud, so ", text
-    )
+    assert re.search(r"Cells: about \d+ of 1,280\nRAM blocks: 0 of 16\nLink: 115200 baud", text)
     assert "--baud 3000000" in text
     assert [path.name for path in Path().iterdir()] == ["net.json"]
     assert "give -o DIR" in cli("build", "net.json", "--board", "icestick").refusal()

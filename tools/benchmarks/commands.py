@@ -60,7 +60,8 @@ def run_table(seed: int, quick: bool) -> Iterator[Comparison]:
     for unit, mine, theirs in zip(("s", "MiB"), ours, peer, strict=True):
         case = f"predict {rows:,} x {_COLUMNS} reals: {unit}"
         figures = {OURS: mine, "loadtxt": theirs}
-        yield Comparison(case, "s or MiB", figures, "loadtxt", theirs / mine, agrees)
+        gain = theirs / mine if mine and theirs else None
+        yield Comparison(case, "s or MiB", figures, "loadtxt", gain, agrees)
 
 
 def _python(*arguments: str) -> None:
