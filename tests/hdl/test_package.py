@@ -20,6 +20,13 @@ from .raw_networks import MIXED, behind
 NETWORK = random_network((13, 4, 3))
 # Its weights take block RAM, two bytes a word.
 IN_RAM, IN_RAM_OPTIONS = random_network((64, 12, 2)), {"stream_width": 8, "cycles": 90}
+SDC_CLOCKS = [
+    "create_clock -name aclk -period 20 [get_ports {aclk}]",
+    "create_clock -name spi_sck -period 100 [get_ports {spi_sck}]",
+]
+SDC_GROUPS = (
+    "set_clock_groups -asynchronous -group [get_clocks {aclk}] -group [get_clocks {spi_sck}]"
+)
 
 
 def design(network=NETWORK, **options):
@@ -165,3 +172,17 @@ def test_vivados_attributes():
 
 def test_spis_synchroniser_keeps_its_attribute():
     assert re.search(r'\(\* ASYNC_REG = "TRUE" \*\)\s+reg ', design(bus="spi").verilog())
+
+
+@pytest.mark.parametrize(
+    ("target", "form", "lines"),
+    [
+        ("ice40", "pcf", ["set_frequency aclk 50", "set_frequency spi_sck 10"]),
+        ("ecp5", "lpf", ['FREQUENCY PORT "aclk" 50 MHZ;', 'FREQUENCY PORT "spi_sck" 10 MHZ;']),
+        ("gowin", "sdc", SDC_CLOCKS),  # nextpnr refuses clock groups.
+        ("generic", "sdc", [*SDC_CLOCKS, SDC_GROUPS]),
+    ],
+)
+def test_spis_constraints_have_both_clocks(target, form, lines):
+    text = design(bus="spi", target=target).render("constraints", form=form)
+    assert re.findall(r"(?m)^\w.*", text) == lines
