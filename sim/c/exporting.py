@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..convolution import NO_POOL, Convolution, Window, over_one_pixel, sides
 from ..encoding.codes import Raw
-from ..encoding.description import code_meanings, meanings
+from ..encoding.description import code_meanings, counted, meanings
 from ..errors import InputError, argument, warn_caller
 from ..files import PathLike, write_files
 from ..model.fields import Field
@@ -29,7 +29,7 @@ _WORD, _SUM, _BYTE = (
 )
 
 _TEMPLATES = c_templates("threshnet.sim.c")
-_TEMPLATES.filters |= {"type": type_name, "sides": sides, "utf8": utf8}
+_TEMPLATES.filters |= {"type": type_name, "sides": sides, "utf8": utf8, "counted": counted}
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,11 @@ class _Step:
     @property
     def is_padded(self) -> bool:
         return any(self.shape.kernel.padding)
+
+    @property
+    def has_window(self) -> bool:
+        """Whether its units see anything but the input's bits as they are."""
+        return bool(self.layer.convolution or self.layer.input_range)
 
     @property
     def kind(self) -> str:
@@ -151,7 +156,7 @@ def export_c(
         "gives": gives,
         "score_bits": 32 if layer_field(network, -1).width <= 32 else 64,
         "copies": copies_of(network),
-        "classes": network.classes or numbered,
+        "classes": [*(network.classes or numbered)],
         "longest_literal": MAX_LITERAL_BYTES,
         "raw": columns,
         "codes": code_meanings(columns, _quoted) if columns else (),

@@ -68,7 +68,7 @@ def summary(encoding: Encoding) -> str:
         f"{count:,} {kind}" + (f" ({bits[kind]:,} bits)" if bits[kind] > count else "")
         for kind, count in columns.most_common()
     ]
-    counts = _counted(len(encoding.columns), "column"), _counted(encoding.width, "input")
+    counts = counted(len(encoding.columns), "column"), counted(encoding.width, "input")
     ends = f" from {_stretch(*encoding.input_range)}" if encoding.input_range else ""
     twice = f", each {'integer' if ends else 'bit'} twice" if encoding.copies == 2 else ""
     return f"{counts[0]} as {counts[1]}{ends}{twice}: {', '.join(parts)}"
@@ -173,7 +173,7 @@ def _conditions(encoder: Encoder, show: Show) -> list[str]:
         gives = _stretch(*encoder.input_range)
         if encoder.whole and encoder.span:
             missing = ", and must be a whole number from {:g} to {:g}".format(*encoder.span)
-        return [f"gives {gives} by {_counted(len(levels), 'level')} {ends}{missing}"]
+        return [f"gives {gives} by {counted(len(levels), 'level')} {ends}{missing}"]
     if isinstance(encoder, Numeric):
         fill = encoder.fill
         return [
@@ -192,5 +192,5 @@ def _stretch(first: int, last: int) -> str:
     return str(first) if first == last else f"{first} to {last}"
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -29,7 +29,7 @@ def compile_c(folder, *arguments, compiler="gcc"):
     if not shutil.which(compiler):
         pytest.skip(f"{compiler} is not installed")
     done = subprocess.run([compiler, *arguments], cwd=folder, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
 
 
 def run_program(folder, given=b""):
