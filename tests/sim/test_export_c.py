@@ -117,8 +117,8 @@ def test_raw_columns(tmp_path):
 
 @pytest.mark.parametrize("level", ["-Os", "-O3"])
 def test_it_links_for_a_bare_risc_v_with_no_state(tmp_path, level):
-    pixels = Network([Layer(np.ones((2, 300)), [0, 0], input_range=(0, 255))])
-    exports = exported([*chosen()[2:5], pixels], tmp_path)
+    wide = [Layer(np.ones((2, 3000)), [0, 0], input_range=ends) for ends in (None, (0, 255))]
+    exports = exported([*chosen()[2:5], *(Network([layer]) for layer in wide)], tmp_path)
     exports.append(export_c(behind(INTEGERS), tmp_path, raw=5))
     (tmp_path / "bare.ld").write_text(
         'SECTIONS { .data : { *(.data* .sdata* .bss* .sbss*) } ASSERT(!SIZEOF(.data), "state") }'
