@@ -22,7 +22,7 @@ from ....sim.model.fields import Bits
 from ...lib.cells import Netlist
 from ...lib.graph import Term, input_literal
 from ...lib.heap import Builder
-from ...lib.helpers import add_module, concatenate, named, registered
+from ...lib.helpers import add_module, after, concatenate, named, registered
 from ..unrolled.blocks import PlannedLogic, lut_primitive
 from ..unrolled.plan import schedule
 from .plan import FoldedPlan
@@ -69,9 +69,7 @@ class Counts(wiring.Component):
             m.d.comb += adders.advance.eq(1)
         m.d.comb += adders.x.eq(registered(m, self._compare(m), "compared"))
         counts = registered(m, adders.y, "counts_held")
-        for stage in range(plan.count_stages - 1 - stages.last):
-            counts = registered(m, counts, f"counts_delayed{stage}")
-        m.d.comb += self.counts.eq(counts)
+        m.d.comb += self.counts.eq(after(m, counts, plan.count_stages - 1 - stages.last, "counts"))
         return m
 
     def _compare(self, m: Module) -> Value:

@@ -62,6 +62,6 @@ class Masks(wiring.Component):
 
         outside = after(m, self.outside, self._until_read - 1, "outside")
         between = below(self.right, "right") & ~below(self.left, "left")
-        grains = after(m, Mux(outside, Const(0, count), between), 1, "granules_inside")
+        grains = after(m, Mux(outside, Const(0, count), between), 1, "grains_inside")
         bits = concatenate([grains[bit // grain] for bit in range(width)])
         return named(m, bits, "inside")

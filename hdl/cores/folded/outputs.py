@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...lib.helpers import concatenate, delayed, index_bits, named, registered, summed
+from ...lib.helpers import after, concatenate, delayed, index_bits, named, registered, summed
 from .lanes import Lanes
 from .plan import FoldedPlan
 
@@ -114,10 +114,8 @@ class Winner(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         plan = self._plan
-        valid, last = self.valid, self.last
-        for stage in range(plan.argmax_stages):
-            valid = registered(m, valid, f"valid_stage{stage}", reset=True)
-            last = registered(m, last, f"last_stage{stage}", reset=True)
+        valid = after(m, self.valid, plan.argmax_stages, "valid", reset=True)
+        last = after(m, self.last, plan.argmax_stages, "last", reset=True)
         m.d.comb += self.done.eq(last)
         key, lane = self._tournament(m)
 
