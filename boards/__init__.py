@@ -2,9 +2,11 @@
 
 from .bitstream.building import Build
 from .bitstream.catalog import list_boards
+from .bitstream.learning import build_learning
 from .bitstream.network import build
 from .bitstream.platforms import BoardInfo
 from .bitstream.stages import DoesNotFitError, TimingError
+from .host.check import check_learning
 from .host.driver import Board, Identity
 from .host.exchange import BoardError
 from .virtual.board import VirtualBoard
@@ -19,5 +21,7 @@ __all__ = [
     "TimingError",
     "VirtualBoard",
     "build",
+    "build_learning",
+    "check_learning",
     "list_boards",
 ]

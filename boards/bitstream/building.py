@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from amaranth.build import Platform
 
@@ -70,8 +70,8 @@ class Build:
         Only on SPI: each signal's pin of the package, and the fastest rate of SCK.
     dry_run : bool
         If so, nothing was written, and the sizes are estimates.
-    network_hash : int
-        The `hash` that `Board.identify` gives.
+    network_hash : int or None
+        The `hash` that `Board.identify` gives. None for a learning core.
     raw : int, str or None
         The form in which the board takes raw columns, if it does.
     tools : dict
@@ -83,7 +83,7 @@ class Build:
     board: BoardInfo
     bitstream: Path | None = None
     script: Path | None = None
-    arch: Arch
+    arch: Arch | Literal["learning"]
     loadable: bool
     cycles_per_vector: int
     cells: int | None = None
@@ -98,7 +98,7 @@ class Build:
     fastest_baud: int | None = None
     pins: dict[str, str] | None = None
     sck_mhz: float | None = None
-    network_hash: int
+    network_hash: int | None
     tools: dict[str, str] = field(default_factory=dict)
     abandoned: tuple[str, ...] = ()
     programmed: bool = False

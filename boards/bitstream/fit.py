@@ -21,7 +21,8 @@ from ...hdl.lib.ports import result_field
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ...sim.encoding.codes import Raw
-from ..link.top import link_cells, link_options
+from ..link.cargo import link_options
+from ..link.top import link_cells
 
 # The share of the cells that a core of our own choosing may take, so that it routes.
 FILL: dict[Target, float] = {"ice40": 0.88, "ecp5": 0.75, "gowin": 0.75}
@@ -29,11 +30,12 @@ FILL: dict[Target, float] = {"ice40": 0.88, "ecp5": 0.75, "gowin": 0.75}
 _QUICK_TO_ROUTE = 16_000
 # Flip-flops for each LUT, on the families that count them apart. Both are a little above what
 # nextpnr packs. A pipeline also has those that only delay a signal.
-_FLIP_FLOPS = {"pipelined": 0.5, "folded": 0.75}
+FLIP_FLOPS = {"pipelined": 0.5, "folded": 0.75}
 _SHRINKING = 0.6
 # A core that takes so many times the clocks of the fastest counts as just as fast.
 _AS_FAST = 1.02
 _SMALLER_CORES = 2
+RESET_CELLS = 15
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def design_for(network: Network, options: CoreOptions) -> SizedCore:
 def _with_link(network: Network, options: CoreOptions, core: Estimate) -> SizedCore:
     cells, flip_flops = core.cells + _link_cells(network, options), 0
     if options.target in ("ecp5", "gowin"):
-        flip_flops = round(_FLIP_FLOPS[options.arch] * cells)
+        flip_flops = round(FLIP_FLOPS[options.arch] * cells)
         if options.arch == "pipelined":
             # The iCE40's count is of the same LUTs, and of the flip-flops that have none.
             on_ice40 = estimate_core(network, replace(options, target="ice40"))

@@ -16,6 +16,7 @@ from ...sim.encoding.codes import Raw
 from ...sim.files import PathLike
 from ...sim.model.network import check_network
 from ...sim.progress import Progress
+from ..link.cargo import network_cargo
 from ..link.top import MODULE, BoardTop
 from ..protocol import DEFAULT_BAUD
 from .advice import refusal, what_to_try
@@ -131,7 +132,7 @@ class _NetworkCore(CandidateCore):
         return facts | {"network_hash": network_hash(self.network, options.raw)}
 
     def serial_top(self, clocks_per_bit: int) -> BoardTop:
-        return BoardTop(self.network, self.size.options, clocks_per_bit)
+        return BoardTop(network_cargo(self.network, self.size.options), clocks_per_bit)
 
     def design(self) -> NetworkDesign:
         return NetworkDesign(self.network, replace(self.size.options, name=MODULE))

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...hdl import load_image
 from ...hdl.cores.folded.image import network_hash
+from ...hdl.cores.learning.options import LearningOptions, Operation
 from ...hdl.design.raw_feed import feed_for
 from ...hdl.lib.outline import Outline, Stamp
 from ...hdl.lib.ports import decode_results, whole_bytes
 from ...hdl.toolchain.programs import check_timeout
-from ...sim import Network
+from ...sim import FileFit, Network
 from ...sim.encoding.codes import Raw
 from ...sim.encoding.encoders import Range
 from ...sim.errors import argument
@@ -23,8 +25,10 @@ from ...sim.model.fields import Bits
 from ...sim.model.inputs import checked_values, input_rows
 from ...sim.model.network import Integers, Output, check_network, copies_of, shape_text
 from ..link.uart import check_baud
-from ..protocol import DEFAULT_BAUD, VERSIONS, Command, Description, Response, Status
+from ..protocol import DEFAULT_BAUD, LEARNING_KEYS, VERSIONS, Command, Description, Response, Status
+from .course import Course, file_course, more_samples, whole_course
 from .exchange import BoardError, Exchange
+from .teaching import DroppedError, teach
 
 DEFAULT_TIMEOUT = 5.0
 # Loads to try, and times in a row that the network may go missing, before giving up.
@@ -42,13 +46,18 @@ class Identity:
     loadable : bool
         Whether it takes other networks that differ only in weights, thresholds, scales and biases.
     hash : int or None
-        The hash of the network that it holds; None after a bad load, when it holds none.
+        The hash of the network that it holds; None if it holds none, as after a bad load. For a
+        learning core it changes with all that is taught, and is None until something has been.
     self_test_passed : bool
         Whether its core gave the right answers to a few built-in vectors when it started.
     input_range : (int, int) or None
         The least and greatest integer that it takes, or None if it takes bits.
     raw : int, str or None
         The form in which it takes raw columns, if it does. `input_range` is then that of a code.
+    learning : dict or None
+        Of a learning core: its `inputs`, `pairs`, `counter_bits`, `k` and `max_group`.
+    dropped : bool
+        Whether a learning core has found no room for a sample since it was cleared.
     """
 
     shape: tuple[int, ...]
@@ -58,12 +67,15 @@ class Identity:
     self_test_passed: bool
     input_range: Range | None = None
     raw: Raw | None = None
+    learning: dict[str, Any] | None = None
+    dropped: bool = False
 
 
 class Board(AbstractContextManager["Board"]):
     """A board on a serial port, as a `Backend`. Use it in a `with` block, or call `close`.
 
-    It recovers from lost and damaged bytes, and from a reset of the board.
+    It recovers from lost and damaged bytes, and from a reset of the board. A learning core
+    forgets everything in a reset, which is an error.
 
     Parameters
     ----------
@@ -126,11 +138,12 @@ class Board(AbstractContextManager["Board"]):
                 "or build the board again"
             )
         self._description = description
-        passed = Status.SELF_TEST_PASSED in response.status
+        self._passed = passed = Status.SELF_TEST_PASSED in response.status
         (shape, output, _), loadable = description.stamp, description.loadable
-        return Identity(
-            shape, output, loadable, _held(response), passed, description.input_range, self.raw
-        )
+        takes, core = (description.input_range, self.raw), description.learning
+        options = {key: getattr(core, key) for key in LEARNING_KEYS} if core else None
+        learns = options, Status.DROPPED in response.status
+        return Identity(shape, output, loadable, _held(response), passed, *takes, *learns)
 
     def load(self, network: Network) -> None:
         """Make sure that the board holds `network`, sending it to a loadable core that does not."""
@@ -143,6 +156,8 @@ class Board(AbstractContextManager["Board"]):
         if loadable and held == Stamp(shape, "bits"):
             return
         kind = "a loadable" if loadable else "a fixed"
+        if self._description.learning:
+            kind = "a learning"
         more = (
             "" if held.crc is None else " and raw columns, integers, convolutions or class scales"
         )
@@ -168,6 +183,12 @@ class Board(AbstractContextManager["Board"]):
         wanted, port = network_hash(network, self.raw), self._exchange.port
         if not held.self_test_passed and held.hash is None:
             raise self._untrusted(None)
+        if held.learning and (held.hash != wanted or held.shape != network.shape):
+            how = argument("Board.learn", flag=f"`threshnet train DATA -o NET.json --port {port}`")
+            raise BoardError(
+                f"{port} holds a learning core, which cannot load a network and has not learned "
+                f"this one; teach it with {how}"
+            )
         if (stamp := self._description.stamp) != (outline := Outline.of(network, self.raw)).stamp:
             raise BoardError(f"{port} holds {stamp.unlike(outline)}; build and program this one")
         # The hash ignores the encoding, but a core for two copies may read only one of them.
@@ -214,6 +235,76 @@ class Board(AbstractContextManager["Board"]):
                 results[rows[index]], missing[rows[index]], failures = list(response.body), False, 0
         return decode_results(field, np.unpackbits(results, axis=1, bitorder="little"))
 
+    def learn(self, x: ArrayLike, y: ArrayLike, *, keep: bool = False) -> None:
+        """Teach a learning core, so that it holds what `train(x, y, "hebb", ...)` gives.
+
+        Each sample is learned once and in order, whatever the line loses.
+
+        Parameters
+        ----------
+        x, y
+            Rows of bits, and labels of two classes, as for `train`.
+        keep : bool
+            Add the samples to what the board holds, instead of clearing it first. In N-2L-1 they
+            all go to the open pair, which stays open until `next_pair`.
+
+        Raises
+        ------
+        InputError
+            If the samples do not suit the core.
+        BoardError
+            If the board has no learning core, was reset meanwhile, or has dropped a sample.
+        """
+        core = self._learner()
+        self._teach(more_samples(core, x, y) if keep else whole_course(core, x, y))
+
+    def learn_file(self, path: PathLike, **options: Any) -> FileFit:
+        """As `learn`, for a labelled table. Takes the keywords of `train_file`, and returns as it.
+
+        The board decides the rule and its options. It then holds the network that is returned,
+        which has the table's encoding and classes.
+        """
+        course, fit = file_course(self._learner(), path, options)
+        self._teach(course)
+        self.load(fit.network)
+        return fit
+
+    def next_pair(self) -> None:
+        """Close a learning core's open pair, even if it is empty. It does nothing in N-1."""
+        self._teach(Course.of_command(self._learner(), Operation.CLOSE))
+
+    def clear(self) -> None:
+        """Make a learning core forget every sample, and open its first pair."""
+        self._teach(Course.of_command(self._learner(), Operation.CLEAR))
+
+    def _learner(self) -> LearningOptions:
+        if self._description.learning is None:
+            build = argument("build_learning", flag="`threshnet build --learning --inputs N`")
+            raise BoardError(
+                f"{self._exchange.port} holds a network, and cannot learn; "
+                f"give it a learning core with {build}"
+            )
+        return self._description.learning
+
+    def _teach(self, course: Course) -> None:
+        if course.operations[0] == Operation.CLEAR:  # What the board holds then does not matter.
+            self._hash = self.identify().hash
+        if not self._passed:
+            raise self._untrusted(None)
+        self._network = None
+        last = teach(self._exchange, course, self._hash, self._description.gap)
+        if last is None:
+            raise self._forgotten()
+        self._hash = last.hash
+        if Status.DROPPED in last.status and course.has_samples:
+            raise DroppedError(self._exchange.port, self._learner())
+
+    def _forgotten(self) -> BoardError:
+        problem = "has forgotten its samples, as after a reset, or another program has taught it"
+        if self._hash is None:
+            problem = "has learned nothing since it was started or reset"
+        return BoardError(f"{self._exchange.port} {problem}; teach it from the start")
+
     def _vectors(self, x: ArrayLike) -> Bits:
         """The bits to send, provided that the board takes `x`."""
         takes, ends = self._description.takes, self._description.input_range
@@ -228,7 +319,7 @@ class Board(AbstractContextManager["Board"]):
 
     def _untrusted(self, held: int | None) -> BoardError:
         reason = "so its answers cannot be trusted; program it again"
-        if held is None:
+        if held is None and not self._description.learning:
             reason = (
                 "since the weights in its flash are damaged or missing; program the flash again"
             )
@@ -236,6 +327,8 @@ class Board(AbstractContextManager["Board"]):
 
     def _recover(self, failures: int) -> None:
         """Load the network again, after the board was reconfigured or loaded by another program."""
+        if self._description.learning:
+            raise self._forgotten()
         if self._network is None or failures > _ATTEMPTS:
             problem = "holds no network" if self._hash is None else "has lost its network"
             raise BoardError(f"{self._exchange.port} {problem}; load one, or program it again")

@@ -6,7 +6,7 @@ from amaranth.lib.crc import Processor, catalog
 from amaranth.lib.wiring import In, Out
 
 from ...hdl.cores.folded.image import CRC_BYTES
-from ...hdl.lib.helpers import concatenate, named
+from ...hdl.lib.helpers import concatenate, delayed, named
 from ...hdl.lib.ports import whole_bytes
 from ..protocol import ESCAPE, ESCAPE_XOR, FLAG, HASH_BYTES, TAG_BYTES, Command
 
@@ -35,18 +35,23 @@ class Requests(wiring.Component):
     ----------
     image_bytes
         The length of a load image, or 0 if the core is not loadable.
+    first_hash
+        None for a learning core. Steps of teaching then take the place of images, and need no
+        unlock.
 
     Ports
     -----
     vector, image : Out(stream.Signature(9))
         Each payload has a byte of `data`, and `last`.
+    commit
+        With a learning core: the job that is being taken is a sound request to teach.
     tag_bit, tag_step, tag_is_free
         The last request's tag, which each step shifts out, and whether it may be overwritten.
     hash
-        The last four bytes loaded. It keeps through a reset, as the core's memories do.
+        Otherwise: the last four bytes loaded. It keeps through a reset, as the core's memories do.
     """
 
-    def __init__(self, vector_bytes: int, image_bytes: int, first_hash: int) -> None:
+    def __init__(self, vector_bytes: int, image_bytes: int, first_hash: int | None) -> None:
         self._vector_bytes = vector_bytes
         self._image_bytes = image_bytes
         self._first_hash = first_hash
@@ -60,13 +65,14 @@ class Requests(wiring.Component):
                 "tag_bit": Out(1),
                 "tag_step": In(1),
                 "tag_is_free": In(1),
-                "hash": Out(8 * HASH_BYTES),
             }
+            | ({"commit": Out(1)} if first_hash is None else {"hash": Out(8 * HASH_BYTES)})
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        trailer = TAG_BYTES + CRC_BYTES
+        trailer, is_taught = TAG_BYTES + CRC_BYTES, self._first_hash is None
+        load = Command.TEACH if is_taught else Command.LOAD
         count = Signal(range(max(self._vector_bytes, self._image_bytes, trailer)), reset_less=True)
         is_load = Signal(reset_less=True)
         is_unlock = Signal(reset_less=True)
@@ -103,12 +109,14 @@ class Requests(wiring.Component):
                     count.eq(0),
                     is_damaged.eq(0),
                     has_result.eq((octet == Command.INFER) & self.loaded),
-                    is_load.eq((octet == Command.LOAD) & bool(self._image_bytes)),
+                    is_load.eq((octet == load) & bool(self._image_bytes)),
                     is_unlock.eq(octet == Command.UNLOCK),
                 ]
                 with m.If(digested):
                     m.d.sync += unlocked.eq(0)
-                    with m.If((octet == Command.INFER) | is_load & unlocked):
+                    with m.If(
+                        (octet == Command.INFER) | (is_load if is_taught else is_load & unlocked)
+                    ):
                         m.next = "payload"
                     with m.Elif((octet == Command.IDENTIFY) | is_unlock):
                         m.next = "trailer"
@@ -153,6 +161,9 @@ class Requests(wiring.Component):
             m.d.sync += is_damaged.eq(1)
         tag_shifts = stepping & fsm.ongoing("trailer") & ~in_crc | self.tag_step
         m.d.comb += self.tag_bit.eq(collected("tag", 8 * TAG_BYTES, tag_shifts)[0])
+        if self._first_hash is None:
+            m.d.comb += self.commit.eq(self.job.valid & self.job.ready & job.is_sound & is_load)
+            return m
         held = Const(self._first_hash)
         if self._image_bytes:
             in_image = stepping & fsm.ongoing("payload") & is_load
@@ -192,10 +203,13 @@ class Responses(wiring.Component):
         As `Requests` has them.
     loaded, loading, passed
         The state of the core's memories, and the self-test's verdict.
+    commit, dropped
+        Only if the core `is_taught`: as `Requests` has it, and the core's flag. The response to
+        a step has no body, which would take longer than many a step.
     """
 
-    def __init__(self, result_bits: int, description: bytes) -> None:
-        self._description = description
+    def __init__(self, result_bits: int, description: bytes, *, is_taught: bool) -> None:
+        self._description, self._is_taught = description, is_taught
         super().__init__(
             {
                 "job": In(stream.Signature(JOB)),
@@ -209,13 +223,15 @@ class Responses(wiring.Component):
                 "passed": In(1),
                 "o": Out(stream.Signature(8)),
             }
+            | ({"commit": In(1), "dropped": In(1)} if is_taught else {})
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         has_result = Signal(reset_less=True)
         is_sound = Signal(reset_less=True)
-        status = Cat(has_result, self.loaded, self.passed, Const(0, 5))
+        dropped = self.dropped if self._is_taught else 0
+        status = Cat(has_result, self.loaded, self.passed, dropped, Const(0, 4))
         head = Cat(status, self.tag_bit.replicate(8 * TAG_BYTES), self.hash)
         description = concatenate([Const(octet, 8) for octet in self._description])
         message = named(m, Cat(head, Mux(has_result, self.result.payload, description)), "message")
@@ -234,7 +250,11 @@ class Responses(wiring.Component):
         bit = named(m, Mux(in_crc, crc.crc[0], message.bit_select(position, 1)), "bit")
         m.d.comb += crc.data.eq(bit ^ in_crc)
         is_special = named(m, ((octet == FLAG) | (octet == ESCAPE)) & ~escaped, "is_special")
-        end = Mux(in_crc, CRC_BYTES, Mux(has_result, result_end, description_end))
+        plain_end: Value | int = description_end
+        if self._is_taught:
+            is_step = delayed(m, self.commit, self.job.ready, "is_step")
+            plain_end = Mux(is_step, len(head) // 8, description_end)
+        end = Mux(in_crc, CRC_BYTES, Mux(has_result, result_end, plain_end))
 
         with m.FSM() as fsm:
             with m.State("idle"):

@@ -2,30 +2,62 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...hdl.cores.learning.options import LearningOptions
 from ...hdl.design.feed import Feed
 from ...hdl.design.inputs import affordable
+from ...hdl.design.lesson import Lesson
 from ...hdl.design.network import expected_results
 from ...hdl.design.raw_feed import feed_for
-from ...hdl.lib.helpers import named
+from ...hdl.lib.helpers import lookup, named
 from ...hdl.lib.memory import ceil_div
-from ...hdl.lib.ports import port_field, to_integers, whole_bytes
+from ...hdl.lib.ports import port_field, to_integers
 from ...sim import Network
 from ...sim.encoding.codes import Raw
 from ...sim.model.bits import random_signs
-from ...sim.model.fields import Bits
+from ...sim.model.fields import Bits, signs
 from ...sim.model.network import Integers, copies_of
 
 VECTORS = 4
+MOST_OPERATIONS = 8
 # A vector repeats a pattern of about so many bytes, which keeps the table small at any fan-in.
 _PATTERN_BYTES = (2, 4, 8, 16)
 _AIMED_UNITS = 64
 _TRIES_PER_UNIT = 32
+
+
+class Exam(NamedTuple):
+    """A self-test. Each row of `patterns` is repeated to make a vector, and `results` must follow.
+
+    For a learning core, `sidebands` has each vector's `last`, with its operation above that. The
+    numbers of vectors and of results are powers of two.
+    """
+
+    patterns: Bits
+    results: Bits
+    sidebands: tuple[int, ...] = ()
+
+
+def network_exam(network: Network, raw: Raw | None) -> Exam:
+    patterns = self_test_patterns(network, raw)
+    bits = replace(port_field(network, raw), count=patterns.shape[1]).encode(patterns)
+    return Exam(bits, _results(feed_for(network, raw), patterns))
+
+
+def learning_exam(options: LearningOptions) -> Exam:
+    """The shortest lesson whose answers change most often. It leaves the core empty."""
+    rng, period = np.random.default_rng(0), 8 * min(_PATTERN_BYTES[0], options.beats)
+    lessons = (Lesson.brief(options, rng, period) for _ in range(_TRIES_PER_UNIT))
+    lesson = max(lessons, key=lambda each: np.count_nonzero(np.diff(each.answers(), axis=0)))
+    patterns = [np.resize(each.x, period) for each in lesson.instructions]
+    sidebands = tuple(each.last | each.operation << 1 for each in lesson.instructions)
+    return Exam(signs(period).encode(patterns), signs(1).encode(lesson.answers()), sidebands)
 
 
 def shortest_pattern(network: Network, raw: Raw | None) -> int:
@@ -101,25 +133,24 @@ class SelfTest(wiring.Component):
 
     Ports
     -----
-    vector : Out(stream.Signature(8))
+    vector : Out(stream.Signature(...))
+        A byte, and any sideband.
     result : In(stream.Signature(...))
     may_start, gives_up : In(1)
         The test waits for the first. With the second it fails without a vector.
     done, passed : Out(1)
     """
 
-    def __init__(self, network: Network, raw: Raw | None) -> None:
-        patterns = self_test_patterns(network, raw)
-        results = _results(feed_for(network, raw), patterns)
-        field = port_field(network, raw)
-        bits = replace(field, count=patterns.shape[1]).encode(patterns)
-        self._vector_bytes = whole_bytes(field.bits) // 8
-        self._patterns, self._pattern_bytes = to_integers(bits), bits.shape[1] // 8
-        self._results = to_integers(results)
+    def __init__(self, exam: Exam, vector_bytes: int) -> None:
+        self._vector_bytes, self._sidebands = vector_bytes, exam.sidebands
+        self._patterns = to_integers(exam.patterns)
+        self._pattern_bytes = exam.patterns.shape[1] // 8
+        self._results = to_integers(exam.results)
+        sideband_bits = max(exam.sidebands, default=0).bit_length()
         super().__init__(
             {
-                "vector": Out(stream.Signature(8)),
-                "result": In(stream.Signature(results.shape[1])),
+                "vector": Out(stream.Signature(8 + sideband_bits)),
+                "result": In(stream.Signature(exam.results.shape[1])),
                 "may_start": In(1),
                 "gives_up": In(1),
                 "done": Out(1),
@@ -129,9 +160,9 @@ class SelfTest(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        sent = Signal(range(VECTORS + 1))
+        sent = Signal(range(len(self._patterns) + 1))
         place = Signal(range(self._vector_bytes))
-        received = Signal(range(VECTORS))
+        received = Signal(range(len(self._results)))
         failed = Signal()
         done = Signal(reset_less=True)
         passed = Signal(reset_less=True)
@@ -147,22 +178,27 @@ class SelfTest(wiring.Component):
         expected = answers.word_select(received, len(self.result.payload))
         is_right = named(m, ~failed & (self.result.payload == expected), "is_right")
         m.d.comb += [
-            self.vector.payload.eq(table.word_select(Cat(pattern_place, sent[:-1]), 8)),
+            self.vector.payload[:8].eq(table.word_select(Cat(pattern_place, sent[:-1]), 8)),
             self.vector.valid.eq(self.may_start & ~sent[-1] & ~done),
             self.result.ready.eq(~done),
             self.done.eq(done),
             self.passed.eq(passed),
         ]
+        vector_ends = place == self._vector_bytes - 1
+        if self._sidebands:
+            sideband = lookup(m, self._sidebands, sent, "sideband")
+            vector_ends |= sideband[-1]  # An operation without a vector takes one beat.
+            m.d.comb += self.vector.payload[8:].eq(Cat(sideband[0] & vector_ends, sideband[1:]))
         with m.If(self.vector.valid & self.vector.ready):
             m.d.sync += place.eq(place + 1)
-            with m.If(vector_ends := place == self._vector_bytes - 1):
+            with m.If(vector_ends):
                 m.d.sync += [place.eq(0), sent.eq(sent + 1)]
             if has_count:
                 ends = (pattern_place == self._pattern_bytes - 1) | vector_ends
                 m.d.sync += pattern_place.eq(Mux(ends, 0, pattern_place + 1))
         with m.If(self.result.valid & self.result.ready):
             m.d.sync += [received.eq(received + 1), failed.eq(~is_right)]
-            with m.If(received == VECTORS - 1):
+            with m.If(received == len(self._results) - 1):
                 m.d.sync += [done.eq(1), passed.eq(is_right)]
         with m.If(self.gives_up):
             m.d.sync += done.eq(1)

@@ -8,34 +8,29 @@ from amaranth.hdl import Module, Mux
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ...hdl import CoreOptions, load_image
-from ...hdl.cores.choice import make_core
-from ...hdl.cores.folded.image import network_hash
+from ...hdl import CoreOptions
+from ...hdl.cores.learning.options import LearningOptions
 from ...hdl.lib.core import forward
 from ...hdl.lib.helpers import add_module
+from ...hdl.lib.memory import Cost
 from ...hdl.lib.outline import Outline
 from ...hdl.lib.ports import port_field, result_field, whole_bytes
 from ...hdl.verilog.convert import to_verilog
 from ...sim import InputError, Network
 from ...sim.errors import argument
-from ...sim.model.network import copies_of
-from ..protocol import BITS_PER_BYTE, Description, longest_response, request_bytes
+from ..protocol import BITS_PER_BYTE, STEP_HEAD, longest_response, request_bytes
 from .boot import FLASH, Boot, boot_clocks
+from .cargo import Cargo
 from .frames import Requests, Responses
-from .self_test import VECTORS, SelfTest, shortest_pattern
+from .self_test import MOST_OPERATIONS, VECTORS, SelfTest, shortest_pattern
+from .teacher import Teacher, step_storage
 from .uart import FEWEST_CLOCKS_PER_BIT, Receiver, Transmitter
 
 MODULE = "threshnet_board"
 # The link itself spends so many clocks on a byte, and a fast sender leaves it so many bits' time.
 _BYTE_CLOCKS, _SURE_BITS = 12, 9
-
-
-def link_options(options: CoreOptions) -> CoreOptions:
-    """The options of the core inside the top, which takes a byte a beat."""
-    if options.arch == "combinational":
-        shallowest = f"{argument('arch', 'pipelined')} with {argument('pipeline_depth', 1)}"
-        raise InputError(f"a board needs a clocked core; use {shallowest}")
-    return replace(options, stream_width=8)
+# The link's cells on other families, for each on an iCE40.
+_SHARES = {"ecp5": 0.8, "gowin": 0.95}
 
 
 class BoardTop(wiring.Component):
@@ -51,50 +46,38 @@ class BoardTop(wiring.Component):
         Only if the weights lie in SPRAM. `boot_image` is what it must hold at `IMAGE_ADDRESS`.
     """
 
-    def __init__(
-        self, network: Network, options: CoreOptions, clocks_per_bit: int | None = None
-    ) -> None:
-        self._network, self._raw = network, options.raw
-        self._core = make_core(network, link_options(options), for_link=True)
+    def __init__(self, cargo: Cargo, clocks_per_bit: int | None = None) -> None:
+        self._cargo, self._core = cargo, cargo.core
+        self._step_bytes = STEP_HEAD.size + self._core.beats if cargo.description.learning else 0
         # The link holds one byte, which the core must take before the next one is complete.
         fewest = max(FEWEST_CLOCKS_PER_BIT, ceil((self._core.pause + _BYTE_CLOCKS) / _SURE_BITS))
         self.clocks_per_bit, self.fewest_clocks = clocks_per_bit or fewest, fewest
         if self.clocks_per_bit < fewest:
+            octets = "bytes" if cargo.description.raw is None else "raw bytes"
             raise InputError(
-                f"the core needs {self._core.pause:,} clocks between two raw bytes; "
+                f"the core needs {self._core.pause:,} clocks between two {octets}; "
                 f"make {argument('baud')} at least {fewest / self.clocks_per_bit:.2g} times lower"
             )
-        self.description = self._description(options.loadable)
-        self.boot_image = load_image(network, raw=self._raw) if options.spram else b""
+        self.description = replace(cargo.description, gap=self._gap())
+        self.boot_image = cargo.image if cargo.boots else b""
         ports = {"rx": In(1, init=1), "tx": Out(1, init=1), "led": Out(1)}
-        super().__init__(ports | ({"flash": Out(FLASH)} if options.spram else {}))
+        super().__init__(ports | ({"flash": Out(FLASH)} if cargo.boots else {}))
 
     @property
     def busy_bytes(self) -> int:
-        """How long the core may take over a vector, in bytes on the line."""
+        """How long the core may take over a vector or a step of teaching, in bytes on the line."""
         # Only the computing counts, and a clock to hand over: the line sets the pace of the beats.
-        return self._in_bytes(self._core.busy_clocks)
+        return self._in_bytes(max(self._core.busy_clocks, self._step_bytes + 2))
 
     @property
     def self_test_bytes(self) -> int:
         """How long any boot and the self-test may take, in bytes on the line."""
         booting = self._in_bytes(boot_clocks(len(self.boot_image))) if self.boot_image else 0
-        return booting + VECTORS * (self.busy_bytes + self._in_bytes(self._core.sending_clocks)) + 1
+        each = self.busy_bytes + self._in_bytes(self._core.sending_clocks)
+        return booting + (MOST_OPERATIONS if self._step_bytes else VECTORS) * each + 1
 
     def _in_bytes(self, clocks: int) -> int:
         return ceil(clocks / (BITS_PER_BYTE * self.clocks_per_bit))
-
-    def _description(self, loadable: bool) -> Description:
-        network, core = self._network, self._core
-        copies, ends = copies_of(network), network.layers[0].input_range
-        if self._raw is not None:
-            copies, ends = 1, core.takes.ends
-        elif loadable:
-            # It reads every bit, and its next network may have one copy or another range.
-            copies, ends = 1, ends and core.takes.ends
-        stamp, raw = Outline.of(network, self._raw).stamp, self._raw
-        columns = 0 if raw is None else core.takes.count
-        return Description(stamp, loadable, self._gap(), copies, ends, core.gives, raw, columns)
 
     def _gap(self) -> int:
         """The flags to send after a request, so that the next finds core and transmitter free.
@@ -108,14 +91,16 @@ class BoardTop(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        network, core, load = self._network, self._core, self._core.load
-        image_bytes = len(load_image(network, raw=self._raw)) if self.description.loadable else 0
+        cargo, core, load = self._cargo, self._core, self._core.load
+        is_taught = bool(self._step_bytes)
+        image_bytes = len(cargo.image) if self.description.loadable else self._step_bytes
         add = partial(add_module, m, platform)
         receiver = add("receiver", Receiver(self.clocks_per_bit))
-        built_hash = network_hash(network, self._raw)
-        requests = add("requests", Requests(core.beats, image_bytes, built_hash))
-        test = add("self_test", SelfTest(network, self._raw))
-        responses = add("responses", Responses(core.gives.bits, self.description.encode()))
+        first_hash = None if is_taught else cargo.hash
+        requests = add("requests", Requests(core.beats, image_bytes, first_hash))
+        test = add("self_test", SelfTest(cargo.exam(), core.beats))
+        description = self.description.encode()
+        responses = add("responses", Responses(core.gives.bits, description, is_taught=is_taught))
         transmitter = add("transmitter", Transmitter(self.clocks_per_bit))
         core.add_to(m, platform)
 
@@ -149,7 +134,7 @@ class BoardTop(wiring.Component):
             core.o.ready.eq(responses.result.ready | test.result.ready),
             responses.tag_bit.eq(requests.tag_bit),
             requests.tag_step.eq(responses.tag_step),
-            responses.hash.eq(requests.hash),
+            responses.hash.eq(0 if is_taught else requests.hash),
             responses.passed.eq(test.passed),
             responses.loading.eq(load.loading if load else 0),
             requests.tag_is_free.eq(responses.tag_is_free),
@@ -162,12 +147,36 @@ class BoardTop(wiring.Component):
                 taker.result.valid.eq(core.o.valid),
                 taker.result.payload.eq(core.o.payload.data),
             ]
+        if is_taught:
+            self._teach(m, add("teacher", Teacher(core.beats, cargo.target)), requests, responses)
         return m
+
+    def _teach(self, m: Module, teacher: Teacher, requests: Requests, responses: Responses) -> None:
+        """Let `teacher` have the core while it is busy. These statements override earlier ones."""
+        wiring.connect(m, requests.image, teacher.i)
+        m.d.comb += [
+            teacher.commit.eq(requests.commit),
+            requests.loaded.eq(teacher.taught),
+            responses.commit.eq(requests.commit),
+            responses.loaded.eq(teacher.taught),
+            responses.loading.eq(teacher.busy),
+            responses.hash.eq(teacher.hash),
+            responses.dropped.eq(self._core.flags["dropped"]),
+        ]
+        with m.If(teacher.busy):
+            m.d.comb += [*forward(teacher.o, self._core.i), requests.vector.ready.eq(0)]
 
 
 def board_verilog(top: BoardTop, timeout: float | None = None) -> str:
     """The module `MODULE`, with clk, rst, rx, tx, led and any flash_*. Its reset is synchronous."""
     return to_verilog(top, MODULE, timeout)
+
+
+def learning_link_cost(options: LearningOptions) -> Cost:
+    """About what the top takes beyond a learning core. Fitted to nextpnr's counts."""
+    buffer = step_storage(options.beats, options.target).cost
+    on_ice40 = 440 + 15 * (STEP_HEAD.size + options.beats).bit_length()
+    return Cost(round(on_ice40 * _SHARES.get(options.target, 1)) + buffer.cells, buffer.ram_blocks)
 
 
 def link_cells(network: Network, options: CoreOptions) -> int:
@@ -184,4 +193,4 @@ def link_cells(network: Network, options: CoreOptions) -> int:
         + 110 * options.spram
         + 1.2 * result_field(network).bits
     )
-    return round(on_ice40 * {"ecp5": 0.8, "gowin": 0.95}.get(options.target, 1))
+    return round(on_ice40 * _SHARES.get(options.target, 1))

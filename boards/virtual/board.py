@@ -7,8 +7,11 @@ import select
 import shutil
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ...hdl import ToolError
 from ...hdl.cosim.bench import SimulatorName, check_simulator
@@ -22,6 +25,7 @@ from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
 from ...sim.model.network import check_network
 from ..bitstream.fit import CoreRequest
+from ..link.cargo import learning_cargo, link_learning_options, network_cargo
 from ..link.top import MODULE, BoardTop, board_verilog
 from ..link.uart import check_baud
 from ..protocol import BITS_PER_BYTE, DEFAULT_BAUD, longest_response
@@ -66,6 +70,7 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
     Parameters
     ----------
     network : Network
+        Leave it out for a learning core.
     arch, target, cycles, loadable, pipeline_depth, raw
         The core's options, as for `export`.
     simulator : {"verilator", "icarus", "amaranth"}, optional
@@ -79,6 +84,8 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
     flash : path, optional
         A bitstream in which `build` put the weights for an iCE40's SPRAM. The board then has such a
         core, and boots it from a simulated flash that holds this file.
+    learning : dict, optional
+        The options of a learning core, as for `build_learning`, such as {"inputs": 64}.
 
     Attributes
     ----------
@@ -99,7 +106,7 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
 
     def __init__(
         self,
-        network: Network,
+        network: Network | None = None,
         *,
         arch: Arch | None = None,
         target: Target = "generic",
@@ -113,14 +120,24 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
         seed: int = 0,
         flash: PathLike | None = None,
         raw: Raw | None = None,
+        learning: Mapping[str, Any] | None = None,
     ) -> None:
-        check_network(network)
-        contents = b""
-        if flash is not None:
-            contents, arch = _read_flash(flash), arch or "folded"
-            target = "ice40" if target == "generic" else target
-        chosen = CoreRequest(arch, cycles, loadable, pipeline_depth, raw).options(network, target)
-        chosen = BoardOptions.of(chosen, spram=bool(contents))
+        contents, request = b"", CoreRequest(arch, cycles, loadable, pipeline_depth, raw)
+        if learning is not None:
+            if network is not None or flash is not None or request != CoreRequest():
+                raise InputError(
+                    f"{argument('learning')} makes a core that starts empty; leave out the "
+                    "network, its core's options and the flash"
+                )
+            cargo = learning_cargo(link_learning_options(learning, target))
+        else:
+            check_network(network)
+            assert network
+            if flash is not None:
+                contents, request = _read_flash(flash), replace(request, arch=arch or "folded")
+                target = "ice40" if target == "generic" else target
+            chosen = BoardOptions.of(request.options(network, target), spram=bool(contents))
+            cargo = network_cargo(network, chosen)
         self.simulator = simulator or _best_simulator(target)
         check_simulator(self.simulator, target, netlist=netlist)
         if not (isinstance(fault_rate, int | float) and 0 <= fault_rate <= 1):
@@ -136,7 +153,7 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
         self._failure: Exception | None = None
         self.byte_times = 0.0
 
-        top = BoardTop(network, chosen)
+        top = BoardTop(cargo)
         # After so much silence both ways, nothing more can happen until the host speaks.
         self._settled = top.busy_bytes + longest_response(0)
         with ExitStack() as stack:

@@ -111,11 +111,18 @@ def make_core(network: Network, options: CoreOptions, *, for_link: bool = False)
     return behind_stage(core, stage) if stage else core
 
 
+class _LearningCore(Core):
+    @property
+    def pause(self) -> int:
+        """A recall reads each beat once for each row, before it takes it."""
+        return self.cycles_per_vector // self.beats
+
+
 def make_learning_core(options: LearningOptions) -> Core:
     """Make a learning core, whose `user` field carries the `Operation`."""
     own = {key: value for key, value in asdict(options).items() if key not in ("name", "bus")}
     component = LearningCore(**own)
-    return Core(
+    return _LearningCore(
         component=component,
         takes=signs(options.inputs),
         gives=signs(1),

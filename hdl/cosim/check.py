@@ -161,7 +161,7 @@ class Cosimulation:
 
 @dataclass(frozen=True)
 class LearningCosimulation:
-    """The outcome of `cosimulate_learning`. Attributes not listed are as in `Cosimulation`.
+    """The outcome of `cosimulate_learning` or `check_learning`. The rest is as in `Cosimulation`.
 
     Attributes
     ----------
@@ -177,7 +177,7 @@ class LearningCosimulation:
     """
 
     passed: bool
-    simulator: SimulatorName
+    simulator: SimulatorName | None
     options: LearningOptions
     samples: int
     vectors: int

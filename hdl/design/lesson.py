@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ...sim import Layer, Network, train
 from ...sim.model.bits import random_signs
+from ...sim.model.network import Integers
 from ...sim.rules.rule import LabelModel
 from ...sim.theory import window
 from ...sim.words import Signs
@@ -158,6 +159,24 @@ class Lesson:
                     self._recall(x)
             self._command(Operation.CLOSE)
         return self
+
+    @classmethod
+    def brief(cls, options: LearningOptions, rng: np.random.Generator, period: int) -> "Lesson":
+        """Eight operations on vectors that repeat `period` inputs. Four recall, and one clears."""
+        self = cls(options, rng, 0)
+        a, b, c, d = (np.resize(x, options.inputs) for x in random_signs(rng, 4, period))
+        self._learn(a, 1)
+        self._learn(b, 1, last=options.rows > 1)
+        self._learn(c, -1)
+        for x in (d, c, a):
+            self._recall(x, last=False)
+        self._command(Operation.CLEAR)
+        self._recall(a, last=False)
+        return self
+
+    def answers(self) -> Integers:
+        """The output of each recall, as a column."""
+        return np.concatenate([each.network.predict(each.x[None]) for each in self.recalls])
 
     @property
     def saturated(self) -> bool:

@@ -165,7 +165,7 @@ def train(
     matrix = as_matrix(x, "x") if image is None else _flat_images(x, checked_image(image))
     if not matrix.size:
         raise InputError(f"x must hold at least one sample and input, not the shape {matrix.shape}")
-    labels, classes = _checked_labels(y, len(matrix))
+    labels, classes = checked_labels(y, len(matrix))
     inputs = check_integer("the number of columns of x", matrix.shape[1], 1, MAX_INPUTS)
     setup = Setup.of(arguments, inputs=inputs, classes=classes)
     rules = choose_rules(rule, setup, **given_options(arguments))
@@ -248,7 +248,7 @@ def _fit(samples: Samples, rule: Rule, setup: Setup, resources: Resources) -> Fi
     return Fit(network, errors, count, status, reason, contradictions)
 
 
-def _checked_labels(y: ArrayLike, samples: int) -> tuple[NDArray[np.signedinteger[Any]], int]:
+def checked_labels(y: ArrayLike, samples: int) -> tuple[NDArray[np.signedinteger[Any]], int]:
     """The labels as `Samples` holds them, and the number of classes."""
     try:
         labels = np.asarray(y)

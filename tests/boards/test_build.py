@@ -11,7 +11,8 @@ from amaranth_boards.icestick import ICEStickPlatform
 
 from threshnet.boards import Board, TimingError, VirtualBoard, build
 from threshnet.boards.bitstream.fit import design_for
-from threshnet.boards.link.top import BoardTop, board_verilog, link_options
+from threshnet.boards.link.cargo import network_cargo
+from threshnet.boards.link.top import BoardTop, board_verilog
 from threshnet.hdl import CoreOptions, check_backend
 from threshnet.hdl.toolchain.programs import run_tool
 
@@ -57,9 +58,9 @@ def built(tmp_path, monkeypatch):
         assert "End of script" in (folder / "threshnet_top.synthesis.log").read_text()
         assert len(result.tools) == 3
         assert all(re.search(r"\d\.\d", version) for version in result.tools.values())
-        options = link_options(CoreOptions(target=result.board.target))
+        options = CoreOptions(target=result.board.target)
         assert design_for(NETWORK, options).cells == pytest.approx(result.cells, rel=0.25)
-        top = BoardTop(NETWORK, options, round(clock_mhz * 1e6 / result.baud))
+        top = BoardTop(network_cargo(NETWORK, options), round(clock_mhz * 1e6 / result.baud))
         assert (folder / "threshnet_board.v").read_text() == board_verilog(top)
         return result
 

@@ -215,7 +215,7 @@ ONE_UNIT = bytes.fromhex("01 00 00 00000000 0100 0300 0100")
         (lambda _: b"", "no answer from .* in 0.5 s; check that the board is programmed, and that"),
         (lambda data: data, "no answer from .* in 0.5 s, though bytes arrived; check the cable"),
         (lambda _: None, "lost .*; check the cable and try again"),
-        (describing(6, b"\x04" + ONE_UNIT[1:]), "speaks version 4 of the protocol, not 1 to 3; up"),
+        (describing(6, b"\x05" + ONE_UNIT[1:]), "speaks version 5 of the protocol, not 1 to 4; up"),
         (describing(2, ONE_UNIT), "failed its self-test, so its answers cannot be trusted"),
         (describing(4, ONE_UNIT), "holds no network; load one"),
     ],

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """The gateware, spoken to byte by byte as docs/formats.md says, without the driver."""
 
 import struct
@@ -8,11 +9,13 @@ import pytest
 from amaranth.hdl import Module
 from amaranth.sim import Simulator
 
+from threshnet.boards.link import cargo
 from threshnet.boards.link import top as link
 from threshnet.boards.link.self_test import self_test_patterns
 from threshnet.boards.link.uart import Receiver, clocks_per_bit
 from threshnet.boards.virtual.lines import IDLE, RESET, AmaranthLine
 from threshnet.hdl import CoreOptions, load_image
+from threshnet.hdl.cores.learning.options import LearningOptions
 from threshnet.sim import InputError, Layer, Network
 
 from ..hdl.helpers import changed, paired_network
@@ -30,8 +33,13 @@ def request(command, payload=b"", tag=0x7D7E):
 
 
 class Host:
-    def __init__(self, network, clocks=4, **options):
-        self.top = link.BoardTop(network, CoreOptions(**options), clocks)
+    def __init__(self, network=None, clocks=4, **options):
+        """Without a network, `options` are those of a learning core."""
+        if network:
+            carried = cargo.network_cargo(network, CoreOptions(**options))
+        else:
+            carried = cargo.learning_cargo(LearningOptions(**options))
+        self.top = link.BoardTop(carried, clocks)
         self.line = AmaranthLine(self.top, clocks)
         self.line.run([IDLE] * self.top.self_test_bytes)
 
@@ -44,7 +52,7 @@ class Host:
         for frame in heard.split(b"\x7e"):
             octets = iter(frame)
             plain = bytes(next(octets, 0) ^ 0x20 if octet == 0x7D else octet for octet in octets)
-            if len(plain) > 11 and struct.pack("<I", zlib.crc32(plain[:-4])) == plain[-4:]:
+            if len(plain) >= 11 and struct.pack("<I", zlib.crc32(plain[:-4])) == plain[-4:]:
                 responses.append((*struct.unpack_from("<BHI", plain), plain[7:-4]))
         return responses
 
@@ -147,8 +155,8 @@ def test_loading():
 def test_a_wrong_core_fails_the_self_test(monkeypatch):
     network = paired_network(64, 2)
     silent = changed(network, 1, 0, move=4)
-    core = link.make_core
-    monkeypatch.setattr(link, "make_core", lambda _, *args, **more: core(silent, *args, **more))
+    core = cargo.make_core
+    monkeypatch.setattr(cargo, "make_core", lambda _, *args, **more: core(silent, *args, **more))
     host = Host(network)
     assert not host.line.led
     assert [status for status, *_ in host.send(request(IDENTIFY))] == [2]

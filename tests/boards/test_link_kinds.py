@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from threshnet.boards import Board, BoardError
+from threshnet.boards.link.cargo import network_cargo
 from threshnet.boards.link.self_test import self_test_patterns
 from threshnet.boards.link.top import MODULE, BoardTop, board_verilog, link_cells
 from threshnet.hdl import CoreOptions, check_backend, measure
@@ -75,7 +76,7 @@ def test_a_loadable_board_takes_another_network_for_images():
 def test_the_estimate_counts_the_long_patterns_of_integers_of_an_odd_width():
     network = integer_network((-4096, 4095), inputs=9, output="argmax")
     options = {"arch": "folded", "target": "ice40", "stream_width": 8}
-    verilog = board_verilog(BoardTop(network, CoreOptions(**options), 104))
+    verilog = board_verilog(BoardTop(network_cargo(network, CoreOptions(**options)), 104))
     ports = {"rst": 1, "rx": 1}, {"tx": 1, "led": 1}
     top = measure_verilog(verilog, MODULE, *ports, DEVICES["up5k"], clock="clk")
     link = top.cells - measure(network, **options).cells

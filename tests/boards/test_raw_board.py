@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from threshnet.boards import Board, BoardError, VirtualBoard
+from threshnet.boards.link.cargo import network_cargo
 from threshnet.boards.link.top import BoardTop
 from threshnet.hdl import CoreOptions, check_backend
 from threshnet.hdl.lib.outline import Outline
@@ -66,8 +67,8 @@ def test_the_line_must_leave_time_for_a_long_ladder():
     network = behind(Encoding([Thermometer(np.arange(1, 100))] * 2), units=1)
     options = CoreOptions(arch="folded", loadable=True, raw=8)
     with pytest.raises(InputError, match="98 clocks between two raw bytes; make `baud` at least"):
-        BoardTop(network, options, 4)
-    clocks = BoardTop(network, options).clocks_per_bit
+        BoardTop(network_cargo(network, options), 4)
+    clocks = BoardTop(network_cargo(network, options)).clocks_per_bit
     host = Host(network, clocks, arch="folded", loadable=True, raw=8)
     ((*_, score),) = host.send(request(INFER, bytes([30, 71])))
     assert np.frombuffer(score, "<i2") == network.predict(network.encode([[30, 71]]))

@@ -5,13 +5,15 @@ import threading
 import tty
 import zlib
 from contextlib import contextmanager, suppress
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from threshnet.boards import Board
+from threshnet.boards import Board, BoardError
+from threshnet.boards.host import teaching
 from threshnet.boards.virtual.lines import IDLE
-from threshnet.sim import Convolution, Layer, Network, Window
+from threshnet.sim import Convolution, Layer, Network, Window, train
 from threshnet.sim.encoding import Encoding, Integer, Quantiser, Skip
 
 from ..boards.test_link import Host
@@ -50,6 +52,8 @@ RECORDS = {
         [[0, 5], [2, -2]],
     ),
 }
+# Version 4: a learning core, and the labels with which it is taught VECTORS.
+LEARNER, LABELS = {"inputs": 9, "pairs": 2, "counter_bits": 3, "k": 0.875, "max_group": 1}, [1, -1]
 # The bytes of a description that tell how slow the core is, which a later core may change.
 GAP = slice(10, 14)
 
@@ -68,9 +72,12 @@ def opened(frame):
     return bytearray(plain[:-4])
 
 
-@pytest.mark.parametrize("version", RECORDS)
+@pytest.mark.parametrize("version", [*RECORDS, 4])
 def test_the_gateware_answers_the_recorded_requests(version):
-    host = Host(RECORDS[version][0], arch="folded", loadable=True, raw=RAW.get(version))
+    if version == 4:
+        host = Host(**LEARNER)
+    else:
+        host = Host(RECORDS[version][0], arch="folded", loadable=True, raw=RAW.get(version))
     for request, response in recorded(version):
         line = host.line.run(request)
         for _ in range(100):
@@ -134,3 +141,15 @@ def test_the_driver_understands_the_recorded_board(version):
         np.testing.assert_array_equal(board.predict(x), plain_predict(built, x))
         board.load(loaded)
         np.testing.assert_array_equal(board.predict(x), plain_predict(loaded, x))
+
+
+def test_the_driver_teaches_the_recorded_board(monkeypatch):
+    hashes = iter([0x7D00, 0x7E00])
+    monkeypatch.setattr(teaching, "secrets", Mock(randbelow=lambda _: next(hashes)))
+    with recorded_board(4) as port, Board(port) as board:
+        assert board.identify().learning == LEARNER
+        board.learn(VECTORS, LABELS)
+        learnt = train(VECTORS, LABELS, "hebb", 2, k=LEARNER["k"]).network
+        np.testing.assert_array_equal(board.predict(VECTORS), plain_predict(learnt, VECTORS))
+        with pytest.raises(BoardError, match="has dropped samples"):
+            board.learn(VECTORS[:1], LABELS[:1], keep=True)

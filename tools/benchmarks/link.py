@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...boards import Board, VirtualBoard
+from ...boards.link.cargo import network_cargo
 from ...boards.link.top import MODULE, BoardTop, board_verilog
 from ...boards.link.uart import clocks_per_bit
 from ...boards.protocol import DEFAULT_BAUD
@@ -32,7 +33,8 @@ def run_size(seed: int, quick: bool) -> Iterator[Comparison]:
     ]
     for case, network, extra in cases[: 1 if quick else None]:
         options = {"target": "ice40", "stream_width": 8, **extra}
-        top = BoardTop(network, CoreOptions(**options), clocks_per_bit(12e6, DEFAULT_BAUD))
+        cargo = network_cargo(network, CoreOptions(**options))
+        top = BoardTop(cargo, clocks_per_bit(12e6, DEFAULT_BAUD))
         ports = {"rst": 1, "rx": 1}, {"tx": 1, "led": 1}
         whole = measure_verilog(board_verilog(top), MODULE, *ports, DEVICES["hx8k"], clock="clk")
         core = measure(network, **options).cells

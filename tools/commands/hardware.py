@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -13,6 +14,7 @@ from . import options as flags
 from .options import given, option, switch
 
 if TYPE_CHECKING:
+    from ...boards import Board
     from ...hdl import Proof
     from ...sim import Network
 
@@ -224,9 +226,18 @@ def cosim(
         check_writable(simulation.vcd, sources=[network_file, data, simulation.verilog])
     proof = None
     if learning:
-        unused = {"vectors": vectors, "data": data, "port": link.port}
+        unused = {"vectors": vectors, "data": data}
         _check_learning(network_file, **given(core), **given(folded), **unused)
         options = given(learner) | given(module)
+        if link.port is not None:
+            from ...boards import check_learning
+
+            with (
+                progress("cosim"),
+                _board_alone(link, given(module), simulation, with_proof) as board,
+            ):
+                learnt = check_learning(board, seed=seed, **options)
+            return _show_checks(learnt, learning_cosim_lines(learnt), None, as_json)
         with progress("cosim") as report:
             if with_proof:
                 proof = prove_learning(verilog=simulation.verilog, progress=report, **options)
@@ -242,11 +253,7 @@ def cosim(
         return read_inputs(network, data, **reads) if data else None
 
     if link.port is not None:
-        from ...boards import Board
-
-        if options or given(simulation) or with_proof:
-            raise InputError("--port runs the core on the board; leave out the simulation's flags")
-        with progress("cosim"), Board(**vars(link)) as board:
+        with progress("cosim"), _board_alone(link, options, simulation, with_proof) as board:
             result = check_backend(network, board, vectors=vectors, data=rows(board.raw), seed=seed)
     else:
         own = rows(raw_option(network, simulation.verilog, options))
@@ -259,6 +266,18 @@ def cosim(
                 network, vectors=vectors, data=own, seed=seed, progress=report, **options
             )
     return _show_checks(result, cosim_lines(result), proof, as_json)
+
+
+def _board_alone(
+    link: flags.PortFlags, options: dict[str, Any], simulation: SimulationFlags, with_proof: bool
+) -> "Board":
+    """Open the board that `cosim` checks, unless it was also asked to simulate."""
+    from ...boards import Board
+    from ...sim import InputError
+
+    if options or given(simulation) or with_proof:
+        raise InputError("--port runs the core on the board; leave out the simulation's flags")
+    return Board(**vars(link))
 
 
 def _show_checks(result: Any, lines: Iterable[str], proof: "Proof | None", as_json: bool) -> int:
@@ -330,26 +349,32 @@ class BuildFlags:
 
 
 def build(
-    network_file: flags.NetworkFile,
+    network_file: Annotated[Path | None, flags.NETWORK_FILE] = None,
+    *,
     board: Annotated[str, flags.BOARD],
     folder: Annotated[Path | None, flags.FOLDER] = None,
-    *,
     core: ArchFlags,
     options: BuildFlags,
+    learning: Learning = False,
+    learner: LearnerFlags,
     as_json: flags.Json = False,
 ) -> None:
     """Build a network into a bitstream for a board.
 
     It holds the fastest core that fits, behind a serial link or SPI: pipelined if that fits, and
-    otherwise folded.
+    otherwise folded. --inputs, --pairs, --counter-bits, --k and --max-group describe a --learning
+    core.
     """
-    from ...boards import build
-    from ...sim import Network
+    from ...boards import build, build_learning
     from ..reports.hardware_text import build_lines
 
-    network = Network.load(network_file)
+    if learning:
+        _check_learning(network_file, **given(core))
+        builder: Any = partial(build_learning, **given(learner))
+    else:
+        builder = partial(build, _load_network(network_file, learner), **given(core))
     with progress("build") as report:
-        result = build(network, board, folder, **given(core), **given(options), progress=report)
+        result = builder(board, folder, **given(options), progress=report)
     show(result, build_lines(result), as_json=as_json)
 
 
@@ -373,23 +398,30 @@ class VirtualFlags:
 
 
 def virtual_board(
-    network_file: flags.NetworkFile,
+    network_file: Annotated[Path | None, flags.NETWORK_FILE] = None,
+    *,
     core: ArchFlags,
     options: VirtualFlags,
+    learning: Learning = False,
+    learner: LearnerFlags,
     as_json: flags.Json = False,
 ) -> int:
     """Simulate a whole board behind a serial port.
 
-    It runs until Ctrl-C, by default in verilator if that is installed.
+    It runs until Ctrl-C, by default in verilator if that is installed. --inputs, --pairs,
+    --counter-bits, --k and --max-group describe a --learning core.
     """
     from ...boards import VirtualBoard
-    from ...sim import Network
 
-    network = Network.load(network_file)
+    if learning:
+        _check_learning(network_file, **given(core), flash=options.flash)
+        held: dict[str, Any] = {"learning": given(learner)}
+    else:
+        held = {"network": _load_network(network_file, learner), **given(core)}
     # Being terminated cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress("virtual-board: building"):
-        board = VirtualBoard(network, **given(core), **given(options))
+        board = VirtualBoard(**held, **given(options))
     passed, baud = True, options.baud
     with board, suppress(KeyboardInterrupt):
         passed = board.led

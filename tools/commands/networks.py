@@ -106,6 +106,7 @@ def train(
     options: TrainFlags,
     columns: flags.ColumnFlags,
     search: SearchFlags,
+    link: flags.PortFlags,
     as_json: flags.Json = False,
 ) -> None:
     """Train a network on a table of labelled rows.
@@ -116,6 +117,8 @@ def train(
 
     With --board, it searches hidden sizes and encodings that fit that board, and saves the best.
     --effort and --plot are for that search.
+
+    With --port, it also teaches the rows to a board's learning core, which decides the rule.
     """
     from ...sim import InputError, train_file
     from ...sim.files import check_writable
@@ -124,9 +127,20 @@ def train(
     check_writable(output, sources=[data, options.labels, options.test, options.test_labels])
     layers = {"hidden": flags.layer_sizes(hidden), "image": _image(image), "conv": _conv(conv)}
     arguments = {**layers, **vars(options), **given(columns)}
-    if search.board is None:
-        if given(search):
-            raise InputError("--effort and --plot are for a search; give --board too")
+    if search.board is None and given(search):
+        raise InputError("--effort and --plot are for a search; give --board too")
+    if link.port is not None:
+        from ...boards import Board
+
+        if search.board is not None:
+            raise InputError("--port teaches a board, and --board searches for one; leave one out")
+        with progress("train") as report, Board(**vars(link)) as board:
+            fit = board.learn_file(
+                data, **layers, **given(options), **given(columns), progress=report
+            )
+        record = train_json(fit)
+        lines = iter([*train_lines(fit, data, output), f"Taught the board at {link.port}"])
+    elif search.board is None:
         with progress("train") as report:
             fit = train_file(data, **arguments, progress=report)
         record, lines = train_json(fit), train_lines(fit, data, output)

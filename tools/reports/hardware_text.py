@@ -51,9 +51,10 @@ def cosim_lines(result: Cosimulation) -> Iterator[str]:
 
 
 def learning_cosim_lines(result: LearningCosimulation) -> Iterator[str]:
+    place = f"in {result.simulator}" if result.simulator else "on the board"
     yield (
         f"{'PASS' if result.passed else 'FAIL'}: {result.samples} samples and {result.vectors} "
-        f"recalls through the learning core in {result.simulator}, "
+        f"recalls through the learning core {place}, "
         f"{result.mismatches} with a mismatch"
     )
     for problem in (*result.faults, *result.first_mismatches):
@@ -153,7 +154,8 @@ def _link_lines(result: "Build") -> Iterator[str]:
     rate = result.link_vectors_per_second or 0
     pace = f"SPI with SCK at up to {result.sck_mhz:g} MHz" if result.pins else f"{result.baud} baud"
     speed = f"so at most {rate:,.{0 if rate >= 10 else 2}f} a second"
-    yield f"Link: {pace}, {speed}; network hash {result.network_hash:08x}"
+    named = "" if result.network_hash is None else f"; network hash {result.network_hash:08x}"
+    yield f"Link: {pace}, {speed}{named}"
     if result.pins:
         yield "Pins: " + ", ".join(f"{signal} {pin}" for signal, pin in result.pins.items())
     if result.fastest_baud and result.fastest_baud != result.baud:

@@ -1,12 +1,14 @@
 """What the learning core stores: saturating counters, and the number of samples in each pair."""
 
+from typing import NamedTuple
+
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ....sim.theory import window
 from ...lib.helpers import add_module, concatenate, delayed, index_bits, named, registered
-from ...lib.memory import BankedMemory, plan_storage
+from ...lib.memory import BankedMemory, Storage, plan_storage
 from ...lib.options import Target
 from .options import LearningOptions
 
@@ -14,20 +16,53 @@ from .options import LearningOptions
 _LONGEST_RING_BITS = 220
 
 
-def _ram(depth: int, width: int, target: Target) -> BankedMemory:
-    return BankedMemory(plan_storage(depth, width, width, target))
+def _ram(depth: int, width: int, target: Target) -> Storage:
+    return plan_storage(depth, width, width, target)
+
+
+def ring_storage(length: int, width: int, target: Target) -> Storage | None:
+    """The RAM of a `ring`, or None if it is made of flip-flops."""
+    return _ram(length, width, target) if length * width > _LONGEST_RING_BITS else None
+
+
+def counter_storage(options: LearningOptions) -> Storage:
+    return _ram(options.rows * options.beats, options.word_bits, options.target)
+
+
+def record_storage(options: LearningOptions) -> Storage:
+    """Each pair's number of samples, and its label."""
+    return _ram(options.rows, options.max_group.bit_length() + 1, options.target)
+
+
+class Windows(NamedTuple):
+    """The window for each size of group, as words of `a_bits` and then `b_bits`."""
+
+    words: list[int]
+    a_bits: int
+    b_bits: int
+    storage: Storage
+
+    @classmethod
+    def of(cls, options: LearningOptions) -> "Windows":
+        sizes = range(1, options.max_group + 1)
+        windows = [window(options.inputs, size, options.k) for size in sizes]
+        a_bits, b_bits = (index_bits(max(ends) + 1) for ends in zip(*windows, strict=True))
+        # Size 0 has no window. It repeats that of size 1, which costs least if the table is logic.
+        words = [a | b << a_bits for a, b in (windows[0], *windows)]
+        storage = plan_storage(len(words), a_bits + b_bits, 0, options.target)
+        return cls(words, a_bits, b_bits, storage)
 
 
 def ring(
     m: Module, platform: object, newest: Signal, advance: Value, length: int, target: Target
 ) -> Value:
     """Delay the register `newest`, which loads on `advance`, by `length - 1` loads."""
-    if length * len(newest) <= _LONGEST_RING_BITS:
+    if (storage := ring_storage(length, len(newest), target)) is None:
         oldest = newest
         for place in range(1, length):
             oldest = delayed(m, oldest, advance, f"{newest.name}{place}")
         return oldest
-    ram = add_module(m, platform, f"{newest.name}s", _ram(length, len(newest), target))
+    ram = add_module(m, platform, f"{newest.name}s", BankedMemory(storage))
     pointer = Signal(index_bits(length), name="ring_pointer")
     following = Signal.like(pointer, name="ring_following")
     after = Signal.like(pointer, name="ring_after")
@@ -74,7 +109,7 @@ class Counters(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         options = self._options
-        ram = _ram(options.rows * options.beats, len(self.word), options.target)
+        ram = BankedMemory(counter_storage(options))
         add_module(m, platform, "counter_memory", ram)
         stored = [
             ram.read_data.word_select(lane, options.counter_bits) for lane in range(options.lanes)
@@ -126,17 +161,15 @@ class Groups(wiring.Component):
 
     def __init__(self, options: LearningOptions) -> None:
         self._options = options
-        sizes = range(1, options.max_group + 1)
-        self._windows = [window(options.inputs, size, options.k) for size in sizes]
-        a_bits, b_bits = (index_bits(max(ends) + 1) for ends in zip(*self._windows, strict=True))
+        self._windows = Windows.of(options)
         super().__init__(
             {
                 **{name: In(1) for name in ("sample", "label", "close", "clear", "reading")},
                 "row": In(index_bits(options.rows)),
                 **{name: Out(1) for name in ("accepted", "fresh", "used", "positive")},
                 "open_row": Out(index_bits(options.rows)),
-                "a": Out(a_bits),
-                "b": Out(b_bits),
+                "a": Out(self._windows.a_bits),
+                "b": Out(self._windows.b_bits),
             }
         )
 
@@ -163,13 +196,11 @@ class Groups(wiring.Component):
             m.d.sync += size.eq(0)
 
         layout = data.StructLayout({"size": len(size), "positive": 1})
-        records = _ram(options.rows, layout.size, options.target)
+        records = BankedMemory(record_storage(options))
         add_module(m, platform, "records", records)
         record = layout(records.read_data)
-        # Size 0 has no window. It repeats that of size 1, which costs least if the table is logic.
-        words = [a | b << len(self.a) for a, b in (self._windows[0], *self._windows)]
-        storage = plan_storage(len(words), len(self.a) + len(self.b), 0, options.target)
-        table = add_module(m, platform, "windows", BankedMemory(storage, words))
+        table = BankedMemory(self._windows.storage, self._windows.words)
+        add_module(m, platform, "windows", table)
         reached = registered(m, self.row <= closed, "reached")
         m.d.comb += [
             records.write_address.eq(closed),
