@@ -17,7 +17,6 @@ from ...hdl.lib.options import (
     Target,
     options_for,
 )
-from ...hdl.lib.ports import result_field
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ...sim.encoding.codes import Raw
@@ -36,6 +35,7 @@ _SHRINKING = 0.6
 _AS_FAST = 1.02
 _SMALLER_CORES = 2
 RESET_CELLS = 15
+"""All that a board adds to a core on SPI: the timer of its reset."""
 
 
 @dataclass(frozen=True)
@@ -102,10 +102,8 @@ def _with_link(network: Network, options: CoreOptions, core: Estimate) -> SizedC
 
 
 def _link_cells(network: Network, options: CoreOptions) -> int:
-    if options.bus == "stream":
-        return link_cells(network, options)
-    # Fitted to nextpnr's counts on an iCE40, where they are highest.
-    return round(170 + 40 * options.loadable + 0.8 * result_field(network).bits)
+    """A core's own estimate has its bus."""
+    return link_cells(network, options) if options.bus == "stream" else RESET_CELLS
 
 
 def unsized_design(network: Network, request: CoreRequest) -> SizedCore:
