@@ -6,6 +6,7 @@ from itertools import chain, islice
 from operator import attrgetter
 
 from ...hdl import CoreOptions, Estimate
+from ...hdl.buses.cost import bus_cells
 from ...hdl.cores.choice import estimate_core, folded_frontier
 from ...hdl.cores.unrolled.plan import can_unroll
 from ...hdl.lib.options import (
@@ -17,6 +18,7 @@ from ...hdl.lib.options import (
     Target,
     options_for,
 )
+from ...hdl.lib.ports import result_field
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ...sim.encoding.codes import Raw
@@ -191,6 +193,7 @@ def _folded(
     if options.arch != "folded" or (spram and not (chip.spram_blocks and request.bus == "stream")):
         return
     room = int(fill * chip.cells) - _link_cells(network, BoardOptions.of(options, spram=spram))
+    room -= bus_cells(options, result_field(network).bits)
     options = BoardOptions.of(options, spram=spram, room=(room, chip.ram_blocks))
     for core in folded_frontier(network, options):
         if core.cycles_per_vector > (request.cycles or MAX_CYCLES):

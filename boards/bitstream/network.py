@@ -66,7 +66,7 @@ def build(
         The serial line's rate.
     bus : {"stream", "spi"}
         With "spi", the core's registers are on SPI in place of the serial link, and the folder
-        also gets their C driver and data sheet.
+        also gets the core's export, with its C driver and data sheet.
     pins : dict or str
         For SPI, the pins of "sck", "cs", "mosi", "miso" and optionally "irq": of the package, or
         of a connector, as in "pmod_0:1". As text, "sck=PIN,cs=PIN,...".

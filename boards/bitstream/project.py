@@ -32,8 +32,6 @@ NAME = "threshnet_top"
 SCRIPT = f"build_{NAME}.sh"
 REPORT = f"{NAME}.report.json"
 SCK = "spi_sck"
-USER_SUFFIXES = ".md", "_driver.h", "_driver.c"
-"""Those of the data sheet and the driver that come with a top on SPI."""
 # The ULX3S's class. Its ESP32 loads a bitstream of its own if GPIO0 stays low for some seconds.
 _WITH_ESP32 = ("_ULX3SPlatform",)
 _FLASH_MODE = "INTERNAL_FLASH_UPDATE_MODE"

@@ -4,15 +4,14 @@ from amaranth.build import Attrs, Pins, Platform, Resource
 from amaranth.hdl import ClockSignal, Module, Signal, Value
 from amaranth.lib import io
 
-from ...hdl.buses.register_bus import RegisterBus
 from ...hdl.design.design import Design
-from ...hdl.firmware.driver import driver_text
+from ...hdl.design.export import export_files
 from ...hdl.lib.core import Core
 from ...hdl.lib.memory import ceil_div
 from ...sim.errors import InputError, argument
 from .candidate import CandidateCore, Linked
 from .platforms import BoardInfo
-from .project import SCK, USER_SUFFIXES, Top
+from .project import SCK, Top
 from .spi_pins import resolve_pins, unlisted
 
 # nextpnr does not time the pads. MISO has half a period to leave the chip and reach the other.
@@ -53,11 +52,10 @@ class SpiLink:
         return Linked(facts | {"link_vectors_per_second": rate}, lambda _: self._top(design))
 
     def _top(self, design: Design) -> Top:
-        assert isinstance(design.bus, RegisterBus)
-        texts = design.datasheet(), *driver_text(design.name, design.bus)
-        files = {design.name + end: text for end, text in zip(USER_SUFFIXES, texts, strict=True)}
+        files = export_files(design)
+        verilog = str(files.pop(f"{design.name}.v"))
         doubtful = {f"{_RESOURCE}{signal}_0__io": pin for signal, pin in self._unlisted.items()}
-        return Top(design.verilog(), self._ports, b"", files, self._sck_mhz, doubtful)
+        return Top(verilog, self._ports, b"", files, self._sck_mhz, doubtful)
 
     def _ports(self, m: Module, platform: Platform, reset: Value) -> dict[str, Value]:
         usual, pull_up = _ATTRIBUTES[self._board.target]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ...hdl.design.export import listed_files
 from ...hdl.toolchain.chips import FAMILIES
 from ...hdl.toolchain.flow import Measurement, read_report
 from ...hdl.toolchain.programs import (
@@ -22,7 +23,7 @@ from ...sim.progress import Progress
 from ..link.boot import IMAGE_ADDRESS, flash_contents
 from ..link.top import MODULE
 from .platforms import BoardInfo
-from .project import NAME, REPORT, SCK, USER_SUFFIXES, Project
+from .project import NAME, REPORT, SCK, Project
 
 ROUTING = "placing and routing"
 _PACKING = "packing"
@@ -55,8 +56,8 @@ class RoutingTimeoutError(ToolTimeoutError):
 
 def start_build(project: Project, folder: Path) -> None:
     """Write the sources, and remove the products of an earlier build for any board or link."""
-    for suffix in USER_SUFFIXES:
-        (folder / f"{MODULE}{suffix}").unlink(missing_ok=True)
+    for path in (*listed_files(datasheet := folder / f"{MODULE}.md"), datasheet):
+        path.unlink(missing_ok=True)
     for suffix in (*_BITSTREAM_SUFFIXES, *(f".{log}.log" for log in _LOGS.values())):
         (folder / f"{NAME}{suffix}").unlink(missing_ok=True)
     _write(project, folder)

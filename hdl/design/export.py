@@ -235,6 +235,15 @@ def _files(design: Design) -> Iterator[_File]:
     yield _File(".core", "The core's description for FuseSoC", core_file)
 
 
+def export_files(design: Design) -> dict[str, str | bytes]:
+    """What each file of an export holds, by its name."""
+    files = list(_files(design))
+    contents = {design.name + file.suffix: file.content for file in files}
+    versions = {tool: metadata.version(package) for tool, package in _TOOLS.items()}
+    listing = design.render("files.md", head=_FILES_HEAD, files=files, versions=versions)
+    return contents | {f"{design.name}.md": design.datasheet() + listing}
+
+
 def _write_design(design: Design, folder: PathLike) -> Export:
     verilog, testbench, datasheet, *optional = (
         Path(folder, design.name + suffix)
@@ -242,12 +251,8 @@ def _write_design(design: Design, folder: PathLike) -> Export:
     )
     for path in (verilog, testbench, datasheet):
         check_writable(path)
-    files = list(_files(design))
-    contents = {Path(folder, design.name + file.suffix): file.content for file in files}
-    versions = {tool: metadata.version(package) for tool, package in _TOOLS.items()}
-    listing = design.render("files.md", head=_FILES_HEAD, files=files, versions=versions)
-    contents[datasheet] = design.datasheet() + listing
-    stale = _listed_files(datasheet) - contents.keys()
+    contents = {Path(folder, name): each for name, each in export_files(design).items()}
+    stale = listed_files(datasheet) - contents.keys()
     write_files(contents)
     for path in sorted(stale):
         try:
@@ -259,7 +264,7 @@ def _write_design(design: Design, folder: PathLike) -> Export:
     return Export(verilog, testbench, datasheet, *timing, image, tuple(contents), header, source)
 
 
-def _listed_files(datasheet: Path) -> set[Path]:
+def listed_files(datasheet: Path) -> set[Path]:
     """What an earlier export wrote, by its data sheet. One without a table names the image."""
     with suppress(OSError):
         if datasheet.is_file():

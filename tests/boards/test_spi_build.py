@@ -107,7 +107,7 @@ def test_the_other_families_route_on_their_own_clocks(
     )
 
 
-def test_sck_is_timed_apart_from_the_core(tmp_path, monkeypatch):
+def test_sck_is_timed_apart_and_a_serial_build_removes_the_driver(tmp_path, monkeypatch):
     def built(sck_mhz):
         clocks = {"clk": {"achieved": 50}, "spi_sck_$glb_clk": {"achieved": sck_mhz}}
         report = json.dumps({"utilization": {}, "fmax": clocks})
@@ -120,6 +120,9 @@ def test_sck_is_timed_apart_from_the_core(tmp_path, monkeypatch):
     assert (result.fmax_mhz, result.sck_mhz, result.baud) == (50, 25, None)
     with pytest.raises(TimingError, match=r"SCK reaches 24\.00 MHz, not 25 MHz"):
         built(24)
+    assert (tmp_path / "threshnet_board_driver.c").exists()
+    build(random_network((4, 1)), "icebreaker", tmp_path)
+    assert [path.name for path in tmp_path.glob("threshnet_board*")] == ["threshnet_board.v"]
 
 
 @pytest.mark.parametrize(
