@@ -178,7 +178,7 @@ class VirtualBoard(AbstractContextManager["VirtualBoard"]):
 
     @property
     def led(self) -> bool:
-        """Whether the LED is lit, as it is once the self-test has passed."""
+        """Whether the self-test has passed, which a real board shows by blinking its LED."""
         return self._line.led
 
     @property

@@ -167,4 +167,5 @@ class Design(ABC):
 
 def recorded(options: Any) -> dict[str, Any]:
     """Options for a header. A stream goes without saying, since older releases know no other."""
-    return {key: each for key, each in asdict(options).items() if (key, each) != ("bus", "stream")}
+    chosen = {key: each for key, each in asdict(options).items() if key != "room"}  # A board's.
+    return {key: each for key, each in chosen.items() if (key, each) != ("bus", "stream")}
