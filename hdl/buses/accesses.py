@@ -20,7 +20,7 @@ class RegisterRule(BusRule):
 
     ENDS = "an access did not end in the stated clocks"
     UNASKED = "the bus gave an error, or an answer that no access had asked for"
-    RESPONSE = "a response was withdrawn or changed before being taken"
+    RESPONSE = "a response was withdrawn, changed or overtaken before being taken"
     MISO = "MISO changed while SCK was high, or spi_miso_oe did not follow spi_cs_n"
     FAULTLESS = "STATUS shows an X, or a fault that nothing had caused"
     IDENTITY = "ID or INTERFACE is not that of this core"

@@ -64,6 +64,7 @@ class _AxiDriver:
         self._stall = next(self._stalls, 0)
         self._stalled: dict[str, int] = {}
         self._holding = self._was_reset = self._was_loading = False
+        self._has_network, self._is_open, self._was_offered = True, False, False
         self.clock = self._owed = 0
 
     async def play(self, step: Step, seen: Observation) -> PortRule | None:
@@ -93,6 +94,11 @@ class _AxiDriver:
 
             self._was_reset = not self._driven["aresetn"]
             self._was_loading = bool(loaded and not self._driven["s_axis_load_tlast"])
+            if loaded:
+                self._is_open = self._was_loading
+                self._has_network = not (self._is_open or step.user)
+            self._is_open &= not self._was_reset
+            self._was_offered = bool(self._driven.get("s_axis_load_tvalid"))
             self._holding &= not self._was_reset
             stalls = now["m_axis_tvalid"] and not (self._driven["m_axis_tready"] or self._was_reset)
             self._stalled = {name: now[name] for name in _RESULT} if stalls else {}
@@ -147,7 +153,15 @@ class _AxiDriver:
             return PortRule.HELD
         if self._was_loading and not now["s_axis_load_tready"]:
             return PortRule.STEADY
+        if "loading" in now and not self._shows_load(now["loading"], now["loaded"]):
+            return PortRule.PINS
         return PortRule.REGISTERED if now != settled else None
+
+    def _shows_load(self, loading: int, loaded: int) -> bool:
+        """An image is judged in the clock after its last byte. Before its first, either may do."""
+        if self._is_open:
+            return bool(loading and not loaded)
+        return self._was_offered if loading else loaded == self._has_network
 
     def _record(
         self, step: Step, taken: int, now: dict[str, int], seen: Observation

@@ -8,11 +8,14 @@ from ..lib.core import Core
 from .accesses import RegisterRule
 from .register_bus import RegisterBus, RegisterTop
 from .register_driver import WordDriver
-from .registers import WORD_BITS, RegisterMap
+from .registers import WORD_BITS, Register, RegisterMap
 from .traffic import PortRule
 
 _OKAY = 0
 _HANDSHAKES = "awready", "wready", "arready", "bvalid", "rvalid"
+_Request = tuple[int, int, int]  # A word's address, its value and its strobes.
+_HARMLESS = (Register.ID.word, 0, 0xF), (Register.CONTROL.word, 0, 0xF)  # To read, and to write.
+_PRESSED = 1 << 9
 
 
 class _AxiLiteTop(RegisterTop):
@@ -67,21 +70,32 @@ class _AxiLiteDriver(WordDriver):
     prefix = "s_axi_"
 
     async def _idle(self, is_reset: bool = False) -> None:
-        shown = self._offer(set(), False, 0, 0, 0, is_reset)
+        shown = self._offer(set(), False, (0, 0, 0), is_reset)
         self._insist(not shown & {"b", "r"}, RegisterRule.UNASKED)
         await self._edges()
 
     async def _access(self, word: int, value: int, strobes: int, is_write: bool) -> int:
-        """The address and the word come in either order, and the response may be kept waiting."""
+        """Some accesses have delays, and some of those a harmless one pressing in behind them."""
         roll = self._roll()
         roll = 0 if roll % 4 else roll
+        answer = await self._transfer((word, value, strobes), is_write, roll)
+        if roll & _PRESSED:
+            await self._transfer(_HARMLESS[is_write], is_write, 0)
+        return answer
+
+    async def _transfer(self, request: _Request, is_write: bool, roll: int) -> int:
+        """The address and the word come in either order, and the response may be kept waiting."""
         delays = {"aw": roll >> 2 & 3, "w": roll >> 4 & 3} if is_write else {"ar": roll >> 2 & 3}
         unsent, (own, other) = set(delays), "br" if is_write else "rb"
         waited, answer, is_ready = 0, None, False
         while answer is None or not is_ready:
             valid = {channel for channel in unsent if waited >= delays[channel]}
             is_ready = waited >= roll >> 6 & 7
-            shown = self._offer(valid, is_ready, word, value, strobes)
+            if roll & _PRESSED and not unsent:
+                shown = self._offer(set(delays), is_ready, _HARMLESS[is_write])
+                self._insist(shown.isdisjoint(delays), RegisterRule.RESPONSE)
+            else:
+                shown = self._offer(valid, is_ready, request)
             self._insist(other not in shown and not (unsent and own in shown), RegisterRule.UNASKED)
             now = (0 if is_write else self._get("rdata")) if own in shown else None
             self._insist(answer in (None, now), RegisterRule.RESPONSE)
@@ -92,9 +106,10 @@ class _AxiLiteDriver(WordDriver):
         return answer
 
     def _offer(
-        self, valid: set[str], ready: bool, word: int, value: int, strobes: int, reset: bool = False
+        self, valid: set[str], ready: bool, request: _Request, reset: bool = False
     ) -> set[str]:
         """Returns the channels whose output is 1. One that is idle has its payload inverted."""
+        word, value, strobes = request
         before = [self._get(name) for name in _HANDSHAKES]
         payloads = {"aw": {"addr": 4 * word}, "w": {"data": value, "strb": strobes}}
         inputs = {"aresetn": int(not reset), "bready": ready, "rready": ready}
@@ -107,5 +122,5 @@ class _AxiLiteDriver(WordDriver):
 
 
 class AxiLite(RegisterBus):
-    own_template, clock = "axi_lite.jinja", "aclk"
+    own_template, clock, word_clocks = "axi_lite.jinja", "aclk", 4
     top_type, driver_type = _AxiLiteTop, _AxiLiteDriver

@@ -50,6 +50,10 @@ class Bus(ABC):
         """A whole run, in the steps that this bus's drivers play."""
         return run
 
+    def access_clocks(self, traffic: Traffic) -> int:
+        """About how many clocks the bus adds to those that the core needs for `traffic`."""
+        return 0
+
     @abstractmethod
     async def drive(self, context: Any, traffic: Traffic, has_waves: bool) -> list[Observation]:
         """Play an `adapted` run in Amaranth's simulator. Returns what each scene showed.

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """What the buses with a register map have in common."""
 
 from dataclasses import replace
@@ -12,7 +13,7 @@ from .bus import Bus
 from .register_driver import RegisterDriver
 from .register_file import RegisterFile
 from .registers import WORD_BITS, Contents, RegisterMap
-from .traffic import START_CLOCKS, Observation, Traffic
+from .traffic import START_CLOCKS, Action, Observation, Traffic
 
 
 class RegisterTop(wiring.Component):
@@ -45,8 +46,8 @@ class RegisterBus(Bus):
     ----------
     own_template
         The file with the macros that are particular to it.
-    word_bits
-        The bits that one write carries.
+    word_bits, word_clocks, opening_clocks
+        The bits that one write carries, about how long so many take, and what an access adds.
     """
 
     template, rules, is_timed, last_name = "registers.jinja", RULES, False, "INPUT_LAST"
@@ -54,6 +55,8 @@ class RegisterBus(Bus):
     top_type: ClassVar[Any]
     driver_type: ClassVar[type[RegisterDriver]]
     word_bits: ClassVar[int] = WORD_BITS
+    word_clocks: ClassVar[int]
+    opening_clocks: ClassVar[int] = 0
 
     def __init__(self, core: Core, contents: Contents) -> None:
         self.map = RegisterMap.of(core, contents)
@@ -68,6 +71,15 @@ class RegisterBus(Bus):
     def adapted(self, run: Traffic) -> Traffic:
         start, steps = run.steps[:START_CLOCKS], run.steps[START_CLOCKS:]
         return replace(run, steps=start + as_accesses(steps, self.map, self.core.beat_width))
+
+    def access_clocks(self, traffic: Traffic) -> int:
+        steps = as_accesses(traffic.steps, self.map, self.core.beat_width)
+        # A beat needs a look at STATUS too. A result needs two, and NEXT.
+        accesses = len(steps) + sum(each.action == Action.BEAT for each in steps)
+        accesses += 4 * len(traffic.stalls)
+        more = sum(each.amount - 1 for each in steps if each.action == Action.BYTES)
+        more += len(traffic.stalls) * (self.output_bits // self.word_bits - 1)
+        return accesses * self.opening_clocks + (accesses + more) * self.word_clocks
 
     async def drive(self, context: Any, traffic: Traffic, has_waves: bool) -> list[Observation]:
         return await self.driver_type(self, context, has_waves).run(traffic)

@@ -74,7 +74,7 @@ REGISTER_MEANINGS = {
     Register.CONTROL: "commands",
     Register.OPERATION: "what to do with the vectors that follow",
     Register.INPUT: "a beat of a vector",
-    Register.INPUT_LAST: "a beat with tlast, which ends the vector",
+    Register.INPUT_LAST: "a beat that ends its vector",
     Register.LOAD: "a byte of a load image",
     Register.LOAD_LAST: "the last byte of a load image",
     Register.RESULT: "the oldest result, lowest word first; reading leaves it there",

@@ -45,7 +45,8 @@ class _Shifter(wiring.Component):
         m.d.comb += [each.clk.eq(self.sck) for each in (frame, rising, falling)]
         m.d.comb += frame.rst.eq(self.cs_n)
 
-        count, is_later, toggle = Signal(3), Signal(), Signal()
+        count, is_later = Signal(3, name="count"), Signal(name="is_later")
+        toggle = Signal()
         shifted = Signal(8)  # The reply leaves at the top, as the bits come in at the bottom.
         ends = named(m, count.all(), "ends_byte")
         m.d.frame += [count.eq(count + 1), is_later.eq(is_later | ends)]
@@ -169,6 +170,7 @@ class _SpiDriver(RegisterDriver):
 
 
 class Spi(RegisterBus):
-    own_template, clock, word_bits = "spi.jinja", "aclk", 8
+    own_template, clock = "spi.jinja", "aclk"
+    word_bits, word_clocks, opening_clocks = 8, 9, 16
     top_type, driver_type = _SpiTop, _SpiDriver
     address_bits = _COMMAND_BITS

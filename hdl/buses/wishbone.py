@@ -78,5 +78,5 @@ class _WishboneDriver(WordDriver):
 
 
 class Wishbone(RegisterBus):
-    own_template, clock = "wishbone.jinja", "wb_clk_i"
+    own_template, clock, word_clocks = "wishbone.jinja", "wb_clk_i", 2
     top_type, driver_type = _WishboneTop, _WishboneDriver

@@ -21,7 +21,6 @@ from ..design.coverage import count_coverage
 from ..design.design import Design
 from ..design.feed import Feed
 from ..design.learning import LearningDesign, learning_options
-from ..design.lesson import Lesson
 from ..design.network import NetworkDesign, read_network_verilog
 from ..design.raw_feed import feed_for
 from ..design.stimulus import CheckedRule, Effort, Script
@@ -131,7 +130,7 @@ class Cosimulation:
         Those seen both firing and not; and those in which any flipped weight, or the threshold
         moved by 2 either way (by 1 on integers), would have changed the unit's bit.
     latency, cycles_per_vector : int or None
-        As measured, in clocks; None if combinational or if too few vectors ran.
+        As measured, in clocks; None if combinational, behind registers, or if too few ran.
     checks : tuple of CheckedRule
         The resets, early ends, stalls and load images that a clocked core was put through.
     levels, levels_tested : int
@@ -213,10 +212,10 @@ def cosimulate(
     network : Network
     simulator : {"amaranth", "icarus", "verilator"}, optional
         By default "amaranth", or "icarus" for what only a Verilog simulator can run. A
-        convolution that is slow in those gets the fastest simulator that is installed.
+        convolution or a bus that is slow in those gets the fastest simulator that is installed.
     vectors : int, optional
         How many to generate. By default, all that are aimed at a threshold and some random ones,
-        or as many of those as a folded core runs in about half a minute.
+        or as many of those as a folded core, or any on a bus, runs in about half a minute.
     data : (batch, inputs) array, optional
         Inputs of your own, to run after those. With `raw` they are codes, which
         `network.encode(rows, raw=...)` gives.
@@ -319,7 +318,7 @@ def cosimulate_learning(
 
     progress("choosing samples")
     design = LearningDesign(chosen)
-    lesson = Lesson.whole(chosen, seed, design.affordable_clocks(simulation.simulator))
+    lesson = design.lesson(seed, design.affordable_clocks(simulation.simulator))
     scripts = (design.script(lesson, seed, effort) for effort in _efforts(design, simulation))
     findings = _check_design(design, scripts, simulation, progress)
     return LearningCosimulation(

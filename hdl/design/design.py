@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..buses import registers, traffic
@@ -29,6 +30,8 @@ from .stimulus import Effort, Script
 # the rest of a clock costs as much as `_CLOCK_WORK` of them.
 _BUDGETS = {"amaranth": 15_000_000, "icarus": 100_000_000, "verilator": 2_500_000_000}
 _CLOCK_WORK = 100
+# A bus with registers makes each clock dearer. While it alone is busy, the weights cost less.
+_REGISTERS_WORK, _IDLE_SHARE = 150, 0.25
 # The work that a co-simulation spends on checks however few its vectors: a fraction of what it
 # takes to start and to build. Those clocks are busier at the ports, and so cost more.
 _SPARE_WORK = {"amaranth": 300_000, "icarus": 3_000_000, "verilator": 300_000_000}
@@ -136,9 +139,23 @@ class Design(ABC):
         """How many clocks of this core `simulator` runs in about half a minute."""
         return _BUDGETS[simulator] / (_CLOCK_WORK + self.weights_per_clock)
 
+    def cost(self, played: traffic.Traffic, core_clocks: int | None = None) -> float:
+        """The work of simulating some traffic, as so many clocks of the core on its streams."""
+        busy = played.clocks(self.core) if core_clocks is None else core_clocks
+        if not isinstance(self.bus, RegisterBus):
+            return busy
+        idle, weights = self.bus.access_clocks(played), self.weights_per_clock
+        work = (busy + idle) * (_CLOCK_WORK + _REGISTERS_WORK)
+        return (work + (busy + idle * _IDLE_SHARE) * weights) / (_CLOCK_WORK + weights)
+
+    def vector_cost(self, core_clocks: int | None = None) -> float:
+        """The `cost` of each vector in a long run, or of each sample, given its clocks."""
+        one = traffic.make_traffic(self.core, np.zeros((1, self.core.takes.bits), np.uint8))
+        return self.cost(one, core_clocks or self.core.cycles_per_vector)
+
     def repays_optimizing(self, vectors: int) -> bool:
         """Whether Verilator would run so long that a slower build of faster code is worth it."""
-        return vectors * self.core.cycles_per_vector > self.affordable_clocks("verilator")
+        return vectors * self.vector_cost() > self.affordable_clocks("verilator")
 
     def effort(self, simulator: str, *, is_ports_only: bool = False) -> Effort:
         """What a co-simulation spends on checks by default."""

@@ -1,5 +1,6 @@
 """The design of the learning core."""
 
+import math
 import struct
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -84,12 +85,18 @@ class LearningDesign(Design):
         users = Operation.RECALL, Operation.LEARN_POSITIVE, Operation.LEARN_NEGATIVE
         rule = "every recall is the model's"
         more = Check("more samples", rule, [walk] * effort.batches, is_essential=False)
-        checks = [*register_checks(self.bus), more, *stream_checks(self.core, witness, rng, users)]
-        return write_script(self.core, whole, checks, effort.spare)
+        checks = [*register_checks(self.bus), more, *stream_checks(self.bus, witness, rng, users)]
+        return write_script(self.cost, whole, checks, effort.spare)
+
+    def lesson(self, seed: int, cost: float, most_clocks: float = math.inf) -> Lesson:
+        """A lesson of about that `cost`. On a bus, most beats need a write to OPERATION too."""
+        clocks = self.core.component.cycles_per_sample
+        slowness = 2 * self.vector_cost(clocks) / clocks - 1
+        return Lesson.whole(self.options, seed, min(most_clocks, cost / slowness))
 
     def testbench_script(self) -> Script:
-        clocks = min(_MOST_TESTBENCH_CLOCKS, self.affordable_clocks("icarus") / 2)
-        return self.script(Lesson.whole(self.options, 0, clocks), 0, self.testbench_effort())
+        lesson = self.lesson(0, self.affordable_clocks("icarus") / 2, _MOST_TESTBENCH_CLOCKS)
+        return self.script(lesson, 0, self.testbench_effort())
 
     def _stimulus(self, lesson: Lesson, rng: np.random.Generator, steady: int) -> Stimulus:
         core, sent, recalls = self.core, lesson.instructions, lesson.recalls

@@ -43,7 +43,7 @@ from .register_checks import register_checks
 from .stimulus import Check, Effort, Scene, Script, Stimulus, joined, write_script
 from .stream_checks import stream_checks
 
-_FEWEST_VECTORS = 3
+_FEWEST_VECTORS = _FEWEST_IMAGES = 3
 # A convolution's cursors and pools multiply the cost of a clock by about so much.
 _CONVOLUTION_COST = 3
 # The first cases of the resets and stalls together take about as long as so many vectors.
@@ -92,20 +92,25 @@ class NetworkDesign(Design):
         return self.feed.image() if self.options.loadable else None
 
     def affordable_vectors(self, simulator: str, share: float = 1) -> int | None:
-        """The vectors that fit a `share` of the time budget. An unrolled core has no limit."""
-        if self.core.weights_per_clock is None:
+        """The vectors that fit a `share` of the budget. Unrolled, on streams, any number do."""
+        if self.core.weights_per_clock is None and self.options.bus == "stream":
             return None
+        if self.core.load and self.options.bus != "stream":
+            share /= 2  # The second network takes as long again.
         clocks = share * self.affordable_clocks(simulator)
-        return max(_FEWEST_VECTORS, int(clocks / self.core.cycles_per_vector))
+        return max(_FEWEST_VECTORS, int(clocks / self.vector_cost()))
 
     def affordable_clocks(self, simulator: str) -> float:
         cost = _CONVOLUTION_COST if has_convolution(self.network) else 1
         return super().affordable_clocks(simulator) / cost
 
     def is_short_of_time(self, simulator: str, vectors: int) -> bool:
-        """Whether it has a convolution, and `simulator` cannot afford so many `vectors` of it."""
-        clocks = vectors * self.core.cycles_per_vector
-        return has_convolution(self.network) and clocks > self.affordable_clocks(simulator)
+        """Whether a convolution or a bus keeps `simulator` from affording so many `vectors`."""
+        clocks, has_registers = vectors * self.vector_cost(), self.options.bus != "stream"
+        if has_registers and self.core.load:
+            clocks += _FEWEST_IMAGES * self.cost(_loading(self.feed).traffic)
+        is_slow = has_registers or has_convolution(self.network)
+        return is_slow and clocks > self.affordable_clocks(simulator)
 
     def effort(self, simulator: str, *, is_ports_only: bool = False) -> Effort:
         usual = super().effort(simulator, is_ports_only=is_ports_only)
@@ -143,9 +148,11 @@ class NetworkDesign(Design):
         core, rng = self.core, np.random.default_rng(seed)
         first, *later = (self._stimulus(feed, x, rng) for feed, x in rounds)
         witness = partial(self._witness, rounds[0], rng)
-        checks = stream_checks(core, witness, rng, can_end_early=self.feed.can_end_early)
+        checks = stream_checks(self.bus, witness, rng, can_end_early=self.feed.can_end_early)
+        registers = register_checks(self.bus)
         if effort.is_hurried:
-            checks = [replace(check, is_essential=False) for check in checks]
+            for each in (checks, registers):
+                each[:] = [replace(check, is_essential=False) for check in each]
         if len(rounds[0].x) < self.feed.possible_rows:
             # First, so that wrong arithmetic is not blamed on a reset.
             checks.insert(0, self._more_vectors(rng, effort.batches))
@@ -165,7 +172,7 @@ class NetworkDesign(Design):
                 reload_check(core, self.feed, other, answers, rng),
                 self._more_networks(rng, effort.batches),
             ]
-        return write_script(core, first, [*register_checks(self.bus), *checks], effort.spare)
+        return write_script(self.cost, first, [*registers, *checks], effort.spare)
 
     def testbench_script(self) -> Script:
         share = 0.25 if self.core.load else 0.5  # A loadable core has a second network to run.

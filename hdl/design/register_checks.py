@@ -3,7 +3,7 @@
 HASH, the verdict on an image and the state after a reset are checked wherever they occur.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import zip_longest
 
@@ -49,7 +49,7 @@ def register_checks(bus: Bus) -> list[Check]:
         check(
             "empty result",
             "asking for a result that is not there sets EMPTY",
-            [step for each in empty for step in (each, *_cleared(StatusBit.EMPTY))],
+            _each_sets(StatusBit.EMPTY, empty),
         ),
         check(
             "full input",
@@ -59,7 +59,7 @@ def register_checks(bus: Bus) -> list[Check]:
         check(
             "bad access",
             "a bad access sets BAD_ACCESS, and does nothing else",
-            *([each, *_cleared(StatusBit.BAD_ACCESS)] for each in _bad_accesses(bus)),
+            *(_each_sets(StatusBit.BAD_ACCESS, some) for some in _bad_accesses(bus)),
             turns=4,
         ),
         check("interrupt", "irq follows STATUS and INTERRUPT", list(_interrupts())),
@@ -93,8 +93,9 @@ def _status(bits: int, ignored: int = 0, *, irq: bool = False) -> Step:
     return reading(Register.STATUS.word, bits, RegisterRule.STATUS, mask, irq=irq)
 
 
-def _cleared(fault: StatusBit) -> list[Step]:
-    return [_status(fault), _command(ControlBit.CLEAR), _status(0)]
+def _each_sets(fault: StatusBit, accesses: Iterable[Step | None]) -> list[Step]:
+    cleared = _status(fault), _command(ControlBit.CLEAR), _status(0)
+    return [step for each in accesses if each for step in (each, *cleared)]
 
 
 def _raises(bit: StatusBit, ignored: int = 0) -> Iterator[Step]:
@@ -126,14 +127,14 @@ def _load_begun() -> Iterator[Step]:
     yield from (*_raises(StatusBit.BAD_IMAGE), _RESET)
 
 
-def _bad_accesses(bus: RegisterBus) -> list[Step]:
-    """The wrong direction, no register, an address that is one bit off, and part of a word."""
+def _bad_accesses(bus: RegisterBus) -> Iterable[tuple[Step | None, ...]]:
+    """Reads and writes in the wrong direction or one bit off, and parts of a word, one of each."""
     writable = [each.word for each in bus.map.writable]
     readable = [*(each.word for each in READABLE), *range(Register.RESULT.word, bus.map.words)]
     bits = [1 << place for place in reversed(range(bus.address_bits))]
 
     def near(*words: int) -> list[int]:
-        return [word ^ bit for bit in bits for word in words if word ^ bit < 1 << bus.address_bits]
+        return [word ^ bit for bit in bits for word in words]
 
     reads = [*near(Register.STATUS.word, Register.RESULT.word), *writable, bus.map.words]
     writes = [*near(Register.CONTROL.word), *(each.word for each in Register)]
@@ -144,4 +145,4 @@ def _bad_accesses(bus: RegisterBus) -> list[Step]:
         [writing(Register.CONTROL.word, WORD_MASK, missing=1 << lane) for lane in range(4)]
         * (bus.word_bits == WORD_BITS),
     )
-    return list(dict.fromkeys(step for turn in zip_longest(*kinds) for step in turn if step))
+    return zip_longest(*map(dict.fromkeys, kinds))

@@ -14,7 +14,6 @@ import numpy as np
 from ...sim.model.fields import Bits
 from ..buses.bus import Bus
 from ..buses.traffic import Traffic
-from ..lib.core import Core
 
 ANY_BIT = 3
 """Stands among expected bits for one that may have any value."""
@@ -127,20 +126,22 @@ class Script(NamedTuple):
         return tuple(CheckedRule(c.name, ran.count(c), len(c.cases)) for c in self.checks)
 
 
-def write_script(core: Core, vectors: Stimulus, checks: Iterable[Check], spare: float) -> Script:
+def write_script(
+    cost: Callable[[Traffic], float], vectors: Stimulus, checks: Iterable[Check], spare: float
+) -> Script:
     """Follow `vectors` with the cases that fit a share of their clocks, and `spare` more.
 
     The checks take turns to choose a case, and then each plays all of its own.
     """
     applying = [check for check in checks if check.cases]
-    left = spare + _CHECKS_SHARE * vectors.traffic.clocks(core)
+    left = spare + _CHECKS_SHARE * cost(vectors.traffic)
     chosen: dict[str, list[Scene]] = {check.name: [] for check in applying}
     turns = [(n / c.turns, not c.is_essential, c, n) for c in applying for n in range(len(c.cases))]
     for *_, check, number in sorted(turns, key=lambda turn: turn[:2]):
         if len(scenes := chosen[check.name]) < number:  # An earlier case did not fit.
             continue
         case = check.cases[number]()
-        if (clocks := case.traffic.clocks(core)) <= left or (check.is_essential and not number):
+        if (clocks := cost(case.traffic)) <= left or (check.is_essential and not number):
             left -= clocks
             scenes.append(Scene(check, case))
     cases = (scene for scenes in chosen.values() for scene in scenes)

@@ -12,6 +12,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ..buses.bus import Bus
 from ..buses.traffic import Action, Fate, Step, Traffic, drain_clocks
 from ..lib.core import Core
 from .stimulus import Check, Stimulus, joined
@@ -36,18 +37,18 @@ class WitnessMaker(Protocol):
 
 
 def stream_checks(
-    core: Core,
+    bus: Bus,
     witness: WitnessMaker,
     rng: np.random.Generator,
     users: Sequence[int] = (0,),
     *,
     can_end_early: bool = True,
 ) -> list[Check]:
-    """The checks for `core`. `users` are the values that it takes in `user`; 0 gives a result.
+    """The checks for a bus's core. `users` are the values of its `user`; 0 gives a result.
 
     Unless it `can_end_early`, a short vector has no right answer, and so none is sent.
     """
-    if not core.clocked:
+    if not (core := bus.core).clocked:
         return []
     cases, drain = _Cases(core, witness, rng, users), drain_clocks(core)
     cuts = rng.permutation(range(1, core.beats)).tolist()
@@ -71,8 +72,8 @@ def stream_checks(
             [partial(cases.result_waiting, *each) for each in product((2, 0, 1, drain), (1, 0))],
         ),
         Check(
-            "early tlast",
-            "an early tlast ends the vector, which is filled up with 0 bits",
+            f"early {bus.last_name}",
+            f"an early {bus.last_name} ends the vector, which is filled up with 0 bits",
             [partial(cases.early_last, cut, n < _FRAMED_CUTS) for n, cut in enumerate(ends)],
             turns=16,
         ),

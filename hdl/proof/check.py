@@ -23,7 +23,7 @@ from ..design.learning import LearningDesign, learning_options
 from ..design.network import NetworkDesign, expected_layers, expected_results, read_network_verilog
 from ..design.raw_feed import feed_for
 from ..design.vectors import EXHAUSTIVE_INPUTS
-from ..lib.options import MAX_FOLDED_WEIGHTS, implied_arch, options_for
+from ..lib.options import BUS_WIDTHS, MAX_FOLDED_WEIGHTS, implied_arch, options_for
 from ..lib.ports import (
     check_widths,
     from_integers,
@@ -161,6 +161,7 @@ def prove(
     path = None if verilog is None else Path(verilog)
     arch = options.get("arch") or implied_arch(options) or "combinational"
     given, chosen = read_network_verilog(path, network, options) if path else (None, None)
+    _check_streams(chosen.bus if chosen else options.get("bus"))
     if not (given and given.record and chosen):
         options["arch"] = arch
         chosen = options_for(network, **options)
@@ -171,7 +172,8 @@ def prove(
     text = plain_verilog(given.text if given else NetworkDesign(network, chosen).verilog(), path)
 
     inputs, result = port_field(network, chosen.raw).bits, result_field(network).bits
-    streams = Streams(inputs, chosen.stream_width or whole_bytes(inputs), result, chosen.loadable)
+    beat = chosen.stream_width or whole_bytes(inputs)
+    streams = Streams(inputs, beat, result, chosen.loadable, status_pins=chosen.status_pins)
     with work_folder() as folder:
         design = YosysJob(text, chosen, folder)
         progress("reading the Verilog")
@@ -241,6 +243,7 @@ def prove_learning(
     path = None if verilog is None else Path(verilog)
     given = read_verilog(path) if path else None
     chosen = learning_options(options, given)
+    _check_streams(chosen.bus)
     if given is None:
         progress("building the core")
     text = plain_verilog(given.text if given else LearningDesign(chosen).verilog(), path)
@@ -253,6 +256,14 @@ def prove_learning(
         except ProofGapError as gap:
             return failure(chosen, "structure", gap)
         return _prove_ports(prover, chosen, _LEARNING_CAPACITY, progress)
+
+
+def _check_streams(bus: Any) -> None:
+    if bus in BUS_WIDTHS:
+        raise InputError(
+            f"{argument('prove')} needs a core with streams, not {argument('bus', bus)}; to prove "
+            f"the core behind those registers, use {argument('stream_width')} in place of the bus"
+        )
 
 
 def _check_provable(network: Network) -> None:

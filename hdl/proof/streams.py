@@ -62,6 +62,7 @@ class Streams:
     result: int
     loadable: bool = False
     learning: bool = False
+    status_pins: bool = False
     holds: bool = False  # Whether a vector of one beat waits in a register before the core.
 
     @property
@@ -81,6 +82,8 @@ class Streams:
         ports |= stream("m_axis", whole_bytes(self.result), "output", "input")
         if self.loadable:
             ports |= stream("s_axis_load", 8, "input", "output")
+        if self.status_pins:
+            ports |= dict.fromkeys(("loaded", "loading"), ("output", 1))
         if self.learning:
             ports |= {"s_axis_tuser": ("input", 3), "dropped": ("output", 1)}
         return ports

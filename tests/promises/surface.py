@@ -33,6 +33,10 @@ CORES = (
     "net.json --arch pipelined --stream-width 8",
     "net.json --arch folded",
     "net.json --arch folded --loadable",
+    "net.json --loadable --status-pins",
+    "net.json --bus axi-lite",
+    "net.json --bus wishbone",
+    "net.json --bus spi",
     "--learning --inputs 13 --pairs 2",
 )
 

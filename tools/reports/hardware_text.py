@@ -25,7 +25,7 @@ def export_lines(result: Export | LearningExport) -> Iterator[str]:
 
 def cosim_lines(result: Cosimulation) -> Iterator[str]:
     every = " (every possible input)" if result.exhaustive else ""
-    core = f"{result.options.arch} core in {result.simulator}" if result.options else "board"
+    core = f"{result.options.arch} {_core_run(result)}" if result.options else "board"
     yield (
         f"{'PASS' if result.passed else 'FAIL'}: {result.vectors} vectors{every} through the "
         f"{core}, {result.mismatches} with a mismatch"
@@ -51,10 +51,9 @@ def cosim_lines(result: Cosimulation) -> Iterator[str]:
 
 
 def learning_cosim_lines(result: LearningCosimulation) -> Iterator[str]:
-    place = f"in {result.simulator}" if result.simulator else "on the board"
     yield (
         f"{'PASS' if result.passed else 'FAIL'}: {result.samples} samples and {result.vectors} "
-        f"recalls through the learning core {place}, "
+        f"recalls through the learning {_core_run(result)}, "
         f"{result.mismatches} with a mismatch"
     )
     for problem in (*result.faults, *result.first_mismatches):
@@ -68,6 +67,12 @@ def learning_cosim_lines(result: LearningCosimulation) -> Iterator[str]:
     yield from coverage_lines(result.checks)
     if result.cycles_per_sample and result.cycles_per_vector:
         yield _learning_clocks(result)
+
+
+def _core_run(result: Cosimulation | LearningCosimulation) -> str:
+    bus = result.options.bus if result.options else "stream"
+    place = f"in {result.simulator}" if result.simulator else "on the board"
+    return f"core {place}" if bus == "stream" else f"core on {bus} {place}"
 
 
 def _learning_clocks(result: LearningExport | LearningCosimulation) -> str:
