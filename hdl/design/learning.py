@@ -16,6 +16,7 @@ from ...sim.theory import window
 from ..buses.registers import Contents
 from ..buses.traffic import Framing, make_traffic
 from ..cores.choice import make_learning_core
+from ..cores.learning.cost import learning_cost
 from ..cores.learning.options import LearningOptions, Operation
 from ..lib.core import Core
 from ..verilog.source import GivenVerilog
@@ -124,8 +125,8 @@ class LearningDesign(Design):
         options = self.options
         sizes = sorted({*range(1, min(_WINDOWS_LISTED, options.max_group) + 1), options.max_group})
         windows = {size: window(options.inputs, size, options.k) for size in sizes}
-        shape = shape_text(options.shape)
-        return self.render("learning.md", options=options, shape=shape, windows=windows)
+        shape, cost = shape_text(options.shape), learning_cost(options)
+        return self.render("learning.md", options=options, shape=shape, windows=windows, cost=cost)
 
     def locate(self, probe: str | None, place: int) -> tuple[int | None, int | None]:
         """Find the row of a probe's value, and its index within that row, if it has them."""

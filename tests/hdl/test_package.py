@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from threshnet.hdl import cosimulate, estimate, export, measure, prove
+from threshnet.hdl import cosimulate, estimate, export, export_learning, measure, prove
 from threshnet.hdl.design.learning import LearningDesign, learning_options
 from threshnet.hdl.design.network import NetworkDesign
 from threshnet.hdl.lib.options import options_for
@@ -68,6 +68,13 @@ def test_the_data_sheet_has_the_size_the_files_and_the_versions(tmp_path):
     assert f"about {size.cells} logic cells and {size.ram_blocks} RAM blocks" in text
     assert all(f"| `{path.name}` |" in text for path in done.files if path != done.datasheet)
     assert f"Amaranth {metadata.version('amaranth')} and its Yosys 0." in text
+
+
+def test_a_learning_cores_data_sheet_has_its_size(tmp_path):
+    # docs/measurements.md has this core: 217 cells and 4 blocks.
+    text = export_learning(tmp_path, inputs=256, target="ice40").datasheet.read_text()
+    cells = re.search(r"about (\d+) logic cells and 4 RAM blocks on an iCE40 \|", text)[1]
+    assert int(cells) == pytest.approx(217, rel=0.1)
 
 
 @pytest.mark.icarus
