@@ -39,9 +39,6 @@ class DriverText(NamedTuple):
 def driver_text(name: str, bus: RegisterBus) -> DriverText:
     """The driver of the core behind `bus`, whose top module is `name`."""
     core, pace = bus.core, _PACES[type(bus)]
-    wait = core.pause
-    if bus.map.is_learning:  # A recall reads each beat once for every pair.
-        wait = ceil_div(core.cycles_per_vector - core.latency, core.beats)
     result_bytes = ceil_div(core.gives.bits, 8)
     values = {
         "name": name,
@@ -58,7 +55,7 @@ def driver_text(name: str, bus: RegisterBus) -> DriverText:
         "result_bytes": result_bytes,
         "burst_bytes": _BURST_BYTES,
         "frame_bytes": max(1 + _BURST_BYTES, 2 + result_bytes),
-        "keeps_up": _HOLDING_CLOCKS + wait <= pace.write,
+        "keeps_up": _HOLDING_CLOCKS + core.pause <= pace.write,
         "timeout": min(ceil_div(patience(core), pace.poll) + 1, _LONGEST_TIMEOUT),
     }
     header, source = (_TEMPLATES.get_template(f"driver.{kind}.jinja") for kind in "hc")
