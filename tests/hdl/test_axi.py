@@ -1,17 +1,14 @@
 """The exported Verilog against an AXI4-Stream client that threshnet did not write."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
-from cocotb_tools.check_results import get_results
-from cocotb_tools.runner import get_runner
 
 from threshnet.hdl import ToolError, export, export_learning
 from threshnet.hdl.toolchain.programs import run_tool
 from threshnet.sim import train
 
 from ..reference import random_network, random_signs
+from .cocotb_runs import run_cocotb
 
 pytestmark = pytest.mark.icarus
 
@@ -26,28 +23,8 @@ STREAM_RULES = [
 
 def run_client(network, verilog, tests):
     """Returns how many of the client's `tests` ran, and how many failed."""
-    folder = verilog.parent
-    network.save(folder / "net.json")
-    runner = get_runner("icarus")
-    runner.build(
-        sources=[verilog], hdl_toplevel="threshnet", build_dir=folder, timescale=("1ns", "1ps")
-    )
-    results = folder / "results.xml"
-    try:
-        runner.test(
-            test_module="tests.hdl.axi_client",
-            hdl_toplevel="threshnet",
-            # By default cocotb would rewrite the assertions of every library, for seconds.
-            extra_env={
-                "NETWORK": str(folder / "net.json"),
-                "COCOTB_REWRITE_ASSERTION_FILES": "axi_client.py",
-            },
-            testcase=tests,
-            results_xml=str(results),
-        )
-    except SystemExit:  # The runner's way of saying that a test failed.
-        assert Path(results).exists()
-    return get_results(results)
+    network.save(path := verilog.with_name("net.json"))
+    return run_cocotb("axi_client", verilog, {"NETWORK": str(path)}, tests)
 
 
 def assert_no_output_follows_an_input(verilog):
