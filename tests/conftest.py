@@ -18,7 +18,7 @@ settings.load_profile("threshnet")
 # A shell's background jobs ignore Ctrl-C, as would every process that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-SIMULATORS = {"icarus": "iverilog", "verilator": "verilator"}
+SIMULATORS = {"icarus": "iverilog", "verilator": "verilator", "riscv": "riscv64-unknown-elf-gcc"}
 
 # Verilator's make puts $OBJCACHE before each compiler command, which ends in "-o OBJECT SOURCE".
 RUNTIME_CACHE = """#!/bin/sh
@@ -34,7 +34,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--require-simulators",
         action="store_true",
-        help="fail, instead of skipping, a test whose Verilog simulator is not installed",
+        help="fail, instead of skipping, a test whose simulator or cross compiler is not installed",
     )
 
 

@@ -8,7 +8,7 @@ import pytest
 from threshnet.sim import Layer, Network
 from threshnet.sim.kernels.layers import tiles
 from threshnet.tools import benchmarks
-from threshnet.tools.benchmarks import SUITES, inference, measuring, trials
+from threshnet.tools.benchmarks import SUITES, inference, measuring, soc, trials
 from threshnet.tools.benchmarks.isolated import in_fresh_process
 
 pytest.importorskip("threadpoolctl")
@@ -19,10 +19,12 @@ def peers():
     pytest.importorskip("faiss")
     pytest.importorskip("numkong")
     pytest.importorskip("onnxruntime")
+    pytest.importorskip("pythondata_cpu_picorv32")
 
 
 @pytest.mark.usefixtures("peers")
-def test_every_suite_runs_and_agrees_with_its_peers(cli):
+def test_every_suite_runs_and_agrees_with_its_peers(cli, monkeypatch):
+    monkeypatch.setattr(soc, "run", lambda seed, quick: [])  # test_soc.py runs it.
     report = cli("bench", "--quick", "--json", "--seed", 2**64 - 1).json()
     suites = report["suites"]
     assert (tuple(suites), report["seed"], report["agrees"]) == (SUITES, 2**64 - 1, True)

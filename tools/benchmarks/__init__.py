@@ -53,6 +53,7 @@ _SUITES = {
     "raw": _Suite("raw", peers=("sklearn",)),
     "cnn": _Suite("convolutions", "run_mnist", peers=("onnx",)),
     "cnv": _Suite("convolutions", "run_cifar", peers=("onnx",)),
+    "soc": _Suite("soc", peers=("onnx", "pythondata_cpu_picorv32")),
 }
 SUITES = tuple(_SUITES)
 _GROUPS = {"cpu": SUITES[: SUITES.index("start")], "chip": SUITES[SUITES.index("area") :]}
