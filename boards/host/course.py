@@ -17,6 +17,15 @@ from ...sim.model.inputs import checked_values, input_rows
 from ...sim.rules.training import checked_labels
 
 _Array = NDArray[Any]
+# What else in training a learning core has no choice about.
+_PLAIN = {
+    "label_model": "independent",
+    "copies": 1,
+    "hidden": None,
+    "conv": None,
+    "scores": False,
+    "free_rows": False,
+}
 
 
 class Course(NamedTuple):
@@ -55,14 +64,12 @@ def file_course(
     core: LearningOptions, path: PathLike, options: Mapping[str, Any]
 ) -> tuple[Course, FileFit]:
     """As `whole_course`, for the rows on which `train_file` trains with these `options`."""
-    fixed = _rule(core) | {"label_model": "independent", "scores": False, "copies": 1}
+    fixed = _rule(core) | _PLAIN
     for name, value in fixed.items():
-        if options.get(name, value) not in (value, None):
-            raise InputError(
-                f"the board's learning core cannot follow {argument(name, options[name])}; "
-                "leave it out"
-            )
+        if options.get(name) not in (value, None):
+            raise InputError(f"the board's learning core decides {argument(name)}; leave it out")
     training = FileTraining(path, {**options, **fixed})
+    _check_classes(len(training.trainer.classes), str(path))
     fit = training.run(training.recipe)
     rows, _ = training.trainer.training_rows(training.recipe, training.rows)
     with naming(str(path)):
@@ -76,6 +83,10 @@ def file_course(
 
 def _rule(core: LearningOptions) -> dict[str, Any]:
     """The arguments of `train` that say what the core does."""
+    if core.pairs == 1:
+        raise InputError(
+            f"the board's one pair cannot hold both labels; build it with more {argument('pairs')}"
+        )
     return {"rule": "hebb", "pairs": core.pairs, "counter_bits": core.counter_bits, "k": core.k}
 
 
@@ -84,9 +95,13 @@ def _checked(core: LearningOptions, x: ArrayLike, y: ArrayLike) -> tuple[_Array,
     if not len(rows):
         raise InputError("x must hold at least one sample")
     labels, classes = checked_labels(y, len(rows))
-    if classes > 2:
-        raise InputError(f"a learning core tells two classes apart, but y has {classes:,}")
+    _check_classes(classes, "y")
     return rows, labels
+
+
+def _check_classes(count: int, source: str) -> None:
+    if count > 2:
+        raise InputError(f"a learning core tells two classes apart, but {source} has {count:,}")
 
 
 def _course(core: LearningOptions, x: _Array, y: _Array, network: Network) -> Course:

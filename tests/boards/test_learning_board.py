@@ -150,6 +150,7 @@ def test_the_commands_teach_ask_and_check_a_board(pairs_board, cli, tmp_path):
     ]
     (tmp_path / "rows.csv").write_text("\n".join(rows))
     (tmp_path / "narrow.csv").write_text("\n".join(row.partition(",")[2] for row in rows))
+    (tmp_path / "three.csv").write_text("\n".join([*rows, rows[0][:-1] + "c"]))
     link = "--port", pairs_board.port, "--baud", BAUD, "--timeout", 60
 
     cli("train", "rows.csv", "-o", "net.json", *link, "--json").json()
@@ -160,7 +161,9 @@ def test_the_commands_teach_ask_and_check_a_board(pairs_board, cli, tmp_path):
 
     for command, message in [
         ("train narrow.csv -o other.json", "gives 20 bits, but the board's learning core takes 21"),
-        ("train rows.csv -o other.json --pairs 4", "cannot follow --pairs 4; leave it out"),
+        ("train rows.csv -o other.json --pairs 4", "learning core decides --pairs; leave it out"),
+        ("train rows.csv -o other.json --hidden 4", "learning core decides --hidden"),
+        ("train three.csv -o other.json", "tells two classes apart, but three.csv has 3"),
         ("cosim --learning --inputs 22", "built with --inputs 21, not --inputs 22"),
     ]:
         assert message in cli(*command.split(), *link).refusal()

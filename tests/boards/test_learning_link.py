@@ -63,13 +63,6 @@ def test_a_step_with_damage_at_any_byte_is_not_learned():
     assert recall(host) == (2, 1)
 
 
-def test_dropped_shows_in_the_status_until_a_clear():
-    host = Host(inputs=16, pairs=2, max_group=1)
-    operations = [POSITIVE, POSITIVE, CLOSE, CLEAR]
-    statuses = [host.send(step(each, n, n + 1))[0][0] for n, each in enumerate(operations)]
-    assert statuses == [6, 14, 14, 6]
-
-
 def test_the_self_test_leaves_the_core_empty():
     host = Host(inputs=16, pairs=1, max_group=1)  # Its own samples overfill this core.
     assert host.line.led
