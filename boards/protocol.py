@@ -9,10 +9,10 @@ from typing import NamedTuple
 from ..hdl.cores.folded.image import CRC_BYTES
 from ..hdl.cores.learning.options import LearningOptions
 from ..hdl.lib.outline import OUTPUT_CODES, Stamp
-from ..hdl.lib.ports import result_from
 from ..sim.encoding.codes import Raw, RawForm
 from ..sim.encoding.encoders import Range
 from ..sim.model.fields import Field, integers, signs, unit_outputs
+from ..sim.model.ports import result_from
 
 VERSIONS = 1, 2, 3, 4
 DEFAULT_BAUD = 115_200

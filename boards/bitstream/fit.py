@@ -18,10 +18,10 @@ from ...hdl.lib.options import (
     Target,
     options_for,
 )
-from ...hdl.lib.ports import result_field
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ...sim.encoding.codes import Raw
+from ...sim.model.ports import result_field
 from ..link.cargo import link_options
 from ..link.top import link_cells
 

@@ -17,12 +17,13 @@ from ...hdl.design.network import expected_results
 from ...hdl.design.raw_feed import feed_for
 from ...hdl.lib.helpers import lookup, named
 from ...hdl.lib.memory import ceil_div
-from ...hdl.lib.ports import port_field, to_integers
+from ...hdl.lib.ports import to_integers
 from ...sim import Network
 from ...sim.encoding.codes import Raw
 from ...sim.model.bits import random_signs
 from ...sim.model.fields import Bits, signs
 from ...sim.model.network import Integers, copies_of
+from ...sim.model.ports import port_field
 
 VECTORS = 4
 MOST_OPERATIONS = 8

@@ -14,10 +14,11 @@ from ...hdl.lib.core import forward
 from ...hdl.lib.helpers import add_module
 from ...hdl.lib.memory import Cost
 from ...hdl.lib.outline import Outline
-from ...hdl.lib.ports import port_field, result_field, whole_bytes
+from ...hdl.lib.ports import whole_bytes
 from ...hdl.verilog.convert import to_verilog
 from ...sim import InputError, Network
 from ...sim.errors import argument
+from ...sim.model.ports import port_field, result_field
 from ..protocol import BITS_PER_BYTE, STEP_HEAD, longest_response, request_bytes
 from .boot import FLASH, Boot, boot_clocks
 from .cargo import Cargo

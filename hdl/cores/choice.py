@@ -10,10 +10,11 @@ from typing import Any
 
 from ...sim import InputError, Network
 from ...sim.model.fields import signs
+from ...sim.model.ports import input_field, result_field
 from ..buses.cost import bus_cells
 from ..lib.core import Core, CoreStream, Estimate, Gather, LoadPort
 from ..lib.options import CoreOptions, options_for
-from ..lib.ports import check_widths, input_field, result_field, whole_bytes
+from ..lib.ports import check_widths, whole_bytes
 from .folded.core import PlannedCore
 from .folded.plan import FoldedPlan
 from .folded.search import estimate_folded, frontier

@@ -15,6 +15,7 @@ from ...sim.files import PathLike
 from ...sim.limits import MAX_SEED
 from ...sim.model.backend import predict_rows, raw_of
 from ...sim.model.network import Integers, check_network
+from ...sim.model.ports import result_field
 from ...sim.progress import Progress
 from ..cores.learning.options import LearningOptions
 from ..design.coverage import count_coverage
@@ -25,7 +26,6 @@ from ..design.network import NetworkDesign, read_network_verilog
 from ..design.raw_feed import feed_for
 from ..design.stimulus import CheckedRule, Effort, Script
 from ..lib.options import CoreOptions, options_for
-from ..lib.ports import result_field
 from ..verilog.source import read_verilog
 from .bench import Bench, Simulation, SimulatorName, plan_simulation
 from .compare import Findings, Readings, WrongValue, compare, judge

@@ -11,9 +11,9 @@ from ...sim.model.fields import Bits, Field
 from ...sim.model.inputs import checked_values
 from ...sim.model.layer import value_ends
 from ...sim.model.network import Integers, copies_of
+from ...sim.model.ports import port_field
 from ..cores.folded.image import load_image
 from ..lib.outline import Outline
-from ..lib.ports import port_field
 from .inputs import possible_inputs
 from .vectors import choose_vectors, varied_vectors
 

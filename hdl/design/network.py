@@ -23,6 +23,7 @@ from ...sim.model.network import (
     has_convolution,
     shape_text,
 )
+from ...sim.model.ports import input_field, result_field
 from ..buses.registers import Contents
 from ..buses.traffic import STEADY_VECTORS, Framing, Traffic, image_steps, make_traffic
 from ..cores.choice import estimate_core, make_core
@@ -32,7 +33,6 @@ from ..lib.core import Core, Probe, layer_probes
 from ..lib.memory import ceil_div
 from ..lib.options import CoreOptions, options_for
 from ..lib.outline import Outline, Stamp
-from ..lib.ports import input_field, result_field
 from ..verilog.source import GivenVerilog, read_verilog
 from .design import Design, recorded
 from .feed import Feed

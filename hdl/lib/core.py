@@ -11,9 +11,9 @@ from amaranth.lib.wiring import In, Out
 
 from ...sim import Network
 from ...sim.model.fields import Field
+from ...sim.model.ports import layer_field
 from .helpers import add_module, concatenate
 from .options import Arch, Target
-from .ports import layer_field
 
 
 def payload_fields(payload: Value, data_bits: int, user_bits: int = 0) -> data.View:

@@ -12,7 +12,7 @@ from amaranth.hdl import Cat, Const, Instance, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
 from ...sim import Network
-from .ports import layer_field, result_field
+from ...sim.model.ports import layer_field, result_field
 
 # Python cannot compile the simulator's code for a concatenation of thousands of values.
 _WIDEST_CAT = 256

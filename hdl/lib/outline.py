@@ -13,8 +13,8 @@ from ...sim.encoding.encoders import range_bits
 from ...sim.errors import in_words
 from ...sim.model.fields import Field
 from ...sim.model.network import Output, columns_of, shape_text
+from ...sim.model.ports import input_field, port_field
 from .levels import entry_bytes, table_depth
-from .ports import input_field, port_field
 
 OUTPUT_CODES: dict[Output, int] = {"bits": 0, "scores": 1, "argmax": 2}
 INPUT_CODES = {"sign": 0, "unsigned": 1, "signed": 2}

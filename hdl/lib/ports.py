@@ -7,13 +7,7 @@ import numpy as np
 from ...sim import InputError, Network
 from ...sim.model.fields import Bits, Field
 from ...sim.model.network import Integers, check_network
-from ...sim.model.ports import furthest_value as furthest_value
-from ...sim.model.ports import gives_scores as gives_scores
-from ...sim.model.ports import input_field as input_field
-from ...sim.model.ports import layer_field as layer_field
-from ...sim.model.ports import port_field as port_field
-from ...sim.model.ports import result_field as result_field
-from ...sim.model.ports import result_from as result_from
+from ...sim.model.ports import input_field, layer_field, result_field
 from .options import MAX_VECTOR_BITS
 
 

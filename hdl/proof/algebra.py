@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from ...sim import Network
 from ...sim.model.network import copies_of
+from ...sim.model.ports import layer_field
 from ..lib.graph import (
     FALSE,
     TRUE,
@@ -33,7 +34,6 @@ from ..lib.graph import (
     largest_sum,
     net_of,
 )
-from ..lib.ports import layer_field
 from .circuit import ProofGapError
 
 Number = int | Fraction

@@ -14,6 +14,7 @@ from ...sim.errors import argument
 from ...sim.files import PathLike
 from ...sim.model.fields import Bits
 from ...sim.model.network import Integers, has_convolution
+from ...sim.model.ports import input_field, layer_field, port_field, result_field
 from ...sim.progress import Progress
 from ..cores.raw.plan import plan_raw
 from ..cores.unrolled.plan import can_unroll, over_limit_text, plan_network
@@ -24,16 +25,7 @@ from ..design.network import NetworkDesign, expected_layers, expected_results, r
 from ..design.raw_feed import feed_for
 from ..design.vectors import EXHAUSTIVE_INPUTS
 from ..lib.options import BUS_WIDTHS, MAX_FOLDED_WEIGHTS, implied_arch, options_for
-from ..lib.ports import (
-    check_widths,
-    from_integers,
-    input_field,
-    layer_field,
-    port_field,
-    result_field,
-    to_integers,
-    whole_bytes,
-)
+from ..lib.ports import check_widths, from_integers, to_integers, whole_bytes
 from ..toolchain.programs import work_folder
 from ..verilog.source import read_verilog
 from .algebra import check_plans

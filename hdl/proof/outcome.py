@@ -6,10 +6,10 @@ from typing import Literal
 from ...sim import Network
 from ...sim.model.layer import value_ends
 from ...sim.model.network import bit_count, copies_of
+from ...sim.model.ports import input_field, port_field
 from ..cores.learning.options import LearningOptions
 from ..design.inputs import input_values
 from ..lib.options import CoreOptions
-from ..lib.ports import input_field, port_field
 from .circuit import OutOfTimeError, ProofGapError
 from .streams import RULES, BrokenRuleError, Violation
 

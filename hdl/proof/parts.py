@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ...sim import Network
+from ...sim.model.ports import layer_field, result_field
 from ..lib.graph import Adder, Comparator, LayerPlan, Part, is_inverted, net_of
-from ..lib.ports import layer_field, result_field
 from .circuit import (
     ALWAYS,
     Circuit,

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, replace
 
 from ...sim import Network
-from ..lib.ports import input_field, layer_field, result_field
+from ...sim.model.ports import input_field, layer_field, result_field
 from ..verilog.convert import core_instance
 from .circuit import BUFFER, MULTIPLEXER, Circuit, Gate, ProofGapError, free_wires
 from .rtlil import ONE, ZERO

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from ...sim import Network
 from ...sim.model.network import copies_of
+from ...sim.model.ports import input_field
 from ..design.inputs import input_values
 from ..design.network import expected_results
 from ..lib.helpers import index_bits
-from ..lib.ports import from_integers, input_field, to_integers, whole_bytes
+from ..lib.ports import from_integers, to_integers, whole_bytes
 from .circuit import ALWAYS, Circuit, Gate, OutOfTimeError, ProofGapError
 from .induction import Clock, Question, step
 from .pipeline import Pipeline

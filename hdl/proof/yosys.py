@@ -10,8 +10,8 @@ from pathlib import Path
 from ...sim import Network
 from ...sim.model.fields import Field
 from ...sim.model.network import copies_of
+from ...sim.model.ports import input_field, layer_field, result_field
 from ..lib.options import CoreOptions
-from ..lib.ports import input_field, layer_field, result_field
 from ..toolchain.flow import abc_commands
 from ..toolchain.programs import (
     Tool,

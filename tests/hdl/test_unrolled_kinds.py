@@ -22,13 +22,14 @@ from threshnet.hdl import (
 from threshnet.hdl.cores.unrolled.layer import signed_digits
 from threshnet.hdl.cores.unrolled.plan import can_unroll, distinct_weights, plan_network
 from threshnet.hdl.cores.unrolled.pruning import prune
-from threshnet.hdl.lib.ports import from_integers, layer_field, result_field, to_integers
+from threshnet.hdl.lib.ports import from_integers, to_integers
 from threshnet.hdl.proof.algebra import check_plans
 from threshnet.sim import Convolution, InputError, Layer, Network, Window
 from threshnet.sim.encoding import Encoding
 from threshnet.sim.encoding.encoders import plain_encoder
 from threshnet.sim.limits import MAX_BIAS, MAX_SCALE
 from threshnet.sim.model.network import copies_of
+from threshnet.sim.model.ports import layer_field, result_field
 
 from ..reference import random_signs
 from ..sim.plain_layers import RANGES, plain_predict, plain_trace, random_inputs, random_layer

@@ -11,11 +11,12 @@ from amaranth.lib.wiring import In, Out
 
 from ....sim import Network
 from ....sim.errors import argument, check_integer
+from ....sim.model.ports import result_field
 from ...lib.core import Probe, layer_probes, payload_fields
 from ...lib.helpers import add_module, after, concatenate, delayed, named, registered, widened
 from ...lib.memory import BankedMemory
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target, options_for
-from ...lib.ports import check_widths, result_field
+from ...lib.ports import check_widths
 from ...lib.spram import Spram, SpramStorage
 from .buffers import Buffers
 from .image import scale_words, threshold_words, weight_words

@@ -21,9 +21,10 @@ from ....sim import Layer, Network
 from ....sim.encoding.codes import Raw
 from ....sim.model.fields import Bits, Field
 from ....sim.model.network import columns_of
+from ....sim.model.ports import gives_scores
 from ...lib.levels import level_bytes
 from ...lib.outline import OUTPUT_CODES, Outline
-from ...lib.ports import check_widths, gives_scores, to_integers
+from ...lib.ports import check_widths, to_integers
 from .counts import unequal_pairs
 from .plan import FoldedPlan
 from .scan import Scan

@@ -11,10 +11,11 @@ from ....sim.encoding.raw import RawColumns
 from ....sim.errors import argument
 from ....sim.model.fields import Field
 from ....sim.model.network import columns_of
+from ....sim.model.ports import input_field, port_field
 from ...lib.levels import Program, program_for, search_depth, table_depth
 from ...lib.memory import Cost, Storage, ceil_div, family_of, mux_cells, plan_storage, size
 from ...lib.options import MAX_CYCLES, MAX_VECTOR_BITS, BoardOptions, CoreOptions
-from ...lib.ports import input_field, port_field, whole_bytes
+from ...lib.ports import whole_bytes
 from ..folded.image import LEVELS_OFFSET
 from .logic import diagram
 

@@ -8,10 +8,11 @@ from amaranth.lib.wiring import In, Out
 
 from ....sim import Network
 from ....sim.errors import argument, check_integer
+from ....sim.model.ports import input_field, layer_field, result_field
 from ...lib.core import layer_probes
 from ...lib.helpers import add_module, delayed, named, widened
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target, check_target
-from ...lib.ports import check_widths, input_field, layer_field, result_field
+from ...lib.ports import check_widths
 from .blocks import PlannedLogic
 from .plan import Stages, argmax_rounds, plan_network, schedule
 

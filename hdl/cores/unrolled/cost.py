@@ -13,12 +13,12 @@ from ....sim.encoding import Encoding
 from ....sim.encoding.encoders import plain_encoder
 from ....sim.model.fields import Field
 from ....sim.model.layer import distinct_rows
+from ....sim.model.ports import input_field, layer_field, result_field
 from ....sim.words import Signs
 from ...lib.cells import Netlist, PlannedCell
 from ...lib.core import Estimate
 from ...lib.graph import net_of
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target
-from ...lib.ports import input_field, layer_field, result_field
 from .layer import plan_layer, split_rows
 from .plan import DEFAULT_LEVELS, Schedule, Stages, argmax_rounds, check_unrollable, schedule
 from .pruning import PrunedLayer, prune

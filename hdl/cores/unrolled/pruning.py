@@ -11,8 +11,8 @@ from ....sim import Layer, Network
 from ....sim.model.fields import Field
 from ....sim.model.layer import DistinctRows, distinct_rows
 from ....sim.model.network import copies_of
+from ....sim.model.ports import layer_field
 from ....sim.words import Signs
-from ...lib.ports import layer_field
 
 
 @dataclass(frozen=True, eq=False)
