@@ -14,7 +14,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from .commands import hardware, networks, storage, studies
+from .commands import boards, hardware, networks, storage, studies
 from .reports.terminal import note, printable, protected_streams, warn
 
 _BAD_INPUT = 2
@@ -36,9 +36,9 @@ _COMMANDS: dict[str, Callable[..., int | None]] = {
     "export-c": networks.export_c,
     "export": hardware.export,
     "cosim": hardware.cosim,
-    "boards": hardware.boards,
-    "build": hardware.build,
-    "virtual-board": hardware.virtual_board,
+    "boards": boards.boards,
+    "build": boards.build,
+    "virtual-board": boards.virtual_board,
     "reproduce": studies.reproduce,
     "bench": studies.bench,
 }

@@ -1,109 +1,30 @@
-"""The commands for a core: `info`, `export`, `cosim`, `boards`, `build` and `virtual-board`."""
+"""The commands for a core: `info`, `export` and `cosim`."""
 
-import signal
-import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from ..reports.terminal import exit_status, progress, show, warn
 from . import options as flags
+from .cores import (
+    ArchFlags,
+    BusName,
+    FoldedFlags,
+    LearnerFlags,
+    Learning,
+    ModuleFlags,
+    Netlist,
+    Simulator,
+    StreamWidth,
+    load_network,
+    refuse_beside_learning,
+)
 from .options import given, option, switch
 
 if TYPE_CHECKING:
     from ...boards import Board
     from ...hdl import Proof
-    from ...sim import Network
-
-Target = Annotated[
-    Literal["generic", "ice40", "ecp5", "gowin"] | None,
-    option(None, "The chip family; by default generic, with no primitives."),
-]
-StreamWidth = Annotated[
-    int | None, option("W", "Bits in an input beat, a multiple of 8; by default a whole vector.")
-]
-BusName = Annotated[
-    Literal["stream", "axi-lite", "wishbone", "spi"] | None,
-    option(None, "The ports around a clocked core; by default stream. A board takes only spi."),
-]
-Simulator = Annotated[
-    Literal["amaranth", "icarus", "verilator"] | None, option(None, "What runs the circuit.")
-]
-Netlist = Annotated[bool, switch("--netlist", "Run what Yosys synthesizes for the target.")]
-Learning = Annotated[
-    bool,
-    switch(
-        "--learning",
-        "In place of NET.json: a core that learns Hebbian weights, in beats of 8 bits by default.",
-    ),
-]
-
-
-@dataclass
-class ArchFlags:
-    """The choice of a network's core."""
-
-    arch: Annotated[
-        Literal["combinational", "pipelined", "folded"] | None,
-        option(
-            None,
-            "By default pipelined, or folded with --cycles or --loadable; `build` takes the "
-            "fastest that fits, and `info` shows all. No board takes combinational.",
-        ),
-    ] = None
-    pipeline_depth: Annotated[
-        int | None,
-        option(
-            "STAGES",
-            "Register stages in a pipelined core; by default one for about every four LUTs.",
-        ),
-    ] = None
-    cycles: Annotated[
-        int | None,
-        option("C", "Take the smallest folded core that needs at most C clocks for a vector."),
-    ] = None
-    loadable: Annotated[
-        bool, switch("--loadable", "Let a folded core take other networks of its shape.")
-    ] = False
-    raw: flags.Raw = None
-
-
-@dataclass
-class ModuleFlags:
-    """What a network's core and a learning core both take."""
-
-    target: Target = None
-    name: flags.Name = None
-    stream_width: StreamWidth = None
-    bus: BusName = None
-
-
-@dataclass
-class FoldedFlags:
-    """How a folded core is written out."""
-
-    status_pins: Annotated[
-        bool, switch("--status-pins", "Give a loadable stream core the pins loaded and loading.")
-    ] = False
-    readmemh: Annotated[
-        bool, switch("--readmemh", "Keep a folded core's weights in files for $readmemh.")
-    ] = False
-
-
-@dataclass
-class LearnerFlags:
-    """The shape of a learning core."""
-
-    inputs: Annotated[int | None, flags.INPUTS] = None
-    pairs: flags.Pairs = None
-    counter_bits: flags.CounterBits = None
-    k: Annotated[float | None, flags.WINDOW_WIDTH] = None
-    max_group: Annotated[
-        int | None, option("M", "The most samples that a core's pair learns; by default 255.")
-    ] = None
 
 
 def info(
@@ -151,12 +72,12 @@ def export(
     from ..reports.hardware_text import export_lines
 
     if learning:
-        _check_learning(network_file, **given(core), **given(folded), image_only=image_only)
+        refuse_beside_learning(network_file, **given(core), **given(folded), image_only=image_only)
         with progress("export"):
             learnt = export_learning(folder, **given(learner), **given(module))
         show(learnt, export_lines(learnt), as_json=as_json)
         return
-    network = _load_network(network_file, learner)
+    network = load_network(network_file, learner)
     options = given(core) | given(module) | given(folded)
     if image_only:
         image = export_image(network, folder, **options)
@@ -227,7 +148,7 @@ def cosim(
     proof = None
     if learning:
         unused = {"vectors": vectors, "data": data}
-        _check_learning(network_file, **given(core), **given(folded), **unused)
+        refuse_beside_learning(network_file, **given(core), **given(folded), **unused)
         options = given(learner) | given(module)
         if link.port is not None:
             from ...boards import check_learning
@@ -245,7 +166,7 @@ def cosim(
             learnt = cosimulate_learning(seed=seed, progress=report, **options)
         return _show_checks(learnt, learning_cosim_lines(learnt), proof, as_json)
 
-    network = _load_network(network_file, learner)
+    network = load_network(network_file, learner)
     options = given(core) | given(module) | given(folded)
 
     def rows(raw: Any) -> Any:
@@ -287,153 +208,4 @@ def _show_checks(result: Any, lines: Iterable[str], proof: "Proof | None", as_js
     passed = result.passed and (proof is None or proof.proved)
     lines = with_proof_lines(lines, proof) if proof else lines
     show({**asdict(result), "passed": passed, "proof": proof}, lines, as_json=as_json)
-    return exit_status(passed)
-
-
-def _load_network(network_file: Path | None, learner: LearnerFlags) -> "Network":
-    """The network of a command that was not given --learning."""
-    from ...sim import InputError, Network
-    from ...sim.errors import argument
-
-    for name in given(learner):
-        raise InputError(f"{argument(name)} needs --learning, which takes the place of NET.json")
-    if network_file is None:
-        raise InputError("give a network file NET.json, or --learning --inputs N")
-    return Network.load(network_file)
-
-
-def _check_learning(network_file: Path | None, **unused: Any) -> None:
-    """Refuse a network, and any of the `unused` flags that was given with --learning."""
-    from ...sim.errors import InputError, argument
-
-    if network_file is not None:
-        raise InputError("a learning core starts empty; leave out the network, and give --inputs N")
-    for name, value in unused.items():
-        if value is not None and value is not False:
-            raise InputError(f"{argument(name)} does not apply to --learning; leave it out")
-
-
-def boards(as_json: flags.Json = False) -> None:
-    """List the boards that `build` knows by name."""
-    from ...boards import list_boards
-    from ..reports.hardware_text import board_lines
-
-    known = list_boards()
-    show({"boards": known}, board_lines(known), as_json=as_json)
-
-
-@dataclass
-class BuildFlags:
-    """What `build` takes beside the choice of core."""
-
-    clock: Annotated[
-        float | None,
-        option("MHZ", "Make this clock with the chip's PLL; by default use the board's own."),
-    ] = None
-    baud: flags.Baud = flags.DEFAULT_BAUD
-    bus: BusName = None
-    pins: Annotated[
-        str | None,
-        option(
-            "SIGNAL=PIN,...",
-            "For --bus spi: sck, cs, mosi, miso and any irq, each a pin such as 25 or pmod_0:1.",
-        ),
-    ] = None
-    dry_run: Annotated[
-        bool, switch("--dry-run", "Show the choice of core and its estimates, and build nothing.")
-    ] = False
-    program: Annotated[
-        bool, switch("--program", "Send the bitstream with the board's programmer.")
-    ] = False
-    timeout: flags.Timeout = None
-
-
-def build(
-    network_file: Annotated[Path | None, flags.NETWORK_FILE] = None,
-    *,
-    board: Annotated[str, flags.BOARD],
-    folder: Annotated[Path | None, flags.FOLDER] = None,
-    core: ArchFlags,
-    options: BuildFlags,
-    learning: Learning = False,
-    learner: LearnerFlags,
-    as_json: flags.Json = False,
-) -> None:
-    """Build a network into a bitstream for a board.
-
-    It holds the fastest core that fits, behind a serial link or SPI: pipelined if that fits, and
-    otherwise folded. --inputs, --pairs, --counter-bits, --k and --max-group describe a --learning
-    core.
-    """
-    from ...boards import build, build_learning
-    from ..reports.hardware_text import build_lines
-
-    if learning:
-        _check_learning(network_file, **given(core))
-        builder: Any = partial(build_learning, **given(learner))
-    else:
-        builder = partial(build, _load_network(network_file, learner), **given(core))
-    with progress("build") as report:
-        result = builder(board, folder, **given(options), progress=report)
-    show(result, build_lines(result), as_json=as_json)
-
-
-@dataclass
-class VirtualFlags:
-    """What `VirtualBoard` takes beside the choice of core."""
-
-    target: Target = None
-    baud: flags.Baud = flags.DEFAULT_BAUD
-    simulator: Simulator = None
-    netlist: Netlist = False
-    fault_rate: Annotated[
-        float,
-        option("CHANCE", "The chance that a serial byte is lost, corrupted or gains another."),
-    ] = 0.0
-    seed: flags.Seed = 0
-    flash: Annotated[
-        Path | None,
-        option("BITSTREAM", "Keep the weights in SPRAM, and boot from a flash with this file."),
-    ] = None
-
-
-def virtual_board(
-    network_file: Annotated[Path | None, flags.NETWORK_FILE] = None,
-    *,
-    core: ArchFlags,
-    options: VirtualFlags,
-    learning: Learning = False,
-    learner: LearnerFlags,
-    as_json: flags.Json = False,
-) -> int:
-    """Simulate a whole board behind a serial port.
-
-    It runs until Ctrl-C, by default in verilator if that is installed. --inputs, --pairs,
-    --counter-bits, --k and --max-group describe a --learning core.
-    """
-    from ...boards import VirtualBoard
-
-    if learning:
-        _check_learning(network_file, **given(core), flash=options.flash)
-        held: dict[str, Any] = {"learning": given(learner)}
-    else:
-        held = {"network": _load_network(network_file, learner), **given(core)}
-    # Being terminated cleans up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with progress("virtual-board: building"):
-        board = VirtualBoard(**held, **given(options))
-    passed, baud = True, options.baud
-    with board, suppress(KeyboardInterrupt):
-        passed = board.led
-        verdict = "passed" if passed else "FAILED"
-        show(
-            {"port": board.port, "baud": baud, "simulator": board.simulator, "led": board.led},
-            [
-                f"A virtual board runs in {board.simulator}. Its self-test {verdict}.",
-                f"Use --port {board.port} --baud {baud}, and stop it with Ctrl-C.",
-            ],
-            as_json=as_json,
-        )
-        sys.stdout.flush()
-        board.wait()
     return exit_status(passed)
