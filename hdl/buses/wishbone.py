@@ -37,7 +37,8 @@ class _WishboneTop(RegisterTop):
         answering = Signal()
         m.d.bus += answering.eq(selected & ~answering)
         m.d.comb += [
-            file.write.eq(selected & ~answering & self.wb_we_i),
+            # Some registers outlast a reset, during which a master's outputs may be unknown.
+            file.write.eq(selected & ~answering & self.wb_we_i & ~self.wb_rst_i),
             file.write_address.eq(self.wb_adr_i),
             file.write_data.eq(self.wb_dat_i),
             file.is_whole.eq(self.wb_sel_i.all()),

@@ -27,6 +27,7 @@ NETWORKS = {
     # Its encoded vector is smaller than a write on the bus.
     "wishbone raw": (None, {"arch": "folded", "raw": "u12", "stream_width": 8}),
     "wishbone loadable": ((70, 5), {"loadable": True}),
+    "wishbone raw loadable": (None, {"loadable": True, "raw": "u12"}),
     "spi folded": ((540, 5), {"arch": "folded"}),
     "spi raw loadable": (None, {"loadable": True, "raw": "u12"}),
 }

@@ -143,7 +143,7 @@ class Client:
         self.ticking.start(start_high=False)
 
     async def start(self):
-        await ClockCycles(self.clock, 1)
+        await ClockCycles(self.clock, 1)  # In reset, the core must ignore its undriven inputs.
         self.bus = self.kind(self.dut)
         await self.release_reset()
         await self.teach()

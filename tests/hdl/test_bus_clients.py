@@ -28,7 +28,7 @@ def run_scenario(name, folder, seed=0, resets=8):
     [
         "axi-lite pipelined",
         "axi-lite loadable",
-        "wishbone loadable",
+        "wishbone raw loadable",
         "wishbone learning",
         "spi raw loadable",
     ],
