@@ -185,7 +185,7 @@ class Experiment:
         jobs = [
             (Samples(draws.patterns(t), draws.labels(t)), replace(goal, trial=t)) for t in trials
         ]
-        networks = self.rule.fit_many(jobs, self.resources.threads)
+        networks = [fit.network for fit in self.rule.fit_many(jobs, self.resources.threads)]
         cases = []
         for trial, (samples, _), network in zip(trials, jobs, networks, strict=True):
             patterns = faults.damaged_inputs(samples.patterns, setup.inputs, setup.seed, trial)

@@ -88,7 +88,7 @@ class Anneal(SearchRule):
         solver.load_kernels()
         yield best
         deadline = time.monotonic() + problem.time_limit
-        budget, spent = self._budget(setup, len(problem)), 0
+        budget, spent = self.budget(setup, len(problem)), 0
         bits = _label_bits(setup, float(np.mean(problem.labels > 0)), len(problem))
         for number, planned in enumerate(self._attempts(setup, bits), 1):
             attempt = planned.within(budget - spent)
@@ -100,7 +100,7 @@ class Anneal(SearchRule):
                 if solver.cost < best.cost:
                     best = Candidate(solver.cost, solver.snapshot(), "")
                 note = f"attempt {number}, polishing, sweep {spent + sweeps:,} of {budget:,}"
-                yield best._replace(note=note)
+                yield best._replace(note=note, sweeps=spent + sweeps)
             spent += sweeps
             # A shorter attempt than this one would hardly do better.
             if best.cost <= problem.goal or budget - spent < attempt.epochs:
@@ -108,12 +108,12 @@ class Anneal(SearchRule):
 
     def work(self, setup: Setup, samples: int) -> int:
         # A search spends most of its trials on sizes that are solved early.
-        return self._budget(setup, samples) * sweep_work(setup, samples) // 4
+        return self.budget(setup, samples) * sweep_work(setup, samples) // 4
 
     def training_work(self, setup: Setup, samples: int) -> int:
         """What a training costs on fair random labels, if its first attempt succeeds."""
         epochs = self._first_epochs(setup, _label_bits(setup, 0.5, samples))
-        return min(epochs * 5 // 4, self._budget(setup, samples)) * sweep_work(setup, samples)
+        return min(epochs * 5 // 4, self.budget(setup, samples)) * sweep_work(setup, samples)
 
     def cost_text(self, setup: Setup, samples: int) -> str:
         seconds = self.training_work(setup, samples) / WORK_A_SECOND
@@ -143,7 +143,7 @@ class Anneal(SearchRule):
         fullness = min(1, bits / self.usual_capacity(setup))
         return max(_FEWEST_EPOCHS, round(_FULL_EPOCHS * fullness**10))
 
-    def _budget(self, setup: Setup, patterns: int) -> int:
+    def budget(self, setup: Setup, patterns: int) -> int:
         affordable = _USUAL_WORK // sweep_work(setup, max(patterns, 1))
         return self.sweeps or min(max(affordable, _FEWEST_SWEEPS), _MOST_SWEEPS)
 

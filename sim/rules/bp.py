@@ -57,7 +57,7 @@ class BeliefPropagation(SearchRule):
                 note = f"attempt {number}, sweep {spent + sweeps:,} of {budget:,}"
                 if solver.cost < best.cost:
                     best = Candidate(solver.cost, solver.snapshot(), note)
-                yield best._replace(note=note)
+                yield best._replace(note=note, sweeps=spent + sweeps)
             spent += sweeps
             if best.cost <= problem.goal or spent >= budget:
                 return

@@ -272,6 +272,14 @@ class Samples:
         return errors
 
 
+class Fitted(NamedTuple):
+    """A trained network. A rule that sweeps also says how many sweeps it made, and might have."""
+
+    network: Network
+    sweeps: int | None = None
+    budget: int | None = None
+
+
 class Resources(NamedTuple):
     """The threads and the seconds that a computation may use, and where it reports progress."""
 
@@ -337,9 +345,9 @@ class Rule(ABC):
     def fit(self, samples: Samples, setup: Setup) -> Network:
         """Train a network on these samples, on one thread and with no time limit."""
 
-    def fit_many(self, jobs: Sequence[tuple[Samples, Setup]], threads: int) -> list[Network]:
+    def fit_many(self, jobs: Sequence[tuple[Samples, Setup]], threads: int) -> list[Fitted]:
         """`fit` each job. Only a rule that releases the GIL gains by using the threads."""
-        return [self.fit(*job) for job in jobs]
+        return [Fitted(self.fit(*job)) for job in jobs]
 
     def train(self, samples: Samples, setup: Setup, resources: Resources) -> tuple[Network, bool]:
         """Train as `fit` does, and also return whether a larger budget might do better.

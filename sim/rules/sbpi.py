@@ -45,23 +45,24 @@ class Sbpi(SearchRule):
             quorum=committee.quorum,
             chance=round(chance * (1 << COIN_BITS)),
             goal=problem.goal,
-            sweeps=self._sweeps(setup, len(problem)),
+            sweeps=self.budget(setup, len(problem)),
         )
         samples = problem.patterns, problem.labels, problem.costs
         for done, cost, rows in sbpi_search(*samples, setup.rows, settings):
             note = f"sweep {done:,} of {settings.sweeps:,}"
-            yield Candidate(cost, partial(committee.network, unpack(rows, setup.inputs)), note)
+            build = partial(committee.network, unpack(rows, setup.inputs))
+            yield Candidate(cost, build, note, done)
 
     def work(self, setup: Setup, samples: int) -> int:
         # A search spends about half its trials on sizes that are solved early.
-        return self._sweeps(setup, samples) * _sweep_work(setup, samples) // 2
+        return self.budget(setup, samples) * _sweep_work(setup, samples) // 2
 
     def usual_capacity(self, setup: Setup) -> int:
         load = 0.62 / setup.rows**0.3
         return int(load * setup.rows * setup.inputs) + 1
 
-    def _sweeps(self, setup: Setup, samples: int) -> int:
-        affordable = _USUAL_WORK // _sweep_work(setup, max(samples, 1))
+    def budget(self, setup: Setup, patterns: int) -> int:
+        affordable = _USUAL_WORK // _sweep_work(setup, max(patterns, 1))
         return self.sweeps or min(max(affordable, _FEWEST_SWEEPS), _MOST_SWEEPS)
 
 

@@ -17,7 +17,7 @@ from ..model.layer import Layer
 from ..model.network import Network
 from ..words import Packed, Signs
 from .contradictions import as_items, without_opposites
-from .rule import Kind, Resources, Rule, Samples, Setup, paired
+from .rule import Fitted, Kind, Resources, Rule, Samples, Setup, paired
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,13 @@ class Candidate(NamedTuple):
     """The best network that a search has seen so far.
 
     `cost` adds up the costs of its wrong patterns, `build` makes it, and `note` tells a user how
-    far the search has come.
+    far the search has come. `sweeps` counts those of the whole search so far.
     """
 
     cost: int
     build: Callable[[], Network]
     note: str
+    sweeps: int = 0
 
 
 class SearchRule(Rule):
@@ -95,19 +96,25 @@ class SearchRule(Rule):
         no pattern. Random numbers come from `RULE_STREAM` of the setup's seed and trial.
         """
 
-    def fit(self, samples: Samples, setup: Setup) -> Network:
-        return self.fit_many([(samples, setup)], threads=1)[0]
+    def budget(self, setup: Setup, patterns: int) -> int | None:
+        """For a rule that sweeps: the most sweeps to make over so many distinct patterns."""
+        return None
 
-    def fit_many(self, jobs: Sequence[tuple[Samples, Setup]], threads: int) -> list[Network]:
-        networks: dict[int, Network] = {}
+    def fit(self, samples: Samples, setup: Setup) -> Network:
+        return self.fit_many([(samples, setup)], threads=1)[0].network
+
+    def fit_many(self, jobs: Sequence[tuple[Samples, Setup]], threads: int) -> list[Fitted]:
+        fitted: dict[int, Fitted] = {}
 
         def work(job: slice) -> Iterator[None]:
-            for best in self.search(Problem.of(*jobs[job.start])):  # noqa: B007
+            problem = Problem.of(*jobs[job.start])
+            for best in self.search(problem):  # noqa: B007
                 yield
-            networks[job.start] = best.build()
+            budget = self.budget(problem.setup, len(problem))
+            fitted[job.start] = Fitted(best.build(), best.sweeps if budget else None, budget)
 
         run_chunks(work, len(jobs), 1, threads)
-        return [networks[index] for index in range(len(jobs))]
+        return [fitted[index] for index in range(len(jobs))]
 
     def train(self, samples: Samples, setup: Setup, resources: Resources) -> tuple[Network, bool]:
         threads, progress, time_limit = resources

@@ -1,7 +1,7 @@
 """The rule `ste`: gradient descent through the signs, for any depth and number of classes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 from ..errors import InputError, argument, check_below, check_between, check_integer
 from ..limits import MAX_LAYERS, MAX_REACH
 from ..model.network import Network
-from .rule import MAX_SWEEPS, Resources, Rule, Samples, Setup, option
+from .rule import MAX_SWEEPS, Fitted, Resources, Rule, Samples, Setup, option
 
 if TYPE_CHECKING:
     from .ste_descent import Descent
@@ -98,12 +98,18 @@ class StraightThrough(Rule):
         return {"seed": setup.seed, **options}
 
     def fit(self, samples: Samples, setup: Setup) -> Network:
+        return self._store(samples, setup).network
+
+    def fit_many(self, jobs: Sequence[tuple[Samples, Setup]], threads: int) -> list[Fitted]:
+        return [self._store(*job) for job in jobs]
+
+    def _store(self, samples: Samples, setup: Setup) -> Fitted:
         """End at the first network within epsilon, since experiments ask only for storage."""
         descent, notes = self._start(samples, setup, math.inf)
         for _ in notes:
             if descent.has_stored:
                 break
-        return descent.best
+        return Fitted(descent.best, descent.epochs, self.with_defaults(setup, len(samples)).epochs)
 
     def train(self, samples: Samples, setup: Setup, resources: Resources) -> tuple[Network, bool]:
         """Run every epoch, since a user's network must also do well on new samples."""

@@ -37,6 +37,8 @@ class Descent:
     ----------
     best
         Of the networks folded at the checkpoints, the latest with the fewest errors.
+    epochs
+        How many have been begun.
     hurried
         Whether the time limit has changed the schedule.
     """
@@ -55,7 +57,7 @@ class Descent:
         self._model = Model(setup, centre, self._rng, spread)
         self._output_labels = np.arange(setup.classes) if setup.classes > 2 else np.ones(1)
         self._fewest_errors = math.inf
-        self.hurried = False
+        self.epochs, self.hurried = 0, False
 
     @property
     def has_stored(self) -> bool:
@@ -69,6 +71,7 @@ class Descent:
         """Train, and yield a note for the user after each epoch and within a long one."""
         done, checkpoints = 0.0, 0
         for epoch in range(epochs):
+            self.epochs = epoch + 1
             # Even batches, since a short last one would give batch norm poor statistics.
             order = np.array_split(self._rng.permutation(len(self._samples)), batches)
             for batch, rows in enumerate(order, start=1):

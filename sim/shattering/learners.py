@@ -121,8 +121,9 @@ class _BinaryWeights(Learner):
     def learns(self, points: Points, labels: Signs, threads: int) -> NDArray[np.bool_]:
         jobs = [(Samples(pack(x), y), self._setup) for x, y in zip(points, labels, strict=True)]
         # Short trainings hold the GIL, and threads would only queue for it.
-        networks = self._rule.fit_many(jobs, threads if self.seconds(labels.shape[1]) > 0.01 else 1)
-        return np.array([not job[0].errors(net) for job, net in zip(jobs, networks, strict=True)])
+        fitted = self._rule.fit_many(jobs, threads if self.seconds(labels.shape[1]) > 0.01 else 1)
+        results = zip(jobs, fitted, strict=True)
+        return np.array([not samples.errors(fit.network) for (samples, _), fit in results])
 
     def seconds(self, size: int) -> float:
         return max(self._rule.work(self._setup, size) / WORK_A_SECOND, _LEAST_SECONDS)
