@@ -46,9 +46,9 @@ class Exam(NamedTuple):
 
 
 def network_exam(network: Network, raw: Raw | None) -> Exam:
-    patterns = self_test_patterns(network, raw)
-    bits = replace(port_field(network, raw), count=patterns.shape[1]).encode(patterns)
-    return Exam(bits, _results(feed_for(network, raw), patterns))
+    patterns = self_test_patterns(feed := feed_for(network, raw))
+    bits = replace(feed.field, count=patterns.shape[1]).encode(patterns)
+    return Exam(bits, _results(feed, patterns))
 
 
 def learning_exam(options: LearningOptions) -> Exam:
@@ -66,13 +66,12 @@ def shortest_pattern(network: Network, raw: Raw | None) -> int:
     return math.lcm(8, port_field(network, raw).width * (1 if raw else copies_of(network))) // 8
 
 
-def self_test_patterns(network: Network, raw: Raw | None = None) -> Integers:
+def self_test_patterns(feed: Feed) -> Integers:
     """Choose the shortest patterns among those that give the most different results.
 
     A pattern holds whole bytes and whole inputs, so that each repeat of it is in range.
     """
-    feed = feed_for(network, raw)
-    width, unit = feed.field.width, 8 * shortest_pattern(network, raw)
+    width, unit = feed.field.width, 8 * shortest_pattern(feed.network, feed.raw)
     periods = sorted({math.ceil(8 * size / unit) * unit // width for size in _PATTERN_BYTES})
     choices = [_patterns(feed, period) for period in periods]
     return max(choices, key=lambda patterns: len(np.unique(_results(feed, patterns), axis=0)))

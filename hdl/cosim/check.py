@@ -276,7 +276,7 @@ def cosimulate(
     before = (design.bare_script(part, seed) for part in earlier)
     findings = _check_design(design, scripts, simulation, progress, before)
     return replace(
-        _outcome(design.feed, generated, own, findings, layers),
+        _outcome(design.feed, x, len(generated), findings, layers),
         simulator=simulation.simulator,
         options=chosen,
         vectors_after_loads=tuple(len(each.x) for each in rounds[1:]),
@@ -375,7 +375,7 @@ def check_backend(
     expected, actual = map(field.encode, (feed.predict(x), predict_rows(backend, x)))
     faults = [] if len(actual) == len(x) else [f"{len(x)} vectors gave {len(actual)} results"]
     findings = compare([Readings(None, field, expected, actual)], faults)
-    return _outcome(feed, generated, own, findings, {})
+    return _outcome(feed, x, len(generated), findings, {})
 
 
 def _efforts(design: Design, simulation: Simulation) -> list[Effort]:
@@ -432,18 +432,21 @@ def _checked_data(feed: Feed, vectors: int | None, data: ArrayLike | None) -> In
 
 
 def _outcome(
-    feed: Feed, generated: Integers, own: Integers, findings: Findings, layers: dict[str, int]
+    feed: Feed, x: Integers, generated: int, findings: Findings, layers: dict[str, int]
 ) -> Cosimulation:
-    """Report on a network. `layers` gives the layer that each probe watches."""
-    levels, levels_tested = feed.level_coverage(np.concatenate([generated, own]))
+    """Report on a run of `x`, of which the first `generated` rows are not the user's.
+
+    `layers` gives the layer that each probe watches.
+    """
+    levels, levels_tested = feed.level_coverage(x)
     return Cosimulation(
         levels=levels,
         levels_tested=levels_tested,
         passed=findings.passed,
         simulator=None,
         options=None,
-        vectors=len(generated) + len(own),
-        exhaustive=len(generated) == feed.possible_rows,
+        vectors=len(x),
+        exhaustive=generated == feed.possible_rows,
         vectors_after_loads=(),
         mismatches=findings.mismatches,
         first_mismatches=tuple(_mismatch(feed.network, layers, v) for v in findings.wrong_values),
@@ -452,7 +455,7 @@ def _outcome(
         latency=findings.timing.latency,
         cycles_per_vector=findings.timing.cycles_per_vector,
         checks=findings.checks,
-        **count_coverage(feed.network, feed.inputs(np.concatenate([generated, own]))),
+        **count_coverage(feed.network, feed.inputs(x)),
     )
 
 

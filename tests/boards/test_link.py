@@ -16,6 +16,7 @@ from threshnet.boards.link.uart import Receiver, clocks_per_bit
 from threshnet.boards.virtual.lines import IDLE, RESET, AmaranthLine
 from threshnet.hdl import CoreOptions, load_image
 from threshnet.hdl.cores.learning.options import LearningOptions
+from threshnet.hdl.design.feed import Feed
 from threshnet.sim import InputError, Layer, Network
 
 from ..hdl.helpers import changed, paired_network
@@ -166,7 +167,7 @@ def test_a_wrong_core_fails_the_self_test(monkeypatch):
     "network", [paired_network(64, 8), paired_network(1023, 4), random_network((784, 1))], ids=repr
 )
 def test_the_self_test_sees_both_answers(network):
-    x = np.tile(self_test_patterns(network), 64)[:, : network.inputs]
+    x = np.tile(self_test_patterns(Feed(network)), 64)[:, : network.inputs]
     assert set(plain_predict(network, x).ravel()) == {-1, 1}
 
 

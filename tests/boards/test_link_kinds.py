@@ -11,6 +11,7 @@ from threshnet.boards.link.cargo import network_cargo
 from threshnet.boards.link.self_test import self_test_patterns
 from threshnet.boards.link.top import MODULE, BoardTop, board_verilog, link_cells
 from threshnet.hdl import CoreOptions, check_backend, measure
+from threshnet.hdl.design.feed import Feed
 from threshnet.hdl.design.measure import measure_verilog
 from threshnet.hdl.design.other_networks import another_network
 from threshnet.hdl.lib.outline import Outline
@@ -39,7 +40,7 @@ def test_version_2_of_the_description_is_as_documented():
 @pytest.mark.parametrize(("input_range", "inputs"), [((0, 5), 23), ((-7, -2), 9), ((9, 3000), 13)])
 def test_the_self_test_keeps_to_the_range_and_passes(input_range, inputs):
     network = integer_network(input_range, inputs)
-    patterns = self_test_patterns(network)
+    patterns = self_test_patterns(Feed(network))
     assert input_range[0] <= patterns.min() < patterns.max() <= input_range[1]
     assert Host(network).line.led
 
