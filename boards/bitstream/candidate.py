@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from amaranth.lib import wiring
-
 from ...hdl.design.design import Design
+from ..link.top import BoardTop
 from .fit import Size
 from .project import Top
 
@@ -27,11 +26,8 @@ class CandidateCore(ABC):
         """The fields of `Build` that describe it: `arch`, `loadable`, `network_hash` and `raw`."""
 
     @abstractmethod
-    def serial_top(self, clocks_per_bit: int) -> wiring.Component:
-        """The core behind the serial link, with what `BoardTop` has.
-
-        That is the ports `rx`, `tx` and `led`, a `description`, a `boot_image` and `fewest_clocks`.
-        """
+    def board_top(self, clocks_per_bit: int) -> BoardTop:
+        """The core behind the serial link."""
 
     @abstractmethod
     def design(self) -> Design:

@@ -20,10 +20,11 @@ from ...sim.progress import Progress
 from ..link.cargo import learning_cargo, link_learning_options
 from ..link.top import MODULE, BoardTop, learning_link_cost
 from ..protocol import DEFAULT_BAUD
-from .building import Build, make_job
+from .building import make_job
 from .candidate import CandidateCore
 from .fit import FLIP_FLOPS, RESET_CELLS, Size
 from .platforms import chip_of
+from .result import Build
 from .stages import DoesNotFitError
 
 
@@ -60,18 +61,7 @@ def build_learning(
     DoesNotFitError, TimingError, InputError, MissingToolError, ToolError
         As `build` does.
     """
-    job = make_job(
-        board,
-        folder,
-        clock=clock,
-        baud=baud,
-        bus=bus,
-        pins=pins,
-        program=program,
-        dry_run=dry_run,
-        timeout=timeout,
-        progress=progress,
-    )
+    job = make_job(board, folder, clock, baud, bus, pins, program, dry_run, timeout, progress)
     core = _Learner(replace(link_learning_options(options, job.board.target), bus=bus))
     if (chip := chip_of(job.board)) and not core.size.fits(chip):
         raise DoesNotFitError(
@@ -102,7 +92,7 @@ class _Learner(CandidateCore):
     def facts(self) -> dict[str, Any]:
         return {"arch": "learning", "loadable": False, "network_hash": None}
 
-    def serial_top(self, clocks_per_bit: int) -> BoardTop:
+    def board_top(self, clocks_per_bit: int) -> BoardTop:
         return BoardTop(learning_cargo(self.options), clocks_per_bit)
 
     def design(self) -> LearningDesign:

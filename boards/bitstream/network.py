@@ -20,10 +20,11 @@ from ..link.cargo import network_cargo
 from ..link.top import MODULE, BoardTop
 from ..protocol import DEFAULT_BAUD
 from .advice import refusal, what_to_try
-from .building import Build, make_job
+from .building import make_job
 from .candidate import CandidateCore
 from .fit import CoreRequest, SizedCore, designs, unsized_design
 from .platforms import BoardInfo, chip_of
+from .result import Build
 
 
 def build(
@@ -93,18 +94,7 @@ def build(
         If a tool is not installed, or a stage fails in another way.
     """
     check_network(network)
-    job = make_job(
-        board,
-        folder,
-        clock=clock,
-        baud=baud,
-        bus=bus,
-        pins=pins,
-        program=program,
-        dry_run=dry_run,
-        timeout=timeout,
-        progress=progress,
-    )
+    job = make_job(board, folder, clock, baud, bus, pins, program, dry_run, timeout, progress)
     request = CoreRequest(arch, cycles, loadable, pipeline_depth, raw, bus)
     request.options(network, job.board.target)
     return job.run(_candidates(network, request, job.board))
@@ -131,7 +121,7 @@ class _NetworkCore(CandidateCore):
         facts = {"arch": options.arch, "loadable": options.loadable, "raw": options.raw}
         return facts | {"network_hash": network_hash(self.network, options.raw)}
 
-    def serial_top(self, clocks_per_bit: int) -> BoardTop:
+    def board_top(self, clocks_per_bit: int) -> BoardTop:
         return BoardTop(network_cargo(self.network, self.size.options), clocks_per_bit)
 
     def design(self) -> NetworkDesign:

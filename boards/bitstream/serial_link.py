@@ -42,7 +42,7 @@ class SerialLink:
         return _clocks(mhz, self._baud) > 0
 
     def attach(self, core: CandidateCore) -> Linked:
-        top = core.serial_top(self._clocks_per_bit)
+        top = core.board_top(self._clocks_per_bit)
         # The gap leaves time for the core and for the response, so the requests set the pace.
         request = request_bytes(whole_bytes(top.description.takes.bits) // 8) + top.description.gap
         facts = {
