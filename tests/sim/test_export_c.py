@@ -115,6 +115,7 @@ def test_raw_columns(tmp_path):
     assert results_of(exports, inputs) == wanted
 
 
+@pytest.mark.riscv
 @pytest.mark.parametrize("level", ["-Os", "-O3"])
 def test_it_links_for_a_bare_risc_v_with_no_state(tmp_path, level):
     wide = [Layer(np.ones((2, 3000)), [0, 0], input_range=ends) for ends in (None, (0, 255))]
