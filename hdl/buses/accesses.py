@@ -103,10 +103,8 @@ class _Firmware:
         elif step.action == Action.AWAIT and step.results == Fate.LEFT:
             yield polling(StatusBit.RESULT, StatusBit.RESULT, PortRule.ANSWERS)
         else:
-            if self._is_loadable and (step.action, step.amount) == (
-                Action.WRITE,
-                Register.LOAD.word,
-            ):
+            begins_load = step.action == Action.WRITE and step.amount == Register.LOAD.word
+            if self._is_loadable and begins_load:
                 self._has_network = False
             yield step
 

@@ -17,12 +17,15 @@ from .traffic import START_CLOCKS, Action, Observation, Traffic
 
 
 class RegisterTop(wiring.Component):
-    """A top module with `ports` and `irq`, whose subclass turns its bus into `_file`'s accesses."""
+    """A top module with `ports` and `irq`, whose subclass turns its bus into `_file`'s accesses.
+
+    `address_bits` are those of a word's address.
+    """
 
     def __init__(
-        self, core: Core, registers: RegisterMap, ports: dict[str, wiring.Member], word_bits: int
+        self, core: Core, registers: RegisterMap, ports: dict[str, wiring.Member], address_bits: int
     ) -> None:
-        self._file = RegisterFile(core, registers, word_bits)
+        self._file = RegisterFile(core, registers, address_bits)
         super().__init__(ports | {"irq": wiring.Out(1)})
 
     def _module(self, platform: object, clock: Value, reset: Value) -> Module:

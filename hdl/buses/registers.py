@@ -10,6 +10,7 @@ from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
 from ..lib.core import Core
+from ..lib.memory import ceil_div
 
 WORD_BITS = 32
 IDENTITY = 0x544E_0001
@@ -128,7 +129,7 @@ class RegisterMap:
     def of(cls, core: Core, contents: Contents) -> "RegisterMap":
         is_loadable = core.load is not None
         ports = struct.pack("<H?", core.beat_width, is_loadable)
-        words = -(-core.gives.bits // WORD_BITS)
+        words = ceil_div(core.gives.bits, WORD_BITS)
         interface = zlib.crc32(contents.outline + ports)
         return cls(interface, contents.network_hash, words, is_loadable, core.user_bits > 0)
 

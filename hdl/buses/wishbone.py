@@ -16,11 +16,11 @@ class _WishboneTop(RegisterTop):
     """The core and its registers, as a Wishbone slave that ends every access in two clocks."""
 
     def __init__(self, core: Core, registers: RegisterMap) -> None:
-        word_bits = registers.address_bits - 2
+        address_bits = registers.address_bits - 2
         ports = {
             "wb_clk_i": In(1),
             "wb_rst_i": In(1),
-            "wb_adr_i": In(word_bits),
+            "wb_adr_i": In(address_bits),
             "wb_dat_i": In(WORD_BITS),
             "wb_dat_o": Out(WORD_BITS),
             "wb_sel_i": In(WORD_BITS // 8),
@@ -29,7 +29,7 @@ class _WishboneTop(RegisterTop):
             "wb_stb_i": In(1),
             "wb_ack_o": Out(1),
         }
-        super().__init__(core, registers, ports, word_bits)
+        super().__init__(core, registers, ports, address_bits)
 
     def elaborate(self, platform: object) -> Module:
         m, file = self._module(platform, self.wb_clk_i, self.wb_rst_i), self._file

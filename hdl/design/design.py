@@ -7,19 +7,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ...sim.templates import templates_of
 from ..buses import registers, traffic
-from ..buses.axi import AxiStream
-from ..buses.axi_lite import AxiLite
-from ..buses.bus import Bus, Wires
+from ..buses.bus import Bus
+from ..buses.choice import make_bus
 from ..buses.register_bus import RegisterBus
 from ..buses.registers import Contents
-from ..buses.spi import WRITE_FLAG, Spi
-from ..buses.wishbone import Wishbone
+from ..buses.spi import WRITE_FLAG
 from ..cores.unrolled.blocks import LUT_PRIMITIVES
 from ..lib.core import Core
-from ..lib.options import BusName, CoreOptions
+from ..lib.options import CoreOptions
 from ..verilog.convert import core_instance, to_verilog, with_reachable_core
 from ..verilog.remarks import with_remarks
 from ..verilog.source import GivenVerilog, with_header
@@ -40,19 +38,8 @@ _BATCHES, _TESTBENCH_BATCHES = 1, 4
 # A hidden unit's fault seldom changes a result, so it takes far more to find one at the ports.
 _PORTS_ONLY_FACTOR, _PORTS_ONLY_BATCHES = 10, 96
 _TIMING = "latency", "cycles_per_vector", "cycles_per_sample"
-_REGISTER_BUSES: dict[BusName, type[RegisterBus]] = {
-    "axi-lite": AxiLite,
-    "wishbone": Wishbone,
-    "spi": Spi,
-}
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("threshnet.hdl.verilog"),
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
-)
+_TEMPLATES = templates_of("threshnet.hdl.verilog")
 _TEMPLATES.globals |= {name: getattr(traffic, name) for name in ("Action", "Fate", "START_CLOCKS")}
 _TEMPLATES.globals |= {**vars(registers), "WRITE_FLAG": WRITE_FLAG}
 
@@ -87,11 +74,7 @@ class Design(ABC):
 
     @cached_property
     def bus(self) -> Bus:
-        if kind := _REGISTER_BUSES.get(self.module.bus):
-            return kind(self.core, self.contents)
-        if self.core.clocked:
-            return AxiStream(self.core, status_pins=self.module.status_pins)
-        return Wires(self.core)
+        return make_bus(self.core, self.module, self.contents)
 
     @property
     def timing(self) -> dict[str, int]:
@@ -184,5 +167,6 @@ class Design(ABC):
 
 def recorded(options: Any) -> dict[str, Any]:
     """Options for a header. A stream goes without saying, since older releases know no other."""
-    chosen = {key: each for key, each in asdict(options).items() if key != "room"}  # A board's.
+    # The room is what one board leaves for the core, and no option of an export.
+    chosen = {key: each for key, each in asdict(options).items() if key != "room"}
     return {key: each for key, each in chosen.items() if (key, each) != ("bus", "stream")}

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from ..lib.memory import ceil_div
+
 READMEMH = re.compile(r'^ *initial \$readmemh\("(\w+\.hex)", \w+\);', re.MULTILINE)
 """The statement that reads such a file, from the folder in which a tool runs."""
 
@@ -24,12 +26,12 @@ class WeightFile(NamedTuple):
 
     @property
     def text(self) -> str:
-        return "".join(f"{word:0{-(-self.width // 4)}x}\n" for word in self.words)
+        return "".join(f"{word:0{ceil_div(self.width, 4)}x}\n" for word in self.words)
 
     @property
     def slices(self) -> int:
         """Those of a word."""
-        return -(-self.width // SLICE_BITS)
+        return ceil_div(self.width, SLICE_BITS)
 
     @property
     def checksum(self) -> int:

@@ -3,9 +3,10 @@
 import re
 import textwrap
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 
 from ..errors import InputError, argument, quote
+from ..templates import templates_of
 
 MAX_NAME_LENGTH = 64
 MAX_LITERAL_BYTES = 4095
@@ -67,12 +68,6 @@ def string(text: object) -> str:
 
 def c_templates(package: str) -> Environment:
     """The templates of `package`, with the filters `comment`, `in_comment` and `c_string`."""
-    templates = Environment(
-        loader=PackageLoader(package),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    templates = templates_of(package)
     templates.filters |= {"comment": comment, "in_comment": in_comment, "c_string": string}
     return templates
