@@ -5,17 +5,14 @@ import importlib
 import inspect
 import pkgutil
 import re
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import suppress
 from functools import cache
-from pathlib import Path
-from types import ModuleType
 
 import amaranth_boards
 from amaranth.build import Platform
 
 from ...sim.errors import InputError, argument, quote
+from ...sim.user_code import load_module
 from .platforms import BoardInfo, blaming, check_uart, describe
 
 BUILT = ("icestick", "icebreaker", "tang_nano_9k", "ulx3s")
@@ -107,12 +104,7 @@ def _variants(module_name: str) -> dict[str, type[Platform]]:
 def _load_class(reference: str) -> type[Platform]:
     """Load FILE.py:CLASS or MODULE:CLASS. This runs the user's code, as an import does."""
     source, _, name = reference.rpartition(":")
-    with blaming(f"cannot load the board from {quote(source)}"), redirect_stdout(sys.stderr):
-        if source.endswith(".py"):
-            module = _run_file(Path(source))
-        else:
-            with _importing_from(Path.cwd()):
-                module = importlib.import_module(source)
+    module = load_module(source, "the board")
     platforms = {
         key: value
         for key, value in vars(module).items()
@@ -122,23 +114,3 @@ def _load_class(reference: str) -> type[Platform]:
         others = f"it has {', '.join(platforms)}" if platforms else "define one there"
         raise InputError(f"{source} has no platform class {quote(name)}; {others}")
     return platforms[name]
-
-
-def _run_file(path: Path) -> ModuleType:
-    module = ModuleType(f"threshnet_user_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # Dataclasses look for their module there.
-    with _importing_from(path.absolute().parent):
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    return module
-
-
-@contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """Put `folder` last on the path, so that nothing there hides an installed module."""
-    sys.path.append(str(folder))
-    importlib.invalidate_caches()
-    try:
-        yield
-    finally:
-        sys.path.remove(str(folder))
