@@ -42,7 +42,7 @@ class BoardTop(wiring.Component):
     rx, tx
         The serial line.
     led : Out(1)
-        Lit once the self-test has passed.
+        1 once the self-test has passed.
     flash : Out(FLASH)
         Only if the weights lie in SPRAM. `boot_image` is what it must hold at `IMAGE_ADDRESS`.
     """

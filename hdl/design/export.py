@@ -101,13 +101,13 @@ def export(network: Network, folder: PathLike, **options: Any) -> Export:
     ----------------
     arch : {"pipelined", "folded", "combinational"}
         By default "pipelined", or "folded" if `cycles` or `loadable` is given. Those two have
-        AXI4-Stream ports, and "combinational" has the ports `x` and `y`.
+        the ports of their `bus`, and "combinational" has the ports `x` and `y`.
     target : {"generic", "ice40", "ecp5", "gowin"}
         The chip family. The default, "generic", uses no vendor primitive.
     name : str
         The top module's name; by default "threshnet".
     stream_width : int
-        Bits in an input beat, a multiple of 8. By default a beat is a whole vector.
+        Bits in an input beat, a multiple of 8. By default a whole vector, or a write on a `bus`.
     pipeline_depth : int
         Register stages in a pipelined core. By default, one for about every four LUTs.
     cycles : int
@@ -118,7 +118,8 @@ def export(network: Network, folder: PathLike, **options: Any) -> Export:
         The core takes each column as an integer of so many bits, and encodes it itself. A text such
         as "s16:0.01" also sets the sign and the step. docs/hardware.md has the forms.
     bus : {"stream", "axi-lite", "wishbone", "spi"}
-        The ports around a clocked core. All but the default have the registers of docs/buses.md.
+        The ports around a clocked core. By default AXI4-Streams, or else the registers of
+        docs/buses.md.
     status_pins : bool
         Whether a loadable core with streams also has the outputs `loaded` and `loading`.
     readmemh : bool

@@ -15,7 +15,8 @@ Target = Annotated[
     option(None, "The chip family; by default generic, with no primitives."),
 ]
 StreamWidth = Annotated[
-    int | None, option("W", "Bits in an input beat, a multiple of 8; by default a whole vector.")
+    int | None,
+    option("W", "Bits in an input beat, a multiple of 8; by default a vector, or a --bus's write."),
 ]
 BusName = Annotated[
     Literal["stream", "axi-lite", "wishbone", "spi"] | None,
