@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from threshnet.hdl import export, export_learning
+from threshnet.hdl.design.network import NetworkDesign
 from threshnet.hdl.firmware.driver import driver_text
+from threshnet.hdl.lib.options import options_for
 from threshnet.sim import export_c
 
 from ..manual import ROOT, examples
@@ -327,3 +329,16 @@ def test_the_exported_drivers_and_the_network_in_c_share_a_cpp_program(tmp_path)
     compile_c(tmp_path, "-std=c99", *WARNINGS, "manual.c", sources[1])
     stream = export(network, tmp_path, name="a")
     assert (stream.driver_header, stream.driver_source, sources[1].exists()) == (None, None, False)
+
+
+def test_names_that_differ_only_in_case_clash_aloud(tmp_path):
+    """They share their macros, so a skipped header would leave one with the other's sizes."""
+    for folder, (name, inputs) in enumerate({"net": 8, "Net": 16}.items()):
+        network, place = random_network((inputs, 1)), tmp_path / str(folder)
+        header = driver_text(name, NetworkDesign(network, options_for(network, bus="spi")).bus)[0]
+        with (tmp_path / "both.c").open("a") as both:
+            both.write(header + export_c(network, place, name=name).header.read_text())
+    with pytest.raises(
+        AssertionError, match=r"(?s)NET_CORE_INPUT_BYTES.? redefined.*NET_INPUT_BYTES"
+    ):
+        compile_c(tmp_path, "-fsyntax-only", "both.c")
