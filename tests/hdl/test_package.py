@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from threshnet.hdl import cosimulate, estimate, export, export_learning, measure, prove
+from threshnet.hdl.design.export import listed_files
 from threshnet.hdl.design.learning import LearningDesign, learning_options
 from threshnet.hdl.design.network import NetworkDesign
 from threshnet.hdl.lib.options import options_for
@@ -59,6 +60,27 @@ def test_another_export_removes_only_what_the_first_one_wrote(tmp_path):
     (bitstream := tmp_path / "net.bin").write_bytes(b"mine")
     export(NETWORK, tmp_path, name="net", arch="combinational")
     assert bitstream.exists()
+
+
+@pytest.mark.parametrize("suffix", [".core", "_driver.c"])
+def test_a_users_file_with_an_exports_name_is_kept(tmp_path, suffix):
+    (mine := tmp_path / f"threshnet{suffix}").write_text("# Mine, for threshnet.v")
+    with pytest.warns(UserWarning, match=f"{mine.name} is not from threshnet"):
+        assert mine not in export(NETWORK, tmp_path, bus="spi").files
+    sheet = tmp_path / "threshnet.md"
+    assert listed_files(sheet) == set(tmp_path.iterdir()) - {mine, sheet}
+    assert mine.read_text() == "# Mine, for threshnet.v"
+
+
+def test_a_data_sheet_for_registers_has_the_steps_that_its_core_needs():
+    text = design(behind(MIXED), loadable=True, raw=14, bus="spi").datasheet()
+    assert all(words in text for words in ("to `LOAD_LAST`", "only `RESET` helps"))
+    assert "one a clock" not in text
+    assert "LOAD" not in design(bus="spi").datasheet()
+    for pairs in (None, 2):
+        options = learning_options({"inputs": 8, "pairs": pairs, "bus": "wishbone"})
+        text = LearningDesign(options).datasheet()
+        assert ("write `OPERATION`" in text, "also closes the pair" in text) == (True, bool(pairs))
 
 
 def test_the_data_sheet_has_the_size_the_files_and_the_versions(tmp_path):
