@@ -36,7 +36,7 @@ def register_checks(bus: Bus) -> list[Check]:
     def check(name: str, rule: str, *cases: list[Step], turns: int = 1) -> Check:
         return Check(name, rule, [partial(_scene, steps) for steps in cases], turns=turns)
 
-    ends = {Register.RESULT.word, bus.map.words - 1}
+    ends = {Register.RESULT.word, min(bus.map.words, 1 << bus.address_bits) - 1}
     empty = [*(_nothing_at(word) for word in sorted(ends)), _command(ControlBit.NEXT)]
     flood = bus.core.latency // bus.core.cycles_per_vector + _MOST_WAITING
     flooded = [_VECTOR, *[writing(Register.INPUT_LAST.word, 0)] * flood]

@@ -92,7 +92,8 @@ def test_cosim_and_the_testbench_notice_a_broken_bus(exported, tmp_path, name):
     core, edit, complaint = EDITS[name]
     verilog = edited(exported(core), tmp_path, edit)
     result = cosimulate(NETWORK, verilog=verilog, vectors=4)
-    assert complaint in "\n".join(result.faults) and not result.passed
+    assert complaint in "\n".join(result.faults)
+    assert not result.passed
     run = run_testbench(exported(core), verilog)
     assert (run.returncode, complaint in run.stdout, "PASS" in run.stdout) == (1, True, False)
 
@@ -115,7 +116,8 @@ def test_both_drivers_play_the_same_clocks(bus):
     for simulator in ("amaranth", "icarus"):
         with closing(Bench(design, Simulation(simulator))) as bench:
             seen += bench.run([traffic])
-    assert seen[0] == seen[1] and len(seen[0].results) == len(bits)
+    assert seen[0] == seen[1]
+    assert len(seen[0].results) == len(bits)
 
 
 @pytest.mark.parametrize(
@@ -123,10 +125,11 @@ def test_both_drivers_play_the_same_clocks(bus):
     [
         (random_network((40, 3, 2), "argmax"), {"bus": "spi", "loadable": True}),
         (random_network((40, 3)), {"bus": "axi-lite", "arch": "folded", "stream_width": 16}),
+        (random_network((4, 460), "scores"), {"bus": "spi", "arch": "folded"}),
         (behind(MIXED), {"bus": "wishbone", "raw": 8, "loadable": True}),
         (behind(COLOURS, convolution=IMAGE), {"bus": "wishbone"}),
     ],
-    ids=["loadable", "narrow", "raw", "convolution"],
+    ids=["loadable", "narrow", "more words than a frame can name", "raw", "convolution"],
 )
 def test_each_kind_of_core_passes_and_is_not_timed(network, options):
     result = cosimulate(network, simulator="icarus", vectors=3, **options)
@@ -144,7 +147,8 @@ def test_a_learning_core_passes():
 def test_a_file_without_a_header_needs_only_the_bus(exported, tmp_path):
     verilog = edited(exported("spi"), tmp_path, ("// threshnet: .*", ""))
     result = cosimulate(NETWORK, verilog=verilog, bus="spi", vectors=2)
-    assert result.passed and not result.layers_compared
+    assert result.passed
+    assert not result.layers_compared
 
 
 def test_a_backend_loads_and_predicts_through_a_bus():
@@ -161,7 +165,7 @@ def test_a_proof_needs_streams(exported):
         lambda: prove(NETWORK, verilog=exported("spi").verilog),
         lambda: prove_learning(inputs=8, bus="spi"),
     ):
-        with pytest.raises(InputError, match="needs a core with streams, not .*spi"):
+        with pytest.raises(InputError, match=r"needs a core with streams, not .*spi"):
             attempt()
 
 
@@ -173,4 +177,5 @@ def test_a_slow_bus_gets_fewer_vectors():
     )
     counts = [each.affordable_vectors("icarus") for each in (stream, wishbone, spi)]
     assert counts[0] > counts[1] > 2 * counts[2]
-    assert spi.is_short_of_time("amaranth", 32) and not stream.is_short_of_time("amaranth", 32)
+    assert spi.is_short_of_time("amaranth", 32)
+    assert not stream.is_short_of_time("amaranth", 32)
