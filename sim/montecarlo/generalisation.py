@@ -92,22 +92,17 @@ def _error_with(classes: OverlappingClasses, right: int) -> float:
     return float(law[margins < 0].sum() + law[margins == 0].sum() / 2)
 
 
-def _binary_digits(chance: float) -> list[int]:
-    """The binary digits of a chance after the point, last first."""
-    numerator, denominator = chance.as_integer_ratio()
-    return [numerator >> place & 1 for place in range(denominator.bit_length() - 1)]
-
-
 def draw_samples(classes: OverlappingClasses, samples: int, seed: int, first: int) -> Samples:
     """Draw samples of the two classes, using the numbered draws from `first` on."""
-    from ..kernels.trials.draws import Draws
+    from ..kernels.runtime.threefry import PATTERN_STREAM
+    from ..kernels.trials.draws import Draws, biased_words
+    from ..kernels.trials.sampler import digit_draws
 
-    draws = Draws(classes.inputs, samples, seed)
-    fair, labels = draws.patterns(first), draws.labels(first)
-    # OR with a fair bit takes a chance p to (1 + p) / 2, and AND to p / 2: one digit each.
-    agrees = np.zeros_like(fair)
-    for number, digit in enumerate(_binary_digits(classes.agreement), first + 1):
-        (np.bitwise_or if digit else np.bitwise_and)(agrees, draws.patterns(number), out=agrees)
+    fair, labels = Draws(classes.inputs, samples, seed).samples_of(first)
+    digits = digit_draws(classes.agreement, PATTERN_STREAM)
+    # Here each digit has the patterns of a later trial, the last digit those of the next.
+    digits[:, 1], digits[:, 2] = range(len(digits), 0, -1), PATTERN_STREAM
+    agrees = biased_words(seed, first, digits, fair.size).reshape(fair.shape)
     informative = pack(np.arange(classes.inputs)[None] < classes.informative)
     signal = np.where(labels[:, None] > 0, agrees, ~agrees)
     return Samples(signal & informative | fair & ~informative, labels)
@@ -262,7 +257,8 @@ def _trial_count(classes: OverlappingClasses, size: int, training: int, trials: 
     """The trials to run at this size, of which each trains for the work `training`."""
     bits = size * (classes.inputs + 64)
     count = trials or min(_MOST_TRIALS, max(_FEWEST_TRIALS, _USUAL_BITS // bits))
-    drawing = bits * (_WORK_PER_BIT + 2 * len(_binary_digits(classes.agreement)))
+    digits = classes.agreement.as_integer_ratio()[1].bit_length() - 1
+    drawing = bits * (_WORK_PER_BIT + 2 * digits)
     if (work := count * (_WORK_PER_TRIAL + drawing + training)) > MAX_WORK:
         raise InputError(
             f"{count:,} trials of {size:,} samples take {work:.1e} operations, past the "

@@ -4,7 +4,7 @@ Each trial of a seed has several streams of 64-bit words, and any page of a stre
 directly. docs/formats.md fixes the layout. Changing it would change every seeded result.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from .jit import primitive
 from .vectors import LANES, Code, Memory, Value
@@ -13,6 +13,10 @@ PATTERN_STREAM = 0
 LABEL_STREAM = 1
 RULE_STREAM = 2
 FIRST_FAULT_STREAM = 3
+START_STREAM = 16
+TEACHER_STREAM = 17
+# Each further binary digit of a chance has a stream this much higher.
+DIGIT_STREAMS = 256
 PAGE_WORDS = 32
 # One page is a chain of dependent instructions; two at once keep the vector units busy.
 _PAGES_AT_ONCE = 2
@@ -42,19 +46,27 @@ def threefry(counter: Sequence[Value], key: Sequence[Value]) -> list[Value]:
     return [a, b, c, d]
 
 
+def drawn_vectors(
+    code: Code, seed: Value, trial: Value, stream: Value, first: Value
+) -> Iterator[tuple[int, Value]]:
+    """DRAW_WORDS words of a stream, as vectors and their offsets. `first` must start a page."""
+    zero = code.constant(0)
+    lanes = code.lane_numbers()
+    blocks = lanes.shuffle(lanes + LANES, range(_PAGES_AT_ONCE * LANES))
+    counter = (blocks + (first >> 2), trial, stream, zero)
+    for place, words in enumerate(threefry(counter, (seed, zero, zero, zero))):
+        for page in range(_PAGES_AT_ONCE):
+            part = words.shuffle(words, range(page * LANES, (page + 1) * LANES))
+            yield page * PAGE_WORDS + place * LANES, part
+
+
 def write_words(
     code: Code, out: Memory, seed: Value, trial: Value, stream: Value, first: Value, count: Value
 ) -> None:
     """Write `count` words of a stream, rounded up to DRAW_WORDS. `first` must start a page."""
-    zero = code.constant(0)
-    lanes = code.lane_numbers()
-    blocks = lanes.shuffle(lanes + LANES, range(_PAGES_AT_ONCE * LANES))
     with code.loop(0, count, DRAW_WORDS) as done:
-        counter = (blocks + ((first + done) >> 2), trial, stream, zero)
-        for place, words in enumerate(threefry(counter, (seed, zero, zero, zero))):
-            for page in range(_PAGES_AT_ONCE):
-                part = words.shuffle(words, range(page * LANES, (page + 1) * LANES))
-                out[done + (page * PAGE_WORDS + place * LANES)] = part
+        for offset, words in drawn_vectors(code, seed, trial, stream, first + done):
+            out[done + offset] = words
 
 
 draw_words = primitive(write_words)

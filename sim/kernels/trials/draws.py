@@ -1,35 +1,39 @@
 """The random samples of a trial, as a function of (seed, trial, position)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from ...distribution import FAIR, Distribution
 from ...errors import InputError, check_field, check_integer
 from ...limits import MAX_INPUTS, MAX_SEED
-from ...words import WORD_BITS, Packed, Signs, unpack_signs, word_count
-from ..runtime.jit import helper, kernel, primitive
+from ...words import WORD_BITS, Packed, Signs, slices, unpack_signs, word_count
+from ..runtime.jit import helper, kernel
 from ..runtime.threefry import DRAW_WORDS, LABEL_STREAM, PAGE_WORDS, PATTERN_STREAM, draw_words
-from ..runtime.vectors import LANES, Code, Memory, Value, Words
+from ..runtime.vectors import LANES, Words
+from .sampler import LABELS_AT_ONCE, Sampler, draw_biased, draw_block, make_sampler, spread_labels
 
 MAX_SAMPLES = (1 << 31) - 1
 MAX_TRIAL = (1 << 63) - 1
-# The labels of this many samples lie within one draw, wherever they start.
-LABELS_AT_ONCE = PAGE_WORDS * WORD_BITS
 _WORDS_A_CALL = 1 << 22
 
 
 @dataclass(frozen=True)
 class Draws:
-    """The samples of every trial of one experiment: uniformly random patterns and labels.
+    """The samples of every trial of one experiment: by default, fair patterns and labels.
 
     With `groups`, sample p shares the label of group p // (samples // groups), as in the paper.
     Without, labels are independent. A pattern depends on neither `samples` nor `groups`.
+    With `recalls_fresh`, a trial kernel counts the errors on a teacher's fresh samples instead.
     """
 
     inputs: int
     samples: int
     seed: int
     groups: int | None = None
+    distribution: Distribution = FAIR
+    recalls_fresh: bool = False
 
     def __post_init__(self) -> None:
         check_field(self, "inputs", check_integer, 1, MAX_INPUTS)
@@ -42,25 +46,65 @@ class Draws:
                     f"{self.samples} samples do not make {self.groups} equal groups; "
                     f"use a multiple of {self.groups}, or independent labels"
                 )
+        if self.distribution.rows is not None:
+            check_field(self, "samples", check_integer, 1, len(self.distribution.rows))
 
     @property
     def group_size(self) -> int:
         """How many samples in a row share a label."""
         return 1 if self.groups is None else self.samples // self.groups
 
+    @cached_property
+    def sampler(self) -> Sampler | None:
+        if self.distribution.is_fair:
+            return None
+        return make_sampler(
+            self.distribution, self.inputs, self.seed, self.group_size, self.recalls_fresh
+        )
+
     def patterns(self, trial: int) -> Packed:
         """The packed patterns as (samples, words), with padding bits 0."""
-        words = word_count(self.inputs)
-        stream = stream_words(self.seed, trial, PATTERN_STREAM, self.samples * words)
-        patterns = stream.reshape(self.samples, words)
-        patterns[:, -1] &= ~np.uint64(0) >> np.uint64(-self.inputs % WORD_BITS)
-        return patterns
+        return self.samples_of(trial)[0]
 
     def labels(self, trial: int) -> Signs:
         """The labels as (samples,) of +-1."""
+        if self.sampler is not None:
+            return self.samples_of(trial)[1]
         count = self.samples // self.group_size
         stream = stream_words(self.seed, trial, LABEL_STREAM, word_count(count))
         return unpack_signs(stream[None], count).repeat(self.group_size)
+
+    def samples_of(self, trial: int, *, fresh: bool = False) -> tuple[Packed, Signs]:
+        """The patterns and the labels; or as many `fresh` ones, labelled by the same teacher."""
+        words = word_count(self.inputs)
+        if self.sampler is None:
+            stream = stream_words(self.seed, trial, PATTERN_STREAM, self.samples * words)
+            labels = self.labels(trial)
+        else:
+            stream, labels = _sampled(self.sampler, check_trial(trial), self.samples, fresh)
+        patterns = stream.reshape(self.samples, words)
+        patterns[:, -1] &= ~np.uint64(0) >> np.uint64(-self.inputs % WORD_BITS)
+        return patterns, labels
+
+
+def _sampled(sampler: Sampler, trial: int, samples: int, fresh: bool) -> tuple[Packed, Signs]:
+    words = sampler.words
+    stream, labels = np.empty(samples * words + DRAW_WORDS, np.int64), np.empty(samples, np.int8)
+    flips, state = (np.zeros(n, np.int64) for n in (LABELS_AT_ONCE + LANES, sampler.state_words))
+    for part in slices(samples, LABELS_AT_ONCE):
+        first, count = part.start, part.stop - part.start
+        draw_block(sampler, trial, fresh, first, count, stream[first * words :], flips, state)
+        labels[part] = flips[:count] | 1
+    return stream[: samples * words].view(np.uint64), labels
+
+
+def biased_words(seed: int, trial: int, digits: Words, count: int) -> Packed:
+    """The first `count` words of bits that are set with the chance of these `digit_draws`."""
+    out = np.empty(count + DRAW_WORDS, np.int64)
+    for part in slices(count, _WORDS_A_CALL):
+        some = part.stop - part.start
+        draw_biased(out[part.start :], digits, np.uint64(seed), trial, part.start, some)
+    return out[:count].view(np.uint64)
 
 
 def check_trial(trial: object) -> int:
@@ -93,24 +137,4 @@ def draw_labels(
     group = first // group_size
     page = group // LABELS_AT_ONCE
     draw_words(bits, seed, trial, LABEL_STREAM, page * PAGE_WORDS, DRAW_WORDS)
-    _spread_labels(flips, bits, group % LABELS_AT_ONCE, first % group_size, group_size, count)
-
-
-@primitive
-def _spread_labels(
-    code: Code, flips: Memory, bits: Memory, bit: Value, begun: Value, size: Value, count: Value
-) -> None:
-    """Give each run of `size` samples the next bit. `begun` of the first run came earlier."""
-
-    def from_bit(index: Value) -> Value:
-        return bits[index >> 6] >> (index & 63)
-
-    with code.when(size.equals(1)), code.loop(0, count, LANES) as sample:
-        flips[sample] = ((from_bit(bit + sample) >> code.lane_numbers()) & 1) - 1
-    with code.when(~size.equals(1)), code.loop(0, (begun + count + size - 1) // size) as run:
-        flip = ((from_bit(bit + run) & 1) - 1).spread(LANES)
-        start = run * size - begun
-        with code.loop(
-            (start < 0).choose(0, start), (start + size).at_most(count), LANES
-        ) as sample:
-            flips[sample] = flip
+    spread_labels(flips, bits, group % LABELS_AT_ONCE, first % group_size, group_size, count)

@@ -19,7 +19,6 @@ from ...limits import MAX_UNITS, MAX_WEIGHTS
 from ...words import word_count
 from ..layers.tiles import Tile, distance_limit, lane_sums, last_word_mask, words_of
 from ..runtime.jit import kernel, primitive
-from ..runtime.threefry import DRAW_WORDS
 from ..runtime.vectors import LANES, Code, Memory, Value, Variable, Words, whole_vectors
 from .counters import add_counts, add_votes, counter_planes, counter_words, reset, weight_words
 from .draws import Draws, draw_labels
@@ -33,6 +32,7 @@ from .faults import (
     fault_tables,
     fault_work,
 )
+from .sampler import Sampler, draw_block
 from .steps import Shape, Span, clear, prepare_step, run_steps, sample_scratch, shape_of
 
 Window = Callable[[int], tuple[int, int]]
@@ -58,22 +58,28 @@ def neuron_errors(
     """
     words = word_count(draws.inputs)
     sample_work = words + fault_work(words, counter_bits, chances)
-    shape = shape_of(draws, sample_work)
+    sample_work += draws.distribution.work(words)
+    shape, sampler = shape_of(draws, sample_work), draws.sampler
     planes, saturating = counter_planes(counter_bits, shape.samples)
     return run_steps(
-        partial(_neuron_trials, shape, planes, fault_tables(saturating, chances)),
+        partial(_neuron_trials, shape, sampler, planes, fault_tables(saturating, chances)),
         shape,
         trials,
         threads,
         steps=2 * shape.blocks,
         sample_work=sample_work,
-        scratch=[*sample_scratch(shape), counter_words(words, planes), fault_scratch(shape)],
+        scratch=[
+            *sample_scratch(shape, sampler),
+            counter_words(words, planes),
+            fault_scratch(shape),
+        ],
     )
 
 
 @kernel
 def _neuron_trials(
     shape: Shape,
+    sampler: Sampler | None,
     planes: int,
     faults: FaultTables | None,
     span: Span,
@@ -93,7 +99,7 @@ def _neuron_trials(
         if span.first_step == 0:
             _reset(counter, planes, shape.words, voters)
         for step in range(span.first_step, span.stop_step):
-            rows, labels, count = prepare_step(shape, trial, step, patterns, flips, bits)
+            rows, labels, count = prepare_step(shape, sampler, trial, step, patterns, flips, bits)
             if step >= shape.blocks:
                 if faults is not None:
                     if step == shape.blocks:
@@ -157,7 +163,8 @@ def pair_errors(
     pairs = check_integer(f"the number of pairs for {draws.inputs:,} inputs", pairs, 1, most)
     words, panels = word_count(draws.inputs), -(-pairs // LANES)
     sample_work = words + panels * (words + 2) // 4 + fault_work(words, counter_bits, chances)
-    shape = shape_of(draws, sample_work)
+    sample_work += draws.distribution.work(words)
+    shape, sampler = shape_of(draws, sample_work), draws.sampler
     by_label = bool(positive_only) or draws.groups != pairs
     if by_label and pairs == 1 and not positive_only:
         raise InputError("splitting by label needs at least 2 pairs; add one, or store positives")
@@ -165,7 +172,8 @@ def pair_errors(
         return np.zeros(0, np.int64)
     window = _checked(window, shape.inputs)
     if by_label:
-        positives, plan_of = np.unique(count_positives(shape, trials, threads), return_inverse=True)
+        counted = count_positives(shape, trials, threads, sampler, sample_work)
+        positives, plan_of = np.unique(counted, return_inverse=True)
         plans = _labelled_plans(shape, pairs, window, positives, positive_only)
     else:  # The paper's one plan: a single side that holds every sample.
         plans = np.array([[_side(shape.samples, pairs, 0, window)]], np.int64)
@@ -175,14 +183,14 @@ def pair_errors(
     faults = fault_tables(saturating, chances)
     sides = plans.shape[1]
     return run_steps(
-        partial(_pair_trials, shape, planes, by_label, plans, pairs, faults),
+        partial(_pair_trials, shape, sampler, planes, by_label, plans, pairs, faults),
         shape,
         trials,
         threads,
         steps=2 * shape.blocks,
         sample_work=sample_work,
         scratch=[
-            *sample_scratch(shape),
+            *sample_scratch(shape, sampler),
             sides * counter_words(words, planes),
             sides,
             panels * LANES * whole_vectors(words),
@@ -211,16 +219,19 @@ def _labelled_plans(
     return np.array([plan(count) for count in positives.tolist()], np.int64)
 
 
-def count_positives(shape: Shape, trials: range, threads: int) -> Words:
-    """For each trial, how many of its samples have the label +1."""
+def count_positives(
+    shape: Shape, trials: range, threads: int, sampler: Sampler | None = None, sample_work: int = 0
+) -> Words:
+    """For each trial, how many of its samples have the label +1. A sampler draws patterns too."""
+    patterns, flips, bits, _ = sample_scratch(shape._replace(kept=shape.block), sampler)
     return run_steps(
-        partial(_count_positives, shape),
+        partial(_count_positives, shape, sampler),
         shape,
         trials,
         threads,
         steps=shape.blocks,
-        sample_work=0,
-        scratch=[shape.block + LANES, DRAW_WORDS],
+        sample_work=0 if sampler is None else sample_work,
+        scratch=[0 if sampler is None else patterns, flips, bits],
     )
 
 
@@ -244,14 +255,26 @@ def _checked(window: Window, inputs: int) -> Window:
 
 
 @kernel
-def _count_positives(shape: Shape, span: Span, positives: Words, flips: Words, bits: Words) -> None:
+def _count_positives(
+    shape: Shape,
+    sampler: Sampler | None,
+    span: Span,
+    positives: Words,
+    patterns: Words,
+    flips: Words,
+    bits: Words,
+) -> None:
     for index in range(len(positives)):
         trial = span.first_trial + index * span.trial_stride
         total = 0
         for step in range(span.first_step, span.stop_step):
             first = step * shape.block
             count = min(shape.block, shape.samples - first)
-            draw_labels(flips, bits, shape.seed, trial, shape.group_size, first, count)
+            if sampler is not None:
+                # A plain False would be a type of its own to numba, and be compiled apart.
+                draw_block(sampler, trial, np.bool_(False), first, count, patterns, flips, bits)
+            else:
+                draw_labels(flips, bits, shape.seed, trial, shape.group_size, first, count)
             for sample in range(count):
                 total += 1 + flips[sample]
         positives[index] += total
@@ -260,6 +283,7 @@ def _count_positives(shape: Shape, span: Span, positives: Words, flips: Words, b
 @kernel
 def _pair_trials(
     shape: Shape,
+    sampler: Sampler | None,
     planes: int,
     by_label: bool,
     plans: Plans,
@@ -286,7 +310,7 @@ def _pair_trials(
             clear(progress, len(progress))
             clear(limits, len(limits))  # A pair that gets no group stays silent.
         for step in range(span.first_step, span.stop_step):
-            rows, labels, count = prepare_step(shape, trial, step, patterns, flips, bits)
+            rows, labels, count = prepare_step(shape, sampler, trial, step, patterns, flips, bits)
             if step >= shape.blocks:
                 if faults is not None:
                     if step == shape.blocks:

@@ -5,7 +5,8 @@ kernel call runs all steps of many short trials, or a few steps of one long tria
 in its scratch arrays. Samples are kept for recall if they fit, and otherwise drawn again.
 
 The scratch arrays are `patterns`; `flips`, a word for each label (all ones for -1, 0 for +1);
-`bits`, the labels as drawn; and `members`, the numbers of the samples that a counter is to add.
+`bits`, the labels as drawn or the state of a `Sampler`; and `members`, the numbers of the samples
+that a counter is to add.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,7 +20,8 @@ from ..runtime.threads import check_threads, run_chunks
 from ..runtime.threefry import DRAW_WORDS, PAGE_WORDS, PATTERN_STREAM, draw_words
 from ..runtime.vectors import LANES, Code, Memory, Value, Words, aligned_words
 from .counters import ROWS_AT_ONCE
-from .draws import LABELS_AT_ONCE, Draws, check_trial, draw_labels
+from .draws import Draws, check_trial, draw_labels
+from .sampler import LABELS_AT_ONCE, Sampler, draw_block
 
 BLOCK_WORDS = 1 << 11  # Fits the first-level cache.
 KEPT_WORDS = 1 << 19
@@ -72,19 +74,25 @@ def shape_of(draws: Draws, sample_work: int) -> Shape:
     )
 
 
-def sample_scratch(shape: Shape) -> list[int]:
+def sample_scratch(shape: Shape, sampler: Sampler | None) -> list[int]:
     """The sizes of `patterns`, `flips`, `bits` and `members`, with room for whole vectors."""
     return [
         (shape.kept + LANES) * shape.words + DRAW_WORDS,
         shape.kept + LANES,
-        DRAW_WORDS,
+        DRAW_WORDS if sampler is None else sampler.state_words,
         shape.block + ROWS_AT_ONCE,
     ]
 
 
 @helper
 def prepare_step(
-    shape: Shape, trial: int, step: int, patterns: Words, flips: Words, bits: Words
+    shape: Shape,
+    sampler: Sampler | None,
+    trial: int,
+    step: int,
+    patterns: Words,
+    flips: Words,
+    bits: Words,
 ) -> tuple[Words, Words, int]:
     """Draw or find a step's block. Return its patterns, its labels and its number of samples."""
     learning = step < shape.blocks
@@ -93,7 +101,11 @@ def prepare_step(
     all_kept = shape.kept == shape.samples
     slot = first if all_kept else 0
     rows, labels = patterns[slot * shape.words :], flips[slot:]
-    if learning or not all_kept:
+    if sampler is not None:
+        is_fresh = sampler.recalls_fresh and not learning
+        if learning or is_fresh or not all_kept:
+            draw_block(sampler, trial, is_fresh, first, count, rows, labels, bits)
+    elif learning or not all_kept:
         draw_labels(labels, bits, shape.seed, trial, shape.group_size, first, count)
         draw_words(
             rows, shape.seed, trial, PATTERN_STREAM, first * shape.words, count * shape.words
