@@ -269,7 +269,7 @@ def cosimulate(
     rounds = design.rounds(last, seed)
     # Whoever asks for a number of vectors wants a run in proportion to it.
     efforts = [Effort(spare=0, batches=0)] if vectors else _efforts(design, simulation)
-    simulation = replace(simulation, optimize=design.repays_optimizing(len(x)))
+    simulation = replace(simulation, optimize=design.budget.repays_optimizing(len(x)))
     scripts = (design.script(rounds, seed, effort) for effort in efforts)
     probes = design.core.probes
     layers = {each.name: k for k, each in enumerate(probes, len(network.layers) - len(probes))}
@@ -318,7 +318,7 @@ def cosimulate_learning(
 
     progress("choosing samples")
     design = LearningDesign(chosen)
-    lesson = design.lesson(seed, design.affordable_clocks(simulation.simulator))
+    lesson = design.lesson(seed, design.budget.affordable_clocks(simulation.simulator))
     scripts = (design.script(lesson, seed, effort) for effort in _efforts(design, simulation))
     findings = _check_design(design, scripts, simulation, progress)
     return LearningCosimulation(

@@ -6,13 +6,10 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from ...sim.templates import templates_of
 from ..buses import registers, traffic
 from ..buses.bus import Bus
 from ..buses.choice import make_bus
-from ..buses.register_bus import RegisterBus
 from ..buses.registers import Contents
 from ..buses.spi import WRITE_FLAG
 from ..cores.unrolled.blocks import LUT_PRIMITIVES
@@ -22,18 +19,9 @@ from ..verilog.convert import core_instance, to_verilog, with_reachable_core
 from ..verilog.remarks import with_remarks
 from ..verilog.source import GivenVerilog, with_header
 from ..verilog.weights import WeightFile, without_weights
+from .budget import Budget
 from .stimulus import Effort, Script
 
-# The work that each simulator does in half a minute or so. A unit is one weight in a lane, and
-# the rest of a clock costs as much as `_CLOCK_WORK` of them.
-_BUDGETS = {"amaranth": 15_000_000, "icarus": 100_000_000, "verilator": 2_500_000_000}
-_CLOCK_WORK = 100
-# A bus with registers makes each clock dearer. While it alone is busy, the weights cost less.
-_REGISTERS_WORK, _IDLE_SHARE = 150, 0.25
-# The work that a co-simulation spends on checks however few its vectors: a fraction of what it
-# takes to start and to build. Those clocks are busier at the ports, and so cost more.
-_SPARE_WORK = {"amaranth": 300_000, "icarus": 3_000_000, "verilator": 300_000_000}
-_SPARE_CLOCK_WORK = 300
 _BATCHES, _TESTBENCH_BATCHES = 1, 4
 # A hidden unit's fault seldom changes a result, so it takes far more to find one at the ports.
 _PORTS_ONLY_FACTOR, _PORTS_ONLY_BATCHES = 10, 96
@@ -82,9 +70,8 @@ class Design(ABC):
         return {name: clocks for name in _TIMING if (clocks := getattr(self.core, name))}
 
     @property
-    def weights_per_clock(self) -> int:
-        """The weights at work on each clock, which set the cost of simulating it."""
-        return self.core.weights_per_clock or 0
+    def budget(self) -> Budget:
+        return Budget(self.bus, self.core.weights_per_clock or 0)
 
     @abstractmethod
     def testbench_script(self) -> Script:
@@ -118,31 +105,9 @@ class Design(ABC):
         text = with_remarks(text, self.name)
         return with_header(text, self.title, {**self.record, "timing": self.timing}), files
 
-    def affordable_clocks(self, simulator: str) -> float:
-        """How many clocks of this core `simulator` runs in about half a minute."""
-        return _BUDGETS[simulator] / (_CLOCK_WORK + self.weights_per_clock)
-
-    def cost(self, played: traffic.Traffic, core_clocks: int | None = None) -> float:
-        """The work of simulating some traffic, as so many clocks of the core on its streams."""
-        busy = played.clocks(self.core) if core_clocks is None else core_clocks
-        if not isinstance(self.bus, RegisterBus):
-            return busy
-        idle, weights = self.bus.access_clocks(played), self.weights_per_clock
-        work = (busy + idle) * (_CLOCK_WORK + _REGISTERS_WORK)
-        return (work + (busy + idle * _IDLE_SHARE) * weights) / (_CLOCK_WORK + weights)
-
-    def vector_cost(self, core_clocks: int | None = None) -> float:
-        """The `cost` of each vector in a long run, or of each sample, given its clocks."""
-        one = traffic.make_traffic(self.core, np.zeros((1, self.core.takes.bits), np.uint8))
-        return self.cost(one, core_clocks or self.core.cycles_per_vector)
-
-    def repays_optimizing(self, vectors: int) -> bool:
-        """Whether Verilator would run so long that a slower build of faster code is worth it."""
-        return vectors * self.vector_cost() > self.affordable_clocks("verilator")
-
     def effort(self, simulator: str, *, is_ports_only: bool = False) -> Effort:
         """What a co-simulation spends on checks by default."""
-        spare = _SPARE_WORK[simulator] / (_SPARE_CLOCK_WORK + self.weights_per_clock)
+        spare = self.budget.spare_clocks(simulator)
         if is_ports_only:
             return Effort(_PORTS_ONLY_FACTOR * spare, _PORTS_ONLY_BATCHES)
         return Effort(spare, _BATCHES)

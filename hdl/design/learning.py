@@ -87,16 +87,16 @@ class LearningDesign(Design):
         rule = "every recall is the model's"
         more = Check("more samples", rule, [walk] * effort.batches, is_essential=False)
         checks = [*register_checks(self.bus), more, *stream_checks(self.bus, witness, rng, users)]
-        return write_script(self.cost, whole, checks, effort.spare)
+        return write_script(self.budget.cost, whole, checks, effort.spare)
 
     def lesson(self, seed: int, cost: float, most_clocks: float = math.inf) -> Lesson:
         """A lesson of about that `cost`. On a bus, most beats need a write to OPERATION too."""
         clocks = self.core.component.cycles_per_sample
-        slowness = 2 * self.vector_cost(clocks) / clocks - 1
+        slowness = 2 * self.budget.vector_cost(clocks) / clocks - 1
         return Lesson.whole(self.options, seed, min(most_clocks, cost / slowness))
 
     def testbench_script(self) -> Script:
-        lesson = self.lesson(0, self.affordable_clocks("icarus") / 2, _MOST_TESTBENCH_CLOCKS)
+        lesson = self.lesson(0, self.budget.affordable_clocks("icarus") / 2, _MOST_TESTBENCH_CLOCKS)
         return self.script(lesson, 0, self.testbench_effort())
 
     def _stimulus(self, lesson: Lesson, rng: np.random.Generator, steady: int) -> Stimulus:

@@ -34,6 +34,7 @@ from ..lib.memory import ceil_div
 from ..lib.options import CoreOptions, options_for
 from ..lib.outline import Outline, Stamp
 from ..verilog.source import GivenVerilog, read_verilog
+from .budget import Budget
 from .design import Design, recorded
 from .feed import Feed
 from .load_checks import bad_image_checks, recovery_check, reload_check
@@ -85,8 +86,10 @@ class NetworkDesign(Design):
         return Contents(image_header(self.feed.outline), int(self._hash, 16))
 
     @property
-    def weights_per_clock(self) -> int:
-        return self.core.weights_per_clock or sum(each.weights.size for each in self.network.layers)
+    def budget(self) -> Budget:
+        layers = self.network.layers
+        weights = self.core.weights_per_clock or sum(each.weights.size for each in layers)
+        return Budget(self.bus, weights, _CONVOLUTION_COST if has_convolution(self.network) else 1)
 
     def image(self) -> bytes | None:
         return self.feed.image() if self.options.loadable else None
@@ -97,20 +100,16 @@ class NetworkDesign(Design):
             return None
         if self.core.load and self.options.bus != "stream":
             share /= 2  # The second network takes as long again.
-        clocks = share * self.affordable_clocks(simulator)
-        return max(_FEWEST_VECTORS, int(clocks / self.vector_cost()))
-
-    def affordable_clocks(self, simulator: str) -> float:
-        cost = _CONVOLUTION_COST if has_convolution(self.network) else 1
-        return super().affordable_clocks(simulator) / cost
+        clocks = share * self.budget.affordable_clocks(simulator)
+        return max(_FEWEST_VECTORS, int(clocks / self.budget.vector_cost()))
 
     def is_short_of_time(self, simulator: str, vectors: int) -> bool:
         """Whether a convolution or a bus keeps `simulator` from affording so many `vectors`."""
-        clocks, has_registers = vectors * self.vector_cost(), self.options.bus != "stream"
+        clocks, has_registers = vectors * self.budget.vector_cost(), self.options.bus != "stream"
         if has_registers and self.core.load:
-            clocks += _FEWEST_IMAGES * self.cost(_loading(self.feed).traffic)
+            clocks += _FEWEST_IMAGES * self.budget.cost(_loading(self.feed).traffic)
         is_slow = has_registers or has_convolution(self.network)
-        return is_slow and clocks > self.affordable_clocks(simulator)
+        return is_slow and clocks > self.budget.affordable_clocks(simulator)
 
     def effort(self, simulator: str, *, is_ports_only: bool = False) -> Effort:
         usual = super().effort(simulator, is_ports_only=is_ports_only)
@@ -172,7 +171,7 @@ class NetworkDesign(Design):
                 reload_check(core, self.feed, other, answers, rng),
                 self._more_networks(rng, effort.batches),
             ]
-        return write_script(self.cost, first, [*registers, *checks], effort.spare)
+        return write_script(self.budget.cost, first, [*registers, *checks], effort.spare)
 
     def testbench_script(self) -> Script:
         share = 0.25 if self.core.load else 0.5  # A loadable core has a second network to run.

@@ -95,8 +95,8 @@ def test_a_slow_convolution_gets_a_faster_simulator_or_else_fewer_cases(monkeypa
     assert all(check.cases for check in cosimulate(network, vectors=1).checks)
     assert not asked
 
-    monkeypatch.setattr("threshnet.hdl.design.design._BUDGETS", {"amaranth": 1, "verilator": 1})
-    monkeypatch.setattr("threshnet.hdl.design.design._SPARE_WORK", {"amaranth": 0})
+    monkeypatch.setattr("threshnet.hdl.design.budget._BUDGETS", {"amaranth": 1, "verilator": 1})
+    monkeypatch.setattr("threshnet.hdl.design.budget._SPARE_WORK", {"amaranth": 0})
     hurried = cosimulate(network)
     assert (hurried.passed, hurried.vectors, len(asked)) == (True, 3, 1)
     assert sum(check.cases for check in hurried.checks) <= 1
