@@ -18,6 +18,7 @@ from threshnet.hdl import (
 from threshnet.hdl.buses.traffic import make_traffic
 from threshnet.hdl.cosim.bench import Bench, Simulation
 from threshnet.hdl.design.network import NetworkDesign
+from threshnet.hdl.design.register_checks import register_checks
 from threshnet.hdl.lib.options import options_for
 from threshnet.sim import InputError
 from threshnet.tools.reports.hardware_text import cosim_lines
@@ -125,17 +126,23 @@ def test_both_drivers_play_the_same_clocks(bus):
     [
         (random_network((40, 3, 2), "argmax"), {"bus": "spi", "loadable": True}),
         (random_network((40, 3)), {"bus": "axi-lite", "arch": "folded", "stream_width": 16}),
-        (random_network((4, 460), "scores"), {"bus": "spi", "arch": "folded"}),
         (behind(MIXED), {"bus": "wishbone", "raw": 8, "loadable": True}),
         (behind(COLOURS, convolution=IMAGE), {"bus": "wishbone"}),
     ],
-    ids=["loadable", "narrow", "more words than a frame can name", "raw", "convolution"],
+    ids=["loadable", "narrow", "raw", "convolution"],
 )
 def test_each_kind_of_core_passes_and_is_not_timed(network, options):
     result = cosimulate(network, simulator="icarus", vectors=3, **options)
     assert (result.passed, result.faults, result.layers_compared) == (True, (), True)
     assert (result.latency, result.cycles_per_vector) == (None, None)
     assert f"core on {options['bus']} in icarus" in next(cosim_lines(result))
+
+
+def test_the_checks_name_no_word_that_an_spi_frame_cannot():
+    network = random_network((4, 460), "scores")
+    bus = NetworkDesign(network, options_for(network, bus="spi", arch="folded")).bus
+    cases = [case() for check in register_checks(bus) for case in check.cases]
+    assert max(step.amount for case in cases for step in case.traffic.steps) < 128 < bus.map.words
 
 
 def test_a_learning_core_passes():
