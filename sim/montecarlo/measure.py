@@ -16,6 +16,7 @@ from ..theory import counting_bound, sample_bound_constant, sauer_bound
 from ..theory.binomial import confidence_interval, lower_limit
 from ..theory.bounds import construction_bound
 from .experiment import MAX_TRIALS, MAX_WORK, Experiment, TrialTally
+from .loads import sizes_at
 from .pace import paced
 from .search import CONFIDENCE, MAX_LOOKS, CapacitySearch
 
@@ -57,6 +58,8 @@ class CurvePoint:
 
     Attributes
     ----------
+    load
+        The samples that were really drawn, for each distinct weight of the first layer.
     success, success_interval
         The fraction of trials with at most epsilon * samples errors, and its 95% interval.
     mean_error, stderr
@@ -73,6 +76,7 @@ class CurvePoint:
     mean_error: float
     stderr: float | None
     exact_mean_error: float | None
+    load: float
 
 
 @dataclass(frozen=True)
@@ -231,7 +235,8 @@ def success_curve(
     inputs: int,
     pairs: int | None = None,
     *,
-    samples: Iterable[int],
+    samples: Iterable[int] | None = None,
+    load: Iterable[float] | float | None = None,
     rule: str | None = None,
     k: float = 0.5,
     free_rows: bool = False,
@@ -256,6 +261,9 @@ def success_curve(
     ----------
     samples : iterable of int
         The sizes to measure.
+    load : float or iterable of float
+        In place of `samples`: the sizes as samples for each distinct weight of the first layer.
+        Each is rounded to the nearest number of samples that the label model allows, a tie upwards.
     trials : int, optional
         Exactly this many are run at each size. By default as many as take a few seconds.
     inputs, pairs, rule, k, free_rows, sweeps, counter_bits, epsilon, label_model, seed, threads
@@ -279,6 +287,10 @@ def success_curve(
     """
     experiment = _experiment(locals())
     trials, max_hours = _checked_limits(trials, max_hours)
+    if load is not None and samples is None:
+        samples = sizes_at(experiment.setup, load)
+    elif load is not None or samples is None:
+        raise InputError(f"give the sizes by either {argument('samples')} or {argument('load')}")
     sizes = experiment.checked_sizes(samples)
     plan = [(experiment.new_tally(size), trials or experiment.usual_trials(size)) for size in sizes]
     for tally, count in plan:
@@ -297,13 +309,18 @@ def success_curve(
     return _curve(experiment, tallies, _vc_bounds(experiment, tallies, len(tallies)))
 
 
-def _experiment(arguments: Mapping[str, Any]) -> Experiment:
-    """Check the arguments that `capacity` and `success_curve` share, and gather them."""
-    name, label_model, backend = arguments["rule"], arguments["label_model"], arguments["backend"]
+def trial_setup(arguments: Mapping[str, Any]) -> Setup:
+    """The setup that the arguments of `capacity` or `success_curve` describe."""
+    name, label_model = arguments["rule"], arguments["label_model"]
     if label_model is None:
         is_papers = arguments["pairs"] is not None and name in (None, Hebb.name)
         label_model = "grouped" if is_papers else "independent"
-    setup = Setup.of(arguments, label_model=label_model, faults=Faults(**picked(Faults, arguments)))
+    return Setup.of(arguments, label_model=label_model, faults=Faults(**picked(Faults, arguments)))
+
+
+def _experiment(arguments: Mapping[str, Any]) -> Experiment:
+    """Check the arguments that `capacity` and `success_curve` share, and gather them."""
+    name, backend, setup = arguments["rule"], arguments["backend"], trial_setup(arguments)
     name = hebbian_name(setup) if name is None else name
     rule = choose_rule(name, setup, **given_options(arguments))
     if backend is not None and not isinstance(backend, Backend):
@@ -343,6 +360,7 @@ def _curve_point(experiment: Experiment, tally: TrialTally) -> CurvePoint:
         stderr = math.sqrt((trials * squares - total**2) / (trials - 1)) / (trials * samples)
     return CurvePoint(
         samples=samples,
+        load=samples / experiment.setup.weights,
         trials=trials,
         success=tally.successes / trials,
         success_interval=confidence_interval(tally.successes, trials, 0.95),

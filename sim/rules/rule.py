@@ -182,6 +182,11 @@ class Setup:
         return (self.pairs or 1) * (2 if self.free_rows else 1)
 
     @property
+    def weights(self) -> int:
+        """How many weights those rows hold. A load is a number of samples for each of them."""
+        return self.rows * self.inputs
+
+    @property
     def groups(self) -> int | None:
         """How many runs of samples share a label, or None if each sample has its own."""
         return self.pairs if self.label_model == "grouped" else None

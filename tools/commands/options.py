@@ -178,10 +178,10 @@ def given(flags: Any) -> dict[str, Any]:
     return {name: x for name, x in vars(flags).items() if x != getattr(type(flags), name)}
 
 
-def sizes(text: str | None, flag: str, example: str) -> list[int] | None:
-    """The whole numbers in a flag's value, which has commas between them."""
+def sizes(text: str | None, flag: str, example: str, kind: type = int) -> list[Any] | None:
+    """The numbers in a flag's value, which has commas between them."""
     try:
-        return None if text is None else [int(size) for size in text.split(",")]
+        return None if text is None else [kind(size) for size in text.split(",")]
     except ValueError:
         raise typer.BadParameter(f"give sizes such as {example}", param_hint=flag) from None
 

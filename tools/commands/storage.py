@@ -86,6 +86,9 @@ def capacity(
     samples: Annotated[
         str | None, option("P[,P...]", "Measure only these numbers of samples, without a search.")
     ] = None,
+    load: Annotated[
+        str | None, option("A[,A...]", "As --samples, but in samples for each distinct weight.")
+    ] = None,
     eta: flags.Eta = 0.1,
     options: TrialFlags,
     backend: flags.Backend = "model",
@@ -117,7 +120,9 @@ def capacity(
 
         check_plot_path(plot)
     sizes = flags.sizes(samples, "--samples", "20,40")
-    measure = partial(success_curve, samples=sizes) if sizes else partial(capacity, eta=eta)
+    loads = flags.sizes(load, "--load", "0.6,0.7", float)
+    curve = partial(success_curve, samples=sizes, load=loads)
+    measure = curve if sizes or loads else partial(capacity, eta=eta)
     core = {} if backend == "model" else core_for_trials(inputs, pairs)
     with open_backend(backend, **vars(link), **core) as hardware, progress("capacity") as report:
         result = measure(inputs, pairs, **vars(options), backend=hardware, progress=report)

@@ -41,10 +41,11 @@ def report_lines(result: SuccessCurve, circuit: str | None) -> Iterator[str]:
         yield f"Recalled on {circuit}"
     yield ""
     yield from table(
-        ["samples", "trials", "success", "mean error", "stderr", "exact mean error"],
+        ["samples", "load", "trials", "success", "mean error", "stderr", "exact mean error"],
         (
             [
                 point.samples,
+                f"{point.load:.4f}",
                 point.trials,
                 f"{point.success:.4f}",
                 brief(point.mean_error),

@@ -23,6 +23,7 @@ from .points import (
     Point,
     Value,
     applies,
+    at_load,
     check_point,
     describe_point,
     exists,
@@ -31,7 +32,8 @@ from .points import (
 MAX_POINTS = 100_000
 MAX_FILE_BYTES = 1 << 20
 
-_SYMBOLS = {"n": "inputs", "l": "pairs", "p": "samples"}
+_SIZES = ("load", "samples")
+_SYMBOLS = {"n": "inputs", "l": "pairs", "p": "samples", "alpha": "load"}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "a name in quotes"}
 
 
@@ -43,7 +45,7 @@ class Grid:
 
     @property
     def searches(self) -> bool:
-        return "samples" not in self.axes
+        return not any(key in self.axes for key in _SIZES)
 
     @property
     def varying(self) -> list[str]:
@@ -59,22 +61,29 @@ class Grid:
 
     @cached_property
     def points(self) -> list[Point]:
-        """The distinct grid points, each without the keys that it ignores or has at the default."""
+        """The distinct grid points, each without the keys that it ignores or has at the default.
+
+        A load has become samples, so loads that round to one size are one grid point.
+        """
         distinct: dict[object, Point] = {}
         for values in product(*self.axes.values()):
             given = dict(zip(self.axes, values, strict=True))
             if exists(given):
-                point = {
+                point: Point = {
                     key: value
                     for key, value in given.items()
                     if value != OPTIONS[key].default and applies(key, given)
                 }
+                if "load" in point:
+                    with naming(f"at {describe_point(point)}"):
+                        point = at_load(point)
                 distinct.setdefault(tuple(point.items()), point)
         return list(distinct.values())
 
     def check(self, progress: Progress) -> None:
         """Refuse a point that cannot be measured, and a value that no point uses."""
         used = {item for point in self.points for item in point.items()}
+        used |= {("load", load) for load in self.axes.get("load", ()) if self.points}
         for key in sorted(self.axes, key=lambda key: key != "rule"):
             for value in self.axes[key]:
                 is_usual = value == OPTIONS[key].default or value == "independent"
@@ -125,8 +134,11 @@ def grid_of(study: Mapping[str, Any]) -> Grid:
     axes = {
         key: given[key] for key in OPTIONS if given.get(key) not in (None, (OPTIONS[key].default,))
     }
-    if "samples" in axes and (unused := sorted(SEARCH_ONLY & set(axes))):
-        raise InputError(f"only a search uses {unused[0]}; leave out either it or samples")
+    sizes = [key for key in _SIZES if key in axes]
+    if len(sizes) > 1:
+        raise InputError("load and samples both give the sizes; keep one")
+    if sizes and (unused := sorted(SEARCH_ONLY & set(axes))):
+        raise InputError(f"only a search uses {unused[0]}; leave out either it or {sizes[0]}")
     if (size := math.prod(map(len, axes.values()))) > MAX_POINTS:
         raise InputError(
             f"the grid has {size:,} points, past the limit of {MAX_POINTS:,}; "
@@ -156,7 +168,7 @@ def _value(key: str, value: object) -> Value:
     kind, default = OPTIONS[key]
     # TOML has no null.
     if value is None or (isinstance(value, str) and value.lower() == "none"):
-        if default is None and key not in ("inputs", "samples"):
+        if default is None and key not in ("inputs", *_SIZES):
             return None
     elif isinstance(value, bool | str):
         if key == "rule":

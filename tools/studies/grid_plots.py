@@ -52,21 +52,22 @@ def draw_plots(rows: Sequence[Row], grid: Grid, folder: Path) -> list[Path]:
 
 def _figure(rows: list[Row], grid: Grid, quantity: _Quantity) -> Figure:
     figure = new_figure(8, 5)
-    counts = {key: len(_groups(rows, [key])) for key in grid.varying}
+    aligned = _at_listed_loads(rows, grid)
+    counts = {key: len(_groups(aligned, [key])) for key in grid.varying}
 
     def rank(key: str) -> tuple[bool, ...]:
-        """Rank a key for the horizontal axis: samples first, then numbers with many values."""
+        """Rank a key for the horizontal axis: the size first, then numbers with many values."""
         is_number = OPTIONS[key].kind in (int, float) and key != "seed"
-        return key == "samples", is_number, counts[key] > 2
+        return key in ("load", "samples"), is_number, counts[key] > 2
 
     keys = [key for key in counts if counts[key] > 1]
     keys.sort(key=lambda key: (*rank(key), counts[key]), reverse=True)
-    figure.suptitle(textwrap.fill(_title(rows, grid, keys), 90), fontsize="medium")
+    figure.suptitle(textwrap.fill(_title(aligned, grid, keys), 90), fontsize="medium")
 
     x, *others = keys or ["inputs"]
     for split in range(len(others) + 1):
         if split and len(others) == 1:
-            _heat_map(figure, rows, x, others[0], quantity)
+            _heat_map(figure, aligned, x, others[0], quantity)
             return figure
         inner, outer = others[: len(others) - split], others[len(others) - split :]
         lines, panels = list(_groups(rows, inner)), _groups(rows, outer)
@@ -85,8 +86,17 @@ def _figure(rows: list[Row], grid: Grid, quantity: _Quantity) -> Figure:
             if inner:
                 _legend(figure, all_axes)
             return figure
-    _overview(figure, rows, keys, quantity)
+    _overview(figure, aligned, keys, quantity)
     return figure
+
+
+def _at_listed_loads(rows: list[Row], grid: Grid) -> list[Row]:
+    """Rounding gives each network loads of its own. Move them to the nearest that was asked for."""
+    if "load" not in grid.axes:
+        return rows
+    listed = np.array(grid.axes["load"], float)
+    nearest = (listed[np.abs(listed - load).argmin()] for load in _column(rows, "load"))
+    return [row | {"load": float(load)} for row, load in zip(rows, nearest, strict=True)]
 
 
 def _title(rows: Sequence[Row], grid: Grid, drawn: Sequence[str]) -> str:

@@ -1,15 +1,17 @@
 """One grid point of a sweep: a call of `capacity` or `success_curve`, and its row of results."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, cast
 
 from ...sim import Capacity, InputError, SuccessCurve, capacity, success_curve
 from ...sim.errors import arguments_as_flags
+from ...sim.montecarlo.loads import sizes_at
+from ...sim.montecarlo.measure import trial_setup
 from ...sim.progress import Progress
 from ...sim.rules.hebb import Hebb
 from ...sim.rules.registry import RULES
-from ...sim.rules.rule import Kind, Rule
+from ...sim.rules.rule import Kind, Rule, Setup
 from .cells import Cell
 
 Value = bool | int | float | str | None
@@ -58,9 +60,11 @@ OPTIONS = {
     "counter_bits": Option(int, None),
     "trials": Option(int, None),
     "seed": Option(int, 0),
+    "load": Option(float, None),
     "samples": Option(int, None),
 }
 SEARCH_ONLY = {"eta"}
+_DEFAULTS = {key: option.default for key, option in OPTIONS.items()}
 
 
 def applies(key: str, point: Point) -> bool:
@@ -84,6 +88,21 @@ def _rule_and_kind(point: Point) -> tuple[Rule, Kind]:
     return rule, "neuron" if point.get("pairs") is None else "pairs"
 
 
+def setup_at(point: Point) -> Setup:
+    """The network and the label model of a grid point."""
+    with _naming_keys():
+        return trial_setup(_DEFAULTS | dict(point))
+
+
+def at_load(point: Point) -> Point:
+    """The same grid point, with the samples that its load comes to."""
+    rest = {key: value for key, value in point.items() if key != "load"}
+    setup = setup_at(rest)
+    with _naming_keys():
+        (samples,) = sizes_at(setup, cast(float, point["load"]))
+    return rest | {"samples": samples}
+
+
 def describe_point(point: Point) -> str:
     return ", ".join(f"{key} = {value_text(value)}" for key, value in point.items())
 
@@ -91,6 +110,10 @@ def describe_point(point: Point) -> str:
 def value_text(value: Value) -> str:
     """A value as a study's file would spell it."""
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def rounded(figure: float, digits: int = _DIGITS) -> float:
+    return float(f"{figure:.{digits}g}")
 
 
 class _AcceptedError(Exception):
@@ -125,20 +148,26 @@ def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
         return row | dict(zip(CAPACITY_COLUMNS, values, strict=True))
     (at,) = result.curve
     figures = (at.success, *at.success_interval, at.mean_error, at.stderr, at.exact_mean_error)
-    values = tuple(None if x is None else float(f"{x:.{_DIGITS}g}") for x in figures)
+    values = tuple(None if x is None else rounded(x) for x in figures)
     return row | {"trials": at.trials} | dict(zip(CURVE_COLUMNS, values, strict=True))
 
 
 def _measure(point: Point, threads: int, progress: Progress) -> SuccessCurve:
-    options: dict[str, Any] = {key: option.default for key, option in OPTIONS.items()}
-    options |= {**point, "threads": threads, "progress": progress}
+    options: dict[str, Any] = {**_DEFAULTS, **point, "threads": threads, "progress": progress}
     samples = options.pop("samples")
-    # Errors are about a study's keys, and may be stored, so they name neither flags nor arguments.
+    del options["load"]  # The grid has turned it into samples.
+    with _naming_keys():
+        if samples is None:
+            return capacity(**options)
+        shared = {key: x for key, x in options.items() if key not in SEARCH_ONLY}
+        return success_curve(samples=[samples], **shared)
+
+
+@contextmanager
+def _naming_keys() -> Iterator[None]:
+    """Errors are about a study's keys, and may be stored, so they name no flags or arguments."""
     try:
         with arguments_as_flags(False):
-            if samples is None:
-                return capacity(**options)
-            shared = {key: x for key, x in options.items() if key not in SEARCH_ONLY}
-            return success_curve(samples=[samples], **shared)
+            yield
     except InputError as error:
         raise InputError(str(error).replace("`", "")) from None

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ...sim.errors import InputError, naming, quote
 from ...sim.files import PathLike, check_writable, write_file
@@ -26,6 +26,8 @@ from .points import (
     Row,
     applies,
     point_cell,
+    rounded,
+    setup_at,
     value_text,
 )
 from .running import executor, run_cells
@@ -82,8 +84,8 @@ def sweep(
     ----------
     study : path or mapping
         A TOML file, or the mapping that one would hold. Its keys are the options of `capacity`,
-        and its lists span the grid. With "samples" those sizes are measured, and without it the
-        capacity is searched.
+        and its lists span the grid. With "samples" or "load" those sizes are measured, and
+        otherwise the capacity is searched.
     folder : path
         Where to store the grid points, results.csv and the plots.
     threads, progress
@@ -108,17 +110,18 @@ def sweep(
     blame = nullcontext if isinstance(study, Mapping) else partial(naming, study)
     with blame():
         grid = grid_of(study if isinstance(study, Mapping) else read_study(study))
+        points = grid.points
     outputs = (RESULTS, *plot_names(grid.searches))
     is_begun = holds_study(folder, grid.identity, outputs)
     for name in outputs:
         check_writable(Path(folder, name))
-    fingerprints = fingerprints_for(grid.points)
+    fingerprints = fingerprints_for(points)
 
     with executor(threads, scheduler, fingerprints) as execute:
         if not is_begun:  # A finished study opens even if today's limits would refuse it.
             with blame():
                 grid.check(progress)
-        cells = [point_cell(point) for point in grid.points]
+        cells = [point_cell(point) for point in points]
         with open_study(folder, grid.identity, outputs) as opened:
             tally = run_cells(
                 opened,
@@ -149,13 +152,16 @@ def sweep(
 
 def _blank_row(grid: Grid) -> Row:
     """Every column, with each option at its default."""
-    absent = {"samples"} if grid.searches else SEARCH_ONLY
+    absent = {"samples"} if grid.searches else set(SEARCH_ONLY)
+    absent |= {"load"} - set(grid.axes)
     row = {key: option.default for key, option in OPTIONS.items() if key not in absent}
     return row | dict.fromkeys([*(CAPACITY_COLUMNS if grid.searches else CURVE_COLUMNS), "error"])
 
 
 def _row(blank: Row, point: Point, result: Row) -> Row:
     known = {**point, **result}
+    if "load" in blank:
+        known["load"] = rounded(cast(int, point["samples"]) / setup_at(point).weights)
     return {
         key: known.get(key, default if default is not None and applies(key, point) else None)
         for key, default in blank.items()
@@ -169,7 +175,14 @@ def _fields(row: Row) -> dict[str, str]:
 def sweep_lines(result: Sweep) -> Iterator[str]:
     """What the command prints."""
     if result.points <= _MOST_ROWS:
-        shown = ("capacity", "capacity_low", "capacity_high", "success", "mean_error")
+        shown: tuple[str, ...] = (
+            "capacity",
+            "capacity_low",
+            "capacity_high",
+            "success",
+            "mean_error",
+        )
+        shown = ("samples",) * ("load" in result.rows[0]) + shown
         columns = [
             key for key in (*(result.varying or ["inputs"]), *shown) if key in result.rows[0]
         ]
