@@ -216,7 +216,8 @@ def image_steps(image: bytes, *, last: bool = True, is_bad: bool = False) -> lis
     for start in range(0, len(image), _STEP_BYTES):
         part, ends = image[start : start + _STEP_BYTES], last and start + _STEP_BYTES >= len(image)
         data = int.from_bytes(part, "little")
-        steps.append(Step(Action.BYTES, 0, len(part), int(ends), int(is_bad), data=data))
+        step = Step(Action.BYTES, amount=len(part), last=int(ends), user=int(is_bad), data=data)
+        steps.append(step)
     return steps
 
 
