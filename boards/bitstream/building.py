@@ -53,8 +53,8 @@ def make_job(
     progress: Progress | None,
 ) -> "BuildJob":
     """Check the arguments of `build` that do not concern the core."""
+    platform, info = find_linked_board(board, bus)
     _check_link(bus, baud, pins)
-    platform, info = find_board(board, needs_uart=bus == "stream")
     made, timeout = choose_clock(platform, info, clock), check_timeout(timeout)
     link: SerialLink | SpiLink
     if bus == "spi":
@@ -63,6 +63,8 @@ def make_job(
         link = SerialLink(platform, info, made.mhz, baud)
     report = progress or (lambda _: None)
     if dry_run:
+        if isinstance(link, SpiLink):
+            link.warn_of_unchecked_pins()
         return BuildJob(platform, info, None, made, link, False, timeout, report)
     if folder is None:
         raise InputError(
@@ -75,7 +77,10 @@ def make_job(
     return BuildJob(platform, info, Path(folder), made, link, program, timeout, report)
 
 
-def _check_link(bus: BusName, baud: int, pins: object) -> None:
+def find_linked_board(
+    board: str | type[Platform] | Platform, bus: BusName
+) -> tuple[Platform, BoardInfo]:
+    """As `find_board`, but refuses a bus for which `build` has no link on that board."""
     check_choice(argument("bus"), bus, get_args(BusName))
     spi = argument("bus", "spi")
     if bus not in ("stream", "spi"):
@@ -83,6 +88,17 @@ def _check_link(bus: BusName, baud: int, pins: object) -> None:
             f"{argument('bus', bus)} is for a CPU on the same chip, and has no pins; "
             f"use `export` for a design of your own, or {spi} for a microcontroller"
         )
+    platform, info = find_board(board, needs_uart=bus == "stream")
+    if bus == "spi" and info.target == "generic":
+        raise InputError(
+            f"{spi} needs a board that the open tools build for; use `export` with it, "
+            f"and place the pins of {info.name} in {info.toolchain}"
+        )
+    return platform, info
+
+
+def _check_link(bus: BusName, baud: int, pins: object) -> None:
+    spi = argument("bus", "spi")
     if bus == "spi" and baud != DEFAULT_BAUD:
         raise InputError(f"{spi} has no serial line; leave out {argument('baud')}")
     if bus != "spi" and pins is not None:

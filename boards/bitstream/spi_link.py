@@ -8,7 +8,7 @@ from ...hdl.design.design import Design
 from ...hdl.design.export import export_files
 from ...hdl.lib.core import Core
 from ...hdl.lib.memory import ceil_div
-from ...sim.errors import InputError, argument
+from ...sim.errors import argument, in_words, warn_caller
 from .candidate import CandidateCore, Linked
 from .platforms import BoardInfo
 from .project import SCK, Top
@@ -26,19 +26,22 @@ _ATTRIBUTES: dict[str, tuple[dict[str, str], dict[str, str | int]]] = {
 
 
 class SpiLink:
-    """Refuses pins that the board cannot give, and a board that the open tools do not know."""
+    """Refuses pins that the board cannot give."""
 
     def __init__(
         self, platform: Platform, board: BoardInfo, clock_mhz: float, pins: object
     ) -> None:
-        if board.target == "generic":
-            raise InputError(
-                f"{argument('bus', 'spi')} needs a board that the open tools build for; use "
-                f"`export` with it, and place the pins of {board.name} in {board.toolchain}"
-            )
         self._board, self._mhz, self._sck_mhz = board, clock_mhz, min(clock_mhz, _MOST_SCK_MHZ)
         self._pins = resolve_pins(pins, platform, board)
         self._unlisted = unlisted(self._pins, platform)
+
+    def warn_of_unchecked_pins(self) -> None:
+        """For a dry run, which does not ask nextpnr about them."""
+        if pins := list(self._unlisted.values()):
+            warn_caller(
+                f"{argument('pins')} names {in_words(pins, 'and')}, which the platform of "
+                f"{self._board.name} does not list; only a real build checks the package's pins"
+            )
 
     def suits(self, mhz: float) -> bool:
         """Any clock will do."""

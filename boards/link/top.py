@@ -55,9 +55,10 @@ class BoardTop(wiring.Component):
         self.clocks_per_bit, self.fewest_clocks = clocks_per_bit or fewest, fewest
         if self.clocks_per_bit < fewest:
             octets = "bytes" if cargo.description.raw is None else "raw bytes"
+            times = ceil(10 * fewest / self.clocks_per_bit) / 10
             raise InputError(
                 f"the core needs {self._core.pause:,} clocks between two {octets}; "
-                f"make {argument('baud')} at least {fewest / self.clocks_per_bit:.2g} times lower"
+                f"make {argument('baud')} at least {times:g} times lower"
             )
         self.description = replace(cargo.description, gap=self._gap())
         self.boot_image = cargo.image if cargo.boots else b""

@@ -11,11 +11,11 @@ from amaranth_boards.de10_lite import DE10LitePlatform
 from amaranth_boards.resources import UARTResource
 from amaranth_boards.ulx3s import ULX3S_12F_Platform
 
-from threshnet.boards import build
+from threshnet.boards import build, build_learning
 from threshnet.boards.bitstream.catalog import find_board
 from threshnet.boards.bitstream.programming import check_programmable, destination
 from threshnet.boards.bitstream.serial_link import blinking
-from threshnet.sim import MissingToolError
+from threshnet.sim import InputError, MissingToolError
 
 from ..reference import random_network
 from .test_catalog import BOARDS, project_for
@@ -108,6 +108,11 @@ def test_the_fastest_baud_rate_suits_the_bridge_and_the_clock(board, clock, fast
 def test_a_rate_that_the_bridge_cannot_make_gets_a_warning(baud):
     with pytest.warns(UserWarning, match=rf"FT231X .* {baud} baud, only 3000000 .*`baud=1500000`"):
         dry("ulx3s", baud=baud)
+
+
+def test_a_rate_that_is_barely_too_fast_for_the_core_is_not_called_once_too_fast():
+    with pytest.raises(InputError, match=r"at least 1\.1 times lower"):
+        build_learning("icebreaker", None, dry_run=True, inputs=9, pairs=930, counter_bits=1)
 
 
 def test_a_uart_on_other_pins_has_no_known_bridge():

@@ -11,6 +11,7 @@ import pytest
 from threshnet.boards import DoesNotFitError, TimingError, build
 from threshnet.hdl.toolchain.programs import cell_models, run_tool
 from threshnet.sim import InputError
+from threshnet.tools import info
 
 from ..reference import plain_predict, random_network, random_signs
 from . import stub_tools
@@ -172,6 +173,28 @@ def test_a_pin_that_the_package_lacks_is_refused_before_synthesis(
 def test_a_pin_that_is_wired_to_something_else_gets_a_warning():
     with pytest.warns(UserWarning, match="the pin '6', which icebreaker also wires to its uart"):
         dry(pins=f"{PINS},irq=6")
+
+
+def test_a_dry_run_warns_of_the_pins_that_it_cannot_check():
+    with pytest.warns(UserWarning, match="names 99, which the platform of icebreaker does not"):
+        dry(pins=f"{PINS},irq=99")
+
+
+@pytest.mark.parametrize("board", ["icestick", "tinyfpga_bx"])  # The second has no UART.
+def test_info_sizes_the_core_that_build_would_put_on_spi(board):
+    pins = "sck=78,cs=79,mosi=80,miso=81" if board == "icestick" else "sck=A2,cs=A1,mosi=B1,miso=C2"
+    network = random_network((200, 24, 5))
+    built, told = dry(board, network, pins=pins), info(network, board=board, bus="spi").fit.cores[0]
+    assert (told.cells, told.cycles_per_vector) == (built.cells, built.cycles_per_vector)
+
+
+@pytest.mark.parametrize(
+    ("board", "bus", "message"),
+    [("icestick", "wishbone", "a CPU on the same chip"), ("arty_a7", "spi", "the open tools")],
+)
+def test_info_refuses_a_bus_that_build_would(board, bus, message):
+    with pytest.raises(InputError, match=message):
+        info(NETWORK, board=board, bus=bus)
 
 
 def test_a_board_needs_no_uart():

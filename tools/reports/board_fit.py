@@ -21,7 +21,7 @@ _RESOURCES = {
 
 @dataclass(frozen=True)
 class BoardCore:
-    """An estimate of a core together with the serial link. `build` may try a `candidate`."""
+    """An estimate of a core together with the link. `build` may try a `candidate`."""
 
     arch: str
     cells: int

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import numpy as np
 from amaranth.build import Platform
 
-from ...boards.bitstream.catalog import find_board
+from ...boards.bitstream.building import find_linked_board
 from ...boards.bitstream.fit import CoreRequest
 from ...hdl import Estimate, estimate
 from ...hdl.cores.folded.image import network_hash
@@ -68,7 +68,7 @@ class NetworkInfo:
         An `Estimate` for each architecture and target, and why any architecture has none.
     fit : BoardFit or None
         With a board: its `BoardInfo` as `board`, whether the network `fits`, the `cores` with
-        their serial link, and the `reason` if none fits.
+        their link, and the `reason` if none fits.
     raw, raw_columns
         The form of raw columns, if one was given, and what their codes mean. Each entry has its
         `columns`, their `bits` on the port and the `code` in words. For numbers it has the `step`,
@@ -141,8 +141,8 @@ def info(
     if board is not None:
         if stream_width is not None:
             raise InputError(f"a board's core takes bytes; leave out {argument('stream_width')}")
-        request = CoreRequest(arch, cycles, loadable, pipeline_depth, raw)
-        fit = board_fit(network, request, find_board(board)[1])
+        request = CoreRequest(arch, cycles, loadable, pipeline_depth, raw, bus)
+        fit = board_fit(network, request, find_linked_board(board, bus)[1])
     asked: dict[str, Any] = {
         "stream_width": stream_width,
         "pipeline_depth": pipeline_depth,
