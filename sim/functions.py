@@ -79,8 +79,8 @@ class UserFunction:
         key = (_STREAMS[self.role], *divmod(trial, 1 << 32))
         return np.random.Generator(np.random.PCG64(np.random.SeedSequence(seed, spawn_key=key)))
 
-    def call(self, trial: int, *arguments: object) -> Any:
-        """Call the function in the trial with this number. A failure becomes one line."""
+    def call(self, trial: int | str, *arguments: object) -> Any:
+        """Call the function in a trial, given by its number or in words. A failure is one line."""
         try:
             with _TURN:
                 return self.function(*arguments)
@@ -90,7 +90,7 @@ class UserFunction:
                 raise
             raise UserFunctionError(f"{self} failed{_during(trial)}: {reason(error)}") from error
 
-    def wrong_result(self, trial: int, found: str, remedy: str) -> UserFunctionError:
+    def wrong_result(self, trial: int | str, found: str, remedy: str) -> UserFunctionError:
         """The error for a call that returned `found`, which is in words."""
         return UserFunctionError(f"{self} returned {found}{_during(trial)}{self._place}; {remedy}")
 
@@ -192,7 +192,8 @@ def _name(function: object) -> str:
     return f"{getattr(named, '__module__', None) or ''}:{named.__name__}"
 
 
-def _during(trial: int) -> str:
-    """A measurement numbers its trials by their size too. A single training has the number 0."""
-    samples, number = divmod(trial, 1 << 32)
+def _during(trial: int | str) -> str:
+    if isinstance(trial, str):
+        return f" {trial}"
+    samples, number = divmod(trial, 1 << 32)  # A measurement numbers its trials by their size too.
     return f" in trial {number:,} of {samples:,} sample{'s' * (samples > 1)}" if samples else ""

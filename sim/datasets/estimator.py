@@ -13,6 +13,7 @@ from ..errors import InputError, missing_extra, quote, warn_caller
 from ..files import PathLike
 from ..model.network import ClassName, Network, with_scales
 from ..rules import Resources
+from ..rules.user import RuleFunction
 from ..tables.levels import equal_steps
 from ..tables.rows import table_of
 from .prediction import class_indices
@@ -78,7 +79,7 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         encoding: Network | Encoding | PathLike | None = None,
         copies: int | None = None,
         keep_case: bool = False,
-        rule: str | None = None,
+        rule: str | RuleFunction | None = None,
         pairs: int | None = None,
         free_rows: bool = False,
         epochs: int | None = None,

@@ -20,6 +20,7 @@ from ..rules.images import Picture, check_rows
 from ..rules.registry import choose_rules
 from ..rules.rule import Patterns
 from ..rules.training import train_packed
+from ..rules.user import RuleFunction, loaded_rule
 from ..tables.applying import Inputs, TableEncoder
 from ..tables.choosing import EncoderRequest, parse_request
 from ..tables.table import Mask
@@ -34,7 +35,7 @@ class Recipe:
     """How rows become a network. The table decides the `inputs` and `classes` of the `setup`."""
 
     setup: Setup
-    rule: str | None
+    rule: str | RuleFunction | None
     rule_options: Mapping[str, Any]
     requests: Sequence[EncoderRequest]
     keep_case: bool
@@ -52,7 +53,8 @@ class Recipe:
             )
         setup = Setup.of(arguments, inputs=1, copies=arguments.get("copies"))
         keep_case = bool(arguments.get("keep_case"))
-        return cls(setup, arguments.get("rule"), given_options(arguments), requests, keep_case)
+        rule = loaded_rule(arguments.get("rule"))
+        return cls(setup, rule, given_options(arguments), requests, keep_case)
 
 
 def frozen_encoding(

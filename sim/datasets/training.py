@@ -16,6 +16,7 @@ from ..limits import MAX_CLASSES
 from ..model.network import ClassName, Network
 from ..progress import Progress
 from ..rules import Fit, Resources, train
+from ..rules.user import RuleFunction
 from ..tables.columns import Column, Dataset, open_for
 from ..tables.labels import read_label_file
 from ..tables.table import MAX_ROWS
@@ -72,7 +73,7 @@ class FileFit(Fit):
 
 def train_file(
     path: PathLike,
-    rule: str | None = None,
+    rule: str | RuleFunction | None = None,
     pairs: int | None = None,
     seed: int = 0,
     *,

@@ -148,7 +148,7 @@ class Experiment:
 
     def usual_trials(self, samples: int) -> int:
         """As many trials as take a few seconds, within bounds."""
-        affordable = _USUAL_WORK // self.work(samples)
+        affordable = _USUAL_WORK // self.work(samples) if self.rule.is_known else 0
         fewest = _FEWEST_SEARCHES if self.is_monotonic else _USUAL_TRIALS[-1]
         return next((trials for trials in _USUAL_TRIALS if trials <= affordable), fewest)
 
@@ -157,6 +157,8 @@ class Experiment:
 
     def trials_at_once(self, samples: int) -> int:
         """How many trials to give `recall_errors`, which holds them all in memory."""
+        if not self.rule.is_known and self.backend is None:
+            return 1  # Each may be slow, and only between batches is progress shown.
         bits = (self.setup.inputs + 64) * (samples + 2 * self.setup.rows)
         return self.resources.threads * max(1, min(_TRIALS_AT_ONCE, _BITS_AT_ONCE // bits))
 

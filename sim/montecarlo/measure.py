@@ -12,6 +12,7 @@ from ..progress import WORK_A_SECOND, Progress, duration_text
 from ..rules import Resources, Setup, choose_rule, given_options
 from ..rules.hebb import Hebb, hebbian_name
 from ..rules.rule import LabelModel, picked
+from ..rules.user import RuleFunction
 from ..theory import counting_bound, sample_bound_constant, sauer_bound
 from ..theory.binomial import confidence_interval, lower_limit
 from ..theory.bounds import construction_bound
@@ -141,7 +142,7 @@ def capacity(
     inputs: int,
     pairs: int | None = None,
     *,
-    rule: str | None = None,
+    rule: str | RuleFunction | None = None,
     k: float = 0.5,
     free_rows: bool = False,
     sweeps: int | None = None,
@@ -170,7 +171,7 @@ def capacity(
     inputs, pairs : int
         N, and L for N-2L-1. Without `pairs` the network is N-1.
     rule, k, free_rows, sweeps, counter_bits
-        As for `train`, but the rule is "hebb" by default.
+        As for `train`, but the rule is "hebb" by default. Your own must return N-1 or N-2L-1.
     epsilon, eta : float
         The allowed fraction of errors, and the allowed chance of exceeding it.
     label_model : {"grouped", "independent"}, optional
@@ -182,7 +183,7 @@ def capacity(
         The chance that an input bit is flipped at recall.
     trials : int, optional
         The most trials at any one size. A size far from the capacity stops sooner. By default
-        10,000, falling to 200 for large networks, and more if `eta` needs them.
+        10,000, falling to 200 for large networks or your own rule, and more if `eta` needs them.
     seed, threads : int
         The seed decides every draw. The threads, by default one for each CPU, change no result.
     backend : Backend, optional
@@ -237,7 +238,7 @@ def success_curve(
     *,
     samples: Iterable[int] | None = None,
     load: Iterable[float] | float | None = None,
-    rule: str | None = None,
+    rule: str | RuleFunction | None = None,
     k: float = 0.5,
     free_rows: bool = False,
     sweeps: int | None = None,

@@ -37,6 +37,8 @@ _SMALL_SIZES = (1, 2, 3, 4)
 _RUNG = 1.3
 # Past this size errors stay close to their mean, so the prediction finds any peak by itself.
 _HIGHEST_RUNG = 10_000
+# For a user's rule, which has no prediction: the samples for each weight at the top of the ladder.
+_HIGHEST_LOAD = 2
 # A search's trials add up to about this many times the most at one size.
 _USUAL_ROUNDS = 4
 
@@ -169,16 +171,19 @@ class CapacitySearch:
         """Sizes at which imperfect hardware may succeed again, however the smaller ones did.
 
         Faults add errors at a rate that hardly depends on the size. If that rate is just below
-        epsilon, it takes many samples for their errors to stay within it.
+        epsilon, it takes many samples for their errors to stay within it. A user's rule may do
+        the same without any fault.
         """
         actual, setup = self._experiment, self._experiment.setup
         faultless = replace(setup, faults=NO_FAULTS)
         perfect = replace(actual, rule=actual.rule.on_perfect_hardware(), setup=faultless)
         per_step = as_written(setup.epsilon) * self._step
         # With a monotonic rule, the search has already come down from the usual capacity.
-        if perfect == actual or actual.is_monotonic or not per_step:
+        if (perfect == actual and actual.rule.is_known) or actual.is_monotonic or not per_step:
             return
-        top = min(self._predicted_capacity(perfect), self._largest, _HIGHEST_RUNG // self._step)
+        top = _HIGHEST_LOAD * setup.inputs * setup.rows // self._step
+        top = self._predicted_capacity(perfect) if actual.rule.is_known else top
+        top = min(top, self._largest, _HIGHEST_RUNG // self._step)
         errors = 1
         # Each is the least size that allows so many errors, where success peaks.
         while (size := math.ceil(errors / per_step)) <= top:

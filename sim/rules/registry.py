@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import InputError, argument, check_choice, in_words
+from ..functions import UserFunction
 from . import anneal
 from .anneal import Anneal
 from .bp import BeliefPropagation
@@ -14,10 +15,13 @@ from .hebb import Hebb, HebbPositive, hebbian_name
 from .rule import Kind, Rule, Setup, picked
 from .sbpi import Sbpi
 from .ste import StraightThrough
+from .user import RuleFunction, UserRule, loaded_rule
 
 _ALL = Hebb(), HebbPositive(), Sbpi(), BeliefPropagation(), Anneal(), Exact(), StraightThrough()
 # Each rule with its options at their defaults.
 RULES: dict[str, Rule] = {rule.name: rule for rule in _ALL}
+# How a list of the choices names a user's function.
+OWN_RULE = "FILE.py:NAME"
 
 # Up to this many inputs, trying every neuron takes less time than starting any other rule.
 _EXACT_INPUTS = 20
@@ -39,24 +43,31 @@ def given_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return given
 
 
-def choose_rule(name: str | None, setup: Setup, **options: Any) -> Rule:
+def named_rule(name: object) -> Rule:
+    """One of ours with its options at their defaults, or a user's function."""
+    if isinstance(function := loaded_rule(name), UserFunction):
+        return UserRule(function)
+    check_choice(argument("rule"), name, [*RULES, OWN_RULE])
+    return RULES[str(name)]
+
+
+def choose_rule(name: str | RuleFunction | None, setup: Setup, **options: Any) -> Rule:
     """The named rule, or else the default for this setup, with these options set."""
-    name = _default_rule(setup, options) if name is None else name
-    check_choice(argument("rule"), name, RULES)
-    if not RULES[name].is_general and (extra := _extra(setup)):
+    rule = named_rule(_default_rule(setup, options) if name is None else name)
+    if not rule.is_general and (extra := _extra(setup)):
         remedy = f"leave out {argument('pairs')} and " * bool(setup.pairs)
         raise InputError(
-            f"{name} cannot train {extra[0]}; "
+            f"{rule.name} cannot train {extra[0]}; "
             f"{remedy}use the rule {StraightThrough.name}, or {extra[1]}"
         )
-    if not _accepts(RULES[name], setup.kind, options):
-        raise InputError(_refusal(RULES[name], setup, options))
-    rule = replace(RULES[name], **options)
+    if not _accepts(rule, setup.kind, options):
+        raise InputError(_refusal(rule, setup, options))
+    rule = replace(rule, **options)
     rule.check(setup)
     return rule
 
 
-def choose_rules(name: str | None, setup: Setup, **options: Any) -> list[Rule]:
+def choose_rules(name: str | RuleFunction | None, setup: Setup, **options: Any) -> list[Rule]:
     """The rule of `choose_rule`, and after a default one, a rival that may do better."""
     rules = [choose_rule(name, setup, **options)]
     rival = _RIVALS.get(rules[0].name) if name is None else None

@@ -330,6 +330,8 @@ class Rule(ABC):
     builds: ClassVar[tuple[Kind, ...]]
     # Whether it also takes two copies, integers, images and scales.
     is_general: ClassVar[bool] = False
+    # Whether it is ours. A user's has an unknown cost, and `train` lets it choose the network.
+    is_known: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_options(self)

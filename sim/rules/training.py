@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError, check_integer, naming, quote, warn_caller
+from ..errors import InputError, argument, check_integer, naming, quote, warn_caller
 from ..limits import MAX_CLASSES, MAX_INPUTS
 from ..model.bits import CHUNK_ENTRIES, as_matrix, pack
 from ..model.inputs import checked_integers
@@ -21,6 +21,7 @@ from .contradictions import count_contradictions, without_opposites
 from .images import check_rows, checked_image
 from .registry import choose_rules, given_options
 from .rule import LabelModel, Patterns, Resources, Rule, Samples, Setup
+from .user import RuleFunction
 
 Status = Literal["solved", "impossible", "out of budget", "unsolved"]
 
@@ -39,8 +40,8 @@ class Fit:
         How many samples `network` misclassifies, and how many there were.
     status : str
         "solved": the errors are within epsilon. "impossible": no network can be, as `reason`
-        explains. "out of budget": the sweeps or the time ran out. "unsolved": a Hebbian rule or
-        ste came to its end. After the last two, a better network may still exist.
+        explains. "out of budget": the sweeps or the time ran out. "unsolved": a Hebbian rule, ste
+        or your own came to its end. After the last two, a better network may still exist.
     reason : str or None
         What was proved, if the status is "impossible".
     contradictions : int
@@ -58,7 +59,7 @@ class Fit:
 def train(
     x: ArrayLike,
     y: ArrayLike,
-    rule: str | None = None,
+    rule: str | RuleFunction | None = None,
     pairs: int | None = None,
     seed: int = 0,
     *,
@@ -96,12 +97,14 @@ def train(
         Or one-hot, with a column for each class. Two classes give one output bit, and more give an
         argmax. So after 0/1 labels, `predict` gives a column of +-1. `ThresholdClassifier` takes
         any labels, and gives them back.
-    rule : str, optional
+    rule : str or callable, optional
         "anneal", "bp", "sbpi", "exact", "ste", "hebb" or "hebb-positive". The default is "bp",
         except "anneal" from 16 rows of weights on, "ste" with `hidden`, `image`, `input_range` or
         more than two classes,
         "exact" for N-1 with up to 20 inputs, and "hebb" for grouped labels or `counter_bits`.
         If a default "bp" or "anneal" leaves errors in N-2L-1, the other one is tried too.
+        Or your own `f(x, y, rng)`, also as "FILE.py:NAME" or "MODULE:NAME", which gets int64 arrays
+        of +-1 and a numpy generator, and returns a `Network`: see docs/research.md.
     pairs : int, optional
         The number L of pairs of hidden units. The two units of a pair share a row of weights.
     free_rows : bool
@@ -202,6 +205,8 @@ def train_packed(
 ) -> Fit:
     """Try the rules in turn while errors can be mended and time remains. Return the best fit."""
     first, *rivals = rules
+    if not first.is_known and resources.time_limit < math.inf:
+        raise InputError(f"{first.name} cannot be hurried; leave out {argument('time_limit')}")
     deadline = time.monotonic() + resources.time_limit
     if setup.copies is None:
         setup = replace(setup, copies=first.choose_copies(samples, setup, resources))
@@ -223,7 +228,9 @@ def _fit(samples: Samples, rule: Rule, setup: Setup, resources: Resources) -> Fi
     if setup.groups:
         setup.check_divisible(count)
         _check_groups(samples.labels, setup.groups)
-    contradictions = count_contradictions(without_opposites(samples, setup))
+    contradictions = count_contradictions(
+        without_opposites(samples, setup) if rule.is_known else samples
+    )
     network, is_cut_short = rule.train(samples, setup, resources)
     provenance = {"rule": rule.name, **rule.provenance(setup, count), "samples": count}
     # Scores have no order of ties: the first of the best wins.
@@ -239,7 +246,7 @@ def _fit(samples: Samples, rule: Rule, setup: Setup, resources: Resources) -> Fi
     elif not is_cut_short and (searched := rule.searched_class(setup)):
         reason = f"no {searched} gets fewer than {errors:,} wrong"
     elif contradictions > allowed:
-        kind = "N-1 network" if setup.is_neuron else "function of the inputs"
+        kind = "N-1 network" if setup.is_neuron and rule.is_known else "function of the inputs"
         reason = (
             f"samples contradict each other, so no {kind} gets fewer than {contradictions:,} wrong"
         )

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError, argument, check_choice
+from ..functions import is_function
 from ..model.bits import pack
 from ..progress import WORK_A_SECOND
 from ..rules import Samples, Setup, choose_rule
-from ..rules.registry import RULES
+from ..rules.registry import OWN_RULE, RULES
 from ..theory import counting_bound
 from ..theory.bounds import construction_bound, real_weight_bounds
 from ..words import Signs
@@ -58,9 +59,10 @@ class Learner(ABC):
         return gaussian_kernel(points, spread)
 
 
-def choose_learner(rule: str, inputs: int, seed: int, arguments: Mapping[str, Any]) -> Learner:
+def choose_learner(rule: Any, inputs: int, seed: int, arguments: Mapping[str, Any]) -> Learner:
     """The named rule, with the options among `shatter`'s arguments. None stands for not given."""
-    check_choice(argument("rule"), rule, [BACKPROP, *RULES])
+    if not is_function(rule):
+        check_choice(argument("rule"), rule, [BACKPROP, *RULES, OWN_RULE])
     names = [*_SHAPE_OPTIONS, *_BACKPROP_OPTIONS, *chain(*map(vars, RULES.values()))]
     given = {name: arguments[name] for name in names if arguments.get(name) is not None}
     if not given.get("free_rows"):

@@ -14,6 +14,7 @@ from ..files import PathLike
 from ..limits import MAX_INPUTS, MAX_SEED
 from ..progress import Progress
 from ..rules import Resources
+from ..rules.user import RuleFunction, loaded_rule
 from ..tables.columns import Column
 from ..words import slices
 from .backprop import MAX_MAGNITUDE
@@ -122,7 +123,8 @@ class Shattering:
     def recheck(self, threads: int | None = None) -> bool:
         """Train again on every labelling of the witness, and say whether all are learned."""
         threads = Resources.checked(threads).threads
-        learner = choose_learner(self.rule, self.inputs, self.seed, self.settings)
+        rule = getattr(self, "_function", self.rule)
+        learner = choose_learner(rule, self.inputs, self.seed, self.settings)
         points, size = np.array(self.witness.points), len(self.witness.points)
         if not size:
             return True
@@ -138,7 +140,7 @@ class Shattering:
 def shatter(
     inputs: int | None = None,
     *,
-    rule: str = BACKPROP,
+    rule: str | RuleFunction = BACKPROP,
     hidden: int | Sequence[int] | None = None,
     pairs: int | None = None,
     subsets: int | None = 1000,
@@ -173,10 +175,11 @@ def shatter(
     ----------
     inputs : int, optional
         The dimension of random points. `data` has its own.
-    rule : str
-        "backprop", with real weights, or a binary rule as for `train`.
+    rule : str or callable
+        "backprop", with real weights, or a binary rule as for `train`, which may be your own.
     hidden : int or sequence of int, optional
-        For backprop the hidden units, by default 100; for ste the layers' sizes. 0 means none.
+        For backprop the hidden units, by default 100; for ste or your own rule the layers' sizes.
+        0 means none.
     subsets : int or None
         How many subsets of a size must fail before the search ends. None tries every one.
     most : int, optional
@@ -226,12 +229,13 @@ def shatter(
     most = _checked_count("most", most, MAX_POINTS)
     points = _checked_count("points", points, MAX_POINTS)
     inputs = _checked_count("inputs", inputs, MAX_INPUTS)
-    is_real = rule == BACKPROP
-    choose_learner(rule, inputs or 1, seed, arguments)  # Refuse before any file is read.
+    chosen = loaded_rule(rule)
+    name, is_real = getattr(chosen, "name", chosen), chosen == BACKPROP
+    choose_learner(chosen, inputs or 1, seed, arguments)  # Refuse before any file is read.
     raw = argument("standardise", flag="--raw")
     if not is_real and (scale != 1 or not standardise):
         raise InputError(
-            f"{rule} takes bits, which have no scale; leave out {argument('scale')} and {raw}"
+            f"{name} takes bits, which have no scale; leave out {argument('scale')} and {raw}"
         )
 
     requests = (encode,) if isinstance(encode, str) else check_list(argument("encode"), encode)
@@ -254,7 +258,7 @@ def shatter(
     if is_real:
         pool = _scaled(pool, scale)
 
-    plan = SubsetPlan(choose_learner(rule, width, seed, arguments), pool, subsets, seed)
+    plan = SubsetPlan(choose_learner(chosen, width, seed, arguments), pool, subsets, seed)
     # A wide table may allow a huge search that the user never meant to ask for.
     is_capped = data is not None and most is None
     most = _QUICK_SIZE if is_capped else most
@@ -271,7 +275,7 @@ def shatter(
             f"Stopped at {capacity} points, since each further one doubles the labellings; "
             f"give {argument('most', capacity + 1)}, or up to {MAX_SIZE}, to go on"
         )
-    return Shattering(
+    result = Shattering(
         effective_capacity=capacity,
         ended=ended,
         exhaustive=exhaustive,
@@ -279,7 +283,7 @@ def shatter(
         bounds=plan.learner.bounds,
         witness=witness,
         sizes=sizes,
-        rule=rule,
+        rule=name,
         inputs=width,
         settings=plan.learner.settings,
         points=len(pool),
@@ -288,6 +292,9 @@ def shatter(
         seed=seed,
         notes=notes,
     )
+    if callable(rule):  # For `recheck`, since a name does not lead back to every function.
+        object.__setattr__(result, "_function", rule)
+    return result
 
 
 def _checked_count(name: str, count: int | None, most: int) -> int | None:

@@ -179,6 +179,7 @@ def test_memory_follows_the_data():
         (
             {"rule": "hebbian"},
             "`rule` must be one of hebb, hebb-positive, sbpi, bp, anneal, exact, ste, "
+            "FILE.py:NAME, "
             "not 'hebbian'",
         ),
         ({"k": 1}, "`k` must be above 0 and below 1, not 1"),

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..reports.terminal import progress, show, warn
+from ..reports.terminal import prints_to_stderr, progress, show, warn
 from . import options as flags
 from .options import given, option
 
@@ -141,7 +141,7 @@ def train(
         record = train_json(fit)
         lines = iter([*train_lines(fit, data, output), f"Taught the board at {link.port}"])
     elif search.board is None:
-        with progress("train") as report:
+        with prints_to_stderr(), progress("train") as report:
             fit = train_file(data, **arguments, progress=report)
         record, lines = train_json(fit), train_lines(fit, data, output)
     else:

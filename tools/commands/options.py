@@ -58,7 +58,11 @@ INPUTS = option("N", "The number of inputs.")
 Inputs = Annotated[int, INPUTS]
 Pairs = Annotated[int | None, option("L", "Hidden pairs of N-2L-1. Without it, N-1.")]
 Hidden = Annotated[str | None, option("H[,H...]", "The hidden layers' sizes, or 0 for none.")]
-RULE = option("RULE", "The learning rule: hebb, hebb-positive, sbpi, bp, anneal, exact or ste.")
+RULE = option(
+    "RULE",
+    "The learning rule: hebb, hebb-positive, sbpi, bp, anneal, exact or ste; "
+    "or your own function, as FILE.py:NAME or MODULE:NAME.",
+)
 Rule = Annotated[str | None, RULE]
 FreeRows = Annotated[bool, switch("--free-rows", "Give both units of a pair weights of their own.")]
 WINDOW_WIDTH = typer.Option(

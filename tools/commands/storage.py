@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ..reports.terminal import exit_status, interruptible, progress, show
+from ..reports.terminal import exit_status, interruptible, prints_to_stderr, progress, show
 from . import options as flags
 from .options import given, option
 
@@ -69,7 +69,7 @@ class TrialFlags:
         option(
             "T",
             "Trials at each size; a search stops sooner where the answer is clear. "
-            "By default 10,000, falling to 200 for large networks.",
+            "By default 10,000, falling to 200 for large networks or your own rule.",
         ),
     ] = None
     threads: flags.Threads = None
@@ -124,7 +124,11 @@ def capacity(
     curve = partial(success_curve, samples=sizes, load=loads)
     measure = curve if sizes or loads else partial(capacity, eta=eta)
     core = {} if backend == "model" else core_for_trials(inputs, pairs)
-    with open_backend(backend, **vars(link), **core) as hardware, progress("capacity") as report:
+    with (
+        prints_to_stderr(),
+        open_backend(backend, **vars(link), **core) as hardware,
+        progress("capacity") as report,
+    ):
         result = measure(inputs, pairs, **vars(options), backend=hardware, progress=report)
     if plot:
         plot_capacity(result, plot)
@@ -202,7 +206,10 @@ def shatter(
 
     if not re.fullmatch(r"all|[0-9]{1,18}", subsets):
         raise typer.BadParameter("give a number such as 1000, or all", param_hint="--subsets")
-    with interruptible("shatter", lambda latest: f"interrupted at: {latest}") as report:
+    with (
+        prints_to_stderr(),
+        interruptible("shatter", lambda latest: f"interrupted at: {latest}") as report,
+    ):
         result = shatter(
             **vars(options),
             **given(columns),

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..reports.terminal import exit_status, interruptible, progress, show, warn
+from ..reports.terminal import exit_status, interruptible, prints_to_stderr, progress, show, warn
 from . import options as flags
 from .options import option, switch
 
@@ -61,7 +61,7 @@ def sweep(
     """
     from ..studies.sweeping import sweep, sweep_lines
 
-    with interruptible("sweep", lambda _: _RESUMES.format(folder)) as report:
+    with prints_to_stderr(), interruptible("sweep", lambda _: _RESUMES.format(folder)) as report:
         result = sweep(study, folder, **vars(options), progress=report)
     show(vars(result), sweep_lines(result), as_json=as_json)
     if result.outdated:
