@@ -70,6 +70,8 @@ RUN = np.dtype(
         ("cut", np.float64),  # The threshold, as a real number between two possible fields.
         ("slack", np.float64),  # The variance of a learned threshold around `cut`.
         ("width", np.float64),  # The distance between a pair's thresholds, or 0 if it has one.
+        ("above", np.int64),  # How many possible fields above the threshold miss the margin.
+        ("below", np.int64),
         ("motion", np.float64),  # The squared length of the means' last move.
     ]
 )
@@ -133,6 +135,10 @@ def _visit(data: Blocks, state: State, block: int) -> None:
     fields, beliefs = state.fields, state.beliefs
     for index in range(len(fields)):
         fields[index] = 0
+    above, below = state.run[0]["above"], state.run[0]["below"]
+    if above or below:  # A margin is a handicap: each field starts that far on the wrong side.
+        for index in range(len(fields)):
+            fields[index] = -above if data.labels[block, index % BLOCK] > 0 else below
     means = beliefs[0, MEAN * length :]
     _add_selected(fields, BLOCK, means, stride, data.by_input[block], data.inputs, voters)
     _compute_pulls(
@@ -158,6 +164,8 @@ def _visit(data: Blocks, state: State, block: int) -> None:
         words,
         voters,
         state.quorum - state.against,
+        above,
+        below,
     )
 
 
@@ -405,22 +413,26 @@ def _cost_of_errors(
     words: Value,
     voters: Value,
     needed: Value,
+    above: Value,
+    below: Value,
 ) -> Value:
     """The total cost of a block's samples that the network of signs gets wrong.
 
     Each row has two limits on its distance from a pattern. A distance below the first adds a vote,
     and one below the second takes a vote away. The output is +1 with at least `needed` votes.
+    For a margin, the first limit falls by `above` for the label +1, and rises by `below` for -1.
     """
     parts = range(0, BLOCK, LANES)
     votes = [Variable(code.zeros()) for _ in parts]
+    handicaps = [(signed_costs.vector(part) < 0).choose(below * -1, above) for part in parts]
     with code.loop(0, voters) as voter:
         distances = [Variable(code.zeros()) for _ in parts]
         with code.loop(0, words) as word:
             weights = rows[voter * words + word]
             for distance, part in zip(distances, parts, strict=True):
                 distance.value += (patterns.vector(word * BLOCK + part) ^ weights).popcount()
-        for vote, distance in zip(votes, distances, strict=True):
-            vote.value += (distance.value < limits[voter * 2]).resize(64)
+        for vote, distance, handicap in zip(votes, distances, handicaps, strict=True):
+            vote.value += (distance.value + handicap < limits[voter * 2]).resize(64)
             vote.value -= (distance.value < limits[voter * 2 + 1]).resize(64)
     total = code.zeros()
     for vote, part in zip(votes, parts, strict=True):

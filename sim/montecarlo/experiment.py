@@ -1,9 +1,9 @@
 """Trials of one rule on one network: their samples, their cost and their tallies."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..errors import InputError, argument, check_integer, quote
 from ..model.backend import Backend, predict_each
 from ..model.bits import unpack
+from ..model.network import Network
 from ..rules import Resources, Rule, Samples, Setup
 from ..words import Signs
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 MAX_SAMPLES = 100_000_000
 MAX_TRIALS = 100_000_000
+# For all sizes together, where each trial's outcome is kept.
+MAX_KEPT_TRIALS = 4_000_000
 MAX_WORK = 5 * 10**13
 MAX_SAMPLE_BITS = 1 << 30
 
@@ -86,13 +89,44 @@ def random_samples(
     return unpack(draws.patterns(number), draws.inputs), draws.labels(number)
 
 
+def check_kept(trials: int) -> None:
+    if trials > MAX_KEPT_TRIALS:
+        raise InputError(
+            f"{argument('per_trial')} keeps at most {MAX_KEPT_TRIALS:,} trials in all, and this "
+            f"may take {trials:,}; lower {argument('trials')}, or leave it out"
+        )
+
+
+class TrialBatch(NamedTuple):
+    """Each trial's errors. A rule that sweeps adds each one's sweeps, and the largest budget."""
+
+    errors: NDArray[np.int64]
+    sweeps: Sequence[int] = ()
+    budget: int = 0
+
+
 @dataclass
 class TrialTally:
-    """How many trials at one size have ended with each number of errors."""
+    """How many trials at one size have ended with each number of errors.
+
+    `errors` and `sweeps` list the trials in order, but only with `per_trial`.
+    """
 
     samples: int
     allowed_errors: int
     counts: Counter[int] = field(default_factory=Counter)
+    per_trial: bool = False
+    errors: list[int] = field(default_factory=list)
+    sweeps: list[int] = field(default_factory=list)
+    budget: int = 0
+
+    def add(self, batch: TrialBatch) -> None:
+        values, counts = np.unique(batch.errors, return_counts=True)
+        self.counts.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+        self.budget = max(self.budget, batch.budget)
+        if self.per_trial:
+            self.errors += batch.errors.tolist()
+            self.sweeps += batch.sweeps
 
     @property
     def trials(self) -> int:
@@ -111,6 +145,7 @@ class Experiment:
     setup: Setup
     resources: Resources
     backend: Backend | None = None
+    per_trial: bool = False
 
     @property
     def is_monotonic(self) -> bool:
@@ -153,7 +188,7 @@ class Experiment:
         return next((trials for trials in _USUAL_TRIALS if trials <= affordable), fewest)
 
     def new_tally(self, samples: int) -> TrialTally:
-        return TrialTally(samples, self.setup.allowed_errors(samples))
+        return TrialTally(samples, self.setup.allowed_errors(samples), per_trial=self.per_trial)
 
     def trials_at_once(self, samples: int) -> int:
         """How many trials to give `recall_errors`, which holds them all in memory."""
@@ -175,11 +210,12 @@ class Experiment:
         while (done := tally.trials) < trials:
             self.resources.progress(f"{tally.samples:,} samples, {done:,} trials done")
             some = range(first + done, first + min(trials, done + batch))
-            errors = kernel(draws, some, threads) if kernel else self.recall_errors(draws, some)
-            values, counts = np.unique(errors, return_counts=True)
-            tally.counts.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+            if kernel:
+                tally.add(TrialBatch(kernel(draws, some, threads)))
+            else:
+                tally.add(self.recall_errors(draws, some))
 
-    def recall_errors(self, draws: "Draws", trials: range) -> NDArray[np.int64]:
+    def recall_errors(self, draws: "Draws", trials: range) -> TrialBatch:
         """Count each trial's errors step by step: train, apply the faults, and recall."""
         setup, faults = self.setup, self.setup.faults
         # A search that stopped just within epsilon would leave no room for the faults' errors.
@@ -187,14 +223,19 @@ class Experiment:
         jobs = [
             (Samples(draws.patterns(t), draws.labels(t)), replace(goal, trial=t)) for t in trials
         ]
-        networks = [fit.network for fit in self.rule.fit_many(jobs, self.resources.threads)]
+        fitted = self.rule.fit_many(jobs, self.resources.threads)
         cases = []
-        for trial, (samples, _), network in zip(trials, jobs, networks, strict=True):
+        for trial, (samples, _), fit in zip(trials, jobs, fitted, strict=True):
             patterns = faults.damaged_inputs(samples.patterns, setup.inputs, setup.seed, trial)
-            damaged = faults.damaged_network(network, setup.rows, setup.seed, trial)
+            damaged = faults.damaged_network(fit.network, setup.rows, setup.seed, trial)
             cases.append((damaged, Samples(patterns, samples.labels)))
+        sweeps = [fit.sweeps for fit in fitted if fit.sweeps is not None]
+        return TrialBatch(self._errors(cases), sweeps, max(fit.budget or 0 for fit in fitted))
+
+    def _errors(self, cases: Sequence[tuple[Network, Samples]]) -> NDArray[np.int64]:
+        setup = self.setup
         if self.backend is None:
-            return np.array([samples.errors(network) for network, samples in cases], np.int64)
+            return np.array([samples.errors(net, setup.margin) for net, samples in cases], np.int64)
         loads = [(network, unpack(samples.patterns, setup.inputs)) for network, samples in cases]
         wrong = (
             np.count_nonzero(np.ravel(answers) != samples.labels)

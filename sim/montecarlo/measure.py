@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, TypedDict
 
 from ..errors import InputError, argument, check_between, check_integer, quote
@@ -11,12 +11,12 @@ from ..model.faults import Faults
 from ..progress import WORK_A_SECOND, Progress, duration_text
 from ..rules import Resources, Setup, choose_rule, given_options
 from ..rules.hebb import Hebb, hebbian_name
-from ..rules.rule import LabelModel, picked
+from ..rules.rule import LabelModel, checked_switch, picked
 from ..rules.user import RuleFunction
 from ..theory import counting_bound, sample_bound_constant, sauer_bound
 from ..theory.binomial import confidence_interval, lower_limit
 from ..theory.bounds import construction_bound
-from .experiment import MAX_TRIALS, MAX_WORK, Experiment, TrialTally
+from .experiment import MAX_TRIALS, MAX_WORK, Experiment, TrialTally, check_kept
 from .loads import sizes_at
 from .pace import paced
 from .search import CONFIDENCE, MAX_LOOKS, CapacitySearch
@@ -68,6 +68,10 @@ class CurvePoint:
         is None for a single trial.
     exact_mean_error
         What `mean_error` tends to, or None where no formula is known.
+    sweep_budget
+        The most sweeps that a trial was allowed, or None for a rule that makes none.
+    trial_errors, trial_sweeps : tuple of int
+        With `per_trial`, each trial's errors and the sweeps that it made, in order; else None.
     """
 
     samples: int
@@ -78,6 +82,9 @@ class CurvePoint:
     stderr: float | None
     exact_mean_error: float | None
     load: float
+    sweep_budget: int | None = None
+    trial_errors: tuple[int, ...] | None = None
+    trial_sweeps: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -93,7 +100,7 @@ class SuccessCurve:
     k, sweeps, counter_bits
         The rule's options. Each is None if the rule does not use it; `sweeps` also for the rule's
         own budget, and `counter_bits` for counters that never saturate.
-    inputs, pairs, rule, free_rows, label_model, epsilon, seed
+    inputs, pairs, rule, free_rows, label_model, epsilon, margin, seed
         As measured, with the defaults filled in.
     weight_flips, stuck_at_0, stuck_at_1, input_flips : float
         The chances of the faults.
@@ -115,6 +122,7 @@ class SuccessCurve:
     seed: int
     bounds: Bounds
     curve: tuple[CurvePoint, ...]
+    margin: int = field(default=0, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -160,6 +168,8 @@ def capacity(
     backend: Backend | None = None,
     max_hours: float = 1.0,
     progress: Progress | None = None,
+    margin: int = 0,
+    per_trial: bool = False,
 ) -> Capacity:
     """Measure how many random samples a rule stores in a network: its statistical capacity.
 
@@ -193,6 +203,11 @@ def capacity(
         With a backend, a few trials are timed first, and a run that would take longer is refused.
     progress : callable, optional
         Called now and then with a line of text.
+    margin : int
+        A sample is right only if its field is also this far from the threshold. For N-1 that is
+        label * field >= margin, so kappa is margin / sqrt(N). docs/capacity.md covers N-2L-1.
+    per_trial : bool
+        Keep each trial's errors and sweeps in the points of the curve.
 
     Returns
     -------
@@ -219,6 +234,8 @@ def capacity(
         plan = CapacitySearch(experiment, eta, trials).likely_plan()
         experiment = paced(experiment, plan, max_hours)
     search = CapacitySearch(experiment, eta, trials)
+    if per_trial:
+        check_kept(sum(count for _, count in search.likely_plan()))
     search.run()
     at_capacity = [tally for tally in search.judge.tallies if tally.samples == search.capacity]
     bounds = _vc_bounds(experiment, at_capacity, MAX_LOOKS, search.capacity)
@@ -255,6 +272,8 @@ def success_curve(
     backend: Backend | None = None,
     max_hours: float = 1.0,
     progress: Progress | None = None,
+    margin: int = 0,
+    per_trial: bool = False,
 ) -> SuccessCurve:
     """Measure the chance that a rule stores random samples, at given numbers of them.
 
@@ -271,6 +290,8 @@ def success_curve(
         As for `capacity`.
     weight_flips, stuck_at_0, stuck_at_1, input_flips, backend, max_hours, progress
         Also as for `capacity`.
+    margin, per_trial
+        Likewise.
 
     Returns
     -------
@@ -294,6 +315,8 @@ def success_curve(
         raise InputError(f"give the sizes by either {argument('samples')} or {argument('load')}")
     sizes = experiment.checked_sizes(samples)
     plan = [(experiment.new_tally(size), trials or experiment.usual_trials(size)) for size in sizes]
+    if per_trial:
+        check_kept(sum(count for _, count in plan))
     for tally, count in plan:
         experiment.setup.check_divisible(tally.samples)
         experiment.rule.check_samples(experiment.setup, tally.samples)
@@ -329,8 +352,14 @@ def _experiment(arguments: Mapping[str, Any]) -> Experiment:
             f"{argument('backend')} must have load and predict, as does hdl.SimulatorBackend("
             f"'verilator', arch='folded', loadable=True), not {quote(backend)}"
         )
+    if backend is not None and setup.margin:
+        raise InputError(
+            f"a circuit gives answers but no fields, so it cannot check {argument('margin')}; "
+            "leave that out, or recall on the model"
+        )
+    per_trial = checked_switch(argument("per_trial"), arguments["per_trial"])
     resources = Resources.checked(arguments["threads"], arguments["progress"])
-    return Experiment(rule, setup, resources, backend)
+    return Experiment(rule, setup, resources, backend, per_trial)
 
 
 def _checked_limits(trials: int | None, max_hours: float) -> tuple[int | None, float]:
@@ -368,6 +397,9 @@ def _curve_point(experiment: Experiment, tally: TrialTally) -> CurvePoint:
         mean_error=total / (trials * samples),
         stderr=stderr,
         exact_mean_error=experiment.rule.exact_mean_error(experiment.setup, samples),
+        sweep_budget=tally.budget or None,
+        trial_errors=tuple(tally.errors) or None,
+        trial_sweeps=tuple(tally.sweeps) or None,
     )
 
 

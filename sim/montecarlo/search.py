@@ -20,6 +20,7 @@ from enum import IntEnum
 
 from ..errors import InputError, argument
 from ..model.faults import NO_FAULTS
+from ..rules.margin import usual_share
 from ..rules.rule import as_written
 from ..theory.binomial import at_least, at_most
 from .experiment import MAX_SAMPLES, MAX_TRIALS, MAX_WORK, Experiment, TrialTally
@@ -264,7 +265,7 @@ class CapacitySearch:
         """Where to start: the usual capacity, or what independent errors at the mean rate give."""
         rule, setup = experiment.rule, experiment.setup
         if usual := rule.usual_capacity(setup):
-            return max(1, usual // self._step)
+            return max(1, int(usual * usual_share(setup.margin, setup.inputs)) // self._step)
 
         def passes(size: int) -> bool:
             samples = size * self._step

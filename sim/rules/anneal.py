@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import InputError, check_integer
+from ..errors import InputError, argument, check_integer
 from ..progress import WORK_A_SECOND, duration_text
 from ..theory.binomial import entropy
 from .rule import MAX_SWEEPS, Setup, option
@@ -60,6 +60,8 @@ class Anneal(SearchRule):
     sweeps: int | None = option(None, check_integer, 1, MAX_SWEEPS)
 
     def check(self, setup: Setup) -> None:
+        if setup.margin:
+            raise InputError(f"anneal cannot aim for {argument('margin')}; use the rule bp or sbpi")
         if setup.inputs > MAX_INPUTS or setup.rows * setup.inputs > MAX_WEIGHTS:
             cost = self.cost_text(setup, self.usual_capacity(setup))
             raise InputError(

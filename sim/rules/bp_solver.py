@@ -82,7 +82,8 @@ def attempts(setup: Setup, sweeps: int, last_cost: Callable[[], int]) -> Iterato
     The first attempts take at most `sweeps`. `last_cost` gives the latest attempt's lowest cost.
     """
     styles = list(STYLES)
-    if setup.pairs is None or setup.free_rows:
+    # The kernels keep a margin only from the first of a pair's thresholds.
+    if setup.pairs is None or setup.free_rows or setup.margin:
         styles = list(dict.fromkeys(style._replace(width=0) for style in styles))
     weights = setup.rows * setup.inputs
     # A small network has few solutions, and needs a harder push to try another.
@@ -114,6 +115,7 @@ class BeliefSolver:
         self.run = self.state.run[0]
         self.run["best"], self.run["goal"] = _NO_COST_YET, problem.goal
         self.run["cut"] = self.committee.midpoint
+        self.run["above"], self.run["below"] = self.committee.steps
         count = len(self.data.centres) * setup.rows
         drawn = stream_words(setup.seed, setup.trial, RULE_STREAM, count // 2)
         self._noise = drawn.view(np.uint32).reshape(setup.rows, -1)

@@ -7,7 +7,7 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ..errors import InputError, argument
 from ..model.bits import unpack
 from ..model.layer import Layer
 from ..model.network import Network
@@ -31,6 +31,10 @@ class Exact(SearchRule):
     name = "exact"
 
     def check(self, setup: Setup) -> None:
+        if setup.margin and setup.pairs:
+            raise InputError(
+                f"exact takes {argument('margin')} only for N-1; use the rule bp or sbpi"
+            )
         if not _is_small(setup):
             sizes = (Setup(n, setup.pairs, free_rows=setup.free_rows) for n in range(1, 64))
             most = sum(map(_is_small, sizes))
@@ -100,7 +104,7 @@ def _search_neurons(problem: Problem) -> Iterator[Candidate]:
 
     inputs, patterns = problem.setup.inputs, problem.patterns.view(np.int64).ravel()
     for share, cost, weights in neuron_search(
-        patterns, problem.labels, problem.costs, inputs, problem.goal
+        patterns, problem.labels, problem.costs, inputs, problem.setup.margin, problem.goal
     ):
         yield Candidate(cost, partial(neuron, weights), f"{share:.0%} searched")
 

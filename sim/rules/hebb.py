@@ -89,12 +89,12 @@ class Hebb(Rule):
         def errors(draws: "Draws", trials: range, threads: int) -> NDArray[np.int64]:
             from ..kernels.trials import neuron_errors, pair_errors
 
-            hardware = self.counter_bits, setup.faults.mask_chances
+            conditions = self.counter_bits, setup.faults.mask_chances, setup.margin
             if setup.pairs is None:
-                return neuron_errors(draws, trials, threads, *hardware)
+                return neuron_errors(draws, trials, threads, *conditions)
             window_of = partial(window, setup.inputs, k=self.k)
             return pair_errors(
-                draws, setup.pairs, window_of, trials, threads, self._positive_only, *hardware
+                draws, setup.pairs, window_of, trials, threads, self._positive_only, *conditions
             )
 
         return errors
@@ -107,7 +107,7 @@ class Hebb(Rule):
         return super().work(setup, samples) + int(extra)
 
     def exact_mean_error(self, setup: Setup, samples: int) -> float | None:
-        if setup.pairs and (self._positive_only or not setup.groups):
+        if setup.margin or (setup.pairs and (self._positive_only or not setup.groups)):
             return None
         return self._model(setup, samples // (setup.pairs or 1)).exact_error()
 

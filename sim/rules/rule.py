@@ -33,6 +33,7 @@ from ..model.network import Network, bit_count, copies_of, with_scales
 from ..progress import Progress
 from ..words import Signs, repeat_bits, slices
 from .images import LayerSize, Picture, checked_conv, checked_image
+from .margin import misses
 
 if TYPE_CHECKING:
     from ..kernels.trials import Draws
@@ -63,8 +64,9 @@ class Setup:
     it once. None leaves the number to the rule.
     With `input_range`, the inputs are whole numbers in it. `image` and `conv` are as for `train`.
     With `scores`, that is the network's output. With `scales`, each class has one of its own.
-    `epsilon` is the fraction of samples that may be wrong. `faults` strike after training, and
-    only in trials. `seed` and `trial` select the random stream that a rule draws from.
+    `epsilon` is the fraction of samples that may be wrong, or miss the `margin` of margin.py.
+    `faults` strike after training, and only in trials. `seed` and `trial` select the random stream
+    that a rule draws from.
     """
 
     inputs: int
@@ -75,6 +77,7 @@ class Setup:
     classes: int = 2
     label_model: LabelModel = "independent"
     epsilon: float = 0.0
+    margin: int = 0
     copies: int | None = 1
     input_range: Range | None = None
     image: Sequence[int] | None = None
@@ -94,8 +97,8 @@ class Setup:
         pairs, hidden = argument("pairs"), argument("hidden")
         check_field(self, "inputs", check_integer, 1, MAX_INPUTS)
         self._store("classes", check_integer("the number of classes", self.classes, 2, MAX_CLASSES))
-        check_field(self, "free_rows", _checked_switch)
-        check_field(self, "scales", _checked_switch)
+        check_field(self, "free_rows", checked_switch)
+        check_field(self, "scales", checked_switch)
         if self.pairs is not None:
             most = min(MAX_UNITS, MAX_WEIGHTS // (self.inputs + 1)) // 2
             check_field(self, "pairs", check_integer, 1, most)
@@ -118,6 +121,7 @@ class Setup:
                 f"{argument('scales')} are for choosing a class; leave out {argument('scores')}"
             )
         self._check_images()
+        check_field(self, "margin", check_integer, 0, self.inputs)
         check_field(self, "seed", check_integer, 0, MAX_SEED)
         if not 0 <= as_real(self.epsilon) < 0.5:
             raise InputError(
@@ -202,7 +206,7 @@ class Setup:
             )
 
 
-def _checked_switch(name: str, value: object) -> bool:
+def checked_switch(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} must be True or False, not {quote(value)}")
     return bool(value)
@@ -256,7 +260,7 @@ class Samples:
     def take(self, rows: NDArray[np.int64]) -> "Samples":
         return Samples(self.patterns[rows], self.labels[rows])
 
-    def errors(self, network: Network) -> int:
+    def errors(self, network: Network, margin: int = 0) -> int:
         """How many of the samples a network with one output bit, or an argmax, gets wrong."""
         *hidden, last = network.layers
         rows = min(_OUTPUTS_AT_ONCE // max(network.shape), _SCORES_AT_ONCE // last.units)
@@ -266,6 +270,9 @@ class Samples:
         for part in slices(len(self), rows):
             bits = with_copies(self.patterns[part], bit_count(network), copies_of(network))
             labels = self.labels[part]
+            if margin:
+                errors += int(np.count_nonzero(misses(network, bits, labels, margin)))
+                continue
             for layer in hidden:
                 bits = layer.fire(bits)
             if network.output == "argmax":

@@ -25,7 +25,8 @@ class Sbpi(SearchRule):
     """A perceptron whose weights are the signs of hidden counters.
 
     On an error, the wrong voter nearest its threshold steps every counter towards the sample.
-    If the vote is won with none to spare, a voter at margin 1 may step the counters that helped.
+    If the vote is won with none to spare, a voter that is only just right may step the counters
+    that helped.
     """
 
     name = "sbpi"
@@ -37,11 +38,13 @@ class Sbpi(SearchRule):
 
         setup, committee = problem.setup, Committee.balanced(problem)
         chance = _NEURON_CHANCE if setup.rows == 1 else _COMMITTEE_CHANCE
+        above, below = committee.steps
         settings = SbpiSettings(
             seed=np.uint64(setup.seed),
             trial=setup.trial,
             inputs=setup.inputs,
-            midpoint=committee.midpoint,
+            yes_above=committee.midpoint + 2 * above,
+            no_below=committee.midpoint - 2 * below,
             quorum=committee.quorum,
             chance=round(chance * (1 << COIN_BITS)),
             goal=problem.goal,

@@ -17,12 +17,15 @@ from ..model.layer import Layer
 from ..model.network import Network
 from ..words import Packed, Signs
 from .contradictions import as_items, without_opposites
+from .margin import misses
 from .rule import Fitted, Kind, Resources, Rule, Samples, Setup, paired
 
 
 @dataclass(frozen=True)
 class Problem:
     """Samples as a search sees them: each pattern once, with the label of most of its copies.
+
+    A pattern can miss a margin under both labels, so there it stands once for each that it has.
 
     Attributes
     ----------
@@ -52,6 +55,14 @@ class Problem:
         _, first, kind = np.unique(as_items(patterns), return_index=True, return_inverse=True)
         balance = np.bincount(kind, labels).astype(np.int64)
         contradictions = (len(labels) - int(np.abs(balance).sum())) // 2
+        allowed = setup.allowed_errors(len(labels))
+        goal = max(0, allowed - contradictions)
+        if setup.margin:
+            _, first, kind = np.unique(
+                2 * kind + (labels > 0), return_index=True, return_inverse=True
+            )
+            balance = np.bincount(kind, labels).astype(np.int64)
+            goal, contradictions = max(allowed, contradictions), 0
         kept = np.flatnonzero(balance)
         kept = kept[np.argsort(first[kept])]
         return cls(
@@ -60,7 +71,7 @@ class Problem:
             np.sign(balance[kept]).astype(np.int8),
             np.abs(balance[kept]),
             contradictions,
-            goal=max(0, setup.allowed_errors(len(labels)) - contradictions),
+            goal,
         )
 
     def __len__(self) -> int:
@@ -151,8 +162,10 @@ def first_guess(problem: Problem) -> Candidate:
             thresholds[::2] = [-inputs] * pairs
             says_yes = problem.patterns.any(axis=1) | (pairs > 1)
         network = paired(rows, thresholds)
-    cost = int(problem.costs[says_yes != (problem.labels > 0)].sum())
-    return Candidate(cost, lambda: network, "starting")
+    wrong = says_yes != (problem.labels > 0)
+    if margin := problem.setup.margin:
+        wrong = misses(network, problem.patterns, problem.labels, margin)
+    return Candidate(int(problem.costs[wrong].sum()), lambda: network, "starting")
 
 
 @dataclass(frozen=True)
@@ -190,6 +203,14 @@ class Committee:
         """The number halfway between the two possible fields around a shared threshold."""
         return int(self.threshold + 1 - (self.threshold + self.setup.inputs) % 2)
 
+    @property
+    def steps(self) -> tuple[int, int]:
+        """How many possible fields above the midpoint, and below it, are within the margin."""
+        margin = self.setup.margin
+        # N-1 has the threshold 0. With a margin, `network` puts any other at the midpoint.
+        offset = 0 if self.setup.pairs else self.midpoint
+        return max(margin - offset, 0) // 2, (margin + offset) // 2
+
     def network(self, rows: Signs, far: NDArray[np.int64] | None = None) -> Network:
         """Build the network. A unit with output weight -1 fires for a no, on the negated row.
 
@@ -202,6 +223,8 @@ class Committee:
         far = np.where(is_against, -inputs - 1, inputs) if far is None else far
         both = np.column_stack(np.broadcast_arrays(self.threshold, far))
         both[is_against] = np.minimum(-both[is_against] - 1, inputs)
+        if setup.margin:  # Halfway between two fields, where a unit gives the same answers.
+            both += ((both + inputs) % 2 == 0) & (both < inputs)
         rows = np.where(is_against[:, None], -rows, rows)
         if setup.free_rows:
             return paired(rows, both[:, 0].tolist())

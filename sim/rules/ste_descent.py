@@ -114,7 +114,7 @@ class Descent:
 
     def _keep_if_best(self) -> None:
         network = fold(self._model, self._checked.patterns)
-        errors = self._checked.errors(network)
+        errors = self._checked.errors(network, self._setup.margin)
         if errors <= self._fewest_errors:
             self.best, self._fewest_errors = network, errors
 

@@ -165,7 +165,7 @@ def test_kernels_equal_plain_numpy(monkeypatch, inputs, samples, pairs, rule, la
     assert any(expected)
     assert chosen.trial_kernel(setup)(draws, trials, 2).tolist() == expected
     experiment = Experiment(chosen, setup, Resources.checked(1))
-    assert experiment.recall_errors(draws, trials).tolist() == expected
+    assert experiment.recall_errors(draws, trials).errors.tolist() == expected
     # Again with each block drawn twice, and a kernel call for each step.
     monkeypatch.setattr(steps, "KEPT_WORDS", 1)
     monkeypatch.setattr(steps, "CALL_WORK", 1)

@@ -126,7 +126,7 @@ def test_fused_trials_equal_fitting_each_trial(name, inputs, pairs, samples, lab
     draws, trials = Draws(inputs, samples, 5, setup.groups), range(3, 43)
     fused = rule.trial_kernel(setup)(draws, trials, 2)
     assert len(set(fused)) > 1
-    fitted = Experiment(rule, setup, Resources.checked(1)).recall_errors(draws, trials)
+    fitted = Experiment(rule, setup, Resources.checked(1)).recall_errors(draws, trials).errors
     np.testing.assert_array_equal(fused, fitted)
 
 

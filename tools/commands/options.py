@@ -85,6 +85,7 @@ Epochs = Annotated[int | None, option("COUNT", "For ste: the length of training,
 LearningRate = Annotated[float | None, option("RATE", "The step size of a gradient rule.")]
 Epsilon = Annotated[float, option("FRACTION", "The allowed fraction of errors.")]
 Eta = Annotated[float, option("CHANCE", "The allowed chance of failure.")]
+PerTrial = Annotated[bool, switch("--per-trial", "Also give each trial's errors and sweeps.")]
 LABEL_MODEL = option(
     "grouped|independent", "Grouped: the samples come as L equal runs, each with one label."
 )

@@ -56,6 +56,9 @@ class TrialFlags:
     free_rows: flags.FreeRows = False
     sweeps: flags.Sweeps = None
     epsilon: flags.Epsilon = 0.0
+    margin: Annotated[
+        int, option("M", "A sample is right only if its field is this far from the threshold.")
+    ] = 0
     label_model: Annotated[str | None, flags.LABEL_MODEL] = None
     weight_flips: Annotated[float, option("CHANCE", "The chance that a weight bit flips.")] = 0.0
     stuck_at_0: Annotated[float, option("CHANCE", "The chance that a weight sticks at -1.")] = 0.0
@@ -72,6 +75,7 @@ class TrialFlags:
             "By default 10,000, falling to 200 for large networks or your own rule.",
         ),
     ] = None
+    per_trial: flags.PerTrial = False
     threads: flags.Threads = None
     seed: flags.Seed = 0
     max_hours: Annotated[

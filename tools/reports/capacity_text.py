@@ -15,7 +15,8 @@ def describe(result: SuccessCurve) -> str:
     else:
         network = f"N-2L-1 with N = {result.inputs}, L = {result.pairs}"
         network += f", k = {result.k:g}" if result.k else ", free rows" * result.free_rows
-    return f"{network}, rule {result.rule}, {result.label_model} labels"
+    margin = f", margin {result.margin}" if result.margin else ""
+    return f"{network}, rule {result.rule}, {result.label_model} labels{margin}"
 
 
 def describe_faults(result: SuccessCurve) -> str:
@@ -56,6 +57,7 @@ def report_lines(result: SuccessCurve, circuit: str | None) -> Iterator[str]:
         ),
     )
     yield ""
+    yield from _trial_lines(result)
     if isinstance(result, Capacity):
         low, high = result.interval
         yield (
@@ -70,6 +72,16 @@ def report_lines(result: SuccessCurve, circuit: str | None) -> Iterator[str]:
             yield f"Some smaller sizes fail: {', '.join(map(str, result.dips))}"
         yield ""
     yield from _bound_lines(result)
+
+
+def _trial_lines(result: SuccessCurve) -> Iterator[str]:
+    for point in result.curve:
+        budget = f"Sweeps, of at most {point.sweep_budget},"
+        for name, values in (("Errors", point.trial_errors), (budget, point.trial_sweeps)):
+            if values:
+                yield f"{name} at {point.samples} samples: {' '.join(map(str, values))}"
+    if result.curve[0].trial_errors:
+        yield ""
 
 
 def _bound_lines(result: SuccessCurve) -> Iterator[str]:

@@ -30,6 +30,7 @@ _SWITCHES: Point = {
     "stuck_at_0": 0.1,
     "stuck_at_1": 0.1,
     "input_flips": 0.1,
+    "margin": 3,
 }
 # A fixed list, since a column that is added later must not make stored studies look different.
 _COMPARED = (

@@ -28,7 +28,7 @@ CURVE_COLUMNS = (
     "exact_mean_error",
 )
 # Options that say where or how fast a result is computed, and never what it is.
-NOT_KEYS = ("threads", "progress", "backend", "max_hours", "port", "baud", "timeout")
+NOT_KEYS = ("threads", "progress", "backend", "max_hours", "port", "baud", "timeout", "per_trial")
 
 _RULE_OPTIONS = {name for rule in RULES.values() for name in vars(rule)}
 # The last digits of a special function vary with the library and the CPU.
@@ -51,6 +51,7 @@ OPTIONS = {
     "free_rows": Option(bool, False),
     "sweeps": Option(int, None),
     "epsilon": Option(float, 0.0),
+    "margin": Option(int, 0),
     "eta": Option(float, 0.1),
     "label_model": Option(str, None),
     "weight_flips": Option(float, 0.0),

@@ -17,22 +17,28 @@ from ..runtime.vectors import LANES, Code, Memory, Value, Variable, Words
 
 # The 512 bits of a vector stand for all settings of the lowest 9 weights, which are tried at once.
 _LOW_BITS = 9
+_MOST_INPUTS = 32
 _STEPS_A_CALL = 1 << 21
 # The entries of `state`, from which the next call resumes.
 _NEXT, _BEST, _BEST_WEIGHTS = range(3)
 
 
 def neuron_search(
-    patterns: Words, labels: Signs, costs: Words, inputs: int, goal: int
+    patterns: Words, labels: Signs, costs: Words, inputs: int, margin: int, goal: int
 ) -> Iterator[tuple[float, int, int]]:
     """Try every neuron. Keep yielding the share searched, the lowest cost and its weight bits."""
     total = 1 << max(inputs - _LOW_BITS, 0)
     exists = pack_signs(np.arange(1 << _LOW_BITS)[None] < 1 << inputs).view(np.int64).ravel()
     state, counters = np.array([0, costs.sum() + 1, 0]), np.zeros(64 * LANES, np.int64)
+    # A negative sample must lie beyond `reach`, and a positive one within a shorter distance. Bits
+    # that no weight matches make up the difference, so the kernel needs only one limit.
+    reach = (inputs + margin - 1) // 2
+    unmatched = (1 << reach - (inputs - max(margin, 1)) // 2) - 1 << _MOST_INPUTS
+    patterns = patterns | np.where(labels > 0, unmatched, 0)
     arrays = (patterns, labels.astype(np.int64) >> 1, costs, _near(), exists, counters)
     while True:
         stop = min(total, state[_NEXT] + 1 + _STEPS_A_CALL // (len(labels) + 1))
-        _try_neurons(arrays, state, (inputs - 1) // 2, goal, stop)
+        _try_neurons(arrays, state, reach, goal, stop)
         yield state[_NEXT] / total, int(state[_BEST]), int(state[_BEST_WEIGHTS])
         if state[_NEXT] == total or state[_BEST] <= goal:
             return

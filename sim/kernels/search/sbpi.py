@@ -33,7 +33,9 @@ class SbpiSettings(NamedTuple):
     seed: np.uint64
     trial: int
     inputs: int
-    midpoint: int  # A voter says yes if its field exceeds this. No field ever equals it.
+    # A voter is right if its field lies past the one for the label. No field ever equals them.
+    yes_above: int
+    no_below: int
     quorum: int
     chance: int  # Of reinforcing a voter that is only just right, times 2 ** COIN_BITS.
     goal: int
@@ -123,9 +125,10 @@ def _spare_votes(pattern: Words, label: int, voters: _Voters, fixed: SbpiSetting
     """The correct votes beyond those needed. Also write each voter's margin, which is odd."""
     counters, margins, valid, _ = voters
     spare = -fixed.quorum if label > 0 else fixed.quorum - len(margins) - 1
+    cut = fixed.yes_above if label > 0 else fixed.no_below
     for voter in range(len(margins)):
         distance = _distance(counters[voter, _PLANES - 1], pattern, valid, len(valid))
-        margins[voter] = label * (fixed.inputs - 2 * distance - fixed.midpoint)
+        margins[voter] = label * (fixed.inputs - 2 * distance - cut)
         spare += margins[voter] > 0
     return int(spare)
 

@@ -41,6 +41,8 @@ Plans = NDArray[np.int64]
 # The entries of one side of a plan. From _WINDOWS on come a and b for its smaller groups, then a
 # and b for its larger ones.
 _SAMPLES, _PAIRS, _FIRST_PAIR, _WINDOWS = range(4)
+# A pair's limits on the distance: for its two units on a positive sample, then on a negative one.
+_LIMITS = 4
 
 _reset, _add_votes, _add_counts = primitive(reset), primitive(add_votes), primitive(add_counts)
 
@@ -51,10 +53,12 @@ def neuron_errors(
     threads: int,
     counter_bits: int | None = None,
     chances: Chances = PERFECT,
+    margin: int = 0,
 ) -> Words:
     """For each trial, how many of its samples the clipped-Hebb neuron misclassifies.
 
     `counter_bits` makes the counters saturate, and `chances` are those of the faults in faults.py.
+    A sample that does not clear `margin` counts as misclassified.
     """
     words = word_count(draws.inputs)
     sample_work = words + fault_work(words, counter_bits, chances)
@@ -62,7 +66,7 @@ def neuron_errors(
     shape, sampler = shape_of(draws, sample_work), draws.sampler
     planes, saturating = counter_planes(counter_bits, shape.samples)
     return run_steps(
-        partial(_neuron_trials, shape, sampler, planes, fault_tables(saturating, chances)),
+        partial(_neuron_trials, shape, sampler, planes, fault_tables(saturating, chances), margin),
         shape,
         trials,
         threads,
@@ -82,6 +86,7 @@ def _neuron_trials(
     sampler: Sampler | None,
     planes: int,
     faults: FaultTables | None,
+    margin: int,
     span: Span,
     errors: Words,
     patterns: Words,
@@ -106,7 +111,8 @@ def _neuron_trials(
                         row = counter[(planes - 1) * LANES :]
                         corrupt_weights(faults, shape, trial, masks, row, 1, planes * LANES, 1)
                     corrupt_inputs(faults, shape, trial, masks, rows, count)
-                errors[index] += _recall_neuron(counter, planes, shape.inputs, rows, labels, count)
+                neuron = (counter, planes, shape.inputs, margin)
+                errors[index] += _recall_neuron(*neuron, rows, labels, count)
             elif faults is not None and faults.saturating:
                 _add_counts(counter, planes, shape.words, rows, labels, members, count)
             else:
@@ -119,6 +125,7 @@ def _recall_neuron(
     counter: Memory,
     planes: Value,
     inputs: Value,
+    margin: Value,
     patterns: Memory,
     flips: Memory,
     count: Value,
@@ -128,6 +135,8 @@ def _recall_neuron(
     last = (words - 1) & -LANES
     whole = (lanes + last < words - 1).choose(-1, 0)
     mask = (lanes + last).equals(words - 1).choose(last_word_mask(inputs), whole)
+    for_yes = distance_limit(inputs, margin - margin.at_most(1)).spread(LANES)
+    for_no = distance_limit(inputs, margin * -1).spread(LANES)
     errors = Variable(code.zeros())
     with code.loop(0, count, LANES) as first:
         samples = [patterns + (first + offset) * words for offset in range(LANES)]
@@ -137,7 +146,8 @@ def _recall_neuron(
             weights = weight_words(counter, planes, column).vector(0)
             for total, sample in zip(sums, samples, strict=True):
                 total.value += (weights ^ sample.vector(column)).popcount()
-        fired = lane_sums([total.value for total in sums]) * 2 < inputs
+        limit = (flips.vector(first) < 0).choose(for_no, for_yes)
+        fired = lane_sums([total.value for total in sums]) < limit
         errors.value += _count_wrong(fired, flips, first, count)
     return errors.value.total()
 
@@ -151,13 +161,14 @@ def pair_errors(
     positive_only: bool = False,
     counter_bits: int | None = None,
     chances: Chances = PERFECT,
+    margin: int = 0,
 ) -> Words:
     """For each trial, how many of its samples the N-2L-1 network misclassifies.
 
     `window(M)` gives the integers (a, b) for a group of M >= 1 samples. With `positive_only`,
     all pairs store positive samples. Otherwise pair l stores group l if `draws.groups` equals
     `pairs`, as in the paper; if not, the pairs are split by label, the positives' first.
-    `counter_bits` and `chances` are as in `neuron_errors`.
+    `counter_bits`, `chances` and `margin` are as in `neuron_errors`.
     """
     most = min(MAX_UNITS, MAX_WEIGHTS // draws.inputs) // 2
     pairs = check_integer(f"the number of pairs for {draws.inputs:,} inputs", pairs, 1, most)
@@ -183,7 +194,7 @@ def pair_errors(
     faults = fault_tables(saturating, chances)
     sides = plans.shape[1]
     return run_steps(
-        partial(_pair_trials, shape, sampler, planes, by_label, plans, pairs, faults),
+        partial(_pair_trials, shape, sampler, planes, by_label, plans, pairs, faults, margin),
         shape,
         trials,
         threads,
@@ -194,7 +205,7 @@ def pair_errors(
             sides * counter_words(words, planes),
             sides,
             panels * LANES * whole_vectors(words),
-            panels * LANES * 2,
+            panels * LANES * _LIMITS,
             fault_scratch(shape),
         ],
         per_trial=plan_of,
@@ -289,6 +300,7 @@ def _pair_trials(
     plans: Plans,
     pairs: int,
     faults: FaultTables | None,
+    margin: int,
     span: Span,
     errors: Words,
     plan_of: Words,
@@ -302,8 +314,8 @@ def _pair_trials(
     limits: Words,
     masks: Words,
 ) -> None:
-    """Run a span of trials. `limits` has two vectors a panel, one for each unit of its pairs."""
-    sides, inputs, lanes = plans.shape[1], shape.inputs, len(limits) // 2
+    """Run a span of trials. `limits` has `_LIMITS` vectors a panel."""
+    sides, inputs, lanes = plans.shape[1], shape.inputs, len(limits) // _LIMITS
     for index in range(len(errors)):
         trial = span.first_trial + index * span.trial_stride
         if span.first_step == 0:
@@ -316,13 +328,14 @@ def _pair_trials(
                     if step == shape.blocks:
                         corrupt_weights(faults, shape, trial, masks, panels, pairs, LANES**2, LANES)
                     corrupt_inputs(faults, shape, trial, masks, rows, count)
-                errors[index] += _recall_pairs(panels, limits, lanes, inputs, rows, labels, count)
+                recall = (panels, limits, lanes, inputs, rows, labels, count)
+                errors[index] += _recall_by_label(*recall) if margin else _recall_pairs(*recall)
                 continue
             for side in range(sides):
                 found = _list_members(members, labels, count, by_label, side)
                 plan, dealt = plans[plan_of[index], side], progress[side:]
                 counter = counters[side * (len(counters) // sides) :]
-                learner = (plan, dealt, counter, planes, panels, limits)
+                learner = (plan, dealt, counter, planes, panels, limits, margin)
                 if faults is not None and faults.saturating:
                     _learn_saturating(*learner, inputs, rows, labels, members, found)
                 else:
@@ -338,6 +351,7 @@ def _learn(
     planes: Value,
     panels: Memory,
     limits: Memory,
+    margin: Value,
     inputs: Value,
     patterns: Memory,
     flips: Memory,
@@ -367,8 +381,12 @@ def _learn(
             label = flips[voters[0]] | 1
             window = plan + ((stop - start - samples // pairs) * 2 + _WINDOWS)
             for unit in range(2):
-                limit = distance_limit(inputs, window[unit] * label)
-                limits[panel * 2 + lane + unit * LANES] = limit
+                threshold = window[unit] * label
+                moves = (margin - margin.at_most(1), margin * -1)
+                for is_no in range(2):
+                    moved = (threshold < inputs).choose(threshold + moves[unit ^ is_no], inputs)
+                    place = panel * _LIMITS + lane + (2 * is_no + unit) * LANES
+                    limits[place] = distance_limit(inputs, moved)
         progress[0] = learnt + taken
         dealt.value += taken
 
@@ -399,8 +417,8 @@ def _list_members(
     return by_label.equals(1).choose(found.value, count)
 
 
-@primitive
-def _recall_pairs(
+def _recall(
+    by_label: bool,
     code: Code,
     panels: Memory,
     limits: Memory,
@@ -418,12 +436,18 @@ def _recall_pairs(
         votes = [Variable(code.zeros()) for _ in range(LANES)]
         with code.loop(0, pairs, LANES) as pair:
             distances = tile.distances(panels + pair * whole_vectors(words))
-            plus, minus = limits.vector(pair * 2), limits.vector(pair * 2 + LANES)
-            for vote, distance in zip(votes, distances, strict=True):
+            for offset, (vote, distance) in enumerate(zip(votes, distances, strict=True)):
+                place = pair * _LIMITS + (flips[first + offset] & 2 * LANES if by_label else 0)
+                plus, minus = limits.vector(place), limits.vector(place + LANES)
                 vote.value += (distance < plus).resize(64) - (distance < minus).resize(64)
         fired = code.zeros() < lane_sums([vote.value for vote in votes])
         errors.value += _count_wrong(fired, flips, first, count)
     return errors.value.total()
+
+
+# Without a margin both labels have the same limits, which then stay in registers.
+_recall_pairs = primitive(partial(_recall, False))
+_recall_by_label = primitive(partial(_recall, True))
 
 
 def _count_wrong(fired: Value, flips: Memory, first: Value, count: Value) -> Value:
