@@ -13,7 +13,8 @@ from ..model.backend import Backend, predict_each
 from ..model.bits import unpack
 from ..model.network import Network
 from ..rules import Resources, Rule, Samples, Setup
-from ..words import Signs
+from ..words import WORD_BITS, Signs, word_count
+from .patterns import FAIR_PATTERNS, PatternFunction, PatternSource, UserDraws
 
 if TYPE_CHECKING:
     from ..kernels.trials import Draws
@@ -51,7 +52,15 @@ def checked_sizes(samples: Iterable[int] | int, most: int) -> list[int]:
 
 
 def random_samples(
-    inputs: int, samples: int, *, groups: int | None = None, seed: int = 0, trial: int = 0
+    inputs: int,
+    samples: int,
+    *,
+    groups: int | None = None,
+    seed: int = 0,
+    trial: int = 0,
+    patterns: str | PatternFunction = "fair",
+    pairs: int | None = None,
+    free_rows: bool = False,
 ) -> tuple[Signs, Signs]:
     """Draw the random patterns and labels of one trial of `capacity` at this size.
 
@@ -63,6 +72,8 @@ def random_samples(
         Make this many equal runs of samples, each with one label. By default each has its own.
     seed, trial : int
         The measurement's seed, and which of its trials to draw.
+    patterns, pairs, free_rows
+        As for `capacity`. The last two only give a teacher its shape.
 
     Returns
     -------
@@ -82,11 +93,27 @@ def random_samples(
     """
     from ..kernels.trials import Draws
 
-    draws = Draws(inputs, samples, seed, groups)
-    if draws.inputs * draws.samples > MAX_SAMPLE_BITS:
+    fair, source = Draws(inputs, samples, seed, groups), PatternSource.of(patterns)
+    if fair.inputs * fair.samples > MAX_SAMPLE_BITS:
         raise InputError(f"inputs times samples must be at most {MAX_SAMPLE_BITS:,}; draw fewer")
-    number = first_trial(draws.samples) + check_integer(argument("trial"), trial, 0, MAX_TRIALS - 1)
-    return unpack(draws.patterns(number), draws.inputs), draws.labels(number)
+    if groups and source.labels_each_sample:
+        raise InputError(f"the patterns {source} label each sample; leave out {argument('groups')}")
+    setup = Setup(inputs, pairs, free_rows=free_rows, seed=seed)
+    source.check(setup)
+    number = first_trial(fair.samples) + check_integer(argument("trial"), trial, 0, MAX_TRIALS - 1)
+    x, y = _draws(source, setup, fair.samples, groups).samples_of(number)
+    return unpack(x, fair.inputs), y
+
+
+def _draws(
+    patterns: PatternSource, setup: Setup, samples: int, groups: int | None
+) -> "Draws | UserDraws":
+    from ..kernels.trials import Draws
+
+    if patterns.function:
+        return UserDraws(patterns.function, setup.inputs, samples, setup.seed)
+    patterns.check_samples(samples)
+    return Draws(setup.inputs, samples, setup.seed, groups, patterns.distribution(setup))
 
 
 def check_kept(trials: int) -> None:
@@ -98,11 +125,15 @@ def check_kept(trials: int) -> None:
 
 
 class TrialBatch(NamedTuple):
-    """Each trial's errors. A rule that sweeps adds each one's sweeps, and the largest budget."""
+    """Each trial's errors. A rule that sweeps adds each one's sweeps, and the largest budget.
+
+    With a teacher, `fresh_errors` adds up all trials' errors, each on as many fresh samples.
+    """
 
     errors: NDArray[np.int64]
     sweeps: Sequence[int] = ()
     budget: int = 0
+    fresh_errors: int = 0
 
 
 @dataclass
@@ -119,11 +150,13 @@ class TrialTally:
     errors: list[int] = field(default_factory=list)
     sweeps: list[int] = field(default_factory=list)
     budget: int = 0
+    fresh_errors: int = 0
 
     def add(self, batch: TrialBatch) -> None:
         values, counts = np.unique(batch.errors, return_counts=True)
         self.counts.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
         self.budget = max(self.budget, batch.budget)
+        self.fresh_errors += batch.fresh_errors
         if self.per_trial:
             self.errors += batch.errors.tolist()
             self.sweeps += batch.sweeps
@@ -146,6 +179,7 @@ class Experiment:
     resources: Resources
     backend: Backend | None = None
     per_trial: bool = False
+    patterns: PatternSource = FAIR_PATTERNS
 
     @property
     def is_monotonic(self) -> bool:
@@ -160,14 +194,23 @@ class Experiment:
     @property
     def most_samples(self) -> int:
         """The largest size. Without a trial kernel, all of a trial's samples are in memory."""
-        held = MAX_SAMPLE_BITS // (self.setup.inputs + 64)
-        return MAX_SAMPLES if self.rule.trial_kernel(self.setup) else min(held, MAX_SAMPLES)
+        held, rows = MAX_SAMPLE_BITS // (self.setup.inputs + 64), self.patterns.rows
+        if self.patterns.function:
+            return max(held // 8, 1)  # Its arrays may have a word for each input.
+        most = MAX_SAMPLES if self.rule.trial_kernel(self.setup) else min(held, MAX_SAMPLES)
+        return most if rows is None else min(most, len(rows))
 
     def work(self, samples: int) -> int:
-        return self.rule.work(self.setup, samples)
+        drawing = self.patterns.distribution(self.setup).work(word_count(self.setup.inputs))
+        return self.rule.work(self.setup, samples) + samples * WORD_BITS * drawing
+
+    def exact_mean_error(self, samples: int) -> float | None:
+        """The rules' formulas are for fair patterns."""
+        return self.rule.exact_mean_error(self.setup, samples) if self.patterns.is_fair else None
 
     def checked_sizes(self, samples: Iterable[int] | int) -> list[int]:
         sizes, most = checked_sizes(samples, MAX_SAMPLES), self.most_samples
+        self.patterns.check_samples(sizes[-1])
         if sizes[-1] > most:
             raise InputError(
                 f"{argument('samples')} must be at most {most:,} for {self.setup.inputs:,} inputs"
@@ -183,7 +226,8 @@ class Experiment:
 
     def usual_trials(self, samples: int) -> int:
         """As many trials as take a few seconds, within bounds."""
-        affordable = _USUAL_WORK // self.work(samples) if self.rule.is_known else 0
+        is_known = self.rule.is_known and not self.patterns.function
+        affordable = _USUAL_WORK // self.work(samples) if is_known else 0
         fewest = _FEWEST_SEARCHES if self.is_monotonic else _USUAL_TRIALS[-1]
         return next((trials for trials in _USUAL_TRIALS if trials <= affordable), fewest)
 
@@ -199,38 +243,48 @@ class Experiment:
 
     def run(self, tally: TrialTally, trials: int) -> None:
         """Add trials to a tally until it has this many."""
-        from ..kernels.trials import Draws
-
         setup, threads, first = self.setup, self.resources.threads, first_trial(tally.samples)
-        draws = Draws(setup.inputs, tally.samples, setup.seed, setup.groups)
-        kernel = self.rule.trial_kernel(setup) if self.backend is None else None
+        draws = _draws(self.patterns, setup, tally.samples, setup.groups)
         batch = min(threads * max(1, _BATCH_WORK // self.work(tally.samples)), _BATCH_TRIALS)
-        if kernel is None:
+        if self.backend is not None or self.patterns.function or not self.rule.trial_kernel(setup):
             batch = min(batch, self.trials_at_once(tally.samples))
         while (done := tally.trials) < trials:
             self.resources.progress(f"{tally.samples:,} samples, {done:,} trials done")
             some = range(first + done, first + min(trials, done + batch))
-            if kernel:
-                tally.add(TrialBatch(kernel(draws, some, threads)))
-            else:
-                tally.add(self.recall_errors(draws, some))
+            tally.add(self._fast_trials(draws, some) or self.recall_errors(draws, some))
 
-    def recall_errors(self, draws: "Draws", trials: range) -> TrialBatch:
+    def _fast_trials(self, draws: "Draws | UserDraws", trials: range) -> TrialBatch | None:
+        """Run the trials in the rule's kernel, if it has one that can."""
+        kernel, threads = self.rule.trial_kernel(self.setup), self.resources.threads
+        if kernel is None or self.backend is not None or isinstance(draws, UserDraws):
+            return None
+        batch = TrialBatch(kernel(draws, trials, threads))
+        if self.patterns.has_teacher and (
+            plain := self.rule.trial_kernel(replace(self.setup, margin=0))
+        ):
+            errors = plain(replace(draws, recalls_fresh=True), trials, threads)
+            return batch._replace(fresh_errors=int(errors.sum()))
+        return batch
+
+    def recall_errors(self, draws: "Draws | UserDraws", trials: range) -> TrialBatch:
         """Count each trial's errors step by step: train, apply the faults, and recall."""
         setup, faults = self.setup, self.setup.faults
         # A search that stopped just within epsilon would leave no room for the faults' errors.
         goal = replace(setup, epsilon=0.0) if faults else setup
-        jobs = [
-            (Samples(draws.patterns(t), draws.labels(t)), replace(goal, trial=t)) for t in trials
-        ]
+        jobs = [(Samples(*draws.samples_of(t)), replace(goal, trial=t)) for t in trials]
         fitted = self.rule.fit_many(jobs, self.resources.threads)
-        cases = []
+        cases, fresh_errors = [], 0
         for trial, (samples, _), fit in zip(trials, jobs, fitted, strict=True):
             patterns = faults.damaged_inputs(samples.patterns, setup.inputs, setup.seed, trial)
             damaged = faults.damaged_network(fit.network, setup.rows, setup.seed, trial)
             cases.append((damaged, Samples(patterns, samples.labels)))
+            if self.patterns.has_teacher and not isinstance(draws, UserDraws):
+                patterns, labels = draws.samples_of(trial, fresh=True)
+                patterns = faults.damaged_inputs(patterns, setup.inputs, setup.seed, trial)
+                fresh_errors += Samples(patterns, labels).errors(damaged)
         sweeps = [fit.sweeps for fit in fitted if fit.sweeps is not None]
-        return TrialBatch(self._errors(cases), sweeps, max(fit.budget or 0 for fit in fitted))
+        budget = max(fit.budget or 0 for fit in fitted)
+        return TrialBatch(self._errors(cases), sweeps, budget, fresh_errors)
 
     def _errors(self, cases: Sequence[tuple[Network, Samples]]) -> NDArray[np.int64]:
         setup = self.setup

@@ -19,6 +19,7 @@ from ..theory.bounds import construction_bound
 from .experiment import MAX_TRIALS, MAX_WORK, Experiment, TrialTally, check_kept
 from .loads import sizes_at
 from .pace import paced
+from .patterns import PatternFunction, PatternSource
 from .search import CONFIDENCE, MAX_LOOKS, CapacitySearch
 
 # The exact mean error holds to 1e-9, and a guarantee must not rest on its last digits.
@@ -35,7 +36,7 @@ class Bounds(TypedDict):
     construction
         A lower bound for N-2L-1: min(L, 2^N).
     sauer, sauer_confidence
-        A lower bound from trials with independent labels, and the chance that it holds.
+        A lower bound from trials with fair, independent labels, and the chance that it holds.
     sauer_samples, sauer_chance
         The basis of that bound: this many samples are stored with at least this chance.
     asymptotic_a, asymptotic_c_over_a
@@ -72,6 +73,8 @@ class CurvePoint:
         The most sweeps that a trial was allowed, or None for a rule that makes none.
     trial_errors, trial_sweeps : tuple of int
         With `per_trial`, each trial's errors and the sweeps that it made, in order; else None.
+    fresh_error
+        With a teacher, the mean fraction of fresh inputs on which the network differs from it.
     """
 
     samples: int
@@ -85,6 +88,7 @@ class CurvePoint:
     sweep_budget: int | None = None
     trial_errors: tuple[int, ...] | None = None
     trial_sweeps: tuple[int, ...] | None = None
+    fresh_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,8 @@ class SuccessCurve:
         As measured, with the defaults filled in.
     weight_flips, stuck_at_0, stuck_at_1, input_flips : float
         The chances of the faults.
+    patterns, notes
+        The name of the samples' distribution, and how any file of rows was read.
     """
 
     inputs: int
@@ -123,6 +129,8 @@ class SuccessCurve:
     bounds: Bounds
     curve: tuple[CurvePoint, ...]
     margin: int = field(default=0, kw_only=True)
+    patterns: str = field(default="fair", kw_only=True)
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -157,6 +165,7 @@ def capacity(
     epsilon: float = 0.0,
     eta: float = 0.1,
     label_model: LabelModel | None = None,
+    patterns: str | PatternFunction = "fair",
     weight_flips: float = 0.0,
     stuck_at_0: float = 0.0,
     stuck_at_1: float = 0.0,
@@ -186,6 +195,10 @@ def capacity(
         The allowed fraction of errors, and the allowed chance of exceeding it.
     label_model : {"grouped", "independent"}, optional
         By default "grouped" for N-2L-1 under "hebb", as in the paper, and else "independent".
+    patterns : str or callable
+        How samples are drawn. Inputs are "fair", "biased:P", "sparse:F", "correlated:C" or
+        "rows:FILE", labels may be "unbalanced:P" or "teacher[:NOISE]", and "+" joins one of each.
+        Or a function `g(rng, samples, inputs)` that returns x and y of +-1, also as "FILE.py:NAME".
     weight_flips, stuck_at_0, stuck_at_1 : float
         The chance that a stored bit of the first layer's weights is flipped after training, reads
         as -1, or reads as +1. A row that a pair shares is stored once.
@@ -193,7 +206,7 @@ def capacity(
         The chance that an input bit is flipped at recall.
     trials : int, optional
         The most trials at any one size. A size far from the capacity stops sooner. By default
-        10,000, falling to 200 for large networks or your own rule, and more if `eta` needs them.
+        10,000, falling to 200 for large networks or your own code, and more if `eta` needs them.
     seed, threads : int
         The seed decides every draw. The threads, by default one for each CPU, change no result.
     backend : Backend, optional
@@ -261,6 +274,7 @@ def success_curve(
     sweeps: int | None = None,
     epsilon: float = 0.0,
     label_model: LabelModel | None = None,
+    patterns: str | PatternFunction = "fair",
     weight_flips: float = 0.0,
     stuck_at_0: float = 0.0,
     stuck_at_1: float = 0.0,
@@ -288,7 +302,7 @@ def success_curve(
         Exactly this many are run at each size. By default as many as take a few seconds.
     inputs, pairs, rule, k, free_rows, sweeps, counter_bits, epsilon, label_model, seed, threads
         As for `capacity`.
-    weight_flips, stuck_at_0, stuck_at_1, input_flips, backend, max_hours, progress
+    weight_flips, stuck_at_0, stuck_at_1, input_flips, patterns, backend, max_hours, progress
         Also as for `capacity`.
     margin, per_trial
         Likewise.
@@ -338,13 +352,17 @@ def trial_setup(arguments: Mapping[str, Any]) -> Setup:
     name, label_model = arguments["rule"], arguments["label_model"]
     if label_model is None:
         is_papers = arguments["pairs"] is not None and name in (None, Hebb.name)
+        is_papers &= not PatternSource.of(arguments["patterns"]).labels_each_sample
         label_model = "grouped" if is_papers else "independent"
     return Setup.of(arguments, label_model=label_model, faults=Faults(**picked(Faults, arguments)))
 
 
 def _experiment(arguments: Mapping[str, Any]) -> Experiment:
     """Check the arguments that `capacity` and `success_curve` share, and gather them."""
-    name, backend, setup = arguments["rule"], arguments["backend"], trial_setup(arguments)
+    name, backend = arguments["rule"], arguments["backend"]
+    patterns = PatternSource.of(arguments["patterns"])
+    setup = trial_setup({**arguments, "patterns": patterns})
+    patterns.check(setup)
     name = hebbian_name(setup) if name is None else name
     rule = choose_rule(name, setup, **given_options(arguments))
     if backend is not None and not isinstance(backend, Backend):
@@ -359,7 +377,7 @@ def _experiment(arguments: Mapping[str, Any]) -> Experiment:
         )
     per_trial = checked_switch(argument("per_trial"), arguments["per_trial"])
     resources = Resources.checked(arguments["threads"], arguments["progress"])
-    return Experiment(rule, setup, resources, backend, per_trial)
+    return Experiment(rule, setup, resources, backend, per_trial, patterns)
 
 
 def _checked_limits(trials: int | None, max_hours: float) -> tuple[int | None, float]:
@@ -375,6 +393,8 @@ def _curve(experiment: Experiment, tallies: Iterable[TrialTally], bounds: Bounds
     return SuccessCurve(
         **picked(SuccessCurve, vars(setup) | asdict(setup.faults) | options),
         rule=rule.name,
+        patterns=experiment.patterns.name,
+        notes=experiment.patterns.notes,
         bounds=bounds,
         curve=tuple(_curve_point(experiment, tally) for tally in ordered),
     )
@@ -384,7 +404,7 @@ def _curve_point(experiment: Experiment, tally: TrialTally) -> CurvePoint:
     samples, trials = tally.samples, tally.trials
     total = sum(errors * n for errors, n in tally.counts.items())
     squares = sum(errors**2 * n for errors, n in tally.counts.items())
-    stderr = None
+    stderr, fresh_error = None, tally.fresh_errors / (trials * samples)
     if trials > 1:
         # Across trials: the samples of one trial share their weights, so they are correlated.
         stderr = math.sqrt((trials * squares - total**2) / (trials - 1)) / (trials * samples)
@@ -396,10 +416,11 @@ def _curve_point(experiment: Experiment, tally: TrialTally) -> CurvePoint:
         success_interval=confidence_interval(tally.successes, trials, 0.95),
         mean_error=total / (trials * samples),
         stderr=stderr,
-        exact_mean_error=experiment.rule.exact_mean_error(experiment.setup, samples),
+        exact_mean_error=experiment.exact_mean_error(samples),
         sweep_budget=tally.budget or None,
         trial_errors=tuple(tally.errors) or None,
         trial_sweeps=tuple(tally.sweeps) or None,
+        fresh_error=fresh_error if experiment.patterns.has_teacher else None,
     )
 
 
@@ -409,12 +430,13 @@ def _vc_bounds(
     """The bounds of the architecture, and the best that Sauer's lemma draws from `tallies`.
 
     `looks` is how many tallies might have been offered. They share the risk, so that the
-    confidence holds however these were chosen. Faults do not spoil the argument: a damaged network
-    is still one of the architecture, and flipped patterns are still fair and independent of labels.
+    confidence holds however these were chosen. The argument needs fair labels that are independent
+    of the inputs, and holds for any inputs. Faults do not spoil it: a damaged network is still one
+    of the architecture.
     """
     setup, pairs = experiment.setup, experiment.setup.pairs
     best = constant = ratio = None
-    if setup.groups is None:
+    if setup.groups is None and experiment.patterns.has_fair_labels:
         best = _best_sauer_bound(experiment, tallies, (1 - CONFIDENCE) / looks)
         if capacity is not None:
             constant = sample_bound_constant(0.5 - setup.epsilon)
@@ -442,7 +464,7 @@ def _best_sauer_bound(
         if samples < best[0]:
             break
         chances = {CONFIDENCE: lower_limit(tally.successes, tally.trials, risk)}
-        mean_error = experiment.rule.exact_mean_error(experiment.setup, samples)
+        mean_error = experiment.exact_mean_error(samples)
         if mean_error is not None:
             # Markov's inequality, on the number of errors.
             chances[1.0] = max(0.0, 1 - samples * mean_error / (allowed + 1) - _ROUNDING)

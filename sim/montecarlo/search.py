@@ -8,7 +8,8 @@ Success need not fall steadily. It jumps wherever epsilon allows one more whole 
 differs between odd and even groups, and it jumps where a rounded threshold moves. So the search
 bisects, but accepts a last success only after trying the sizes where success could return.
 On imperfect hardware it can fail at every small size and yet succeed at larger ones, so there the
-search also climbs a ladder of sizes.
+search also climbs a ladder of sizes. So it does for patterns that are not fair, where its first
+guess may be far off, and where labels that follow a teacher become easy again once they are many.
 Sizes here count steps: samples for independent labels, and samples per group for grouped ones.
 """
 
@@ -17,12 +18,16 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
 from enum import IntEnum
+from fractions import Fraction
 
+from ..distribution import Distribution
 from ..errors import InputError, argument
+from ..functions import UserFunctionError
 from ..model.faults import NO_FAULTS
 from ..rules.margin import usual_share
 from ..rules.rule import as_written
-from ..theory.binomial import at_least, at_most
+from ..theory import counting_bound
+from ..theory.binomial import at_least, at_most, entropy
 from .experiment import MAX_SAMPLES, MAX_TRIALS, MAX_WORK, Experiment, TrialTally
 
 CONFIDENCE = 0.95
@@ -40,6 +45,11 @@ _RUNG = 1.3
 _HIGHEST_RUNG = 10_000
 # For a user's rule, which has no prediction: the samples for each weight at the top of the ladder.
 _HIGHEST_LOAD = 2
+# A user's patterns that succeed at so many times the limit for fair labels may have no capacity.
+# The clipped-Hebb neuron stores a teacher's labels again from about 20 times.
+_PAST_FAIR_LABELS = 32
+# The most inputs, over all samples, of a rung for a user's patterns.
+_RUNG_INPUTS = 1 << 24
 # A search's trials add up to about this many times the most at one size.
 _USUAL_ROUNDS = 4
 
@@ -58,6 +68,7 @@ class Judge:
         self._experiment, self._eta, self._trials = experiment, eta, trials
         self._close_calls = 0
         self.tallies: list[TrialTally] = []
+        _check_success_ends(experiment)
         needed = _trials_to_reject(eta, _lasting_success(experiment, eta))
         if trials is not None and trials < needed:
             raise InputError(
@@ -87,7 +98,7 @@ class Judge:
             raise InputError(
                 f"success stays too near 1 - eta over {_MAX_SIZES:,} sizes; "
                 f"raise {argument('trials')}, or look at the curve with "
-                f"{argument('success_curve', flag='--samples')}"
+                f"{_curve_argument()}"
             )
         tally, most = self._experiment.new_tally(samples), self.most_trials(samples)
         self.tallies.append(tally)
@@ -109,19 +120,54 @@ class Judge:
         return Verdict.CLEAR_FAILURE if clear else Verdict.FAILURE
 
 
+def _check_success_ends(experiment: Experiment) -> None:
+    """Refuse labels that one network gets right within epsilon, however many there are."""
+    setup, patterns = experiment.setup, experiment.patterns
+    chance = as_written(patterns.label_value)
+    if patterns.has_teacher:
+        error, network = chance, "the teacher itself"
+    else:
+        error, network = min(chance, 1 - chance), "always giving the commoner label"
+        if setup.is_neuron:  # With no threshold, the most that it can do is to make weights alike.
+            minority = Fraction(_rarest_answer(patterns.distribution(setup), setup.inputs))
+            error, network = error + minority * (1 - 2 * error), "a row of equal weights"
+    if error <= as_written(setup.epsilon):
+        raise InputError(
+            f"the patterns {patterns} have no capacity to search for: at any size, {network} has "
+            f"a mean error of {float(error):.3g}, which is within epsilon = {setup.epsilon:g}; "
+            f"measure chosen sizes with {_curve_argument()}"
+        )
+
+
+def _rarest_answer(distribution: Distribution, inputs: int) -> float:
+    """The chance of the rarer answer of N-1 whose weights are all +1."""
+    if distribution.kind == "sparse":
+        return 0.0
+    chance = distribution.input_chance if distribution.kind == "biased" else 0.5
+    return float(at_most(inputs // 2, inputs, max(chance, 1 - chance))) if chance != 0.5 else 0.5
+
+
+def _curve_argument() -> str:
+    return argument("success_curve", flag="--samples")
+
+
 def _lasting_success(experiment: Experiment, eta: float) -> float:
     """The chance of success that remains however many samples there are.
 
-    An overloaded network answers -1 always, which suffices when few groups are positive.
+    An overloaded network answers -1 always, which suffices when few groups are positive. Where
+    most are, a rule may do as well by answering +1.
     """
     groups = experiment.setup.groups
     if groups is None:
         return 0.0
-    chance = float(at_most(experiment.setup.allowed_errors(groups), groups, 0.5))
+    positive = experiment.patterns.label_value
+    allowed, rarer = experiment.setup.allowed_errors(groups), min(positive, 1 - positive)
+    chance = float(at_most(allowed, groups, rarer))
     if chance >= 1 - eta - 1e-12:
         raise InputError(
             f"the capacity is unbounded: with grouped labels and L = {groups:,}, always answering "
-            f"-1 succeeds with chance {chance:.3g} at any size, which meets 1 - eta = {1 - eta:g}; "
+            f"{'+1' if positive > 0.5 else '-1'} succeeds with chance {chance:.3g} at any size, "
+            f"which meets 1 - eta = {1 - eta:g}; "
             f"lower {argument('eta')}, add pairs, or use {argument('label_model', 'independent')}"
         )
     return chance
@@ -140,7 +186,7 @@ class CapacitySearch:
     def __init__(self, experiment: Experiment, eta: float, trials: int | None) -> None:
         self._experiment, self._eta, self.judge = experiment, eta, Judge(experiment, eta, trials)
         self._step = experiment.step
-        self._largest = self.judge.largest_size() // self._step
+        self._largest = min(self.judge.largest_size(), self._ceiling()) // self._step
         # A rule that searches spends its whole budget on a trial that fails, so take small steps.
         self._growth = 1.15 if experiment.is_monotonic else 2
         self._verdicts: dict[int, Verdict] = {}
@@ -152,6 +198,34 @@ class CapacitySearch:
             if size > self._last(Verdict.FAILURE) and size not in self._verdicts:
                 self._try(size)
                 self._settle()
+        for size in self._late_ladder():
+            if size > 1.1 * self._last(Verdict.FAILURE) and size not in self._verdicts:
+                try:
+                    self._try(size)
+                except UserFunctionError:  # A function need not have samples for such a size.
+                    self.judge.tallies.pop()
+                    return
+                self._settle()
+
+    def _ceiling(self) -> int:
+        """The most samples to try, since a user's patterns may be stored at any size."""
+        setup = self._experiment.setup
+        if not self._experiment.patterns.function:
+            return MAX_SAMPLES
+        bits = counting_bound(setup.inputs, setup.pairs, free_rows=setup.free_rows)
+        return math.ceil(_PAST_FAIR_LABELS * bits / max(1 - entropy(setup.epsilon), 1e-12))
+
+    def _late_ladder(self) -> Iterator[int]:
+        """Sizes at which labels that follow a rule may be stored again, since it can be learned."""
+        setup, patterns = self._experiment.setup, self._experiment.patterns
+        if patterns.function:
+            top = min(self._largest, _RUNG_INPUTS // setup.inputs)
+            yield from (top // 16, top // 4, top)
+        size = 1
+        # Only as far as the teacher itself succeeds.
+        while patterns.has_teacher and (size := math.ceil(_RUNG * size)) <= self._largest:
+            if at_most(setup.allowed_errors(size), size, patterns.label_value) >= 1 - self._eta:
+                yield size
 
     def likely_plan(self) -> list[tuple[int, int]]:
         """Roughly what the search will run, as (samples, trials)."""
@@ -160,9 +234,12 @@ class CapacitySearch:
 
     def _start(self) -> int:
         start = self._predicted_capacity(self._experiment)
-        if start >= self._largest:
+        if start < self._largest:
+            return start
+        # The prediction is for fair patterns, and others may fail far sooner.
+        if self._experiment.patterns.is_fair or not self._largest:
             raise self._out_of_reach()
-        return start
+        return 1
 
     def _settle(self) -> None:
         while size := next((s for s in self._wanted() if s not in self._verdicts), None):
@@ -180,7 +257,8 @@ class CapacitySearch:
         perfect = replace(actual, rule=actual.rule.on_perfect_hardware(), setup=faultless)
         per_step = as_written(setup.epsilon) * self._step
         # With a monotonic rule, the search has already come down from the usual capacity.
-        if (perfect == actual and actual.rule.is_known) or actual.is_monotonic or not per_step:
+        is_predicted = perfect == actual and actual.rule.is_known and actual.patterns.is_fair
+        if is_predicted or actual.is_monotonic or not per_step:
             return
         top = _HIGHEST_LOAD * setup.inputs * setup.rows // self._step
         top = self._predicted_capacity(perfect) if actual.rule.is_known else top
@@ -284,6 +362,17 @@ class CapacitySearch:
 
     def _out_of_reach(self) -> InputError:
         most, cost = self._experiment.most_samples, self._experiment.cost_note()
+        patterns, largest = self._experiment.patterns, self._largest * self._step
+        if patterns.rows is not None and self._largest == len(patterns.rows) // self._step:
+            return InputError(
+                f"the patterns {patterns} have {len(patterns.rows):,} distinct rows, too few to "
+                f"find a size that clearly fails; use a longer file, or {_curve_argument()}"
+            )
+        if patterns.function and largest == self._ceiling():
+            return InputError(
+                f"the patterns {patterns} are still stored at {largest:,} samples, far more than "
+                f"random labels allow, so they may have no capacity; use {_curve_argument()}"
+            )
         if self._largest == most // self._step:
             return InputError(
                 f"the capacity is near or past the limit of {most:,} samples{cost}; "

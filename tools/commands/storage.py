@@ -60,6 +60,15 @@ class TrialFlags:
         int, option("M", "A sample is right only if its field is this far from the threshold.")
     ] = 0
     label_model: Annotated[str | None, flags.LABEL_MODEL] = None
+    patterns: Annotated[
+        str,
+        option(
+            "KIND",
+            "How samples are drawn. Inputs: fair, biased:P, sparse:F, correlated:C or rows:FILE. "
+            "Labels: unbalanced:P or teacher[:NOISE]. Join one of each with +, or give your "
+            "function as FILE.py:NAME.",
+        ),
+    ] = "fair"
     weight_flips: Annotated[float, option("CHANCE", "The chance that a weight bit flips.")] = 0.0
     stuck_at_0: Annotated[float, option("CHANCE", "The chance that a weight sticks at -1.")] = 0.0
     stuck_at_1: Annotated[float, option("CHANCE", "The chance that a weight sticks at +1.")] = 0.0

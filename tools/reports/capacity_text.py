@@ -5,18 +5,20 @@ from decimal import ROUND_FLOOR, Context
 
 from ...sim import Capacity, SuccessCurve
 from ...sim.errors import argument
+from ...sim.montecarlo.patterns import has_fair_labels
 from .terminal import brief, table
 
 
 def describe(result: SuccessCurve) -> str:
-    """One line that names the network, the rule and the label model."""
+    """One line that names the network, the rule, the label model and any other patterns."""
     if result.pairs is None:
         network = f"N-1 with N = {result.inputs}"
     else:
         network = f"N-2L-1 with N = {result.inputs}, L = {result.pairs}"
         network += f", k = {result.k:g}" if result.k else ", free rows" * result.free_rows
     margin = f", margin {result.margin}" if result.margin else ""
-    return f"{network}, rule {result.rule}, {result.label_model} labels{margin}"
+    patterns = f", patterns {result.patterns}" if result.patterns != "fair" else ""
+    return f"{network}, rule {result.rule}, {result.label_model} labels{patterns}{margin}"
 
 
 def describe_faults(result: SuccessCurve) -> str:
@@ -38,11 +40,15 @@ def report_lines(result: SuccessCurve, circuit: str | None) -> Iterator[str]:
     yield f"{describe(result)}, epsilon {result.epsilon:g}, seed {result.seed}"
     if faults := describe_faults(result):
         yield f"Imperfect hardware: {faults}"
+    yield from result.notes
     if circuit:
         yield f"Recalled on {circuit}"
     yield ""
+    # A teacher's patterns have no exact mean error.
+    is_taught = result.curve[0].fresh_error is not None
+    last = "fresh error" if is_taught else "exact mean error"
     yield from table(
-        ["samples", "load", "trials", "success", "mean error", "stderr", "exact mean error"],
+        ["samples", "load", "trials", "success", "mean error", "stderr", last],
         (
             [
                 point.samples,
@@ -51,7 +57,7 @@ def report_lines(result: SuccessCurve, circuit: str | None) -> Iterator[str]:
                 f"{point.success:.4f}",
                 brief(point.mean_error),
                 brief(point.stderr, 2),
-                brief(point.exact_mean_error),
+                brief(point.fresh_error if is_taught else point.exact_mean_error),
             ]
             for point in result.curve
         ),
@@ -89,7 +95,9 @@ def _bound_lines(result: SuccessCurve) -> Iterator[str]:
     yield f"Counting bound: the VC dimension is at most {int(bounds['counting'])}"
     if bounds["construction"]:
         yield f"One pair for each pattern: the VC dimension is at least {bounds['construction']}"
-    if result.label_model == "grouped":
+    if not has_fair_labels(result.patterns):
+        yield "Sauer bound: none, since it needs labels that are known to be fair."
+    elif result.label_model == "grouped":
         independent = argument("label_model", "independent")
         yield f"Grouped labels give no Sauer bound; for one, use {independent}."
     elif bounds["sauer_chance"] is None:

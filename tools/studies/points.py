@@ -54,6 +54,7 @@ OPTIONS = {
     "margin": Option(int, 0),
     "eta": Option(float, 0.1),
     "label_model": Option(str, None),
+    "patterns": Option(str, "fair"),
     "weight_flips": Option(float, 0.0),
     "stuck_at_0": Option(float, 0.0),
     "stuck_at_1": Option(float, 0.0),

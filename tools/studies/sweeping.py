@@ -153,7 +153,7 @@ def sweep(
 def _blank_row(grid: Grid) -> Row:
     """Every column, with each option at its default."""
     absent = {"samples"} if grid.searches else set(SEARCH_ONLY)
-    absent |= {"load", "margin"} - set(grid.axes)
+    absent |= {"load", "margin", "patterns"} - set(grid.axes)
     row = {key: option.default for key, option in OPTIONS.items() if key not in absent}
     return row | dict.fromkeys([*(CAPACITY_COLUMNS if grid.searches else CURVE_COLUMNS), "error"])
 
