@@ -26,7 +26,7 @@ MAX_KEPT_TRIALS = 4_000_000
 MAX_WORK = 5 * 10**13
 MAX_SAMPLE_BITS = 1 << 30
 
-_USUAL_TRIALS = (10_000, 5_000, 2_000, 1_000, 500, 200)
+USUAL_TRIALS = (10_000, 5_000, 2_000, 1_000, 500, 200)
 # For rules whose trials can take seconds: just enough to show clearly a success rate of 0.9.
 _FEWEST_SEARCHES = 70
 _USUAL_WORK = 4 * 10**11
@@ -228,8 +228,8 @@ class Experiment:
         """As many trials as take a few seconds, within bounds."""
         is_known = self.rule.is_known and not self.patterns.function
         affordable = _USUAL_WORK // self.work(samples) if is_known else 0
-        fewest = _FEWEST_SEARCHES if self.is_monotonic else _USUAL_TRIALS[-1]
-        return next((trials for trials in _USUAL_TRIALS if trials <= affordable), fewest)
+        fewest = _FEWEST_SEARCHES if self.is_monotonic else USUAL_TRIALS[-1]
+        return next((trials for trials in USUAL_TRIALS if trials <= affordable), fewest)
 
     def new_tally(self, samples: int) -> TrialTally:
         return TrialTally(samples, self.setup.allowed_errors(samples), per_trial=self.per_trial)

@@ -51,7 +51,7 @@ _PAST_FAIR_LABELS = 32
 # The most inputs, over all samples, of a rung for a user's patterns.
 _RUNG_INPUTS = 1 << 24
 # A search's trials add up to about this many times the most at one size.
-_USUAL_ROUNDS = 4
+USUAL_ROUNDS = 4
 
 
 class Verdict(IntEnum):
@@ -230,7 +230,7 @@ class CapacitySearch:
     def likely_plan(self) -> list[tuple[int, int]]:
         """Roughly what the search will run, as (samples, trials)."""
         samples = self._start() * self._step
-        return [(samples, _USUAL_ROUNDS * self.judge.most_trials(samples))]
+        return [(samples, USUAL_ROUNDS * self.judge.most_trials(samples))]
 
     def _start(self) -> int:
         start = self._predicted_capacity(self._experiment)

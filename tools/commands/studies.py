@@ -53,6 +53,7 @@ def sweep(
     ],
     folder: flags.Folder,
     options: StudyFlags,
+    per_trial: flags.PerTrial = False,
     as_json: flags.Json = False,
 ) -> int:
     """Measure a grid of networks into results.csv and plots.
@@ -62,7 +63,7 @@ def sweep(
     from ..studies.sweeping import sweep, sweep_lines
 
     with prints_to_stderr(), interruptible("sweep", lambda _: _RESUMES.format(folder)) as report:
-        result = sweep(study, folder, **vars(options), progress=report)
+        result = sweep(study, folder, **vars(options), per_trial=per_trial, progress=report)
     show(vars(result), sweep_lines(result), as_json=as_json)
     if result.outdated:
         warn([_OUTDATED.format(folder)])

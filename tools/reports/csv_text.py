@@ -2,16 +2,18 @@
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 # The rows of a table. The first one's keys are its header.
 Records = Sequence[Mapping[str, object]]
 
 
-def csv_text(rows: Records) -> str:
+def csv_text(rows: Iterable[Mapping[str, object]]) -> str:
     """The rows as CSV text. None becomes an empty field."""
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), extrasaction="ignore", lineterminator="\n")
+    text, rest = io.StringIO(), iter(rows)
+    first = next(rest)
+    writer = csv.DictWriter(text, list(first), extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
-    writer.writerows(rows)
+    writer.writerow(first)
+    writer.writerows(rest)
     return text.getvalue()

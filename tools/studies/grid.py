@@ -11,7 +11,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, cast
 
-from ...sim.errors import InputError, check_choice, naming, quote
+from ...sim.errors import InputError, argument, check_choice, naming, quote
 from ...sim.files import PathLike, decode_text
 from ...sim.progress import Progress
 from ...sim.rules.hebb import Hebb
@@ -156,6 +156,11 @@ def _key(spelling: object, entry: object) -> str:
         )
     if key in OPTIONS:
         return key
+    if key == "per_trial":
+        raise InputError(
+            f"{key} only adds a file, so it is no key of a study; "
+            f"give {argument(key, True)} to sweep"
+        )
     if key in (*NOT_KEYS, "scheduler", "plot", "json"):
         raise InputError(f"{key} changes no result, so it is no key of a study; leave it out")
     close = _SYMBOLS.get(key.lower()) or next(iter(get_close_matches(key.lower(), OPTIONS, 1)), "")

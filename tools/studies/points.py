@@ -142,7 +142,12 @@ def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
         result = _measure(point, threads, progress)
     except InputError as error:
         return {"error": str(error)}
-    row: Row = {"rule": result.rule, "label_model": result.label_model}
+    row: dict[str, Any] = {"rule": result.rule, "label_model": result.label_model}
+    if point.get("per_trial"):
+        row["per_trial"] = [
+            (at.samples, at.trial_errors, at.trial_sweeps or (), at.sweep_budget)
+            for at in result.curve
+        ]
     values: tuple[Value, ...]
     if isinstance(result, Capacity):
         dips, bounds = " ".join(map(str, result.dips)) or None, result.bounds

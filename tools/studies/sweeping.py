@@ -25,12 +25,12 @@ from .points import (
     Point,
     Row,
     applies,
-    point_cell,
     rounded,
     setup_at,
     value_text,
 )
 from .running import executor, run_cells
+from .trial_table import TRIALS, cell_for, check_size, trial_rows
 
 RESULTS = "results.csv"
 _MOST_ROWS = 40
@@ -54,6 +54,8 @@ class Sweep:
         Whether all were reused although they would now come out differently.
     varying : tuple of str
         The keys that have several values.
+    per_trial : Path or None
+        The file trials.csv, if it was asked for.
     """
 
     results: Path
@@ -65,6 +67,7 @@ class Sweep:
     outdated: bool
     varying: tuple[str, ...]
     rows: tuple[Row, ...]
+    per_trial: Path | None = None
 
 
 def sweep(
@@ -75,6 +78,7 @@ def sweep(
     scheduler: str | None = None,
     keep_outdated: bool = False,
     progress: Progress | None = None,
+    per_trial: bool = False,
 ) -> Sweep:
     """Measure capacities or success curves over a grid of networks, in a folder that can resume.
 
@@ -94,6 +98,9 @@ def sweep(
         The address of a Dask scheduler, whose cluster then does the work.
     keep_outdated : bool
         Report a finished study even if its results would now come out differently.
+    per_trial : bool
+        Also write each trial's errors and sweeps to trials.csv. The study stays the same one, but
+        grid points that were stored without their trials are computed again.
 
     Returns
     -------
@@ -111,7 +118,10 @@ def sweep(
     with blame():
         grid = grid_of(study if isinstance(study, Mapping) else read_study(study))
         points = grid.points
-    outputs = (RESULTS, *plot_names(grid.searches))
+    outputs: tuple[str, ...] = (RESULTS, *plot_names(grid.searches))
+    if per_trial:
+        check_size(points)
+        outputs += (TRIALS,)
     is_begun = holds_study(folder, grid.identity, outputs)
     for name in outputs:
         check_writable(Path(folder, name))
@@ -121,8 +131,8 @@ def sweep(
         if not is_begun:  # A finished study opens even if today's limits would refuse it.
             with blame():
                 grid.check(progress)
-        cells = [point_cell(point) for point in points]
         with open_study(folder, grid.identity, outputs) as opened:
+            cells = [cell_for(point, per_trial, opened.journal.results) for point in points]
             tally = run_cells(
                 opened,
                 cells,
@@ -136,6 +146,9 @@ def sweep(
             blank = _blank_row(grid)
             rows = [_row(blank, cell.arguments, tally.results[cell]) for cell in cells]
             write_file(opened.path / RESULTS, csv_text([_fields(row) for row in rows]))
+            if per_trial:
+                trials = trial_rows(rows, [tally.results[cell] for cell in cells], grid.varying)
+                write_file(opened.path / TRIALS, csv_text(map(_fields, trials)))
             plots = draw_plots(rows, grid, opened.path)
     return Sweep(
         results=opened.path / RESULTS,
@@ -147,6 +160,7 @@ def sweep(
         outdated=tally.outdated,
         varying=tuple(grid.varying),
         rows=tuple(rows),
+        per_trial=opened.path / TRIALS if per_trial else None,
     )
 
 
@@ -192,4 +206,5 @@ def sweep_lines(result: Sweep) -> Iterator[str]:
     if result.failed:
         first = next(row["error"] for row in result.rows if row["error"])
         yield f"{result.failed:,} failed, as the column error says. The first: {first}"
-    yield f"Wrote {', '.join(map(str, (result.results, *result.plots)))}."
+    files = filter(None, (result.results, result.per_trial, *result.plots))
+    yield f"Wrote {', '.join(map(str, files))}."
