@@ -98,8 +98,8 @@ class NetworkDesign(Design):
         """The vectors that fit a `share` of the budget. Unrolled, on streams, any number do."""
         if self.core.weights_per_clock is None and self.options.bus == "stream":
             return None
-        if self.core.load and self.options.bus != "stream":
-            share /= 2  # The second network takes as long again.
+        if self.options.bus != "stream":  # The checks take as long again, and so does a load.
+            share /= 4 if self.core.load else 2
         clocks = share * self.budget.affordable_clocks(simulator)
         return max(_FEWEST_VECTORS, int(clocks / self.budget.vector_cost()))
 
