@@ -104,10 +104,10 @@ class UserFunction:
 
     @property
     def _place(self) -> str:
-        function = self.function
+        function = inspect.unwrap(self.function)
         while isinstance(function, partial):
-            function = function.func
-        code = getattr(inspect.unwrap(function), "__code__", None)
+            function = inspect.unwrap(function.func)
+        code = getattr(function, "__code__", None)
         return f" ({code.co_filename}, line {code.co_firstlineno})" if code else ""
 
     def __reduce__(self) -> tuple[Any, ...]:

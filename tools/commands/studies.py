@@ -12,8 +12,8 @@ from .options import option, switch
 
 _RESUMES = "interrupted; finished work is kept in {}, and the same command resumes"
 _OUTDATED = (
-    "{} was finished by a threshnet or a CPU that computes differently; its results are given as "
-    "they were, so for new ones choose another folder"
+    "{} was finished by a threshnet, a CPU or a function that computes differently; its results "
+    "are given as they were, so for new ones choose another folder"
 )
 
 

@@ -41,6 +41,8 @@ class Cell:
     function: Callable[..., Any]
     arguments: Mapping[str, Any]
     label: str = ""
+    # For the fingerprint of a user's own value: its key and name. It concerns no other results.
+    concerns: tuple[str, str] | None = None
 
     @cached_property
     def key(self) -> str:

@@ -85,7 +85,8 @@ class Cluster:
         self, client: Any, address: str, threads: int, fingerprints: Sequence[Cell]
     ) -> None:
         self._client, self._address = client, address
-        self._threads, self._fingerprints = threads, fingerprints
+        # Workers keep theirs from run to run, while a user's function may change in between.
+        self._threads, self._fingerprints = threads, [c for c in fingerprints if not c.concerns]
         self._entry = entry_point()
         self._workers: dict[str, int] = {}
         self._had_workers_at = time.monotonic()

@@ -4,12 +4,16 @@ A changed rule, fault or search gives them other results, and so may a floating-
 another type of CPU. Studies store a fingerprint by its label, so a changed one needs a new label.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import update_wrapper
+from typing import Any, cast
 
-from ...sim import shatter
+from ...sim import Network, shatter
+from ...sim.model.bits import pack
 from ...sim.shattering.backprop import Backprop
-from .cells import Cell
+from .cells import Cell, canonical, digest
+from .own_values import OwnValue, own_values
 from .points import Point, Row, Value, measure_point
 
 # Each network is overloaded, so that its errors depend on every detail of its rule.
@@ -37,15 +41,19 @@ _COMPARED = (
     *("capacity", "capacity_low", "capacity_high", "counting", "sauer"),
     *("success", "success_low", "success_high", "mean_error", "stderr", "exact_mean_error"),
 )
+_OWN_SAMPLES = 32  # For each pair, where the study has no sizes.
 _SEARCH: Point = {"inputs": 255, "epsilon": 0.02, "trials": 200}
 
 
 def fingerprints_for(points: Iterable[Point]) -> list[Cell]:
-    """A fingerprint for each rule, network and fault among the grid points, and for a search."""
+    """A fingerprint for each rule, network, fault and own value of the points, and for a search."""
+    points = list(points)
     kinds: dict[str, Point] = {}
     searches = False
     for point in points:
         searches |= "samples" not in point
+        if "rule" in own_values(point):
+            continue
         kind: dict[str, Value] = {"rule": "hebb"}
         kind |= {key: point[key] for key in ("rule", "label_model") if key in point}
         kind |= {key: value for key, value in _SWITCHES.items() if key in point}
@@ -56,7 +64,55 @@ def fingerprints_for(points: Iterable[Point]) -> list[Cell]:
     }
     if searches:
         sized["the search"] = _SEARCH
-    return [Cell("fingerprint", _measure_briefly, point, label) for label, point in sized.items()]
+    ours = [Cell("fingerprint", _measure_briefly, point, label) for label, point in sized.items()]
+    return [*_own_fingerprints(points), *ours]
+
+
+def _own_fingerprints(points: Iterable[Point]) -> Iterator[Cell]:
+    """For each value of the user's own: its digest, and two trials for what that cannot see.
+
+    A function may suit no other network than the study's, so the trials use the smallest of those.
+    """
+    users: dict[tuple[str, OwnValue], list[Point]] = {}
+    for point in points:
+        for item in own_values(point).items():
+            users.setdefault(item, []).append(point)
+    for key, value in users:
+        arguments = {"key": key, "value": value}
+        yield Cell("digest", _digest, arguments, f"{key} = {value}", (key, value))
+    for (key, value), candidates in users.items():
+        point = min(candidates, key=_order)
+        samples = cast(int, point.get("pairs", 1)) * min(cast(int, point["inputs"]), _OWN_SAMPLES)
+        brief = {"samples": samples, **point, "trials": 2}
+        yield Cell(f"own {key}", _measure_own, brief, f"the {key} {value}", (key, value))
+
+
+def _order(point: Point) -> tuple[Any, ...]:
+    """The smallest network first, and there the most samples, which show a change best."""
+    samples = cast(int, point.get("samples", 0))
+    others = len(own_values(point))  # Another function would bring in its changes too.
+    return others, point["inputs"], point.get("pairs", 0), -samples, canonical(point)
+
+
+def _digest(value: OwnValue, **_: object) -> str:
+    return value.digest
+
+
+def _measure_own(**options: Any) -> list[object]:
+    """Errors say little in so few trials, so the networks of a user's rule count too."""
+    layers: list[object] = []
+    if isinstance(rule := options.get("rule"), OwnValue):
+
+        def recording(*arguments: object) -> object:
+            network = rule.content.function(*arguments)
+            for layer in network.layers if isinstance(network, Network) else ():
+                layers.append(digest([pack(layer.weights).tolist(), layer.thresholds.tolist()]))
+            return network
+
+        # It is wrapped so that messages still name the user's line.
+        function = update_wrapper(recording, rule.content.function)
+        options["rule"] = replace(rule.content, function=function)
+    return [_measure_briefly(**options), layers]
 
 
 def _measure_briefly(**options: Any) -> Row:

@@ -144,11 +144,14 @@ class StudyFolder:
         manifest = _read_manifest(self.path / MANIFEST)
         if (version := manifest.get("results_version")) != RESULTS_VERSION:
             return f"results version {quote(version)}, now {RESULTS_VERSION}"
-        stored = manifest.get("probes", {})
-        for label, found in fingerprints.items():
-            if stored.get(label, found) != found:
-                return f"a small check of {label} has another result"
-        return None
+        label = self.first_changed(fingerprints)
+        return label and f"a small check of {label} has another result"
+
+    def first_changed(self, fingerprints: Mapping[str, str]) -> str | None:
+        """The label of the first fingerprint that differs from the stored one."""
+        stored = _read_manifest(self.path / MANIFEST).get("probes", {})
+        changed = (key for key, found in fingerprints.items() if stored.get(key, found) != found)
+        return next(changed, None)
 
     def adopt(self, fingerprints: Mapping[str, str]) -> None:
         """Record in the manifest how the results that are about to be stored are computed."""

@@ -15,7 +15,8 @@ from ...sim.errors import InputError, argument, check_choice, naming, quote
 from ...sim.files import PathLike, decode_text
 from ...sim.progress import Progress
 from ...sim.rules.hebb import Hebb
-from ...sim.rules.registry import RULES
+from ...sim.rules.registry import OWN_RULE, RULES
+from .own_values import OwnValue, with_own_values
 from .points import (
     NOT_KEYS,
     OPTIONS,
@@ -27,6 +28,7 @@ from .points import (
     check_point,
     describe_point,
     exists,
+    naming_keys,
 )
 
 MAX_POINTS = 100_000
@@ -116,14 +118,17 @@ def read_study(path: PathLike) -> dict[str, Any]:
         ) from None
 
 
-def grid_of(study: Mapping[str, Any]) -> Grid:
+def grid_of(study: Mapping[str, Any], folder: Path = Path()) -> Grid:
+    """The files that the study names are found from `folder`."""
     given: dict[str, tuple[Value, ...]] = {}
     for spelling, entry in study.items():
         key = _key(spelling, entry)
         if key in given:
             raise InputError(f"{key} is given twice, with - and with _; keep one")
         is_list = isinstance(entry, Iterable) and not isinstance(entry, str)
-        given[key] = tuple(dict.fromkeys(_value(key, x) for x in (entry if is_list else [entry])))
+        with naming_keys():
+            values = with_own_values(key, list(entry) if is_list else [entry], folder)
+        given[key] = tuple(dict.fromkeys(_value(key, x) for x in values))
         if not given[key]:
             raise InputError(f"{key} is an empty list; give at least one value")
     if "inputs" not in given:
@@ -176,8 +181,8 @@ def _value(key: str, value: object) -> Value:
         if default is None and key not in ("inputs", *_SIZES):
             return None
     elif isinstance(value, bool | str):
-        if key == "rule":
-            check_choice("rule", value, RULES)
+        if key == "rule" and not isinstance(value, OwnValue):
+            check_choice("rule", value, [*RULES, OWN_RULE])
         if isinstance(value, kind) and kind is not int:
             return value
     elif isinstance(value, numbers.Real) and abs(number := cast(float, value)) < 2**128:

@@ -10,9 +10,10 @@ from ...sim.montecarlo.loads import sizes_at
 from ...sim.montecarlo.measure import trial_setup
 from ...sim.progress import Progress
 from ...sim.rules.hebb import Hebb
-from ...sim.rules.registry import RULES
+from ...sim.rules.registry import RULES, named_rule
 from ...sim.rules.rule import Kind, Rule, Setup
 from .cells import Cell
+from .own_values import contents
 
 Value = bool | int | float | str | None
 Point = Mapping[str, Value]
@@ -86,21 +87,21 @@ def exists(point: Point) -> bool:
 
 
 def _rule_and_kind(point: Point) -> tuple[Rule, Kind]:
-    rule = RULES[str(point.get("rule") or Hebb.name)]
+    rule = named_rule(contents(point).get("rule") or Hebb.name)
     return rule, "neuron" if point.get("pairs") is None else "pairs"
 
 
 def setup_at(point: Point) -> Setup:
     """The network and the label model of a grid point."""
-    with _naming_keys():
-        return trial_setup(_DEFAULTS | dict(point))
+    with naming_keys():
+        return trial_setup(_DEFAULTS | contents(point))
 
 
 def at_load(point: Point) -> Point:
     """The same grid point, with the samples that its load comes to."""
     rest = {key: value for key, value in point.items() if key != "load"}
     setup = setup_at(rest)
-    with _naming_keys():
+    with naming_keys():
         (samples,) = sizes_at(setup, cast(float, point["load"]))
     return rest | {"samples": samples}
 
@@ -160,10 +161,10 @@ def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
 
 
 def _measure(point: Point, threads: int, progress: Progress) -> SuccessCurve:
-    options: dict[str, Any] = {**_DEFAULTS, **point, "threads": threads, "progress": progress}
+    options: dict[str, Any] = _DEFAULTS | contents(point) | {"threads": threads, "progress": progress}
     samples = options.pop("samples")
     del options["load"]  # The grid has turned it into samples.
-    with _naming_keys():
+    with naming_keys():
         if samples is None:
             return capacity(**options)
         shared = {key: x for key, x in options.items() if key not in SEARCH_ONLY}
@@ -171,10 +172,10 @@ def _measure(point: Point, threads: int, progress: Progress) -> SuccessCurve:
 
 
 @contextmanager
-def _naming_keys() -> Iterator[None]:
+def naming_keys() -> Iterator[None]:
     """Errors are about a study's keys, and may be stored, so they name no flags or arguments."""
     try:
         with arguments_as_flags(False):
             yield
     except InputError as error:
-        raise InputError(str(error).replace("`", "")) from None
+        raise InputError(str(error).replace("`", "")) from error.__cause__

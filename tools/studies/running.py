@@ -1,6 +1,6 @@
 """Computing the cells that a study's folder lacks, on local threads or on a cluster."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +11,7 @@ from ...sim.kernels.runtime.threads import Checkpoint, check_threads, default_th
 from ...sim.progress import Progress
 from .cells import Cell, Results, digest
 from .folder import StudyFolder
+from .own_values import own_values
 
 # `execute(cells, finished, progress)` computes every cell, and hands it and its result to
 # `finished`: in any order, but on the caller's thread. An error in either ends the work.
@@ -60,8 +61,8 @@ class LocalThreads:
 class Tally:
     """Every cell's result, and how many of them came from this run and from earlier ones.
 
-    `outdated` means that every result was stored already, but by a version of threshnet or a type
-    of CPU that computes differently.
+    `outdated` means that every result was stored already, but by a version of threshnet, a type of
+    CPU or a user's function that computes differently.
     """
 
     results: Results
@@ -107,20 +108,45 @@ def run_cells(
     if fingerprints:
         execute(fingerprints, found.__setitem__, lambda _: report("preparing"))
     digests = {cell.label: digest(found[cell]) for cell in fingerprints}
-    difference = folder.difference(digests)
-    if difference and (missing or not keep_outdated):
-        remedy = (
-            "finish with the version and the CPU type that began it"
-            if missing
-            else f"{argument('keep_outdated', True)} reports them as they are"
-        )
+    stored = [cell for cell in distinct if cell.key in journal.results]
+    outdated = _outdated(folder, stored, fingerprints, digests)
+    if outdated and (missing or not keep_outdated):
+        problem, remedy = outdated
+        if not missing:
+            remedy = f"{argument('keep_outdated', True)} reports them as they are"
         raise InputError(
-            f"{folder.path} holds results that this threshnet would compute differently "
-            f"({difference}); {remedy}, or choose another folder"
+            f"{folder.path} holds results {problem}; {remedy}, or choose another folder"
         )
     if missing:
         folder.adopt(digests)
         execute(missing, finished, report)
         journal.flush()
     results = {cell: journal.results[cell.key] for cell in distinct}
-    return Tally(results, len(missing), reused, outdated=difference is not None)
+    return Tally(results, len(missing), reused, outdated=outdated is not None)
+
+
+def _outdated(
+    folder: StudyFolder,
+    stored: Sequence[Cell],
+    fingerprints: Sequence[Cell],
+    digests: Mapping[str, str],
+) -> tuple[str, str] | None:
+    """What is wrong with the stored results, if anything, and how their study can be finished."""
+    ours = {cell.label: digests[cell.label] for cell in fingerprints if not cell.concerns}
+    if difference := folder.difference(ours):
+        return (
+            f"that this threshnet would compute differently ({difference})",
+            "finish with the version and the CPU type that began it",
+        )
+    # A function that has no result yet, as after it failed, is free to change.
+    used = {item for cell in stored for item in own_values(cell.arguments).items()}
+    own = {cell.label: cell for cell in fingerprints if cell.concerns in used}
+    label = folder.first_changed({label: digests[label] for label in own})
+    if label is None:
+        return None
+    if own[label].task == "digest":
+        return f"for {label}, which has changed since", "undo the change"
+    return (
+        f"for {label}, which now behaves differently",
+        "see that it draws only from rng, and has the same files and packages",
+    )

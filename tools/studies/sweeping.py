@@ -17,6 +17,7 @@ from .fingerprints import fingerprints_for
 from .folder import holds_study, open_study
 from .grid import Grid, grid_of, read_study
 from .grid_plots import draw_plots, plot_names
+from .own_values import own_values
 from .points import (
     CAPACITY_COLUMNS,
     CURVE_COLUMNS,
@@ -90,6 +91,7 @@ def sweep(
         A TOML file, or the mapping that one would hold. Its keys are the options of `capacity`,
         and its lists span the grid. With "samples" or "load" those sizes are measured, and
         otherwise the capacity is searched.
+        A file may name your own functions, which are found from its folder and then run.
     folder : path
         Where to store the grid points, results.csv and the plots.
     threads, progress
@@ -116,7 +118,10 @@ def sweep(
     progress = progress or (lambda _: None)
     blame = nullcontext if isinstance(study, Mapping) else partial(naming, study)
     with blame():
-        grid = grid_of(study if isinstance(study, Mapping) else read_study(study))
+        if isinstance(study, Mapping):
+            grid = grid_of(study)
+        else:
+            grid = grid_of(read_study(study), Path(study).parent)
         points = grid.points
     outputs: tuple[str, ...] = (RESULTS, *plot_names(grid.searches))
     if per_trial:
@@ -173,7 +178,7 @@ def _blank_row(grid: Grid) -> Row:
 
 
 def _row(blank: Row, point: Point, result: Row) -> Row:
-    known = {**point, **result}
+    known = {**point, **result} | {key: str(name) for key, name in own_values(point).items()}
     if "load" in blank:
         known["load"] = rounded(cast(int, point["samples"]) / setup_at(point).weights)
     return {
