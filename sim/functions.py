@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import marshal
 import pickle
 import sys
 import threading
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
 from importlib import import_module
 from pathlib import Path
+from types import CodeType
 from typing import Any, Literal
 
 import numpy as np
@@ -122,6 +124,8 @@ class UserFunction:
             def reducer_override(self, value: Any) -> Any:
                 if type(value) is type(_unpickled):  # A cached helper would go by its name.
                     return cache, (value.__wrapped__,)
+                if isinstance(value, CodeType):  # cloudpickle would drop the file's name.
+                    return marshal.loads, (marshal.dumps(value),)
                 return super().reducer_override(value)
 
         added = [

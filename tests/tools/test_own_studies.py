@@ -1,5 +1,4 @@
 import json
-import os
 from functools import partial
 from pathlib import Path
 
@@ -75,8 +74,9 @@ def test_a_study_file_finds_its_function_wherever_it_is_moved(cli):
     Path("a").rename("b")
     assert sweep(write_study("b", "# A comment\n" + MINE), "b/out").reused == 12
 
-    refusal = cli("sweep", write_study("b", tie="-1"), "-o", "b/out").refusal()
-    assert "holds results for rule = mine.py:rule, which has changed since" in refusal
+    changed = cli("sweep", write_study("b", tie="-1"), "-o", "b/out")
+    assert changed.status == 2
+    assert "holds results for rule = mine.py:rule, which has changed since" in changed.stderr
     assert sweep("b/study.toml", "b/out", keep_outdated=True).outdated
 
 
@@ -121,12 +121,12 @@ def test_a_failure_is_not_stored():
     assert figures(mended, "mine.py:rule") == figures(mended, "hebb")
 
 
-def test_workers_need_none_of_the_users_files():
+def test_workers_need_none_of_the_users_files(monkeypatch):
     pytest.importorskip("distributed")
-    os.mkdir("empty")
-    os.chdir("empty")
+    Path("empty").mkdir()
+    monkeypatch.chdir("empty")
     with loopback_cluster(1) as cluster:
-        os.chdir("..")
+        monkeypatch.chdir("..")
         on_dask = partial(sweep, scheduler=cluster.address)
         # The second run finds the same worker, and a function of the same name.
         for number, tie in enumerate(["0", "-2"]):

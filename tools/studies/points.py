@@ -161,7 +161,9 @@ def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
 
 
 def _measure(point: Point, threads: int, progress: Progress) -> SuccessCurve:
-    options: dict[str, Any] = _DEFAULTS | contents(point) | {"threads": threads, "progress": progress}
+    options: dict[str, Any] = (
+        _DEFAULTS | contents(point) | {"threads": threads, "progress": progress}
+    )
     samples = options.pop("samples")
     del options["load"]  # The grid has turned it into samples.
     with naming_keys():
