@@ -6,7 +6,6 @@ import pytest
 
 from threshnet.sim import capacity, success_curve
 from threshnet.tools import plot_capacity
-from threshnet.tools.reports.capacity_plot import capacity_figure
 
 
 def test_json_is_the_python_result(cli):
@@ -69,9 +68,9 @@ def test_a_plot_has_its_format_and_repeats(tmp_path, suffix, start):
 
 def test_the_figure_shows_the_result():
     result = capacity(255, trials=300)
-    top, bottom = capacity_figure(result).axes
+    top, bottom = plot_capacity(result)
     assert top.lines[0].get_xydata().tolist() == [[p.samples, p.success] for p in result.curve]
-    assert f"capacity {result.capacity}" in top.get_legend_handles_labels()[1]
+    assert top.get_legend_handles_labels()[1][1].startswith(f"capacity {result.capacity} (")
     assert list(bottom.lines[0].get_ydata()) == [p.exact_mean_error for p in result.curve]
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from ...sim.files import write_files
 from ..reports.csv_text import Records, csv_text
-from ..reports.plots import figure_bytes
+from ..reports.plots import figure_files
 from ..studies.cells import Cell, Results
 
 REPORT, ATTACHMENTS = "report.md", "report"
@@ -27,7 +27,7 @@ class ReportTable:
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure, saved as NAME.png. NAME.csv holds `data`."""
+    """A figure, saved as NAME.png and in any other formats. NAME.csv holds `data`."""
 
     name: str
     caption: str
@@ -95,7 +95,9 @@ class Paper:
     parts: tuple[str, ...]
 
 
-def write_report(report: Report, folder: Path, command: str) -> tuple[Path, ...]:
+def write_report(
+    report: Report, folder: Path, command: str, formats: Sequence[str] = ("png",)
+) -> tuple[Path, ...]:
     """Write every file or none, and return their paths, the Markdown's first."""
     files: dict[str, str | bytes] = {}
     paragraphs = [f"# {report.title}", report.introduction, f"Made by `{command}`."]
@@ -106,7 +108,7 @@ def write_report(report: Report, folder: Path, command: str) -> tuple[Path, ...]
         paragraphs.append(f"## {section.title}")
         for block in section.blocks:
             paragraphs.append(_markdown(block))
-            for name, content in _files(block):
+            for name, content in _files(block, formats):
                 if files.setdefault(name, content) != content:
                     raise ValueError(f"two parts of the report write {name}")
     attached = {folder / ATTACHMENTS / name: content for name, content in files.items()}
@@ -135,10 +137,10 @@ def _table_row(cells: Sequence[object]) -> str:
     return f"| {' | '.join(texts)} |"
 
 
-def _files(block: Block) -> Iterator[tuple[str, str | bytes]]:
+def _files(block: Block, formats: Sequence[str]) -> Iterator[tuple[str, str | bytes]]:
     if isinstance(block, Attachment):
         yield block.name, block.content
     if isinstance(block, ReportTable | Plot):
         yield f"{block.name}.csv", csv_text(block.data)
     if isinstance(block, Plot):
-        yield f"{block.name}.png", figure_bytes(block.figure, "png")
+        yield from figure_files(block.figure, block.name, formats).items()

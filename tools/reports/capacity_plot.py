@@ -1,98 +1,184 @@
-"""The plot of a capacity or a success curve."""
+"""The plot of capacities and success curves."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ...sim import Capacity, InputError, SuccessCurve
-from ...sim.errors import quote
+from ...sim.errors import argument, check_choice, quote
 from ...sim.files import PathLike
-from .capacity_text import describe, describe_faults
-from .plots import COLOURS, INK, finish, new_figure, save_figure
+from .plot_text import axes_inches, axis_label, listed, setting, state
+from .plots import (
+    INK,
+    axes_for,
+    check_plot_path,
+    finish,
+    new_figure,
+    save_axes,
+    series_style,
+)
 
-_MEASURED, _MARK = COLOURS[:2]
+_QUANTITIES = {
+    "success": r"chance of error $\leq \epsilon$" "\nwith 95% intervals",
+    "mean_error": "mean error\nwith two standard errors",
+}
+_PARAMETERS = (
+    *("inputs", "pairs", "rule", "k", "free_rows", "sweeps", "patterns", "label_model", "margin"),
+    *("weight_flips", "stuck_at_0", "stuck_at_1", "input_flips", "counter_bits", "epsilon", "eta"),
+    *("trials", "seed"),
+)
+# The other parameters go without saying where they are 0 or None.
+_ALWAYS_STATED = ("pairs", "epsilon", "seed")
 
 
-def plot_capacity(result: SuccessCurve, path: PathLike) -> None:
-    """Save a plot of a measurement: the chance of success, above the mean error.
+def plot_capacity(
+    result: SuccessCurve | Sequence[SuccessCurve],
+    path: PathLike | None = None,
+    *,
+    ax: Axes | Sequence[Axes] | None = None,
+    against: str = "samples",
+    quantity: str | None = None,
+) -> Any:
+    """Draw measurements: the chance of success, above the mean error.
+
+    The title states the parameters that the results share, and the legend those that differ.
 
     Parameters
     ----------
-    result : SuccessCurve
+    result : SuccessCurve, or a list of them
         From `capacity` or `success_curve`.
-    path : path
-        Its suffix chooses PNG, SVG or PDF.
+    path : path, optional
+        Where to save the figure. Its suffix chooses PNG, SVG or PDF.
+    ax : matplotlib axes, optional
+        One, or a pair for both quantities. By default, those of a new figure.
+    against : {"samples", "load"}
+    quantity : {"success", "mean_error"}, optional
+        Draw only this. On a single `ax` the default is "success".
+
+    Returns
+    -------
+    matplotlib axes
+        One, or a tuple of two if both quantities were drawn.
 
     Raises
     ------
     InputError
-        If `result` is something else, or `path` has another suffix or cannot be written.
+        If an argument is something else, or `path` has another suffix or cannot be written.
     """
+    results = list(result) if isinstance(result, list | tuple) and result else [result]
+    curves = [_checked(each) for each in results]
+    check_choice(argument("against"), against, ("samples", "load"))
+    if path is not None:
+        check_plot_path(path)
+    panels = _panels(ax, quantity)
+    first, *rest = panels.values()
+    for name, axes in panels.items():
+        for curve in curves:
+            _draw(axes, curve, name, against)
+        shared = _label_series(axes, has_legend=axes is first)
+        if axes is first:
+            state(axes, shared)
+        _scale(axes, curves, against)
+        finish(axes, xlabel=axis_label(against), ylabel=_QUANTITIES[name])
+    if rest and ax is None:
+        first.label_outer()
+    save_axes(first, path)
+    return (first, *rest) if rest else first
+
+
+def _checked(result: object) -> SuccessCurve:
     if not isinstance(result, SuccessCurve):
         raise InputError(f"plot a result of capacity or success_curve, not {quote(result)}")
-    save_figure(capacity_figure(result), path)
+    return result
 
 
-def capacity_figure(result: SuccessCurve) -> Figure:
-    figure = new_figure(7.5, 6.5)
-    top = figure.add_subplot(2, 1, 1)
-    bottom = figure.add_subplot(2, 1, 2, sharex=top)
-    top.set_title(f"{describe(result)}\n{describe_faults(result)}".strip(), fontsize="medium")
-    top.tick_params(labelbottom=False)
-    _draw_success(top, result)
-    if isinstance(result, Capacity):
-        _mark_capacity(top, result)
-    _draw_mean_error(bottom, result)
-    if not isinstance(result, Capacity) and result.curve[-1].samples > 50 * result.curve[0].samples:
-        bottom.set_xscale("log")
+def _panels(ax: object, quantity: str | None) -> dict[str, Axes]:
+    """The axes of each quantity that is to be drawn."""
+    if quantity is not None:
+        check_choice(argument("quantity"), quantity, _QUANTITIES)
+    elif ax is None:
+        ax = new_figure(7.5, 6.5).subplots(2, sharex=True)
+    if quantity or isinstance(ax, str) or not isinstance(ax, Iterable):
+        return {quantity or "success": axes_for(ax)}
+    if len(pair := list(ax)) != 2 or not all(isinstance(axes, Axes) for axes in pair):
+        raise InputError(f"{argument('ax')} must be one or two matplotlib axes, not {quote(pair)}")
+    return dict(zip(_QUANTITIES, pair, strict=True))
+
+
+def _series(axes: Axes) -> list[Any]:
+    """The results on these axes, also from earlier calls."""
+    return [each for each in axes.containers if hasattr(each, "threshnet_result")]
+
+
+def _draw(axes: Axes, result: SuccessCurve, quantity: str, against: str) -> None:
+    points, style = result.curve, series_style(len(_series(axes)))
+    x = [getattr(point, against) for point in points]
+    y = [getattr(point, quantity) for point in points]
+    series: Any
+    if quantity == "success":
+        reach = [[abs(p.success_interval[end] - p.success) for p in points] for end in (0, 1)]
+        series = axes.errorbar(x, y, reach, **style)
+        axes.set_ylim(-0.03, 1.03)
+        if isinstance(result, Capacity):
+            _mark_capacity(axes, result, against, style["color"])
     else:
-        bottom.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    finish(top)
-    finish(bottom, xlabel="samples P", ylabel="mean error")
-    return figure
+        exact = [(at, p.exact_mean_error) for at, p in zip(x, points, strict=True)]
+        if exact := [(at, error) for at, error in exact if error is not None]:
+            label = None if "exact" in axes.get_legend_handles_labels()[1] else "exact"
+            axes.plot(*zip(*exact, strict=True), "_-", color=INK, linewidth=0.8, label=label)
+            style["linestyle"] = "none"
+        series = axes.errorbar(x, y, [2 * (point.stderr or 0) for point in points], **style)
+    series.threshnet_result = result
 
 
-def _draw_success(axes: Axes, result: SuccessCurve) -> None:
-    points = result.curve
-    axes.errorbar(
-        [point.samples for point in points],
-        [point.success for point in points],
-        [
-            [point.success - point.success_interval[0] for point in points],
-            [point.success_interval[1] - point.success for point in points],
-        ],
-        fmt="o-",
-        color=_MEASURED,
-        markersize=3,
-        linewidth=1,
-        label="measured, with 95% intervals",
+def _mark_capacity(axes: Axes, result: Capacity, against: str, colour: str) -> None:
+    """The capacity, its interval and the chance that defines it."""
+    unit = getattr(result.curve[-1], against) / result.curve[-1].samples
+    low, at, high = (
+        size * unit for size in (result.interval[0], result.capacity, result.interval[1])
     )
-    axes.set_ylim(-0.03, 1.03)
-    limit = f"error \N{LESS-THAN OR EQUAL TO} {result.epsilon:g}" if result.epsilon else "no error"
-    axes.set_ylabel(f"chance of {limit}")
+    said = map(("{:.0f}" if against == "samples" else "{:.3g}").format, (at, low, high))
+    label = "capacity {1} ({0:.0%} interval {2} to {3})".format(result.confidence, *said)
+    target = rf"$1 - \eta$ = {1 - result.eta:g}"
+    if target not in axes.get_legend_handles_labels()[1]:
+        axes.axhline(1 - result.eta, color=INK, linestyle=":", linewidth=1, label=target)
+    axes.axvline(at, color=colour, linestyle="--", linewidth=1, label=label)
+    axes.axvspan(low, high, color=colour, alpha=0.15, linewidth=0)
 
 
-def _mark_capacity(axes: Axes, result: Capacity) -> None:
-    low, high = result.interval
-    target = 1 - result.eta
-    axes.axhline(target, color=INK, linestyle=":", linewidth=1, label=f"1 - eta = {target:g}")
-    axes.axvline(result.capacity, color=_MARK, linewidth=1, label=f"capacity {result.capacity}")
-    label = f"{result.confidence:.0%} interval, {low} to {high}"
-    axes.axvspan(low, high, color=_MARK, alpha=0.2, linewidth=0, label=label)
+def _parameters(result: SuccessCurve) -> dict[str, object]:
+    fewest, *more = sorted({point.trials for point in result.curve})
+    known = vars(result) | {"trials": f"{fewest} to {more[-1]}" if more else fewest}
+    return {key: known[key] for key in _PARAMETERS if key in known}
 
 
-def _draw_mean_error(axes: Axes, result: SuccessCurve) -> None:
-    points = result.curve
-    exact = [(p.samples, p.exact_mean_error) for p in points if p.exact_mean_error is not None]
-    if exact:
-        axes.plot(*zip(*exact, strict=True), "_-", color=INK, linewidth=1, label="exact")
-    axes.errorbar(
-        [point.samples for point in points],
-        [point.mean_error for point in points],
-        [2 * (point.stderr or 0) for point in points],
-        fmt="o",
-        color=_MEASURED,
-        markersize=3,
-        linewidth=1,
-        label="measured, with two standard errors",
-    )
+def _label_series(axes: Axes, has_legend: bool) -> list[str]:
+    """Name each result by what tells it from the others, and return what they share."""
+    series = _series(axes)
+    every = [_parameters(each.threshnet_result) for each in series]
+    shared: list[str] = []
+    own: list[list[str]] = [[] for _ in series]
+    for key in _PARAMETERS:
+        values = [parameters.get(key) for parameters in every]
+        if len(set(values)) > 1:
+            for phrases, value in zip(own, values, strict=True):
+                phrases += [setting(key, value)] * (value is not None or key in _ALWAYS_STATED)
+        elif values[0] or key in _ALWAYS_STATED:
+            shared.append(setting(key, values[0]))
+    if has_legend and len(series) > 1:
+        for number, (each, phrases) in enumerate(zip(series, own, strict=True), 1):
+            numbered = [f"result {number}"] * (not phrases or own.count(phrases) > 1)
+            each.set_label(listed(phrases + numbered, 0.7 * axes_inches(axes)))
+    return shared
+
+
+def _scale(axes: Axes, results: Sequence[SuccessCurve], against: str) -> None:
+    places = [getattr(point, against) for result in results for point in result.curve]
+    # A search starts from small sizes, so its range alone says nothing.
+    searched = len(results) == 1 and isinstance(results[0], Capacity)
+    if max(places) > 50 * min(places) and not searched:
+        axes.set_xscale("log")
+    elif against == "samples" and axes.get_xscale() == "linear":
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))

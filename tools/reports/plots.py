@@ -1,9 +1,10 @@
-"""What all plots share. Files are written atomically, and pyplot is never used.
+"""What all plots share: their look, their axes and their files. pyplot is never used.
 
 matplotlib is slow to import, so a command imports this module only if it draws.
 """
 
 import io
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,28 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...sim import InputError
+from ...sim.errors import argument, check_choice, quote
 from ...sim.files import PathLike, check_writable, write_file
 
 # Each format, with the metadata that keeps a date out of the file.
 _FORMATS: dict[str, dict[str, None]] = {
     "png": {},
-    "svg": {"Date": None},
     "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
 }
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
+# Okabe and Ito's, which the colour-blind can tell apart, and then three more.
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"),
+    *("#882255", "#999933", "#888888"),
+)
 INK = "#222222"
+_MARKERS = "osD^vP<X>*h"
+
+
+def series_style(index: int) -> dict[str, Any]:
+    """The look of one of several series. Its marker tells it apart in black and white."""
+    colour, marker = COLOURS[index % len(COLOURS)], _MARKERS[index % len(_MARKERS)]
+    return {"color": colour, "marker": marker, "markersize": 4, "linewidth": 1}
 
 
 def new_figure(width: float = 7.5, height: float = 4.5) -> Figure:
@@ -29,28 +42,67 @@ def new_figure(width: float = 7.5, height: float = 4.5) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def axes_for(ax: object) -> Axes:
+    """The caller's axes, or those of a new figure."""
+    if ax is None:
+        return new_figure().add_subplot()
+    if not isinstance(ax, Axes):
+        raise InputError(f"{argument('ax')} must be matplotlib axes, not {quote(ax)}")
+    return ax
+
+
 def finish(axes: Axes, **settings: Any) -> None:
-    """Apply `settings` to the axes, and add a grid and a legend."""
+    """Apply `settings` to the axes, and add a grid, and a legend if anything has a label."""
     axes.set(**settings)
     axes.grid(alpha=0.25)
-    axes.legend(fontsize="small")
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(fontsize="small")
 
 
 def check_plot_path(path: PathLike) -> str:
     """The format that a path asks for, provided that a plot can be written there."""
+    check_writable(path)
     suffix = Path(path).suffix.lower().removeprefix(".")
     if suffix not in _FORMATS:
         raise InputError(f"cannot plot to {path}: end its name in .png, .svg or .pdf")
-    check_writable(path)
     return suffix
 
 
+def checked_formats(plot_formats: str | Sequence[str] | None) -> tuple[str, ...]:
+    """The formats of the plots in a folder: always PNG, and any others that are asked for."""
+    is_list = isinstance(plot_formats, Iterable) and not isinstance(plot_formats, str)
+    asked: Any = [] if plot_formats is None else plot_formats if is_list else [plot_formats]
+    chosen = {"png"}
+    for name in asked:
+        check_choice(f"a format in {argument('plot_formats')}", name, _FORMATS)
+        chosen.add(name)
+    return tuple(name for name in _FORMATS if name in chosen)
+
+
+def save_axes(axes: Axes, path: PathLike | None) -> None:
+    """Save the whole figure that holds these axes, if there is a path."""
+    if path is not None:
+        whole: Any = axes.figure.figure  # The first may be only a part of the figure.
+        save_figure(whole, path)
+
+
 def save_figure(figure: Figure, path: PathLike) -> None:
-    write_file(path, figure_bytes(figure, check_plot_path(path)))
+    write_file(path, _figure_bytes(figure, check_plot_path(path)))
 
 
-def figure_bytes(figure: Figure, file_format: str) -> bytes:
+def figure_files(figure: Figure, name: str, formats: Sequence[str]) -> dict[str, bytes]:
+    """The name and the content of a file for each format."""
+    files = {}
+    for file_format in formats:
+        files[f"{name}.{file_format}"] = _figure_bytes(figure, file_format)
+        # Each new layout moves things a little, so one file would depend on the others.
+        figure.set_layout_engine("none")
+    return files
+
+
+def _figure_bytes(figure: Figure, file_format: str) -> bytes:
     image = io.BytesIO()
-    with rc_context({"svg.hashsalt": "threshnet"}):
+    # 42 embeds TrueType fonts. The default is Type 3, which journals refuse.
+    with rc_context({"svg.hashsalt": "threshnet", "pdf.fonttype": 42}):
         figure.savefig(image, format=file_format, dpi=150, metadata=_FORMATS[file_format])
     return image.getvalue()

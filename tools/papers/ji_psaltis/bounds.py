@@ -75,7 +75,7 @@ def _h_curves() -> list[Record]:
 def _draw_h(records: list[Record]) -> Figure:
     figure = new_figure()
     axes = figure.add_subplot()
-    for colour, (dimension, curve) in zip(COLOURS, grouped(records, "d").items(), strict=True):
+    for colour, (dimension, curve) in zip(COLOURS, grouped(records, "d").items(), strict=False):
         label = f"d = {dimension:,}"
         axes.plot(column(curve, "over_ad"), column(curve, "h"), color=colour, label=label)
     finish(axes, xlabel="samples M / (A d)", ylabel=f"h(2M; d, {_PLOTTED_TOLERANCE})")
@@ -164,7 +164,7 @@ def _draw_vc(records: list[Record]) -> Figure:
             (exact, "construction", "^-", "lower: a pair for each point"),
             (loose, "asymptotic_c_over_a", "x:", f"asymptotic: C/A, epsilon {_EPSILONS[1]:g}"),
         )
-        for colour, (some, key, style, label) in zip(COLOURS, lines, strict=True):
+        for colour, (some, key, style, label) in zip(COLOURS, lines, strict=False):
             if any(values := column(some, key)):
                 heights = [value or math.nan for value in values]
                 axes.plot(column(some, across), heights, style, color=colour, label=label)

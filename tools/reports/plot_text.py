@@ -1,0 +1,91 @@
+"""The words on a plot. Symbols are typeset by matplotlib's mathtext, and users' text is not."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties, findfont, get_font
+
+_SYMBOLS = {
+    "inputs": "N",
+    "pairs": "L",
+    "samples": "P",
+    "load": r"\alpha",
+    "epsilon": r"\epsilon",
+    "eta": r"\eta",
+    "tolerance": r"\tau",
+    "k": "k",
+}
+_NOUNS = {"epsilon": "allowed error", "eta": "allowed chance of failure", "k": "window half-width"}
+_PHRASES = {"label_model": "{} labels", "trials": "{} trials", "counter_bits": "{}-bit counters"}
+_UNSET = {
+    "pairs": "one neuron",
+    "free_rows": "shared rows",
+    "sweeps": "default sweeps",
+    "trials": "default trials",
+    "counter_bits": "unlimited counters",
+}
+_LONGEST_NAME = 60
+# Of an average character in a small font.
+_CHARACTER_INCHES = 0.068
+
+
+def plain(text: str) -> str:
+    """Text that is drawn as it reads. What the font lacks is spelled as its Python escape."""
+    font = get_font(findfont(FontProperties()))
+    drawn = (c if font.get_char_index(ord(c)) else ascii(c)[1:-1] for c in text)
+    return "".join(drawn).replace("$", r"\$")
+
+
+def value_label(value: object) -> str:
+    """An option's value, as on a tick."""
+    if isinstance(value, str):
+        half = _LONGEST_NAME // 2
+        return plain(value if len(value) <= _LONGEST_NAME else f"{value[:half]}…{value[-half:]}")
+    return f"{value:.10g}" if isinstance(value, float) else str(value).lower()
+
+
+def axis_label(key: str) -> str:
+    """An option's name, with its symbol if it has one."""
+    noun = _NOUNS.get(key, key.replace("_", " "))
+    return f"{noun} ${_SYMBOLS[key]}$" if key in _SYMBOLS else noun
+
+
+def setting(key: str, *values: object) -> str:
+    """An option with its value, or with the several that it has."""
+    if key in _UNSET and len(values) == 1 and not values[0]:
+        return _UNSET[key]
+    if len(values) == 1 and values[0] is True:
+        return axis_label(key)
+    text = " or ".join(map(value_label, values))
+    if key in _SYMBOLS:
+        return f"${_SYMBOLS[key]}$ = {text}"
+    return _PHRASES.get(key, axis_label(key) + " {}").format(text)
+
+
+def settings(options: Mapping[str, object]) -> list[str]:
+    return [setting(key, value) for key, value in options.items()]
+
+
+def listed(phrases: Iterable[str], inches: float) -> str:
+    """Phrases with commas between them, in lines of about this width. None is broken."""
+    lines: list[str] = []
+    for phrase in phrases:
+        if lines and _inches(f"{lines[-1]}, {phrase}") <= inches:
+            lines[-1] += f", {phrase}"
+        else:
+            lines.append(phrase)
+    return ",\n".join(lines)
+
+
+def _inches(text: str) -> float:
+    return len(re.sub(r"\\[a-z]+", "x", text).replace("$", "")) * _CHARACTER_INCHES
+
+
+def axes_inches(axes: Axes) -> float:
+    return axes.bbox.width / axes.figure.dpi
+
+
+def state(axes: Axes, phrases: Iterable[str]) -> None:
+    """State a plot's parameters above it."""
+    axes.set_title(listed(phrases, axes_inches(axes)), fontsize="small")
