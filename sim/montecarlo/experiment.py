@@ -241,19 +241,22 @@ class Experiment:
         bits = (self.setup.inputs + 64) * (samples + 2 * self.setup.rows)
         return self.resources.threads * max(1, min(_TRIALS_AT_ONCE, _BITS_AT_ONCE // bits))
 
+    def draws(self, samples: int) -> "Draws | UserDraws":
+        return _draws(self.patterns, self.setup, samples, self.setup.groups)
+
     def run(self, tally: TrialTally, trials: int) -> None:
         """Add trials to a tally until it has this many."""
         setup, threads, first = self.setup, self.resources.threads, first_trial(tally.samples)
-        draws = _draws(self.patterns, setup, tally.samples, setup.groups)
+        draws = self.draws(tally.samples)
         batch = min(threads * max(1, _BATCH_WORK // self.work(tally.samples)), _BATCH_TRIALS)
         if self.backend is not None or self.patterns.function or not self.rule.trial_kernel(setup):
             batch = min(batch, self.trials_at_once(tally.samples))
         while (done := tally.trials) < trials:
             self.resources.progress(f"{tally.samples:,} samples, {done:,} trials done")
             some = range(first + done, first + min(trials, done + batch))
-            tally.add(self._fast_trials(draws, some) or self.recall_errors(draws, some))
+            tally.add(self.fast_trials(draws, some) or self.recall_errors(draws, some))
 
-    def _fast_trials(self, draws: "Draws | UserDraws", trials: range) -> TrialBatch | None:
+    def fast_trials(self, draws: "Draws | UserDraws", trials: range) -> TrialBatch | None:
         """Run the trials in the rule's kernel, if it has one that can."""
         kernel, threads = self.rule.trial_kernel(self.setup), self.resources.threads
         if kernel is None or self.backend is not None or isinstance(draws, UserDraws):

@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,12 +48,12 @@ _SWITCHES = ("labelled", "header", "keep_case")
 _READING = re.compile(rf",\s*({'|'.join(('label', 'encode', 'points', *_SWITCHES))})=")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PatternSource:
     """A built-in kind of inputs and one of labels, or a user's function.
 
-    It holds the rows of any file, so it can go to a worker that shares no disk. `digest` changes
-    with those rows, and `notes` tell how they were read.
+    It holds the rows of any file, so it can go to a worker that shares no disk. `notes` tell how
+    they were read.
     """
 
     name: str = "fair"
@@ -62,9 +62,8 @@ class PatternSource:
     label_kind: str = "unbalanced"
     label_value: float = 0.5
     function: UserFunction | None = None
-    rows: Packed | None = field(default=None, compare=False, repr=False)
+    rows: Packed | None = None
     width: int = 0
-    digest: str = ""
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -75,13 +74,21 @@ class PatternSource:
         if isinstance(given, str) and re.match(_NAME, given.strip()):
             with naming(f"{argument('patterns')} {quote(given)}"):
                 return _built_in(given.strip(), folder)
-        if not is_function(given):
+        is_misspelt = isinstance(given, str) and re.search(r":[\d.]+(\+|$)", given)
+        if is_misspelt or not is_function(given):
             raise InputError(f"{argument('patterns')} must be {_CHOICES}; not {quote(given)}")
         function = UserFunction.of("patterns", given, folder)
         return cls(function.name, function=function)
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def digest(self) -> str | None:
+        """Changes when the function or the rows do. It is None if the name says all."""
+        if self.rows is not None:
+            return hashlib.sha256(b"%d " % self.width + self.rows.tobytes()).hexdigest()[:16]
+        return self.function.digest if self.function else None
 
     @property
     def has_teacher(self) -> bool:
@@ -216,9 +223,7 @@ def _read_rows(text: str, folder: Path) -> dict[str, Any]:
     count = options.pop("points", None)
     with arguments_as_flags(False):
         pool = file_pool(folder / path, count, Reading(**options), lambda _: None, is_real=False)
-    rows, width = pack(pool.points), pool.points.shape[1]
-    digest = hashlib.sha256(f"{width} ".encode() + rows.astype("<u8").tobytes()).hexdigest()[:16]
-    return {"rows": rows, "width": width, "digest": digest, "notes": pool.notes}
+    return {"rows": pack(pool.points), "width": pool.points.shape[1], "notes": pool.notes}
 
 
 @dataclass(frozen=True)

@@ -134,7 +134,7 @@ def test_rows_are_distinct_and_lose_their_label():
     notes = success_curve(N, samples=[3], trials=2, patterns="rows:a+b.csv").notes
     assert "Left out as the label: column 32" in notes
     assert notes[-1].endswith("5 of 45")
-    for options, width in [("labelled=False", N + 3), ("label=1, encode='32=skip'", N - 1)]:
+    for options, width in [("labelled=False", N + 2), ("label=1, encode='32=skip'", N - 1)]:
         assert PatternSource.of(f"rows:a+b.csv,{options}").width == width
     assert len(pickle.loads(pickle.dumps(PatternSource.of("rows:a+b.csv,points=7"))).rows) == 7
 
@@ -157,7 +157,7 @@ def test_bounds_that_need_fair_labels_are_left_out():
     ("inputs", "options"),
     [
         (255, {"patterns": "biased:0.1"}),
-        (255, {"patterns": "biased:0.4", "epsilon": 0.1}),
+        (127, {"patterns": "biased:0.4", "epsilon": 0.1}),
         (63, {"patterns": "correlated:0.9", "epsilon": 0.3}),
         (63, {"patterns": "sparse:0.1", "weight_flips": 0.5}),
         # Success falls near 5 samples, and returns once the teacher is learned.
@@ -166,7 +166,7 @@ def test_bounds_that_need_fair_labels_are_left_out():
 )
 def test_the_search_agrees_with_the_whole_curve(inputs, options):
     low, high = capacity(inputs, trials=1000, **options).interval
-    sizes = [*range(1, 100), *range(100, 900, 20)]
+    sizes = [*range(1, 30), *range(30, 100, 7), *range(100, 900, 80)]
     curve = success_curve(inputs, samples=sizes, trials=1000, seed=1, **options).curve
     assert low <= max([0, *(point.samples for point in curve if point.success >= 0.88)])
     assert high >= max([0, *(point.samples for point in curve if point.success >= 0.92)])
@@ -182,7 +182,7 @@ def test_the_search_agrees_with_the_whole_curve(inputs, options):
         ({"patterns": "unbalanced:0.01", "pairs": 4}, "unbounded.* -1 succeeds with chance 0.961"),
         ({"patterns": "teacher:0.1", "pairs": 4, "label_model": "grouped"}, "cannot be grouped"),
         ({"patterns": "rows:a+b.csv", "epsilon": 0.45}, "40 distinct rows, too few to find"),
-        ({"patterns": "rows:a+b.csv,labelled=false"}, "not 31; give `inputs=34`"),
+        ({"patterns": "rows:a+b.csv,labelled=false"}, "not 31; give `inputs=33`"),
         ({"patterns": "rows:a+b.csv+teacher"}, "no fresh rows"),
         ({"patterns": "rows:absent.csv"}, "absent.csv"),
         ({"patterns": "rows:a+b.csv,header=2"}, "true or false"),

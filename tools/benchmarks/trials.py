@@ -1,4 +1,4 @@
-"""Whole Monte Carlo trials, drawing included: beside plain numpy, and on two threads."""
+"""Whole Monte Carlo trials, drawing included: beside numpy, step by step, and on two threads."""
 
 import time
 from collections.abc import Iterator
@@ -12,6 +12,10 @@ from ...sim import unpack
 from ...sim.kernels.trials import Draws, neuron_errors, pair_errors
 from ...sim.kernels.trials.faults import Chances, mask_words
 from ...sim.model.faults import Faults
+from ...sim.montecarlo.experiment import Experiment
+from ...sim.montecarlo.patterns import PatternSource
+from ...sim.rules import Resources, Setup
+from ...sim.rules.hebb import Hebb
 from ...sim.theory.hebbian import window
 from ...sim.words import word_count
 from . import plain
@@ -98,6 +102,8 @@ _CASES = (
     _Setup(1023, 32 * 15, 32, 15),
 )
 _FAULTY = _Setup(1023, 101, None, 30, counter_bits=4, chance=0.01)
+_PATTERNS = ("biased:0.1", "sparse:0.1", "correlated:0.5", "unbalanced:0.1", "teacher:0.1")
+_STEPWISE_TRIALS = 100
 
 
 def run(seed: int, quick: bool) -> Iterator[Comparison]:
@@ -107,6 +113,26 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
         numpy = Contender(partial(case.run_numpy, seed), case.numpy_trials)
         rates = best_rates({OURS: ours, "numpy": numpy}, quick)
         yield faster(str(case), "trials/s", rates, "numpy", case.agrees(seed))
+    yield from (_beside_the_steps(name, seed, quick) for name in _PATTERNS)
+
+
+def _beside_the_steps(name: str, seed: int, quick: bool) -> Comparison:
+    """The trial kernel on other patterns, beside the path that any other rule takes."""
+    case, patterns = _CASES[0], PatternSource.of(name)
+    setup = Setup(case.inputs, seed=seed)
+    experiment = Experiment(Hebb(), setup, Resources.checked(1), patterns=patterns)
+    draws, few = experiment.draws(case.samples), range(_STEPWISE_TRIALS)
+    many = range(_STEPWISE_TRIALS * 20)
+    contenders = {
+        OURS: Contender(partial(experiment.fast_trials, draws, many), len(many)),
+        "step by step": Contender(partial(experiment.recall_errors, draws, few), len(few)),
+    }
+    fast, slow = experiment.fast_trials(draws, few), experiment.recall_errors(draws, few)
+    assert fast is not None, "hebb has a trial kernel"
+    agrees = np.array_equal(fast.errors, slow.errors) and fast.fresh_errors == slow.fresh_errors
+    return faster(
+        f"{case}, {name}", "trials/s", best_rates(contenders, quick), "step by step", agrees
+    )
 
 
 def run_on_threads(seed: int, quick: bool) -> Iterator[Comparison]:

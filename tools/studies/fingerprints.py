@@ -40,6 +40,7 @@ _SWITCHES: Point = {
 _COMPARED = (
     *("capacity", "capacity_low", "capacity_high", "counting", "sauer"),
     *("success", "success_low", "success_high", "mean_error", "stderr", "exact_mean_error"),
+    "fresh_error",  # Only a teacher's rows have it.
 )
 _OWN_SAMPLES = 32  # For each pair, where the study has no sizes.
 _SEARCH: Point = {"inputs": 255, "epsilon": 0.02, "trials": 200}
@@ -56,6 +57,8 @@ def fingerprints_for(points: Iterable[Point]) -> list[Cell]:
             continue
         kind: dict[str, Value] = {"rule": "hebb"}
         kind |= {key: point[key] for key in ("rule", "label_model") if key in point}
+        if "patterns" in point and "patterns" not in own_values(point):
+            kind["patterns"] = point["patterns"]
         kind |= {key: value for key, value in _SWITCHES.items() if key in point}
         words = (key if key in _SWITCHES else str(value) for key, value in kind.items())
         kinds[" ".join(words)] = kind

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...sim.functions import UserFunction, is_function
+from ...sim.montecarlo.patterns import PatternSource
 
 
 class OwnValue(str):
@@ -27,9 +28,14 @@ def _rule(given: object, folder: Path) -> UserFunction | None:
     return UserFunction.of("rule", given, folder) if is_function(given) else None
 
 
+def _patterns(given: object, folder: Path) -> PatternSource | None:
+    source = PatternSource.of(given, folder)
+    return source if source.digest else None
+
+
 # For each key that takes such values: a function of the value and the study's folder. It returns
 # None for a plain value, and else something with a `name` and a `digest` that can be pickled.
-LOADERS: dict[str, Callable[[Any, Path], Any]] = {"rule": _rule}
+LOADERS: dict[str, Callable[[Any, Path], Any]] = {"rule": _rule, "patterns": _patterns}
 
 
 def with_own_values(key: str, values: list[object], folder: Path) -> list[object]:

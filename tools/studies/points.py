@@ -157,6 +157,8 @@ def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
     (at,) = result.curve
     figures = (at.success, *at.success_interval, at.mean_error, at.stderr, at.exact_mean_error)
     values = tuple(None if x is None else rounded(x) for x in figures)
+    if at.fresh_error is not None:
+        row["fresh_error"] = rounded(at.fresh_error)
     return row | {"trials": at.trials} | dict(zip(CURVE_COLUMNS, values, strict=True))
 
 

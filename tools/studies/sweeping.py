@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from ...sim.errors import InputError, naming, quote
 from ...sim.files import PathLike, check_writable, write_file
+from ...sim.montecarlo.patterns import PatternSource
 from ...sim.progress import Progress
 from ..reports.csv_text import csv_text
 from ..reports.terminal import brief, table, tally_text
@@ -17,7 +18,7 @@ from .fingerprints import fingerprints_for
 from .folder import holds_study, open_study
 from .grid import Grid, grid_of, read_study
 from .grid_plots import draw_plots, plot_names
-from .own_values import own_values
+from .own_values import OwnValue, own_values
 from .points import (
     CAPACITY_COLUMNS,
     CURVE_COLUMNS,
@@ -174,7 +175,11 @@ def _blank_row(grid: Grid) -> Row:
     absent = {"samples"} if grid.searches else set(SEARCH_ONLY)
     absent |= {"load", "margin", "patterns"} - set(grid.axes)
     row = {key: option.default for key, option in OPTIONS.items() if key not in absent}
-    return row | dict.fromkeys([*(CAPACITY_COLUMNS if grid.searches else CURVE_COLUMNS), "error"])
+    if grid.searches:
+        return row | dict.fromkeys([*CAPACITY_COLUMNS, "error"])
+    names = (str(name) for name in grid.axes.get("patterns", ()) if not isinstance(name, OwnValue))
+    fresh = ["fresh_error"] * any(PatternSource.of(name).has_teacher for name in names)
+    return row | dict.fromkeys([*CURVE_COLUMNS, *fresh, "error"])
 
 
 def _row(blank: Row, point: Point, result: Row) -> Row:
@@ -200,6 +205,7 @@ def sweep_lines(result: Sweep) -> Iterator[str]:
             "capacity_high",
             "success",
             "mean_error",
+            "fresh_error",
         )
         shown = ("samples",) * ("load" in result.rows[0]) + shown
         columns = [
