@@ -36,6 +36,8 @@ _SUITES = {
     "anneal": _Suite("storage", "run_epoch"),
     "storage": _Suite("storage", "run_loads"),
     "filled": _Suite("storage", "run_board"),
+    "coverage": _Suite("transitions", "run_coverage"),
+    "critical": _Suite("transitions", "run_rules"),
     "backprop": _Suite("backprop"),
     "sweep": _Suite("sweep"),
     "mutation": _Suite("mutation"),
