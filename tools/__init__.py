@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .demonstration import Demo, demo
     from .papers import Reproduction, reproduce
     from .reports.capacity_plot import plot_capacity
+    from .reports.collapse_plot import plot_collapse
     from .reports.network_info import NetworkInfo, info
     from .sizing.size import Sizing, size
     from .studies.sweeping import Sweep, sweep
@@ -27,6 +28,7 @@ __all__ = [
     "demo",
     "info",
     "plot_capacity",
+    "plot_collapse",
     "reproduce",
     "size",
     "sweep",
@@ -39,6 +41,7 @@ _MODULES = {
     ".choosing.results": ("BoardSearch",),
     ".choosing.search": ("train_for_board",),
     ".reports.capacity_plot": ("plot_capacity",),
+    ".reports.collapse_plot": ("plot_collapse",),
     ".demonstration": ("Demo", "demo"),
     ".reports.network_info": ("NetworkInfo", "info"),
     ".papers": ("Reproduction", "reproduce"),

@@ -140,7 +140,7 @@ def fit_transition(
         raise InputError(
             f"the curves do not collapse onto one (deviance {deviance:.0f} for {freedom} degrees "
             f"of freedom, p = {p_value:.2g}); leave out the smallest N or the loads far from the "
-            "transition, and do not mix odd with even N"
+            "transition, and avoid N or loads that round differently, such as odd beside even N"
         )
     if min(slow, rate) < _LEAST_RATE:
         raise InputError(
@@ -189,7 +189,9 @@ def _checked_points(*columns: ArrayLike) -> Floats:
         raise InputError("sizes and loads must be above 0, and every number finite and below 1e15")
     counts = np.rint(points[2:])
     won, tried = counts
-    if (np.abs(points[2:] - counts) > 0.01).any() or ((won < 0) | (won > tried) | (tried < 1)).any():
+    if (np.abs(points[2:] - counts) > 0.01).any() or (
+        (won < 0) | (won > tried) | (tried < 1)
+    ).any():
         raise InputError(
             "successes must be whole numbers from 0 to trials, and trials whole numbers from 1; "
             "give counts, not fractions"

@@ -30,6 +30,7 @@ def files(cli, tmp_path, monkeypatch):
     )
     Path("new.csv").write_text("size,colour\n4,brown\n")
     Path("study.toml").write_text("inputs = [7, 9]\nsamples = 3\ntrials = 5\n")
+    Path("loads.toml").write_text("inputs = [7, 9]\nload = 0.3\ntrials = 5\n")
     cli("train", "table.csv", "-o", "table.json", "--rule", "hebb")
     cli("export-qonnx", "net.json", "-o", "model.onnx")
     return lambda: stub_tools.install(tmp_path / "tools", monkeypatch)

@@ -37,7 +37,9 @@ TRUTHS = {
     "normal, drifting": Truth(2, lambda n, x: ndtr(1 - 2 * x * n**0.5)),
     "Gumbel, drifting": Truth(1.5, lambda n, x: np.exp(-np.exp(0.8 * x * n ** (2 / 3) - 1))),
     "normal, shift 3 / N": Truth(2, lambda n, x: ndtr(-2 * (x - 3 / n) * n**0.5)),
-    "the same, three sizes": Truth(2, lambda n, x: ndtr(-2 * (x - 3 / n) * n**0.5), (101, 301, 801)),
+    "the same, three sizes": Truth(
+        2, lambda n, x: ndtr(-2 * (x - 3 / n) * n**0.5), (101, 301, 801)
+    ),
     "shift 0.2 / ln N": Truth(2, lambda n, x: ndtr(-2 * (x - 0.2 / np.log(n)) * n**0.5)),
 }
 

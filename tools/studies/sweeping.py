@@ -32,10 +32,19 @@ from .points import (
     value_text,
 )
 from .running import executor, run_cells
+from .transitions import (
+    COLLAPSE,
+    TRANSITIONS,
+    draw_collapses,
+    fit_study,
+    has_transitions,
+    transition_lines,
+)
 from .trial_table import TRIALS, cell_for, check_size, trial_rows
 
 RESULTS = "results.csv"
 _MOST_ROWS = 40
+_SHOWN = ("capacity", "capacity_low", "capacity_high", "success", "mean_error")
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,9 @@ class Sweep:
         The keys that have several values.
     per_trial : Path or None
         The file trials.csv, if it was asked for.
+    transitions : tuple of dict
+        With "load" and several "inputs", the rows of transitions.csv: for each setting of the other
+        keys, the critical load that `fit_transition` finds, or the "refusal" that says why not.
     """
 
     results: Path
@@ -70,6 +82,7 @@ class Sweep:
     varying: tuple[str, ...]
     rows: tuple[Row, ...]
     per_trial: Path | None = None
+    transitions: tuple[Row, ...] = ()
 
 
 def sweep(
@@ -128,6 +141,8 @@ def sweep(
     if per_trial:
         check_size(points)
         outputs += (TRIALS,)
+    if has_transitions(grid):
+        outputs += (TRANSITIONS, f"{COLLAPSE}.png")
     is_begun = holds_study(folder, grid.identity, outputs)
     for name in outputs:
         check_writable(Path(folder, name))
@@ -156,6 +171,10 @@ def sweep(
                 trials = trial_rows(rows, [tally.results[cell] for cell in cells], grid.varying)
                 write_file(opened.path / TRIALS, csv_text(map(_fields, trials)))
             plots = draw_plots(rows, grid, opened.path)
+            fits = list(fit_study(grid, rows, progress)) if has_transitions(grid) else []
+            if fits:
+                write_file(opened.path / TRANSITIONS, csv_text([_fields(fit.row) for fit in fits]))
+                plots += draw_collapses(fits, opened.path)
     return Sweep(
         results=opened.path / RESULTS,
         plots=tuple(plots),
@@ -167,6 +186,7 @@ def sweep(
         varying=tuple(grid.varying),
         rows=tuple(rows),
         per_trial=opened.path / TRIALS if per_trial else None,
+        transitions=tuple(fit.row for fit in fits),
     )
 
 
@@ -199,23 +219,19 @@ def _fields(row: Row) -> dict[str, str]:
 def sweep_lines(result: Sweep) -> Iterator[str]:
     """What the command prints."""
     if result.points <= _MOST_ROWS:
-        shown: tuple[str, ...] = (
-            "capacity",
-            "capacity_low",
-            "capacity_high",
-            "success",
-            "mean_error",
-            "fresh_error",
-        )
-        shown = ("samples",) * ("load" in result.rows[0]) + shown
+        shown = ("samples",) * ("load" in result.rows[0]) + _SHOWN
         columns = [
             key for key in (*(result.varying or ["inputs"]), *shown) if key in result.rows[0]
         ]
         yield from table(columns, ([brief(row[key]) for key in columns] for row in result.rows))
         yield ""
+    tables = [result.results, result.per_trial]
+    if result.transitions:
+        yield from transition_lines(result.transitions, result.varying)
+        tables.append(result.results.with_name(TRANSITIONS))
     yield tally_text(result.computed, result.reused, "grid point")
     if result.failed:
         first = next(row["error"] for row in result.rows if row["error"])
         yield f"{result.failed:,} failed, as the column error says. The first: {first}"
-    files = filter(None, (result.results, result.per_trial, *result.plots))
+    files = filter(None, (*tables, *result.plots))
     yield f"Wrote {', '.join(map(str, files))}."
