@@ -32,7 +32,7 @@ def _growth(rate: Floats, logs: Floats) -> Floats:
 
 
 def _bent(place: Floats, bend: Floats) -> tuple[Floats, Floats, Floats]:
-    """`place`, made to grow exponentially by a positive bend, or like a logarithm by a negative one.
+    """`place`, growing exponentially for a positive bend, and like a logarithm for a negative.
 
     Also returns the derivatives by both.
     """
@@ -70,7 +70,7 @@ class ScalingLaw:
 
     def midpoints(self, fits: Floats) -> Floats:
         """The load at which each size succeeds half the time."""
-        return fits[:, [_MIDPOINT]] - self._offsets(fits) / self._slopes(fits)
+        return np.asarray(fits[:, [_MIDPOINT]] - self._offsets(fits) / self._slopes(fits))
 
     def _slopes(self, fits: Floats) -> Floats:
         return np.exp(fits[:, [_LOG_SLOPE]] + fits[:, [_RATE]] * self.logs)

@@ -1,7 +1,7 @@
 """Finite-size scaling: how often its interval holds a known answer, and what it finds for rules."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -43,7 +43,7 @@ TRUTHS = {
     "shift 0.2 / ln N": Truth(2, lambda n, x: ndtr(-2 * (x - 0.2 / np.log(n)) * n**0.5)),
 }
 
-_STUDIES: dict[str, Mapping[str, Any]] = {
+_STUDIES: dict[str, dict[str, Any]] = {
     "exact, odd N = 9 to 25": {
         "rule": "exact",
         "inputs": range(9, 26, 2),
