@@ -66,7 +66,8 @@ class ScalingLaw:
 
     def critical_load(self, fits: Floats) -> Floats:
         rate = np.maximum(self.rate(fits), 1e-9)
-        return fits[:, _MIDPOINT] - fits[:, _DRIFT] / (rate * np.exp(fits[:, _LOG_SLOPE]))
+        way = fits[:, _DRIFT] / (rate * np.exp(fits[:, _LOG_SLOPE]))
+        return np.asarray(fits[:, _MIDPOINT] - way)
 
     def midpoints(self, fits: Floats) -> Floats:
         """The load at which each size succeeds half the time."""

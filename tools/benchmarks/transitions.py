@@ -23,11 +23,11 @@ class Truth(NamedTuple):
     chance: Callable[[Any, Any], Any]
     sizes: tuple[int, ...] = (101, 201, 401, 801)
 
-    def fit(self, rng: np.random.Generator, resamples: int) -> Transition:
+    def fit(self, rng: np.random.Generator) -> Transition:
         sizes, loads = np.meshgrid(self.sizes, np.linspace(0.56, 0.92, 19))
         successes = rng.binomial(200, self.chance(sizes, loads - CRITICAL_LOAD))
         seed = int(rng.integers(1 << 62))
-        return fit_transition(sizes, loads, successes, 200, resamples=resamples, seed=seed)
+        return fit_transition(sizes, loads, successes, 200, resamples=200, seed=seed)
 
 
 # Only the logistic shapes are among those of the fit. The last two cases break its law as well.
@@ -66,12 +66,12 @@ _QUICK_STUDIES = {
 
 def run_coverage(seed: int, quick: bool) -> Iterator[Comparison]:
     """Fit many sets of counts from each truth. The shares are of the fits that were not refused."""
-    sets, resamples = (2, 200) if quick else (400, 400)
+    sets = 2 if quick else 400
     for number, (name, truth) in enumerate(TRUTHS.items()):
         rng, fits = np.random.default_rng([seed, number]), []
         for _ in range(sets):
             with suppress(InputError):
-                fits.append(truth.fit(rng, resamples))
+                fits.append(truth.fit(rng))
         figures: dict[str, float | None] = {"refused": sets - len(fits)}
         if fits:
             loads = np.array([fit.interval for fit in fits])
