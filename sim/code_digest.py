@@ -9,7 +9,7 @@ import hashlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -27,7 +27,8 @@ _UNUSED = {
 
 def code_digest(function: object) -> str:
     """A short name that changes when the function's code, or a value that it uses, does."""
-    return _Walk(getattr(function, "__module__", None)).digest(function, ())[:16]
+    inner = function.func if isinstance(function, partial) else function
+    return _Walk(getattr(inner, "__module__", None)).digest(function, ())[:16]
 
 
 class _Walk:
@@ -80,12 +81,15 @@ class _Walk:
             yield from _object_parts(value)
 
     def _function_parts(self, function: FunctionType) -> Iterator[object]:
-        if not self._is_followed(function.__globals__):
-            yield from (function.__qualname__, getattr(function, "__wrapped__", None))
+        if self._is_followed(function.__globals__):
+            yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
+            yield vars(function)
+            yield _used(function.__globals__, _names(function.__code__, "GLOBAL"))
+        elif hasattr(function, "__wrapped__"):
+            yield function.__wrapped__
             return
-        yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
-        yield vars(function)
-        yield _used(function.__globals__, _names(function.__code__, "GLOBAL"))
+        else:
+            yield function.__qualname__
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # The variable has no value yet.
                 yield cell.cell_contents

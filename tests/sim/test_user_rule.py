@@ -60,6 +60,32 @@ def test_hebb_as_a_function_gives_the_built_in_curve(inputs, options):
     assert 0 < curve().curve[1].success < 1
 
 
+def leaning(rng, samples, inputs):
+    return rng.choice([-1, 1], (samples, inputs), p=[0.4, 0.6]), rng.choice([-1, 1], samples)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"margin": 6}, {"patterns": "biased:0.4+teacher:0.1"}, {"patterns": leaning}],
+)
+def test_so_it_does_with_a_margin_and_other_patterns(options):
+    curve = partial(success_curve, 63, samples=[12], trials=30, per_trial=True, **options)
+    assert measured(curve(rule=hebb)) == measured(curve())
+
+
+def test_a_backend_recalls_its_networks():
+    class Contrary:
+        def load(self, network):
+            self.network = network
+
+        def predict(self, x):
+            return -self.network.predict(x)
+
+    curve = partial(success_curve, 15, samples=[8], trials=10, rule=hebb, per_trial=True)
+    right, wrong = (curve(backend=each).curve[0].trial_errors for each in (None, Contrary()))
+    assert [8 - errors for errors in right] == list(wrong)
+
+
 @pytest.mark.parametrize("options", [{}, FAULTS])
 def test_so_do_hebbian_pairs(options):
     curve = partial(success_curve, 255, 3, samples=[6, 15, 30], trials=60, **options)
