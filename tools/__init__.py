@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .reports.collapse_plot import plot_collapse
     from .reports.network_info import NetworkInfo, info
     from .sizing.size import Sizing, size
+    from .studies.sweep_plot import plot_sweep
     from .studies.sweeping import Sweep, sweep
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "info",
     "plot_capacity",
     "plot_collapse",
+    "plot_sweep",
     "reproduce",
     "size",
     "sweep",
@@ -46,6 +48,7 @@ _MODULES = {
     ".reports.network_info": ("NetworkInfo", "info"),
     ".papers": ("Reproduction", "reproduce"),
     ".sizing.size": ("Sizing", "size"),
+    ".studies.sweep_plot": ("plot_sweep",),
     ".studies.sweeping": ("Sweep", "sweep"),
 }
 

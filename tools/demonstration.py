@@ -1,7 +1,7 @@
 """The whole job on both of Ji and Psaltis's networks, from a capacity to verified Verilog."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -15,6 +15,7 @@ from ..sim.progress import Progress
 from ..sim.words import Signs
 from .reports.capacity_plot import plot_capacity
 from .reports.hardware_text import cosim_lines
+from .reports.plots import checked_formats, save_plot
 
 INPUTS = 255
 PAIRS = 4
@@ -51,7 +52,13 @@ class Demo:
     passed: bool
 
 
-def demo(folder: PathLike, *, seed: int = 0, progress: Progress | None = None) -> Demo:
+def demo(
+    folder: PathLike,
+    *,
+    seed: int = 0,
+    progress: Progress | None = None,
+    plot_formats: str | Sequence[str] | None = None,
+) -> Demo:
     """Measure, train, export and co-simulate two small networks, N-1 and N-2L-1.
 
     Parameters
@@ -62,6 +69,8 @@ def demo(folder: PathLike, *, seed: int = 0, progress: Progress | None = None) -
         Decides every random draw.
     progress : callable, optional
         Is given a line of text as each stage starts.
+    plot_formats : {"pdf", "svg"} or a list of them, optional
+        Save each plot in these formats too, beside its PNG. They change no result.
 
     Returns
     -------
@@ -70,22 +79,37 @@ def demo(folder: PathLike, *, seed: int = 0, progress: Progress | None = None) -
     Raises
     ------
     InputError
-        If the seed is out of range, or a file cannot be written.
+        If the seed or a format is wrong, or a file cannot be written.
     """
     progress = progress or (lambda _: None)
+    formats = checked_formats(plot_formats)
     runs = (
-        _run(Path(folder, "n1"), f"N-1, N = {INPUTS}", None, seed, progress),
-        _run(Path(folder, "n2l1"), f"N-2L-1, N = {INPUTS}, L = {PAIRS}", PAIRS, seed, progress),
+        _run(Path(folder, "n1"), f"N-1, N = {INPUTS}", None, seed, progress, formats),
+        _run(
+            Path(folder, "n2l1"),
+            f"N-2L-1, N = {INPUTS}, L = {PAIRS}",
+            PAIRS,
+            seed,
+            progress,
+            formats,
+        ),
     )
     return Demo(runs, all(run.cosimulation.passed and not run.errors for run in runs))
 
 
-def _run(folder: Path, title: str, pairs: int | None, seed: int, progress: Progress) -> DemoRun:
+def _run(
+    folder: Path,
+    title: str,
+    pairs: int | None,
+    seed: int,
+    progress: Progress,
+    formats: Sequence[str],
+) -> DemoRun:
     plot, patterns, saved = (folder / n for n in ("capacity.png", "patterns.csv", "network.json"))
     check_writable(plot)
     progress(f"{title}: measuring the capacity")
     measured = capacity(INPUTS, pairs, seed=seed)
-    plot_capacity(measured, plot)
+    save_plot(plot_capacity(measured)[0], plot.with_suffix(""), formats)
 
     progress(f"{title}: storing {measured.capacity} samples")
     x, y, fit = _first_stored_draw(measured.capacity, pairs, seed)

@@ -294,9 +294,9 @@ def test_the_layout_suits_the_grid(lengths, panels, lines):
         {"inputs": 9} | {k: range(1, n + 1) for k, n in zip(keys, lengths, strict=False)}
     )
     result = {"success": 0.5, "success_low": 0.4, "success_high": 0.6}
-    result |= {"rule": "hebb", "label_model": "independent"}
+    result |= {"rule": "hebb", "label_model": "independent", "error": None}
     rows = [{**point, **result} for point in grid.points]
-    figure = grid_plots._figure(rows, grid, grid_plots._CURVE[0])
+    figure = grid_plots.draw_grid(rows, grid.varying, (), "success")[0].figure
     assert (len(figure.axes), len(figure.axes[0].lines)) == (panels, lines)
     first = figure.axes[0]
     has_intervals = bool(first.collections) and "range" not in first.get_legend_handles_labels()[1]
@@ -306,6 +306,7 @@ def test_the_layout_suits_the_grid(lengths, panels, lines):
 def test_the_title_gives_what_only_some_points_use(tmp_path):
     study = {"inputs": 31, "pairs": 2, "rule": ["hebb", "sbpi"], "sweeps": 9, "samples": 4}
     rows = sweep({**study, "trials": 2}, tmp_path).rows
-    assert grid_plots._title(rows, grid_of(study), ["rule"]) == (
-        "inputs = 31, pairs = 2, sweeps = 9, label_model = grouped for hebb with pairs, samples = 4"
+    assert ", ".join(grid_plots._stated(rows, ["rule"])) == (
+        r"$N$ = 31, $L$ = 2, $k$ = 0.5, sweeps 9, $\epsilon$ = 0, grouped labels for hebb with "
+        "pairs, else independent, patterns fair, 2 trials, seed 0, $P$ = 4"
     )

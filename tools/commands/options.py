@@ -31,6 +31,9 @@ Json = Annotated[bool, switch("--json", "Print one JSON object and nothing else.
 Seed = Annotated[int, option("S", "Decides every random draw.")]
 Effort = Annotated[float, option("X", "Multiply the search's budget, by up to 100.")]
 Plot = Annotated[Path | None, option("FILE", "Draw the results as .png, .svg or .pdf.")]
+PlotFormats = Annotated[
+    str | None, option("pdf,svg", "Save each plot in these formats too, beside its PNG.")
+]
 Threads = Annotated[
     int | None,
     option("J", "The number of threads; by default one for each CPU. It never changes a result."),

@@ -32,13 +32,16 @@ class StudyFlags:
 
 
 def demo(
-    folder: flags.Folder = Path("threshnet-demo"), seed: flags.Seed = 0, as_json: flags.Json = False
+    folder: flags.Folder = Path("threshnet-demo"),
+    seed: flags.Seed = 0,
+    plot_formats: flags.PlotFormats = None,
+    as_json: flags.Json = False,
 ) -> int:
     """Run the whole job, from a capacity to checked Verilog."""
     from ..demonstration import demo, demo_lines
 
     with progress("demo") as report:
-        result = demo(folder, seed=seed, progress=report)
+        result = demo(folder, seed=seed, progress=report, plot_formats=_names(plot_formats))
     show(result, demo_lines(result), as_json=as_json)
     return exit_status(result.passed)
 
@@ -54,6 +57,7 @@ def sweep(
     folder: flags.Folder,
     options: StudyFlags,
     per_trial: flags.PerTrial = False,
+    plot_formats: flags.PlotFormats = None,
     as_json: flags.Json = False,
 ) -> int:
     """Measure a grid of networks into results.csv and plots.
@@ -63,7 +67,14 @@ def sweep(
     from ..studies.sweeping import sweep, sweep_lines
 
     with prints_to_stderr(), interruptible("sweep", lambda _: _RESUMES.format(folder)) as report:
-        result = sweep(study, folder, **vars(options), per_trial=per_trial, progress=report)
+        result = sweep(
+            study,
+            folder,
+            **vars(options),
+            per_trial=per_trial,
+            plot_formats=_names(plot_formats),
+            progress=report,
+        )
     show(vars(result), sweep_lines(result), as_json=as_json)
     if result.outdated:
         warn([_OUTDATED.format(folder)])
@@ -81,6 +92,7 @@ def reproduce(
         str | None, option("PART[,PART...]", "Run only these parts, such as table-2.")
     ] = None,
     options: StudyFlags,
+    plot_formats: flags.PlotFormats = None,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
 ) -> None:
@@ -92,7 +104,14 @@ def reproduce(
 
     with interruptible(paper, lambda _: _RESUMES.format(folder)) as report:
         result = reproduce(
-            paper, folder, full=full, only=_names(only), seed=seed, **vars(options), progress=report
+            paper,
+            folder,
+            full=full,
+            only=_names(only),
+            seed=seed,
+            **vars(options),
+            plot_formats=_names(plot_formats),
+            progress=report,
         )
     show(result, reproduction_lines(result), as_json=as_json)
     if result.outdated:

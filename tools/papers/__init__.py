@@ -13,6 +13,7 @@ from ...sim.errors import argument, check_choice, check_integer
 from ...sim.files import PathLike, check_writable
 from ...sim.limits import MAX_SEED
 from ...sim.progress import Progress
+from ..reports.plots import checked_formats
 from ..reports.terminal import tally_text
 from ..studies.folder import open_study
 from ..studies.running import executor, run_cells
@@ -66,6 +67,7 @@ def reproduce(
     scheduler: str | None = None,
     keep_outdated: bool = False,
     progress: Progress | None = None,
+    plot_formats: str | Sequence[str] | None = None,
 ) -> Reproduction:
     """Repeat a paper's experiments, and write a report that sets our results beside its own.
 
@@ -88,6 +90,8 @@ def reproduce(
         Report a finished study even if its results would now come out differently.
     progress : callable, optional
         Called now and then with a line of text.
+    plot_formats : {"pdf", "svg"} or a list of them, optional
+        Save each plot in these formats too, beside its PNG. They change no result.
 
     Returns
     -------
@@ -102,6 +106,7 @@ def reproduce(
     """
     check_choice("the paper", paper, PAPERS)
     seed = check_integer(argument("seed"), seed, 0, MAX_SEED)
+    formats = checked_formats(plot_formats)
     source: Paper = import_module(PAPERS[paper], __package__).PAPER
     request = Request(bool(full), seed, _parts(source, only))
     cells, fingerprints = source.cells(request), source.fingerprints(request)
@@ -118,7 +123,8 @@ def reproduce(
         if progress:
             progress("writing the report")
         report = source.report(request, tally.results)
-        markdown, *files = write_report(report, opened.path, _command(paper, source, request))
+        command = _command(paper, source, request)
+        markdown, *files = write_report(report, opened.path, command, formats)
     return Reproduction(
         paper=paper,
         full=request.full,

@@ -1,6 +1,6 @@
 """The plot of capacities and success curves."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -9,21 +9,19 @@ from matplotlib.ticker import MaxNLocator
 from ...sim import Capacity, InputError, SuccessCurve
 from ...sim.errors import argument, check_choice, quote
 from ...sim.files import PathLike
-from .plot_text import axes_inches, axis_label, listed, setting, state
+from .plot_text import QUANTITIES, axes_inches, axis_label, listed, setting, state
 from .plots import (
     INK,
     axes_for,
     check_plot_path,
     finish,
+    given_axes,
     new_figure,
     save_axes,
     series_style,
 )
 
-_QUANTITIES = {
-    "success": r"chance of error $\leq \epsilon$" "\nwith 95% intervals",
-    "mean_error": "mean error\nwith two standard errors",
-}
+_BARS = {"success": "95% intervals", "mean_error": "two standard errors"}
 _PARAMETERS = (
     *("inputs", "pairs", "rule", "k", "free_rows", "sweeps", "patterns", "label_model", "margin"),
     *("weight_flips", "stuck_at_0", "stuck_at_1", "input_flips", "counter_bits", "epsilon", "eta"),
@@ -81,7 +79,7 @@ def plot_capacity(
         if axes is first:
             state(axes, shared)
         _scale(axes, curves, against)
-        finish(axes, xlabel=axis_label(against), ylabel=_QUANTITIES[name])
+        finish(axes, xlabel=axis_label(against), ylabel=f"{QUANTITIES[name]}\nwith {_BARS[name]}")
     if rest and ax is None:
         first.label_outer()
     save_axes(first, path)
@@ -97,14 +95,10 @@ def _checked(result: object) -> SuccessCurve:
 def _panels(ax: object, quantity: str | None) -> dict[str, Axes]:
     """The axes of each quantity that is to be drawn."""
     if quantity is not None:
-        check_choice(argument("quantity"), quantity, _QUANTITIES)
-    elif ax is None:
-        ax = new_figure(7.5, 6.5).subplots(2, sharex=True)
-    if quantity or isinstance(ax, str) or not isinstance(ax, Iterable):
-        return {quantity or "success": axes_for(ax)}
-    if len(pair := list(ax)) != 2 or not all(isinstance(axes, Axes) for axes in pair):
-        raise InputError(f"{argument('ax')} must be one or two matplotlib axes, not {quote(pair)}")
-    return dict(zip(_QUANTITIES, pair, strict=True))
+        check_choice(argument("quantity"), quantity, _BARS)
+        return {quantity: axes_for(ax)}
+    given = new_figure(7.5, 6.5).subplots(2, sharex=True) if ax is None else ax
+    return dict(zip(_BARS, given_axes(given, 1, 2), strict=False))
 
 
 def _series(axes: Axes) -> list[Any]:

@@ -1,4 +1,4 @@
-"""A capacity or a success curve in words, for the terminal and for a plot's title."""
+"""A capacity or a success curve in words, for the terminal."""
 
 from collections.abc import Iterator
 from decimal import ROUND_FLOOR, Context

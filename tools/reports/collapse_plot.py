@@ -1,17 +1,17 @@
 """The plot of a fitted transition: the curves as measured, and their collapse onto one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from ...sim import InputError, Transition
-from ...sim.errors import argument, quote
+from ...sim.errors import quote
 from ...sim.files import PathLike
 from ...sim.theory.binomial import confidence_interval
 from .plot_text import axis_label, setting, state
-from .plots import INK, axes_for, finish, new_figure, save_axes, series_style
+from .plots import INK, finish, given_axes, new_figure, save_axes, series_style
 
 SIZE_INCHES = (10, 4.2)
 _SUCCESS = "chance of success\nwith 95% intervals"
@@ -44,9 +44,7 @@ def plot_collapse(
     if not isinstance(transition, Transition):
         raise InputError(f"plot a result of fit_transition, not {quote(transition)}")
     given: Any = new_figure(*SIZE_INCHES).subplots(1, 2) if ax is None else ax
-    panels = [axes_for(each) for each in (given if isinstance(given, Iterable) else [given])]
-    if len(panels) not in (1, 2):
-        raise InputError(f"{argument('ax')} must be one or two axes, not {len(panels)}")
+    panels = given_axes(given, 1, 2)
     if len(panels) == 2:
         _draw_curves(panels[0], transition)
     _draw_collapse(panels[-1], transition)

@@ -4,8 +4,14 @@ import re
 from collections.abc import Iterable, Mapping
 
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 
+QUANTITIES = {
+    "capacity": "capacity, in samples",
+    "success": r"chance of error $\leq \epsilon$",
+    "mean_error": "mean error",
+}
 _SYMBOLS = {
     "inputs": "N",
     "pairs": "L",
@@ -89,3 +95,8 @@ def axes_inches(axes: Axes) -> float:
 def state(axes: Axes, phrases: Iterable[str]) -> None:
     """State a plot's parameters above it."""
     axes.set_title(listed(phrases, axes_inches(axes)), fontsize="small")
+
+
+def state_above(figure: Figure, phrases: Iterable[str]) -> None:
+    """State the parameters of all the panels of a figure."""
+    figure.suptitle(listed(phrases, figure.get_figwidth() - 1), fontsize="small")

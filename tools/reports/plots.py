@@ -8,13 +8,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...sim import InputError
 from ...sim.errors import argument, check_choice, quote
-from ...sim.files import PathLike, check_writable, write_file
+from ...sim.files import PathLike, check_writable, write_file, write_files
 
 # Each format, with the metadata that keeps a date out of the file.
 _FORMATS: dict[str, dict[str, None]] = {
@@ -44,11 +45,20 @@ def new_figure(width: float = 7.5, height: float = 4.5) -> Figure:
 
 def axes_for(ax: object) -> Axes:
     """The caller's axes, or those of a new figure."""
-    if ax is None:
-        return new_figure().add_subplot()
-    if not isinstance(ax, Axes):
+    return new_figure().add_subplot() if ax is None else given_axes(ax, 1)[0]
+
+
+def given_axes(ax: object, *counts: int) -> list[Axes]:
+    """The caller's axes, be they one, a list or a grid. There must be one of `counts` of them."""
+    panels = list(np.asarray(ax, object).flat)
+    if not all(isinstance(axes, Axes) for axes in panels):
         raise InputError(f"{argument('ax')} must be matplotlib axes, not {quote(ax)}")
-    return ax
+    if len(panels) not in counts:
+        raise InputError(
+            f"this plot is drawn on {' or '.join(map(str, counts))} axes, "
+            f"and {argument('ax')} has {len(panels)}; give that many, or none"
+        )
+    return panels
 
 
 def finish(axes: Axes, **settings: Any) -> None:
@@ -82,8 +92,19 @@ def checked_formats(plot_formats: str | Sequence[str] | None) -> tuple[str, ...]
 def save_axes(axes: Axes, path: PathLike | None) -> None:
     """Save the whole figure that holds these axes, if there is a path."""
     if path is not None:
-        whole: Any = axes.figure.figure  # The first may be only a part of the figure.
-        save_figure(whole, path)
+        save_figure(_whole_figure(axes), path)
+
+
+def save_plot(axes: Axes, stem: Path, formats: Sequence[str]) -> list[Path]:
+    """Save the figure of these axes in each format, as `stem` with that suffix."""
+    contents = figure_files(_whole_figure(axes), stem.name, formats)
+    files = {stem.with_name(name): content for name, content in contents.items()}
+    write_files(dict(files))
+    return list(files)
+
+
+def _whole_figure(axes: Axes) -> Any:
+    return axes.figure.figure  # The first may be a subfigure.
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:

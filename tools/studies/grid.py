@@ -166,7 +166,7 @@ def _key(spelling: object, entry: object) -> str:
             f"{key} only adds a file, so it is no key of a study; "
             f"give {argument(key, True)} to sweep"
         )
-    if key in (*NOT_KEYS, "scheduler", "plot", "json"):
+    if key in (*NOT_KEYS, "scheduler", "plot", "plot_formats", "json"):
         raise InputError(f"{key} changes no result, so it is no key of a study; leave it out")
     close = _SYMBOLS.get(key.lower()) or next(iter(get_close_matches(key.lower(), OPTIONS, 1)), "")
     advice = f"did you mean {close}?" if close else f"the keys are {', '.join(OPTIONS)}"

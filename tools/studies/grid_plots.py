@@ -1,59 +1,66 @@
 """Plots of a sweep, laid out by how many keys vary and over how many values."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from ..reports.plots import new_figure, save_figure
+from ..reports.plot_text import (
+    QUANTITIES,
+    axis_label,
+    listed,
+    setting,
+    settings,
+    state,
+    state_above,
+    value_label,
+)
+from ..reports.plots import COLOURS, given_axes, new_figure, save_plot, series_style
 from .grid import Grid
-from .points import OPTIONS, Row, describe_point, value_text
+from .points import OPTIONS, Row
 
 _MOST_LINES, _MOST_PANELS, _MOST_TICKS, _MOST_MARKERS = 10, 12, 12, 30
-_MARKERS = "osD^vP<X>*"
-_INTERVALS = "with 95% intervals"
+_WITH_INTERVALS = ("capacity", "success")
+# The other options go without saying where they are at their defaults.
+_ALWAYS_STATED = ("k", "epsilon", "eta", "patterns", "seed")
 _Groups = dict[tuple[Any, ...], list[Row]]
 
 
-class _Quantity(NamedTuple):
-    column: str
-    label: str
-    has_interval: bool
+def quantities(searches: bool) -> tuple[str, ...]:
+    """The columns that are drawn. Each names its plot."""
+    return ("capacity",) if searches else ("success", "mean_error")
 
 
-_CAPACITY = (_Quantity("capacity", "capacity, in samples", True),)
-_CURVE = (
-    _Quantity("success", "chance of success", True),
-    _Quantity("mean_error", "mean error", False),
-)
+def plot_names(searches: bool, formats: Sequence[str]) -> list[str]:
+    return [f"{quantity}.{suffix}" for quantity in quantities(searches) for suffix in formats]
 
 
-def plot_names(searches: bool) -> list[str]:
-    return [f"{quantity.column}.png" for quantity in (_CAPACITY if searches else _CURVE)]
-
-
-def draw_plots(rows: Sequence[Row], grid: Grid, folder: Path) -> list[Path]:
-    """Draw each measured quantity, unless no point has a result."""
-    measured = [row for row in rows if row["error"] is None]
-    if not measured:
-        return []
-    paths = [folder / name for name in plot_names(grid.searches)]
-    for quantity, path in zip(_CAPACITY if grid.searches else _CURVE, paths, strict=True):
-        save_figure(_figure(measured, grid, quantity), path)
+def draw_plots(rows: Sequence[Row], grid: Grid, folder: Path, formats: Sequence[str]) -> list[Path]:
+    """Save a plot of each measured quantity, unless no point has a result."""
+    paths: list[Path] = []
+    if any(row["error"] is None for row in rows):
+        for quantity in quantities(grid.searches):
+            first, *_ = draw_grid(rows, grid.varying, grid.axes.get("load", ()), quantity)
+            paths += save_plot(first, folder / quantity, formats)
     return paths
 
 
-def _figure(rows: list[Row], grid: Grid, quantity: _Quantity) -> Figure:
-    figure = new_figure(8, 5)
-    aligned = _at_listed_loads(rows, grid)
-    counts = {key: len(_groups(aligned, [key])) for key in grid.varying}
+def draw_grid(
+    rows: Sequence[Row],
+    varying: Sequence[str],
+    loads: Sequence[Any],
+    quantity: str,
+    ax: object = None,
+) -> list[Axes]:
+    """Draw one quantity on the axes `ax`, or in a new figure, and return the panels."""
+    rows = [row for row in rows if row["error"] is None]
+    aligned = _at_listed_loads(rows, loads)
+    counts = {key: len(_groups(aligned, [key])) for key in varying}
 
     def rank(key: str) -> tuple[bool, ...]:
         """Rank a key for the horizontal axis: the size first, then numbers with many values."""
@@ -62,54 +69,89 @@ def _figure(rows: list[Row], grid: Grid, quantity: _Quantity) -> Figure:
 
     keys = [key for key in counts if counts[key] > 1]
     keys.sort(key=lambda key: (*rank(key), counts[key]), reverse=True)
-    figure.suptitle(textwrap.fill(_title(aligned, grid, keys), 90), fontsize="medium")
+    sheet = _Sheet(ax, _stated(aligned, keys))
 
     x, *others = keys or ["inputs"]
     for split in range(len(others) + 1):
         if split and len(others) == 1:
-            _heat_map(figure, aligned, x, others[0], quantity)
-            return figure
+            return _heat_map(sheet, aligned, x, others[0], quantity)
         inner, outer = others[: len(others) - split], others[len(others) - split :]
-        lines, panels = list(_groups(rows, inner)), _groups(rows, outer)
-        if len(lines) <= _MOST_LINES and len(panels) <= _MOST_PANELS:
-            scale = _Scale(rows, x)
-            all_axes = _panels(figure, len(panels), quantity, rows)
-            for axes, (values, panel) in zip(all_axes, panels.items(), strict=True):
-                axes.set_title(textwrap.fill(_name(outer, values), 40), fontsize="small")
-                for line, members in _groups(panel, inner).items():
-                    _line(axes, members, scale, quantity, lines.index(line), _name(inner, line))
-                scale.apply(axes)
-            if quantity.has_interval:
-                # In the axis label, since a single line has no legend.
-                for axes in all_axes:
-                    axes.set_ylabel(f"{quantity.label}\n{_INTERVALS}" * bool(axes.get_ylabel()))
-            if inner:
-                _legend(figure, all_axes)
-            return figure
-    _overview(figure, aligned, keys, quantity)
-    return figure
+        if len(_groups(rows, inner)) <= _MOST_LINES and len(_groups(rows, outer)) <= _MOST_PANELS:
+            return _lines(sheet, rows, x, inner, outer, quantity)
+    return _overview(sheet, aligned, keys, quantity)
 
 
-def _at_listed_loads(rows: list[Row], grid: Grid) -> list[Row]:
+def _at_listed_loads(rows: Sequence[Row], loads: Sequence[Any]) -> Sequence[Row]:
     """Rounding gives each network loads of its own. Move them to the nearest that was asked for."""
-    if "load" not in grid.axes:
+    if not loads:
         return rows
-    listed = np.array(grid.axes["load"], float)
-    nearest = (listed[np.abs(listed - load).argmin()] for load in _column(rows, "load"))
+    asked = np.array(loads, float)
+    nearest = (asked[np.abs(asked - load).argmin()] for load in _column(rows, "load"))
     return [row | {"load": float(load)} for row, load in zip(rows, nearest, strict=True)]
 
 
-def _title(rows: Sequence[Row], grid: Grid, drawn: Sequence[str]) -> str:
-    """List the options that no axis, line or panel shows, with the values that were used."""
-    used = {
-        key: [value_text(value) for (value,) in _groups(rows, [key]) if value is not None]
-        for key in OPTIONS
-        if key in ("rule", "label_model", *grid.axes) and key not in drawn
-    }
-    # Grouped labels are easier to store, so a plot that mixes the two models must say so.
-    if len(used.get("label_model", ())) > 1 and "label_model" not in grid.axes:
-        used["label_model"] = ["grouped for hebb with pairs"]
-    return describe_point({key: " or ".join(values) for key, values in used.items() if values})
+def _stated(rows: Sequence[Row], drawn: Sequence[str]) -> list[str]:
+    """The options that no axis, line or panel shows, with the values that were used."""
+    phrases = []
+    for key, option in OPTIONS.items():
+        if key in drawn or (key == "samples" and "load" in rows[0]):
+            continue
+        unlisted = option.default if key == "patterns" else None
+        used: list[Any] = list(dict.fromkeys(row.get(key, unlisted) for row in rows))
+        used = [value for value in used if value is not None]
+        if key == "label_model" and len(used) > 1:
+            # Grouped labels are easier to store, so a plot that mixes the two models must say so.
+            phrases.append("grouped labels for hebb with pairs, else independent")
+        elif key == "trials" and len(used) > 1:
+            phrases.append(setting(key, f"{min(used)} to {max(used)}"))
+        elif used and (key in _ALWAYS_STATED or used != [option.default]):
+            phrases.append(setting(key, *used))
+        elif key == "pairs":
+            phrases.append(setting(key, None))
+    return phrases
+
+
+class _Sheet:
+    """Where a plot goes. A new figure has one title and one legend for all its panels."""
+
+    def __init__(self, ax: object, stated: Sequence[str]) -> None:
+        self.ax, self.stated = ax, stated
+        self.figure = new_figure(8, 5)
+
+    def panels(self, names: Sequence[Sequence[str]], ylabel: str) -> list[Axes]:
+        """A panel for each name, which is a list of phrases."""
+        if self.ax is not None:
+            panels = given_axes(self.ax, len(names))
+            for axes, name in zip(panels, names, strict=True):
+                state(axes, [*name, *self.stated])
+                axes.set_ylabel(ylabel)
+            return panels
+        columns = 2 if len(names) == 4 else min(len(names), 3)
+        height = -(-len(names) // columns)
+        if len(names) > 1:
+            self.figure.set_size_inches(2 + 3.6 * columns, 1 + 3 * height)
+        state_above(self.figure, self.stated)
+        panels = []
+        for index, name in enumerate(names):
+            axes = self.figure.add_subplot(height, columns, index + 1)
+            axes.set_ylabel(ylabel * (index % columns == 0))
+            state(axes, name)
+            if panels:
+                axes.sharey(panels[0])
+            panels.append(axes)
+        return panels
+
+    def legend(self, panels: Sequence[Axes]) -> None:
+        named: dict[str, Any] = {}
+        for axes in panels:
+            handles, labels = axes.get_legend_handles_labels()
+            named |= dict(zip(labels, handles, strict=True))
+            if self.ax is not None and labels:
+                axes.legend(fontsize="small")
+        if self.ax is None and named:
+            columns = 2 if max(map(len, named)) > 25 else 4
+            place: Any = "outside lower center"
+            self.figure.legend(named.values(), named, loc=place, ncols=columns, fontsize="small")
 
 
 def _groups(rows: Sequence[Row], keys: Sequence[str]) -> _Groups:
@@ -119,11 +161,12 @@ def _groups(rows: Sequence[Row], keys: Sequence[str]) -> _Groups:
     return groups
 
 
-def _name(keys: Sequence[str], values: Sequence[Any]) -> str:
+def _name(keys: Sequence[str], values: Sequence[Any]) -> list[str]:
     """Label a line or a panel. Unused options are left out, but no pairs stays: it means N-1."""
     given = zip(keys, values, strict=True)
-    said = {key: x for key, x in given if x is not None or key == "pairs" or len(keys) == 1}
-    return describe_point(said)
+    return settings(
+        {key: x for key, x in given if x is not None or key == "pairs" or len(keys) == 1}
+    )
 
 
 def _is_wide(values: Sequence[float]) -> bool:
@@ -145,11 +188,11 @@ class _Scale:
 
     def ticks(self) -> tuple[list[float], list[str]]:
         shown = self.values[:: -(-len(self.values) // _MOST_TICKS)]
-        labels = [f"{x:g}" if isinstance(x, float) else value_text(x) for x in shown]
+        labels = [f"{x:.4g}" if isinstance(x, float) else value_label(x) for x in shown]
         return [self.places[x] for x in shown], labels
 
     def apply(self, axes: Axes) -> None:
-        axes.set_xlabel(self.key)
+        axes.set_xlabel(axis_label(self.key))
         steps = np.diff(list(self.places.values()))
         is_log = not self.is_even and _is_wide(self.values) and steps.max() > 2 * steps.min()
         if is_log:
@@ -157,23 +200,17 @@ class _Scale:
         if self.is_even or (len(self.values) <= 6 and (is_log or self.values[0] >= 1)):
             axes.set_xticks(*self.ticks())
             axes.set_xticks([], minor=True)
+        if sum(len(x) for x in self.values if isinstance(x, str)) > 30:
+            for label in axes.get_xticklabels():
+                label.set(rotation=25, horizontalalignment="right", rotation_mode="anchor")
 
 
-def _panels(figure: Figure, count: int, quantity: _Quantity, rows: list[Row]) -> list[Axes]:
-    columns = 2 if count == 4 else min(count, 3)
-    height = -(-count // columns)
-    if count > 1:
-        figure.set_size_inches(2 + 3.6 * columns, 1 + 3 * height)
-    panels: list[Axes] = []
-    for index in range(count):
-        axes = figure.add_subplot(height, columns, index + 1, sharey=panels[0] if panels else None)
+def _finish(panels: Sequence[Axes], rows: Sequence[Row], quantity: str) -> None:
+    for axes in panels:
         axes.grid(alpha=0.25)
-        axes.set_ylabel(quantity.label * (index % columns == 0))
-        panels.append(axes)
-    if quantity.column == "capacity" and _is_wide(_column(rows, "capacity")):
-        panels[0].set_yscale("log")
-        _plain_numbers(panels[0].yaxis)
-    return panels
+        if quantity == "capacity" and _is_wide(_column(rows, "capacity")):
+            axes.set_yscale("log")
+            _plain_numbers(axes.yaxis)
 
 
 def _plain_numbers(axis: Axis) -> None:
@@ -187,57 +224,69 @@ def _column(rows: Sequence[Row], column: str) -> Any:
     return np.array([row[column] for row in rows], float)
 
 
+def _lines(
+    sheet: _Sheet, rows: Sequence[Row], x: str, inner: list[str], outer: list[str], quantity: str
+) -> list[Axes]:
+    """A panel for each setting of the keys `outer`, with a line for each of `inner`."""
+    scale, lines, groups = _Scale(rows, x), list(_groups(rows, inner)), _groups(rows, outer)
+    # In the axis label, since a single line has no legend.
+    ylabel = QUANTITIES[quantity] + "\nwith 95% intervals" * (quantity in _WITH_INTERVALS)
+    panels = sheet.panels([_name(outer, values) for values in groups], ylabel)
+    for axes, group in zip(panels, groups.values(), strict=True):
+        for line, members in _groups(group, inner).items():
+            _line(
+                axes, members, scale, quantity, lines.index(line), listed(_name(inner, line), 3.5)
+            )
+        scale.apply(axes)
+    _finish(panels, rows, quantity)
+    sheet.legend(panels)
+    return panels
+
+
 def _line(
-    axes: Axes, rows: list[Row], scale: _Scale, quantity: _Quantity, index: int, label: str
+    axes: Axes, rows: list[Row], scale: _Scale, quantity: str, index: int, label: str
 ) -> None:
     rows = sorted(rows, key=lambda row: scale.places[row[scale.key]])
-    x, color = [scale.places[row[scale.key]] for row in rows], f"C{index}"
-    is_sparse = len(rows) <= _MOST_MARKERS
-    style = _MARKERS[index] * is_sparse + "-" * (OPTIONS[scale.key].kind in (int, float))
-    axes.plot(x, _column(rows, quantity.column), style, color=color, label=label, ms=4, lw=1.2)
-    if quantity.has_interval:
-        low, high = (_column(rows, f"{quantity.column}_{end}") for end in ("low", "high"))
+    x, style = [scale.places[row[scale.key]] for row in rows], series_style(index)
+    is_sparse, is_joined = len(rows) <= _MOST_MARKERS, OPTIONS[scale.key].kind in (int, float)
+    if is_joined and not is_sparse:
+        del style["marker"]
+    axes.plot(x, _column(rows, quantity), linestyle="-" * is_joined, label=label, **style)
+    if quantity in _WITH_INTERVALS:
+        low, high = (_column(rows, f"{quantity}_{end}") for end in ("low", "high"))
         if is_sparse:
-            axes.vlines(x, low, high, color=color, linewidth=1)
+            axes.vlines(x, low, high, color=style["color"], linewidth=1)
         else:
-            axes.fill_between(x, low, high, color=color, alpha=0.2, linewidth=0)
+            axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
 
 
-def _legend(figure: Figure, panels: Sequence[Axes]) -> None:
-    lines = {str(line.get_label()): line for axes in panels for line in axes.get_lines()}
-    columns = 2 if max(map(len, lines)) > 20 else 4
-    figure.legend(
-        lines.values(),
-        [label.replace("pairs = none", "N-1") for label in lines],
-        loc="outside lower center",
-        ncols=columns,
-        fontsize="small",
-    )
-
-
-def _heat_map(figure: Figure, rows: list[Row], x: str, y: str, quantity: _Quantity) -> None:
+def _heat_map(sheet: _Sheet, rows: Sequence[Row], x: str, y: str, quantity: str) -> list[Axes]:
     across, up = _Scale(rows, x, evenly=True), _Scale(rows, y, evenly=True)
     image = np.full((len(up.values), len(across.values)), np.nan)
     for row in rows:
-        image[up.places[row[y]], across.places[row[x]]] = row[quantity.column]
-    axes = figure.add_subplot(xlabel=x, ylabel=y)
+        image[up.places[row[y]], across.places[row[x]]] = row[quantity]
+    (axes,) = sheet.panels([()], axis_label(y))
     shown = axes.imshow(image, origin="lower", aspect="auto", interpolation="nearest")
+    axes.set_xlabel(axis_label(x))
     axes.set_xticks(*across.ticks())
     axes.set_yticks(*up.ticks())
-    figure.colorbar(shown, label=quantity.label)
+    axes.figure.colorbar(shown, ax=axes, label=QUANTITIES[quantity])
+    return [axes]
 
 
-def _overview(figure: Figure, rows: list[Row], keys: list[str], quantity: _Quantity) -> None:
+def _overview(sheet: _Sheet, rows: Sequence[Row], keys: list[str], quantity: str) -> list[Axes]:
     """A panel for each key, with the spread over all the others."""
-    panels = _panels(figure, len(keys), quantity, rows)
+    panels, colour = sheet.panels([()] * len(keys), QUANTITIES[quantity]), COLOURS[0]
     for axes, key in zip(panels, keys, strict=True):
         scale, groups = _Scale(rows, key), _groups(rows, [key])
-        columns = [_column(groups[(value,)], quantity.column) for value in scale.values]
+        columns = [_column(groups[(value,)], quantity) for value in scale.values]
         least, low, high, most = np.transpose([np.percentile(c, [0, 25, 75, 100]) for c in columns])
-        x = list(scale.places.values())
-        axes.fill_between(x, least, most, color="C0", alpha=0.12, lw=0, label="range")
-        axes.fill_between(x, low, high, color="C0", alpha=0.3, lw=0, label="middle half")
+        x, means = list(scale.places.values()), [column.mean() for column in columns]
+        axes.fill_between(x, least, most, color=colour, alpha=0.12, lw=0, label="range")
+        axes.fill_between(x, low, high, color=colour, alpha=0.3, lw=0, label="middle half")
         style = "o" * (len(x) <= _MOST_MARKERS) + "-"
-        axes.plot(x, [c.mean() for c in columns], style, ms=4, label="mean over the other keys")
+        axes.plot(x, means, style, color=colour, ms=4, label="mean over the other keys")
         scale.apply(axes)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    _finish(panels, rows, quantity)
+    sheet.legend(panels)
+    return panels

@@ -1,9 +1,9 @@
 """`sweep`: measure a grid of networks in a folder, and write results.csv and plots there."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -13,6 +13,7 @@ from ...sim.files import PathLike, check_writable, write_file
 from ...sim.montecarlo.patterns import PatternSource
 from ...sim.progress import Progress
 from ..reports.csv_text import csv_text
+from ..reports.plots import checked_formats
 from ..reports.terminal import brief, table, tally_text
 from .fingerprints import fingerprints_for
 from .folder import holds_study, open_study
@@ -70,6 +71,8 @@ class Sweep:
     transitions : tuple of dict
         With "load" and several "inputs", the rows of transitions.csv: for each setting of the other
         keys, the critical load that `fit_transition` finds, or the "refusal" that says why not.
+    loads : tuple of float
+        The loads that the study lists. A row has the load that its whole number of samples gives.
     """
 
     results: Path
@@ -83,6 +86,7 @@ class Sweep:
     rows: tuple[Row, ...]
     per_trial: Path | None = None
     transitions: tuple[Row, ...] = ()
+    loads: tuple[float, ...] = field(default=(), kw_only=True)
 
 
 def sweep(
@@ -94,6 +98,7 @@ def sweep(
     keep_outdated: bool = False,
     progress: Progress | None = None,
     per_trial: bool = False,
+    plot_formats: str | Sequence[str] | None = None,
 ) -> Sweep:
     """Measure capacities or success curves over a grid of networks, in a folder that can resume.
 
@@ -117,6 +122,8 @@ def sweep(
     per_trial : bool
         Also write each trial's errors and sweeps to trials.csv. The study stays the same one, but
         grid points that were stored without their trials are computed again.
+    plot_formats : {"pdf", "svg"} or a list of them, optional
+        Save each plot in these formats too, beside its PNG. They change no result.
 
     Returns
     -------
@@ -129,6 +136,7 @@ def sweep(
     """
     if not isinstance(study, Mapping | str | os.PathLike):
         raise InputError(f"a study is a TOML file's path or a mapping, not {quote(study)}")
+    formats = checked_formats(plot_formats)
     progress = progress or (lambda _: None)
     blame = nullcontext if isinstance(study, Mapping) else partial(naming, study)
     with blame():
@@ -137,12 +145,12 @@ def sweep(
         else:
             grid = grid_of(read_study(study), Path(study).parent)
         points = grid.points
-    outputs: tuple[str, ...] = (RESULTS, *plot_names(grid.searches))
+    outputs: tuple[str, ...] = (RESULTS, *plot_names(grid.searches, formats))
     if per_trial:
         check_size(points)
         outputs += (TRIALS,)
     if has_transitions(grid):
-        outputs += (TRANSITIONS, f"{COLLAPSE}.png")
+        outputs += (TRANSITIONS, *(f"{COLLAPSE}.{suffix}" for suffix in formats))
     is_begun = holds_study(folder, grid.identity, outputs)
     for name in outputs:
         check_writable(Path(folder, name))
@@ -170,11 +178,11 @@ def sweep(
             if per_trial:
                 trials = trial_rows(rows, [tally.results[cell] for cell in cells], grid.varying)
                 write_file(opened.path / TRIALS, csv_text(map(_fields, trials)))
-            plots = draw_plots(rows, grid, opened.path)
+            plots = draw_plots(rows, grid, opened.path, formats)
             fits = list(fit_study(grid, rows, progress)) if has_transitions(grid) else []
             if fits:
                 write_file(opened.path / TRANSITIONS, csv_text([_fields(fit.row) for fit in fits]))
-                plots += draw_collapses(fits, opened.path)
+                plots += draw_collapses(fits, opened.path, formats)
     return Sweep(
         results=opened.path / RESULTS,
         plots=tuple(plots),
@@ -187,6 +195,7 @@ def sweep(
         rows=tuple(rows),
         per_trial=opened.path / TRIALS if per_trial else None,
         transitions=tuple(fit.row for fit in fits),
+        loads=cast(tuple[float, ...], grid.axes.get("load", ())),
     )
 
 

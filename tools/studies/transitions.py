@@ -9,7 +9,7 @@ from ...sim.progress import Progress
 from ...sim.rules.hebb import Hebb, HebbPositive
 from ..reports.collapse_plot import SIZE_INCHES, plot_collapse
 from ..reports.plot_text import settings, state
-from ..reports.plots import new_figure, save_figure
+from ..reports.plots import new_figure, save_plot
 from .grid import Grid
 from .points import OPTIONS, Point, Row, describe_point, rounded, setup_at
 
@@ -87,7 +87,7 @@ def _figures(found: Transition | None) -> Row:
     return dict(zip(_FIGURES, figures, strict=True))
 
 
-def draw_collapses(fits: Sequence[StudyFit], folder: Path) -> list[Path]:
+def draw_collapses(fits: Sequence[StudyFit], folder: Path, formats: Sequence[str]) -> list[Path]:
     """A row of two panels for each of the first fits that were not refused."""
     drawn = [(fit.stated, fit.transition) for fit in fits if fit.transition][:_MOST_DRAWN]
     if not drawn:
@@ -98,9 +98,7 @@ def draw_collapses(fits: Sequence[StudyFit], folder: Path) -> list[Path]:
     for (stated, transition), pair in zip(drawn, panels, strict=True):
         plot_collapse(transition, ax=pair)
         state(pair[0], settings(stated))
-    path = folder / f"{COLLAPSE}.png"
-    save_figure(figure, path)
-    return [path]
+    return save_plot(panels[0, 0], folder / COLLAPSE, formats)
 
 
 def transition_lines(rows: Sequence[Any], varying: Sequence[str]) -> Iterator[str]:

@@ -1,0 +1,134 @@
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.textpath import TextPath
+
+from threshnet.sim import InputError, capacity, success_curve
+from threshnet.tools import plot_capacity, plot_sweep, reproduce, sweep
+from threshnet.tools.reports.plot_text import plain, setting
+from threshnet.tools.studies import sweeping
+
+
+def curve(inputs=31, **options):
+    return success_curve(inputs, samples=[3, 9], trials=20, **options)
+
+
+def legend(axes):
+    return [text.get_text() for text in axes.get_legend().get_texts()]
+
+
+def title(axes):
+    return axes.get_title().replace("\n", " ")
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    monkeypatch.setattr(sweeping, "draw_plots", lambda *_: [])
+    return lambda **keys: sweep({"trials": 4, **keys}, tmp_path / "study")
+
+
+def test_the_legend_has_what_differs_and_the_title_the_rest():
+    results = [curve(31, margin=2), curve(63, margin=2, patterns="biased:0.3")]
+    top, bottom = plot_capacity(results, against="load")
+    assert legend(top) == ["$N$ = 31, patterns fair", "$N$ = 63, patterns biased:0.3"]
+    assert title(top) == (
+        r"one neuron, rule hebb, independent labels, margin 2, $\epsilon$ = 0, 20 trials, seed 0"
+    )
+    for axes, key in ((top, "success"), (bottom, "mean_error")):
+        for series, result in zip(axes.containers, results, strict=True):
+            expected = [[p.samples / result.inputs, getattr(p, key)] for p in result.curve]
+            assert series[0].get_xydata().tolist() == expected
+
+
+def test_a_second_call_keeps_the_title_true():
+    axes = Figure().add_subplot()
+    assert plot_capacity(curve(31), ax=axes) is axes
+    assert "$N$ = 31" in title(axes)
+    plot_capacity(curve(63), ax=axes)
+    assert "$N$" not in title(axes)
+    assert legend(axes) == ["$N$ = 31", "$N$ = 63"]
+    assert len({series[0].get_color() for series in axes.containers}) == 2
+
+
+def test_a_capacity_is_marked_at_its_load():
+    result = capacity(63, trials=50)
+    axes = plot_capacity(result, against="load", quantity="success")
+    (mark,) = (line for line in axes.lines if line.get_label().startswith("capacity"))
+    assert mark.get_xdata()[0] == pytest.approx(result.capacity / 63)
+
+
+@pytest.mark.parametrize("name", ["a$b_c$.py:f", r"$\nope$", r"a\$b$", "$", "数\udc80\n.csv"])
+@pytest.mark.filterwarnings("error")
+def test_a_users_name_stays_text(name):
+    def outlines(text):
+        return (TextPath((0, 0), text).codes == 1).sum()
+
+    spelled = name.encode("unicode_escape").decode() if not name.isascii() else name
+    assert outlines("$N$ " + plain(name)) == outlines("$N$") + sum(map(outlines, spelled))
+    assert setting("rule", name) in title(plot_capacity(replace(curve(), rule=name))[0])
+
+
+def test_a_study_on_given_axes(study):
+    result = study(inputs=[31, 63], samples=[3, 6, 9], margin=1)
+    figure = Figure()
+    axes = plot_sweep(result, ax=figure.subfigures(1, 2)[0].add_subplot(), quantity="mean_error")
+    assert (figure.axes, figure.legends, figure.get_suptitle()) == ([axes], [], "")
+    assert legend(axes) == ["$N$ = 31", "$N$ = 63"]
+    assert "margin 1" in title(axes)
+    drawn = [y for line in axes.lines for y in line.get_ydata()]
+    assert drawn == [row["mean_error"] for row in result.rows]
+
+
+def test_panels_need_axes_each(study):
+    result = study(inputs=[15, 17, 19, 21], seed=[1, 2, 3], samples=[2, 3])
+    with pytest.raises(InputError, match=r"drawn on 3 axes, and .*ax.* has 1"):
+        plot_sweep(result, ax=Figure().add_subplot())
+    panels = plot_sweep(result, ax=Figure().subplots(1, 3))
+    assert [title(axes)[:7] for axes in panels] == ["seed 1,", "seed 2,", "seed 3,"]
+
+
+def test_formats_only_redraw_and_repeat_in_another_process(cli):
+    Path("s.toml").write_text("inputs = [15, 31]\ntrials = 20\n")
+    cli("sweep", "s.toml", "-o", "out")
+    before = {path: path.read_bytes() for path in Path("out").iterdir()}
+    printed = cli("sweep", "s.toml", "-o", "out", "--plot-formats", "svg,pdf", "--json").json()
+    assert printed["computed"] == 0
+    assert printed["plots"] == [f"out/capacity.{suffix}" for suffix in ("png", "pdf", "svg")]
+    assert before == {path: path.read_bytes() for path in before}
+    pdf = Path("out/capacity.pdf").read_bytes()
+    assert b"/FontFile2" in pdf
+    assert b"/Type3" not in pdf
+
+    code = (
+        "from threshnet.tools import sweep; sweep('s.toml', 'again', plot_formats=['pdf', 'svg'])"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+    for name in ("capacity.pdf", "capacity.svg"):
+        assert Path("again", name).read_bytes() == Path("out", name).read_bytes()
+
+
+def test_a_report_in_another_format(tmp_path):
+    result = reproduce("ji-psaltis", tmp_path, only="theorem-1", plot_formats="svg")
+    assert {"bound-h.png", "bound-h.svg"} <= {path.name for path in result.files}
+    assert (tmp_path / "report/bound-h.svg").read_bytes().startswith(b"<?xml")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: plot_capacity([]), "plot a result of capacity"),
+        (lambda: plot_capacity([curve(), 3]), "plot a result of capacity or success_curve, not 3"),
+        (lambda: plot_capacity(curve(), ax=Figure()), "must be matplotlib axes"),
+        (lambda: plot_capacity(curve(), ax=Figure().subplots(3)), "drawn on 1 or 2 axes"),
+        (lambda: plot_capacity(curve(), against="N"), "one of samples, load"),
+        (lambda: plot_sweep(curve()), "plot a result of sweep"),
+        (lambda: sweep({"inputs": 9}, "out", plot_formats="eps"), "one of png, pdf, svg"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
