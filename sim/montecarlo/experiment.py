@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from ..model.backend import Backend, predict_each
 from ..model.bits import unpack
 from ..model.network import Network
 from ..rules import Resources, Rule, Samples, Setup
+from ..rules.rule import TrialKernel
 from ..words import WORD_BITS, Signs, word_count
 from .patterns import FAIR_PATTERNS, PatternFunction, PatternSource, UserDraws
 
@@ -117,6 +118,7 @@ def _draws(
 
 
 def check_kept(trials: int) -> None:
+    """Refuse to list more trials' outcomes than memory and a file can reasonably hold."""
     if trials > MAX_KEPT_TRIALS:
         raise InputError(
             f"{argument('per_trial')} keeps at most {MAX_KEPT_TRIALS:,} trials in all, and this "
@@ -127,7 +129,8 @@ def check_kept(trials: int) -> None:
 class TrialBatch(NamedTuple):
     """Each trial's errors. A rule that sweeps adds each one's sweeps, and the largest budget.
 
-    With a teacher, `fresh_errors` adds up all trials' errors, each on as many fresh samples.
+    With a teacher, each trial is also tested on as many fresh samples as it was trained on.
+    `fresh_errors` is the sum of those errors, in which the margin plays no part.
     """
 
     errors: NDArray[np.int64]
@@ -249,25 +252,25 @@ class Experiment:
         setup, threads, first = self.setup, self.resources.threads, first_trial(tally.samples)
         draws = self.draws(tally.samples)
         batch = min(threads * max(1, _BATCH_WORK // self.work(tally.samples)), _BATCH_TRIALS)
+        run_some = self.fast_trials
         if self.backend is not None or self.patterns.function or not self.rule.trial_kernel(setup):
-            batch = min(batch, self.trials_at_once(tally.samples))
+            run_some, batch = self.recall_errors, min(batch, self.trials_at_once(tally.samples))
         while (done := tally.trials) < trials:
             self.resources.progress(f"{tally.samples:,} samples, {done:,} trials done")
-            some = range(first + done, first + min(trials, done + batch))
-            tally.add(self.fast_trials(draws, some) or self.recall_errors(draws, some))
+            tally.add(run_some(draws, range(first + done, first + min(trials, done + batch))))
 
-    def fast_trials(self, draws: "Draws | UserDraws", trials: range) -> TrialBatch | None:
-        """Run the trials in the rule's kernel, if it has one that can."""
-        kernel, threads = self.rule.trial_kernel(self.setup), self.resources.threads
-        if kernel is None or self.backend is not None or isinstance(draws, UserDraws):
-            return None
-        batch = TrialBatch(kernel(draws, trials, threads))
-        if self.patterns.has_teacher and (
-            plain := self.rule.trial_kernel(replace(self.setup, margin=0))
-        ):
-            errors = plain(replace(draws, recalls_fresh=True), trials, threads)
-            return batch._replace(fresh_errors=int(errors.sum()))
-        return batch
+    def fast_trials(self, draws: "Draws | UserDraws", trials: range) -> TrialBatch:
+        """Count each trial's errors in the rule's kernel, which only knows the built-in draws."""
+
+        def errors(setup: Setup, draws: "Draws") -> NDArray[np.int64]:
+            kernel = cast(TrialKernel, self.rule.trial_kernel(setup))
+            return kernel(draws, trials, self.resources.threads)
+
+        built_in, fresh_errors = cast("Draws", draws), 0
+        if self.patterns.has_teacher:
+            fresh = replace(built_in, recalls_fresh=True)
+            fresh_errors = int(errors(replace(self.setup, margin=0), fresh).sum())
+        return TrialBatch(errors(self.setup, built_in), fresh_errors=fresh_errors)
 
     def recall_errors(self, draws: "Draws | UserDraws", trials: range) -> TrialBatch:
         """Count each trial's errors step by step: train, apply the faults, and recall."""
@@ -281,8 +284,8 @@ class Experiment:
             patterns = faults.damaged_inputs(samples.patterns, setup.inputs, setup.seed, trial)
             damaged = faults.damaged_network(fit.network, setup.rows, setup.seed, trial)
             cases.append((damaged, Samples(patterns, samples.labels)))
-            if self.patterns.has_teacher and not isinstance(draws, UserDraws):
-                patterns, labels = draws.samples_of(trial, fresh=True)
+            if self.patterns.has_teacher:
+                patterns, labels = cast("Draws", draws).samples_of(trial, fresh=True)
                 patterns = faults.damaged_inputs(patterns, setup.inputs, setup.seed, trial)
                 fresh_errors += Samples(patterns, labels).errors(damaged)
         sweeps = [fit.sweeps for fit in fitted if fit.sweeps is not None]

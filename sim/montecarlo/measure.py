@@ -1,57 +1,22 @@
 """`capacity` and `success_curve`, and their results. The fields are also the command's JSON."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from typing import Any, TypedDict
 
-from ..errors import InputError, argument, check_between, check_integer, quote
+from ..errors import InputError, argument, check_between, check_integer
 from ..model.backend import Backend
-from ..model.faults import Faults
 from ..progress import WORK_A_SECOND, Progress, duration_text
-from ..rules import Resources, Setup, choose_rule, given_options
-from ..rules.hebb import Hebb, hebbian_name
-from ..rules.rule import LabelModel, checked_switch, picked
+from ..rules.rule import LabelModel, picked
 from ..rules.user import RuleFunction
-from ..theory import counting_bound, sample_bound_constant, sauer_bound
-from ..theory.binomial import confidence_interval, lower_limit
-from ..theory.bounds import construction_bound
+from ..theory.binomial import confidence_interval
+from .arguments import experiment_of
 from .experiment import MAX_TRIALS, MAX_WORK, Experiment, TrialTally, check_kept
 from .loads import sizes_at
 from .pace import paced
-from .patterns import PatternFunction, PatternSource
+from .patterns import PatternFunction
 from .search import CONFIDENCE, MAX_LOOKS, CapacitySearch
-
-# The exact mean error holds to 1e-9, and a guarantee must not rest on its last digits.
-_ROUNDING = 1e-9
-
-
-class Bounds(TypedDict):
-    """What is known of the architecture's VC dimension. An entry that does not apply is None.
-
-    Attributes
-    ----------
-    counting
-        An upper bound, rounded down.
-    construction
-        A lower bound for N-2L-1: min(L, 2^N).
-    sauer, sauer_confidence
-        A lower bound from trials with fair, independent labels, and the chance that it holds.
-    sauer_samples, sauer_chance
-        The basis of that bound: this many samples are stored with at least this chance.
-    asymptotic_a, asymptotic_c_over_a
-        The constant A, and the capacity divided by it. Corollary 1 of Ji and Psaltis makes that a
-        lower bound only as networks grow without limit.
-    """
-
-    counting: int
-    construction: int | None
-    sauer: int | None
-    sauer_confidence: float | None
-    sauer_samples: int | None
-    sauer_chance: float | None
-    asymptotic_a: float | None
-    asymptotic_c_over_a: float | None
+from .vc_bounds import Bounds, vc_bounds
 
 
 @dataclass(frozen=True)
@@ -60,8 +25,6 @@ class CurvePoint:
 
     Attributes
     ----------
-    load
-        The samples that were really drawn, for each distinct weight of the first layer.
     success, success_interval
         The fraction of trials with at most epsilon * samples errors, and its 95% interval.
     mean_error, stderr
@@ -69,10 +32,12 @@ class CurvePoint:
         is None for a single trial.
     exact_mean_error
         What `mean_error` tends to, or None where no formula is known.
+    load
+        `samples` for each distinct weight of the first layer.
     sweep_budget
         The most sweeps that a trial was allowed, or None for a rule that makes none.
-    trial_errors, trial_sweeps : tuple of int
-        With `per_trial`, each trial's errors and the sweeps that it made, in order; else None.
+    trial_errors, trial_sweeps : tuple of int or None
+        With `per_trial`, each trial's errors and any sweeps that it made, in order.
     fresh_error
         With a teacher, the mean fraction of fresh inputs on which the network differs from it.
     """
@@ -163,6 +128,7 @@ def capacity(
     free_rows: bool = False,
     sweeps: int | None = None,
     epsilon: float = 0.0,
+    margin: int = 0,
     eta: float = 0.1,
     label_model: LabelModel | None = None,
     patterns: str | PatternFunction = "fair",
@@ -172,13 +138,12 @@ def capacity(
     input_flips: float = 0.0,
     counter_bits: int | None = None,
     trials: int | None = None,
+    per_trial: bool = False,
     seed: int = 0,
     threads: int | None = None,
     backend: Backend | None = None,
     max_hours: float = 1.0,
     progress: Progress | None = None,
-    margin: int = 0,
-    per_trial: bool = False,
 ) -> Capacity:
     """Measure how many random samples a rule stores in a network: its statistical capacity.
 
@@ -193,8 +158,12 @@ def capacity(
         As for `train`, but the rule is "hebb" by default. Your own must return N-1 or N-2L-1.
     epsilon, eta : float
         The allowed fraction of errors, and the allowed chance of exceeding it.
+    margin : int
+        A sample is right only if its field is also this far from the threshold. For N-1 that is
+        label * field >= margin, so kappa is margin / sqrt(N). docs/capacity.md covers N-2L-1.
     label_model : {"grouped", "independent"}, optional
-        By default "grouped" for N-2L-1 under "hebb", as in the paper, and else "independent".
+        By default "grouped" for N-2L-1 under "hebb", as in the paper. It is "independent" for
+        all else, and where a teacher or your own function gives the labels.
     patterns : str or callable
         How samples are drawn. Inputs are "fair", "biased:P", "sparse:F", "correlated:C" or
         "rows:FILE", labels may be "unbalanced:P" or "teacher[:NOISE]", and "+" joins one of each.
@@ -207,6 +176,8 @@ def capacity(
     trials : int, optional
         The most trials at any one size. A size far from the capacity stops sooner. By default
         10,000, falling to 200 for large networks or your own code, and more if `eta` needs them.
+    per_trial : bool
+        Keep each trial's errors and sweeps in the points of the curve.
     seed, threads : int
         The seed decides every draw. The threads, by default one for each CPU, change no result.
     backend : Backend, optional
@@ -216,11 +187,6 @@ def capacity(
         With a backend, a few trials are timed first, and a run that would take longer is refused.
     progress : callable, optional
         Called now and then with a line of text.
-    margin : int
-        A sample is right only if its field is also this far from the threshold. For N-1 that is
-        label * field >= margin, so kappa is margin / sqrt(N). docs/capacity.md covers N-2L-1.
-    per_trial : bool
-        Keep each trial's errors and sweeps in the points of the curve.
 
     Returns
     -------
@@ -240,7 +206,7 @@ def capacity(
     >>> capacity(255, epsilon=0.02, trials=200).capacity
     25
     """
-    experiment = _experiment(locals())
+    experiment = experiment_of(locals())
     eta = check_between(argument("eta"), eta, 0, 1)
     trials, max_hours = _checked_limits(trials, max_hours)
     if backend is not None:
@@ -251,7 +217,7 @@ def capacity(
         check_kept(sum(count for _, count in search.likely_plan()))
     search.run()
     at_capacity = [tally for tally in search.judge.tallies if tally.samples == search.capacity]
-    bounds = _vc_bounds(experiment, at_capacity, MAX_LOOKS, search.capacity)
+    bounds = vc_bounds(experiment, at_capacity, MAX_LOOKS, search.capacity)
     return Capacity(
         **vars(_curve(experiment, search.judge.tallies, bounds)),
         eta=eta,
@@ -273,6 +239,7 @@ def success_curve(
     free_rows: bool = False,
     sweeps: int | None = None,
     epsilon: float = 0.0,
+    margin: int = 0,
     label_model: LabelModel | None = None,
     patterns: str | PatternFunction = "fair",
     weight_flips: float = 0.0,
@@ -281,13 +248,12 @@ def success_curve(
     input_flips: float = 0.0,
     counter_bits: int | None = None,
     trials: int | None = None,
+    per_trial: bool = False,
     seed: int = 0,
     threads: int | None = None,
     backend: Backend | None = None,
     max_hours: float = 1.0,
     progress: Progress | None = None,
-    margin: int = 0,
-    per_trial: bool = False,
 ) -> SuccessCurve:
     """Measure the chance that a rule stores random samples, at given numbers of them.
 
@@ -300,12 +266,12 @@ def success_curve(
         Each is rounded to the nearest number of samples that the label model allows, a tie upwards.
     trials : int, optional
         Exactly this many are run at each size. By default as many as take a few seconds.
-    inputs, pairs, rule, k, free_rows, sweeps, counter_bits, epsilon, label_model, seed, threads
-        As for `capacity`.
-    weight_flips, stuck_at_0, stuck_at_1, input_flips, patterns, backend, max_hours, progress
-        Also as for `capacity`.
-    margin, per_trial
-        Likewise.
+    inputs, pairs, rule, k, free_rows, sweeps, counter_bits, epsilon, margin, label_model, patterns
+        What is measured, as for `capacity`.
+    weight_flips, stuck_at_0, stuck_at_1, input_flips
+        The faults, as for `capacity`.
+    per_trial, seed, threads, backend, max_hours, progress
+        How it is measured, as for `capacity`.
 
     Returns
     -------
@@ -321,13 +287,14 @@ def success_curve(
     >>> [point.success for point in success_curve(63, samples=[1, 200], trials=50).curve]
     [1.0, 0.0]
     """
-    experiment = _experiment(locals())
+    experiment = experiment_of(locals())
     trials, max_hours = _checked_limits(trials, max_hours)
-    if load is not None and samples is None:
-        samples = sizes_at(experiment.setup, load)
-    elif load is not None or samples is None:
+    if samples is not None and load is None:
+        sizes = experiment.checked_sizes(samples)
+    elif load is not None and samples is None:
+        sizes = experiment.checked_sizes(sizes_at(experiment.setup, load))
+    else:
         raise InputError(f"give the sizes by either {argument('samples')} or {argument('load')}")
-    sizes = experiment.checked_sizes(samples)
     plan = [(experiment.new_tally(size), trials or experiment.usual_trials(size)) for size in sizes]
     if per_trial:
         check_kept(sum(count for _, count in plan))
@@ -344,40 +311,7 @@ def success_curve(
     for tally, count in plan:
         experiment.run(tally, count)
     tallies = [tally for tally, _ in plan]
-    return _curve(experiment, tallies, _vc_bounds(experiment, tallies, len(tallies)))
-
-
-def trial_setup(arguments: Mapping[str, Any]) -> Setup:
-    """The setup that the arguments of `capacity` or `success_curve` describe."""
-    name, label_model = arguments["rule"], arguments["label_model"]
-    if label_model is None:
-        is_papers = arguments["pairs"] is not None and name in (None, Hebb.name)
-        is_papers &= not PatternSource.of(arguments["patterns"]).labels_each_sample
-        label_model = "grouped" if is_papers else "independent"
-    return Setup.of(arguments, label_model=label_model, faults=Faults(**picked(Faults, arguments)))
-
-
-def _experiment(arguments: Mapping[str, Any]) -> Experiment:
-    """Check the arguments that `capacity` and `success_curve` share, and gather them."""
-    name, backend = arguments["rule"], arguments["backend"]
-    patterns = PatternSource.of(arguments["patterns"])
-    setup = trial_setup({**arguments, "patterns": patterns})
-    patterns.check(setup)
-    name = hebbian_name(setup) if name is None else name
-    rule = choose_rule(name, setup, **given_options(arguments))
-    if backend is not None and not isinstance(backend, Backend):
-        raise InputError(
-            f"{argument('backend')} must have load and predict, as does hdl.SimulatorBackend("
-            f"'verilator', arch='folded', loadable=True), not {quote(backend)}"
-        )
-    if backend is not None and setup.margin:
-        raise InputError(
-            f"a circuit gives answers but no fields, so it cannot check {argument('margin')}; "
-            "leave that out, or recall on the model"
-        )
-    per_trial = checked_switch(argument("per_trial"), arguments["per_trial"])
-    resources = Resources.checked(arguments["threads"], arguments["progress"])
-    return Experiment(rule, setup, resources, backend, per_trial, patterns)
+    return _curve(experiment, tallies, vc_bounds(experiment, tallies, len(tallies)))
 
 
 def _checked_limits(trials: int | None, max_hours: float) -> tuple[int | None, float]:
@@ -404,7 +338,9 @@ def _curve_point(experiment: Experiment, tally: TrialTally) -> CurvePoint:
     samples, trials = tally.samples, tally.trials
     total = sum(errors * n for errors, n in tally.counts.items())
     squares = sum(errors**2 * n for errors, n in tally.counts.items())
-    stderr, fresh_error = None, tally.fresh_errors / (trials * samples)
+    stderr = fresh_error = None
+    if experiment.patterns.has_teacher:
+        fresh_error = tally.fresh_errors / (trials * samples)
     if trials > 1:
         # Across trials: the samples of one trial share their weights, so they are correlated.
         stderr = math.sqrt((trials * squares - total**2) / (trials - 1)) / (trials * samples)
@@ -420,55 +356,5 @@ def _curve_point(experiment: Experiment, tally: TrialTally) -> CurvePoint:
         sweep_budget=tally.budget or None,
         trial_errors=tuple(tally.errors) or None,
         trial_sweeps=tuple(tally.sweeps) or None,
-        fresh_error=fresh_error if experiment.patterns.has_teacher else None,
+        fresh_error=fresh_error,
     )
-
-
-def _vc_bounds(
-    experiment: Experiment, tallies: Iterable[TrialTally], looks: int, capacity: int | None = None
-) -> Bounds:
-    """The bounds of the architecture, and the best that Sauer's lemma draws from `tallies`.
-
-    `looks` is how many tallies might have been offered. They share the risk, so that the
-    confidence holds however these were chosen. The argument needs fair labels that are independent
-    of the inputs, and holds for any inputs. Faults do not spoil it: a damaged network is still one
-    of the architecture.
-    """
-    setup, pairs = experiment.setup, experiment.setup.pairs
-    best = constant = ratio = None
-    if setup.groups is None and experiment.patterns.has_fair_labels:
-        best = _best_sauer_bound(experiment, tallies, (1 - CONFIDENCE) / looks)
-        if capacity is not None:
-            constant = sample_bound_constant(0.5 - setup.epsilon)
-            ratio = capacity / constant
-    sauer, confidence, samples, chance = best or (None, None, None, None)
-    return Bounds(
-        counting=math.floor(counting_bound(setup.inputs, pairs, free_rows=setup.free_rows)),
-        construction=construction_bound(setup.inputs, pairs) if pairs else None,
-        sauer=sauer,
-        sauer_confidence=confidence,
-        sauer_samples=samples,
-        sauer_chance=chance,
-        asymptotic_a=constant,
-        asymptotic_c_over_a=ratio,
-    )
-
-
-def _best_sauer_bound(
-    experiment: Experiment, tallies: Iterable[TrialTally], risk: float
-) -> tuple[int, float, int, float] | None:
-    """The highest and then the surest bound, as (dimension, confidence, samples, chance)."""
-    best = (0, 0.0, 0, 0.0)
-    for tally in sorted(tallies, key=lambda tally: tally.samples, reverse=True):
-        samples, allowed = tally.samples, tally.allowed_errors
-        if samples < best[0]:
-            break
-        chances = {CONFIDENCE: lower_limit(tally.successes, tally.trials, risk)}
-        mean_error = experiment.exact_mean_error(samples)
-        if mean_error is not None:
-            # Markov's inequality, on the number of errors.
-            chances[1.0] = max(0.0, 1 - samples * mean_error / (allowed + 1) - _ROUNDING)
-        for confidence, chance in chances.items():
-            dimension = sauer_bound(samples, chance, errors=allowed)
-            best = max(best, (dimension, confidence, samples, chance))
-    return best if best[0] else None

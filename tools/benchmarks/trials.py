@@ -128,7 +128,6 @@ def _beside_the_steps(name: str, seed: int, quick: bool) -> Comparison:
         "step by step": Contender(partial(experiment.recall_errors, draws, few), len(few)),
     }
     fast, slow = experiment.fast_trials(draws, few), experiment.recall_errors(draws, few)
-    assert fast is not None, "hebb has a trial kernel"
     agrees = np.array_equal(fast.errors, slow.errors) and fast.fresh_errors == slow.fresh_errors
     return faster(
         f"{case}, {name}", "trials/s", best_rates(contenders, quick), "step by step", agrees
