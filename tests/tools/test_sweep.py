@@ -12,7 +12,7 @@ from threshnet.sim import InputError, capacity, success_curve
 from threshnet.sim.errors import argument
 from threshnet.sim.montecarlo import experiment
 from threshnet.tools import sweep
-from threshnet.tools.studies import fingerprints, folder, grid_plots, points, sweeping
+from threshnet.tools.studies import fingerprints, folder, grid_plots, points, sweeping, tables
 from threshnet.tools.studies.cells import digest
 from threshnet.tools.studies.fingerprints import fingerprints_for
 from threshnet.tools.studies.grid import grid_of
@@ -141,7 +141,7 @@ def test_a_later_option_and_a_later_column_orphan_no_study(tmp_path, monkeypatch
     measure = points.measure_point
     monkeypatch.setitem(points.OPTIONS, "drift", points.Option(float, 0.0))
     monkeypatch.setattr(points, "success_curve", lambda drift, **rest: success_curve(**rest))
-    monkeypatch.setattr(sweeping, "CURVE_COLUMNS", (*points.CURVE_COLUMNS, "median"))
+    monkeypatch.setattr(tables, "CURVE_COLUMNS", (*points.CURVE_COLUMNS, "median"))
     for module in (points, fingerprints):
         monkeypatch.setattr(module, "measure_point", lambda **o: measure(**o) | {"median": 1})
     result = sweep(STUDY, tmp_path)

@@ -64,7 +64,8 @@ def sweep(
 
     The same command resumes after an interruption.
     """
-    from ..studies.sweeping import sweep, sweep_lines
+    from ..studies.sweep_text import sweep_lines
+    from ..studies.sweeping import sweep
 
     with prints_to_stderr(), interruptible("sweep", lambda _: _RESUMES.format(folder)) as report:
         result = sweep(

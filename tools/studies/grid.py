@@ -85,7 +85,7 @@ class Grid:
     def check(self, progress: Progress) -> None:
         """Refuse a point that cannot be measured, and a value that no point uses."""
         used = {item for point in self.points for item in point.items()}
-        used |= {("load", load) for load in self.axes.get("load", ()) if self.points}
+        used |= {("load", load) for load in self.axes.get("load", ())}  # Each became samples.
         for key in sorted(self.axes, key=lambda key: key != "rule"):
             for value in self.axes[key]:
                 is_usual = value == OPTIONS[key].default or value == "independent"

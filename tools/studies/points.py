@@ -1,13 +1,16 @@
 """One grid point of a sweep: a call of `capacity` or `success_curve`, and its row of results."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 from ...sim import Capacity, InputError, SuccessCurve, capacity, success_curve
 from ...sim.errors import arguments_as_flags
+from ...sim.montecarlo.arguments import trial_setup
+from ...sim.montecarlo.experiment import USUAL_TRIALS, check_kept
 from ...sim.montecarlo.loads import sizes_at
-from ...sim.montecarlo.measure import trial_setup
+from ...sim.montecarlo.search import USUAL_ROUNDS
 from ...sim.progress import Progress
 from ...sim.rules.hebb import Hebb
 from ...sim.rules.registry import RULES, named_rule
@@ -28,7 +31,7 @@ CURVE_COLUMNS = (
     "stderr",
     "exact_mean_error",
 )
-# Options that say where or how fast a result is computed, and never what it is.
+# Options that say where, how fast or in what detail a result is computed, and never what it is.
 NOT_KEYS = ("threads", "progress", "backend", "max_hours", "port", "baud", "timeout", "per_trial")
 
 _RULE_OPTIONS = {name for rule in RULES.values() for name in vars(rule)}
@@ -67,7 +70,6 @@ OPTIONS = {
     "samples": Option(int, None),
 }
 SEARCH_ONLY = {"eta"}
-_DEFAULTS = {key: option.default for key, option in OPTIONS.items()}
 
 
 def applies(key: str, point: Point) -> bool:
@@ -91,10 +93,16 @@ def _rule_and_kind(point: Point) -> tuple[Rule, Kind]:
     return rule, "neuron" if point.get("pairs") is None else "pairs"
 
 
+def _arguments(point: Point) -> dict[str, Any]:
+    """Every option as a measurement takes it, but for a load, which `at_load` makes samples."""
+    defaults = {key: option.default for key, option in OPTIONS.items() if key != "load"}
+    return defaults | contents(point)
+
+
 def setup_at(point: Point) -> Setup:
     """The network and the label model of a grid point."""
     with naming_keys():
-        return trial_setup(_DEFAULTS | contents(point))
+        return trial_setup(_arguments(point))
 
 
 def at_load(point: Point) -> Point:
@@ -133,8 +141,20 @@ def check_point(point: Point) -> None:
         _measure(point, 1, stop)
 
 
-def point_cell(point: Point) -> Cell:
-    return Cell("point", measure_point, point, describe_point(point))
+def check_kept_trials(points: Iterable[Point]) -> None:
+    """Refuse grid points that may have too many trials in all to keep each one's outcome."""
+    total = 0
+    for point in points:
+        rounds = 1 if "samples" in point else USUAL_ROUNDS
+        total += rounds * cast(int, point.get("trials", USUAL_TRIALS[0]))
+    check_kept(total)
+
+
+def point_cell(point: Point, per_trial: bool = False, stored: Container[str] = ()) -> Cell:
+    """A grid point's cell. One that is `stored` with its trials also serves without them."""
+    plain = Cell("point", measure_point, point, describe_point(point))
+    with_trials = replace(plain, arguments={**point, "per_trial": True})
+    return with_trials if per_trial or with_trials.key in stored else plain
 
 
 def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
@@ -163,11 +183,8 @@ def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
 
 
 def _measure(point: Point, threads: int, progress: Progress) -> SuccessCurve:
-    options: dict[str, Any] = (
-        _DEFAULTS | contents(point) | {"threads": threads, "progress": progress}
-    )
+    options: dict[str, Any] = _arguments(point) | {"threads": threads, "progress": progress}
     samples = options.pop("samples")
-    del options["load"]  # The grid has turned it into samples.
     with naming_keys():
         if samples is None:
             return capacity(**options)

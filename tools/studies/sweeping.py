@@ -1,7 +1,7 @@
 """`sweep`: measure a grid of networks in a folder, and write results.csv and plots there."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,43 +9,17 @@ from pathlib import Path
 from typing import Any, cast
 
 from ...sim.errors import InputError, naming, quote
-from ...sim.files import PathLike, check_writable, write_file
-from ...sim.montecarlo.patterns import PatternSource
+from ...sim.files import PathLike, check_writable
 from ...sim.progress import Progress
-from ..reports.csv_text import csv_text
 from ..reports.plots import checked_formats
-from ..reports.terminal import brief, table, tally_text
 from .fingerprints import fingerprints_for
 from .folder import holds_study, open_study
 from .grid import Grid, grid_of, read_study
 from .grid_plots import draw_plots, plot_names
-from .own_values import OwnValue, own_values
-from .points import (
-    CAPACITY_COLUMNS,
-    CURVE_COLUMNS,
-    OPTIONS,
-    SEARCH_ONLY,
-    Point,
-    Row,
-    applies,
-    rounded,
-    setup_at,
-    value_text,
-)
+from .points import Row, check_kept_trials, point_cell
 from .running import executor, run_cells
-from .transitions import (
-    COLLAPSE,
-    TRANSITIONS,
-    draw_collapses,
-    fit_study,
-    has_transitions,
-    transition_lines,
-)
-from .trial_table import TRIALS, cell_for, check_size, trial_rows
-
-RESULTS = "results.csv"
-_MOST_ROWS = 40
-_SHOWN = ("capacity", "capacity_low", "capacity_high", "success", "mean_error")
+from .tables import RESULTS, TRIALS, result_rows, trial_rows, write_table
+from .transitions import COLLAPSE, TRANSITIONS, draw_collapses, fit_study, has_transitions
 
 
 @dataclass(frozen=True)
@@ -84,8 +58,8 @@ class Sweep:
     outdated: bool
     varying: tuple[str, ...]
     rows: tuple[Row, ...]
-    per_trial: Path | None = None
-    transitions: tuple[Row, ...] = ()
+    per_trial: Path | None = field(default=None, kw_only=True)
+    transitions: tuple[Row, ...] = field(default=(), kw_only=True)
     loads: tuple[float, ...] = field(default=(), kw_only=True)
 
 
@@ -109,8 +83,8 @@ def sweep(
     study : path or mapping
         A TOML file, or the mapping that one would hold. Its keys are the options of `capacity`,
         and its lists span the grid. With "samples" or "load" those sizes are measured, and
-        otherwise the capacity is searched.
-        A file may name your own functions, which are found from its folder and then run.
+        otherwise the capacity is searched. A file may name your own functions, which are found
+        from its folder and then run.
     folder : path
         Where to store the grid points, results.csv and the plots.
     threads, progress
@@ -145,12 +119,9 @@ def sweep(
         else:
             grid = grid_of(read_study(study), Path(study).parent)
         points = grid.points
-    outputs: tuple[str, ...] = (RESULTS, *plot_names(grid.searches, formats))
     if per_trial:
-        check_size(points)
-        outputs += (TRIALS,)
-    if has_transitions(grid):
-        outputs += (TRANSITIONS, *(f"{COLLAPSE}.{suffix}" for suffix in formats))
+        check_kept_trials(points)
+    outputs = _output_names(grid, per_trial, formats)
     is_begun = holds_study(folder, grid.identity, outputs)
     for name in outputs:
         check_writable(Path(folder, name))
@@ -161,7 +132,7 @@ def sweep(
             with blame():
                 grid.check(progress)
         with open_study(folder, grid.identity, outputs) as opened:
-            cells = [cell_for(point, per_trial, opened.journal.results) for point in points]
+            cells = [point_cell(point, per_trial, opened.journal.results) for point in points]
             tally = run_cells(
                 opened,
                 cells,
@@ -172,16 +143,15 @@ def sweep(
                 keep_outdated=keep_outdated,
             )
             progress("writing the results")
-            blank = _blank_row(grid)
-            rows = [_row(blank, cell.arguments, tally.results[cell]) for cell in cells]
-            write_file(opened.path / RESULTS, csv_text([_fields(row) for row in rows]))
+            results = [tally.results[cell] for cell in cells]
+            rows = result_rows(grid, results)
+            write_table(opened.path / RESULTS, rows)
             if per_trial:
-                trials = trial_rows(rows, [tally.results[cell] for cell in cells], grid.varying)
-                write_file(opened.path / TRIALS, csv_text(map(_fields, trials)))
+                write_table(opened.path / TRIALS, trial_rows(rows, results, grid.varying))
             plots = draw_plots(rows, grid, opened.path, formats)
             fits = list(fit_study(grid, rows, progress)) if has_transitions(grid) else []
             if fits:
-                write_file(opened.path / TRANSITIONS, csv_text([_fields(fit.row) for fit in fits]))
+                write_table(opened.path / TRANSITIONS, (fit.row for fit in fits))
                 plots += draw_collapses(fits, opened.path, formats)
     return Sweep(
         results=opened.path / RESULTS,
@@ -199,48 +169,11 @@ def sweep(
     )
 
 
-def _blank_row(grid: Grid) -> Row:
-    """Every column, with each option at its default."""
-    absent = {"samples"} if grid.searches else set(SEARCH_ONLY)
-    absent |= {"load", "margin", "patterns"} - set(grid.axes)
-    row = {key: option.default for key, option in OPTIONS.items() if key not in absent}
-    if grid.searches:
-        return row | dict.fromkeys([*CAPACITY_COLUMNS, "error"])
-    names = (str(name) for name in grid.axes.get("patterns", ()) if not isinstance(name, OwnValue))
-    fresh = ["fresh_error"] * any(PatternSource.of(name).has_teacher for name in names)
-    return row | dict.fromkeys([*CURVE_COLUMNS, *fresh, "error"])
-
-
-def _row(blank: Row, point: Point, result: Row) -> Row:
-    known = {**point, **result} | {key: str(name) for key, name in own_values(point).items()}
-    if "load" in blank:
-        known["load"] = rounded(cast(int, point["samples"]) / setup_at(point).weights)
-    return {
-        key: known.get(key, default if default is not None and applies(key, point) else None)
-        for key, default in blank.items()
-    }
-
-
-def _fields(row: Row) -> dict[str, str]:
-    return {key: "" if value is None else value_text(value) for key, value in row.items()}
-
-
-def sweep_lines(result: Sweep) -> Iterator[str]:
-    """What the command prints."""
-    if result.points <= _MOST_ROWS:
-        shown = ("samples",) * ("load" in result.rows[0]) + _SHOWN
-        columns = [
-            key for key in (*(result.varying or ["inputs"]), *shown) if key in result.rows[0]
-        ]
-        yield from table(columns, ([brief(row[key]) for key in columns] for row in result.rows))
-        yield ""
-    tables = [result.results, result.per_trial]
-    if result.transitions:
-        yield from transition_lines(result.transitions, result.varying)
-        tables.append(result.results.with_name(TRANSITIONS))
-    yield tally_text(result.computed, result.reused, "grid point")
-    if result.failed:
-        first = next(row["error"] for row in result.rows if row["error"])
-        yield f"{result.failed:,} failed, as the column error says. The first: {first}"
-    files = filter(None, (*tables, *result.plots))
-    yield f"Wrote {', '.join(map(str, files))}."
+def _output_names(grid: Grid, per_trial: bool, formats: Sequence[str]) -> list[str]:
+    """The files that the sweep may write, beside its manifest and journal."""
+    names = [RESULTS, *plot_names(grid.searches, formats)]
+    if per_trial:
+        names.append(TRIALS)
+    if has_transitions(grid):
+        names += [TRANSITIONS, *(f"{COLLAPSE}.{suffix}" for suffix in formats)]
+    return names
