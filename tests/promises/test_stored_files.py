@@ -100,15 +100,20 @@ def rows_of(path):
     return list(csv.DictReader(Path(path).read_text(encoding="utf-8").splitlines()))
 
 
-@pytest.mark.parametrize("name", ["curves-1", "capacities-1"])
-def test_a_sweep_gives_its_results_without_computing_any(tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "per_trial"), [("curves-1", False), ("capacities-1", False), ("research-1", True)]
+)
+def test_a_sweep_gives_its_results_without_computing_any(tmp_path, name, per_trial):
+    """research-1 has loads, a margin, patterns of each sort, and a user's rule."""
     folder = shutil.copytree(STORED / name, tmp_path / name)
-    (folder / "results.csv").unlink()
-    result = sweep(folder / "study.toml", folder, keep_outdated=True)
-    released = rows_of(STORED / name / "results.csv")
-    assert (result.computed, result.reused) == (0, len(released))
-    for now, then in zip(rows_of(result.results), released, strict=True):
-        assert then.items() <= now.items()
+    tables = ["results.csv", "trials.csv"] if per_trial else ["results.csv"]
+    for table in tables:
+        (folder / table).unlink()
+    result = sweep(folder / "study.toml", folder, keep_outdated=True, per_trial=per_trial)
+    assert (result.computed, result.reused) == (0, len(rows_of(STORED / name / "results.csv")))
+    for table in tables:
+        for now, then in zip(rows_of(folder / table), rows_of(STORED / name / table), strict=True):
+            assert then.items() <= now.items()
 
 
 def test_a_reproduction_gives_its_report_without_computing_any_cell(tmp_path):
