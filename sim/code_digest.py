@@ -6,69 +6,103 @@ Comments, docstrings, line numbers and the file's place do not count. Libraries 
 
 import dis
 import hashlib
+import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, MappingView
 from contextlib import suppress
 from functools import cached_property, partial
-from types import CodeType, FunctionType, ModuleType
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from .user_code import is_users
 
-_PLAIN = (type(None), bool, float, complex, str, bytes)
+Namespace = Mapping[str, Any]
+
+_PLAIN = (type(None), bool, float, complex, bytes)
 # What Python itself keeps in a class.
 _UNUSED = {
     *("__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__"),
     *("__annotations__", "__dataclass_fields__", "__dataclass_params__", "_abc_impl"),
 }
+# With these, code can use a name that it does not spell out: one of its own module, or of any.
+_OWN_LOOKUPS = {"globals", "eval", "exec"}
+_LOOKUPS = {"getattr", "vars", "__dict__", *_OWN_LOOKUPS}
 
 
 def code_digest(function: object) -> str:
     """A short name that changes when the function's code, or a value that it uses, does."""
     inner = function.func if isinstance(function, partial) else function
-    return _Walk(getattr(inner, "__module__", None)).digest(function, ())[:16]
+    walk = _Walk(_package(getattr(inner, "__module__", None)))
+    return _hashed([walk.digest(function), *walk.module_digests()])[:16]
 
 
 class _Walk:
-    def __init__(self, home: str | None) -> None:
-        self._home = home  # The function's own module counts even if it is installed.
+    def __init__(self, home: str) -> None:
+        self._home = home  # The function's own package counts even if it is installed.
         # Each value is kept, so that no other takes its id.
-        self._seen: dict[object, tuple[object, str]] = {}
+        self._seen: dict[int, tuple[object, str]] = {}
+        self._modules: dict[int, Namespace] = {}
+        self._words: set[str] = set()  # Every name and string met, in the code or in a value.
+        self._folders: list[str] = []
 
-    def digest(self, value: object, names: tuple[str, ...]) -> str:
-        """`names` are those that the code at hand mentions: all that it can take from a module."""
+    def digest(self, value: object) -> str:
         if type(value) in _PLAIN:
             return repr(value)
         if type(value) is int:
             return hex(value)
-        key = (id(value), names if isinstance(value, ModuleType) else ())
-        if key not in self._seen:
-            self._seen[key] = value, "itself"
-            if isinstance(value, FunctionType):
-                names = tuple(_names(value.__code__))
-            parts = [self.digest(part, names) for part in self._parts(value, names)]
-            text = repr(sorted(parts) if isinstance(value, set | frozenset) else parts)
-            self._seen[key] = value, hashlib.sha256(text.encode()).hexdigest()
-        return self._seen[key][1]
+        if type(value) is str:
+            self._words.add(value)
+            folder = next((each for each in self._folders if (value + os.sep).startswith(each)), "")
+            return "beside " * bool(folder) + repr(value[len(folder) :])
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, "itself"
+            self._seen[id(value)] = value, _hashed([*map(self.digest, self._parts(value))])
+        return self._seen[id(value)][1]
 
-    def _is_followed(self, namespace: Mapping[str, Any]) -> bool:
-        return is_users(namespace) or namespace.get("__name__") == self._home
+    def module_digests(self) -> list[tuple[str, str, str]]:
+        """What may be taken from the modules that were met. One can be handed to any code."""
+        found: dict[tuple[int, str], tuple[str, str, str]] = {}
+        while new := [
+            (key, name)
+            for key, module in self._modules.items()
+            for name in sorted(self._reachable(module))
+            if (key, name) not in found
+        ]:
+            for key, name in new:
+                module = self._modules[key]
+                found[key, name] = str(module.get("__name__")), name, self.digest(module[name])
+        return sorted(found.values())
 
-    def _parts(self, value: Any, names: tuple[str, ...]) -> Iterator[object]:
+    def _reachable(self, module: Namespace) -> list[str]:
+        # A script or a notebook also holds its results.
+        is_open = self._words & _LOOKUPS and module.get("__name__") != "__main__"
+        return [n for n in module if (is_open or n in self._words) and not _is_special(n)]
+
+    def _is_followed(self, namespace: Namespace) -> bool:
+        return is_users(namespace) or _package(namespace.get("__name__")) == self._home
+
+    def _parts(self, value: Any) -> Iterator[object]:
         yield type(value).__name__
-        if type(value) in (tuple, list, set, frozenset):
+        if type(value) in (tuple, list) or isinstance(value, MappingView):
             yield from value
-        elif type(value) is dict:
+        elif isinstance(value, set | frozenset):
+            yield from sorted(map(self.digest, value))
+        elif type(value) in (dict, MappingProxyType):
             yield from value.items()
         elif type(value) is np.ndarray and not value.dtype.hasobject:
             yield from (str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).digest())
+        elif isinstance(value, PurePath):
+            yield str(value)
         elif isinstance(value, CodeType):
             yield from (value.co_argcount, value.co_varnames, value.co_exceptiontable)
             yield from ((step.opname, step.argval) for step in dis.get_instructions(value))
         elif isinstance(value, ModuleType):
-            yield _used(vars(value), names) if self._is_followed(vars(value)) else value.__name__
+            yield value.__name__
+            if self._is_followed(vars(value)):
+                self._modules[id(vars(value))] = vars(value)
         elif isinstance(value, FunctionType):
             yield from self._function_parts(value)
         elif isinstance(value, type):
@@ -81,15 +115,23 @@ class _Walk:
             yield from _object_parts(value)
 
     def _function_parts(self, function: FunctionType) -> Iterator[object]:
-        if self._is_followed(function.__globals__):
-            yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
-            yield vars(function)
-            yield _used(function.__globals__, _names(function.__code__, "GLOBAL"))
+        namespace, code = function.__globals__, function.__code__
+        if self._is_followed(namespace):
+            if not self._folders and isinstance(file := namespace.get("__file__"), str):
+                places = Path(file).absolute(), Path(file).resolve()
+                self._folders = [os.path.join(place.parent, "") for place in places]  # noqa: PTH118
+            yield from (code, function.__defaults__, function.__kwdefaults__, vars(function))
+            names = [name for name in _global_names(code) if not _is_special(name)]
+            yield {name: namespace[name] for name in names if name in namespace}
+            if _OWN_LOOKUPS.intersection(names):
+                self._modules[id(namespace)] = namespace
+            yield [each for each in _imports(code, namespace) if self._is_followed(vars(each))]
         elif hasattr(function, "__wrapped__"):
             yield function.__wrapped__
+            yield getattr(function, "registry", None)  # That of singledispatch.
             return
         else:
-            yield function.__qualname__
+            yield from (_package(function.__module__), function.__qualname__)
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # The variable has no value yet.
                 yield cell.cell_contents
@@ -99,12 +141,16 @@ def _object_parts(value: Any) -> Iterator[object]:
     """What a decorator wraps, or else what pickle would store. A lock or a file has only a type."""
     yield type(value)
     if isinstance(value, property):
-        yield value.fget
+        yield from (value.fget, value.fset)
     elif isinstance(value, cached_property):
         yield value.func
-    else:
+    elif isinstance(value, MethodType):
+        yield from (value.__func__, value.__self__)
+    # Each of scipy's distributions holds numpy's global generator, which every process seeds anew.
+    elif value is not getattr(np.random.rand, "__self__", None):
         with suppress(Exception):
-            if not is_users(vars(sys.modules[type(value).__module__])):
+            is_own = is_users(vars(sys.modules[type(value).__module__]))
+            if not is_own and not isinstance(value, partial):
                 yield value.__wrapped__
                 return
         with suppress(Exception):
@@ -113,14 +159,35 @@ def _object_parts(value: Any) -> Iterator[object]:
                 yield list(part) if isinstance(part, Iterator) else part
 
 
-def _names(code: CodeType, kind: str = "") -> Iterator[str]:
-    """The globals and attributes that code mentions, in instructions with `kind` in their name."""
+def _steps(code: CodeType) -> Iterator[dis.Instruction]:
+    """The instructions, with those of any function or class within."""
     for step in dis.get_instructions(code):
         if isinstance(step.argval, CodeType):
-            yield from _names(step.argval, kind)
-        elif step.opcode in dis.hasname and kind in step.opname:
-            yield step.argval
+            yield from _steps(step.argval)
+        elif step.opname != "EXTENDED_ARG":
+            yield step
 
 
-def _used(namespace: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    return {name: namespace[name] for name in names if name in namespace and name[:2] != "__"}
+def _global_names(code: CodeType) -> list[str]:
+    return [s.argval for s in _steps(code) if "GLOBAL" in s.opname or s.opname == "LOAD_NAME"]
+
+
+def _imports(code: CodeType, namespace: Namespace) -> Iterator[ModuleType]:
+    """The modules that the code imports when it runs, as far as they can be found."""
+    steps = list(_steps(code))
+    for level, taken, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            with suppress(Exception):
+                yield __import__(step.argval, dict(namespace), None, taken.argval, level.argval)
+
+
+def _is_special(name: str) -> bool:
+    return name[:2] == name[-2:] == "__"
+
+
+def _package(module: object) -> str:
+    return str(module).partition(".")[0]
+
+
+def _hashed(parts: list[Any]) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

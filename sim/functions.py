@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
 from importlib import import_module
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any, Literal
 
 import numpy as np
@@ -32,6 +32,7 @@ _STREAMS = {"rule": 2, "patterns": 0}
 _TURN = threading.RLock()
 # The command exits from here when it gets a signal, which is no fault of the function.
 _COMMANDS = "threshnet.tools"
+_IMPORTERS_OWN = ("__builtins__", "__loader__", "__path__", "__spec__")
 
 
 class UserFunctionError(ThreshnetError):
@@ -126,6 +127,10 @@ class UserFunction:
                     return cache, (value.__wrapped__,)
                 if isinstance(value, CodeType):  # cloudpickle would drop the file's name.
                     return marshal.loads, (marshal.dumps(value),)
+                if isinstance(value, ModuleType) and is_users(vars(value)):
+                    # Made first and filled later, since modules may import each other.
+                    state = {key: x for key, x in vars(value).items() if key not in _IMPORTERS_OWN}
+                    return ModuleType, (value.__name__,), state
                 return super().reducer_override(value)
 
         added = [
@@ -169,7 +174,8 @@ def _unpickled(role: Role, name: str, pickled: bytes) -> UserFunction:
 
 def _load(role: Role, text: str, folder: Path) -> object:
     source, _, name = text.rpartition(":")  # The last colon, since a drive has one too.
-    if not source or not name.isidentifier():
+    is_source = source.endswith(".py") or all(map(str.isidentifier, source.split(".")))
+    if not is_source or not name.isidentifier():
         raise InputError(
             f"{argument(role)} names a function as FILE.py:NAME or MODULE:NAME, not {quote(text)}"
         )

@@ -6,9 +6,10 @@ import sysconfig
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from .errors import InputError, quote
 
@@ -32,23 +33,70 @@ def load_module(source: str, what: str, folder: Path = Path()) -> ModuleType:
 
 
 def _run_file(path: Path) -> ModuleType:
+    module = ModuleType(f"threshnet_user_{path.stem}")
+    module.__file__ = str(path.absolute())
+    sys.modules[module.__name__] = module  # Dataclasses look for their module there.
+    with _importing_from(folder := path.absolute().parent), _with_own_siblings(folder):
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
+
+
+class _SiblingFinder(NamedTuple):
+    """Prefers a module in `folder` to a namesake elsewhere among the user's files."""
+
+    folder: Path
+    preferred: set[str]
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        sibling = None if path else PathFinder.find_spec(name, [str(self.folder)])
+        usual = sibling and sibling.origin and PathFinder.find_spec(name)
+        if not sibling or not usual or _is_same(usual.origin, sibling.origin):
+            return None
+        if not is_users({"__name__": name, "__file__": usual.origin}):
+            return None
+        self.preferred.add(name)
+        return sibling
+
+
+@contextmanager
+def _with_own_siblings(folder: Path) -> Iterator[None]:
+    """Import the files in `folder` as they are now, whatever else has been imported by name."""
     # They may have been edited since, and another folder may have its own of the same name.
     while _siblings:
         sys.modules.pop(_siblings.pop(), None)
-    module = ModuleType(f"threshnet_user_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # Dataclasses look for their module there.
-    known, folder = set(sys.modules), path.absolute().parent
+    namesakes = {
+        name: sys.modules.pop(name)
+        for name, file in _named_as_in(folder).items()
+        if file and not file.is_relative_to(folder.resolve() / name.partition(".")[0])
+        if file != (folder / f"{name}.py").resolve()
+    }
+    known, finder = set(sys.modules) | set(namesakes), _SiblingFinder(folder, set())
+    sys.meta_path.insert(0, finder)
     try:
-        with _importing_from(folder):
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        yield
     finally:
-        for name in sys.modules.keys() - known:
-            top = folder / name.partition(".")[0]
-            is_beside = top.is_dir() or top.with_suffix(".py").is_file()
-            if is_beside and is_users(getattr(sys.modules[name], "__dict__", {})):
+        sys.meta_path.remove(finder)
+        for name in _named_as_in(folder).keys() - known:
+            if name.partition(".")[0] in finder.preferred:
+                del sys.modules[name]  # Other code must go on getting its own.
+            else:
                 _siblings.append(name)
-    return module
+        sys.modules.update(namesakes)
+
+
+def _is_same(first: str | None, second: str | None) -> bool:
+    return Path(first or "").resolve() == Path(second or "").resolve()
+
+
+def _named_as_in(folder: Path) -> dict[str, Path | None]:
+    """The user's modules that `folder` also has by name, each with its real file."""
+    found = {}
+    for name, module in list(sys.modules.items()):
+        namespace, top = getattr(module, "__dict__", {}), folder / name.partition(".")[0]
+        if is_users(namespace) and (top.is_dir() or Path(f"{top}.py").is_file()):
+            file = namespace.get("__file__")
+            found[name] = Path(file).resolve() if isinstance(file, str) else None
+    return found
 
 
 @contextmanager

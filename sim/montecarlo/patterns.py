@@ -221,8 +221,9 @@ def _read_rows(text: str, folder: Path) -> dict[str, Any]:
         else:
             options[key] = [*options[key], value] if key == "encode" else value
     count = options.pop("points", None)
+    file = folder / (Path(path).expanduser() if path[:2] == "~/" else path)  # No shell does it.
     with arguments_as_flags(False):
-        pool = file_pool(folder / path, count, Reading(**options), lambda _: None, is_real=False)
+        pool = file_pool(file, count, Reading(**options), lambda _: None, is_real=False)
     return {"rows": pack(pool.points), "width": pool.points.shape[1], "notes": pool.notes}
 
 

@@ -28,7 +28,7 @@ from ..rules.margin import usual_share
 from ..rules.rule import as_written
 from ..theory import counting_bound
 from ..theory.binomial import at_least, at_most, entropy
-from .experiment import MAX_SAMPLES, MAX_TRIALS, MAX_WORK, Experiment, TrialTally
+from .experiment import MAX_SAMPLES, MAX_TRIALS, MAX_WORK, Experiment, TrialTally, first_trial
 
 CONFIDENCE = 0.95
 _CLOSE_CALLS, _CLOSE_RISK = 45, 1e-3
@@ -45,7 +45,7 @@ _RUNG = 1.3
 _HIGHEST_RUNG = 10_000
 # For a user's rule, which has no prediction: the samples for each weight at the top of the ladder.
 _HIGHEST_LOAD = 2
-# A user's patterns that succeed at so many times the limit for fair labels may have no capacity.
+# Patterns that succeed at so many times the limit for fair labels may have no capacity.
 # The clipped-Hebb neuron stores a teacher's labels again from about 20 times.
 _PAST_FAIR_LABELS = 32
 # The most inputs, over all samples, of a rung for a user's patterns.
@@ -132,10 +132,11 @@ def _check_success_ends(experiment: Experiment) -> None:
             minority = Fraction(_rarest_answer(patterns.distribution(setup), setup.inputs))
             error, network = error + minority * (1 - 2 * error), "a row of equal weights"
     if error <= as_written(setup.epsilon):
+        aside = " before any margin or fault" * bool(setup.margin or setup.faults)
         raise InputError(
             f"the patterns {patterns} have no capacity to search for: at any size, {network} has "
-            f"a mean error of {float(error):.3g}, which is within epsilon = {setup.epsilon:g}; "
-            f"measure chosen sizes with {_curve_argument()}"
+            f"a mean error of {float(error):.3g}{aside}, which is within epsilon = "
+            f"{setup.epsilon:g}; measure chosen sizes with {_curve_argument()}"
         )
 
 
@@ -200,17 +201,25 @@ class CapacitySearch:
                 self._settle()
         for size in self._late_ladder():
             if size > 1.1 * self._last(Verdict.FAILURE) and size not in self._verdicts:
-                try:
-                    self._try(size)
-                except UserFunctionError:  # A function need not have samples for such a size.
-                    self.judge.tallies.pop()
+                if not self._can_draw(size * self._step):
                     return
+                self._try(size)
                 self._settle()
 
+    def _can_draw(self, samples: int) -> bool:
+        """A function need not have samples for a size so far past the capacity."""
+        try:
+            if self._experiment.patterns.function:
+                self._experiment.draws(samples).samples_of(first_trial(samples))
+        except UserFunctionError:
+            return False
+        return True
+
     def _ceiling(self) -> int:
-        """The most samples to try, since a user's patterns may be stored at any size."""
-        setup = self._experiment.setup
-        if not self._experiment.patterns.function:
+        """The most samples to try, where the patterns may be stored at any size."""
+        setup, patterns = self._experiment.setup, self._experiment.patterns
+        rarer = min(patterns.label_value, 1 - patterns.label_value)
+        if not patterns.function and (setup.groups or rarer > setup.epsilon):
             return MAX_SAMPLES
         bits = counting_bound(setup.inputs, setup.pairs, free_rows=setup.free_rows)
         return math.ceil(_PAST_FAIR_LABELS * bits / max(1 - entropy(setup.epsilon), 1e-12))
@@ -368,10 +377,10 @@ class CapacitySearch:
                 f"the patterns {patterns} have {len(patterns.rows):,} distinct rows, too few to "
                 f"find a size that clearly fails; use a longer file, or {_curve_argument()}"
             )
-        if patterns.function and largest == self._ceiling():
+        if largest == self._ceiling() < MAX_SAMPLES:
             return InputError(
                 f"the patterns {patterns} are still stored at {largest:,} samples, far more than "
-                f"random labels allow, so they may have no capacity; use {_curve_argument()}"
+                f"fair labels allow, so they may have no capacity; use {_curve_argument()}"
             )
         if self._largest == most // self._step:
             return InputError(

@@ -110,6 +110,7 @@ def test_a_drive_letter_is_part_of_the_file(tmp_path, monkeypatch):
     [
         ("mine.py", "as FILE.py:NAME or MODULE:NAME, not 'mine.py'"),
         (r"C:\rules\mine.py", "as FILE.py:NAME or MODULE:NAME"),
+        ("./mine:f", "as FILE.py:NAME or MODULE:NAME"),
         ("mine.py:g", "mine.py has no function 'g'; it has f$"),
         ("mine.py:f", r"must be a function of \(x, y, rng\): too many .*\(mine.py, line 1\)"),
         ("absent.py:f", "cannot load the rule from 'absent.py': FileNotFoundError"),

@@ -8,6 +8,8 @@ import pytest
 
 from threshnet.sim import (
     InputError,
+    Layer,
+    Network,
     ThreshnetError,
     capacity,
     random_samples,
@@ -230,6 +232,21 @@ def test_a_function_that_can_be_learned_has_no_capacity():
 
     with pytest.raises(InputError, match="still stored at 288 samples"):
         capacity(9, trials=60, patterns=majority)
+
+
+def test_nor_have_labels_that_the_ties_of_an_even_neuron_get_right():
+    # With 4 inputs, 11 of 16 patterns get -1 from any weights.
+    with pytest.raises(InputError, match="may have no capacity"):
+        capacity(4, trials=60, epsilon=0.4, patterns="unbalanced:0.01")
+
+
+def test_a_search_hides_no_failure_of_a_rule():
+    def rule(x, y, rng):
+        assert len(y) < 50
+        return Network([Layer([signs(y @ x > 0)], [0])])
+
+    with pytest.raises(ThreshnetError, match=r"the rule .* failed in trial 0 of 62 samples"):
+        capacity(N, trials=60, rule=rule, patterns=coins)
 
 
 def test_a_search_needs_no_more_samples_than_a_function_has():

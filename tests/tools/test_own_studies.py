@@ -111,6 +111,28 @@ def test_a_change_outside_the_code_shows_in_its_networks():
         sweep(study, "out")
 
 
+def test_a_change_outside_the_code_shows_in_its_patterns():
+    def patterns(rng, samples, inputs):
+        return np.full((samples, inputs), int(Path("sign.txt").read_text())), np.ones(samples)
+
+    Path("sign.txt").write_text("1")
+    sweep(GRID | {"patterns": patterns}, "out")
+    Path("sign.txt").write_text("-1")  # No error either way.
+    with pytest.raises(InputError, match="which now behaves differently"):
+        sweep(GRID | {"patterns": patterns}, "out")
+
+
+@pytest.mark.parametrize("key", ["rule", "patterns"])
+def test_a_function_that_does_not_repeat_is_refused_before_the_work(key):
+    own = np.random.default_rng(0)
+    functions = {
+        "rule": lambda x, y, rng: hebb(x, own.choice([-1, 1], len(y)), rng),
+        "patterns": lambda rng, *shape: (own.choice([-1, 1], shape), np.ones(shape[0])),
+    }
+    with pytest.raises(ThreshnetError, match=f"^the {key} .* gave two different results"):
+        sweep(GRID | {"rule": hebb, key: functions[key]}, "out")
+
+
 def test_a_failure_is_not_stored():
     failing = MINE.replace('print("training")', "assert len(y) != 3 or Layer([[2]], [0])")
     with pytest.raises(ThreshnetError, match=r"trial 0 of 3 samples: .*py, line 5\)") as caught:

@@ -4,12 +4,14 @@ A changed rule, fault or search gives them other results, and so may a floating-
 another type of CPU. Studies store a fingerprint by its label, so a changed one needs a new label.
 """
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import update_wrapper
 from typing import Any, cast
 
-from ...sim import Network, shatter
+from ...sim import Network, random_samples, shatter
+from ...sim.functions import UserFunctionError
 from ...sim.model.bits import pack
 from ...sim.shattering.backprop import Backprop
 from .cells import Cell, canonical, digest
@@ -101,8 +103,21 @@ def _digest(value: OwnValue, **_: object) -> str:
     return value.digest
 
 
-def _measure_own(**options: Any) -> list[object]:
-    """Errors say little in so few trials, so the networks of a user's rule count too."""
+def _measure_own(**options: Any) -> dict[str, object]:
+    """Refuse a function that does not repeat, since its study could never be resumed."""
+    first, second = _observed(**options), _observed(**options)
+    for key, value in sorted(own_values(options).items()):  # A rule depends on its patterns.
+        if first.get(key) != second.get(key):
+            raise UserFunctionError(
+                f"the {key} {value} gave two different results for the same trial, so its study "
+                "could not be repeated or resumed; draw only from rng, and keep no state"
+            )
+    return first
+
+
+def _observed(**options: Any) -> dict[str, object]:
+    """Errors say little in so few trials, so what a user's function returns counts too."""
+    drawn: list[object] = []
     layers: list[object] = []
     if isinstance(rule := options.get("rule"), OwnValue):
 
@@ -115,7 +130,14 @@ def _measure_own(**options: Any) -> list[object]:
         # It is wrapped so that messages still name the user's line.
         function = update_wrapper(recording, rule.content.function)
         options["rule"] = replace(rule.content, function=function)
-    return [_measure_briefly(**options), layers]
+    row = _measure_briefly(**options)
+    patterns = options.get("patterns")
+    if row and isinstance(patterns, OwnValue) and patterns.content.function:
+        size, seed = (options["inputs"], options["samples"]), options.get("seed", 0)
+        for trial in range(options["trials"]):
+            x, y = random_samples(*size, seed=seed, trial=trial, patterns=patterns.content)
+            drawn.append(hashlib.sha256(x.tobytes() + y.tobytes()).hexdigest())
+    return {"row": row, "rule": layers, "patterns": drawn}
 
 
 def _measure_briefly(**options: Any) -> Row:
