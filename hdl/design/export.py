@@ -18,6 +18,7 @@ from ..firmware.driver import driver_text
 from ..lib.options import options_for
 from ..lib.ports import to_integers
 from ..verilog import weights
+from ..verilog.convert import port_names
 from .design import Design
 from .learning import LearningDesign, learning_options
 from .network import NetworkDesign
@@ -255,6 +256,11 @@ def _write_design(design: Design, folder: PathLike) -> Export:
     for path in (verilog, testbench, datasheet):
         check_writable(path)
     contents = {Path(folder, name): each for name, each in export_files(design).items()}
+    if design.name in port_names(design.bus.top):
+        warn_caller(
+            f"{argument('name', design.name)} is also one of the module's ports, so Verilator "
+            "refuses it as a top module; choose another name"
+        )
     for path in [*filter(_is_users, contents)]:
         warn_caller(
             f"{path} is not from threshnet, so it is kept; move it away to get the export's"

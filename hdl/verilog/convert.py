@@ -39,6 +39,11 @@ def to_verilog(component: wiring.Component, name: str, timeout: float | None = N
     return text
 
 
+def port_names(component: wiring.Component) -> list[str]:
+    """The ports that its signature gives a component's module."""
+    return ["_".join(path) for path, _, _ in component.signature.flatten(component)]
+
+
 def core_instance(top: str) -> str:
     """The name of the core's instance in the top module `top`.
 

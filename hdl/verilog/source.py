@@ -9,7 +9,7 @@ from typing import Any
 
 from ...sim.errors import InputError, argument, naming
 from ...sim.files import decode_text
-from .weights import READMEMH
+from .weights import READMEMH, words_wanted
 
 MAX_VERILOG_BYTES = 1 << 28
 # Amaranth leaves operands to be widened by Verilog's rules, and keeps every named signal. The
@@ -76,9 +76,19 @@ def read_verilog(path: Path) -> GivenVerilog:
         record = json.loads(match[1]) if (match := _RECORD.search(text)) else {}
     except ValueError:
         record = {}
-    advice = f"; {path.name} reads its weights from that file, so keep the two together"
-    files = {name: _read(path.with_name(name), advice) for name in READMEMH.findall(text)}
+    files = {name: _read_weights(path, text, name) for name in READMEMH.findall(text)}
     return GivenVerilog(text, path, record, files)
+
+
+def _read_weights(verilog: Path, text: str, name: str) -> bytes:
+    """A simulator would only leave the rest of the array unknown if the file is short."""
+    advice = f"; {verilog.name} reads its weights from that file, so keep the two together"
+    data = _read(path := verilog.with_name(name), advice)
+    if (words := len(data.split())) < (wanted := words_wanted(text, name)):
+        raise InputError(
+            f"{path} has {words:,} of the {wanted:,} words that {verilog.name} reads; export again"
+        )
+    return data
 
 
 def _read(path: Path, advice: str = "") -> bytes:

@@ -42,6 +42,12 @@ class WeightFile(NamedTuple):
         return total
 
 
+def words_wanted(text: str, file: str) -> int:
+    """The length of the array that an export's Verilog fills from `file`; 0 if it is not seen."""
+    statement = rf'\[0:(\d{{1,9}})\];\n *initial \$readmemh\("{re.escape(file)}"'
+    return int(match[1]) + 1 if (match := re.search(statement, text)) else 0
+
+
 def without_weights(text: str, top: str) -> tuple[str, list[WeightFile]]:
     """The Verilog of the core `top` with `$readmemh` in place of its weights, and the files."""
     files = []

@@ -45,6 +45,18 @@ def test_a_core_that_is_named_like_its_own_signal_passes_lint(tmp_path):
     assert run(tmp_path, "verilator", "--lint-only", "-Wall", verilog) == ""
 
 
+@pytest.mark.verilator
+@pytest.mark.parametrize(
+    ("name", "options"), [("x", {"arch": "combinational"}), ("irq", {"bus": "wishbone"})]
+)
+def test_a_core_that_is_named_like_its_own_port_gets_a_warning(tmp_path, name, options):
+    with pytest.warns(UserWarning, match=f"{name}.* is also one of the module's ports"):
+        verilog = export(NETWORK, tmp_path, name=name, **options).verilog
+    assert "same name" in run(tmp_path, "verilator", "--lint-only", verilog)
+    verilog = export(NETWORK, tmp_path, name=name).verilog  # The streams have no such port.
+    assert run(tmp_path, "verilator", "--lint-only", "-Wall", verilog) == ""
+
+
 @pytest.mark.icarus
 @pytest.mark.parametrize(("target", "name"), [("gowin", "DFFE"), ("ecp5", "LUT2")])
 def test_a_core_that_is_named_like_a_primitive(target, name):

@@ -128,7 +128,7 @@ def test_the_testbench_notices_any_change_to_a_file_of_weights(tmp_path):
     subprocess.run(["iverilog", "-o", "tb", "net_tb.v", "net.v"], cwd=tmp_path, check=True)
     *others, last = sorted(tmp_path.glob("*.hex"))
     assert others
-    for spoil in (flip_last_bit, Path.unlink):
+    for spoil in (flip_last_bit, lambda file: file.write_text(""), Path.unlink):
         spoil(last)
         run = subprocess.run(["vvp", "-n", "tb"], cwd=tmp_path, capture_output=True, text=True)
         assert run.returncode != 0
@@ -144,6 +144,11 @@ def test_cosim_and_the_proof_find_the_files_beside_the_verilog(tmp_path):
     (file,) = tmp_path.glob("*.hex")
     file.write_text(re.sub(r"\w", "0", file.read_text()))
     assert not cosimulate(NETWORK, verilog=verilog, vectors=8).passed
+    lines = file.read_text().splitlines(keepends=True)
+    for kept in (len(lines) - 1, 0):
+        file.write_text("".join(lines[:kept]))
+        with pytest.raises(InputError, match=f"{file.name} has {kept} of the {len(lines)} words"):
+            cosimulate(NETWORK, verilog=verilog)
     file.unlink()
     with pytest.raises(InputError, match=f"{file.name}: No such file.*keep the two together"):
         cosimulate(NETWORK, verilog=verilog)
