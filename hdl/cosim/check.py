@@ -319,6 +319,9 @@ def cosimulate_learning(
     progress("choosing samples")
     design = LearningDesign(chosen)
     lesson = design.lesson(seed, design.budget.affordable_clocks(simulation.simulator))
+    if not (simulator or vcd) and chosen.bus != "stream" and len(lesson.recalls) < _TELLING_VECTORS:
+        simulation = replace(simulation, simulator=fastest_simulator())
+        lesson = design.lesson(seed, design.budget.affordable_clocks(simulation.simulator))
     scripts = (design.script(lesson, seed, effort) for effort in _efforts(design, simulation))
     findings = _check_design(design, scripts, simulation, progress)
     return LearningCosimulation(

@@ -151,6 +151,16 @@ def test_a_learning_core_passes():
     assert (result.passed, result.faults, result.cycles_per_sample) == (True, (), None)
 
 
+@pytest.mark.parametrize(("bus", "expected"), [("stream", "amaranth"), ("spi", "icarus")])
+def test_a_bus_that_leaves_a_learning_core_few_recalls_gets_the_fastest_simulator(
+    monkeypatch, bus, expected
+):
+    monkeypatch.setattr("threshnet.hdl.cosim.check.fastest_simulator", lambda: "icarus")
+    monkeypatch.setattr("threshnet.hdl.design.budget._BUDGETS", {"amaranth": 1, "icarus": 1})
+    result = cosimulate_learning(bus=bus, inputs=4, counter_bits=2)
+    assert (result.passed, result.simulator) == (True, expected)
+
+
 def test_a_file_without_a_header_needs_only_the_bus(exported, tmp_path):
     verilog = edited(exported("spi"), tmp_path, ("// threshnet: .*", ""))
     result = cosimulate(NETWORK, verilog=verilog, bus="spi", vectors=2)

@@ -133,7 +133,8 @@ def cosim(
 
     Generated vectors, and any rows of --data, are compared bit for bit. The simulator is amaranth
     by default, or icarus for primitives and for --verilog, or the fastest installed for a slow
-    convolution. --inputs, --pairs, --counter-bits, --k and --max-group describe a --learning core.
+    convolution or bus. --inputs, --pairs, --counter-bits, --k and --max-group describe a
+    --learning core.
     """
     from ...hdl import check_backend, cosimulate, cosimulate_learning, prove, prove_learning
     from ...hdl.design.network import raw_option
