@@ -195,8 +195,8 @@ def generalisation_curve(
     samples : iterable of int, optional
         By default 1, 3, 7, 15 and so on, up to the first past the universal sample bound.
     tolerance : float
-        How far below the best error a training error must lie to count as memorisation: e' in
-        Theorem 2 of Ji and Psaltis. It is above 0 and below the best error.
+        How far below the best error a training error must lie to count as memorisation: the tau of
+        `threshnet.sim.theory`. It is above 0 and below the best error.
     rule, sweeps, seed, progress
         As for `train`.
     trials : int, optional

@@ -10,7 +10,9 @@ samples, group_size : int
 dimension : int
     The VC dimension d, or any upper bound on it.
 tolerance : float
-    e, the e' of [1], from 1e-100 to 1.
+    tau, from 1e-100 to 1: a gap between two errors, which [1] writes as epsilon with a prime. It is
+    not the `epsilon` of `capacity`, the allowed training error. With random labels, that is
+    1/2 - tau.
 k : float
     The half-width of a pair's window, as a share of its centre: above 0 and below 1.
 

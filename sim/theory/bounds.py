@@ -42,7 +42,7 @@ def counting_bound(inputs: int, pairs: int | None = None, *, free_rows: bool = F
     Returns
     -------
     float
-        N for N-1. For N-2L-1, W + 2L log2(N + 1), where W = NL, or 2NL with free rows.
+        N for N-1. For N-2L-1, NL + 2L log2(N + 1), and NL more with free rows.
 
     Raises
     ------
@@ -51,7 +51,7 @@ def counting_bound(inputs: int, pairs: int | None = None, *, free_rows: bool = F
 
     References
     ----------
-    Ji and Psaltis (1991), section 3.2.2, corrected to count both thresholds of a pair.
+    Ji and Psaltis (1991), section 3.2.2, but counting a shared row once, and both thresholds.
     """
     inputs, pairs = _checked_shape(inputs, pairs, free_rows)
     if pairs is None:
@@ -62,7 +62,8 @@ def counting_bound(inputs: int, pairs: int | None = None, *, free_rows: bool = F
 def printed_counting_bound(inputs: int, pairs: int | None = None, free_rows: bool = False) -> float:
     """W + L log2(2N), as Ji and Psaltis print it. Only for comparison with `counting_bound`.
 
-    It counts L thresholds where there are 2L, and small networks exceed it.
+    Their W counts all 2NL weights, which is what `free_rows` gives; otherwise W is NL. With their
+    W it is never below the `counting_bound` of their network, whose pairs share a row.
     """
     inputs, pairs = _checked_shape(inputs, pairs, free_rows)
     if pairs is None:
@@ -202,7 +203,7 @@ def log_deviation_bound(samples: int, dimension: int, tolerance: float) -> float
     Returns
     -------
     float
-        ln h(2M; d, e). It stays finite where h is too small for a float.
+        ln h(2M; d, tau). It stays finite where h is too small for a float.
 
     Raises
     ------
@@ -219,17 +220,17 @@ def log_deviation_bound(samples: int, dimension: int, tolerance: float) -> float
 
 
 def deviation_bound(samples: int, dimension: int, tolerance: float) -> float:
-    """A bound on the chance that any network's training and true errors differ by more than e.
+    """A bound on the chance that any network's training and true errors differ by more than tau.
 
     Parameters
     ----------
     samples, dimension, tolerance : int, int, float
-        The number M of training samples, the architecture's VC dimension d, and e.
+        The number M of training samples, the architecture's VC dimension d, and tau.
 
     Returns
     -------
     float
-        h(2M; d, e) = min(1, 6 (2M)^d exp(-e^2 M / 8) / d!), or 1 if 2M <= d.
+        h(2M; d, tau) = min(1, 6 (2M)^d exp(-tau^2 M / 8) / d!), or 1 if 2M <= d.
 
     Raises
     ------
@@ -249,12 +250,12 @@ def sample_bound_constant(tolerance: float) -> float:
     Parameters
     ----------
     tolerance : float
-        The allowed difference e between the training error and the true error.
+        The allowed difference tau between the training error and the true error.
 
     Returns
     -------
     float
-        The larger root of ln(2A) + 1 - e^2 A / 8 = 0.
+        The larger root of ln(2A) + 1 - tau^2 A / 8 = 0.
 
     Raises
     ------
@@ -280,12 +281,12 @@ def universal_sample_bound(dimension: int, tolerance: float) -> float:
     Parameters
     ----------
     dimension, tolerance : int, float
-        d and e. The larger d is, the sharper the fall.
+        d and tau. The larger d is, the sharper the fall.
 
     Returns
     -------
     float
-        A d, where A is `sample_bound_constant(e)`.
+        A d, where A is `sample_bound_constant(tolerance)`.
 
     Raises
     ------

@@ -231,19 +231,20 @@ class PairModel:
 
 
 def asymptotic_neuron_capacity(inputs: int, tolerance: float, *, short_form: bool = False) -> float:
-    """The number of samples at which the error of Hebbian N-1 reaches 1/2 - e, for large N.
+    """The number of samples at which the error of Hebbian N-1 reaches 1/2 - tau, for large N.
 
     Parameters
     ----------
     inputs, tolerance : int, float
-        N, and e up to 1/2. There the result is 0: without errors, capacity grows slower than N.
+        N, and tau up to 1/2. There the result is 0: without errors, capacity grows slower than N.
     short_form : bool
-        Give the paper's N / (pi e)^2 instead, which is the limit for small e.
+        Give the paper's N / (pi tau)^2 instead. It is the limit for small tau only: 2% too high at
+        0.1, and 3.6 times too high at 0.49.
 
     Returns
     -------
     float
-        2N / (pi Qinv(1/2 - e)^2), where Q is the upper tail of the standard normal.
+        2N / (pi Qinv(1/2 - tau)^2), where Q is the upper tail of the standard normal.
 
     Raises
     ------
@@ -252,14 +253,14 @@ def asymptotic_neuron_capacity(inputs: int, tolerance: float, *, short_form: boo
 
     References
     ----------
-    Ji and Psaltis (1991), Theorem 4.
+    Ji and Psaltis (1991), Theorem 4, has the short form. The other is derived by us.
     """
     inputs, tolerance = check_count("inputs", inputs), check_tolerance(tolerance, 0.5)
     if short_form:
         return inputs / (math.pi * tolerance) ** 2
     from scipy.special import erfinv
 
-    # Qinv(1/2 - e) = sqrt(2) erfinv(2e), which loses nothing to the subtraction.
+    # Qinv(1/2 - tau) = sqrt(2) erfinv(2 tau), which loses nothing to the subtraction.
     return inputs / (math.pi * float(erfinv(2 * tolerance)) ** 2)
 
 
@@ -276,7 +277,7 @@ def asymptotic_pair_capacity(inputs: int, pairs: int, k: float = 0.5) -> float:
     Returns
     -------
     float
-        (1 - k)^2 N L / (pi ln L).
+        (1 - k)^2 N L / (pi ln L). The denominator is rebuilt by us.
 
     Raises
     ------
@@ -285,7 +286,7 @@ def asymptotic_pair_capacity(inputs: int, pairs: int, k: float = 0.5) -> float:
 
     References
     ----------
-    Ji and Psaltis (1991), Theorem 3.
+    Ji and Psaltis (1991), Theorem 3. Our copy shows only its numerator, and the order W / ln L.
     """
     inputs, pairs = check_count("inputs", inputs), check_count("pairs", pairs, 2)
     k = check_between(argument("k"), k, 0, 1)

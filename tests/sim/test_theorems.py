@@ -96,6 +96,13 @@ def test_counting_bounds_against_enumeration(oracle):
         assert round(2 ** printed_counting_bound(inputs, 1, free_rows)) == oracle[key]
 
 
+def test_the_papers_count_holds_wherever_ours_does():
+    for inputs in (*range(1, 40), 10**6):
+        for pairs in (1, 2, 1000):
+            papers = printed_counting_bound(inputs, pairs, free_rows=True)
+            assert papers >= theory.counting_bound(inputs, pairs)
+
+
 def test_a_pair_for_each_point():
     shapes = [(3, 7), (3, 8), (3, 9), (1, 5), (10**18, 4)]
     assert [construction_bound(*shape) for shape in shapes] == [7, 8, 8, 2, 4]

@@ -15,11 +15,12 @@ from threshnet.tools.papers import ji_psaltis, kraaijveld_duin
 from threshnet.tools.papers.kraaijveld_duin import experiments
 from threshnet.tools.papers.kraaijveld_duin.experiments import LINEAR, TABLES
 from threshnet.tools.papers.report import Report, ReportTable, Request, Section, write_report
-from threshnet.tools.studies.cells import digest
+from threshnet.tools.studies.cells import cell_key, digest
 from threshnet.tools.studies.folder import RESULTS_VERSION
 
 PAPER = "kraaijveld-duin"
 EVERYTHING = Request(parts=kraaijveld_duin.PAPER.parts)
+LARGEST = (262143, 524287, 600001, 1048575, 2097151)
 
 
 def rows(path):
@@ -76,7 +77,13 @@ def test_results_change_only_with_their_version():
 )
 def test_stored_cells_keep_their_keys(paper, parts, expected):
     # If this fails, a finished folder would no longer hold all that its report needs.
-    requests = [Request(full, 0, tuple(parts.split())) for full in (False, True)]
+    # Figure 1 now has more trials, but --keep-outdated must still ask for the released cells.
+    released = frozenset(
+        cell_key("figure-1-point", {"samples": size, "trials": trials * times, "seed": 0})
+        for size, trials in {32767: 64, 65535: 32, 131071: 16, **dict.fromkeys(LARGEST, 10)}.items()
+        for times in (1, 5)
+    )
+    requests = [Request(full, 0, tuple(parts.split()), released) for full in (False, True)]
     assert digest(sorted({cell.key for each in requests for cell in paper.cells(each)})) == expected
 
 

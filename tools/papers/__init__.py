@@ -4,7 +4,7 @@ Each paper is a folder whose package has a `PAPER`, and is listed in `PAPERS`.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -109,7 +109,7 @@ def reproduce(
     formats = checked_formats(plot_formats)
     source: Paper = import_module(PAPERS[paper], __package__).PAPER
     request = Request(bool(full), seed, _parts(source, only))
-    cells, fingerprints = source.cells(request), source.fingerprints(request)
+    fingerprints = source.fingerprints(request)
 
     study = {"command": "reproduce", "paper": paper, "seed": seed}
     with (
@@ -117,6 +117,9 @@ def reproduce(
         open_study(folder, study, (REPORT, ATTACHMENTS)) as opened,
     ):
         check_writable(opened.path / REPORT)
+        if keep_outdated:
+            request = replace(request, kept=frozenset(opened.journal.results))
+        cells = source.cells(request)
         tally = run_cells(
             opened, cells, execute, progress, fingerprints, keep_outdated=keep_outdated
         )

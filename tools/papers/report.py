@@ -73,11 +73,16 @@ class Report:
 
 @dataclass(frozen=True)
 class Request:
-    """What the user asked for. `parts` holds the chosen ones of `Paper.parts`, by default all."""
+    """What the user asked for. `parts` holds the chosen ones of `Paper.parts`, by default all.
+
+    `kept` has the keys of the stored cells, if the user keeps outdated results. A paper whose cells
+    have changed then asks for its earlier ones, so that a finished folder stays finished.
+    """
 
     full: bool = False
     seed: int = 0
     parts: tuple[str, ...] = ()
+    kept: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

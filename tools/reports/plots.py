@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from ...sim import InputError
 from ...sim.errors import argument, check_choice, quote
@@ -30,6 +31,7 @@ COLOURS = (
 )
 INK = "#222222"
 _MARKERS = "osD^vP<X>*h"
+_MOST_COLUMNS = 4
 
 
 def series_style(index: int) -> dict[str, Any]:
@@ -61,12 +63,31 @@ def given_axes(ax: object, *counts: int) -> list[Axes]:
     return panels
 
 
-def finish(axes: Axes, **settings: Any) -> None:
+def finish(axes: Axes, *, legend: bool = True, **settings: Any) -> None:
     """Apply `settings` to the axes, and add a grid, and a legend if anything has a label."""
     axes.set(**settings)
     axes.grid(alpha=0.25)
-    if axes.get_legend_handles_labels()[0]:
+    if legend and axes.get_legend_handles_labels()[0]:
         axes.legend(fontsize="small")
+
+
+def round_ticks(axes: Axes, *, integer: bool) -> None:
+    """Horizontal ticks without steps such as 0.025, whose labels run together in a small panel."""
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=integer, steps=[1, 2, 5, 10]))
+
+
+def legend_below(figure: Figure, panels: Iterable[Axes]) -> None:
+    """One legend for all the panels, which hides no data, in as many columns as fit."""
+    named: dict[str, Any] = {}
+    for axes in panels:
+        handles, labels = axes.get_legend_handles_labels()
+        named |= dict(zip(labels, handles, strict=True))
+    place: Any = "outside lower center"
+    for columns in range(min(len(named), _MOST_COLUMNS), 0, -1):
+        legend = figure.legend(named.values(), named, loc=place, ncols=columns, fontsize="small")
+        if columns == 1 or legend.get_window_extent().width < 0.98 * figure.bbox.width:
+            return
+        legend.remove()
 
 
 def check_plot_path(path: PathLike) -> str:

@@ -30,10 +30,14 @@ _PARTS = {
 _INTRODUCTION = (
     'C. Ji and D. Psaltis, "The VC-Dimension versus the Statistical Capacity of Multilayer '
     'Networks", NIPS 1991, pp. 928-935. The paper prints no measurements, so ours stand beside '
-    "its formulas. N counts inputs, L hidden pairs, W weights and M samples; d is the VC "
-    "dimension and e the paper's tolerance. A capacity is the most samples whose training error "
-    "is at most epsilon with a chance of at least 0.9, and brackets hold its 95% interval. "
-    "The project's docs/papers.md says how the unreadable formulas were rebuilt."
+    "its formulas. The project's docs/papers.md says how the unreadable ones were rebuilt.\n\n"
+    "N counts inputs, L hidden pairs and M samples, and d is the VC dimension. W counts all "
+    "weights, as in the paper: N-2L-1 has W = 2NL, of which NL are distinct, since a pair shares "
+    "its row.\n\n"
+    "The **allowed error ε** (`epsilon`) is the training error that still counts as success. The "
+    "**tolerance τ** (`tolerance`), which the paper writes as ε with a prime, is a gap between two "
+    "errors. With random labels, ε = 1/2 - τ. A capacity is the most samples whose training error "
+    "is at most ε with a chance of at least 0.9, and brackets hold its 95% interval."
 )
 
 

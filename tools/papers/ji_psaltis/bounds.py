@@ -14,8 +14,8 @@ from ....sim.theory import (
     sample_bound_constant,
     universal_sample_bound,
 )
-from ....sim.theory.bounds import printed_counting_bound
-from ...reports.plots import COLOURS, finish, new_figure
+from ...reports.plot_text import axis_label, setting, state, state_above
+from ...reports.plots import COLOURS, finish, legend_below, new_figure
 from ...studies.cells import Cell, Results
 from ..report import Block, Plot, ReportTable, Request
 from .common import (
@@ -26,6 +26,8 @@ from .common import (
     column,
     grouped,
     network_name,
+    paper_counting_bound,
+    stated_capacity,
 )
 
 # The settings for Theorem 1.
@@ -76,9 +78,11 @@ def _draw_h(records: list[Record]) -> Figure:
     figure = new_figure()
     axes = figure.add_subplot()
     for colour, (dimension, curve) in zip(COLOURS, grouped(records, "d").items(), strict=False):
-        label = f"d = {dimension:,}"
+        label = f"$d$ = {dimension:,}"
         axes.plot(column(curve, "over_ad"), column(curve, "h"), color=colour, label=label)
-    finish(axes, xlabel="samples M / (A d)", ylabel=f"h(2M; d, {_PLOTTED_TOLERANCE})")
+    constant = f"$A$ = {sample_bound_constant(_PLOTTED_TOLERANCE):,.0f}"
+    state(axes, ["Theorem 1", f"tolerance {setting('tolerance', _PLOTTED_TOLERANCE)}", constant])
+    finish(axes, xlabel="samples, as $M / (A d)$", ylabel=r"bound $h(2M; d, \tau)$")
     return figure
 
 
@@ -87,15 +91,16 @@ def theorem_chapter(request: Request, results: Results) -> Chapter:
     below = sum(row["a"] < row["paper_upper_bound"] for row in constants)
     largest = _DIMENSIONS[-1]
     gap = max(abs(row[f"halfway_over_d_at_{largest}"] / row["a"] - 1) for row in constants)
-    header = ["e", "A", "paper: A < 128 ln(1/e) / e²", *(f"M / d, d = {d:,}" for d in _DIMENSIONS)]
+    header = ["tolerance τ", "A", "paper: A < 128 ln(1/τ) / τ²"]
+    header += [f"M / d, d = {d:,}" for d in _DIMENSIONS]
     rows = [
         [f"{tolerance:g}", *(f"{value:,.2f}" for value in rest)]
         for tolerance, *rest in (row.values() for row in constants)
     ]
     blocks: list[Block] = [
-        "h(2M; d, e) bounds the chance that any network's training and true errors differ by more "
-        "than e. The paper says that it falls sharply at M = A d, where A solves "
-        "ln(2A) + 1 - e² A / 8 = 0. The last columns give M / d where h reaches 1/2.",
+        "h(2M; d, τ) bounds the chance that any network's training and true errors differ by more "
+        "than τ. The paper says that it falls sharply at M = A d, where A solves "
+        "ln(2A) + 1 - τ² A / 8 = 0. The last columns give M / d where h reaches 1/2.",
         ReportTable("constant-a", header, rows, constants),
         Plot("bound-h", "The fall of h sharpens as d grows.", _draw_h(curves), curves),
     ]
@@ -137,7 +142,7 @@ def vc_cells(request: Request) -> list[Cell]:
 
 def _vc_record(cell: Cell, results: Results) -> Record:
     record = capacity_record(cell, results)
-    printed = printed_counting_bound(record["inputs"], record["pairs"])
+    printed = paper_counting_bound(record["inputs"], record["pairs"])
     return {**record, **dict(sorted(results[cell]["bounds"].items())), "paper_counting": printed}
 
 
@@ -145,7 +150,7 @@ def _count(inputs: int, results: Results) -> Record:
     return {
         "inputs": inputs,
         "functions": results[_count_cell(inputs)],
-        "paper": round(2 ** printed_counting_bound(inputs, 1)),
+        "paper": round(2 ** paper_counting_bound(inputs, 1)),
         "corrected": round(2 ** counting_bound(inputs, 1)),
     }
 
@@ -154,23 +159,28 @@ def _draw_vc(records: list[Record]) -> Figure:
     figure = new_figure(9.5)
     left = figure.add_subplot(1, 2, 1)
     right = figure.add_subplot(1, 2, 2, sharey=left)
+    none, few = (setting("epsilon", each) for each in _EPSILONS)
     for axes, across in ((left, "inputs"), (right, "pairs")):
         rows = [row for row in records if bool(row["pairs"]) == (across == "pairs")]
         exact, loose = ([row for row in rows if row["epsilon"] == each] for each in _EPSILONS)
         lines = (
-            (exact, "counting", "v-", "upper: counting"),
-            (exact, "sauer", "^-", f"lower: Sauer, epsilon {_EPSILONS[0]:g}"),
-            (loose, "sauer", "^-", f"lower: Sauer, epsilon {_EPSILONS[1]:g}"),
-            (exact, "construction", "^-", "lower: a pair for each point"),
-            (loose, "asymptotic_c_over_a", "x:", f"asymptotic: C/A, epsilon {_EPSILONS[1]:g}"),
+            (exact, "counting", "v-", "upper: our count"),
+            (exact, "sauer", "^-", f"lower: Sauer, {none}"),
+            (loose, "sauer", "s-", f"lower: Sauer, {few}"),
+            (exact, "construction", "D-", "lower: a pair for each point"),
+            (loose, "asymptotic_c_over_a", "x:", f"asymptotic: $C/A$, {few}"),
         )
         for colour, (some, key, style, label) in zip(COLOURS, lines, strict=False):
             if any(values := column(some, key)):
                 heights = [value or math.nan for value in values]
-                axes.plot(column(some, across), heights, style, color=colour, label=label)
-    logs = {"xscale": "log", "yscale": "log"}
-    finish(left, title="N-1", xlabel="inputs N", ylabel="VC dimension", **logs)
-    finish(right, title=f"N-2L-1, N = {_SHAPES[-1][0]:,}", xlabel="pairs L", **logs)
+                axes.plot(column(some, across), heights, style, color=colour, ms=4, label=label)
+        axes.set(xscale="log", yscale="log", xlabel=axis_label(across))
+        axes.grid(alpha=0.25)
+    left.set_ylabel("VC dimension $d$")
+    state(left, ["N-1"])
+    state(right, ["N-2L-1", setting("inputs", _SHAPES[-1][0]), setting("k", 0.5)])
+    state_above(figure, stated_capacity(records))
+    legend_below(figure, [right, left])
     return figure
 
 
@@ -202,8 +212,8 @@ def vc_chapter(request: Request, results: Results) -> Chapter:
         "above_paper": sum(row["functions"] > row["paper"] for row in counts),
         "above_corrected": sum(row["functions"] > row["corrected"] for row in counts),
     }
-    header = ["network", "epsilon", "capacity C", "paper: C/A, asymptotic"]
-    header += ["d ≥, Sauer", "d ≥ min(L, 2^N)", "d ≤, counting", "paper: d ≤"]
+    header = ["network", "allowed error ε", "capacity C", "paper: C/A, asymptotic"]
+    header += ["d ≥, Sauer", "d ≥ min(L, 2^N)", "d ≤, our count", "d ≤, paper's count"]
     blocks: list[Block] = [
         "A capacity is no bound on d. Corollary 1 gives d ≥ C/A, but only asymptotically, and A "
         "is in the hundreds. Sauer's lemma gives a bound that holds at each size, with the "
@@ -211,25 +221,30 @@ def vc_chapter(request: Request, results: Results) -> Chapter:
         "samples split by label.",
         ReportTable("vc-bounds", header, [_vc_row(record) for record in records], records),
         Plot("vc", "Bounds on the VC dimension.", _draw_vc(records), records),
-        "The paper counts 2^W (2N)^L networks, which allows for L thresholds where there are 2L. "
-        "Here are the functions of one pair, by enumeration, with W = N. The paper's count holds "
-        "if W takes both copies of a shared row, and its order O(W) stands either way.",
+        "The paper counts at most 2^W (2N)^L networks, with W = 2NL. That holds for its network, "
+        "in which a pair shares its row. We count the shared row once and both thresholds, which "
+        "gives 2^(NL) (N + 1)^(2L) and is never larger. Here are the functions of one pair, by "
+        "enumeration.",
         ReportTable(
             "function-counts",
-            ["N", "functions", "paper: 2^N 2N", "corrected: 2^N (N + 1)²"],
+            ["N", "functions", "paper's count: 2^(2N) 2N", "our count: 2^N (N + 1)²"],
             [[f"{value:,}" for value in row.values()] for row in counts],
             counts,
         ),
     ]
     findings = [
         "VC dimension: the Sauer bound is {least_gain:.0f} to {greatest_gain:.0f} times the "
-        "paper's asymptotic C/A, and below the counting bound in {consistent} of {rows} rows.",
-        "Counting: one pair computes more functions than the paper's count at {above_paper} of "
-        "{counts} sizes, and more than the corrected count at {above_corrected}.",
+        "paper's asymptotic C/A, and below our counting bound in {consistent} of {rows} rows.",
+        "Counting: the paper's count of networks, with its W = 2NL, holds for one pair at "
+        "{within_paper} of {counts} sizes, and our tighter count at {within_ours}.",
     ]
+    within = {
+        "within_paper": len(counts) - figures["above_paper"],
+        "within_ours": len(counts) - figures["above_corrected"],
+    }
     return Chapter(
         "Bounds on the VC dimension",
         blocks,
-        [finding.format(**figures) for finding in findings],
+        [finding.format(**figures, **within) for finding in findings],
         figures,
     )

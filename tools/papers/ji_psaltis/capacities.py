@@ -1,4 +1,7 @@
-"""The Hebbian capacities: linear in N for N-1 (Theorem 4), W / ln L for N-2L-1 (Theorem 3)."""
+"""The Hebbian capacities: linear in N for N-1 (Theorem 4), NL / ln L for N-2L-1 (Theorem 3).
+
+Theorem 3's denominator is unreadable in our copy of the paper, and rebuilt by us.
+"""
 
 import math
 from bisect import bisect_right
@@ -12,8 +15,8 @@ from ....sim.theory import (
     counting_bound,
     neuron_mean_error,
 )
-from ....sim.theory.bounds import printed_counting_bound
-from ...reports.plots import COLOURS, INK, finish, new_figure
+from ...reports.plot_text import axis_label, setting, state_above
+from ...reports.plots import INK, finish, legend_below, new_figure, series_style
 from ...studies.cells import Cell, Results
 from ..report import Block, Plot, ReportTable, Request
 from .common import (
@@ -25,6 +28,8 @@ from .common import (
     draw_capacities,
     grouped,
     network_name,
+    paper_counting_bound,
+    stated_capacity,
 )
 
 # The settings for N-1.
@@ -37,6 +42,7 @@ _MOST_BITS = {False: 7e8, True: 3e9}
 _EPSILON = 0.25
 _SHAPES = [(inputs, pairs) for inputs in (255, 1023) for pairs in (4, 16, 64, 256, 1024)]
 _FULL_SHAPES = [*_SHAPES, *((4095, pairs) for pairs in (4, 16, 64, 256))]
+_REBUILT = "denominator rebuilt by us"
 
 _FEWEST_TRIALS = 200
 
@@ -101,36 +107,50 @@ def _trend(records: list[Record]) -> Record:
         "crossing_over_n": last["mean_error_crossing"] / inputs,
         "limit_over_n": last["limit"] / inputs,
         "paper_over_n": last["paper"] / inputs,
+        "share_of_limit": last["capacity"] / last["limit"],
+        "share_of_paper": last["capacity"] / last["paper"],
     }
 
 
 def _draw_neurons(records: list[Record]) -> Figure:
-    figure = new_figure(9.5)
-    left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
-    for colour, (e, curve) in zip(COLOURS, grouped(records, "tolerance").items(), strict=False):
-        inputs = column(curve, "inputs")
-        draw_capacities(left, curve, "inputs", fmt="o", color=colour, label=f"e = {e:g}")
-        left.plot(inputs, column(curve, "limit"), color=colour, linewidth=1)
-        draw_capacities(right, curve, "inputs", "limit", fmt="o-", color=colour)
+    figure = new_figure(11, 4.6)
+    left, middle, right = panels = figure.subplots(1, 3)
+    right.sharey(middle)
+    for index, (tolerance, curve) in enumerate(grouped(records, "tolerance").items()):
+        inputs, style = column(curve, "inputs"), series_style(index)
+        line = {"color": style["color"], "linewidth": 1}
+        label = f"{setting('tolerance', tolerance)}, {setting('epsilon', curve[0]['epsilon'])}"
+        draw_capacities(left, curve, "inputs", linestyle="none", label=label, **style)
+        left.plot(inputs, column(curve, "limit"), **line)
+        left.plot(inputs, column(curve, "paper"), "--", **line)
+        draw_capacities(middle, curve, "inputs", "limit", **style)
         crossings = [record["mean_error_crossing"] / record["limit"] for record in curve]
-        right.plot(inputs, crossings, "x:", color=colour, linewidth=1, markersize=4)
-    left.plot([], [], color=INK, linewidth=1, label="limit")
-    right.plot([], [], "o-", color=INK, linewidth=1, markersize=4, label="capacity")
-    right.plot([], [], "x:", color=INK, linewidth=1, label="exact mean-error crossing")
-    right.axhline(1, color=INK, linewidth=0.6)
-    finish(left, xscale="log", yscale="log", xlabel="inputs N", ylabel="capacity")
-    finish(right, xscale="log", xlabel="inputs N", ylabel="fraction of the limit")
+        middle.plot(inputs, crossings, "x:", markersize=4, **line)
+        draw_capacities(right, curve, "inputs", "paper", **style)
+    across = {"xscale": "log", "xlabel": axis_label("inputs")}
+    finish(left, yscale="log", ylabel="capacity $C$, with 95% intervals", legend=False, **across)
+    finish(middle, ylabel="$C$ over our limit", ylim=(0, None), **across)
+    finish(right, ylabel="$C$ over the paper's short form", **across)
+    for axes, form, label in (
+        (middle, "-", r"our limit, $2N / (\pi\, Q^{-1}(1/2 - \tau)^2)$"),
+        (right, "--", r"the paper's short form, $N / (\pi \tau)^2$"),
+    ):
+        axes.axhline(1, color=INK, linestyle=form, linewidth=1, label=label)
+    right.plot([], [], "x:", color=INK, linewidth=1, label=r"exact mean error crosses $\epsilon$")
+    state_above(figure, ["N-1", r"$\epsilon = 1/2 - \tau$", *stated_capacity(records)])
+    legend_below(figure, panels)
     return figure
 
 
 def _neuron_row(record: Record) -> list[str]:
     return [
         f"{record['tolerance']:g}",
+        f"{record['epsilon']:g}",
         f"{record['inputs']:,}",
         f"{record['trials']:,}",
         _with_interval(record),
         *(f"{record[key]:,.0f}" for key in ("mean_error_crossing", "limit", "paper")),
-        f"{record['capacity'] / record['limit']:.3f}",
+        *(f"{record['capacity'] / record[key]:.3f}" for key in ("limit", "paper")),
     ]
 
 
@@ -143,11 +163,17 @@ def _neuron_findings(trends: list[Record]) -> list[str]:
         return _span([trend[key] / trend["limit_over_n"] for trend in trends], style)
 
     powers = _span(column(trends, "exponent"), ".2f")
+    least, most = (
+        "{share_of_paper:.0%} of it at tolerance {tolerance:g}".format(**trends[end])
+        for end in (0, -1)
+    )
     return [
-        f"Theorem 4: N-1 capacity grows as N to the power {powers}. "
-        f"At the largest N it is {share('capacity_over_n')} of the limit, and extrapolates to "
+        f"Theorem 4: N-1 capacity grows as N to the power {powers}. At the largest N it is "
+        f"{share('capacity_over_n')} of our limit for a finite tolerance, and extrapolates to "
         f"{share('extrapolated_over_n')}; the exact mean error crosses at "
-        f"{share('crossing_over_n', '.2%')}."
+        f"{share('crossing_over_n', '.2%')}.",
+        f"Theorem 4, the paper's short form: the capacity is {least} and {most}, because that "
+        "form is the limit for a small tolerance only.",
     ]
 
 
@@ -155,34 +181,44 @@ def neuron_chapter(request: Request, results: Results) -> Chapter:
     records = [_neuron_record(request, results, *place) for place in _grid(request.full)]
     trends = [_trend(curve) for curve in grouped(records, "tolerance").values()]
     trend_rows = [
-        [f"{tolerance:g}", f"{inputs:,}", *(f"{value:#.4g}" for value in rest)]
-        for tolerance, inputs, *rest in (trend.values() for trend in trends)
+        [
+            f"{tolerance:g}",
+            f"{inputs:,}",
+            *(f"{value:#.4g}" for value in rest),
+            f"{of_limit:.0%}",
+            f"{of_paper:.0%}",
+        ]
+        for tolerance, inputs, *rest, of_limit, of_paper in (trend.values() for trend in trends)
     ]
-    paper = "paper: N / (pi e)²"
+    formulas = ["crossing", "our limit", "paper: N / (πτ)²", "C / our limit", "C / paper"]
     blocks: list[Block] = [
-        "The paper gives N / (pi e)² for the capacity at epsilon = 1/2 - e. That is the small-e "
-        "form of the limit 2N / (pi Qinv(1/2 - e)²). The capacity nears the limit slowly: nine "
-        "trials in ten must succeed, so the mean error must lie below epsilon by a margin that "
-        "shrinks only as 1 / sqrt N. The size at which the exact mean error crosses epsilon needs "
-        "no margin, and is no capacity.",
+        "The paper gives the short form N / (πτ)² for the capacity at the allowed error "
+        "ε = 1/2 - τ. The limit 2N / (π Qinv(1/2 - τ)²) is ours, where Q is the upper tail of the "
+        "standard normal. The short form follows from it if Qinv(1/2 - τ) is replaced by its "
+        "tangent √(2π) τ. So the two agree for a small tolerance, which is what the paper has in "
+        "mind. As τ nears 1/2, Qinv grows without bound and the tangent does not, so the short "
+        "form is far too high there.",
+        "The capacity nears our limit slowly: nine trials in ten must succeed, so the mean error "
+        "must lie below ε by a margin that shrinks only as 1 / √N. The size at which the exact "
+        "mean error crosses ε needs no margin, and is no capacity.",
         Plot("neuron", "The capacity of N-1, with 95% intervals.", _draw_neurons(records), records),
         ReportTable(
             "neuron-capacities",
-            ["e", "N", "trials", "capacity C", "crossing", "limit", paper, "C / limit"],
+            ["tolerance τ", "allowed error ε", "N", "trials", "capacity C", *formulas],
             [_neuron_row(record) for record in records],
             records,
         ),
         "From the two largest N: the power of N with which C grows, and C / N extrapolated in "
-        "1 / sqrt N, which magnifies the noise. The last five columns are per input.",
+        "1 / √N, which magnifies the noise. C and the four columns after it are per input.",
         ReportTable(
             "neuron-trends",
-            ["e", "largest N", "power", "C", "extrapolated", "crossing", "limit", paper],
+            ["tolerance τ", "largest N", "power", "C", "extrapolated", *formulas],
             trend_rows,
             trends,
         ),
     ]
     left_out = [place for place in _grid(True) if place not in _grid(False)]
-    places = " and ".join(f"N = {inputs:,} at e = {e:g}" for inputs, e in left_out)
+    places = " and ".join(f"N = {inputs:,} at tolerance {each:g}" for inputs, each in left_out)
     cut = f"N-1 leaves out {places}, and has fewer trials at small N."
     return Chapter("Theorem 4: the capacity of N-1", blocks, _neuron_findings(trends), trends, cut)
 
@@ -208,26 +244,33 @@ def _pair_record(cell: Cell, results: Results) -> Record:
         "w_over_ln_l": inputs * pairs / math.log(pairs),
         "paper": asymptotic_pair_capacity(inputs, pairs),
         "counting_bound": counting_bound(inputs, pairs),
-        "paper_counting_bound": printed_counting_bound(inputs, pairs),
+        "paper_counting_bound": paper_counting_bound(inputs, pairs),
+        "paper_formula": f"(1 - k)^2 N L / (pi ln L), {_REBUILT}",
     }
 
 
 def _draw_pairs(records: list[Record]) -> Figure:
     figure = new_figure(9.5)
-    left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
-    for colour, (inputs, curve) in zip(COLOURS, grouped(records, "inputs").items(), strict=False):
-        label = f"capacity, N = {inputs:,}"
-        draw_capacities(left, curve, "w_over_ln_l", fmt="o-", color=colour, label=label)
+    left, right = panels = figure.subplots(1, 2)
+    for index, (inputs, curve) in enumerate(grouped(records, "inputs").items()):
+        style, label = series_style(index), f"capacity, {setting('inputs', inputs)}"
+        draw_capacities(left, curve, "w_over_ln_l", label=label, **style)
         bounds = column(curve, "counting_bound")
-        left.plot(column(curve, "w_over_ln_l"), bounds, "--", color=colour, linewidth=1)
-        draw_capacities(right, curve, "pairs", "paper", fmt="o-", color=colour, label=label)
+        left.plot(column(curve, "w_over_ln_l"), bounds, "--", color=style["color"], linewidth=1)
+        draw_capacities(right, curve, "pairs", "paper", **style)
     ordered = sorted(records, key=lambda record: record["paper"])
-    across, paper = column(ordered, "w_over_ln_l"), column(ordered, "paper")
-    left.plot(across, paper, color=INK, linewidth=1, label="Theorem 3")
-    left.plot([], [], "--", color=INK, linewidth=1, label="counting bound on d")
-    right.axhline(1, color=INK, linewidth=1, label="Theorem 3")
-    finish(left, xscale="log", yscale="log", xlabel="W / ln L", ylabel="samples")
-    finish(right, xscale="log", xlabel="pairs L", ylabel="multiple of Theorem 3", ylim=(0, None))
+    left.plot(column(ordered, "w_over_ln_l"), column(ordered, "paper"), color=INK, linewidth=1)
+    theorem = rf"Theorem 3, $(1 - k)^2 NL / (\pi \ln L)$, {_REBUILT}"
+    right.axhline(1, color=INK, linewidth=1, label=theorem)
+    right.plot([], [], "--", color=INK, linewidth=1, label="our counting bound on $d$")
+    shared: Record = {"xscale": "log", "legend": False}
+    ylabel = "capacity $C$, with 95% intervals"
+    finish(left, yscale="log", xlabel=r"$NL / \ln L$", ylabel=ylabel, **shared)
+    ylabel = "$C$ over Theorem 3 as rebuilt"
+    finish(right, xlabel=axis_label("pairs"), ylabel=ylabel, ylim=(0, None), **shared)
+    fixed = "N-2L-1", setting("k", 0.5), setting("epsilon", _EPSILON)
+    state_above(figure, [*fixed, *stated_capacity(records)])
+    legend_below(figure, panels)
     return figure
 
 
@@ -252,20 +295,26 @@ def pair_chapter(request: Request, results: Results) -> Chapter:
         "below_counting_bound": sum(row["capacity"] <= row["counting_bound"] for row in records),
         "least_ratio": min(ratios),
         "greatest_ratio": max(ratios),
+        "theorem_formula": records[0]["paper_formula"],
     }
-    header = ["network", "trials", "W / ln L", "capacity C", "paper", "C / paper", "counting bound"]
+    header = ["network", "trials", "NL / ln L", "capacity C", f"Theorem 3, {_REBUILT}"]
+    header += ["C / Theorem 3 as rebuilt", "our counting bound"]
     blocks: list[Block] = [
-        f"The paper's construction, with its grouped labels, k = 0.5 and epsilon = {_EPSILON}. "
-        "W = N L counts the weights that are free, since a pair shares its row. Theorem 3 gives "
-        "the lower bound (1 - k)² W / (pi ln L), to leading order in L. The counting bound limits "
-        "the VC dimension, not a capacity with errors, and is shown for its order W.",
+        f"The paper's construction, with its grouped labels, k = 0.5 and ε = {_EPSILON}. "
+        f"Theorem 3 gives the lower bound (1 - k)² NL / (π ln L), with the **{_REBUILT}**. Our "
+        "copy of the paper shows only the numerator and the order W / ln L. We derived π ln L to "
+        "leading order in L, so the ratios below test our constant, and not the paper's. The "
+        "counting bound limits the VC dimension, not a capacity with errors, and is shown for its "
+        "order W.",
         Plot("pairs", "The capacity of N-2L-1, with 95% intervals.", _draw_pairs(records), records),
         ReportTable("pair-capacities", header, [_pair_row(record) for record in records], records),
     ]
     finding = (
-        "Theorem 3: N-2L-1 capacity is {least_ratio:.2f} to {greatest_ratio:.2f} times the "
-        "paper's lower bound. Of {networks} networks, {above_theorem} reach that bound and "
-        "{below_counting_bound} stay below the counting bound."
-    ).format(**figures)
+        "Theorem 3, {rebuilt}: N-2L-1 capacity is {least_ratio:.2f} to {greatest_ratio:.2f} times "
+        "that lower bound. Of {networks} networks, {above_theorem} reach it and "
+        "{below_counting_bound} stay below our counting bound."
+    ).format(**figures, rebuilt=_REBUILT)
     cut = f"N-2L-1 leaves out N = {_FULL_SHAPES[-1][0]:,}, and has fewer trials at small sizes."
-    return Chapter("Theorem 3: the capacity of N-2L-1", blocks, [finding], figures, cut)
+    return Chapter(
+        f"Theorem 3, {_REBUILT}: the capacity of N-2L-1", blocks, [finding], figures, cut
+    )

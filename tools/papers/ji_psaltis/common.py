@@ -7,6 +7,8 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from ....sim import capacity
+from ....sim.theory.bounds import printed_counting_bound
+from ...reports.plot_text import setting
 from ...studies.cells import Cell, Results
 from ..report import Request, Section
 
@@ -48,6 +50,23 @@ def capacity_record(cell: Cell, results: Results) -> Record:
     return {**cell.arguments, "capacity": results[cell]["capacity"], "low": low, "high": high}
 
 
+def paper_counting_bound(inputs: int, pairs: int | None) -> float:
+    """log2 of the paper's count of networks. Its W takes both rows of a pair, equal or not."""
+    return printed_counting_bound(inputs, pairs, free_rows=pairs is not None)
+
+
+def stated_trials(records: Sequence[Record]) -> str:
+    """The range of the records' trials, as a plot states it."""
+    trials = column(records, "trials")
+    return setting("trials", " to ".join(f"{n:,}" for n in sorted({min(trials), max(trials)})))
+
+
+def stated_capacity(records: Sequence[Record]) -> list[str]:
+    """What a plot states of the records of `capacity_record`."""
+    labels, seed = (setting(key, records[0][key]) for key in ("label_model", "seed"))
+    return [setting("rule", "hebb"), labels, setting("eta", 0.1), stated_trials(records), seed]
+
+
 def network_name(inputs: int, pairs: int | None) -> str:
     return f"N = {inputs:,}" + (f", L = {pairs:,}" if pairs else "")
 
@@ -72,4 +91,4 @@ def draw_capacities(
         for key in ("low", "capacity", "high")
     )
     reach = [[abs(end - at) for end, at in zip(ends, middle, strict=True)] for ends in (low, high)]
-    axes.errorbar(column(records, across), middle, reach, markersize=4, linewidth=1, **style)
+    axes.errorbar(column(records, across), middle, reach, **style)

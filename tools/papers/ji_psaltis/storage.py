@@ -7,10 +7,11 @@ from matplotlib.figure import Figure
 
 from ....sim import capacity, success_curve
 from ....sim.rules import Setup, choose_rule
-from ...reports.plots import COLOURS, INK, new_figure
+from ...reports.plot_text import axis_label, setting, settings, state, state_above
+from ...reports.plots import INK, legend_below, new_figure, series_style
 from ...studies.cells import Cell, Results
 from ..report import Block, Plot, ReportTable, Request
-from .common import Chapter, Record, column, draw_capacities, grouped, network_name
+from .common import Chapter, Record, column, draw_capacities, grouped, network_name, stated_trials
 
 # The most pairs for each number of inputs. They double from 2.
 _MOST_PAIRS, _FULL_MOST_PAIRS = {64: 32}, {64: 1024, 256: 256}
@@ -75,28 +76,30 @@ def _row(same_network: list[Record]) -> list[str | None]:
     return [name, *map(loads.get, _RULES)]
 
 
-def _draw(records: list[Record]) -> Figure:
+def _draw(records: list[Record], seed: int) -> Figure:
     panels = grouped(records, "inputs")
     figure = new_figure(4 + 3 * len(panels), 4.8)
     every_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, (inputs, panel) in zip(every_axes, panels.items(), strict=True):
         rules = grouped(panel, "rule")
-        for colour, (rule, curve) in zip(COLOURS, rules.items(), strict=False):
-            label = "hebb, the paper's construction" if rule == "hebb" else rule
+        for index, (rule, curve) in enumerate(rules.items()):
+            sweeps = curve[0]["sweeps"]
+            budget = setting("sweeps", sweeps) if sweeps else "the paper's construction"
             if stored := [record for record in curve if record["capacity"]]:
-                draw_capacities(
-                    axes, stored, "pairs", "weights", fmt="o-", color=colour, label=label
-                )
+                label, style = f"{rule}, {budget}, {stated_trials(curve)}", series_style(index)
+                draw_capacities(axes, stored, "pairs", "weights", label=label, **style)
         first, sizes = rules["anneal"][0], column(rules["anneal"], "pairs")
         falling = [first["load"] * math.log(first["weights"], inputs * size) for size in sizes]
-        axes.plot(sizes, falling, ":", color=INK, label="1 / ln W, through anneal's first point")
-        axes.set(xscale="log", ylim=(0, 1), xlabel="hidden pairs L", title=f"N = {inputs}")
+        axes.plot(sizes, falling, ":", color=INK, label=r"$1 / \ln(NL)$, from anneal's first point")
+        axes.set(xscale="log", ylim=(0, 1), xlabel=axis_label("pairs"))
+        state(axes, [setting("inputs", inputs)])
         axes.set_xticks(sizes, map(str, sizes))
         axes.minorticks_off()
         axes.grid(alpha=0.25)
-    every_axes[0].set_ylabel("samples a weight, stored half the time")
-    figure.suptitle("N-2L-1 with W = NL weights, random labels and no error")
-    figure.legend(*every_axes[-1].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    every_axes[0].set_ylabel(r"samples $M / (NL)$, stored half the time")
+    fixed = {"free_rows": False, "label_model": "independent", "epsilon": 0, "seed": seed}
+    state_above(figure, ["N-2L-1", *settings(fixed)])
+    legend_below(figure, every_axes)
     return figure
 
 
@@ -128,21 +131,22 @@ def chapter(request: Request, results: Results) -> Chapter:
         "nothing has no point.",
         Plot(
             "storage",
-            "Samples a weight. A bar reaches up to the next size tried, which failed.",
-            _draw(records),
+            "Samples for each of the NL distinct weights. A bar reaches up to the next size "
+            "tried, which failed.",
+            _draw(records, request.seed),
             records,
         ),
         ReportTable("storage-loads", ["network", *_RULES], rows, records),
         "Each point is a lower bound on what the network can store, since a better rule or a "
         "larger budget may store more. A curve above the dotted line falls more slowly than "
-        "1 / ln W over this range. A curve that still falls shows no constant load, and a finite "
-        "range settles no limit.",
+        "1 / ln(NL) over this range. A curve that still falls shows no constant load, and a "
+        "finite range settles no limit.",
     ]
     findings = [
         (
-            "The open question, N = {inputs}: anneal stores {first_load:.2f} samples a weight at "
-            "L = 2 and {last_load:.2f} at L = {most_pairs:,}, where a fall as 1 / ln W would leave "
-            "{last_load_under_log_law:.2f}."
+            "The open question, N = {inputs}: anneal stores {first_load:.2f} samples a distinct "
+            "weight at L = 2 and {last_load:.2f} at L = {most_pairs:,}, where a fall as 1 / ln(NL) "
+            "would leave {last_load_under_log_law:.2f}."
         ).format(**trend)
         for trend in trends
     ]
