@@ -10,6 +10,7 @@ from matplotlib.textpath import TextPath
 from threshnet.sim import InputError, capacity, success_curve
 from threshnet.tools import plot_capacity, plot_sweep, reproduce, sweep
 from threshnet.tools.reports.plot_text import plain, setting
+from threshnet.tools.reports.plots import legend_below
 from threshnet.tools.studies import sweeping
 
 
@@ -61,6 +62,15 @@ def test_a_capacity_is_marked_at_its_load():
     assert mark.get_xdata()[0] == pytest.approx(result.capacity / 63)
 
 
+def test_several_capacities_have_one_entry_each_on_a_linear_axis():
+    results = [capacity(inputs, trials=100) for inputs in (63, 511)]
+    axes = plot_capacity(results, quantity="success")
+    _, *entries = legend(axes)
+    for entry, result in zip(entries, results, strict=True):
+        assert entry.startswith(f"$N$ = {result.inputs}, capacity {result.capacity} (")
+    assert axes.get_xscale() == "linear"
+
+
 @pytest.mark.parametrize("name", ["a$b_c$.py:f", r"$\nope$", r"a\$b$", "$", "数\udc80\n.csv"])
 @pytest.mark.filterwarnings("error")
 def test_a_users_name_stays_text(name):
@@ -89,6 +99,36 @@ def test_panels_need_axes_each(study):
         plot_sweep(result, ax=Figure().add_subplot())
     panels = plot_sweep(result, ax=Figure().subplots(1, 3))
     assert [title(axes)[:7] for axes in panels] == ["seed 1,", "seed 2,", "seed 3,"]
+
+
+def test_two_keys_make_rows_and_columns_of_panels_whose_ticks_stay_apart(study):
+    grid = {"inputs": [15, 17, 19, 21], "seed": [1, 2, 3, 4], "epsilon": [0, 0.1, 0.2]}
+    panels = plot_sweep(study(**grid, samples=[100, 101, 102, 400]))
+    rows = {}
+    for axes in panels:
+        rows.setdefault(axes.get_subplotspec().rowspan, []).append(set(title(axes).split(", ")))
+    assert all(set.intersection(*row) for row in rows.values())
+    assert 101 not in panels[0].get_xticks()
+
+
+def test_a_legend_of_long_names_fits_its_figure():
+    figure = Figure((5, 3))
+    axes = figure.add_subplot()
+    for letter in "abcd":
+        axes.plot([], label=letter * 20)
+    legend_below(figure, [axes])
+    (only,) = figure.legends
+    assert figure.bbox.width / 2 < only.get_window_extent().width < figure.bbox.width
+
+
+def test_a_collapse_in_other_formats(tmp_path, monkeypatch):
+    monkeypatch.setattr(sweeping, "draw_plots", lambda *_: [])
+    loads = [round(0.6 + 0.06 * step, 2) for step in range(11)]
+    keys = {"inputs": [251, 501, 1001], "load": loads, "epsilon": 0.2, "trials": 200}
+    png, pdf, svg = sweep(keys, tmp_path, plot_formats=["svg", "pdf"]).plots
+    assert [png.name, pdf.name, svg.name] == ["collapse.png", "collapse.pdf", "collapse.svg"]
+    assert b"/FontFile2" in pdf.read_bytes()
+    assert r"$\epsilon$ = 0.2" in svg.read_text()
 
 
 def test_formats_only_redraw_and_repeat_in_another_process(cli):

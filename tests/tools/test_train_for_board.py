@@ -99,7 +99,7 @@ def test_within_noise_the_smaller_design_wins():
 
 def test_text_and_plot(cli):
     flags = [word for name, value in QUICK.items() for word in (f"--{name}", value)]
-    lines = cli(*TRAIN, *flags, "--plot", "front.png").stdout.splitlines()
+    lines = cli(*TRAIN, *flags, "--plot", "front.svg").stdout.splitlines()
     found = train_for_board("rows.csv", "icestick", **QUICK)
     chosen = found.designs[found.chosen]
     row, _ = [line.split() for line in lines if line.startswith("* ")]
@@ -108,7 +108,7 @@ def test_text_and_plot(cli):
     assert any("a little optimistic" in line for line in lines)
     assert lines[-1] == "Build: threshnet build net.json --board icestick -o out"
 
-    assert Path("front.png").read_bytes().startswith(b"\x89PNG")
+    assert "data rows.csv, rule ste, effort 0.2, seed 0, folds 2" in Path("front.svg").read_text()
     for axes, cost in zip(search_figure(found).axes, ["cells", "cycles_per_vector"], strict=True):
         front, *cores, ring = (list(map(tuple, line.get_xydata())) for line in axes.lines)
         points = [(getattr(each, cost), each.accuracy) for each in found.designs]

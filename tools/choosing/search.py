@@ -34,6 +34,8 @@ _FOLDS = 5
 _ENOUGH_ROWS = 1_000
 # The rest of a time limit is for training the chosen design.
 _SEARCH_SHARE = 0.75
+# The options that the plot states, if they are given.
+_STATED = ("seed", "folds", "holdout", "epochs", "learning_rate", "dropout")
 
 
 def train_for_board(
@@ -82,6 +84,7 @@ def train_for_board(
             "name a board of like size from the first list of `threshnet boards`"
         )
     if plot is not None:
+        from ..reports.plot_text import settings
         from ..reports.plots import check_plot_path, save_figure
         from .plot import search_figure
 
@@ -90,7 +93,9 @@ def train_for_board(
     search.explore(effort)
     result = search.finish()
     if plot is not None:
-        save_figure(search_figure(result), plot)
+        chosen = {"data": Path(path).name, "rule": "ste", "effort": effort, "seed": 0}
+        chosen |= {key: options[key] for key in _STATED if options.get(key) is not None}
+        save_figure(search_figure(result, settings(chosen)), plot)
     return result
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.lines import Line2D
 
 from ...sim import Capacity, InputError, SuccessCurve
 from ...sim.errors import argument, check_choice, quote
@@ -17,6 +17,7 @@ from .plots import (
     finish,
     given_axes,
     new_figure,
+    round_ticks,
     save_axes,
     series_style,
 )
@@ -78,8 +79,10 @@ def plot_capacity(
         shared = _label_series(axes, has_legend=axes is first)
         if axes is first:
             state(axes, shared)
-        _scale(axes, curves, against)
+        _scale(axes, against)
         finish(axes, xlabel=axis_label(against), ylabel=f"{QUANTITIES[name]}\nwith {_BARS[name]}")
+        if name == "mean_error" and (legend := axes.get_legend()):
+            legend.set_loc("upper left")  # Errors rise, and matplotlib's choice overlooks the bars.
     if rest and ax is None:
         first.label_outer()
     save_axes(first, path)
@@ -116,7 +119,7 @@ def _draw(axes: Axes, result: SuccessCurve, quantity: str, against: str) -> None
         series = axes.errorbar(x, y, reach, **style)
         axes.set_ylim(-0.03, 1.03)
         if isinstance(result, Capacity):
-            _mark_capacity(axes, result, against, style["color"])
+            series.threshnet_mark = _mark_capacity(axes, result, against, style["color"])
     else:
         exact = [(at, p.exact_mean_error) for at, p in zip(x, points, strict=True)]
         if exact := [(at, error) for at, error in exact if error is not None]:
@@ -127,8 +130,8 @@ def _draw(axes: Axes, result: SuccessCurve, quantity: str, against: str) -> None
     series.threshnet_result = result
 
 
-def _mark_capacity(axes: Axes, result: Capacity, against: str, colour: str) -> None:
-    """The capacity, its interval and the chance that defines it."""
+def _mark_capacity(axes: Axes, result: Capacity, against: str, colour: str) -> tuple[Line2D, str]:
+    """Draw the capacity, its interval and its chance. Return its line, and the words for it."""
     unit = getattr(result.curve[-1], against) / result.curve[-1].samples
     low, at, high = (
         size * unit for size in (result.interval[0], result.capacity, result.interval[1])
@@ -138,20 +141,25 @@ def _mark_capacity(axes: Axes, result: Capacity, against: str, colour: str) -> N
     target = rf"$1 - \eta$ = {1 - result.eta:g}"
     if target not in axes.get_legend_handles_labels()[1]:
         axes.axhline(1 - result.eta, color=INK, linestyle=":", linewidth=1, label=target)
-    axes.axvline(at, color=colour, linestyle="--", linewidth=1, label=label)
     axes.axvspan(low, high, color=colour, alpha=0.15, linewidth=0)
+    return axes.axvline(at, color=colour, linestyle="--", linewidth=1, label=label), label
 
 
-def _parameters(result: SuccessCurve) -> dict[str, object]:
-    fewest, *more = sorted({point.trials for point in result.curve})
-    known = vars(result) | {"trials": f"{fewest} to {more[-1]}" if more else fewest}
-    return {key: known[key] for key in _PARAMETERS if key in known}
+def _parameters(results: Sequence[SuccessCurve]) -> list[dict[str, object]]:
+    """Searches cut some sizes short, so results with the same most trials share their range."""
+    trials = [[point.trials for point in result.curve] for result in results]
+    every = []
+    for result, most in zip(results, map(max, trials), strict=True):
+        fewest = min(min(counts) for counts in trials if max(counts) == most)
+        known = vars(result) | {"trials": f"{fewest} to {most}" if fewest < most else most}
+        every.append({key: known[key] for key in _PARAMETERS if key in known})
+    return every
 
 
 def _label_series(axes: Axes, has_legend: bool) -> list[str]:
     """Name each result by what tells it from the others, and return what they share."""
     series = _series(axes)
-    every = [_parameters(each.threshnet_result) for each in series]
+    every = _parameters([each.threshnet_result for each in series])
     shared: list[str] = []
     own: list[list[str]] = [[] for _ in series]
     for key in _PARAMETERS:
@@ -164,15 +172,23 @@ def _label_series(axes: Axes, has_legend: bool) -> list[str]:
     if has_legend and len(series) > 1:
         for number, (each, phrases) in enumerate(zip(series, own, strict=True), 1):
             numbered = [f"result {number}"] * (not phrases or own.count(phrases) > 1)
-            each.set_label(listed(phrases + numbered, 0.7 * axes_inches(axes)))
+            words = phrases + numbered
+            if hasattr(each, "threshnet_mark"):  # One entry for each result keeps the legend small.
+                line, capacity = each.threshnet_mark
+                line.set_label("_")
+                words.append(capacity)
+            each.set_label(listed(words, 0.7 * axes_inches(axes)))
     return shared
 
 
-def _scale(axes: Axes, results: Sequence[SuccessCurve], against: str) -> None:
-    places = [getattr(point, against) for result in results for point in result.curve]
-    # A search starts from small sizes, so its range alone says nothing.
-    searched = len(results) == 1 and isinstance(results[0], Capacity)
-    if max(places) > 50 * min(places) and not searched:
+def _scale(axes: Axes, against: str) -> None:
+    places = []
+    for series in _series(axes):
+        result = series.threshnet_result
+        sizes = [getattr(point, against) for point in result.curve]
+        # A search starts from small sizes, so only its end says where it belongs.
+        places += [max(sizes)] if isinstance(result, Capacity) else sizes
+    if max(places) > 50 * min(places):
         axes.set_xscale("log")
-    elif against == "samples" and axes.get_xscale() == "linear":
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    elif axes.get_xscale() == "linear":
+        round_ticks(axes, integer=against == "samples")

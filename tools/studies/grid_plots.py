@@ -20,7 +20,16 @@ from ..reports.plot_text import (
     state_above,
     value_label,
 )
-from ..reports.plots import COLOURS, given_axes, new_figure, save_plot, series_style
+from ..reports.plots import (
+    COLOURS,
+    finish,
+    given_axes,
+    legend_below,
+    new_figure,
+    round_ticks,
+    save_plot,
+    series_style,
+)
 from .grid import Grid
 from .points import OPTIONS, Row
 
@@ -118,15 +127,16 @@ class _Sheet:
         self.ax, self.stated = ax, stated
         self.figure = new_figure(8, 5)
 
-    def panels(self, names: Sequence[Sequence[str]], ylabel: str) -> list[Axes]:
-        """A panel for each name, which is a list of phrases."""
+    def panels(self, names: Sequence[Sequence[str]], ylabel: str, run: int = 0) -> list[Axes]:
+        """A panel for each name, which is a list of phrases. Each `run` of them belong in a row."""
         if self.ax is not None:
             panels = given_axes(self.ax, len(names))
             for axes, name in zip(panels, names, strict=True):
                 state(axes, [*name, *self.stated])
                 axes.set_ylabel(ylabel)
             return panels
-        columns = 2 if len(names) == 4 else min(len(names), 3)
+        usual = 2 if len(names) == 4 else min(len(names), 3)
+        columns = run if 2 <= run <= 4 else usual
         height = -(-len(names) // columns)
         if len(names) > 1:
             self.figure.set_size_inches(2 + 3.6 * columns, 1 + 3 * height)
@@ -142,16 +152,11 @@ class _Sheet:
         return panels
 
     def legend(self, panels: Sequence[Axes]) -> None:
-        named: dict[str, Any] = {}
+        if self.ax is None:
+            legend_below(self.figure, panels)
+            return
         for axes in panels:
-            handles, labels = axes.get_legend_handles_labels()
-            named |= dict(zip(labels, handles, strict=True))
-            if self.ax is not None and labels:
-                axes.legend(fontsize="small")
-        if self.ax is None and named:
-            columns = 2 if max(map(len, named)) > 25 else 4
-            place: Any = "outside lower center"
-            self.figure.legend(named.values(), named, loc=place, ncols=columns, fontsize="small")
+            finish(axes)
 
 
 def _groups(rows: Sequence[Row], keys: Sequence[str]) -> _Groups:
@@ -191,15 +196,23 @@ class _Scale:
         labels = [f"{x:.4g}" if isinstance(x, float) else value_label(x) for x in shown]
         return [self.places[x] for x in shown], labels
 
+    def _has_room_for_each(self, is_log: bool) -> bool:
+        """Whether the values themselves make good ticks."""
+        gaps = np.diff(np.log(self.values) if is_log else self.values)
+        is_few = len(self.values) <= 6 and (is_log or self.values[0] >= 1)
+        return is_few and bool((gaps >= gaps.sum() / 16).all())
+
     def apply(self, axes: Axes) -> None:
         axes.set_xlabel(axis_label(self.key))
         steps = np.diff(list(self.places.values()))
         is_log = not self.is_even and _is_wide(self.values) and steps.max() > 2 * steps.min()
         if is_log:
             axes.set_xscale("log")
-        if self.is_even or (len(self.values) <= 6 and (is_log or self.values[0] >= 1)):
+        if self.is_even or self._has_room_for_each(is_log):
             axes.set_xticks(*self.ticks())
             axes.set_xticks([], minor=True)
+        elif not is_log:
+            round_ticks(axes, integer=OPTIONS[self.key].kind is int)
         if sum(len(x) for x in self.values if isinstance(x, str)) > 30:
             for label in axes.get_xticklabels():
                 label.set(rotation=25, horizontalalignment="right", rotation_mode="anchor")
@@ -231,7 +244,11 @@ def _lines(
     scale, lines, groups = _Scale(rows, x), list(_groups(rows, inner)), _groups(rows, outer)
     # In the axis label, since a single line has no legend.
     ylabel = QUANTITIES[quantity] + "\nwith 95% intervals" * (quantity in _WITH_INTERVALS)
-    panels = sheet.panels([_name(outer, values) for values in groups], ylabel)
+    # With two keys, the one that changes from panel to panel runs along the rows.
+    first, *later = groups
+    changing = [key for key, a, b in zip(outer, first, (*later, first)[0], strict=True) if a != b]
+    run = len(_groups(rows, changing)) if len(outer) > 1 else 0
+    panels = sheet.panels([_name(outer, values) for values in groups], ylabel, run)
     for axes, group in zip(panels, groups.values(), strict=True):
         for line, members in _groups(group, inner).items():
             _line(

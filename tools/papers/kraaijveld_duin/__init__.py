@@ -1,15 +1,17 @@
 """Kraaijveld and Duin (1994): the linear check and tables 2 to 7, their values beside ours."""
 
 import json
+import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ...reports.plots import COLOURS, new_figure
+from ...reports.plot_text import setting, state_above
+from ...reports.plots import COLOURS, legend_below, new_figure
 from ...studies.cells import Cell, Results
 from ...studies.fingerprints import BACKPROP_FINGERPRINT
 from ..report import Attachment, Paper, Plot, Report, ReportTable, Request, Section
@@ -212,13 +214,20 @@ def draw_tables(measured: Sequence[tuple[PaperTable, Sequence[EntryOutcome]]]) -
     columns = min(len(measured), 2)
     rows = -(-len(measured) // columns)
     figure = new_figure(2 + 4 * columns, 1 + 2.5 * rows)
-    legend: dict[str, Artist] = {}
     for number, (table, found) in enumerate(measured, 1):
-        axes = figure.add_subplot(rows, columns, number)
-        _draw_table(axes, table, found)
-        handles, labels = axes.get_legend_handles_labels()
-        legend |= dict(zip(labels, handles, strict=True))
-    figure.legend(legend.values(), legend, loc="outside upper center", ncols=4, fontsize="small")
+        _draw_table(figure.add_subplot(rows, columns, number), table, found)
+    standard = (
+        f"unless a panel says otherwise: $d$ = {STANDARD.inputs}",
+        f"$h$ = {STANDARD.hidden}",
+        f"initial range {STANDARD.init_range:g}",
+        f"learning rate {STANDARD.learning_rate:g}",
+        f"{STANDARD.updates:,} updates",
+        f"scale {STANDARD.scale:g}",
+        f"{SUBSETS:,} subsets",
+        setting("seed", measured[0][1][0].cell.arguments["seed"]),
+    )
+    state_above(figure, ["backpropagation", *standard])
+    legend_below(figure, figure.axes)
     return figure
 
 
@@ -238,15 +247,21 @@ def _draw_table(axes: Axes, table: PaperTable, found: Sequence[EntryOutcome]) ->
     # Realisations of one setting share a tick.
     groups: dict[str, list[int]] = {}
     for place, outcome in enumerate(found):
-        groups.setdefault(f"{outcome.value:g}", []).append(place)
+        groups.setdefault(_tick(outcome.value, table), []).append(place)
     axes.set_xticks([sum(group) / len(group) for group in groups.values()], list(groups))
     axes.tick_params(labelsize="small")
     axes.set_ylim(0, max(*paper, *(outcome.capacity for outcome in found)) + 1.5)
     axes.yaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
-    axes.set_title(table.title, fontsize="medium")
-    axes.set_xlabel(table.symbol + ", five realisations of each" * table.has_realisations)
-    axes.set_ylabel("effective capacity")
+    axes.set_title(table.title + ", $h$ = 0" * (table is LINEAR), fontsize="medium")
+    symbol = re.sub(r" (\w)$", r" $\1$", table.symbol)
+    axes.set_xlabel(symbol + ", five realisations of each" * table.has_realisations)
+    axes.set_ylabel("effective capacity $V^*$")
     axes.grid(axis="y", alpha=0.25)
+
+
+def _tick(value: float, table: PaperTable) -> str:
+    is_power = table.varies in ("learning_rate", "updates")
+    return f"$10^{{{round(math.log10(value))}}}$" if is_power else f"{value:g}"
 
 
 _PARTS = tuple(table.name for table in (LINEAR, *TABLES))
