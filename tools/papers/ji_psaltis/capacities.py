@@ -127,7 +127,7 @@ def _draw_neurons(records: list[Record]) -> Figure:
         crossings = [record["mean_error_crossing"] / record["limit"] for record in curve]
         middle.plot(inputs, crossings, "x:", markersize=4, **line)
         draw_capacities(right, curve, "inputs", "paper", **style)
-    across = {"xscale": "log", "xlabel": axis_label("inputs")}
+    across: Record = {"xscale": "log", "xlabel": axis_label("inputs")}
     finish(left, yscale="log", ylabel="capacity $C$, with 95% intervals", legend=False, **across)
     finish(middle, ylabel="$C$ over our limit", ylim=(0, None), **across)
     finish(right, ylabel="$C$ over the paper's short form", **across)
