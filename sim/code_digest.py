@@ -110,7 +110,8 @@ class _Walk:
             module = sys.modules.get(value.__module__)
             if module is None or self._is_followed(vars(module)):
                 yield value.__bases__
-                yield {name: each for name, each in vars(value).items() if name not in _UNUSED}
+                if type(value).__name__ != "JitClassType":  # numba's adds only addresses.
+                    yield {name: x for name, x in vars(value).items() if name not in _UNUSED}
         else:
             yield from _object_parts(value)
 
@@ -146,17 +147,25 @@ def _object_parts(value: Any) -> Iterator[object]:
         yield value.func
     elif isinstance(value, MethodType):
         yield from (value.__func__, value.__self__)
+    elif isinstance(value, partial):
+        yield from (value.func, value.args, value.keywords)
     # Each of scipy's distributions holds numpy's global generator, which every process seeds anew.
     elif value is not getattr(np.random.rand, "__self__", None):
         with suppress(Exception):
-            is_own = is_users(vars(sys.modules[type(value).__module__]))
-            if not is_own and not isinstance(value, partial):
+            if not is_users(vars(sys.modules[type(value).__module__])):
                 yield value.__wrapped__
                 return
         with suppress(Exception):
             state = value.__reduce_ex__(4)
             for part in [state] if isinstance(state, str) else state:
-                yield list(part) if isinstance(part, Iterator) else part
+                if type(part) is dict:  # Use fills the cached properties.
+                    yield from (item for item in part.items() if not _is_cached(value, item[0]))
+                elif part is not None:
+                    yield list(part) if isinstance(part, Iterator) else part
+
+
+def _is_cached(value: object, name: object) -> bool:
+    return isinstance(getattr(type(value), str(name), None), cached_property)
 
 
 def _steps(code: CodeType) -> Iterator[dis.Instruction]:

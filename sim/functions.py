@@ -131,6 +131,8 @@ class UserFunction:
                     # Made first and filled later, since modules may import each other.
                     state = {key: x for key, x in vars(value).items() if key not in _IMPORTERS_OWN}
                     return ModuleType, (value.__name__,), state
+                if type(value).__name__ == "_CustomPickled":  # numba would use its own pickler.
+                    return type(value), (value.ctor, value.states)
                 return super().reducer_override(value)
 
         added = [

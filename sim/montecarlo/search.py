@@ -18,9 +18,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
 from enum import IntEnum
-from fractions import Fraction
 
-from ..distribution import Distribution
 from ..errors import InputError, argument
 from ..functions import UserFunctionError
 from ..model.faults import NO_FAULTS
@@ -29,6 +27,7 @@ from ..rules.rule import as_written
 from ..theory import counting_bound
 from ..theory.binomial import at_least, at_most, entropy
 from .experiment import MAX_SAMPLES, MAX_TRIALS, MAX_WORK, Experiment, TrialTally, first_trial
+from .unbounded import check_success_ends, curve_argument, lasting_success
 
 CONFIDENCE = 0.95
 _CLOSE_CALLS, _CLOSE_RISK = 45, 1e-3
@@ -68,8 +67,8 @@ class Judge:
         self._experiment, self._eta, self._trials = experiment, eta, trials
         self._close_calls = 0
         self.tallies: list[TrialTally] = []
-        _check_success_ends(experiment)
-        needed = _trials_to_reject(eta, _lasting_success(experiment, eta))
+        check_success_ends(experiment)
+        needed = _trials_to_reject(eta, lasting_success(experiment, eta))
         if trials is not None and trials < needed:
             raise InputError(
                 f"with eta {eta:g}, {trials:,} trials cannot show that a size fails; "
@@ -98,7 +97,7 @@ class Judge:
             raise InputError(
                 f"success stays too near 1 - eta over {_MAX_SIZES:,} sizes; "
                 f"raise {argument('trials')}, or look at the curve with "
-                f"{_curve_argument()}"
+                f"{curve_argument()}"
             )
         tally, most = self._experiment.new_tally(samples), self.most_trials(samples)
         self.tallies.append(tally)
@@ -118,60 +117,6 @@ class Judge:
             return Verdict.CLEAR_SUCCESS if clear else Verdict.SUCCESS
         clear = at_least(failures, tally.trials, self._eta) <= risk
         return Verdict.CLEAR_FAILURE if clear else Verdict.FAILURE
-
-
-def _check_success_ends(experiment: Experiment) -> None:
-    """Refuse labels that one network gets right within epsilon, however many there are."""
-    setup, patterns = experiment.setup, experiment.patterns
-    chance = as_written(patterns.label_value)
-    if patterns.has_teacher:
-        error, network = chance, "the teacher itself"
-    else:
-        error, network = min(chance, 1 - chance), "always giving the commoner label"
-        if setup.is_neuron:  # With no threshold, the most that it can do is to make weights alike.
-            minority = Fraction(_rarest_answer(patterns.distribution(setup), setup.inputs))
-            error, network = error + minority * (1 - 2 * error), "a row of equal weights"
-    if error <= as_written(setup.epsilon):
-        aside = " before any margin or fault" * bool(setup.margin or setup.faults)
-        raise InputError(
-            f"the patterns {patterns} have no capacity to search for: at any size, {network} has "
-            f"a mean error of {float(error):.3g}{aside}, which is within epsilon = "
-            f"{setup.epsilon:g}; measure chosen sizes with {_curve_argument()}"
-        )
-
-
-def _rarest_answer(distribution: Distribution, inputs: int) -> float:
-    """The chance of the rarer answer of N-1 whose weights are all +1."""
-    if distribution.kind == "sparse":
-        return 0.0
-    chance = distribution.input_chance if distribution.kind == "biased" else 0.5
-    return float(at_most(inputs // 2, inputs, max(chance, 1 - chance))) if chance != 0.5 else 0.5
-
-
-def _curve_argument() -> str:
-    return argument("success_curve", flag="--samples")
-
-
-def _lasting_success(experiment: Experiment, eta: float) -> float:
-    """The chance of success that remains however many samples there are.
-
-    An overloaded network answers -1 always, which suffices when few groups are positive. Where
-    most are, a rule may do as well by answering +1.
-    """
-    groups = experiment.setup.groups
-    if groups is None:
-        return 0.0
-    positive = experiment.patterns.label_value
-    allowed, rarer = experiment.setup.allowed_errors(groups), min(positive, 1 - positive)
-    chance = float(at_most(allowed, groups, rarer))
-    if chance >= 1 - eta - 1e-12:
-        raise InputError(
-            f"the capacity is unbounded: with grouped labels and L = {groups:,}, always answering "
-            f"{'+1' if positive > 0.5 else '-1'} succeeds with chance {chance:.3g} at any size, "
-            f"which meets 1 - eta = {1 - eta:g}; "
-            f"lower {argument('eta')}, add pairs, or use {argument('label_model', 'independent')}"
-        )
-    return chance
 
 
 def _trials_to_reject(eta: float, lasting: float) -> int:
@@ -200,7 +145,7 @@ class CapacitySearch:
                 self._try(size)
                 self._settle()
         for size in self._late_ladder():
-            if size > 1.1 * self._last(Verdict.FAILURE) and size not in self._verdicts:
+            if size > _ABOVE[0] * self._last(Verdict.FAILURE) and size not in self._verdicts:
                 if not self._can_draw(size * self._step):
                     return
                 self._try(size)
@@ -375,12 +320,12 @@ class CapacitySearch:
         if patterns.rows is not None and self._largest == len(patterns.rows) // self._step:
             return InputError(
                 f"the patterns {patterns} have {len(patterns.rows):,} distinct rows, too few to "
-                f"find a size that clearly fails; use a longer file, or {_curve_argument()}"
+                f"find a size that clearly fails; use a longer file, or {curve_argument()}"
             )
         if largest == self._ceiling() < MAX_SAMPLES:
             return InputError(
                 f"the patterns {patterns} are still stored at {largest:,} samples, far more than "
-                f"fair labels allow, so they may have no capacity; use {_curve_argument()}"
+                f"fair labels allow, so they may have no capacity; use {curve_argument()}"
             )
         if self._largest == most // self._step:
             return InputError(

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from threshnet.sim.code_digest import code_digest
 from threshnet.sim.functions import UserFunction
 
 BESIDE = {
@@ -42,13 +43,24 @@ WAYS = {
     "an enum": "class E(enum.Enum): A = VALUE\nf = lambda *_: E.A.value",
     "a set of its own": "class S(frozenset): pass\nA = S('abcdef')\nf = lambda *_: A and VALUE",
     "scipy": "from scipy.stats import norm\nD = norm(VALUE)\nf = lambda *_: D.mean() + norm.mean()",
-    "numba": "import numba\ng = numba.njit(lambda: VALUE)\nf = lambda *_: g()",
+    "numba": "import numba, beside\ng = numba.njit(lambda: beside.SIZE)\nf = lambda *_: g()",
+    "a jitclass": "from numba.experimental import jitclass\n@jitclass([])\nclass C:\n"
+    " def __init__(self): pass\n def size(self): return VALUE\nf = lambda *_: C().size()",
+    "a cached property": "class C: size = functools.cached_property(lambda _: VALUE)\n"
+    "c = C()\nf = lambda *_: c.size",
     "its own folder": "HERE = pathlib.Path(__file__).resolve().parent\n"
     "DATA = os.path.join(os.path.dirname(__file__), 'data')\n"
     "f = lambda *_: HERE and DATA and VALUE",
 }
 # Dask's pickler cannot follow these, and a worker says so.
-NOT_FOR_DASK = ("an import inside", "singledispatch", "globals", "a class inside")
+NOT_FOR_DASK = (
+    "a jitclass",
+    "a cached property",
+    "an import inside",
+    "singledispatch",
+    "globals",
+    "a class inside",
+)
 IMPORTS = "import enum, functools, os, pathlib, types\n"
 IN_ANOTHER_PROCESS = """\
 import json, pickle, sys
@@ -76,6 +88,12 @@ def load(folder, way):
 def test_a_change_is_noticed(tmp_path, way):
     first, second = (load(write(tmp_path / str(n), n), way).digest for n in (7, 8))
     assert first != second
+
+
+def test_a_call_that_fills_a_cached_property_is_no_change(tmp_path):
+    function = load(write(tmp_path, 7), "a cached property")
+    before = function.digest
+    assert (function.call(0), code_digest(function.function)) == (7, before)
 
 
 def test_a_fresh_process_in_another_place_agrees_and_can_call_them(tmp_path):

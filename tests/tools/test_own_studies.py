@@ -92,6 +92,11 @@ def test_a_closures_value_counts_although_no_result_shows_it():
         sweep(study | {"rule": closure(-1)}, "out")
 
 
+def test_running_a_partial_function_does_not_change_it():
+    study = GRID | {"rule": partial(hebb, tie=1)}
+    assert [sweep(study, "out").computed for _ in range(2)] == [6, 0]
+
+
 def test_functions_with_one_name_are_told_apart():
     result = sweep(GRID | {"rule": [closure(0), closure(3), closure(0), partial(hebb, tie=3)]}, "o")
     first, second, third = dict.fromkeys(row["rule"] for row in result.rows)

@@ -44,6 +44,11 @@ def test_a_study_gives_what_success_curve_does(monkeypatch):
     assert [row["fresh_error"] is not None for row in rows] == [False, True, False, False]
 
 
+def test_two_spellings_are_one_grid_point():
+    study = {"inputs": 15, "samples": 3, "trials": 5, "patterns": ["biased:0.1", "biased:.10"]}
+    assert [row["patterns"] for row in sweep(study, "out").rows] == ["biased:0.1"]
+
+
 def test_columns_appear_only_where_they_are_used():
     study = {"inputs": 21, "samples": 6, "trials": 20}
     (fair,), (biased,) = sweep(study, "a").rows, sweep(study | {"patterns": "biased:0.1"}, "b").rows

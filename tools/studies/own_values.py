@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from ...sim.functions import UserFunction, is_function
+from ...sim.functions import UserFunction
 from ...sim.montecarlo.patterns import PatternSource
+from ...sim.rules.user import loaded_rule
 
 
 class OwnValue(str):
@@ -24,26 +25,21 @@ class OwnValue(str):
         return value
 
 
-def _rule(given: object, folder: Path) -> UserFunction | None:
-    return UserFunction.of("rule", given, folder) if is_function(given) else None
-
-
-def _patterns(given: object, folder: Path) -> PatternSource | None:
+def _patterns(given: object, folder: Path) -> PatternSource | str:
     source = PatternSource.of(given, folder)
-    return source if source.digest else None
+    return source if source.digest else source.name
 
 
-# For each key that takes such values: a function of the value and the study's folder. It returns
-# None for a plain value, and else something with a `name` and a `digest` that can be pickled.
-LOADERS: dict[str, Callable[[Any, Path], Any]] = {"rule": _rule, "patterns": _patterns}
+_LOADERS: dict[str, Callable[[Any, Path], object]] = {"rule": loaded_rule, "patterns": _patterns}
 
 
 def with_own_values(key: str, values: list[object], folder: Path) -> list[object]:
     """Load those of a key's values that are the user's own. Namesakes get a number."""
     loaded: list[object] = []
-    digests: dict[str, list[str]] = {}
-    for value in values:
-        if key in LOADERS and (content := LOADERS[key](value, folder)) is not None:
+    digests: dict[str, list[str | None]] = {}
+    for given in values:
+        value = content = _LOADERS[key](given, folder) if key in _LOADERS else given
+        if isinstance(content, UserFunction | PatternSource):
             namesakes = digests.setdefault(content.name, [])
             if content.digest in namesakes:
                 continue
