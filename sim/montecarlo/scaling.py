@@ -34,7 +34,8 @@ class ScaledPoint:
         The chance of success by the fit.
     scaled_load
         (load - midpoint) * size^(1 / exponent), where the midpoint is the load at which the fit has
-        this size succeed half the time. Against this, all sizes fall on one curve.
+        this size succeed half the time, with this point's rounding of its allowed errors. Against
+        this, all sizes fall on one curve.
     """
 
     size: float
@@ -55,8 +56,6 @@ class Transition:
         Where success would drop from 1 to 0 at an infinite size, and its 95% interval.
     exponent, exponent_interval
         nu, for a transition whose width falls as size^(-1 / nu), and its 95% interval.
-    shifted : bool
-        Whether the fit has a shift that falls as 1 / size, which takes four sizes.
     deviance, degrees_of_freedom, p_value
         The misfit, the points less the parameters, and the share of resamples that fit no better.
     points : tuple of ScaledPoint
@@ -67,7 +66,6 @@ class Transition:
     interval: tuple[float, float]
     exponent: float
     exponent_interval: tuple[float, float]
-    shifted: bool
     deviance: float
     degrees_of_freedom: int
     p_value: float
@@ -82,12 +80,13 @@ def fit_transition(
     *,
     resamples: int = 1000,
     seed: int = 0,
+    allowed_errors: ArrayLike = 0,
 ) -> Transition:
     """Fit success curves at several sizes by finite-size scaling, and find their critical load.
 
     The chance of success is taken to be F((load - critical_load - b / size) * size^(1 / exponent)),
-    for one falling curve F of a flexible shape. With only three sizes, b is 0. The likelihood is
-    binomial, and the intervals come from fitting counts that are drawn from the fitted curves.
+    for one falling curve F of a flexible shape. The likelihood is binomial, and the intervals come
+    from fitting counts that are drawn from the fitted curves.
 
     Parameters
     ----------
@@ -96,6 +95,9 @@ def fit_transition(
         against each other, so `trials` may be one number.
     resamples, seed : int
         How many sets of counts the bootstrap draws, and what decides them.
+    allowed_errors : array of numbers
+        For each point, epsilon * samples, not rounded. A trial is allowed only the whole part,
+        which makes curves jagged, so b gains a fitted multiple of the remainder.
 
     Returns
     -------
@@ -116,31 +118,28 @@ def fit_transition(
     """
     resamples = check_integer(argument("resamples"), resamples, 200, 10**6)
     rng = np.random.default_rng(check_integer(argument("seed"), seed, 0, MAX_SEED))
-    size, load, won, tried = _checked_points(sizes, loads, successes, trials)
+    size, load, won, tried, allowed = _checked(sizes, loads, successes, trials, allowed_errors)
     distinct, which = np.unique(size, return_inverse=True)
-    apart = _count_apart(distinct)
+    _check_sizes(distinct)
     for each in distinct:
         _check_span(each, load[size == each], (won / tried)[size == each])
 
     logs = np.log(distinct)
-    # The midpoints' path has two parameters, or three. One more size is needed to put it to a test.
-    law = ScalingLaw(logs - logs.mean(), which, load, tried, is_shifted=apart > 3)
+    left = np.rint(allowed * 1e6) % 1e6 / 1e6  # 0.29 * 100 falls just short of 29.
+    law = ScalingLaw(logs - logs.mean(), which, load, tried, left - left.mean())
     if len(load) < law.unknowns + 3:
         raise InputError(f"{len(load)} points are too few to test a fit; measure more loads")
     best = law.fit(won[None], law.first_guess(won))
     chances = law.chances(best)
     (deviance,), (rate,) = law.deviance(chances, won[None]), law.rate(best)
     criticals, rates, deviances = _bootstrap(law, best, resamples, rng)
-    low, high = np.quantile(criticals, [0.025, 0.975]).tolist()
-    slow, fast = np.quantile(rates, [0.025, 0.975]).tolist()
+    (low, high), (slow, fast) = _interval(criticals), _interval(rates)
     p_value = (1 + int(np.count_nonzero(deviances >= deviance))) / (1 + resamples)
-    freedom = len(load) - law.unknowns
 
     if p_value < _LEAST_P_VALUE:
         raise InputError(
-            f"the curves do not collapse onto one (deviance {deviance:.0f} for {freedom} degrees "
-            f"of freedom, p = {p_value:.2g}); leave out the smallest N or the loads far from the "
-            "transition, and avoid N or loads that round differently, such as odd beside even N"
+            f"the curves do not collapse onto one (p = {p_value:.2g}); leave out the smallest N "
+            "or the loads far from the transition, and do not mix odd and even N or samples"
         )
     if min(slow, rate) < _LEAST_RATE:
         raise InputError(
@@ -148,17 +147,16 @@ def fit_transition(
             f"{-fast:.2f} to {-slow:.2f}; measure a wider range of N, or more trials"
         )
     critical, (midpoints,) = float(law.critical_load(best)[0]), law.midpoints(best)
-    _check_reach(critical, (low, high), load, distinct[-1], midpoints[-1])
-    scaled = (load - midpoints[which]) * size**rate
+    _check_reach(critical, high - low, distinct[-1], midpoints[-1])
+    scaled = law.distances(best)[0] * size**rate
     columns = (size, load, won.astype(int), tried.astype(int), chances[0], scaled)
     return Transition(
         critical_load=critical,
         interval=(low, high),
         exponent=1 / float(rate),
         exponent_interval=(1 / fast, 1 / slow),
-        shifted=law.is_shifted,
         deviance=float(deviance),
-        degrees_of_freedom=freedom,
+        degrees_of_freedom=len(load) - law.unknowns,
         p_value=p_value,
         points=tuple(map(ScaledPoint, *(column.tolist() for column in columns))),
     )
@@ -176,27 +174,34 @@ def _bootstrap(law: ScalingLaw, best: Floats, resamples: int, rng: np.random.Gen
     return found
 
 
-def _checked_points(*columns: ArrayLike) -> Floats:
-    """The four columns, with the points in order of size and load."""
+def _interval(resampled: Floats) -> list[float]:
+    # numpy's default quantiles lie too far in: between them are 94% of further draws, from 200.
+    return list(map(float, np.quantile(resampled, [0.025, 0.975], method="weibull")))
+
+
+def _checked(*columns: ArrayLike) -> Floats:
+    """The five columns, with the points in order of size and load."""
     try:
         arrays = np.broadcast_arrays(*(np.asarray(column, float) for column in columns))
     except (TypeError, ValueError, OverflowError):
         raise InputError(
-            "sizes, loads, successes and trials must each give one number for every point"
+            "sizes, loads, successes, trials and allowed_errors need one number for every point"
         ) from None
-    points = np.reshape(arrays, (4, arrays[0].size))
+    points = np.reshape(arrays, (5, arrays[0].size))
     if not ((np.abs(points) < 1e15).all() and (points[:2] > 0).all()):
         raise InputError("sizes and loads must be above 0, and every number finite and below 1e15")
-    counts = np.rint(points[2:])
+    if (points[4] < 0).any():
+        raise InputError("allowed_errors must be at least 0; give epsilon * samples")
+    counts = np.rint(points[2:4])
     won, tried = counts
-    if (np.abs(points[2:] - counts) > 0.01).any() or (
+    if (np.abs(points[2:4] - counts) > 0.01).any() or (
         (won < 0) | (won > tried) | (tried < 1)
     ).any():
         raise InputError(
             "successes must be whole numbers from 0 to trials, and trials whole numbers from 1; "
             "give counts, not fractions"
         )
-    points[2:] = counts
+    points[2:4] = counts
     points = points[:, np.lexsort(points[1::-1])]
     for size, load in points[:2, 1:].T[(np.diff(points[:2]) == 0).all(axis=0)]:
         raise InputError(
@@ -206,8 +211,7 @@ def _checked_points(*columns: ArrayLike) -> Floats:
     return points
 
 
-def _count_apart(sizes: Floats) -> int:
-    """How many of the sizes are far enough apart to tell something new. Refuses too few."""
+def _check_sizes(sizes: Floats) -> None:
     if len(sizes) < 3:
         raise InputError(
             f"a fit needs at least three sizes, not {len(sizes)}; measure four or more N, "
@@ -222,7 +226,6 @@ def _count_apart(sizes: Floats) -> int:
             f"the sizes from {sizes[0]:.10g} to {sizes[-1]:.10g} lie too close together; measure "
             f"three N that are {_APART - 1:.0%} apart, the largest at least twice the smallest"
         )
-    return count
 
 
 def _check_span(size: float, loads: Floats, success: Floats) -> None:
@@ -245,18 +248,14 @@ def _check_span(size: float, loads: Floats, success: Floats) -> None:
         )
 
 
-def _check_reach(
-    critical: float, interval: tuple[float, float], loads: Floats, largest: float, midpoint: float
-) -> None:
+def _check_reach(critical: float, width: float, largest: float, midpoint: float) -> None:
     """Refuse an estimate that rests on the law far more than on the measurements."""
-    slack = np.ptp(loads) / 4
-    is_among_loads = loads.min() - slack <= critical <= loads.max() + slack
-    if not is_among_loads or abs(critical - midpoint) > _FARTHEST * midpoint:
+    if abs(critical - midpoint) > _FARTHEST * midpoint:
         raise InputError(
             f"the transition is at {midpoint:.3g} for N = {largest:.10g}, and its limit would lie "
-            "far from there or from the measured loads, if it has one; measure larger N"
+            "far from there, if it has one; measure larger N"
         )
-    if interval[1] - interval[0] > 2 * _FARTHEST * midpoint:
+    if width > 2 * _FARTHEST * midpoint:
         raise InputError(
             "the critical load is too uncertain to be of use; measure more trials, or a wider "
             "range of N"

@@ -2,6 +2,7 @@
 
 At size N the chance of success is F((load - midpoint) / width). The width falls as N^-rate, and the
 midpoint is the critical load, plus a multiple of the width, plus a shift that falls as 1 / N.
+A point's remainder, which rounding took from its allowed errors, adds to that shift.
 F is a logistic curve with a bend in each tail, which also comes close to normal and Gumbel curves.
 
 The parameters describe the curve at the middle size, and how it moves with log N. The data fix
@@ -17,9 +18,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 # The columns of an array of parameters, which has a row for each fit.
-_MIDPOINT, _LOG_SLOPE, _RATE, _DRIFT, _BEND_BELOW, _BEND_ABOVE, _SHIFT = range(7)
-# A weak pull towards the logistic curve, for data that say little about the tails.
-_PULL = np.array([0, 0, 0, 0, 1.0, 1.0, 0])
+_MIDPOINT, _LOG_SLOPE, _RATE, _DRIFT, _BEND_BELOW, _BEND_ABOVE, _SHIFT, _ROUNDING = range(8)
+# A weak pull towards a smooth logistic curve, for data that say little about tails or rounding.
+_PULL = np.array([0, 0, 0, 0, 1.0, 1.0, 0, 0.1])
 # No outcome is impossible, or one odd trial far out in a tail would decide the fit.
 _LEAST_CHANCE = 1e-6
 _MOST_STEPS, _SETTLED = 100, 1e-4
@@ -48,18 +49,19 @@ def _bent(place: Floats, bend: Floats) -> tuple[Floats, Floats, Floats]:
 class ScalingLaw:
     """The law at given points.
 
-    `logs` holds log N for each size, less their mean. Point i is at the size `which[i]`.
+    `logs` holds log N for each size, less their mean, and `remainders` are less their mean too.
+    Point i is at the size `which[i]`.
     """
 
     logs: Floats
     which: NDArray[np.intp]
     loads: Floats
     trials: Floats
-    is_shifted: bool
+    remainders: Floats
 
     @property
     def unknowns(self) -> int:
-        return _SHIFT + self.is_shifted
+        return _ROUNDING + bool(np.ptp(self.remainders))
 
     def rate(self, fits: Floats) -> Floats:
         return fits[:, _RATE]
@@ -72,6 +74,15 @@ class ScalingLaw:
     def midpoints(self, fits: Floats) -> Floats:
         """The load at which each size succeeds half the time."""
         return np.asarray(fits[:, [_MIDPOINT]] - self._offsets(fits) / self._slopes(fits))
+
+    def distances(self, fits: Floats) -> Floats:
+        """How far each load lies above its size's midpoint, with what its remainder adds."""
+        rounding = fits[:, [_ROUNDING]] * self._teeth(fits) / self._slopes(fits)[:, self.which]
+        return np.asarray(self.loads - self.midpoints(fits)[:, self.which] + rounding)
+
+    def _teeth(self, fits: Floats) -> Floats:
+        """The remainders over N, in widths, but for a common factor."""
+        return self.remainders * np.exp((fits[:, [_RATE]] - 1) * self.logs)[:, self.which]
 
     def _slopes(self, fits: Floats) -> Floats:
         return np.exp(fits[:, [_LOG_SLOPE]] + fits[:, [_RATE]] * self.logs)
@@ -89,7 +100,9 @@ class ScalingLaw:
         """The chance of success at each point, and its derivative by each parameter."""
         at, rate, slopes = self.which, fits[:, [_RATE]], self._slopes(fits)[:, self.which]
         stretched = (self.loads - fits[:, [_MIDPOINT]]) * slopes
-        place = stretched + self._offsets(fits)[:, at]
+        teeth = self._teeth(fits)
+        rounding = fits[:, [_ROUNDING]] * teeth
+        place = stretched + self._offsets(fits)[:, at] + rounding
         is_above = place > 0
         bend = np.where(is_above, fits[:, [_BEND_ABOVE]], fits[:, [_BEND_BELOW]])
         logit, steepness, bending = _bent(place, bend)
@@ -100,11 +113,12 @@ class ScalingLaw:
         derivatives = (
             -by_place * slopes,
             by_place * stretched,
-            by_place * (stretched * self.logs[at] + by_rate[:, at]),
+            by_place * ((stretched + rounding) * self.logs[at] + by_rate[:, at]),
             by_place * _growth(rate, self.logs)[:, at],
             by_bend * ~is_above,
             by_bend * is_above,
-            by_place * _growth(rate - 1, self.logs)[:, at] * self.is_shifted,
+            by_place * _growth(rate - 1, self.logs)[:, at],
+            by_place * teeth,
         )
         return 0.5 + (0.5 - _LEAST_CHANCE) * signed, np.stack(derivatives, axis=1)
 

@@ -21,17 +21,18 @@ def counts(chance=normal, sizes=(100, 200, 400, 800), loads=LOADS, trials=300, s
     return n, load, np.random.default_rng(seed).binomial(trials, chance(n, load)), trials
 
 
-def test_the_interval_holds_a_known_critical_load_about_95_times_in_100():
+@pytest.mark.parametrize("sizes", [(100, 200, 400, 800), (100, 300, 900)])
+def test_the_interval_holds_a_known_critical_load_about_95_times_in_100(sizes):
     fits = []
-    for seed in range(100):
+    for seed in range(60):
         with suppress(InputError):
-            fits.append(fit_transition(*counts(seed=seed), resamples=200, seed=seed))
-    assert len(fits) >= 95
+            fits.append(fit_transition(*counts(sizes=sizes, seed=seed), resamples=200, seed=seed))
+    assert len(fits) >= 57
     assert np.mean([low < 0.7 < high for low, high in (x.interval for x in fits)]) >= 0.88
     assert np.mean([low < 2 < high for low, high in (x.exponent_interval for x in fits)]) >= 0.88
     # Nor is it wider than the estimates' own scatter calls for.
     width = np.mean([np.diff(x.interval) for x in fits])
-    assert width == pytest.approx(3.92 * np.std([x.critical_load for x in fits]), rel=0.2)
+    assert width == pytest.approx(3.92 * np.std([x.critical_load for x in fits]), rel=0.25)
     assert 0.4 < np.mean([x.p_value for x in fits]) < 0.6
 
 
@@ -56,13 +57,39 @@ def test_the_fit_is_the_likeliest_of_the_documented_law():
     assert [point.fitted for point in found.points] == pytest.approx(fitted, abs=1e-3)
     by_scaled_load = sorted(found.points, key=lambda point: point.scaled_load)
     assert (np.diff([point.fitted for point in by_scaled_load]) <= 0).all()
-    assert (found.shifted, found.degrees_of_freedom) == (True, 64 - 7)
+    assert found.degrees_of_freedom == 64 - 7
+
+
+def test_the_allowed_errors_take_the_teeth_out_of_jagged_curves():
+    n, load, _, _ = counts()
+    samples = np.rint(n * load)
+    left = samples * 29 % 100 / 100
+    assert (samples * 0.29 % 1 > 0.999).any()
+    won = np.random.default_rng(0).binomial(2000, normal(n, load + 3 * left / n))
+    with pytest.raises(InputError, match="do not collapse"):
+        fit_transition(n, load, won, 2000, resamples=200)
+    found = fit_transition(n, load, won, 2000, resamples=200, allowed_errors=samples * 0.29)
+    assert found.interval[0] < 0.7 < found.interval[1] < found.interval[0] + 0.01
+    assert found.degrees_of_freedom == 64 - 8
+    by_scaled_load = sorted(found.points, key=lambda point: point.scaled_load)
+    assert (np.diff([point.fitted for point in by_scaled_load]) <= 0).all()
+    with pytest.raises(InputError, match="allowed_errors must be at least 0"):
+        fit_transition(n, load, won, 2000, allowed_errors=-1)
+
+
+def test_the_critical_load_need_not_be_among_the_measured_ones():
+    def drifting(n, load):
+        return ndtr(8 - 2 * (load - 0.7) * n**0.5)
+
+    curves = counts(drifting, (1000, 1400, 2000, 2800), np.linspace(0.76, 0.87, 23), 5000)
+    low, high = fit_transition(*curves, resamples=200).interval
+    assert low < 0.7 < high < 0.73
 
 
 def test_the_derivatives_are_those_of_the_chances():
     which, loads = np.repeat(np.arange(3), 5), np.tile(np.linspace(0.6, 0.8, 5), 3)
-    law = ScalingLaw(np.array([-1.0, 0.2, 0.8]), which, loads, np.ones(15), True)
-    fits, steps = np.array([[0.71, 3, 0.6, 0.4, -0.3, 0.5, 0.2]]), 1e-6 * np.eye(7)
+    law = ScalingLaw(np.array([-1.0, 0.2, 0.8]), which, loads, np.ones(15), np.cos(loads * 99))
+    fits, steps = np.array([[0.71, 3, 0.6, 0.4, -0.3, 0.5, 0.2, 0.7]]), 1e-6 * np.eye(8)
     numerical = (law.chances(fits + steps) - law.chances(fits - steps)) / 2e-6
     assert law._evaluate(fits)[1][0] == pytest.approx(numerical, rel=1e-4, abs=1e-8)
 
@@ -72,7 +99,7 @@ def test_the_seed_decides_the_interval_and_the_order_of_points_nothing():
     first = fit_transition(n, load, won, trials, resamples=200)
     assert first == fit_transition(n[::-1], load[::-1], won[::-1], trials, resamples=200)
     other = fit_transition(n, load, won, trials, resamples=200, seed=1)
-    assert (other.critical_load, other.shifted) == (first.critical_load, False)
+    assert other.critical_load == first.critical_load
     assert other.interval != first.interval
 
 

@@ -45,6 +45,15 @@ def test_a_study_finds_the_load_at_which_hebb_passes_an_error(cli, tmp_path):
 
 
 @pytest.mark.usefixtures("no_grid_plots")
+def test_a_study_allows_for_the_rounding_of_its_allowed_errors(tmp_path):
+    loads = [load / 100 for load in range(16, 33)]
+    study = {"inputs": [255, 511, 1023, 2047], "load": loads, "epsilon": 0.05, "trials": 200}
+    (found,) = sweep(study, tmp_path).transitions
+    limit = 2 / (math.pi * NormalDist().inv_cdf(0.05) ** 2)
+    assert found["critical_low"] < limit < found["critical_high"] < found["critical_low"] + 0.03
+
+
+@pytest.mark.usefixtures("no_grid_plots")
 def test_only_loads_at_several_sizes_are_fitted(tmp_path):
     study = {"inputs": [15, 31], "epsilon": 0.1, "trials": 5}
     (row,) = sweep(study | {"load": [0.2, 0.4]}, tmp_path / "two").transitions
@@ -66,9 +75,9 @@ def test_a_heat_map_has_a_column_for_each_listed_load(tmp_path, monkeypatch):
     monkeypatch.setattr(sweeping, "draw_plots", lambda *_: [])
     study = {"inputs": range(21, 33), "load": [0.2, 0.4, 0.6], "trials": 5}
     rows, grid = list(sweep(study, tmp_path).rows), sweeping.grid_of(study)
-    figure = grid_plots._figure(rows, grid, grid_plots._CURVE[0])
+    (axes,) = grid_plots.draw_grid(rows, grid.varying, study["load"], "success")
     expected = np.reshape([row["success"] for row in rows], (12, 3))
-    assert figure.axes[0].images[0].get_array().tolist() == expected.tolist()
+    assert axes.images[0].get_array().tolist() == expected.tolist()
 
 
 def test_the_plot_draws_the_points_as_measured_and_as_scaled():

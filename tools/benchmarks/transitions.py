@@ -1,46 +1,90 @@
 """Finite-size scaling: how often its interval holds a known answer, and what it finds for rules."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, ndtr
+from scipy.special import expit, ndtr, ndtri
+from scipy.stats import binom
 
-from ...sim import InputError, Transition, fit_transition
+from ...sim import InputError, Transition, fit_transition, success_curve
 from ..studies.sweeping import sweep
 from .measuring import Comparison
 
-CRITICAL_LOAD = 0.7
+_RESAMPLES = 200
 
 
-class Truth(NamedTuple):
-    """Curves with a known critical load. `chance` takes N, and the load less the critical one."""
+class Curves(NamedTuple):
+    """Made-up curves. `chance` takes N, and the load less the critical one.
+
+    At an equal number of samples, the counts of neighbouring sizes have the correlation `shared`.
+    """
 
     exponent: float
     chance: Callable[[Any, Any], Any]
-    sizes: tuple[int, ...] = (101, 201, 401, 801)
+    sizes: Sequence[int] = (101, 201, 401, 801)
+    loads: tuple[float, float] = (0.56, 0.92)
+    trials: int = 200
+    critical_load: float = 0.7
+    shared: float = 0.0
 
-    def fit(self, rng: np.random.Generator) -> Transition:
-        sizes, loads = np.meshgrid(self.sizes, np.linspace(0.56, 0.92, 19))
-        successes = rng.binomial(200, self.chance(sizes, loads - CRITICAL_LOAD))
-        seed = int(rng.integers(1 << 62))
-        return fit_transition(sizes, loads, successes, 200, resamples=200, seed=seed)
+    def fit(self, seed: int) -> Transition:
+        rng, listed = np.random.default_rng(seed), np.linspace(*self.loads, 19)
+        points = {(n, round(n * load)) for n in self.sizes for load in listed.tolist()}
+        n, samples = np.transpose(sorted(points))
+        luck = rng.standard_normal((len(self.sizes), samples.max() + 1))
+        for row in range(1, len(luck)):
+            luck[row] = self.shared * luck[row - 1] + (1 - self.shared**2) ** 0.5 * luck[row]
+        ranks = ndtr(luck[np.searchsorted(self.sizes, n), samples])
+        chances = self.chance(n, samples / n - self.critical_load)
+        won = binom.ppf(ranks, self.trials, np.clip(chances, 1e-12, 1 - 1e-12))
+        return fit_transition(n, samples / n, won, self.trials, resamples=_RESAMPLES, seed=seed)
 
 
-# Only the logistic shapes are among those of the fit. The last two cases break its law as well.
-TRUTHS = {
-    "logistic": Truth(2, lambda n, x: expit(-3 * x * n**0.5)),
-    "logistic, three sizes": Truth(2, lambda n, x: expit(1 - 3 * x * n**0.5), (101, 301, 801)),
-    "normal, drifting": Truth(2, lambda n, x: ndtr(1 - 2 * x * n**0.5)),
-    "Gumbel, drifting": Truth(1.5, lambda n, x: np.exp(-np.exp(0.8 * x * n ** (2 / 3) - 1))),
-    "normal, shift 3 / N": Truth(2, lambda n, x: ndtr(-2 * (x - 3 / n) * n**0.5)),
-    "the same, three sizes": Truth(
-        2, lambda n, x: ndtr(-2 * (x - 3 / n) * n**0.5), (101, 301, 801)
-    ),
-    "shift 0.2 / ln N": Truth(2, lambda n, x: ndtr(-2 * (x - 0.2 / np.log(n)) * n**0.5)),
+class HebbCurves(NamedTuple):
+    """Real curves. The mean error tends to Phi(-sqrt(2 / (pi load))), and scatters as N^(-1/2)."""
+
+    epsilon: float
+    loads: tuple[float, float]
+    exponent: float = 2
+
+    @property
+    def critical_load(self) -> float:
+        return float(2 / (np.pi * ndtri(self.epsilon) ** 2))
+
+    def fit(self, seed: int) -> Transition:
+        loads, sizes = np.linspace(*self.loads, 16), (101, 201, 401, 801)
+        run = partial(success_curve, load=loads, epsilon=self.epsilon, trials=200, seed=seed)
+        points = [(n, point.samples, point.success) for n in sizes for point in run(n).curve]
+        n, samples, success = np.transpose(points)
+        fit = partial(fit_transition, resamples=_RESAMPLES, seed=seed)
+        return fit(n, samples / n, success * 200, 200, allowed_errors=self.epsilon * samples)
+
+
+def _shifted(shift: Callable[[Any], Any]) -> Curves:
+    return Curves(2, lambda n, x: ndtr(-2 * (x - shift(n)) * n**0.5))
+
+
+_CLOSE = Curves(1.25, lambda n, x: ndtr(1 - x * n**0.8), range(9, 26, 2), (0.4, 1.3), 1000)
+# Only the logistic shape is among those of the fit. From "shift 1 / N^0.75" on, its law is broken.
+TRUTHS: dict[str, Curves | HebbCurves] = {
+    "logistic": Curves(2, lambda n, x: expit(-3 * x * n**0.5)),
+    "normal": Curves(2, lambda n, x: ndtr(1 - 2 * x * n**0.5)),
+    "normal, 30 trials": Curves(2, lambda n, x: ndtr(1 - 2 * x * n**0.5), trials=30),
+    "Gumbel": Curves(1.5, lambda n, x: np.exp(-np.exp(0.8 * x * n ** (2 / 3) - 1))),
+    "Cauchy": Curves(2, lambda n, x: 0.5 - np.arctan(4 * x * n**0.5 - 1) / np.pi),
+    "shift 3 / N": _shifted(lambda n: 3 / n),
+    "the same, three sizes": _shifted(lambda n: 3 / n)._replace(sizes=(101, 301, 801)),
+    "N = 9 to 25": _CLOSE,
+    "the same, correlated": _CLOSE._replace(shared=0.5),
+    "shift 1 / N^0.75": _shifted(lambda n: n**-0.75),
+    "shift 0.2 / N^0.25": _shifted(lambda n: 0.2 * n**-0.25),
+    "shift 0.2 / ln N": _shifted(lambda n: 0.2 / np.log(n)),
+    "hebb, epsilon 0.1": HebbCurves(0.1, (0.25, 0.55)),
 }
 
 _STUDIES: dict[str, dict[str, Any]] = {
@@ -48,7 +92,7 @@ _STUDIES: dict[str, dict[str, Any]] = {
         "rule": "exact",
         "inputs": range(9, 26, 2),
         "load": [load / 100 for load in range(60, 133, 4)],
-        "trials": 500,
+        "trials": 1000,
     },
     "sbpi, N = 101 to 801": {
         "rule": "sbpi",
@@ -66,19 +110,21 @@ _QUICK_STUDIES = {
 
 def run_coverage(seed: int, quick: bool) -> Iterator[Comparison]:
     """Fit many sets of counts from each truth. The shares are of the fits that were not refused."""
-    sets = 2 if quick else 400
+    sets = 1 if quick else 300
     for number, (name, truth) in enumerate(TRUTHS.items()):
         rng, fits = np.random.default_rng([seed, number]), []
         for _ in range(sets):
             with suppress(InputError):
-                fits.append(truth.fit(rng))
+                fits.append(truth.fit(int(rng.integers(1 << 62))))
         figures: dict[str, float | None] = {"refused": sets - len(fits)}
         if fits:
             loads = np.array([fit.interval for fit in fits])
             exponents = np.array([fit.exponent_interval for fit in fits])
-            figures["% hold the load"] = _percent_holding(loads, CRITICAL_LOAD)
+            figures["% hold the load"] = _percent_holding(loads, truth.critical_load)
             figures["% hold the exponent"] = _percent_holding(exponents, truth.exponent)
             figures["median width"] = float(np.median(np.diff(loads)))
+            found = np.median([fit.critical_load for fit in fits])
+            figures["median error"] = float(found - truth.critical_load)
         yield Comparison(name, f"{sets} sets", figures)
 
 

@@ -15,6 +15,7 @@ from .plots import INK, finish, given_axes, new_figure, save_axes, series_style
 
 SIZE_INCHES = (10, 4.2)
 _SUCCESS = "chance of success\nwith 95% intervals"
+_SCALED_LOAD = r"$(\alpha - \alpha_N)\ N^{1/\nu}$, where the fit for $N$ is 0.5 at $\alpha_N$"
 
 
 def plot_collapse(
@@ -54,8 +55,8 @@ def plot_collapse(
 
 def _draw_curves(axes: Axes, transition: Transition) -> None:
     _draw_points(axes, transition, "load", "-")
-    axes.axvspan(*transition.interval, color=INK, alpha=0.12, linewidth=0)
     axes.axvline(transition.critical_load, color=INK, ls="--", lw=1, label=r"$\alpha_c$")
+    axes.axvspan(*transition.interval, color=INK, alpha=0.12, linewidth=0, label="its interval")
     trials = sorted({point.trials for point in transition.points})
     state(axes, [setting("trials", " to ".join(map(str, sorted({trials[0], trials[-1]}))))])
     finish(axes, xlabel=axis_label("load"), ylabel=_SUCCESS)
@@ -67,17 +68,16 @@ def _draw_collapse(axes: Axes, transition: Transition) -> None:
     axes.plot(x, fitted, color=INK, linewidth=1, label="fit", zorder=1)
     # The largest size's plateaus would squeeze the transition into a corner.
     falling = x[np.abs(fitted - 0.5) < 0.499]
-    slack = np.ptp(falling) / 4
+    slack = np.ptp(falling) / 20
     axes.set_xlim(falling[0] - slack, falling[-1] + slack)
     (low, high), (least, most) = transition.interval, transition.exponent_interval
     phrases = (
         rf"$\alpha_c$ = {transition.critical_load:.4g} (95%: {low:.4g} to {high:.4g})",
         rf"$\nu$ = {transition.exponent:.3g} ({least:.3g} to {most:.3g})",
-        "with a shift in $1/N$" if transition.shifted else "no shift",
         f"goodness of fit $p$ = {transition.p_value:.2g}",
     )
     state(axes, phrases)
-    finish(axes, xlabel=r"$(\alpha - \alpha_{1/2}(N))\ N^{1/\nu}$", ylabel=_SUCCESS)
+    finish(axes, xlabel=_SCALED_LOAD, ylabel=_SUCCESS)
 
 
 def _draw_points(axes: Axes, transition: Transition, against: str, line: str) -> None:

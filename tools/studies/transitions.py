@@ -11,16 +11,17 @@ from ..reports.collapse_plot import SIZE_INCHES, plot_collapse
 from ..reports.plot_text import settings, state
 from ..reports.plots import new_figure, save_plot
 from .grid import Grid
-from .points import OPTIONS, Point, Row, describe_point, rounded, setup_at
+from .points import OPTIONS, Point, Row, rounded, setup_at
 
 TRANSITIONS, COLLAPSE = "transitions.csv", "collapse"
 _FIGURES = (
     *("critical_load", "critical_low", "critical_high"),
     *("exponent", "exponent_low", "exponent_high"),
-    *("shifted", "deviance", "degrees_of_freedom", "p_value"),
+    *("deviance", "degrees_of_freedom", "p_value"),
 )
-_SIZE_KEYS = ("inputs", "load", "samples")
-_MOST_DRAWN, _MOST_PRINTED = 8, 20
+SIZE_KEYS = ("inputs", "load", "samples")
+_ALWAYS_STATED = ("pairs", "rule", "epsilon", "label_model", "seed")
+_MOST_DRAWN = 8
 # The fit settles to about a hundredth of its standard error.
 _DIGITS = 5
 
@@ -41,19 +42,15 @@ def fit_study(grid: Grid, rows: Sequence[Row], progress: Progress) -> Iterator[S
     """`rows` are those of results.csv, in the order of the grid's points."""
     groups: dict[object, list[tuple[Point, Row]]] = {}
     for point, row in zip(grid.points, rows, strict=True):
-        others = tuple(item for item in point.items() if item[0] not in _SIZE_KEYS)
+        others = tuple(item for item in point.items() if item[0] not in SIZE_KEYS)
         groups.setdefault(others, []).append((point, row))
     for done, members in enumerate(groups.values()):
         progress(f"{done:,} of {len(groups):,} transitions fitted")
         measured = [row for _, row in members if row["error"] is None]
         point, first = members[0][0], measured[0] if measured else members[0][1]
-        options = {key: x for key, x in first.items() if key in OPTIONS and key not in _SIZE_KEYS}
+        options = {key: x for key, x in first.items() if key in OPTIONS and key not in SIZE_KEYS}
         options["trials"] = point.get("trials")  # By default, each size has a number of its own.
-        stated = {
-            key: value
-            for key, value in options.items()
-            if key in ("pairs", "rule", "epsilon", "label_model", "seed", *point)
-        }
+        stated = {key: x for key, x in options.items() if key in (*_ALWAYS_STATED, *point)}
         try:
             transition, refusal = _fit(point, options["rule"], measured), None
         except InputError as error:
@@ -72,8 +69,10 @@ def _fit(point: Point, rule: object, rows: Sequence[Any]) -> Transition:
             "set epsilon above 0, or leave out load to search for the capacity at each N"
         )
     sizes, loads, trials = ([row[key] for row in rows] for key in ("inputs", "load", "trials"))
+    # A row's success has ten digits, which give the count exactly.
     successes = [round(row["success"] * row["trials"]) for row in rows]
-    return fit_transition(sizes, loads, successes, trials, seed=setup.seed)
+    allowed = [setup.epsilon * row["samples"] for row in rows]
+    return fit_transition(sizes, loads, successes, trials, seed=setup.seed, allowed_errors=allowed)
 
 
 def _figures(found: Transition | None) -> Row:
@@ -81,7 +80,7 @@ def _figures(found: Transition | None) -> Row:
         return dict.fromkeys(_FIGURES)
     values = (
         *(found.critical_load, *found.interval, found.exponent, *found.exponent_interval),
-        *(found.shifted, found.deviance, found.degrees_of_freedom, found.p_value),
+        *(found.deviance, found.degrees_of_freedom, found.p_value),
     )
     figures = (rounded(x, _DIGITS) if isinstance(x, float) else x for x in values)
     return dict(zip(_FIGURES, figures, strict=True))
@@ -99,27 +98,3 @@ def draw_collapses(fits: Sequence[StudyFit], folder: Path, formats: Sequence[str
         plot_collapse(transition, ax=pair)
         state(pair[0], settings(stated))
     return save_plot(panels[0, 0], folder / COLLAPSE, formats)
-
-
-def transition_lines(rows: Sequence[Any], varying: Sequence[str]) -> Iterator[str]:
-    """What the command prints."""
-    for row in rows[:_MOST_PRINTED]:
-        name = describe_point({key: row[key] for key in varying if key not in _SIZE_KEYS})
-        where = f" at {name}" * bool(name)
-        if row["refusal"]:
-            yield f"No critical load{where}: {row['refusal']}"
-            continue
-        yield (
-            f"Critical load{where}: {row['critical_load']:.4g} "
-            f"(95% interval {row['critical_low']:.4g} to {row['critical_high']:.4g})"
-        )
-        yield (
-            f"  exponent {row['exponent']:.3g} ({row['exponent_low']:.3g} to "
-            f"{row['exponent_high']:.3g}), {'with a' if row['shifted'] else 'too few N for a'} "
-            f"shift in 1/N, goodness of fit p = {row['p_value']:.2g}"
-        )
-    if len(rows) > _MOST_PRINTED:
-        yield f"{TRANSITIONS} has {len(rows) - _MOST_PRINTED:,} more."
-    if not all(row["refusal"] for row in rows):
-        yield "Intervals cover sampling error only, and assume that the scaling law holds."
-    yield ""
