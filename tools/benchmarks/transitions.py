@@ -102,15 +102,12 @@ _STUDIES: dict[str, dict[str, Any]] = {
         "trials": 400,
     },
 }
-_QUICK_STUDIES = {
-    "exact, N = 5 to 15": _STUDIES["exact, odd N = 9 to 25"]
-    | {"inputs": [5, 9, 15], "load": [load / 10 for load in range(5, 17)], "trials": 40}
-}
+_QUICK_STUDIES = {"sbpi, N = 101 to 801": _STUDIES["sbpi, N = 101 to 801"] | {"trials": 20}}
 
 
 def run_coverage(seed: int, quick: bool) -> Iterator[Comparison]:
     """Fit many sets of counts from each truth. The shares are of the fits that were not refused."""
-    sets = 1 if quick else 300
+    sets = 2 if quick else 300
     for number, (name, truth) in enumerate(TRUTHS.items()):
         rng, fits = np.random.default_rng([seed, number]), []
         for _ in range(sets):
