@@ -242,11 +242,13 @@ def miswired(monkeypatch, rewire):
         (lambda top, core: top.s_axis_load_tready.eq(core.load.loading & core.load.loaded), "byte"),
         (lambda top, core: top.m_axis_tvalid.eq(0), "a vector gave no result"),
         (lambda top, core: core.i.payload.last.eq(0), "an early tlast ends the vector"),
+        (lambda top, core: top.loading.eq(0), "loaded or loading"),
+        (lambda top, core: top.loaded.eq(~core.load.loading), "loaded or loading"),
     ],
 )
 def test_amaranths_driver_watches_the_same_rules(monkeypatch, rewire, rule):
     miswired(monkeypatch, rewire)
-    result = cosimulate(NETWORK, vectors=4, loadable=True, stream_width=8)
+    result = cosimulate(NETWORK, vectors=4, loadable=True, status_pins=True, stream_width=8)
     assert rule in result.faults[0]
 
 
