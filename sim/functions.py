@@ -160,7 +160,7 @@ class UserFunction:
 def is_function(given: object) -> bool:
     """Whether an argument is, or names, a user's function. Look for built-in names first."""
     if isinstance(given, str):
-        return ":" in given or given.endswith(".py")
+        return ":" in given or given.lower().endswith(".py")
     return callable(given) or isinstance(given, UserFunction)
 
 
@@ -176,7 +176,7 @@ def _unpickled(role: Role, name: str, pickled: bytes) -> UserFunction:
 
 def _load(role: Role, text: str, folder: Path) -> object:
     source, _, name = text.rpartition(":")  # The last colon, since a drive has one too.
-    is_source = source.endswith(".py") or all(map(str.isidentifier, source.split(".")))
+    is_source = source.lower().endswith(".py") or all(map(str.isidentifier, source.split(".")))
     if not is_source or not name.isidentifier():
         raise InputError(
             f"{argument(role)} names a function as FILE.py:NAME or MODULE:NAME, not {quote(text)}"

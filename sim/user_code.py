@@ -24,7 +24,7 @@ def load_module(source: str, what: str, folder: Path = Path()) -> ModuleType:
     """Run FILE.py or import MODULE, as found from `folder`. `what` is for a message."""
     try:
         with redirect_stdout(sys.stderr):
-            if source.endswith(".py"):
+            if source.lower().endswith(".py"):
                 return _run_file(folder / source)
             with _importing_from(folder.absolute()):
                 return importlib.import_module(source)

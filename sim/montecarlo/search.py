@@ -24,10 +24,9 @@ from ..functions import UserFunctionError
 from ..model.faults import NO_FAULTS
 from ..rules.margin import usual_share
 from ..rules.rule import as_written
-from ..theory import counting_bound
-from ..theory.binomial import at_least, at_most, entropy
+from ..theory.binomial import at_least, at_most
 from .experiment import MAX_SAMPLES, MAX_TRIALS, MAX_WORK, Experiment, TrialTally, first_trial
-from .unbounded import check_success_ends, curve_argument, lasting_success
+from .unbounded import ceiling, check_success_ends, curve_argument, is_lopsided, lasting_success
 
 CONFIDENCE = 0.95
 _CLOSE_CALLS, _CLOSE_RISK = 45, 1e-3
@@ -44,10 +43,7 @@ _RUNG = 1.3
 _HIGHEST_RUNG = 10_000
 # For a user's rule, which has no prediction: the samples for each weight at the top of the ladder.
 _HIGHEST_LOAD = 2
-# Patterns that succeed at so many times the limit for fair labels may have no capacity.
-# The clipped-Hebb neuron stores a teacher's labels again from about 20 times.
-_PAST_FAIR_LABELS = 32
-# The most inputs, over all samples, of a rung for a user's patterns.
+# The most inputs, over all samples, of a late rung.
 _RUNG_INPUTS = 1 << 24
 # A search's trials add up to about this many times the most at one size.
 USUAL_ROUNDS = 4
@@ -132,7 +128,7 @@ class CapacitySearch:
     def __init__(self, experiment: Experiment, eta: float, trials: int | None) -> None:
         self._experiment, self._eta, self.judge = experiment, eta, Judge(experiment, eta, trials)
         self._step = experiment.step
-        self._largest = min(self.judge.largest_size(), self._ceiling()) // self._step
+        self._largest = min(self.judge.largest_size(), ceiling(experiment)) // self._step
         # A rule that searches spends its whole budget on a trial that fails, so take small steps.
         self._growth = 1.15 if experiment.is_monotonic else 2
         self._verdicts: dict[int, Verdict] = {}
@@ -160,19 +156,12 @@ class CapacitySearch:
             return False
         return True
 
-    def _ceiling(self) -> int:
-        """The most samples to try, where the patterns may be stored at any size."""
-        setup, patterns = self._experiment.setup, self._experiment.patterns
-        rarer = min(patterns.label_value, 1 - patterns.label_value)
-        if not patterns.function and (setup.groups or rarer > setup.epsilon):
-            return MAX_SAMPLES
-        bits = counting_bound(setup.inputs, setup.pairs, free_rows=setup.free_rows)
-        return math.ceil(_PAST_FAIR_LABELS * bits / max(1 - entropy(setup.epsilon), 1e-12))
-
     def _late_ladder(self) -> Iterator[int]:
         """Sizes at which labels that follow a rule may be stored again, since it can be learned."""
         setup, patterns = self._experiment.setup, self._experiment.patterns
-        if patterns.function:
+        # Patterns that are alike may all get the commoner label from one neuron.
+        are_alike = patterns.input_kind in ("rows", "correlated")
+        if patterns.function or (are_alike and is_lopsided(self._experiment)):
             top = min(self._largest, _RUNG_INPUTS // setup.inputs)
             yield from (top // 16, top // 4, top)
         size = 1
@@ -322,7 +311,7 @@ class CapacitySearch:
                 f"the patterns {patterns} have {len(patterns.rows):,} distinct rows, too few to "
                 f"find a size that clearly fails; use a longer file, or {curve_argument()}"
             )
-        if largest == self._ceiling() < MAX_SAMPLES:
+        if largest == ceiling(self._experiment) < MAX_SAMPLES:
             return InputError(
                 f"the patterns {patterns} are still stored at {largest:,} samples, far more than "
                 f"fair labels allow, so they may have no capacity; use {curve_argument()}"

@@ -1,12 +1,41 @@
 """Whether there is a capacity to search for: some labels are stored at any size."""
 
+import math
 from fractions import Fraction
 
 from ..distribution import Distribution
 from ..errors import InputError, argument
 from ..rules.rule import as_written
-from ..theory.binomial import at_most
-from .experiment import Experiment
+from ..theory import counting_bound
+from ..theory.binomial import at_most, entropy
+from .experiment import MAX_SAMPLES, Experiment
+
+# Patterns that succeed at so many times the limit for fair labels may have no capacity.
+# The clipped-Hebb neuron stores a teacher's labels again from about 20 times.
+_PAST_FAIR_LABELS = 32
+_DEVIATIONS = 4
+
+
+def is_lopsided(experiment: Experiment) -> bool:
+    """Whether epsilon covers all samples that have the rarer of two independent labels."""
+    return not experiment.setup.groups and _slack(experiment) >= 0
+
+
+def _slack(experiment: Experiment) -> Fraction:
+    chance = as_written(experiment.patterns.label_value)
+    return as_written(experiment.setup.epsilon) - min(chance, 1 - chance)
+
+
+def ceiling(experiment: Experiment) -> int:
+    """The most samples to try, where the patterns may be stored at any size."""
+    setup, slack = experiment.setup, _slack(experiment)
+    if not experiment.patterns.function and not is_lopsided(experiment):
+        return MAX_SAMPLES
+    bits = counting_bound(setup.inputs, setup.pairs, free_rows=setup.free_rows)
+    past_fair = _PAST_FAIR_LABELS * bits / max(1 - entropy(setup.epsilon), 1e-12)
+    # From this size on, the rarer label's count stays within epsilon.
+    steady = _DEVIATIONS**2 * setup.epsilon / slack**2 if slack > 0 else 0
+    return math.ceil(max(past_fair, steady))
 
 
 def check_success_ends(experiment: Experiment) -> None:

@@ -240,6 +240,16 @@ def test_nor_have_labels_that_the_ties_of_an_even_neuron_get_right():
         capacity(4, trials=60, epsilon=0.4, patterns="unbalanced:0.01")
 
 
+def test_nor_have_rare_labels_on_rows_that_one_neuron_answers_alike(tmp_path):
+    rows = np.random.default_rng(0).random((2000, 64)) < 0.15
+    np.savetxt(tmp_path / "dark.csv", rows, fmt="%d", delimiter=",")
+    options = {"patterns": f"rows:{tmp_path}/dark.csv+unbalanced:0.08", "epsilon": 0.1}
+    few, many = success_curve(63, samples=[30, 1900], trials=200, **options).curve
+    assert few.success < 0.9 < many.success
+    with pytest.raises(InputError, match="too few to find a size that clearly fails"):
+        capacity(63, trials=200, **options)
+
+
 def test_a_search_hides_no_failure_of_a_rule():
     def rule(x, y, rng):
         assert len(y) < 50
