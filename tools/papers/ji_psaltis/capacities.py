@@ -167,13 +167,14 @@ def _neuron_findings(trends: list[Record]) -> list[str]:
         "{share_of_paper:.0%} of it at tolerance {tolerance:g}".format(**trends[end])
         for end in (0, -1)
     )
+    excess = trends[-1]["paper_over_n"] / trends[-1]["limit_over_n"]
     return [
         f"Theorem 4: N-1 capacity grows as N to the power {powers}. At the largest N it is "
         f"{share('capacity_over_n')} of our limit for a finite tolerance, and extrapolates to "
         f"{share('extrapolated_over_n')}; the exact mean error crosses at "
         f"{share('crossing_over_n', '.2%')}.",
-        f"Theorem 4, the paper's short form: the capacity is {least} and {most}, because that "
-        "form is the limit for a small tolerance only.",
+        f"Theorem 4, the paper's short form: the capacity is {least}, but {most}. That form is "
+        f"meant for a small tolerance, and at the largest it is {excess:.1f} times our limit.",
     ]
 
 
