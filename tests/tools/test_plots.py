@@ -69,6 +69,7 @@ def test_several_capacities_have_one_entry_each_on_a_linear_axis():
     for entry, result in zip(entries, results, strict=True):
         assert entry.startswith(f"$N$ = {result.inputs}, capacity {result.capacity} (")
     assert axes.get_xscale() == "linear"
+    assert axes.get_legend().get_window_extent().x0 > axes.bbox.x1
 
 
 @pytest.mark.parametrize("name", ["a$b_c$.py:f", r"$\nope$", r"a\$b$", "$", "数\udc80\n.csv"])

@@ -30,6 +30,8 @@ _PARAMETERS = (
 )
 # The other parameters go without saying where they are 0 or None.
 _ALWAYS_STATED = ("pairs", "epsilon", "seed")
+# The most results whose legend has room among their curves.
+_MOST_INSIDE = 4
 
 
 def plot_capacity(
@@ -85,8 +87,21 @@ def plot_capacity(
             legend.set_loc("upper left")  # Errors rise, and matplotlib's choice overlooks the bars.
     if rest and ax is None:
         first.label_outer()
+    if ax is None and (len(curves) > _MOST_INSIDE or sum(map(_is_search, curves)) > 1):
+        _legend_beside(first)
     save_axes(first, path)
     return (first, *rest) if rest else first
+
+
+def _is_search(result: SuccessCurve) -> bool:
+    return isinstance(result, Capacity)
+
+
+def _legend_beside(axes: Axes) -> None:
+    """Move a legend that would hide the curves, and widen the figure by as much."""
+    legend = axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    figure: Any = axes.figure
+    figure.set_figwidth(figure.get_figwidth() + legend.get_window_extent().width / figure.dpi)
 
 
 def _checked(result: object) -> SuccessCurve:
@@ -187,7 +202,7 @@ def _scale(axes: Axes, against: str) -> None:
         result = series.threshnet_result
         sizes = [getattr(point, against) for point in result.curve]
         # A search starts from small sizes, so only its end says where it belongs.
-        places += [max(sizes)] if isinstance(result, Capacity) else sizes
+        places += [max(sizes)] if _is_search(result) else sizes
     if max(places) > 50 * min(places):
         axes.set_xscale("log")
     elif axes.get_xscale() == "linear":
