@@ -115,7 +115,7 @@ def test_results_on_perfect_hardware_are_pinned(shape, options, answer, digest):
 def test_perfect_hardware_uses_the_kernel_without_faults(monkeypatch):
     damages, kernel = [], hebb._neuron_trials
     monkeypatch.setattr(
-        hebb, "_neuron_trials", lambda *given: damages.append(given[2]) or kernel(*given)
+        hebb, "_neuron_trials", lambda *given: damages.append(given[3]) or kernel(*given)
     )
     wide = success_curve(63, samples=[8], trials=50, counter_bits=4)
     assert wide.curve == success_curve(63, samples=[8], trials=50).curve

@@ -30,7 +30,8 @@ def test_a_flag_reads_the_same_in_every_command():
 
 def test_the_help_names_every_rule():
     (flag,) = [each for each in COMMANDS["train"].params if each.name == "rule"]
-    assert re.split(", | or ", flag.help.partition(": ")[2].rstrip(".")) == list(RULES)
+    built_in = flag.help.partition(": ")[2].partition(";")[0]
+    assert re.split(", | or ", built_in) == list(RULES)
 
 
 def test_the_list_of_commands_is_not_cut_short(cli, monkeypatch):
