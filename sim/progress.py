@@ -1,8 +1,10 @@
-"""The callbacks through which a long call reports progress, and estimates of its duration."""
+"""What a long call shows on the way: its progress, its likely duration, and others' output."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
 
 # Called now and then with one line of text, which replaces the one before.
@@ -36,6 +38,21 @@ def note_if_slow(note: str, unless: Callable[[], bool]) -> Iterator[None]:
     finally:
         timer.cancel()
         timer.join()
+
+
+@contextmanager
+def prints_to_stderr() -> Iterator[None]:
+    """Keep out of a command's result whatever others' code, or a program it starts, prints."""
+    sys.stdout.flush()
+    stdout = os.dup(1)
+    try:
+        os.dup2(2, 1)
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(stdout, 1)
+        os.close(stdout)
 
 
 def duration_text(seconds: float) -> str:

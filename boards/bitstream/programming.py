@@ -4,10 +4,9 @@ import os
 import shlex
 import shutil
 import subprocess
-import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +16,7 @@ from amaranth.build.run import LocalBuildProducts
 from ...hdl.toolchain.programs import ToolError
 from ...sim import InputError, MissingToolError
 from ...sim.errors import argument
+from ...sim.progress import prints_to_stderr
 from .platforms import BoardInfo, blaming
 from .project import NAME
 
@@ -91,7 +91,7 @@ def _names(*names: str) -> Iterator[str | tuple[str, ...]]:
 def program_board(platform: Platform, bitstream: Path) -> None:
     """Run the programmer, with no time limit: stopping it would leave the flash half written."""
     kept = f"the bitstream is {bitstream}"
-    with blaming(f"{kept}, but programming failed"), _output_to_stderr():
+    with blaming(f"{kept}, but programming failed"), prints_to_stderr():
         try:
             platform.toolchain_program(LocalBuildProducts(bitstream.parent), NAME)
         except FileNotFoundError as error:
@@ -112,17 +112,3 @@ def _missing(error: FileNotFoundError) -> str:
         if isinstance(process := frame.f_locals.get("self"), subprocess.Popen):
             return str(process.args[0] if isinstance(process.args, list | tuple) else process.args)
     return str(error.filename or "a file")
-
-
-@contextmanager
-def _output_to_stderr() -> Iterator[None]:
-    """Send the programmer's output to stderr, since stdout is for the command's result."""
-    sys.stdout.flush()
-    saved = os.dup(1)
-    try:
-        os.dup2(2, 1)
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(saved, 1)
-        os.close(saved)

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from ..reports.terminal import prints_to_stderr, progress, show, warn
+from ...sim.progress import prints_to_stderr
+from ..reports.terminal import progress, show, warn
 from . import options as flags
 from .options import given, option
 

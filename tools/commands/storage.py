@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from ..reports.terminal import exit_status, interruptible, prints_to_stderr, progress, show
+from ...sim.progress import prints_to_stderr
+from ..reports.terminal import exit_status, interruptible, progress, show
 from . import options as flags
 from .options import given, option
 

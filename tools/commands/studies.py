@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ..reports.terminal import exit_status, interruptible, prints_to_stderr, progress, show, warn
+from ...sim.progress import prints_to_stderr
+from ..reports.terminal import exit_status, interruptible, progress, show, warn
 from . import options as flags
 from .options import option, switch
 
