@@ -36,6 +36,7 @@ _SUITES = {
     "anneal": _Suite("storage", "run_epoch"),
     "storage": _Suite("storage", "run_loads"),
     "filled": _Suite("storage", "run_board"),
+    "patterns": _Suite("trials", "run_patterns"),
     "coverage": _Suite("transitions", "run_coverage"),
     "critical": _Suite("transitions", "run_rules"),
     "backprop": _Suite("backprop"),

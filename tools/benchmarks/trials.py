@@ -113,7 +113,10 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
         numpy = Contender(partial(case.run_numpy, seed), case.numpy_trials)
         rates = best_rates({OURS: ours, "numpy": numpy}, quick)
         yield faster(str(case), "trials/s", rates, "numpy", case.agrees(seed))
-    yield from (_beside_the_steps(name, seed, quick) for name in _PATTERNS)
+
+
+def run_patterns(seed: int, quick: bool) -> Iterator[Comparison]:
+    return (_beside_the_steps(name, seed, quick) for name in _PATTERNS)
 
 
 def _beside_the_steps(name: str, seed: int, quick: bool) -> Comparison:
