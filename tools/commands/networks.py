@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from ...sim.progress import prints_to_stderr
 from ..reports.terminal import progress, show, warn
 from . import options as flags
 from .options import given, option
@@ -123,6 +122,7 @@ def train(
     """
     from ...sim import InputError, train_file
     from ...sim.files import check_writable
+    from ...sim.progress import prints_to_stderr
     from ..reports.network_text import train_json, train_lines
 
     check_writable(output, sources=[data, options.labels, options.test, options.test_labels])

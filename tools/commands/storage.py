@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from ...sim.progress import prints_to_stderr
 from ..reports.terminal import exit_status, interruptible, progress, show
 from . import options as flags
 from .options import given, option
@@ -121,6 +120,7 @@ def capacity(
     """
     from ...sim import capacity, success_curve
     from ...sim.errors import check_between
+    from ...sim.progress import prints_to_stderr
     from ..backends import core_for_trials, open_backend
     from ..reports.capacity_text import report_lines
 
@@ -216,6 +216,7 @@ def shatter(
     rows of --data without their label.
     """
     from ...sim import shatter
+    from ...sim.progress import prints_to_stderr
     from ..reports.shatter_text import shatter_lines
 
     if not re.fullmatch(r"all|[0-9]{1,18}", subsets):

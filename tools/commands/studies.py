@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from ...sim.progress import prints_to_stderr
 from ..reports.terminal import exit_status, interruptible, progress, show, warn
 from . import options as flags
 from .options import option, switch
@@ -65,6 +64,7 @@ def sweep(
 
     The same command resumes after an interruption.
     """
+    from ...sim.progress import prints_to_stderr
     from ..studies.sweep_text import sweep_lines
     from ..studies.sweeping import sweep
 
