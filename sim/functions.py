@@ -46,7 +46,7 @@ class UserFunctionError(ThreshnetError):
         return type(self), self.args, state
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # Not every callable can be hashed.
 class UserFunction:
     """A user's callable. Its `name` always holds a colon, so no built-in rule has the same."""
 

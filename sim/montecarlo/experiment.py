@@ -156,7 +156,12 @@ class TrialTally:
     fresh_errors: int = 0
 
     def add(self, batch: TrialBatch) -> None:
-        values, counts = np.unique(batch.errors, return_counts=True)
+        if self.samples < len(batch.errors):  # Counting is quicker than sorting.
+            counts = np.bincount(batch.errors)
+            (values,) = counts.nonzero()
+            counts = counts[values]
+        else:
+            values, counts = np.unique(batch.errors, return_counts=True)
         self.counts.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
         self.budget = max(self.budget, batch.budget)
         self.fresh_errors += batch.fresh_errors
@@ -261,16 +266,12 @@ class Experiment:
 
     def fast_trials(self, draws: "Draws | UserDraws", trials: range) -> TrialBatch:
         """Count each trial's errors in the rule's kernel, which only knows the built-in draws."""
-
-        def errors(setup: Setup, draws: "Draws") -> NDArray[np.int64]:
-            kernel = cast(TrialKernel, self.rule.trial_kernel(setup))
-            return kernel(draws, trials, self.resources.threads)
-
-        built_in, fresh_errors = cast("Draws", draws), 0
+        built_in, threads, fresh_errors = cast("Draws", draws), self.resources.threads, 0
         if self.patterns.has_teacher:
-            fresh = replace(built_in, recalls_fresh=True)
-            fresh_errors = int(errors(replace(self.setup, margin=0), fresh).sum())
-        return TrialBatch(errors(self.setup, built_in), fresh_errors=fresh_errors)
+            kernel = cast(TrialKernel, self.rule.trial_kernel(replace(self.setup, margin=0)))
+            fresh_errors = int(kernel(replace(built_in, recalls_fresh=True), trials, threads).sum())
+        kernel = cast(TrialKernel, self.rule.trial_kernel(self.setup))
+        return TrialBatch(kernel(built_in, trials, threads), fresh_errors=fresh_errors)
 
     def recall_errors(self, draws: "Draws | UserDraws", trials: range) -> TrialBatch:
         """Count each trial's errors step by step: train, apply the faults, and recall."""

@@ -288,15 +288,22 @@ def success_curve(
     [1.0, 0.0]
     """
     experiment = experiment_of(locals())
-    trials, max_hours = _checked_limits(trials, max_hours)
-    if samples is not None and load is None:
-        sizes = experiment.checked_sizes(samples)
-    elif load is not None and samples is None:
-        sizes = experiment.checked_sizes(sizes_at(experiment.setup, load))
-    else:
+    if load is not None and samples is None:
+        samples = sizes_at(experiment.setup, load)
+    elif samples is None or load is not None:
         raise InputError(f"give the sizes by either {argument('samples')} or {argument('load')}")
+    tallies = run_sizes(experiment, samples, trials, max_hours)
+    return _curve(experiment, tallies, vc_bounds(experiment, tallies, len(tallies)))
+
+
+def run_sizes(
+    experiment: Experiment, samples: Iterable[int], trials: int | None, max_hours: float = 1.0
+) -> list[TrialTally]:
+    """The trials of `success_curve`. None runs until every size is known to be within limits."""
+    trials, max_hours = _checked_limits(trials, max_hours)
+    sizes = experiment.checked_sizes(samples)
     plan = [(experiment.new_tally(size), trials or experiment.usual_trials(size)) for size in sizes]
-    if per_trial:
+    if experiment.per_trial:
         check_kept(sum(count for _, count in plan))
     for tally, count in plan:
         experiment.setup.check_divisible(tally.samples)
@@ -310,8 +317,7 @@ def success_curve(
     experiment = paced(experiment, [(tally.samples, count) for tally, count in plan], max_hours)
     for tally, count in plan:
         experiment.run(tally, count)
-    tallies = [tally for tally, _ in plan]
-    return _curve(experiment, tallies, vc_bounds(experiment, tallies, len(tallies)))
+    return [tally for tally, _ in plan]
 
 
 def _checked_limits(trials: int | None, max_hours: float) -> tuple[int | None, float]:
@@ -330,11 +336,11 @@ def _curve(experiment: Experiment, tallies: Iterable[TrialTally], bounds: Bounds
         patterns=experiment.patterns.name,
         notes=experiment.patterns.notes,
         bounds=bounds,
-        curve=tuple(_curve_point(experiment, tally) for tally in ordered),
+        curve=tuple(curve_point(experiment, tally) for tally in ordered),
     )
 
 
-def _curve_point(experiment: Experiment, tally: TrialTally) -> CurvePoint:
+def curve_point(experiment: Experiment, tally: TrialTally) -> CurvePoint:
     samples, trials = tally.samples, tally.trials
     total = sum(errors * n for errors, n in tally.counts.items())
     squares = sum(errors**2 * n for errors, n in tally.counts.items())

@@ -4,7 +4,8 @@ import hashlib
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -134,14 +135,15 @@ class PatternSource:
             )
 
     def distribution(self, setup: Setup) -> Distribution:
-        labels = Distribution(voters=setup.rows * self.has_teacher, label_chance=self.label_value)
+        voters = setup.rows * self.has_teacher
+        labelled = partial(Distribution, voters=voters, label_chance=self.label_value)
         if self.input_kind == "sparse":
-            return replace(labels, kind="sparse", active=self._active(setup))
+            return labelled("sparse", active=self._active(setup))
         if self.input_kind == "correlated":
-            return replace(labels, kind="correlated", input_chance=(1 - self.input_value) / 2)
+            return labelled("correlated", input_chance=(1 - self.input_value) / 2)
         if self.input_kind == "rows":
-            return replace(labels, kind="rows", rows=self.rows)
-        return replace(labels, input_chance=self.input_value)
+            return labelled("rows", rows=self.rows)
+        return labelled(input_chance=self.input_value)
 
     def _active(self, setup: Setup) -> int:
         return math.floor(2 * as_written(self.input_value) * setup.inputs + 1) // 2

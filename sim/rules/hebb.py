@@ -86,7 +86,7 @@ class Hebb(Rule):
         return [label * a, inputs if self._positive_only else label * b]
 
     def trial_kernel(self, setup: Setup) -> TrialKernel:
-        def errors(draws: "Draws", trials: range, threads: int) -> NDArray[np.int64]:
+        def errors(draws: "Draws", trials: range, threads: int) -> "NDArray[np.int64]":
             from ..kernels.trials import neuron_errors, pair_errors
 
             conditions = self.counter_bits, setup.faults.mask_chances, setup.margin

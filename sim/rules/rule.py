@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from fractions import Fraction
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
@@ -227,6 +228,7 @@ def paired(rows: Signs, thresholds: list[int]) -> Network:
     return Network([Layer(rows, thresholds), Layer([[1, -1] * (len(rows) // 2)], [0])])
 
 
+@lru_cache
 def as_written(value: float) -> Fraction:
     """The fraction that a user meant: 0.29 of 100 is 29, though the float falls just short."""
     return Fraction(value).limit_denominator(10**10)

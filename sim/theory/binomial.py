@@ -18,7 +18,10 @@ def at_most(count: ArrayLike, draws: ArrayLike, chance: float | Floats) -> Float
     """Pr(Bin(draws, chance) <= count), element by element."""
     from scipy.special import betaincc
 
-    k, n = np.broadcast_arrays(np.asarray(count, float), np.asarray(draws, float))
+    if isinstance(count, int) and isinstance(draws, int) and 0 <= count < draws:
+        # numpy would take longer to look for the edges of one count than scipy takes for its tail.
+        return np.asarray(betaincc(float(count + 1), float(draws - count), chance))
+    k, n = np.asarray(count, float), np.asarray(draws, float)
     inside = (k >= 0) & (k < n)
     tail = betaincc(np.where(inside, k + 1, 1.0), np.where(inside, n - k, 1.0), chance)
     return np.where(inside, tail, k >= n)

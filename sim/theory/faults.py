@@ -65,7 +65,7 @@ class HebbianModel(NamedTuple):
         """The mean error, if so many samples have each of these correlations before the faults."""
         rhos = rhos * self.faults.correlation()
         if self.pairs is None:
-            return float(np.average(neuron_error_at(self.inputs, rhos), weights=counts))
+            return float((neuron_error_at(self.inputs, rhos) * counts).sum() / counts.sum())
         edges, shares = window(self.inputs, self.group_size, self.k), counts / counts.sum()
         return PairModel(self.inputs, self.pairs, edges, mean_weight, rhos, shares).mean_error()
 

@@ -140,7 +140,6 @@ def test_a_later_option_and_a_later_column_orphan_no_study(tmp_path, monkeypatch
     interrupted(STUDY, tmp_path, 5)
     measure = points.measure_point
     monkeypatch.setitem(points.OPTIONS, "drift", points.Option(float, 0.0))
-    monkeypatch.setattr(points, "success_curve", lambda drift, **rest: success_curve(**rest))
     monkeypatch.setattr(tables, "CURVE_COLUMNS", (*points.CURVE_COLUMNS, "median"))
     for module in (points, fingerprints):
         monkeypatch.setattr(module, "measure_point", lambda **o: measure(**o) | {"median": 1})
@@ -213,24 +212,25 @@ def test_a_bad_study_makes_no_folder(cli, tmp_path, text, message):
 
 
 def test_a_point_that_fails_part_way_spares_the_others(cli, tmp_path, monkeypatch):
-    def limited(**options):
-        options["progress"]("a first trial")
-        if options["inputs"] == 31:
+    def limited(trials, *rest):
+        trials.resources.progress("a first trial")
+        if trials.setup.inputs == 31:
             raise InputError("past the limit")
-        return success_curve(**options)
+        return run_sizes(trials, *rest)
 
-    monkeypatch.setattr(points, "success_curve", limited)
+    run_sizes = points.run_sizes
+    monkeypatch.setattr(points, "run_sizes", limited)
     (tmp_path / "s.toml").write_text("inputs = [31, 63]\nsamples = 4\ntrials = 5")
     rows = cli("sweep", "s.toml", "-o", "out", "--json").json(status=1)["rows"]
     assert [(r["error"], r["success"]) for r in rows] == [("past the limit", None), (None, 1)]
 
 
 def test_a_stored_error_does_not_depend_on_the_caller(cli, tmp_path, monkeypatch):
-    def limited(**options):
-        options["progress"]("a first trial")
+    def limited(trials, *_):
+        trials.resources.progress("a first trial")
         raise InputError(f"lower {argument('trials')}")
 
-    monkeypatch.setattr(points, "success_curve", limited)
+    monkeypatch.setattr(points, "run_sizes", limited)
     (tmp_path / "s.toml").write_text("inputs = 31\nsamples = 4")
     assert cli("sweep", "s.toml", "-o", "command").status == 1
     assert sweep("s.toml", "python").rows[0]["error"] == "lower trials"

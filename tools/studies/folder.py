@@ -88,7 +88,7 @@ class Journal:
         except OSError as error:
             raise self._cannot_write(error) from error
         self._torn, self._unflushed = False, True
-        self._accept(line)
+        self.results.setdefault(cell.key, json.loads(entry)["result"])
 
     def flush(self, *, only_if_due: bool = False) -> None:
         """Make what has been recorded safe from a power cut."""

@@ -1,22 +1,24 @@
-"""One grid point of a sweep: a call of `capacity` or `success_curve`, and its row of results."""
+"""One grid point of a sweep: a search for a capacity or the trials at one size, and its row."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
-from ...sim import Capacity, InputError, SuccessCurve, capacity, success_curve
+from ...sim import InputError, capacity
 from ...sim.errors import arguments_as_flags
-from ...sim.montecarlo.arguments import trial_setup
-from ...sim.montecarlo.experiment import USUAL_TRIALS, check_kept
+from ...sim.montecarlo.arguments import experiment_of, trial_setup
+from ...sim.montecarlo.experiment import USUAL_TRIALS, Experiment, check_kept
 from ...sim.montecarlo.loads import sizes_at
+from ...sim.montecarlo.measure import CurvePoint, curve_point, run_sizes
 from ...sim.montecarlo.search import USUAL_ROUNDS
 from ...sim.progress import Progress
 from ...sim.rules.hebb import Hebb
 from ...sim.rules.registry import RULES, named_rule
-from ...sim.rules.rule import Kind, Rule, Setup
-from .cells import Cell
-from .own_values import contents
+from ...sim.rules.rule import Kind, Resources, Rule, Setup
+from .cells import Cell, cell_key
+from .own_values import OwnValue, contents
 
 Value = bool | int | float | str | None
 Point = Mapping[str, Value]
@@ -34,7 +36,10 @@ CURVE_COLUMNS = (
 # Options that say where, how fast or in what detail a result is computed, and never what it is.
 NOT_KEYS = ("threads", "progress", "backend", "max_hours", "port", "baud", "timeout", "per_trial")
 
-_RULE_OPTIONS = {name for rule in RULES.values() for name in vars(rule)}
+_SOMETIMES_USED = {"free_rows", "label_model"}.union(*map(vars, RULES.values()))
+# Grid points that differ only in size follow each other, and share their checked options.
+_KEPT = 8
+_TASK = "point"
 # The last digits of a special function vary with the library and the CPU.
 _DIGITS = 10
 
@@ -74,12 +79,14 @@ SEARCH_ONLY = {"eta"}
 
 def applies(key: str, point: Point) -> bool:
     """Whether the rule and the network of a grid point have any use for this key."""
+    if key not in _SOMETIMES_USED:
+        return True
     rule, kind = _rule_and_kind(point)
     if key == "free_rows":
         return kind == "pairs" and key in rule.builds
     if key == "label_model":
         return kind == "pairs"
-    return key in rule.options(kind) or key not in _RULE_OPTIONS
+    return key in rule.options(kind)
 
 
 def exists(point: Point) -> bool:
@@ -89,29 +96,35 @@ def exists(point: Point) -> bool:
 
 
 def _rule_and_kind(point: Point) -> tuple[Rule, Kind]:
-    rule = named_rule(contents(point).get("rule") or Hebb.name)
+    name = point.get("rule") or Hebb.name
+    rule = named_rule(name.content) if isinstance(name, OwnValue) else RULES[str(name)]
     return rule, "neuron" if point.get("pairs") is None else "pairs"
 
 
 def _arguments(point: Point) -> dict[str, Any]:
-    """Every option as a measurement takes it, but for a load, which `at_load` makes samples."""
-    defaults = {key: option.default for key, option in OPTIONS.items() if key != "load"}
-    return defaults | contents(point)
+    """Every option but the size, as a measurement takes it."""
+    arguments = {key: option.default for key, option in OPTIONS.items()} | contents(point)
+    del arguments["load"], arguments["samples"]
+    return arguments
 
 
 def setup_at(point: Point) -> Setup:
     """The network and the label model of a grid point."""
     with naming_keys():
-        return trial_setup(_arguments(point))
+        return _setup(**_arguments(point))
+
+
+@lru_cache(maxsize=_KEPT)
+def _setup(**arguments: Any) -> Setup:
+    return trial_setup(arguments)
 
 
 def at_load(point: Point) -> Point:
     """The same grid point, with the samples that its load comes to."""
-    rest = {key: value for key, value in point.items() if key != "load"}
-    setup = setup_at(rest)
+    setup = setup_at(point)
     with naming_keys():
         (samples,) = sizes_at(setup, cast(float, point["load"]))
-    return rest | {"samples": samples}
+    return {key: value for key, value in point.items() if key != "load"} | {"samples": samples}
 
 
 def describe_point(point: Point) -> str:
@@ -150,46 +163,62 @@ def check_kept_trials(points: Iterable[Point]) -> None:
     check_kept(total)
 
 
-def point_cell(point: Point, per_trial: bool = False, stored: Container[str] = ()) -> Cell:
+def point_cell(point: Point, per_trial: bool = False, stored: Collection[str] = ()) -> Cell:
     """A grid point's cell. One that is `stored` with its trials also serves without them."""
-    plain = Cell("point", measure_point, point, describe_point(point))
-    with_trials = replace(plain, arguments={**point, "per_trial": True})
-    return with_trials if per_trial or with_trials.key in stored else plain
+    with_trials = {**point, "per_trial": True}
+    has_trials = per_trial or (stored and cell_key(_TASK, with_trials) in stored)
+    return Cell(_TASK, measure_point, with_trials if has_trials else point, describe_point(point))
 
 
 def measure_point(*, threads: int, progress: Progress, **point: Value) -> Row:
     """A grid point's results, or the error that ended it: a search can meet a limit part-way."""
     try:
-        result = _measure(point, threads, progress)
+        return _measure(point, threads, progress)
     except InputError as error:
         return {"error": str(error)}
-    row: dict[str, Any] = {"rule": result.rule, "label_model": result.label_model}
-    if point.get("per_trial"):
-        row["per_trial"] = [
-            (at.samples, at.trial_errors, at.trial_sweeps or (), at.sweep_budget)
-            for at in result.curve
-        ]
-    values: tuple[Value, ...]
-    if isinstance(result, Capacity):
-        dips, bounds = " ".join(map(str, result.dips)) or None, result.bounds
-        values = (result.capacity, *result.interval, dips, int(bounds["counting"]), bounds["sauer"])
-        return row | dict(zip(CAPACITY_COLUMNS, values, strict=True))
-    (at,) = result.curve
-    figures = (at.success, *at.success_interval, at.mean_error, at.stderr, at.exact_mean_error)
-    values = tuple(None if x is None else rounded(x) for x in figures)
+
+
+def _measure(point: Point, threads: int, progress: Progress) -> Row:
+    measure = _curve_row if "samples" in point else _capacity_row
+    with naming_keys():
+        return measure(point, Resources.checked(threads, progress))
+
+
+def _capacity_row(point: Point, resources: Resources) -> Row:
+    found = capacity(**_arguments(point), threads=resources.threads, progress=resources.progress)
+    dips, bounds = " ".join(map(str, found.dips)) or None, found.bounds
+    values = (found.capacity, *found.interval, dips, int(bounds["counting"]), bounds["sauer"])
+    row = _shared_columns(found.rule, found.label_model, found.curve)
+    return row | dict(zip(CAPACITY_COLUMNS, values, strict=True))
+
+
+def _curve_row(point: Point, resources: Resources) -> Row:
+    """It leaves out the bounds of `success_curve`, which would cost more than cheap trials do."""
+    arguments = _arguments(point)
+    experiment = replace(_experiment(**arguments), resources=resources)
+    (tally,) = run_sizes(experiment, [cast(int, point["samples"])], arguments["trials"])
+    at = curve_point(experiment, tally)
+    row = _shared_columns(experiment.rule.name, experiment.setup.label_model, [at])
     if at.fresh_error is not None:
         row["fresh_error"] = rounded(at.fresh_error)
+    figures = (at.success, *at.success_interval, at.mean_error, at.stderr, at.exact_mean_error)
+    values = (None if x is None else rounded(x) for x in figures)
     return row | {"trials": at.trials} | dict(zip(CURVE_COLUMNS, values, strict=True))
 
 
-def _measure(point: Point, threads: int, progress: Progress) -> SuccessCurve:
-    options: dict[str, Any] = _arguments(point) | {"threads": threads, "progress": progress}
-    samples = options.pop("samples")
-    with naming_keys():
-        if samples is None:
-            return capacity(**options)
-        shared = {key: x for key, x in options.items() if key not in SEARCH_ONLY}
-        return success_curve(samples=[samples], **shared)
+@lru_cache(maxsize=_KEPT)
+def _experiment(**arguments: Any) -> Experiment:
+    usual = {"per_trial": False, "backend": None, "threads": 1, "progress": None}
+    return experiment_of(usual | arguments)
+
+
+def _shared_columns(rule: str, label_model: str, curve: Sequence[CurvePoint]) -> Row:
+    row: dict[str, Any] = {"rule": rule, "label_model": label_model}
+    if curve[0].trial_errors:
+        row["per_trial"] = [
+            (at.samples, at.trial_errors, at.trial_sweeps or (), at.sweep_budget) for at in curve
+        ]
+    return row
 
 
 @contextmanager

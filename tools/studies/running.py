@@ -1,5 +1,6 @@
 """Computing the cells that a study's folder lacks, on local threads or on a cluster."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from .own_values import own_values
 # `execute(cells, finished, progress)` computes every cell, and hands it and its result to
 # `finished`: in any order, but on the caller's thread. An error in either ends the work.
 Executor = Callable[[Sequence[Cell], Callable[[Cell, Any], None], Progress], None]
+# Each line of progress wakes the caller's thread, which then competes for the GIL.
+_SHOW_SECONDS = 0.05
 
 
 @contextmanager
@@ -45,10 +48,17 @@ class LocalThreads:
     def __call__(
         self, cells: Sequence[Cell], finished: Callable[[Cell, Any], None], progress: Progress
     ) -> None:
+        due = 0.0
+
         def compute(number: int, checkpoint: Checkpoint) -> None:
             cell, share = cells[number], -(-self.threads // (len(cells) - number))
 
             def show(detail: str) -> None:
+                nonlocal due
+                if time.monotonic() < due:
+                    checkpoint(None)
+                    return
+                due = time.monotonic() + _SHOW_SECONDS
                 checkpoint(partial(progress, ": ".join(filter(None, (cell.label, detail)))))
 
             show("")

@@ -153,7 +153,7 @@ def run_steps(
             call(span, totals[part], *arrays)
             yield
 
-    if trials:
+    if trials and threads > 1:
         next(work(slice(0, 0)))  # Compiles in the caller's thread, where Ctrl-C can reach it.
     run_chunks(work, len(trials), max(min(steps_a_call // steps, share), 1), threads)
     return totals
