@@ -1,5 +1,7 @@
 """The `threshnet` command: its subcommands, and how errors become an exit status."""
 
+import atexit
+import gc
 import logging
 import os
 import re
@@ -123,6 +125,10 @@ def run(arguments: Sequence[str] | None = None) -> int:
 def main() -> NoReturn:
     # Our matrices are small. BLAS threads gain little on them, and on a busy machine cost fourfold.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and circuits make many objects and little garbage. Looking for it at Python's usual
+    # pace, and again at the exit, takes a sixth of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     # Amaranth would report each component whose options were refused.
     warnings.filterwarnings("ignore", message=".* created but never used")
     warnings.showwarning = lambda message, *_, **__: _warn_once(str(message))
