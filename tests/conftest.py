@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -12,6 +13,13 @@ from threshnet.tools.cli import run
 
 from .manual import without_notes
 
+pytest_plugins = ["tests.shortcuts"]
+
+# With every library loaded, Python's usual pace of collecting takes a tenth of the tests' time.
+gc.set_threshold(100_000)
+# As in the command. A library's idle threads would spin on the cores of the other workers.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("threshnet", derandomize=True, deadline=None, database=None)
 settings.load_profile("threshnet")
 
@@ -19,15 +27,6 @@ settings.load_profile("threshnet")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SIMULATORS = {"icarus": "iverilog", "verilator": "verilator", "riscv": "riscv64-unknown-elf-gcc"}
-
-# Verilator's make puts $OBJCACHE before each compiler command, which ends in "-o OBJECT SOURCE".
-RUNTIME_CACHE = """#!/bin/sh
-for word; do object=$source; source=$word; done
-case $object in verilated*.o) ;; *) exec "$@" ;; esac
-kept="$(dirname "$0")/$(echo "$@" | cksum | tr ' ' -).o"
-[ -f "$kept" ] && exec cp "$kept" "$object"
-"$@" && cp "$object" "$kept.$$" && mv "$kept.$$" "$kept"
-"""
 
 
 def pytest_addoption(parser):
@@ -38,25 +37,15 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_collection_finish():
+    gc.freeze()
+
+
 def pytest_runtest_setup(item):
     for marker, program in SIMULATORS.items():
         if item.get_closest_marker(marker) and shutil.which(program) is None:
             stop = pytest.fail if item.config.getoption("--require-simulators") else pytest.skip
             stop(f"{program} is not installed")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def verilator_runtime(tmp_path_factory):
-    """Compile Verilator's own library once, since that is most of a small design's build."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "verilator"
-    folder.mkdir(exist_ok=True)
-    script = folder / f"cache{os.getpid()}"
-    script.write_text(RUNTIME_CACHE)
-    script.chmod(0o755)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OBJCACHE", str(script))
-        yield
 
 
 @pytest.fixture(scope="session")

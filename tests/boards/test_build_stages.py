@@ -51,7 +51,7 @@ def bitstreams(folder):
     ("variable", "body", "message", "log"),
     [
         ("YOSYS", "echo 'ERROR: trap'; exit 1", "synthesis failed: ERROR: trap", "synthesis"),
-        ("YOSYS", HANGS, "synthesis did not finish in 4 s", "synthesis"),
+        ("YOSYS", HANGS, "synthesis did not finish in 1 s", "synthesis"),
         ("NEXTPNR_ICE40", "echo trap; exit 1", "placing and routing failed: trap", "routing"),
         ("NEXTPNR_ICE40", "echo trap", "placing and routing gave no timing report", "routing"),
         ("ICEPACK", f"{PACKS}; echo trap; exit 1", "packing failed: trap", "packing"),
@@ -61,7 +61,7 @@ def bitstreams(folder):
 def test_a_failed_stage_names_its_log(variable, body, message, log, tools, folder):
     tools(**{variable: body})
     with pytest.raises(ToolError) as failure:
-        build(NETWORK, "icestick", folder, timeout=4 if body == HANGS else 1800)
+        build(NETWORK, "icestick", folder, timeout=1 if body == HANGS else 1800)
     log = folder / f"threshnet_top.{log}.log"
     assert str(failure.value).startswith(f"{message}; see {log}")
     assert "trap" in log.read_text()

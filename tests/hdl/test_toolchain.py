@@ -4,7 +4,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -101,10 +100,14 @@ def test_a_failed_stage_names_its_log(tmp_path, monkeypatch):
     shutil.rmtree(log.parent)
 
 
-def test_verilog_is_written_without_a_cache_folder(tmp_path, monkeypatch):
+def test_a_tool_gets_a_cache_when_the_user_has_none(tmp_path, monkeypatch):
+    """Amaranth's Yosys starts in this way, and would then take seconds to compile."""
     (tmp_path / "a file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "a file" / "cache"))
-    assert "module threshnet(" in export(random_network((3, 1)), tmp_path).verilog.read_text()
+    start = "import wasmtime; wasmtime.Config().cache = True; print('started')"
+    assert (
+        run_program("starting", [sys.executable, "-c", start], tmp_path, timeout=60) == "started\n"
+    )
 
 
 def test_a_python_tools_error_is_its_message_and_not_its_code(tmp_path):
@@ -114,11 +117,11 @@ def test_a_python_tools_error_is_its_message_and_not_its_code(tmp_path):
 
 
 def test_a_program_that_hangs_is_stopped_with_its_children(tmp_path):
-    stub = script(tmp_path / "stub", "echo started; (sleep 2; touch survived) & sleep 600")
+    """Its output is read to the end, which a surviving child would add to."""
+    stub = script(tmp_path / "stub", "(sleep 30; echo survived) & sleep 600")
     with pytest.raises(ToolTimeoutError, match=r"^routing did not finish in 0.3 s; see "):
         run_program("routing", [stub], tmp_path, timeout=0.3, log=tmp_path / "log")
-    time.sleep(2.2)
-    assert not (tmp_path / "survived").exists()
+    assert "survived" not in (tmp_path / "log").read_text()
 
 
 def test_a_slow_program_with_a_heartbeat_is_left_to_finish(tmp_path):
