@@ -13,6 +13,7 @@ from threshnet.hdl import ToolError
 from threshnet.sim import InputError, MissingToolError
 from threshnet.tools import info
 
+from .. import shortcuts
 from ..reference import random_network
 from . import stub_tools
 from .stub_tools import PACKS, routes
@@ -58,7 +59,8 @@ def bitstreams(folder):
         ("ICEPACK", "echo trap", "packing wrote no bitstream", "packing"),
     ],
 )
-def test_a_failed_stage_names_its_log(variable, body, message, log, tools, folder):
+def test_a_failed_stage_names_its_log(variable, body, message, log, tools, folder, monkeypatch):
+    monkeypatch.setattr(shortcuts, "LEAST_TIMEOUT", 0)  # Only the stub is to run out of time.
     tools(**{variable: body})
     with pytest.raises(ToolError) as failure:
         build(NETWORK, "icestick", folder, timeout=1 if body == HANGS else 1800)

@@ -186,7 +186,6 @@ def test_a_killed_command_takes_its_tool_and_the_tools_children(tmp_path, monkey
         assert alive.read() == ""  # The pipe ends once the stub and its child have both ended.
 
 
-@pytest.mark.usefixtures("yosys_in_its_own_process")
 @pytest.mark.parametrize("cold", ["Amaranth's Yosys", "yosys"])
 def test_a_first_start_is_announced_and_limited(cold, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(progress, "_SLOW_SECONDS", 0.1)
