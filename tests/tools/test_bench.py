@@ -1,6 +1,8 @@
+import json
 import os
 import sys
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -8,8 +10,10 @@ import pytest
 from threshnet.sim import Layer, Network
 from threshnet.sim.kernels.layers import tiles
 from threshnet.tools import benchmarks
-from threshnet.tools.benchmarks import SUITES, inference, measuring, soc, trials
+from threshnet.tools.benchmarks import SUITES, inference, measuring, trials
 from threshnet.tools.benchmarks.isolated import in_fresh_process
+
+from ..boards import stub_tools
 
 pytest.importorskip("threadpoolctl")
 
@@ -22,20 +26,39 @@ def peers():
     pytest.importorskip("pythondata_cpu_picorv32")
 
 
+# These only count the cells of designs such as other tests synthesize.
+COUNTING = ("clock", "pairs", "lanes", "buses", "estimates", "link")
+CELLS = {"ICESTORM_LC": {"used": 900}, "TRELLIS_COMB": {"used": 900}}
+REPORT = {"utilization": CELLS, "fmax": {"clk": {"achieved": 50}}}
+
+
 @pytest.mark.usefixtures("peers")
-def test_every_suite_runs_and_agrees_with_its_peers(cli, monkeypatch):
-    monkeypatch.setattr(soc, "run", lambda seed, quick: [])  # test_soc.py runs it.
-    report = cli("bench", "--quick", "--json", "--seed", 2**64 - 1).json()
-    suites = report["suites"]
-    assert (tuple(suites), report["seed"], report["agrees"]) == (SUITES, 2**64 - 1, True)
-    for name in ("layer", "trials", "threads", "predict", "images"):
-        assert {case["agrees"] for case in suites[name]} == {True}
-    assert len(suites["layer"]) == len(inference.LAYER_SHAPES)
-    for case in suites["layer"]:
-        figures = case["figures"]
-        assert case["ratio"] == figures["threshnet"] / max(figures["faiss"], figures["numkong"])
-        assert case["share_of_peak"] == figures["threshnet"] / figures["peak"]
-    assert all(10 < case["figures"]["threshnet"] < 1024 for case in suites["memory"])
+@pytest.mark.parametrize("suite", [name for name in SUITES if name != "soc"])  # See test_soc.py.
+def test_a_suite_runs_and_agrees_with_its_peers(cli, suite, tmp_path, monkeypatch):
+    if suite in COUNTING:
+        packs = f"echo '{json.dumps(REPORT)}' > report.json"
+        stub_tools.install(tmp_path / "tools", monkeypatch, NEXTPNR_ICE40=packs, NEXTPNR_ECP5=packs)
+    if suite == "cnv":  # The code of `cnn`, with a network that takes a minute to simulate.
+        monkeypatch.delenv("THRESHNET_DATA", raising=False)
+    report = cli("bench", "--quick", "--json", "--seed", 2**64 - 1, "--suite", suite).json()
+    assert (list(report["suites"]), report["seed"], report["agrees"]) == ([suite], 2**64 - 1, True)
+    cases = report["suites"][suite]
+    if suite in ("layer", "trials", "threads", "predict", "images"):
+        assert {case["agrees"] for case in cases} == {True}
+    if suite == "layer":
+        assert len(cases) == len(inference.LAYER_SHAPES)
+        for case in cases:
+            figures = case["figures"]
+            assert case["ratio"] == figures["threshnet"] / max(figures["faiss"], figures["numkong"])
+            assert case["share_of_peak"] == figures["threshnet"] / figures["peak"]
+    if suite == "memory":
+        assert all(10 < case["figures"]["threshnet"] < 1024 for case in cases)
+
+
+def test_every_suite_runs_by_default(monkeypatch):
+    monkeypatch.setattr(benchmarks, "require", lambda _: MagicMock())
+    monkeypatch.setattr(benchmarks, "import_module", lambda *_: MagicMock())
+    assert tuple(benchmarks.bench().suites) == SUITES
 
 
 def test_the_text_names_the_blas_and_only_the_chosen_suites(cli):

@@ -188,7 +188,7 @@ def run_board(seed: int, quick: bool) -> Iterator[Comparison]:
     x, y = random_samples(inputs, math.ceil(load * inputs * pairs), seed=seed)
     network = train(x, y, "anneal", pairs, seed).network
     with tempfile.TemporaryDirectory() as folder:
-        built = build(network, "icebreaker", folder, arch="folded")
+        built = build(network, "icebreaker", folder, arch="folded", dry_run=quick)
     core = {"arch": "folded", "cycles": built.cycles_per_vector, "target": "ice40"}
     with SimulatorBackend("icarus" if quick else "verilator", stream_width=8, **core) as backend:
         backend.load(network)
