@@ -1,4 +1,5 @@
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -86,3 +87,24 @@ def test_the_command_names_the_patterns(cli):
     assert "fresh error" in cli(*words, "teacher").stdout
     own = json.loads(cli(*words, "own/mine.py:draw", "--json").stdout)
     assert own["patterns"] == "own/mine.py:draw"
+
+
+def test_a_sweep_says_how_it_read_the_rows(cli):
+    study = write_study()
+    read = success_curve(21, samples=[6], trials=1, patterns="rows:own/rows.csv").notes
+    expected = [f"rows:rows.csv: {note}" for note in read]
+    assert "rows:rows.csv: Left out as the label: column 22" in expected
+    assert cli("sweep", study, "-o", "out").stdout.splitlines()[: len(read)] == expected
+    assert cli("sweep", study, "-o", "out", "--json").json()["notes"] == expected
+
+
+def test_a_function_need_not_be_hashable():
+    @dataclass
+    class Constant:
+        value: int
+
+        def __call__(self, rng, samples, inputs):
+            return np.ones((samples, inputs)), np.full(samples, self.value)
+
+    study = {"inputs": 5, "samples": [2, 3], "trials": 2, "patterns": Constant(1)}
+    assert [row["success"] for row in sweep(study, "out").rows] == [1, 1]

@@ -54,6 +54,12 @@ class Grid:
         return [key for key, values in self.axes.items() if len(values) > 1]
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """How each file of rows was read, after its name in the study."""
+        own = (name for name in self.axes.get("patterns", ()) if isinstance(name, OwnValue))
+        return tuple(f"{name}: {note}" for name in own for note in name.content.notes)
+
+    @property
     def identity(self) -> dict[str, Any]:
         """What tells this study from others. It ignores the order within a list."""
         return {"command": "sweep"} | {

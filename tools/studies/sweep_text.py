@@ -13,6 +13,8 @@ _SHOWN = ("capacity", "capacity_low", "capacity_high", "success", "mean_error")
 
 
 def sweep_lines(result: Sweep) -> Iterator[str]:
+    if result.notes:
+        yield from (*result.notes, "")
     if result.points <= _MOST_ROWS:
         sizes = ["samples"] if result.loads else []
         keys = (*(result.varying or ["inputs"]), *sizes, *_SHOWN)
@@ -39,8 +41,8 @@ def _transition_lines(rows: Sequence[Any], varying: Sequence[str]) -> Iterator[s
             yield f"No critical load{where}: {row['refusal']}"
             continue
         yield (
-            f"Critical load{where}: {row['critical_load']:.4g} "
-            f"(95% interval {row['critical_low']:.4g} to {row['critical_high']:.4g})"
+            f"Critical load{where}: {row['critical_load']:#.4g} "
+            f"(95% interval {row['critical_low']:#.4g} to {row['critical_high']:#.4g})"
         )
         yield (
             f"  exponent {row['exponent']:.3g} ({row['exponent_low']:.3g} to "

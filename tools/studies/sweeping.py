@@ -47,6 +47,8 @@ class Sweep:
         keys, the critical load that `fit_transition` finds, or the "refusal" that says why not.
     loads : tuple of float
         The loads that the study lists. A row has the load that its whole number of samples gives.
+    notes : tuple of str
+        How each file of rows among the patterns was read.
     """
 
     results: Path
@@ -61,6 +63,7 @@ class Sweep:
     per_trial: Path | None = field(default=None, kw_only=True)
     transitions: tuple[Row, ...] = field(default=(), kw_only=True)
     loads: tuple[float, ...] = field(default=(), kw_only=True)
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 def sweep(
@@ -166,6 +169,7 @@ def sweep(
         per_trial=opened.path / TRIALS if per_trial else None,
         transitions=tuple(fit.row for fit in fits),
         loads=cast(tuple[float, ...], grid.axes.get("load", ())),
+        notes=grid.notes,
     )
 
 
