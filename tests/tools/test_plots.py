@@ -112,6 +112,30 @@ def test_two_keys_make_rows_and_columns_of_panels_whose_ticks_stay_apart(study):
     assert 101 not in panels[0].get_xticks()
 
 
+def test_loads_that_round_to_one_size_share_their_result_in_a_heat_map(study):
+    sizes, loads = range(11, 33, 2), [0.1, 0.12, 0.14, 0.3]
+    result = study(inputs=sizes, load=loads)
+    assert result.points < len(sizes) * len(loads)
+    (image,) = plot_sweep(result, quantity="mean_error").images
+    measured = {(row["inputs"], row["samples"]): row["mean_error"] for row in result.rows}
+    expected = [[measured[n, int(n * load + 0.5)] for load in loads] for n in sizes]
+    assert image.get_array().tolist() == expected
+
+
+def test_a_teachers_plot_has_the_fresh_error():
+    result = success_curve(31, samples=[5, 50], patterns="teacher", trials=20)
+    above, below = plot_capacity(result)
+    assert [point.fresh_error for point in result.curve] == list(below.lines[0].get_ydata())
+    assert "independent" not in title(above)
+
+
+def test_a_studys_mean_error_has_bars_of_two_standard_errors(study):
+    result = study(inputs=31, samples=[20, 40])
+    (bars,) = plot_sweep(result, quantity="mean_error").collections
+    lengths = [high - low for (_, low), (_, high) in bars.get_segments()]
+    assert lengths == pytest.approx([4 * row["stderr"] for row in result.rows])
+
+
 def test_a_legend_of_long_names_fits_its_figure():
     figure = Figure((5, 3))
     axes = figure.add_subplot()

@@ -41,7 +41,7 @@ def test_a_study_finds_the_load_at_which_hebb_passes_an_error(cli, tmp_path):
     assert result["plots"] == ["out/collapse.png"]
     text = cli("sweep", "s.toml", "-o", "out").stdout
     assert "No critical load at epsilon = 0.0: under hebb" in text
-    assert f"Critical load at epsilon = 0.2: {found['critical_load']:.4g} (95% interval" in text
+    assert f"Critical load at epsilon = 0.2: {found['critical_load']:#.4g} (95% interval" in text
 
 
 @pytest.mark.usefixtures("no_grid_plots")
@@ -92,7 +92,7 @@ def test_the_plot_draws_the_points_as_measured_and_as_scaled():
         assert collapse.lines[size].get_xdata() == pytest.approx(
             scaled[:, size], rel=0.05, abs=0.01
         )
-    assert r"$\alpha_c$ = 0.7 " in collapse.get_title()
+    assert r"$\alpha_c$ = 0.7000 " in collapse.get_title()
     mine = Figure().add_subplot()
     assert plot_collapse(found, ax=mine) is mine
     with pytest.raises(InputError, match="result of fit_transition"):

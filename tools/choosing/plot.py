@@ -6,11 +6,11 @@ from operator import attrgetter
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import PercentFormatter
 
 from ...sim.model.network import shape_text
 from ..reports.plot_text import plain, state_above
-from ..reports.plots import COLOURS, INK, finish, legend_below, new_figure
+from ..reports.plots import COLOURS, INK, finish, legend_below, new_figure, plain_log_ticks
 from .results import BoardSearch, TriedDesign
 
 
@@ -24,9 +24,7 @@ def search_figure(search: BoardSearch, stated: Sequence[str] = ()) -> Figure:
     _draw(right, search, attrgetter("cycles_per_vector"))
     left.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     right.set_xscale("log")
-    right.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    right.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    right.xaxis.set_minor_formatter(NullFormatter())
+    plain_log_ticks(right.xaxis)
     accuracy = f"accuracy on {search.validated_rows:,} unseen rows"
     finish(
         left, xlabel=f"estimated cells, of {search.board.cells:,}", ylabel=accuracy, legend=False
@@ -42,7 +40,8 @@ def _draw(axes: Axes, search: BoardSearch, cost: Callable[[TriedDesign], int]) -
     best, chosen = front[-1], search.designs[search.chosen]
     band = "within noise of the best"
     axes.axhspan(best - search.noise, best, color=INK, alpha=0.1, linewidth=0, label=band)
-    axes.step(list(map(cost, designs)), front, where="post", color=INK, linewidth=1, label="front")
+    label = "best up to this cost"
+    axes.step(list(map(cost, designs)), front, where="post", color=INK, linewidth=1, label=label)
     for arch, marker, colour in (("pipelined", "o", COLOURS[0]), ("folded", "s", COLOURS[2])):
         if points := [(cost(each), each.accuracy) for each in designs if each.arch == arch]:
             axes.plot(*zip(*points, strict=True), marker, color=colour, markersize=5, label=arch)

@@ -9,8 +9,9 @@ from matplotlib.lines import Line2D
 from ...sim import Capacity, InputError, SuccessCurve
 from ...sim.errors import argument, check_choice, quote
 from ...sim.files import PathLike
-from .plot_text import QUANTITIES, axes_inches, axis_label, listed, setting, state
+from .plot_text import axes_inches, axis_label, listed, setting, state, with_bars
 from .plots import (
+    CHANCE_LIMITS,
     INK,
     axes_for,
     check_plot_path,
@@ -22,7 +23,12 @@ from .plots import (
     series_style,
 )
 
-_BARS = {"success": "95% intervals", "mean_error": "two standard errors"}
+_PANELS = ("success", "mean_error")
+# What is drawn beside the measured mean error, where a result has it.
+_BESIDE_ERRORS = {
+    "exact_mean_error": ("_-", "by the exact formula"),
+    "fresh_error": ("x--", "on fresh samples of the teacher"),
+}
 _PARAMETERS = (
     *("inputs", "pairs", "rule", "k", "free_rows", "sweeps", "patterns", "label_model", "margin"),
     *("weight_flips", "stuck_at_0", "stuck_at_1", "input_flips", "counter_bits", "epsilon", "eta"),
@@ -82,9 +88,10 @@ def plot_capacity(
         if axes is first:
             state(axes, shared)
         _scale(axes, against)
-        finish(axes, xlabel=axis_label(against), ylabel=f"{QUANTITIES[name]}\nwith {_BARS[name]}")
+        finish(axes, xlabel=axis_label(against), ylabel=with_bars(name))
         if name == "mean_error" and (legend := axes.get_legend()):
-            legend.set_loc("upper left")  # Errors rise, and matplotlib's choice overlooks the bars.
+            # matplotlib's choice overlooks the bars. Errors rise, but a teacher's fall.
+            legend.set_loc("upper right" if any(map(_has_teacher, curves)) else "upper left")
     if rest and ax is None:
         first.label_outer()
     if ax is None and (len(curves) > _MOST_INSIDE or sum(map(_is_search, curves)) > 1):
@@ -95,6 +102,10 @@ def plot_capacity(
 
 def _is_search(result: SuccessCurve) -> bool:
     return isinstance(result, Capacity)
+
+
+def _has_teacher(result: SuccessCurve) -> bool:
+    return result.curve[0].fresh_error is not None
 
 
 def _legend_beside(axes: Axes) -> None:
@@ -113,10 +124,10 @@ def _checked(result: object) -> SuccessCurve:
 def _panels(ax: object, quantity: str | None) -> dict[str, Axes]:
     """The axes of each quantity that is to be drawn."""
     if quantity is not None:
-        check_choice(argument("quantity"), quantity, _BARS)
+        check_choice(argument("quantity"), quantity, _PANELS)
         return {quantity: axes_for(ax)}
     given = new_figure(7.5, 6.5).subplots(2, sharex=True) if ax is None else ax
-    return dict(zip(_BARS, given_axes(given, 1, 2), strict=False))
+    return dict(zip(_PANELS, given_axes(given, 1, 2), strict=False))
 
 
 def _series(axes: Axes) -> list[Any]:
@@ -132,15 +143,18 @@ def _draw(axes: Axes, result: SuccessCurve, quantity: str, against: str) -> None
     if quantity == "success":
         reach = [[abs(p.success_interval[end] - p.success) for p in points] for end in (0, 1)]
         series = axes.errorbar(x, y, reach, **style)
-        axes.set_ylim(-0.03, 1.03)
+        axes.set_ylim(CHANCE_LIMITS)
         if isinstance(result, Capacity):
             series.threshnet_mark = _mark_capacity(axes, result, against, style["color"])
     else:
-        exact = [(at, p.exact_mean_error) for at, p in zip(x, points, strict=True)]
-        if exact := [(at, error) for at, error in exact if error is not None]:
-            label = None if "exact" in axes.get_legend_handles_labels()[1] else "exact"
-            axes.plot(*zip(*exact, strict=True), "_-", color=INK, linewidth=0.8, label=label)
-            style["linestyle"] = "none"
+        for key, (line, label) in _BESIDE_ERRORS.items():
+            known = [(at, getattr(point, key)) for at, point in zip(x, points, strict=True)]
+            if known := [(at, error) for at, error in known if error is not None]:
+                axes.plot(*zip(*known, strict=True), line, color=style["color"], linewidth=0.8)
+                if label not in axes.get_legend_handles_labels()[1]:
+                    axes.plot([], [], line, color=INK, linewidth=0.8, label=label)
+                if key == "exact_mean_error":
+                    style["linestyle"] = "none"
         series = axes.errorbar(x, y, [2 * (point.stderr or 0) for point in points], **style)
     series.threshnet_result = result
 
@@ -167,6 +181,8 @@ def _parameters(results: Sequence[SuccessCurve]) -> list[dict[str, object]]:
     for result, most in zip(results, map(max, trials), strict=True):
         fewest = min(min(counts) for counts in trials if max(counts) == most)
         known = vars(result) | {"trials": f"{fewest} to {most}" if fewest < most else most}
+        if _has_teacher(result):
+            del known["label_model"]  # A teacher's labels are not independent of the inputs.
         every.append({key: known[key] for key in _PARAMETERS if key in known})
     return every
 

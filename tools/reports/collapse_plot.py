@@ -72,8 +72,8 @@ def _draw_collapse(axes: Axes, transition: Transition) -> None:
     axes.set_xlim(falling[0] - slack, falling[-1] + slack)
     (low, high), (least, most) = transition.interval, transition.exponent_interval
     phrases = (
-        rf"$\alpha_c$ = {transition.critical_load:.4g} (95%: {low:.4g} to {high:.4g})",
-        rf"$\nu$ = {transition.exponent:.3g} ({least:.3g} to {most:.3g})",
+        rf"$\alpha_c$ = {transition.critical_load:#.4g} (95%: {low:#.4g} to {high:#.4g})",
+        rf"$\nu$ = {transition.exponent:.2f} ({least:.2f} to {most:.2f})",
         f"goodness of fit $p$ = {transition.p_value:.2g}",
     )
     state(axes, phrases)

@@ -9,9 +9,10 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 
 QUANTITIES = {
     "capacity": "capacity, in samples",
-    "success": r"chance of error $\leq \epsilon$",
+    "success": r"chance of success (error $\leq \epsilon$)",
     "mean_error": "mean error",
 }
+_BARS = {"mean_error": "two standard errors"}
 _SYMBOLS = {
     "inputs": "N",
     "pairs": "L",
@@ -22,8 +23,18 @@ _SYMBOLS = {
     "tolerance": r"\tau",
     "k": "k",
 }
-_NOUNS = {"epsilon": "allowed error", "eta": "allowed chance of failure", "k": "window half-width"}
-_PHRASES = {"label_model": "{} labels", "trials": "{} trials", "counter_bits": "{}-bit counters"}
+_NOUNS = {
+    "load": "samples per weight",
+    "epsilon": "allowed error",
+    "eta": "allowed chance of failure",
+    "k": "window half-width",
+}
+_PHRASES = {
+    "label_model": "{} labels",
+    "trials": "{} trials",
+    "sweeps": "{} sweeps",
+    "counter_bits": "{}-bit counters",
+}
 _UNSET = {
     "pairs": "one neuron",
     "free_rows": "shared rows",
@@ -55,6 +66,11 @@ def axis_label(key: str) -> str:
     """An option's name, with its symbol if it has one."""
     noun = _NOUNS.get(key, key.replace("_", " "))
     return f"{noun} ${_SYMBOLS[key]}$" if key in _SYMBOLS else noun
+
+
+def with_bars(quantity: str) -> str:
+    """A quantity's name, and what its error bars mean."""
+    return f"{QUANTITIES[quantity]}\nwith {_BARS.get(quantity, '95% intervals')}"
 
 
 def setting(key: str, *values: object) -> str:

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from ...sim import InputError
 from ...sim.errors import argument, check_choice, quote
@@ -30,6 +31,8 @@ COLOURS = (
     *("#882255", "#999933", "#888888"),
 )
 INK = "#222222"
+# An axis of chances shows them all, with room for markers at both ends.
+CHANCE_LIMITS = (-0.03, 1.03)
 _MARKERS = "osD^vP<X>*h"
 _MOST_COLUMNS = 4
 
@@ -74,6 +77,13 @@ def finish(axes: Axes, *, legend: bool = True, **settings: Any) -> None:
 def round_ticks(axes: Axes, *, integer: bool) -> None:
     """Horizontal ticks without steps such as 0.025, whose labels run together in a small panel."""
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=integer, steps=[1, 2, 5, 10]))
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis 10, 20, 50, not in powers of ten."""
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter("{x:,.10g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def legend_below(figure: Figure, panels: Iterable[Axes]) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.colors import LogNorm, Normalize
 
+from ...sim.montecarlo.loads import sizes_at
 from ..reports.plot_text import (
     QUANTITIES,
     axis_label,
@@ -19,24 +19,27 @@ from ..reports.plot_text import (
     state,
     state_above,
     value_label,
+    with_bars,
 )
 from ..reports.plots import (
+    CHANCE_LIMITS,
     COLOURS,
     finish,
     given_axes,
     legend_below,
     new_figure,
+    plain_log_ticks,
     round_ticks,
     save_plot,
     series_style,
 )
 from .grid import Grid
-from .points import OPTIONS, Row
+from .points import OPTIONS, Row, setup_at
 
 _MOST_LINES, _MOST_PANELS, _MOST_TICKS, _MOST_MARKERS = 10, 12, 12, 30
-_WITH_INTERVALS = ("capacity", "success")
 # The other options go without saying where they are at their defaults.
 _ALWAYS_STATED = ("k", "epsilon", "eta", "patterns", "seed")
+_DECIDE_SIZES = ("inputs", "pairs", "free_rows", "label_model")
 _Groups = dict[tuple[Any, ...], list[Row]]
 
 
@@ -91,12 +94,16 @@ def draw_grid(
 
 
 def _at_listed_loads(rows: Sequence[Row], loads: Sequence[Any]) -> Sequence[Row]:
-    """Rounding gives each network loads of its own. Move them to the nearest that was asked for."""
+    """Rounding gives each network loads of its own. Repeat a row at each load that came to it."""
     if not loads:
         return rows
-    asked = np.array(loads, float)
-    nearest = (asked[np.abs(asked - load).argmin()] for load in _column(rows, "load"))
-    return [row | {"load": float(load)} for row, load in zip(rows, nearest, strict=True)]
+    aligned: list[Row] = []
+    for network, members in _groups(rows, _DECIDE_SIZES).items():
+        given = {key: x for key, x in zip(_DECIDE_SIZES, network, strict=True) if x is not None}
+        by_size = _groups(members, ["samples"])
+        for load, samples in zip(loads, sizes_at(setup_at(given), loads), strict=True):
+            aligned += [row | {"load": load} for row in by_size.get((samples,), ())]
+    return aligned
 
 
 def _stated(rows: Sequence[Row], drawn: Sequence[str]) -> list[str]:
@@ -218,19 +225,18 @@ class _Scale:
                 label.set(rotation=25, horizontalalignment="right", rotation_mode="anchor")
 
 
+def _needs_log(rows: Sequence[Row], quantity: str) -> bool:
+    return quantity == "capacity" and _is_wide(_column(rows, quantity))
+
+
 def _finish(panels: Sequence[Axes], rows: Sequence[Row], quantity: str) -> None:
     for axes in panels:
         axes.grid(alpha=0.25)
-        if quantity == "capacity" and _is_wide(_column(rows, "capacity")):
+        if quantity == "success":
+            axes.set_ylim(CHANCE_LIMITS)
+        elif _needs_log(rows, quantity):
             axes.set_yscale("log")
-            _plain_numbers(axes.yaxis)
-
-
-def _plain_numbers(axis: Axis) -> None:
-    """Label a logarithmic axis 10, 20, 50, not in powers of ten."""
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axis.set_major_formatter("{x:,.10g}")
-    axis.set_minor_formatter(NullFormatter())
+            plain_log_ticks(axes.yaxis)
 
 
 def _column(rows: Sequence[Row], column: str) -> Any:
@@ -242,13 +248,11 @@ def _lines(
 ) -> list[Axes]:
     """A panel for each setting of the keys `outer`, with a line for each of `inner`."""
     scale, lines, groups = _Scale(rows, x), list(_groups(rows, inner)), _groups(rows, outer)
-    # In the axis label, since a single line has no legend.
-    ylabel = QUANTITIES[quantity] + "\nwith 95% intervals" * (quantity in _WITH_INTERVALS)
     # With two keys, the one that changes from panel to panel runs along the rows.
     first, *later = groups
     changing = [key for key, a, b in zip(outer, first, (*later, first)[0], strict=True) if a != b]
     run = len(_groups(rows, changing)) if len(outer) > 1 else 0
-    panels = sheet.panels([_name(outer, values) for values in groups], ylabel, run)
+    panels = sheet.panels([_name(outer, values) for values in groups], with_bars(quantity), run)
     for axes, group in zip(panels, groups.values(), strict=True):
         for line, members in _groups(group, inner).items():
             _line(
@@ -269,12 +273,14 @@ def _line(
     if is_joined and not is_sparse:
         del style["marker"]
     axes.plot(x, _column(rows, quantity), linestyle="-" * is_joined, label=label, **style)
-    if quantity in _WITH_INTERVALS:
+    if quantity == "mean_error":
+        low, high = (_column(rows, quantity) + by * _column(rows, "stderr") for by in (-2, 2))
+    else:
         low, high = (_column(rows, f"{quantity}_{end}") for end in ("low", "high"))
-        if is_sparse:
-            axes.vlines(x, low, high, color=style["color"], linewidth=1)
-        else:
-            axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
+    if is_sparse:
+        axes.vlines(x, low, high, color=style["color"], linewidth=1)
+    else:
+        axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
 
 
 def _heat_map(sheet: _Sheet, rows: Sequence[Row], x: str, y: str, quantity: str) -> list[Axes]:
@@ -283,11 +289,15 @@ def _heat_map(sheet: _Sheet, rows: Sequence[Row], x: str, y: str, quantity: str)
     for row in rows:
         image[up.places[row[y]], across.places[row[x]]] = row[quantity]
     (axes,) = sheet.panels([()], axis_label(y))
-    shown = axes.imshow(image, origin="lower", aspect="auto", interpolation="nearest")
+    is_log = _needs_log(rows, quantity)
+    norm = LogNorm() if is_log else Normalize(0, 1 if quantity == "success" else None)
+    shown = axes.imshow(image, norm=norm, origin="lower", aspect="auto", interpolation="nearest")
     axes.set_xlabel(axis_label(x))
     axes.set_xticks(*across.ticks())
     axes.set_yticks(*up.ticks())
-    axes.figure.colorbar(shown, ax=axes, label=QUANTITIES[quantity])
+    bar = axes.figure.colorbar(shown, ax=axes, label=QUANTITIES[quantity])
+    if is_log:
+        plain_log_ticks(bar.ax.yaxis)
     return [axes]
 
 

@@ -14,7 +14,7 @@ from ....sim.theory import (
     sample_bound_constant,
     universal_sample_bound,
 )
-from ...reports.plot_text import axis_label, setting, state, state_above
+from ...reports.plot_text import setting, state, state_above
 from ...reports.plots import COLOURS, finish, legend_below, new_figure
 from ...studies.cells import Cell, Results
 from ..report import Block, Plot, ReportTable, Request
@@ -27,6 +27,7 @@ from .common import (
     grouped,
     network_name,
     paper_counting_bound,
+    size_axis,
     stated_capacity,
 )
 
@@ -174,8 +175,8 @@ def _draw_vc(records: list[Record]) -> Figure:
             if any(values := column(some, key)):
                 heights = [value or math.nan for value in values]
                 axes.plot(column(some, across), heights, style, color=colour, ms=4, label=label)
-        axes.set(xscale="log", yscale="log", xlabel=axis_label(across))
-        axes.grid(alpha=0.25)
+        size_axis(axes, rows, across)
+        finish(axes, yscale="log", legend=False)
     left.set_ylabel("VC dimension $d$")
     state(left, ["N-1"])
     state(right, ["N-2L-1", setting("inputs", _SHAPES[-1][0]), setting("k", 0.5)])

@@ -15,7 +15,7 @@ from ....sim.theory import (
     counting_bound,
     neuron_mean_error,
 )
-from ...reports.plot_text import axis_label, setting, state_above
+from ...reports.plot_text import setting, state_above
 from ...reports.plots import INK, finish, legend_below, new_figure, series_style
 from ...studies.cells import Cell, Results
 from ..report import Block, Plot, ReportTable, Request
@@ -29,6 +29,7 @@ from .common import (
     grouped,
     network_name,
     paper_counting_bound,
+    size_axis,
     stated_capacity,
 )
 
@@ -127,10 +128,11 @@ def _draw_neurons(records: list[Record]) -> Figure:
         crossings = [record["mean_error_crossing"] / record["limit"] for record in curve]
         middle.plot(inputs, crossings, "x:", markersize=4, **line)
         draw_capacities(right, curve, "inputs", "paper", **style)
-    across: Record = {"xscale": "log", "xlabel": axis_label("inputs")}
-    finish(left, yscale="log", ylabel="capacity $C$, with 95% intervals", legend=False, **across)
-    finish(middle, ylabel="$C$ over our limit", ylim=(0, None), **across)
-    finish(right, ylabel="$C$ over the paper's short form", **across)
+    for axes in panels:
+        size_axis(axes, records, "inputs")
+    finish(left, yscale="log", ylabel="capacity $C$, with 95% intervals", legend=False)
+    finish(middle, ylabel="$C$ over our limit", ylim=(0, None))
+    finish(right, ylabel="$C$ over the paper's short form")
     for axes, form, label in (
         (middle, "-", r"our limit, $2N / (\pi\, Q^{-1}(1/2 - \tau)^2)$"),
         (right, "--", r"the paper's short form, $N / (\pi \tau)^2$"),
@@ -264,11 +266,10 @@ def _draw_pairs(records: list[Record]) -> Figure:
     theorem = rf"Theorem 3, $(1 - k)^2 NL / (\pi \ln L)$, {_REBUILT}"
     right.axhline(1, color=INK, linewidth=1, label=theorem)
     right.plot([], [], "--", color=INK, linewidth=1, label="our counting bound on $d$")
-    shared: Record = {"xscale": "log", "legend": False}
+    size_axis(right, records, "pairs")
     ylabel = "capacity $C$, with 95% intervals"
-    finish(left, yscale="log", xlabel=r"$NL / \ln L$", ylabel=ylabel, **shared)
-    ylabel = "$C$ over Theorem 3 as rebuilt"
-    finish(right, xlabel=axis_label("pairs"), ylabel=ylabel, ylim=(0, None), **shared)
+    finish(left, xscale="log", yscale="log", xlabel=r"$NL / \ln L$", ylabel=ylabel, legend=False)
+    finish(right, ylabel="$C$ over Theorem 3 as rebuilt", ylim=(0, None), legend=False)
     fixed = "N-2L-1", setting("k", 0.5), setting("epsilon", _EPSILON)
     state_above(figure, [*fixed, *stated_capacity(records)])
     legend_below(figure, panels)

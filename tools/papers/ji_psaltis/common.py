@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from ....sim import capacity
 from ....sim.theory.bounds import printed_counting_bound
-from ...reports.plot_text import setting
+from ...reports.plot_text import axis_label, setting
 from ...studies.cells import Cell, Results
 from ..report import Request, Section
 
@@ -80,6 +80,14 @@ def grouped(records: Sequence[Record], key: str) -> dict[Any, list[Record]]:
     for record in records:
         groups.setdefault(record[key], []).append(record)
     return groups
+
+
+def size_axis(axes: Axes, records: Sequence[Record], key: str) -> None:
+    """A logarithmic horizontal axis, with a tick at each size that was measured."""
+    sizes = sorted(set(column(records, key)))
+    axes.set(xscale="log", xlabel=axis_label(key))
+    axes.set_xticks(sizes, map(str, sizes), fontsize="small")
+    axes.set_xticks([], minor=True)
 
 
 def draw_capacities(

@@ -107,7 +107,7 @@ def _draw_transitions(points: list[Record], seed: int) -> Figure:
         f"allowed training error {setting('epsilon', round(epsilon, 3))}",
     )
     state(axes, [*_stated(points, seed), *gaps])
-    finish(axes, xscale="log", xlabel="samples $M$", ylabel="chance")
+    finish(axes, xscale="log", xlabel="samples $M$", ylabel="chance, for the training error $r$")
     axes.legend(fontsize="small", loc="center", bbox_to_anchor=(0.64, 0.6))
     return figure
 

@@ -7,11 +7,20 @@ from matplotlib.figure import Figure
 
 from ....sim import capacity, success_curve
 from ....sim.rules import Setup, choose_rule
-from ...reports.plot_text import axis_label, setting, settings, state, state_above
-from ...reports.plots import INK, legend_below, new_figure, series_style
+from ...reports.plot_text import setting, settings, state, state_above
+from ...reports.plots import INK, finish, legend_below, new_figure, series_style
 from ...studies.cells import Cell, Results
 from ..report import Block, Plot, ReportTable, Request
-from .common import Chapter, Record, column, draw_capacities, grouped, network_name, stated_trials
+from .common import (
+    Chapter,
+    Record,
+    column,
+    draw_capacities,
+    grouped,
+    network_name,
+    size_axis,
+    stated_trials,
+)
 
 # The most pairs for each number of inputs. They double from 2.
 _MOST_PAIRS, _FULL_MOST_PAIRS = {64: 32}, {64: 1024, 256: 256}
@@ -84,21 +93,19 @@ def _draw(records: list[Record], seed: int) -> Figure:
         rules = grouped(panel, "rule")
         for index, (rule, curve) in enumerate(rules.items()):
             sweeps = curve[0]["sweeps"]
-            budget = setting("sweeps", sweeps) if sweeps else "the paper's construction"
+            budget = setting("sweeps", sweeps) if sweeps else "the paper's grouped labels"
             if stored := [record for record in curve if record["capacity"]]:
                 label, style = f"{rule}, {budget}, {stated_trials(curve)}", series_style(index)
                 draw_capacities(axes, stored, "pairs", "weights", label=label, **style)
         first, sizes = rules["anneal"][0], column(rules["anneal"], "pairs")
         falling = [first["load"] * math.log(first["weights"], inputs * size) for size in sizes]
         axes.plot(sizes, falling, ":", color=INK, label=r"$1 / \ln(NL)$, from anneal's first point")
-        axes.set(xscale="log", ylim=(0, 1), xlabel=axis_label("pairs"))
+        size_axis(axes, panel, "pairs")
         state(axes, [setting("inputs", inputs)])
-        axes.set_xticks(sizes, map(str, sizes))
-        axes.minorticks_off()
-        axes.grid(alpha=0.25)
+        finish(axes, ylim=(0, 1), legend=False)
     every_axes[0].set_ylabel(r"samples $M / (NL)$, stored half the time")
-    fixed = {"free_rows": False, "label_model": "independent", "epsilon": 0, "seed": seed}
-    state_above(figure, ["N-2L-1", *settings(fixed)])
+    fixed = {"free_rows": False, "epsilon": 0, "seed": seed}
+    state_above(figure, ["N-2L-1", "independent labels except for hebb", *settings(fixed)])
     legend_below(figure, every_axes)
     return figure
 
@@ -126,7 +133,8 @@ def chapter(request: Request, results: Results) -> Chapter:
     blocks: list[Block] = [
         "The paper proves that its construction stores on the order of W / ln W samples, and "
         "suspects that the ln belongs to the construction. Here other rules train the same "
-        "network, with shared rows, each within a fixed number of sweeps. A point is the largest "
+        "network, with shared rows, each within a fixed number of sweeps. Their labels are "
+        "independent, which is harder than the construction's grouped ones. A point is the largest "
         "size that was stored without error in at least half of its trials. A rule that stores "
         "nothing has no point.",
         Plot(

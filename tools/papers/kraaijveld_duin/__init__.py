@@ -242,13 +242,17 @@ def _draw_table(axes: Axes, table: PaperTable, found: Sequence[EntryOutcome]) ->
     for place, outcome in enumerate(found):
         is_cut = outcome.subsets < SUBSETS
         label, filling = ("ours, with fewer subsets", "white") if is_cut else ("ours", _OUR_COLOUR)
-        axes.plot(place, outcome.capacity, "o", color=_OUR_COLOUR, mfc=filling, label=label)
+        style: dict[str, Any] = {"color": _OUR_COLOUR, "mfc": filling, "clip_on": False}
+        axes.plot(place, outcome.capacity, "o", label=label, **style)
 
     # Realisations of one setting share a tick.
     groups: dict[str, list[int]] = {}
     for place, outcome in enumerate(found):
         groups.setdefault(_tick(outcome.value, table), []).append(place)
     axes.set_xticks([sum(group) / len(group) for group in groups.values()], list(groups))
+    if table.has_realisations:
+        for group in list(groups.values())[1:]:
+            axes.axvline(group[0] - 0.5, color=_PAPER_COLOUR, linewidth=0.5)
     axes.tick_params(labelsize="small")
     axes.set_ylim(0, max(*paper, *(outcome.capacity for outcome in found)) + 1.5)
     axes.yaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
