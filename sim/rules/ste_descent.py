@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from ..kernels.runtime.floats import Floats
 from ..kernels.runtime.threefry import RULE_STREAM
+from ..kernels.search.products import INPUT_STEPS, Batch
+from ..kernels.search.signals import centre_and_drop
 from ..kernels.trials.draws import stream_words
-from ..model.bits import CHUNK_ENTRIES, unpack
+from ..model.bits import CHUNK_ENTRIES
 from ..model.network import Network
-from ..words import slices
+from ..words import read_only, slices, unpack_signs
 from .rule import Patterns, Samples, Setup
 from .ste_folding import fold
-from .ste_model import INPUT_STEPS, Batch, Model
+from .ste_model import Model
 
 _CHECKPOINTS = 20
 _CHECKED_ROWS = 1 << 14
@@ -92,11 +94,10 @@ class Descent:
         if shift and (picture := self._setup.picture):
             moves = self._rng.integers(-shift, shift, (len(rows), 2), endpoint=True)
             values = picture.shifted(values, moves)
-        x = values.astype(self._model.centre.dtype)
-        x -= self._model.centre
-        if dropout:
-            words = self._rng.bit_generator.random_raw(x.size // 4 + 1)
-            x *= words.view(np.uint16)[: x.size].reshape(x.shape) >= int(dropout * (1 << 16))
+        x, count = np.empty(values.shape, self._model.centre.dtype), values.size // 4 + 1
+        words = self._rng.bit_generator.random_raw(count) if dropout else np.zeros(count, np.uint64)
+        draws = words.view(np.uint16)[: x.size].reshape(x.shape)
+        centre_and_drop(read_only(values), self._model.centre, draws, int(dropout * (1 << 16)), x)
         wanted = (self._samples.labels[rows, None] == self._output_labels).astype(np.float32)
         if self._setup.conv:
             wanted += _SMOOTHING * (1 / self._setup.classes - wanted)
@@ -124,7 +125,7 @@ class Descent:
 
 
 def _values(patterns: Patterns, setup: Setup) -> NDArray[Any]:
-    return patterns if setup.input_range else unpack(patterns, setup.inputs)
+    return patterns if setup.input_range else unpack_signs(patterns, setup.inputs)
 
 
 def _centre_and_spread(patterns: Patterns, setup: Setup) -> tuple[Batch, float]:

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 from ..convolution import POOL, Convolution, Window
 from ..encoding.encoders import Encoding, plain_encoder
 from ..kernels.runtime.floats import Floats
+from ..kernels.search.signals import VARIANCE_FLOOR, add_moments
 from ..model.bits import CHUNK_ENTRIES
 from ..model.layer import Layer
 from ..model.network import Network
 from ..words import slices
 from .rule import Patterns, Setup, with_copies
-from .ste_model import VARIANCE_FLOOR, Model
+from .ste_model import Model
 
 Reals = NDArray[np.float64]
 
@@ -83,10 +84,9 @@ def _field_moments(layer: Layer, parts: list[Patterns]) -> tuple[Reals, Reals]:
     """The mean and the variance of each unit's fields."""
     count, (total, squares) = 0, np.zeros((2, layer.units))
     for part in parts:
-        fields = layer.fields(part).reshape(-1, layer.units).astype(np.float64)
+        fields = layer.fields(part).reshape(-1, layer.units)
         count += len(fields)
-        total += fields.sum(axis=0)
-        squares += np.square(fields).sum(axis=0)
+        add_moments(np.ascontiguousarray(fields), total, squares)
     mean = total / count
     # Squares of wide integers are rounded, which may take the difference below 0.
     return mean, np.maximum(squares / count - mean**2, 0)

@@ -1,32 +1,22 @@
 """The float model that `ste` trains: its layers, their gradients, and Adam's step."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.runtime.floats import Floats
+from ..kernels.runtime.floats import Floats, aligned_floats
 from ..kernels.search.adam import MEAN_DECAY, SQUARE_DECAY, adam_step
 from ..kernels.search.filters import Filters
+from ..kernels.search.products import Batch, Products, products_for
+from ..kernels.search.signals import Norm
 from .images import LayerSize
 from .rule import Setup
 
-# A batch of centred rows.
-Batch = NDArray[np.floating[Any]]
-
-# Added to a field's variance, so that a constant field or a batch of one divides by no zero.
-VARIANCE_FLOOR = 1.0
-# Inputs are multiples of one over this, so that sums of them are exact.
-INPUT_STEPS = 8
-# A hidden unit's sign is given the slope of a triangle that ends this far from 0.
-SLOPE_REACH = 1.5
 # The greatest scale of a class, which so takes four bits.
 TOP_SCALE = 15
 
-# One bit fewer than float32's mantissa has, which leaves room for rounding each term up.
-_EXACT_BITS = 23
-_FINEST_EXPONENT = -40
 _GAIN_PACE = 0.2
 _MOST_LOG_GAIN = 3
 
@@ -57,41 +47,19 @@ class Parameter:
         decay: float = 0,
         gap: float = 0,
     ) -> None:
-        self.values = values.astype(np.float32)
-        self.signs = (self.values > gap).astype(np.float32) - (self.values <= -gap)
-        self.gradient = np.zeros_like(self.values)
-        self._moments = np.zeros((2, values.size), np.float32)
-        self._limits, self._decay = (np.float32(bound), np.float32(gap)), decay
+        self.values, self.signs, self.gradient, mean, square = (
+            aligned_floats(*values.shape) for _ in range(5)
+        )
+        self.values[:] = values
+        self.signs[:] = (self.values > gap).astype(np.float32) - (self.values <= -gap)
+        flat = self.values.ravel(), self.signs.ravel(), self.gradient.ravel()
+        self._flat = *flat, mean.ravel(), square.ravel()
+        self._bound, self._decay, self._gap = float(bound), decay, float(gap)
 
     def step(self, rate: float, number: int) -> None:
         """Take the step with this number, counted from 1."""
         debiased = rate * math.sqrt(1 - SQUARE_DECAY**number) / (1 - MEAN_DECAY**number)
-        mean, square = self._moments
-        values, signs, gradient = self.values.ravel(), self.signs.ravel(), self.gradient.ravel()
-        kept = np.float32(1 - rate * self._decay)
-        adam_step(values, signs, gradient, mean, square, np.float32(debiased), kept, *self._limits)
-
-
-class _Products:
-    """What `Filters` does for a convolution, for a dense layer."""
-
-    def fields(self, x: Batch, weights: Floats) -> Floats:
-        return np.asarray(x @ weights.T, np.float32)
-
-    def weight_slopes(self, x: Batch, slopes: Floats) -> Batch:
-        return slopes.T @ x
-
-    def input_slopes(self, weights: Floats, slopes: Floats) -> Floats:
-        return slopes @ weights
-
-
-class _Activations(NamedTuple):
-    """What a hidden layer keeps of a batch for the backward pass."""
-
-    inputs: Batch
-    normalised: Floats
-    deviation: Floats
-    activation: Floats
+        adam_step(*self._flat, debiased, 1 - rate * self._decay, self._bound, self._gap)
 
 
 class Model:
@@ -108,7 +76,7 @@ class Model:
         self, setup: Setup, centre: Batch, rng: np.random.Generator, spread: float = 1
     ) -> None:
         self.setup, self.centre = setup, centre
-        self._sizes = sizes = setup.sizes
+        sizes = setup.sizes
         self.weights: list[Parameter] = []
         for size in sizes:
             start, decay, gap = _LATENT[1 if self.weights else setup.copies or 1]
@@ -116,7 +84,9 @@ class Model:
             self.weights.append(Parameter(values, 1, decay, gap))
         self.biases = [Parameter(np.zeros(size.units)) for size in sizes]
         self.log_gains = Parameter(np.zeros(sizes[-1].units if setup.scales else 1), _MOST_LOG_GAIN)
-        self._sums = list(map(_sums_of, sizes))
+        self._sums = [_sums_of(sizes[0], bool(setup.input_range))]
+        self._sums += [_sums_of(size, False) for size in sizes[1:]]
+        self._norms = [Norm(size.units, size.pools) for size in sizes[:-1]]
         self._usual_field = math.sqrt(sizes[-1].fan_in) * (1 if sizes[1:] else spread)
         # N-1 has the threshold 0 under every rule.
         self._moving = self.weights + ([] if setup.is_neuron else self.biases)
@@ -136,34 +106,22 @@ class Model:
 
     def find_gradients(self, x: Batch, targets: Floats) -> None:
         """Set every gradient of the cross-entropy, summed over a batch of centred rows."""
-        passes = []
-        for index, size in enumerate(self._sizes[:-1]):
-            fields = self._sums[index].fields(x, self.weights[index].signs)
-            fields -= _means(fields, size)
-            deviation = np.sqrt(_means(np.square(fields), size) + np.float32(VARIANCE_FLOOR))
-            fields /= deviation
-            activation = fields + np.tile(self.biases[index].values, size.pools)
-            passes.append(_Activations(x, fields, deviation, activation))
-            x = (activation > 0).astype(np.float32) * 2 - 1
+        inputs = [x]
+        for index, norm in enumerate(self._norms):
+            fields = self._sums[index].fields(inputs[-1], self.weights[index].signs)
+            inputs.append(norm.signs(fields, self.biases[index].values))
 
         factors = self.gain * self.scales
-        scaled = factors * self._sums[-1].fields(x, self.weights[-1].signs)
+        scaled = factors * self._sums[-1].fields(inputs[-1], self.weights[-1].signs)
         slope = _chances(scaled + self.biases[-1].values) - targets
         self.log_gains.gradient[:] = (slope * scaled).sum(axis=0 if self.setup.scales else None)
         self.biases[-1].gradient[:] = slope.sum(axis=0)
-        slope = summable(slope * factors)
-        self.weights[-1].gradient[:] = self._sums[-1].weight_slopes(x, slope)
+        self._sums[-1].weight_slopes(inputs[-1], slope * factors, self.weights[-1].gradient)
 
-        for index, kept in reversed(list(enumerate(passes))):
-            size = self._sizes[index]
-            slope = self._sums[index + 1].input_slopes(self.weights[index + 1].signs, slope)
-            slope *= np.maximum(SLOPE_REACH - np.abs(kept.activation), 0) * (2 / SLOPE_REACH**2)
-            self.biases[index].gradient[:] = _totals(slope, size)
-            slope -= _means(slope, size) + kept.normalised * _means(slope * kept.normalised, size)
-            slope /= kept.deviation
-            if size.image is None:
-                slope = summable(slope)
-            self.weights[index].gradient[:] = self._sums[index].weight_slopes(kept.inputs, slope)
+        for index, norm in reversed(list(enumerate(self._norms))):
+            slope = self._sums[index + 1].input_slopes(self.weights[index + 1].signs)
+            norm.go_back(slope, self.biases[index].gradient)
+            self._sums[index].weight_slopes(inputs[index], slope, self.weights[index].gradient)
 
     def step(self, rate: float) -> None:
         self._steps += 1
@@ -172,35 +130,13 @@ class Model:
         self.log_gains.step(rate * _GAIN_PACE, self._steps)
 
 
-def _totals(values: Floats, size: LayerSize) -> Floats:
-    """Each unit's sum over a batch of a layer's outputs."""
-    return np.asarray(values.sum(axis=0).reshape(size.pools, size.units).sum(axis=0))
-
-
-def _means(values: Floats, size: LayerSize) -> Floats:
-    """For each of a layer's outputs, the mean of its unit."""
-    return np.tile(_totals(values, size) / (len(values) * size.pools), size.pools)
-
-
-def _sums_of(size: LayerSize) -> Filters | _Products:
+def _sums_of(size: LayerSize, takes_integers: bool) -> Filters | Products:
     if size.image is None:
-        return _Products()
+        return products_for(size.units, size.fan_in, takes_integers=takes_integers)
     places = np.arange(math.prod(size.image))
     if size.channels_first:
         return Filters(places.reshape(-1, *size.image[:2]).transpose(1, 2, 0), size.kernel)
     return Filters(places.reshape(size.image), size.kernel)
-
-
-def summable(matrix: Floats) -> Floats:
-    """Round to a grid on which products with signs, or with a batch of inputs, are exact.
-
-    They are then the same in whatever order BLAS and its threads add.
-    """
-    sizes = np.abs(matrix)
-    largest = max(sizes.sum(axis=0).max() * 2 * INPUT_STEPS, sizes.sum(axis=1).max())
-    grid = np.float32(2.0 ** max(math.frexp(largest)[1] - _EXACT_BITS, _FINEST_EXPONENT))
-    rounded: Floats = np.rint(matrix / grid) * grid
-    return rounded
 
 
 def _chances(logits: Floats) -> Floats:

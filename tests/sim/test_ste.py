@@ -8,10 +8,11 @@ import pytest
 from scipy.special import log_softmax
 
 from threshnet.sim import InputError, pack, train
+from threshnet.sim.kernels.search import products
 from threshnet.sim.model.bits import random_signs
 from threshnet.sim.rules import Samples, Setup, choose_rule, ste_descent
 from threshnet.sim.rules.ste_folding import fold
-from threshnet.sim.rules.ste_model import Model, Parameter, summable
+from threshnet.sim.rules.ste_model import Model, Parameter
 
 
 def every_input(inputs):
@@ -142,16 +143,13 @@ def test_a_step_is_adam_with_decay_and_a_bound(gap):
     np.testing.assert_array_equal(parameter.signs, np.sign(values) * (np.abs(values) > gap))
 
 
-@pytest.mark.parametrize("units", [1, 64, 3000])
-@pytest.mark.parametrize("size", [1e-6, 1, 1e4])
-def test_products_are_exact_so_that_threads_cannot_change_them(units, size):
-    rng = np.random.default_rng(3)
-    slope = (rng.random((100, units)) * size).astype(np.float32)
-    rounded = summable(slope)
-    np.testing.assert_allclose(rounded, slope, atol=size * 1e-3)
-    inputs = (rng.integers(12, 17, (100, 9)) / 8).astype(np.float32)
-    for left, right in (rounded.T, inputs), (rounded, np.ones((units, 9), np.float32)):
-        np.testing.assert_array_equal(left @ right, left.astype(float) @ right.astype(float))
+@pytest.mark.skipif(not products._IS_X86, reason="elsewhere BLAS makes all products")
+def test_the_kernels_and_blas_train_the_same_network(monkeypatch):
+    x, y = clusters(3, 150, inputs=75)
+    monkeypatch.setattr(products, "_FEWEST_WEIGHTS", 0)
+    by_kernels = train(x, y, hidden=[37, 18], epochs=10).network
+    monkeypatch.setattr(products, "_IS_X86", False)
+    assert train(x, y, hidden=[37, 18], epochs=10).network == by_kernels
 
 
 FOLDED = [dense(8, 5), dense(7, 12, 1), dense(8, 12, 9, 6), dense(8, 6, 6, 1), *WIDER]

@@ -18,24 +18,24 @@ def adam_step(
     gradient: Floats,
     mean: Floats,
     square: Floats,
-    rate: np.float32,
-    kept: np.float32,
-    bound: np.float32,
-    gap: np.float32,
+    rate: float,
+    kept: float,
+    bound: float,
+    gap: float,
 ) -> None:
     """Multiply flat `values` by `kept`, step them, clip them to +-`bound`, and write their signs.
 
     `rate` includes Adam's correction for moments that start at 0. A value above -`gap` and up to
     `gap` gets the sign 0, so with no gap there are only two signs.
     """
-    floor = np.float32(_FLOOR)
+    floor, top, edge = np.float32(_FLOOR), np.float32(bound), np.float32(gap)
     mean_share, square_share = np.float32(1 - MEAN_DECAY), np.float32(1 - SQUARE_DECAY)
     for i in range(len(values)):
         slope = gradient[i]
         new_mean = mean[i] + mean_share * (slope - mean[i]) + floor
         new_square = square[i] + square_share * (slope * slope - square[i]) + floor
-        value = kept * values[i] - rate * new_mean / np.sqrt(new_square)
-        value = bound if value > bound else value
-        value = -bound if value < -bound else value
+        value = np.float32(kept) * values[i] - np.float32(rate) * new_mean / np.sqrt(new_square)
+        value = top if value > top else value
+        value = -top if value < -top else value
         mean[i], square[i], values[i] = new_mean, new_square, value
-        signs[i] = np.float32(value > gap) - np.float32(value <= -gap)
+        signs[i] = np.float32(value > edge) - np.float32(value <= -edge)

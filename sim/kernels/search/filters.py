@@ -41,21 +41,23 @@ class Filters:
         self._units = len(weights)
         return fields[:, : self._units].reshape(len(x), -1)
 
-    def weight_slopes(self, x: Floats, slopes: Floats) -> Floats:
+    def weight_slopes(self, x: Floats, slopes: Floats, out: Floats) -> None:
+        self._slopes = slopes.reshape(-1, self._units)
         by_tap = aligned_floats(len(self._taps), self._winners.shape[1])
         geometry = self._pools, self._corners, self._taps
-        _weight_slopes(
-            x, *geometry, _padded(slopes.reshape(-1, self._units)), self._winners, by_tap
-        )
-        return by_tap[:, : self._units].T
+        _weight_slopes(x, *geometry, _padded(self._slopes), self._winners, by_tap)
+        out[:] = by_tap[:, : self._units].T
 
-    def input_slopes(self, weights: Floats, slopes: Floats) -> Floats:
-        """Only for channels last, where each line of a kernel covers a run of neighbours."""
+    def input_slopes(self, weights: Floats) -> Floats:
+        """For the slopes that `weight_slopes` was last given.
+
+        Only for channels last, where each line of a kernel covers a run of neighbours.
+        """
         lines = _padded(weights.reshape(len(weights), len(self._lines), -1))
         # The zeros that pad a line may reach past the image.
-        out = aligned_floats(len(slopes), self._inputs + WIDTH)
-        slopes = np.ascontiguousarray(slopes).reshape(-1, self._units)
-        _input_slopes(out, self._pools, self._corners, self._lines, lines, slopes, self._winners)
+        out = aligned_floats(len(self._slopes) // len(self._pools), self._inputs + WIDTH)
+        geometry = self._pools, self._corners, self._lines
+        _input_slopes(out, *geometry, lines, self._slopes, self._winners)
         return out[:, : self._inputs].copy()
 
 

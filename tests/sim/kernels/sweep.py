@@ -1,5 +1,8 @@
 """Every kernel once against plain numpy, for tests that run it in a special process."""
 
+import ctypes
+import mmap
+
 import numpy as np
 
 from threshnet.sim import Layer, pack, unpack
@@ -7,6 +10,17 @@ from threshnet.sim.kernels.trials import Draws, neuron_errors, pair_errors
 
 from ...reference import random_signs
 from . import plain
+
+
+def fenced(array):
+    """A copy that ends where a page without access begins."""
+    size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    pages = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    fence = ctypes.c_void_p(pages.ctypes.data + size)
+    assert ctypes.CDLL(None).mprotect(fence, mmap.PAGESIZE, 0) == 0
+    copy = pages[size - array.nbytes : size].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 def check_layers(place=np.asarray, dtypes=(np.int8, np.float32)):

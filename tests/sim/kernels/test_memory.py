@@ -9,24 +9,13 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX memory ca
 
 def test_no_kernel_reaches_past_its_input_or_scratch():
     script = """
-        import ctypes, mmap
         import numpy as np
         from tests.sim.kernels import sweep
         from threshnet.sim.kernels.layers import dense
         from threshnet.sim.kernels.trials import steps
 
-        def fenced(array):
-            '''A copy that ends where a page without access begins.'''
-            size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
-            pages = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
-            fence = ctypes.c_void_p(pages.ctypes.data + size)
-            assert ctypes.CDLL(None).mprotect(fence, mmap.PAGESIZE, 0) == 0
-            copy = pages[size - array.nbytes : size].view(array.dtype).reshape(array.shape)
-            copy[...] = array
-            return copy
-
-        dense.aligned_words = steps.aligned_words = lambda n: fenced(np.zeros(n, np.int64))
-        sweep.check_layers(fenced)
+        dense.aligned_words = steps.aligned_words = lambda n: sweep.fenced(np.zeros(n, np.int64))
+        sweep.check_layers(sweep.fenced)
         sweep.check_trials()
         steps.KEPT_WORDS = 0
         sweep.check_trials()
