@@ -33,6 +33,8 @@ _SIDE_A_SHIFT = 24
 
 # A rehearsal has this share of the usual steps, and of the time limit.
 _REHEARSAL_SHARE = 1 / 8
+# It asks whether the data have columns to ignore, which layers of this width can tell.
+_MOST_REHEARSAL_UNITS = 64
 # Rehearsals are judged on a quarter of the rows, up to this many.
 _MOST_JUDGING_ROWS = 1 << 12
 # Two copies must be right on this share of those rows more, and by this many standard deviations.
@@ -134,9 +136,10 @@ class StraightThrough(Rule):
         seen = samples.take(order[judging:][: steps * _BATCH_SAMPLES])
         rule = replace(rule, epochs=-(-steps // _batch_count(len(seen))))
         limit = _REHEARSAL_SHARE * resources.time_limit
+        hidden = setup.hidden and [min(units, _MOST_REHEARSAL_UNITS) for units in setup.hidden]
 
         def errors(copies: int) -> int:
-            descent, notes = rule._start(seen, replace(setup, copies=copies), limit)
+            descent, notes = rule._start(seen, replace(setup, hidden=hidden, copies=copies), limit)
             for note in notes:
                 resources.progress(f"trying {argument('copies', copies)}, {note}")
             return unseen.errors(descent.best)
