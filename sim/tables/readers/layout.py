@@ -326,7 +326,8 @@ def _score(dialect: Dialect, lines: Sequence[str]) -> tuple[int, int, int] | Non
         return None
     even = [row for row in rows if len(row) == width]
     cells = [bare(cell.strip()) for row in even for cell in row[:_JUDGED_CELLS]]
-    words = [cell for cell in cells if plain_number(cell) is None or cell.startswith(",")]
+    numbers = {cell for cell in set(cells) if plain_number(cell) and not cell.startswith(",")}
+    words = [cell for cell in cells if cell not in numbers]
     if dialect.separator == " ":
         unquoted = not any(dialect.quote in line for line in lines[-1:])
         parted = sum(any(other in word for other in ",;|") for word in words)
