@@ -1,10 +1,9 @@
-"""The suites `images`, `import` and `mnist`: running, importing and training convolutions.
+"""The suites `images` and `import`: running and importing convolutions.
 
 They use the public files in the folder that THRESHNET_DATA names. Without it, a network of random
-weights in CNV's shape stands in for the public ones, and nothing is trained.
+weights in CNV's shape stands in for the public ones.
 """
 
-import json
 import math
 import os
 from collections.abc import Callable, Iterator
@@ -16,10 +15,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...sim import Convolution, Layer, Network, ThreshnetError, Window
+from ...sim import Convolution, Layer, Network, Window
 from ...sim.model.bits import random_signs
 from ...sim.qonnx import export_qonnx, import_qonnx
-from .commands import run_command
 from .isolated import in_fresh_process
 from .measuring import OURS, Comparison, Contender, best_rates, faster, require
 
@@ -29,7 +27,6 @@ PIXEL_SCALE = "1/255"
 _PEER = "ONNX Runtime"
 _IMAGES = 256
 _PEER_BATCHES = (1, 16, _IMAGES)
-_SHAPE = "--image 28x28 --conv 16x5,32x3 --hidden 64"
 
 
 def run_predict(seed: int, quick: bool) -> Iterator[Comparison]:
@@ -69,25 +66,6 @@ def run_import(seed: int, quick: bool) -> Iterator[Comparison]:
         for name, path, scale in models:
             usage = in_fresh_process(_import, str(path), scale)
             yield Comparison(name, "a process", {"s": usage.seconds, "MiB": usage.mebibytes})
-
-
-def run_training(seed: int, quick: bool) -> Iterator[Comparison]:
-    """`threshnet train` on 5,000 of MNIST's images as a whole command, on all cores."""
-    if not (data := public_data("datasets")):
-        return
-    with TemporaryDirectory(prefix="threshnet-") as folder:
-        arguments = [
-            *("train", data / "mnist_5k.csv.gz", *_SHAPE.split(), "--seed", seed),
-            *("--test", data / "t10k-images-idx3-ubyte.gz"),
-            *("--test-labels", data / "t10k-labels-idx1-ubyte.gz"),
-            *("-o", Path(folder, "net.json"), "--json", *["--epochs", 1] * quick),
-        ]
-        report = Path(folder, "report.json")
-        usage = in_fresh_process(run_command, list(map(str, arguments)), str(report))
-        if not (text := report.read_text()):
-            raise ThreshnetError(f"training failed; check that MNIST's files are in {data}")
-    figures = {"% right": 100 * json.loads(text)["test_accuracy"]}
-    yield Comparison(_SHAPE, "a process", figures | {"s": usage.seconds, "MiB": usage.mebibytes})
 
 
 def _import(path: str, scale: str) -> None:

@@ -126,9 +126,9 @@ def bench(
         option(
             "NAME[,NAME...]",
             "Run only these: cpu (layer, trials, threads, predict, images, memory), start, table, "
-            "scaling, accuracy, import, mnist, rules, anneal, storage, filled, patterns, coverage, "
-            "critical, backprop, sweep, mutation or chip (area, clock, pairs, lanes, buses, "
-            "estimates, export, icarus, link, line, spram, raw, cnn, cnv, soc).",
+            "scaling, accuracy, import, mnist, training, rules, anneal, storage, filled, patterns, "
+            "coverage, critical, backprop, sweep, mutation or chip (area, clock, pairs, lanes, "
+            "buses, estimates, export, icarus, link, line, spram, raw, cnn, cnv, soc).",
         ),
     ] = None,
     quick: Annotated[bool, switch("--quick", "Small sizes, one round: rough figures.")] = False,
