@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """The public surface, as one line for each fact that a user's program can rely on.
 
 `python -m tests.promises.surface` adds new facts to the stored list. It never removes one.
@@ -11,12 +12,22 @@ import typing
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import typer.main
 
+from threshnet import hdl
+from threshnet.boards import list_boards
 from threshnet.hdl.cores.learning.options import LearningOptions
+from threshnet.hdl.design import export as exporting
 from threshnet.hdl.lib.options import CoreOptions
+from threshnet.hdl.toolchain.chips import DEVICES
+from threshnet.sim import ThresholdClassifier
+from threshnet.sim.rules.registry import RULES
+from threshnet.tools.benchmarks import SUITES
 from threshnet.tools.cli import app
+from threshnet.tools.papers import ji_psaltis, kraaijveld_duin
+from threshnet.tools.studies.points import OPTIONS
 
 from ..reference import random_network
 
@@ -27,17 +38,22 @@ INTERNAL = {
     *("check_inputs", "decide", "distinct_rows", "runs", "takes", "gives"),
     *("check_takes", "predict_each", "plan", "probes", "spram", "room", "elaborate"),
 }
-CORES = (
-    "net.json --arch combinational",
-    "net.json --arch pipelined",
-    "net.json --arch pipelined --stream-width 8",
-    "net.json --arch folded",
-    "net.json --arch folded --loadable",
-    "net.json --loadable --status-pins",
-    "net.json --bus axi-lite",
-    "net.json --bus wishbone",
-    "net.json --bus spi",
-    "--learning --inputs 13 --pairs 2",
+EXPORTS = (
+    "export net.json --arch combinational",
+    "export net.json --arch pipelined",
+    "export net.json --arch pipelined --stream-width 8",
+    "export net.json --arch folded",
+    "export net.json --arch folded --loadable",
+    "export net.json --loadable --status-pins",
+    "export net.json --bus axi-lite",
+    "export net.json --bus wishbone",
+    "export net.json --bus spi",
+    "export --learning --inputs 13 --pairs 2",
+    "export net.json --bus wishbone --loadable --target ice40",
+    "export --learning --inputs 13 --pairs 2 --bus spi",
+    "export network-1.json --raw 10",
+    "export network-2-images.json --arch folded",
+    "export-c network-1.json --name Net",
 )
 
 
@@ -117,26 +133,79 @@ def command_facts():
                     yield f"threshnet {name} {flag} {choice}"
 
 
-def port_facts():
-    with TemporaryDirectory() as folder:
-        network = Path(folder, "net.json")
+def port_facts(verilog):
+    module = re.search(r"module threshnet\((.*?)\);(.*?)endmodule", verilog, re.DOTALL)
+    for flow, top, port in re.findall(r"(input|output) (?:\[(\d+):0\] )?(\w+);", module[2]):
+        place = re.findall(r"\w+", module[1]).index(port)
+        yield f"port {place} is {flow} {port}, width {int(top or 0) + 1}"
+
+
+def c_facts(header):
+    """Each macro, enumerator and declaration. Registers and their bits are among the macros."""
+    code = re.sub(r"(?s)/\* The rest is the driver's own.*?(?=})|/\*.*?\*/", "", header)
+    for line in map(str.strip, code.splitlines()):
+        if re.search("_(TIMEOUT|FRAME_BYTES) ", line):  # These follow the logic inside the core.
+            yield line.rpartition(" ")[0]
+        elif re.match(r"#define \S+ |\w+ = |.+;$", line):
+            yield line.removesuffix(",")
+
+
+def export_facts(command):
+    """The files that a command writes, their top module's ports, and what their headers declare."""
+    # The testbench takes half of the time, and promises nothing but its name.
+    with TemporaryDirectory() as folder, patch.object(exporting, "_testbench", lambda _: ""):
+        network, written = Path(folder, "net.json"), Path(folder, "out")
         random_network((13, 4, 9)).save(network)
-        for core in CORES:
-            arguments = [str(network) if word == "net.json" else word for word in core.split()]
-            app(["export", *arguments, "-o", folder], standalone_mode=False)
-            source = Path(folder, "threshnet.v").read_text()
-            module = re.search(r"module threshnet\((.*?)\);(.*?)endmodule", source, re.DOTALL)
-            declared = re.findall(r"(input|output) (?:\[(\d+):0\] )?(\w+);", module[2])
-            for flow, top, port in declared:
-                place = re.findall(r"\w+", module[1]).index(port)
-                yield f"export {core}: port {place} is {flow} {port}, width {int(top or 0) + 1}"
+        paths = {path.name: str(path) for path in (network, *STORED.iterdir())}
+        words = [paths.get(word, word) for word in command.split()]
+        app([*words, "-o", str(written)], standalone_mode=False)
+        for path in written.iterdir():
+            yield f"writes {path.name}"
+            if path.name == "threshnet.v":
+                yield from port_facts(path.read_text())
+            elif path.suffix == ".h":
+                yield from c_facts(path.read_text())
+
+
+def component_facts():
+    network = random_network((13, 4, 9))
+    components = {
+        "Popcount": hdl.Popcount(13),
+        "ThresholdUnit": hdl.ThresholdUnit([1, -1, 1]),
+        "ThresholdLayer": hdl.ThresholdLayer(network.layers[0]),
+        "CombinationalCore": hdl.CombinationalCore(network),
+        "PipelinedCore": hdl.PipelinedCore(network, sideband=2),
+        "FoldedCore": hdl.FoldedCore(network, loadable=True, stream_width=8, sideband=2),
+        "LearningCore": hdl.LearningCore(13, 2),
+    }
+    for name, component in components.items():
+        for path, member, value in component.signature.flatten(component):
+            yield f"hdl.{name}.{'.'.join(path)} is {member.flow}({value.shape()!r})"
+
+
+def name_facts():
+    """What is chosen by a name that no signature lists."""
+    names = {
+        "rule": RULES,
+        "board": [board.name for board in list_boards() if board.built],
+        "device": DEVICES,
+        "suite": SUITES,
+        "part of ji-psaltis": ji_psaltis.PAPER.parts,
+        "part of kraaijveld-duin": kraaijveld_duin.PAPER.parts,
+    }
+    yield from (f"{kind}: {name}" for kind in names for name in names[kind])
+    for key, (kind, default) in OPTIONS.items():
+        yield f"study key {key}: {kind.__name__}, default {default}"
 
 
 def facts():
-    in_python = {fact for package in PACKAGES for fact in python_facts(package)}
+    found = {fact for package in PACKAGES for fact in python_facts(package)}
     for keywords in (CoreOptions, LearningOptions):  # What functions take as **options.
-        in_python |= set(parameters(f"hdl {keywords.__name__}", keywords))
-    return in_python | set(command_facts()) | set(port_facts())
+        found |= set(parameters(f"hdl {keywords.__name__}", keywords))
+    fitted = ThresholdClassifier(rule="hebb").fit([[0, 1], [1, 0]], [0, 1])
+    found |= {f"sim.ThresholdClassifier.{name}" for name in vars(fitted) if name.endswith("_")}
+    found |= {f"{command}: {fact}" for command in EXPORTS for fact in export_facts(command)}
+    return found.union(command_facts(), component_facts(), name_facts())
 
 
 def stored_facts(name):

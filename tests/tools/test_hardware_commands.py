@@ -7,6 +7,7 @@ from threshnet.sim import Network
 from threshnet.tools.cli import app
 
 from ..hdl.helpers import SIMULATORS, changed, paired_network
+from ..promises.json_keys import check_keys
 from ..promises.surface import choices_within
 from ..reference import random_network
 
@@ -131,6 +132,7 @@ def test_a_wrong_choice_is_refused_plainly_by_every_command(cli):
 
 def test_demo(cli, tmp_path):
     result = cli("demo", "-o", "my demo", "--json").json()
+    check_keys("demo", result)
     assert result["passed"]
     for run, shape in zip(result["runs"], [(255, 1), (255, 8, 1)], strict=True):
         assert Network.load(run["network"]).shape == shape

@@ -17,6 +17,7 @@ from threshnet.tools.papers.report import Request
 from threshnet.tools.studies import folder
 
 from ..oracles import ORACLES
+from ..promises.json_keys import check_keys
 
 
 def rows(name):
@@ -32,6 +33,7 @@ def test_the_whole_report_on_small_networks(cli, monkeypatch):
     monkeypatch.setattr(ji_psaltis_storage, "_MOST_PAIRS", {32: 4})
     monkeypatch.setattr(capacities, "affordable_trials", lambda *_: 200)
     printed = cli("reproduce", "ji-psaltis", "-o", "out", "--plot-formats", "svg", "--json").json()
+    check_keys("reproduce ji-psaltis -o out", printed)
     figures = printed["figures"]
 
     assert list(figures) == list(PAPER.parts)

@@ -9,6 +9,7 @@ from threshnet.boards import protocol
 from threshnet.tools.commands import options
 
 from ..hdl.helpers import changed
+from ..promises.json_keys import check_keys
 from ..reference import random_network
 
 
@@ -22,6 +23,7 @@ def test_commands_use_a_virtual_board_in_another_process(cli, tmp_path):
     with subprocess.Popen([*command, "--simulator", "amaranth"], **pipes) as server:
         try:
             board = json.loads(server.stdout.readline())
+            check_keys("virtual-board net.json", board)
             assert (board["led"], board["simulator"], board["baud"]) == (True, "amaranth", 115_200)
             port = ["--port", board["port"], "--timeout", 60]
             model = cli("predict", "net.json", "rows.csv", "--json").json()
