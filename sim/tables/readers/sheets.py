@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,16 +43,16 @@ def read_workbook(
         if (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_SHEET_CELLS:
             raise _too_large(source)
         text, another = _as_csv(sheet), next(sheets, None)
-    warnings = []
+    doubts = []
     if another:
         # A sheet of notes may be in front, and its refusal would come before the warning.
         stream = replace(stream, source=f"{source}, sheet {quote(sheet.name)}")
-        warnings.append(
+        doubts.append(
             f"{source}: the sheet {quote(sheet.name)} is read, and not {quote(another.name)}; "
             "to read another sheet, move it to the front"
         )
     lines = Lines(replace(stream, file=io.BufferedReader(io.BytesIO(text))))
-    return read_delimited(stream, lines, hints, f"{form}, sheet {quote(sheet.name)}", warnings)
+    return read_delimited(stream, lines, hints, f"{form}, sheet {quote(sheet.name)}", doubts)
 
 
 @contextmanager
@@ -62,7 +63,10 @@ def _calamine(source: str) -> Iterator[Any]:
     except ImportError:
         raise missing_extra(f"{source}: a workbook needs python-calamine", "tables") from None
     try:
-        yield python_calamine
+        with warnings.catch_warnings():
+            # Version 0.12 asks for this argument, which 0.11 refuses. Either default will do.
+            warnings.filterwarnings("ignore", ".*load_merged_cells", DeprecationWarning)
+            yield python_calamine
     except python_calamine.PasswordError:
         raise InputError(f"{source}: the workbook has a password; save it without one") from None
     except (InputError, KeyboardInterrupt, SystemExit):

@@ -75,6 +75,7 @@ def test_a_sheet_has_titles_and_margins_and_its_own_row_numbers():
         train_file(write(workbook([*rows, [None, "tall", 1, "yes"]])))
 
 
+@pytest.mark.filterwarnings("error")
 def test_the_cells_of_a_sheet():
     def as_percent(book):
         book["s0"]["A1"].number_format = "0%"
