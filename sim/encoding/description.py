@@ -151,7 +151,7 @@ def _named(category: Category, show: Show) -> str:
 
 def _channels(encoding: Encoding) -> list[tuple[range, Encoder]]:
     """The columns of each encoder, if those of integers take turns, as an image's channels do."""
-    count, cycle = len(encoding.columns), encoding.columns[: period_of(encoding)]
+    count, cycle = len(encoding.columns), encoding.columns[: period_of(encoding.columns)]
     if encoding.input_range and len(cycle) < count and all(each.width for each in cycle):
         return [(range(first, count, len(cycle)), each) for first, each in enumerate(cycle)]
     return []

@@ -436,8 +436,8 @@ class Encoding:
         return f"<Encoding of {len(self.columns)} columns in {self.width} bits>"
 
 
-def period_of(encoding: Encoding) -> int:
-    """The fewest columns whose encoders, repeated, are those of all: 3 for red, green and blue."""
-    columns, count = encoding.columns, len(encoding.columns)
+def period_of(columns: tuple[object, ...]) -> int:
+    """The fewest columns that, repeated, make up all: 3 for the encoders of red, green and blue."""
+    count = len(columns)
     divisors = (size for size in range(1, count + 1) if count % size == 0)
     return next(size for size in divisors if columns[size:] == columns[:-size])

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, argument, quote
 from .codes import MAX_RAW_BITS, Codes, Coding, Raw, RawForm, coding_of, seems_whole_table
-from .encoders import Categorical, Encoder, Encoding, Numeric
+from .encoders import Categorical, Encoder, Encoding, Numeric, period_of
 
 Place = Callable[[int, int], str]
 """Names the cell in a row and a column, both counted from 0."""
@@ -45,8 +45,8 @@ class RawColumns:
         self._groups = [(each, codings[each], np.array(members[each])) for each in members]
         self.codings = tuple(codings[each] for each in encoding.columns)
         ladders = tuple(each.ladder for each in self.codings)
-        sizes = (n for n in range(1, self.count // _FEWEST_REPEATS + 1) if self.count % n == 0)
-        self.ladders = ladders[: next((n for n in sizes if ladders[n:] == ladders[:-n]), None)]
+        period = period_of(ladders)
+        self.ladders = ladders[:period] if self.count >= _FEWEST_REPEATS * period else ladders
 
     def name(self, column: int) -> str:
         names = self.encoding.names

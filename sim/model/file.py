@@ -141,7 +141,7 @@ def _encoding_document(encoding: Encoding) -> dict[str, Any]:
     """Equal neighbours are written once, as are the channels of integers. Defaults are left out."""
     count = len(encoding.columns)
     # Version 1 can hold any encoding of bits, but not `repeat`.
-    period = period_of(encoding) if encoding.input_range else 1
+    period = period_of(encoding.columns) if encoding.input_range else 1
     period = count if period == 1 else period
     columns, steps = [], 0
     for run, encoder in Encoding(encoding.columns[:period]).runs():

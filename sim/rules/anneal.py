@@ -62,7 +62,7 @@ class Anneal(SearchRule):
     def check(self, setup: Setup) -> None:
         if setup.margin:
             raise InputError(f"anneal cannot aim for {argument('margin')}; use the rule bp or sbpi")
-        if setup.inputs > MAX_INPUTS or setup.rows * setup.inputs > MAX_WEIGHTS:
+        if setup.inputs > MAX_INPUTS or setup.weights > MAX_WEIGHTS:
             cost = self.cost_text(setup, self.usual_capacity(setup))
             raise InputError(
                 f"anneal trains at most {MAX_INPUTS:,} inputs and {MAX_WEIGHTS:,} weights, not "

@@ -29,7 +29,7 @@ class BeliefPropagation(SearchRule):
     sweeps: int | None = option(None, check_integer, 1, MAX_SWEEPS)
 
     def check(self, setup: Setup) -> None:
-        if setup.rows > MAX_ROWS or setup.rows * setup.inputs > MAX_WEIGHTS:
+        if setup.rows > MAX_ROWS or setup.weights > MAX_WEIGHTS:
             raise InputError(
                 f"bp trains at most {MAX_ROWS:,} distinct rows and {MAX_WEIGHTS:,} weights, not "
                 f"{setup.rows:,} rows of {setup.inputs:,}; use fewer pairs, or anneal"
@@ -64,7 +64,7 @@ class BeliefPropagation(SearchRule):
 
     def budget(self, setup: Setup, patterns: int) -> int:
         """The most sweeps to make: by default 200 for each weight, unless that takes too long."""
-        wanted = max(200 * setup.rows * setup.inputs, 2000)
+        wanted = max(200 * setup.weights, 2000)
         affordable = max(_MOST_WORK // sweep_work(setup, patterns), _FEWEST_SWEEPS)
         return self.sweeps or min(wanted, affordable)
 

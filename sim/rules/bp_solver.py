@@ -85,9 +85,8 @@ def attempts(setup: Setup, sweeps: int, last_cost: Callable[[], int]) -> Iterato
     # The kernels keep a margin only from the first of a pair's thresholds.
     if setup.pairs is None or setup.free_rows or setup.margin:
         styles = list(dict.fromkeys(style._replace(width=0) for style in styles))
-    weights = setup.rows * setup.inputs
     # A small network has few solutions, and needs a harder push to try another.
-    noises = cycle(scale / weights**0.5 for scale in (1, 2, 4))
+    noises = cycle(scale / setup.weights**0.5 for scale in (1, 2, 4))
     length = min(_QUICK_SWEEPS, sweeps)
     while True:
         costs = []
@@ -97,7 +96,7 @@ def attempts(setup: Setup, sweeps: int, last_cost: Callable[[], int]) -> Iterato
         winner = styles[costs.index(min(costs))]
         for stretch in _STRETCHES:
             yield BeliefAttempt(winner, length * stretch, next(noises))
-        length = min(4 * length, max(weights, _QUICK_SWEEPS))
+        length = min(4 * length, max(setup.weights, _QUICK_SWEEPS))
 
 
 class BeliefSolver:
