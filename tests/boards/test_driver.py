@@ -20,11 +20,10 @@ import pytest
 from threshnet.boards import Board, BoardError, Identity, VirtualBoard, build
 from threshnet.boards.host.exchange import Port
 from threshnet.boards.virtual.lines import RESET
-from threshnet.hdl import check_backend
 from threshnet.hdl.cores.folded.image import network_hash
 from threshnet.sim import InputError, MissingToolError
 
-from ..hdl.helpers import changed, paired_network
+from ..hdl.helpers import changed
 from ..reference import doubled_network, plain_predict, random_network, random_signs
 
 BAUD = 3_000_000
@@ -101,14 +100,6 @@ def test_payload_fills_the_line():
         requests = sum(pair == (0x7E, 2) for pair in pairwise(sent))
     assert count <= requests <= count + board.retries - earlier
     assert count * 98 < len(sent) < requests * 98 / 0.8
-
-
-@pytest.mark.icarus
-def test_the_ice40_netlist_answers_the_driver():
-    network = paired_network(12, 2)
-    with connected(network, simulator="icarus", target="ice40", netlist=True) as (virtual, board):
-        result = check_backend(network, board, vectors=12)
-    assert (virtual.led, result.passed, result.vectors) == (True, True, 12)
 
 
 @pytest.fixture

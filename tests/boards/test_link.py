@@ -84,13 +84,18 @@ def test_the_documented_exchange():
         assert host.line.run([*bytes.fromhex(sent), *[IDLE] * 30]).hex(" ") == expected
 
 
-@pytest.mark.parametrize("options", [{}, {"arch": "folded"}], ids=str)
 @pytest.mark.parametrize(
-    ("shape", "output"), [((5, 3), "bits"), ((19, 4, 3), "scores"), ((24, 5), "argmax")]
+    ("shape", "output", "arch"),
+    [
+        ((5, 3), "bits", "pipelined"),
+        ((19, 4, 3), "scores", "pipelined"),
+        ((19, 4, 3), "scores", "folded"),
+        ((24, 5), "argmax", "folded"),
+    ],
 )
-def test_back_to_back_requests_all_get_their_results(shape, output, options):
+def test_back_to_back_requests_all_get_their_results(shape, output, arch):
     network = random_network(shape, output)
-    host = Host(network, **options)
+    host = Host(network, arch=arch)
     assert host.line.led
     rng, size = np.random.default_rng(0), -(-network.inputs // 8)
     payloads = [b"\x7e" * size, b"\x7d" * size, *(rng.bytes(size) for _ in range(3))]

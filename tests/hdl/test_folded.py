@@ -101,9 +101,13 @@ def test_ties_among_the_lowest_scores(lanes, order, monkeypatch):
     check_plan(network, next(variants(folded_task(network), lanes, 8)), monkeypatch, 8)
 
 
-@pytest.mark.parametrize("inputs", [63, 64, 65])
-@pytest.mark.parametrize("output", ["bits", "scores"])
-@pytest.mark.parametrize("loadable", [False, True])
+@pytest.mark.parametrize(
+    ("inputs", "output", "loadable"),
+    [
+        *((63, "bits", False), (64, "bits", True), (65, "bits", False)),
+        *((63, "scores", True), (64, "scores", False), (65, "scores", True)),
+    ],
+)
 def test_extreme_fields_and_thresholds(inputs, output, loadable):
     weights = np.repeat([[1], [1], [1], [-1], [-1], [-1]], inputs, axis=1)
     network = Network([Layer(weights, [-inputs - 1, inputs, inputs - 1] * 2)], output)

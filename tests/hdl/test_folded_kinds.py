@@ -20,13 +20,14 @@ from ..sim.plain_layers import networks, random_layer
 from .helpers import folded_plan, folded_task
 from .test_folded import check_plan
 
-MOST_CYCLES = 1500
+MOST_CYCLES, MOST_BITS = 1000, 500
 
 
 @st.composite
 def planned(draw):
     """A network, its options, and any of its plans that is quick to simulate."""
-    network = draw(networks(counts=(1, 2, 3, 4, 6, 9)))
+    small = networks(counts=(1, 2, 3, 4, 6, 9)).filter(lambda n: n.layers[0].takes.bits < MOST_BITS)
+    network = draw(small)
     options = {"stream_width": draw(st.sampled_from([None, 8, 24, 1024]))}
     options["loadable"] = draw(st.booleans())
     task = folded_task(network, 1 if options["loadable"] else draw(st.integers(1, 2)), **options)

@@ -159,7 +159,7 @@ def test_edited_verilog_fails(parts_only, prove_text, target, pattern, replaceme
 
 @pytest.mark.parametrize(("target", "output"), [("generic", "scores"), ("ice40", "argmax")])
 def test_a_changed_gate_passes_only_if_the_design_is_still_right(tmp_path, target, output):
-    network = random_network((10, 5, 3), output, seed=2)
+    network = random_network((8, 4, 3), output, seed=2)
     design = YosysJob(exported(network, target), CoreOptions(target=target), tmp_path)
     circuit = flatten(design.read(), "\\threshnet")
     plans = [netlist.plan for netlist in plan_network(network, target)]

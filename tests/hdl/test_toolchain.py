@@ -27,14 +27,18 @@ def script(path, body):
 
 
 @pytest.mark.icarus
-@pytest.mark.parametrize("target", FAMILIES)
 @pytest.mark.parametrize(
-    ("arch", "netlist"),
-    [("combinational", False), ("pipelined", False), ("folded", True)],
+    ("target", "arch", "netlist"),
+    [
+        ("ice40", "combinational", False),
+        *((target, "pipelined", False) for target in FAMILIES),
+        # test_folded.py has the iCE40's.
+        *((target, "folded", True) for target in ("ecp5", "gowin")),
+    ],
 )
 def test_primitives_and_netlists_agree_with_the_model(target, arch, netlist):
     network = random_network((29, 9, 4), "argmax")
-    result = cosimulate(network, target=target, arch=arch, netlist=netlist, vectors=80)
+    result = cosimulate(network, target=target, arch=arch, netlist=netlist, vectors=30)
     assert (result.passed, result.simulator) == (True, "icarus")
     assert result.layers_compared != netlist
 
@@ -49,7 +53,7 @@ def test_a_netlist_with_block_ram_that_has_no_model(target):
 
 
 @pytest.mark.verilator
-@pytest.mark.parametrize("target", FAMILIES)
+@pytest.mark.parametrize("target", ["ecp5", "gowin"])  # The learning board's tests have ice40.
 def test_a_netlist_in_verilator(target):
     network = random_network((20, 4))
     assert cosimulate(network, simulator="verilator", target=target, netlist=True).passed

@@ -25,7 +25,7 @@ _CASES: tuple[Case, ...] = (
     (12, 8, 8, "ice40"),
     (12, 8, 8, "ecp5"),
 )
-_QUICK_CASES: tuple[Case, ...] = ((16, 1, 6, "ice40"),)
+_QUICK_CASES: tuple[Case, ...] = ((8, 1, 3, "ice40"),)
 _SECONDS_PER_WEIGHT = 0.03
 _LEAST_SECONDS = 60
 
