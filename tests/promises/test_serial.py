@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """A board that is programmed today meets later drivers, and today's driver meets later boards."""
 
 import os
@@ -12,7 +13,10 @@ import pytest
 
 from threshnet.boards import Board, BoardError
 from threshnet.boards.host import teaching
+from threshnet.boards.link.cargo import network_cargo
+from threshnet.boards.link.top import BoardTop
 from threshnet.boards.virtual.lines import IDLE
+from threshnet.hdl import CoreOptions
 from threshnet.sim import Convolution, Layer, Network, Window, train
 from threshnet.sim.encoding import Encoding, Integer, Quantiser, Skip
 
@@ -90,13 +94,14 @@ def test_the_gateware_answers_the_recorded_requests(version):
 
 def test_two_copies_only_add_a_byte_to_the_description_of_a_fixed_board():
     doubled, (identify, _) = Network.load(STORED / "network-2.json"), recorded()[0]
+    ((*_, body),) = Host(doubled, arch="folded").send(identify)
 
     def description(network, **options):
-        ((*_, body),) = Host(network, arch="folded", **options).send(identify)
-        return body
+        cargo = network_cargo(network, CoreOptions(arch="folded", **options))
+        return BoardTop(cargo, 4).description.encode()
 
     single = doubled.replace(encoding=None)
-    assert description(doubled) == description(single) + b"\x02"
+    assert body == description(single) + b"\x02"
     assert description(doubled, loadable=True) == description(single, loadable=True)
 
 
