@@ -17,6 +17,7 @@ from ...sim import Network, import_qonnx, train_file
 from ...sim.datasets import read_inputs
 from .images import PIXEL_SCALE, public_data
 from .measuring import Comparison
+from .on_boards import built_figures
 
 _GENERATED_VECTORS = 3
 
@@ -59,9 +60,7 @@ def _on_board(
             started = time.perf_counter()
             built = build(network, goal.board, folder, cycles=goal.cycles, clock=goal.clock)
         figures = {
-            "cells": built.cells or 0,
-            "RAM": built.ram_blocks or 0,
-            "Fmax": built.fmax_mhz or 0,
+            **built_figures(built),
             "MHz": built.clock_mhz,
             "images/s": built.vectors_per_second,
             "build s": time.perf_counter() - started,

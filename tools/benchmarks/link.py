@@ -1,6 +1,5 @@
 """What the serial link costs on the chip, and how well it uses the line."""
 
-import shutil
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +16,7 @@ from ...hdl.toolchain.chips import DEVICES
 from ...sim.model.bits import random_signs
 from . import plain
 from .measuring import Comparison
+from .on_boards import simulator_for
 
 _CLASSIFIER = (784, 64, 64, 64, 10)
 _FOLDED: dict[str, Any] = {"arch": "folded", "cycles": 300}
@@ -44,13 +44,13 @@ def run_size(seed: int, quick: bool) -> Iterator[Comparison]:
 
 def run_line(seed: int, quick: bool) -> Iterator[Comparison]:
     """The share of the time, the host's pauses included, in which the line carries vectors."""
-    if not shutil.which("iverilog" if quick else "verilator"):
+    if not (simulator := simulator_for(quick)):
         return
     rng = np.random.default_rng(seed)
     network = plain.random_classifier(rng, (16, 3) if quick else _CLASSIFIER)
     x = random_signs(rng, 5 if quick else 1000, network.inputs)
     with (
-        VirtualBoard(network, simulator="icarus" if quick else "verilator", **_FOLDED) as virtual,
+        VirtualBoard(network, simulator=simulator, **_FOLDED) as virtual,
         Board(virtual.port, network) as board,
     ):
         start = virtual.byte_times

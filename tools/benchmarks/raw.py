@@ -12,6 +12,7 @@ from ...hdl import SimulatorBackend, estimate, measure
 from ...hdl.toolchain.programs import work_folder
 from ...sim import Network, predict_file, train_file
 from .measuring import Comparison, require
+from .on_boards import built_figures
 
 _RAW = 12
 _CORES: dict[str, dict[str, Any]] = {
@@ -45,8 +46,7 @@ def _on_icestick(case: str, network: Network, table: Path, quick: bool) -> Itera
         built = build(network, "icestick", table.parent / "board", raw=_RAW)
         cycles = built.cycles_per_vector
         core = {"arch": built.arch, "cycles": cycles if built.arch == "folded" else None}
-        figures = {"cells": built.cells or 0, "RAM": built.ram_blocks or 0, "cycles": cycles}
-        figures["Fmax"] = built.fmax_mhz or 0
+        figures = {**built_figures(built), "cycles": cycles}
     if shutil.which("iverilog"):
         with SimulatorBackend("icarus", target="ice40", stream_width=8, raw=_RAW, **core) as chip:
             outputs = predict_file(network, table, backend=chip).outputs

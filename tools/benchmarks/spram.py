@@ -1,6 +1,5 @@
 """The suite `spram`: a network too large for an iCEBreaker's block RAM, built and then booted."""
 
-import shutil
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,6 +12,7 @@ from ...sim.model.bits import random_signs
 from ...sim.model.network import shape_text
 from . import plain
 from .measuring import Comparison
+from .on_boards import built_figures, simulator_for
 
 _SHAPE = (784, 256, 256, 256, 10)
 _CLOCK_MHZ = 24
@@ -23,7 +23,7 @@ _BAUD = 100_000_000
 
 def run(seed: int, quick: bool) -> Iterator[Comparison]:
     """A virtual board boots from the file that `build` wrote. A quick run builds nothing."""
-    if not shutil.which("iverilog" if quick else "verilator"):
+    if not (simulator := simulator_for(quick)):
         return
     rng = np.random.default_rng(seed)
     network = plain.random_classifier(rng, (16, 3) if quick else _SHAPE)
@@ -39,24 +39,14 @@ def run(seed: int, quick: bool) -> Iterator[Comparison]:
             cycles, flash = built.cycles_per_vector, built.bitstream
             figures = {
                 "cycles": cycles,
-                "cells": built.cells or 0,
-                "RAM": built.ram_blocks or 0,
+                **built_figures(built),
                 "SPRAM": built.spram_blocks or 0,
-                "Fmax": built.fmax_mhz or 0,
                 "MHz": built.clock_mhz,
                 "vectors/s": built.vectors_per_second,
             }
         figures["boot ms"] = boot_clocks(flash.stat().st_size - IMAGE_ADDRESS) / _CLOCK_MHZ / 1000
-        with (
-            VirtualBoard(
-                network,
-                cycles=cycles,
-                flash=flash,
-                simulator="icarus" if quick else None,
-                baud=_BAUD,
-            ) as virtual,
-            Board(virtual.port, network, timeout=60) as board,
-        ):
+        virtual = VirtualBoard(network, cycles=cycles, flash=flash, simulator=simulator, baud=_BAUD)
+        with virtual, Board(virtual.port, network, timeout=60) as board:
             agrees = np.array_equal(board.predict(x), network.predict(x))
     case = f"{shape_text(network.shape)}, icebreaker"
     yield Comparison(case, "with the link", {**figures, "compared": len(x)}, agrees=agrees)

@@ -1,7 +1,6 @@
 """Filling large networks by annealing: the speed of an epoch, the loads, and a full board."""
 
 import math
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -181,8 +180,9 @@ def run_board(seed: int, quick: bool) -> Iterator[Comparison]:
     """Fill a network, build it for an iCEBreaker, and recall every pattern on the built core."""
     from ...boards import build
     from ...hdl import SimulatorBackend
+    from .on_boards import simulator_for
 
-    if not shutil.which("iverilog" if quick else "verilator"):
+    if not (simulator := simulator_for(quick)):
         return
     inputs, pairs, load = (32, 4, 0.4) if quick else _LARGE
     x, y = random_samples(inputs, math.ceil(load * inputs * pairs), seed=seed)
@@ -190,7 +190,7 @@ def run_board(seed: int, quick: bool) -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as folder:
         built = build(network, "icebreaker", folder, arch="folded", dry_run=quick)
     core = {"arch": "folded", "cycles": built.cycles_per_vector, "target": "ice40"}
-    with SimulatorBackend("icarus" if quick else "verilator", stream_width=8, **core) as backend:
+    with SimulatorBackend(simulator, stream_width=8, **core) as backend:
         backend.load(network)
         recalled = int(np.count_nonzero(backend.predict(x)[:, 0] == y))
     others = random_signs(np.random.default_rng(seed), len(x), inputs)
