@@ -1,10 +1,13 @@
 import os
 import re
+import shlex
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 
 from threshnet.hdl.cores.folded.image import network_hash
+from threshnet.sim import InputError
 
 from ..boards import stub_tools
 from ..reference import random_network
@@ -45,6 +48,20 @@ def test_build_reports_what_the_tools_found(build):
     assert (result["board"]["cells"], result["tools"]["yosys"]) == (1280, "9.9")
     text = build(*flags).stdout
     assert "Cells: 9 of 1,280\nRAM blocks: 0 of 16\nTiming met: Fmax 50.0 MHz, clock 12 MHz" in text
+
+
+@pytest.mark.parametrize("flags", [[], ["--loadable", "--cycles", 50], ["--raw", "s8"]], ids=str)
+def test_the_command_that_build_offers_starts_a_board_with_its_core(build, cli, monkeypatch, flags):
+    built = build("--board", "icestick", *flags, "--json").json()
+    offered = build("--board", "icestick", *flags).stdout.splitlines()[-1]
+    top = MagicMock(side_effect=InputError("far enough"))
+    monkeypatch.setattr("threshnet.boards.virtual.board.BoardTop", top)
+    monkeypatch.setattr("threshnet.boards.virtual.board.check_simulator", MagicMock())
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    cli(*shlex.split(offered.partition(": threshnet ")[2]))
+    (cargo,) = top.call_args.args
+    assert cargo.core.cycles_per_vector == built["cycles_per_vector"]
+    assert ("--loadable" in offered) == built["loadable"]
 
 
 def test_a_misfit_and_a_missed_clock_end_with_status_1(build):

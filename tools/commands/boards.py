@@ -86,7 +86,7 @@ def build(
         builder = partial(build, load_network(network_file, learner), **given(core))
     with progress("build") as report:
         result = builder(board, folder, **given(options), progress=report)
-    show(result, build_lines(result), as_json=as_json)
+    show(result, build_lines(result, network_file), as_json=as_json)
 
 
 @dataclass
@@ -119,8 +119,10 @@ def virtual_board(
 ) -> int:
     """Simulate a whole board behind a serial port.
 
-    It runs until Ctrl-C, by default in verilator if that is installed. --inputs, --pairs,
-    --counter-bits, --k and --max-group describe a --learning core.
+    It runs until Ctrl-C, by default in verilator if that is installed. A large network needs a
+    folded core: `build` prints this command with the flags for the one that it chose.
+
+    --inputs, --pairs, --counter-bits, --k and --max-group describe a --learning core.
     """
     from ...boards import VirtualBoard
 

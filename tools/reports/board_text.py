@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .terminal import blocks_text, count, table
@@ -39,7 +40,7 @@ def board_lines(boards: "list[BoardInfo]") -> Iterator[str]:
     )
 
 
-def build_lines(result: "Build") -> Iterator[str]:
+def build_lines(result: "Build", network_file: Path | None) -> Iterator[str]:
     board = result.board
     for reason in result.abandoned:
         yield f"Gave up the {reason}"
@@ -66,6 +67,20 @@ def build_lines(result: "Build") -> Iterator[str]:
             yield f"To keep it, write the flash: {result.flash_command}"
     elif result.programmed:
         yield "Programmed the board" + "'s flash" * (result.programmed_into == "flash")
+    elif network_file and result.bitstream and not result.pins:
+        yield f"To try such a core with no board: {_virtual_command(result, network_file)}"
+
+
+def _virtual_command(result: "Build", network_file: Path) -> str:
+    flags = {
+        "--target": result.board.target,
+        "--cycles": result.arch == "folded" and result.cycles_per_vector,
+        "--raw": result.raw,
+        "--flash": result.spram_blocks and result.bitstream,
+    }
+    words = [str(word) for flag in flags.items() if flag[1] for word in flag]
+    words += ["--loadable"] * result.loadable
+    return shlex.join(["threshnet", "virtual-board", str(network_file), *words])
 
 
 def _size_lines(result: "Build") -> Iterator[str]:
