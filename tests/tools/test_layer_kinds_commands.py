@@ -76,7 +76,7 @@ def test_info_describes_every_kind_of_layer(cli, network):
         "0 6x5x3 3x3 stride 1,2 pad 1 2x2 stride 2 3x1x7 189 3,402",
         "1 3x1x7 2x1 - 2x1x2 28 56",
     } <= set(lines)
-    assert lines[-1].endswith("core: an unrolled core holds no convolution; use --arch folded")
+    assert lines[-1].startswith("No combinational or pipelined core: an unrolled core holds no")
     record = cli("info", "net.json", "--json").json()
     assert (record["weights"], record["biases"]) == (217, [0, 4, -1, 2])
     assert record["estimates"] == [asdict(estimate(network, target=t)) for t in get_args(Target)]

@@ -43,8 +43,8 @@ class ArchFlags:
         Literal["combinational", "pipelined", "folded"] | None,
         option(
             None,
-            "By default pipelined, or folded with --cycles or --loadable; `build` takes the "
-            "fastest that fits, and `info` shows all. No board takes combinational.",
+            "By default pipelined, or folded for --cycles, --loadable or a convolution; `build` "
+            "takes the fastest that fits, and `info` shows all. No board takes combinational.",
         ),
     ] = None
     pipeline_depth: Annotated[

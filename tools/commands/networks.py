@@ -19,29 +19,6 @@ Labels = Annotated[Path | None, option("FILE", "The true labels, one to a row, o
 class TrainFlags:
     """The flags that `train_file` takes as they are."""
 
-    rule: flags.Rule = None
-    epochs: flags.Epochs = None
-    learning_rate: flags.LearningRate = None
-    dropout: Annotated[
-        float | None, option("FRACTION", "For ste: the share of input bits disturbed in training.")
-    ] = None
-    shift: Annotated[
-        int | None,
-        option("PIXELS", "With --image: move the images by up to this much in training."),
-    ] = None
-    scales: Annotated[
-        bool, flags.switch("--scales", "For ste: give each class a whole scale of its own.")
-    ] = False
-    pairs: flags.Pairs = None
-    free_rows: flags.FreeRows = False
-    epsilon: flags.Epsilon = 0.0
-    sweeps: flags.Sweeps = None
-    time_limit: Annotated[float | None, option("SECONDS", "Stop training after this long.")] = None
-    k: flags.WindowWidth = 0.5
-    counter_bits: flags.CounterBits = None
-    threads: flags.Threads = None
-    seed: flags.Seed = 0
-    label_model: Annotated[str, flags.LABEL_MODEL] = "independent"
     labels: Labels = None
     labels_one_hot: Annotated[
         int | None, option("K", "The last K columns, or a K-column array of labels, are the class.")
@@ -70,6 +47,29 @@ class TrainFlags:
     folds: Annotated[
         int | None, option("K", "Cross-validate in K stratified folds, then train on all rows.")
     ] = None
+    rule: flags.Rule = None
+    epochs: flags.Epochs = None
+    learning_rate: flags.LearningRate = None
+    dropout: Annotated[
+        float | None, option("FRACTION", "For ste: the share of input bits disturbed in training.")
+    ] = None
+    shift: Annotated[
+        int | None,
+        option("PIXELS", "With --image: move the images by up to this much in training."),
+    ] = None
+    scales: Annotated[
+        bool, flags.switch("--scales", "For ste: give each class a whole scale of its own.")
+    ] = False
+    pairs: flags.Pairs = None
+    free_rows: flags.FreeRows = False
+    epsilon: flags.Epsilon = 0.0
+    sweeps: flags.Sweeps = None
+    time_limit: Annotated[float | None, option("SECONDS", "Stop training after this long.")] = None
+    k: flags.WindowWidth = 0.5
+    counter_bits: flags.CounterBits = None
+    threads: flags.Threads = None
+    seed: flags.Seed = 0
+    label_model: Annotated[str, flags.LABEL_MODEL] = "independent"
 
 
 @dataclass
@@ -103,17 +103,20 @@ def train(
             "With --image: convolutions of C channels and a K x K kernel, each with 2 x 2 pooling.",
         ),
     ] = None,
-    options: TrainFlags,
     columns: flags.ColumnFlags,
+    options: TrainFlags,
     search: SearchFlags,
     link: flags.PortFlags,
     as_json: flags.Json = False,
 ) -> None:
     """Train a network on a table of labelled rows.
 
-    The default rule is bp. It is anneal from 16 --pairs (8 with --free-rows), ste with --hidden,
-    --image, integers or more than two classes, exact for N-1 up to 20 inputs, and hebb for grouped
-    labels or --counter-bits.
+    For real data, start with --hidden 64 --holdout 5. The rule is then ste, as it is for --image,
+    integers or more than two classes.
+
+    To store patterns, give the --pairs that `size` names. The rule is then bp, or anneal from 16
+    pairs (8 with --free-rows). It is exact for N-1 up to 20 inputs, bp for a larger N-1, and hebb
+    for grouped labels or --counter-bits.
 
     With --board, it searches hidden sizes and encodings that fit that board, and saves the best.
     --effort and --plot are for that search.
@@ -187,7 +190,10 @@ def predict(
     link: flags.PortFlags,
     as_json: flags.Json = False,
 ) -> None:
-    """Print a network's answer for each row of a file."""
+    """Print a network's answer for each row of a file.
+
+    If the rows have labels, the last line is the accuracy.
+    """
     from ...sim import Network, predict_file
     from ..backends import core_for_predictions, open_backend
     from ..reports.network_text import answer_lines
@@ -228,7 +234,8 @@ def import_(
 ) -> None:
     """Read a binary network from Brevitas, FINN or Larq.
 
-    Every layer is checked against the model's own graph.
+    Every layer is checked against the model's own graph. The graph does not say how your data was
+    scaled: for a model that was trained on pixels / 255, give --input-scale 1/255.
     """
     from ...sim import import_qonnx
     from ...sim.files import check_writable

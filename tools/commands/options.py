@@ -51,8 +51,9 @@ Raw = Annotated[
     str | None,
     option(
         "W",
-        "Take each column as an unsigned integer of W bits, and encode it on the chip. "
-        "sW:STEP:OFFSET or uW:STEP:OFFSET sets the sign and the scale, as in s16:0.01.",
+        "Take each column as a code of W bits, and encode it on the chip. `info --raw W` shows the "
+        "scale that each gets. sW:STEP:OFFSET or uW:STEP:OFFSET gives all one sign and scale, as "
+        "in s16:0.01.",
     ),
 ]
 

@@ -267,8 +267,9 @@ def info_lines(result: NetworkInfo) -> Iterator[str]:
                 for each in result.estimates
             ),
         )
-    for arch, reason in result.refusals.items():
-        yield f"No {arch} core: {reason}"
+    for reason in dict.fromkeys(result.refusals.values()):
+        archs = (arch for arch, each in result.refusals.items() if each == reason)
+        yield f"No {' or '.join(archs)} core: {reason}"
     if result.fit:
         yield ""
         yield from fit_lines(result.fit)

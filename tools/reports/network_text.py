@@ -74,11 +74,13 @@ def train_lines(fit: FileFit, data: Path, output: Path) -> Iterator[str]:
 
 def _labels(fit: FileFit) -> str:
     encoding, classes = fit.network.encoding, fit.network.classes or ()
-    source = f"column {fit.label_column}" if fit.label_column else "a list of their own"
+    source = f"column {fit.label_column}" if fit.label_column else "a separate list"
     if count := fit.network.provenance.get("labels_one_hot"):
         source = f"{count:,} one-hot columns"
     if fit.label_column and encoding and encoding.label_name:
         source += f" ({quote(encoding.label_name)})"
+    if list(classes) == [-1, 1]:
+        return f"Labels from {source}: -1 and +1"
     if len(classes) == 2:
         return f"Labels from {source}: {quote(classes[0])} is -1 and {quote(classes[1])} is +1"
     names = ", ".join(map(quote, classes[:_MOST_CLASSES_SHOWN]))
@@ -119,7 +121,7 @@ def answer_lines(answers: Sequence[object], accuracy: float | None, labelled: in
     for answer in answers:
         yield ",".join(map(str, answer)) if isinstance(answer, list) else str(answer)
     if accuracy is not None:
-        yield f"Accuracy: {accuracy:.2%} of {labelled} rows"
+        yield f"Accuracy: {accuracy:.2%} of {labelled:,} rows"
 
 
 def import_json(network: Network, output: Path) -> dict[str, object]:
