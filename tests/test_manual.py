@@ -4,16 +4,19 @@ import ast
 import re
 import tomllib
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 import typer.main
 
+from threshnet.sim import Network, export_c
 from threshnet.tools.cli import app
 
 from .hdl.helpers import paired_network
 from .manual import PAGES, ROOT, examples
+from .sim.c_programs import compile_c, run_program
 
 COMMANDS = typer.main.get_command(app).commands
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -68,6 +71,44 @@ def test_examples(page, cli):
                 check_flags(*arguments)
             elif program == "pip":
                 check_install(arguments[-1])
+
+
+# Stands in for the core with the network in C, which takes and gives the same bytes.
+FIRMWARE_BENCH = """
+#include <stdio.h>
+#include "motor.h"
+#define main firmware
+#include "main.c"
+#undef main
+motor_core_status motor_core_init(motor_core *core, uintptr_t base) { return MOTOR_CORE_OK; }
+motor_core_status motor_core_predict(motor_core *core, const uint8_t *input, uint8_t *result) {
+    motor_predict(input, result);
+    return MOTOR_CORE_OK;
+}
+int main(void) {
+    for (int a, b; scanf("%d %d", &a, &b) == 2;) printf("%d ", classify(0, a, b));
+}
+"""
+
+
+def test_the_firmware_for_raw_readings_gives_the_models_classes(cli, tmp_path):
+    blocks = examples(ROOT / "docs" / "firmware.md")
+    steps, firmware = [each for each in blocks if "motor" in each.text][:2]
+    (_, table), *commands = steps.commands()
+    Path("motor.csv").write_text(table, encoding="utf-8")
+    for (_, *arguments), _ in commands:
+        cli(*arguments)
+    network = Network.load("motor.json")
+    source = export_c(network, "soc", name="motor", raw=16).source
+    Path("main.c").write_text(firmware.text)
+    Path("bench.c").write_text(FIRMWARE_BENCH)
+    compile_c(tmp_path, "-Isoc", "bench.c", source)
+    # Some lie beyond the codes. None is on a level, where a code's rounding would decide.
+    readings = list(product(range(-899, 900, 74), range(-1501, 1500, 142)))
+    given = " ".join(f"{a} {b}" for a, b in readings).encode()
+    expected = network.predict(network.encode([["", a / 10, b / 1000] for a, b in readings]))
+    assert list(map(int, run_program(tmp_path, given).split())) == expected.tolist()
+    assert set(expected) == {0, 1, 2}
 
 
 @each_page
