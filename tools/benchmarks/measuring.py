@@ -160,13 +160,14 @@ def require(module: str) -> Any:
 
 
 def describe_machine() -> Machine:
-    from ...sim.kernels.runtime.jit import cpu_target  # Loads numba.
+    from ...sim.kernels.runtime.target import cpu_target  # Loads numba.
 
     versions = {"python": platform.python_version()}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
-    return Machine(_cpu_model(), default_threads(), *cpu_target(), _numpy_blas(), versions)
+    target, vectors, _ = cpu_target()
+    return Machine(_cpu_model(), default_threads(), target, vectors, _numpy_blas(), versions)
 
 
 def _cpu_model() -> str:

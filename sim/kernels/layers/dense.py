@@ -6,6 +6,7 @@ are stored once, in the panels that tiles.py describes.
 
 For output bits, a block of sixteen patterns is compared with eight rows at a time, in registers.
 The sign of distance - limit is shifted straight into the output words, so no distance is stored.
+Where vectors have no popcount, a large batch goes to the kernels of lookup.py instead.
 """
 
 from collections.abc import Callable, Iterator
@@ -28,6 +29,8 @@ from ..runtime.vectors import (
     aligned_words,
     whole_vectors,
 )
+from . import lookup
+from .lookup import Room
 from .packing import pack_signs
 from .tiles import Tile, distance_limit, last_word_mask, words_of
 
@@ -38,7 +41,42 @@ _PREFETCH_LEAD = 256  # In words. With short rows, the next block is too near to
 
 # A kernel call compares about this many words, which takes a few milliseconds.
 CALL_WORDS = 1 << 25
-_FIELDS_A_CALL = 1 << 20
+_FIELDS_AT_ONCE = 1 << 20
+
+
+class PackedRows:
+    """Rows of weights laid out for the kernels. Its methods trust their arguments."""
+
+    def __init__(self, weights: Signs) -> None:
+        self.count, self.inputs = weights.shape
+        rows = pack_signs(weights)
+        self.panels = aligned_words(whole_vectors(self.count) * rows.shape[1])
+        lanes = self.panels.view(np.uint64).reshape(-1, rows.shape[1], LANES)
+        for lane in range(LANES):
+            lanes[: len(rows[lane::LANES]), :, lane] = rows[lane::LANES]
+
+    def fill_fields(self, packed: Packed, out: Fields) -> None:
+        """`out` takes each pattern's fields in turn, and needs LANES spare entries."""
+        rows = (self.inputs, self.panels, self.count)
+        for part, x, room in self.parts(packed, self.count):
+            if room is None:
+                fill_fields(x, *rows, out[part.start * self.count :])
+            else:
+                lookup.fill_fields(x, *rows, room, out[part.start * self.count :])
+
+    def parts(self, packed: Packed, units: int) -> Iterator[tuple[slice, Packed, Room | None]]:
+        """Cut the patterns into runs for one kernel call. One to be looked up has a room."""
+        most = CALL_WORDS // (len(self.panels) + units + packed.shape[1] * LANES)
+        looked_up = lookup.share_of(len(packed))
+        if looked_up:
+            kind = lookup.room_type(self.inputs)
+            room = aligned_words(lookup.room_words(self.count, kind)).view(kind)
+            for part in slices(looked_up, (most // lookup.BLOCK + 1) * lookup.BLOCK):
+                part = slice(min(part.start, looked_up - lookup.BLOCK), part.stop)
+                yield part, read_only(packed[part]), room
+        size = (most // _BLOCK + 1) * _BLOCK
+        for start in range(looked_up, len(packed), size):
+            yield (part := slice(start, start + size)), read_only(packed[part]), None
 
 
 class PackedLayer:
@@ -47,64 +85,52 @@ class PackedLayer:
     def __init__(self, distinct: tuple[Signs, Words, Signs], thresholds: NDArray[np.int32]) -> None:
         """With `distinct` = (weights, row, sign), unit u has `sign[u] * weights[row[u]]`."""
         weights, self._row, self._sign = distinct
-        self._rows, self._inputs = weights.shape
-        self._units = len(thresholds)
-        self._panels = as_panels(pack_signs(weights))
+        self._rows, self._units = PackedRows(weights), len(thresholds)
+        self._shares_rows = self._rows.count < self._units
         # An opposite unit fires when -field > threshold: exactly when field > -threshold - 1 fails.
         own = np.where(self._sign > 0, thresholds, -thresholds - 1)
         self._limits = aligned_words(whole_vectors(self._units))
-        self._limits[: self._units] = [distance_limit(self._inputs, t) for t in own.tolist()]
+        self._limits[: self._units] = [distance_limit(self._rows.inputs, t) for t in own.tolist()]
         self._inversions = pack_signs(self._sign[np.newaxis] < 0)
         self._row_of = np.pad(self._row, (0, -self._units % LANES))
 
     def fire(self, packed: Packed) -> Packed:
         out = np.empty((len(packed), word_count(self._units)), np.uint64)
-        layer = (self._inputs, self._panels, self._limits)
-        columns = aligned_words(packed.shape[1] * _BLOCK)
-        for part, x in self._parts(packed, len(packed)):
-            short = len(x) < _BLOCK
-            block = read_only(np.resize(x, (_BLOCK, x.shape[1]))) if short else x
-            fired = np.empty((_BLOCK, out.shape[1]), np.uint64) if short else out[part]
-            if self._rows == self._units:
-                fire(block, *layer, columns, fired)
-            else:
-                distances = aligned_words(whole_vectors(self._rows) * _BLOCK)
-                fire_shared(block, *layer, self._row_of, distances, columns, fired)
-                fired ^= self._inversions
-            if short:
+        layer = (self._rows.inputs, self._rows.panels, self._limits)
+        for part, x, room in self._rows.parts(packed, self._units):
+            if room is not None:
+                lookup.fire(x, *layer, self._row_of, self._rows.count, room, out[part])
+            elif len(x) < _BLOCK:
+                fired = np.empty((_BLOCK, out.shape[1]), np.uint64)
+                self._fire_by_popcount(read_only(np.resize(x, (_BLOCK, x.shape[1]))), fired)
                 out[part] = fired[: len(x)]
+            else:
+                self._fire_by_popcount(x, out[part])
+        if self._shares_rows:
+            out ^= self._inversions
         return out
 
+    def _fire_by_popcount(self, x: Packed, out: Packed) -> None:
+        layer = (self._rows.inputs, self._rows.panels, self._limits)
+        columns = aligned_words(x.shape[1] * _BLOCK)
+        if self._shares_rows:
+            distances = aligned_words(whole_vectors(self._rows.count) * _BLOCK)
+            fire_shared(x, *layer, self._row_of, distances, columns, out)
+        else:
+            fire(x, *layer, columns, out)
+
     def fields(self, packed: Packed) -> Fields:
-        if self._rows == self._units:
+        if not self._shares_rows:
             return self._row_fields(packed)
         out = np.empty((len(packed), self._units), np.int32)
-        for part, x in self._parts(packed, _FIELDS_A_CALL // self._units):
-            np.multiply(self._row_fields(x)[:, self._row], self._sign, out[part])
+        for part in slices(len(packed), _FIELDS_AT_ONCE // self._units):
+            np.multiply(self._row_fields(packed[part])[:, self._row], self._sign, out[part])
         return out
 
     def _row_fields(self, packed: Packed) -> Fields:
-        flat = np.empty(len(packed) * self._rows + LANES, np.int32)
-        for part, x in self._parts(packed, _FIELDS_A_CALL // self._rows):
-            fill_fields(x, self._inputs, self._panels, self._rows, flat[part.start * self._rows :])
-        return flat[:-LANES].reshape(len(packed), self._rows)
-
-    def _parts(self, packed: Packed, most: int) -> Iterator[tuple[slice, Packed]]:
-        """Cut the patterns into contiguous runs of up to about `most`, each for one kernel call."""
-        work = len(self._panels) + self._units + packed.shape[1] * LANES
-        size = (min(most, CALL_WORDS // work) // _BLOCK + 1) * _BLOCK
-        for part in slices(len(packed), size):
-            yield part, read_only(packed[part])
-
-
-def as_panels(rows: Packed) -> Words:
-    """Lay packed rows of weights out as tiles.py describes."""
-    count, words = rows.shape
-    panels = aligned_words(whole_vectors(count) * words)
-    lanes = panels.view(np.uint64).reshape(-1, words, LANES)
-    for lane in range(LANES):
-        lanes[: len(rows[lane::LANES]), :, lane] = rows[lane::LANES]
-    return panels
+        flat = np.empty(len(packed) * self._rows.count + LANES, np.int32)
+        self._rows.fill_fields(packed, flat)
+        return flat[:-LANES].reshape(len(packed), self._rows.count)
 
 
 @kernel
@@ -238,7 +264,6 @@ def _threshold(
 
 @kernel
 def fill_fields(x: Packed, inputs: int, panels: Words, rows: int, out: Fields) -> None:
-    """`out` takes each pattern's fields in turn, and needs LANES spare entries."""
     _field_tiles(x, len(x), inputs, panels, rows, out)
 
 

@@ -17,10 +17,9 @@ from ...convolution import Convolution, Window
 from ...words import WORD_BITS, Packed, Signs, read_only, slices, word_count
 from ..runtime.jit import kernel, primitive
 from ..runtime.vectors import LANES, Code, Memory, Value, Variable, aligned
-from . import dense, integers
-from .dense import CALL_WORDS, Fields
+from . import integers
+from .dense import CALL_WORDS, Fields, PackedRows
 from .integers import Places
-from .packing import pack_signs
 from .tiles import words_of
 
 _CACHED_VALUES = 1 << 17
@@ -95,15 +94,14 @@ class _IntegerPatterns:
 
 class _BitPatterns:
     def __init__(self, weights: Signs, shape: Convolution) -> None:
-        self._shape, self._units = shape, len(weights)
-        self._panels = dense.as_panels(pack_signs(weights))
+        self._shape, self._rows = shape, PackedRows(weights)
         self._starts = _starts(shape)
         self._correction: Fields | None = None
         if any(shape.kernel.padding):
             # A bit of padding counts as -1. That error is all that two opposite images share.
             opposites = np.zeros((2, word_count(math.prod(shape.image))), np.uint64)
             opposites[1] = ~opposites[0]
-            fields = np.empty(2 * len(self._starts) * self._units + _SPARE, np.int32)
+            fields = np.empty(2 * len(self._starts) * len(weights) + _SPARE, np.int32)
             self.fill_fields(opposites, fields)
             self._correction = fields[:-_SPARE].reshape(2, -1).sum(axis=0, dtype=np.int32) // -2
 
@@ -118,7 +116,7 @@ class _BitPatterns:
         rows = count * len(self._starts)
         patterns = np.empty((rows + LANES, word_count(shape.fan_in)), np.uint64)
         _gather(images, self._starts, shape.kernel.size, *shape.padded[1:], patterns)
-        dense.fill_fields(read_only(patterns[:rows]), shape.fan_in, self._panels, self._units, out)
+        self._rows.fill_fields(patterns[:rows], out)
         if self._correction is not None:
             out[: count * len(self._correction)].reshape(count, -1)[:] += self._correction
 

@@ -23,7 +23,6 @@ from typing import Any, TypeVar, cast
 
 import llvmlite
 import numba
-from numba.core import registry
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 from numba.extending import intrinsic
@@ -34,14 +33,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without numba's runtime, passing an array costs no atomic reference count.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_VECTORS = (
-    ("avx512vpopcntdq", "AVX-512"),
-    ("avx512f", "AVX-512 without popcount"),
-    ("avx2", "AVX2"),
-    ("neon", "NEON"),
-)
-
-
 _SOURCES = sorted(Path(__file__).parents[1].rglob("[!.]*.py"))
 _SOURCE_HASH = hashlib.sha256(
     f"{numba.__version__} {llvmlite.__version__}".encode()
@@ -96,15 +87,6 @@ def primitive(emit: Callable[..., Value | None]) -> Callable[..., int]:
         return numba.int64(*kinds), lower
 
     return cast(Callable[..., int], intrinsic(declare))
-
-
-def cpu_target() -> tuple[str, str]:
-    """The name of the CPU that numba compiles for, and its widest vector instructions."""
-    _, name, features = registry.cpu_target.target_context.codegen().magic_tuple()
-    enabled = features.split(",")
-    return name, next(
-        (text for flag, text in _VECTORS if f"+{flag}" in enabled), "default features"
-    )
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]

@@ -2,7 +2,7 @@
 
 Python runs once, at compile time: an operator on a `Value` emits an instruction, a Python list
 is a set of registers, and a Python loop is unrolled. LLVM splits the vectors to fit the CPU, so
-every target computes the same bits.
+every target computes the same bits. Only `look_up` is not portable.
 """
 
 import math
@@ -15,8 +15,11 @@ from llvmlite import ir
 from numba.core import cgutils
 from numpy.typing import NDArray
 
+from .target import cpu_target
+
 LANES = 8
 _VECTOR_BYTES = 8 * LANES
+_LOOK_UP = {16: "x86.ssse3.pshuf.b.128", 32: "x86.avx2.pshuf.b", 64: "x86.avx512.pshuf.b.512"}
 
 Operand: TypeAlias = "Value | int"
 Number = TypeVar("Number", "Value", int)
@@ -124,9 +127,14 @@ class Value:
         """Widen each lane to `bits` bits, keeping its sign."""
         return Value(self.code, self.code.builder.sext(self.ir, _type(bits, self.lanes)))
 
+    def viewed(self, bits: int) -> "Value":
+        """The same bytes as lanes of another width."""
+        kind = _type(bits, self.lanes * self.bits // bits)
+        return Value(self.code, self.code.builder.bitcast(self.ir, kind))
+
     def as_bits(self) -> "Value":
         """A vector of conditions as one integer, with lane i in bit i."""
-        return Value(self.code, self.code.builder.bitcast(self.ir, ir.IntType(self.lanes)))
+        return self.viewed(self.lanes)
 
     def lane(self, index: int) -> "Value":
         return Value(self.code, self.code.builder.extract_element(self.ir, ir.IntType(32)(index)))
@@ -139,6 +147,20 @@ class Value:
         """Pick lanes by number. Those of `other` are numbered after these."""
         picks = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), list(order))
         return Value(self.code, self.code.builder.shuffle_vector(self.ir, other.ir, picks))
+
+    def part(self, start: int, lanes: int) -> "Value":
+        return self.shuffle(self, range(start, start + lanes))
+
+    def look_up(self, table: "Value") -> "Value":
+        """Replace each byte by that entry of a table of 16. Only for a target with `lookup_lanes`.
+
+        LLVM has no portable instruction for this, and ends the process if the target lacks it.
+        """
+        code, lanes = self.code, cpu_target().lookup_lanes
+        tables = table.shuffle(table, [lane % table.lanes for lane in range(lanes)]).ir
+        parts = (self.part(start, lanes).ir for start in range(0, self.lanes, lanes))
+        found = (code.call(_LOOK_UP[lanes], tables.type, tables, part) for part in parts)
+        return code.join([Value(code, entries) for entries in found])
 
     def spread(self, lanes: int) -> "Value":
         """A scalar in each of `lanes` lanes. A vector stays as it is."""
@@ -242,14 +264,29 @@ class Code:
     def constant(self, number: int) -> Value:
         return Value(self, ir.IntType(64)(number))
 
-    def zeros(self) -> Value:
-        return self.constant(0).spread(LANES)
+    def zeros(self, bits: int = 64, lanes: int = LANES) -> Value:
+        return Value(self, ir.Constant(_type(bits, lanes), None))
 
     def vector(self, scalars: Sequence[Value]) -> Value:
         vector = ir.Constant(_type(scalars[0].bits, len(scalars)), None)
         for lane, scalar in enumerate(scalars):
             vector = self.builder.insert_element(vector, scalar.ir, ir.IntType(32)(lane))
         return Value(self, vector)
+
+    def join(self, vectors: Sequence[Value]) -> Value:
+        """One vector of all their lanes. Their number is a power of two."""
+        while len(vectors) > 1:
+            pairs = zip(vectors[::2], vectors[1::2], strict=True)
+            vectors = [a.shuffle(b, range(2 * a.lanes)) for a, b in pairs]
+        return vectors[0]
+
+    def table(self, content: bytes) -> Memory:
+        """Constant bytes, as a part of the compiled code."""
+        module = self.builder.module
+        name = module.get_unique_name("table")
+        table = cgutils.global_constant(module, name, cgutils.make_bytearray(content))
+        table.align = _VECTOR_BYTES
+        return Memory(self, self.builder.bitcast(table, ir.IntType(8).as_pointer()), 8)
 
     def lane_numbers(self) -> Value:
         return Value(self, ir.Constant(_type(64, LANES), list(range(LANES))))
@@ -261,11 +298,10 @@ class Code:
         return self.builder.call(function, arguments)
 
     @contextmanager
-    def loop(self, start: Operand, stop: Value, step: int = 1) -> Iterator[Value]:
+    def loop(self, start: Operand, stop: Operand, step: int = 1) -> Iterator[Value]:
         """A loop at run time, over range(start, stop, step)."""
-        first = self.constant(start) if isinstance(start, int) else start
-        stride = self.constant(step)
-        with cgutils.for_range_slice(self.builder, first.ir, stop.ir, stride.ir) as (index, _):
+        bounds = (self.constant(n) if isinstance(n, int) else n for n in (start, stop, step))
+        with cgutils.for_range_slice(self.builder, *(n.ir for n in bounds)) as (index, _):
             yield Value(self, index)
 
     @contextmanager

@@ -87,7 +87,7 @@ def add_votes(
                 b = carry_out(plane - 1, offset + (1 << (plane - 1)))
                 c = low[plane - 1].value
                 low[plane - 1].value = a ^ b ^ c
-                return (a & b) | (c & (a | b))
+                return (a & b) | (c & (a ^ b))
 
             carry = Variable(carry_out(_ADDER_PLANES, 0))
             with code.loop(_ADDER_PLANES, planes) as upper:

@@ -17,7 +17,9 @@ from numpy.typing import NDArray
 from ...errors import InputError, check_integer
 from ...limits import MAX_UNITS, MAX_WEIGHTS
 from ...words import word_count
-from ..layers.tiles import Tile, distance_limit, lane_sums, last_word_mask, words_of
+from ..layers import lookup
+from ..layers.lookup import Room
+from ..layers.tiles import distance_limit, words_of
 from ..runtime.jit import kernel, primitive
 from ..runtime.vectors import LANES, Code, Memory, Value, Variable, Words, whole_vectors
 from .counters import add_counts, add_votes, counter_planes, counter_words, reset, weight_words
@@ -32,6 +34,7 @@ from .faults import (
     fault_tables,
     fault_work,
 )
+from .recall import LIMITS, neuron_misses, pair_misses, pair_misses_by_label, pair_misses_by_lookup
 from .sampler import Sampler, draw_block
 from .steps import Shape, Span, clear, prepare_step, run_steps, sample_scratch, shape_of
 
@@ -41,8 +44,6 @@ Plans = NDArray[np.int64]
 # The entries of one side of a plan. From _WINDOWS on come a and b for its smaller groups, then a
 # and b for its larger ones.
 _SAMPLES, _PAIRS, _FIRST_PAIR, _WINDOWS = range(4)
-# A pair's limits on the distance: for its two units on a positive sample, then on a negative one.
-_LIMITS = 4
 
 _reset, _add_votes, _add_counts = primitive(reset), primitive(add_votes), primitive(add_counts)
 
@@ -112,44 +113,11 @@ def _neuron_trials(
                         corrupt_weights(faults, shape, trial, masks, row, 1, planes * LANES, 1)
                     corrupt_inputs(faults, shape, trial, masks, rows, count)
                 neuron = (counter, planes, shape.inputs, margin)
-                errors[index] += _recall_neuron(*neuron, rows, labels, count)
+                errors[index] += neuron_misses(*neuron, rows, labels, count)
             elif faults is not None and faults.saturating:
                 _add_counts(counter, planes, shape.words, rows, labels, members, count)
             else:
                 _add_votes(counter, planes, shape.words, rows, labels, members, count)
-
-
-@primitive
-def _recall_neuron(
-    code: Code,
-    counter: Memory,
-    planes: Value,
-    inputs: Value,
-    margin: Value,
-    patterns: Memory,
-    flips: Memory,
-    count: Value,
-) -> Value:
-    """How many samples the counter's weight row gets wrong. Here the lanes are words."""
-    words, lanes = words_of(inputs), code.lane_numbers()
-    last = (words - 1) & -LANES
-    whole = (lanes + last < words - 1).choose(-1, 0)
-    mask = (lanes + last).equals(words - 1).choose(last_word_mask(inputs), whole)
-    for_yes = distance_limit(inputs, margin - margin.at_most(1)).spread(LANES)
-    for_no = distance_limit(inputs, margin * -1).spread(LANES)
-    errors = Variable(code.zeros())
-    with code.loop(0, count, LANES) as first:
-        samples = [patterns + (first + offset) * words for offset in range(LANES)]
-        weights = weight_words(counter, planes, last).vector(0)
-        sums = [Variable(((weights ^ sample.vector(last)) & mask).popcount()) for sample in samples]
-        with code.loop(0, last, LANES) as column:
-            weights = weight_words(counter, planes, column).vector(0)
-            for total, sample in zip(sums, samples, strict=True):
-                total.value += (weights ^ sample.vector(column)).popcount()
-        limit = (flips.vector(first) < 0).choose(for_no, for_yes)
-        fired = lane_sums([total.value for total in sums]) < limit
-        errors.value += _count_wrong(fired, flips, first, count)
-    return errors.value.total()
 
 
 def pair_errors(
@@ -175,7 +143,9 @@ def pair_errors(
     words, panels = word_count(draws.inputs), -(-pairs // LANES)
     sample_work = words + panels * (words + 2) // 4 + fault_work(words, counter_bits, chances)
     sample_work += draws.distribution.work(words)
-    shape, sampler = shape_of(draws, sample_work), draws.sampler
+    looks_up = lookup.is_used() and draws.samples >= lookup.LEAST_PATTERNS
+    at_once = lookup.BLOCK if looks_up else LANES
+    shape, sampler = shape_of(draws, sample_work, at_once), draws.sampler
     by_label = bool(positive_only) or draws.groups != pairs
     if by_label and pairs == 1 and not positive_only:
         raise InputError("splitting by label needs at least 2 pairs; add one, or store positives")
@@ -192,20 +162,29 @@ def pair_errors(
     largest = int((-(-plans[..., _SAMPLES] // plans[..., _PAIRS])).max())
     planes, saturating = counter_planes(counter_bits, largest)
     faults = fault_tables(saturating, chances)
+    # Small networks share the kernel that larger ones compile. Votes are counted in this type too.
+    room_type = np.promote_types(lookup.room_type(max(shape.inputs, pairs)), np.int16)
     sides = plans.shape[1]
+
+    def call(span: Span, errors: Words, plan_of: Words, room: Words, *arrays: Words) -> None:
+        fixed = (shape, sampler, planes, by_label, plans, pairs, faults, margin)
+        typed = room.view(room_type) if lookup.is_used() else None
+        _pair_trials(*fixed, span, errors, plan_of, typed, *arrays)
+
     return run_steps(
-        partial(_pair_trials, shape, sampler, planes, by_label, plans, pairs, faults, margin),
+        call,
         shape,
         trials,
         threads,
         steps=2 * shape.blocks,
         sample_work=sample_work,
         scratch=[
-            *sample_scratch(shape, sampler),
+            lookup.room_words(pairs, room_type) * looks_up,
+            *sample_scratch(shape, sampler, at_once),
             sides * counter_words(words, planes),
             sides,
             panels * LANES * whole_vectors(words),
-            panels * LANES * _LIMITS,
+            panels * LANES * LIMITS,
             fault_scratch(shape),
         ],
         per_trial=plan_of,
@@ -304,6 +283,7 @@ def _pair_trials(
     span: Span,
     errors: Words,
     plan_of: Words,
+    room: Room | None,
     patterns: Words,
     flips: Words,
     bits: Words,
@@ -314,8 +294,8 @@ def _pair_trials(
     limits: Words,
     masks: Words,
 ) -> None:
-    """Run a span of trials. `limits` has `_LIMITS` vectors a panel."""
-    sides, inputs, lanes = plans.shape[1], shape.inputs, len(limits) // _LIMITS
+    """Run a span of trials. `limits` has `LIMITS` vectors a panel."""
+    sides, inputs = plans.shape[1], shape.inputs
     for index in range(len(errors)):
         trial = span.first_trial + index * span.trial_stride
         if span.first_step == 0:
@@ -328,8 +308,13 @@ def _pair_trials(
                     if step == shape.blocks:
                         corrupt_weights(faults, shape, trial, masks, panels, pairs, LANES**2, LANES)
                     corrupt_inputs(faults, shape, trial, masks, rows, count)
-                recall = (panels, limits, lanes, inputs, rows, labels, count)
-                errors[index] += _recall_by_label(*recall) if margin else _recall_pairs(*recall)
+                network = (panels, limits, pairs, inputs)
+                if room is not None and count >= lookup.LEAST_PATTERNS:
+                    errors[index] += pair_misses_by_lookup(*network, rows, labels, count, room)
+                elif margin:
+                    errors[index] += pair_misses_by_label(*network, rows, labels, count)
+                else:
+                    errors[index] += pair_misses(*network, rows, labels, count)
                 continue
             for side in range(sides):
                 found = _list_members(members, labels, count, by_label, side)
@@ -385,7 +370,8 @@ def _learn(
                 moves = (margin - margin.at_most(1), margin * -1)
                 for is_no in range(2):
                     moved = (threshold < inputs).choose(threshold + moves[unit ^ is_no], inputs)
-                    place = panel * _LIMITS + lane + (2 * is_no + unit) * LANES
+                    place = panel * LIMITS + lane + (2 * is_no + unit) * LANES
+                    moved = (moved < ~inputs).choose(~inputs, moved).at_most(inputs)
                     limits[place] = distance_limit(inputs, moved)
         progress[0] = learnt + taken
         dealt.value += taken
@@ -415,42 +401,3 @@ def _list_members(
         members[found.value] = sample
         found.value += (flips[sample] & 1).equals(side).resize(64)
     return by_label.equals(1).choose(found.value, count)
-
-
-def _recall(
-    by_label: bool,
-    code: Code,
-    panels: Memory,
-    limits: Memory,
-    pairs: Value,
-    inputs: Value,
-    patterns: Memory,
-    flips: Memory,
-    count: Value,
-) -> Value:
-    """How many samples the network gets wrong. Both units of a pair use one distance."""
-    words = words_of(inputs)
-    errors = Variable(code.zeros())
-    with code.loop(0, count, LANES) as first:
-        tile = Tile([patterns + (first + offset) * words for offset in range(LANES)], inputs)
-        votes = [Variable(code.zeros()) for _ in range(LANES)]
-        with code.loop(0, pairs, LANES) as pair:
-            distances = tile.distances(panels + pair * whole_vectors(words))
-            for offset, (vote, distance) in enumerate(zip(votes, distances, strict=True)):
-                place = pair * _LIMITS + (flips[first + offset] & 2 * LANES if by_label else 0)
-                plus, minus = limits.vector(place), limits.vector(place + LANES)
-                vote.value += (distance < plus).resize(64) - (distance < minus).resize(64)
-        fired = code.zeros() < lane_sums([vote.value for vote in votes])
-        errors.value += _count_wrong(fired, flips, first, count)
-    return errors.value.total()
-
-
-# Without a margin both labels have the same limits, which then stay in registers.
-_recall_pairs = primitive(partial(_recall, False))
-_recall_by_label = primitive(partial(_recall, True))
-
-
-def _count_wrong(fired: Value, flips: Memory, first: Value, count: Value) -> Value:
-    """1 in the lane of each misclassified sample, for the eight from `first` that exist."""
-    exists = fired.code.lane_numbers() < count - first
-    return (fired.equals(flips.vector(first) < 0) & exists).resize(64)

@@ -55,12 +55,13 @@ class Span(NamedTuple):
     stop_step: int
 
 
-def shape_of(draws: Draws, sample_work: int) -> Shape:
-    """Cut the samples into blocks, given the work that each takes."""
+def shape_of(draws: Draws, sample_work: int, at_once: int = LANES) -> Shape:
+    """Cut the samples into blocks, given each one's work, and how many are recalled at once."""
     words = word_count(draws.inputs)
     most = min(BLOCK_WORDS // words, CALL_WORK // sample_work, LABELS_AT_ONCE)
     # A whole number of pages, so that every block starts on one.
-    block = max(most // PAGE_WORDS, 1) * PAGE_WORDS
+    unit = max(PAGE_WORDS, at_once)
+    block = max(most // unit, 1) * unit
     kept = draws.samples if draws.samples * (words + 1) <= KEPT_WORDS else block
     return Shape(
         seed=np.uint64(draws.seed),
@@ -74,11 +75,11 @@ def shape_of(draws: Draws, sample_work: int) -> Shape:
     )
 
 
-def sample_scratch(shape: Shape, sampler: Sampler | None) -> list[int]:
+def sample_scratch(shape: Shape, sampler: Sampler | None, at_once: int = LANES) -> list[int]:
     """The sizes of `patterns`, `flips`, `bits` and `members`, with room for whole vectors."""
     return [
-        (shape.kept + LANES) * shape.words + DRAW_WORDS,
-        shape.kept + LANES,
+        (shape.kept + at_once) * shape.words + DRAW_WORDS,
+        shape.kept + at_once,
         DRAW_WORDS if sampler is None else sampler.state_words,
         shape.block + ROWS_AT_ONCE,
     ]
