@@ -13,7 +13,7 @@ from ..reference import random_signs
 
 INPUTS = st.sampled_from([1, 2, 7, 63, 64, 65, 128, 129, 513])
 UNITS = st.sampled_from([1, 2, 7, 8, 9, 63, 64, 65, 129])
-BATCHES = st.sampled_from([0, 1, 7, 8, 9, 15, 16, 17, 33, 50])
+BATCHES = st.sampled_from([0, 1, 7, 8, 9, 15, 16, 17, 33, 50, 128, 140, 330])
 
 
 def check(layer, x, packed):

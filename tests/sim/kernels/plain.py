@@ -57,7 +57,7 @@ def cut(samples, groups):
     return np.split(samples, [j * len(samples) // groups for j in range(1, groups)])
 
 
-def pair_errors(draws, pairs, window, trials, positive_only=False):
+def pair_errors(draws, pairs, window, trials, positive_only=False, margin=0):
     errors = []
     for trial in trials:
         x, y = samples_of(draws, trial)
@@ -75,6 +75,8 @@ def pair_errors(draws, pairs, window, trials, positive_only=False):
             a, b = window(len(group))
             b = draws.inputs if positive_only else b
             fields = x @ sign(label * x[group].sum(axis=0))
-            total += sign(fields - label * a) - sign(fields - label * b)
+            for weight, threshold in ((1, label * a), (-1, label * b)):
+                unsure = (np.abs(fields - threshold) < margin) & (threshold < draws.inputs)
+                total += np.where(unsure, -y, weight * sign(fields - threshold))
         errors.append(int((sign(total) != y).sum()))
     return errors

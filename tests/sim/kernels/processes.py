@@ -6,7 +6,25 @@ import sys
 import textwrap
 from pathlib import Path
 
+from llvmlite import binding
+
 ROOT = Path(__file__).parents[3]
+_NEEDS = {
+    "icelake-server": "avx512vpopcntdq avx512vbmi2 avx512bitalg avx512ifma avx512vnni gfni",
+    "skylake-avx512": "avx512bw avx512dq avx512vl",
+    "haswell": "avx2 bmi2 fma",
+    "nehalem": "sse4.2 popcnt",
+    "generic": "sse2",
+}
+
+
+def can_run(target):
+    return all(map(binding.get_host_cpu_features().get, _NEEDS[target].split()))
+
+
+def held_to(target):
+    """Without an empty list of features, numba adds the host's to the named CPU's."""
+    return {"NUMBA_CPU_NAME": target, "NUMBA_CPU_FEATURES": ""}
 
 
 def command(script):

@@ -6,7 +6,8 @@ import mmap
 import numpy as np
 
 from threshnet.sim import Layer, pack, unpack
-from threshnet.sim.kernels.trials import Draws, neuron_errors, pair_errors
+from threshnet.sim.kernels.layers import dense
+from threshnet.sim.kernels.trials import Draws, neuron_errors, pair_errors, steps
 
 from ...reference import random_signs
 from . import plain
@@ -23,6 +24,10 @@ def fenced(array):
     return copy
 
 
+def fence_scratch():
+    dense.aligned_words = steps.aligned_words = lambda count: fenced(np.zeros(count, np.int64))
+
+
 def check_layers(place=np.asarray, dtypes=(np.int8, np.float32)):
     """`place` returns a copy of an array, wherever the test wants it."""
     rng = np.random.default_rng(0)
@@ -36,14 +41,56 @@ def check_layers(place=np.asarray, dtypes=(np.int8, np.float32)):
         assert np.array_equal(layer.fire(place(pack(x))), pack(fields > layer.thresholds))
 
 
+def check_blocks():
+    """Batches that are looked up where the target can, at the edges of each type of distance."""
+    rng = np.random.default_rng(1)
+    for inputs, rows, units, batch in [
+        (1, 1, 1, 128),
+        (126, 33, 33, 128 + 47),
+        (127, 5, 70, 128 + 48),
+        (448, 8, 8, 256),
+        (449, 65, 129, 300),
+        (2**15 - 2, 3, 7, 128),
+        (2**15 - 1, 3, 7, 130),
+    ]:
+        weights = random_signs(rng, rows, inputs)
+        # Even nibbles round their distances up, so the opposite pattern fills every sum.
+        weights[:2] = 1
+        weights[1:2, ::2] = -1
+        signs = np.vstack([np.ones((rows, 1), np.int8), random_signs(rng, units - rows, 1)])
+        weights = np.resize(weights, (units, inputs)) * signs
+        x = random_signs(rng, batch, inputs)
+        x[:2], x[2:4] = weights[:2], -weights[:2]
+        fields = (x.astype(np.float32) @ weights.T.astype(np.float32)).astype(np.int64)
+        thresholds = fields[rng.integers(0, batch, units), range(units)] - rng.integers(0, 2, units)
+        thresholds[-2:] = [-inputs - 1, inputs][-units:]
+        layer, packed = Layer(weights, thresholds), pack(x)
+        packed[:, -1] |= ~(~np.uint64(0) >> np.uint64(-inputs % 64))  # Padding must not count.
+        assert np.array_equal(layer.fields(fenced(packed)), fields)
+        assert np.array_equal(layer.fire(fenced(packed)), pack(fields > thresholds))
+
+
 def check_trials():
     seed, trials = 2**64 - 1, range(3)
     words = Draws(64, 70, seed).patterns(1).ravel().tolist()
     assert words == [plain.stream_word(seed, 1, 0, j) for j in range(70)]
-    for inputs, samples, pairs in [(1, 2, 2), (64, 36, 9), (577, 417, 3), (40, 2050, 2)]:
+    for inputs, samples, pairs in [
+        (1, 2, 2),
+        (64, 36, 9),
+        (577, 417, 3),
+        (40, 2050, 2),
+        (90, 170, 17),
+    ]:
         window = plain.window_for(inputs)
         for draws in (Draws(inputs, samples, seed), Draws(inputs, samples, seed, pairs)):
             assert neuron_errors(draws, trials, 1).tolist() == plain.neuron_errors(draws, trials)
             for only in (False, True):
                 errors = pair_errors(draws, pairs, window, trials, 1, only)
                 assert errors.tolist() == plain.pair_errors(draws, pairs, window, trials, only)
+
+
+def check_wide_trials_and_margins():
+    for inputs, margin in [(2**15 - 1, 0), (300, 9), (30, 30)]:
+        draws, window = Draws(inputs, 60, 5, 3), plain.window_for(inputs, 0.9)
+        errors = pair_errors(draws, 3, window, range(2), 1, margin=margin)
+        assert errors.tolist() == plain.pair_errors(draws, 3, window, range(2), margin=margin)

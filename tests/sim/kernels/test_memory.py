@@ -9,12 +9,10 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX memory ca
 
 def test_no_kernel_reaches_past_its_input_or_scratch():
     script = """
-        import numpy as np
         from tests.sim.kernels import sweep
-        from threshnet.sim.kernels.layers import dense
         from threshnet.sim.kernels.trials import steps
 
-        dense.aligned_words = steps.aligned_words = lambda n: sweep.fenced(np.zeros(n, np.int64))
+        sweep.fence_scratch()
         sweep.check_layers(sweep.fenced)
         sweep.check_trials()
         steps.KEPT_WORDS = 0
