@@ -14,6 +14,9 @@ from ..toolchain.programs import ToolError, find_program, run_program
 SimulatorName = Literal["amaranth", "icarus", "verilator"]
 
 _BUILD_TIMEOUT = 1800
+# Verilator makes a dozen C++ files, in each of which its headers take half a second. Up to so many
+# characters of Verilog, they compile sooner as one file than side by side.
+_SMALL_DESIGN = 300_000
 _INSTALL_VERILATOR = (
     "install Verilator 5 (apt-get install verilator g++ make), or use another simulator"
 )
@@ -55,7 +58,7 @@ def compile_simulation(
     """Compile a harness, a design and any models, and return the command that runs them.
 
     The harness comes first, so that the others inherit its timescale. Optimizing Verilator's C++
-    slows the build, and makes a run three to six times as fast.
+    slows the build, and makes a run three to twelve times as fast.
     """
     compiler, runner = require_simulator(simulator)
     files = dict(zip(("harness.v", "design.v", "models.v"), filter(None, sources), strict=False))
@@ -65,7 +68,8 @@ def compile_simulation(
         compiling = [compiler, "-g2005", "-o", "harness.vvp", "-s", module]
         running = [runner, "-n", "harness.vvp"]
     else:
-        compiling = [compiler, *_verilator_flags(vcd, optimize), "--top-module", module]
+        flags = _verilator_flags(vcd, optimize, len(files["design.v"]) <= _SMALL_DESIGN)
+        compiling = [compiler, *flags, "--top-module", module]
         # Verilator knows no X. Random start values expose the same faults.
         running = [str(folder / "build/harness"), "+verilator+rand+reset+2", "+verilator+seed+1"]
     task = f"compiling in {simulator}"
@@ -79,11 +83,12 @@ def compile_simulation(
     return running
 
 
-def _verilator_flags(vcd: bool, optimize: bool) -> list[str]:
+def _verilator_flags(vcd: bool, optimize: bool, is_small: bool) -> list[str]:
     level = "-O1" if optimize else "-O0"
     return [
         *("--binary", "--Mdir", "build", "-o", "harness", "-j", str(os.cpu_count() or 1)),
         *("-Wno-fatal", "-Wno-lint", "-Wno-style", "--x-assign", "unique"),
         *("-MAKEFLAGS", f"OPT_FAST={level} OPT_SLOW=-O0 OPT_GLOBAL={level}"),
+        *(["-MAKEFLAGS", "VM_PARALLEL_BUILDS=0"] if is_small else []),
         *(["--trace"] if vcd else []),
     ]

@@ -18,6 +18,8 @@ _REGISTERS_WORK, _IDLE_SHARE = 150, 0.25
 # takes to start and to build. Those clocks are busier at the ports, and so cost more.
 _SPARE_WORK = {"amaranth": 300_000, "icarus": 3_000_000, "verilator": 300_000_000}
 _SPARE_CLOCK_WORK = 300
+# Optimizing adds a tenth of Verilator's budget to a build, and all of it with so many weights.
+_OPTIMIZING_SHARE, _OPTIMIZING_WEIGHTS = 0.1, 10_000
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,8 @@ class Budget:
 
     def repays_optimizing(self, vectors: int) -> bool:
         """Whether Verilator would run so long that a slower build of faster code is worth it."""
-        return vectors * self.vector_cost() > self.affordable_clocks("verilator")
+        share = min(1, _OPTIMIZING_SHARE + self.weights_per_clock / _OPTIMIZING_WEIGHTS)
+        return vectors * self.vector_cost() > share * self.affordable_clocks("verilator")
 
     def spare_clocks(self, simulator: str) -> float:
         """Those for a co-simulation's checks, however few its vectors."""
