@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from ..lib.core import Core, CoreStream
 from ..lib.ports import whole_bytes
-from .bus import CLOCK_PERIOD, Bus, digits, set_together
+from .bus import Bus, SimulatedPorts, digits
 from .traffic import (
     START_CLOCKS,
     Action,
@@ -53,13 +53,10 @@ class _AxiDriver:
     """The twin of the macro `driver` in axi_stream.jinja, for Amaranth's simulator."""
 
     def __init__(self, bus: AxiStream, context: Any, stalls: list[int], has_waves: bool) -> None:
-        self._top, self._core, self._context = bus.top, bus.core, context
-        self._has_waves, self._patience = has_waves, patience(bus.core)
-        members = bus.top.signature.members
-        ports = {name: getattr(bus.top, name) for name in members if name != bus.clock}
-        self._inputs = {name: port for name, port in ports.items() if members[name].flow == In}
-        self._outputs = {name: port for name, port in ports.items() if members[name].flow == Out}
-        self._driven = dict.fromkeys(self._inputs, 0)
+        self._core, self._context, self._patience = bus.core, context, patience(bus.core)
+        self._ports = ports = SimulatedPorts(bus, context, has_waves)
+        self._driven = ports.driven
+        self._flags = [name for name in ports.signals if name not in (*ports.driven, *_RESULT)]
         self._stalls = iter(stalls)
         self._stall = next(self._stalls, 0)
         self._stalled: dict[str, int] = {}
@@ -102,48 +99,43 @@ class _AxiDriver:
             self._holding &= not self._was_reset
             stalls = now["m_axis_tvalid"] and not (self._driven["m_axis_tready"] or self._was_reset)
             self._stalled = {name: now[name] for name in _RESULT} if stalls else {}
-            # Setting the clock is much faster than awaiting one that the simulator makes.
-            for level in (1, 0):
-                if self._has_waves:
-                    await self._context.delay(CLOCK_PERIOD / 2)
-                self._context.set(self._top.aclk, level)
+            await self._ports.half_clock()
+            await self._ports.half_clock()
             self.clock += 1
         return None
 
     def _read(self) -> dict[str, int]:
         """The outputs, with a result only while it is valid, since reading is slow."""
-        get = self._context.get
-        seen = {name: get(port) for name, port in self._outputs.items() if name not in _RESULT}
+        seen = {name: self._ports.get(name) for name in self._flags}
         if seen["m_axis_tvalid"]:
-            seen |= {name: get(self._outputs[name]) for name in _RESULT}
+            seen |= {name: self._ports.get(name) for name in _RESULT}
         return seen
 
     def _drive(self, step: Step, due: bool, sent: int) -> bool:
         """Set the inputs for one clock. Returns whether any of them changed."""
-        action, before = step.action if due else None, dict(self._driven)
-        checking = step.results == Fate.CHECKED
-        self._driven["aresetn"] = action != Action.RESET
-        self._driven["m_axis_tready"] = not self._stall if checking else step.results != Fate.LEFT
+        action, checking = step.action if due else None, step.results == Fate.CHECKED
+        inputs: dict[str, int] = {
+            "aresetn": action != Action.RESET,
+            "m_axis_tready": not self._stall if checking else step.results != Fate.LEFT,
+        }
         if offering := action in (Action.BEAT, Action.HOLD):
             self._holding = action == Action.HOLD
         if offering or not self._holding:
-            self._offer("s_axis", offering, tdata=step.data, tlast=step.last, tuser=step.user)
+            beat = {"tdata": step.data, "tlast": step.last, "tuser": step.user}
+            inputs |= self._offer("s_axis", offering, **beat)
         if self._core.load:
             octet, last = step.data >> 8 * sent, step.last and sent == step.amount - 1
-            self._offer("s_axis_load", action == Action.BYTES, tdata=octet, tlast=last)
-        changed = [name for name in before if before[name] != self._driven[name]]
-        set_together(self._context, [(self._inputs[name], self._driven[name]) for name in changed])
-        return bool(changed)
+            inputs |= self._offer("s_axis_load", action == Action.BYTES, tdata=octet, tlast=last)
+        return self._ports.set(**inputs)
 
-    def _offer(self, port: str, valid: bool, **payload: int) -> None:
+    def _offer(self, port: str, valid: bool, **payload: int) -> dict[str, int]:
         """A port that falls idle has its payload inverted, which the core must ignore."""
-        for field, value in payload.items():
-            if (name := f"{port}_{field}") in self._driven:
-                if valid:
-                    self._driven[name] = value
-                elif self._driven[f"{port}_tvalid"]:
-                    self._driven[name] = ~int(self._driven[name])
-        self._driven[f"{port}_tvalid"] = valid
+        inputs: dict[str, int] = {f"{port}_tvalid": valid}
+        if valid or self._driven[f"{port}_tvalid"]:
+            for field, value in payload.items():
+                if (name := f"{port}_{field}") in self._driven:
+                    inputs[name] = value if valid else ~int(self._driven[name])
+        return inputs
 
     def _breach(self, settled: dict[str, int], now: dict[str, int]) -> PortRule | None:
         handshakes = (value for name, value in now.items() if name.endswith(("ready", "valid")))
@@ -166,7 +158,7 @@ class _AxiDriver:
     def _record(
         self, step: Step, taken: int, now: dict[str, int], seen: Observation
     ) -> PortRule | None:
-        context = self._context
+        context, ports = self._context, self._ports.signals
         if taken and self._holding:
             return PortRule.REFUSES
         if taken:
@@ -174,14 +166,14 @@ class _AxiDriver:
             seen.beats_taken.append(self.clock)
         for probe in self._core.probes:
             if context.get(probe.done):
-                source = self._outputs.get(probe.name, probe.out)  # A flag is read at its port.
+                source = ports.get(probe.name, probe.out)  # A flag is read at its port.
                 seen.probes[probe.name].append(digits(context, source))
         if now["m_axis_tvalid"] and not self._owed:
             return PortRule.ASKED
         if now["m_axis_tvalid"] and self._stall:
             self._stall -= 1
         elif now["m_axis_tvalid"]:
-            last, data = (digits(context, self._outputs[name]) for name in _RESULT)
+            last, data = (digits(context, ports[name]) for name in _RESULT)
             seen.results.append(TakenResult(self.clock, last, data))
             self._owed, self._stall = self._owed - 1, next(self._stalls, 0)
         return None

@@ -97,10 +97,12 @@ class _AxiLiteDriver(WordDriver):
             else:
                 shown = self._offer(valid, is_ready, request)
             self._insist(other not in shown and not (unsent and own in shown), RegisterRule.UNASKED)
-            now = (0 if is_write else self._get("rdata")) if own in shown else None
+            now = (0 if is_write else self._ports.get("rdata")) if own in shown else None
             self._insist(answer in (None, now), RegisterRule.RESPONSE)
             self._insist(own in shown or waited < max(delays.values()) + 2, RegisterRule.ENDS)
-            self._insist(now is None or self._get(f"{own}resp") == _OKAY, RegisterRule.UNASKED)
+            self._insist(
+                now is None or self._ports.get(f"{own}resp") == _OKAY, RegisterRule.UNASKED
+            )
             unsent, waited, answer = unsent - (valid & shown), waited + 1, now
             await self._edges()
         return answer
@@ -110,17 +112,18 @@ class _AxiLiteDriver(WordDriver):
     ) -> set[str]:
         """Returns the channels whose output is 1. One that is idle has its payload inverted."""
         word, value, strobes = request
-        before = [self._get(name) for name in _HANDSHAKES]
+        before = list(map(self._ports.get, _HANDSHAKES))
         payloads = {"aw": {"addr": 4 * word}, "w": {"data": value, "strb": strobes}}
         inputs = {"aresetn": int(not reset), "bready": ready, "rready": ready}
         for channel, fields in (payloads | {"ar": payloads["aw"]}).items():
             inputs[f"{channel}valid"] = is_valid = channel in valid
             inputs |= {channel + name: each if is_valid else ~each for name, each in fields.items()}
-        if self._set(**inputs):
-            self._insist(before == [self._get(name) for name in _HANDSHAKES], PortRule.REGISTERED)
+        if self._ports.set(**inputs):
+            self._insist(before == list(map(self._ports.get, _HANDSHAKES)), PortRule.REGISTERED)
         return {name[:-5] for name, level in zip(_HANDSHAKES, before, strict=True) if level}
 
 
 class AxiLite(RegisterBus):
     own_template, clock, word_clocks = "axi_lite.jinja", "aclk", 4
+    write_pace = poll_pace = 3
     top_type, driver_type = _AxiLiteTop, _AxiLiteDriver

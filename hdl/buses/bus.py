@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import Any, ClassVar
 
-from amaranth.hdl import Cat, Signal, Value
+from amaranth.hdl import Cat, Const, Value
 from amaranth.lib import wiring
 
 from ..lib.core import Core
@@ -50,10 +51,6 @@ class Bus(ABC):
         """A whole run, in the steps that this bus's drivers play."""
         return run
 
-    def access_clocks(self, traffic: Traffic) -> int:
-        """About how many clocks the bus adds to those that the core needs for `traffic`."""
-        return 0
-
     @abstractmethod
     async def drive(self, context: Any, traffic: Traffic, has_waves: bool) -> list[Observation]:
         """Play an `adapted` run in Amaranth's simulator. Returns what each scene showed.
@@ -90,10 +87,48 @@ def digits(context: Any, value: Value) -> str:
     return f"{context.get(value):0{len(value)}b}"
 
 
-def set_together(context: Any, values: Sequence[tuple[Signal, int]]) -> None:
-    """Set inputs in one assignment, since the simulator settles the whole design after each."""
-    joined = 0
-    for port, value in reversed(values):
-        joined = joined << len(port) | value & (1 << len(port)) - 1
-    if values:
-        context.set(Cat(port for port, _ in values), joined)
+class SimulatedPorts:
+    """A clocked top's ports in Amaranth's simulator, by their names less any `prefix`.
+
+    Attributes
+    ----------
+    driven
+        The value that each input was last given.
+    is_high
+        The level of the clock.
+    """
+
+    def __init__(self, bus: Bus, context: Any, has_waves: bool, prefix: str = "") -> None:
+        self._context, self._has_waves = context, has_waves
+        members, self._clock = bus.top.signature.members, getattr(bus.top, str(bus.clock))
+        flows = {name: members[name].flow for name in members if name != bus.clock}
+        self.signals = {name.removeprefix(prefix): getattr(bus.top, name) for name in flows}
+        self.driven = {name.removeprefix(prefix): 0 for name in flows if flows[name] == wiring.In}
+        self.is_high = False
+        # Making Amaranth's values takes longer than simulating a small core.
+        self._widths = {name: len(signal) for name, signal in self.signals.items()}
+        self._joined = cache(lambda *names: Cat(self.signals[name] for name in names))
+        self._constant = lru_cache(maxsize=256)(Const)
+
+    def get(self, name: str) -> int:
+        value: int = self._context.get(self.signals[name])
+        return value
+
+    def set(self, **values: int) -> bool:
+        """Returns whether any changed. One assignment sets all, since the design settles after."""
+        changed = [name for name, value in values.items() if value != self.driven[name]]
+        self.driven |= values
+        bits = 0
+        for name in reversed(changed):
+            bits = bits << self._widths[name] | values[name] & (1 << self._widths[name]) - 1
+        if changed:
+            target = self._joined(*changed) if changed[1:] else self.signals[changed[0]]
+            self._context.set(target, self._constant(bits))
+        return bool(changed)
+
+    async def half_clock(self) -> None:
+        """Setting the clock is much faster than awaiting one that the simulator makes."""
+        if self._has_waves:
+            await self._context.delay(CLOCK_PERIOD / 2)
+        self.is_high = not self.is_high
+        self._context.set(self._clock, self._constant(self.is_high))

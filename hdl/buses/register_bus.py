@@ -51,6 +51,8 @@ class RegisterBus(Bus):
         The file with the macros that are particular to it.
     word_bits, word_clocks, opening_clocks
         The bits that one write carries, about how long so many take, and what an access adds.
+    write_pace, poll_pace
+        The fewest of the core's clocks from one write to the next, and from poll to poll.
     """
 
     template, rules, is_timed, last_name = "registers.jinja", RULES, False, "INPUT_LAST"
@@ -60,6 +62,8 @@ class RegisterBus(Bus):
     word_bits: ClassVar[int] = WORD_BITS
     word_clocks: ClassVar[int]
     opening_clocks: ClassVar[int] = 0
+    write_pace: ClassVar[int]
+    poll_pace: ClassVar[int]
 
     def __init__(self, core: Core, contents: Contents) -> None:
         self.map = RegisterMap.of(core, contents)
@@ -76,6 +80,7 @@ class RegisterBus(Bus):
         return replace(run, steps=start + as_accesses(steps, self.map, self.core.beat_width))
 
     def access_clocks(self, traffic: Traffic) -> int:
+        """About how many clocks the bus adds to those that the core needs for `traffic`."""
         steps = as_accesses(traffic.steps, self.map, self.core.beat_width)
         # A beat needs a look at STATUS too. A result needs two, and NEXT.
         accesses = len(steps) + sum(each.action == Action.BEAT for each in steps)

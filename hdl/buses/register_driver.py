@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 from .accesses import RULES, WORD_MASK, RegisterRule
-from .bus import CLOCK_PERIOD, Bus, digits, set_together
+from .bus import Bus, SimulatedPorts, digits
 from .registers import STICKY, WORD_BITS, ControlBit, Register, StatusBit
 from .traffic import (
     START_CLOCKS,
@@ -30,21 +30,18 @@ class RegisterDriver(ABC):
     Attributes
     ----------
     prefix
-        What the names of the bus's ports start with. `_set` and `_get` leave it out.
+        What the names of the bus's ports start with. `_ports` leaves it out.
     """
 
     prefix: ClassVar[str]
 
     def __init__(self, bus: Bus, context: Any, has_waves: bool) -> None:
-        self._bus, self._context, self._has_waves = bus, context, has_waves
-        names = bus.top.signature.members
-        self._ports = {name.removeprefix(self.prefix): getattr(bus.top, name) for name in names}
-        self._clock_port = getattr(bus.top, str(bus.clock))
+        self._bus, self._context = bus, context
+        self._ports = SimulatedPorts(bus, context, has_waves, self.prefix)
         self._probes = [each for each in bus.core.probes if each.name not in bus.core.flags]
-        self._driven: dict[str, int] = {}
         self._scenes = [Observation.of(bus.core.probes)]
         self._due: int | None = None  # The clock from which a waiting result is to be taken.
-        self._is_high = self._is_watching = False
+        self._is_watching = False
         self._clock = self._owed = self._dice = 0
 
     @abstractmethod
@@ -85,7 +82,7 @@ class RegisterDriver(ABC):
             await self._write(step.amount, step.data, step.data >> WORD_BITS)
         elif action == Action.READ:
             self._insist(*_judged(step, await self._read(step.amount, WORD_BITS // 8)))
-            self._insist(self._get("irq") == step.last, RegisterRule.INTERRUPT)
+            self._insist(self._ports.get("irq") == step.last, RegisterRule.INTERRUPT)
         elif action == Action.RESET:
             self._is_watching = False
             await self._idle(is_reset=True)
@@ -139,29 +136,16 @@ class RegisterDriver(ABC):
         self._dice = (69069 * self._dice + 1) & WORD_MASK
         return self._dice >> 16
 
-    def _get(self, port: str) -> int:
-        return int(self._context.get(self._ports[port]))
-
-    def _set(self, **values: int) -> bool:
-        """Returns whether any of them changed."""
-        changed = [name for name, value in values.items() if value != self._driven.get(name)]
-        set_together(self._context, [(self._ports[name], values[name]) for name in changed])
-        self._driven |= values
-        return bool(changed)
-
     async def _edges(self, count: int = 2) -> None:
         """Let so many halves of a clock pass. The probes are read just before it rises."""
         context = self._context
         for _ in range(count):
-            if self._is_watching and not self._is_high:
+            if self._is_watching and not self._ports.is_high:
                 for probe in self._probes:
                     if context.get(probe.done):
                         self._scenes[-1].probes[probe.name].append(digits(context, probe.out))
-            if self._has_waves:
-                await context.delay(CLOCK_PERIOD / 2)
-            self._clock += self._is_high
-            self._is_high = not self._is_high
-            context.set(self._clock_port, self._is_high)
+            self._clock += self._ports.is_high
+            await self._ports.half_clock()
 
 
 class WordDriver(RegisterDriver):

@@ -157,20 +157,24 @@ class _SpiDriver(RegisterDriver):
         reply = 0
         for place in range(7, 7 - bits, -1):
             await self._pause(self._pace, sck=0, mosi=octet >> place & 1)
-            reply |= (bit := self._get("miso")) << place
+            reply |= (bit := self._ports.get("miso")) << place
             await self._pause(self._pace, sck=1)
-            self._insist(bit == self._get("miso"), RegisterRule.MISO)
+            self._insist(bit == self._ports.get("miso"), RegisterRule.MISO)
         return reply
 
     async def _pause(self, halves: int, **inputs: int) -> None:
-        self._set(**inputs)
+        self._ports.set(**inputs)
         if halves:
-            self._insist(self._get("miso_oe") != self._driven["cs_n"], RegisterRule.MISO)
+            self._insist(
+                self._ports.get("miso_oe") != self._ports.driven["cs_n"], RegisterRule.MISO
+            )
         await self._edges(halves)
 
 
 class Spi(RegisterBus):
     own_template, clock = "spi.jinja", "aclk"
     word_bits, word_clocks, opening_clocks = 8, 9, 16
+    # Bytes are 8 clocks apart, less one for the crossing of clocks. A poll takes four bytes.
+    write_pace, poll_pace = 7, 32
     top_type, driver_type = _SpiTop, _SpiDriver
     address_bits = _COMMAND_BITS

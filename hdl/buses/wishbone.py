@@ -58,26 +58,27 @@ class _WishboneDriver(WordDriver):
 
     async def _idle(self, is_reset: bool = False) -> None:
         """One of CYC and STB stays 1, as it may while the master talks to another slave."""
-        self._set(rst_i=is_reset, cyc_i=self._clock >> 1 & 1, stb_i=~self._clock >> 1 & 1)
+        self._ports.set(rst_i=is_reset, cyc_i=self._clock >> 1 & 1, stb_i=~self._clock >> 1 & 1)
         await self._tick(False, RegisterRule.UNASKED)
 
     async def _access(self, word: int, value: int, strobes: int, is_write: bool) -> int:
         """Some accesses start late, and some writes are given up after their first clock."""
         roll, asked = self._roll(), {"adr_i": word, "dat_i": value, "sel_i": strobes}
         if roll % 8 == 0:
-            self._set(**asked, we_i=is_write)
+            self._ports.set(**asked, we_i=is_write)
             await self._idle()
-        self._set(**asked, we_i=is_write, rst_i=0, cyc_i=1, stb_i=1)
+        self._ports.set(**asked, we_i=is_write, rst_i=0, cyc_i=1, stb_i=1)
         await self._tick(False, RegisterRule.ENDS)
-        answer = self._get("dat_o")
+        answer = self._ports.get("dat_o")
         await (self._idle() if is_write and roll // 8 % 8 == 0 else self._tick(True))
         return answer
 
     async def _tick(self, is_answered: bool, rule: RegisterRule = RegisterRule.ENDS) -> None:
-        self._insist(self._get("ack_o") == is_answered, rule)
+        self._insist(self._ports.get("ack_o") == is_answered, rule)
         await self._edges()
 
 
 class Wishbone(RegisterBus):
     own_template, clock, word_clocks = "wishbone.jinja", "wb_clk_i", 2
+    write_pace = poll_pace = 2
     top_type, driver_type = _WishboneTop, _WishboneDriver

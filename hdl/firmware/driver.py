@@ -4,24 +4,12 @@ from typing import NamedTuple
 
 from ...sim.c.text import c_templates
 from ..buses import registers
-from ..buses.axi_lite import AxiLite
 from ..buses.register_bus import RegisterBus
 from ..buses.spi import WRITE_FLAG, Spi
 from ..buses.traffic import patience
-from ..buses.wishbone import Wishbone
 from ..cores.learning.options import Operation
 from ..lib.memory import ceil_div
 
-
-class _Pace(NamedTuple):
-    """The fewest of the core's clocks from one write to the next, and from poll to poll."""
-
-    write: int
-    poll: int
-
-
-# SPI's bytes are 8 clocks apart, less one for the crossing of clocks. A poll takes four bytes.
-_PACES = {Wishbone: _Pace(2, 2), AxiLite: _Pace(3, 3), Spi: _Pace(7, 32)}
 # A beat that the core takes at once frees its register so many clocks after the write.
 _HOLDING_CLOCKS = 2
 _BURST_BYTES = 64
@@ -38,7 +26,7 @@ class DriverText(NamedTuple):
 
 def driver_text(name: str, bus: RegisterBus) -> DriverText:
     """The driver of the core behind `bus`, whose top module is `name`."""
-    core, pace = bus.core, _PACES[type(bus)]
+    core = bus.core
     result_bytes = ceil_div(core.gives.bits, 8)
     values = {
         "name": name,
@@ -55,8 +43,8 @@ def driver_text(name: str, bus: RegisterBus) -> DriverText:
         "result_bytes": result_bytes,
         "burst_bytes": _BURST_BYTES,
         "frame_bytes": max(1 + _BURST_BYTES, 2 + result_bytes),
-        "keeps_up": _HOLDING_CLOCKS + core.pause <= pace.write,
-        "timeout": min(ceil_div(patience(core), pace.poll) + 1, _LONGEST_TIMEOUT),
+        "keeps_up": _HOLDING_CLOCKS + core.pause <= bus.write_pace,
+        "timeout": min(ceil_div(patience(core), bus.poll_pace) + 1, _LONGEST_TIMEOUT),
     }
     header, source = (_TEMPLATES.get_template(f"driver.{kind}.jinja") for kind in "hc")
     return DriverText(header.render(values), source.render(values))
