@@ -51,6 +51,11 @@ def test_the_demo_runs_from_the_wheel(wheel, tmp_path):
     assert output.count("PASS") == 2
 
 
+def test_importing_hardware_loads_no_numba():
+    script = "import sys, threshnet.boards, threshnet.hdl; print('numba' in sys.modules)"
+    assert python("-c", script).split() == ["False"]
+
+
 def test_help_loads_nothing_heavy():
     script = (
         "import sys, threshnet.tools.cli as cli; cli.run(['--help']); cli.run(['cosim', '--help']);"

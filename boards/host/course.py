@@ -1,20 +1,22 @@
 """Turns samples into the operations that make a learning core hold them."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...hdl.cores.folded.image import network_hash
 from ...hdl.cores.learning.options import LearningOptions, Operation, learning_groups
-from ...sim import FileFit, InputError, Network, train
-from ...sim.datasets.training import FileTraining
+from ...sim import InputError, Network, train
 from ...sim.errors import argument, naming
 from ...sim.files import PathLike
 from ...sim.model.bits import unpack
 from ...sim.model.inputs import checked_values, input_rows
 from ...sim.rules.training import checked_labels
+
+if TYPE_CHECKING:
+    from ...sim import FileFit
 
 _Array = NDArray[Any]
 # What else in training a learning core has no choice about.
@@ -62,8 +64,10 @@ def whole_course(core: LearningOptions, x: ArrayLike, y: ArrayLike) -> Course:
 
 def file_course(
     core: LearningOptions, path: PathLike, options: Mapping[str, Any]
-) -> tuple[Course, FileFit]:
+) -> tuple[Course, "FileFit"]:
     """As `whole_course`, for the rows on which `train_file` trains with these `options`."""
+    from ...sim.datasets.training import FileTraining  # It loads numba, which no build needs.
+
     fixed = _rule(core) | _PLAIN
     for name, value in fixed.items():
         if options.get(name) not in (value, None):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from ...hdl.design.raw_feed import feed_for
 from ...hdl.lib.outline import Outline, Stamp
 from ...hdl.lib.ports import decode_results, whole_bytes
 from ...hdl.toolchain.programs import check_timeout
-from ...sim import FileFit, Network
+from ...sim import Network
 from ...sim.encoding.codes import Raw
 from ...sim.encoding.encoders import Range
 from ...sim.errors import argument
@@ -29,6 +29,9 @@ from ..protocol import DEFAULT_BAUD, LEARNING_KEYS, VERSIONS, Command, Descripti
 from .course import Course, file_course, more_samples, whole_course
 from .exchange import BoardError, Exchange
 from .teaching import DroppedError, teach
+
+if TYPE_CHECKING:
+    from ...sim import FileFit
 
 DEFAULT_TIMEOUT = 5.0
 # Loads to try, and times in a row that the network may go missing, before giving up.
@@ -258,7 +261,7 @@ class Board(AbstractContextManager["Board"]):
         core = self._learner()
         self._teach(more_samples(core, x, y) if keep else whole_course(core, x, y))
 
-    def learn_file(self, path: PathLike, **options: Any) -> FileFit:
+    def learn_file(self, path: PathLike, **options: Any) -> "FileFit":
         """As `learn`, for a labelled table. Takes the keywords of `train_file`, and returns as it.
 
         The board decides the rule and its options. It then holds the network that is returned,
