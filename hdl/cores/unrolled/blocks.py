@@ -130,16 +130,6 @@ def lut_primitive(target: Target, table: int, inputs: list[Value], output: Signa
     )
 
 
-def plan_popcounts(names: Sequence[str], width: int, target: Target) -> Netlist:
-    """Plan a count of the ones in each of several words of `width` bits, which lie side by side."""
-    builder = Builder(len(names) * width, target)
-    counts = []
-    for word, name in enumerate(names):
-        terms = [Term(input_literal(word * width + bit), 0) for bit in range(width)]
-        counts.append(builder.total(name, terms, 0, width.bit_length()))
-    return Netlist(builder.plan(counts), target)
-
-
 class Popcount(PlannedLogic):
     """Counts the bits that are 1, without registers.
 
@@ -159,7 +149,9 @@ class Popcount(PlannedLogic):
     def __init__(self, width: int, *, target: Target = "generic") -> None:
         width = check_integer("a popcount's width", width, 1, MAX_VECTOR_BITS)
         check_target(target)
-        super().__init__(plan_popcounts(["count"], width, target))
+        builder, terms = Builder(width, target), [Term(input_literal(k), 0) for k in range(width)]
+        count = builder.total("count", terms, 0, width.bit_length())
+        super().__init__(Netlist(builder.plan([count]), target))
 
 
 class ThresholdLayer(PlannedLogic):
