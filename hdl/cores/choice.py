@@ -12,7 +12,7 @@ from ...sim import InputError, Network
 from ...sim.model.fields import signs
 from ...sim.model.ports import input_field, result_field
 from ..buses.cost import bus_cells
-from ..lib.core import Core, CoreStream, Estimate, Gather, LoadPort
+from ..lib.core import Core, CoreStream, Estimate, LoadPort, behind_gather
 from ..lib.options import CoreOptions, options_for
 from ..lib.ports import check_widths, whole_bytes
 from .folded.core import PlannedCore
@@ -106,25 +106,17 @@ def make_core(network: Network, options: CoreOptions, *, for_link: bool = False)
     stage = None if options.raw is None else plan_raw(network, options)
     options = stage.core_options if stage else options
     core = make(network, options, sideband=int(not for_link))
-    if not core.is_buffered and ((for_link and not stage) or _narrow_width(network, options)):
-        gather = Gather(width := options.stream_width or core.beat_width, core.takes.bits)
-        core = replace(core, gather=gather, i=CoreStream.of(gather.i, width), beat_width=width)
+    if not core.is_eager and ((for_link and not stage) or _narrow_width(network, options)):
+        core = behind_gather(core, options.stream_width or core.beat_width)
     return behind_stage(core, stage) if stage else core
-
-
-class _LearningCore(Core):
-    @property
-    def pause(self) -> int:
-        """A recall reads each beat once for each row, before it takes it."""
-        return self.cycles_per_vector // self.beats
 
 
 def make_learning_core(options: LearningOptions) -> Core:
     """Make a learning core, whose `user` field carries the `Operation`."""
     own = {key: value for key, value in asdict(options).items() if key not in ("name", "bus")}
     component = LearningCore(**own)
-    return _LearningCore(
-        component=component,
+    return Core.of(
+        component,
         takes=signs(options.inputs),
         gives=signs(1),
         i=CoreStream.of(component.i, options.stream_width, OPERATION_BITS),
@@ -132,14 +124,16 @@ def make_learning_core(options: LearningOptions) -> Core:
         beat_width=options.stream_width,
         flags={"dropped": component.dropped},
         cycles_per_sample=component.cycles_per_sample,
+        # A recall reads each beat once for each row, before it takes it.
+        pause=component.cycles_per_vector // options.beats,
         weights_per_clock=options.word_bits,
     )
 
 
 def _combinational(network: Network, options: CoreOptions, sideband: int) -> Core:
     component = CombinationalCore(network, target=options.target)
-    return Core(
-        component=component,
+    return Core.of(
+        component,
         takes=input_field(network),
         gives=result_field(network),
         i=CoreStream.of_wires(component.x),
@@ -162,9 +156,9 @@ def _folded(network: Network, options: CoreOptions, sideband: int) -> Core:
     plan, load = component.plan, None
     if plan.task.loadable:
         load = LoadPort(CoreStream.of(component.load, 8), component.loaded, component.loading)
-    # It is buffered: it keeps its beats in RAM, which is cheaper than a Gather's flip-flops.
+    # It keeps its beats in RAM, which is cheaper than a Gather's flip-flops.
     more = {"load": load, "weights_per_clock": plan.lanes * plan.width, "facts": _facts(plan)}
-    return _clocked(network, options, component, width, is_buffered=True, **more)
+    return _clocked(network, options, component, width, is_eager=True, **more)
 
 
 def _clocked(
@@ -174,7 +168,7 @@ def _clocked(
     takes, gives = input_field(network), result_field(network)
     i, o = CoreStream.of(component.i, width or takes.bits), CoreStream.of(component.o, gives.bits)
     width = width or max(options.stream_width or 0, whole_bytes(takes.bits))
-    return Core(component=component, takes=takes, gives=gives, i=i, o=o, beat_width=width, **more)
+    return Core.of(component, takes, width, gives=gives, i=i, o=o, **more)
 
 
 def _narrow_width(network: Network, options: CoreOptions) -> int | None:

@@ -1,8 +1,8 @@
 # amaranth: UnusedElaboratable=no
 """The contract between any core and what surrounds it: a bus, or a board's serial link."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
@@ -14,6 +14,7 @@ from ...sim.model.fields import Field
 from ...sim.model.ports import layer_field
 from .helpers import add_module, concatenate
 from .options import Arch, Target
+from .sizes import ceil_div
 
 
 def payload_fields(payload: Value, data_bits: int, user_bits: int = 0) -> data.View:
@@ -93,15 +94,16 @@ class Core:
     """Any core, as a bus or the serial link sees it.
 
     It is not a module itself. `add_to` puts its parts straight into the module around it, so that
-    the probes keep their paths in Verilog. A core that takes raw columns is a `StagedCore`.
+    the probes keep their paths in Verilog.
 
     Attributes
     ----------
     component
-        What computes. It has `probes`, with causes before effects, and if it is clocked also
-        `latency` and `cycles_per_vector`.
-    gather
-        Stands before a component that takes only whole vectors, if they arrive in beats.
+        What computes.
+    stages
+        What stands before it, nearest first. Each adds itself to a module, for a platform.
+    probes
+        With causes before effects.
     takes, gives
         The layout of a vector, and of a result.
     i, o, beat_width
@@ -109,13 +111,23 @@ class Core:
         narrower where a beat has padding. `last` ends a vector, and is passed on to its result.
     load, flags
         The port for load images, if there is one, and output bits beside the streams, by name.
-    cycles_per_sample
-        Clocks between the samples that a core learns from.
+    latency
+        Clocks from taking a vector's last beat to handing over its result; 0 without a clock.
+    cycles_per_vector, cycles_per_sample
+        Clocks between vectors at full speed, and between the samples that a core learns from.
+    busy_clocks
+        The clocks from a vector's last beat until the next may begin, however slow they come.
+    sending_clocks, pause
+        The clocks in which an idle core takes a vector, and the longest that it keeps a beat
+        waiting in the middle of one.
     weights_per_clock
         The weights or counter bits read on each clock, which set the cost of simulating it.
         None where the whole network is logic.
-    is_buffered
-        Whether the component stores beats itself, and so can hold a vector while a result waits.
+    is_eager
+        Whether `i.ready` rises unasked, and then falls only for a beat, an image or a reset. Such
+        a core can hold a vector while a result waits.
+    loads_within_vector
+        Whether an image may come between two beats of a vector.
     is_pruned
         Whether units that nothing reads are left out, so that their probe bits stay 0.
     facts
@@ -123,7 +135,8 @@ class Core:
     """
 
     component: wiring.Component
-    gather: "Gather | None" = None
+    stages: tuple[Callable[[Module, object], None], ...] = ()
+    probes: tuple[Probe, ...]
     takes: Field
     gives: Field
     i: CoreStream
@@ -131,51 +144,34 @@ class Core:
     beat_width: int
     load: LoadPort | None = None
     flags: Mapping[str, Signal] = field(default_factory=dict)
+    latency: int
+    cycles_per_vector: int
     cycles_per_sample: int | None = None
+    busy_clocks: int
+    sending_clocks: int
+    pause: int = 0
     weights_per_clock: int | None = None
-    is_buffered: bool = False
+    is_eager: bool = False
+    loads_within_vector: bool = True
     is_pruned: bool = False
     facts: Mapping[str, str] = field(default_factory=dict)
 
-    @property
-    def probes(self) -> tuple[Probe, ...]:
-        return tuple(self.component.probes)
-
-    @property
-    def latency(self) -> int:
-        """Clocks from taking a vector's last beat to handing over its result; 0 without a clock."""
-        return getattr(self.component, "latency", 0) + bool(self.gather)
-
-    @property
-    def cycles_per_vector(self) -> int:
-        return max(getattr(self.component, "cycles_per_vector", 1), self.beats)
-
-    @property
-    def busy_clocks(self) -> int:
-        """The clocks from a vector's last beat until the next may begin, however slow they come."""
-        component = self.component
-        clocks: int = max(component.latency + 1, component.cycles_per_vector)
-        return clocks
-
-    @property
-    def sending_clocks(self) -> int:
-        """The clocks in which an idle core takes a vector."""
-        return self.beats
-
-    @property
-    def pause(self) -> int:
-        """The longest that an idle core keeps a beat waiting in the middle of a vector."""
-        return 0
-
-    @property
-    def loads_within_vector(self) -> bool:
-        """Whether an image may come between two beats of a vector."""
-        return True
-
-    @property
-    def is_eager(self) -> bool:
-        """Whether `i.ready` rises unasked, and then falls only for a beat, an image or a reset."""
-        return self.is_buffered
+    @classmethod
+    def of(cls, component: Any, takes: Field, beat_width: int, **more: Any) -> "Core":
+        """A component by itself. It has `probes`, and if it is clocked it states its timing."""
+        latency = getattr(component, "latency", 0)
+        cycles = getattr(component, "cycles_per_vector", 1)
+        return cls(
+            component=component,
+            probes=tuple(component.probes),
+            takes=takes,
+            beat_width=beat_width,
+            latency=latency,
+            cycles_per_vector=cycles,
+            busy_clocks=max(latency + 1, cycles),
+            sending_clocks=ceil_div(takes.bits, beat_width),
+            **more,
+        )
 
     @property
     def clocked(self) -> bool:
@@ -184,7 +180,7 @@ class Core:
     @property
     def beats(self) -> int:
         """The beats of a whole vector."""
-        return -(-self.takes.bits // self.beat_width)
+        return ceil_div(self.takes.bits, self.beat_width)
 
     @property
     def user_bits(self) -> int:
@@ -192,9 +188,8 @@ class Core:
 
     def add_to(self, m: Module, platform: object) -> None:
         add_module(m, platform, "core", self.component)
-        if self.gather:
-            add_module(m, platform, "gather", self.gather)
-            m.d.comb += forward(self.gather.o, self.component.i)
+        for add_stage in self.stages:
+            add_stage(m, platform)
 
 
 def forward(source: stream.Interface, sink: stream.Interface | CoreStream) -> list[Any]:
@@ -278,3 +273,22 @@ class Gather(wiring.Component):
             with m.If(taken & (position[0] | position[place])):
                 m.d.sync += piece.eq(Mux(position[0], 0, beat.data) if place else beat.data)
         return m
+
+
+def behind_gather(core: Core, beat_width: int) -> Core:
+    """`core`, which takes only whole vectors, as one that takes beats of `beat_width` bits."""
+    gather, beats = Gather(beat_width, core.takes.bits), ceil_div(core.takes.bits, beat_width)
+
+    def add_gather(m: Module, platform: object) -> None:
+        add_module(m, platform, "gather", gather)
+        m.d.comb += forward(gather.o, core.component.i)
+
+    return replace(
+        core,
+        stages=(*core.stages, add_gather),
+        i=CoreStream.of(gather.i, beat_width),
+        beat_width=beat_width,
+        latency=core.latency + 1,
+        cycles_per_vector=max(core.cycles_per_vector, beats),
+        sending_clocks=beats,
+    )

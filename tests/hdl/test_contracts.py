@@ -49,7 +49,7 @@ def test_a_layer_states_fields_that_hold_its_extremes(inputs):
 )
 def test_only_a_core_that_needs_one_gets_a_gather(options, for_link, gathers):
     core = make_core(random_network((13, 2)), core_options(**options), for_link=for_link)
-    assert bool(core.gather) == gathers
+    assert len(core.stages) == gathers
     assert core.latency == core.component.latency + gathers
 
 

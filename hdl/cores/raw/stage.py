@@ -1,9 +1,8 @@
 # amaranth: UnusedElaboratable=no
 """The stage that encodes raw columns, and any core with that stage before it."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
@@ -133,78 +132,36 @@ def comparators(plan: RawPlan) -> Comparators:
     return Comparators(plan.ladders, plan.code, plan.value, plan.copies)
 
 
-@dataclass(frozen=True, kw_only=True)
-class StagedCore(Core):
-    """The clocked core `inner`, with `stage` before it."""
-
-    inner: Core
-    stage: RawStage
-    probe: Probe
-
-    @property
-    def probes(self) -> tuple[Probe, ...]:
-        return self.probe, *self.inner.probes
-
-    @property
-    def latency(self) -> int:
-        return self.stage.plan.latency + self.inner.latency
-
-    @property
-    def cycles_per_vector(self) -> int:
-        return max(self.stage.plan.cycles_per_vector, self.inner.cycles_per_vector)
-
-    @property
-    def busy_clocks(self) -> int:
-        return self.stage.plan.latency + self.inner.busy_clocks
-
-    @property
-    def sending_clocks(self) -> int:
-        return self.stage.plan.cycles_per_vector
-
-    @property
-    def pause(self) -> int:
-        return max(self.stage.plan.steps) - 1
-
-    @property
-    def loads_within_vector(self) -> bool:
-        return False
-
-    @property
-    def is_eager(self) -> bool:
-        return False
-
-    def add_to(self, m: Module, platform: object) -> None:
-        self.inner.add_to(m, platform)
-        stage, sink = add_module(m, platform, "raw", self.stage), self.inner.i
-        beat = payload_fields(stage.o.payload, stage.plan.core_width)
+def _add_stage(inner: Core, stage: RawStage, probe: Probe, m: Module, platform: object) -> None:
+    add_module(m, platform, "raw", stage)
+    beat = payload_fields(stage.o.payload, stage.plan.core_width)
+    m.d.comb += [
+        inner.i.put(Cat(beat.data, Const(0, 7)), beat.last),
+        inner.i.valid.eq(stage.o.valid),
+        stage.o.ready.eq(inner.i.ready),
+        probe.out.eq(stage.word),
+        probe.done.eq(stage.word_done),
+    ]
+    if load := inner.load:
         m.d.comb += [
-            sink.put(Cat(beat.data, Const(0, 7)), beat.last),
-            sink.valid.eq(stage.o.valid),
-            stage.o.ready.eq(sink.ready),
-            self.probe.out.eq(stage.word),
-            self.probe.done.eq(stage.word_done),
+            load.image.valid.eq(stage.image_wanted & stage.image_allowed),
+            stage.image_byte.eq(load.image.payload.data),
+            stage.image_taken.eq(load.image.valid & load.image.ready),
+            stage.image_open.eq(load.image.ready),
+            stage.loaded.eq(load.loaded),
+            stage.loading.eq(load.loading),
         ]
-        if load := self.inner.load:
-            m.d.comb += [
-                load.image.valid.eq(stage.image_wanted & stage.image_allowed),
-                stage.image_byte.eq(load.image.payload.data),
-                stage.image_taken.eq(load.image.valid & load.image.ready),
-                stage.image_open.eq(load.image.ready),
-                stage.loaded.eq(load.loaded),
-                stage.loading.eq(load.loading),
-            ]
 
 
 class _Wired(wiring.Component):
     """A core without registers, and comparators before it. Both lie in this one module."""
 
     def __init__(self, inner: Core, plan: RawPlan, probe: Probe) -> None:
-        self._inner, self._logic = inner.component, comparators(plan)
-        self.probes = probe, *inner.probes
+        self._inner, self._logic, self._probe = inner.component, comparators(plan), probe
         super().__init__({"x": In(plan.takes.bits), "y": Out(inner.gives.bits)})
 
     def elaborate(self, platform: object) -> Module:
-        inner, encoded = self._inner, self.probes[0].out
+        inner, encoded = self._inner, self._probe.out
         m: Module = inner.elaborate(platform)
         logic = add_module(m, platform, "comparators", self._logic)
         m.d.comb += [logic.codes.eq(self.x), encoded.eq(logic.inputs)]
@@ -217,17 +174,27 @@ def behind_stage(inner: Core, plan: RawPlan) -> Core:
     words = ceil_div(plan.gives.bits, plan.word_bits)
     padded = replace(plan.gives, count=words * plan.word_bits // plan.gives.width)
     probe = Probe(ENCODED, "encoded input", padded, words, is_inside=False)
-    own: dict[str, Any] = {"takes": plan.takes, "facts": {**_facts(plan), **inner.facts}}
+    facts = {**_facts(plan), **inner.facts}
+    core = replace(inner, takes=plan.takes, probes=(probe, *inner.probes), facts=facts)
     if not inner.clocked:
         wired = _Wired(inner, plan, probe)
-        own |= {"i": CoreStream.of_wires(wired.x), "o": CoreStream.of_wires(wired.y)}
-        return replace(inner, component=wired, beat_width=len(wired.x), **own)
-    stage = RawStage(plan)
-    own |= {"i": CoreStream.of(stage.i, plan.beat_width), "beat_width": plan.beat_width}
-    if load := inner.load:
-        own["load"] = load._replace(image=load.image._replace(valid=stage.image_wanted))
-    kept = {each.name: getattr(inner, each.name) for each in fields(inner)}
-    return StagedCore(**kept | own, inner=inner, stage=stage, probe=probe)
+        i, o = CoreStream.of_wires(wired.x), CoreStream.of_wires(wired.y)
+        return replace(core, component=wired, i=i, o=o, beat_width=len(wired.x))
+    stage, load = RawStage(plan), inner.load
+    return replace(
+        core,
+        stages=(*inner.stages, partial(_add_stage, inner, stage, probe)),
+        i=CoreStream.of(stage.i, plan.beat_width),
+        beat_width=plan.beat_width,
+        load=load and load._replace(image=load.image._replace(valid=stage.image_wanted)),
+        latency=plan.latency + inner.latency,
+        cycles_per_vector=max(plan.cycles_per_vector, inner.cycles_per_vector),
+        busy_clocks=plan.latency + inner.busy_clocks,
+        sending_clocks=plan.cycles_per_vector,
+        pause=max(plan.steps) - 1,
+        is_eager=False,
+        loads_within_vector=False,
+    )
 
 
 def _facts(plan: RawPlan) -> dict[str, str]:
