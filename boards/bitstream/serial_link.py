@@ -8,7 +8,7 @@ from amaranth.build import Platform, ResourceError
 from amaranth.hdl import ClockSignal, Module, Signal, Value
 from amaranth.lib import io
 
-from ...hdl.lib.ports import whole_bytes
+from ...hdl.lib.sizes import ceil_div
 from ...sim.errors import InputError, argument, warn_caller
 from ..link.top import board_verilog
 from ..link.uart import FEWEST_CLOCKS_PER_BIT, clocks_per_bit
@@ -44,7 +44,7 @@ class SerialLink:
     def attach(self, core: CandidateCore) -> Linked:
         top = core.board_top(self._clocks_per_bit)
         # The gap leaves time for the core and for the response, so the requests set the pace.
-        request = request_bytes(whole_bytes(top.description.takes.bits) // 8) + top.description.gap
+        request = request_bytes(ceil_div(top.description.takes.bits, 8)) + top.description.gap
         facts = {
             "baud": self._baud,
             "fastest_baud": self._fastest(top.fewest_clocks),

@@ -7,7 +7,7 @@ from amaranth.lib import io
 from ...hdl.design.design import Design
 from ...hdl.design.export import export_files
 from ...hdl.lib.core import Core
-from ...hdl.lib.memory import ceil_div
+from ...hdl.lib.sizes import ceil_div
 from ...sim.errors import argument, in_words, warn_caller
 from .candidate import CandidateCore, Linked
 from .platforms import BoardInfo

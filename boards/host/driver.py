@@ -13,7 +13,8 @@ from ...hdl.cores.folded.image import network_hash
 from ...hdl.cores.learning.options import LearningOptions, Operation
 from ...hdl.design.raw_feed import feed_for
 from ...hdl.lib.outline import Outline, Stamp
-from ...hdl.lib.ports import decode_results, whole_bytes
+from ...hdl.lib.ports import decode_results
+from ...hdl.lib.sizes import ceil_div
 from ...hdl.toolchain.programs import check_timeout
 from ...sim import Network
 from ...sim.encoding.codes import Raw
@@ -225,7 +226,7 @@ class Board(AbstractContextManager["Board"]):
         """As `predict`, for the rows on the line, which `Network.encode` gives for `raw`."""
         octets = np.packbits(self._vectors(codes), axis=1, bitorder="little")
         field, gap = self._description.result, self._description.gap
-        results = np.zeros((len(octets), whole_bytes(field.bits) // 8), np.uint8)
+        results = np.zeros((len(octets), ceil_div(field.bits, 8)), np.uint8)
         missing, failures = np.ones(len(octets), bool), 0
         while (rows := np.flatnonzero(missing)).size:
             if failures:

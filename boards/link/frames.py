@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...hdl.cores.folded.image import CRC_BYTES
 from ...hdl.lib.helpers import concatenate, delayed, named
-from ...hdl.lib.ports import whole_bytes
+from ...hdl.lib.sizes import ceil_div
 from ..protocol import ESCAPE, ESCAPE_XOR, FLAG, HASH_BYTES, TAG_BYTES, Command
 
 
@@ -235,7 +235,7 @@ class Responses(wiring.Component):
         head = Cat(status, self.tag_bit.replicate(8 * TAG_BYTES), self.hash)
         description = concatenate([Const(octet, 8) for octet in self._description])
         message = named(m, Cat(head, Mux(has_result, self.result.payload, description)), "message")
-        result_end = (len(head) + whole_bytes(len(self.result.payload))) // 8
+        result_end = len(head) // 8 + ceil_div(len(self.result.payload), 8)
         description_end = len(head) // 8 + len(self._description)
 
         position = Signal(

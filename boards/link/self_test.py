@@ -16,8 +16,8 @@ from ...hdl.design.lesson import Lesson
 from ...hdl.design.network import expected_results
 from ...hdl.design.raw_feed import feed_for
 from ...hdl.lib.helpers import lookup, named
-from ...hdl.lib.memory import ceil_div
 from ...hdl.lib.ports import to_integers
+from ...hdl.lib.sizes import ceil_div
 from ...sim import Network
 from ...sim.encoding.codes import Raw
 from ...sim.model.bits import random_signs

@@ -14,7 +14,7 @@ from ...hdl.lib.core import forward
 from ...hdl.lib.helpers import add_module
 from ...hdl.lib.memory import Cost
 from ...hdl.lib.outline import Outline
-from ...hdl.lib.ports import whole_bytes
+from ...hdl.lib.sizes import ceil_div
 from ...hdl.verilog.convert import to_verilog
 from ...sim import InputError, Network
 from ...sim.errors import argument
@@ -87,7 +87,7 @@ class BoardTop(wiring.Component):
         The core can start up to five bytes late, waiting for the last response to go, and the next
         payload follows after nine. A sixteenth more allows for clocks that differ.
         """
-        response = longest_response(whole_bytes(self._core.gives.bits) // 8)
+        response = longest_response(ceil_div(self._core.gives.bits, 8))
         busy, both = (ceil(n * 17 / 16) for n in (self.busy_bytes, self.busy_bytes + response))
         return max(0, busy - 3, both + 1 - request_bytes(self._core.beats))
 
@@ -183,7 +183,7 @@ def learning_link_cost(options: LearningOptions) -> Cost:
 
 def link_cells(network: Network, options: CoreOptions) -> int:
     """About how many cells the top has beyond its core. Fitted to nextpnr's counts."""
-    vector_bytes = whole_bytes(port_field(network, options.raw).bits) // 8
+    vector_bytes = ceil_div(port_field(network, options.raw).bits, 8)
     # Each version of the description is longer than the one before.
     description = 38 if options.raw is not None else 15 * (not Outline.of(network).is_plain)
     on_ice40 = (

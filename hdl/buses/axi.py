@@ -8,7 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..lib.core import Core, CoreStream
-from ..lib.ports import whole_bytes
+from ..lib.sizes import round_up
 from .bus import Bus, SimulatedPorts, digits
 from .traffic import (
     START_CLOCKS,
@@ -31,7 +31,7 @@ class AxiStream(Bus):
     template, clock = "axi_stream.jinja", "aclk"
 
     def __init__(self, core: Core, *, status_pins: bool = False) -> None:
-        output_bits = whole_bytes(core.gives.bits)
+        output_bits = round_up(core.gives.bits, 8)
         self.pins = dict(core.flags)
         if status_pins and core.load:
             self.pins |= {"loaded": core.load.loaded, "loading": core.load.loading}

@@ -5,7 +5,8 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..lib.core import Core
-from ..lib.helpers import add_module, delayed, index_bits, named, select
+from ..lib.helpers import add_module, delayed, named, select
+from ..lib.sizes import index_bits
 from .registers import (
     IDENTITY,
     READABLE,

@@ -10,7 +10,7 @@ from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
 from ..lib.core import Core
-from ..lib.memory import ceil_div
+from ..lib.sizes import ceil_div
 
 WORD_BITS = 32
 IDENTITY = 0x544E_0001

@@ -6,7 +6,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..lib.core import Core
-from ..lib.helpers import add_module, index_bits, named, select
+from ..lib.helpers import add_module, named, select
+from ..lib.sizes import index_bits
 from .accesses import RegisterRule
 from .register_bus import RegisterBus, RegisterTop
 from .register_driver import RegisterDriver

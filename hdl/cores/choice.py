@@ -14,7 +14,8 @@ from ...sim.model.ports import input_field, result_field
 from ..buses.cost import bus_cells
 from ..lib.core import Core, CoreStream, Estimate, LoadPort, behind_gather
 from ..lib.options import CoreOptions, options_for
-from ..lib.ports import check_widths, whole_bytes
+from ..lib.ports import check_widths
+from ..lib.sizes import round_up
 from .folded.core import PlannedCore
 from .folded.plan import FoldedPlan
 from .folded.search import estimate_folded, frontier
@@ -167,7 +168,7 @@ def _clocked(
     """Describe a component that takes beats of `width` bits, or whole vectors if that is None."""
     takes, gives = input_field(network), result_field(network)
     i, o = CoreStream.of(component.i, width or takes.bits), CoreStream.of(component.o, gives.bits)
-    width = width or max(options.stream_width or 0, whole_bytes(takes.bits))
+    width = width or max(options.stream_width or 0, round_up(takes.bits, 8))
     return Core.of(component, takes, width, gives=gives, i=i, o=o, **more)
 
 

@@ -30,9 +30,9 @@ from ..cores.choice import estimate_core, make_core
 from ..cores.folded.image import image_header, network_hash
 from ..cores.unrolled.pruning import prune
 from ..lib.core import Core, Probe, layer_probes
-from ..lib.memory import ceil_div
 from ..lib.options import CoreOptions, options_for
 from ..lib.outline import Outline, Stamp
+from ..lib.sizes import ceil_div
 from ..verilog.source import GivenVerilog, read_verilog
 from .budget import Budget
 from .design import Design, recorded

@@ -8,7 +8,7 @@ from ..buses.register_bus import RegisterBus
 from ..buses.spi import WRITE_FLAG, Spi
 from ..buses.traffic import patience
 from ..cores.learning.options import Operation
-from ..lib.memory import ceil_div
+from ..lib.sizes import ceil_div
 
 # A beat that the core takes at once frees its register so many clocks after the write.
 _HOLDING_CLOCKS = 2

@@ -13,15 +13,11 @@ from amaranth.lib import wiring
 
 from ...sim import Network
 from ...sim.model.ports import layer_field, result_field
+from .sizes import ceil_div, index_bits
 
 # Python cannot compile the simulator's code for a concatenation of thousands of values.
 _WIDEST_CAT = 256
 _Block = TypeVar("_Block", bound=wiring.Component)
-
-
-def index_bits(count: int) -> int:
-    """The width of a number below `count`. It is never 0, which Verilog cannot declare."""
-    return max(1, (count - 1).bit_length())
 
 
 def concatenate(values: Sequence[Value]) -> Value:
@@ -111,7 +107,7 @@ def thermometer(m: Module, number: Value, count: int, name: str) -> Value:
 def summed(m: Module, terms: Sequence[Value], width: int, clocks: int, name: str) -> Value:
     """The low `width` bits of a sum, from a register, so many `clocks` later."""
     for stage in range(clocks):
-        rounds = -(-(len(terms) - 1).bit_length() // (clocks - stage))
+        rounds = ceil_div((len(terms) - 1).bit_length(), clocks - stage)
         for _ in range(rounds):
             pairs = (terms[left : left + 2] for left in range(0, len(terms), 2))
             terms = [pair[0] + pair[1] if pair[1:] else pair[0] for pair in pairs]

@@ -11,8 +11,9 @@ from amaranth.hdl import Cat, Const, Module, Mux, Value
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
-from .helpers import concatenate, index_bits, named, registered
+from .helpers import concatenate, named, registered
 from .options import Target
+from .sizes import ceil_div, index_bits, round_up
 
 Family = Literal["ice40", "ecp5", "gowin"]
 
@@ -37,14 +38,6 @@ class Tiling(NamedTuple):
     blocks: int
     slices: int
     is_full: bool
-
-
-def ceil_div(dividend: int, divisor: int) -> int:
-    return -(-dividend // divisor)
-
-
-def round_up(number: int, unit: int) -> int:
-    return number + -number % unit
 
 
 def fewest_blocks(bits: int, width: int, family: Family) -> int:

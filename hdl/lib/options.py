@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, get_args
 from ...sim.encoding.codes import Raw, RawForm
 from ...sim.errors import InputError, argument, check_choice, check_integer, quote, warn_caller
 from ...sim.model.network import Network, check_network, columns_of, has_convolution
+from .sizes import round_up
 
 Arch = Literal["combinational", "pipelined", "folded"]
 Target = Literal["generic", "ice40", "ecp5", "gowin"]
@@ -92,7 +93,7 @@ class CoreOptions:
         if (width := self.stream_width) and width % 8:
             raise InputError(
                 f"{argument('stream_width')} must be a multiple of 8, "
-                f"such as {width + -width % 8}, not {width}"
+                f"such as {round_up(width, 8)}, not {width}"
             )
         self._check_count("pipeline_depth", 1, MAX_PIPELINE_DEPTH)
         self._check_count("cycles", 1, MAX_CYCLES)

@@ -9,6 +9,7 @@ from ...sim.model.fields import Bits, Field
 from ...sim.model.network import Integers, check_network
 from ...sim.model.ports import input_field, layer_field, result_field
 from .options import MAX_VECTOR_BITS
+from .sizes import ceil_div
 
 
 def decode_results(field: Field, bits: Bits) -> Integers:
@@ -37,11 +38,6 @@ def check_widths(network: Network) -> None:
             )
 
 
-def whole_bytes(bits: int) -> int:
-    """`bits`, rounded up to a multiple of 8."""
-    return bits + -bits % 8
-
-
 def to_integers(bits: Bits) -> list[int]:
     octets = np.packbits(bits, axis=1, bitorder="little")
     if octets.shape[1] == 1:  # As the beats of an image are, which come by the million.
@@ -50,6 +46,6 @@ def to_integers(bits: Bits) -> list[int]:
 
 
 def from_integers(values: list[int], width: int) -> Bits:
-    size = whole_bytes(width) // 8
+    size = ceil_div(width, 8)
     octets = np.frombuffer(b"".join(value.to_bytes(size, "little") for value in values), np.uint8)
     return np.unpackbits(octets.reshape(len(values), size), axis=1, count=width, bitorder="little")

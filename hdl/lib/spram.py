@@ -6,8 +6,9 @@ from amaranth.hdl import Cat, ClockSignal, Const, Instance, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .helpers import index_bits, named, registered
-from .memory import Cost, Storage, ceil_div, mux_cells
+from .helpers import named, registered
+from .memory import Cost, Storage, mux_cells
+from .sizes import ceil_div, index_bits
 
 BLOCKS = 4
 _ADDRESS_BITS = 14

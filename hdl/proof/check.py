@@ -25,7 +25,8 @@ from ..design.network import NetworkDesign, expected_layers, expected_results, r
 from ..design.raw_feed import feed_for
 from ..design.vectors import EXHAUSTIVE_INPUTS
 from ..lib.options import BUS_WIDTHS, MAX_FOLDED_WEIGHTS, implied_arch, options_for
-from ..lib.ports import check_widths, from_integers, to_integers, whole_bytes
+from ..lib.ports import check_widths, from_integers, to_integers
+from ..lib.sizes import round_up
 from ..toolchain.programs import work_folder
 from ..verilog.source import read_verilog
 from .algebra import check_plans
@@ -164,7 +165,7 @@ def prove(
     text = plain_verilog(given.text if given else NetworkDesign(network, chosen).verilog(), path)
 
     inputs, result = port_field(network, chosen.raw).bits, result_field(network).bits
-    beat = chosen.stream_width or whole_bytes(inputs)
+    beat = chosen.stream_width or round_up(inputs, 8)
     streams = Streams(inputs, beat, result, chosen.loadable, status_pins=chosen.status_pins)
     with work_folder() as folder:
         design = YosysJob(text, chosen, folder)
@@ -195,7 +196,7 @@ def _prove_raw(network: Network, design: YosysJob, ports: _Ports, progress: Prog
     options, modules = design.options, _modules(design, ports)
     plan = plan_raw(network, options)
     inputs, result, holds = plan.gives.bits, result_field(network).bits, is_direct(plan)
-    streams = Streams(inputs, whole_bytes(plan.core_width), result, options.loadable, holds=holds)
+    streams = Streams(inputs, round_up(plan.core_width, 8), result, options.loadable, holds=holds)
     method: Method = "structure"
     try:
         circuit = bare_core(modules, plan)

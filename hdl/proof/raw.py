@@ -9,7 +9,8 @@ import numpy as np
 from ...sim.encoding.codes import Ladder
 from ...sim.model.fields import Field
 from ..cores.raw.plan import RawPlan
-from ..lib.ports import to_integers, whole_bytes
+from ..lib.ports import to_integers
+from ..lib.sizes import round_up
 from .circuit import (
     Circuit,
     OutsideConeError,
@@ -84,7 +85,7 @@ def bare_core(modules: Mapping[str, Module], plan: RawPlan) -> Circuit:
             raise ProofGapError(f"there is no port {name} of {opened} as in a raw export")
         return wires
 
-    padding = [ZERO] * (whole_bytes(plan.core_width) - plan.core_width) * bool(clock)
+    padding = [ZERO] * (round_up(plan.core_width, 8) - plan.core_width) * bool(clock)
     ports: dict[str, list[int]]
     if is_direct(plan):
         data = "s_axis_tdata" if clock else "x"

@@ -13,8 +13,8 @@ from ...sim.model.network import copies_of
 from ...sim.model.ports import input_field
 from ..design.inputs import input_values
 from ..design.network import expected_results
-from ..lib.helpers import index_bits
-from ..lib.ports import from_integers, to_integers, whole_bytes
+from ..lib.ports import from_integers, to_integers
+from ..lib.sizes import ceil_div, index_bits, round_up
 from .circuit import ALWAYS, Circuit, Gate, OutOfTimeError, ProofGapError
 from .induction import Clock, Question, step
 from .pipeline import Pipeline
@@ -68,7 +68,7 @@ class Streams:
 
     @property
     def beats(self) -> int:
-        return -(-self.inputs // self.beat)
+        return ceil_div(self.inputs, self.beat)
 
     @property
     def ports(self) -> dict[str, tuple[str, int]]:
@@ -80,7 +80,7 @@ class Streams:
 
         ports = {"aclk": ("input", 1), "aresetn": ("input", 1)}
         ports |= stream("s_axis", self.beat, "input", "output")
-        ports |= stream("m_axis", whole_bytes(self.result), "output", "input")
+        ports |= stream("m_axis", round_up(self.result, 8), "output", "input")
         if self.loadable:
             ports |= stream("s_axis_load", 8, "input", "output")
         if self.status_pins:
@@ -215,7 +215,7 @@ class StreamProver:
         """Join a module of rules.v to `circuit`. The result has an output for each broken rule."""
         streams = self.streams
         sizes |= {"INPUTS": streams.inputs, "BEAT": streams.beat, "RESULT": streams.result}
-        sizes |= {"BEATS": streams.beats, "PADDED": whole_bytes(streams.result)}
+        sizes |= {"BEATS": streams.beats, "PADDED": round_up(streams.result, 8)}
         rules = read_rules(module, **sizes)
         joined = dict.fromkeys(rules.inputs, ZERO)  # For the ports that this core lacks.
         for name, wires in (

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ..lib.memory import ceil_div
+from ..lib.sizes import ceil_div
 
 READMEMH = re.compile(r'^ *initial \$readmemh\("(\w+\.hex)", \w+\);', re.MULTILINE)
 """The statement that reads such a file, from the folder in which a tool runs."""

@@ -9,13 +9,13 @@ from ...lib.helpers import (
     after,
     concatenate,
     counter,
-    index_bits,
     lookup,
     named,
     select,
     thermometer,
 )
 from ...lib.memory import BankedMemory
+from ...lib.sizes import index_bits
 from .plan import FoldedPlan, Shelf, bank_names
 
 

@@ -5,8 +5,8 @@ from itertools import chain
 from typing import get_args
 
 from ...lib.core import Estimate
-from ...lib.helpers import index_bits
-from ...lib.memory import Cost, Family, ceil_div, family_of, mux_cells
+from ...lib.memory import Cost, Family, family_of, mux_cells
+from ...lib.sizes import ceil_div, index_bits
 from .plan import FoldedPlan, Shelf
 from .walk import LOOPS
 

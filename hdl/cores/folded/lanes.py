@@ -4,8 +4,9 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...lib.helpers import add_module, concatenate, index_bits, named, registered
+from ...lib.helpers import add_module, concatenate, named, registered
 from ...lib.memory import family_of
+from ...lib.sizes import index_bits
 from .counts import Counts
 from .plan import FoldedPlan
 from .sums import IntegerSums

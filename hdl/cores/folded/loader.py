@@ -9,8 +9,8 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...lib.core import payload_fields
-from ...lib.helpers import after, concatenate, counter, index_bits, lookup, named
-from ...lib.memory import ceil_div
+from ...lib.helpers import after, concatenate, counter, lookup, named
+from ...lib.sizes import ceil_div, index_bits
 from .image import CRC_BYTES, RANK_BYTES, THRESHOLD_BYTES, image_header
 from .plan import FoldedPlan
 

@@ -5,7 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ...lib.helpers import after, concatenate, lookup, named, thermometer
-from ...lib.memory import ceil_div
+from ...lib.sizes import ceil_div
 from .plan import FoldedPlan
 from .sequencer import Sequencer
 

@@ -4,7 +4,8 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...lib.helpers import after, concatenate, delayed, index_bits, named, registered, summed
+from ...lib.helpers import after, concatenate, delayed, named, registered, summed
+from ...lib.sizes import index_bits
 from .lanes import Lanes
 from .plan import FoldedPlan
 

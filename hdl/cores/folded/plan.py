@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 from math import gcd
 from typing import Literal, NamedTuple
 
-from ...lib.helpers import index_bits
-from ...lib.memory import LUT_DEPTH, Storage, ceil_div, plan_storage
+from ...lib.memory import LUT_DEPTH, Storage, plan_storage
+from ...lib.sizes import ceil_div, index_bits
 from ...lib.spram import SpramStorage
 from .task import Task
 from .walk import Walk

@@ -14,10 +14,11 @@ from ....sim import InputError, Network
 from ....sim.errors import argument
 from ...lib import spram
 from ...lib.core import Estimate
-from ...lib.memory import LUT_DEPTH, Cost, ceil_div, family_of, fewest_blocks, size
+from ...lib.memory import LUT_DEPTH, Cost, family_of, fewest_blocks, size
 from ...lib.options import MAX_FOLDED_WEIGHTS, CoreOptions
 from ...lib.outline import Outline
 from ...lib.ports import check_widths
+from ...lib.sizes import ceil_div
 from ..unrolled.plan import can_unroll
 from .cost import estimate_plan, fewest_cells, folded_cost
 from .plan import FoldedPlan, Intake, fewest_cycles, used_columns

@@ -6,7 +6,8 @@ from amaranth.hdl import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ...lib.helpers import after, counter, index_bits, named
+from ...lib.helpers import after, counter, named
+from ...lib.sizes import index_bits
 from .loops import Loops, shape_of
 from .plan import FoldedPlan
 from .walk import Cursor

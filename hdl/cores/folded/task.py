@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from ....sim import Network
 from ....sim.model.fields import Field, unit_outputs
 from ....sim.model.ports import furthest_value, gives_scores, layer_field
-from ...lib.helpers import index_bits
-from ...lib.memory import ceil_div
 from ...lib.options import CoreOptions, Target, has_load_port
 from ...lib.outline import Outline, scaling_bits
+from ...lib.sizes import ceil_div, index_bits
 from .scan import Scan
 
 _WIDEST_SCORE = 64

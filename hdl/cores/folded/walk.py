@@ -5,7 +5,7 @@ from functools import cached_property
 from math import gcd
 from typing import Literal, NamedTuple, get_args
 
-from ...lib.memory import ceil_div
+from ...lib.sizes import ceil_div
 from .scan import Scan
 
 Loop = Literal[

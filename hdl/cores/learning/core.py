@@ -6,8 +6,9 @@ from amaranth.lib.wiring import In, Out
 
 from ....sim.model.fields import Field, signs
 from ...lib.core import Probe
-from ...lib.helpers import add_module, counter, delayed, index_bits, named, registered
+from ...lib.helpers import add_module, counter, delayed, named, registered
 from ...lib.options import Target
+from ...lib.sizes import index_bits
 from ..unrolled.blocks import Popcount
 from .counters import Counters, Groups, ring
 from .options import OPERATION_BITS, LearningOptions

@@ -7,9 +7,10 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ....sim.theory import window
-from ...lib.helpers import add_module, concatenate, delayed, index_bits, named, registered
+from ...lib.helpers import add_module, concatenate, delayed, named, registered
 from ...lib.memory import BankedMemory, Storage, plan_storage
 from ...lib.options import Target
+from ...lib.sizes import index_bits
 from .options import LearningOptions
 
 # A ring of more flip-flops than this is larger than a RAM block and its pointer.

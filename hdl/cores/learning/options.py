@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from ....sim.errors import InputError, argument, check_between, check_integer
 from ....sim.rules.hebb import split_by_label
 from ...lib.options import MAX_VECTOR_BITS, BusName, CoreOptions, Target
+from ...lib.sizes import ceil_div
 
 MAX_PAIRS = 1024
 MAX_COUNTER_BITS = 16
@@ -96,7 +97,7 @@ class LearningOptions:
     @property
     def beats(self) -> int:
         """Beats in a vector, and words in a row."""
-        return -(-self.inputs // self.stream_width)
+        return ceil_div(self.inputs, self.stream_width)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -13,9 +13,9 @@ from ....sim.model.fields import Field
 from ....sim.model.network import columns_of
 from ....sim.model.ports import input_field, port_field
 from ...lib.levels import Program, program_for, search_depth, table_depth
-from ...lib.memory import Cost, Storage, ceil_div, family_of, mux_cells, plan_storage, size
+from ...lib.memory import Cost, Storage, family_of, mux_cells, plan_storage, size
 from ...lib.options import MAX_CYCLES, MAX_VECTOR_BITS, BoardOptions, CoreOptions
-from ...lib.ports import whole_bytes
+from ...lib.sizes import ceil_div, round_up
 from ..folded.image import LEVELS_OFFSET
 from .logic import diagram
 
@@ -74,7 +74,7 @@ class RawPlan:
 
     @property
     def beat_width(self) -> int:
-        return self.options.stream_width or whole_bytes(self.takes.bits)
+        return self.options.stream_width or round_up(self.takes.bits, 8)
 
     @property
     def beats(self) -> int:
@@ -107,7 +107,7 @@ class RawPlan:
     @property
     def core_options(self) -> CoreOptions:
         """The options of the core behind the stage. `raw` only tells it what its images hold."""
-        width = None if self.options.arch == "combinational" else whole_bytes(self.core_width)
+        width = None if self.options.arch == "combinational" else round_up(self.core_width, 8)
         options = replace(self.options, stream_width=width, bus="stream")
         if room := options.room:
             return BoardOptions.of(options, room=tuple(map(sub, room, self.cost)))
@@ -199,7 +199,7 @@ def raw_plans(network: Network, options: CoreOptions) -> list[RawPlan]:
     columns = columns_of(network, options.raw)
     assert columns
     takes = port_field(network, options.raw)
-    beat = options.stream_width or whole_bytes(takes.bits)
+    beat = options.stream_width or round_up(takes.bits, 8)
     if beat > MAX_VECTOR_BITS:
         raise InputError(
             f"the raw columns have {takes.bits:,} bits, but a beat has at most "

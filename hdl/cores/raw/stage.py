@@ -10,8 +10,8 @@ from amaranth.lib.wiring import In, Out
 
 from ...lib.core import Core, CoreStream, Gather, Probe, forward, payload_fields
 from ...lib.helpers import add_module, named, registered
-from ...lib.memory import ceil_div
 from ...lib.options import has_load_port
+from ...lib.sizes import ceil_div
 from .logic import Comparators
 from .plan import RawPlan
 from .streams import Queue, payload, tagged

@@ -5,9 +5,10 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ....sim.encoding.codes import Ladder
-from ...lib.helpers import add_module, counter, index_bits, named, select
+from ...lib.helpers import add_module, counter, named, select
 from ...lib.levels import Control, entry_bytes, search_depth
 from ...lib.memory import BankedMemory
+from ...lib.sizes import index_bits
 from .logic import diagram
 from .plan import RawPlan
 from .streams import payload, tagged

@@ -19,6 +19,7 @@ from ...lib.cells import Netlist, PlannedCell
 from ...lib.core import Estimate
 from ...lib.graph import net_of
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target
+from ...lib.sizes import ceil_div
 from .layer import plan_layer, split_rows
 from .plan import DEFAULT_LEVELS, Schedule, Stages, argmax_rounds, check_unrollable, schedule
 from .pruning import PrunedLayer, prune
@@ -197,7 +198,7 @@ def estimate_unrolled(network: Network, options: CoreOptions) -> Estimate:
     if depth is None:
         levels = sum(each.doublings for each in excerpts) * _LEVELS_PER_DOUBLING
         latency += round(levels / DEFAULT_LEVELS)
-    beats = -(-input_field(network).bits // (options.stream_width or MAX_VECTOR_BITS))
+    beats = ceil_div(input_field(network).bits, options.stream_width or MAX_VECTOR_BITS)
     total += _streams(network, latency, stages.depth - stages.argmax.last, beats)
     exact = depth is not None or all(each.whole for each in excerpts)
     cells = total.cells(options.target)
