@@ -247,7 +247,7 @@ class StreamProver:
 
     def _prove(self, watched: Circuit, at_ports: bool) -> None:
         question = Question(watched.cut_to(watched.outputs), self._wires("aresetn")[0])
-        answer = induct(question.aiger(), INDUCTION_TIMEOUT)
+        answer = induct(question.aiger, INDUCTION_TIMEOUT)
         if answer is None:
             return
         clocks = question.clocks(answer)

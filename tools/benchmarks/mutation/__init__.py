@@ -24,8 +24,7 @@ from ....sim import MissingToolError, Network
 from ..measuring import Comparison
 from ..plain import random_classifier
 from .equivalence import BEATS, is_equivalent
-from .gates import read_aiger
-from .netlists import GATES, make_mutants
+from .netlists import GATES, make_mutants, read_aiger
 
 Check = Callable[..., Cosimulation | LearningCosimulation]
 

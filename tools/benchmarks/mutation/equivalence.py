@@ -9,16 +9,17 @@ never disturbs. The two circuits share those, and ABC proves the guess together 
 first tries to prove more, which is often easier: that this holds for any data in the shared ones.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import chain, pairwise
 from operator import and_
 from pathlib import Path
 from random import Random
 
+from ....hdl.proof.and_gates import AndGates
+from ....hdl.proof.circuit import ALWAYS
 from ....hdl.toolchain.flow import abc_commands
-from .gates import Aiger, GateBuilder
-from .netlists import SELECT, yosys
+from .netlists import SELECT, Aiger, yosys
 
 BEATS = 3
 """The beats in a whole vector of the learning core. Only the first names an operation."""
@@ -30,7 +31,7 @@ _SECONDS = 20  # For each call of ABC, which has no limit on its whole work.
 _PAYLOAD = ("m_axis_tdata", "m_axis_tlast")
 
 
-class _Miter(GateBuilder):
+class _Miter(AndGates):
     """A core and a mutant side by side, which share all registers but those that are `apart`.
 
     Of the shared ones, those that are `freed` take any value in each clock.
@@ -38,9 +39,10 @@ class _Miter(GateBuilder):
 
     def __init__(self, netlist: Aiger, mutant: int, apart: set[int], freed: set[int]) -> None:
         super().__init__()
-        ports = {name: self.input(name) for name in netlist.inputs if not name.startswith(SELECT)}
+        ports = {name: self.input() for name in netlist.inputs if not name.startswith(SELECT)}
+        self.input_names = [*ports, *(f"stored{n}" for n in sorted(freed))]
         started = self.register()
-        self.registers[started] = 1
+        self.registers[started] = ALWAYS
         running = ports["aresetn"] = self.both(started, ports["aresetn"])
         later_beats = [self.register() for _ in range(BEATS - 1) if _OPERATION[0] in ports]
         if later_beats:
@@ -50,49 +52,78 @@ class _Miter(GateBuilder):
         for name, free in ports.items():
             if wait := waits.get(name.rpartition("_")[0]):
                 held = self.register()
-                ports[name] = self.choose(self.both(wait, running), held, free)
+                ports[name] = self.select(self.both(wait, running), free, held)
                 self.registers[held] = ports[name]
 
         places = range(len(netlist.registers))
-        state = [self.input(f"stored{n}") if n in freed else self.register() for n in places]
+        state = [self.input() if n in freed else self.register() for n in places]
         own_state = [self.register() if n in apart else state[n] for n in places]
-        outputs, following = self.add(netlist, ports | _selecting(netlist, 0), state)
+        outputs, following = self._copy(netlist, ports | _selecting(netlist, 0), state)
         own_inputs = ports | _selecting(netlist, mutant)
-        own_outputs, own_following = self.add(netlist, own_inputs, own_state)
+        own_outputs, own_following = self._copy(netlist, own_inputs, own_state)
         self.registers |= {own_state[n]: own_following[n] for n in apart}
         self.registers |= {state[n]: following[n] for n in places if n not in freed}
         for sender, wait in waits.items():
-            refused = self.both(ports[f"{sender}_tvalid"], outputs[f"{sender}_tready"] ^ 1)
+            refused = self.both(ports[f"{sender}_tvalid"], ~outputs[f"{sender}_tready"])
             self.registers[wait] = self.both(refused, running)
         if later_beats:
             self._count_beats(later_beats, ports, outputs["s_axis_tready"])
 
         meant = {name: outputs["m_axis_tvalid"] for name in outputs if name.startswith(_PAYLOAD)}
         self.ports_differ = self.any(
-            self.both(self.differ(signal, own_outputs[name]), meant.get(name, 1))
+            self.both(self.differ(signal, own_outputs[name]), meant.get(name, ALWAYS))
             for name, signal in outputs.items()
         )
         self.registers_differ = list(map(self.differ, following, own_following))
+
+    def run(self, clocks: Iterable[Sequence[int]]) -> Iterator[list[int]]:
+        """Every signal's value in each clock, given the inputs'. A value has a bit for each run."""
+        sources, state = [*self.inputs, *self.registers], [0] * len(self.registers)
+        # Inverted signals are negative, and so count from the end.
+        values = [0, _EVERY_RUN] * (1 + len(sources) + len(self.gates))
+        for given in clocks:
+            for signal, value in zip(sources, [*given, *state], strict=True):
+                values[signal], values[~signal] = value, value ^ _EVERY_RUN
+            for (a, b), signal in self.gates.items():
+                values[signal] = value = values[a] & values[b]
+                values[~signal] = value ^ _EVERY_RUN
+            yield values
+            state = [values[signal] for signal in self.registers.values()]
+
+    def _copy(
+        self, netlist: Aiger, inputs: Mapping[str, int], state: Sequence[int]
+    ) -> tuple[dict[str, int], list[int]]:
+        """Add a netlist's gates. Returns its outputs, and the state that follows `state`."""
+        copies = {0: 0} | dict(zip(netlist.registers, state, strict=True))
+        copies |= {signal: inputs[name] for name, signal in netlist.inputs.items()}
+
+        def copy(signal: int) -> int:
+            return copies[signal] if signal >= 0 else ~copies[~signal]
+
+        for signal, a, b in netlist.gates:
+            copies[signal] = self.both(copy(a), copy(b))
+        outputs = {name: copy(signal) for name, signal in netlist.outputs.items()}
+        return outputs, [copy(signal) for signal in netlist.registers.values()]
 
     def _without_reserved(self, ports: dict[str, int], is_later: int) -> dict[str, int]:
         """On a first beat, turn the `tuser` 1 into 0, 6 into 4, and 7 into 5."""
         flag, learn, command = (ports[name] for name in _OPERATION)
         flag = self.both(flag, self.any([is_later, learn, command]))
-        learn = self.both(learn, self.any([is_later, command ^ 1]))
+        learn = self.both(learn, self.any([is_later, ~command]))
         return dict(zip(_OPERATION, (flag, learn, command), strict=True))
 
     def _count_beats(self, later_beats: list[int], ports: dict[str, int], ready: int) -> None:
         """Make each of these registers 1 while its beat is the next. A command has only a first."""
-        is_first, taken = self.any(later_beats) ^ 1, self.both(ports["s_axis_tvalid"], ready)
+        is_first, taken = ~self.any(later_beats), self.both(ports["s_axis_tvalid"], ready)
         ends = self.any([ports["s_axis_tlast"], self.both(is_first, ports[_OPERATION[2]])])
         for before, beat in pairwise([is_first, *later_beats]):
-            following = self.choose(taken, self.both(before, ends ^ 1), beat)
+            following = self.select(taken, beat, self.both(before, ~ends))
             self.registers[beat] = self.both(ports["aresetn"], following)
 
 
 def _selecting(netlist: Aiger, mutant: int) -> dict[str, int]:
     names = [name for name in netlist.inputs if name.startswith(SELECT)]
-    return {name: mutant >> bit & 1 for bit, name in enumerate(names)}
+    return {name: ALWAYS * (mutant >> bit & 1) for bit, name in enumerate(names)}
 
 
 def is_equivalent(netlist: Aiger, mutant: int, folder: Path) -> bool | None:
@@ -114,7 +145,8 @@ def _decide(
     for _ in range(_GUESSES):
         miter = _Miter(netlist, mutant, disturbed, freed := data - disturbed)
         shared = [each for n, each in enumerate(miter.registers_differ) if n not in disturbed]
-        status, bits = _model_check(miter.blif(miter.any([miter.ports_differ, *shared])), folder)
+        broken = miter.any([miter.ports_differ, *shared])
+        status, bits = _model_check(miter.aiger(broken), folder)
         if status != "snl_SAT":
             return status == "snl_UNSAT" or None
         # These inputs break the guess or the claim. Simulation goes on from them.
@@ -130,7 +162,7 @@ def _simulation_differs(
 ) -> bool:
     """Whether the ports differ on `opening` or on random inputs after it. Adds to `disturbed`."""
     miter = _Miter(netlist, mutant, set(range(len(netlist.registers))) - freed, freed)
-    for values in miter.run(chain(opening, _random_inputs(list(miter.inputs))), _RUNS):
+    for values in miter.run(chain(opening, _random_inputs(miter.input_names))):
         if values[miter.ports_differ]:
             return True
         disturbed.update(n for n, signal in enumerate(miter.registers_differ) if values[signal])
@@ -142,9 +174,9 @@ def _data_registers(netlist: Aiger) -> set[int]:
     reached = {signal for name, signal in netlist.inputs.items() if "tdata" in name}
     for _ in range(2):
         for signal, a, b in netlist.gates:
-            if a & ~1 in reached or b & ~1 in reached:
+            if not reached.isdisjoint((a, ~a, b, ~b)):
                 reached.add(signal)
-        reached |= {each for each, source in netlist.registers.items() if source & ~1 in reached}
+        reached |= {each for each, fed in netlist.registers.items() if {fed, ~fed} & reached}
     return {place for place, signal in enumerate(netlist.registers) if signal in reached}
 
 
@@ -167,14 +199,14 @@ def _random_inputs(names: Sequence[str]) -> Iterator[list[int]]:
         yield values
 
 
-def _model_check(blif: str, folder: Path) -> tuple[str, list[int]]:
+def _model_check(aiger: bytes, folder: Path) -> tuple[str, list[int]]:
     """Ask ABC whether the output can ever be 1. Returns its answer, and any inputs that do it."""
     commands = [
-        "read_blif miter.blif; strash; dc2; scorr; dc2",
+        "read_aiger miter.aig; strash; dc2; scorr; dc2",
         # The first solver acts only if no register is left, and the second only if one is.
         f"dsat; pdr -t -T {_SECONDS}; write_status status",
     ]
-    (folder / "miter.blif").write_text(blif)
+    (folder / "miter.aig").write_bytes(aiger)
     (folder / "status").unlink(missing_ok=True)
     yosys(folder, "model checking", abc_commands(folder, "\n".join(commands)))
     status, _, inputs = (folder / "status").read_text().splitlines()[:3]

@@ -1,7 +1,8 @@
-"""Makes mutants of an exported core, with Yosys's `mutate`."""
+"""Makes mutants of an exported core, with Yosys's `mutate`, and reads them back as gates."""
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +37,34 @@ class Mutant(NamedTuple):
 
     path: Path
     change: str
+
+
+class Aiger(NamedTuple):
+    """A circuit from Yosys, with signals as in `AndGates`. A gate is its signal and its inputs."""
+
+    inputs: dict[str, int]
+    registers: dict[int, int]
+    outputs: dict[str, int]
+    gates: list[list[int]]
+
+
+def read_aiger(text: str) -> Aiger:
+    """Read the ASCII form, with the names of its ports."""
+
+    def signals(line: str) -> list[int]:
+        return [~(each >> 1) if each & 1 else each >> 1 for each in map(int, line.split())]
+
+    lines = iter(text.splitlines())
+    inputs, registers, outputs, gates = (
+        list(map(signals, islice(lines, int(count)))) for count in next(lines).split()[2:6]
+    )
+    names = dict(line.split()[:2] for line in lines if " " in line)
+    return Aiger(
+        {names[f"i{place}"]: signal for place, (signal,) in enumerate(inputs)},
+        {row[0]: row[1] for row in registers},
+        {names[f"o{place}"]: signal for place, (signal,) in enumerate(outputs)},
+        gates,
+    )
 
 
 def yosys(folder: Path, task: str, script: Iterable[str]) -> None:
