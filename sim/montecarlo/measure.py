@@ -92,7 +92,7 @@ class SuccessCurve:
     counter_bits: int | None
     seed: int
     bounds: Bounds
-    curve: tuple[CurvePoint, ...]
+    curve: tuple[CurvePoint, ...] = field(repr=False)
     margin: int = field(default=0, kw_only=True)
     patterns: str = field(default="fair", kw_only=True)
     notes: tuple[str, ...] = field(default=(), kw_only=True)

@@ -26,7 +26,7 @@ from .plots import (
 _PANELS = ("success", "mean_error")
 # What is drawn beside the measured mean error, where a result has it.
 _BESIDE_ERRORS = {
-    "exact_mean_error": ("_-", "by the exact formula"),
+    "exact_mean_error": ("_-", "exact value"),
     "fresh_error": ("x--", "on fresh samples of the teacher"),
 }
 _PARAMETERS = (

@@ -57,7 +57,7 @@ def plain(text: str) -> str:
 def value_label(value: object) -> str:
     """An option's value, as on a tick."""
     if isinstance(value, str):
-        half = _LONGEST_NAME // 2
+        value, half = value.removeprefix("__main__:"), _LONGEST_NAME // 2  # As from a notebook.
         return plain(value if len(value) <= _LONGEST_NAME else f"{value[:half]}…{value[-half:]}")
     return f"{value:.10g}" if isinstance(value, float) else str(value).lower()
 

@@ -59,7 +59,7 @@ class Sweep:
     failed: int
     outdated: bool
     varying: tuple[str, ...]
-    rows: tuple[Row, ...]
+    rows: tuple[Row, ...] = field(repr=False)
     per_trial: Path | None = field(default=None, kw_only=True)
     transitions: tuple[Row, ...] = field(default=(), kw_only=True)
     loads: tuple[float, ...] = field(default=(), kw_only=True)
