@@ -1,4 +1,5 @@
 import inspect
+from pathlib import Path
 
 import pytest
 import typer.main
@@ -134,11 +135,23 @@ def test_demo(cli, tmp_path):
     result = cli("demo", "-o", "my demo", "--json").json()
     check_keys("demo", result)
     assert result["passed"]
-    for run, shape in zip(result["runs"], [(255, 1), (255, 8, 1)], strict=True):
+    runs = result["runs"] + result["strong_runs"]
+    for run, shape in zip(runs, [(255, 1), (255, 8, 1), (255, 1)], strict=True):
         assert Network.load(run["network"]).shape == shape
         assert (tmp_path / run["plot"]).read_bytes().startswith(b"\x89PNG")
         recalled = cli("predict", run["network"], run["patterns"], "--json").json()
         assert (len(recalled["predictions"]), recalled["accuracy"]) == (run["capacity"], 1)
+    assert runs[2]["capacity"] > 5 * runs[0]["capacity"]
+
+    pumps, shapes = result["tasks"]
+    for task in (pumps, shapes):
+        labels = [line.rpartition(",")[2] for line in Path(task["data"]).read_text().split()[1:]]
+        answers = cli("predict", task["network"], task["data"], "--json").json()["predictions"]
+        held_out = [a == b for a, b in zip(answers[4::5], labels[4::5], strict=True)]
+        assert task["accuracy"] == sum(held_out) / len(held_out) > 0.9
+    assert "threshnet_core_predict" in Path(pumps["driver"]).read_text()
+    assert pumps["cosimulation"]["levels"] > 0  # The core encodes the raw columns itself.
+    assert Network.load(shapes["network"]).layers[0].convolution
 
 
 @pytest.mark.parametrize(

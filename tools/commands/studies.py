@@ -37,7 +37,7 @@ def demo(
     plot_formats: flags.PlotFormats = None,
     as_json: flags.Json = False,
 ) -> int:
-    """Run the whole job, from a capacity to checked Verilog."""
+    """Take a tour: capacities, training, Verilog and checks."""
     from ..demonstration import demo, demo_lines
 
     with progress("demo") as report:
