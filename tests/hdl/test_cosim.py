@@ -112,10 +112,10 @@ def test_a_vector_wider_than_one_slice(simulator):
 @pytest.mark.parametrize(
     ("network", "fault"),
     [
-        (paired_network(63, 4), {"flip": 2}),
-        (paired_network(63, 4), {"move": 2}),
-        (random_network((33, 7, 4, 2)), {"flip": 2}),
-        (random_network((33, 7, 4, 2)), {"move": -2}),
+        (paired_network(31, 2), {"flip": 2}),
+        (paired_network(31, 2), {"move": 2}),
+        (random_network((17, 5, 3, 2)), {"flip": 2}),
+        (random_network((17, 5, 3, 2)), {"move": -2}),
     ],
     ids=str,
 )

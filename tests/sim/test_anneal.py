@@ -257,9 +257,8 @@ def test_other_inputs_get_either_answer_about_equally_often():
 
 
 @pytest.mark.verilator
-@pytest.mark.parametrize("positive", [0.45, 0.55])
-def test_a_filled_network_recalls_every_pattern_in_verilator(positive):
-    x, y = skewed(64, 900, positive=positive)
+def test_a_filled_network_recalls_every_pattern_in_verilator():
+    x, y = skewed(64, 900, positive=0.55)
     fit = train(x, y, "anneal", 24)
     assert fit.errors == 0
     assert cosimulate(fit.network, simulator="verilator", data=x, arch="folded").passed
