@@ -55,6 +55,18 @@ def test_a_suite_runs_and_agrees_with_its_peers(cli, suite, tmp_path, monkeypatc
         assert all(10 < case["figures"]["threshnet"] < 1024 for case in cases)
 
 
+@pytest.mark.parametrize("vectors", ["AVX2", "AVX-512"])
+def test_numkong_is_held_to_avx2_just_while_the_kernels_are(vectors, monkeypatch):
+    capabilities = pytest.importorskip("numkong").get_capabilities
+    monkeypatch.setattr(inference, "cpu_target", lambda: SimpleNamespace(vectors=vectors))
+    monkeypatch.setattr(inference, "_compare_layer", lambda *_: capabilities())
+    before = capabilities()
+    for during in inference.run_layer(0, quick=True):
+        assert during["icelake"] == (before["icelake"] and vectors != "AVX2")
+        assert during["haswell"] == before["haswell"]
+    assert capabilities() == before
+
+
 def test_every_suite_runs_by_default(monkeypatch):
     monkeypatch.setattr(benchmarks, "require", lambda _: MagicMock())
     monkeypatch.setattr(benchmarks, "import_module", lambda *_: MagicMock())

@@ -1,6 +1,7 @@
 """The suites `layer` and `predict`: how fast a given network is computed."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from ...sim import pack, unpack
 from ...sim.kernels.layers import tiles
+from ...sim.kernels.runtime.target import cpu_target
 from ...sim.kernels.runtime.vectors import aligned_words
 from ...sim.model.bits import random_signs
 from ...sim.model.network import shape_text
@@ -19,6 +21,7 @@ LAYER_SHAPES = ((64, 32, 200_000), (256, 64, 100_000), (1024, 256, 20_000), (409
 _PREDICT_SHAPE, _PREDICT_BATCH = (784, 64, 64, 64, 10), 10_000
 _PEAK_ROUNDS = 200_000
 _GIGA = 1e9
+_NUMKONG_AVX512 = ("skylake", "icelake", "genoa", "turin", "sapphire")
 
 
 def run_layer(seed: int, quick: bool) -> Iterator[Comparison]:
@@ -28,8 +31,21 @@ def run_layer(seed: int, quick: bool) -> Iterator[Comparison]:
     and allocates its result. Packing is never timed.
     """
     rng = np.random.default_rng(seed)
-    for inputs, units, batch in LAYER_SHAPES:
-        yield _compare_layer(rng, inputs, units, batch // 20 if quick else batch, quick)
+    with _numkong_held_like_numba():
+        for inputs, units, batch in LAYER_SHAPES:
+            yield _compare_layer(rng, inputs, units, batch // 20 if quick else batch, quick)
+
+
+@contextmanager
+def _numkong_held_like_numba() -> Iterator[None]:
+    """The other libraries have a variable that holds them to AVX2. numkong has none."""
+    numkong, is_held = require("numkong"), cpu_target().vectors == "AVX2"
+    wider = [name for name in _NUMKONG_AVX512 if is_held and numkong.get_capabilities()[name]]
+    with ExitStack() as stack:
+        for name in wider:
+            numkong.disable_capability(name)
+            stack.callback(numkong.enable_capability, name)
+        yield
 
 
 def _compare_layer(
