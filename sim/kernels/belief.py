@@ -348,7 +348,7 @@ def _compute_pulls(
     def voter_field(voter: Value, field: int) -> Real:
         return Real.repeat(voter_fields, voter * VOTER_FIELDS + field)
 
-    with code.loop(0, code.constant(BLOCK), WIDTH) as part:
+    with code.loop(0, BLOCK, WIDTH) as part:
         with code.loop(0, voters) as voter:
             at = voter * BLOCK + part
             mean = Real.load(fields, at) * 2 + voter_field(voter, OFFSET)

@@ -192,7 +192,7 @@ def _move_tile(data: Blocks, means: Means, tile: int) -> None:
 @primitive
 def _tabulate(code: Code, table: Memory, terms: Memory) -> None:
     """Fill `table` with the 16 subset sums of each group of four among 64 vectors of terms."""
-    with code.loop(0, code.constant(16)) as group:
+    with code.loop(0, 16) as group:
         sums = [code.constant(0).resize(16).spread(TILE)]
         for bit in range(4):
             term = terms.vector((group * 4 + bit) * TILE, TILE)
@@ -236,7 +236,7 @@ def _rows(rows: Memory) -> list[list[Real]]:
 def _vote(code: Code, moments: Memory, fields: Memory, rows: Memory) -> None:
     """For a block of patterns, add each row's part of the vote's mean and variance, by lane."""
     tile = _rows(rows)
-    with code.loop(0, code.constant(BLOCK)) as pattern:
+    with code.loop(0, BLOCK) as pattern:
         at = pattern * (2 * WIDTH)
         mean, variance = Real.load(moments, at), Real.load(moments, at + WIDTH)
         for position, row in zip(_positions(fields, pattern, tile), tile, strict=True):
@@ -255,7 +255,7 @@ def _judge(
 
     `importance` is positive where the vote must reach 1. The moments are reset to 0.
     """
-    with code.loop(0, code.constant(BLOCK), WIDTH) as first:
+    with code.loop(0, BLOCK, WIDTH) as first:
         places = [(first + pattern) * (2 * WIDTH) for pattern in range(WIDTH)]
         mean, variance = (totals([Real.load(moments, at + k) for at in places]) for k in _HALVES)
         for at in places:
@@ -275,7 +275,7 @@ def _judge(
 def _pull(code: Code, fields: Memory, total: Memory, rows: Memory, slopes: Memory) -> None:
     """Replace a block's fields by each sample's pull on them, and add the pulls to `total`."""
     tile = _rows(rows)
-    with code.loop(0, code.constant(BLOCK)) as pattern:
+    with code.loop(0, BLOCK) as pattern:
         by_mean, by_variance = Real.repeat(slopes, pattern), Real.repeat(slopes, pattern + BLOCK)
         pulls = []
         for position, row in zip(_positions(fields, pattern, tile), tile, strict=True):
@@ -328,7 +328,7 @@ def _move(
         return 1 - centre * centre
 
     energy = Variable(zero + 1e-20)
-    with code.loop(0, code.constant(TILE), WIDTH) as half:
+    with code.loop(0, TILE, WIDTH) as half:
         slope = Real.load(rows, half + SLOPE * TILE)
         total = Real.of_integers(gradient.vector(inputs * TILE + half, WIDTH)) * slope
         at = half + MOMENTUM * TILE
@@ -343,7 +343,7 @@ def _move(
     count = Real.of_integers(size.resize(32).spread(WIDTH))
     rate = number(STRIDE) / (totals([energy.value] * WIDTH) / count).sqrt()
 
-    with code.loop(0, code.constant(TILE), WIDTH) as half:
+    with code.loop(0, TILE, WIDTH) as half:
         lacking, soft = Variable(zero), Variable(zero + 1e-3)
         with code.loop(0, inputs) as index:
             at, step = place(index, LATENT, half), Real.load(weights, place(index, VELOCITY, half))
