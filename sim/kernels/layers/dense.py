@@ -67,7 +67,7 @@ class PackedRows:
     def parts(self, packed: Packed, units: int) -> Iterator[tuple[slice, Packed, Room | None]]:
         """Cut the patterns into runs for one kernel call. One to be looked up has a room."""
         most = CALL_WORDS // (len(self.panels) + units + packed.shape[1] * LANES)
-        looked_up = lookup.share_of(len(packed))
+        looked_up = lookup.share_of(len(packed), len(self.panels))
         if looked_up:
             kind = lookup.room_type(self.inputs)
             room = aligned_words(lookup.room_words(self.count, kind)).view(kind)

@@ -32,7 +32,9 @@ Room = NDArray[np.signedinteger[Any]]
 
 BLOCK = 128
 # Fewer patterns than this are quicker by popcount than as a block.
-LEAST_PATTERNS = 48
+LEAST_PATTERNS = 80
+# A call that compares fewer words than this saves less than making its room costs.
+_LEAST_WORDS = 1 << 16
 
 _NIBBLES = 16  # In a word. It is also the size of a table.
 _LOW_NIBBLES = 0x0F0F0F0F0F0F0F0F
@@ -60,11 +62,16 @@ def is_used() -> bool:
     return cpu_target().lookup_lanes > 0
 
 
-def share_of(batch: int) -> int:
+def share_of(batch: int, weight_words: int) -> int:
     """How many of a batch's patterns to look up: none, all, or all but a few at the end."""
-    if batch < BLOCK or not is_used():
+    if batch < BLOCK or batch * weight_words < _LEAST_WORDS or not is_used():
         return 0
-    return batch if batch % BLOCK >= LEAST_PATTERNS else batch - batch % BLOCK
+    return in_blocks(batch)
+
+
+def in_blocks(count: int) -> int:
+    """`count`, less a last few patterns that are not worth a block."""
+    return count if count % BLOCK >= LEAST_PATTERNS else count - count % BLOCK
 
 
 def room_type(largest: int) -> np.dtype[Any]:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...words import WORD_BITS, Packed, slices
-from ..runtime.jit import helper, kernel, primitive
+from ..runtime.jit import helper, kernel, primitive, subroutine
 from ..runtime.threefry import DRAW_WORDS, FIRST_FAULT_STREAM, write_words
 from ..runtime.vectors import LANES, Code, Memory, Value, Variable, Words
 from .draws import check_trial
@@ -68,7 +68,7 @@ def fault_scratch(shape: Shape) -> int:
     return _CURSOR_WORDS + shape.words
 
 
-@kernel
+@subroutine
 def corrupt_weights(
     faults: FaultTables,
     shape: Shape,

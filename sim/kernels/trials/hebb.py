@@ -20,7 +20,7 @@ from ...words import word_count
 from ..layers import lookup
 from ..layers.lookup import Room
 from ..layers.tiles import distance_limit, words_of
-from ..runtime.jit import kernel, primitive
+from ..runtime.jit import kernel, primitive, subroutine
 from ..runtime.vectors import LANES, Code, Memory, Value, Variable, Words, whole_vectors
 from .counters import add_counts, add_votes, counter_planes, counter_words, reset, weight_words
 from .draws import Draws, draw_labels
@@ -46,6 +46,7 @@ Plans = NDArray[np.int64]
 _SAMPLES, _PAIRS, _FIRST_PAIR, _WINDOWS = range(4)
 
 _reset, _add_votes, _add_counts = primitive(reset), primitive(add_votes), primitive(add_counts)
+_in_blocks = subroutine(lookup.in_blocks)
 
 
 def neuron_errors(
@@ -309,9 +310,11 @@ def _pair_trials(
                         corrupt_weights(faults, shape, trial, masks, panels, pairs, LANES**2, LANES)
                     corrupt_inputs(faults, shape, trial, masks, rows, count)
                 network = (panels, limits, pairs, inputs)
-                if room is not None and count >= lookup.LEAST_PATTERNS:
-                    errors[index] += pair_misses_by_lookup(*network, rows, labels, count, room)
-                elif margin:
+                if room is not None:
+                    done = _in_blocks(count)
+                    errors[index] += pair_misses_by_lookup(*network, rows, labels, done, room)
+                    rows, labels, count = rows[done * shape.words :], labels[done:], count - done
+                if margin:
                     errors[index] += pair_misses_by_label(*network, rows, labels, count)
                 else:
                     errors[index] += pair_misses(*network, rows, labels, count)
