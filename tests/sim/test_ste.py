@@ -8,6 +8,7 @@ import pytest
 from scipy.special import log_softmax
 
 from threshnet.sim import InputError, pack, train
+from threshnet.sim.kernels.runtime.target import Target
 from threshnet.sim.kernels.search import products
 from threshnet.sim.model.bits import random_signs
 from threshnet.sim.rules import Samples, Setup, choose_rule, ste_descent
@@ -143,12 +144,12 @@ def test_a_step_is_adam_with_decay_and_a_bound(gap):
     np.testing.assert_array_equal(parameter.signs, np.sign(values) * (np.abs(values) > gap))
 
 
-@pytest.mark.skipif(not products._IS_X86, reason="elsewhere BLAS makes all products")
 def test_the_kernels_and_blas_train_the_same_network(monkeypatch):
     x, y = clusters(3, 150, inputs=75)
     monkeypatch.setattr(products, "_FEWEST_WEIGHTS", 0)
+    monkeypatch.setattr(products, "cpu_target", lambda: Target("", "AVX2", 32))
     by_kernels = train(x, y, hidden=[37, 18], epochs=10).network
-    monkeypatch.setattr(products, "_IS_X86", False)
+    monkeypatch.setattr(products, "cpu_target", lambda: Target("", "NEON", 0))
     assert train(x, y, hidden=[37, 18], epochs=10).network == by_kernels
 
 

@@ -11,7 +11,6 @@ two values side by side in each lane.
 """
 
 import math
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,6 +21,7 @@ from numpy.typing import NDArray
 
 from ..runtime.floats import WIDTH, Floats, Real
 from ..runtime.jit import kernel, primitive, subroutine
+from ..runtime.target import cpu_target
 from ..runtime.vectors import Code, Memory, Value, Variable, Words, aligned
 
 # A batch of centred rows.
@@ -35,8 +35,7 @@ _INPUT_POWER = -int(math.log2(INPUT_STEPS))
 # One bit fewer than float32's mantissa has, which leaves room for rounding each term up.
 _EXACT_BITS = 23
 _FINEST_POWER = -40
-# The kernels beat BLAS only on x86, and only where their copying pays.
-_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+# The kernels beat BLAS only with x86's wide vectors, and only where their copying pays.
 _FEWEST_WEIGHTS = 1 << 11
 
 _LOW, _HIGH = -(1 << 15), (1 << 15) - 1
@@ -52,8 +51,8 @@ _TWIN_PAIRS = (1 << _TWIN_SHIFT - 1) // (2 * 2 * INPUT_STEPS) - 1
 
 def products_for(units: int, inputs: int, *, takes_integers: bool) -> "Products":
     """The quickest way to the products of a layer."""
-    suits = _IS_X86 and not takes_integers and units > 1 and units * inputs >= _FEWEST_WEIGHTS
-    return ShortProducts() if suits else Products()
+    suits = not takes_integers and units > 1 and units * inputs >= _FEWEST_WEIGHTS
+    return ShortProducts() if suits and cpu_target().vectors.startswith("AVX") else Products()
 
 
 class Products:

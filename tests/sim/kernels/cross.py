@@ -11,7 +11,7 @@ from threshnet.sim import kernels
 from threshnet.sim.kernels.layers import lookup, tiles
 from threshnet.sim.kernels.quantising import Ladders
 from threshnet.sim.kernels.runtime.target import target_of
-from threshnet.sim.kernels.trials import Draws
+from threshnet.sim.kernels.trials import Draws, draws, sampler
 from threshnet.sim.kernels.trials.faults import mask_words
 
 from ...reference import random_signs
@@ -26,9 +26,12 @@ def use_every_kernel():
     sweep.check_layers()
     sweep.check_blocks()
     sweep.check_trials()
+    sweep.check_products()
     tiles.spin(np.zeros(tiles.STATE_WORDS, np.int64), 1)
     Draws(9, 5, 0).patterns(0)
     sim.success_curve(9, samples=[4], trials=2, weight_flips=0.1, patterns="biased:0.3")
+    sim.random_samples(9, 4, patterns="biased:0.3")
+    draws.biased_words(0, 0, sampler.digit_draws(0.3, 0), 4)
     mask_words(0, 0, 0, 0.01, 4)
     for rule, pairs in [("sbpi", None), ("bp", 2), ("anneal", 2), ("exact", None), ("exact", 1)]:
         sim.train(x, y, rule, pairs)

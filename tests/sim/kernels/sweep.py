@@ -6,11 +6,15 @@ import mmap
 import numpy as np
 
 from threshnet.sim import Layer, pack, unpack
-from threshnet.sim.kernels.layers import dense
+from threshnet.sim.kernels.layers import dense, lookup
+from threshnet.sim.kernels.search import products
 from threshnet.sim.kernels.trials import Draws, neuron_errors, pair_errors, steps
 
 from ...reference import random_signs
 from . import plain
+
+# Samples, inputs and units: whole tiles, cut ones, and sums too long for one run or one block.
+PRODUCTS = [(1, 1, 2), (4, 16, 32), (5, 17, 33), (100, 255, 47), (33, 1531, 113), (99, 3, 3000)]
 
 
 def fenced(array):
@@ -26,6 +30,7 @@ def fenced(array):
 
 def fence_scratch():
     dense.aligned_words = steps.aligned_words = lambda count: fenced(np.zeros(count, np.int64))
+    products.aligned = lambda kind, count: fenced(np.zeros(count, kind))
 
 
 def check_layers(place=np.asarray, dtypes=(np.int8, np.float32)):
@@ -44,10 +49,11 @@ def check_layers(place=np.asarray, dtypes=(np.int8, np.float32)):
 def check_blocks():
     """Batches that are looked up where the target can, at the edges of each type of distance."""
     rng = np.random.default_rng(1)
+    lookup._LEAST_WORDS = 0
     for inputs, rows, units, batch in [
         (1, 1, 1, 128),
-        (126, 33, 33, 128 + 47),
-        (127, 5, 70, 128 + 48),
+        (126, 33, 33, 128 + 79),
+        (127, 5, 70, 128 + 80),
         (448, 8, 8, 256),
         (449, 65, 129, 300),
         (2**15 - 2, 3, 7, 128),
@@ -89,8 +95,32 @@ def check_trials():
                 assert errors.tolist() == plain.pair_errors(draws, pairs, window, trials, only)
 
 
-def check_wide_trials_and_margins():
+def check_wide_trials():
     for inputs, margin in [(2**15 - 1, 0), (300, 9), (30, 30)]:
-        draws, window = Draws(inputs, 60, 5, 3), plain.window_for(inputs, 0.9)
+        draws, window = Draws(inputs, 90, 5, 3), plain.window_for(inputs, 0.9)
         errors = pair_errors(draws, 3, window, range(2), 1, margin=margin)
         assert errors.tolist() == plain.pair_errors(draws, 3, window, range(2), margin=margin)
+
+
+def check_products(place=np.copy, kind=products.ShortProducts, size=1):
+    """Compare all three products of training with double precision, in which they are exact."""
+    for rows, inputs, units in PRODUCTS:
+        made = kind()
+        rng = np.random.default_rng(rows)
+        x = rng.integers(-16, 17, (rows, inputs)) / 8
+        weights = rng.integers(-1, 2, (units, inputs))
+        # The greatest sums of both signs, also in units that share their integers.
+        x[0], weights[::3], weights[1::3] = 2, 1, -1
+        slopes = rng.normal(0, size, (rows, units))
+        slopes[-1] *= 100  # As from one wrong sample. These pass 16 bits.
+        x, weights, slopes = (place(each.astype(np.float32)) for each in (x, weights, slopes))
+
+        np.testing.assert_array_equal(made.fields(x, weights), x.astype(float) @ weights.T)
+        made.weight_slopes(x, slopes, gradient := place(np.full_like(weights, np.nan)))
+        back = made.input_slopes(weights)
+        blas = products.Products()
+        blas.weight_slopes(x, slopes, np.empty_like(weights))
+        rounded = blas._slopes.astype(float)
+        np.testing.assert_allclose(rounded, slopes, rtol=0, atol=np.abs(slopes).max() * 1e-3)
+        np.testing.assert_array_equal(gradient, rounded.T @ x)
+        np.testing.assert_array_equal(back, rounded @ weights)

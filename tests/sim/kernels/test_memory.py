@@ -14,6 +14,7 @@ def test_no_kernel_reaches_past_its_input_or_scratch():
 
         sweep.fence_scratch()
         sweep.check_layers(sweep.fenced)
+        sweep.check_products(sweep.fenced)
         sweep.check_trials()
         steps.KEPT_WORDS = 0
         sweep.check_trials()

@@ -33,7 +33,7 @@ def test_a_target_is_known_by_its_name_and_features(triple, name, features, vect
     [
         ("icelake-server", "layers blocks trials", "dense", "vpopcntq.*zmm"),
         ("skylake-avx512", "blocks", "lookup", "vpshufb.*zmm"),
-        ("haswell", "layers blocks trials wide_trials_and_margins", "lookup", "vpshufb.*ymm"),
+        ("haswell", "layers blocks trials wide_trials products", "lookup", "vpshufb.*ymm"),
         ("nehalem", "blocks", "lookup", "pshufb.*xmm"),
         ("generic", "layers blocks trials", "dense", "psadbw"),
     ],
