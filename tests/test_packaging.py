@@ -48,7 +48,7 @@ def test_the_demo_runs_from_the_wheel(wheel, tmp_path):
         "assert all(file.startswith(sys.argv[1]) for file in files), files; sys.exit(status)"
     )
     output = python("-c", script, site, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(site)})
-    assert output.count("PASS") == 2
+    assert output.count("PASS") == 5
 
 
 def test_importing_hardware_loads_no_numba():
