@@ -30,6 +30,16 @@ def slices(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
+def first_true(found: NDArray[np.bool_]) -> tuple[int, int]:
+    """The row and column of the first true entry."""
+    return divmod(int(found.argmax()), int(found.shape[1]))
+
+
+def as_items(rows: NDArray[np.generic]) -> NDArray[np.void]:
+    """Each row as one item, which numpy can sort and compare."""
+    return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+
+
 def read_only(array: NDArray[Scalar]) -> NDArray[Scalar]:
     """A contiguous, read-only view. numba would compile a kernel again for any other form."""
     view = (array if array.flags.c_contiguous and array.flags.aligned else array.copy()).view()

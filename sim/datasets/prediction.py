@@ -15,12 +15,21 @@ from ..files import PathLike
 from ..model.backend import Backend, ModelBackend, predict_rows, raw_of
 from ..model.bits import unpack
 from ..model.inputs import check_pairs
-from ..model.network import ClassName, Integers, Network, check_network, columns_of, encoding_of
+from ..model.network import (
+    ClassName,
+    Integers,
+    Network,
+    bit_count,
+    check_network,
+    columns_of,
+    encoding_of,
+)
 from ..progress import Progress
 from ..tables.applying import Inputs, Unseen, as_signed
 from ..tables.columns import Column, Dataset, open_for
 from ..tables.labels import read_label_file
 from ..tables.table import Table
+from ..words import slices
 
 MAX_OUTPUTS = 1 << 26
 MAX_INPUTS_AT_ONCE = 1 << 29
@@ -238,14 +247,13 @@ def _checked_pairs(parts: Iterator[Inputs], source: str, encoding: Encoding) -> 
 def _outputs(
     network: Network, inputs: Iterator[Inputs], backend: Backend, progress: Progress | None
 ) -> Integers:
-    step = max(1, _OUTPUTS_AT_ONCE // max(network.shape))
     parts: list[Integers] = []
     rows = 0
     for part in inputs:
         if not parts:
             backend.load(network)  # Loading can take minutes, so bad data is found first.
-        for start in range(0, len(part), step):
-            parts.append(predict_rows(backend, part[start : start + step]))
+        for some in slices(len(part), _OUTPUTS_AT_ONCE // max(network.shape)):
+            parts.append(predict_rows(backend, part[some]))
             rows += len(parts[-1])
             if rows * parts[-1][0].size > MAX_OUTPUTS:
                 raise InputError(f"the answers exceed {MAX_OUTPUTS:,} numbers; split the file")
@@ -303,14 +311,12 @@ def confusion(network: Network, patterns: Inputs, truth: NDArray[np.integer]) ->
 
     The patterns are packed bits, or plain integers, and have each input once.
     """
-    width = replace(encoding_of(network), copies=1).width
-    classes, step = _classes_of(network), max(1, _OUTPUTS_AT_ONCE // max(network.shape))
+    classes, width = _classes_of(network), bit_count(network)
     count = len(classes)
     counts = np.zeros(count * count, np.int64)
-    for start in range(0, len(patterns), step):
-        part = patterns[start : start + step]
+    for some in slices(len(patterns), _OUTPUTS_AT_ONCE // max(network.shape)):
+        part, wanted = patterns[some], truth[some].astype(np.int64)
         outputs = network.predict(part if network.layers[0].input_range else unpack(part, width))
-        wanted = truth[start : start + step].astype(np.int64)
         np.add.at(counts, wanted * count + class_indices(network, outputs), 1)
     matrix = counts.reshape(count, count)
     wrong = np.flatnonzero(counts)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, argument, quote
+from ..words import first_true
 from .codes import MAX_RAW_BITS, Codes, Coding, Raw, RawForm, coding_of, seems_whole_table
 from .encoders import Categorical, Encoder, Encoding, Numeric, period_of
 
@@ -105,7 +106,7 @@ class RawColumns:
         made = self.inputs(codes)
         wrong = made != x if self.encoding.input_range else (made > 0) != (x > 0)
         if wrong.any():
-            row, index = divmod(int(wrong.argmax()), wrong.shape[1])
+            row, index = first_true(wrong)
             column = int(np.searchsorted(self.encoding.starts, index, side="right")) - 1
             where = place(row, column) if place else f"row {row + 1}, {self.name(column)}"
             form = argument("raw", self.form.spelling)

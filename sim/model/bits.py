@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, argument, check_integer, quote, warn_caller
-from ..words import WORD_BITS, Packed, Signs, slices, unpack_signs, word_count
+from ..words import WORD_BITS, Packed, Signs, first_true, slices, unpack_signs, word_count
 
 CHUNK_ENTRIES = 1 << 22
 
@@ -125,7 +125,7 @@ def unpack(packed: Packed, width: int) -> Signs:
 
 
 def _first(found: NDArray[np.bool_], first_row: int) -> str:
-    row, column = divmod(int(found.argmax()), found.shape[1])
+    row, column = first_true(found)
     return f"row {first_row + row}, column {column}"
 
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..encoding.encoders import Encoding, Range
 from ..errors import InputError, quote, warn_caller
+from ..words import first_true
 from .bits import as_matrix, pack, unpack
 
 Matrix = NDArray[np.generic]
@@ -54,7 +55,7 @@ def checked_integers(matrix: Matrix, input_range: Range, first_row: int = 0) -> 
             return whole
     exact = values.astype(np.longdouble)
     wrong = (exact < low) | (exact > high) | (exact != np.floor(exact))
-    row, column = divmod(int(wrong.argmax()), wrong.shape[1])
+    row, column = first_true(wrong)
     raise InputError(
         f"the input must be whole numbers from {low} to {high}, but row {first_row + row}, "
         f"column {column} is {quote(values[row, column])}; encode the data first"
@@ -66,7 +67,7 @@ def check_pairs(matrix: Matrix, first_row: int = 0, input_range: Range | None = 
     differing = matrix[:, ::2] != matrix[:, 1::2]
     if differing.any():
         checked_values(matrix, input_range)  # A value that is no input has the better message.
-        row, bit = divmod(int(differing.argmax()), differing.shape[1])
+        row, bit = first_true(differing)
         raise InputError(
             f"inputs {2 * bit} and {2 * bit + 1} are copies of one bit, but differ in row "
             f"{first_row + row}, counted from 0; make them equal, or give each bit once"

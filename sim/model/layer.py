@@ -11,7 +11,7 @@ from ..convolution import Convolution, over_one_pixel, sides
 from ..encoding.encoders import Range, check_range
 from ..errors import InputError, check_integer, quote
 from ..limits import MAX_INPUTS, MAX_MAP_VALUES, MAX_PRODUCTS, MAX_REACH, MAX_UNITS, MAX_WEIGHTS
-from ..words import Packed, Signs
+from ..words import Packed, Signs, first_true
 from .bits import as_matrix, as_packed
 from .fields import Field, integers, signs, unit_outputs
 from .inputs import checked_integers
@@ -228,7 +228,7 @@ def _checked_weights(weights: ArrayLike) -> Signs:
     check_integer("a layer's number of weights", matrix.size, 1, MAX_WEIGHTS)
     wrong = (matrix != 1) & (matrix != -1)
     if wrong.any():
-        unit, position = np.unravel_index(wrong.argmax(), wrong.shape)
+        unit, position = first_true(wrong)
         raise InputError(
             f"weights must be +1 or -1, but weight {position} of unit {unit} "
             f"is {quote(matrix[unit, position])}"

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ..limits import MAX_CLASSES
 from ..model.bits import CHUNK_ENTRIES, pack
-from ..words import slices
+from ..words import as_items, slices
 from .rule import Patterns, Samples, Setup
 
 _LABEL_BITS = (MAX_CLASSES - 1).bit_length()
@@ -59,8 +59,3 @@ def _hashes(patterns: Patterns) -> NDArray[np.uint64]:
     parts = slices(len(patterns), CHUNK_ENTRIES // factors.nbytes)
     pieces = (patterns[part].astype(np.uint64, copy=False) for part in parts)
     return np.concatenate([(piece ^ piece >> 32) @ factors >> _LABEL_BITS for piece in pieces])
-
-
-def as_items(patterns: Patterns) -> NDArray[np.void]:
-    """Each pattern as one item, which numpy can sort and compare."""
-    return np.ascontiguousarray(patterns).view(f"V{patterns.shape[1] * patterns.itemsize}").ravel()

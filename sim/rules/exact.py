@@ -11,7 +11,7 @@ from ..errors import InputError, argument
 from ..model.bits import unpack
 from ..model.layer import Layer
 from ..model.network import Network
-from ..words import Signs
+from ..words import Signs, as_items
 from .rule import Setup, paired
 from .searching import Candidate, Problem, SearchRule
 
@@ -146,5 +146,5 @@ def _search_pairs(problem: Problem) -> Iterator[Candidate]:
 def _distinct(choices: NDArray[np.int8]) -> NDArray[np.intp]:
     """The index of one of each different row, the most helpful first."""
     padded = np.pad(choices, ((0, 0), (0, 1)))  # A row of no bytes cannot be compared.
-    _, kept = np.unique(padded.view(f"V{padded.shape[1]}"), return_index=True)
+    _, kept = np.unique(as_items(padded), return_index=True)
     return kept[np.argsort(-choices[kept].sum(axis=1), kind="stable")]

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from ..kernels.runtime.threads import run_chunks
 from ..model.layer import Layer
 from ..model.network import Network
-from ..words import Packed, Signs
-from .contradictions import as_items, without_opposites
+from ..words import Packed, Signs, as_items
+from .contradictions import without_opposites
 from .margin import misses
 from .rule import Fitted, Kind, Resources, Rule, Samples, Setup, paired
 

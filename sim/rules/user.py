@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..errors import argument
 from ..functions import UserFunction, is_function
 from ..model.bits import unpack
-from ..model.network import Network, shape_text
+from ..model.network import Network, has_convolution, shape_text
 from .rule import Kind, Resources, Rule, Samples, Setup
 
 RuleFunction = Callable[[NDArray[np.int64], NDArray[np.int64], np.random.Generator], Network]
@@ -91,7 +91,7 @@ def _wrong_shape(network: Network, setup: Setup) -> tuple[str, str] | None:
             f"a {shape_text(network.shape)} network",
             f"return the {shape_text(setup.shape)} that was asked for, or ask for another",
         )
-    if any(layer.convolution for layer in network.layers):
+    if has_convolution(network):
         return "a convolution", "return fully connected layers"
     return None
 

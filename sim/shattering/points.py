@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError, argument
 from ..model.bits import unpack
-from ..words import word_count
+from ..words import as_items, word_count
 from .labellings import Floats, signs
 
 POINT_STREAM = 9
@@ -39,8 +39,8 @@ class Pool:
 
     @classmethod
     def of(cls, rows: Points) -> "Pool":
-        plain = np.ascontiguousarray(rows + 0)  # Adding 0 turns -0.0 into 0.0.
-        _, first = np.unique(plain.view(f"V{plain[0].nbytes}"), return_index=True)
+        plain = rows + 0  # Adding 0 turns -0.0 into 0.0.
+        _, first = np.unique(as_items(plain), return_index=True)
         first.sort()
         return cls(plain[first], first)
 

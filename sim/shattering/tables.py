@@ -16,7 +16,8 @@ from ..progress import Progress
 from ..tables.applying import TableEncoder
 from ..tables.choosing import parse_request
 from ..tables.columns import Column
-from ..tables.table import Block, first_true, numbers
+from ..tables.table import Block, numbers
+from ..words import first_true
 from .labellings import Floats
 from .points import Points, Pool, check_cells
 

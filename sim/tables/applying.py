@@ -23,10 +23,11 @@ from ..encoding.encoders import (
 )
 from ..encoding.raw import RawColumns
 from ..errors import InputError, argument, quote
+from ..words import first_true, slices
 from .amounts import UnitCheck
 from .cells import Finder, not_a_number, plain_number
 from .scale import ScaleCheck
-from .table import Block, Mask, Table, categories, first_true, numbers, some_rows
+from .table import Block, Mask, Table, categories, numbers, some_rows
 
 MAX_LISTED = 100
 _MOST_LINES = 10
@@ -78,9 +79,8 @@ class TableEncoder:
 
     def encode(self, block: Block, raw: RawColumns | None = None) -> Iterator[Inputs]:
         """Yield the block's inputs, or else their `raw` codes, as one or more arrays."""
-        step = max(1, _INPUTS_AT_ONCE // self._width)
-        for start in range(0, len(block.rows), step):
-            part = some_rows(block, slice(start, start + step))
+        for rows in slices(len(block.rows), _INPUTS_AT_ONCE // self._width):
+            part = some_rows(block, rows)
             inputs = self._each_once(part)
             inputs = inputs if self._copies == 1 else inputs.repeat(self._copies, axis=1)
             yield self._codes(raw, part, inputs) if raw else inputs
@@ -273,9 +273,7 @@ class _Numbers(_Measured[Numeric]):
         missing = np.isnan(values)
         for index in np.flatnonzero(missing.any(axis=1)).tolist():
             self._fill(block, index, values[index], missing[index], out)
-        step = len(values)
-        for start in range(0, len(self._cuts), step):
-            part = slice(start, start + step)
+        for part in slices(len(self._cuts), len(values)):
             out[self._targets[part]] = values[self._sources[part]] >= self._cuts[part]
 
     def _fill(

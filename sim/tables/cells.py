@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from ..encoding.encoders import TRUTHS, Category
 from ..errors import InputError, quote
+from ..words import first_true
 from .amounts import split_amount, split_unit
-from .table import Block, Spellings, first_true
+from .table import Block, Spellings
 
 MISSING_SPELLINGS = frozenset(
     ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "-nan", "NULL", "null"]

@@ -248,11 +248,6 @@ def some_rows(block: Block, rows: slice | Mask) -> Block:
     )
 
 
-def first_true(found: Mask) -> tuple[int, int]:
-    """The row and column of the first true entry."""
-    return divmod(int(found.argmax()), int(found.shape[1]))
-
-
 def take(cells: NDArray[Any], columns: Indices) -> NDArray[Any]:
     """Select columns, without a copy if they are neighbours."""
     if len(columns) and (np.diff(columns) == 1).all():

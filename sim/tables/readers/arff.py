@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...errors import InputError, naming, quote
+from ...words import first_true
 from ..cells import GAP, Notation, Places, plain_number
 from ..table import Block, Table, check_size, check_sparse, no_data, uneven_row
 from .splitting import Dialect, batches
@@ -166,7 +167,7 @@ class _DataLines:
         if block.codes is not None:
             is_word = np.array([*map(bool, block.texts), False])
             if (wrong := is_word[block.codes[:, self._numeric]]).any():
-                row, index = np.argwhere(wrong)[0].tolist()
+                row, index = first_true(wrong)
                 column = int(self._numeric[index])
                 raise InputError(
                     f"{self._table.place(block.rows[row], column)}: "
