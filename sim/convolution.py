@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from operator import mul
 
-from .errors import InputError, check_integer, check_list, quote
+from .errors import InputError, check_integer, check_list, check_switch, quote
 from .limits import MAX_INPUTS, MAX_MAP_VALUES
 
 Shape = tuple[int, int, int]
@@ -110,8 +110,7 @@ class Convolution:
         channels_first: bool = False,
     ) -> None:
         shape = _checked_image(image)
-        if not isinstance(channels_first, bool):
-            raise InputError(f"channels_first must be true or false, not {quote(channels_first)}")
+        channels_first = check_switch("channels_first", channels_first)
         # With one channel or one pixel both orders are the same, and so must be equal.
         channels_first &= 1 < shape[2] < math.prod(shape)
         vars(self).update(image=shape, kernel=kernel, pool=pool, channels_first=channels_first)

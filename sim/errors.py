@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
+import numpy as np
+
 _LONGEST_QUOTE = 60
 _AS_FLAGS = ContextVar("as_flags", default=False)
 
@@ -121,6 +123,13 @@ def as_real(value: object) -> float:
         with suppress(OverflowError):
             return float(value) + 0.0  # Adding 0 turns -0.0 into 0.0.
     return math.nan
+
+
+def check_switch(name: str, value: object) -> bool:
+    """Return `value` as a bool, provided that it is one. A text such as "no" would be true."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be true or false, not {quote(value)}")
+    return bool(value)
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import accumulate, groupby, pairwise
 from typing import ClassVar
 
-from ..errors import InputError, as_real, check_integer, check_list, quote
+from ..errors import InputError, as_real, check_integer, check_list, check_switch, quote
 from ..limits import MAX_INPUT_BITS, MAX_INPUTS
 
 Category = str | int | float
@@ -125,8 +125,7 @@ class Numeric(Encoder):
         if self.fill is not None:
             self._set(fill=_finite("fill", self.fill))
         for name in ("missing_bit", "whole"):
-            if not isinstance(value := getattr(self, name), bool):
-                raise InputError(f"{name} must be true or false, not {quote(value)}")
+            self._set(**{name: check_switch(name, getattr(self, name))})
         if self.whole and self.span is None:
             raise InputError("whole needs a span, with the least and greatest value")
         if self.span is not None:

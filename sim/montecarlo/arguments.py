@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import InputError, argument, quote
+from ..errors import InputError, argument, check_switch, quote
 from ..model.backend import Backend
 from ..model.faults import Faults
 from ..rules import Resources, Setup, choose_rule, given_options
 from ..rules.hebb import Hebb, hebbian_name
-from ..rules.rule import checked_switch, picked
+from ..rules.rule import picked
 from .experiment import Experiment
 from .patterns import PatternSource
 
@@ -40,6 +40,6 @@ def experiment_of(arguments: Mapping[str, Any]) -> Experiment:
             f"a circuit gives answers but no fields, so it cannot check {argument('margin')}; "
             "leave that out, or recall on the model"
         )
-    per_trial = checked_switch(argument("per_trial"), arguments["per_trial"])
+    per_trial = check_switch(argument("per_trial"), arguments["per_trial"])
     resources = Resources.checked(arguments["threads"], arguments["progress"])
     return Experiment(rule, setup, resources, backend, per_trial, patterns)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..convolution import sides
 from ..encoding.encoders import Range, check_range
-from ..errors import InputError, argument, naming, quote
+from ..errors import InputError, argument, check_switch, naming, quote
 from ..files import PathLike
 from ..model.layer import Layer
 from ..model.network import Network, Output
@@ -65,12 +65,10 @@ def import_qonnx(
     ThreshnetError
         With status 1, if the check fails.
     """
-    if not isinstance(bits, bool):
-        raise InputError(f"{argument('bits')} must be true or false, not {quote(bits)}")
     data = UserData(
         _number("input_scale", input_scale, 1e-30, "1/255 or 0.5"),
         _number("input_offset", input_offset, -1e30, "-1 or -1/2"),
-        bits,
+        check_switch(argument("bits"), bits),
         None if input_range is None else _range(input_range),
     )
     with naming(path), np.errstate(all="ignore"):

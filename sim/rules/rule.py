@@ -6,7 +6,7 @@ and holds the options that tune the training.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from fractions import Fraction
 from functools import lru_cache
@@ -24,6 +24,8 @@ from ..errors import (
     check_choice,
     check_field,
     check_integer,
+    check_list,
+    check_switch,
     quote,
 )
 from ..kernels.runtime.threads import check_threads, default_threads
@@ -98,8 +100,8 @@ class Setup:
         pairs, hidden = argument("pairs"), argument("hidden")
         check_field(self, "inputs", check_integer, 1, MAX_INPUTS)
         self._store("classes", check_integer("the number of classes", self.classes, 2, MAX_CLASSES))
-        check_field(self, "free_rows", checked_switch)
-        check_field(self, "scales", checked_switch)
+        for switch in ("free_rows", "scores", "scales"):
+            check_field(self, switch, check_switch)
         if self.pairs is not None:
             most = min(MAX_UNITS, MAX_WEIGHTS // (self.inputs + 1)) // 2
             check_field(self, "pairs", check_integer, 1, most)
@@ -207,16 +209,8 @@ class Setup:
             )
 
 
-def checked_switch(name: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} must be True or False, not {quote(value)}")
-    return bool(value)
-
-
 def _checked_hidden(hidden: object) -> tuple[int, ...]:
-    if isinstance(hidden, str | bytes) or not isinstance(hidden, Iterable):
-        raise InputError(f"{argument('hidden')} must be a list of layer sizes, not {quote(hidden)}")
-    sizes = tuple(hidden)
+    sizes = check_list(argument("hidden"), hidden)
     check_integer("the number of hidden layers", len(sizes), 0, MAX_LAYERS - 1)
     fewest = 0 if len(sizes) == 1 else 1
     checked = (check_integer("a hidden layer's size", size, fewest, MAX_UNITS) for size in sizes)

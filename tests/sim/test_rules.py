@@ -191,7 +191,8 @@ def test_memory_follows_the_data():
             {"k": 0.3, "rule": "hebb"},
             "hebb uses `k` only for N-2L-1; leave it out, or give `pairs`",
         ),
-        ({"free_rows": "no", "pairs": 2}, "`free_rows` must be True or False, not 'no'"),
+        ({"free_rows": "no", "pairs": 2}, "`free_rows` must be true or false, not 'no'"),
+        ({"scores": "no"}, "`scores` must be true or false, not 'no'"),
         ({"pairs": 0}, "`pairs` must be an integer from 1 to 524,288, not 0"),
         (
             {"rule": "hebb-positive"},

@@ -183,7 +183,7 @@ def test_the_default_shift_grows_with_the_image_and_replaces_dropout():
             "hebb cannot train on integer inputs; use the rule ste, or encode them as bits",
         ),
         ({"scales": True, "scores": True}, "`scales` are for choosing a class; leave out `scores`"),
-        ({"scales": 1}, "`scales` must be True or False, not 1"),
+        ({"scales": 1}, "`scales` must be true or false, not 1"),
         (
             {"encoding": Encoding([Threshold(at) for at in range(297)])},
             "`image` needs one encoder for all pixels of a channel",
