@@ -86,6 +86,11 @@ def in_words(items: Sequence[str], conjunction: str) -> str:
     return f" {conjunction} ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 row" or "2,000 rows"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def check_integer(name: str, value: object, low: int, high: int) -> int:
     """Return `value` as an int, provided that it is an integer from `low` to `high`."""
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):

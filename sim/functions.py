@@ -19,7 +19,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .code_digest import code_digest
-from .errors import InputError, ThreshnetError, argument, quote
+from .errors import InputError, ThreshnetError, argument, counted, quote
 from .user_code import is_users, load_module, reason
 
 # The argument that takes the function.
@@ -208,4 +208,4 @@ def _during(trial: int | str) -> str:
     if isinstance(trial, str):
         return f" {trial}"
     samples, number = divmod(trial, 1 << 32)  # A measurement numbers its trials by their size too.
-    return f" in trial {number:,} of {samples:,} sample{'s' * (samples > 1)}" if samples else ""
+    return f" in trial {number:,} of {counted(samples, 'sample')}" if samples else ""

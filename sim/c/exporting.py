@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..convolution import NO_POOL, Convolution, Window, over_one_pixel, sides
 from ..encoding.codes import Raw
-from ..encoding.description import code_meanings, counted, meanings
-from ..errors import InputError, argument, warn_caller
+from ..encoding.description import code_meanings, meanings
+from ..errors import InputError, argument, counted, warn_caller
 from ..files import PathLike, write_files
 from ..model.fields import Field
 from ..model.layer import Layer

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..encoding import Encoding
-from ..errors import InputError, argument, naming, quote
+from ..errors import InputError, argument, counted, naming, quote
 from ..files import PathLike
 from ..limits import MAX_INPUTS
 from ..progress import Progress
@@ -118,9 +118,9 @@ class Source:
             if label_use == "read":
                 self._labels = given or own or read_labels(table)
         if one_hot and self.labels.width != one_hot:
+            columns = counted(self.labels.width, "column")
             raise InputError(
-                f"{labels or table.source}: the labels have {self.labels.width:,} "
-                f"column{'s' * (self.labels.width > 1)}; "
+                f"{labels or table.source}: the labels have {columns}; "
                 f"correct {argument('labels_one_hot', one_hot)}, or leave it out"
             )
         self.warnings = [*table.warnings, *doubts]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
+from ..errors import counted
 from .codes import Ladder, Scale, number_text
 from .encoders import (
     MISSING,
@@ -190,7 +191,3 @@ def _number(value: float) -> str:
 
 def _stretch(first: int, last: int) -> str:
     return str(first) if first == last else f"{first} to {last}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

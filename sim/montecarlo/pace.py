@@ -11,6 +11,7 @@ from ..progress import duration_text
 from ..rules import Resources, Samples, Setup
 from ..rules.hebb import Hebb, HebbPositive
 from .experiment import Experiment
+from .unbounded import curve_argument
 
 # A timing run grows until the simulator's start counts for little in it, within these seconds.
 _SHORTEST_TIMING, _LONGEST_TIMING = 0.2, 5.0
@@ -68,9 +69,8 @@ def paced(experiment: Experiment, plan: Sequence[tuple[int, int]], max_hours: fl
         hours = argument("max_hours")
         raise InputError(
             f"these trials would take about {total} on this backend, past {hours} {max_hours:g}; "
-            f"lower {argument('trials')}, give a few sizes with "
-            f"{argument('success_curve', flag='--samples')}, use a faster backend or a smaller "
-            f"network, or raise {hours}"
+            f"lower {argument('trials')}, give a few sizes with {curve_argument()}, "
+            f"use a faster backend or a smaller network, or raise {hours}"
         )
     resources = experiment.resources._replace(
         progress=lambda note: report(f"{note}; about {total} in all")

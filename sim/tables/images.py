@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..convolution import Convolution, keeps_order, sides
-from ..errors import InputError
+from ..errors import InputError, counted
 from .table import Indices, Table
 
 
@@ -30,7 +30,7 @@ def image_order(table: Table, convolution: Convolution, columns: int) -> Indices
         return places.transpose((2, 0, 1) if convolution.channels_first else (1, 2, 0)).ravel()
     raise InputError(
         f"{table.source}: each image is {sides(table.axes)}, but the network takes "
-        f"{height} rows of {width} pixels in {channels} channel{'s' * (channels != 1)}; "
+        f"{height} rows of {width} pixels in {counted(channels, 'channel')}; "
         f"give an array of Nx{sides(own)}, where N counts the images"
     )
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
-from ...errors import InputError, quote
+from ...errors import InputError, counted, quote
 from ..amounts import split_amount
 from ..cells import MISSING_SPELLINGS, PAIR, bare, doubtful_mark, number, plain_number, sure_mark
 from ..table import Hints, check_size, no_data, uneven_row
@@ -67,7 +67,7 @@ class Layout:
     def details(self) -> list[str]:
         return [
             "a header" if self.names else "no header",
-            f"{self.titles} title row{'s' * (self.titles > 1)} skipped" if self.titles else "",
+            f"{counted(self.titles, 'title row')} skipped" if self.titles else "",
         ]
 
 
