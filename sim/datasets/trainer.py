@@ -22,7 +22,7 @@ from ..rules.rule import Patterns
 from ..rules.training import train_packed
 from ..rules.user import RuleFunction, loaded_rule
 from ..tables.applying import Inputs, TableEncoder
-from ..tables.choosing import EncoderRequest, parse_request
+from ..tables.choosing import EncoderRequest, parse_requests
 from ..tables.table import Mask
 from .prediction import confusion
 from .source import Source, fit_encoding
@@ -43,9 +43,7 @@ class Recipe:
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> Self:
         """Pick the recipe from the arguments of `train_file`, and check it."""
-        encode = arguments.get("encode") or ()
-        texts = [encode] if isinstance(encode, str) else encode
-        requests = [parse_request(text) for text in texts]
+        requests = parse_requests(arguments.get("encode") or ())
         if requests and arguments.get("encoding") is not None:
             raise InputError(
                 f"{argument('encoding')} and {argument('encode')} both set the encoders; "

@@ -205,6 +205,7 @@ def _number(kind: str, text: str) -> float:
 def _read_rows(text: str, folder: Path) -> dict[str, Any]:
     """The fields of a `PatternSource` for FILE[,OPTION=VALUE...]."""
     from ..shattering.tables import Reading, file_pool
+    from ..tables.choosing import parse_requests
 
     path, *words = _READING.split(text)
     if not path:
@@ -225,6 +226,7 @@ def _read_rows(text: str, folder: Path) -> dict[str, Any]:
     count = options.pop("points", None)
     file = folder / (Path(path).expanduser() if path[:2] == "~/" else path)  # No shell does it.
     with arguments_as_flags(False):
+        options["encode"] = parse_requests(options["encode"])
         pool = file_pool(file, count, Reading(**options), lambda _: None, is_real=False)
     return {"rows": pack(pool.points), "width": pool.points.shape[1], "notes": pool.notes}
 

@@ -9,12 +9,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError, argument, check_between, check_integer, check_list
+from ..errors import InputError, argument, check_between, check_integer
 from ..files import PathLike
 from ..limits import MAX_INPUTS, MAX_SEED
 from ..progress import Progress
 from ..rules import Resources
 from ..rules.user import RuleFunction, loaded_rule
+from ..tables.choosing import parse_requests
 from ..tables.columns import Column
 from ..words import slices
 from .backprop import MAX_MAGNITUDE
@@ -238,8 +239,7 @@ def shatter(
             f"{name} takes bits, which have no scale; leave out {argument('scale')} and {raw}"
         )
 
-    requests = (encode,) if isinstance(encode, str) else check_list(argument("encode"), encode)
-    reading = Reading(label, labelled, header, requests, keep_case, standardise)
+    reading = Reading(label, labelled, header, parse_requests(encode), keep_case, standardise)
     if isinstance(data, str | os.PathLike):
         pool = file_pool(data, points, reading, report, is_real=is_real)
     elif reading != Reading():

@@ -14,7 +14,7 @@ from ..files import PathLike
 from ..model.bits import as_matrix, pack, unpack
 from ..progress import Progress
 from ..tables.applying import TableEncoder
-from ..tables.choosing import parse_request
+from ..tables.choosing import EncoderRequest
 from ..tables.columns import Column
 from ..tables.table import Block, numbers
 from ..words import first_true
@@ -32,7 +32,7 @@ class Reading:
     label: Column | None = None
     labelled: bool = True
     header: bool | None = None
-    encode: Sequence[str] = ()
+    encode: Sequence[EncoderRequest] = ()
     keep_case: bool = False
     standardise: bool = True
 
@@ -49,7 +49,6 @@ def file_pool(
     path: PathLike, count: int | None, reading: Reading, progress: Progress, *, is_real: bool
 ) -> Pool:
     """Read the first `count` rows, treating each column as `train_file` would encode it."""
-    requests = [parse_request(text) for text in reading.encode]
     if reading.label is not None and not reading.labelled:
         no_label = argument("labelled", False, flag="--no-label")
         raise InputError(f"{argument('label')} and {no_label} contradict each other; give only one")
@@ -63,7 +62,7 @@ def file_pool(
     )
     with naming(source.table.source):
         check_cells(source.rows, len(source.columns))
-    encoding, choices = fit_encoding(source, requests, keep_case=reading.keep_case)
+    encoding, choices = fit_encoding(source, reading.encode, keep_case=reading.keep_case)
     if encoding.input_range:
         raise InputError(
             f"points are bits or real numbers; leave out {argument('encode', 'integer')}"

@@ -20,7 +20,7 @@ from ..encoding.encoders import (
     OneHot,
     Skip,
 )
-from ..errors import InputError, argument, naming, quote
+from ..errors import InputError, argument, check_list, naming, quote
 from ..limits import MAX_STEPS
 from .amounts import split_unit
 from .cells import is_doubtful_amount, merged, not_a_number
@@ -87,7 +87,13 @@ class EncoderRequest:
         return self.kind in ("binary", "onehot")
 
 
-def parse_request(text: str) -> EncoderRequest:
+def parse_requests(encode: object) -> tuple[EncoderRequest, ...]:
+    """From the argument `encode`: one text, or several."""
+    texts = [encode] if isinstance(encode, str) else check_list(argument("encode"), encode)
+    return tuple(map(_request, texts))
+
+
+def _request(text: str) -> EncoderRequest:
     with naming(f"{argument('encode')} {quote(text)}"):
         name, equals, encoder = str(text).rpartition("=")
         column = name if equals else None

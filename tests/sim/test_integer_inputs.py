@@ -53,7 +53,7 @@ def image_network(channels_first):
 
 def chosen(rows, *requests, as_image=False):
     source = Source(table_of(rows), label_use="absent", progress=lambda _: None)
-    asked = map(choosing.parse_request, requests)
+    asked = choosing.parse_requests(requests)
     return fit_encoding(source, asked, keep_case=False, as_image=as_image)
 
 

@@ -280,6 +280,8 @@ def test_bad_rows_to_predict(columns, message):
         ({}, {"encode": "kind=skip"}, r"column 4 \('kind'\) is the label"),
         ({}, {"encode": "weight=skip"}, "there is no column 'weight'"),
         ({}, {"encode": "skip"}, "no column is left to learn from"),
+        ({}, {"encode": 3}, "`encode` must be a list, not 3"),
+        ({}, {"encode": {"size": "skip"}}, "`encode` must be a list, not {'size'"),
         ({}, {"encode": "fourier"}, "where KIND is auto, binary"),
         ({}, {"encode": "threshold:nan"}, "T must be a finite number"),
         ({}, {"encode": "thermometer:0"}, "K must be an integer from 1 to 1,024"),
