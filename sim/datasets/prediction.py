@@ -12,7 +12,7 @@ from ..encoding.codes import Raw
 from ..encoding.encoders import MISSING, Encoding
 from ..errors import InputError, naming
 from ..files import PathLike
-from ..model.backend import Backend, ModelBackend, predict_rows, raw_of
+from ..model.backend import Backend, ModelBackend, check_is_backend, predict_rows, raw_of
 from ..model.bits import unpack
 from ..model.inputs import check_pairs
 from ..model.network import (
@@ -131,6 +131,7 @@ def predict_file(
         If the file cannot be read or does not fit the network. The message says where.
     """
     check_network(network)
+    check_is_backend(backend)
     classes, one_hot = _classes_of(network), bool(_one_hot_classes(network))
     given = None if labels is None else read_label_file(labels, classes, one_hot=one_hot)
     with _opened(network, path, label, bits, header, raw_of(backend)) as (dataset, parts):

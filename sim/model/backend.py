@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 from numpy.typing import ArrayLike
 
 from ..encoding.codes import Raw
-from ..errors import InputError
+from ..errors import InputError, argument, quote
 from ..words import Signs
 from .network import Integers, Network
 
@@ -53,6 +53,15 @@ class RawBackend(Protocol):
 
     def predict_raw(self, codes: ArrayLike) -> Integers:
         """The loaded network's output for rows of codes, as `Network.encode` gives them."""
+
+
+def check_is_backend(backend: object) -> None:
+    """Refuse anything else as the argument `backend`, such as the name of a simulator."""
+    if backend is not None and not isinstance(backend, Backend):
+        raise InputError(
+            f"{argument('backend')} must have load and predict, as does hdl.SimulatorBackend("
+            f"'verilator', arch='folded', loadable=True), not {quote(backend)}"
+        )
 
 
 def raw_of(backend: object) -> Raw | None:

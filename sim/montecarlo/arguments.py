@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import InputError, argument, check_switch, quote
-from ..model.backend import Backend
+from ..errors import InputError, argument, check_switch
+from ..model.backend import check_is_backend
 from ..model.faults import Faults
 from ..rules import Resources, Setup, choose_rule, given_options
 from ..rules.hebb import Hebb, hebbian_name
@@ -30,11 +30,7 @@ def experiment_of(arguments: Mapping[str, Any]) -> Experiment:
     patterns.check(setup)
     name = hebbian_name(setup) if name is None else name
     rule = choose_rule(name, setup, **given_options(arguments))
-    if backend is not None and not isinstance(backend, Backend):
-        raise InputError(
-            f"{argument('backend')} must have load and predict, as does hdl.SimulatorBackend("
-            f"'verilator', arch='folded', loadable=True), not {quote(backend)}"
-        )
+    check_is_backend(backend)
     if backend is not None and setup.margin:
         raise InputError(
             f"a circuit gives answers but no fields, so it cannot check {argument('margin')}; "

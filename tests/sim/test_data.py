@@ -305,8 +305,14 @@ def test_bad_files(content, message):
             "give each row a single 1 among 0s, or give the labels as one column",
         ),
         (text(), {"labels": "absent"}, "cannot read absent: No such file or directory"),
+        (
+            text(),
+            {"backend": "verilator"},
+            "`backend` must have load and predict, as does hdl.SimulatorBackend("
+            "'verilator', arch='folded', loadable=True), not 'verilator'",
+        ),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_predictions(content, options, message):
     write("1\n0\n", "y")
