@@ -17,11 +17,6 @@ KINDS = ["yes" if value > 0 else "no" for value in VALUES]
 TO_EUROPE = str.maketrans(".,", ",.")
 
 
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-
 def write(cells, labels=KINDS, separator=",", *, header=True):
     with Path("data").open("w", encoding="utf-8", newline="") as file:
         rows = [("change", "alarm")] * header + list(zip(cells, labels, strict=False))

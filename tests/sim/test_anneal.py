@@ -10,24 +10,18 @@ import numpy as np
 import pytest
 
 from threshnet.hdl import cosimulate
-from threshnet.sim import InputError, capacity, pack, random_samples, success_curve, train
+from threshnet.sim import InputError, capacity, random_samples, success_curve, train
 from threshnet.sim.kernels.search import annealing
-from threshnet.sim.rules import Samples, Setup, anneal, anneal_solver, searching, training
+from threshnet.sim.rules import Setup, anneal, anneal_solver, searching, training
 from threshnet.sim.rules.anneal import AnnealAttempt
 from threshnet.sim.rules.anneal_solver import AnnealSolver
-from threshnet.sim.rules.searching import Problem
 from threshnet.tools.benchmarks.storage import LARGEST_DIFFERENCE, difference_from_numpy
 
 from ..reference import plain_predict, random_signs
 from .kernels.processes import ROOT, command
-from .test_searching import assert_is_the_papers, plain_errors
+from .test_searching import assert_is_the_papers, plain_errors, problem_of
 
 either_rows = pytest.mark.parametrize("free_rows", [False, True])
-
-
-def problem_of(x, y, pairs, **options):
-    labels = np.where(y > 0, 1, -1).astype(np.int8)
-    return Problem.of(Samples(pack(x), labels), Setup(x.shape[1], pairs, **options))
 
 
 def solver_of(problem):
@@ -52,12 +46,13 @@ def eager_threads(monkeypatch):
     ("inputs", "pairs", "on", "positive"), [(64, 16, 0.5, 0.5), (131, 37, 0.2, 0.8)]
 )
 def test_an_epoch_is_the_plain_one(inputs, pairs, on, positive, free_rows):
-    problem = problem_of(*skewed(inputs, 1500, on, positive), pairs, free_rows=free_rows)
+    setup = Setup(inputs, pairs, free_rows=free_rows)
+    problem = problem_of(*skewed(inputs, 1500, on, positive), setup)
     assert difference_from_numpy(solver_of(problem)) < LARGEST_DIFFERENCE
 
 
 def test_a_wrong_epoch_is_noticed(monkeypatch):
-    solver = solver_of(problem_of(*skewed(64, 1500), 16))
+    solver = solver_of(problem_of(*skewed(64, 1500), Setup(64, 16)))
     solver.load_kernels()
     monkeypatch.setattr(annealing, "INERTIA", 0.7)  # Only numpy's epoch sees this.
     assert difference_from_numpy(solver) > LARGEST_DIFFERENCE
@@ -78,7 +73,7 @@ def test_every_cost_is_that_of_the_integer_network(monkeypatch, positive, free_r
     monkeypatch.setattr(anneal_solver, "_WORK_A_CALL", 1)
     x, y = skewed(70, 1100, on=0.4, positive=positive)
     x, y = np.repeat(x, 1 + np.arange(1100) % 3, axis=0), np.repeat(y, 1 + np.arange(1100) % 3)
-    solver = solver_of(problem_of(x, y, 9, free_rows=free_rows))
+    solver = solver_of(problem_of(x, y, Setup(70, 9, free_rows=free_rows)))
     means = solver.new_means(10, 0.2)
     list(solver.anneal(means))
     seen = {}
@@ -139,7 +134,7 @@ def test_every_labelling_of_a_few_inputs_gives_a_sound_network(inputs, pairs, fr
 
 def test_spare_rows_take_on_patterns_that_no_search_reaches():
     x, y = skewed(128, 4000, positive=0.01)
-    solver = solver_of(problem_of(x, y, 64))
+    solver = solver_of(problem_of(x, y, Setup(128, 64)))
     means = solver.new_means(1, 0.2)
     means.rows[:, annealing.THRESHOLD] = 127  # Random rows that fire on nothing.
     list(solver.polish(means, 20))
@@ -166,7 +161,7 @@ def test_neither_threads_nor_pauses_change_the_result(monkeypatch, free_rows):
     x, y = random_samples(100, 6000)
     options = {"rule": "anneal", "pairs": 40, "free_rows": free_rows, "sweeps": 30}
     network = train(x, y, threads=1, **options).network
-    assert solver_of(replace(problem_of(x, y, 40), threads=5)).workers == 5
+    assert solver_of(replace(problem_of(x, y, Setup(100, 40)), threads=5)).workers == 5
     assert train(x, y, threads=2, **options).network == network
     monkeypatch.setattr(anneal_solver, "_WORK_A_CALL", 10**7)
     assert train(x, y, threads=5, **options).network == network

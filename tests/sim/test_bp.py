@@ -14,6 +14,7 @@ from threshnet.sim.rules.rule import Samples, Setup
 from threshnet.sim.rules.searching import Problem
 
 from ..reference import plain_predict, random_signs
+from .test_searching import assert_is_the_papers, problem_of
 
 SHAPES = [(None, False), (1, False), (1, True), (2, False), (3, False), (3, True)]
 
@@ -22,10 +23,6 @@ def random_data(inputs, samples, seed=0, positives=0.5):
     rng = np.random.default_rng(seed)
     labels = np.where(rng.random(samples) < positives, 1, -1).astype(np.int8)
     return random_signs(rng, samples, inputs), labels
-
-
-def problem_of(x, y, setup):
-    return Problem.of(Samples(pack(x), np.where(y > 0, 1, -1).astype(np.int8)), setup)
 
 
 def solver_of(problem):
@@ -39,22 +36,10 @@ def errors_left(x, y, setup, sweeps=None):
     assert all(later.cost <= earlier.cost for earlier, later in pairwise(found))
     for candidate in (found[0], found[len(found) // 2], found[-1]):
         network = candidate.build()
-        assert_architecture(network, setup)
+        assert_is_the_papers(network, setup.pairs, setup.free_rows)
         errors = np.count_nonzero((plain_predict(network, x)[:, 0] > 0) != (y > 0))
         assert errors == candidate.cost + problem.contradictions
     return errors
-
-
-def assert_architecture(network, setup):
-    first, last = network.layers[0], network.layers[-1]
-    assert last.thresholds.tolist() == [0]
-    if setup.pairs is None:
-        assert network.shape == (setup.inputs, 1)
-        return
-    assert network.shape == (setup.inputs, 2 * setup.pairs, 1)
-    assert last.weights.tolist() == [[1, -1] * setup.pairs]
-    assert np.abs(first.thresholds).max() <= setup.inputs
-    assert setup.free_rows or np.array_equal(first.weights[::2], first.weights[1::2])
 
 
 def enumerated_log_chance(means, deviations, y, quorum, doubt, reaches):
@@ -174,7 +159,7 @@ def test_any_problem_gets_a_true_cost_and_sound_messages(inputs, pairs, free_row
                 assert np.isfinite(solver.state.beliefs).all()
                 assert np.isfinite(solver.state.pulls).all()
                 network = solver.snapshot()()
-                assert_architecture(network, setup)
+                assert_is_the_papers(network, setup.pairs, setup.free_rows)
                 errors = np.count_nonzero(plain_predict(network, x)[:, 0] != y)
                 assert errors == solver.cost + problem.contradictions
 

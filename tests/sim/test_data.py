@@ -1,6 +1,4 @@
-import io
 import tracemalloc
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +9,7 @@ from threshnet.sim.datasets import trainer
 from threshnet.sim.tables.readers import arrays, splitting
 
 from ..reference import plain_predict, random_network
+from .readers.reading import saved, write
 
 X = np.random.default_rng(1).integers(0, 2, (14, 5))
 Y = (X[:, :3].sum(axis=1) > 1).astype(int)
@@ -20,8 +19,7 @@ HEADER = "a,b,c,d,e,label\n"
 
 
 @pytest.fixture(autouse=True)
-def small_blocks_in_an_empty_folder(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
+def small_blocks(monkeypatch):
     monkeypatch.setattr(splitting, "BLOCK_CELLS", 50)
     monkeypatch.setattr(arrays, "BLOCK_CELLS", 20)
 
@@ -32,29 +30,6 @@ def text(rows=TABLE, cell=str, separator=","):
 
 def named(low, high):
     return text(np.column_stack([X, np.array([low, high])[Y]]))
-
-
-def saved(save, *positional, **by_name):
-    buffer = io.BytesIO()
-    save(buffer, *positional, **by_name)
-    return buffer.getvalue()
-
-
-def write(content, name="data"):
-    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return name
-
-
-def npy_header(shape):
-    header = {"descr": "|i1", "fortran_order": False, "shape": shape}
-    return saved(np.lib.format.write_array_header_1_0, header)
-
-
-def zipped(name, content):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 SAME_DATA = {
@@ -230,31 +205,15 @@ BAD_FILES = [
     ),
     ('1,0,a\n1,1,"b\n0,0,a\n0,1,b\n', f"data, row 2, column 3: {STRAY_QUOTE}"),
     ('1 0 a\n1 1 "b\n0 0 a\n0 1 b\n', f"data, row 2, column 3: {STRAY_QUOTE}"),
-    (b"\x89PNG\0\0", "data: not a table in a known format; save it as CSV"),
     (b"\x1f\x8b\x08", f"data: {DAMAGED}"),
     (b"\x93NUMPY\x01\x00\x04\x00{'(\n", f"data: {DAMAGED}"),
     (SAME_DATA["npz"][:-30], f"data: {DAMAGED}"),
-    (
-        npy_header((10**12, 9)),
-        "data: the shape (1000000000000, 9) needs more than the 0 bytes there are; save it again",
-    ),
-    (
-        zipped("x.npy", npy_header((10**6, 9))),
-        "data, array 'x': the shape (1000000, 9) needs more than the 0 bytes there are; "
-        "save it again",
-    ),
-    (
-        saved(np.save, np.array([[1, None]])),
-        "data: holds values of type 'object'; "
-        "save numbers, bools or short text, such as with astype(int) or astype(str)",
-    ),
     (
         saved(np.savez, a=X, b=Y),
         "data: the arrays are ['a', 'b']; name the inputs x and the labels y, "
         "or name four arrays x_train, y_train, x_test and y_test",
     ),
     (saved(np.savez, x=X, y=Y[1:]), "data: x has 14 rows but y has 13; give one label to a row"),
-    (zipped("sheet.xml", ""), "data: a zip file with no arrays; unpack it first"),
 ]
 
 

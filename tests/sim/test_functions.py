@@ -97,8 +97,7 @@ def test_what_cannot_be_sent_is_refused():
         pickle.dumps(UserFunction.of("rule", lambda x, y, rng: lock))
 
 
-def test_a_drive_letter_is_part_of_the_file(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_drive_letter_is_part_of_the_file(tmp_path):
     folder = tmp_path if sys.platform == "win32" else tmp_path.joinpath("C:").relative_to(tmp_path)
     folder.mkdir(exist_ok=True)
     (folder / "mine.py").write_text("def f(x, y, rng): return 5")
@@ -118,8 +117,7 @@ def test_a_drive_letter_is_part_of_the_file(tmp_path, monkeypatch):
         ("exits.py:f", r"SystemExit: 3 \(exits.py, line 2\)"),
     ],
 )
-def test_a_function_that_cannot_be_loaded(tmp_path, monkeypatch, text, message):
-    monkeypatch.chdir(tmp_path)
+def test_a_function_that_cannot_be_loaded(tmp_path, text, message):
     (tmp_path / "mine.py").write_text("def f(x, y): pass")
     (tmp_path / "exits.py").write_text("import sys\nsys.exit(3)")
     with pytest.raises(InputError, match=message):

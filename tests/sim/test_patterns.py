@@ -24,8 +24,7 @@ TABLE = np.random.default_rng(1).random((40, N)) < np.linspace(0.2, 0.7, N)
 
 
 @pytest.fixture(autouse=True)
-def _rows(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _rows():
     rows = np.column_stack([TABLE, np.arange(len(TABLE)) % 3])
     np.savetxt("a+b.csv", np.vstack([rows, rows[:5]]), "%d", ",")
 

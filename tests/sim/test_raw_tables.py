@@ -30,11 +30,6 @@ KIND = np.where(SIZE > 70, "big fruit", "berry")
 FRUIT = {"size": SIZE, "colour": COLOUR, "ripe": RIPE, "kind": KIND}
 
 
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-
 def write(columns, name="data", *, header=True):
     rows = [columns] * header + list(zip(*columns.values(), strict=True))
     Path(name).write_text("".join(",".join(map(str, row)) + "\n" for row in rows))

@@ -6,16 +6,20 @@ import numpy as np
 import pytest
 
 from threshnet.hdl import cosimulate
-from threshnet.sim import InputError, capacity, random_samples, success_curve, train, unpack
+from threshnet.sim import InputError, capacity, pack, random_samples, success_curve, train, unpack
 from threshnet.sim.kernels.trials.draws import stream_words
-from threshnet.sim.rules import Setup
-from threshnet.sim.rules.searching import Committee
+from threshnet.sim.rules import Samples, Setup
+from threshnet.sim.rules.searching import Committee, Problem
 
 from ..reference import plain_predict, random_signs
 
 ARCHITECTURES = [{}, {"pairs": 1}, {"pairs": 4}, {"pairs": 3, "free_rows": True}]
 iterative = pytest.mark.parametrize("rule", ["sbpi", "bp"])
 for_pairs = pytest.mark.parametrize("rule", ["sbpi", "bp", "anneal"])
+
+
+def problem_of(x, y, setup):
+    return Problem.of(Samples(pack(x), np.where(y > 0, 1, -1).astype(np.int8)), setup)
 
 
 def plain_errors(fit, x, y):
@@ -29,7 +33,7 @@ def assert_is_the_papers(network, pairs=None, free_rows=False):
     if pairs:
         assert last.weights.tolist() == [[1, -1] * pairs]
         assert np.abs(hidden.thresholds).max() <= network.inputs
-        assert np.array_equal(hidden.weights[::2], hidden.weights[1::2]) != free_rows
+        assert free_rows or np.array_equal(hidden.weights[::2], hidden.weights[1::2])
 
 
 def plain_sbpi(x, y, seed, sweeps):
@@ -92,6 +96,8 @@ def test_a_light_load_is_solved_within_the_architecture(rule, options, inputs):
     fit = train(x, y, rule, **options)
     assert (fit.status, fit.errors, plain_errors(fit, x, y)) == ("solved", 0, 0)
     assert_is_the_papers(fit.network, **options)
+    if options.get("free_rows"):
+        assert len(fit.network.layers[0].distinct_rows.weights) == 2 * options["pairs"]
     assert train(x, y, rule, **options).network == fit.network
     assert train(x, y, rule, seed=1, **options).network.layers != fit.network.layers
 

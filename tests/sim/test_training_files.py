@@ -24,11 +24,6 @@ NAMES = ["square", "circle", "star"]  # Not in sorted order.
 QUICK = {"hidden": [4], "epochs": 3, "copies": 1}
 
 
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-
 def save(name, *parts, header=""):
     np.savetxt(name, np.column_stack(parts), "%g", " ", header=header, comments="")
     return name

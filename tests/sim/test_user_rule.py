@@ -13,6 +13,7 @@ from threshnet.sim import (
     Layer,
     Network,
     ThreshnetError,
+    ThresholdClassifier,
     capacity,
     random_samples,
     shatter,
@@ -20,6 +21,7 @@ from threshnet.sim import (
     train,
     train_file,
 )
+from threshnet.tools.cli import run
 
 FAULTS = {"weight_flips": 0.03, "stuck_at_0": 0.02, "input_flips": 0.02, "epsilon": 0.1}
 
@@ -228,14 +230,10 @@ def write_table():
     return x, y
 
 
-def test_files_folds_and_the_estimator(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_files_folds_and_the_estimator():
     x, y = write_table()
     own, ours = (train_file("rows.csv", rule=rule, folds=3) for rule in (hebb, "hebb"))
     assert (own.network.layers, own.fold_accuracies) == (ours.network.layers, ours.fold_accuracies)
-    pytest.importorskip("sklearn")
-    from threshnet.sim import ThresholdClassifier
-
     assert ThresholdClassifier(rule=hebb).fit(x, y).network_.layers == ours.network.layers
 
 
@@ -260,10 +258,7 @@ def rule(x, y, rng):
         "train rows.csv --folds 2 -o net.json --rule own/noisy.py:rule",
     ],
 )
-def test_what_a_rule_prints_stays_out_of_the_json(command, tmp_path, monkeypatch, capfd):
-    from threshnet.tools.cli import run
-
-    monkeypatch.chdir(tmp_path)
+def test_what_a_rule_prints_stays_out_of_the_json(command, capfd):
     write_table()
     Path("own").mkdir()
     Path("own/noisy.py").write_text(NOISY)

@@ -3,11 +3,6 @@ import pytest
 from .reading import PARSERS, use_parser
 
 
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(params=PARSERS, scope="module")
 def each_parser(request):
     with pytest.MonkeyPatch.context() as patch:

@@ -23,9 +23,9 @@ def use_parser(patch, parser):
         patch.setattr(Dialect, "simple_row", lambda *_: None)
 
 
-def write(content):
-    Path("data").write_bytes(content.encode() if isinstance(content, str) else content)
-    return "data"
+def write(content, name="data"):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return name
 
 
 def cells_of(table):
