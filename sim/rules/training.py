@@ -100,9 +100,9 @@ def train(
     rule : str or callable, optional
         "anneal", "bp", "sbpi", "exact", "ste", "hebb" or "hebb-positive". The default is "bp",
         except "anneal" from 16 rows of weights on, "ste" with `hidden`, `image`, `input_range` or
-        more than two classes,
-        "exact" for N-1 with up to 20 inputs, and "hebb" for grouped labels or `counter_bits`.
-        If a default "bp" or "anneal" leaves errors in N-2L-1, the other one is tried too.
+        more than two classes, "exact" for N-1 with up to 20 inputs, and "hebb" for grouped labels
+        or `counter_bits`. If a default "bp" or "anneal" leaves errors in N-2L-1, the other one is
+        tried too.
         Or your own `f(x, y, rng)`, also as "FILE.py:NAME" or "MODULE:NAME", which gets int64 arrays
         of +-1 and a numpy generator, and returns a `Network`: see docs/research.md.
     pairs : int, optional
