@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import cycle
 
 from .registers import STICKY, WORD_BITS, ControlBit, Register, RegisterMap, StatusBit
-from .traffic import Action, BusRule, Fate, PortRule, Step
+from .traffic import Action, BusRule, Fate, PortRule, Step, first_byte_apart
 
 WORD_MASK = (1 << WORD_BITS) - 1
 ACCESS_BITS = 2 * WORD_BITS + 8
@@ -110,16 +110,14 @@ class _Firmware:
 
     def _load(self, step: Step) -> Iterator[Step]:
         """Only an image's first byte may be kept waiting, so the others go in a burst."""
-        rest = step
+        rest = [step]
         if not self._is_loading:
-            rest = step._replace(amount=step.amount - 1, data=step.data >> 8)
-            first = step._replace(amount=1, last=0 if rest.amount else step.last)
+            first, *rest = first_byte_apart(step)
             yield from (*self._hash_shown(), ROOM, first, ROOM)
             if not first.last:
                 loading = StatusBit.LOADING
                 yield reading(Register.STATUS.word, loading, RegisterRule.VERDICT, _LOAD_BITS)
-        if rest.amount:
-            yield rest
+        yield from rest
         sent = step.data & (1 << 8 * step.amount) - 1
         self._hash = (sent << WORD_BITS | self._hash) >> 8 * step.amount  # An image ends with it.
         self._is_loading, self._has_network = not step.last, bool(step.last and not step.user)

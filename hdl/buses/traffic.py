@@ -221,6 +221,14 @@ def image_steps(image: bytes, *, last: bool = True, is_bad: bool = False) -> lis
     return steps
 
 
+def first_byte_apart(step: Step) -> list[Step]:
+    """A step of `BYTES` as one for its first byte, and one for any others."""
+    if step.amount == 1:
+        return [step]
+    first = step._replace(amount=1, last=0, data=step.data & 0xFF)
+    return [first, step._replace(gap=0, amount=step.amount - 1, data=step.data >> 8)]
+
+
 def make_traffic(
     core: Core,
     vectors: Bits,

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from ...sim import Layer, Network
-from ..buses.traffic import Action, Fate, Step, Traffic, drain_clocks, image_steps
+from ..buses.traffic import Action, Fate, Step, Traffic, drain_clocks, first_byte_apart, image_steps
 from ..cores.folded.image import CRC_BYTES, image_body, image_header, load_image, sealed
 from ..lib.core import Core
 from .feed import Feed
@@ -110,10 +110,8 @@ def _inserted(loading: list[Step], beats: list[Step], begun: int) -> list[Step]:
 
 def _holding(loading: list[Step], beat: Step) -> list[Step]:
     """Put `beat` on offer after an image's first byte, from which on the core must refuse it."""
-    first, *later = loading
-    rest = first._replace(gap=0, amount=first.amount - 1, data=first.data >> 8)
-    opening = first._replace(amount=1, last=0, data=first.data & 0xFF) if rest.amount else first
-    return [opening, beat, *[rest] * (rest.amount > 0), *later]
+    first, *rest = first_byte_apart(loading[0])
+    return [first, beat, *rest, *loading[1:]]
 
 
 def _refusal(image: bytes, before: Sequence[Step] = ()) -> Stimulus:
