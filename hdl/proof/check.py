@@ -53,54 +53,6 @@ from .yosys import YosysJob
 _Ports = dict[str, tuple[str, int]]
 _RANDOM_VECTORS = 2048
 _VECTORS_AT_ONCE = 4096
-
-
-def _search(circuit: Circuit, feed: Feed) -> Difference:
-    """Try co-simulation's aimed vectors, and random ones. Raw codes are encoded first."""
-    network, rng = feed.network, np.random.default_rng(0)
-    more = feed.varied if feed.raw else partial(random_vectors, network)
-    x = feed.inputs(np.concatenate([feed.chosen(None, seed=0), more(_RANDOM_VECTORS, rng)]))
-    inner = Difference()
-    for start in range(0, len(x), _VECTORS_AT_ONCE):
-        found = compare(circuit, network, x[start : start + _VECTORS_AT_ONCE])
-        if found.counterexample:
-            return found
-        inner = found if inner.layer is None else inner
-    return inner
-
-
-def compare(circuit: Circuit, network: Network, x: Integers) -> Difference:
-    """Run the rows of `x` through the gates and the model."""
-    trace, given = network.trace(x), input_field(network).encode(x)
-    expected, actual = expected_results(network, trace), _run(circuit, circuit.outputs, given)
-    wrong = np.flatnonzero((expected != actual).any(axis=1))
-    found = Difference()
-    if len(wrong):
-        row = wrong[:1]
-        answers = (_answer(network, bits[row]) for bits in (expected, actual))
-        counterexample = Counterexample(tuple(x[row[0]].tolist()), *answers)
-        found = Difference(counterexample, port=f"{given.shape[1]}'h{to_integers(given[row])[0]:x}")
-        given, trace = given[row], [values[row] for values in trace]
-    for index, bits in enumerate(expected_layers(network, trace, pruned=True)):
-        field = layer_field(network, index)
-        wires = circuit.signal(f"layer{index}.y", field.bits)
-        if wires and set(circuit.sources(wires)) <= set(circuit.inputs):
-            places = np.flatnonzero((_run(circuit, wires, given) != bits).any(axis=0))
-            if len(places):
-                return replace(found, layer=index, unit=int(places[0]) // field.width)
-    return found
-
-
-def _run(circuit: Circuit, wires: Sequence[int], x: Bits) -> Bits:
-    given = dict(zip(circuit.inputs, to_integers(x.T), strict=True))
-    columns = [column % (1 << len(x)) for column in circuit.evaluate(wires, given)]
-    return from_integers(columns, len(x)).T
-
-
-def _answer(network: Network, bits: Bits) -> tuple[int, ...]:
-    return tuple(result_field(network).decode(bits)[0].tolist())
-
-
 # The most bits into a layer, and weights, that the solver is quick for; see docs/verification.md.
 SAT_SIZES = ((12, 256), (24, 24))
 # After a proof by parts has failed, the solver may still find a rare fault in so many weights.
@@ -168,32 +120,32 @@ def prove(
     beat = chosen.stream_width or round_up(inputs, 8)
     streams = Streams(inputs, beat, result, chosen.loadable, status_pins=chosen.status_pins)
     with work_folder() as folder:
-        design = YosysJob(text, chosen, folder)
+        job = YosysJob(text, chosen, folder)
         progress("reading the Verilog")
         wires = {"x": ("input", inputs), "y": ("output", result)}
         ports = wires if chosen.arch == "combinational" else streams.ports
         if chosen.raw is not None:
-            return _prove_raw(network, design, ports, progress)
+            return _prove_raw(network, job, ports, progress)
         try:
-            circuit = _circuit(design, ports)
+            circuit = _circuit(job, ports)
         except ProofGapError as gap:
             return failure(chosen, "structure", gap)
-        return _prove_core(network, design, StreamProver(circuit, streams), progress)
+        return _prove_core(network, job, StreamProver(circuit, streams), progress)
 
 
 def _prove_core(
-    network: Network, design: YosysJob, prover: StreamProver, progress: Progress
+    network: Network, job: YosysJob, prover: StreamProver, progress: Progress
 ) -> Proof:
-    if design.options.arch == "combinational":
-        return _Prover(network, design, prover.circuit, progress).run()
-    if design.options.arch == "pipelined":
-        return _prove_pipelined(network, design, prover, progress)
-    return _prove_ports(prover, design.options, _FOLDED_CAPACITY + prover.streams.holds, progress)
+    if job.options.arch == "combinational":
+        return _Prover(network, job, prover.circuit, progress).run()
+    if job.options.arch == "pipelined":
+        return _prove_pipelined(network, job, prover, progress)
+    return _prove_ports(prover, job.options, _FOLDED_CAPACITY + prover.streams.holds, progress)
 
 
-def _prove_raw(network: Network, design: YosysJob, ports: _Ports, progress: Progress) -> Proof:
+def _prove_raw(network: Network, job: YosysJob, ports: _Ports, progress: Progress) -> Proof:
     """Prove the comparators of the raw stage, and the core behind it for any encoded inputs."""
-    options, modules = design.options, _modules(design, ports)
+    options, modules = job.options, _modules(job, ports)
     plan = plan_raw(network, options)
     inputs, result, holds = plan.gives.bits, result_field(network).bits, is_direct(plan)
     streams = Streams(inputs, round_up(plan.core_width, 8), result, options.loadable, holds=holds)
@@ -206,7 +158,7 @@ def _prove_raw(network: Network, design: YosysJob, ports: _Ports, progress: Prog
             check_comparators(modules, plan)
     except ProofGapError as gap:
         return failure(options, method, gap)
-    proof = _prove_core(network, design, StreamProver(circuit, streams), progress)
+    proof = _prove_core(network, job, StreamProver(circuit, streams), progress)
     return with_stage(proof, is_covered=is_direct(plan), has_comparators=not plan.in_table)
 
 
@@ -242,10 +194,10 @@ def prove_learning(
     text = plain_verilog(given.text if given else LearningDesign(chosen).verilog(), path)
     streams = Streams(chosen.inputs, chosen.stream_width, 1, learning=True)
     with work_folder() as folder:
-        design = YosysJob(text, chosen.as_core_options(), folder)
+        job = YosysJob(text, chosen.as_core_options(), folder)
         progress("reading the Verilog")
         try:
-            prover = StreamProver(_circuit(design, streams.ports), streams)
+            prover = StreamProver(_circuit(job, streams.ports), streams)
         except ProofGapError as gap:
             return failure(chosen, "structure", gap)
         return _prove_ports(prover, chosen, _LEARNING_CAPACITY, progress)
@@ -274,13 +226,13 @@ def _check_provable(network: Network) -> None:
     )
 
 
-def _circuit(design: YosysJob, ports: _Ports) -> Circuit:
-    top = f"\\{design.options.name}"
-    return flatten(_modules(design, ports), top, "aclk" if "aclk" in ports else None)
+def _circuit(job: YosysJob, ports: _Ports) -> Circuit:
+    top = f"\\{job.options.name}"
+    return flatten(_modules(job, ports), top, "aclk" if "aclk" in ports else None)
 
 
-def _modules(design: YosysJob, ports: _Ports) -> dict[str, Module]:
-    modules, name = design.read(), design.options.name
+def _modules(job: YosysJob, ports: _Ports) -> dict[str, Module]:
+    modules, name = job.read(), job.options.name
     top = modules[f"\\{name}"]
     found = {port[1:]: (way, len(top.wires[port])) for port, way in top.directions.items()}
     if found != ports:
@@ -316,9 +268,9 @@ def _prove_ports(
 
 
 def _prove_pipelined(
-    network: Network, design: YosysJob, prover: StreamProver, progress: Progress
+    network: Network, job: YosysJob, prover: StreamProver, progress: Progress
 ) -> Proof:
-    options = design.options
+    options = job.options
     method: Method = "structure"
     try:
         prover.check_structure()
@@ -337,7 +289,7 @@ def _prove_pipelined(
         f"Induction shows that each vector passes once through {pipeline.depth} "
         f"register{'s' * (pipeline.depth > 1)}, which lie on every path through the logic. "
     )
-    return _Prover(network, design, pipeline.logic, progress, how).run()
+    return _Prover(network, job, pipeline.logic, progress, how).run()
 
 
 @dataclass(frozen=True)
@@ -345,14 +297,14 @@ class _Prover:
     """Proves logic without registers. `around` says what was shown of a pipeline around it."""
 
     network: Network
-    design: YosysJob
+    job: YosysJob
     circuit: Circuit
     progress: Progress
     around: str = ""
 
     def run(self) -> Proof:
         # The solver reads the Verilog itself, and knows nothing of registers or of raw columns.
-        if self.around or self.design.options.raw:
+        if self.around or self.job.options.raw:
             try:
                 return self._by_parts()
             except ProofGapError as gap:
@@ -373,12 +325,12 @@ class _Prover:
 
     def _without_parts(self, gap: ProofGapError | None, sat_timeout: float | None) -> Proof:
         """Judge the design by its ports. `gap` is why a proof by parts failed, if one was tried."""
-        options = self.design.options
+        options = self.job.options
         self.progress("looking for a counterexample")
-        difference = _search(self.circuit, feed_for(self.network, options.raw))
+        difference = _search(self.circuit, feed := feed_for(self.network, options.raw))
         if difference.counterexample:
             return failure(options, "parts" if gap else "simulation", gap, difference)
-        if not options.raw and Feed(self.network).possible_rows <= 1 << EXHAUSTIVE_INPUTS:
+        if not options.raw and feed.possible_rows <= 1 << EXHAUSTIVE_INPUTS:
             each = "vector" if self.around else "one"
             return self._success(
                 "simulation", f"Every {each} was run through its gates and the model"
@@ -394,7 +346,7 @@ class _Prover:
 
     def _by_sat(self, timeout: float) -> Proof:
         self.progress("running the SAT solver")
-        solution = self.design.solve(self.network, timeout)
+        solution = self.job.solve(self.network, timeout)
         if solution is None:
             return self._success(
                 "sat",
@@ -406,10 +358,10 @@ class _Prover:
         difference = compare(self.circuit, self.network, x)
         if difference.counterexample is None:
             raise ProofGapError("the SAT solver's counterexample could not be confirmed")
-        return failure(self.design.options, "sat", None, difference)
+        return failure(self.job.options, "sat", None, difference)
 
     def _by_parts(self) -> Proof:
-        network, options = self.network, self.design.options
+        network, options = self.network, self.job.options
         plans = [netlist.plan for netlist in plan_network(network, options.target)]
         self.progress("checking the plan against the weights")
         check_plans(network, plans)
@@ -427,5 +379,51 @@ class _Prover:
         return self._success("parts", how, parts, matches)
 
     def _success(self, method: Method, how: str, parts: int = 0, matches: int = 0) -> Proof:
-        proof = success(self.design.options, method, f"{self.around}{how}.", self.network)
+        proof = success(self.job.options, method, f"{self.around}{how}.", self.network)
         return replace(proof, parts=parts, matches=matches)
+
+
+def _search(circuit: Circuit, feed: Feed) -> Difference:
+    """Try co-simulation's aimed vectors, and random ones. Raw codes are encoded first."""
+    network, rng = feed.network, np.random.default_rng(0)
+    more = feed.varied if feed.raw else partial(random_vectors, network)
+    x = feed.inputs(np.concatenate([feed.chosen(None, seed=0), more(_RANDOM_VECTORS, rng)]))
+    inner = Difference()
+    for start in range(0, len(x), _VECTORS_AT_ONCE):
+        found = compare(circuit, network, x[start : start + _VECTORS_AT_ONCE])
+        if found.counterexample:
+            return found
+        inner = found if inner.layer is None else inner
+    return inner
+
+
+def compare(circuit: Circuit, network: Network, x: Integers) -> Difference:
+    """Run the rows of `x` through the gates and the model."""
+    trace, given = network.trace(x), input_field(network).encode(x)
+    expected, actual = expected_results(network, trace), _run(circuit, circuit.outputs, given)
+    wrong = np.flatnonzero((expected != actual).any(axis=1))
+    found = Difference()
+    if len(wrong):
+        row = wrong[:1]
+        answers = (_answer(network, bits[row]) for bits in (expected, actual))
+        counterexample = Counterexample(tuple(x[row[0]].tolist()), *answers)
+        found = Difference(counterexample, port=f"{given.shape[1]}'h{to_integers(given[row])[0]:x}")
+        given, trace = given[row], [values[row] for values in trace]
+    for index, bits in enumerate(expected_layers(network, trace, pruned=True)):
+        field = layer_field(network, index)
+        wires = circuit.signal(f"layer{index}.y", field.bits)
+        if wires and set(circuit.sources(wires)) <= set(circuit.inputs):
+            places = np.flatnonzero((_run(circuit, wires, given) != bits).any(axis=0))
+            if len(places):
+                return replace(found, layer=index, unit=int(places[0]) // field.width)
+    return found
+
+
+def _run(circuit: Circuit, wires: Sequence[int], x: Bits) -> Bits:
+    given = dict(zip(circuit.inputs, to_integers(x.T), strict=True))
+    columns = [column % (1 << len(x)) for column in circuit.evaluate(wires, given)]
+    return from_integers(columns, len(x)).T
+
+
+def _answer(network: Network, bits: Bits) -> tuple[int, ...]:
+    return tuple(result_field(network).decode(bits)[0].tolist())
