@@ -9,6 +9,7 @@ import numpy as np
 
 from ...hdl.cores.learning.options import LearningOptions, Operation
 from ...hdl.cosim.check import LearningCosimulation, LearningMismatch
+from ...hdl.cosim.compare import LISTED_VALUES
 from ...hdl.design.lesson import Lesson
 from ...sim.errors import InputError, argument, check_integer
 from ...sim.limits import MAX_SEED
@@ -19,7 +20,6 @@ from .teaching import DroppedError
 # About so many bytes of recalls are sent, which take a few seconds at the usual baud rate.
 _LINE_BYTES = 30_000
 _FEWEST_RECALLS, _MOST_RECALLS = 16, 400
-_LISTED = 20
 
 
 def check_learning(board: Board, *, seed: int = 0, **options: Any) -> LearningCosimulation:
@@ -80,7 +80,7 @@ def check_learning(board: Board, *, seed: int = 0, **options: Any) -> LearningCo
         samples=sum(lesson.samples for lesson in lessons),
         vectors=len(seen),
         mismatches=len({each.vector for each in wrong}),
-        first_mismatches=tuple(wrong[:_LISTED]),
+        first_mismatches=tuple(wrong[:LISTED_VALUES]),
         faults=(),
         layers_compared=False,
         saturated=whole.saturated,

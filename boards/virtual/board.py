@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from ...hdl import ToolError
-from ...hdl.cosim.bench import SimulatorName, check_simulator
+from ...hdl.cosim.bench import check_simulator
+from ...hdl.cosim.verilog_simulators import SimulatorName
 from ...hdl.lib.options import Arch, BoardOptions, Target
 from ...hdl.toolchain.flow import netlist_verilog
 from ...hdl.toolchain.programs import cell_models, work_folder

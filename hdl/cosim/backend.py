@@ -20,8 +20,9 @@ from ..lib.options import core_options, options_for
 from ..lib.outline import Outline
 from ..lib.ports import decode_results
 from ..toolchain.programs import ToolError
-from .bench import Bench, Simulation, SimulatorName, check_simulator
+from .bench import Bench, Simulation, check_simulator
 from .compare import UNKNOWN, parse_digits
+from .verilog_simulators import SimulatorName
 
 
 class SimulatorBackend(AbstractContextManager["SimulatorBackend"]):

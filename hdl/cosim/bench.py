@@ -28,8 +28,7 @@ from ..toolchain.flow import netlist_verilog
 from ..toolchain.programs import Heartbeat, ToolError, cell_models, run_program, work_folder
 from ..verilog.convert import with_reachable_core
 from ..verilog.source import GivenVerilog
-from .verilog_simulators import SimulatorName as SimulatorName
-from .verilog_simulators import compile_simulation, require_simulator
+from .verilog_simulators import SimulatorName, compile_simulation, require_simulator
 
 # More clocks to wait for a user's file, whose latency may be anything.
 _EXTRA_PATIENCE = 1000

@@ -27,9 +27,9 @@ from ..design.raw_feed import feed_for
 from ..design.stimulus import CheckedRule, Effort, Script
 from ..lib.options import CoreOptions, options_for
 from ..verilog.source import read_verilog
-from .bench import Bench, Simulation, SimulatorName, plan_simulation
+from .bench import Bench, Simulation, plan_simulation
 from .compare import Findings, Readings, WrongValue, compare, judge
-from .verilog_simulators import fastest_simulator
+from .verilog_simulators import SimulatorName, fastest_simulator
 
 MAX_VECTORS = 1 << 20
 MAX_TOTAL_BITS = 1 << 29

@@ -16,7 +16,7 @@ from ..design.stimulus import ANY_BIT, CheckedRule, Script, Stimulus, timed_inte
 
 UNKNOWN = 2
 """Stands among the bits that were seen for an X or a Z."""
-_LISTED_VALUES = 20
+LISTED_VALUES = 20
 
 
 class WrongValue(NamedTuple):
@@ -95,7 +95,7 @@ class Findings:
 
     def then(self, later: "Findings") -> "Findings":
         """The findings of a `later` run, with these mismatches added."""
-        listed = (self.wrong_values + later.wrong_values)[:_LISTED_VALUES]
+        listed = (self.wrong_values + later.wrong_values)[:LISTED_VALUES]
         return replace(later, mismatches=self.mismatches + later.mismatches, wrong_values=listed)
 
 
@@ -106,7 +106,7 @@ def compare(readings: Sequence[Readings], faults: Sequence[str], first: int = 0)
     """
     wrong = np.unique(np.concatenate([each.wrong_vectors() for each in readings])).tolist()
     values = (v for vector in wrong for each in readings for v in each.wrong_values(vector))
-    listed = (v._replace(vector=first + v.vector) for v in islice(values, _LISTED_VALUES))
+    listed = (v._replace(vector=first + v.vector) for v in islice(values, LISTED_VALUES))
     return Findings(len(wrong), tuple(listed), tuple(faults))
 
 

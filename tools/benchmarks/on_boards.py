@@ -3,7 +3,7 @@
 import shutil
 
 from ...boards import Build
-from ...hdl.cosim.bench import SimulatorName
+from ...hdl.cosim.verilog_simulators import SimulatorName
 
 
 def built_figures(built: Build) -> dict[str, float]:

@@ -16,7 +16,6 @@ from ...lib.core import Probe, layer_probes, payload_fields
 from ...lib.helpers import add_module, after, concatenate, delayed, named, registered, widened
 from ...lib.memory import BankedMemory
 from ...lib.options import MAX_VECTOR_BITS, CoreOptions, Target, options_for
-from ...lib.ports import check_widths
 from ...lib.spram import Spram, SpramStorage
 from .buffers import Buffers
 from .image import scale_words, threshold_words, weight_words
@@ -45,7 +44,6 @@ class PlannedCore(wiring.Component):
     """`FoldedCore`, from options that have been checked. Those may ask for SPRAM or raw columns."""
 
     def __init__(self, network: Network, options: CoreOptions, sideband: int) -> None:
-        check_widths(network)
         self._network = network
         self.plan = plan_folded(network, options)
         width = options.stream_width
