@@ -7,6 +7,7 @@ from dataclasses import replace
 from amaranth.build import Platform
 
 from ...hdl.lib import spram
+from ...hdl.lib.options import MAX_PIPELINE_DEPTH
 from ...hdl.toolchain.chips import Chip
 from ...sim import Network
 from ...sim.errors import InputError, argument, in_words
@@ -67,7 +68,8 @@ def what_to_try(design: SizedCore, request: CoreRequest, slower: str | None) -> 
     """Advice for when the last design has failed: for want of room, or else of a `slower` clock."""
     if design.options.arch == "pipelined":
         depth = 2 * (design.options.pipeline_depth or design.latency)
-        cores = [argument("pipeline_depth", depth)] * bool(slower) + [argument("arch", "folded")]
+        may_deepen = bool(slower) and depth <= MAX_PIPELINE_DEPTH
+        cores = [argument("pipeline_depth", depth)] * may_deepen + [argument("arch", "folded")]
     else:
         cores = [argument("cycles", 2 * request.cycles) if request.cycles else "a smaller network"]
     return f"try {in_words([*cores, slower or 'a larger board'], 'or')}"

@@ -135,6 +135,12 @@ def test_the_users_own_choice_is_not_replaced(tools, folder):
     assert bitstreams(folder) == {}
 
 
+def test_no_pipeline_is_advised_that_would_be_refused(tools, folder):
+    tools(NEXTPNR_ICE40=routes(11.99))
+    with pytest.raises(TimingError, match="; try `arch='folded'` or "):
+        build(random_network((2, 1)), "icebreaker", folder, pipeline_depth=129)
+
+
 class Suffixed(ICEStickPlatform):
     @property
     def command_templates(self):
