@@ -1,3 +1,5 @@
+import subprocess
+
 import numpy as np
 import pytest
 from amaranth.sim import Simulator
@@ -13,6 +15,22 @@ from ..reference import random_signs
 ICARUS = pytest.param("icarus", marks=pytest.mark.icarus)
 VERILATOR = pytest.param("verilator", marks=pytest.mark.verilator)
 SIMULATORS = ["amaranth", ICARUS, VERILATOR]
+
+
+def run_icarus(*sources, flags=()):
+    """Compile Verilog, which must give no warning, and run it in the folder of the last file."""
+    program = sources[-1].with_suffix(".vvp")
+    built = subprocess.run(["iverilog", *flags, "-o", program, *sources], capture_output=True)
+    assert (built.returncode, built.stderr) == (0, b"")
+    command = ["vvp", "-n", program]
+    return subprocess.run(command, cwd=program.parent, capture_output=True, text=True)
+
+
+def lint(verilog):
+    """All that Verilator has against a file."""
+    run = subprocess.run(["verilator", "--lint-only", "-Wall", verilog], capture_output=True)
+    assert run.stderr or not run.returncode
+    return run.stderr.decode()
 
 
 def as_number(signs):

@@ -1,6 +1,5 @@
 """The exported ports, driven by Verilog that shares nothing with the generator."""
 
-import subprocess
 
 import numpy as np
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from threshnet.hdl import export
 from threshnet.sim import Layer, Network
 
+from .helpers import run_icarus
 INPUTS = 13
 # Row i is +1 at i alone. A one-hot input then scores 13 on its own row and 9 on every other.
 WHICH_INPUT = Network([Layer(2 * np.eye(INPUTS, dtype=int) - 1, [0] * INPUTS)], "argmax")
@@ -66,8 +66,5 @@ def test_input_i_is_bit_i_whatever_the_padding_holds(tmp_path, options, bench):
     core = export(WHICH_INPUT, tmp_path, **options).verilog
     (tmp_path / "bench.v").write_text(bench)
     for standard in ("-g2005", "-g2012"):
-        subprocess.run(
-            ["iverilog", standard, "-o", "run", "bench.v", core], cwd=tmp_path, check=True
-        )
-        run = subprocess.run(["vvp", "-n", "run"], cwd=tmp_path, capture_output=True, text=True)
+        run = run_icarus(tmp_path / "bench.v", core, flags=[standard])
         assert run.stdout.split() == [str(index) for index in (0, *range(INPUTS))]

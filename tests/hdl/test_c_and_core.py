@@ -1,6 +1,5 @@
 """The C of `export-c` gives the bytes that the exported core gives."""
 
-import subprocess
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from ..sim.c_programs import results_of
 from ..sim.plain_layers import random_layer
 from .raw_networks import INTEGERS, MIXED, behind
 
+from .helpers import run_icarus
 ROWS = 40
 BENCH = """
 module bench;
@@ -59,9 +59,7 @@ def test_on_any_bytes(tmp_path, network, raw):
     sizes = {"count": ROWS * in_c.input_bytes, "result_bits": 8 * in_c.result_bytes, "rows": ROWS}
     (tmp_path / "bench.v").write_text(BENCH.format(**sizes))
     # Icarus warns if the result's port has another width.
-    built = subprocess.run(["iverilog", "bench.v", core.verilog], cwd=tmp_path, capture_output=True)
-    assert (built.returncode, built.stderr) == (0, b"")
-    printed = subprocess.check_output(["vvp", "-n", "a.out"], cwd=tmp_path, text=True)
+    printed = run_icarus(tmp_path / "bench.v", core.verilog).stdout
     of_core = [int(line) for line in printed.splitlines() if line.isdigit()]
     (of_c,) = results_of([in_c], [rows])
     assert [int.from_bytes(each, "little") for each in of_c] == of_core

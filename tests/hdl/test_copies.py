@@ -1,6 +1,5 @@
 """Cores of networks whose inputs are presented twice."""
 
-import subprocess
 
 import numpy as np
 import pytest
@@ -17,7 +16,7 @@ from threshnet.sim import InputError, Layer, Network
 from threshnet.sim.encoding import Bit, Encoding
 
 from ..reference import doubled_network, plain_predict, plain_trace, random_network, random_signs
-from .helpers import ICARUS, awkward_networks, changed
+from .helpers import ICARUS, awkward_networks, changed, run_icarus
 from .test_plan import assert_plan_is_right, targets
 
 
@@ -166,8 +165,7 @@ def test_the_data_sheets_wiring_gives_the_networks_answers(tmp_path):
         "threshnet core(.x(vector), .y(y));\n"
         'initial for (n = 0; n < 16; n = n + 1) #1 $display("%0d", y);\nendmodule\n'
     )
-    subprocess.run(["iverilog", "-o", "top", "top.v", files.verilog], cwd=tmp_path, check=True)
-    printed = subprocess.check_output(["vvp", "top"], cwd=tmp_path, text=True)
+    printed = run_icarus(tmp_path / "top.v", files.verilog).stdout
     x = (np.arange(16)[:, None] >> np.arange(4) & 1).repeat(2, axis=1)
     expected = (plain_predict(network, x) > 0) @ (1 << np.arange(5))
     assert list(map(int, printed.split())) == expected.tolist()

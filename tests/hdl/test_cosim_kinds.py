@@ -1,7 +1,6 @@
 """Co-simulation, backends and exports of integer inputs, convolutions and class scales."""
 
 import re
-import subprocess
 
 import numpy as np
 import pytest
@@ -14,6 +13,7 @@ from threshnet.sim import Convolution, InputError, Layer, Network, Window
 from ..sim.plain_layers import plain_predict, plain_trace, random_inputs, random_layer
 from .test_cosim import MAKE_CORE
 
+from .helpers import lint, run_icarus
 
 def image_network(input_range=(-5, 6), channels_first=False):
     rng = np.random.default_rng(4)
@@ -61,8 +61,7 @@ def test_a_loadable_backend_takes_its_outline_and_builds_again_for_another():
 def test_an_export_passes_its_testbench_and_names_its_outline(input_range, tmp_path):
     network = image_network(input_range)
     done = export(network, tmp_path, loadable=input_range[0] < 0)
-    subprocess.run(["iverilog", "-o", tmp_path / "tb", done.testbench, done.verilog], check=True)
-    said = subprocess.run(["vvp", tmp_path / "tb"], capture_output=True, text=True).stdout
+    said = run_icarus(done.testbench, done.verilog).stdout
     assert said.startswith("PASS")
     assert ("early tlast" in said) == (input_range[0] < 0)
     assert cosimulate(network, verilog=done.verilog, vectors=3).passed
@@ -117,4 +116,4 @@ def test_a_feature_map_of_one_word_passes_the_linter(tmp_path):
     shape = Convolution((4, 3, 3), Window(2, padding=(0, 1, 0, 0)), Window(2, 2), True)
     network = Network([random_layer(np.random.default_rng(0), 2, 12, convolution=shape)], "argmax")
     done = export(network, tmp_path, stream_width=32)
-    subprocess.run(["verilator", "--lint-only", "-Wall", done.verilog], check=True)
+    assert lint(done.verilog) == ""

@@ -1,7 +1,6 @@
 """A core that breaks one promise of its data sheet fails every check, which names the promise."""
 
 import re
-import subprocess
 import zlib
 from functools import cache, partial
 
@@ -23,7 +22,7 @@ from threshnet.hdl.design.feed import Feed
 from threshnet.sim import Layer, Network
 
 from ..reference import random_network
-from .helpers import VERILATOR
+from .helpers import VERILATOR, run_icarus
 
 NETWORK = random_network((20, 7, 4), "argmax")
 CORES = {
@@ -115,12 +114,6 @@ def complaints(core, verilog, **options):
     return "\n".join(map(str, result.faults + result.first_mismatches))
 
 
-def run_testbench(export, verilog, *flags):
-    program = verilog.with_suffix(".vvp")
-    subprocess.run(["iverilog", *flags, "-o", program, export.testbench, verilog], check=True)
-    return subprocess.run(["vvp", "-n", program], capture_output=True, text=True)
-
-
 @pytest.mark.icarus
 @pytest.mark.parametrize("name", EDITS | SUBTLER_EDITS)
 def test_cosim_and_the_testbench_name_the_broken_rule(exported, tmp_path, name):
@@ -128,7 +121,7 @@ def test_cosim_and_the_testbench_name_the_broken_rule(exported, tmp_path, name):
     verilog = edited(exported(core), tmp_path, edit)
     assert rule in complaints(core, verilog)
     for flags in ([], ["-DPORTS_ONLY"]):
-        run = run_testbench(exported(core), verilog, *flags)
+        run = run_icarus(exported(core).testbench, verilog, flags=flags)
         assert (run.returncode, rule in run.stdout, "PASS" in run.stdout) == (1, True, False)
 
 
@@ -162,7 +155,7 @@ def test_a_file_is_held_to_the_timing_in_its_header(exported, tmp_path):
     deeper = export(NETWORK, tmp_path / "deeper", stream_width=8, pipeline_depth=20)
     verilog = edited(deeper, tmp_path, ('"latency": 21', '"latency": 20'))
     assert complaints("pipelined", verilog) == "the latency should be 20 clocks, but is 21"
-    said = run_testbench(exported("pipelined"), deeper.verilog, "-DPORTS_ONLY").stdout
+    said = run_icarus(exported("pipelined").testbench, deeper.verilog, flags=["-DPORTS_ONLY"]).stdout
     assert re.match(r"the latency should be \d+ clocks, but is 21\nFAIL", said)
 
 
@@ -271,7 +264,7 @@ def test_the_report_says_which_cases_ran(exported, cli):
     assert all(each["cases"] == each["most"] for each in checks.values())
     assert checks["early tlast"]["cases"] == 2  # After the first beat, and after the second.
     assert "Cases: reset in mid-vector 1 of 4, " in cli(*arguments, "--vectors", 3).stdout
-    passed = run_testbench(exported("loadable"), exported("loadable").verilog).stdout
+    passed = run_icarus(exported("loadable").testbench, exported("loadable").verilog).stdout
     assert re.match(r"PASS: \d+ vectors\nCases: image cut by a reset 16, corrupt image 36,", passed)
 
 

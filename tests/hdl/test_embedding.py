@@ -19,7 +19,7 @@ from threshnet.hdl import (
 
 from ..manual import ROOT, examples
 from ..reference import plain_predict, random_network, random_signs
-from .helpers import as_number, paired_network
+from .helpers import as_number, paired_network, run_icarus
 
 X = random_signs(np.random.default_rng(0), 12, 8)
 NETWORKS = [random_network((8, 5, 4), "argmax", seed) for seed in range(4)]
@@ -102,12 +102,9 @@ def test_cores_of_any_names_share_a_verilog_design(tmp_path):
     bench = tmp_path / "bench.v"
     bench.write_text(BENCH.replace("CORES", instances.replace("VECTOR", str(as_number(X[0])))))
 
-    def run(*command):
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-
-    run("iverilog", "-o", "run", bench, *files)
-    assert set(run("vvp", "-n", "run").stdout.split()) == expected
-    assert not run("verilator", "--lint-only", "--timing", *files, bench).stderr
+    assert set(run_icarus(bench, *files).stdout.split()) == expected
+    linted = subprocess.run(["verilator", "--lint-only", "--timing", *files, bench], capture_output=True)
+    assert (linted.returncode, linted.stderr) == (0, b"")
 
 
 @pytest.mark.icarus
@@ -116,7 +113,6 @@ def test_the_manuals_verilog_runs(tmp_path):
     (tmp_path / "top.v").write_text(example.text)
     network = paired_network(31, 2)
     core = export(network, tmp_path, name="classifier", stream_width=32).verilog
-    subprocess.run(["iverilog", "-o", "top", "top.v", core], cwd=tmp_path, check=True)
-    run = subprocess.run(["vvp", "top"], cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    run = run_icarus(tmp_path / "top.v", core)
     x = [[0x1234_5678 >> position & 1 for position in range(31)]]
     assert run.stdout.startswith(f"result {int(plain_predict(network, x)[0, 0] > 0):02x}\n")

@@ -20,16 +20,10 @@ from threshnet.sim.errors import arguments_as_flags
 
 from ..manual import examples
 from ..reference import random_network
-from .helpers import changed, paired_network
+from .helpers import changed, paired_network, lint, run_icarus
 
 ARCHITECTURES = [{"arch": "combinational"}, {}, {"stream_width": 8}, {"arch": "folded"}]
 ARCHITECTURES.append({"arch": "folded", "stream_width": 8, "cycles": 40, "loadable": True})
-
-
-def run_testbench(testbench, verilog, *flags):
-    program = testbench.with_suffix(".vvp")
-    subprocess.run(["iverilog", *flags, "-o", program, testbench, verilog], check=True)
-    return subprocess.run(["vvp", "-n", program], capture_output=True, text=True)
 
 
 def top_ports(path, name):
@@ -94,10 +88,10 @@ def test_the_testbench_passes_its_core_and_fails_a_faulty_one(tmp_path, options)
     network = paired_network(31, 2)
     good = export(network, tmp_path / "good", **options)
     for standard in ("-g2005", "-g2012", "-DPORTS_ONLY"):
-        run = run_testbench(good.testbench, good.verilog, standard)
+        run = run_icarus(good.testbench, good.verilog, flags=[standard])
         assert (run.returncode, run.stdout[:5]) == (0, "PASS:")
     bad = export(changed(network, 0, 2, flip=7), tmp_path / "bad", **options)
-    run = run_testbench(good.testbench, bad.verilog)
+    run = run_icarus(good.testbench, bad.verilog)
     assert run.returncode != 0
     assert "layer 0 is wrong" in run.stdout
     assert "FAIL" in run.stdout
@@ -121,7 +115,7 @@ def test_the_data_sheets_check_runs_as_written(tmp_path, core, target):
 @pytest.mark.parametrize("output", ["bits", "argmax"])
 def test_a_network_without_any_logic(tmp_path, options, output):
     result = export(Network([Layer([[1]], [1])], output), tmp_path, **options)
-    assert run_testbench(result.testbench, result.verilog).stdout.startswith("PASS")
+    assert run_icarus(result.testbench, result.verilog).stdout.startswith("PASS")
 
 
 @pytest.mark.verilator
@@ -132,8 +126,7 @@ def test_a_network_without_any_logic(tmp_path, options, output):
 )
 def test_lint(tmp_path, options, output):
     verilog = export(random_network((61, 17, 7, 3), output), tmp_path, **options).verilog
-    run = subprocess.run(["verilator", "--lint-only", "-Wall", verilog], capture_output=True)
-    assert (run.returncode, run.stderr) == (0, b"")
+    assert lint(verilog) == ""
 
 
 @pytest.mark.parametrize("arch", ["pipelined", "folded"])

@@ -1,7 +1,6 @@
 """Convolutions, integer inputs and class scales in the folded core."""
 
 import struct
-import subprocess
 import zlib
 from itertools import cycle
 
@@ -17,7 +16,7 @@ from threshnet.hdl.lib.options import options_for
 from threshnet.sim import Convolution, Layer, Network, Window
 
 from ..sim.plain_layers import networks, random_layer
-from .helpers import folded_plan, folded_task
+from .helpers import folded_plan, folded_task, lint
 from .test_folded import check_plan
 
 MOST_CYCLES, MOST_BITS = 1000, 500
@@ -122,8 +121,7 @@ def test_awkward_layers_agree(case, loadable, monkeypatch):
 @pytest.mark.parametrize(("case", "loadable"), list(zip(CASES, cycle([False, True]))))
 def test_lint(case, loadable, tmp_path):
     verilog = export(CASES[case][0], tmp_path, arch="folded", loadable=loadable).verilog
-    run = subprocess.run(["verilator", "--lint-only", "-Wall", verilog], capture_output=True)
-    assert (run.returncode, run.stderr.decode()) == (0, "")
+    assert lint(verilog) == ""
 
 
 def test_cycles_follow_from_the_windows():

@@ -1,7 +1,6 @@
 """Export and co-simulation of the learning core."""
 
 import re
-import subprocess
 
 import pytest
 
@@ -9,7 +8,7 @@ from threshnet.hdl import cosimulate_learning, export_learning, measure_learning
 from threshnet.hdl.toolchain.chips import find_chip
 
 from ..reference import random_network
-from .helpers import SIMULATORS
+from .helpers import SIMULATORS, lint, run_icarus
 
 SMALL = {"inputs": 21, "pairs": 3, "counter_bits": 3, "max_group": 12}
 FLAGS = ["--inputs", 21, "--pairs", 3, "--counter-bits", 3, "--max-group", 12]
@@ -28,11 +27,6 @@ def planted(exported, folder, fault):
     assert count == 1
     (folder / "faulty.v").write_text(text)
     return folder / "faulty.v"
-
-
-def run_testbench(folder, *files):
-    subprocess.run(["iverilog", "-g2005", "-o", folder / "tb", *files], check=True)
-    return subprocess.run(["vvp", folder / "tb"], capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("simulator", SIMULATORS)
@@ -81,7 +75,7 @@ def test_a_wrong_threshold_is_named(exported, tmp_path, cli):
 @pytest.mark.parametrize("fault", [None, WRAPS, WRONG_THRESHOLD])
 def test_the_testbench_checks(exported, tmp_path, fault):
     verilog = planted(exported, tmp_path, fault) if fault else exported.verilog
-    run = run_testbench(tmp_path, exported.testbench, verilog)
+    run = run_icarus(exported.testbench, verilog, flags=["-g2005"])
     assert ("PASS" in run.stdout, run.returncode == 0) == (not fault, not fault)
 
 
@@ -90,9 +84,7 @@ def test_the_testbench_checks(exported, tmp_path, fault):
 def test_lint(cli, shape):
     written = cli("export", "--learning", "--inputs", 250, *shape, "-o", "rtl", "--json").json()
     assert written["cycles_per_sample"] == 33
-    command = ["verilator", "--lint-only", "-Wall", written["verilog"]]
-    run = subprocess.run(command, capture_output=True)
-    assert (run.returncode, run.stderr) == (0, b"")
+    assert lint(written["verilog"]) == ""
 
 
 def test_the_command_writes_the_same_bytes(exported, cli, tmp_path):

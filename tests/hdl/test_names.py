@@ -1,7 +1,6 @@
 """No name that a user gives a core collides with one of ours."""
 
 import re
-import subprocess
 
 import pytest
 
@@ -9,24 +8,18 @@ from threshnet.hdl import cosimulate, export, export_learning, measure, prove
 from threshnet.hdl.toolchain.programs import cell_models
 
 from ..reference import random_network
-from .helpers import changed
+from .helpers import changed, lint, run_icarus
 
 NETWORK = random_network((9, 3, 2), "argmax")
 
 
-def run(folder, *command):
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    return done.stdout + done.stderr
-
-
 @pytest.mark.icarus
 def test_the_testbench_of_a_core_named_core(tmp_path):
-    for folder, done in {
-        "folded": export(NETWORK, tmp_path / "folded", name="core", arch="folded"),
-        "learning": export_learning(tmp_path / "learning", name="core", inputs=8),
-    }.items():
-        assert run(tmp_path / folder, "iverilog", "-o", "tb", done.testbench, done.verilog) == ""
-        assert run(tmp_path / folder, "vvp", "tb").startswith("PASS")
+    for done in (
+        export(NETWORK, tmp_path / "folded", name="core", arch="folded"),
+        export_learning(tmp_path / "learning", name="core", inputs=8),
+    ):
+        assert run_icarus(done.testbench, done.verilog).stdout.startswith("PASS")
 
 
 @pytest.mark.icarus
@@ -42,7 +35,7 @@ def test_a_core_named_core_is_probed_as_it_is_and_as_it_was_exported(tmp_path):
 @pytest.mark.verilator
 def test_a_core_that_is_named_like_its_own_signal_passes_lint(tmp_path):
     verilog = export(NETWORK, tmp_path, name="clk").verilog
-    assert run(tmp_path, "verilator", "--lint-only", "-Wall", verilog) == ""
+    assert lint(verilog) == ""
 
 
 @pytest.mark.verilator
@@ -52,9 +45,9 @@ def test_a_core_that_is_named_like_its_own_signal_passes_lint(tmp_path):
 def test_a_core_that_is_named_like_its_own_port_gets_a_warning(tmp_path, name, options):
     with pytest.warns(UserWarning, match=f"{name}.* is also one of the module's ports"):
         verilog = export(NETWORK, tmp_path, name=name, **options).verilog
-    assert "same name" in run(tmp_path, "verilator", "--lint-only", verilog)
+    assert "same name" in lint(verilog)
     verilog = export(NETWORK, tmp_path, name=name).verilog  # The streams have no such port.
-    assert run(tmp_path, "verilator", "--lint-only", "-Wall", verilog) == ""
+    assert lint(verilog) == ""
 
 
 @pytest.mark.icarus

@@ -25,8 +25,9 @@ from threshnet.tools.reports.hardware_text import cosim_lines
 
 from ..reference import random_network, random_signs
 from .raw_networks import COLOURS, IMAGE, MIXED, behind
-from .test_data_sheet_rules import edited, run_testbench
+from .test_data_sheet_rules import edited
 
+from .helpers import run_icarus
 pytestmark = pytest.mark.icarus
 
 BUSES = "axi-lite", "wishbone", "spi"
@@ -95,14 +96,14 @@ def test_cosim_and_the_testbench_notice_a_broken_bus(exported, tmp_path, name):
     result = cosimulate(NETWORK, verilog=verilog, vectors=4)
     assert complaint in "\n".join(result.faults)
     assert not result.passed
-    run = run_testbench(exported(core), verilog)
+    run = run_icarus(exported(core).testbench, verilog)
     assert (run.returncode, complaint in run.stdout, "PASS" in run.stdout) == (1, True, False)
 
 
 @pytest.mark.parametrize("bus", BUSES)
 def test_the_testbench_passes_and_has_no_word_of_streams(tmp_path, bus):
     written = export(random_network((3, 2)), tmp_path, bus=bus)
-    run = run_testbench(written, written.verilog)
+    run = run_icarus(written.testbench, written.verilog)
     assert (run.returncode, run.stdout[:5]) == (0, "PASS:")
     for path in (written.testbench, written.datasheet):
         assert not re.search("tlast|tready|tvalid|axis", path.read_text())
