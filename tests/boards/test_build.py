@@ -1,9 +1,6 @@
 """Real bitstreams, one for each chip family, read back by the family's unpacker."""
 
 import re
-import subprocess
-import sys
-from importlib import metadata
 
 import pytest
 from amaranth.build import Clock, Pins, Resource
@@ -14,11 +11,11 @@ from threshnet.boards.bitstream.fit import design_for
 from threshnet.boards.link.cargo import network_cargo
 from threshnet.boards.link.top import BoardTop, board_verilog
 from threshnet.hdl import CoreOptions, check_backend
-from threshnet.hdl.toolchain.programs import run_tool
 
 from ..hdl.helpers import paired_network
 from ..reference import random_network
 from . import stub_tools
+from .real_tools import netlist_in, run_script
 
 NETWORK = paired_network(24, 2)
 # The iCEBreaker as the virtual board sees it. Its LED must blink, and it has no reset pin.
@@ -33,12 +30,6 @@ module threshnet_board(input clk, rst, rx, output tx, led);
     .clk12_0__io(clk_pin), .uart_0__rx__io(rx_pin), .uart_0__tx__io(tx_pin), .led_0__io(led_pin));
 endmodule
 """
-
-
-def unpack(script, folder, *arguments):
-    (entry,) = metadata.entry_points(group="console_scripts", name=script)
-    call = f"import sys, {entry.module}; sys.exit({entry.module}.{entry.attr}())"
-    subprocess.run([sys.executable, "-c", call, *arguments], cwd=folder, check=True)
 
 
 @pytest.fixture
@@ -70,7 +61,7 @@ def built(tmp_path, monkeypatch):
 def test_ice40(built):
     result = built("icestick", 48, clock=48)
     folder = result.bitstream.parent
-    unpack("yowasp-iceunpack", folder, result.bitstream.name, "back.asc")
+    run_script("yowasp-iceunpack", result.bitstream.name, "back.asc", folder=folder)
     text = (folder / "back.asc").read_text()
     assert ".device 1k" in text
     # A cell's 20 bits are columns 36 to 45 of two rows of its tile.
@@ -87,9 +78,7 @@ def test_the_netlist_that_nextpnr_gets_answers_the_driver(tmp_path, monkeypatch)
     monkeypatch.delenv("YOSYS")
     monkeypatch.setattr("threshnet.boards.bitstream.serial_link._MOST_BLINKS", 1e6)
     baud = build(NETWORK, "icebreaker", tmp_path / "out", baud=3_000_000).baud
-    script = "read_json threshnet_top.json; splitnets; opt_clean -purge; write_verilog -noattr n.v"
-    run_tool("yosys", ["-p", script], tmp_path, task="converting")
-    source = ICEBREAKER + (tmp_path / "n.v").read_text()
+    source = ICEBREAKER + netlist_in(tmp_path)
     monkeypatch.setattr("threshnet.boards.virtual.board.board_verilog", lambda _: source)
     with VirtualBoard(NETWORK, simulator="icarus", target="ice40", baud=baud) as virtual:
         with Board(virtual.port, NETWORK, baud=baud, timeout=60) as board:
@@ -100,7 +89,7 @@ def test_the_netlist_that_nextpnr_gets_answers_the_driver(tmp_path, monkeypatch)
 def test_ecp5(built):
     result = built("ulx3s_12f", 65, clock=65)
     folder = result.bitstream.parent
-    unpack("yowasp-ecpunpack", folder, result.bitstream.name, "back.config")
+    run_script("yowasp-ecpunpack", result.bitstream.name, "back.config", folder=folder)
     text = (folder / "back.config").read_text()
     assert ".device LFE5U-12F" in text
     assert "MODE EHXPLLL" in text

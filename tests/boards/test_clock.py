@@ -1,9 +1,6 @@
 """The PLLs' dividers, beside those that each family's own calculator finds."""
 
 import re
-import subprocess
-import sys
-from importlib import metadata
 
 import pytest
 from amaranth.hdl import Module, ResetSignal, Signal
@@ -18,6 +15,7 @@ from threshnet.sim import InputError
 
 from ..reference import random_network
 from . import stub_tools
+from .real_tools import run_script
 from .test_catalog import VERILOG
 
 NETWORK = random_network((8, 1))
@@ -28,13 +26,6 @@ WITHOUT_PLL = {
     "supercon19badge": "its PLL takes 10 to 400 MHz",
     "arty_a7": "its PLL needs Vivado",
 }
-
-
-def calculator(script, *arguments):
-    (entry,) = metadata.entry_points(group="console_scripts", name=script)
-    call = f"import sys, {entry.module}; sys.exit({entry.module}.{entry.attr}())"
-    command = [sys.executable, "-c", call, *map(str, arguments)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def primitive(name, mhz):
@@ -53,7 +44,7 @@ def primitive(name, mhz):
 )
 def test_ice40_as_icepll(board, mhz, kind):
     clock, found, ours = primitive(board, mhz)
-    theirs = calculator("yowasp-icepll", "-i", find_board(board)[1].clock_mhz, "-o", mhz)
+    theirs = run_script("yowasp-icepll", "-i", find_board(board)[1].clock_mhz, "-o", mhz)
     assert found == f"SB_PLL40_{kind}"
     assert f"F_PLLOUT: {clock.mhz:8.3f} MHz (achieved)" in theirs
     assert ours == {key: int(n) for key, n in re.findall(r"(DIV.|FILTER_RANGE): +(\d+)", theirs)}
@@ -62,7 +53,7 @@ def test_ice40_as_icepll(board, mhz, kind):
 @pytest.mark.parametrize("mhz", [50, 77])
 def test_gowin_as_gowin_pll(mhz):
     clock, kind, ours = primitive("tang_nano_9k", mhz)
-    theirs = calculator("gowin_pll", "-i", 27, "-o", mhz, "-d", "GW1NR-LV9QN88PC6/I5")
+    theirs = run_script("gowin_pll", "-i", 27, "-o", mhz, "-d", "GW1NR-LV9QN88PC6/I5")
     assert f"Achieved output frequency:    {clock.mhz:.3f} MHz" in theirs
     assert f"{kind} #(" in theirs
     assert all(f".{key}({ours[key]})" in theirs for key in ("IDIV_SEL", "FBDIV_SEL"))

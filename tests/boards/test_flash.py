@@ -15,7 +15,6 @@ from threshnet.boards.protocol import Command
 from threshnet.hdl import load_image
 from threshnet.hdl.lib.options import BoardOptions
 from threshnet.hdl.toolchain.chips import find_chip
-from threshnet.hdl.toolchain.programs import run_tool
 from threshnet.sim import Convolution, InputError, Layer, Network, Window
 from threshnet.sim.encoding import Encoding, Thermometer
 
@@ -24,7 +23,7 @@ from ..hdl.raw_networks import behind
 from ..reference import random_network
 from ..sim.plain_layers import plain_predict, random_inputs, random_layer
 from . import stub_tools
-from .test_build import unpack
+from .real_tools import netlist_in, run_script
 from .test_driver import BAUD
 
 # Neither its rows nor its layers fill whole words.
@@ -153,9 +152,7 @@ def test_the_netlist_that_nextpnr_gets_boots_through_its_pins(tmp_path, monkeypa
     only = [design_for(SMALL, options)]
     monkeypatch.setattr("threshnet.boards.bitstream.network.designs", lambda *_: only)
     flash = build(SMALL, "icebreaker", tmp_path / "out", baud=BAUD).bitstream
-    script = "read_json threshnet_top.json; splitnets; opt_clean -purge; write_verilog -noattr n.v"
-    run_tool("yosys", ["-p", script], tmp_path, task="converting")
-    source = PINS + (tmp_path / "n.v").read_text()
+    source = PINS + netlist_in(tmp_path)
     monkeypatch.setattr("threshnet.boards.virtual.board.board_verilog", lambda _: source)
     with VirtualBoard(SMALL, simulator="icarus", flash=flash, baud=BAUD) as virtual:
         with Board(virtual.port, baud=BAUD, timeout=60) as board:
@@ -168,7 +165,7 @@ def test_the_file_that_build_writes_boots(tmp_path):
     result = build(LARGE, "icebreaker", tmp_path, cycles=20_000)
     assert (result.spram_blocks, result.loadable) == (2, False)
     assert result.bitstream.read_bytes()[ADDRESS:] == load_image(LARGE)
-    unpack("yowasp-iceunpack", tmp_path, result.bitstream.name, "back.asc")
+    run_script("yowasp-iceunpack", result.bitstream.name, "back.asc", folder=tmp_path)
     pins = {"cs": 16, "clk": 15, "copi": 14, "cipo": 17, "wp": 12, "hold": 13}
     constraints = (tmp_path / "threshnet_top.pcf").read_text()
     assert all(f"spi_flash_1x_0__{name}__io {pin}\n" in constraints for name, pin in pins.items())

@@ -15,6 +15,7 @@ from threshnet.tools import info
 
 from ..reference import plain_predict, random_network, random_signs
 from . import stub_tools
+from .real_tools import netlist_in
 
 NETWORK = random_network((24, 5))
 PINS = "sck=pmod_0:4,cs=pmod_0:1,mosi=2,miso=47"
@@ -74,11 +75,9 @@ def test_an_icebreaker_answers_on_its_pins(tmp_path, monkeypatch):
     for *first, last in np.packbits(x > 0, axis=1, bitorder="little"):
         frames += [[0x88, *first], [0x89, last], [3, 0, 0], [0x10, 0, 0], [0x85, 1]]
     steps = "".join("".join(f"octet({each});" for each in frame) + "stop;" for frame in frames)
-    script = "read_json threshnet_top.json; splitnets; opt_clean -purge; write_verilog -noattr n.v"
-    run_tool("yosys", ["-p", script], tmp_path, task="converting")
-    (tmp_path / "client.v").write_text(CLIENT % steps + cell_models("ice40"))
+    (tmp_path / "client.v").write_text(CLIENT % steps + cell_models("ice40") + netlist_in(tmp_path))
     flags = ["-g2012", "-DNO_ICE40_DEFAULT_ASSIGNMENTS", "-s", "client"]
-    subprocess.run(["iverilog", *flags, "client.v", "n.v"], cwd=tmp_path, check=True)
+    subprocess.run(["iverilog", *flags, "client.v"], cwd=tmp_path, check=True)
     text = subprocess.check_output(["vvp", "-n", "a.out"], cwd=tmp_path, text=True)
     got, miso, irq = zip(*re.findall(r"(?m)^(\w{8}) (\w) (\w)$", text)[1:], strict=True)
     assert set(miso) == {"z"}
