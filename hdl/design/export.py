@@ -103,8 +103,8 @@ def export(network: Network, folder: PathLike, **options: Any) -> Export:
     Other Parameters
     ----------------
     arch : {"pipelined", "folded", "combinational"}
-        By default "pipelined", or "folded" if `cycles` or `loadable` is given. Those two have
-        the ports of their `bus`, and "combinational" has the ports `x` and `y`.
+        By default "pipelined", or "folded" for a convolution or an option that only it has. Those
+        two have the ports of their `bus`, and "combinational" has the ports `x` and `y`.
     target : {"generic", "ice40", "ecp5", "gowin"}
         The chip family. The default, "generic", uses no vendor primitive.
     name : str
@@ -157,7 +157,7 @@ def export_learning(folder: PathLike, **options: Any) -> LearningExport:
     folder : path
         Gets NAME.v, NAME_tb.v and NAME.md, and the other files that NAME.md lists.
     **options
-        The parameters of `LearningCore`, of which `inputs` is needed, and the top module's `name`.
+        The parameters of `LearningCore`, of which `inputs` is needed, and `name` and `bus`.
 
     Returns
     -------

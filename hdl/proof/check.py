@@ -86,8 +86,8 @@ def prove(
     progress : callable
         Is given a line of text as each stage starts.
     **options
-        As for `export`, but `arch` is "combinational" unless `cycles` or `loadable` implies
-        another. An exported `verilog` file supplies its own.
+        As for `export`, but `arch` is "combinational" unless an option implies "folded".
+        An exported `verilog` file supplies its own.
 
     Returns
     -------
