@@ -307,6 +307,6 @@ def test_the_title_gives_what_only_some_points_use(tmp_path):
     study = {"inputs": 31, "pairs": 2, "rule": ["hebb", "sbpi"], "sweeps": 9, "samples": 4}
     rows = sweep({**study, "trials": 2}, tmp_path).rows
     assert ", ".join(grid_plots._stated(rows, ["rule"])) == (
-        r"$N$ = 31, $L$ = 2, $k$ = 0.5, sweeps 9, $\epsilon$ = 0, grouped labels for hebb with "
+        r"$N$ = 31, $L$ = 2, $k$ = 0.5, 9 sweeps, $\epsilon$ = 0, grouped labels for hebb with "
         "pairs, else independent, patterns fair, 2 trials, seed 0, $P$ = 4"
     )

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from ...sim import Capacity, InputError, SuccessCurve
 from ...sim.errors import argument, check_choice, quote
 from ...sim.files import PathLike
-from .plot_text import axes_inches, axis_label, listed, setting, state, with_bars
+from .plot_text import axes_inches, axis_label, count_range, listed, setting, state, with_bars
 from .plots import (
     CHANCE_LIMITS,
     INK,
@@ -179,8 +179,8 @@ def _parameters(results: Sequence[SuccessCurve]) -> list[dict[str, object]]:
     trials = [[point.trials for point in result.curve] for result in results]
     every = []
     for result, most in zip(results, map(max, trials), strict=True):
-        fewest = min(min(counts) for counts in trials if max(counts) == most)
-        known = vars(result) | {"trials": f"{fewest} to {most}" if fewest < most else most}
+        alike = [count for counts in trials if max(counts) == most for count in counts]
+        known = vars(result) | {"trials": count_range(alike)}
         if _has_teacher(result):
             del known["label_model"]  # A teacher's labels are not independent of the inputs.
         every.append({key: known[key] for key in _PARAMETERS if key in known})

@@ -10,7 +10,7 @@ from ...sim import InputError, Transition
 from ...sim.errors import quote
 from ...sim.files import PathLike
 from ...sim.theory.binomial import confidence_interval
-from .plot_text import axis_label, setting, state
+from .plot_text import axis_label, setting, state, stated_trials
 from .plots import INK, finish, given_axes, new_figure, save_axes, series_style
 
 SIZE_INCHES = (10, 4.2)
@@ -57,8 +57,7 @@ def _draw_curves(axes: Axes, transition: Transition) -> None:
     _draw_points(axes, transition, "load", "-")
     axes.axvline(transition.critical_load, color=INK, ls="--", lw=1, label=r"$\alpha_c$")
     axes.axvspan(*transition.interval, color=INK, alpha=0.12, linewidth=0, label="its interval")
-    trials = sorted({point.trials for point in transition.points})
-    state(axes, [setting("trials", " to ".join(map(str, sorted({trials[0], trials[-1]}))))])
+    state(axes, [stated_trials([point.trials for point in transition.points])])
     finish(axes, xlabel=axis_label("load"), ylabel=_SUCCESS)
 
 

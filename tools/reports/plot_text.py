@@ -1,7 +1,7 @@
 """The words on a plot. Symbols are typeset by matplotlib's mathtext, and users' text is not."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -83,6 +83,15 @@ def setting(key: str, *values: object) -> str:
     if key in _SYMBOLS:
         return f"${_SYMBOLS[key]}$ = {text}"
     return _PHRASES.get(key, axis_label(key) + " {}").format(text)
+
+
+def count_range(counts: Collection[int]) -> str:
+    """Such as "200 to 1,000", or the one number if all are equal."""
+    return " to ".join(f"{n:,}" for n in sorted({min(counts), max(counts)}))
+
+
+def stated_trials(counts: Collection[int]) -> str:
+    return setting("trials", count_range(counts))
 
 
 def settings(options: Mapping[str, object]) -> list[str]:

@@ -18,6 +18,7 @@ from ..reports.plot_text import (
     settings,
     state,
     state_above,
+    stated_trials,
     value_label,
     with_bars,
 )
@@ -118,8 +119,8 @@ def _stated(rows: Sequence[Row], drawn: Sequence[str]) -> list[str]:
         if key == "label_model" and len(used) > 1:
             # Grouped labels are easier to store, so a plot that mixes the two models must say so.
             phrases.append("grouped labels for hebb with pairs, else independent")
-        elif key == "trials" and len(used) > 1:
-            phrases.append(setting(key, f"{min(used)} to {max(used)}"))
+        elif key == "trials" and used:
+            phrases.append(stated_trials(used))
         elif used and (key in _ALWAYS_STATED or used != [option.default]):
             phrases.append(setting(key, *used))
         elif key == "pairs":

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from ....sim import capacity
 from ....sim.theory.bounds import printed_counting_bound
-from ...reports.plot_text import axis_label, setting
+from ...reports.plot_text import axis_label, setting, stated_trials
 from ...studies.cells import Cell, Results
 from ..report import Request, Section
 
@@ -55,16 +55,11 @@ def paper_counting_bound(inputs: int, pairs: int | None) -> float:
     return printed_counting_bound(inputs, pairs, free_rows=pairs is not None)
 
 
-def stated_trials(records: Sequence[Record]) -> str:
-    """The range of the records' trials, as a plot states it."""
-    trials = column(records, "trials")
-    return setting("trials", " to ".join(f"{n:,}" for n in sorted({min(trials), max(trials)})))
-
-
 def stated_capacity(records: Sequence[Record]) -> list[str]:
     """What a plot states of the records of `capacity_record`."""
     labels, seed = (setting(key, records[0][key]) for key in ("label_model", "seed"))
-    return [setting("rule", "hebb"), labels, setting("eta", 0.1), stated_trials(records), seed]
+    trials = stated_trials(column(records, "trials"))
+    return [setting("rule", "hebb"), labels, setting("eta", 0.1), trials, seed]
 
 
 def network_name(inputs: int, pairs: int | None) -> str:

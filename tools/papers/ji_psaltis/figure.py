@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 from ....sim.montecarlo import OverlappingClasses, generalisation_curve
 from ....sim.progress import Progress
 from ....sim.theory import deviation_bound, universal_sample_bound
-from ...reports.plot_text import setting, state
+from ...reports.plot_text import setting, state, stated_trials
 from ...reports.plots import COLOURS, INK, finish, new_figure
 from ...studies.cells import Cell, Results
 from ..report import Block, Plot, ReportTable, Request
-from .common import Chapter, Record, column, stated_trials
+from .common import Chapter, Record, column
 
 _CLASSES, _TOLERANCE = OverlappingClasses(), 0.1
 _SAMPLE_BOUND = universal_sample_bound(_CLASSES.inputs, _TOLERANCE)
@@ -57,7 +57,7 @@ def _stated(points: list[Record], seed: int) -> list[str]:
         setting("inputs", _CLASSES.inputs),
         f"{_CLASSES.informative} informative inputs with agreement {_CLASSES.agreement:g}",
         setting("rule", "hebb"),
-        stated_trials(points),
+        stated_trials(column(points, "trials")),
         setting("seed", seed),
     ]
 
@@ -153,7 +153,7 @@ def chapter(request: Request, results: Results) -> Chapter:
         "upper bound N. Below A d, h is 1 and the inequality says nothing.",
         Plot(
             "figure-1",
-            f"Figure 1, measured with {stated_trials(points)} at each size.",
+            f"Figure 1, measured with {stated_trials(column(points, 'trials'))} at each size.",
             _draw_transitions(points, request.seed),
             points,
         ),

@@ -7,20 +7,11 @@ from matplotlib.figure import Figure
 
 from ....sim import capacity, success_curve
 from ....sim.rules import Setup, choose_rule
-from ...reports.plot_text import setting, settings, state, state_above
+from ...reports.plot_text import setting, settings, state, state_above, stated_trials
 from ...reports.plots import INK, finish, legend_below, new_figure, series_style
 from ...studies.cells import Cell, Results
 from ..report import Block, Plot, ReportTable, Request
-from .common import (
-    Chapter,
-    Record,
-    column,
-    draw_capacities,
-    grouped,
-    network_name,
-    size_axis,
-    stated_trials,
-)
+from .common import Chapter, Record, column, draw_capacities, grouped, network_name, size_axis
 
 # The most pairs for each number of inputs. They double from 2.
 _MOST_PAIRS, _FULL_MOST_PAIRS = {64: 32}, {64: 1024, 256: 256}
@@ -95,7 +86,8 @@ def _draw(records: list[Record], seed: int) -> Figure:
             sweeps = curve[0]["sweeps"]
             budget = setting("sweeps", sweeps) if sweeps else "the paper's grouped labels"
             if stored := [record for record in curve if record["capacity"]]:
-                label, style = f"{rule}, {budget}, {stated_trials(curve)}", series_style(index)
+                label = f"{rule}, {budget}, {stated_trials(column(curve, 'trials'))}"
+                style = series_style(index)
                 draw_capacities(axes, stored, "pairs", "weights", label=label, **style)
         first, sizes = rules["anneal"][0], column(rules["anneal"], "pairs")
         falling = [first["load"] * math.log(first["weights"], inputs * size) for size in sizes]
