@@ -118,7 +118,7 @@ def test_a_default_run_marks_its_cuts_and_a_full_one_builds_on_it(cli, calls, tm
     assert any("16 for 10,000,000" in sentence for sentence in first["cuts"])
 
     shown = cli("reproduce", PAPER, "-o", "out", "--full").stdout
-    assert f"Computed {cut} cells and reused {52 - cut} from earlier runs." in shown
+    assert f"Computed {cut} jobs and reused {52 - cut} from earlier runs." in shown
     assert "cut" not in (tmp_path / "out/report.md").read_text().lower()
 
 

@@ -54,7 +54,7 @@ def test_equal_cells_are_computed_once_on_any_threads(tmp_path, threads):
     tally = run(tmp_path / "new" / "folder", cells, threads, progress=shown.append)
     assert list(tally.results.values()) == EXPECTED
     assert len(journal(tmp_path / "new" / "folder").read_text().splitlines()) == COUNT
-    assert shown[-1] == "8 of 8 cells done"
+    assert shown[-1] == "8 of 8 jobs done"
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
@@ -73,7 +73,7 @@ def test_a_full_disk_loses_nothing(tmp_path):
     command = [sys.executable, "-B", tiny_study.__file__, tmp_path, "-1", "300"]
     failed = subprocess.run(command, capture_output=True, text=True)
     (message,) = failed.stderr.splitlines()
-    assert message.endswith("finished cells are kept, so make room and run the same command again")
+    assert message.endswith("finished work is kept, so make room and run the same command again")
     before = journal(tmp_path).read_bytes()
     assert before.count(b"\n") == 3
     assert not before.endswith(b"\n")

@@ -34,9 +34,9 @@ class Reproduction:
     report, files : Path, tuple of Path
         The Markdown report, and its plots and data.
     computed, reused : int
-        How many cells (stored units of work) this call computed, and how many the folder held.
+        How many jobs (stored units of work) this call computed, and how many the folder held.
     outdated : bool
-        Whether all cells were reused although they would now come out differently.
+        Whether all jobs were reused although they would now come out differently.
     findings, cuts : tuple of str
         The report's opening sentences: the main results, and where it did less than the paper.
     figures : dict
@@ -166,5 +166,5 @@ def reproduction_lines(result: Reproduction) -> Iterator[str]:
     yield from result.findings
     yield from (f"Cut: {cut}" for cut in result.cuts)
     yield ""
-    yield tally_text(result.computed, result.reused, "cell")
+    yield tally_text(result.computed, result.reused, "job")
     yield f"Wrote {result.report}, with {len(result.files)} files of plots and data."

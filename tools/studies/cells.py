@@ -1,4 +1,4 @@
-"""The unit of work that a study runs, stores and never repeats."""
+"""The unit of work that a study runs, stores and never repeats. To users, a cell is a job."""
 
 import hashlib
 import json

@@ -103,7 +103,7 @@ class Journal:
     def _cannot_write(self, error: OSError) -> InputError:
         return InputError(
             f"cannot write {self.path}: {error.strerror or error}; "
-            "finished cells are kept, so make room and run the same command again"
+            "finished work is kept, so make room and run the same command again"
         )
 
     def _read(self) -> None:

@@ -87,7 +87,7 @@ def run_cells(
     execute: Executor,
     progress: Progress | None = None,
     fingerprints: Sequence[Cell] = (),
-    noun: str = "cells",
+    noun: str = "jobs",
     *,
     keep_outdated: bool = False,
 ) -> Tally:
