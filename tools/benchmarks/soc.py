@@ -63,26 +63,23 @@ __attribute__((section(".start"))) void _start(void)
 
 
 def run(seed: int, quick: bool) -> Iterator[Comparison]:
-    if all(map(shutil.which, ("verilator", _TOOLS + "gcc"))):
-        yield race(seed, _FEW_IMAGES if quick else _IMAGES, with_size=not quick)
-
-
-def race(seed: int, images: int, *, with_size: bool = False) -> Comparison:
     """Count the clocks of both ways on one CPU, and compare their answers with the model's."""
-    case, network, x = _task(seed, images)
+    if not all(map(shutil.which, ("verilator", _TOOLS + "gcc"))):
+        return
+    case, network, x = _task(seed, _FEW_IMAGES if quick else _IMAGES)
     with work_folder() as folder:
         exported = export(network, folder, **_CORE)
         sources = exported.driver_source, export_c(network, folder, name="net").source
         _compile(folder, x, [str(each) for each in sources])
-        clocks, words = _simulate(folder, exported.verilog, optimize=images >= _IMAGES)
+        clocks, words = _simulate(folder, exported.verilog, optimize=not quick)
     agrees = words == [0, 0, 0, *network.predict(x).tolist() * 2]
     with_core, alone = np.diff(clocks[:3]).tolist()
     figures = {"with the core": with_core, "export-c": alone, "images": len(x)}
     figures["core's cycles"] = exported.cycles_per_vector
-    if with_size:
+    if not quick:
         size = measure(network, **_CORE)
         figures |= {"cells": size.cells, "RAM": size.ram_blocks}
-    return Comparison(case, "clocks", figures, "export-c", alone / with_core, agrees)
+    yield Comparison(case, "clocks", figures, "export-c", alone / with_core, agrees)
 
 
 def _task(seed: int, images: int) -> tuple[str, Network, NDArray[Any]]:
