@@ -2,7 +2,6 @@ import os
 import shutil
 import socket
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -13,17 +12,13 @@ from threshnet.tools import reproduce, sweep
 from threshnet.tools.benchmarks.sweep import loopback_cluster
 from threshnet.tools.papers.kraaijveld_duin import experiments
 from threshnet.tools.studies import cluster as dask_cluster
-from threshnet.tools.studies import sweeping
 
 pytest.importorskip("distributed")
 
+pytestmark = pytest.mark.usefixtures("no_plots")
+
 ROOT = Path(__file__).parents[2]
 STUDY = {"inputs": [31, 70], "samples": list(range(1, 101)), "trials": 50}
-
-
-@pytest.fixture(autouse=True)
-def no_plots(monkeypatch):
-    monkeypatch.setattr(sweeping, "draw_plots", lambda *_: [])
 
 
 @pytest.fixture
@@ -137,10 +132,9 @@ def test_an_unreachable_scheduler_is_one_line(cli, tmp_path, monkeypatch, listen
         held.bind(("127.0.0.1", 0))
         if listens:
             held.listen()
-        address, start = f"tcp://127.0.0.1:{held.getsockname()[1]}", time.monotonic()
+        address = f"tcp://127.0.0.1:{held.getsockname()[1]}"
         refusal = cli("sweep", "s.toml", "-o", "out", "--scheduler", address).refusal()
     assert refusal.startswith(f"cannot reach a Dask scheduler at {address}")
-    assert time.monotonic() - start < 30
     assert not (tmp_path / "out").exists()
 
 

@@ -2,7 +2,6 @@ import pytest
 
 from threshnet.sim import InputError, success_curve
 from threshnet.tools import sweep
-from threshnet.tools.studies import sweeping
 
 
 @pytest.mark.parametrize(
@@ -46,8 +45,7 @@ def test_the_flag_measures_each_size_once(cli):
     assert "0.6,0.7" in cli("capacity", "--inputs", 15, "--load", "much").refusal()
 
 
-def test_a_study_gives_each_size_one_row_with_its_real_load(tmp_path, monkeypatch):
-    monkeypatch.setattr(sweeping, "draw_plots", lambda *_: [])
+def test_a_study_gives_each_size_one_row_with_its_real_load(tmp_path, no_plots):
     study = {"inputs": 10, "pairs": [0, 4], "load": [0.28, 0.31, 0.5], "trials": 20}
     rows = sweep(study, tmp_path / "a").rows
     sizes = [(row["pairs"], row["samples"], row["load"]) for row in rows]

@@ -8,9 +8,10 @@ import pytest
 from threshnet.sim import InputError, Layer, Network, ThreshnetError
 from threshnet.tools import sweep
 from threshnet.tools.benchmarks.sweep import loopback_cluster
-from threshnet.tools.studies import sweeping
 
 from ..manual import ROOT, examples
+
+pytestmark = pytest.mark.usefixtures("no_plots")
 
 GRID = {"inputs": [15, 31], "samples": [3, 6, 9], "trials": 20}
 MINE = """\
@@ -21,12 +22,6 @@ def rule(x, y, rng):
     print("training")
     return Network([Layer([signs(x.T @ y)], [0])])
 """
-
-
-@pytest.fixture(autouse=True)
-def no_plots(monkeypatch, tmp_path):
-    monkeypatch.setattr(sweeping, "draw_plots", lambda *_: [])
-    monkeypatch.chdir(tmp_path)
 
 
 def hebb(x, y, rng, tie=0):

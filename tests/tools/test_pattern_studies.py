@@ -8,18 +8,13 @@ import pytest
 from threshnet.sim import InputError, success_curve
 from threshnet.tools import sweep
 from threshnet.tools.benchmarks.sweep import loopback_cluster
-from threshnet.tools.studies import sweeping
+
+pytestmark = pytest.mark.usefixtures("no_plots")
 
 MINE = """\
 def draw(rng, samples, inputs):
     return 2 * (rng.random((samples, inputs)) < {}) - 1, rng.choice([-1, 1], samples)
 """
-
-
-@pytest.fixture(autouse=True)
-def no_plots(monkeypatch, tmp_path):
-    monkeypatch.setattr(sweeping, "draw_plots", lambda *_: [])
-    monkeypatch.chdir(tmp_path)
 
 
 def write_study(chance=0.3, last_bit=0):

@@ -87,8 +87,7 @@ def test_the_command_prints_them(cli):
     assert f"at most 9, at 14 samples: {' '.join(map(str, point.trial_sweeps))}\n" in text
 
 
-def test_a_study_gains_and_drops_its_trials_in_one_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr("threshnet.tools.studies.sweeping.draw_plots", lambda *_: [])
+def test_a_study_gains_and_drops_its_trials_in_one_folder(tmp_path, no_plots):
     study = {"inputs": 31, "rule": ["hebb", "sbpi"], "margin": [0, 3], "samples": 14, "trials": 5}
     plain = sweep(study, tmp_path / "a")
     table = plain.results.read_bytes()

@@ -11,7 +11,6 @@ from threshnet.sim import InputError, capacity, success_curve
 from threshnet.tools import plot_capacity, plot_sweep, reproduce, sweep
 from threshnet.tools.reports.plot_text import plain, setting
 from threshnet.tools.reports.plots import legend_below
-from threshnet.tools.studies import sweeping
 
 
 def curve(inputs=31, **options):
@@ -27,8 +26,7 @@ def title(axes):
 
 
 @pytest.fixture
-def study(tmp_path, monkeypatch):
-    monkeypatch.setattr(sweeping, "draw_plots", lambda *_: [])
+def study(tmp_path, no_plots):
     return lambda **keys: sweep({"trials": 4, **keys}, tmp_path / "study")
 
 
@@ -146,8 +144,7 @@ def test_a_legend_of_long_names_fits_its_figure():
     assert figure.bbox.width / 2 < only.get_window_extent().width < figure.bbox.width
 
 
-def test_a_collapse_in_other_formats(tmp_path, monkeypatch):
-    monkeypatch.setattr(sweeping, "draw_plots", lambda *_: [])
+def test_a_collapse_in_other_formats(tmp_path, no_plots):
     loads = [round(0.6 + 0.06 * step, 2) for step in range(11)]
     keys = {"inputs": [251, 501, 1001], "load": loads, "epsilon": 0.2, "trials": 200}
     png, pdf, svg = sweep(keys, tmp_path, plot_formats=["svg", "pdf"]).plots

@@ -12,7 +12,7 @@ from threshnet.sim import InputError, capacity, success_curve
 from threshnet.sim.errors import argument
 from threshnet.sim.montecarlo import experiment
 from threshnet.tools import sweep
-from threshnet.tools.studies import fingerprints, folder, grid_plots, points, sweeping, tables
+from threshnet.tools.studies import fingerprints, folder, grid_plots, points, tables
 from threshnet.tools.studies.cells import digest
 from threshnet.tools.studies.fingerprints import fingerprints_for
 from threshnet.tools.studies.grid import grid_of
@@ -43,9 +43,9 @@ PINNED = {
 
 
 @pytest.fixture(autouse=True)
-def no_plots(monkeypatch, request):
+def plots_only_where_named(request):
     if "plot" not in request.node.name:
-        monkeypatch.setattr(sweeping, "draw_plots", lambda *_: [])
+        request.getfixturevalue("no_plots")
 
 
 def interrupted(study, path, after):

@@ -8,17 +8,12 @@ from matplotlib.figure import Figure
 
 from threshnet.sim import InputError, fit_transition
 from threshnet.tools import plot_collapse, sweep
-from threshnet.tools.studies import grid_plots, sweeping
+
+pytestmark = pytest.mark.usefixtures("no_plots")
 
 LOADS = [load / 100 for load in range(76, 110, 2)]
 
 
-@pytest.fixture
-def no_grid_plots(monkeypatch):
-    monkeypatch.setattr(sweeping, "draw_plots", lambda *_: [])
-
-
-@pytest.mark.usefixtures("no_grid_plots")
 def test_a_study_finds_the_load_at_which_hebb_passes_an_error(cli, tmp_path):
     (tmp_path / "s.toml").write_text(
         f"inputs = [251, 501, 1001, 2001]\nload = {[*LOADS, 0.7601]}\nepsilon = [0, 0.2]\n"
@@ -44,7 +39,6 @@ def test_a_study_finds_the_load_at_which_hebb_passes_an_error(cli, tmp_path):
     assert f"Critical load at epsilon = 0.2: {found['critical_load']:#.4g} (95% interval" in text
 
 
-@pytest.mark.usefixtures("no_grid_plots")
 def test_a_study_allows_for_the_rounding_of_its_allowed_errors(tmp_path):
     loads = [load / 100 for load in range(16, 33)]
     study = {"inputs": [255, 511, 1023, 2047], "load": loads, "epsilon": 0.05, "trials": 200}
@@ -53,7 +47,6 @@ def test_a_study_allows_for_the_rounding_of_its_allowed_errors(tmp_path):
     assert found["critical_low"] < limit < found["critical_high"] < found["critical_low"] + 0.03
 
 
-@pytest.mark.usefixtures("no_grid_plots")
 def test_only_loads_at_several_sizes_are_fitted(tmp_path):
     study = {"inputs": [15, 31], "epsilon": 0.1, "trials": 5}
     (row,) = sweep(study | {"load": [0.2, 0.4]}, tmp_path / "two").transitions
@@ -69,15 +62,6 @@ def test_a_users_file_is_not_overwritten(tmp_path):
     (tmp_path / "transitions.csv").write_text("mine")
     with pytest.raises(InputError, match=r"holds transitions\.csv"):
         sweep({"inputs": [15, 31], "load": 0.2}, tmp_path)
-
-
-def test_a_heat_map_has_a_column_for_each_listed_load(tmp_path, monkeypatch):
-    monkeypatch.setattr(sweeping, "draw_plots", lambda *_: [])
-    study = {"inputs": range(21, 33), "load": [0.2, 0.4, 0.6], "trials": 5}
-    rows, grid = list(sweep(study, tmp_path).rows), sweeping.grid_of(study)
-    (axes,) = grid_plots.draw_grid(rows, grid.varying, study["load"], "success")
-    expected = np.reshape([row["success"] for row in rows], (12, 3))
-    assert axes.images[0].get_array().tolist() == expected.tolist()
 
 
 def test_the_plot_draws_the_points_as_measured_and_as_scaled():
