@@ -133,9 +133,7 @@ def prove(
         return _prove_core(network, job, StreamProver(circuit, streams), progress)
 
 
-def _prove_core(
-    network: Network, job: YosysJob, prover: StreamProver, progress: Progress
-) -> Proof:
+def _prove_core(network: Network, job: YosysJob, prover: StreamProver, progress: Progress) -> Proof:
     if job.options.arch == "combinational":
         return _Prover(network, job, prover.circuit, progress).run()
     if job.options.arch == "pipelined":

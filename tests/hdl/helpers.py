@@ -23,7 +23,7 @@ def run_icarus(*sources, flags=()):
     built = subprocess.run(["iverilog", *flags, "-o", program, *sources], capture_output=True)
     assert (built.returncode, built.stderr) == (0, b"")
     command = ["vvp", "-n", program]
-    return subprocess.run(command, cwd=program.parent, capture_output=True, text=True)
+    return subprocess.run(command, cwd=program.parent, capture_output=True, text=True, timeout=600)
 
 
 def lint(verilog):

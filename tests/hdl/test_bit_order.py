@@ -1,6 +1,5 @@
 """The exported ports, driven by Verilog that shares nothing with the generator."""
 
-
 import numpy as np
 import pytest
 
@@ -8,6 +7,7 @@ from threshnet.hdl import export
 from threshnet.sim import Layer, Network
 
 from .helpers import run_icarus
+
 INPUTS = 13
 # Row i is +1 at i alone. A one-hot input then scores 13 on its own row and 9 on every other.
 WHICH_INPUT = Network([Layer(2 * np.eye(INPUTS, dtype=int) - 1, [0] * INPUTS)], "argmax")

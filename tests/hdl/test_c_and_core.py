@@ -1,6 +1,5 @@
 """The C of `export-c` gives the bytes that the exported core gives."""
 
-
 import numpy as np
 import pytest
 
@@ -9,9 +8,9 @@ from threshnet.sim import Convolution, Network, Window, export_c
 
 from ..sim.c_programs import results_of
 from ..sim.plain_layers import random_layer
+from .helpers import run_icarus
 from .raw_networks import INTEGERS, MIXED, behind
 
-from .helpers import run_icarus
 ROWS = 40
 BENCH = """
 module bench;

@@ -1,6 +1,5 @@
 """Cores of networks whose inputs are presented twice."""
 
-
 import numpy as np
 import pytest
 from hypothesis import given, settings

@@ -11,9 +11,9 @@ from threshnet.hdl.design.other_networks import another_network, with_weights
 from threshnet.sim import Convolution, InputError, Layer, Network, Window
 
 from ..sim.plain_layers import plain_predict, plain_trace, random_inputs, random_layer
+from .helpers import lint, run_icarus
 from .test_cosim import MAKE_CORE
 
-from .helpers import lint, run_icarus
 
 def image_network(input_range=(-5, 6), channels_first=False):
     rng = np.random.default_rng(4)

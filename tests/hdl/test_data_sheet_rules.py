@@ -155,7 +155,9 @@ def test_a_file_is_held_to_the_timing_in_its_header(exported, tmp_path):
     deeper = export(NETWORK, tmp_path / "deeper", stream_width=8, pipeline_depth=20)
     verilog = edited(deeper, tmp_path, ('"latency": 21', '"latency": 20'))
     assert complaints("pipelined", verilog) == "the latency should be 20 clocks, but is 21"
-    said = run_icarus(exported("pipelined").testbench, deeper.verilog, flags=["-DPORTS_ONLY"]).stdout
+    said = run_icarus(
+        exported("pipelined").testbench, deeper.verilog, flags=["-DPORTS_ONLY"]
+    ).stdout
     assert re.match(r"the latency should be \d+ clocks, but is 21\nFAIL", said)
 
 

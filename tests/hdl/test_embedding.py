@@ -103,7 +103,9 @@ def test_cores_of_any_names_share_a_verilog_design(tmp_path):
     bench.write_text(BENCH.replace("CORES", instances.replace("VECTOR", str(as_number(X[0])))))
 
     assert set(run_icarus(bench, *files).stdout.split()) == expected
-    linted = subprocess.run(["verilator", "--lint-only", "--timing", *files, bench], capture_output=True)
+    linted = subprocess.run(
+        ["verilator", "--lint-only", "--timing", *files, bench], capture_output=True
+    )
     assert (linted.returncode, linted.stderr) == (0, b"")
 
 

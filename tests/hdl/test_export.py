@@ -20,7 +20,7 @@ from threshnet.sim.errors import arguments_as_flags
 
 from ..manual import examples
 from ..reference import random_network
-from .helpers import changed, paired_network, lint, run_icarus
+from .helpers import changed, lint, paired_network, run_icarus
 
 ARCHITECTURES = [{"arch": "combinational"}, {}, {"stream_width": 8}, {"arch": "folded"}]
 ARCHITECTURES.append({"arch": "folded", "stream_width": 8, "cycles": 40, "loadable": True})

@@ -24,10 +24,10 @@ from threshnet.sim import InputError
 from threshnet.tools.reports.hardware_text import cosim_lines
 
 from ..reference import random_network, random_signs
+from .helpers import run_icarus
 from .raw_networks import COLOURS, IMAGE, MIXED, behind
 from .test_data_sheet_rules import edited
 
-from .helpers import run_icarus
 pytestmark = pytest.mark.icarus
 
 BUSES = "axi-lite", "wishbone", "spi"
