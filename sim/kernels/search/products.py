@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from ..runtime.floats import WIDTH, Floats, Real
 from ..runtime.jit import kernel, primitive, subroutine
 from ..runtime.target import cpu_target
-from ..runtime.vectors import Code, Memory, Value, Variable, Words, aligned
+from ..runtime.vectors import Code, Memory, Value, Variable, aligned
 
 # A batch of centred rows.
 Batch = NDArray[np.floating[Any]]
@@ -62,7 +62,7 @@ class Products:
         return np.asarray(x @ weights.T, np.float32)
 
     def weight_slopes(self, x: Batch, slopes: Floats, out: Floats) -> None:
-        step = 2.0 ** _summable_power(np.abs(slopes))
+        step = 2.0 ** _grid(slopes)[0]
         self._slopes: Floats = np.rint(slopes / step) * step
         np.matmul(self._slopes.T, x, out)
 
@@ -86,21 +86,42 @@ class ShortProducts(Products):
         return out
 
     def weight_slopes(self, x: Batch, slopes: Floats, out: Floats) -> None:
-        sizes = np.abs(slopes)
-        self._slopes, self._power = slopes, _summable_power(sizes)
-        self._large = np.flatnonzero(sizes > _HIGH * 2.0**self._power)
-        _back(slopes, True, self._power, self._large, x, _INPUT_POWER, self._scratch, out)
+        self._slopes, (self._power, self._peaks) = slopes, _grid(slopes)
+        _back(slopes, True, self._power, self._peaks, x, _INPUT_POWER, self._scratch, out)
 
     def input_slopes(self, weights: Floats) -> Floats:
         out = np.empty((len(self._slopes), weights.shape[1]), np.float32)
-        _back(self._slopes, False, self._power, self._large, weights, 0, self._scratch, out)
+        _back(self._slopes, False, self._power, self._peaks, weights, 0, self._scratch, out)
         return out
 
 
-def _summable_power(sizes: Floats) -> int:
-    """A grid for slopes of these sizes, on which products with weights or inputs are exact."""
-    largest = max(sizes.sum(axis=0).max() * 2 * INPUT_STEPS, sizes.sum(axis=1).max())
-    return max(math.frexp(largest)[1] - _EXACT_BITS, _FINEST_POWER)
+def _grid(slopes: Floats) -> tuple[int, Floats]:
+    """The power at which the products of these slopes are exact, and each unit's largest size."""
+    totals, peaks = np.zeros((2, slopes.shape[1]), np.float32)
+    power = math.frexp(_largest_product(slopes, totals, peaks))[1] - _EXACT_BITS
+    return max(power, _FINEST_POWER), peaks
+
+
+@kernel
+def _largest_product(slopes: Floats, totals: Floats, peaks: Floats) -> np.float32:
+    """How far a product with inputs, in their steps, or with weights can get from 0."""
+    rows, units = slopes.shape
+    for row in range(rows):
+        for unit in range(units):
+            size = abs(slopes[row, unit])
+            totals[unit] += size
+            peaks[unit] = size if size > peaks[unit] else peaks[unit]
+    largest = row_bound = np.float32(0)
+    for unit in range(units):
+        largest = max(largest, totals[unit] * np.float32(2 * INPUT_STEPS))
+        row_bound += peaks[unit]
+    # Sums along a row are slow, and seldom matter.
+    for row in range(rows if row_bound > largest else 0):
+        total = np.float32(0)
+        for unit in range(units):
+            total += abs(slopes[row, unit])
+        largest = max(largest, total)
+    return largest
 
 
 @kernel
@@ -116,7 +137,7 @@ def _back(
     slopes: Floats,
     by_columns: bool,
     power: int,
-    large: Words,
+    peaks: Floats,
     other: Batch,
     other_power: int,
     scratch: Panels,
@@ -124,21 +145,20 @@ def _back(
 ) -> None:
     """Multiply `slopes`, or `by_columns` their transpose, by `other`.
 
-    `large` lists the slopes that pass 16 bits, of which the grid allows few.
+    The grid lets a few slopes pass 16 bits. The units' `peaks` show where to look for them.
     """
     (rows, columns), terms = out.shape, len(other)
     right = _fill(slopes, by_columns, power, scratch, 0)
     _fill(other, True, other_power, scratch, right)
     _tiles(scratch, right, rows, terms, columns, power + other_power, out)
     step = np.float32(2.0**power)
-    for place in large:
-        row, term = divmod(place, slopes.shape[1])
-        whole = np.rint(slopes[row, term] / step)
-        excess = (whole - min(max(whole, np.float32(_LOW)), np.float32(_HIGH))) * step
-        if by_columns:
-            row, term = term, row
-        for column in range(columns):
-            out[row, column] += excess * other[term, column]
+    for unit in range(len(peaks)):
+        for sample in range(len(slopes) if peaks[unit] > _HIGH * step else 0):
+            whole = np.rint(slopes[sample, unit] / step)
+            excess = (whole - min(max(whole, np.float32(_LOW)), np.float32(_HIGH))) * step
+            row, term = (unit, sample) if by_columns else (sample, unit)
+            for column in range(columns if excess else 0):
+                out[row, column] += excess * other[term, column]
 
 
 @subroutine
