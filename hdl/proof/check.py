@@ -146,7 +146,10 @@ def _prove_raw(network: Network, job: YosysJob, ports: _Ports, progress: Progres
     options, modules = job.options, _modules(job, ports)
     plan = plan_raw(network, options)
     inputs, result, holds = plan.gives.bits, result_field(network).bits, is_direct(plan)
-    streams = Streams(inputs, round_up(plan.core_width, 8), result, options.loadable, holds=holds)
+    beat = round_up(plan.core_width, 8)
+    streams = Streams(
+        inputs, beat, result, options.loadable, status_pins=options.status_pins, holds=holds
+    )
     method: Method = "structure"
     try:
         circuit = bare_core(modules, plan)

@@ -57,3 +57,14 @@ def test_comparators_that_are_wired_to_other_bits_are_not_proved(tmp_path):
     verilog.write_text(text.replace(".codes(x)", ".codes({x[0], x[47:1]})"))
     assert text != verilog.read_text()
     assert "comparators does not read x" in prove(NETWORK, verilog=verilog).statement
+
+
+def test_a_status_pin_that_follows_an_input_is_not_proved(tmp_path):
+    network = behind(Encoding([Threshold(3)]), units=1)
+    verilog = export(network, tmp_path, raw=4, loadable=True, status_pins=True).verilog
+    assert prove(network, verilog=verilog).proved
+    text = verilog.read_text().replace("output loading;", "output loading; wire inner;", 1)
+    head, end, rest = text.partition("endmodule")
+    head = head.replace("(loading)", "(inner)") + "assign loading = inner | s_axis_load_tvalid;\n"
+    verilog.write_text(head + end + rest)
+    assert "loading depends on s_axis_load_tvalid" in prove(network, verilog=verilog).statement
