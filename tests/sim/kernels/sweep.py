@@ -112,7 +112,8 @@ def check_products(place=np.copy, kind=products.ShortProducts, size=1):
         # The greatest sums of both signs, also in units that share their integers.
         x[0], weights[::3], weights[1::3] = 2, 1, -1
         slopes = rng.normal(0, size, (rows, units))
-        slopes[-1] *= 100  # As from one wrong sample. These pass 16 bits.
+        # As from one wrong sample. These pass 16 bits, and none cancels another at input 0.
+        slopes[-1] = np.copysign(slopes[-1] * 100, weights[:, 0])
         x, weights, slopes = (place(each.astype(np.float32)) for each in (x, weights, slopes))
 
         np.testing.assert_array_equal(made.fields(x, weights), x.astype(float) @ weights.T)
