@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 
-from threshnet.sim import capacity
-from threshnet.tools.reports.plots import save_figure
+from threshnet.sim import Capacity, capacity
+from threshnet.tools.reports.plot_text import axis_label, state
+from threshnet.tools.reports.plots import INK, finish, new_figure, save_figure, series_style
 
 # Krauth and Mezard (1989), for large N.
 NEURON_CAPACITY = 0.833
 
 
-def half_capacity(inputs: int, pairs: int | None, **options: Any) -> float:
+def half_capacity(result: Capacity) -> float:
     """The number of samples stored half the time, read off a line between two measured sizes."""
-    result = capacity(inputs, pairs, eta=0.5, **options)
     above = next(point for point in result.curve if point.samples > result.capacity)
     below = max((p for p in result.curve if p.samples <= result.capacity), key=lambda p: p.samples)
     share = (below.success - 0.5) / (below.success - above.success)
@@ -23,17 +22,20 @@ def half_capacity(inputs: int, pairs: int | None, **options: Any) -> float:
 
 
 def exact_figure(sizes: Sequence[int] = range(3, 29), trials: int = 400) -> Figure:
-    figure = Figure(figsize=(7, 4.4), layout="constrained")
-    axes = figure.subplots()
-    axes.set_title("One neuron: the true capacity, by exhaustive search")
-    axes.set(xlabel="inputs N", ylabel="patterns per weight, stored half the time")
-    axes.grid(alpha=0.3)
-    for parity, name in ((1, "odd N"), (0, "even N")):
+    figure = new_figure()
+    axes = figure.add_subplot()
+    for index, (parity, name) in enumerate(((1, "odd $N$"), (0, "even $N$"))):
         chosen = [size for size in sizes if size % 2 == parity]
-        loads = [half_capacity(size, None, rule="exact", trials=trials) / size for size in chosen]
-        axes.plot(chosen, loads, "o-", label=name)
-    axes.axhline(NEURON_CAPACITY, color="black", linestyle=":", label="0.833, for large N")
-    axes.legend()
+        results = (capacity(size, rule="exact", eta=0.5, trials=trials) for size in chosen)
+        loads = [half_capacity(result) / result.inputs for result in results]
+        axes.plot(chosen, loads, label=name, **series_style(index))
+    axes.axhline(
+        NEURON_CAPACITY, color=INK, linestyle=":", label="Krauth and Mezard, for large $N$"
+    )
+    state(
+        axes, ["one neuron", "exhaustive search", f"up to {trials} trials at each size", "seed 0"]
+    )
+    finish(axes, xlabel=axis_label("inputs"), ylabel="samples per weight, stored half the time")
     return figure
 
 
