@@ -48,8 +48,8 @@ def _between(low: float, high: float) -> float:
 
 def median(values: NDArray[np.float64]) -> float | None:
     """The lower median, which is always one of the values."""
-    middle = (len(values) - 1) // 2
-    return float(np.partition(values, middle)[middle]) if len(values) else None
+    # np.partition takes ten times as long where most values are equal, as pixels are.
+    return float(np.sort(values)[(len(values) - 1) // 2]) if len(values) else None
 
 
 def bit_encoder(levels: tuple[float, ...], **common: Any) -> Numeric:
