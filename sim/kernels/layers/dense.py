@@ -58,18 +58,23 @@ class PackedRows:
     def fill_fields(self, packed: Packed, out: Fields) -> None:
         """`out` takes each pattern's fields in turn, and needs LANES spare entries."""
         rows = (self.inputs, self.panels, self.count)
-        for part, x, room in self.parts(packed, self.count):
+        for part, x, room in self.parts(packed, self.count, self.inputs):
             if room is None:
                 fill_fields(x, *rows, out[part.start * self.count :])
             else:
                 lookup.fill_fields(x, *rows, room, out[part.start * self.count :])
 
-    def parts(self, packed: Packed, units: int) -> Iterator[tuple[slice, Packed, Room | None]]:
-        """Cut the patterns into runs for one kernel call. One to be looked up has a room."""
+    def parts(
+        self, packed: Packed, units: int, needed: int
+    ) -> Iterator[tuple[slice, Packed, Room | None]]:
+        """Cut the patterns into runs for one kernel call.
+
+        One to be looked up has a room, in which distances are exact up to `needed`.
+        """
         most = CALL_WORDS // (len(self.panels) + units + packed.shape[1] * LANES)
         looked_up = lookup.share_of(len(packed), len(self.panels))
         if looked_up:
-            kind = lookup.room_type(self.inputs)
+            kind = lookup.room_type(self.inputs, needed)
             room = aligned_words(lookup.room_words(self.count, kind)).view(kind)
             for part in slices(looked_up, (most // lookup.BLOCK + 1) * lookup.BLOCK):
                 part = slice(min(part.start, looked_up - lookup.BLOCK), part.stop)
@@ -91,13 +96,14 @@ class PackedLayer:
         own = np.where(self._sign > 0, thresholds, -thresholds - 1)
         self._limits = aligned_words(whole_vectors(self._units))
         self._limits[: self._units] = [distance_limit(self._rows.inputs, t) for t in own.tolist()]
+        self._highest = int(self._limits.max())
         self._inversions = pack_signs(self._sign[np.newaxis] < 0)
         self._row_of = np.pad(self._row, (0, -self._units % LANES))
 
     def fire(self, packed: Packed) -> Packed:
         out = np.empty((len(packed), word_count(self._units)), np.uint64)
         layer = (self._rows.inputs, self._rows.panels, self._limits)
-        for part, x, room in self._rows.parts(packed, self._units):
+        for part, x, room in self._rows.parts(packed, self._units, self._highest):
             if room is not None:
                 lookup.fire(x, *layer, self._row_of, self._rows.count, room, out[part])
             elif len(x) < _BLOCK:

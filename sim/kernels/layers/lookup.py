@@ -10,7 +10,8 @@ whole vector up in it. Two tricks make that one instruction serve two rows:
   plus the row's nibbles of odd parity, less the pattern's.
 
 The weights are the panels of tiles.py. The distances of a block to all rows go to a scratch array,
-the `room`, whose type is the narrowest that holds them.
+the `room`. Its type is the narrowest that tells them apart as far as the caller needs. If that is
+uint8, every distance above 255 is stored as 255.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -28,7 +29,7 @@ from ..runtime.target import cpu_target
 from ..runtime.vectors import LANES, Code, Memory, Value, Variable, Words, whole_vectors
 from .tiles import last_word_mask, words_of
 
-Room = NDArray[np.signedinteger[Any]]
+Room = NDArray[np.integer[Any]]
 
 BLOCK = 128
 # Fewer patterns than this are quicker by popcount than as a block.
@@ -74,9 +75,10 @@ def in_blocks(count: int) -> int:
     return count if count % BLOCK >= LEAST_PATTERNS else count - count % BLOCK
 
 
-def room_type(largest: int) -> np.dtype[Any]:
-    """The narrowest type for counts up to `largest`, and for a limit just above."""
-    return np.min_scalar_type(-largest - 2)
+def room_type(largest: int, needed: int) -> np.dtype[Any]:
+    """The quickest type for counts up to `largest`, which must be exact up to `needed`."""
+    exact = np.min_scalar_type(-largest - 2)  # It also holds a limit just above them.
+    return np.dtype(np.uint8) if exact.itemsize > 1 and needed < 1 << 8 else exact
 
 
 def room_words(rows: int, kind: np.dtype[Any]) -> int:
@@ -92,6 +94,7 @@ def block_distances(
     """
     code, words = x.code, words_of(inputs)
     nibbles, distances = room.viewed(8), room + _NIBBLE_BYTES * 8 // room.bits
+    plus = Value.add_bytes if room.is_uint8 else add
     with code.loop(0, words, _STRETCH) as start:
         count = (words - start).at_most(_STRETCH)
 
@@ -105,11 +108,13 @@ def block_distances(
             lane = panels + ((row & -LANES) * panel_words + (row & LANES - 1) + start * LANES)
             for which, (halves, row_odd) in enumerate(_two_rows(nibbles, lane, mask, count)):
                 place = (row + which) * BLOCK
-                more = (halves.resize(room.bits) << 1) + row_odd.resize(room.bits) - pattern_odd
+                halves, rest = halves.resize(room.bits), row_odd.resize(room.bits) - pattern_odd
+                # What a distance has beyond its half is no less than 0, and fits a byte as well.
+                more = plus(halves, halves + rest)
                 with code.when(start.equals(0)):
                     distances[place] = more
                 with code.when(~start.equals(0)):
-                    distances[place] = distances.vector(place, BLOCK) + more
+                    distances[place] = plus(distances.vector(place, BLOCK), more)
     return distances
 
 
@@ -238,7 +243,8 @@ def _fire(
                 with code.when(lowest < units):
                     for unit in (lowest + bit for bit in reversed(range(LANES))):
                         distance = distances.vector(row_of[unit] * BLOCK, BLOCK)
-                        fires = distance < limits[unit].resize(room.bits)
+                        limit = limits[unit].resize(room.bits)
+                        fires = distance.below(limit) if room.is_uint8 else distance < limit
                         fired.value = fired.value + fired.value - fires.extend(8)
                 octets[octet * BLOCK] = fired.value
             with code.loop(0, BLOCK, _VECTOR_BYTES) as lane:

@@ -71,7 +71,10 @@ def primitive(emit: Callable[..., Value | None]) -> Callable[..., int]:
         code = Code(builder)
         arguments = [
             Memory(
-                code, context.make_array(kind)(context, builder, value).data, kind.dtype.bitwidth
+                code,
+                context.make_array(kind)(context, builder, value).data,
+                kind.dtype.bitwidth,
+                is_uint8=kind.dtype == numba.uint8,
             )
             if isinstance(kind, numba.types.Array)
             else Value(code, context.cast(builder, value, kind, numba.int64))

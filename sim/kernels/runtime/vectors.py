@@ -90,6 +90,10 @@ class Value:
     def __lt__(self, other: Operand) -> "Value":
         return self._emit("icmp_signed", other, "<")
 
+    def below(self, other: Operand) -> "Value":
+        """As `<`, for values without a sign."""
+        return self._emit("icmp_unsigned", other, "<")
+
     def equals(self, other: Operand) -> "Value":
         return self._emit("icmp_signed", other, "==")
 
@@ -110,6 +114,10 @@ class Value:
 
     def add_saturating(self, other: Operand) -> "Value":
         return self._call("sadd.sat", *self._matched(other))
+
+    def add_bytes(self, other: Operand) -> "Value":
+        """Add bytes without a sign, and stop at 255."""
+        return self._call("uadd.sat", *self._matched(other))
 
     def shift_in(self, other: "Value", distance: int) -> "Value":
         """Shift left, filling up with the top bits of `other`."""
@@ -187,9 +195,10 @@ class Value:
 class Memory:
     """An array as a flat run of integers. Assigning a vector fills several elements."""
 
-    def __init__(self, code: "Code", pointer: Any, bits: int) -> None:
+    def __init__(self, code: "Code", pointer: Any, bits: int, is_uint8: bool = False) -> None:
         self.code = code
         self.bits = bits
+        self.is_uint8 = is_uint8  # Only a primitive's own arguments know this.
         self._pointer = pointer
 
     def __add__(self, offset: Operand) -> "Memory":

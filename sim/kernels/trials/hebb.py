@@ -164,7 +164,8 @@ def pair_errors(
     planes, saturating = counter_planes(counter_bits, largest)
     faults = fault_tables(saturating, chances)
     # Small networks share the kernel that larger ones compile. Votes are counted in this type too.
-    room_type = np.promote_types(lookup.room_type(max(shape.inputs, pairs)), np.int16)
+    longest = max(shape.inputs, pairs)
+    room_type = np.promote_types(lookup.room_type(longest, needed=longest), np.int16)
     sides = plans.shape[1]
 
     def call(span: Span, errors: Words, plan_of: Words, room: Words, *arrays: Words) -> None:

@@ -54,6 +54,9 @@ def check_blocks():
         (1, 1, 1, 128),
         (126, 33, 33, 128 + 79),
         (127, 5, 70, 128 + 80),
+        (254, 3, 3, 128),
+        (255, 3, 3, 128),
+        (256, 9, 9, 128),
         (448, 8, 8, 256),
         (449, 65, 129, 300),
         (2**15 - 2, 3, 7, 128),
@@ -74,6 +77,12 @@ def check_blocks():
         packed[:, -1] |= ~(~np.uint64(0) >> np.uint64(-inputs % 64))  # Padding must not count.
         assert np.array_equal(layer.fields(fenced(packed)), fields)
         assert np.array_equal(layer.fire(fenced(packed)), pack(fields > thresholds))
+        # With distance limits of up to 255, longer distances are not told apart.
+        for limit in (255, 256):
+            least = max(inputs - 2 * limit, -inputs - 1)
+            raised = np.where(signs[:, 0] > 0, np.maximum(thresholds, least), -least - 1)
+            raised[:2] = least
+            assert np.array_equal(Layer(weights, raised).fire(packed), pack(fields > raised))
 
 
 def check_trials():
