@@ -17,11 +17,12 @@ VERILATOR = pytest.param("verilator", marks=pytest.mark.verilator)
 SIMULATORS = ["amaranth", ICARUS, VERILATOR]
 
 
-def run_icarus(*sources, flags=()):
-    """Compile Verilog, which must give no warning, and run it in the folder of the last file."""
+def run_icarus(*sources, flags=(), is_broken=False):
+    """Compile Verilog and run it in the last file's folder. Only broken code may get a warning."""
     program = sources[-1].with_suffix(".vvp")
     built = subprocess.run(["iverilog", *flags, "-o", program, *sources], capture_output=True)
-    assert (built.returncode, built.stderr) == (0, b"")
+    assert built.returncode == 0, built.stderr
+    assert is_broken or not built.stderr
     command = ["vvp", "-n", program]
     return subprocess.run(command, cwd=program.parent, capture_output=True, text=True, timeout=600)
 

@@ -121,7 +121,7 @@ def test_cosim_and_the_testbench_name_the_broken_rule(exported, tmp_path, name):
     verilog = edited(exported(core), tmp_path, edit)
     assert rule in complaints(core, verilog)
     for flags in ([], ["-DPORTS_ONLY"]):
-        run = run_icarus(exported(core).testbench, verilog, flags=flags)
+        run = run_icarus(exported(core).testbench, verilog, flags=flags, is_broken=True)
         assert (run.returncode, rule in run.stdout, "PASS" in run.stdout) == (1, True, False)
 
 

@@ -96,7 +96,7 @@ def test_cosim_and_the_testbench_notice_a_broken_bus(exported, tmp_path, name):
     result = cosimulate(NETWORK, verilog=verilog, vectors=4)
     assert complaint in "\n".join(result.faults)
     assert not result.passed
-    run = run_icarus(exported(core).testbench, verilog)
+    run = run_icarus(exported(core).testbench, verilog, is_broken=True)
     assert (run.returncode, complaint in run.stdout, "PASS" in run.stdout) == (1, True, False)
 
 

@@ -57,5 +57,5 @@ def test_memory_follows_the_result(shape):
         finally:
             tracemalloc.stop()
 
-    network.predict(np.ones((1, shape[0]), np.int8))
+    network.predict(np.ones((20_001, shape[0]), np.int8))  # Compiling takes memory too.
     assert peak_beyond_result(100_000) < peak_beyond_result(20_000) + 2**20

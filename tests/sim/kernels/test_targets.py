@@ -52,7 +52,7 @@ def test_every_target_computes_the_same_bits(target, checks, kernel, instruction
         print(len(lookup.fire.signatures))
     """
     types = run_python(script, **held_to(target), NUMBA_CACHE_DIR=tmp_path)
-    assert int(types) == (3 if kernel == "lookup" else 0)
+    assert int(types) == (4 if kernel == "lookup" else 0)
 
 
 def test_every_kernel_compiles_for_arm():
