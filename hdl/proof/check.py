@@ -125,7 +125,7 @@ def prove(
         wires = {"x": ("input", inputs), "y": ("output", result)}
         ports = wires if chosen.arch == "combinational" else streams.ports
         if chosen.raw is not None:
-            return _prove_raw(network, job, ports, progress)
+            return _prove_raw(network, job, ports, streams, progress)
         try:
             circuit = _circuit(job, ports)
         except ProofGapError as gap:
@@ -141,15 +141,14 @@ def _prove_core(network: Network, job: YosysJob, prover: StreamProver, progress:
     return _prove_ports(prover, job.options, _FOLDED_CAPACITY + prover.streams.holds, progress)
 
 
-def _prove_raw(network: Network, job: YosysJob, ports: _Ports, progress: Progress) -> Proof:
+def _prove_raw(
+    network: Network, job: YosysJob, ports: _Ports, outer: Streams, progress: Progress
+) -> Proof:
     """Prove the comparators of the raw stage, and the core behind it for any encoded inputs."""
     options, modules = job.options, _modules(job, ports)
     plan = plan_raw(network, options)
-    inputs, result, holds = plan.gives.bits, result_field(network).bits, is_direct(plan)
     beat = round_up(plan.core_width, 8)
-    streams = Streams(
-        inputs, beat, result, options.loadable, status_pins=options.status_pins, holds=holds
-    )
+    streams = replace(outer, inputs=plan.gives.bits, beat=beat, holds=is_direct(plan))
     method: Method = "structure"
     try:
         circuit = bare_core(modules, plan)
